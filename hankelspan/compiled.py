@@ -1,0 +1,43 @@
+"""Array types, and the decorator that compiles hot loops.
+
+A kernel calls only kernels of its own file, because numba's cache does not notice a change in
+another file. Each kernel is used with one set of dtypes, so that it compiles once.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compile(function: F, **options: Any) -> F:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder is writable: compile in each process
+        dispatcher.enable_caching()
+    return cast(F, dispatcher)
+
+
+def kernel(function: F) -> F:
+    """Compile with exact arithmetic."""
+    return _compile(function)
+
+
+def inline_kernel(function: F) -> F:
+    """Compile a small helper into the kernels that call it."""
+    return _compile(function, inline="always")
+
+
+def simd_kernel(function: F) -> F:
+    """Compile floating-point loops whose sums may be reordered into vector instructions."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+
+
+def indices(mask: Array) -> Array:
+    """Where `mask` is true, in the 32-bit type that kernels take."""
+    return np.flatnonzero(mask).astype(np.int32)

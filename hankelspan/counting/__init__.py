@@ -1,0 +1,1 @@
+"""Counting: from an encoded corpus to the entries of its Hankel matrix."""

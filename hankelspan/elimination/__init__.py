@@ -1,0 +1,1 @@
+"""ROW-BASIS: independent rows and columns of a sparse integer matrix, by several methods."""

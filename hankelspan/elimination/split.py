@@ -1,0 +1,61 @@
+"""Split a sparse matrix into smaller problems by its pattern."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import (
+    breadth_first_order,
+    connected_components,
+    maximum_bipartite_matching,
+)
+
+from hankelspan.compiled import Array, indices
+
+Part = tuple[Array, Array]
+
+
+def match(matrix: csr_array) -> Array:
+    """A maximum matching: each row's column, or -1."""
+    matched: Array = maximum_bipartite_matching(matrix, perm_type="column")
+    return matched
+
+
+def components(matrix: csr_array) -> list[Part]:
+    """The (rows, columns) of each connected component. Their ranks add up to the matrix's."""
+    height, size = matrix.shape[0], sum(matrix.shape)
+    pointers = np.append(matrix.indptr, np.full(matrix.shape[1], matrix.nnz, np.int32))
+    graph = csr_array((np.ones(matrix.nnz), matrix.indices + height, pointers), (size, size))
+    labels = connected_components(graph, directed=False)[1]
+    return _grouped(labels[:height], labels[height:])
+
+
+def triangular_blocks(matrix: csr_array) -> list[Part]:
+    """The diagonal blocks of the Dulmage-Mendelsohn form.
+
+    If each has full rank, their pivots together reach the structural rank.
+    """
+    column_of = match(matrix)
+    matched = indices(column_of >= 0)
+    row_of = np.full(matrix.shape[1], -1)
+    row_of[column_of[matched]] = matched
+    rows, columns = matrix.nonzero()
+    # Vertices are rows, and two more: one for all unmatched columns, one for all unmatched rows.
+    wide, tall = matrix.shape[0], matrix.shape[0] + 1
+    row_vertex = np.where(column_of >= 0, np.arange(wide), tall)
+    column_vertex = np.where(row_of >= 0, row_of, wide)
+    edges = row_vertex[rows], column_vertex[columns]
+    graph = csr_array((np.ones(len(rows)), edges), (tall + 1, tall + 1))
+    count, labels = connected_components(graph, connection="strong")
+    labels[breadth_first_order(graph, tall, return_predecessors=False)] = count
+    labels[breadth_first_order(graph.T, wide, return_predecessors=False)] = count + 1
+    return _grouped(labels[row_vertex], labels[column_vertex])
+
+
+def _grouped(row_labels: Array, column_labels: Array) -> list[Part]:
+    names = np.intersect1d(row_labels, column_labels)
+
+    def members(labels: Array) -> list[Array]:
+        order = np.argsort(labels, kind="stable")
+        firsts, lasts = (np.searchsorted(labels[order], names + past) for past in (0, 1))
+        return [order[first:last] for first, last in zip(firsts, lasts, strict=True)]
+
+    return list(zip(members(row_labels), members(column_labels), strict=True))

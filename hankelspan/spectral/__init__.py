@@ -1,0 +1,1 @@
+"""From a basis to a model that gives probabilities."""
