@@ -1,0 +1,1 @@
+"""Dask clusters: local, SLURM or already running. Nothing here knows any mathematics."""

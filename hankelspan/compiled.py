@@ -1,7 +1,7 @@
 """Array types, and the decorator that compiles hot loops.
 
-A kernel calls only kernels of its own file, because numba's cache does not notice a change in
-another file. Each kernel is used with one set of dtypes, so that it compiles once.
+Each kernel is used with one set of dtypes, so that it compiles once. numba's cache does not notice
+a change to a kernel in another file: after editing one that others import, delete `__pycache__`.
 """
 
 from collections.abc import Callable

@@ -1,0 +1,1 @@
+"""Everything on disk: corpus files, checkpoints, run stores and model files."""

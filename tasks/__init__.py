@@ -1,0 +1,1 @@
+"""What one worker does: load checkpoints, call the mathematics, publish the result."""

@@ -1,0 +1,102 @@
+"""The command line. Commands import what is heavy only once they run."""
+
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from hankelspan.cli import models, runs, stores, taggers
+from hankelspan.cli.output import Stopped, emit, flush
+from hankelspan.errors import HankelspanError, InputError
+from hankelspan.version import VERSION
+
+_SETTINGS = {"no_args_is_help": True, "rich_markup_mode": None, "add_completion": False}
+
+app = typer.Typer(pretty_exceptions_enable=False, **_SETTINGS)  # type: ignore[arg-type]
+tagger = typer.Typer(help="Train, apply and evaluate a sequence tagger.", **_SETTINGS)  # type: ignore[arg-type]
+
+for command in (
+    runs.basis,
+    runs.learn,
+    models.score,
+    models.predict,
+    models.evaluate,
+    models.sample,
+    models.inspect,
+    models.export,
+    stores.status,
+    runs.resume,
+    stores.verify,
+    stores.clean,
+):
+    app.command()(command)
+for command in (taggers.train, taggers.tag, taggers.evaluate):
+    tagger.command()(command)
+app.add_typer(tagger, name="tagger")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        emit(f"hankelspan {VERSION}\n")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _top(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Learn weighted automata from sequences by spectral methods.
+
+    \b
+    Examples:
+      hankelspan learn corpus.txt --model m
+      hankelspan evaluate m test.txt
+      hankelspan basis corpus.txt --max-length 8
+    """
+
+
+def _stop(number: int, _frame: object) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
+    raise Stopped(128 + number, f"Stopped by {signal.Signals(number).name}.")
+
+
+def _run() -> int:
+    try:
+        try:
+            app(prog_name="hankelspan")
+        except SystemExit as leaving:
+            flush()
+            return int(leaving.code or 0)
+    except Stopped as stop:
+        _complain(stop, stop.message, "yellow")
+        return stop.code
+    except HankelspanError as error:
+        _complain(error, f"Error: {error}", "red")
+        return 2 if isinstance(error, InputError) else 1
+    except MemoryError as error:
+        _complain(error, "Error: out of memory. Lower --max-length or --states.", "red")
+        return 1
+    return 0
+
+
+def _complain(error: BaseException, message: str, style: str) -> None:
+    from hankelspan.display import say
+
+    if message:
+        say("\n".join([message, *getattr(error, "__notes__", [])]), style)
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    code = _run()
+    if "distributed" in sys.modules:  # all is closed; its exit handlers would only add waiting
+        sys.stderr.flush()
+        os._exit(code)
+    sys.exit(code)

@@ -44,7 +44,9 @@ class Block:
         rows = StringSet(corpus, Strings.concatenate([block.rows for block in blocks]))
         columns = StringSet(corpus, Strings.concatenate([block.columns for block in blocks]))
         offsets = np.cumsum([0, *(len(block.columns) for block in blocks)])
-        places = [columns.numbers[at:][b.matrix.indices] for at, b in zip(offsets, blocks, strict=False)]
+        places = [
+            columns.numbers[at:][b.matrix.indices] for at, b in zip(offsets, blocks, strict=False)
+        ]
         counts = np.concatenate([np.diff(block.matrix.indptr) for block in blocks])
         matrix = csr_array(
             (

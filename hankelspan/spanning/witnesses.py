@@ -49,7 +49,9 @@ def merge_witnesses(corpus: Corpus, parts: Sequence[Pivots]) -> Pivots:
     return joined[StringSet(corpus, joined.columns).first]
 
 
-def settle(corpus: Corpus, hankel: Hankel, forward: Pivots, backward: Pivots) -> tuple[Pivots, Pivots]:
+def settle(
+    corpus: Corpus, hankel: Hankel, forward: Pivots, backward: Pivots
+) -> tuple[Pivots, Pivots]:
     """Pivots alone in their row, and pivots alone in their column, both as entries of H.
 
     rank(H) is their number plus the rank of H without the first's columns and the second's rows.

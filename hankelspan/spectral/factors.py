@@ -12,6 +12,7 @@ from hankelspan.compiled import Array
 from hankelspan.spectral.blocks import Blocks
 
 _DIRECT = 400  # up to this side, LAPACK's SVD is as quick
+_PRIOR_COUNT = 50  # keeps the scaling from amplifying rows that were seen a few times
 
 
 def truncated_svd(matrix: csr_array, rank: int, seed: int = 0) -> tuple[Array, Array, Array]:
@@ -50,7 +51,9 @@ class Factors:
         """With `scaled`, rows and columns are first given about equal sampling noise."""
         hankel = blocks.hankel
         rows, columns = (
-            (hankel.sum(axis=axis) + OFFSET) ** -0.5 if scaled else np.ones(hankel.shape[1 - axis])
+            (hankel.sum(axis=axis) + _PRIOR_COUNT) ** -0.5
+            if scaled
+            else np.ones(hankel.shape[1 - axis])
             for axis in (1, 0)
         )
         left, values, right = truncated_svd(
@@ -69,6 +72,9 @@ class Factors:
     def leading(self, states: int) -> Factors:
         left, right = (np.ascontiguousarray(side[:, :states]) for side in (self.left, self.right))
         return replace(self, left=left, right=right)
+
+    def astype(self, dtype: type) -> Factors:
+        return replace(self, left=self.left.astype(dtype), right=self.right.astype(dtype))
 
     @property
     def initial(self) -> Array:
@@ -93,6 +99,7 @@ class Factors:
         """A_σ α∞ for every σ: (states, symbols)."""
         blocks = self.blocks
         weights = blocks.shifted @ (self.right @ self.final)
-        by_symbol = csr_array((weights, blocks.prefix, blocks.bounds), (self.symbols, len(self.left)))
+        by_symbol = csr_array(
+            (weights, blocks.prefix, blocks.bounds), (self.symbols, len(self.left))
+        )
         return np.ascontiguousarray((by_symbol @ self.left).T)
-OFFSET=20

@@ -1,0 +1,1 @@
+"""Sequence tagging by max-margin completion of Hankel matrices."""

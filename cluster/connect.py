@@ -1,0 +1,105 @@
+"""From a `Cluster` setting to a running pool."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hankelspan.cluster.memory import as_bytes, machine_memory, spare
+from hankelspan.cluster.pool import Notify, Pool, Watch
+from hankelspan.errors import RunError
+from hankelspan.options import Cluster
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+
+def current_client() -> Client | None:
+    """The caller's own Dask client, if one is open and this is not one of its tasks."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import Client
+    from distributed.worker import thread_state
+
+    try:
+        return None if hasattr(thread_state, "key") else Client.current()  # type: ignore[no-any-return]
+    except ValueError:
+        return None
+
+
+@contextmanager
+def connect(cluster: Cluster | Client, store: Path, notify: Notify) -> Iterator[Pool]:
+    """Start or join a cluster. What was started here is stopped on the way out."""
+    with _open(cluster, store, notify) as pool:
+        if pool.client and "dashboard" in pool.client.scheduler_info().get("services", {}):
+            pool.description += f"; dashboard at {pool.client.dashboard_link}"
+        with _report(cluster.report if isinstance(cluster, Cluster) else None, pool):
+            yield pool
+
+
+def _open(cluster: Cluster | Client, store: Path, notify: Notify) -> AbstractContextManager[Pool]:
+    if not isinstance(cluster, Cluster):
+        return nullcontext(_joined(cluster, store))
+    if cluster.kind == "none":
+        limit = cluster.memory_limit
+        memory = machine_memory() if limit is None else as_bytes(limit, "--memory-limit")
+        return nullcontext(Pool(None, spare(memory), "this process"))
+    if cluster.kind == "local":
+        from hankelspan.cluster.local import local_pool
+
+        return local_pool(cluster, store)
+    if cluster.kind == "slurm":
+        from hankelspan.cluster.slurm import slurm_pool
+
+        return slurm_pool(cluster, store, notify)
+    return _remote(cluster, store)
+
+
+@contextmanager
+def _remote(cluster: Cluster, store: Path) -> Iterator[Pool]:
+    from distributed import Client
+    from distributed.utils import silence_logging_cmgr
+
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            client = Client(cluster.kind, timeout=5, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise RunError(f"No Dask scheduler answers at {cluster.kind}: {error}") from None
+        with client:
+            pool = _joined(client, store)
+            if cluster.memory_limit is not None:
+                pool.memory = spare(as_bytes(cluster.memory_limit, "--memory-limit"))
+            yield pool
+
+
+def _joined(client: Client, store: Path) -> Pool:
+    watch = Watch(client, store / "lock")
+    while not (workers := watch.workers()):
+        watch()
+        time.sleep(0.1)
+    watch()
+    limit, threads = min(
+        (w["memory_limit"] or machine_memory(), w["nthreads"]) for w in workers.values()
+    )
+    description = f"{len(workers)} workers of {client.scheduler.address}"
+    return Pool(client, spare(max(limit, 400e6)) / threads, description, watch)
+
+
+@contextmanager
+def _report(file: str | None, pool: Pool) -> Iterator[None]:
+    if not (file and pool.client):
+        yield
+        return
+    from distributed import performance_report
+
+    with pool.client.as_current():
+        report = performance_report(file, mode="inline")
+        report.__enter__()
+    yield  # a failed run may have no scheduler left to ask
+    with pool.client.as_current():
+        report.__exit__(None, None, None)

@@ -1,0 +1,80 @@
+"""A scheduler in this process, and workers on this machine."""
+
+from __future__ import annotations
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import Client, LocalCluster
+
+from hankelspan.cluster.memory import as_bytes, machine_memory, spare
+from hankelspan.cluster.pool import Pool, Watch
+from hankelspan.cluster.signals import interrupts_ignored
+from hankelspan.errors import InputError
+from hankelspan.limits import gigabytes
+from hankelspan.options import Cluster
+
+LOOPBACK = "127.0.0.1"
+_SETTINGS = {
+    "distributed.worker.multiprocessing-method": "forkserver",
+    # Results live in the store, so a worker has nothing to spill, and a pause would free nothing.
+    "distributed.worker.memory.target": False,
+    "distributed.worker.memory.spill": False,
+    "distributed.worker.memory.pause": False,
+    "distributed.worker.profile.enabled": False,
+    "distributed.scheduler.allowed-failures": 5,
+    "distributed.scheduler.worker-saturation": 1.0,
+}
+
+
+@contextmanager
+def scheduler(cluster: Cluster, store: Path, **options: Any) -> Iterator[Client]:
+    """A client of a new cluster. The dashboard and each worker's HTTP port get explicit
+    addresses, because Dask would open them on every interface."""
+    settings = {**_SETTINGS, "temporary-directory": str(store / "scratch")}
+    settings["distributed.worker.profile.enabled"] = bool(cluster.report)
+    shown = cluster.dashboard != "off"
+    address = cluster.dashboard if ":" in cluster.dashboard else f"{LOOPBACK}:{cluster.dashboard}"
+    if shown and not (address.rpartition(":")[2].isdigit() and len(address.rpartition(":")[2]) < 6):
+        raise InputError(f"--dashboard is {cluster.dashboard!r}; give PORT, HOST:PORT or off.")
+    options["scheduler_kwargs"] = {
+        **options.get("scheduler_kwargs", {}),
+        "dashboard": shown,
+        "dashboard_address": address if shown else f"{LOOPBACK}:0",
+    }
+    with dask.config.set(settings):
+        with warnings.catch_warnings(action="ignore"):
+            started = LocalCluster(silence_logs=logging.CRITICAL + 1, **options)
+        client = Client(started, set_as_default=False)
+        try:
+            yield client
+        finally:
+            with interrupts_ignored():
+                client.close()
+                started.close()
+
+
+@contextmanager
+def local_pool(cluster: Cluster, store: Path) -> Iterator[Pool]:
+    total = machine_memory()
+    given = cluster.memory_limit and as_bytes(cluster.memory_limit, "--memory-limit")
+    workers = cluster.workers or max(min(CPU_COUNT, total // int(given or 2e9)), 1)
+    limit = total // workers if cluster.memory_limit is None else int(given or 0)
+    memory = spare(limit)
+    with scheduler(
+        cluster,
+        store,
+        n_workers=workers,
+        threads_per_worker=1,
+        memory_limit=limit,
+        host=LOOPBACK,
+        worker_dashboard_address=None,
+    ) as client:
+        description = f"{workers} local worker{'s' * (workers > 1)} of {gigabytes(limit)}"
+        yield Pool(client, memory, description, Watch(client))

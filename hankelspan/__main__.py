@@ -1,0 +1,6 @@
+"""`python -m hankelspan`."""
+
+from hankelspan.cli import main
+
+if __name__ == "__main__":
+    main()

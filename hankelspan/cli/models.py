@@ -1,0 +1,223 @@
+"""The commands that use a learned model."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from hankelspan.cli import flags, summaries
+from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
+from hankelspan.cli.output import aligned, emit, emit_json
+from hankelspan.errors import InputError
+from hankelspan.options import Reading
+from hankelspan.text import printable, visible
+
+if TYPE_CHECKING:
+    from hankelspan.model import Model
+    from hankelspan.storage.records import Record
+
+
+@with_groups(reading=flags.reading)
+def score(
+    model: ModelPath,
+    file: File,
+    reading: Reading,
+    by_symbol: Annotated[bool, Option("--by-symbol", help="Add each symbol's score.")] = False,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Give each sequence's natural log-probability, its end included.
+
+    \b
+    Examples:
+      hankelspan score m test.txt
+      hankelspan score m test.txt | sort -k2 -g | head
+    """
+    from hankelspan import scoring
+    from hankelspan.spectral.inference import by_sequence
+
+    opened, unseen = _open(model), 0
+    for batch, corpus in scoring.encoded(opened._learned, _records(opened, file, reading, quiet)):
+        scores, missing = (
+            scoring.symbol_scores(opened._learned, corpus),
+            scoring.unseen_counts(corpus),
+        )
+        unseen += int(missing.sum())
+        columns = batch, by_sequence(corpus, scores).tolist(), missing.tolist(), corpus.bounds[:-1]
+        for record, total, count, first in zip(*columns, strict=True):
+            each = scores[first : first + len(record.symbols) + 1].tolist() if by_symbol else []
+            if json:
+                extra = {"symbol_log_probabilities": each} if by_symbol else {}
+                emit_json(
+                    {**_place(record), "log_probability": total, "unseen_symbols": count, **extra}
+                )
+            else:
+                name = [printable(record.name)] if record.name else []
+                emit(
+                    "\t".join(
+                        [str(record.line), f"{total:.4f}", *name, *(f"{x:.4f}" for x in each)]
+                    )
+                    + "\n"
+                )
+    if unseen:
+        _note(f"{unseen:,} symbols were unseen in training; each is charged as very rare.", quiet)
+
+
+@with_groups(reading=flags.reading)
+def predict(
+    model: ModelPath,
+    file: File,
+    reading: Reading,
+    top: Annotated[int, Option(min=1, help="How many symbols to list.")] = 5,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Rank what may come after each prefix.
+
+    \b
+    Example:
+      echo 'the Empe' | hankelspan predict m - --top 3
+    """
+    from hankelspan import scoring
+
+    opened = _open(model)
+    learned = opened._learned
+    for batch, corpus in scoring.encoded(learned, _records(opened, file, reading, quiet)):
+        for record, ranking in zip(
+            batch, scoring.rankings(learned, learned.predictor, corpus, top), strict=True
+        ):
+            if json:
+                symbols, probabilities = zip(*ranking, strict=True)
+                emit_json({**_place(record), "symbols": symbols, "probabilities": probabilities})
+            else:
+                cells = (f"{'⟨end⟩' if s is None else visible(s)} {p:.3f}" for s, p in ranking)
+                emit("\t".join([str(record.line), *cells]) + "\n")
+
+
+@with_groups(reading=flags.reading)
+def evaluate(
+    model: ModelPath,
+    file: File,
+    reading: Reading,
+    solution: Annotated[Path | None, Option(help="A PAutomaC solution file for FILE.")] = None,
+    targets: Annotated[Path | None, Option(help="A SPiCe target file for FILE.")] = None,
+    baselines: Annotated[bool, Option(help="Show n-gram models beside the model.")] = True,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Measure bits a symbol and next-symbol error, beside n-gram baselines.
+
+    \b
+    Examples:
+      hankelspan evaluate m test.txt
+      hankelspan evaluate m 3.pautomac.test --solution 3.pautomac_solution.txt
+    """
+    from hankelspan import scoring
+
+    opened = _open(model)
+    records = _records(opened, file, reading, quiet)
+    result = scoring.evaluate(opened._learned, records, solution, targets, baselines)
+    emit_json(asdict(result)) if json else emit(summaries.evaluation_text(result))
+
+
+def sample(
+    model: ModelPath,
+    count: Annotated[int, Option("--count", "-n", min=0, help="How many sequences.")] = 10,
+    seed: Annotated[int | None, Option(help="Makes the draw repeatable.")] = None,
+    max_length: Annotated[int | None, Option(help="Cut sequences at this length.")] = None,
+    json: Annotated[bool, Option("--json", help="Write a JSON array a line.")] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Draw sequences from a model, written as its corpus was.
+
+    \b
+    Example:
+      hankelspan sample m --count 5 --seed 1
+    """
+    from hankelspan.storage.writers import formatted
+
+    opened = _open(model)
+    reading = Reading("jsonl") if json else opened._reading
+    for text in formatted(
+        opened._samples(count, seed, max_length), count, len(opened.alphabet), reading
+    ):
+        emit(text)
+
+
+def inspect(
+    model: ModelPath,
+    plot: Annotated[Path | None, Option(help="Draw to this .png, .svg or .pdf file.")] = None,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Describe a model; plot its singular values, validation curve and leading states.
+
+    \b
+    Example:
+      hankelspan inspect m --plot m.png
+    """
+    from hankelspan.storage.modelfile import read_model
+
+    saved = read_model(model)
+    rows, found = summaries.model_rows(saved), summaries.model_json(saved)
+    if learned := saved.learned:
+        shown = " ".join(map(visible, learned.alphabet[:40])) + " …" * (len(learned.alphabet) > 40)
+        corpus = f"{learned.sequences:,} sequences, {learned.symbols:,} symbols, as {saved.reading.format}"
+        rows = [["Corpus", corpus], ["Alphabet", f"{len(learned.alphabet):,}: {shown}"], *rows]
+        found |= {"alphabet": learned.alphabet, "singular_values": learned.singular_values.tolist()}
+    if plot:
+        from hankelspan.plots import plot_model
+
+        if learned is None:
+            raise InputError(f"--plot draws sequence models, and {model} is a tagger.")
+        plot_model(learned, plot)
+    emit_json(found) if json else emit(aligned(rows))
+
+
+def export(
+    model: ModelPath,
+    file: Annotated[
+        Path, Argument(metavar="FILE", help=".json for scikit-splearn; .dot for Graphviz.")
+    ],
+    threshold: Annotated[float, Option(help="Graphviz: leave out weights below this.")] = 0.01,
+    quiet: Quiet = False,
+) -> None:
+    """Write a model's automaton for another tool.
+
+    \b
+    Example:
+      hankelspan export m m.dot && dot -Tsvg m.dot > m.svg
+    """
+    from hankelspan.files import load, write_automaton
+
+    write_automaton(load(model).to_automaton(), file, threshold=threshold)
+
+
+def _open(path: Path) -> "Model":
+    from hankelspan.model import Model
+    from hankelspan.storage.modelfile import read_model
+
+    saved = read_model(path)
+    if saved.learned is None:
+        raise InputError(f"{path} is a tagger; use it with `hankelspan tagger`.")
+    return Model(saved.learned, saved.reading)
+
+
+def _records(model: "Model", file: Path, reading: Reading, quiet: bool) -> Iterator["Record"]:
+    notes: list[str] = []
+    yield from model._records(file, reading, notes)
+    for note in notes:
+        _note(note, quiet)
+
+
+def _note(message: str, quiet: bool) -> None:
+    from hankelspan.display import say
+
+    if not quiet:
+        say(f"Note: {message}", "yellow")
+
+
+def _place(record: "Record") -> dict[str, object]:
+    return {"line": record.line} | ({} if record.name is None else {"id": record.name})

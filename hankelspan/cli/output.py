@@ -1,0 +1,58 @@
+"""Standard output: results only."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from hankelspan.errors import RunError
+from hankelspan.text import printable
+
+
+class Stopped(BaseException):
+    """The command is to end at once: a signal came, or its reader went away."""
+
+    def __init__(self, code: int, message: str = "") -> None:
+        self.code, self.message = code, message
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            raise Stopped(0) from None
+        raise RunError(f"Cannot write to standard output: {error.strerror}.") from None
+
+
+def emit(text: str) -> None:
+    """A terminal gets control characters as escapes; a file or a pipe gets them as they are."""
+    if sys.stdout.isatty():
+        text = "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
+    with _writing():
+        sys.stdout.write(text)
+
+
+def emit_json(value: Any) -> None:
+    emit(json.dumps(value) + "\n")
+
+
+def flush() -> None:
+    with _writing():
+        sys.stdout.flush()
+
+
+def aligned(rows: list[list[str]], right: bool = False) -> str:
+    """Rows as columns of text. With `right`, all columns but the first are set flush right."""
+    rows = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+    def line(row: list[str]) -> str:
+        cells = enumerate(zip(row, widths, strict=True))
+        return "  ".join(c.rjust(w) if right and i else c.ljust(w) for i, (c, w) in cells).rstrip()
+
+    return "".join(line(row) + "\n" for row in rows)

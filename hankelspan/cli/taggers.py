@@ -1,0 +1,106 @@
+"""The `tagger` commands."""
+
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hankelspan.cli import flags
+from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
+from hankelspan.cli.output import aligned, emit, emit_json
+from hankelspan.cli.runs import start
+from hankelspan.errors import InputError
+from hankelspan.options import Cluster, Penalty, Reading, TableBasis, TaggerMethod, TaggerOptions
+
+if TYPE_CHECKING:
+    from hankelspan.tagger import Tagger
+
+
+@with_groups(reading=flags.tagged_reading, cluster=flags.cluster)
+def train(
+    corpus: flags.Corpora,
+    model: flags.NewModel,
+    reading: Reading,
+    cluster: Cluster,
+    validation: flags.Validation = None,
+    method: Annotated[TaggerMethod, Option(help="factored is the most accurate.")] = "factored",
+    tau: Annotated[float | None, Option(help="The penalty's weight. By default, chosen.")] = None,
+    states: Annotated[int | None, Option(help="The rank, or the states to recover.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the data.")] = None,
+    order: Annotated[int, Option(help="convex, spectral: k of the k-grams, 2 or 3.")] = 3,
+    penalty: Annotated[Penalty, Option(help="convex: the norm that is penalised.")] = "nuclear",
+    basis: Annotated[TableBasis, Option(help="convex: hankel ties in shorter grams.")] = "grams",
+    seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
+    store: flags.Store = None,
+    overwrite: flags.Overwrite = False,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Train a tagger on input<TAB>tag rows, or on CoNLL-U.
+
+    \b
+    Examples:
+      hankelspan tagger train train.conllu --model t
+      hankelspan tagger train train.tsv --model t --validation dev.tsv --method convex
+    """
+    tagging = TaggerOptions(method, tau, states, epochs, order, penalty, basis, seed)
+    request = {"corpus": corpus, "reading": reading, "validation": validation, "output": model}
+    start(store, cluster, False, json, quiet, tagging=tagging, overwrite=overwrite, **request)
+
+
+@with_groups(reading=flags.tagged_reading)
+def tag(model: ModelPath, file: File, reading: Reading, quiet: Quiet = False) -> None:
+    """Tag a file, with or without a gold column, and write it in the same layout.
+
+    \b
+    Example:
+      hankelspan tagger tag t words.tsv > tagged.tsv
+    """
+    from hankelspan.display import say
+    from hankelspan.pipeline.inputs import Input, name_of
+    from hankelspan.storage.records import Document
+    from hankelspan.storage.sources import read_lines
+    from hankelspan.storage.tagged import sentences
+
+    tagger, given, unseen = _open(model), Input.of(file), 0
+    reading = tagger._file_reading(given, reading)
+    for path in given.files:
+        stream = sentences(
+            Document(name_of(path), read_lines(path, name_of(path), reading.encoding), reading)
+        )
+        while batch := list(islice(stream, 2000)):
+            for sentence, tags in zip(batch, tagger.tag(s.inputs for s in batch), strict=True):
+                unseen += len(tags) - sum(map(tagger._trained.lexicon.knows, sentence.inputs))
+                emit(sentence.retagged(tags))
+        emit("\n" * (path != given.files[-1]))
+    if unseen and not quiet:
+        say(f"Note: {unseen:,} inputs were unseen in training.", "yellow")
+
+
+@with_groups(reading=flags.tagged_reading)
+def evaluate(
+    model: ModelPath, file: File, reading: Reading, json: Json = False, quiet: Quiet = False
+) -> None:
+    """Measure accuracy by symbol and by sequence.
+
+    \b
+    Example:
+      hankelspan tagger evaluate t test.conllu
+    """
+    found = _open(model)._evaluate(file, reading)
+    rows = [
+        [name.replace("_", " "), format(value, ".2%" if "accuracy" in name else ",")]
+        for name, value in found.items()
+    ]
+    emit_json(found) if json else emit(aligned(rows, right=True))
+
+
+def _open(path: Path) -> "Tagger":
+    from hankelspan.storage.modelfile import read_model
+    from hankelspan.tagger import Tagger
+
+    saved = read_model(path)
+    if saved.trained is None:
+        raise InputError(f"{path} is a sequence model, not a tagger.")
+    return Tagger(saved.trained, saved.reading)

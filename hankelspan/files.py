@@ -1,0 +1,46 @@
+"""Open saved models, and exchange automata with other tools."""
+
+from os import PathLike
+from pathlib import Path
+
+from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.drawing import to_dot
+from hankelspan.errors import InputError
+from hankelspan.model import Model
+from hankelspan.storage import exchange
+from hankelspan.storage.durable import check_writable, replacing
+from hankelspan.storage.modelfile import SavedModel, read_model
+from hankelspan.tagger import Tagger
+
+
+def load(path: str | PathLike[str]) -> Model | Tagger:
+    """Open a file written by `learn`, `tagger train` or `save`."""
+    return wrap(read_model(Path(path)))
+
+
+def wrap(saved: SavedModel) -> Model | Tagger:
+    if saved.learned:
+        return Model(saved.learned, saved.reading)
+    assert saved.trained is not None
+    return Tagger(saved.trained, saved.reading)
+
+
+def read_automaton(path: str | PathLike[str]) -> Automaton:
+    """Import a PAutomaC model file, or scikit-splearn's JSON."""
+    return exchange.read_automaton(Path(path))
+
+
+def write_automaton(
+    automaton: Automaton, path: str | PathLike[str], *, threshold: float = 0.01
+) -> None:
+    """Export to scikit-splearn (.json), or to Graphviz (.dot, .gv) without weights below `threshold`."""
+    file = Path(path)
+    if file.suffix.lower() not in (".json", ".dot", ".gv"):
+        raise InputError(
+            f"{file} must end in .json for scikit-splearn, or .dot or .gv for Graphviz."
+        )
+    check_writable(file, "The file")
+    drawn = file.suffix.lower() != ".json"
+    text = to_dot(automaton, threshold) if drawn else exchange.to_splearn(automaton)
+    with replacing(file) as stream:
+        stream.write(text.encode())

@@ -1,0 +1,125 @@
+"""What runs return, and how they are watched."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Stage:
+    """A stage's tasks. `seconds` is the waiting time that ended with one of them finishing."""
+
+    name: str
+    planned: int = 0
+    run: int = 0
+    reused: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class CorpusSummary:
+    files: int
+    format: str
+    encoding: str
+    sequences: int
+    symbols: int
+    alphabet: int
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    corpus: CorpusSummary
+    stages: list[Stage]
+    notes: list[str]
+
+    @property
+    def tasks_run(self) -> int:
+        return sum(stage.run for stage in self.stages)
+
+    @property
+    def tasks_reused(self) -> int:
+        return sum(stage.reused for stage in self.stages)
+
+
+@dataclass(frozen=True)
+class BasisSummary:
+    """`rows`, `columns`, `nonzeros` and `rank` are the complete matrix's."""
+
+    statistic: str
+    max_length: int | None
+    rows: int
+    columns: int
+    nonzeros: int
+    prefixes: int
+    suffixes: int
+    rank: int | None
+    block_rank: int | None
+    evidence: str | None
+
+    @property
+    def minimal(self) -> bool:
+        return self.prefixes == self.suffixes == self.rank == self.block_rank
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Prefixes and suffixes as tuples of symbols, with the matrix that they were chosen from.
+
+    `rank` is the complete matrix's, and `block_rank` the sub-block's; None where it is unknown.
+    """
+
+    prefixes: list[tuple[str, ...]] = field(repr=False)
+    suffixes: list[tuple[str, ...]] = field(repr=False)
+    rows: int
+    columns: int
+    nonzeros: int
+    rank: int | None
+    block_rank: int | None
+    minimal: bool
+    tasks_run: int
+    tasks_reused: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each end of sequence counts as a symbol. `baselines` holds n-gram models' results by name.
+
+    The competitions' scores are None unless their answer files were given.
+    """
+
+    bits_per_symbol: float
+    error_rate: float
+    sequences: int
+    symbols: int
+    unseen_symbols: int
+    pautomac_score: float | None = None
+    pautomac_excess: float | None = None
+    ndcg5: float | None = None
+    baselines: dict[str, Evaluation] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished job. `product` is a `Basis` or a `SavedModel`, if one was made."""
+
+    run: RunSummary
+    basis: BasisSummary | None
+    product: Any = None
+    output: str | None = None
+
+
+class Observer:
+    """Hears how a run goes. This one does nothing."""
+
+    def started(self, store: str, cluster: str) -> None:
+        """The workers have been asked for."""
+
+    def stage(self, stage: Stage) -> None:
+        """A stage has gained tasks, or finished one."""
+
+    def note(self, message: str) -> None:
+        """Something that the user should know."""
+
+    def graph(self, tasks: dict[str, tuple[float, list[str]]]) -> None:
+        """A graph has finished: each task's seconds and needs, in an order that respects them."""

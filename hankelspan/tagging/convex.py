@@ -1,0 +1,102 @@
+"""Max-margin completion of a Hankel matrix by FOBOS (Quattoni, Balle, Carreras and Globerson).
+
+The objective is the structured hinge loss, summed over sequences, plus τ times the nuclear norm
+of H, or τ/2 times its squared L2 norm.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.counting.corpus import Corpus
+from hankelspan.tagging.lexicon import Examples, Lexicon
+from hankelspan.tagging.table import Table
+
+_BATCH_SYMBOLS = 20_000
+_STEPS = 240
+
+
+@dataclass(frozen=True)
+class Fobos:
+    """With `hankel`, the basis holds ε and all shorter grams, whose equal cells are tied.
+    Otherwise H has one cell for each gram of length `order`. Step t has size `rate` / √t."""
+
+    tau: float
+    rate: float
+    order: int = 3
+    nuclear: bool = True
+    hankel: bool = False
+    epochs: int | None = None
+    seed: int = 0
+
+
+def shrink(matrix: Array, amount: float) -> Array:
+    """Lower each singular value by `amount`, down to 0, through the eigenvectors of HᵀH."""
+    squares, vectors = np.linalg.eigh((matrix.T @ matrix).astype(np.float64))
+    kept = squares > amount**2
+    vectors, scale = vectors[:, kept], 1 - amount / np.sqrt(squares[kept])
+    shrunk: Array = matrix @ (vectors * scale @ vectors.T).astype(matrix.dtype)
+    return shrunk
+
+
+def hankel_of(table: Table) -> Array:
+    """Rows are the grams one shorter than the longest; or, on a Hankel basis, all up to that
+    length. Columns are single pairs, and on a Hankel basis first ε."""
+    pairs = max(map(len, table.grams))
+    rows = [table.grams[k - 1].reshape(-1, pairs) for k in table.lengths]
+    if len(rows) == 1:
+        return rows[0]
+    empty = np.concatenate([[0], *(row.ravel() for row in rows[:-1])], dtype=np.float32)
+    return np.column_stack([empty, np.concatenate(rows)])
+
+
+def _table_of(matrix: Array, like: Table) -> Table:
+    """The nearest table: the two cells of one string are averaged."""
+    grams, row = list(like.grams), 0
+    for k in like.lengths:
+        count = grams[k - 1].size // len(grams[k - 1])
+        cells = matrix[row : row + count, -len(grams[k - 1]) :]
+        row += count
+        if k < like.lengths[-1]:
+            cells = (cells.ravel() + matrix[row : row + cells.size, 0]) / 2
+        grams[k - 1] = np.ascontiguousarray(cells).reshape(grams[k - 1].shape)
+    return Table(grams)
+
+
+def train_convex(
+    lexicon: Lexicon, examples: Examples, how: Fobos, report: Callable[[str], None]
+) -> Table:
+    """The average of the tables after each epoch of the second half."""
+    batches = _batches(examples, np.random.default_rng(how.seed))
+    epochs = how.epochs or max(_STEPS // len(batches), 4)
+    lengths = list(range(1 if how.hankel else how.order, how.order + 1))
+    table, total = Table.zeros(lexicon.pairs, lengths), Table.zeros(lexicon.pairs, lengths)
+    for epoch in range(epochs):
+        report(f"epoch {epoch + 1} of {epochs}")
+        for number, batch in enumerate(batches, epoch * len(batches) + 1):
+            step = how.rate / np.sqrt(number)
+            table.add(table.decode(batch.inputs, lexicon.first, batch.pairs), -step)
+            table.add(batch.pairs, step)
+            amount, matrix = float(step * how.tau / len(batches)), hankel_of(table)
+            table = _table_of(
+                shrink(matrix, amount) if how.nuclear else matrix / (1 + amount), table
+            )
+        for gram, summed in (
+            zip(table.grams, total.grams, strict=True) if epoch >= epochs // 2 else ()
+        ):
+            summed += gram
+    return Table([gram / (epochs - epochs // 2) for gram in total.grams]).rounded()
+
+
+def _batches(examples: Examples, generator: np.random.Generator) -> list[Examples]:
+    inputs, pairs = Corpus(examples.inputs, 0), Corpus(examples.pairs, 0)
+    count = min(-(-len(examples.inputs) // _BATCH_SYMBOLS), len(inputs))
+    owner = generator.permutation(len(inputs)) % count
+    return [
+        Examples(inputs.select(owner == i).text, pairs.select(owner == i).text)
+        for i in range(count)
+    ]

@@ -1,0 +1,224 @@
+"""The wide low-rank model: H = U Vᵀ with the penalty τ/2 (‖U‖² + ‖V‖²), the nuclear norm factored.
+
+A cut scores (the sum of its prefixes' rows of U) · (the sum of its suffixes' rows of V).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hankelspan.compiled import Array, inline_kernel, simd_kernel
+from hankelspan.tagging.features import MOST_ROWS, Features, context_rows, find_edge
+from hankelspan.tagging.lexicon import Examples, Lexicon
+from hankelspan.tagging.viterbi import begin_step, offer, open_lattice, trace
+
+RANK = 64
+EPOCHS = 12
+_STEP = 0.07
+_BEAM = 3.0  # in training, a path this far behind the best is dropped; tagging is exact
+
+
+class _Layout(NamedTuple):
+    first: Array
+    tag_of: Array
+    tags: int
+    left_first: Array
+    left_labels: Array
+    right_first: Array
+    right_labels: Array
+    previous_first: Array
+    previous_labels: Array
+    previous_row: int
+    suffix_row: int
+
+
+@dataclass(frozen=True)
+class Factored:
+    """`weights` holds U, and below it V, as float32."""
+
+    features: Features
+    weights: Array
+
+    def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
+        layout, bounds = _layout(lexicon, self.features), np.flatnonzero(inputs == 0)
+        order, nothing = np.arange(len(bounds) - 1), np.empty(0, np.float32)
+        return _sweep(layout, self.weights, nothing, inputs, inputs[:0], bounds, order)
+
+
+def _layout(lexicon: Lexicon, f: Features) -> _Layout:
+    forests = (part for side in (f.left, f.right, f.previous) for part in (side.first, side.labels))
+    rows = 1 + f.tags + f.left.nodes, f.shape[0]
+    return _Layout(lexicon.first, lexicon.tag_of, f.tags, *forests, *rows)  # type: ignore[call-arg, arg-type]
+
+
+def train_factored(
+    lexicon: Lexicon,
+    examples: Examples,
+    features: Features,
+    tau: float,
+    rank: int,
+    epochs: int,
+    seed: int,
+    report: Callable[[str], None],
+) -> Factored:
+    """AdaGrad by row, a sequence at a time; the average of the second half's epochs."""
+    generator, layout = np.random.default_rng(seed), _layout(lexicon, features)
+    weights = 0.03 * generator.standard_normal((sum(features.shape), rank), np.float32)
+    squares, total = np.full(len(weights), 0.01, np.float32), np.zeros_like(weights)
+    for epoch in range(epochs):
+        report(f"epoch {epoch + 1} of {epochs}")
+        for order in np.array_split(generator.permutation(len(examples.bounds) - 1), 10):
+            _sweep(
+                layout, weights, squares, examples.inputs, examples.pairs, examples.bounds, order
+            )
+            weights *= (1 / (1 + _STEP * tau / 10 / np.sqrt(squares)))[:, None]
+        if epoch >= epochs // 2:
+            total += weights
+    return Factored(features, total / (epochs - epochs // 2))
+
+
+@inline_kernel
+def _prefix_rows(layout: _Layout, x: Array, t: int, pair: int, rows: Array) -> int:
+    first, labels = layout.left_first, layout.left_labels
+    return context_rows(first, labels, layout.tag_of, layout.tags, x, t, -1, pair, rows)
+
+
+@inline_kernel
+def _suffix_rows(layout: _Layout, x: Array, t: int, pair: int, rows: Array) -> int:
+    first, labels = layout.right_first, layout.right_labels
+    count = context_rows(first, labels, layout.tag_of, layout.tags, x, t, 1, pair, rows)
+    for i in range(count):
+        rows[i] += layout.suffix_row
+    return count
+
+
+@inline_kernel
+def _add_up(weights: Array, rows: Array, count: int, sums: Array, into: int) -> None:
+    for j in range(weights.shape[1]):
+        sums[into, j] = weights[rows[0], j]
+    for i in range(1, count):
+        row = rows[i]
+        for j in range(weights.shape[1]):
+            sums[into, j] += weights[row, j]
+
+
+@inline_kernel
+def _dot(one: Array, row: int, other: Array, other_row: int) -> float:
+    total = np.float32(0)
+    for j in range(one.shape[1]):
+        total += one[row, j] * other[other_row, j]
+    return total  # type: ignore[return-value]
+
+
+@simd_kernel
+def _search(
+    layout: _Layout, weights: Array, x: Array, gold: Array, path: Array, best: Array, ahead: Array,
+    sums: Array,
+) -> None:  # fmt: skip
+    """Viterbi on one sequence; loss-augmented, within the beam, if `gold` is not empty."""
+    widths, offsets, back = open_lattice(x, layout.first)
+    rows, base, own = np.empty(MOST_ROWS, np.int64), np.empty(len(best), np.float32), len(best)
+    best[0, 0], floor = 0, -np.inf
+    for t in range(len(x) - 1):
+        begin_step(ahead, widths[t], widths[t + 1])
+        before, here = layout.first[x[max(t - 1, 0)]], layout.first[x[t]]
+        for c in range(widths[t + 1]):
+            count = _suffix_rows(layout, x, t + 1, layout.first[x[t + 1]] + c, rows)
+            _add_up(weights, rows, count, sums, c)
+        top = -np.inf
+        for b in range(widths[t]):
+            at, ready = offsets[t] + b * widths[t + 1], False
+            for a in range(widths[max(t - 1, 0)]):
+                if best[a, b] <= floor:
+                    continue
+                if not ready:
+                    _add_up(weights, rows, _prefix_rows(layout, x, t, here + b, rows), sums, own)
+                    for c in range(widths[t + 1]):
+                        missed = len(gold) > 0 and gold[t + 1] != layout.first[x[t + 1]] + c
+                        base[c] = _dot(sums, own, sums, c) + missed
+                    ready = True
+                edge = find_edge(
+                    layout.previous_first, layout.previous_labels, here + b, before + a
+                )
+                for c in range(widths[t + 1]):
+                    score = best[a, b] + base[c]
+                    if edge >= 0:
+                        score += _dot(weights, layout.previous_row + edge, sums, c)
+                    offer(ahead, back, at, a, b, c, score)
+                    top = max(top, score)
+        best, ahead, floor = ahead, best, top - _BEAM if len(gold) else -np.inf
+    trace(x, layout.first, widths, offsets, back, best, path)
+
+
+@simd_kernel
+def _learn(
+    layout: _Layout, weights: Array, squares: Array, x: Array, gold: Array, path: Array,
+    slots: Array, sums: Array,
+) -> None:  # fmt: skip
+    """One AdaGrad step towards `gold` and away from `path`, at the cuts where they differ."""
+    rank, used = weights.shape[1], 0
+    rows, counts = np.empty((2, MOST_ROWS), np.int64), np.empty(2, np.int64)
+    touched = np.empty(min(4 * MOST_ROWS * len(x), len(weights)), np.int64)
+    gradient = np.empty((len(touched), rank), np.float32)
+    for t in range(len(x) - 1):
+        last = max(t - 1, 0)
+        if gold[last] == path[last] and gold[t] == path[t] and gold[t + 1] == path[t + 1]:
+            continue
+        for pairs, sign in ((gold, np.float32(1)), (path, np.float32(-1))):
+            counts[0] = _prefix_rows(layout, x, t, pairs[t], rows[0])
+            edge = find_edge(layout.previous_first, layout.previous_labels, pairs[t], pairs[last])
+            rows[0, counts[0]] = layout.previous_row + edge
+            counts[0] += edge >= 0
+            counts[1] = _suffix_rows(layout, x, t + 1, pairs[t + 1], rows[1])
+            for side in range(2):
+                _add_up(weights, rows[side], counts[side], sums, side)
+            for side in range(2):
+                for row in rows[side, : counts[side]]:
+                    if slots[row] < 0:
+                        slots[row], touched[used] = used, row
+                        for j in range(rank):
+                            gradient[used, j] = 0
+                        used += 1
+                    slot = slots[row]
+                    for j in range(rank):
+                        gradient[slot, j] += sign * sums[1 - side, j]
+    for slot in range(used):
+        row = touched[slot]
+        squares[row] += _dot(gradient, slot, gradient, slot) / rank
+        step = np.float32(_STEP / np.sqrt(squares[row]))
+        for j in range(rank):
+            weights[row, j] += step * gradient[slot, j]
+        slots[row] = -1
+
+
+@simd_kernel
+def _sweep(
+    layout: _Layout, weights: Array, squares: Array, inputs: Array, gold: Array, bounds: Array,
+    order: Array,
+) -> Array:  # fmt: skip
+    """Tag the sequences in `order`, and learn from each if `gold` is not empty."""
+    widest = np.max(layout.first[1:] - layout.first[:-1])
+    best, ahead = np.empty((widest, widest)), np.empty((widest, widest))
+    sums = np.empty((widest + 1, weights.shape[1]), np.float32)
+    path, slots = np.zeros(len(inputs), np.int32), np.full(len(squares), -1, np.int32)
+    for n in order:
+        low, high = bounds[n], bounds[n + 1] + 1
+        _search(
+            layout, weights, inputs[low:high], gold[low:high], path[low:high], best, ahead, sums
+        )
+        if len(gold):
+            _learn(
+                layout,
+                weights,
+                squares,
+                inputs[low:high],
+                gold[low:high],
+                path[low:high],
+                slots,
+                sums,
+            )
+    return path

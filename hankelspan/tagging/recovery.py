@@ -1,0 +1,78 @@
+"""Between a table of k-gram scores and the operator model that computes it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hankelspan.automata.automaton import Automaton
+from hankelspan.compiled import Array
+from hankelspan.errors import InputError
+from hankelspan.tagging.table import Table
+
+Operators = tuple[Array, Array, Array]
+
+
+def recover(table: Table, names: Sequence[str], states: int | None) -> Automaton:
+    """An automaton of at most `states` states; with None, one that gives the table exactly."""
+    one, two, three = (gram.astype(np.float64) for gram in table.grams)
+    if len(table.lengths) > 1:
+        initial, operators, final = _spectral(one, two, three, states or len(one) + 1)
+    else:
+        layers = table.lengths[0] - 1
+        if states is not None and states < layers + 2:
+            raise InputError(f"--states must be at least {layers + 2} for this table.")
+        width = len(names) if states is None else (states - 2) // layers
+        initial, operators, final = _layered(three if three.size else two, width)
+    return Automaton(initial, dict(zip(names, operators, strict=True)), final)
+
+
+def tabulate(automaton: Automaton, names: Sequence[str], lengths: list[int]) -> Table:
+    """The automaton's weights of all grams of those lengths."""
+    if missing := set(names) - set(automaton.alphabet):
+        raise InputError(f"The automaton has no matrix for the pair {min(missing)!r}.")
+    operators = [automaton.transitions[name] for name in names]
+    after = np.array([automaton.initial @ operator for operator in operators])
+    before = np.array([operator @ automaton.final for operator in operators]).T
+    table = Table.zeros(len(names), lengths)
+    if 1 in lengths:
+        table.grams[0] = after @ automaton.final
+    if 2 in lengths:
+        table.grams[1] = after @ before
+    if 3 in lengths:
+        table.grams[2] = np.stack([after @ operator @ before for operator in operators], axis=1)
+    return Table([np.ascontiguousarray(gram) for gram in table.grams]).rounded()
+
+
+def _spectral(one: Array, two: Array, three: Array, states: int) -> Operators:
+    """The textbook formula, on the basis of ε and the single pairs."""
+    hankel = np.block([[np.zeros((1, 1)), one[None]], [one[:, None], two]])
+    shifted = np.zeros((len(one), *hankel.shape))
+    shifted[:, 0, 0], shifted[:, 0, 1:], shifted[:, 1:, 0] = one, two, two.T
+    if three.size:
+        shifted[:, 1:, 1:] = three.transpose(1, 0, 2)
+    left, values, right = np.linalg.svd(hankel)
+    kept = max(min(states, int((values > 1e-10 * values[0]).sum())), 1)
+    left, right = left[:, :kept] / np.maximum(values[:kept], 1e-300), right[:kept].T
+    return hankel[0] @ right, left.T @ shifted @ right, hankel[:, 0] @ left
+
+
+def _layered(grams: Array, width: int) -> Operators:
+    """A basis of whole k-grams has no shorter ones, so the formula would give zero. Instead a gram
+    walks from a start state through one layer a symbol to an end state."""
+    pairs, width = len(grams), min(width, len(grams))
+    last = _leading(grams.reshape(-1, pairs), width)
+    states = (grams.ndim - 1) * width + 2
+    operators = np.zeros((pairs, states, states))
+    operators[:, -1 - width : -1, -1] = last
+    if grams.ndim == 2:
+        operators[:, 0, 1:-1] = grams @ last
+    else:
+        first = _leading(grams.reshape(pairs, -1).T, width)
+        operators[:, 0, 1 : width + 1] = first
+        operators[:, 1 : width + 1, width + 1 : -1] = first.T @ grams.transpose(1, 0, 2) @ last
+    return np.eye(states)[0], operators, np.eye(states)[-1]
+
+
+def _leading(matrix: Array, count: int) -> Array:
+    """The leading right singular vectors."""
+    return np.linalg.eigh(matrix.T @ matrix)[1][:, ::-1][:, :count]

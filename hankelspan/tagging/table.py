@@ -1,0 +1,86 @@
+"""Piecewise scores: a sequence's score is the sum of a table's cells over its k-grams of pairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hankelspan.compiled import Array, kernel
+from hankelspan.errors import InputError
+from hankelspan.limits import require_memory
+from hankelspan.tagging.viterbi import begin_step, offer, open_lattice, trace
+
+MOST_PAIRS = 1500
+
+
+@dataclass(frozen=True)
+class Table:
+    """`grams[k - 1]` holds the float32 scores of k-grams, or is empty if they are not scored."""
+
+    grams: list[Array]
+
+    @classmethod
+    def zeros(cls, pairs: int, lengths: list[int]) -> Table:
+        return cls([np.zeros((pairs * (k in lengths),) * k, np.float32) for k in (1, 2, 3)])
+
+    @property
+    def lengths(self) -> list[int]:
+        return [k for k, gram in enumerate(self.grams, 1) if gram.size]
+
+    def rounded(self) -> Table:
+        """On a grid far above rounding error, so that equal tables break ties alike."""
+        return Table([(np.rint(gram * 4096.0) / 4096).astype(np.float32) for gram in self.grams])
+
+    def decode(self, inputs: Array, first: Array, gold: Array | None = None) -> Array:
+        """The best pair at each place. With `gold`, each other pair gains 1: the Hamming loss."""
+        against = inputs[:0] if gold is None else gold
+        return _decode(inputs, np.flatnonzero(inputs == 0), first, against, *self.grams)
+
+    def add(self, path: Array, amount: float) -> None:
+        """Add to the cell of every k-gram of the sequences in `path`."""
+        a, b, c = path[:-2], path[1:-1], path[2:]
+        cells = (path[1:],), (path[:-1], path[1:]), (a[b > 0], b[b > 0], c[b > 0])
+        for k in self.lengths:
+            flat = np.ravel_multi_index(cells[k - 1], self.grams[k - 1].shape)
+            np.add.at(self.grams[k - 1].reshape(-1), flat, np.float32(amount))
+
+
+def check_table(pairs: int, order: int, memory: float, method: str) -> None:
+    """Refuse before training a table that is too large."""
+    if pairs > MOST_PAIRS:
+        raise InputError(
+            f"--method {method} holds a table over all {pairs:,} (input, tag) pairs, and its limit "
+            f"is {MOST_PAIRS:,}. Use --method factored, which has no such table."
+        )
+    work = f"--method {method}'s table of {pairs:,} pairs at order {order}"
+    require_memory(32 * pairs**order, memory, work, "Use --method factored")
+
+
+@kernel
+def _decode(
+    inputs: Array, bounds: Array, first: Array, gold: Array, one: Array, two: Array, three: Array
+) -> Array:
+    path, widest = np.zeros(len(inputs), np.int32), np.max(first[1:] - first[:-1])
+    best, ahead = np.empty((widest, widest)), np.empty((widest, widest))
+    for n in range(len(bounds) - 1):
+        start = bounds[n]
+        x = inputs[start : bounds[n + 1] + 1]
+        widths, offsets, back = open_lattice(x, first)
+        best[0, 0] = 0
+        for t in range(len(x) - 1):
+            begin_step(ahead, widths[t], widths[t + 1])
+            before, here, after = first[x[max(t - 1, 0)]], first[x[t]], first[x[t + 1]]
+            for b in range(widths[t]):
+                loss = len(gold) > 0 and gold[start + t] != here + b
+                at = offsets[t] + b * widths[t + 1]
+                for a in range(widths[max(t - 1, 0)]):
+                    for c in range(widths[t + 1]):
+                        score = three[before + a, here + b, after + c] if t and len(three) else 0.0
+                        offer(ahead, back, at, a, b, c, best[a, b] + loss + score)
+                for c in range(widths[t + 1]):
+                    ahead[b, c] += one[after + c] if len(one) else 0.0
+                    ahead[b, c] += two[here + b, after + c] if len(two) else 0.0
+            best, ahead = ahead, best
+        trace(x, first, widths, offsets, back, best, path[start:])
+    return path

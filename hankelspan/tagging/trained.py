@@ -1,0 +1,67 @@
+"""A trained tagger, and the settings that training tries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.counting.corpus import Corpus
+from hankelspan.options import TaggerOptions
+from hankelspan.tagging.factored import Factored
+from hankelspan.tagging.lexicon import Lexicon, split_pair
+from hankelspan.tagging.table import Table
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A penalty and, for `convex`, a step size; `accuracy` is by symbol on held-out data."""
+
+    tau: float
+    rate: float = 0.0
+    accuracy: float | None = None
+
+
+def settings_to_try(options: TaggerOptions) -> list[Setting]:
+    """The first is the one to use where no data can be held out."""
+    if options.method == "factored":
+        return [
+            Setting(tau)
+            for tau in ([8.0, 2.0, 4.0, 16.0] if options.tau is None else [options.tau])
+        ]
+    taus = [3.0, 1.5, 6.0] if options.penalty == "nuclear" else [1.0, 0.1, 10.0]
+    return [
+        Setting(tau, rate)
+        for tau in (taus if options.tau is None else [options.tau])
+        for rate in (0.6, 1.5)
+    ]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One of `table` and `factored` is set. `chosen` is the winner among `tried`."""
+
+    method: str
+    lexicon: Lexicon
+    table: Table | None = None
+    factored: Factored | None = None
+    chosen: Setting | None = None
+    tried: list[Setting] = field(default_factory=list)
+
+    def tag_numbers(self, text: Array, symbols: Sequence[str]) -> Array:
+        """Each place's tag, counted from 1, for a `Corpus.text` over the input `symbols`."""
+        inputs = self.lexicon.numbers(symbols)[text]
+        if self.factored:
+            return self.lexicon.tag_of[self.factored.decode(self.lexicon, inputs)]  # type: ignore[no-any-return]
+        assert self.table is not None
+        return self.lexicon.tag_of[self.table.decode(inputs, self.lexicon.first)]  # type: ignore[no-any-return]
+
+    def mistakes(self, corpus: Corpus, pairs: Sequence[str]) -> Array:
+        """How many tags are wrong in each sequence of a corpus of `pairs`."""
+        numbers = {tag: number for number, tag in enumerate(self.lexicon.tags, 1)}
+        parted = list(map(split_pair, pairs))
+        gold = np.array([0, *(numbers.get(tag, -1) for _, tag in parted)])[corpus.text]
+        found = self.tag_numbers(corpus.text, [symbol for symbol, _ in parted])
+        return np.add.reduceat(found != gold, corpus.bounds[:-1], dtype=np.int64)

@@ -1,0 +1,90 @@
+"""Tasks as plain data, and their translation into a Dask graph."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import dask
+from dask.delayed import Delayed
+
+from hankelspan.storage.codec import flatten
+from hankelspan.tasks.work import Work, execute
+
+T = TypeVar("T")
+
+
+class Task:
+    """A call `function(work, *arguments)`, named by a hash of its stage and its arguments.
+
+    An argument that is a task, or a list of tasks, is a dependency: the function gets the names
+    of their checkpoints. `identity` stands in for arguments that hold more than decides the result.
+    """
+
+    def __init__(
+        self, stage: str, function: Callable[..., object], *arguments: Any, identity: object = None
+    ) -> None:
+        self.stage, self.function = stage, function
+        self.needs = [item for argument in arguments for item in _tasks_in(argument)]
+        self.arguments = [_named(argument) for argument in arguments]
+        form = json.dumps(flatten(identity or self.arguments, {}), sort_keys=True)
+        self.name = f"{stage}-{hashlib.sha256(form.encode()).hexdigest()[:20]}"
+
+
+def _tasks_in(argument: Any) -> Iterator[Task]:
+    items = argument if isinstance(argument, list) else [argument]
+    return (item for item in items if isinstance(item, Task))
+
+
+def _named(argument: Any) -> Any:
+    if isinstance(argument, list):
+        return [_named(item) for item in argument]
+    return argument.name if isinstance(argument, Task) else argument
+
+
+def fold(items: Sequence[T], fan_in: int, merge: Callable[[Sequence[T]], T]) -> list[T]:
+    """Merge neighbours in even groups, level by level, until at most `fan_in` are left."""
+    while len(items) > fan_in:
+        groups = -(-len(items) // fan_in)
+        edges = [len(items) * i // groups for i in range(groups + 1)]
+        items = [merge(items[edges[i] : edges[i + 1]]) for i in range(groups)]
+    return list(items)
+
+
+def in_order(targets: Iterable[Task], wanted: Callable[[Task, Task | None], bool]) -> list[Task]:
+    """The targets and what they need, each after its needs. `wanted(task, needed_by)` prunes."""
+    ordered: dict[str, Task] = {}
+
+    def visit(task: Task, needed_by: Task | None) -> None:
+        if task.name not in ordered and wanted(task, needed_by):
+            for need in task.needs:
+                visit(need, task)
+            ordered[task.name] = task
+
+    for target in targets:
+        visit(target, None)
+    return list(ordered.values())
+
+
+def as_delayed(tasks: list[Task], work: Callable[[str, bool], Work], run: str) -> list[Delayed]:
+    """Keys read `L02_leaf`: the level counts down to the root, which the dashboard's groups page
+    needs in order to draw the graph."""
+    levels = dict.fromkeys((task.name for task in tasks), 0)
+    for task in reversed(tasks):
+        for need in task.needs:
+            if need.name in levels:
+                levels[need.name] = max(levels[need.name], levels[task.name] + 1)
+    peers = list(levels.values())
+    lonely = {level for level in set(peers) if peers.count(level) == 1}
+    nodes: dict[str, Delayed] = {}
+    for task in tasks:
+        level = levels[task.name]
+        call = partial(execute, work(task.name, level in lonely), task.function, task.arguments)
+        nodes[task.name] = dask.delayed(call, name=task.name, traverse=False)(
+            *(nodes[need.name] for need in task.needs if need.name in nodes),
+            dask_key_name=(f"L{level:02}_{task.stage}", f"{task.name}-{run}"),
+        )
+    return list(nodes.values())

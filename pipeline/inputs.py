@@ -1,0 +1,107 @@
+"""From what the caller passed as a corpus to sources that any worker can read."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+from hankelspan.errors import InputError
+from hankelspan.options import Reading
+from hankelspan.storage.formats import read_records
+from hankelspan.storage.records import Record, as_symbols, excerpt
+from hankelspan.storage.sources import STDIN, Source, expand, format_of
+from hankelspan.storage.store import Store
+from hankelspan.storage.tagged import join_example
+
+Sequences: TypeAlias = "str | PathLike[str] | Iterable[Any]"
+"""A path, a list of `Path`s, or an iterable of sequences."""
+
+AS_STRINGS, AS_LISTS = "the given strings", "the given sequences"
+
+
+@dataclass(frozen=True)
+class Input:
+    """Files, or sequences held by the caller."""
+
+    files: list[Path]
+    sequences: Iterable[Any] = ()
+    strings: bool = False
+
+    @classmethod
+    def of(cls, data: Sequences) -> Input:
+        if isinstance(data, str | PathLike):
+            return cls(expand([data]))
+        if isinstance(data, bytes | dict) or not isinstance(data, Iterable):
+            raise InputError(f"Expected a path or an iterable of sequences, not {excerpt(data)}.")
+        items = iter(data)
+        head = [item for _, item in zip(range(1), items, strict=False)]
+        if head and isinstance(head[0], PathLike):
+            return cls(expand([*head, *items]))
+        return cls([], chain(head, items), bool(head) and isinstance(head[0], str))
+
+    def reading(self, asked: Reading, default: str = "chars") -> Reading:
+        """`asked`, with the format settled. Sequences in memory are saved as JSON lines."""
+        if self.files:
+            names = map(str, self.files)
+            return replace(asked, format=asked.format or format_of(names, default, asked.tagged))
+        if asked.format not in (None, "chars", "tokens"):
+            raise InputError(f"format={asked.format!r} is for files; sequences were given.")
+        return Reading("jsonl")
+
+    def records(self, reading: Reading, notes: list[str]) -> Iterator[Record]:
+        """Stream the sequences, without a store."""
+        for file in self.files:
+            yield from read_records(file, name_of(file), reading, notes)
+        words = reading.format not in ("chars", "fasta", "jsonl")
+        for number, symbols in enumerate(self.symbols(split=words), 1):
+            yield Record(number, symbols)
+
+    def symbols(self, split: bool) -> Iterator[Sequence[str]]:
+        """The caller's sequences. With `split`, a string is cut at white space."""
+        for number, item in enumerate(self.sequences, 1):
+            try:
+                yield as_symbols(item.split() if split and isinstance(item, str) else item)
+            except InputError as error:
+                raise InputError(f"Sequence {number}: {error}") from None
+
+    def sources(self, store: Store, asked: Reading) -> list[Source]:
+        """Streams, and sequences held in memory, are copied into the store."""
+        if not self.files:
+            words = asked.format == "tokens"
+            pairs = (join_example(number, item) for number, item in enumerate(self.sequences, 1))
+            name = AS_STRINGS if self.strings and not words else AS_LISTS
+            return [
+                store.spool(name, partial(_save, pairs if asked.tagged else self.symbols(words)))
+            ]
+        return [
+            store.spool(name_of(file), partial(_copy, file))
+            if str(file) == STDIN or file.is_fifo()
+            else Source.of(str(file), file)
+            for file in self.files
+        ]
+
+
+def _save(sequences: Iterable[Sequence[str]], stream: BinaryIO) -> None:
+    stream.writelines(json.dumps(symbols).encode() + b"\n" for symbols in sequences)
+    if not stream.tell():
+        raise InputError("The corpus is empty: no sequences were given.")
+
+
+def name_of(file: Path) -> str:
+    return "standard input" if str(file) == STDIN else str(file)
+
+
+def _copy(file: Path, stream: BinaryIO) -> None:
+    if str(file) == STDIN:
+        shutil.copyfileobj(sys.stdin.buffer, stream)
+    else:
+        with file.open("rb") as pipe:
+            shutil.copyfileobj(pipe, stream)

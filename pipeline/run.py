@@ -1,0 +1,86 @@
+"""One run of a job: it computes tasks, keeps the manifest current, and tells an observer."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from hankelspan.cluster.pool import Pool
+from hankelspan.pipeline.graph import Task, as_delayed, in_order
+from hankelspan.pipeline.schedule import schedule
+from hankelspan.results import Observer, Stage
+from hankelspan.storage.store import Manifest, Store
+from hankelspan.tasks.work import Receipt, Work
+
+
+@dataclass
+class Run:
+    """With `recorded` false, as for `verify`, the manifest on disk is left alone."""
+
+    store: Store
+    manifest: Manifest
+    pool: Pool
+    observer: Observer
+    recorded: bool = True
+    stages: dict[str, Stage] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    receipts: dict[str, Receipt] = field(default_factory=dict)
+    _id: str = field(default_factory=lambda: uuid.uuid4().hex[:8])
+
+    def compute(self, *targets: Task) -> list[dict[str, Any]]:
+        """Run what the targets need, as one Dask graph, and return each target's facts."""
+        tasks = in_order(targets, self._wanted)
+        if tasks:
+            self._record(tasks)
+            self._schedule(tasks)
+        return [self.receipts[target.name].facts for target in targets]
+
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+            self.observer.note(message)
+
+    def save(self) -> None:
+        if self.recorded:
+            self.store.save(self.manifest)
+
+    def _wanted(self, task: Task, needed_by: Task | None) -> bool:
+        """A checkpoint that was dropped on purpose is made again only for a task that must run."""
+        if task.name in self.receipts:
+            return False
+        if needed_by is None or task.name not in self.manifest.dropped:
+            return True
+        return self.store.checkpoints.facts(needed_by.name) is None
+
+    def _record(self, tasks: list[Task]) -> None:
+        for stage, count in Counter(task.stage for task in tasks).items():
+            self.stages.setdefault(stage, Stage(stage)).planned += count
+            names = (task.name for task in tasks if task.stage == stage)
+            self.manifest.tasks[stage] = sorted({*self.manifest.tasks.get(stage, []), *names})
+            self.observer.stage(self.stages[stage])
+        self.save()
+
+    def _schedule(self, tasks: list[Task]) -> None:
+        stage_of = {task.name: self.stages[task.stage] for task in tasks}
+        last = time.perf_counter()
+
+        def work(name: str, alone: bool) -> Work:
+            alone = alone or self.pool.client is None
+            return Work(self.store.checkpoints, name, self.pool.memory, alone)
+
+        def finished(receipt: Receipt) -> None:
+            nonlocal last
+            self.receipts[receipt.name] = receipt
+            stage, now = stage_of[receipt.name], time.perf_counter()
+            stage.run += not receipt.reused
+            stage.reused += receipt.reused
+            stage.seconds, last = stage.seconds + now - last, now
+            self.observer.stage(stage)
+
+        schedule(self.pool, as_delayed(tasks, work, self._id), finished)
+        self.observer.graph(
+            {t.name: (self.receipts[t.name].seconds, [n.name for n in t.needs]) for t in tasks}
+        )

@@ -1,0 +1,67 @@
+"""Run a Dask graph, in this process or on a cluster, and hear of each task as it ends."""
+
+from __future__ import annotations
+
+import queue
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from typing import TYPE_CHECKING
+
+import dask
+from dask.callbacks import Callback
+from dask.delayed import Delayed
+
+from hankelspan.cluster.pool import Pool
+from hankelspan.errors import RunError
+from hankelspan.tasks.work import Receipt
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+
+def schedule(pool: Pool, nodes: list[Delayed], finished: Callable[[Receipt], None]) -> None:
+    if pool.client:
+        _on_cluster(pool.client, pool.check, nodes, finished)
+        return
+    listener = Callback(posttask=lambda _key, receipt, *_: finished(receipt))
+    dask.compute(  # type: ignore[attr-defined]
+        *nodes, scheduler="synchronous", optimize_graph=False, callbacks=[listener._callback]
+    )
+
+
+def _on_cluster(
+    client: Client,
+    check: Callable[[], None],
+    nodes: list[Delayed],
+    finished: Callable[[Receipt], None],
+) -> None:
+    from distributed import KilledWorker
+
+    ended: queue.SimpleQueue[Future[Receipt]] = queue.SimpleQueue()
+    futures = client.compute(nodes, optimize_graph=False)
+    for future in futures:
+        future.add_done_callback(ended.put)
+    waiting = len(futures)
+    try:
+        while waiting:
+            check()
+            try:
+                future = ended.get(timeout=0.25)
+                receipt = future.result(timeout=2)
+            except queue.Empty:
+                continue
+            except TimeoutError:  # its worker died holding the receipt; it will come again
+                ended.put(future)
+                continue
+            finished(receipt)
+            waiting -= 1
+    except KilledWorker as error:
+        raise RunError(
+            f"{error.allowed_failures + 1} workers in turn died while running the task "
+            f"{error.task[0]}. It may need more --memory-limit, or a longer --walltime."
+        ) from None
+    except CancelledError:
+        raise RunError("The Dask scheduler dropped the run's tasks, or was lost.") from None
+    finally:
+        for future in futures:
+            future.release()

@@ -1,0 +1,57 @@
+"""The graph of `tagger train`: each setting is a task, so a search resumes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hankelspan.options import BasisOptions, LearnOptions, TaggerOptions
+from hankelspan.pipeline.graph import Task
+from hankelspan.pipeline.learning import model_task, plan_learning
+from hankelspan.pipeline.reading import read_corpus, summarise
+from hankelspan.pipeline.run import Run
+from hankelspan.results import CorpusSummary
+from hankelspan.spectral.heldout import TOO_SMALL
+from hankelspan.storage.codec import restore
+from hankelspan.tagging.table import check_table
+from hankelspan.tagging.trained import Setting, Trained, settings_to_try
+from hankelspan.tasks import tagging as tasks
+from hankelspan.tasks.corpora import Catalogue, View
+
+
+def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Trained]:
+    name, catalogue = read_corpus(run, run.manifest.job.sources)
+    if options.method != "factored":
+        check_table(len(catalogue.alphabet) + 2, options.order, run.pool.memory, options.method)
+    tried: list[Setting] = []
+    if options.method == "spectral":
+        learning = LearnOptions("window", options.states)
+        plan = plan_learning(
+            run, learning, BasisOptions(max_length=options.order, seed=options.seed)
+        )
+        model, _ = model_task(run, plan, learning)
+        final = Task("tagger", tasks.tabulate_transducer, View(name), model, options.order)
+    else:
+        tried = _search(run, options, name, catalogue)
+        best = max(tried, key=lambda setting: setting.accuracy or 0)
+        final = _fit(View(name), options, best)
+    run.compute(final)
+    trained = run.store.checkpoints.load(Trained, final.name)
+    return summarise(run, catalogue), replace(trained, chosen=best if tried else None, tried=tried)
+
+
+def _fit(view: View, options: TaggerOptions, setting: Setting) -> Task:
+    return Task(
+        "train", tasks.fit_tagger, view, replace(options, tau=None), replace(setting, accuracy=None)
+    )
+
+
+def _search(run: Run, options: TaggerOptions, name: str, catalogue: Catalogue) -> list[Setting]:
+    settings, validation = settings_to_try(options), run.manifest.job.validation
+    if validation:
+        fit, held = View(name), View(read_corpus(run, validation)[0])
+    elif len(settings) > 1 and catalogue.symbols >= TOO_SMALL:
+        fit, held = View(name, "fit", seed=options.seed), View(name, "held", seed=options.seed)
+    else:
+        return settings[:1]
+    trials = [Task("assess", tasks.assess_tagger, _fit(fit, options, s), held) for s in settings]
+    return [restore(Setting, facts, {}) for facts in run.compute(*trials)]

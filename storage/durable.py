@@ -1,0 +1,53 @@
+"""Writes that are whole or absent after a crash."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from hankelspan.errors import InputError, RunError
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Report a failed write, such as on a full disk, as a failed run."""
+    try:
+        yield
+    except OSError as error:
+        raise RunError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` in one rename, once it is complete."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with explained(path), path.open("wb") as stream:
+            yield stream
+        return
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    try:
+        with explained(path):
+            with draft.open("wb") as stream:
+                yield stream
+            sync(draft)
+            draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(path: Path, flag: str) -> None:
+    """Refuse, before any work, a path that could not be written after it."""
+    if path.is_dir():
+        raise InputError(f"{flag} {path} is a folder; name a file.")
+    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"{flag} {path}: {path.parent} is not a folder that can be written to.")

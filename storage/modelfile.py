@@ -1,0 +1,86 @@
+"""Model files: a zip archive of one checksummed zarr group."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from hankelspan.errors import DamageError, InputError
+from hankelspan.options import Reading
+from hankelspan.spectral.learned import Learned
+from hankelspan.storage.bundle import CHECKSUM, Files, attributes_of, pack, unpack
+from hankelspan.storage.durable import check_writable, replacing
+from hankelspan.tagging.trained import Trained
+from hankelspan.version import VERSION
+
+MODEL_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A sequence model or a tagger, and how its corpus was read."""
+
+    reading: Reading
+    learned: Learned | None = None
+    trained: Trained | None = None
+
+
+def pack_model(model: SavedModel) -> tuple[Files, str]:
+    """The archive's members, and their checksum."""
+    files = pack(model, hankelspan_model=MODEL_FORMAT, written_by=VERSION)
+    return files, files[CHECKSUM].decode()
+
+
+def write_model(path: Path, files: Files) -> None:
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name in sorted(files):
+            archive.writestr(zipfile.ZipInfo(name), files[name])
+
+
+def save_model(path: Path, model: SavedModel, overwrite: bool) -> None:
+    check_writable(path, "The model")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists. Give another path, or overwrite=True.")
+    write_model(path, pack_model(model)[0])
+
+
+def read_model(path: Path) -> SavedModel:
+    files = _members(path)
+    try:
+        version = attributes_of(files, str(path)).get("hankelspan_model")
+        if isinstance(version, int) and version <= MODEL_FORMAT:
+            return unpack(SavedModel, files, str(path))
+    except DamageError as error:
+        raise InputError(f"{error} Learn the model again, or restore a copy.") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        version = None
+    if not isinstance(version, int):
+        raise InputError(f"{path} is not a hankelspan model.")
+    raise InputError(
+        f"{path} has model format {version}, and this release reads up to {MODEL_FORMAT}. "
+        "Upgrade hankelspan to open this newer model."
+    )
+
+
+def checksum_of(path: Path) -> str | None:
+    try:
+        return _members(path)[CHECKSUM].decode(errors="replace")
+    except InputError:
+        return None
+
+
+def _members(path: Path) -> Files:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            if CHECKSUM in archive.namelist():
+                return {member.filename: archive.read(member) for member in members}
+    except FileNotFoundError:
+        raise InputError(f"The model {path} does not exist.") from None
+    except PermissionError:
+        raise InputError(f"The model {path} cannot be read: permission denied.") from None
+    except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        pass
+    raise InputError(f"{path} is not a hankelspan model, or is damaged.")

@@ -1,0 +1,80 @@
+"""The tasks of `--refine`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.counting.corpus import Corpus
+from hankelspan.limits import require_memory
+from hankelspan.spectral import refinement
+from hankelspan.spectral.baumwelch import Distinct, Machine, train
+from hankelspan.spectral.heldout import at_most
+from hankelspan.spectral.recurrent import Recurrent, unigram_of
+from hankelspan.spectral.refinement import Recipe
+from hankelspan.tasks.corpora import View, load_corpus
+from hankelspan.tasks.work import Work
+
+_FINAL_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Refined:
+    """One run's result, with the log-probability of each distinct held-out sequence."""
+
+    recipe: Recipe
+    machine: Machine
+    logs: Array
+    bits: float
+
+
+@dataclass(frozen=True)
+class Mixture:
+    runs: list[str]
+    shares: list[float]
+    states: int
+    bits: float
+
+
+def run_recipe(work: Work, spectral: str, recipe: Recipe, fit: View, held: View) -> Refined:
+    corpus, generator = load_corpus(work.checkpoints, fit), np.random.default_rng(recipe.seed)
+    needed = 4 * recipe.states * (24 * corpus.symbols * recipe.states + int(corpus.lengths.max()))
+    require_memory(needed, work.memory, f"Refining {recipe.states:,} states", "Lower --states")
+    sample = at_most(corpus, refinement.TRACED, recipe.seed)
+    counts = refinement.starting_counts(work.load(Recurrent, spectral), sample, recipe, generator)
+    checked, size = _held(work, held)
+    settings = recipe.hidden, recipe.sparsity, recipe.epochs, generator, work.report
+    machine = train(counts, Distinct.of(corpus), checked, *settings)
+    logs = checked.expect(machine, learn=False)[1]
+    return Refined(recipe, machine, logs, float(-logs @ checked.weights / size / np.log(2)))
+
+
+def mix_runs(work: Work, runs: list[str], held: View, single: bool) -> Mixture:
+    results, (checked, size) = [work.load(Refined, name) for name in runs], _held(work, held)
+    logs = np.array([result.logs for result in results])
+    shares, likelihood = refinement.mixture(logs, checked.weights.astype(float), single)
+    kept = np.flatnonzero(shares)
+    states = sum(results[i].recipe.states for i in kept)
+    bits = -likelihood / size / np.log(2)
+    return Mixture([runs[i] for i in kept], shares[kept].tolist(), states, bits)
+
+
+def polish(work: Work, mixture: str, everything: View) -> Recurrent:
+    """A few steps on all the data, held-out sequences included."""
+    chosen, corpus = work.load(Mixture, mixture), load_corpus(work.checkpoints, everything)
+    sequences, machines = Distinct.of(corpus), []
+    for result in (work.load(Refined, name) for name in chosen.runs):
+        machine, recipe = result.machine, result.recipe
+        for _ in range(_FINAL_STEPS):
+            machine = sequences.expect(machine)[0].normalised(recipe.hidden, recipe.sparsity)
+        machines.append(machine)
+    return refinement.as_recurrent(machines, chosen.shares, unigram_of(corpus))
+
+
+def _held(work: Work, view: View) -> tuple[Distinct, int]:
+    """The held-out sequences, and how many of their symbols and ends are in the alphabet."""
+    corpus = load_corpus(work.checkpoints, view)
+    size = int((corpus.text[1:] <= corpus.symbols).sum())
+    return Distinct.of(Corpus(corpus.text, corpus.symbols + 1)), size

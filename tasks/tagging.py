@@ -1,0 +1,64 @@
+"""The tasks of `tagger train`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from hankelspan.errors import InputError
+from hankelspan.limits import require_memory
+from hankelspan.options import TaggerOptions
+from hankelspan.spectral.learned import Learned
+from hankelspan.tagging import factored
+from hankelspan.tagging.convex import Fobos, train_convex
+from hankelspan.tagging.features import Features
+from hankelspan.tagging.lexicon import Examples, Lexicon, build_lexicon
+from hankelspan.tagging.recovery import recover, tabulate
+from hankelspan.tagging.table import check_table
+from hankelspan.tagging.trained import Setting, Trained
+from hankelspan.tagging.transducer import table_of_window
+from hankelspan.tasks.corpora import Catalogue, View, load_corpus
+from hankelspan.tasks.work import Work
+
+
+def fit_tagger(work: Work, view: View, options: TaggerOptions, setting: Setting) -> Trained:
+    lexicon, examples = _examples(work, view, classes=options.method == "factored")
+    if options.method == "factored":
+        features, rank = Features.of(lexicon, examples), options.states or factored.RANK
+        needed = 16 * rank * sum(features.shape)
+        require_memory(needed, work.memory, f"A tagger of rank {rank:,}", "Lower --states")
+        how = setting.tau, rank, options.epochs or factored.EPOCHS, options.seed, work.report
+        model = factored.train_factored(lexicon, examples, features, *how)
+        return Trained(options.method, lexicon, factored=model, chosen=setting)
+    nuclear, hankel = options.penalty == "nuclear", options.basis == "hankel"
+    fobos = Fobos(
+        setting.tau, setting.rate, options.order, nuclear, hankel, options.epochs, options.seed
+    )
+    table = train_convex(lexicon, examples, fobos, work.report)
+    if options.states:
+        check_table(lexicon.pairs, 3, work.memory / 2, options.method)
+        names = lexicon.pair_names()
+        table = tabulate(recover(table, names, options.states), names, table.lengths)
+    return Trained(options.method, lexicon, table, chosen=setting)
+
+
+def assess_tagger(work: Work, tagger: str, held: View) -> Setting:
+    trained, corpus = work.load(Trained, tagger), load_corpus(work.checkpoints, held)
+    mistakes = trained.mistakes(corpus, work.load(Catalogue, held.catalogue).alphabet)
+    accuracy = 1 - mistakes.sum() / max(corpus.lengths.sum(), 1)
+    return replace(trained.chosen or Setting(0), accuracy=float(accuracy))
+
+
+def tabulate_transducer(work: Work, view: View, model: str, order: int) -> Trained:
+    learned, (lexicon, _) = work.load(Learned, model), _examples(work, view, classes=False)
+    assert learned.window is not None
+    return Trained(
+        "spectral", lexicon, table_of_window(learned.window, learned.alphabet, lexicon, order)
+    )
+
+
+def _examples(work: Work, view: View, classes: bool) -> tuple[Lexicon, Examples]:
+    corpus = load_corpus(work.checkpoints, view)
+    if not corpus.lengths.any():
+        raise InputError("The training data holds no tagged symbol.")
+    alphabet = work.load(Catalogue, view.catalogue).alphabet
+    return build_lexicon(corpus.select(corpus.lengths > 0), alphabet, classes)
