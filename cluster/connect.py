@@ -36,7 +36,12 @@ def current_client() -> Client | None:
 def connect(cluster: Cluster | Client, store: Path, notify: Notify) -> Iterator[Pool]:
     """Start or join a cluster. What was started here is stopped on the way out."""
     with _open(cluster, store, notify) as pool:
-        if pool.client and "dashboard" in pool.client.scheduler_info().get("services", {}):
+        hidden = isinstance(cluster, Cluster) and cluster.dashboard == "off"
+        if (
+            pool.client
+            and not hidden
+            and "dashboard" in pool.client.scheduler_info().get("services", {})
+        ):
             pool.description += f"; dashboard at {pool.client.dashboard_link}"
         with _report(cluster.report if isinstance(cluster, Cluster) else None, pool):
             yield pool

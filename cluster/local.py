@@ -13,6 +13,7 @@ import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 
+from hankelspan.cluster.dashboard import serve_on_demand
 from hankelspan.cluster.memory import as_bytes, machine_memory, spare
 from hankelspan.cluster.pool import Pool, Watch
 from hankelspan.cluster.signals import interrupts_ignored
@@ -45,12 +46,14 @@ def scheduler(cluster: Cluster, store: Path, **options: Any) -> Iterator[Client]
         raise InputError(f"--dashboard is {cluster.dashboard!r}; give PORT, HOST:PORT or off.")
     options["scheduler_kwargs"] = {
         **options.get("scheduler_kwargs", {}),
-        "dashboard": shown,
+        "dashboard": False,
         "dashboard_address": address if shown else f"{LOOPBACK}:0",
     }
     with dask.config.set(settings):
         with warnings.catch_warnings(action="ignore"):
             started = LocalCluster(silence_logs=logging.CRITICAL + 1, **options)
+        if shown:
+            serve_on_demand(started.scheduler)
         client = Client(started, set_as_default=False)
         try:
             yield client

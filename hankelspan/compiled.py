@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
+_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+
 
 def _compile(function: F, **options: Any) -> F:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
@@ -35,7 +37,12 @@ def inline_kernel(function: F) -> F:
 
 def simd_kernel(function: F) -> F:
     """Compile floating-point loops whose sums may be reordered into vector instructions."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz", "arcp"})
+    return _compile(function, fastmath=_REORDER)
+
+
+def bare_kernel(function: F) -> F:
+    """A `simd_kernel` that allocates nothing, and so need not count references to its arrays."""
+    return _compile(function, fastmath=_REORDER, _nrt=False)
 
 
 def indices(mask: Array) -> Array:

@@ -12,9 +12,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hankelspan.cluster.forkserver import start_forkserver
 from hankelspan.errors import DamageError, InputError
 from hankelspan.options import Cluster
+from hankelspan.pipeline.warmup import warm_up
 from hankelspan.results import Observer, Outcome
 from hankelspan.storage.durable import check_writable
 from hankelspan.storage.store import Job, Manifest, Store
@@ -61,9 +61,7 @@ class Session:
 
     @contextmanager
     def running(self, store: Store, manifest: Manifest, recorded: bool = True) -> Iterator[Run]:
-        if isinstance(self.cluster, Cluster) and self.cluster.kind == "local":
-            start_forkserver("hankelspan.tasks.warm")
-            import distributed.dashboard.scheduler  # noqa: F401  (while the server starts)
+        warm_up(self.cluster)
 
         from hankelspan.cluster.connect import connect
         from hankelspan.pipeline import jobs  # noqa: F401

@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 def flatten(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
     """The JSON form of `value`. Its arrays go into `arrays`, under their paths of field names."""
+    if hasattr(value, "to_array"):
+        value = value.to_array()
     if isinstance(value, np.ndarray):
         arrays[name] = value
         return {"array": name}
@@ -43,6 +45,8 @@ def _restore(kind: Any, form: Any, arrays: dict[str, Any]) -> Any:
         return form
     if isinstance(kind, UnionType):
         return _restore(next(k for k in get_args(kind) if k is not NoneType), form, arrays)
+    if hasattr(kind, "from_array"):
+        return kind.from_array(arrays[form["array"]])
     if isinstance(kind, type) and is_dataclass(kind):
         hints = _hints(kind)
         return kind(**{name: _restore(hints[name], item, arrays) for name, item in form.items()})

@@ -101,7 +101,7 @@ def factorise(work: Work, kind: str, blocks: str, states: int, seed: int) -> Fac
     task = f"A model of {states:,} states on a basis of {side:,}"
     require_memory(needed, work.memory, task, "Lower --states or --max-length")
     if kind == "window":
-        factors = Factors.of(counted.damped(DAMPING), states, seed=seed).astype(np.float32)
+        factors = Factors.of(counted.damped(DAMPING), states, seed=seed, dtype=np.float32)
     else:
         factors = Factors.of(counted, states, scaled=True, seed=seed)
     return Factored(factors, factors.states)

@@ -26,13 +26,17 @@ def fit_tagger(work: Work, view: View, options: TaggerOptions, setting: Setting)
         features, rank = Features.of(lexicon, examples), options.states or factored.RANK
         needed = 16 * rank * sum(features.shape)
         require_memory(needed, work.memory, f"A tagger of rank {rank:,}", "Lower --states")
-        how = setting.tau, rank, options.epochs or factored.EPOCHS, options.seed, work.report
+        how = (
+            setting.tau,
+            rank,
+            options.epochs or factored.usual_epochs(examples),
+            options.seed,
+            work.report,
+        )
         model = factored.train_factored(lexicon, examples, features, *how)
         return Trained(options.method, lexicon, factored=model, chosen=setting)
     nuclear, hankel = options.penalty == "nuclear", options.basis == "hankel"
-    fobos = Fobos(
-        setting.tau, setting.rate, options.order, nuclear, hankel, options.epochs, options.seed
-    )
+    fobos = Fobos(setting.tau, options.order, nuclear, hankel, options.epochs, options.seed)
     table = train_convex(lexicon, examples, fobos, work.report)
     if options.states:
         check_table(lexicon.pairs, 3, work.memory / 2, options.method)

@@ -53,7 +53,7 @@ def execute(
     reused = facts is not None
     if facts is None:
         try:
-            with _blas().limit(limits=_cores() if work.alone else 1, user_api="blas"):
+            with blas().limit(limits=_cores() if work.alone else 1, user_api="blas"):
                 facts = work.checkpoints.publish(work.name, function(work, *arguments))
         except MemoryError:
             raise RunError(
@@ -66,7 +66,7 @@ def execute(
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def blas() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (the controller sees only libraries that are loaded)
 
     return ThreadpoolController()

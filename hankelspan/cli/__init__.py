@@ -1,5 +1,6 @@
 """The command line. Commands import what is heavy only once they run."""
 
+import gc
 import os
 import signal
 import sys
@@ -95,6 +96,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(100_000)  # collecting while the libraries load takes a fifth of their time
     code = _run()
     if "distributed" in sys.modules:  # all is closed; its exit handlers would only add waiting
         sys.stderr.flush()

@@ -12,6 +12,7 @@ from hankelspan.cli.flags import Corpora, DryRun, Json, Overwrite, Quiet, with_g
 from hankelspan.cli.output import emit, emit_json
 from hankelspan.errors import InputError
 from hankelspan.options import BasisOptions, Cluster, Kind, LearnOptions, Reading
+from hankelspan.pipeline.warmup import warm_up
 from hankelspan.results import Observer, Outcome
 
 if TYPE_CHECKING:
@@ -114,6 +115,8 @@ def session(store: Path | None, cluster: Cluster, quiet: bool) -> Iterator["Sess
 def start(
     store: Path | None, cluster: Cluster, dry_run: bool, json: bool, quiet: bool, **fields: Any
 ) -> None:
+    warm_up(None if dry_run else cluster)
+
     from hankelspan.pipeline.request import Request
 
     request = Request(**fields)

@@ -116,11 +116,8 @@ def _trained_rows(trained: Trained | None) -> Rows:
     sizes = f"{_count(len(lexicon.inputs), 'input')}, {_count(len(lexicon.tags), 'tag')}"
     rows = [["Tagger", f"{trained.method}, {sizes}"]]
     for setting in trained.tried:
-        step = f", step {setting.rate:g}" if setting.rate else ""
         score = "" if setting.accuracy is None else f": {setting.accuracy:.2%} held out"
-        rows.append(
-            ["Chosen" if setting == trained.chosen else "", f"tau {setting.tau:g}{step}{score}"]
-        )
+        rows.append(["Chosen" if setting == trained.chosen else "", f"tau {setting.tau:g}{score}"])
     return rows
 
 

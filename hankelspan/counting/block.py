@@ -14,6 +14,8 @@ from hankelspan.counting.strings import Strings, StringSet
 from hankelspan.counting.trie import Trie
 from hankelspan.elimination.selection import without_empty_columns
 
+_ROWS_AT_A_TIME = 1 << 14  # so that entries which are left out never leave the cache
+
 
 @dataclass(frozen=True)
 class Block:
@@ -26,11 +28,15 @@ class Block:
     @classmethod
     def count(cls, trie: Trie, rows: Array, without: StringSet | None = None) -> Block:
         """The non-zero ones among `rows` of a trie, leaving out the columns in `without`."""
-        owners, nodes = trie.entries(rows)
+        pieces = []
+        for first in range(0, len(rows) + 1, _ROWS_AT_A_TIME):
+            owners, nodes = trie.entries(rows[first : first + _ROWS_AT_A_TIME])
+            if without is not None:
+                kept = indices(~without.holds(trie.columns(owners, nodes)))
+                owners, nodes = owners[kept], nodes[kept]
+            pieces.append((owners, nodes))
+        owners, nodes = map(np.concatenate, zip(*pieces, strict=True))
         columns = trie.columns(owners, nodes)
-        if without is not None:
-            kept = indices(~without.holds(columns))
-            owners, nodes, columns = owners[kept], nodes[kept], columns[kept]
         distinct = StringSet(trie.corpus, columns)
         firsts = indices(np.diff(owners, prepend=np.int32(-1)))
         pointers = np.append(firsts, np.int32(len(owners)))

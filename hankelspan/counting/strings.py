@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hankelspan.compiled import Array, indices, inline_kernel, kernel
+from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.counting.corpus import Corpus
 
 
@@ -42,6 +42,18 @@ class Strings:
             np.concatenate([part.code for part in parts]),
         )
 
+    def to_array(self) -> Array:
+        """The stored form, int32: a row for each string of its start, length and code."""
+        return np.column_stack(
+            [self.start, self.length, self.code.astype("<u8").view("<i4").reshape(-1, 2)]
+        )
+
+    @classmethod
+    def from_array(cls, table: Array) -> Strings:
+        return cls(
+            table[:, 0].copy(), table[:, 1].copy(), table[:, 2:].copy().view("<u8")[:, 0].copy()
+        )
+
     def __len__(self) -> int:
         return len(self.start)
 
@@ -63,20 +75,15 @@ class StringSet:
     def __init__(self, corpus: Corpus, strings: Strings) -> None:
         self._text = corpus.text
         self._exact = int(63.9 / math.log2(code_base(corpus)))
-        self._start = strings.start
-        self._slots, first, self.numbers = _insert(
+        self._slots, self.first, self.numbers = _insert(
             self._text, self._exact, strings.start, strings.length, strings.code
         )
-        self.first = indices(first)
         self.members = strings[self.first]
 
     def find(self, strings: Strings) -> Array:
         """Each string's number, or -1 where it is no member."""
-        found = _find(
-            self._slots, self._start, self._text, self._exact,
-            strings.start, strings.length, strings.code,
-        )  # fmt: skip
-        return np.append(self.numbers, np.int32(-1))[found]
+        held = self._slots, self.members.start, self._text, self._exact
+        return _find(*held, strings.start, strings.length, strings.code)
 
     def holds(self, strings: Strings) -> Array:
         return self.find(strings) >= 0
@@ -122,7 +129,7 @@ def _fill(
     slots: Array, text: Array, exact: int, start: Array, length: Array, code: Array,
     first: Array, numbers: Array, begin: int, count: int,
 ) -> tuple[int, int]:  # fmt: skip
-    """Insert from `begin` on, until done or half full. A slot is (code, length << 32 | index)."""
+    """Insert from `begin` on, until done or half full. A slot is (code, length << 32 | number)."""
     for i in range(begin, len(start)):
         if 2 * count >= len(slots):
             return i, count
@@ -130,13 +137,13 @@ def _fill(
         while slots[slot, 1] >= 0:
             if slots[slot, 0] == np.int64(code[i]) and slots[slot, 1] >> 32 == length[i]:
                 held = slots[slot, 1] & 0xFFFFFFFF
-                if length[i] <= exact or _same(text, start[held], start[i], length[i]):
-                    numbers[i] = numbers[held]
+                if length[i] <= exact or _same(text, start[first[held]], start[i], length[i]):
+                    numbers[i] = held
                     break
             slot = (slot + 1) & (len(slots) - 1)
         else:
-            slots[slot, 0], slots[slot, 1] = np.int64(code[i]), np.int64(length[i]) << 32 | i
-            first[i], numbers[i] = True, count
+            slots[slot, 0], slots[slot, 1] = np.int64(code[i]), np.int64(length[i]) << 32 | count
+            first[count], numbers[i] = i, count
             count += 1
     return len(start), count
 
@@ -145,12 +152,12 @@ def _insert(
     text: Array, exact: int, start: Array, length: Array, code: Array
 ) -> tuple[Array, Array, Array]:
     slots = np.full((1024, 2), -1, np.int64)
-    first, numbers = np.zeros(len(start), bool), np.empty(len(start), np.int32)
+    first, numbers = np.empty(len(start), np.int32), np.empty(len(start), np.int32)
     done, count = 0, 0
     while True:
         done, count = _fill(slots, text, exact, start, length, code, first, numbers, done, count)
         if done == len(start):
-            return slots, first, numbers
+            return slots, first[:count].copy(), numbers
         slots = _grown(slots)
 
 

@@ -50,7 +50,7 @@ def make_plan(corpus: Corpus, hankel: Hankel, how: Reduction) -> Plan:
     else:
         nonzeros = distinct @ np.minimum(np.arange(len(distinct)) + 1, hankel.side + 1)
     work = max(sample.windows, nodes if at_start or at_end else 0)
-    wanted = math.ceil(min(max(math.sqrt(work) / 181, nonzeros / _LEAF_ENTRIES, 1), MOST_LEAVES))
+    wanted = math.ceil(min(max(math.sqrt(work) / 300, nonzeros / _LEAF_ENTRIES, 1), MOST_LEAVES))
     cuts = sample.cuts(wanted)
     leaf = (40 * sample.windows + 60 * nodes + 25 * nonzeros) / (len(cuts) + 1)
     if how.settles_in_leaves:

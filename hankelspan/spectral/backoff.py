@@ -10,8 +10,6 @@ Each order has its own w, θ, ν and β. Modified Kneser-Ney discounting is a sp
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from hankelspan.compiled import Array, simd_kernel
@@ -20,6 +18,7 @@ DAMPING = 0.5  # counts are factored to this power, which spreads the error even
 _COUNTS = np.array([1, 2, 4, 10, 40, 200, 2000, 20_000])
 KNOTS = np.concatenate([[0, 0.25, 0.5, 0.75], _COUNTS[:-1] ** DAMPING, [np.inf]])
 BINS = len(KNOTS) - 1
+_ENOUGH = 30_000  # places to fit on
 _PULL = 0.25  # of the logarithms towards their defaults
 
 
@@ -30,69 +29,34 @@ def default_weights(orders: int) -> Array:
     return np.tile(np.concatenate([kept, passed]), (orders, 1))
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """For each order and place: the `bins` of the symbol that came, and the context's S and N.
+def probabilities_from(evidence: Array, weights: Array, outcomes: int) -> Array:
+    """`evidence[place, order]` holds the bins of the symbol that came, then the context's S and N.
 
-    Both are zero where the place has no context of that order.
+    It is zero where the place has no context of that order.
     """
-
-    bins: Array
-    sums: Array
-
-    def at(self, places: Array) -> Evidence:
-        return Evidence(self.bins[:, places], self.sums[:, places])
-
-    def probabilities(self, weights: Array, outcomes: int) -> Array:
-        return self._unrolled(weights, outcomes)[0][-1]
-
-    def _unrolled(
-        self, weights: Array, outcomes: int
-    ) -> tuple[list[Array], list[Array], list[Array]]:
-        probabilities, masses, totals = [np.full(self.bins.shape[1], 1 / outcomes)], [], []
-        for bins, sums, own in zip(self.bins, self.sums, weights, strict=True):
-            masses.append(sums @ own[BINS:-1] + own[-1])
-            totals.append(sums @ np.append(own[:BINS], 0) + masses[-1])
-            probabilities.append((bins @ own[:BINS] + masses[-1] * probabilities[-1]) / totals[-1])
-        return probabilities, masses, totals
-
-    def loss(self, logarithms: Array, outcomes: int) -> tuple[float, Array]:
-        """The negative log-likelihood, and its gradient in the logarithms of the weights."""
-        weights = np.exp(logarithms)
-        probabilities, masses, totals = self._unrolled(weights, outcomes)
-        slope, gradient = -1 / probabilities[-1], np.empty_like(weights)
-        for order in reversed(range(len(weights))):
-            slope = slope / totals[order]
-            below, mixed, sums = probabilities[order], probabilities[order + 1], self.sums[order]
-            by_mass = slope * (below - mixed)
-            kept = slope @ self.bins[order] - ((slope * mixed) @ sums)[:BINS]
-            gradient[order] = np.concatenate([kept, by_mass @ sums, [by_mass.sum()]])
-            slope = slope * masses[order]
-        return float(-np.log(probabilities[-1]).sum()), gradient * weights
+    return _back_off(evidence, weights, outcomes, np.empty((0, 0)))
 
 
-def fit_weights(evidence: Evidence, outcomes: int) -> tuple[Array, Array]:
+def fit_weights(evidence: Array, outcomes: int) -> tuple[Array, Array]:
     """The weights, and each place's probability under weights that were fitted without it."""
-    orders, places = evidence.bins.shape[:2]
-    fold = np.arange(places) * 16 // places % 2 == 1
-    halves = evidence.at(~fold), evidence.at(fold)
-    fitted = [_fit(half, np.log(default_weights(orders)), outcomes) for half in halves]
-    probabilities = np.empty(places)
-    probabilities[~fold] = halves[0].probabilities(np.exp(fitted[1]), outcomes)
-    probabilities[fold] = halves[1].probabilities(np.exp(fitted[0]), outcomes)
-    return np.exp(np.mean(fitted, axis=0)), probabilities
+    fold = np.arange(len(evidence)) * 16 // len(evidence) % 2 == 1
+    fitted = [_fit(evidence[half], outcomes) for half in (~fold, fold)]
+    first, second = (probabilities_from(evidence, np.exp(logs), outcomes) for logs in fitted)
+    return np.exp(np.mean(fitted, axis=0)), np.where(fold, first, second)
 
 
-def _fit(evidence: Evidence, default: Array, outcomes: int) -> Array:
+def _fit(evidence: Array, outcomes: int) -> Array:
     from scipy.optimize import minimize
 
-    scale = max(evidence.bins.shape[1], 1)
+    evidence = evidence[:: len(evidence) // _ENOUGH + 1].copy()
+    default, scale = np.log(default_weights(evidence.shape[1])), max(len(evidence), 1)
 
     def objective(shift: Array) -> tuple[float, Array]:
-        loss, gradient = evidence.loss(default + shift.reshape(default.shape), outcomes)
-        return (loss + _PULL * shift @ shift) / scale, (
-            gradient.ravel() + 2 * _PULL * shift
-        ) / scale
+        weights, gradient = np.exp(default + shift.reshape(default.shape)), np.zeros(default.shape)
+        loss = (
+            -np.log(_back_off(evidence, weights, outcomes, gradient)).sum() + _PULL * shift @ shift
+        )
+        return loss / scale, ((gradient * weights).ravel() + 2 * _PULL * shift) / scale
 
     found = minimize(
         objective,
@@ -104,6 +68,37 @@ def _fit(evidence: Evidence, default: Array, outcomes: int) -> Array:
     )
     fitted: Array = default + found.x.reshape(default.shape)
     return fitted
+
+
+@simd_kernel
+def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -> Array:
+    """Each place's probability. If `gradient` has room, that of -log p is added to it."""
+    orders, found = len(weights), np.empty(len(evidence))
+    mixed, masses, totals = np.full(orders + 1, 1 / outcomes), np.empty(orders), np.empty(orders)
+    for i in range(len(evidence)):
+        for j in range(orders):
+            kept, total, mass = (
+                0.0,
+                0.0,
+                weights[j, -1] + weights[j, 2 * BINS] * evidence[i, j, 2 * BINS],
+            )
+            for m in range(BINS):
+                kept += weights[j, m] * evidence[i, j, m]
+                total += weights[j, m] * evidence[i, j, BINS + m]
+                mass += weights[j, BINS + m] * evidence[i, j, BINS + m]
+            masses[j], totals[j] = mass, total + mass
+            mixed[j + 1] = (kept + mass * mixed[j]) / totals[j]
+        found[i], slope = mixed[orders], -1 / mixed[orders]
+        for j in range(len(gradient) - 1, -1, -1):
+            slope /= totals[j]
+            by_mass, above = slope * (mixed[j] - mixed[j + 1]), mixed[j + 1]
+            for m in range(BINS):
+                gradient[j, m] += slope * (evidence[i, j, m] - above * evidence[i, j, BINS + m])
+            for m in range(BINS, 2 * BINS + 1):
+                gradient[j, m] += by_mass * evidence[i, j, m]
+            gradient[j, -1] += by_mass
+            slope *= masses[j]
+    return found
 
 
 @simd_kernel
@@ -120,10 +115,20 @@ def bin_sums(weights: Array) -> Array:
     return sums
 
 
-def step_terms(weights: Array, own: Array) -> tuple[Array, Array]:
-    """One order's step for whole distributions, by context: p ← first + second × p."""
-    knots = np.append(KNOTS[:-1], 1e30)
-    kept = np.interp(weights, knots, np.append(0, np.cumsum(np.diff(knots) * own[:BINS])))
-    mass = bin_sums(weights) @ own[BINS:-1] + own[-1]
-    total = kept.sum(axis=1) + mass
-    return kept / total[:, None], (mass / total)[:, None]
+@simd_kernel
+def step(rows: Array, context: Array, weights: Array, own: Array) -> None:
+    """Take each distribution in `rows` one order up, by the `weights` of its `context`, if ≥ 0."""
+    sums, kept, masses = bin_sums(weights), np.zeros(weights.shape), np.empty(len(weights))
+    for i in range(len(weights)):
+        mass, total = own[-1] + own[2 * BINS] * sums[i, BINS], 0.0
+        for m in range(BINS):
+            mass += own[BINS + m] * sums[i, m]
+            total += own[m] * sums[i, m]
+        masses[i] = mass / (total + mass)
+        for m in range(BINS):
+            scale, low, high = own[m] / (total + mass), KNOTS[m], KNOTS[m + 1]
+            for j in range(weights.shape[1] if sums[i, m] else 0):
+                kept[i, j] += scale * max(min(weights[i, j], high) - low, 0.0)
+    for place, i in enumerate(context):
+        for j in range(rows.shape[1] if i >= 0 else 0):
+            rows[place, j] = kept[i, j] + masses[i] * rows[place, j]

@@ -57,8 +57,7 @@ class Baseline:
                 row = np.searchsorted(known, context)
                 row[np.append(known, -1)[row] != context] = len(known)
                 rows *= passed[row, None]
-                entries = kept[row].tocoo()
-                rows[entries.row, entries.col] += entries.data
+                rows += kept[row].toarray()
             yield rows
 
     @cached_property

@@ -15,7 +15,7 @@ from hankelspan.spectral.backoff import default_weights, fit_weights
 from hankelspan.spectral.factors import Factors
 from hankelspan.spectral.inference import Predictor, logarithms
 from hankelspan.spectral.recurrent import Recurrent
-from hankelspan.spectral.window import Window
+from hankelspan.spectral.window import RoughWindow, Window
 
 LONGEST = 12  # of the windows that are tried
 SEARCH_SYMBOLS = 4_000_000  # settings are compared on at most this much of a corpus
@@ -140,7 +140,8 @@ def try_states(
         candidate = default_candidate(design, states)
         model = build(design, factors, candidate, unigram)
         if isinstance(model, Window):
-            weights, probabilities = fit_weights(model.evidence(held.text), model.outcomes)
+            evidence = RoughWindow(model.factors, model.smoothing).evidence(held.text)
+            weights, probabilities = fit_weights(evidence, model.outcomes)
             tried.append(replace(candidate, smoothing=weights.tolist(), bits=bits(probabilities)))
         else:
             tried.append(replace(candidate, bits=bits(model.probabilities(held.text))))

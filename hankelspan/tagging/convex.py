@@ -18,15 +18,15 @@ from hankelspan.tagging.table import Table
 
 _BATCH_SYMBOLS = 20_000
 _STEPS = 240
+_RATE = 1.5
 
 
 @dataclass(frozen=True)
 class Fobos:
     """With `hankel`, the basis holds ε and all shorter grams, whose equal cells are tied.
-    Otherwise H has one cell for each gram of length `order`. Step t has size `rate` / √t."""
+    Otherwise H has one cell for each gram of length `order`."""
 
     tau: float
-    rate: float
     order: int = 3
     nuclear: bool = True
     hankel: bool = False
@@ -78,7 +78,7 @@ def train_convex(
     for epoch in range(epochs):
         report(f"epoch {epoch + 1} of {epochs}")
         for number, batch in enumerate(batches, epoch * len(batches) + 1):
-            step = how.rate / np.sqrt(number)
+            step = _RATE / np.sqrt(number * len(batches))
             table.add(table.decode(batch.inputs, lexicon.first, batch.pairs), -step)
             table.add(batch.pairs, step)
             amount, matrix = float(step * how.tau / len(batches)), hankel_of(table)

@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hankelspan.compiled import Array, inline_kernel, simd_kernel
+from hankelspan.compiled import Array, bare_kernel, inline_kernel
 from hankelspan.tagging.features import MOST_ROWS, Features, context_rows, find_edge
 from hankelspan.tagging.lexicon import Examples, Lexicon
-from hankelspan.tagging.viterbi import begin_step, offer, open_lattice, trace
+from hankelspan.tagging.viterbi import begin_step, lattice, offer, trace
 
 RANK = 64
-EPOCHS = 12
 _STEP = 0.07
 _BEAM = 3.0  # in training, a path this far behind the best is dropped; tagging is exact
 
@@ -36,6 +35,38 @@ class _Layout(NamedTuple):
     suffix_row: int
 
 
+class _Room(NamedTuple):
+    """The lattice of some sequences, their `path` once it is found, and scratch space."""
+
+    widths: Array
+    offsets: Array
+    back: Array
+    path: Array
+    scores: Array
+    sums: Array
+    base: Array
+    rows: Array
+    slots: Array
+    touched: Array
+    gradient: Array
+
+
+def _room(lexicon: Lexicon, inputs: Array, weights: Array) -> _Room:
+    widest, (count, rank) = int(np.diff(lexicon.first).max()), weights.shape
+    touched = min(4 * MOST_ROWS * int(np.diff(np.flatnonzero(inputs == 0)).max()), count)
+    return _Room(
+        *lattice(inputs, lexicon.first),
+        path=np.zeros(len(inputs), np.int32),
+        scores=np.empty((2, widest, widest)),
+        sums=np.empty((widest + 1, rank), np.float32),
+        base=np.empty(widest, np.float32),
+        rows=np.empty((2, MOST_ROWS), np.int64),
+        slots=np.full(count, -1, np.int32),
+        touched=np.empty(touched, np.int64),
+        gradient=np.empty((touched, rank), np.float32),
+    )
+
+
 @dataclass(frozen=True)
 class Factored:
     """`weights` holds U, and below it V, as float32."""
@@ -46,13 +77,19 @@ class Factored:
     def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
         layout, bounds = _layout(lexicon, self.features), np.flatnonzero(inputs == 0)
         order, nothing = np.arange(len(bounds) - 1), np.empty(0, np.float32)
-        return _sweep(layout, self.weights, nothing, inputs, inputs[:0], bounds, order)
+        room = _room(lexicon, inputs, self.weights)
+        _sweep(layout, room, self.weights, nothing, inputs, inputs[:0], bounds, order)
+        return room.path
 
 
 def _layout(lexicon: Lexicon, f: Features) -> _Layout:
     forests = (part for side in (f.left, f.right, f.previous) for part in (side.first, side.labels))
     rows = 1 + f.tags + f.left.nodes, f.shape[0]
     return _Layout(lexicon.first, lexicon.tag_of, f.tags, *forests, *rows)  # type: ignore[call-arg, arg-type]
+
+
+def usual_epochs(examples: Examples) -> int:
+    return 12 if len(examples.inputs) < 100_000 else 8
 
 
 def train_factored(
@@ -69,12 +106,12 @@ def train_factored(
     generator, layout = np.random.default_rng(seed), _layout(lexicon, features)
     weights = 0.03 * generator.standard_normal((sum(features.shape), rank), np.float32)
     squares, total = np.full(len(weights), 0.01, np.float32), np.zeros_like(weights)
+    room = _room(lexicon, examples.inputs, weights)
+    data = examples.inputs, examples.pairs, examples.bounds
     for epoch in range(epochs):
         report(f"epoch {epoch + 1} of {epochs}")
         for order in np.array_split(generator.permutation(len(examples.bounds) - 1), 10):
-            _sweep(
-                layout, weights, squares, examples.inputs, examples.pairs, examples.bounds, order
-            )
+            _sweep(layout, room, weights, squares, *data, order)
             weights *= (1 / (1 + _STEP * tau / 10 / np.sqrt(squares)))[:, None]
         if epoch >= epochs // 2:
             total += weights
@@ -98,12 +135,13 @@ def _suffix_rows(layout: _Layout, x: Array, t: int, pair: int, rows: Array) -> i
 
 @inline_kernel
 def _add_up(weights: Array, rows: Array, count: int, sums: Array, into: int) -> None:
+    a, b, c = rows[0], rows[1], rows[2]
     for j in range(weights.shape[1]):
-        sums[into, j] = weights[rows[0], j]
-    for i in range(1, count):
-        row = rows[i]
+        sums[into, j] = weights[a, j] + weights[b, j] + weights[c, j]
+    for i in range(3, count):
+        a = rows[i]
         for j in range(weights.shape[1]):
-            sums[into, j] += weights[row, j]
+            sums[into, j] += weights[a, j]
 
 
 @inline_kernel
@@ -114,14 +152,19 @@ def _dot(one: Array, row: int, other: Array, other_row: int) -> float:
     return total  # type: ignore[return-value]
 
 
-@simd_kernel
+@bare_kernel
 def _search(
-    layout: _Layout, weights: Array, x: Array, gold: Array, path: Array, best: Array, ahead: Array,
-    sums: Array,
-) -> None:  # fmt: skip
-    """Viterbi on one sequence; loss-augmented, within the beam, if `gold` is not empty."""
-    widths, offsets, back = open_lattice(x, layout.first)
-    rows, base, own = np.empty(MOST_ROWS, np.int64), np.empty(len(best), np.float32), len(best)
+    layout: _Layout, room: _Room, weights: Array, x: Array, gold: Array, start: int
+) -> None:
+    """Viterbi on the sequence at `start`; loss-augmented, within the beam, if `gold` is given."""
+    widths, offsets, back, sums = room.widths[start:], room.offsets[start:], room.back, room.sums
+    best, ahead, rows, base, own = (
+        room.scores[0],
+        room.scores[1],
+        room.rows[0],
+        room.base,
+        len(room.base),
+    )
     best[0, 0], floor = 0, -np.inf
     for t in range(len(x) - 1):
         begin_step(ahead, widths[t], widths[t + 1])
@@ -151,29 +194,31 @@ def _search(
                     offer(ahead, back, at, a, b, c, score)
                     top = max(top, score)
         best, ahead, floor = ahead, best, top - _BEAM if len(gold) else -np.inf
-    trace(x, layout.first, widths, offsets, back, best, path)
+    trace(x, layout.first, widths, offsets, back, best, room.path[start:])
 
 
-@simd_kernel
+@bare_kernel
 def _learn(
-    layout: _Layout, weights: Array, squares: Array, x: Array, gold: Array, path: Array,
-    slots: Array, sums: Array,
-) -> None:  # fmt: skip
+    layout: _Layout, room: _Room, weights: Array, squares: Array, x: Array, gold: Array, path: Array
+) -> None:
     """One AdaGrad step towards `gold` and away from `path`, at the cuts where they differ."""
+    rows, sums, slots, touched, gradient = (
+        room.rows,
+        room.sums,
+        room.slots,
+        room.touched,
+        room.gradient,
+    )
     rank, used = weights.shape[1], 0
-    rows, counts = np.empty((2, MOST_ROWS), np.int64), np.empty(2, np.int64)
-    touched = np.empty(min(4 * MOST_ROWS * len(x), len(weights)), np.int64)
-    gradient = np.empty((len(touched), rank), np.float32)
     for t in range(len(x) - 1):
         last = max(t - 1, 0)
         if gold[last] == path[last] and gold[t] == path[t] and gold[t + 1] == path[t + 1]:
             continue
         for pairs, sign in ((gold, np.float32(1)), (path, np.float32(-1))):
-            counts[0] = _prefix_rows(layout, x, t, pairs[t], rows[0])
+            prefixes = _prefix_rows(layout, x, t, pairs[t], rows[0])
             edge = find_edge(layout.previous_first, layout.previous_labels, pairs[t], pairs[last])
-            rows[0, counts[0]] = layout.previous_row + edge
-            counts[0] += edge >= 0
-            counts[1] = _suffix_rows(layout, x, t + 1, pairs[t + 1], rows[1])
+            rows[0, prefixes] = layout.previous_row + edge
+            counts = prefixes + (edge >= 0), _suffix_rows(layout, x, t + 1, pairs[t + 1], rows[1])
             for side in range(2):
                 _add_up(weights, rows[side], counts[side], sums, side)
             for side in range(2):
@@ -195,30 +240,22 @@ def _learn(
         slots[row] = -1
 
 
-@simd_kernel
+@bare_kernel
 def _sweep(
-    layout: _Layout, weights: Array, squares: Array, inputs: Array, gold: Array, bounds: Array,
-    order: Array,
-) -> Array:  # fmt: skip
+    layout: _Layout, room: _Room, weights: Array, squares: Array, inputs: Array, gold: Array,
+    bounds: Array, order: Array,
+) -> None:  # fmt: skip
     """Tag the sequences in `order`, and learn from each if `gold` is not empty."""
-    widest = np.max(layout.first[1:] - layout.first[:-1])
-    best, ahead = np.empty((widest, widest)), np.empty((widest, widest))
-    sums = np.empty((widest + 1, weights.shape[1]), np.float32)
-    path, slots = np.zeros(len(inputs), np.int32), np.full(len(squares), -1, np.int32)
     for n in order:
         low, high = bounds[n], bounds[n + 1] + 1
-        _search(
-            layout, weights, inputs[low:high], gold[low:high], path[low:high], best, ahead, sums
-        )
+        _search(layout, room, weights, inputs[low:high], gold[low:high], low)
         if len(gold):
             _learn(
                 layout,
+                room,
                 weights,
                 squares,
                 inputs[low:high],
                 gold[low:high],
-                path[low:high],
-                slots,
-                sums,
+                room.path[low:high],
             )
-    return path

@@ -72,14 +72,13 @@ class Features:
 
 @inline_kernel
 def find_edge(first: Array, labels: Array, node: int, label: int) -> int:
-    low, high = first[node] + 0, first[node + 1] + 0
-    while low < high:
-        middle = (low + high) >> 1
-        if labels[middle] < label:
-            low = middle + 1
-        else:
-            high = middle
-    return low if low < first[node + 1] and labels[low] == label else -1  # type: ignore[no-any-return]
+    """The edge from `node` with that label, or -1, by a binary search without branches."""
+    edge, count = first[node] + 0, first[node + 1] - first[node]
+    while count > 1:
+        half = count >> 1
+        edge += half * (labels[np.uint64(edge + half)] <= label)
+        count -= half
+    return edge if count and labels[edge] == label else -1  # type: ignore[no-any-return]
 
 
 @inline_kernel

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hankelspan.compiled import Array, kernel
+from hankelspan.compiled import Array, bare_kernel
 from hankelspan.errors import InputError
 from hankelspan.limits import require_memory
-from hankelspan.tagging.viterbi import begin_step, offer, open_lattice, trace
+from hankelspan.tagging.viterbi import begin_step, lattice, offer, trace
 
 MOST_PAIRS = 1500
 
@@ -35,7 +35,10 @@ class Table:
     def decode(self, inputs: Array, first: Array, gold: Array | None = None) -> Array:
         """The best pair at each place. With `gold`, each other pair gains 1: the Hamming loss."""
         against = inputs[:0] if gold is None else gold
-        return _decode(inputs, np.flatnonzero(inputs == 0), first, against, *self.grams)
+        path, scores = np.zeros(len(inputs), np.int32), np.empty((2, *[np.diff(first).max()] * 2))
+        sequences = inputs, np.flatnonzero(inputs == 0), first, against
+        _decode(*sequences, *self.grams, *lattice(inputs, first), scores, path)  # type: ignore[call-arg]
+        return path
 
     def add(self, path: Array, amount: float) -> None:
         """Add to the cell of every k-gram of the sequences in `path`."""
@@ -57,16 +60,19 @@ def check_table(pairs: int, order: int, memory: float, method: str) -> None:
     require_memory(32 * pairs**order, memory, work, "Use --method factored")
 
 
-@kernel
+@bare_kernel
 def _decode(
-    inputs: Array, bounds: Array, first: Array, gold: Array, one: Array, two: Array, three: Array
-) -> Array:
-    path, widest = np.zeros(len(inputs), np.int32), np.max(first[1:] - first[:-1])
-    best, ahead = np.empty((widest, widest)), np.empty((widest, widest))
+    inputs: Array, bounds: Array, first: Array, gold: Array, one: Array, two: Array, three: Array,
+    all_widths: Array, all_offsets: Array, back: Array, scores: Array, path: Array,
+) -> None:  # fmt: skip
+    best, ahead = scores[0], scores[1]
     for n in range(len(bounds) - 1):
         start = bounds[n]
-        x = inputs[start : bounds[n + 1] + 1]
-        widths, offsets, back = open_lattice(x, first)
+        x, widths, offsets = (
+            inputs[start : bounds[n + 1] + 1],
+            all_widths[start:],
+            all_offsets[start:],
+        )
         best[0, 0] = 0
         for t in range(len(x) - 1):
             begin_step(ahead, widths[t], widths[t + 1])
@@ -83,4 +89,3 @@ def _decode(
                     ahead[b, c] += two[here + b, after + c] if len(two) else 0.0
             best, ahead = ahead, best
         trace(x, first, widths, offsets, back, best, path[start:])
-    return path

@@ -14,29 +14,25 @@ from hankelspan.tagging.factored import Factored
 from hankelspan.tagging.lexicon import Lexicon, split_pair
 from hankelspan.tagging.table import Table
 
+_TAUS = {
+    "factored": [8.0, 2.0, 4.0, 16.0],
+    "nuclear": [6.0, 1.5, 3.0, 9.0],
+    "l2": [1.0, 0.1, 0.3, 3.0],
+}
+
 
 @dataclass(frozen=True)
 class Setting:
-    """A penalty and, for `convex`, a step size; `accuracy` is by symbol on held-out data."""
+    """The penalty's weight, and its accuracy by symbol on held-out data."""
 
     tau: float
-    rate: float = 0.0
     accuracy: float | None = None
 
 
 def settings_to_try(options: TaggerOptions) -> list[Setting]:
     """The first is the one to use where no data can be held out."""
-    if options.method == "factored":
-        return [
-            Setting(tau)
-            for tau in ([8.0, 2.0, 4.0, 16.0] if options.tau is None else [options.tau])
-        ]
-    taus = [3.0, 1.5, 6.0] if options.penalty == "nuclear" else [1.0, 0.1, 10.0]
-    return [
-        Setting(tau, rate)
-        for tau in (taus if options.tau is None else [options.tau])
-        for rate in (0.6, 1.5)
-    ]
+    taus = _TAUS["factored" if options.method == "factored" else options.penalty]
+    return list(map(Setting, taus if options.tau is None else [float(options.tau)]))
 
 
 @dataclass(frozen=True)

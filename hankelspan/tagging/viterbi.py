@@ -7,18 +7,16 @@ best score so far. At step 0, a is a dummy.
 
 import numpy as np
 
-from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.compiled import Array, inline_kernel
 
 
-@kernel
-def open_lattice(x: Array, first: Array) -> tuple[Array, Array, Array]:
-    """Each place's number of pairs, where each step's back-pointers begin, and room for them."""
-    widths, offsets = np.empty(len(x), np.int64), np.zeros(len(x), np.int64)
-    for t in range(len(x)):
-        widths[t] = first[x[t] + 1] - first[x[t]]
-        if t:
-            offsets[t] = offsets[t - 1] + widths[t - 1] * widths[t]
-    return widths, offsets, np.zeros(offsets[-1], np.int32)
+def lattice(inputs: Array, first: Array) -> tuple[Array, Array, Array]:
+    """For sequences laid out like `Corpus.text`: each place's number of pairs, where in `back` the
+    back-pointers of the step from each place begin, and `back`, with room for any one sequence."""
+    widths, bounds = np.diff(first)[inputs], np.flatnonzero(inputs == 0)
+    running = np.append(0, np.cumsum(widths[:-1] * widths[1:]))
+    offsets = running[:-1] - np.repeat(running[bounds[:-1]], np.diff(bounds))
+    return widths, offsets, np.zeros(np.diff(running[bounds]).max(initial=0), np.int32)
 
 
 @inline_kernel
@@ -31,17 +29,18 @@ def begin_step(ahead: Array, height: int, width: int) -> None:
 @inline_kernel
 def offer(ahead: Array, back: Array, at: int, a: int, b: int, c: int, score: float) -> None:
     """Keep a as the way to reach (b, c) if it is the best so far; `at` is b's back-pointers."""
-    if score > ahead[b, c]:
-        ahead[b, c], back[at + c] = score, a
+    held, place = ahead[np.uint64(b), np.uint64(c)], np.uint64(at + c)
+    ahead[np.uint64(b), np.uint64(c)] = max(held, score)
+    back[place] += (a - back[place]) * (score > held)  # a branch here is mispredicted too often
 
 
-@kernel
+@inline_kernel
 def trace(
     x: Array, first: Array, widths: Array, offsets: Array, back: Array, best: Array, path: Array
 ) -> None:
     """Fill the inner places of `path` with the pairs of the best path."""
     b = c = 0
-    for candidate in range(widths[-2]):
+    for candidate in range(widths[len(x) - 2]):
         if best[candidate, 0] > best[b, 0]:
             b = candidate
     for t in range(len(x) - 2, 0, -1):

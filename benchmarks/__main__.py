@@ -1,0 +1,48 @@
+"""python -m benchmarks [NAME...] [--small] [--docs FOLDER]"""
+
+import argparse
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import contests, methods, models, scale, selection, soak, tagging
+from benchmarks.bench import Bench
+
+BENCHMARKS: dict[str, Callable[[Bench], str]] = {
+    "ranks": selection.ranks,
+    "selection": selection.alone,
+    "command": selection.whole_command,
+    "scale": scale.scale,
+    "growth": scale.growth,
+    "methods": methods.time_against_length,
+    "rivals": methods.rival_ranks,
+    "gamma": methods.against_gamma,
+    "pautomac": contests.pautomac,
+    "spice": contests.spice,
+    "text": models.text,
+    "em": models.against_em,
+    "splearn": models.against_splearn,
+    "convex": tagging.convex,
+    "factored": tagging.factored,
+    "soak": soak.soak,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
+    parser.add_argument("--small", action="store_true", help="a quick check on little data")
+    parser.add_argument("--docs", type=Path, help="the folder of performance.md")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
+    warnings.simplefilter("ignore", UserWarning)
+    with Bench.open(arguments.small, arguments.docs) as bench:
+        for name in arguments.names or BENCHMARKS:
+            section = BENCHMARKS[name](bench)
+            print(f"## {name}\n\n{section}\n", flush=True)
+            bench.publish(name, section)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""Is the basis right, and how fast is it found?"""
+
+import csv
+from statistics import median
+
+import numpy as np
+from scipy.linalg.lapack import dgetrf
+from scipy.sparse.csgraph import maximum_bipartite_matching
+
+from benchmarks.bench import Bench, table
+from benchmarks.measure import command, timed
+from benchmarks.peers import numpy_hankel, read
+from hankelspan.elimination.exact import reduce_exactly
+from hankelspan.elimination.peel import peel
+from hankelspan.elimination.qr import independent_columns
+from hankelspan.limits import gigabytes
+
+
+def ranks(bench: Bench) -> str:
+    with (bench.data / "ranks.tsv").open() as file:
+        references = list(csv.DictReader(file, delimiter="\t"))
+    rows = []
+    for known in bench.pick(references, references[6:7]):
+        options = ["--format", known["format"], "--statistic", known["statistic"]]
+        options += ["--max-length", known["max_length"]] if known["max_length"] else []
+        run = command("basis", bench.data / known["corpus"], *options, "--memory-limit", "4GB")
+        sizes = [run.result[key] for key in ("rows", "columns", "nonzeros", "rank")]
+        expected = [int(known[key]) for key in ("rows", "columns", "nonzeros", "rank")]
+        if sizes != expected or not run.result["minimal"]:
+            raise SystemExit(f"{known} was not reproduced: {run.result}")
+        names = known["corpus"], known["statistic"], known["max_length"] or "none"
+        rows.append([*names, sizes[0], *sizes[2:], f"{run.seconds:.1f}"])
+    found = table(["corpus", "statistic", "T", "rows", "non-zeros", "rank", "seconds"], rows)
+    return found + "\n\n" + _hard_core(bench)
+
+
+def _hard_core(bench: Bench) -> str:
+    length, store = bench.pick(8, 3), bench.scratch / "proteins"
+    proteins, limit = bench.data / "protein" / "ecoli.fasta", ("--memory-limit", "4GB")
+    run = command("basis", proteins, "-T", length, "--store", store, *limit)
+    command("verify", store, *limit)
+    found = run.result
+    return (
+        f"The proteins at T={length} ({found['nonzeros']:,} non-zeros) take {run.seconds:.0f} s "
+        f"under `--memory-limit 4GB`, with no process above {gigabytes(run.peak_bytes)}. The basis "
+        f"has {found['prefixes']:,} prefixes, is {'' if found['minimal'] else 'not '}minimal, and "
+        "passes `verify`."
+    )
+
+
+def alone(bench: Bench) -> str:
+    corpus, rows = read(bench.war_and_peace(), "chars"), []
+    reduce_exactly(numpy_hankel(corpus, 4), np.inf)  # loads the kernels
+
+    def compare(
+        work: str, peer: str, ours: tuple[float, int], theirs: tuple[float, int | str]
+    ) -> None:
+        times = f"{ours[0]:.3f}", peer, f"{theirs[0]:.2f}", theirs[1], f"{theirs[0] / ours[0]:.3g}"
+        rows.append([work, ours[1], *times])
+
+    matrix = numpy_hankel(corpus, 5)
+    exact = timed(lambda: len(reduce_exactly(matrix, np.inf).rows), 5)
+    compare(
+        "War and Peace, T=5",
+        "SuiteSparseQR",
+        exact,
+        timed(lambda: len(independent_columns(matrix)), 2),
+    )
+    proteins = read(bench.data / "protein" / "ecoli.fasta", "fasta")
+    for name, text, length in (
+        ("War and Peace", corpus, 10),
+        ("proteins", proteins, bench.pick(6, 4)),
+    ):
+        matrix = numpy_hankel(text, length)
+        exact = timed(lambda: len(reduce_exactly(matrix, np.inf).rows), 3)  # noqa: B023
+        matching = timed(lambda: int((maximum_bipartite_matching(matrix) >= 0).sum()), 2)  # noqa: B023
+        compare(f"{name}, T={length}", "SciPy's matching", exact, matching)
+    core = peel(matrix)[1].matrix
+    square = np.asfortranarray(np.random.default_rng(0).random(core.shape))
+    finish = timed(lambda: len(reduce_exactly(core, np.inf).rows), 2)
+    lapack = timed(lambda: dgetrf(square), 2)[0], "none"
+    compare(
+        f"their core, {core.shape[0]:,} × {core.shape[1]:,}", "LAPACK's `dgetrf`", finish, lapack
+    )
+    return table(["matrix", "rank", "seconds", "peer", "its seconds", "its rank", "speed-up"], rows)
+
+
+def whole_command(bench: Bench) -> str:
+    text, rows = bench.war_and_peace(), []
+    command("basis", text, "-T", 2)  # compiles the kernels
+
+    def peer(length: int) -> object:
+        return maximum_bipartite_matching(numpy_hankel(read(text, "chars"), length))
+
+    for length in bench.pick((4, 10), (4,)):
+        pairs = [
+            (command("basis", text, "-T", length), timed(lambda: peer(length))[0])  # noqa: B023
+            for _ in range(bench.pick(5, 1))
+        ]
+        ours, theirs = (
+            median(run.seconds for run, _ in pairs),
+            median(seconds for _, seconds in pairs),
+        )
+        peak = gigabytes(max(run.peak_bytes for run, _ in pairs))
+        sizes = length, pairs[0][0].result["nonzeros"]
+        rows.append([*sizes, f"{ours:.1f}", peak, f"{theirs:.1f}", f"{theirs / ours:.2f}"])
+    header = ["T", "non-zeros", "seconds", "largest process", "NumPy and matching", "speed-up"]
+    return table(header, rows)
