@@ -57,7 +57,7 @@ def against_em(bench: Bench) -> str:
         seconds, model = timed(
             lambda: hankelspan.learn(
                 train, format="tokens", kind="automaton", max_length=5, states=states
-            ),  # noqa: B023
+            ),
             repeats=3,
         )
         ours = model.evaluate(test)

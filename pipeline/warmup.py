@@ -6,4 +6,4 @@ from hankelspan.options import Cluster
 
 def warm_up(cluster: object) -> None:
     if isinstance(cluster, Cluster) and cluster.kind == "local":
-        start_forkserver("hankelspan.tasks.warm")
+        start_forkserver("hankelspan.pipeline.preload")

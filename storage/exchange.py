@@ -74,7 +74,8 @@ def _from_splearn(path: Path, text: str) -> Automaton:
             for array in (saved["initial"], saved["final"], *saved["transitions"])
         )
         statistic: Any = _SPLEARN_TYPES[saved["type"]]
-        return Automaton(initial, dict(enumerate(matrices)), final).convert(statistic, "string")
+        transitions = dict(zip(saved.get("alphabet", range(len(matrices))), matrices, strict=True))
+        return Automaton(initial, transitions, final).convert(statistic, "string")
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is not a scikit-splearn automaton: {error!r}.") from None
 

@@ -87,7 +87,7 @@ def read_lines(path: Path, name: str, encoding: str) -> Iterator[tuple[int, str]
     number = 0
     with (
         _explained(name),
-        xopen(path, "rb", threads=0) as binary,
+        xopen(str(path), "rb", threads=0) as binary,
         io.TextIOWrapper(binary, encoding) as text,  # type: ignore[type-var]
     ):
         try:

@@ -66,10 +66,11 @@ def _stop(number: int, _frame: object) -> NoReturn:
     raise Stopped(128 + number, f"Stopped by {signal.Signals(number).name}.")
 
 
-def _run() -> int:
+def run(arguments: list[str]) -> int:
+    """Carry out one command line, and return its exit status."""
     try:
         try:
-            app(prog_name="hankelspan")
+            app(arguments, prog_name="hankelspan")
         except SystemExit as leaving:
             flush()
             return int(leaving.code or 0)
@@ -97,7 +98,7 @@ def main() -> NoReturn:
         signal.signal(number, _stop)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(100_000)  # collecting while the libraries load takes a fifth of their time
-    code = _run()
+    code = run(sys.argv[1:])
     if "distributed" in sys.modules:  # all is closed; its exit handlers would only add waiting
         sys.stderr.flush()
         os._exit(code)

@@ -18,6 +18,7 @@ from hankelspan.counting.statistic import UNLIMITED, Hankel
 from hankelspan.spanning.span import Reduction
 
 MOST_LEAVES = 2048
+_ONE_LEAF = 90_000  # windows that are not worth cutting
 _LEAF_ENTRIES = 1 << 23
 
 
@@ -50,7 +51,9 @@ def make_plan(corpus: Corpus, hankel: Hankel, how: Reduction) -> Plan:
     else:
         nonzeros = distinct @ np.minimum(np.arange(len(distinct)) + 1, hankel.side + 1)
     work = max(sample.windows, nodes if at_start or at_end else 0)
-    wanted = math.ceil(min(max(math.sqrt(work) / 300, nonzeros / _LEAF_ENTRIES, 1), MOST_LEAVES))
+    wanted = math.ceil(
+        min(max(math.sqrt(work / _ONE_LEAF), nonzeros / _LEAF_ENTRIES, 1), MOST_LEAVES)
+    )
     cuts = sample.cuts(wanted)
     leaf = (40 * sample.windows + 60 * nodes + 25 * nonzeros) / (len(cuts) + 1)
     if how.settles_in_leaves:

@@ -19,6 +19,7 @@ from hankelspan.tagging.table import Table
 _BATCH_SYMBOLS = 20_000
 _STEPS = 240
 _RATE = 1.5
+_HANKEL_RATE = 0.4  # single pairs are frequent, so their gradients are large
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def train_convex(
     for epoch in range(epochs):
         report(f"epoch {epoch + 1} of {epochs}")
         for number, batch in enumerate(batches, epoch * len(batches) + 1):
-            step = _RATE / np.sqrt(number * len(batches))
+            step = (_HANKEL_RATE if how.hankel else _RATE) / np.sqrt(number * len(batches))
             table.add(table.decode(batch.inputs, lexicon.first, batch.pairs), -step)
             table.add(batch.pairs, step)
             amount, matrix = float(step * how.tau / len(batches)), hankel_of(table)

@@ -41,12 +41,15 @@ class Table:
         return path
 
     def add(self, path: Array, amount: float) -> None:
-        """Add to the cell of every k-gram of the sequences in `path`."""
+        """Add to the cell of every k-gram of the sequences in `path`.
+
+        A shorter gram has two tied cells in H, so the same step along H moves it half as far.
+        """
         a, b, c = path[:-2], path[1:-1], path[2:]
         cells = (path[1:],), (path[:-1], path[1:]), (a[b > 0], b[b > 0], c[b > 0])
         for k in self.lengths:
             flat = np.ravel_multi_index(cells[k - 1], self.grams[k - 1].shape)
-            np.add.at(self.grams[k - 1].reshape(-1), flat, np.float32(amount))
+            np.add.at(self.grams[k - 1].reshape(-1), flat, np.float32(amount if k == self.lengths[-1] else amount / 2))
 
 
 def check_table(pairs: int, order: int, memory: float, method: str) -> None:

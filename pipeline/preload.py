@@ -4,11 +4,11 @@ Whatever is imported, compiled or read from numba's cache here is done once for 
 """
 
 import gc
+from importlib import import_module
 
 
 def _warm() -> None:
     import distributed  # noqa: F401
-    import zarr  # noqa: F401
 
     from hankelspan.counting.block import Block
     from hankelspan.counting.corpus import Corpus
@@ -25,6 +25,7 @@ def _warm() -> None:
     trie.size()
     reduce_exactly(Block.count(trie, trie.rows).matrix, 1e9)
     work.blas()
+    import_module("zarr")  # not used: that would start a thread, which a fork loses
 
 
 gc.disable()

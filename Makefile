@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmarks
+
+# The text is the language reference that comes with Python.
+demo: .venv/.ready
+	@mkdir -p build/demo
+	$(BIN)/python -X utf8 -c "from pydoc_data.topics import topics; print(*topics.values())" | sed 's/^ *//; s/ *$$//' > build/demo/reference.txt
+	$(BIN)/hankelspan basis build/demo/reference.txt --max-length 8
+	$(BIN)/hankelspan learn build/demo/reference.txt --model build/demo/model --kind window --max-length 6 --overwrite
+	$(BIN)/hankelspan sample build/demo/model --count 5 --seed 1
+
+test: .venv/.tools
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+benchmarks: .venv/.tools
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -e '.[qr]'
+	$(BIN)/python -m benchmarks $(ARGS)
+
+.venv/.ready: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -e .
+	@touch $@
+
+.venv/.tools: .venv/.ready
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev
+	@touch $@

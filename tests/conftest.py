@@ -1,0 +1,77 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from hankelspan import cli as command_line
+from hankelspan.spanning import plan
+from tests.helpers import DATA, sentences
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_GRAPH_COMMANDS = ("basis", "learn", "resume", "verify", "train")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def lines(self):
+        assert self.code == 0, self.err
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def refused(self, *words, code=2):
+        assert self.code == code, self.err
+        assert all(str(word) in self.err for word in words), self.err
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command line in this process, in a folder of its own, by default without a cluster."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        words = list(map(str, arguments))
+        if set(words[:2]) & set(_GRAPH_COMMANDS) and "--cluster" not in words:
+            words += ["--cluster", "none"]
+        capsys.readouterr()
+        return Result(command_line.run(words), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def make(name, content):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return make
+
+
+@pytest.fixture
+def text(write):
+    return write("text.txt", "\n".join(sentences(300)) + "\n")
+
+
+@pytest.fixture
+def many_leaves(monkeypatch):
+    monkeypatch.setattr(plan, "_ONE_LEAF", 60)
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip(f"no real corpora at {DATA}; set HANKELSPAN_DATA")
+    return DATA

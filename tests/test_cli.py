@@ -1,0 +1,172 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import hankelspan
+from hankelspan.elimination import qr
+from tests import oracle
+from tests.helpers import sentences, start
+
+COMMANDS = [
+    "basis",
+    "learn",
+    "score",
+    "predict",
+    "evaluate",
+    "sample",
+    "inspect",
+    "export",
+    "status",
+    "resume",
+    "verify",
+    "clean",
+]
+NASTY = ['"', "\\", "[red]", "[/]", "<b>", "$x$", "$\\frac{$", "\x1b[31m", ":smile:"]
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, "tagger train", "tagger tag", "tagger evaluate"])
+def test_help_has_examples(cli, command):
+    result = cli(*command.split(), "--help")
+    assert result.code == 0
+    assert f"hankelspan {command} " in result.out.partition("Example")[2]
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "hankelspan", "learn", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
+    assert "typer" in imported
+    assert not {"numpy", "numba", "scipy", "zarr", "dask", "distributed"} & set(imported)
+
+
+def test_version(cli):
+    assert cli("--version").out == f"hankelspan {hankelspan.__version__}\n"
+
+
+def test_basis_keeps_the_contract(cli, text):
+    result = cli("basis", text, "-T", 3, "--output", "basis.json", "--json")
+    cells, found = oracle.entries(oracle.counts(sentences(300), "substring", 3)), result.json
+    saved = {
+        side: list(map(tuple, strings))
+        for side, strings in json.loads(Path("basis.json").read_text()).items()
+    }
+    assert found["rank"] == oracle.rank(cells) == oracle.rank(cells, **saved)
+    assert found["prefixes"] == found["suffixes"] == len(saved["prefixes"]) == found["rank"]
+    assert (found["nonzeros"], found["minimal"], found["tasks_reused"]) == (len(cells), True, 0)
+    assert "300 sequences" in result.err
+    assert "\x1b" not in result.err
+    assert cli("basis", text, "--quiet").err == ""
+
+
+def test_an_unreduced_root_has_no_rank(cli, text):
+    found = cli("basis", text, "-T", 3, "--gamma", 5, "--json").json
+    assert (found["rank"], found["minimal"]) == (None, False)
+
+
+def test_models_keep_the_contract(cli, text, write):
+    cli("learn", text, "--model", "m", "-T", 4)
+    test = write("test", "\nthe ca\n\nthe cat\n")
+    scores, predictions = (cli(name, "m", test, "--json").lines for name in ("score", "predict"))
+    assert [line["line"] for line in scores + predictions] == [2, 4, 2, 4]
+    assert scores[0]["log_probability"] < scores[1]["log_probability"] < 0
+    assert predictions[0]["symbols"][0] == "t"
+    assert set(predictions[1]["symbols"][:2]) == {" ", None}
+    assert len(predictions[0]["probabilities"]) == 5
+    by_symbol = cli("score", "m", test, "--json", "--by-symbol").lines[1]
+    assert sum(by_symbol["symbol_log_probabilities"]) == pytest.approx(by_symbol["log_probability"])
+    found = cli("evaluate", "m", text, "--json").json
+    assert found["bits_per_symbol"] < found["baselines"]["bigram"]["bits_per_symbol"]
+    assert len(cli("sample", "m", "--count", 7, "--seed", 1).out.splitlines()) == 7
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--alpha 9 --gamma 3", ["--alpha", "--gamma"]),
+        ("--max-length 0", ["--max-length"]),
+        ("--statistic string -T 1", ["--max-length"]),
+        ("--statistic other", ["--statistic"]),
+        ("--encoding klingon", ["--encoding"]),
+        ("--memory-limit lots", ["--memory-limit"]),
+        ("--memory-limit 50MB", ["--memory-limit"]),
+        ("--cluster cloud", ["--cluster"]),
+        ("--partition short", ["--partition", "--cluster slurm"]),
+        ("--output absent/b.json", ["--output"]),
+        ("--output text.txt", ["--output", "input"]),
+        ("--store .", ["--store"]),
+        ("absent.txt", ["absent.txt", "does not exist"]),
+    ],
+)
+def test_bad_options_name_their_flag(cli, text, arguments, words):
+    cli("basis", text, *arguments.split()).refused(*words)
+
+
+def test_qr_says_how_to_get_it(cli, text, monkeypatch):
+    monkeypatch.setattr(qr, "find_spec", lambda _: None)
+    cli("basis", text, "--reducer", "qr").refused("libsuitesparse-dev", "[qr]")
+
+
+def test_a_model_is_not_overwritten_unasked(cli, text, write):
+    path = write("m", "precious")
+    cli("learn", text, "-m", path, "-T", 2).refused("already exists", "--overwrite")
+    assert path.read_text() == "precious"
+    assert cli("learn", text, "-m", path, "-T", 2, "--overwrite").code == 0
+    assert hankelspan.load(path).max_length in (2, 3)
+
+
+@pytest.mark.parametrize("kind", ["window", "automaton"])
+def test_symbols_stay_text(cli, write, kind):
+    corpus = write("[red]c.jsonl", (json.dumps(NASTY) + "\n") * 40)
+    assert "[bold]m" in cli("learn", corpus, "-m", "[bold]m", "-T", 3, "--kind", kind).err
+    shown = (
+        cli("predict", "[bold]m", corpus, "--top", 20).out
+        + cli("inspect", "[bold]m", "--plot", "m.svg").out
+    )
+    assert all(symbol in shown for symbol in NASTY if "\x1b" not in symbol)
+    assert "\x1b" not in shown
+    assert ElementTree.parse("m.svg").getroot().tag.endswith("svg")
+    assert set(cli("predict", "[bold]m", corpus, "--top", 20, "--json").lines[0]["symbols"]) == {
+        *NASTY,
+        None,
+    }
+    assert NASTY in cli("sample", "[bold]m", "--seed", 0).lines
+
+
+def test_export(cli, text):
+    cli("learn", text, "-m", "m", "--kind", "automaton", "-T", 3, "--states", 4)
+    assert cli("export", "m", "m.json").code == cli("export", "m", "m.dot").code == 0
+    assert hankelspan.read_automaton("m.json").equivalent(hankelspan.load("m").to_automaton())
+    cli("export", "m", "m.txt").refused(".json", ".dot")
+
+
+def test_standard_input_and_a_closed_pipe(tmp_path, text):
+    process = start(
+        "learn", "-", "-m", tmp_path / "m", "-T", 2, "--cluster", "none", stdin=subprocess.PIPE
+    )
+    assert "300 sequences" in process.communicate(text.read_text())[1]
+    process = start("score", tmp_path / "m", "-", stdin=subprocess.PIPE)
+    process.stdout.close()
+    assert process.communicate(text.read_text() * 20)[1] == ""
+    assert process.returncode == 0
+
+
+def test_progress_shows_on_a_terminal(text):
+    ours, theirs = pty.openpty()
+    process = start(
+        "basis", text, "--cluster", "none", "--json", stderr=theirs, env={"TERM": "xterm"}
+    )
+    os.close(theirs)
+    shown = b""
+    with (
+        os.fdopen(ours, "rb", buffering=0) as terminal,
+        pytest.raises(OSError, match="Input/output"),
+    ):
+        while True:
+            shown += terminal.read(4096)
+    assert b"1/1" in shown
+    assert json.loads(process.communicate()[0])["minimal"]

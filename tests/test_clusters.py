@@ -1,0 +1,156 @@
+"""Real worker processes, and what happens when they or the driver die."""
+
+import json
+import os
+import signal
+import socket
+from pathlib import Path
+
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+import hankelspan
+from hankelspan.cluster import pool
+from tests.helpers import alive, checkpoints, sabotage, sentences, start, wait_until
+
+LEARN = "--kind", "automaton", "-T", 5, "--states", 8, "--json"
+STAGES = (
+    "read alphabet plan count settle leaf merge basis frequent sides gather blocks factor model"
+)
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    def make(**options):
+        where = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+        return LocalCluster(
+            processes=False, threads_per_worker=1, silence_logs=60, **where, **options
+        )
+
+    return make
+
+
+def results(store):
+    """The checksums of what exact arithmetic decides."""
+    found = Path(store).glob("checkpoints/*/sha256")
+    return {
+        f.parent.name: f.read_text() for f in found if f.parent.name.startswith(("basis", "blocks"))
+    }
+
+
+def test_the_basis_is_the_same_on_every_cluster(tmp_path, write):
+    corpus, outputs = write("big.txt", "\n".join(sentences(30_000))), []
+    for number, flags in enumerate((["--cluster", "none"], ["--workers", 1], ["--workers", 2])):
+        out, err = start(
+            "basis", corpus, "-T", 9, "-o", tmp_path / str(number), "--json", *flags
+        ).communicate()
+        assert {stage["name"]: stage["run"] for stage in json.loads(out)["stages"]}["leaf"] > 2, err
+        outputs.append((tmp_path / str(number)).read_bytes())
+    assert outputs[0] == outputs[1] == outputs[2]
+
+
+@pytest.mark.parametrize("victim", ["worker", "driver"])
+def test_kill_nine_in_mid_write_at_every_stage(cli, text, tmp_path, many_leaves, victim):
+    quiet = cli("learn", text, "-m", "quiet", "--store", "undisturbed", *LEARN).json
+    env, arguments = (
+        sabotage(tmp_path, kill=victim, leaf=60),
+        ("learn", text, "-m", "m", *LEARN, "--store", "s"),
+    )
+    for _ in range(len(STAGES.split()) + 1):
+        before = checkpoints("s")
+        process = start(*arguments, "--workers", 2, env=env)
+        out, err = process.communicate()
+        assert before.items() <= checkpoints("s").items()
+        if process.returncode != -signal.SIGKILL:
+            break
+        arguments = "resume", "s", "--json"
+    assert process.returncode == 0, err
+    assert {path.name for path in tmp_path.glob("killed-*")} == {
+        f"killed-{stage}" for stage in STAGES.split()
+    }
+    found = json.loads(out)
+    assert found["tasks_run"] + found["tasks_reused"] == quiet["tasks_run"]
+    assert victim == "worker" or found["tasks_reused"] == len(before)
+    assert results("s") == results("undisturbed")
+    assert hankelspan.load("m").score(text) == pytest.approx(hankelspan.load("quiet").score(text))
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_run_listens_on_loopback_and_stops_on_a_signal(cli, text, tmp_path, number, code):
+    process = start("basis", text, env=sabotage(tmp_path, hold="leaf") | {"TMPDIR": str(tmp_path)})
+    wait_until(lambda: list(tmp_path.glob("holding-*")))
+    family = [process, *process.children(recursive=True)]
+    sockets = [
+        c for member in family for c in member.net_connections() if c.status == psutil.CONN_LISTEN
+    ]
+    assert len(sockets) >= 4
+    assert {c.laddr.ip for c in sockets} == {"127.0.0.1"}
+    (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
+    _, err = process.communicate(timeout=30)
+    assert process.returncode == code
+    assert "Traceback" not in err
+    wait_until(lambda: not alive(family), 10)
+    store = err.partition("hankelspan resume ")[2].split()[0]
+    assert cli("resume", store, "--json").json["tasks_reused"] == 6
+
+
+def test_a_task_that_kills_every_worker_fails_the_run(text, tmp_path):
+    process = start("basis", text, "--store", tmp_path / "s", env=sabotage(tmp_path, die="leaf"))
+    _, err = process.communicate()
+    assert process.returncode == 1
+    assert all(words in err for words in ("leaf", "--memory-limit", "hankelspan resume"))
+    assert "Traceback" not in err
+
+
+def test_bad_input_on_a_worker_shows_no_traceback(write):
+    process = start("basis", write("a.pautomac", "1 2\n3 0 1\n"))
+    out, err = process.communicate()
+    assert (process.returncode, out) == (2, "")
+    assert "line 2" in err
+    assert "Traceback" not in err
+
+
+def test_the_callers_client_is_used(scheduler, text, cli):
+    with scheduler(n_workers=2) as cluster, Client(cluster):
+        assert hankelspan.basis(text).minimal
+        assert any("leaf" in name for name in cluster.scheduler.task_prefixes)
+        assert cli("basis", text, "--cluster", cluster.scheduler_address, "--json").json["minimal"]
+
+
+def test_hopeless_clusters_end_the_run(scheduler, text, cli, monkeypatch):
+    monkeypatch.setattr(pool, "NO_WORKER_SECONDS", 1)
+    monkeypatch.setattr(pool, "PAUSED_SECONDS", 1)
+
+    def fails(cluster, *words):
+        result = cli("basis", text, "--store", "s", "--cluster", cluster.scheduler_address)
+        result.refused("hankelspan resume", *words, code=1)
+
+    with scheduler(n_workers=0) as cluster:
+        fails(cluster, "No worker has arrived")
+    with scheduler(n_workers=1, memory_limit="30MB") as cluster:
+        fails(cluster, "paused")
+    with scheduler(n_workers=1) as cluster:
+        monkeypatch.setattr(pool, "VERSION", "0.0.0")
+        fails(cluster, "same version")
+
+
+def test_workers_that_leave_or_cannot_see_the_store(scheduler, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "NO_WORKER_SECONDS", 1)
+    with scheduler(n_workers=1) as cluster, Client(cluster) as client:
+        with pytest.raises(hankelspan.RunError, match="cannot see the store"):
+            pool.Watch(client, tmp_path / "elsewhere" / "lock")()
+        watch = pool.Watch(client)
+        watch()
+        cluster.scale(0)
+        with pytest.raises(hankelspan.RunError, match="Every worker is gone"):
+            wait_until(watch, 30)
+
+
+def test_no_scheduler_at_the_address(cli, text):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        cli("basis", text, "--store", "s", "--cluster", address).refused(
+            "No Dask scheduler", code=1
+        )

@@ -1,0 +1,115 @@
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy.sparse import random_array
+
+import hankelspan
+from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.partition import Branch
+from hankelspan.counting.statistic import Hankel
+from hankelspan.counting.strings import Strings, StringSet
+from hankelspan.counting.trie import Trie
+from hankelspan.spectral import backoff
+from hankelspan.spectral.baumwelch import Distinct, Machine
+from hankelspan.spectral.blocks import Blocks, gather
+from hankelspan.spectral.factors import Factors, truncated_svd
+from hankelspan.spectral.ngram import Baseline, Trigrams
+from tests import oracle
+
+
+def automaton_of(factors, alphabet):
+    transitions = dict(zip(alphabet, factors.transitions(), strict=True))
+    return hankelspan.Automaton(factors.initial, transitions, factors.final)
+
+
+def strings(alphabet, longest):
+    return [x for n in range(longest + 1) for x in product(alphabet, repeat=n)]
+
+
+@pytest.mark.parametrize("statistic", oracle.STATISTICS)
+def test_as_many_states_as_the_rank_reproduce_f(statistic):
+    for seed in range(4):
+        sequences = ["a", *oracle.random_sequences(random.Random(seed), count=20, longest=5)]
+        basis = hankelspan.basis(sequences, statistic=statistic, max_length=4)
+        corpus = Corpus.encode(sequences, "abcde")
+        trie = Trie(corpus, Hankel(statistic, 4), Branch())
+        joined = "|" + "|".join(sequences)
+
+        def located(side, corpus=corpus, joined=joined):
+            side = ["", *map("".join, side)]
+            places = np.array([[joined.index(x), len(x)] for x in side]).T
+            return StringSet(corpus, Strings.at(corpus, *places))
+
+        prefixes, suffixes = located(basis.prefixes), located(basis.suffixes)
+        shape = len(prefixes.members), len(suffixes.members)
+        factors = Factors.of(Blocks.assemble(gather(trie, prefixes, suffixes), shape, 5), 10_000)
+        assert factors.states == basis.rank
+        f, automaton = oracle.counts(sequences, statistic, 4), automaton_of(factors, "abcde")
+        weights = [automaton.weight(x) - f[x] for x in strings("abcde", 5)]
+        assert np.abs(weights).max() < 1e-6
+
+
+def test_the_two_state_automaton_of_the_slides_is_recovered():
+    transitions = {"a": [[0.4, 0.2], [0.1, 0.1]], "b": [[0.1, 0.3], [0.1, 0.1]]}
+    truth, side = hankelspan.Automaton([1, 0], transitions, [0, 0.6]), strings("ab", 2)
+    places = list(product(range(len(side)), range(3), range(len(side))))
+    values = [truth.weight(side[p] + ((), ("a",), ("b",))[m] + side[s]) for p, m, s in places]
+    entries = np.array([*np.transpose(places), np.rint(np.array(values) * 1e7)], np.int64)
+    found = automaton_of(Factors.of(Blocks.assemble(entries, (7, 7), 2), 7), "ab")
+    assert found.states == 2
+    assert truth.equivalent(
+        hankelspan.Automaton(found.initial / 1e7, found.transitions, found.final)
+    )
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_randomised_svd_is_near_the_best(dtype):
+    rng = np.random.default_rng(0)
+    weights = 1 / np.arange(1, 701)
+    matrix = (random_array((700, 600), density=0.05, rng=rng) * weights[:, None]).tocsr()
+    left, values, right = truncated_svd(matrix, 30, 0, dtype)
+    true = np.linalg.svd(matrix.toarray(), compute_uv=False)
+    assert values == pytest.approx(true[:30], rel=1e-2)
+    assert np.linalg.norm(matrix - left * values @ right.T) < 1.01 * np.linalg.norm(true[30:])
+
+
+def test_the_back_off_gradient():
+    rng = np.random.default_rng(0)
+    evidence, weights = rng.random((20, 3, 2 * backoff.BINS + 1)), backoff.default_weights(3)
+    gradient, direction = np.zeros_like(weights), 1e-7 * rng.standard_normal(weights.shape)
+    backoff._back_off(evidence, weights, 5, gradient)
+    low, high = (
+        -np.log(backoff.probabilities_from(evidence, weights + s * direction, 5)).sum()
+        for s in (-1, 1)
+    )
+    assert (high - low) / 2 == pytest.approx((gradient * direction).sum(), rel=1e-4)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_baum_welch_never_lowers_the_likelihood(hidden):
+    rng, sequences = np.random.default_rng(0), oracle.random_sequences(random.Random(5), count=300)
+    data = Distinct.of(Corpus.encode(sequences, "abcde"))
+    machine = Machine(*(rng.random(shape, np.float32) for shape in (4, (5, 4, 4), 4))).normalised(
+        hidden
+    )
+    automaton = hankelspan.Automaton(
+        machine.initial, dict(zip("abcde", machine.transitions, strict=True)), machine.final
+    )
+    scores = []
+    for _ in range(10):
+        counts, logs = data.expect(machine)
+        scores.append(logs @ data.weights)
+        machine = counts.normalised(hidden)
+    assert scores[0] == pytest.approx(sum(np.log(automaton.weight(x)) for x in sequences), rel=1e-5)
+    assert counts.transitions.sum() == pytest.approx(sum(map(len, sequences)), rel=1e-4)
+    assert (np.diff(scores) > 0).all()
+
+
+def test_the_bigram_baseline_by_hand():
+    trigrams = Trigrams.of(Corpus.encode(["ab", "ab", "aa"], "ab"))
+    text = Corpus.encode(["a"], "ab").text
+    (rows,) = Baseline(trigrams, 2).distributions(text, np.array([False, True]))
+    lower = (np.array([2, 1, 2]) - 0.75) / 5 + 0.75 * 3 / 5 / 3  # distinct symbols before a, b, end
+    assert rows[0] == pytest.approx((np.array([1, 2, 1]) - 0.75) / 4 + 0.75 * 3 / 4 * lower)

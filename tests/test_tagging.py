@@ -1,0 +1,238 @@
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+
+import hankelspan
+from hankelspan.counting.corpus import Corpus
+from hankelspan.tagging import convex
+from hankelspan.tagging.factored import Factored
+from hankelspan.tagging.features import Features
+from hankelspan.tagging.lexicon import build_lexicon, join_pair
+from hankelspan.tagging.table import Table
+
+METHODS = {
+    "factored": {},
+    "spectral": {"method": "spectral"},
+    "spectral, k=2": {"method": "spectral", "order": 2},
+    "convex": {"method": "convex", "tau": 0.5, "epochs": 60},
+    "k=2": {"method": "convex", "tau": 0.5, "epochs": 60, "order": 2},
+    "l2": {"method": "convex", "tau": 0.5, "epochs": 60, "penalty": "l2"},
+    "hankel": {"method": "convex", "tau": 0.5, "epochs": 60, "basis": "hankel"},
+    "hankel, k=2": {"method": "convex", "tau": 0.5, "epochs": 60, "basis": "hankel", "order": 2},
+}
+
+
+def spelled(count, seed=0, noise=0.0):
+    """c is soft before e, and a final e is silent."""
+    rng, examples = random.Random(seed), []
+    for _ in range(count):
+        word = "".join(rng.choices("acet", k=rng.randint(1, 6)))
+        rules = {"ce": "s", "e$": "-"}
+        tags = [rules.get((word + "$")[i : i + 2], letter.upper()) for i, letter in enumerate(word)]
+        examples.append((word, [rng.choice("XY") if rng.random() < noise else tag for tag in tags]))
+    return examples
+
+
+def as_file(examples):
+    return "\n".join(
+        "".join(f"{x}\t{y}\n" for x, y in zip(*pair, strict=True)) for pair in examples
+    )
+
+
+def encoded(examples):
+    pairs = [list(map(join_pair, *example)) for example in examples]
+    alphabet = sorted({pair for sequence in pairs for pair in sequence})
+    return build_lexicon(Corpus.encode(pairs, alphabet), alphabet, classes=False)
+
+
+def split(text):
+    return [(0, *sequence, 0) for sequence in Corpus(text, 0).sequences()]
+
+
+def paths(lexicon, inputs):
+    return product(*(range(lexicon.first[x], lexicon.first[x + 1]) for x in inputs))
+
+
+def table_score(table, path):
+    grams = ((k, path[i : i + k]) for k in table.lengths for i in range(k == 1, len(path) - k + 1))
+    return sum(float(table.grams[k - 1][gram]) for k, gram in grams)
+
+
+def hamming(one, other):
+    return sum(a != b for a, b in zip(one, other, strict=True))
+
+
+@pytest.mark.parametrize("augmented", [False, True])
+@pytest.mark.parametrize("lengths", [[2], [3], [1, 2], [1, 2, 3]])
+def test_table_viterbi_against_brute_force(lengths, augmented):
+    (lexicon, examples), rng = encoded(spelled(25, noise=0.2)), np.random.default_rng(0)
+    table = Table(
+        [
+            rng.standard_normal(g.shape, np.float32)
+            for g in Table.zeros(lexicon.pairs, lengths).grams
+        ]
+    )
+    found = table.decode(examples.inputs, lexicon.first, examples.pairs if augmented else None)
+    for inputs, gold, path in zip(
+        *map(split, (examples.inputs, examples.pairs, found)), strict=True
+    ):
+        scores = {
+            z: table_score(table, z) + augmented * hamming(z, gold) for z in paths(lexicon, inputs)
+        }
+        assert scores[path] == pytest.approx(max(scores.values()))
+
+
+def test_factored_viterbi_against_brute_force():
+    lexicon, examples = encoded(spelled(25, noise=0.2))
+    features = Features.of(lexicon, examples)
+    weights = np.random.default_rng(0).standard_normal((sum(features.shape), 5), np.float32)
+    u, v = np.split(weights, [features.shape[0]])
+
+    def edges(forest):
+        parents = np.repeat(np.arange(forest.nodes), np.diff(forest.first))
+        return {key: edge for edge, key in enumerate(zip(parents, forest.labels, strict=True))}
+
+    left, right, previous = map(edges, (features.left, features.right, features.previous))
+
+    def side(rows, tree, pair, context):
+        nodes = [pair]
+        for symbol in context if pair else ():
+            if (nodes[-1], symbol) not in tree:
+                break
+            nodes.append(lexicon.pairs + tree[nodes[-1], symbol])
+        return (
+            rows[0]
+            + rows[1 + lexicon.tag_of[pair]]
+            + rows[1 + features.tags + np.array(nodes)].sum(0)
+        )
+
+    def score(x, z):
+        total = 0
+        for t in range(len(x) - 1):
+            prefix = side(u, left, z[t], x[:t][::-1])
+            if t and (z[t], z[t - 1]) in previous:
+                prefix = (
+                    prefix + u[1 + features.tags + features.left.nodes + previous[z[t], z[t - 1]]]
+                )
+            total += prefix @ side(v, right, z[t + 1], x[t + 2 :])
+        return total
+
+    found = Factored(features, weights).decode(lexicon, examples.inputs)
+    for x, path in zip(split(examples.inputs), split(found), strict=True):
+        assert score(x, path) == pytest.approx(
+            max(score(x, z) for z in paths(lexicon, x)), abs=1e-3
+        )
+
+
+@pytest.mark.parametrize("amount", [0.5, 7, 100])
+def test_shrinking_against_a_full_svd(amount):
+    matrix = np.random.default_rng(0).standard_normal((60, 12))
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    assert convex.shrink(matrix, amount) == pytest.approx(
+        left * np.maximum(values - amount, 0) @ right
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"order": 2}, {"hankel": True}, {"nuclear": False}])
+def test_the_objective_falls(options):
+    lexicon, examples = encoded(spelled(60))
+
+    def objective(table):
+        loss = sum(
+            max(table_score(table, z) + hamming(z, y) for z in paths(lexicon, x))
+            - table_score(table, y)
+            for x, y in zip(split(examples.inputs), split(examples.pairs), strict=True)
+        )
+        matrix = convex.hankel_of(table)
+        return loss + (
+            np.linalg.norm(matrix, "nuc") if options.get("nuclear", True) else (matrix**2).sum() / 2
+        )
+
+    tables = [
+        convex.train_convex(lexicon, examples, convex.Fobos(1, epochs=n, **options), len)
+        for n in (2, 20, 200)
+    ]
+    values = list(map(objective, tables))
+    assert values[0] > values[1] > values[2]
+    assert values[2] < objective(Table.zeros(lexicon.pairs, tables[0].lengths))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_learns_a_rule_and_survives_saving(name, tmp_path):
+    hankelspan.train_tagger(spelled(400), **METHODS[name]).save(tmp_path / "t")
+    tagger, test = hankelspan.load(tmp_path / "t"), spelled(200, seed=1)
+    assert tagger.evaluate(test)["symbol_accuracy"] > 0.99
+    assert tagger.tag(["e", "", "ace"]) == [["-"], [], ["A", "s", "-"]]
+    unseen = tagger.tag(["a?t", "?"])
+    assert unseen[0][::2] == ["A", "T"]
+    assert {unseen[0][1], unseen[1][0]} <= set(tagger.tags)
+    if name != "factored":
+        words = [word for word, _ in test]
+        assert tagger.with_automaton(tagger.to_automaton()).tag(words) == tagger.tag(words)
+        assert tagger.to_automaton(4).states <= 4
+
+
+def test_an_unseen_word_is_tagged_by_its_shape():
+    rng = random.Random(0)
+    stems = ["".join(rng.choices("bcdfgklmoua", k=6)) for _ in range(80)]
+    examples = [(["is", stem + "ing"], ["AUX", "VERB"]) for stem in stems]
+    examples += [(["is", stem.title()], ["AUX", "PROPN"]) for stem in stems]
+    tagger = hankelspan.train_tagger(examples, tau=1)
+    assert tagger.tag([["Is", "zooming"], ["is", "Paris"]]) == [["AUX", "VERB"], ["AUX", "PROPN"]]
+
+
+def test_the_command_line_writes_the_same_layout_back(cli, write):
+    train, dev = (
+        write("train.tsv", as_file(spelled(200))),
+        write("dev.tsv", as_file(spelled(50, 1))),
+    )
+    arguments = "tagger", "train", train, "-m", "t", "--validation", dev, "--store", "s", "--json"
+    first = cli(*arguments).json
+    assert len(first["model"]["candidates"]) == 4
+    assert (cli(*arguments).json["tasks_run"], cli("resume", "s", "--json").json["tasks_run"]) == (
+        0,
+        0,
+    )
+    found = cli("tagger", "evaluate", "t", write("g.tsv", "c\ts\ne\t-\n\nt\tnew\n"), "--json").json
+    assert (found["symbol_accuracy"], found["sequence_accuracy"]) == (pytest.approx(2 / 3), 0.5)
+    for layout in ("\nc\ne\n\n\nt\n", "\r\nc\tX\r\ne\tX\r\n\r\n\r\nt\tX"):
+        assert cli("tagger", "tag", "t", write("in.tsv", layout)).out == "\nc\ts\ne\t-\n\n\nt\tT\n"
+    rows = (
+        "# text = ce\n1-2\tce"
+        + "\t_" * 8
+        + "\n1\tc\t_\t{}"
+        + "\t_" * 6
+        + "\n2\te\t_\t{}"
+        + "\t_" * 6
+        + "\n\n"
+    )
+    assert cli("tagger", "tag", "t", write("in.conllu", rows.format("_", "_"))).out == rows.format(
+        "s", "-"
+    )
+    cli("score", "t", train).refused("is a tagger")
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("a\tA\nb\n", ["line 2", "no tag"]),
+        ("a A\n", ["line 1", "tab"]),
+        ("a\tA\tB\n", ["line 1"]),
+        ("\n\n", ["empty"]),
+    ],
+)
+def test_bad_rows_are_refused(cli, write, content, words):
+    cli("tagger", "train", write("bad.tsv", content), "-m", "t").refused("bad.tsv", *words)
+
+
+@pytest.mark.parametrize(("pairs", "limit"), [(3000, "20GB"), (700, "2GB")])
+def test_a_table_that_is_too_large_is_refused_before_training(cli, write, pairs, limit):
+    train = write(
+        "words.tsv", "".join(f"w{i}\tT{i % 5}\n" + "\n" * (i % 7 == 0) for i in range(pairs))
+    )
+    cli("tagger", "train", train, "-m", "t", "--method", "convex", "--memory-limit", limit).refused(
+        "--method factored"
+    )
+    assert cli("tagger", "train", train, "-m", "t", "--tau", 4, "--memory-limit", limit).code == 0
