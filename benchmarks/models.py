@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,8 +56,13 @@ def against_em(bench: Bench) -> str:
     counts = bench.pick((5, 10, 20, 30), (3,))
     for states in counts:
         seconds, model = timed(
-            lambda: hankelspan.learn(
-                train, format="tokens", kind="automaton", max_length=5, states=states
+            partial(
+                hankelspan.learn,
+                train,
+                format="tokens",
+                kind="automaton",
+                max_length=5,
+                states=states,
             ),
             repeats=3,
         )

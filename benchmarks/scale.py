@@ -60,13 +60,14 @@ def scale(bench: Bench) -> str:
         return sum(makespan(graph, workers) for graph in timeline.graphs)
 
     tasks, counts = sum(map(len, timeline.graphs)), (8, 16, 32, 64, 128, 256)
-    return "\n\n".join([
-        table(["run", "symbols", "seconds", "largest process"], rows),
+    found = (
         f"The novels take {two / small:.1f} times as long as War and Peace. Two workers are "
-        f"{one / two:.2f} times as fast as one. The {tasks} tasks add up to {span(1):.1f} s, and the "
-        f"critical path is {span(tasks):.1f} s, or {span(tasks) / span(1):.1%}.",
-        table(["workers", *map(str, counts)], [["projected speed-up", *(f"{span(1) / span(n):.1f}" for n in counts)]]),
-    ])  # fmt: skip
+        f"{one / two:.2f} times as fast as one. The {tasks} tasks add up to {span(1):.1f} s, and "
+        f"the critical path is {span(tasks):.1f} s, or {span(tasks) / span(1):.1%}."
+    )
+    projected = ["projected speed-up", *(f"{span(1) / span(n):.1f}" for n in counts)]
+    measured = table(["run", "symbols", "seconds", "largest process"], rows)
+    return "\n\n".join([measured, found, table(["workers", *map(str, counts)], [projected])])
 
 
 def growth(bench: Bench) -> str:

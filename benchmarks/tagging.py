@@ -146,8 +146,8 @@ def factored(bench: Bench) -> str:
     seconds, _ = timed(partial(hankelspan.train_tagger, train, tau=8), 2)
     return "\n\n".join([
         *_curves(bench, "factored", sizes, curves),
-        f"One fit on {len(train):,} words takes {seconds:.1f} s, and CRFsuite's {crf_seconds:.0f} s: "
-        f"{crf_seconds / seconds:.1f} times as long.",
+        f"One fit on {len(train):,} words takes {seconds:.1f} s, and CRFsuite's "
+        f"{crf_seconds:.0f} s: {crf_seconds / seconds:.1f} times as long.",
         _parts_of_speech(bench),
     ])  # fmt: skip
 

@@ -6,9 +6,9 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from hankelspan.cluster.memory import as_bytes, machine_memory, spare
 from hankelspan.cluster.pool import Notify, Pool, Watch
@@ -23,13 +23,14 @@ def current_client() -> Client | None:
     """The caller's own Dask client, if one is open and this is not one of its tasks."""
     if "distributed" not in sys.modules:
         return None
-    from distributed import Client
-    from distributed.worker import thread_state
+    from distributed import Client, get_worker
 
-    try:
-        return None if hasattr(thread_state, "key") else Client.current()  # type: ignore[no-any-return]
-    except ValueError:
+    with suppress(ValueError):
+        get_worker()
         return None
+    with suppress(ValueError):
+        return cast("Client", Client.current())
+    return None
 
 
 @contextmanager
@@ -91,7 +92,7 @@ def _joined(client: Client, store: Path) -> Pool:
     limit, threads = min(
         (w["memory_limit"] or machine_memory(), w["nthreads"]) for w in workers.values()
     )
-    description = f"{len(workers)} workers of {client.scheduler.address}"
+    description = f"{len(workers)} workers of {client.scheduler_info()['address']}"
     return Pool(client, spare(max(limit, 400e6)) / threads, description, watch)
 
 

@@ -95,5 +95,5 @@ def _check_text(cluster: Cluster) -> None:
     for directive in cluster.directives:
         if not directive.startswith("-") or not directive.isprintable():
             raise InputError(
-                f"--directive is {directive!r}; give one line of sbatch options, such as --qos=long."
+                f"--directive is {directive!r}; give one sbatch option, such as --qos=long."
             )

@@ -65,11 +65,10 @@ class Watch:
 
     def workers(self) -> Workers:
         try:
-            if self.client.status == "running":
-                return self.client.sync(  # type: ignore[no-any-return]
-                    self.client.scheduler.identity, n_workers=-1, callback_timeout=30
-                )["workers"]
-        except (OSError, AttributeError):
+            if self.client.status == "running" and self.client.scheduler:
+                ask = self.client.scheduler.identity
+                return dict(self.client.sync(ask, n_workers=-1, callback_timeout=30)["workers"])
+        except OSError:
             pass
         raise RunError("The connection to the Dask scheduler was lost.")
 

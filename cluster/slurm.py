@@ -49,7 +49,7 @@ def slurm_pool(cluster: Cluster, store: Path, notify: Notify) -> Iterator[Pool]:
         security=_security(store) if cluster.tls else None,
         scheduler_kwargs=options,
     ) as client:
-        script = job_script(cluster, store, client.scheduler.address)
+        script = job_script(cluster, store, client.scheduler_info()["address"])
         least = cluster.jobs or 1
         jobs = Jobs(client, script, store / "logs", shape, least, cluster.max_jobs or least, notify)
         try:
@@ -69,7 +69,7 @@ def _host(interface: str | None, host: str | None) -> str:
     try:
         if host or not interface:
             return socket.gethostbyname(host or socket.gethostname())
-        return get_ip_interface(interface)
+        return str(get_ip_interface(interface))
     except (OSError, ValueError) as error:
         raise InputError(f"The scheduler has no address ({error}). Check --interface.") from None
 

@@ -33,7 +33,7 @@ def read_automaton(path: str | PathLike[str]) -> Automaton:
 def write_automaton(
     automaton: Automaton, path: str | PathLike[str], *, threshold: float = 0.01
 ) -> None:
-    """Export to scikit-splearn (.json), or to Graphviz (.dot, .gv) without weights below `threshold`."""
+    """Export to scikit-splearn (.json), or Graphviz (.dot, .gv), less weights below `threshold`."""
     file = Path(path)
     if file.suffix.lower() not in (".json", ".dot", ".gv"):
         raise InputError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -94,7 +95,7 @@ class Model:
     def predict_proba(
         self, prefixes: Sequences, *, format: Format | None = None, encoding: str = "utf-8"
     ) -> Floats:
-        """A row for each prefix: the probability of each symbol of `alphabet`, and last of the end."""
+        """A row for each prefix: the probabilities of the `alphabet`, and last of the end."""
         predictor, corpora = self._learned.predictor, self._corpora(prefixes, format, encoding)
         rows = (block for corpus in corpora for block in next_distributions(predictor, corpus))
         return np.concatenate([np.empty((0, predictor.outcomes)), *rows])
@@ -110,14 +111,14 @@ class Model:
         encoding: str = "utf-8",
     ) -> Evaluation:
         """`solution` is a PAutomaC solution file, and `targets` a SPiCe target file."""
-        answers = (None if path is None else Path(path) for path in (solution, targets))
         records = self._warned(sequences, Reading(format, encoding))
-        return scoring.evaluate(self._learned, records, *answers, baselines=baselines)  # type: ignore[misc]
+        solved, aimed = (None if path is None else Path(path) for path in (solution, targets))
+        return scoring.evaluate(self._learned, records, solved, aimed, baselines)
 
     def sample(
         self, count: int = 1, *, seed: int | None = None, max_length: int | None = None
     ) -> list[list[str]]:
-        """Draw sequences. They are cut at `max_length`, by default far above the corpus's longest."""
+        """Draw sequences, cut at `max_length`: by default, far above the corpus's longest."""
         return list(self._samples(count, seed, max_length))
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
@@ -155,9 +156,12 @@ class Model:
             asked.column or own.column,
             asked.id_column or own.id_column,
         )
-        if given.files:
-            return given.records(given.reading(reading, str(own.format)), notes)
-        return given.records(Reading(asked.format or own.format), notes)
+        if not given.files:
+            return given.records(Reading(asked.format or own.format), notes)
+        reading = given.reading(reading, str(own.format))
+        if reading.format == "csv" and not (asked.format or reading.id_column):
+            reading = replace(reading, format=own.format)  # such a corpus was no event log either
+        return given.records(reading, notes)
 
     def _warned(self, data: Sequences, asked: Reading) -> Iterator[Record]:
         notes: list[str] = []

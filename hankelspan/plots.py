@@ -84,7 +84,8 @@ def _automaton(axes: Axes, learned: Learned) -> None:
         source, target = divmod(int(flat), len(states))
         if sizes[source, target] > 0.005:
             symbol = int(abs(transitions[:, source, target]).argmax())
-            label = f"{visible(learned.alphabet[symbol])[:14]}: {transitions[symbol, source, target]:.2f}"
+            name, weight = visible(learned.alphabet[symbol]), transitions[symbol, source, target]
+            label = f"{name[:14]}: {weight:.2f}"
             _arc(axes, places[source], places[target], label)
     title = f"{len(states)} of {learned.chosen.states} states, with each arc's heaviest symbol"
     axes.set(title=title, xlim=(-1.7, 1.7), ylim=(-1.4, 1.6), aspect="equal")
@@ -105,7 +106,7 @@ def _arc(axes: Axes, source: complex, target: complex, label: str) -> None:
         "shrinkA": gap,
         "shrinkB": gap,
     }
-    axes.add_patch(FancyArrowPatch(*map(_point, ends), connectionstyle=f"arc3,rad={bend}", **style))  # type: ignore[arg-type, misc]
+    axes.add_patch(FancyArrowPatch(*map(_point, ends), connectionstyle=f"arc3,rad={bend}", **style))  # type: ignore[arg-type]
     box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
     axes.text(*_point(middle), label, ha="center", va="center", size=8, bbox=box, parse_math=False)
 

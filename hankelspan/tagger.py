@@ -64,7 +64,7 @@ class Tagger:
     def to_automaton(self, states: int | None = None) -> Automaton:
         """Recover the operator model, whose symbols are "input<TAB>tag" and "" for the boundary.
 
-        Its weight of a k-gram is that k-gram's score. With `states`, it is the nearest of that size.
+        Its weight of a k-gram is that k-gram's score. `states` cuts it down to that size.
         """
         return recover(self._table(), self._trained.lexicon.pair_names(), states)
 
@@ -88,6 +88,7 @@ class Tagger:
         ]
 
     def _file_reading(self, given: Input, asked: Reading) -> Reading:
+        """A name's suffix decides the format; without one, it is the training data's."""
         asked = replace(asked, column=asked.column or self._reading.column)
         return given.reading(
             asked, "columns" if any(f.suffix for f in given.files) else str(self._reading.format)

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-import dask
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 
 from hankelspan.storage.codec import flatten
 from hankelspan.tasks.work import Work, execute
@@ -83,7 +82,7 @@ def as_delayed(tasks: list[Task], work: Callable[[str, bool], Work], run: str) -
     for task in tasks:
         level = levels[task.name]
         call = partial(execute, work(task.name, level in lonely), task.function, task.arguments)
-        nodes[task.name] = dask.delayed(call, name=task.name, traverse=False)(
+        nodes[task.name] = delayed(call, name=task.name, traverse=False)(
             *(nodes[need.name] for need in task.needs if need.name in nodes),
             dask_key_name=(f"L{level:02}_{task.stage}", f"{task.name}-{run}"),
         )

@@ -112,10 +112,11 @@ def _basis(run: Run, keep_strings: bool) -> Outcome:
 
 def _explain(run: Run, facts: dict[str, Any], summary: BasisSummary) -> None:
     if facts["unfinished"]:
+        enough = gigabytes(1.3 * facts["unfinished"] + 6e8)
         run.note(
             f"A core was kept whole: finishing it needs {gigabytes(facts['unfinished'])} in one "
             f"task, and {gigabytes(run.pool.memory)} were to spare. The basis spans but is not "
-            f"minimal. Resume with a --memory-limit of {gigabytes(1.3 * facts['unfinished'] + 6e8)}."
+            f"minimal. Resume with a --memory-limit of {enough}."
         )
     elif summary.rank is None:
         run.note(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import TYPE_CHECKING
 
-import dask
+from dask.base import compute
 from dask.callbacks import Callback
 from dask.delayed import Delayed
 
@@ -24,9 +24,7 @@ def schedule(pool: Pool, nodes: list[Delayed], finished: Callable[[Receipt], Non
         _on_cluster(pool.client, pool.check, nodes, finished)
         return
     listener = Callback(posttask=lambda _key, receipt, *_: finished(receipt))
-    dask.compute(  # type: ignore[attr-defined]
-        *nodes, scheduler="synchronous", optimize_graph=False, callbacks=[listener._callback]
-    )
+    compute(*nodes, scheduler="synchronous", optimize_graph=False, callbacks=[listener._callback])
 
 
 def _on_cluster(
@@ -58,7 +56,7 @@ def _on_cluster(
     except KilledWorker as error:
         raise RunError(
             f"{error.allowed_failures + 1} workers in turn died while running the task "
-            f"{error.task[0]}. It may need more --memory-limit, or a longer --walltime."
+            f"{error.task}. It may need more --memory-limit, or a longer --walltime."
         ) from None
     except CancelledError:
         raise RunError("The Dask scheduler dropped the run's tasks, or was lost.") from None

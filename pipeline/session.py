@@ -43,13 +43,12 @@ class Session:
         """Run the job that `describe` makes; it gets the store, to copy streams into."""
         with self._claimed() as store:
             job = describe(store)
-            fresh = not store.exists()
-            manifest = _admit(store, job)
+            old = store.manifest() if store.exists() else None
+            manifest = _admit(store, old, job)
             try:
                 return self._finish(store, manifest)
-            except InputError:
-                if fresh:  # nothing here is worth refusing the corrected command for
-                    store.clear()
+            except InputError:  # the store must not refuse the corrected command
+                store.save(old) if old and not _difference(old.job, job) else store.clear()
                 raise
 
     def resume(self) -> Outcome:
@@ -61,6 +60,8 @@ class Session:
 
     @contextmanager
     def running(self, store: Store, manifest: Manifest, recorded: bool = True) -> Iterator[Run]:
+        if isinstance(self.cluster, Cluster) and self.cluster.report:
+            check_writable(Path(self.cluster.report), "--report")
         warm_up(self.cluster)
 
         from hankelspan.cluster.connect import connect
@@ -113,7 +114,7 @@ class Session:
                 shutil.rmtree(store.root, ignore_errors=True)
 
     def _temporary(self) -> str:
-        """Other machines can see the working folder, as a rule, but not the system's temporary one."""
+        """Other machines see the working folder, as a rule, but not the system's temporary one."""
         here = isinstance(self.cluster, Cluster) and self.cluster.kind in ("local", "none")
         try:
             return tempfile.mkdtemp(prefix="hankelspan-store-", dir=None if here else Path.cwd())
@@ -130,9 +131,8 @@ class Session:
         return shlex.join(words)
 
 
-def _admit(store: Store, job: Job) -> Manifest:
+def _admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
     """The manifest to go on with. A store keeps to one corpus and one set of basis parameters."""
-    old = store.manifest() if store.exists() else None
     changed = _difference(old.job, job) if old else None
     if changed and not job.overwrite:
         raise InputError(

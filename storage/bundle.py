@@ -59,7 +59,9 @@ def unpack(kind: type[T], files: Files, name: str) -> T:
     store = zarr.storage.MemoryStore({key: Buffer.from_bytes(data) for key, data in files.items()})
     names = [key.removesuffix("/zarr.json") for key in files if key.endswith("/zarr.json")]
     arrays = {
-        key: np.require(zarr.open_array(store, path=key, mode="r", zarr_format=3)[...], None, "CW")
+        key: np.require(
+            zarr.open_array(store, path=key, mode="r", zarr_format=3)[...], None, ["C", "W"]
+        )
         for key in names
     }
     return restore(kind, form, arrays)

@@ -88,7 +88,7 @@ def read_lines(path: Path, name: str, encoding: str) -> Iterator[tuple[int, str]
     with (
         _explained(name),
         xopen(str(path), "rb", threads=0) as binary,
-        io.TextIOWrapper(binary, encoding) as text,  # type: ignore[type-var]
+        io.TextIOWrapper(binary, encoding) as text,
     ):
         try:
             lines = iter(partial(text.readline, limits.SEQUENCE_LENGTH + 2), "")

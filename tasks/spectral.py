@@ -80,8 +80,10 @@ def widen_basis(
 
 def gather_leaf(work: Work, matrix: Matrix, branch: Branch, sides: str) -> Entries:
     trie, chosen = matrix.trie(work, branch), work.load(Sides, sides)
-    sets = (StringSet(trie.corpus, side) for side in (chosen.prefixes, chosen.suffixes))
-    return Entries(gather(trie, *sets))
+    prefixes, suffixes = (
+        StringSet(trie.corpus, side) for side in (chosen.prefixes, chosen.suffixes)
+    )
+    return Entries(gather(trie, prefixes, suffixes))
 
 
 def assemble_blocks(work: Work, matrix: Matrix, sides: str, leaves: list[str]) -> Blocks:

@@ -77,4 +77,4 @@ def _cores() -> int:
     import psutil
 
     process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()  # type: ignore[no-any-return]
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else psutil.cpu_count()

@@ -8,7 +8,8 @@ from tests.helpers import program, sabotage, start, wait_until
 
 # Bokeh draws on a canvas, so the test reads what the page's plots were given to draw.
 PLOTTED = """
-const sources = [...(window.Bokeh?.documents[0]?.all_models ?? [])].filter(m => m.type == "ColumnDataSource");
+const models = [...(window.Bokeh?.documents[0]?.all_models ?? [])];
+const sources = models.filter(m => m.type == "ColumnDataSource");
 return sources.flatMap(s => Object.values(s.data).flatMap(column => Array.from(column))).join(" ");
 """
 
@@ -17,7 +18,8 @@ return sources.flatMap(s => Object.values(s.data).flatMap(column => Array.from(c
 def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = program("chromium")
-    flags = "headless disable-gpu disable-background-networking disable-component-update window-size=1400,900"
+    flags = "headless disable-gpu disable-background-networking window-size=1400,900"
+    flags += " disable-component-update"
     for flag in [*flags.split(), "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]:
         options.add_argument(f"--{flag}")
     if os.geteuid() == 0:

@@ -149,8 +149,13 @@ def test_auto_stays_within_budget_on_a_large_alphabet():
 
 def test_a_large_corpus_is_searched_on_a_sample_and_fitted_whole(monkeypatch):
     monkeypatch.setattr(search, "SEARCH_SYMBOLS", 1500)
-    model, test = hankelspan.learn(drawn(5000), kind="automaton", max_length=5, states=5), drawn(50, 1)
-    searched = hankelspan.learn(drawn(5000), kind="automaton", max_length=5, states=5, validation=test)
+    model, test = (
+        hankelspan.learn(drawn(5000), kind="automaton", max_length=5, states=5),
+        drawn(50, 1),
+    )
+    searched = hankelspan.learn(
+        drawn(5000), kind="automaton", max_length=5, states=5, validation=test
+    )
     assert searched.score(test).sum() == pytest.approx(model.score(test).sum(), rel=0.01)
     assert divergence(searched) < 0.03
 

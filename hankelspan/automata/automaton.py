@@ -150,7 +150,7 @@ class Automaton:
         radius = max(abs(np.linalg.eigvals(self._step())), default=0)
         if radius >= 1 - 1e-12:
             raise InputError(
-                f"The sum over all strings diverges: the transitions' spectral radius is {radius:.4g}."
+                f"The sum over all strings diverges: the spectral radius is {radius:.4g}."
             )
         return np.linalg.inv(np.eye(self.states) - self._step()).astype(np.float64)
 

@@ -150,5 +150,12 @@ def cluster(
     job = partition, account, cores, memory, walltime, jobs, max_jobs, interface
     lines = tuple(directive or ()), tuple(prologue or ())
     return Cluster(
-        cluster, workers, memory_limit, dashboard, report and str(report), *job, *lines, tls
-    )  # type: ignore[arg-type]
+        cluster,
+        workers,
+        memory_limit,
+        dashboard,
+        str(report) if report else None,
+        *job,
+        *lines,
+        tls,
+    )

@@ -164,7 +164,8 @@ def inspect(
     rows, found = summaries.model_rows(saved), summaries.model_json(saved)
     if learned := saved.learned:
         shown = " ".join(map(visible, learned.alphabet[:40])) + " …" * (len(learned.alphabet) > 40)
-        corpus = f"{learned.sequences:,} sequences, {learned.symbols:,} symbols, as {saved.reading.format}"
+        corpus = f"{learned.sequences:,} sequences, {learned.symbols:,} symbols"
+        corpus += f", read as {saved.reading.format}"
         rows = [["Corpus", corpus], ["Alphabet", f"{len(learned.alphabet):,}: {shown}"], *rows]
         found |= {"alphabet": learned.alphabet, "singular_values": learned.singular_values.tolist()}
     if plot:

@@ -66,7 +66,7 @@ class Strings:
         """The symbols of all the strings, end to end."""
         offsets = np.cumsum(self.length, dtype=np.int64) - self.length
         shift = np.repeat(self.start - offsets, self.length)
-        return corpus.text[shift + np.arange(len(shift))]
+        return corpus.text.take(shift + np.arange(len(shift)))
 
 
 class StringSet:

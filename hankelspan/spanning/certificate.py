@@ -94,8 +94,8 @@ def _absorb(
         return 0, 0
     scales = inverses(matrix[rows, columns], prime)
     heights = np.bincount(matrix.indices, minlength=matrix.shape[1])
-    parts = (array.astype(np.int64) for array in (matrix.indptr, matrix.indices, rows, columns))
-    return _sweep(*parts, matrix.data, scales, heights, own, border, prime)  # type: ignore[call-arg]
+    pointers, places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+    return _sweep(pointers, places, rows, columns, matrix.data, scales, heights, own, border, prime)
 
 
 @kernel

@@ -120,7 +120,7 @@ def train(
                 counts = Machine.blend(latest, [1] * len(latest))
             machine = counts.normalised(hidden, shrink)
         settled = Machine.blend(latest, [1] * len(latest)).normalised(hidden, shrink)
-        if (score := held.expect(settled, learn=False)[1] @ held.weights) > best_score:
+        if (score := float(held.expect(settled, learn=False)[1] @ held.weights)) > best_score:
             best, best_score = settled, score
     return best
 
@@ -158,7 +158,7 @@ def _forward(
 def _step_back(
     before: Array, transition: Array, backward: Array, weight: float, counts: Array, scratch: Array
 ) -> None:
-    """Move `backward` over one symbol, and add the symbol's counts, less the factor `transition`."""
+    """Move `backward` over a symbol, and add its counts, less the factor `transition`."""
     total = np.float32(0)
     for i in range(len(before)):
         ahead = np.float32(0)

@@ -12,14 +12,14 @@ from hankelspan.counting.strings import Strings, StringSet
 from hankelspan.counting.trie import Trie
 
 
-def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet, shifts: bool = True) -> Array:
+def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
     """A branch's share of the entries, as the four int32 rows (p, σ, s, f(pσs)).
 
     σ is 0 for an entry of H itself. Branches add up.
     """
     number = np.full(len(trie.depth), -1, np.int32)
     number[trie.rows] = prefixes.find(trie.nodes[trie.rows])
-    extends = (number[trie.parent] >= 0) & (trie.depth > 0) & shifts
+    extends = (number[trie.parent] >= 0) & (trie.depth > 0)
     rows, nodes = trie.entries(indices((number >= 0) | extends))
     suffix = suffixes.find(trie.columns(rows, nodes))
     kept = indices(suffix >= 0)
@@ -56,13 +56,10 @@ class Blocks:
         pairs, row = np.unique(symbol.astype(np.int64) * shape[0] + prefix, return_inverse=True)
         shifted = csr_array((value.astype(float), (row, suffix)), (len(pairs), shape[1]))
         bounds = np.searchsorted(pairs, shape[0] * np.arange(1, symbols + 2))
-        return cls(plain_block(entries, shape).astype(float), shifted, pairs % shape[0], bounds)
+        prefix, _, suffix, value = entries[:, entries[1] == 0]
+        hankel = csr_array((value.astype(float), (prefix, suffix)), shape)
+        return cls(hankel, shifted, pairs % shape[0], bounds)
 
     def damped(self, power: float) -> Blocks:
         """The blocks of f to that power."""
         return Blocks(self.hankel.power(power), self.shifted.power(power), self.prefix, self.bounds)
-
-
-def plain_block(entries: Array, shape: tuple[int, int]) -> csr_array:
-    prefix, _, suffix, value = entries[:, entries[1] == 0]
-    return csr_array((value, (prefix, suffix)), shape)

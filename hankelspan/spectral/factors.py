@@ -29,7 +29,7 @@ def truncated_svd(
         return left[:, :kept], values[:kept], right[:kept].T
     width = min(rank + max(rank // 10, 40), *matrix.shape)
     flipped, generator = matrix.T.tocsr(), np.random.default_rng(seed)
-    range_ = times(matrix, generator.standard_normal((matrix.shape[1], width), dtype))  # type: ignore[call-overload]
+    range_ = times(matrix, generator.standard_normal((matrix.shape[1], width), dtype))
     for side in (flipped, matrix) * 2:
         range_ = times(
             side, scipy.linalg.lu(range_, permute_l=True, overwrite_a=True, check_finite=False)[0]

@@ -63,7 +63,7 @@ def assess(model: Forecaster, corpus: Corpus) -> tuple[Array, int]:
 def draw(model: Predictor, count: int, generator: np.random.Generator, longest: int) -> list[Array]:
     """Sample sequences side by side, a symbol of each at a time; cut them at `longest`."""
     memory, symbols = model.begin(count), np.zeros(count, np.int32)
-    going, owners, drawn = np.arange(count), [], []
+    going, owners, drawn = np.arange(count), list[Array](), list[Array]()
     while len(going) and len(drawn) < longest:
         memory, rows = model.advance(memory, symbols)
         ceilings = np.cumsum(rows, axis=1)[:, :-1]

@@ -48,7 +48,7 @@ class Window:
 
     def evidence(self, text: Array) -> Array:
         """What the smoothing is fitted on: the places whose symbol is in the alphabet."""
-        return np.concatenate(list(self._evidence(text)))[text[1:] < self.outcomes]  # type: ignore[no-any-return]
+        return np.concatenate(list(self._evidence(text)))[text[1:] < self.outcomes]
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
         """Whole distributions, in blocks, at the places of `text[1:]` where `wanted` is true."""
@@ -116,7 +116,9 @@ class Window:
             yield context, len(states), partial(_weights, states, None if read else self._readout)
 
     def _extend(self, states: Array, rows: Array, symbols: Array, read: bool) -> Array:
-        extended = np.empty((len(rows), self.outcomes if read else self.states), self.precision)
+        extended: Array = np.empty(
+            (len(rows), self.outcomes if read else self.states), self.precision
+        )
         for first, last in pairwise(np.flatnonzero(np.diff(symbols, prepend=-1, append=-1))):
             operator = self._operator(int(symbols[first]), read)
             extended[first:last] = reduce(np.matmul, operator, states[rows[first:last]])

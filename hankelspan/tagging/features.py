@@ -78,7 +78,7 @@ def find_edge(first: Array, labels: Array, node: int, label: int) -> int:
         half = count >> 1
         edge += half * (labels[np.uint64(edge + half)] <= label)
         count -= half
-    return edge if count and labels[edge] == label else -1  # type: ignore[no-any-return]
+    return edge if count and labels[edge] == label else -1
 
 
 @inline_kernel

@@ -97,7 +97,9 @@ def build_lexicon(
     """From a corpus of pairs. With `classes`, inputs seen once stand in for the unseen: the
     sequences that hold them are repeated, with each of them replaced by its class."""
     counts = np.bincount(corpus.text, minlength=len(alphabet) + 1)
-    seen = {code: split_pair(alphabet[code - 1]) for code in np.flatnonzero(counts[1:]) + 1}
+    seen = {
+        code: split_pair(alphabet[code - 1]) for code in (np.flatnonzero(counts[1:]) + 1).tolist()
+    }
     frequency: Counter[str] = Counter()
     for code, (symbol, _) in seen.items():
         frequency[symbol] += counts[code]

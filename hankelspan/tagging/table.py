@@ -49,7 +49,8 @@ class Table:
         cells = (path[1:],), (path[:-1], path[1:]), (a[b > 0], b[b > 0], c[b > 0])
         for k in self.lengths:
             flat = np.ravel_multi_index(cells[k - 1], self.grams[k - 1].shape)
-            np.add.at(self.grams[k - 1].reshape(-1), flat, np.float32(amount if k == self.lengths[-1] else amount / 2))
+            moved = np.float32(amount if k == self.lengths[-1] else amount / 2)
+            np.add.at(self.grams[k - 1].reshape(-1), flat, moved)
 
 
 def check_table(pairs: int, order: int, memory: float, method: str) -> None:

@@ -50,9 +50,9 @@ class Trained:
         """Each place's tag, counted from 1, for a `Corpus.text` over the input `symbols`."""
         inputs = self.lexicon.numbers(symbols)[text]
         if self.factored:
-            return self.lexicon.tag_of[self.factored.decode(self.lexicon, inputs)]  # type: ignore[no-any-return]
+            return self.lexicon.tag_of[self.factored.decode(self.lexicon, inputs)]
         assert self.table is not None
-        return self.lexicon.tag_of[self.table.decode(inputs, self.lexicon.first)]  # type: ignore[no-any-return]
+        return self.lexicon.tag_of[self.table.decode(inputs, self.lexicon.first)]
 
     def mistakes(self, corpus: Corpus, pairs: Sequence[str]) -> Array:
         """How many tags are wrong in each sequence of a corpus of `pairs`."""

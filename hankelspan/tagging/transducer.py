@@ -20,7 +20,7 @@ def table_of_window(window: Window, alphabet: Sequence[str], lexicon: Lexicon, o
         memory = window.begin(len(symbols))
         memory[:, -1] = before
         logs = np.log(window.advance(memory, symbols)[1])[:, (symbols - 1) % window.outcomes]
-        return logs * (symbols < window.outcomes)  # type: ignore[no-any-return]
+        return logs * (symbols < window.outcomes)
 
     table, opening = Table.zeros(lexicon.pairs, [order]), after(0)
     if order == 2:
