@@ -28,6 +28,7 @@ benchmarks: .venv/.tools
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -e .
+	$(BIN)/python -m compileall -q hankelspan/*.py hankelspan/*/
 	@touch $@
 
 .venv/.tools: .venv/.ready

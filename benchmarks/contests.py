@@ -14,7 +14,7 @@ def _published(folder: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def _learn(bench: Bench, train: Path, *options: object) -> tuple[hankelspan.Model, str, str]:
+def _learn(bench: Bench, train: Path, *options: object) -> tuple[hankelspan.Model, str]:
     if bench.small:
         train = bench.write(train.name, ["300 0", *train.read_text().splitlines()[1:301]])
         options += ("--cluster", "none", "-T", 3)
@@ -22,7 +22,7 @@ def _learn(bench: Bench, train: Path, *options: object) -> tuple[hankelspan.Mode
     run = command("learn", train, "--model", path, "--overwrite", *options)
     model, found = hankelspan.load(path), run.result["model"]
     assert isinstance(model, hankelspan.Model)
-    return model, f"{found['kind']}, {found['max_length']}, {found['states']}", f"{run.seconds:.0f}"
+    return model, f"{found['kind']}, {found['max_length']}, {found['states']}"
 
 
 def pautomac(bench: Bench) -> str:
@@ -34,28 +34,20 @@ def pautomac(bench: Bench) -> str:
         ]
         for options in ((), ("--refine",)):
             store = bench.scratch / stem.name
-            model, chosen, seconds = _learn(
-                bench, Path(f"{stem}.train"), "--store", store, *options
-            )
+            model, chosen = _learn(bench, Path(f"{stem}.train"), "--store", store, *options)
             result = model.evaluate(
                 f"{stem}.test", solution=f"{stem}_solution.txt", baselines=False
             )
             found.append(result.pautomac_excess or 0)
-            cells += [chosen, seconds]
+            cells.append(chosen)
         excesses.append(found)
-        rows.append([known["problem"], *(f"{x:.2%}" for x in found), cells[0], cells[1], cells[3]])
+        rows.append([known["problem"], *(f"{x:.2%}" for x in found), cells[0]])
     for name, summary in (("**median**", median), ("**worst**", max)):
         rows.append(
-            [
-                name,
-                *(f"{summary(column):.3%}" for column in zip(*excesses, strict=True)),
-                "",
-                "",
-                "",
-            ]
+            [name, *(f"{summary(column):.3%}" for column in zip(*excesses, strict=True)), ""]
         )
     header = ["problem", "Sp2Learn", "winner", "spectral", "`--refine`", "kind, length, states"]
-    return table([*header, "seconds", "more to refine"], rows)
+    return table(header, rows)
 
 
 def spice(bench: Bench) -> str:
@@ -63,14 +55,12 @@ def spice(bench: Bench) -> str:
     peers = "trigram", "spectral", "lstm", "mlp"
     for known in _published(folder)[bench.pick(slice(None), slice(1, 2))]:
         stem = folder / f"{known['problem']}.spice"
-        model, *details = _learn(bench, Path(f"{stem}.train"))
+        model, chosen = _learn(bench, Path(f"{stem}.train"))
         result = model.evaluate(
             f"{stem}.prefix.public", targets=f"{stem}.target.public", baselines=False
         )
         scores.append([*(float(known[peer]) for peer in peers), result.ndcg5 or 0])
-        rows.append([known["problem"], *(f"{score:.3f}" for score in scores[-1]), *details])
-    rows.append(
-        ["**sum**", *(f"{sum(column):.3f}" for column in zip(*scores, strict=True)), "", ""]
-    )
+        rows.append([known["problem"], *(f"{score:.3f}" for score in scores[-1]), chosen])
+    rows.append(["**sum**", *(f"{sum(column):.3f}" for column in zip(*scores, strict=True)), ""])
     header = ["problem", "trigram", "spectral", "LSTM", "MLP", "hankelspan"]
-    return table([*header, "kind, length, states", "seconds"], rows)
+    return table([*header, "kind, length, states"], rows)

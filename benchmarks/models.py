@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,12 @@ def text(bench: Bench) -> str:
         found, chosen = command("evaluate", path, test).result, run.result["model"]
         name = f"{chosen['kind']}, length {chosen['max_length']}, {chosen['states']:,} states"
         scores = f"{found['bits_per_symbol']:.3f}", f"{found['error_rate']:.1%}"
-        rows.append([f"`{flags}`" if flags else "none", name, *scores, f"{run.seconds:.0f}"])
+        rows.append([f"`{flags}`" if flags else "none", name, *scores])
     trigram = found["baselines"]["trigram"]
     rows.append(
-        ["", "trigram", f"{trigram['bits_per_symbol']:.3f}", f"{trigram['error_rate']:.1%}", ""]
+        ["", "trigram", f"{trigram['bits_per_symbol']:.3f}", f"{trigram['error_rate']:.1%}"]
     )
-    return table(["flags", "model", "bits a symbol", "error", "seconds to learn"], rows)
+    return table(["flags", "model", "bits a symbol", "error"], rows)
 
 
 def _error(automaton: hankelspan.Automaton, test: Corpus) -> float:
@@ -53,7 +54,7 @@ def against_em(bench: Bench) -> str:
     train, test = bench.tags(), bench.tags("test")
     corpus, rows, errors = read(train, "tokens"), [], []
     emitted = ((corpus.text[1:] - 1) % (corpus.symbols + 1))[:, None]
-    counts = bench.pick((5, 10, 20, 30), (3,))
+    counts = bench.pick((5, 10, 20), (3,))
     for states in counts:
         seconds, model = timed(
             partial(
@@ -112,10 +113,11 @@ def against_splearn(bench: Bench) -> str:
         bench.pick(100, 5),
     )
     length = bench.pick(3, 1)
-    seconds, model = timed(
-        lambda: hankelspan.learn(train, kind="automaton", max_length=2 * length + 1, states=states),
-        3,
-    )
+    held = bench.write("held.txt", bench.war_and_peace("validation").read_text().split("\n")[:500])
+    designs: dict[str, dict[str, Any]] = {
+        "`window`": {"kind": "window", "max_length": length + 1, "validation": held},
+        "`automaton`": {"kind": "automaton", "max_length": 2 * length + 1},
+    }
     needs = [word for package in _SPLEARN for word in ("--with", package)]
     script = Path(__file__).with_name("splearn_fit.py")
     run = [
@@ -136,9 +138,9 @@ def against_splearn(bench: Bench) -> str:
             [*run, "python", "-P", *arguments], stdout=subprocess.PIPE, check=True
         ).stdout
     )
-    rows = [
-        ["hankelspan", f"{seconds:.1f}", f"{model.evaluate(test, baselines=False).error_rate:.1%}"],
-        ["scikit-splearn 1.2.1", f"{theirs['seconds']:.1f}", f"{theirs['error']:.1%}"],
-    ]
-    found = table(["", "seconds to fit", "next-symbol error"], rows)
-    return f"{found}\n\nThe fit is {theirs['seconds'] / seconds:.0f} times as fast."
+    rows = [["scikit-splearn 1.2.1", f"{theirs['seconds']:.1f}", "", f"{theirs['error']:.1%}"]]
+    for name, options in designs.items():
+        seconds, model = timed(partial(hankelspan.learn, train, states=states, **options), 3)
+        error = model.evaluate(test, baselines=False).error_rate
+        rows.append([name, f"{seconds:.1f}", f"{theirs['seconds'] / seconds:.1f}", f"{error:.1%}"])
+    return table(["", "seconds to fit", "speed-up", "next-symbol error"], rows)

@@ -42,16 +42,21 @@ def makespan(graph: Graph, workers: int) -> float:
 def scale(bench: Bench) -> str:
     novels = sorted((bench.data / "novels").iterdir())[bench.pick(slice(None), slice(1, 2))]
     options = "-T", bench.pick(8, 4), "--memory-limit", "2GB", "--workers"
-    runs = {
-        "War and Peace, 2 workers": command("basis", bench.war_and_peace(), *options, 2),
-        "novels, 2 workers": command("basis", *novels, *options, 2),
-        "novels, 1 worker": command("basis", *novels, *options, 1),
+    setups = {
+        "War and Peace, 2 workers": (bench.war_and_peace(), *options, 2),
+        "novels, 2 workers": (*novels, *options, 2),
+        "novels, 1 worker": (*novels, *options, 1),
     }
+    tries = bench.pick(3, 1)
+    rounds = [[command("basis", *flags) for flags in setups.values()] for _ in range(tries)]
+    runs = [
+        sorted(same, key=lambda run: run.seconds)[tries // 2] for same in zip(*rounds, strict=True)
+    ]
     rows = [
         [name, run.result["corpus"]["symbols"], f"{run.seconds:.1f}", gigabytes(run.peak_bytes)]
-        for name, run in runs.items()
+        for name, run in zip(setups, runs, strict=True)
     ]
-    small, two, one = (run.seconds for run in runs.values())
+    small, two, one = (run.seconds for run in runs)
     timeline = _Timeline()
     request = Request(novels, Reading(), BasisOptions(max_length=bench.pick(8, 4)))
     Session(None, Cluster(workers=2), timeline, keep_strings=False).start(request.job)

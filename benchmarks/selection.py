@@ -29,8 +29,8 @@ def ranks(bench: Bench) -> str:
         if sizes != expected or not run.result["minimal"]:
             raise SystemExit(f"{known} was not reproduced: {run.result}")
         names = known["corpus"], known["statistic"], known["max_length"] or "none"
-        rows.append([*names, sizes[0], *sizes[2:], f"{run.seconds:.1f}"])
-    found = table(["corpus", "statistic", "T", "rows", "non-zeros", "rank", "seconds"], rows)
+        rows.append([*names, sizes[0], *sizes[2:]])
+    found = table(["corpus", "statistic", "T", "rows", "non-zeros", "rank"], rows)
     return found + "\n\n" + _hard_core(bench)
 
 
@@ -41,7 +41,7 @@ def _hard_core(bench: Bench) -> str:
     command("verify", store, *limit)
     found = run.result
     return (
-        f"The proteins at T={length} ({found['nonzeros']:,} non-zeros) take {run.seconds:.0f} s "
+        f"The proteins at T={length} ({found['nonzeros']:,} non-zeros) finish "
         f"under `--memory-limit 4GB`, with no process above {gigabytes(run.peak_bytes)}. The basis "
         f"has {found['prefixes']:,} prefixes, is {'' if found['minimal'] else 'not '}minimal, and "
         "passes `verify`."
@@ -66,21 +66,17 @@ def alone(bench: Bench) -> str:
         exact,
         timed(lambda: len(independent_columns(matrix)), 2),
     )
+    matrix = numpy_hankel(corpus, 10)
+    exact = timed(lambda: len(reduce_exactly(matrix, np.inf).rows), 3)
+    matching = timed(lambda: int((maximum_bipartite_matching(matrix) >= 0).sum()), 2)
+    compare("War and Peace, T=10", "SciPy's matching", exact, matching)
     proteins = read(bench.data / "protein" / "ecoli.fasta", "fasta")
-    for name, text, length in (
-        ("War and Peace", corpus, 10),
-        ("proteins", proteins, bench.pick(6, 4)),
-    ):
-        matrix = numpy_hankel(text, length)
-        exact = timed(lambda: len(reduce_exactly(matrix, np.inf).rows), 3)  # noqa: B023
-        matching = timed(lambda: int((maximum_bipartite_matching(matrix) >= 0).sum()), 2)  # noqa: B023
-        compare(f"{name}, T={length}", "SciPy's matching", exact, matching)
-    core = peel(matrix)[1].matrix
+    core = peel(numpy_hankel(proteins, bench.pick(6, 4)))[1].matrix
     square = np.asfortranarray(np.random.default_rng(0).random(core.shape))
     finish = timed(lambda: len(reduce_exactly(core, np.inf).rows), 2)
     lapack = timed(lambda: dgetrf(square), 2)[0], "none"
     compare(
-        f"their core, {core.shape[0]:,} × {core.shape[1]:,}", "LAPACK's `dgetrf`", finish, lapack
+        f"the proteins' core at T=6, {core.shape[0]:,} rows", "LAPACK's `dgetrf`", finish, lapack
     )
     return table(["matrix", "rank", "seconds", "peer", "its seconds", "its rank", "speed-up"], rows)
 

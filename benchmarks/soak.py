@@ -36,7 +36,7 @@ def _disturb(driver: psutil.Popen, store: Path, victim: str, delay: float) -> bo
 def soak(bench: Bench) -> str:
     random.seed(0)
     store, output = bench.scratch / "soak", bench.scratch / "basis.json"
-    arguments = "basis", bench.war_and_peace(), "-T", 8, "--output", output, "--workers", 2
+    arguments = "basis", bench.war_and_peace(), "-T", 6, "--output", output, "--workers", 2
     working = sum(stage["seconds"] for stage in command(*arguments).result["stages"])
     expected, wanted, tally = output.read_bytes(), bench.pick(100, 2), Counter[str]()
     while tally["driver"] + tally["worker"] < wanted:

@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from dask.system import CPU_COUNT
+
 from hankelspan.cluster.memory import as_bytes, machine_memory, spare
 from hankelspan.cluster.pool import Notify, Pool, Watch
 from hankelspan.errors import RunError
@@ -17,6 +19,9 @@ from hankelspan.options import Cluster
 
 if TYPE_CHECKING:
     from distributed import Client
+
+_THREADS = 4  # more would mostly wait for the GIL
+_THREAD_MEMORY = 4_000_000_000
 
 
 def current_client() -> Client | None:
@@ -54,7 +59,8 @@ def _open(cluster: Cluster | Client, store: Path, notify: Notify) -> AbstractCon
     if cluster.kind == "none":
         limit = cluster.memory_limit
         memory = machine_memory() if limit is None else as_bytes(limit, "--memory-limit")
-        return nullcontext(Pool(None, spare(memory), "this process"))
+        threads = cluster.workers or max(min(CPU_COUNT, _THREADS, memory // _THREAD_MEMORY), 1)
+        return nullcontext(Pool(None, spare(memory), "this process", threads=threads))
     if cluster.kind == "local":
         from hankelspan.cluster.local import local_pool
 

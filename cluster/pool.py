@@ -23,7 +23,8 @@ PAUSED_SECONDS = 5.0
 
 @dataclass
 class Pool:
-    """`client` is None where tasks run in this process. `memory` is what one task may allocate.
+    """`client` is None where tasks run in `threads` of this process. `memory` is what one worker,
+    or this process, may allocate.
 
     `check` is to be called often while waiting; it raises once waiting has become hopeless.
     """
@@ -32,6 +33,7 @@ class Pool:
     memory: float
     description: str
     check: Callable[[], None] = lambda: None
+    threads: int = 1
 
 
 @dataclass

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -16,11 +15,10 @@ from hankelspan.automata.automaton import Automaton
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
 from hankelspan.options import Format, Reading
-from hankelspan.pipeline.inputs import Input, Sequences
+from hankelspan.pipeline.inputs import Sequences
 from hankelspan.results import Evaluation
-from hankelspan.spectral.inference import by_sequence, draw, next_distributions
+from hankelspan.spectral.inference import by_sequence, next_distributions
 from hankelspan.spectral.learned import Learned
-from hankelspan.spectral.recurrent import Recurrent
 from hankelspan.storage.modelfile import SavedModel, save_model
 from hankelspan.storage.records import Record
 
@@ -111,7 +109,7 @@ class Model:
         encoding: str = "utf-8",
     ) -> Evaluation:
         """`solution` is a PAutomaC solution file, and `targets` a SPiCe target file."""
-        records = self._warned(sequences, Reading(format, encoding))
+        records = self._records(sequences, format, encoding)
         solved, aimed = (None if path is None else Path(path) for path in (solution, targets))
         return scoring.evaluate(self._learned, records, solved, aimed, baselines)
 
@@ -119,7 +117,7 @@ class Model:
         self, count: int = 1, *, seed: int | None = None, max_length: int | None = None
     ) -> list[list[str]]:
         """Draw sequences, cut at `max_length`: by default, far above the corpus's longest."""
-        return list(self._samples(count, seed, max_length))
+        return list(scoring.samples(self._learned, count, seed, max_length))
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         save_model(Path(path), SavedModel(self._reading, learned=self._learned), overwrite)
@@ -127,66 +125,22 @@ class Model:
     def to_automaton(self) -> Automaton:
         """The weights of whole strings. A refined model's are its probabilities. A spectral
         model's are the raw estimates, before they are made positive and normalised."""
-        model = self._recurrent(
-            "A window model knows no whole strings. Learn with --kind automaton."
-        )
+        if (model := self._learned.recurrent) is None:
+            raise InputError("A window model knows no whole strings. Learn with --kind automaton.")
         initial = model.initial / (model.readout @ model.initial).sum()
-        return Automaton(
-            initial, dict(zip(self.alphabet, model.transitions, strict=True)), model.readout[-1]
-        )
+        transitions = dict(zip(self.alphabet, model.transitions, strict=True))
+        return Automaton(initial, transitions, model.readout[-1])
 
     def to_hmm(self) -> tuple[Floats, Floats, Floats]:
         """Start, transition and emission matrices. The last emission column is the end."""
-        if self._learned.chosen.kind != "hmm":
+        if (model := self._learned.recurrent) is None or self._learned.chosen.kind != "hmm":
             raise InputError("This is not a hidden Markov model. Learn it with --hmm.")
-        model = self._recurrent("")
         moves = model.transitions.sum(0)
         return model.initial.copy(), moves / moves.sum(1, keepdims=True), model.readout.T.copy()
 
-    def _recurrent(self, otherwise: str) -> Recurrent:
-        if self._learned.recurrent is None:
-            raise InputError(otherwise)
-        return self._learned.recurrent
-
-    def _records(self, data: Sequences, asked: Reading, notes: list[str]) -> Iterator[Record]:
-        given, own = Input.of(data), self._reading
-        reading = Reading(
-            asked.format,
-            asked.encoding,
-            asked.column or own.column,
-            asked.id_column or own.id_column,
-        )
-        if not given.files:
-            return given.records(Reading(asked.format or own.format), notes)
-        reading = given.reading(reading, str(own.format))
-        if reading.format == "csv" and not (asked.format or reading.id_column):
-            reading = replace(reading, format=own.format)  # such a corpus was no event log either
-        return given.records(reading, notes)
-
-    def _warned(self, data: Sequences, asked: Reading) -> Iterator[Record]:
-        notes: list[str] = []
-        yield from self._records(data, asked, notes)
-        for note in notes:
-            warnings.warn(note, stacklevel=5)
+    def _records(self, data: Sequences, format: Format | None, encoding: str) -> Iterator[Record]:
+        return scoring.records_of(data, self._reading, Reading(format, encoding), warnings.warn)
 
     def _corpora(self, data: Sequences, format: Format | None, encoding: str) -> Iterator[Corpus]:
-        records = self._warned(data, Reading(format, encoding))
+        records = self._records(data, format, encoding)
         return (corpus for _, corpus in scoring.encoded(self._learned, records))
-
-    def _samples(self, count: int, seed: int | None, max_length: int | None) -> Iterator[list[str]]:
-        for flag, value, least in (
-            ("--count", count, 0),
-            ("--seed", seed, 0),
-            ("--max-length", max_length, 1),
-        ):
-            if value is not None and value < least:
-                raise InputError(f"{flag} is {value}; it must be at least {least}.")
-        generator, predictor = np.random.default_rng(seed), self._learned.predictor
-        names, longest = (
-            np.array(["", *self.alphabet], object),
-            max_length or 10 * self._learned.longest + 1000,
-        )
-        size = max((1 << 21) // max(predictor.outcomes, predictor.states, 256), 1)
-        for first in range(0, count, size):
-            for symbols in draw(predictor, min(size, count - first), generator, longest):
-                yield names[symbols].tolist()

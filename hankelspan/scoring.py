@@ -1,8 +1,8 @@
-"""Put a stream of records through a learned model, a batch at a time."""
+"""Stream sequences through a learned model, a batch at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,9 +11,18 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
+from hankelspan.options import Reading
+from hankelspan.pipeline.inputs import Input, Sequences
 from hankelspan.results import Evaluation
 from hankelspan.spectral import contests
-from hankelspan.spectral.inference import Forecaster, assess, by_sequence, logarithms, rank_next
+from hankelspan.spectral.inference import (
+    Forecaster,
+    assess,
+    by_sequence,
+    draw,
+    logarithms,
+    rank_next,
+)
 from hankelspan.spectral.learned import Learned
 from hankelspan.spectral.ngram import ORDERS, Baseline
 from hankelspan.storage.encoding import batches
@@ -21,6 +30,39 @@ from hankelspan.storage.exchange import read_solution, read_targets
 from hankelspan.storage.records import Record
 
 Ranking = list[tuple[str | None, float]]
+
+
+def records_of(
+    data: Sequences, own: Reading, asked: Reading, note: Callable[[str], object]
+) -> Iterator[Record]:
+    """Read as the model's `own` corpus was, but for what is `asked` or a file's name implies."""
+    given, notes = Input.of(data), list[str]()
+    columns = {"column": asked.column or own.column, "id_column": asked.id_column or own.id_column}
+    reading = replace(asked, format=asked.format or own.format, **columns)  # type: ignore[arg-type]
+    if given.files and not asked.format:
+        implied = given.reading(asked, str(own.format)).format
+        reading = (
+            replace(reading, format=implied) if implied != "csv" or reading.id_column else reading
+        )
+    yield from given.records(reading, notes)
+    for message in notes:
+        note(message)
+
+
+def samples(
+    learned: Learned, count: int, seed: int | None, longest: int | None
+) -> Iterator[list[str]]:
+    if min(count, seed or 0) < 0 or (longest is not None and longest < 1):
+        raise InputError("--count and --seed must be at least 0, and --max-length at least 1.")
+    generator, predictor = np.random.default_rng(seed), learned.predictor
+    names, longest = (
+        np.array(["", *learned.alphabet], object),
+        longest or 10 * learned.longest + 1000,
+    )
+    size = max((1 << 21) // max(predictor.outcomes, predictor.states, 256), 1)
+    for first in range(0, count, size):
+        for symbols in draw(predictor, min(size, count - first), generator, longest):
+            yield names[symbols].tolist()
 
 
 def encoded(learned: Learned, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hankelspan.options import Cluster
+from hankelspan.pipeline.basis import plan_basis
+from hankelspan.pipeline.designs import plan_learning
 from hankelspan.pipeline.graph import in_order
-from hankelspan.pipeline.jobs import plan_basis
-from hankelspan.pipeline.learning import plan_learning
 from hankelspan.pipeline.session import Session
 from hankelspan.storage.store import Job, Manifest, Store
 
@@ -28,16 +28,16 @@ class Preview:
 
 
 def preview(session: Session, cluster: Cluster, describe: Callable[[Store], Job]) -> Preview:
+    """`session` does the planning; `cluster` is the one that the real run would use."""
     script = None
     if cluster.kind == "slurm":
         from hankelspan.cluster.jobscript import job_script
 
         address = f"{'tls' if cluster.tls else 'tcp'}://SCHEDULER:PORT"
         script = job_script(cluster, Path(session.store or "STORE").resolve(), address)
-    here = Session(None, Cluster("none"), session.observer)
     with tempfile.TemporaryDirectory() as folder, (store := Store(Path(folder))).locked():
         manifest = Manifest(describe(store))
-        with here.running(store, manifest, recorded=False) as run:
+        with session.running(store, manifest, recorded=False) as run:
             if options := manifest.job.learning:
                 trees = list(plan_learning(run, options, manifest.job.basis).trees.values())
             else:

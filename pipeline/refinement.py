@@ -5,29 +5,29 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hankelspan.options import LearnOptions
+from hankelspan.pipeline.designs import Search
 from hankelspan.pipeline.graph import Task
 from hankelspan.pipeline.run import Run
 from hankelspan.spectral.refinement import SYMBOLS, recipes
 from hankelspan.spectral.search import Candidate
 from hankelspan.tasks import refinement as tasks
-from hankelspan.tasks.corpora import Catalogue, View
 
 
 def refine(
     run: Run,
+    plan: Search,
     options: LearnOptions,
-    catalogue: Catalogue,
-    views: tuple[View, View, View | None],
     spectral: Task,
     start: Candidate,
     rival: Candidate,
 ) -> tuple[Task | None, Candidate]:
     """The refined model's task if it is kept, and its held-out score either way.
 
-    `views` are all the data, the part to fit, and the part held out. An HMM is kept if asked for.
+    It is kept if it beats `rival`, or if an HMM was asked for.
     """
-    everything, fit = (replace(view, most=SYMBOLS) for view in views[:2])
-    held, size = views[2] or fit, min(catalogue.symbols + catalogue.sequences, SYMBOLS)
+    everything, fit = (replace(view, most=SYMBOLS) for view in (plan.everything, plan.fit))
+    catalogue, held = plan.catalogue, plan.held or fit
+    size = min(catalogue.symbols + catalogue.sequences, SYMBOLS)
     seed = run.manifest.job.basis.seed
     runs = [
         Task("refine", tasks.run_recipe, spectral, recipe, fit, held)
@@ -35,7 +35,7 @@ def refine(
     ]
     mixture = Task("mix", tasks.mix_runs, runs, held, bool(options.states or options.hmm))
     (facts,) = run.compute(mixture)
-    kind, bits = "hmm" if options.hmm else "refined", facts["bits"] if views[2] else None
+    kind, bits = "hmm" if options.hmm else "refined", facts["bits"] if plan.held else None
     result = Candidate(kind, start.max_length, facts["states"], [[0.0]], bits)
     wins = bits is not None and rival.bits is not None and bits < rival.bits
     if not wins:

@@ -11,7 +11,7 @@ from typing import Any
 from hankelspan.cluster.pool import Pool
 from hankelspan.pipeline.graph import Task, as_delayed, in_order
 from hankelspan.pipeline.schedule import schedule
-from hankelspan.results import Observer, Stage
+from hankelspan.results import CorpusSummary, Observer, RunSummary, Stage
 from hankelspan.storage.store import Manifest, Store
 from hankelspan.tasks.work import Receipt, Work
 
@@ -43,6 +43,9 @@ class Run:
             self.notes.append(message)
             self.observer.note(message)
 
+    def summary(self, corpus: CorpusSummary) -> RunSummary:
+        return RunSummary(corpus, list(self.stages.values()), self.notes)
+
     def save(self) -> None:
         if self.recorded:
             self.store.save(self.manifest)
@@ -68,8 +71,9 @@ class Run:
         last = time.perf_counter()
 
         def work(name: str, alone: bool) -> Work:
-            alone = alone or self.pool.client is None
-            return Work(self.store.checkpoints, name, self.pool.memory, alone)
+            memory = self.pool.memory / (1 if alone else self.pool.threads)
+            cores = "unchanged" if self.pool.client is None else "all" if alone else "one"
+            return Work(self.store.checkpoints, name, memory, cores)
 
         def finished(receipt: Receipt) -> None:
             nonlocal last

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import queue
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from dask.base import compute
@@ -22,9 +22,23 @@ if TYPE_CHECKING:
 def schedule(pool: Pool, nodes: list[Delayed], finished: Callable[[Receipt], None]) -> None:
     if pool.client:
         _on_cluster(pool.client, pool.check, nodes, finished)
-        return
+    else:
+        _in_threads(pool.threads, nodes, finished)
+
+
+def _in_threads(threads: int, nodes: list[Delayed], finished: Callable[[Receipt], None]) -> None:
+    """The kernels release the GIL. After an error the running tasks may finish; after Ctrl-C
+    nothing waits for them."""
     listener = Callback(posttask=lambda _key, receipt, *_: finished(receipt))
-    compute(*nodes, scheduler="synchronous", optimize_graph=False, callbacks=[listener._callback])
+    executor = ThreadPoolExecutor(threads)
+    try:
+        options = {"pool": executor, "callbacks": [listener._callback]}
+        compute(*nodes, scheduler="threads", optimize_graph=False, **options)
+    except Exception:
+        executor.shutdown(cancel_futures=True)
+        raise
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
 
 
 def _on_cluster(

@@ -7,22 +7,25 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from hankelspan.cluster.connect import connect
 from hankelspan.errors import DamageError, InputError
 from hankelspan.options import Cluster
+from hankelspan.pipeline.admission import admit, check_output, difference
+from hankelspan.pipeline.jobs import perform
+from hankelspan.pipeline.run import Run
 from hankelspan.pipeline.warmup import warm_up
 from hankelspan.results import Observer, Outcome
 from hankelspan.storage.durable import check_writable
 from hankelspan.storage.store import Job, Manifest, Store
+from hankelspan.tasks.corpora import load_corpus
 
 if TYPE_CHECKING:
     from distributed import Client
-
-    from hankelspan.pipeline.run import Run
 
 _ATTEMPTS = 3
 
@@ -44,18 +47,21 @@ class Session:
         with self._claimed() as store:
             job = describe(store)
             old = store.manifest() if store.exists() else None
-            manifest = _admit(store, old, job)
+            manifest = admit(store, old, job)
             try:
                 return self._finish(store, manifest)
             except InputError:  # the store must not refuse the corrected command
-                store.save(old) if old and not _difference(old.job, job) else store.clear()
+                if old and not difference(old.job, job):
+                    store.save(old)
+                else:
+                    store.release()
                 raise
 
     def resume(self) -> Outcome:
         Store(Path(self.store or "")).manifest()
         with self._claimed() as store:
             manifest = store.manifest()
-            _check_output(manifest.job, manifest.written)
+            check_output(manifest.job, manifest.written)
             return self._finish(store, manifest)
 
     @contextmanager
@@ -63,11 +69,6 @@ class Session:
         if isinstance(self.cluster, Cluster) and self.cluster.report:
             check_writable(Path(self.cluster.report), "--report")
         warm_up(self.cluster)
-
-        from hankelspan.cluster.connect import connect
-        from hankelspan.pipeline import jobs  # noqa: F401
-        from hankelspan.pipeline.run import Run
-        from hankelspan.tasks.corpora import load_corpus
 
         try:
             with connect(self.cluster, store.root, self.observer.note) as pool:
@@ -79,8 +80,6 @@ class Session:
     def _finish(self, store: Store, manifest: Manifest) -> Outcome:
         store.save(manifest)
         with self.running(store, manifest) as run:
-            from hankelspan.pipeline.jobs import perform
-
             for attempts_left in reversed(range(_ATTEMPTS)):
                 try:
                     outcome = perform(run, self.keep_strings)
@@ -129,54 +128,3 @@ class Session:
                 values = value if isinstance(value, tuple | list) else [value]
                 words += ["--no-tls"] if name == "tls" else [f"--{flag}={v}" for v in values]
         return shlex.join(words)
-
-
-def _admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
-    """The manifest to go on with. A store keeps to one corpus and one set of basis parameters."""
-    changed = _difference(old.job, job) if old else None
-    if changed and not job.overwrite:
-        raise InputError(
-            f"The store {store.root} belongs to another run: {changed}. "
-            "Give another --store, or --overwrite to discard it."
-        )
-    same = old is not None and not changed and _asked(old.job) == _asked(job)
-    _check_output(job, old.written if old and same else None)
-    if old is None:
-        return Manifest(job)
-    if changed:
-        store.clear()
-        return Manifest(job)
-    return replace(old, job=job) if same else Manifest(job, dropped=old.dropped)
-
-
-def _asked(job: Job) -> list[Any]:
-    return [job.learning, job.tagging, [source.digest for source in job.validation], job.output]
-
-
-def _difference(old: Job, new: Job) -> str | None:
-    if [source.digest for source in old.sources] != [source.digest for source in new.sources]:
-        return f"its corpus, read from {old.sources[0].name}, is another or has changed"
-    for before, after in ((old.reading, new.reading), (old.basis, new.basis)):
-        for name, value in vars(before).items():
-            if value != getattr(after, name):
-                was, now = ("unset" if v is None else v for v in (value, getattr(after, name)))
-                return f"--{name.replace('_', '-')} was {was}, and is now {now}"
-    return None
-
-
-def _check_output(job: Job, written: str | None) -> None:
-    """A model may take the place of the one that this very job wrote, and of no other."""
-    if job.output is None:
-        return
-    output, is_model = Path(job.output), job.command != "basis"
-    flag = "--model" if is_model else "--output"
-    check_writable(output, flag)
-    if job.output in (source.path for source in job.sources + job.validation):
-        raise InputError(f"{flag} {output} is one of the input files.")
-    if is_model and output.exists() and not job.overwrite:
-        from hankelspan.storage.modelfile import checksum_of
-
-        if written is None or checksum_of(output) != written:
-            raise InputError(
-                f"{output} already exists. Give another --model, or --overwrite to replace it."
-            )

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from hankelspan.options import BasisOptions, LearnOptions, TaggerOptions
+from hankelspan.pipeline.designs import plan_learning
 from hankelspan.pipeline.graph import Task
-from hankelspan.pipeline.learning import model_task, plan_learning
+from hankelspan.pipeline.learning import model_task
 from hankelspan.pipeline.reading import read_corpus, summarise
 from hankelspan.pipeline.run import Run
 from hankelspan.results import CorpusSummary

@@ -64,6 +64,18 @@ def read_model(path: Path) -> SavedModel:
     )
 
 
+def read_learned(path: Path) -> tuple[Learned, Reading]:
+    if (saved := read_model(path)).learned is None:
+        raise InputError(f"{path} is a tagger; use it with `hankelspan tagger`.")
+    return saved.learned, saved.reading
+
+
+def read_trained(path: Path) -> tuple[Trained, Reading]:
+    if (saved := read_model(path)).trained is None:
+        raise InputError(f"{path} is a sequence model, not a tagger.")
+    return saved.trained, saved.reading
+
+
 def checksum_of(path: Path) -> str | None:
     try:
         return _members(path)[CHECKSUM].decode(errors="replace")

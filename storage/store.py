@@ -132,9 +132,13 @@ class Store:
             draft.replace(self.root / "inputs" / source.digest)
         return replace(source, path=f"inputs/{source.digest}")
 
-    def clear(self) -> None:
-        """Forget the run. Copied input stays, since the next job may have just put it there."""
+    def release(self) -> None:
+        """Belong to no run. Checkpoints are named by their content, so the next may reuse them."""
         (self.root / _MANIFEST).unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        """Discard the run. Copied input stays, since the next job may have just put it there."""
+        self.release()
         self._empty("checkpoints")
 
     def _create(self) -> None:

@@ -58,6 +58,8 @@ class Tried:
 
 
 def find_frequent(work: Work, matrix: Matrix, branch: Branch) -> Frequent:
+    if matrix.hankel.statistic == "substring":  # a row's weight is its own count
+        matrix = replace(matrix, hankel=replace(matrix.hankel, max_length=matrix.hankel.side))
     return Frequent(*frequent_rows(matrix.trie(work, branch), search.FREQUENT))
 
 

@@ -20,13 +20,14 @@ T = TypeVar("T")
 class Work:
     """A task's surroundings: its checkpoint's name, and the bytes that it may allocate.
 
-    A task with `alone` set has no sibling running beside it, and may use every core.
+    `cores` is what BLAS may use: "all" for a task with no sibling beside it, "one" otherwise, and
+    "unchanged" in the caller's own process.
     """
 
     checkpoints: Checkpoints
     name: str
     memory: float
-    alone: bool
+    cores: str
 
     def load(self, kind: type[T], name: str) -> T:
         return self.checkpoints.load(kind, name)
@@ -53,7 +54,7 @@ def execute(
     reused = facts is not None
     if facts is None:
         try:
-            with blas().limit(limits=_cores() if work.alone else 1, user_api="blas"):
+            with blas().limit(limits={"all": _cores(), "one": 1}.get(work.cores), user_api="blas"):
                 facts = work.checkpoints.publish(work.name, function(work, *arguments))
         except MemoryError:
             raise RunError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +10,13 @@ from typer import Argument, Option
 
 from hankelspan.cli import flags, summaries
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import aligned, emit, emit_json
+from hankelspan.cli.output import aligned, emit, emit_json, note
 from hankelspan.errors import InputError
 from hankelspan.options import Reading
 from hankelspan.text import printable, visible
 
 if TYPE_CHECKING:
-    from hankelspan.model import Model
+    from hankelspan.spectral.learned import Learned
     from hankelspan.storage.records import Record
 
 
@@ -38,31 +39,22 @@ def score(
     from hankelspan import scoring
     from hankelspan.spectral.inference import by_sequence
 
-    opened, unseen = _open(model), 0
-    for batch, corpus in scoring.encoded(opened._learned, _records(opened, file, reading, quiet)):
-        scores, missing = (
-            scoring.symbol_scores(opened._learned, corpus),
-            scoring.unseen_counts(corpus),
-        )
+    (learned, records), unseen = _open(model, file, reading, quiet), 0
+    for batch, corpus in scoring.encoded(learned, records):
+        scores, missing = scoring.symbol_scores(learned, corpus), scoring.unseen_counts(corpus)
         unseen += int(missing.sum())
         columns = batch, by_sequence(corpus, scores).tolist(), missing.tolist(), corpus.bounds[:-1]
         for record, total, count, first in zip(*columns, strict=True):
             each = scores[first : first + len(record.symbols) + 1].tolist() if by_symbol else []
             if json:
-                extra = {"symbol_log_probabilities": each} if by_symbol else {}
-                emit_json(
-                    {**_place(record), "log_probability": total, "unseen_symbols": count, **extra}
-                )
+                found = {**_place(record), "log_probability": total, "unseen_symbols": count}
+                emit_json(found | ({"symbol_log_probabilities": each} if by_symbol else {}))
             else:
                 name = [printable(record.name)] if record.name else []
-                emit(
-                    "\t".join(
-                        [str(record.line), f"{total:.4f}", *name, *(f"{x:.4f}" for x in each)]
-                    )
-                    + "\n"
-                )
+                cells = [str(record.line), f"{total:.4f}", *name, *(f"{x:.4f}" for x in each)]
+                emit("\t".join(cells) + "\n")
     if unseen:
-        _note(f"{unseen:,} symbols were unseen in training; each is charged as very rare.", quiet)
+        note(f"{unseen:,} symbols were unseen in training; each is charged as very rare.", quiet)
 
 
 @with_groups(reading=flags.reading)
@@ -82,12 +74,10 @@ def predict(
     """
     from hankelspan import scoring
 
-    opened = _open(model)
-    learned = opened._learned
-    for batch, corpus in scoring.encoded(learned, _records(opened, file, reading, quiet)):
-        for record, ranking in zip(
-            batch, scoring.rankings(learned, learned.predictor, corpus, top), strict=True
-        ):
+    learned, records = _open(model, file, reading, quiet)
+    for batch, corpus in scoring.encoded(learned, records):
+        rankings = scoring.rankings(learned, learned.predictor, corpus, top)
+        for record, ranking in zip(batch, rankings, strict=True):
             if json:
                 symbols, probabilities = zip(*ranking, strict=True)
                 emit_json({**_place(record), "symbols": symbols, "probabilities": probabilities})
@@ -116,9 +106,7 @@ def evaluate(
     """
     from hankelspan import scoring
 
-    opened = _open(model)
-    records = _records(opened, file, reading, quiet)
-    result = scoring.evaluate(opened._learned, records, solution, targets, baselines)
+    result = scoring.evaluate(*_open(model, file, reading, quiet), solution, targets, baselines)
     emit_json(asdict(result)) if json else emit(summaries.evaluation_text(result))
 
 
@@ -136,12 +124,14 @@ def sample(
     Example:
       hankelspan sample m --count 5 --seed 1
     """
+    from hankelspan import scoring
+    from hankelspan.storage.modelfile import read_learned
     from hankelspan.storage.writers import formatted
 
-    opened = _open(model)
-    reading = Reading("jsonl") if json else opened._reading
+    learned, reading = read_learned(model)
+    drawn = scoring.samples(learned, count, seed, max_length)
     for text in formatted(
-        opened._samples(count, seed, max_length), count, len(opened.alphabet), reading
+        drawn, count, len(learned.alphabet), Reading("jsonl") if json else reading
     ):
         emit(text)
 
@@ -196,28 +186,14 @@ def export(
     write_automaton(load(model).to_automaton(), file, threshold=threshold)
 
 
-def _open(path: Path) -> "Model":
-    from hankelspan.model import Model
-    from hankelspan.storage.modelfile import read_model
+def _open(
+    model: Path, file: Path, asked: Reading, quiet: bool
+) -> tuple["Learned", Iterator["Record"]]:
+    from hankelspan.scoring import records_of
+    from hankelspan.storage.modelfile import read_learned
 
-    saved = read_model(path)
-    if saved.learned is None:
-        raise InputError(f"{path} is a tagger; use it with `hankelspan tagger`.")
-    return Model(saved.learned, saved.reading)
-
-
-def _records(model: "Model", file: Path, reading: Reading, quiet: bool) -> Iterator["Record"]:
-    notes: list[str] = []
-    yield from model._records(file, reading, notes)
-    for note in notes:
-        _note(note, quiet)
-
-
-def _note(message: str, quiet: bool) -> None:
-    from hankelspan.display import say
-
-    if not quiet:
-        say(f"Note: {message}", "yellow")
+    learned, own = read_learned(model)
+    return learned, records_of(file, own, asked, partial(note, quiet=quiet))
 
 
 def _place(record: "Record") -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Standard output: results only."""
+"""Results on standard output, and notes on standard error."""
 
 import json
 import os
@@ -44,6 +44,13 @@ def emit_json(value: Any) -> None:
 def flush() -> None:
     with _writing():
         sys.stdout.flush()
+
+
+def note(message: str, quiet: bool) -> None:
+    from hankelspan.display import say
+
+    if not quiet:
+        say(f"Note: {message}", "yellow")
 
 
 def aligned(rows: list[list[str]], right: bool = False) -> str:

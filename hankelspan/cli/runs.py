@@ -1,6 +1,6 @@
 """The commands that run the task graph."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -100,11 +100,15 @@ def resume(
       hankelspan resume run
       hankelspan resume run --cluster slurm --jobs 16
     """
-    _report(store, cluster, json, quiet, lambda session: session.resume())
+    with session(store, cluster, quiet) as opened:
+        outcome = opened.resume()
+    _report(outcome, json, quiet)
 
 
 @contextmanager
 def session(store: Path | None, cluster: Cluster, quiet: bool) -> Iterator["Session"]:
+    warm_up(cluster)
+
     from hankelspan.display import displayed
     from hankelspan.pipeline.session import Session
 
@@ -115,32 +119,23 @@ def session(store: Path | None, cluster: Cluster, quiet: bool) -> Iterator["Sess
 def start(
     store: Path | None, cluster: Cluster, dry_run: bool, json: bool, quiet: bool, **fields: Any
 ) -> None:
-    warm_up(None if dry_run else cluster)
+    with session(store, Cluster("none") if dry_run else cluster, quiet) as opened:
+        from hankelspan.pipeline.preview import preview
+        from hankelspan.pipeline.request import Request
 
-    from hankelspan.pipeline.request import Request
-
-    request = Request(**fields)
-    if not dry_run:
-        _report(store, cluster, json, quiet, lambda session: session.start(request.job))
-        return
-    from hankelspan.pipeline.preview import preview
-
-    with session(store, cluster, quiet) as opened:
-        plan = preview(opened, cluster, request.job)
-    emit_json(vars(plan)) if json else emit(summaries.preview_text(plan))
+        describe = Request(**fields).job
+        result = preview(opened, cluster, describe) if dry_run else opened.start(describe)
+    if isinstance(result, Outcome):
+        _report(result, json, quiet)
+    elif json:
+        emit_json(vars(result))
+    else:
+        emit(summaries.preview_text(result))
 
 
-def _report(
-    store: Path | None,
-    cluster: Cluster,
-    json: bool,
-    quiet: bool,
-    run: Callable[["Session"], Outcome],
-) -> None:
+def _report(outcome: Outcome, json: bool, quiet: bool) -> None:
     from hankelspan.display import say
 
-    with session(store, cluster, quiet) as opened:
-        outcome = run(opened)
     if not quiet:
         say(summaries.outcome_text(outcome).rstrip())
     if json:

@@ -1,20 +1,14 @@
 """The `tagger` commands."""
 
-from itertools import islice
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from hankelspan.cli import flags
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import aligned, emit, emit_json
+from hankelspan.cli.output import aligned, emit, emit_json, note
 from hankelspan.cli.runs import start
-from hankelspan.errors import InputError
 from hankelspan.options import Cluster, Penalty, Reading, TableBasis, TaggerMethod, TaggerOptions
-
-if TYPE_CHECKING:
-    from hankelspan.tagger import Tagger
 
 
 @with_groups(reading=flags.tagged_reading, cluster=flags.cluster)
@@ -57,25 +51,15 @@ def tag(model: ModelPath, file: File, reading: Reading, quiet: Quiet = False) ->
     Example:
       hankelspan tagger tag t words.tsv > tagged.tsv
     """
-    from hankelspan.display import say
-    from hankelspan.pipeline.inputs import Input, name_of
-    from hankelspan.storage.records import Document
-    from hankelspan.storage.sources import read_lines
-    from hankelspan.storage.tagged import sentences
+    from hankelspan import labelling
+    from hankelspan.storage.modelfile import read_trained
 
-    tagger, given, unseen = _open(model), Input.of(file), 0
-    reading = tagger._file_reading(given, reading)
-    for path in given.files:
-        stream = sentences(
-            Document(name_of(path), read_lines(path, name_of(path), reading.encoding), reading)
-        )
-        while batch := list(islice(stream, 2000)):
-            for sentence, tags in zip(batch, tagger.tag(s.inputs for s in batch), strict=True):
-                unseen += len(tags) - sum(map(tagger._trained.lexicon.knows, sentence.inputs))
-                emit(sentence.retagged(tags))
-        emit("\n" * (path != given.files[-1]))
-    if unseen and not quiet:
-        say(f"Note: {unseen:,} inputs were unseen in training.", "yellow")
+    (trained, own), unseen = read_trained(model), 0
+    for sentence, tags in labelling.tag_files(trained, file, own, reading):
+        unseen += len(tags) - sum(map(trained.lexicon.knows, sentence.inputs))
+        emit(sentence.retagged(tags))
+    if unseen:
+        note(f"{unseen:,} inputs were unseen in training.", quiet)
 
 
 @with_groups(reading=flags.tagged_reading)
@@ -88,19 +72,13 @@ def evaluate(
     Example:
       hankelspan tagger evaluate t test.conllu
     """
-    found = _open(model)._evaluate(file, reading)
+    from hankelspan import labelling
+    from hankelspan.storage.modelfile import read_trained
+
+    trained, own = read_trained(model)
+    found = labelling.evaluate(trained, file, own, reading)
     rows = [
         [name.replace("_", " "), format(value, ".2%" if "accuracy" in name else ",")]
         for name, value in found.items()
     ]
     emit_json(found) if json else emit(aligned(rows, right=True))
-
-
-def _open(path: Path) -> "Tagger":
-    from hankelspan.storage.modelfile import read_model
-    from hankelspan.tagger import Tagger
-
-    saved = read_model(path)
-    if saved.trained is None:
-        raise InputError(f"{path} is a sequence model, not a tagger.")
-    return Tagger(saved.trained, saved.reading)

@@ -34,7 +34,8 @@ def reduce_exactly(matrix: csr_array, memory: float, largest_core: float = np.in
 def _finish(core: csr_array, memory: float) -> Selection:
     """Independence modulo a prime is a proof. A rank below the structural one is tried twice."""
     first = reduce_modulo(core, PRIMES[0], memory)
-    if first.unfinished or len(first.rows) == (match(core) >= 0).sum():
+    rank = len(first.rows)
+    if first.unfinished or rank == min(core.shape) or rank == (match(core) >= 0).sum():
         return first
     second = reduce_modulo(core, PRIMES[1], memory)
     return replace(max(first, second, key=lambda found: len(found.rows)), evidence="two primes")

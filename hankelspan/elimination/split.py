@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import (
     breadth_first_order,
     connected_components,
-    maximum_bipartite_matching,
+    maximum_flow,
 )
 
 from hankelspan.compiled import Array, indices
@@ -14,8 +14,22 @@ Part = tuple[Array, Array]
 
 
 def match(matrix: csr_array) -> Array:
-    """A maximum matching: each row's column, or -1."""
-    matched: Array = maximum_bipartite_matching(matrix, perm_type="column")
+    """A maximum matching: each row's column, or -1.
+
+    It is found as a flow, since SciPy's own matching takes minutes on some Hankel matrices.
+    """
+    (height, width), (rows, columns) = matrix.shape, matrix.nonzero()
+    source, sink = height + width, height + width + 1
+    tails = np.concatenate(
+        [np.full(height, source), rows, height + np.arange(width)], dtype=np.int32
+    )
+    heads = np.concatenate(
+        [np.arange(height), height + columns, np.full(width, sink)], dtype=np.int32
+    )
+    graph = csr_array((np.ones(len(tails), np.int32), (tails, heads)), (sink + 1, sink + 1))
+    flow = maximum_flow(graph, source, sink).flow[:height].tocoo()
+    matched = np.full(height, -1)
+    matched[flow.row[flow.data > 0]] = flow.col[flow.data > 0] - height
     return matched
 
 

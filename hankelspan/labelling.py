@@ -1,0 +1,72 @@
+"""Stream sequences through a trained tagger, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+
+import numpy as np
+
+from hankelspan.counting.corpus import Corpus
+from hankelspan.errors import InputError
+from hankelspan.options import Reading
+from hankelspan.pipeline.inputs import Input, Sequences, name_of
+from hankelspan.storage.encoding import batches
+from hankelspan.storage.records import Document, Record
+from hankelspan.storage.sources import read_lines
+from hankelspan.storage.tagged import Sentence, join_example, sentences
+from hankelspan.tagging.lexicon import split_pair
+from hankelspan.tagging.trained import Trained
+
+
+def tag(trained: Trained, sequences: Sequence[Sequence[str]]) -> list[list[str]]:
+    corpus, symbols = _encoded(sequences)
+    names = np.array(["", *trained.lexicon.tags], object)[trained.tag_numbers(corpus.text, symbols)]
+    return [tags[1:].tolist() for tags in np.split(names, corpus.bounds[1:])[:-1]]
+
+
+def tag_files(
+    trained: Trained, data: Sequences, own: Reading, asked: Reading
+) -> Iterator[tuple[Sentence, list[str]]]:
+    given = Input.of(data)
+    reading = _reading(given, own, asked)
+    for path in given.files:
+        lines = read_lines(path, name_of(path), reading.encoding)
+        parted = chain(lines, [(0, "")] if path != given.files[-1] else [])
+        stream = sentences(Document(name_of(path), parted, reading))
+        while batch := list(islice(stream, 2000)):
+            yield from zip(
+                batch, tag(trained, [sentence.inputs for sentence in batch]), strict=True
+            )
+
+
+def evaluate(trained: Trained, data: Sequences, own: Reading, asked: Reading) -> dict[str, float]:
+    given, totals = Input.of(data), Counter[str]()
+    in_memory = (Record(n, join_example(n, item)) for n, item in enumerate(given.sequences, 1))
+    for batch in batches(
+        given.records(_reading(given, own, asked), []) if given.files else in_memory
+    ):
+        corpus, pairs = _encoded([record.symbols for record in batch])
+        mistakes = trained.mistakes(corpus, pairs)
+        unseen = [False, *(not trained.lexicon.knows(split_pair(pair)[0]) for pair in pairs)]
+        totals.update(sequences=len(corpus), symbols=int(corpus.lengths.sum()))
+        totals.update(wrong=int(mistakes.sum()), flawed=int((mistakes > 0).sum()))
+        totals.update(unseen_symbols=int(np.take(unseen, corpus.text).sum()))
+    if not totals["symbols"]:
+        raise InputError("There are no tagged symbols to evaluate.")
+    return {
+        "symbol_accuracy": 1 - totals.pop("wrong") / totals["symbols"],
+        "sequence_accuracy": 1 - totals.pop("flawed") / totals["sequences"],
+        **totals,
+    }
+
+
+def _reading(given: Input, own: Reading, asked: Reading) -> Reading:
+    """A name's suffix decides the format; without one, it is the training data's."""
+    default = "columns" if any(file.suffix for file in given.files) else str(own.format)
+    return given.reading(replace(asked, column=asked.column or own.column), default)
+
+
+def _encoded(sequences: Sequence[Sequence[str]]) -> tuple[Corpus, list[str]]:
+    alphabet = list(dict.fromkeys(chain.from_iterable(sequences)))
+    return Corpus.encode(sequences, alphabet), alphabet
