@@ -29,9 +29,8 @@ def text(bench: Bench) -> str:
         scores = f"{found['bits_per_symbol']:.3f}", f"{found['error_rate']:.1%}"
         rows.append([f"`{flags}`" if flags else "none", name, *scores])
     trigram = found["baselines"]["trigram"]
-    rows.append(
-        ["", "trigram", f"{trigram['bits_per_symbol']:.3f}", f"{trigram['error_rate']:.1%}"]
-    )
+    scores = f"{trigram['bits_per_symbol']:.3f}", f"{trigram['error_rate']:.1%}"
+    rows.append(["", "trigram", *scores])
     return table(["flags", "model", "bits a symbol", "error"], rows)
 
 
