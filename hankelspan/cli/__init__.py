@@ -1,9 +1,11 @@
 """The command line. Commands import what is heavy only once they run."""
 
+import atexit
 import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated, NoReturn
 
 import typer
@@ -99,7 +101,9 @@ def main() -> NoReturn:
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(100_000)  # collecting while the libraries load takes a fifth of their time
     code = run(sys.argv[1:])
-    if "distributed" in sys.modules:  # all is closed; its exit handlers would only add waiting
-        sys.stderr.flush()
-        os._exit(code)
-    sys.exit(code)
+    with suppress(Stopped, HankelspanError):  # what was written before an error
+        flush()
+    # Python's own shutdown would wait for tasks in threads, and take long to unload the libraries.
+    atexit._run_exitfuncs()
+    sys.stderr.flush()
+    os._exit(code)
