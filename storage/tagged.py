@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from hankelspan.errors import InputError
 from hankelspan.storage.conllu import COLUMNS, column_number, word_fields
 from hankelspan.storage.records import Document, Record, as_symbols, excerpt
 from hankelspan.tagging.lexicon import join_pair
+
+_QUOTED = re.compile(r'"([^"]|"")+"')
 
 
 @dataclass
@@ -69,6 +72,8 @@ def _cells(document: Document, number: int, line: str) -> list[str]:
     if len(cells) > 2 or not cells[0]:
         problem = f"{excerpt(line)} is not an input and a tag, parted by one tab."
         raise document.error(number, f"{problem} Mend the row, or check --format.")
+    if len(cells) == 2 and all(_QUOTED.fullmatch(cell) for cell in cells):  # as spreadsheets save
+        return [cell[1:-1].replace('""', '"') for cell in cells]
     return cells
 
 

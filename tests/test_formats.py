@@ -157,6 +157,11 @@ def test_bad_rows_of_a_log_name_their_line(write, rows):
         read(write("log.csv", "title\ncase,event\n" + rows), id_column="case", column="event")
 
 
+def test_tagged_rows_with_every_cell_in_quotes(write):
+    path = write("a.tsv", '"a ""b"""\t"X"\n"\t"\n"q"\tX\n')
+    assert read(path, tagged=True) == [['a "b"\tX', '"\t"', '"q"\tX']]
+
+
 def test_a_pautomac_file_read_as_chars_gets_a_warning(cli, write):
     result = cli("basis", write("train.txt", "2 2\n1 0\n2 0 1\n"))
     assert result.code == 0

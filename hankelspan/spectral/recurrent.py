@@ -131,17 +131,17 @@ def _share(weight: float, total: float, unigram: float, mix: float) -> float:
 
 @simd_kernel
 def _move(
-    state: Array, transition: Array, restart: Array, weight: float, sign: float, total: float,
-    mix: float, scratch: Array,
+    state: Array, transitions: Array, restart: Array, symbol: int, weights: Array, sign: float,
+    total: float, mix: float, scratch: Array,
 ) -> None:  # fmt: skip
     usable = 1e-200 < total < 1e200
     for j in range(len(state)):
-        scratch[j] = restart[j] * (mix if usable else 1.0)
-    scale = (1 - mix) * sign / total * (1.0 if weight > 0 else -_REFLECTED)
+        scratch[j] = restart[symbol, j] * (mix if usable else 1.0)
+    scale = (1 - mix) * sign / total * (1.0 if weights[symbol] > 0 else -_REFLECTED)
     for i in range(len(state) if usable else 0):
         factor = scale * state[i]
         for j in range(len(state)):
-            scratch[j] += factor * transition[i, j]
+            scratch[j] += factor * transitions[symbol, i, j]
     for j in range(len(state)):
         state[j] = scratch[j]
 
@@ -165,16 +165,7 @@ def _filter(
         if symbol < len(transitions):  # the end is -1; an unseen symbol leaves the state alone
             found[place] = _share(weights[symbol], total, unigram[symbol], mix)
             if symbol >= 0:
-                _move(
-                    state,
-                    transitions[symbol],
-                    restart[symbol],
-                    weights[symbol],
-                    sign,
-                    total,
-                    mix,
-                    scratch,
-                )
+                _move(state, transitions, restart, symbol, weights, sign, total, mix, scratch)
             else:
                 for j in range(len(state)):
                     state[j] = initial[j]
@@ -192,16 +183,7 @@ def _advance(
         state, symbol = states[i], symbols[i] - 1
         sign, total = _weigh(state, readout, weights)
         if symbol >= 0:
-            _move(
-                state,
-                transitions[symbol],
-                restart[symbol],
-                weights[symbol],
-                sign,
-                total,
-                mix,
-                scratch,
-            )
+            _move(state, transitions, restart, symbol, weights, sign, total, mix, scratch)
             sign, total = _weigh(state, readout, weights)
         for j in range(len(unigram)):
             rows[i, j] = _share(weights[j], total, unigram[j], mix)
