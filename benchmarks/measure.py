@@ -17,13 +17,15 @@ import psutil
 T = TypeVar("T")
 
 
-def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
-    """The least wall time in seconds, and the result."""
+def timed(
+    work: Callable[[], T], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, T]:
+    """The least time in seconds, by default on the wall clock, and the result."""
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         result = work()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times), result
 
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from time import process_time
 from typing import Any
 
 import hankelspan
@@ -114,7 +115,7 @@ def _word_window(words: Sequence[str]) -> list[list[str]]:
 def _crf(
     bench: Bench, train: Examples, features: Features, penalty: float
 ) -> tuple[float, Callable[[Any], Any]]:
-    """The seconds of L-BFGS to CRFsuite's own convergence, and a function that tags."""
+    """The CPU seconds of L-BFGS to CRFsuite's own convergence, and a function that tags."""
     import pycrfsuite
 
     trainer, tagger, path = (
@@ -125,7 +126,7 @@ def _crf(
     for inputs, tags in train:
         trainer.append(features(inputs), tags)
     trainer.set_params({"c2": penalty})
-    seconds, _ = timed(lambda: trainer.train(str(path)))
+    seconds, _ = timed(lambda: trainer.train(str(path)), clock=process_time)
     tagger.open(str(path))
     return seconds, lambda sequences: [tagger.tag(features(inputs)) for inputs in sequences]
 
@@ -143,10 +144,10 @@ def factored(bench: Bench) -> str:
         crf_seconds, crf = _crf(bench, train[:size], _letter_window, penalty)
         curves["CRFsuite"].append(_accuracy(crf, test))
         curves["`factored`"].append(_accuracy(tagger.tag, test))
-    seconds, _ = timed(partial(hankelspan.train_tagger, train, tau=8), 2)
+    seconds, _ = timed(partial(hankelspan.train_tagger, train, tau=8), 2, process_time)
     return "\n\n".join([
         *_curves(bench, "factored", sizes, curves),
-        f"One fit on {len(train):,} words takes {seconds:.1f} s, and CRFsuite's "
+        f"One fit on {len(train):,} words takes {seconds:.1f} s of CPU, and CRFsuite's "
         f"{crf_seconds:.0f} s: {crf_seconds / seconds:.1f} times as long.",
         _parts_of_speech(bench),
     ])  # fmt: skip

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from threading import Lock
 
 import numpy as np
-from scipy.sparse import coo_matrix, csr_array
+from scipy.sparse import coo_matrix, csr_array, diags_array
 
 from hankelspan.compiled import Array
 from hankelspan.elimination.selection import Selection
@@ -25,11 +25,22 @@ def require_sparseqr() -> None:
 
 def reduce_by_qr(matrix: csr_array) -> Selection:
     """Two passes: independent columns first, then independent rows within them."""
-    columns = independent_columns(matrix)
-    rows = independent_columns(matrix[:, columns].T)
+    columns = independent_columns(_balanced(matrix))
+    rows = independent_columns(_balanced(matrix[:, columns].T))
     if len(rows) < len(columns):
-        columns = columns[independent_columns(matrix[rows][:, columns])]
+        columns = columns[independent_columns(_balanced(matrix[rows][:, columns]))]
     return Selection(rows, columns, "floating point")
+
+
+def _balanced(matrix: csr_array) -> csr_array:
+    """Rows, then columns, scaled to length 1. Large counts would hide small pivots."""
+
+    def scaling(matrix: csr_array, axis: int) -> csr_array:
+        return diags_array(np.maximum(matrix.power(2).sum(axis), 1e-300) ** -0.5)
+
+    matrix = matrix.astype(np.float64)
+    matrix = scaling(matrix, 1) @ matrix
+    return matrix @ scaling(matrix, 0)
 
 
 def independent_columns(matrix: csr_array) -> Array:
