@@ -50,10 +50,10 @@ def soak(bench: Bench) -> str:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
-            for _ in range(3):
-                victim = random.choice(["driver", "worker"])
+            for _ in range(4):
+                victim = random.choice(["driver", "worker", "worker"])
                 if tally["driver"] + tally["worker"] < wanted and driver.poll() is None:
-                    tally[victim] += _disturb(driver, store, victim, random.uniform(0, working / 2))
+                    tally[victim] += _disturb(driver, store, victim, random.uniform(0, working / 3))
                     time.sleep(0.05)
             try:
                 code = driver.wait(HANG_SECONDS)

@@ -17,11 +17,12 @@ from hankelspan.cluster.dashboard import serve_on_demand
 from hankelspan.cluster.memory import as_bytes, machine_memory, spare
 from hankelspan.cluster.pool import Pool, Watch
 from hankelspan.cluster.signals import interrupts_ignored
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, RunError
 from hankelspan.limits import gigabytes
 from hankelspan.options import Cluster
 
 LOOPBACK = "127.0.0.1"
+_ATTEMPTS = 5
 _SETTINGS = {
     "distributed.worker.multiprocessing-method": "forkserver",
     # Results live in the store, so a worker has nothing to spill, and a pause would free nothing.
@@ -50,8 +51,7 @@ def scheduler(cluster: Cluster, store: Path, **options: Any) -> Iterator[Client]
         "dashboard_address": address if shown else f"{LOOPBACK}:0",
     }
     with dask.config.set(settings):
-        with warnings.catch_warnings(action="ignore"):
-            started = LocalCluster(silence_logs=logging.CRITICAL + 1, **options)
+        started = _start(options)
         if shown:
             serve_on_demand(started.scheduler)
         client = Client(started, set_as_default=False)
@@ -61,6 +61,17 @@ def scheduler(cluster: Cluster, store: Path, **options: Any) -> Iterator[Client]
             with interrupts_ignored():
                 client.close()
                 started.close()
+
+
+def _start(options: dict[str, Any]) -> LocalCluster:
+    """Dask replaces a worker that dies later, but gives up if one dies while starting."""
+    for _ in range(_ATTEMPTS):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return LocalCluster(silence_logs=logging.CRITICAL + 1, **options)
+        except (RuntimeError, OSError) as error:
+            cause = error.__cause__ or error
+    raise RunError(f"The Dask cluster did not start: {cause!r}. Try --cluster none.")
 
 
 @contextmanager

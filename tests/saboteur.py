@@ -1,6 +1,7 @@
 """A Dask worker preload that cuts small corpora into many leaves, and does damage on order.
 
 SABOTAGE_KILL=worker or driver: SIGKILL it once for each stage, halfway through a write.
+    A worker is also killed once while it starts.
 SABOTAGE_HOLD=STAGE: that stage's tasks wait until the file `release` exists.
 SABOTAGE_DIE=STAGE: every worker that finishes a task of that stage dies.
 """
@@ -27,6 +28,9 @@ def dask_setup(worker):
         except FileExistsError:
             return False
         return True
+
+    if os.environ.get("SABOTAGE_KILL") == "worker" and first_time("start"):
+        os.kill(os.getpid(), signal.SIGKILL)
 
     def sabotaged(draft, files):
         stage = json.loads(files["zarr.json"])["attributes"]["name"].partition("-")[0]

@@ -66,7 +66,7 @@ def test_kill_nine_in_mid_write_at_every_stage(cli, text, tmp_path, many_leaves,
             break
         arguments = "resume", "s", "--json"
     assert process.returncode == 0, err
-    assert {path.name for path in tmp_path.glob("killed-*")} == {
+    assert {path.name for path in tmp_path.glob("killed-*")} - {"killed-start"} == {
         f"killed-{stage}" for stage in STAGES.split()
     }
     found = json.loads(out)
