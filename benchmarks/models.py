@@ -5,9 +5,11 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from time import process_time
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import hankelspan
 from benchmarks.bench import Bench, figure, table
@@ -47,6 +49,7 @@ def _error(automaton: hankelspan.Automaton, test: Corpus) -> float:
     return wrong / (len(test.text) - 1)
 
 
+@threadpool_limits.wrap(limits=1)  # type: ignore[untyped-decorator]
 def against_em(bench: Bench) -> str:
     from hmmlearn.hmm import CategoricalHMM
 
@@ -65,6 +68,7 @@ def against_em(bench: Bench) -> str:
                 states=states,
             ),
             repeats=3,
+            clock=process_time,
         )
         ours = model.evaluate(test)
         hmm = CategoricalHMM(
@@ -74,7 +78,7 @@ def against_em(bench: Bench) -> str:
             random_state=0,
             implementation="scaling",
         )
-        em_seconds, _ = timed(lambda: hmm.fit(emitted, corpus.lengths + 1))  # noqa: B023
+        em_seconds, _ = timed(lambda: hmm.fit(emitted, corpus.lengths + 1), clock=process_time)  # noqa: B023
         automaton = hankelspan.Automaton.from_hmm(hmm.startprob_, hmm.transmat_, hmm.emissionprob_)
         sentences = [line.split() for line in test.read_text().splitlines()]
         errors.append(
@@ -95,8 +99,8 @@ def against_em(bench: Bench) -> str:
         "states",
         "spectral error",
         "EM error",
-        "seconds",
-        "EM seconds",
+        "CPU seconds",
+        "EM's",
         "EM iterations",
         "speed-up",
     ]

@@ -115,7 +115,7 @@ def _word_window(words: Sequence[str]) -> list[list[str]]:
 def _crf(
     bench: Bench, train: Examples, features: Features, penalty: float
 ) -> tuple[float, Callable[[Any], Any]]:
-    """The CPU seconds of L-BFGS to CRFsuite's own convergence, and a function that tags."""
+    """The CPU seconds of up to 100 iterations of L-BFGS, and a function that tags."""
     import pycrfsuite
 
     trainer, tagger, path = (
@@ -125,7 +125,7 @@ def _crf(
     )
     for inputs, tags in train:
         trainer.append(features(inputs), tags)
-    trainer.set_params({"c2": penalty})
+    trainer.set_params({"c2": penalty, "max_iterations": 100})
     seconds, _ = timed(lambda: trainer.train(str(path)), clock=process_time)
     tagger.open(str(path))
     return seconds, lambda sequences: [tagger.tag(features(inputs)) for inputs in sequences]
