@@ -47,11 +47,7 @@ def scale(bench: Bench) -> str:
         "novels, 2 workers": (*novels, *options, 2),
         "novels, 1 worker": (*novels, *options, 1),
     }
-    tries = bench.pick(3, 1)
-    rounds = [[command("basis", *flags) for flags in setups.values()] for _ in range(tries)]
-    runs = [
-        sorted(same, key=lambda run: run.seconds)[tries // 2] for same in zip(*rounds, strict=True)
-    ]
+    runs = [command("basis", *flags) for flags in setups.values()]
     rows = [
         [name, run.result["corpus"]["symbols"], f"{run.seconds:.1f}", gigabytes(run.peak_bytes)]
         for name, run in zip(setups, runs, strict=True)
