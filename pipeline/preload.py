@@ -23,6 +23,7 @@ def _warm() -> None:
     trie = Trie(corpus, Hankel("substring", 2), Branch(low=(1, 1)))
     find_witnesses(trie)
     trie.size()
+    Trie(corpus, Hankel("string"), Branch())  # long windows are sorted by other kernels
     reduce_exactly(Block.count(trie, trie.rows).matrix, 1e9)
     work.blas()
     import_module("zarr")  # not used: that would start a thread, which a fork loses

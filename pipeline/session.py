@@ -69,7 +69,6 @@ class Session:
         if isinstance(self.cluster, Cluster) and self.cluster.report:
             check_writable(Path(self.cluster.report), "--report")
         warm_up(self.cluster)
-
         try:
             with connect(self.cluster, store.root, self.observer.note) as pool:
                 self.observer.started(str(store.root), pool.description)
@@ -95,8 +94,8 @@ class Session:
 
     @contextmanager
     def _claimed(self) -> Iterator[Store]:
-        store = Store(Path(self.store or self._temporary()))
         discard = not self.store
+        store = Store(Path(self.store or self._temporary()), temporary=discard)
         try:
             with store.locked():
                 try:

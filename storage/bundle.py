@@ -17,29 +17,16 @@ T = TypeVar("T")
 Files = dict[str, bytes]
 
 CHECKSUM = "sha256"
-_CHUNK_BYTES = 1 << 24
+_CHUNK_BYTES = 1 << 22
+_WORTH_COMPRESSING = 1 << 16  # bytes
 
 
 def pack(value: object, **attributes: Any) -> Files:
     """The group's attributes are `attributes`, and under "value" all but the arrays."""
-    import zarr
-    from zarr.codecs import BloscCodec
+    from zarr.core.sync import sync
 
     arrays: dict[str, Any] = {}
-    buffers: dict[str, Any] = {}
-    store = zarr.storage.MemoryStore(buffers)
-    group = zarr.create_group(store, attributes={**attributes, "value": flatten(value, arrays)})
-    for name, array in arrays.items():
-        rows = max(_CHUNK_BYTES // max(array[:1].nbytes, 1), 1)
-        chunks = [max(side, 1) for side in (min(rows, len(array)), *array.shape[1:])]
-        group.create_array(
-            name,
-            data=array,
-            chunks=tuple(chunks),
-            compressors=BloscCodec(cname="lz4", clevel=1, shuffle="shuffle"),
-            config={"write_empty_chunks": True},
-        )
-    files = {name: buffer.to_bytes() for name, buffer in buffers.items()}
+    files = sync(_write({**attributes, "value": flatten(value, arrays)}, arrays))
     return {**files, CHECKSUM: _checksum(files)}
 
 
@@ -52,19 +39,43 @@ def attributes_of(files: Files, name: str) -> dict[str, Any]:
 
 
 def unpack(kind: type[T], files: Files, name: str) -> T:
-    import zarr
-    from zarr.core.buffer.cpu import Buffer
+    from zarr.core.sync import sync
 
-    form = attributes_of(files, name)["value"]
-    store = zarr.storage.MemoryStore({key: Buffer.from_bytes(data) for key, data in files.items()})
-    names = [key.removesuffix("/zarr.json") for key in files if key.endswith("/zarr.json")]
-    arrays = {
-        key: np.require(
-            zarr.open_array(store, path=key, mode="r", zarr_format=3)[...], None, ["C", "W"]
+    return restore(kind, attributes_of(files, name)["value"], sync(_read(files)))
+
+
+async def _write(attributes: dict[str, Any], arrays: dict[str, Any]) -> Files:
+    """A coroutine, because each call of zarr's plain API waits for another thread."""
+    from zarr.api.asynchronous import create_group
+    from zarr.codecs import BloscCodec
+    from zarr.storage import MemoryStore
+
+    buffers: dict[str, Any] = {}
+    group = await create_group(store=MemoryStore(buffers), attributes=attributes)
+    compressor = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
+    for name, array in arrays.items():
+        rows = max(_CHUNK_BYTES // max(array[:1].nbytes, 1), 1)
+        chunks = [max(side, 1) for side in (min(rows, len(array)), *array.shape[1:])]
+        await group.create_array(
+            name,
+            data=array,
+            chunks=tuple(chunks),
+            compressors=compressor if array.nbytes > _WORTH_COMPRESSING else None,
+            config={"write_empty_chunks": True},
         )
-        for key in names
-    }
-    return restore(kind, form, arrays)
+    return {name: buffer.to_bytes() for name, buffer in buffers.items()}
+
+
+async def _read(files: Files) -> dict[str, Any]:
+    from zarr.api.asynchronous import open_array
+    from zarr.core.buffer.cpu import Buffer
+    from zarr.storage import MemoryStore
+
+    store, arrays = MemoryStore({key: Buffer.from_bytes(data) for key, data in files.items()}), {}
+    for name in (key.removesuffix("/zarr.json") for key in files if key.endswith("/zarr.json")):
+        stored = await open_array(store=store, path=name, mode="r", zarr_format=3)
+        arrays[name] = np.require(await stored.getitem(...), None, ["C", "W"])
+    return arrays
 
 
 def _checksum(files: Files) -> bytes:

@@ -15,9 +15,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """The checkpoints of the store at `root`. Any number of processes may use them at once."""
+    """The checkpoints of the store at `root`. Any number of processes may use them at once.
+
+    Unless `durable`, they outlast any process but are not made to outlast a power cut.
+    """
 
     root: Path
+    durable: bool = True
 
     @property
     def scratch(self) -> Path:
@@ -49,6 +53,7 @@ class Checkpoints:
         try:
             with explained(self.root):
                 _write(draft, files)
+                self._sync(*(draft / file for file in files), draft)
                 self._rename(draft, name)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -57,6 +62,11 @@ class Checkpoints:
 
     def discard(self, name: str) -> None:
         shutil.rmtree(self.path(name), ignore_errors=True)
+
+    def _sync(self, *paths: Path) -> None:
+        if self.durable:
+            for path in paths:
+                sync(path)
 
     def _rename(self, draft: Path, name: str) -> None:
         self.path(name).parent.mkdir(exist_ok=True)
@@ -67,7 +77,7 @@ class Checkpoints:
         except OSError:
             if self.facts(name) is None:
                 raise
-        sync(self.path(name).parent)
+        self._sync(self.path(name).parent)
 
     def _files(self, name: str) -> Files:
         folder = self.path(name)
@@ -97,6 +107,3 @@ def _write(folder: Path, files: Files) -> None:
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
-    for name in files:
-        sync(folder / name)
-    sync(folder)

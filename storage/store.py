@@ -59,9 +59,9 @@ class Manifest:
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, temporary: bool = False) -> None:
         self.root = root.resolve()
-        self.checkpoints = Checkpoints(self.root)
+        self.checkpoints = Checkpoints(self.root, durable=not temporary)
 
     def exists(self) -> bool:
         return (self.root / _MANIFEST).exists()

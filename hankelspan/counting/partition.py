@@ -14,9 +14,9 @@ from hankelspan.counting.strings import Strings
 from hankelspan.counting.windows import (
     LAST_KEY,
     find_windows,
+    key_width,
     prefix_key,
     sort_windows,
-    symbol_bits,
     window_lengths,
 )
 
@@ -68,7 +68,7 @@ class Sample:
         self.lengths = window_lengths(
             corpus.text, self.origins, self.shared, -1 if backward else 1, hankel.max_length
         )
-        self._key_width = 63 // symbol_bits(corpus)
+        self._key_width = key_width(corpus)
         self._symbols = corpus.symbols
 
     def cuts(self, leaves: int) -> list[list[int]]:

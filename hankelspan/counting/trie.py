@@ -11,7 +11,8 @@ from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.partition import Branch
 from hankelspan.counting.statistic import Hankel
 from hankelspan.counting.strings import Strings, StringSet, code_base
-from hankelspan.counting.windows import sort_windows, window_lengths
+from hankelspan.counting.tally import distinct_windows
+from hankelspan.counting.windows import window_lengths
 
 
 class Trie:
@@ -25,15 +26,16 @@ class Trie:
         self.corpus, self.hankel, self.branch = corpus, hankel, branch
         self.whole_windows_only = hankel.anchors(branch.backward)[1]
         step, base = -1 if branch.backward else 1, code_base(corpus)
-        origins = branch.windows(corpus, hankel)
-        shared = sort_windows(corpus, origins, hankel.max_length, branch.backward)
+        origins, shared, repeats = distinct_windows(
+            corpus, branch.windows(corpus, hankel), hankel.max_length, branch.backward
+        )
         lengths = window_lengths(corpus.text, origins, shared, step, hankel.max_length)
         size = int(np.maximum(lengths - shared, 0).sum(dtype=np.int64)) + bool(len(origins))
         factor = pow(int(base), -1, 2**64) if branch.backward else base
         longest = int(lengths.max(initial=0))
         self._scale = _powers(np.uint64(factor), longest)
         start, self.depth, code, self.parent, self.value = _grow(
-            corpus.text, origins, shared, lengths, step, _powers(base, longest + 1), size
+            corpus.text, origins, shared, lengths, repeats, step, _powers(base, longest + 1), size
         )
         self.nodes = Strings(start, self.depth, code)
         self.end = _close(self.parent, self.value, not self.whole_windows_only)
@@ -101,8 +103,9 @@ def _powers(base: np.uint64, highest: int) -> Array:
 
 @kernel
 def _grow(
-    text: Array, origins: Array, shared: Array, lengths: Array, step: int, powers: Array, size: int
-) -> tuple[Array, Array, Array, Array, Array]:
+    text: Array, origins: Array, shared: Array, lengths: Array, repeats: Array, step: int,
+    powers: Array, size: int,
+) -> tuple[Array, Array, Array, Array, Array]:  # fmt: skip
     start, depth = np.zeros(size, np.int32), np.zeros(size, np.int32)
     parent, value = np.zeros(size, np.int32), np.zeros(size, np.int32)
     code, path = np.zeros(size, np.uint64), np.zeros(len(powers), np.int32)
@@ -117,7 +120,7 @@ def _grow(
             else:
                 start[node], code[node] = position, code[above] + symbol * powers[offset]
             depth[node], parent[node], path[offset + 1] = offset + 1, above, node
-        value[path[lengths[i]]] += 1
+        value[path[lengths[i]]] += repeats[i]
     return start, depth, code, parent, value
 
 

@@ -19,21 +19,28 @@ def symbol_bits(corpus: Corpus) -> int:
     return (corpus.symbols + 1).bit_length()
 
 
+def key_width(corpus: Corpus) -> int:
+    """How many symbols a key holds."""
+    return 63 // symbol_bits(corpus)
+
+
 def find_windows(
     corpus: Corpus, hankel: Hankel, backward: bool, low: int = 0, high: int = LAST_KEY
 ) -> Array:
     """The origins of the windows whose first key is in [low, high)."""
-    text, bits, step = corpus.text, symbol_bits(corpus), -1 if backward else 1
-    at_start, at_end = hankel.anchors(backward)
-    if at_start or at_end:
+    bits, width = symbol_bits(corpus), key_width(corpus)
+    if any(hankel.anchors(backward)):
         origins = _anchored(corpus, hankel, backward)
     else:
-        shift = (63 // bits - 1) * bits
-        first = text[:-1] if backward else text[1:]
+        first, shift = corpus.text[:-1] if backward else corpus.text[1:], (width - 1) * bits
         origins = _between(first, low >> shift, (high - 1) >> shift, int(not backward))
     if (low, high) == (0, LAST_KEY):
         return origins
-    return _within(text, origins, step, bits, hankel.max_length, low, high)
+    depth = width
+    while depth > 1 and not (low | high % LAST_KEY) % (1 << (width - depth + 1) * bits):
+        depth -= 1  # the bounds name no symbol this deep
+    keys = _keys(corpus, origins, min(hankel.max_length, depth), backward)
+    return origins[np.flatnonzero((keys >= low) & (keys < high))]
 
 
 def _anchored(corpus: Corpus, hankel: Hankel, backward: bool) -> Array:
@@ -58,10 +65,16 @@ def sort_windows(corpus: Corpus, origins: Array, max_length: int, backward: bool
     return _sort(corpus.text, origins, -1 if backward else 1, symbol_bits(corpus), max_length)
 
 
+def _keys(corpus: Corpus, origins: Array, length: int, backward: bool) -> Array:
+    """The keys of the first `length` symbols at each origin, or of as many as a key holds."""
+    keys = np.empty(len(origins), np.int64)
+    _pack(corpus.text, origins, 0, -1 if backward else 1, symbol_bits(corpus), length, keys)
+    return keys
+
+
 def prefix_key(corpus: Corpus, origin: int, length: int, backward: bool) -> int:
     """The least key among windows that begin with the `length` symbols at `origin`."""
-    origins = np.array([origin], np.int32)
-    return int(_keys(corpus.text, origins, -1 if backward else 1, symbol_bits(corpus), length)[0])
+    return int(_keys(corpus, np.array([origin], np.int32), length, backward)[0])
 
 
 @kernel
@@ -86,12 +99,6 @@ def _pack(
                 packed[i] |= (symbol << shift) * (packed[i] & going_on != 0)
 
 
-def _keys(text: Array, origins: Array, step: int, bits: int, count: int) -> Array:
-    keys = np.empty(len(origins), np.int64)
-    _pack(text, origins, 0, step, bits, count, keys)
-    return keys
-
-
 @kernel
 def _between(values: Array, low: int, high: int, offset: int) -> Array:
     found = np.empty(len(values) + 1, np.int32)  # pages that are never written cost nothing
@@ -100,16 +107,6 @@ def _between(values: Array, low: int, high: int, offset: int) -> Array:
         found[count] = i + offset
         count += np.uint64(np.uint64(values[i] - low) <= width)
     return found[:count]
-
-
-def _within(
-    text: Array, origins: Array, step: int, bits: int, count: int, low: int, high: int
-) -> Array:
-    depth = 63 // bits
-    while depth > 1 and not (low | high % LAST_KEY) % (1 << (63 // bits - depth + 1) * bits):
-        depth -= 1  # the bounds name no symbol this deep
-    keys = _keys(text, origins, step, bits, min(count, depth))
-    return origins[np.flatnonzero((keys >= low) & (keys < high))]
 
 
 @kernel

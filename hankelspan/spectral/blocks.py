@@ -22,12 +22,12 @@ def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
     extends = (number[trie.parent] >= 0) & (trie.depth > 0)
     rows, nodes = trie.entries(indices((number >= 0) | extends))
     suffix = suffixes.find(trie.columns(rows, nodes))
-    kept = indices(suffix >= 0)
-    rows, suffix, value = rows[kept], suffix[kept], trie.value[nodes[kept]]
-    last = trie.corpus.text[trie.nodes.start[rows] + trie.depth[rows] - 1]
-    plain = np.stack([number[rows], np.zeros_like(last), suffix, value])
-    shifted = np.stack([number[trie.parent[rows]], last, suffix, value])
-    return np.concatenate([plain[:, number[rows] >= 0], shifted[:, extends[rows]]], axis=1)
+    plain, shifted = (indices(mask[rows] & (suffix >= 0)) for mask in (number >= 0, extends))
+    longer, both = rows[shifted], np.append(plain, shifted)
+    last = trie.corpus.text[trie.nodes.start[longer] + trie.depth[longer] - 1]
+    prefix = number[np.append(rows[plain], trie.parent[longer])]
+    symbol = np.append(np.zeros_like(plain), last)
+    return np.stack([prefix, symbol, suffix[both], trie.value[nodes[both]]])
 
 
 def frequent_rows(trie: Trie, count: int) -> tuple[Strings, Array]:
@@ -52,14 +52,18 @@ class Blocks:
 
     @classmethod
     def assemble(cls, entries: Array, shape: tuple[int, int], symbols: int) -> Blocks:
-        prefix, symbol, suffix, value = entries[:, entries[1] > 0]
-        pairs, row = np.unique(symbol.astype(np.int64) * shape[0] + prefix, return_inverse=True)
-        shifted = csr_array((value.astype(float), (row, suffix)), (len(pairs), shape[1]))
+        prefix, symbol, suffix, value = entries
+        keys = symbol.astype(np.int64) * shape[0] + prefix
+        firsts = np.flatnonzero(np.diff(keys, prepend=-1))  # a row's entries come in runs
+        pairs = np.union1d(np.arange(shape[0]), keys[firsts])
+        rows = np.searchsorted(pairs, keys[firsts]).astype(np.int32)
+        places = np.repeat(rows, np.diff(firsts, append=len(keys))), suffix
+        stacked = csr_array((value, places), (len(pairs), shape[1]))
+        pairs = pairs[shape[0] :]
         bounds = np.searchsorted(pairs, shape[0] * np.arange(1, symbols + 2))
-        prefix, _, suffix, value = entries[:, entries[1] == 0]
-        hankel = csr_array((value.astype(float), (prefix, suffix)), shape)
-        return cls(hankel, shifted, pairs % shape[0], bounds)
+        return cls(stacked[: shape[0]], stacked[shape[0] :], pairs % shape[0], bounds)
 
     def damped(self, power: float) -> Blocks:
         """The blocks of f to that power."""
-        return Blocks(self.hankel.power(power), self.shifted.power(power), self.prefix, self.bounds)
+        hankel, shifted = (part.power(power, float) for part in (self.hankel, self.shifted))
+        return Blocks(hankel, shifted, self.prefix, self.bounds)
