@@ -13,7 +13,6 @@ from hankelspan.counting.strings import Strings, StringSet
 from hankelspan.errors import InputError
 from hankelspan.limits import require_memory
 from hankelspan.spectral import search
-from hankelspan.spectral.backoff import DAMPING
 from hankelspan.spectral.blocks import Blocks, frequent_rows, gather
 from hankelspan.spectral.factors import Factors
 from hankelspan.spectral.inference import Predictor
@@ -104,10 +103,7 @@ def factorise(work: Work, kind: str, blocks: str, states: int, seed: int) -> Fac
     needed = 48 * side * states + (32 * symbols * states**2 if kind == "automaton" else 0)
     task = f"A model of {states:,} states on a basis of {side:,}"
     require_memory(needed, work.memory, task, "Lower --states or --max-length")
-    if kind == "window":
-        factors = Factors.of(counted.damped(DAMPING), states, seed=seed, dtype=np.float32)
-    else:
-        factors = Factors.of(counted, states, scaled=True, seed=seed)
+    factors = search.factorise(kind, counted, states, seed)
     return Factored(factors, factors.states)
 
 

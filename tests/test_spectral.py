@@ -3,7 +3,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.sparse import random_array
+from scipy.sparse import csr_array, random_array
 
 import hankelspan
 from hankelspan.counting.corpus import Corpus
@@ -14,8 +14,10 @@ from hankelspan.counting.trie import Trie
 from hankelspan.spectral import backoff
 from hankelspan.spectral.baumwelch import Distinct, Machine
 from hankelspan.spectral.blocks import Blocks, gather
-from hankelspan.spectral.factors import Factors, truncated_svd
+from hankelspan.spectral.factors import Factors
 from hankelspan.spectral.ngram import Baseline, Trigrams
+from hankelspan.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, REFITTING, least_states
+from hankelspan.spectral.svd import truncated_svd
 from tests import oracle
 
 
@@ -44,11 +46,36 @@ def test_as_many_states_as_the_rank_reproduce_f(statistic):
 
         prefixes, suffixes = located(basis.prefixes), located(basis.suffixes)
         shape = len(prefixes.members), len(suffixes.members)
-        factors = Factors.of(Blocks.assemble(gather(trie, prefixes, suffixes), shape, 5), 10_000)
-        assert factors.states == basis.rank
-        f, automaton = oracle.counts(sequences, statistic, 4), automaton_of(factors, "abcde")
-        weights = [automaton.weight(x) - f[x] for x in strings("abcde", 5)]
-        assert np.abs(weights).max() < 1e-6
+        blocks = Blocks.assemble(gather(trie, prefixes, suffixes), shape, 5)
+        f = oracle.counts(sequences, statistic, 4)
+        for factors in (
+            Factors.of(blocks, 10_000),
+            Factors.of(blocks, 10_000, EVEN_NOISE),
+            Factors.of(blocks, 10_000, FREQUENT_FIRST).refitted(),
+        ):
+            assert factors.states == basis.rank
+            automaton = automaton_of(factors, "abcde")
+            assert max(abs(automaton.weight(x) - f[x]) for x in strings("abcde", 5)) < 1e-6
+
+
+def test_the_leading_states_of_refitted_factors_solve_their_own_least_squares():
+    rng = np.random.default_rng(0)
+    places = np.array(list(product(range(30), range(3), range(20)))).T
+    blocks = Blocks.assemble(np.vstack([places, rng.integers(1, 999, 1800)]), (30, 20), 2)
+    factors = Factors.of(blocks, 9, FREQUENT_FIRST).refitted().leading(4)
+    weights = REFITTING.factors(blocks.hankel)[0][:, None]
+    before, after = (
+        part @ factors.right * weights for part in (blocks.hankel, blocks.shifted[:30])
+    )
+    assert factors.transitions()[0] == pytest.approx(np.linalg.lstsq(before, after)[0])
+
+
+@pytest.mark.parametrize("states", [3, 40, 200])
+def test_the_least_number_of_states_sees_through_noise(states):
+    """Each prefix and suffix belongs to one state, so all singular values are about equal."""
+    state = np.arange(1000) % states
+    counts = np.random.default_rng(0).poisson(2 * states * (state[:, None] == state))
+    assert 0.7 * states < least_states(csr_array(counts), 0) < 1.3 * states
 
 
 def test_the_two_state_automaton_of_the_slides_is_recovered():

@@ -53,9 +53,8 @@ def _fit(evidence: Array, outcomes: int) -> Array:
 
     def objective(shift: Array) -> tuple[float, Array]:
         weights, gradient = np.exp(default + shift.reshape(default.shape)), np.zeros(default.shape)
-        loss = (
-            -np.log(_back_off(evidence, weights, outcomes, gradient)).sum() + _PULL * shift @ shift
-        )
+        probabilities = _back_off(evidence, weights, outcomes, gradient)
+        loss = -np.log(probabilities).sum() + _PULL * shift @ shift
         return loss / scale, ((gradient * weights).ravel() + 2 * _PULL * shift) / scale
 
     found = minimize(
@@ -77,11 +76,8 @@ def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -
     mixed, masses, totals = np.full(orders + 1, 1 / outcomes), np.empty(orders), np.empty(orders)
     for i in range(len(evidence)):
         for j in range(orders):
-            kept, total, mass = (
-                0.0,
-                0.0,
-                weights[j, -1] + weights[j, 2 * BINS] * evidence[i, j, 2 * BINS],
-            )
+            kept = total = 0.0
+            mass = weights[j, -1] + weights[j, 2 * BINS] * evidence[i, j, 2 * BINS]
             for m in range(BINS):
                 kept += weights[j, m] * evidence[i, j, m]
                 total += weights[j, m] * evidence[i, j, BINS + m]

@@ -5,45 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.linalg
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.products import times
-
-_DIRECT = 400  # up to this side, LAPACK's SVD is as quick
-_PRIOR_COUNT = 50  # keeps the scaling from amplifying rows that were seen a few times
-
-
-def truncated_svd(
-    matrix: csr_array, rank: int, seed: int, dtype: type
-) -> tuple[Array, Array, Array]:
-    """U, the singular values and V, with at most `rank` columns and no value that is rounding.
-
-    A large matrix is factored by randomised subspace iteration, in the precision `dtype`.
-    """
-    if min(matrix.shape) <= _DIRECT and max(matrix.shape) <= 50 * _DIRECT:
-        left, values, right = scipy.linalg.svd(matrix.toarray(), full_matrices=False)
-        kept = min(rank, int((values > 1e-12 * values[0]).sum()))
-        return left[:, :kept], values[:kept], right[:kept].T
-    width = min(rank + max(rank // 10, 40), *matrix.shape)
-    flipped, generator = matrix.T.tocsr(), np.random.default_rng(seed)
-    range_ = times(matrix, generator.standard_normal((matrix.shape[1], width), dtype))
-    for side in (flipped, matrix) * 2:
-        range_ = times(
-            side, scipy.linalg.lu(range_, permute_l=True, overwrite_a=True, check_finite=False)[0]
-        )
-    range_ = scipy.linalg.qr(range_, mode="economic", overwrite_a=True, check_finite=False)[0]
-    projected = times(flipped, range_).astype(np.float64, copy=False)
-    squares, rotation = scipy.linalg.eigh(projected.T @ projected, driver="evd")
-    kept = min(rank, int((squares > max(1e-14, 50 * np.finfo(dtype).eps ** 2) * squares[-1]).sum()))
-    values, rotation = np.sqrt(squares[::-1][:kept]), rotation[:, ::-1][:, :kept].astype(dtype)
-    return (
-        range_ @ rotation,
-        values,
-        projected.astype(dtype, copy=False) @ (rotation / values.astype(dtype)),
-    )
+from hankelspan.spectral.scaling import REFITTING, UNSCALED, Scaling, scaled
+from hankelspan.spectral.svd import truncated_svd
 
 
 @dataclass(frozen=True)
@@ -63,16 +31,12 @@ class Factors:
         cls,
         blocks: Blocks,
         states: int,
-        scaled: bool = False,
+        scaling: Scaling = UNSCALED,
         seed: int = 0,
         dtype: type = np.float64,
     ) -> Factors:
-        """With `scaled`, rows and columns are first given about equal sampling noise."""
-        hankel = blocks.hankel
-        rows, columns = (
-            (hankel.sum(axis=axis) + _PRIOR_COUNT) ** (-0.5 * scaled) for axis in (1, 0)
-        )
-        matrix = diags_array(rows) @ hankel @ diags_array(columns)
+        rows, columns = scaling.factors(blocks.hankel)
+        matrix = scaled(blocks.hankel, rows, columns)
         left, values, right = truncated_svd(matrix, states, seed, dtype)
         left, right = left.astype(dtype, order="C"), right.astype(dtype, order="C")
         left *= rows[:, None]
@@ -87,6 +51,16 @@ class Factors:
     @property
     def symbols(self) -> int:
         return len(self.blocks.bounds) - 1
+
+    def refitted(self) -> Factors:
+        """The same states, with transitions fitted by least squares in which a rare prefix counts
+        for more than it did in the SVD. Leading states still make a smaller model of this kind."""
+        hankel, dtype = self.blocks.hankel, self.right.dtype
+        weights = REFITTING.factors(hankel)[0][:, None]
+        states = times(hankel, self.right) * weights
+        basis = np.linalg.inv(np.linalg.cholesky(states.T @ states)).T
+        left = (states @ basis * weights).astype(dtype)
+        return replace(self, left=left, right=self.right @ basis.astype(dtype))
 
     def leading(self, states: int) -> Factors:
         left, right = (np.ascontiguousarray(side[:, :states]) for side in (self.left, self.right))

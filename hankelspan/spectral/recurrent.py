@@ -34,7 +34,7 @@ class Recurrent:
     @classmethod
     def of(cls, factors: Factors, ends_anchored: bool, unigram: Array, mix: float) -> Recurrent:
         """From the automaton of a marked corpus. Its last two symbols are the end and the start."""
-        transitions, final = factors.transitions(), factors.final
+        transitions, final = factors.transitions().astype(float, copy=False), factors.final
         if ends_anchored:  # f counts no proper prefix, so sum it over all continuations
             final = np.linalg.lstsq(np.eye(len(final)) - transitions.sum(0), final)[0]
         readout = transitions[:-1] @ final

@@ -124,11 +124,5 @@ def as_recurrent(machines: Sequence[Machine], shares: Sequence[float], unigram: 
     readout = np.vstack([transitions.sum(2), np.concatenate([m.final for m in machines])])
     total = readout.sum(0)
     restart = np.zeros((len(transitions), len(initial)))
-    return Recurrent(
-        initial / initial.sum(),
-        transitions / total[:, None],
-        readout / total,
-        restart,
-        unigram,
-        0.0,
-    )
+    normalised = initial / initial.sum(), transitions / total[:, None], readout / total
+    return Recurrent(*normalised, restart, unigram, 0.0)

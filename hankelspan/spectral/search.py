@@ -11,10 +11,12 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.statistic import Hankel
-from hankelspan.spectral.backoff import default_weights, fit_weights
+from hankelspan.spectral.backoff import DAMPING, default_weights, fit_weights
+from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factors
 from hankelspan.spectral.inference import Predictor, logarithms
 from hankelspan.spectral.recurrent import Recurrent
+from hankelspan.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, UNSCALED, least_states
 from hankelspan.spectral.window import RoughWindow, Window
 
 LONGEST = 12  # of the windows that are tried
@@ -116,6 +118,16 @@ def default_candidate(design: Design, states: int) -> Candidate:
     return Candidate(design.kind, design.max_length, states, smoothing)
 
 
+def factorise(kind: str, blocks: Blocks, states: int, seed: int) -> Factors:
+    """Where the source has more states than any that are tried, as text has, the error comes from
+    leaving states out and not from noise or rounding."""
+    if kind == "window":
+        return Factors.of(blocks.damped(DAMPING), states, UNSCALED, seed, np.float32)
+    if least_states(blocks.hankel, seed) > _AUTOMATON_STATES[-1]:
+        return Factors.of(blocks, states, FREQUENT_FIRST, seed, np.float32).refitted()
+    return Factors.of(blocks, states, EVEN_NOISE, seed)
+
+
 def build(design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Predictor:
     factors = factors.leading(candidate.states)
     if design.kind == "window":
@@ -126,9 +138,8 @@ def build(design: Design, factors: Factors, candidate: Candidate, unigram: Array
 
 def bits(probabilities: Array) -> float:
     """Per symbol, over the symbols that are in the alphabet."""
-    return float(
-        -logarithms(probabilities, 1).sum() / np.log(2) / max((probabilities > 0).sum(), 1)
-    )
+    seen = max((probabilities > 0).sum(), 1)
+    return float(-logarithms(probabilities, 1).sum() / np.log(2) / seen)
 
 
 def try_states(

@@ -92,9 +92,8 @@ class Window:
                     weights = weigh(slice(first, first + size))
                     here = np.flatnonzero((context >= first) & (context < first + size))
                     rows = context[here] - first
-                    evidence[here, order, :BINS] = bin_sums(
-                        weights[rows, targets[here]].reshape(-1, 1)
-                    )[:, :BINS]
+                    came = weights[rows, targets[here]].reshape(-1, 1)
+                    evidence[here, order, :BINS] = bin_sums(came)[:, :BINS]
                     evidence[here, order, BINS:] = bin_sums(weights)[rows]
             yield evidence
 
@@ -116,9 +115,8 @@ class Window:
             yield context, len(states), partial(_weights, states, None if read else self._readout)
 
     def _extend(self, states: Array, rows: Array, symbols: Array, read: bool) -> Array:
-        extended: Array = np.empty(
-            (len(rows), self.outcomes if read else self.states), self.precision
-        )
+        width = self.outcomes if read else self.states
+        extended: Array = np.empty((len(rows), width), self.precision)
         for first, last in pairwise(np.flatnonzero(np.diff(symbols, prepend=-1, append=-1))):
             operator = self._operator(int(symbols[first]), read)
             extended[first:last] = reduce(np.matmul, operator, states[rows[first:last]])

@@ -1,0 +1,51 @@
+"""How the rows and columns of H are weighed before its SVD, which decides what the states keep."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hankelspan.compiled import Array
+from hankelspan.spectral.products import times
+
+_PRIOR_COUNT = 50.0  # keeps the scaling from amplifying rows that were seen a few times
+_PROBES = 32
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Each row and each column is divided by its sum to these powers."""
+
+    row_power: float
+    column_power: float
+
+    def factors(self, hankel: csr_array) -> tuple[Array, Array]:
+        """Those of the rows, and those of the columns."""
+        rows, columns = (hankel.sum(axis=axis) + _PRIOR_COUNT for axis in (1, 0))
+        return rows**-self.row_power, columns**-self.column_power
+
+
+UNSCALED = Scaling(0, 0)
+EVEN_NOISE = Scaling(0.5, 0.5)  # every entry gets about the same sampling noise
+FREQUENT_FIRST = Scaling(0, 0.25)  # rare contexts, however regular, get few states
+REFITTING = Scaling(0.3, 0)
+
+
+def scaled(hankel: csr_array, rows: Array, columns: Array) -> csr_array:
+    factors = np.repeat(rows, np.diff(hankel.indptr)) * columns[hankel.indices]
+    return csr_array((hankel.data * factors, hankel.indices, hankel.indptr), hankel.shape)
+
+
+def least_states(hankel: csr_array, seed: int) -> float:
+    """An estimate, on the low side, of how many states the source of these counts has.
+
+    A matrix's rank is at least (Σ σ²)² / Σ σ⁴. The first sum is taken without the counts' Poisson
+    noise, and the second from random probes.
+    """
+    rows, columns = EVEN_NOISE.factors(hankel)
+    matrix = scaled(hankel, rows, columns)
+    squares = np.square(matrix.data).sum() - rows**2 @ hankel @ columns**2
+    probes = np.random.default_rng(seed).standard_normal((matrix.shape[1], _PROBES))
+    return float(squares**2 * _PROBES / np.square(matrix.T @ times(matrix, probes)).sum())
