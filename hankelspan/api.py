@@ -107,7 +107,7 @@ def train_tagger(
     states: int | None = None,
     epochs: int | None = None,
     order: int = 3,
-    penalty: o.Penalty = "nuclear",
+    penalty: o.Penalty | None = None,
     basis: o.TableBasis = "grams",
     seed: int = 0,
     format: o.TaggedFormat | None = None,

@@ -69,7 +69,7 @@ class HankelTagger(BaseEstimator):  # type: ignore[misc]
         states: int | None = None,
         epochs: int | None = None,
         order: int = 3,
-        penalty: Penalty = "nuclear",
+        penalty: Penalty | None = None,
         basis: TableBasis = "grams",
         seed: int = 0,
     ) -> None:

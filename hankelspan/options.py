@@ -17,7 +17,7 @@ Method = Literal["span", "all", "length", "frequent", "random-cuts", "matching",
 Reducer = Literal["exact", "qr", "gauss", "random"]
 Kind = Literal["auto", "window", "automaton"]
 TaggerMethod = Literal["factored", "convex", "spectral"]
-Penalty = Literal["nuclear", "l2"]
+Penalty = Literal["weighted", "nuclear", "l2"]
 TableBasis = Literal["grams", "hankel"]
 
 DEFAULT_MAX_LENGTH = 5
@@ -125,7 +125,7 @@ class TaggerOptions:
     states: int | None = None
     epochs: int | None = None
     order: int = 3
-    penalty: Penalty = "nuclear"
+    penalty: Penalty | None = None
     basis: TableBasis = "grams"
     seed: int = 0
 
@@ -136,8 +136,13 @@ class TaggerOptions:
         _check_whole(self, 0, "seed", most=2**32 - 1)
         if self.tau is not None and not 0 <= self.tau < 1e9:
             raise InputError(f"--tau is {self.tau}; it must be a number from 0 to 10⁹.")
+        if self.penalty is None:
+            weighted = (self.method, self.basis) == ("convex", "grams")
+            object.__setattr__(self, "penalty", "weighted" if weighted else "nuclear")
         if self.method != "convex" and (self.penalty, self.basis) != ("nuclear", "grams"):
             raise InputError("--penalty and --basis apply to --method convex only.")
+        if (self.penalty, self.basis) == ("weighted", "hankel"):
+            raise InputError("--basis hankel takes --penalty nuclear or l2.")
         if self.method == "factored" and self.order != 3:
             raise InputError("--order applies to --method convex and spectral only.")
         if self.method == "spectral" and (self.tau, self.epochs) != (None, None):

@@ -13,7 +13,7 @@ from hankelspan.tagging.convex import Fobos, train_convex
 from hankelspan.tagging.features import Features
 from hankelspan.tagging.lexicon import Examples, Lexicon, build_lexicon
 from hankelspan.tagging.recovery import recover, tabulate
-from hankelspan.tagging.table import check_table
+from hankelspan.tagging.table import Table, check_table
 from hankelspan.tagging.trained import Setting, Trained
 from hankelspan.tagging.transducer import table_of_window
 from hankelspan.tasks.corpora import Catalogue, View, load_corpus
@@ -23,26 +23,33 @@ from hankelspan.tasks.work import Work
 def fit_tagger(work: Work, view: View, options: TaggerOptions, setting: Setting) -> Trained:
     lexicon, examples = _examples(work, view, classes=options.method == "factored")
     if options.method == "factored":
-        features, rank = Features.of(lexicon, examples), options.states or factored.RANK
-        needed = 16 * rank * sum(features.shape)
-        require_memory(needed, work.memory, f"A tagger of rank {rank:,}", "Lower --states")
-        how = (
-            setting.tau,
-            rank,
-            options.epochs or factored.usual_epochs(examples),
-            options.seed,
-            work.report,
-        )
-        model = factored.train_factored(lexicon, examples, features, *how)
+        model = _fit_factored(work, lexicon, examples, options, setting.tau)
         return Trained(options.method, lexicon, factored=model, chosen=setting)
-    nuclear, hankel = options.penalty == "nuclear", options.basis == "hankel"
-    fobos = Fobos(setting.tau, options.order, nuclear, hankel, options.epochs, options.seed)
-    table = train_convex(lexicon, examples, fobos, work.report)
-    if options.states:
-        check_table(lexicon.pairs, 3, work.memory / 2, options.method)
-        names = lexicon.pair_names()
-        table = tabulate(recover(table, names, options.states), names, table.lengths)
+    table = _fit_table(work, lexicon, examples, options, setting.tau)
     return Trained(options.method, lexicon, table, chosen=setting)
+
+
+def _fit_factored(
+    work: Work, lexicon: Lexicon, examples: Examples, options: TaggerOptions, tau: float
+) -> factored.Factored:
+    features, rank = Features.of(lexicon, examples), options.states or factored.RANK
+    needed = 16 * rank * sum(features.shape)
+    require_memory(needed, work.memory, f"A tagger of rank {rank:,}", "Lower --states")
+    how = tau, rank, options.epochs or factored.usual_epochs(examples), options.seed
+    return factored.train_factored(lexicon, examples, features, *how, work.report)
+
+
+def _fit_table(
+    work: Work, lexicon: Lexicon, examples: Examples, options: TaggerOptions, tau: float
+) -> Table:
+    penalty, hankel = str(options.penalty), options.basis == "hankel"
+    how = Fobos(tau, options.order, penalty, hankel, options.epochs, options.seed)
+    table = train_convex(lexicon, examples, how, work.report)
+    if not options.states:
+        return table
+    check_table(lexicon.pairs, 3, work.memory / 2, options.method)
+    names = lexicon.pair_names()
+    return tabulate(recover(table, names, options.states), names, table.lengths)
 
 
 def assess_tagger(work: Work, tagger: str, held: View) -> Setting:
@@ -55,9 +62,8 @@ def assess_tagger(work: Work, tagger: str, held: View) -> Setting:
 def tabulate_transducer(work: Work, view: View, model: str, order: int) -> Trained:
     learned, (lexicon, _) = work.load(Learned, model), _examples(work, view, classes=False)
     assert learned.window is not None
-    return Trained(
-        "spectral", lexicon, table_of_window(learned.window, learned.alphabet, lexicon, order)
-    )
+    table = table_of_window(learned.window, learned.alphabet, lexicon, order)
+    return Trained("spectral", lexicon, table)
 
 
 def _examples(work: Work, view: View, classes: bool) -> tuple[Lexicon, Examples]:

@@ -1,13 +1,13 @@
 import random
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
+from scipy.stats import gmean
 
 import hankelspan
 from hankelspan.counting.corpus import Corpus
-from hankelspan.tagging import convex
-from hankelspan.tagging.factored import Factored
+from hankelspan.tagging import convex, factored
 from hankelspan.tagging.features import Features
 from hankelspan.tagging.lexicon import build_lexicon, join_pair
 from hankelspan.tagging.table import Table
@@ -17,6 +17,7 @@ METHODS = {
     "spectral": {"method": "spectral"},
     "spectral, k=2": {"method": "spectral", "order": 2},
     "convex": {"method": "convex", "tau": 0.5, "epochs": 60},
+    "nuclear": {"method": "convex", "tau": 0.5, "epochs": 60, "penalty": "nuclear"},
     "k=2": {"method": "convex", "tau": 0.5, "epochs": 60, "order": 2},
     "l2": {"method": "convex", "tau": 0.5, "epochs": 60, "penalty": "l2"},
     "hankel": {"method": "convex", "tau": 0.5, "epochs": 60, "basis": "hankel"},
@@ -84,11 +85,12 @@ def test_table_viterbi_against_brute_force(lengths, augmented):
         assert scores[path] == pytest.approx(max(scores.values()))
 
 
-def test_factored_viterbi_against_brute_force():
-    lexicon, examples = encoded(spelled(25, noise=0.2))
+def random_factored(lexicon, examples):
+    """A model, and its score of a path by the definition."""
     features = Features.of(lexicon, examples)
     weights = np.random.default_rng(0).standard_normal((sum(features.shape), 5), np.float32)
     u, v = np.split(weights, [features.shape[0]])
+    previous_rows = u[1 + features.tags + features.left.nodes :]
 
     def edges(forest):
         parents = np.repeat(np.arange(forest.nodes), np.diff(forest.first))
@@ -113,29 +115,47 @@ def test_factored_viterbi_against_brute_force():
         for t in range(len(x) - 1):
             prefix = side(u, left, z[t], x[:t][::-1])
             if t and (z[t], z[t - 1]) in previous:
-                prefix = (
-                    prefix + u[1 + features.tags + features.left.nodes + previous[z[t], z[t - 1]]]
-                )
+                prefix = prefix + previous_rows[previous[z[t], z[t - 1]]]
             total += prefix @ side(v, right, z[t + 1], x[t + 2 :])
         return total
 
-    found = Factored(features, weights).decode(lexicon, examples.inputs)
+    return factored.Factored(features, weights), score
+
+
+def test_factored_viterbi_against_brute_force():
+    lexicon, examples = encoded(spelled(25, noise=0.2))
+    model, score = random_factored(lexicon, examples)
+    found = model.decode(lexicon, examples.inputs)
     for x, path in zip(split(examples.inputs), split(found), strict=True):
-        assert score(x, path) == pytest.approx(
-            max(score(x, z) for z in paths(lexicon, x)), abs=1e-3
-        )
+        best = max(score(x, z) for z in paths(lexicon, x))
+        assert score(x, path) == pytest.approx(best, abs=1e-3)
 
 
+def test_the_beam_never_steps_away_from_a_path_that_gold_already_beats():
+    lexicon, examples = encoded(spelled(200, noise=0.2))
+    model, score = random_factored(lexicon, examples)
+    inputs, gold = examples.inputs, model.decode(lexicon, examples.inputs)
+    layout = factored._layout(lexicon, model.features)
+    room = factored._room(lexicon, inputs, model.weights)
+    for low, high in pairwise(examples.bounds):
+        words = slice(low, high + 1)
+        factored._search(layout, room, model.weights, inputs[words], gold[words], low)
+    for x, y, z in zip(*map(split, (inputs, gold, room.path)), strict=True):
+        assert score(x, z) + hamming(y, z) >= score(x, y) - 1e-3
+
+
+@pytest.mark.parametrize("weights", [np.ones(12), np.linspace(0.3, 3, 12)])
 @pytest.mark.parametrize("amount", [0.5, 7, 100])
-def test_shrinking_against_a_full_svd(amount):
+def test_shrinking_against_a_full_svd(amount, weights):
     matrix = np.random.default_rng(0).standard_normal((60, 12))
-    left, values, right = np.linalg.svd(matrix, full_matrices=False)
-    assert convex.shrink(matrix, amount) == pytest.approx(
-        left * np.maximum(values - amount, 0) @ right
-    )
+    left, values, right = np.linalg.svd(matrix * weights, full_matrices=False)
+    expected = left * np.maximum(values - amount, 0) @ right / weights
+    assert convex.shrink(matrix, amount, weights) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("options", [{}, {"order": 2}, {"hankel": True}, {"nuclear": False}])
+@pytest.mark.parametrize(
+    "options", [{}, {"order": 2}, {"hankel": True}, {"penalty": "l2"}, {"penalty": "weighted"}]
+)
 def test_the_objective_falls(options):
     lexicon, examples = encoded(spelled(60))
 
@@ -146,9 +166,12 @@ def test_the_objective_falls(options):
             for x, y in zip(split(examples.inputs), split(examples.pairs), strict=True)
         )
         matrix = convex.hankel_of(table)
-        return loss + (
-            np.linalg.norm(matrix, "nuc") if options.get("nuclear", True) else (matrix**2).sum() / 2
-        )
+        if options.get("penalty") == "l2":
+            return loss + (matrix**2).sum() / 2
+        if options.get("penalty") == "weighted":
+            weights = np.maximum(np.bincount(examples.pairs, minlength=lexicon.pairs), 1) ** 0.3
+            matrix = matrix * weights / gmean(weights)
+        return loss + np.linalg.norm(matrix, "nuc")
 
     tables = [
         convex.train_convex(lexicon, examples, convex.Fobos(1, epochs=n, **options), len)
@@ -184,33 +207,19 @@ def test_an_unseen_word_is_tagged_by_its_shape():
 
 
 def test_the_command_line_writes_the_same_layout_back(cli, write):
-    train, dev = (
-        write("train.tsv", as_file(spelled(200))),
-        write("dev.tsv", as_file(spelled(50, 1))),
-    )
+    train = write("train.tsv", as_file(spelled(200)))
+    dev = write("dev.tsv", as_file(spelled(50, 1)))
     arguments = "tagger", "train", train, "-m", "t", "--validation", dev, "--store", "s", "--json"
     first = cli(*arguments).json
     assert len(first["model"]["candidates"]) == 4
-    assert (cli(*arguments).json["tasks_run"], cli("resume", "s", "--json").json["tasks_run"]) == (
-        0,
-        0,
-    )
+    assert cli(*arguments).json["tasks_run"] == cli("resume", "s", "--json").json["tasks_run"] == 0
     found = cli("tagger", "evaluate", "t", write("g.tsv", "c\ts\ne\t-\n\nt\tnew\n"), "--json").json
     assert (found["symbol_accuracy"], found["sequence_accuracy"]) == (pytest.approx(2 / 3), 0.5)
     for layout in ("\nc\ne\n\n\nt\n", "\r\nc\tX\r\ne\tX\r\n\r\n\r\nt\tX"):
         assert cli("tagger", "tag", "t", write("in.tsv", layout)).out == "\nc\ts\ne\t-\n\n\nt\tT\n"
-    rows = (
-        "# text = ce\n1-2\tce"
-        + "\t_" * 8
-        + "\n1\tc\t_\t{}"
-        + "\t_" * 6
-        + "\n2\te\t_\t{}"
-        + "\t_" * 6
-        + "\n\n"
-    )
-    assert cli("tagger", "tag", "t", write("in.conllu", rows.format("_", "_"))).out == rows.format(
-        "s", "-"
-    )
+    rest = "\t_" * 6 + "\n"
+    rows = f"# text = ce\n1-2\tce\t_\t_{rest}1\tc\t_\t%s{rest}2\te\t_\t%s{rest}\n"
+    assert cli("tagger", "tag", "t", write("in.conllu", rows % ("_", "_"))).out == rows % ("s", "-")
     cli("score", "t", train).refused("is a tagger")
 
 
@@ -236,3 +245,8 @@ def test_a_table_that_is_too_large_is_refused_before_training(cli, write, pairs,
         "--method factored"
     )
     assert cli("tagger", "train", train, "-m", "t", "--tau", 4, "--memory-limit", limit).code == 0
+
+
+def test_the_weighted_penalty_is_refused_on_a_hankel_basis():
+    with pytest.raises(hankelspan.InputError, match="--penalty nuclear"):
+        hankelspan.train_tagger(spelled(5), method="convex", basis="hankel", penalty="weighted")

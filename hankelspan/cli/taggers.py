@@ -23,7 +23,9 @@ def train(
     states: Annotated[int | None, Option(help="The rank, or the states to recover.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the data.")] = None,
     order: Annotated[int, Option(help="convex, spectral: k of the k-grams, 2 or 3.")] = 3,
-    penalty: Annotated[Penalty, Option(help="convex: the norm that is penalised.")] = "nuclear",
+    penalty: Annotated[
+        Penalty | None, Option(help="convex: the norm; by default weighted.")
+    ] = None,
     basis: Annotated[TableBasis, Option(help="convex: hankel ties in shorter grams.")] = "grams",
     seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
     store: flags.Store = None,

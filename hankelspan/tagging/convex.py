@@ -1,7 +1,8 @@
 """Max-margin completion of a Hankel matrix by FOBOS (Quattoni, Balle, Carreras and Globerson).
 
 The objective is the structured hinge loss, summed over sequences, plus τ times the nuclear norm
-of H, or τ/2 times its squared L2 norm.
+of H, or τ/2 times its squared L2 norm. The weighted penalty is the nuclear norm of H W, for a
+diagonal W that grows with each column's frequency; FOBOS then steps in the cells of H W.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ _BATCH_SYMBOLS = 20_000
 _STEPS = 240
 _RATE = 1.5
 _HANKEL_RATE = 0.4  # single pairs are frequent, so their gradients are large
+_WEIGHT_POWER = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,19 +31,31 @@ class Fobos:
 
     tau: float
     order: int = 3
-    nuclear: bool = True
+    penalty: str = "nuclear"
     hankel: bool = False
     epochs: int | None = None
     seed: int = 0
 
 
-def shrink(matrix: Array, amount: float) -> Array:
-    """Lower each singular value by `amount`, down to 0, through the eigenvectors of HᵀH."""
-    squares, vectors = np.linalg.eigh((matrix.T @ matrix).astype(np.float64))
+def shrink(matrix: Array, amount: float, weights: Array) -> Array:
+    """Lower each singular value of H W by `amount`, down to 0, and return the new H.
+
+    The singular vectors come from the small matrix W Hᵀ H W.
+    """
+    squares, vectors = np.linalg.eigh((matrix.T @ matrix) * np.outer(weights, weights))
     kept = squares > amount**2
     vectors, scale = vectors[:, kept], 1 - amount / np.sqrt(squares[kept])
-    shrunk: Array = matrix @ (vectors * scale @ vectors.T).astype(matrix.dtype)
+    operator = weights[:, None] * (vectors * scale @ vectors.T) / weights
+    shrunk: Array = matrix @ operator.astype(matrix.dtype)
     return shrunk
+
+
+def column_weights(lexicon: Lexicon, examples: Examples, penalty: str) -> Array:
+    """The diagonal of W, whose geometric mean is 1."""
+    counts = np.maximum(np.bincount(examples.pairs, minlength=lexicon.pairs), 1)
+    logs = np.log(counts) * (_WEIGHT_POWER if penalty == "weighted" else 0)
+    weights: Array = np.exp(logs - logs.mean())
+    return weights
 
 
 def hankel_of(table: Table) -> Array:
@@ -76,20 +90,23 @@ def train_convex(
     epochs = how.epochs or max(_STEPS // len(batches), 4)
     lengths = list(range(1 if how.hankel else how.order, how.order + 1))
     table, total = Table.zeros(lexicon.pairs, lengths), Table.zeros(lexicon.pairs, lengths)
+    weights = column_weights(lexicon, examples, how.penalty)
+    rate, columns = (_HANKEL_RATE, np.append(1, weights)) if how.hankel else (_RATE, weights)
     for epoch in range(epochs):
         report(f"epoch {epoch + 1} of {epochs}")
         for number, batch in enumerate(batches, epoch * len(batches) + 1):
-            step = (_HANKEL_RATE if how.hankel else _RATE) / np.sqrt(number * len(batches))
-            table.add(table.decode(batch.inputs, lexicon.first, batch.pairs), -step)
-            table.add(batch.pairs, step)
+            step = rate / np.sqrt(number * len(batches))
+            moves = (step / weights**2).astype(np.float32)
+            table.add(table.decode(batch.inputs, lexicon.first, batch.pairs), -moves)
+            table.add(batch.pairs, moves)
             amount, matrix = float(step * how.tau / len(batches)), hankel_of(table)
-            table = _table_of(
-                shrink(matrix, amount) if how.nuclear else matrix / (1 + amount), table
-            )
-        for gram, summed in (
-            zip(table.grams, total.grams, strict=True) if epoch >= epochs // 2 else ()
-        ):
-            summed += gram
+            if how.penalty == "l2":
+                table = _table_of(matrix / (1 + amount), table)
+            else:
+                table = _table_of(shrink(matrix, amount, columns), table)
+        if epoch >= epochs // 2:
+            for gram, summed in zip(table.grams, total.grams, strict=True):
+                summed += gram
     return Table([gram / (epochs - epochs // 2) for gram in total.grams]).rounded()
 
 

@@ -18,7 +18,8 @@ from hankelspan.tagging.viterbi import begin_step, lattice, offer, trace
 
 RANK = 64
 _STEP = 0.07
-_BEAM = 3.0  # in training, a path this far behind the best is dropped; tagging is exact
+_BEAM = 2.0  # in training, a path this far behind the best is dropped; tagging is exact
+_SHRINKINGS = 6  # in each epoch
 
 
 class _Layout(NamedTuple):
@@ -102,20 +103,23 @@ def train_factored(
     seed: int,
     report: Callable[[str], None],
 ) -> Factored:
-    """AdaGrad by row, a sequence at a time; the average of the second half's epochs."""
+    """AdaGrad by row, a sequence at a time; the average over the last three quarters."""
     generator, layout = np.random.default_rng(seed), _layout(lexicon, features)
     weights = 0.03 * generator.standard_normal((sum(features.shape), rank), np.float32)
     squares, total = np.full(len(weights), 0.01, np.float32), np.zeros_like(weights)
     room = _room(lexicon, examples.inputs, weights)
     data = examples.inputs, examples.pairs, examples.bounds
+    averaged = 0
     for epoch in range(epochs):
         report(f"epoch {epoch + 1} of {epochs}")
-        for order in np.array_split(generator.permutation(len(examples.bounds) - 1), 10):
+        parts = np.array_split(generator.permutation(len(examples.bounds) - 1), _SHRINKINGS)
+        for number, order in enumerate(parts):
             _sweep(layout, room, weights, squares, *data, order)
-            weights *= (1 / (1 + _STEP * tau / 10 / np.sqrt(squares)))[:, None]
-        if epoch >= epochs // 2:
-            total += weights
-    return Factored(features, total / (epochs - epochs // 2))
+            weights *= (1 / (1 + _STEP * tau / _SHRINKINGS / np.sqrt(squares)))[:, None]
+            if epoch >= epochs // 4 and number % 2:
+                total += weights
+                averaged += 1
+    return Factored(features, total / averaged)
 
 
 @inline_kernel
@@ -156,27 +160,28 @@ def _dot(one: Array, row: int, other: Array, other_row: int) -> float:
 def _search(
     layout: _Layout, room: _Room, weights: Array, x: Array, gold: Array, start: int
 ) -> None:
-    """Viterbi on the sequence at `start`; loss-augmented, within the beam, if `gold` is given."""
+    """Viterbi on the sequence at `start`; loss-augmented, within the beam, if `gold` is given.
+
+    The gold path is never dropped. Otherwise a step could lower a path that gold already beats,
+    and the weights would grow without bound.
+    """
     widths, offsets, back, sums = room.widths[start:], room.offsets[start:], room.back, room.sums
-    best, ahead, rows, base, own = (
-        room.scores[0],
-        room.scores[1],
-        room.rows[0],
-        room.base,
-        len(room.base),
-    )
+    best, ahead = room.scores[0], room.scores[1]
+    rows, base, own = room.rows[0], room.base, len(room.base)
     best[0, 0], floor = 0, -np.inf
     for t in range(len(x) - 1):
         begin_step(ahead, widths[t], widths[t + 1])
-        before, here = layout.first[x[max(t - 1, 0)]], layout.first[x[t]]
+        last = max(t - 1, 0)
+        before, here = layout.first[x[last]], layout.first[x[t]]
         for c in range(widths[t + 1]):
             count = _suffix_rows(layout, x, t + 1, layout.first[x[t + 1]] + c, rows)
             _add_up(weights, rows, count, sums, c)
         top = -np.inf
         for b in range(widths[t]):
             at, ready = offsets[t] + b * widths[t + 1], False
-            for a in range(widths[max(t - 1, 0)]):
-                if best[a, b] <= floor:
+            for a in range(widths[last]):
+                behind = len(gold) > 0 and best[a, b] <= floor
+                if behind and (before + a != gold[last] or here + b != gold[t]):
                     continue
                 if not ready:
                     _add_up(weights, rows, _prefix_rows(layout, x, t, here + b, rows), sums, own)
@@ -193,7 +198,7 @@ def _search(
                         score += _dot(weights, layout.previous_row + edge, sums, c)
                     offer(ahead, back, at, a, b, c, score)
                     top = max(top, score)
-        best, ahead, floor = ahead, best, top - _BEAM if len(gold) else -np.inf
+        best, ahead, floor = ahead, best, top - _BEAM
     trace(x, layout.first, widths, offsets, back, best, room.path[start:])
 
 
@@ -202,13 +207,8 @@ def _learn(
     layout: _Layout, room: _Room, weights: Array, squares: Array, x: Array, gold: Array, path: Array
 ) -> None:
     """One AdaGrad step towards `gold` and away from `path`, at the cuts where they differ."""
-    rows, sums, slots, touched, gradient = (
-        room.rows,
-        room.sums,
-        room.slots,
-        room.touched,
-        room.gradient,
-    )
+    rows, sums = room.rows, room.sums
+    slots, touched, gradient = room.slots, room.touched, room.gradient
     rank, used = weights.shape[1], 0
     for t in range(len(x) - 1):
         last = max(t - 1, 0)
@@ -248,14 +248,7 @@ def _sweep(
     """Tag the sequences in `order`, and learn from each if `gold` is not empty."""
     for n in order:
         low, high = bounds[n], bounds[n + 1] + 1
-        _search(layout, room, weights, inputs[low:high], gold[low:high], low)
+        x, wanted = inputs[low:high], gold[low:high]
+        _search(layout, room, weights, x, wanted, low)
         if len(gold):
-            _learn(
-                layout,
-                room,
-                weights,
-                squares,
-                inputs[low:high],
-                gold[low:high],
-                room.path[low:high],
-            )
+            _learn(layout, room, weights, squares, x, wanted, room.path[low:high])

@@ -1,7 +1,7 @@
 """The rows and columns of the wide Hankel matrix, at the cut after place t.
 
-Prefixes: ε; the tag at t; the pair at t after 0 to 3 bare inputs; the pairs at t - 1 and t.
-Suffixes: ε; the tag at t + 1; the pair at t + 1 before 0 to 3 bare inputs.
+Prefixes: ε; the tag at t; the pair at t after 0 to 4 bare inputs; the pairs at t - 1 and t.
+Suffixes: ε; the tag at t + 1; the pair at t + 1 before 0 to 4 bare inputs.
 Only those seen in training exist.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from hankelspan.compiled import Array, inline_kernel
 from hankelspan.tagging.lexicon import Examples, Lexicon
 
-CONTEXT = 3
+CONTEXT = 4
 MOST_ROWS = CONTEXT + 4
 
 

@@ -40,8 +40,8 @@ class Table:
         _decode(*sequences, *self.grams, *lattice(inputs, first), scores, path)  # type: ignore[call-arg]
         return path
 
-    def add(self, path: Array, amount: float) -> None:
-        """Add to the cell of every k-gram of the sequences in `path`.
+    def add(self, path: Array, amounts: Array) -> None:
+        """Add to the cell of every k-gram of the sequences in `path` its last pair's amount.
 
         A shorter gram has two tied cells in H, so the same step along H moves it half as far.
         """
@@ -49,7 +49,7 @@ class Table:
         cells = (path[1:],), (path[:-1], path[1:]), (a[b > 0], b[b > 0], c[b > 0])
         for k in self.lengths:
             flat = np.ravel_multi_index(cells[k - 1], self.grams[k - 1].shape)
-            moved = np.float32(amount if k == self.lengths[-1] else amount / 2)
+            moved = amounts[cells[k - 1][-1]] / (1 if k == self.lengths[-1] else 2)
             np.add.at(self.grams[k - 1].reshape(-1), flat, moved)
 
 
@@ -72,11 +72,8 @@ def _decode(
     best, ahead = scores[0], scores[1]
     for n in range(len(bounds) - 1):
         start = bounds[n]
-        x, widths, offsets = (
-            inputs[start : bounds[n + 1] + 1],
-            all_widths[start:],
-            all_offsets[start:],
-        )
+        x = inputs[start : bounds[n + 1] + 1]
+        widths, offsets = all_widths[start:], all_offsets[start:]
         best[0, 0] = 0
         for t in range(len(x) - 1):
             begin_step(ahead, widths[t], widths[t + 1])

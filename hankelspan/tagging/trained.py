@@ -16,6 +16,7 @@ from hankelspan.tagging.table import Table
 
 _TAUS = {
     "factored": [8.0, 2.0, 4.0, 16.0],
+    "weighted": [5.0, 2.0, 3.5, 7.0],
     "nuclear": [6.0, 1.5, 3.0, 9.0],
     "l2": [1.0, 0.1, 0.3, 3.0],
 }
@@ -31,7 +32,7 @@ class Setting:
 
 def settings_to_try(options: TaggerOptions) -> list[Setting]:
     """The first is the one to use where no data can be held out."""
-    taus = _TAUS["factored" if options.method == "factored" else options.penalty]
+    taus = _TAUS["factored" if options.method == "factored" else str(options.penalty)]
     return list(map(Setting, taus if options.tau is None else [float(options.tau)]))
 
 
