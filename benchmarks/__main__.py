@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import contests, methods, models, scale, selection, soak, tagging
+from benchmarks import contests, em, growth, methods, scale, selection, soak, tagging, text
 from benchmarks.bench import Bench
 
 BENCHMARKS: dict[str, Callable[[Bench], str]] = {
@@ -13,15 +13,15 @@ BENCHMARKS: dict[str, Callable[[Bench], str]] = {
     "selection": selection.alone,
     "command": selection.whole_command,
     "scale": scale.scale,
-    "growth": scale.growth,
+    "growth": growth.growth,
     "methods": methods.time_against_length,
     "rivals": methods.rival_ranks,
     "gamma": methods.against_gamma,
     "pautomac": contests.pautomac,
     "spice": contests.spice,
-    "text": models.text,
-    "em": models.against_em,
-    "splearn": models.against_splearn,
+    "text": text.bits,
+    "em": em.against_em,
+    "splearn": text.against_splearn,
     "convex": tagging.convex,
     "factored": tagging.factored,
     "soak": soak.soak,

@@ -60,8 +60,7 @@ class Bench:
         (self.docs / "figures").mkdir(exist_ok=True)
         for axes in figure.axes:
             axes.grid(alpha=0.3)
-            if axes.get_legend_handles_labels()[0]:
-                axes.legend(fontsize=8)
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
         figure.savefig(self.docs / "figures" / f"{name}.png", dpi=100)
         return f"![{description}](figures/{name}.png)"
 
@@ -84,6 +83,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def figure(panels: int = 1) -> Figure:
     from matplotlib.figure import Figure
 
-    made = Figure(figsize=(5.2 * panels + 0.8, 3.8), layout="constrained")
+    made = Figure(figsize=(4.8 * panels + 2.2, 3.8), layout="constrained")
     made.subplots(1, panels)
     return made

@@ -16,7 +16,7 @@ from hankelspan.spanning.rivals import choose
 
 REDUCERS = ("exact", "qr", "gauss", "random")
 RIVALS = ("all", "length", "frequent", "random-cuts", "matching", "qr")
-LIMIT = 5.0
+LIMIT = 20.0
 
 
 def _corpora(bench: Bench) -> dict[str, tuple[Path, Any]]:
@@ -41,14 +41,12 @@ def time_against_length(bench: Bench) -> str:
         for name, run in runs.items():
             run(bench.tags("dev"), "tokens", 4)  # loads the kernels
             times = {}
-            for length in bench.pick((3, 4, 5, 6, 8), (2,)):
+            for length in bench.pick((3, 4, 5, 6, 8, 10), (2,)):
                 if (seconds := timed_within(LIMIT, partial(run, *corpus, length))) is None:
                     break
                 times[length] = seconds
             style = "o-" if name.startswith("span") else ".--"
-            axes.semilogy(
-                times.keys(), times.values(), style, label=name if axes is picture.axes[0] else None
-            )
+            axes.semilogy(times.keys(), times.values(), style, label=name)
         axes.set(title=title, xlabel="T", ylabel="seconds")
     return bench.picture("methods", picture, "Time against T for each method")
 

@@ -1,9 +1,8 @@
-"""More text, more workers, and more of everything else."""
+"""More text, and more workers."""
 
 import heapq
 from dataclasses import dataclass, field
-
-import numpy as np
+from statistics import median
 
 from benchmarks.bench import Bench, table
 from benchmarks.measure import command
@@ -47,12 +46,15 @@ def scale(bench: Bench) -> str:
         "novels, 2 workers": (*novels, *options, 2),
         "novels, 1 worker": (*novels, *options, 1),
     }
-    runs = [command("basis", *flags) for flags in setups.values()]
-    rows = [
-        [name, run.result["corpus"]["symbols"], f"{run.seconds:.1f}", gigabytes(run.peak_bytes)]
-        for name, run in zip(setups, runs, strict=True)
+    rounds = [
+        [command("basis", *flags) for flags in setups.values()] for _ in range(bench.pick(5, 1))
     ]
-    small, two, one = (run.seconds for run in runs)
+    rows, times = [], []
+    for name, runs in zip(setups, zip(*rounds, strict=True), strict=True):
+        times.append(median(run.seconds for run in runs))
+        peak = gigabytes(max(run.peak_bytes for run in runs))
+        rows.append([name, runs[0].result["corpus"]["symbols"], f"{times[-1]:.1f}", peak])
+    small, two, one = times
     timeline = _Timeline()
     request = Request(novels, Reading(), BasisOptions(max_length=bench.pick(8, 4)))
     Session(None, Cluster(workers=2), timeline, keep_strings=False).start(request.job)
@@ -69,28 +71,3 @@ def scale(bench: Bench) -> str:
     projected = ["projected speed-up", *(f"{span(1) / span(n):.1f}" for n in counts)]
     measured = table(["run", "symbols", "seconds", "largest process"], rows)
     return "\n\n".join([measured, found, table(["workers", *map(str, counts)], [projected])])
-
-
-def growth(bench: Bench) -> str:
-    generator, unit, rows = np.random.default_rng(0), bench.pick(1_000_000, 2000), []
-    shapes = {
-        "one symbol on one line; `basis --statistic string`": (
-            lambda n: ["a" * n],
-            ["--statistic", "string"],
-        ),
-        "random DNA on one line; `basis -T 5`": (
-            lambda n: [generator.choice(list(b"ACGT"), n).astype("u1").tobytes().decode()],
-            [],
-        ),
-        "Zipf tokens; `basis -T 2`": (
-            lambda n: [" ".join(map(str, row)) for row in generator.zipf(1.5, (n // 20, 20))],
-            ["--format", "tokens", "-T", "2"],
-        ),
-    }
-    for name, (make, options) in list(shapes.items())[: bench.pick(None, 1)]:
-        runs = [
-            command("basis", bench.write("grown.txt", make(size)), *options, "--cluster", "none")  # type: ignore[no-untyped-call]
-            for size in (unit, 10 * unit)
-        ]
-        rows.append([name, *(f"{run.seconds:.1f} s, {gigabytes(run.peak_bytes)}" for run in runs)])
-    return table(["corpus", f"{unit:,} symbols", f"{10 * unit:,} symbols"], rows)

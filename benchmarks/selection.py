@@ -1,6 +1,7 @@
 """Is the basis right, and how fast is it found?"""
 
 import csv
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -60,12 +61,8 @@ def alone(bench: Bench) -> str:
 
     matrix = numpy_hankel(corpus, 5)
     exact = timed(lambda: len(reduce_exactly(matrix, np.inf).rows), 5)
-    compare(
-        "War and Peace, T=5",
-        "SuiteSparseQR",
-        exact,
-        timed(lambda: len(independent_columns(matrix)), 2),
-    )
+    qr = timed(lambda: len(independent_columns(matrix)), 2)
+    compare("War and Peace, T=5", "SuiteSparseQR", exact, qr)
     matrix = numpy_hankel(corpus, 10)
     exact = timed(lambda: len(reduce_exactly(matrix, np.inf).rows), 3)
     matching = timed(lambda: int((maximum_bipartite_matching(matrix) >= 0).sum()), 2)
@@ -75,9 +72,8 @@ def alone(bench: Bench) -> str:
     square = np.asfortranarray(np.random.default_rng(0).random(core.shape))
     finish = timed(lambda: len(reduce_exactly(core, np.inf).rows), 2)
     lapack = timed(lambda: dgetrf(square), 2)[0], "none"
-    compare(
-        f"the proteins' core at T=6, {core.shape[0]:,} rows", "LAPACK's `dgetrf`", finish, lapack
-    )
+    name = f"the proteins' core at T=6, {core.shape[0]:,} rows"
+    compare(name, "LAPACK's `dgetrf`", finish, lapack)
     return table(["matrix", "rank", "seconds", "peer", "its seconds", "its rank", "speed-up"], rows)
 
 
@@ -89,16 +85,13 @@ def whole_command(bench: Bench) -> str:
         return maximum_bipartite_matching(numpy_hankel(read(text, "chars"), length))
 
     for length in bench.pick((4, 10), (4,)):
-        pairs = [
-            (command("basis", text, "-T", length), timed(lambda: peer(length))[0])  # noqa: B023
-            for _ in range(bench.pick(5, 1))
-        ]
-        ours, theirs = (
-            median(run.seconds for run, _ in pairs),
-            median(seconds for _, seconds in pairs),
-        )
-        peak = gigabytes(max(run.peak_bytes for run, _ in pairs))
-        sizes = length, pairs[0][0].result["nonzeros"]
+        runs, times = [], []
+        for _ in range(bench.pick(5, 1)):
+            runs.append(command("basis", text, "-T", length))
+            times.append(timed(partial(peer, length))[0])
+        ours, theirs = median(run.seconds for run in runs), median(times)
+        peak = gigabytes(max(run.peak_bytes for run in runs))
+        sizes = length, runs[0].result["nonzeros"]
         rows.append([*sizes, f"{ours:.1f}", peak, f"{theirs:.1f}", f"{theirs / ours:.2f}"])
     header = ["T", "non-zeros", "seconds", "largest process", "NumPy and matching", "speed-up"]
     return table(header, rows)

@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from time import process_time
 from typing import Any
 
@@ -32,12 +34,8 @@ def _nettalk(bench: Bench) -> list[Examples]:
 
 def _accuracy(tag: Callable[[Any], Any], examples: Examples) -> float:
     found = tag([inputs for inputs, _ in examples])
-    pairs = [
-        p
-        for guess, (_, tags) in zip(found, examples, strict=True)
-        for p in zip(guess, tags, strict=True)
-    ]
-    return 100 * sum(guess == gold for guess, gold in pairs) / len(pairs)
+    golds = chain.from_iterable(tags for _, tags in examples)
+    return 100 * fmean(a == b for a, b in zip(chain.from_iterable(found), golds, strict=True))
 
 
 def _curves(
@@ -45,9 +43,9 @@ def _curves(
 ) -> list[str]:
     picture = figure()
     for label, accuracies in curves.items():
-        picture.axes[0].semilogx(
-            sizes, accuracies, "o--" if label == "published" else "o-", label=label
-        )
+        style = "o--" if label == "published" else "o-"
+        picture.axes[0].semilogx(sizes, accuracies, style, label=label.replace("`", ""))
+    picture.axes[0].set_xticks(sizes, [f"{size:,}" for size in sizes])
     picture.axes[0].set(xlabel="training words", ylabel="test accuracy by letter, %")
     rows = ([label, *(f"{accuracy:.2f}" for accuracy in curve)] for label, curve in curves.items())
     return [
@@ -63,6 +61,7 @@ def convex(bench: Bench) -> str:
     methods: dict[str, dict[str, Any]] = {
         "`spectral`": {"method": "spectral"},
         "`convex`, L2": {"method": "convex", "penalty": "l2", **quick},
+        "`convex`, plain nuclear norm": {"method": "convex", "penalty": "nuclear", **quick},
         "`convex`": {"method": "convex", **quick},
     }
     for name, options in methods.items():
@@ -98,9 +97,9 @@ def _letter_window(word: Sequence[str]) -> list[list[str]]:
 
 
 def _word_window(words: Sequence[str]) -> list[list[str]]:
-    """What the factored tagger sees: runs of up to 4 words from this one, its shape and ending."""
-    padded = ["^"] * 3 + list(words) + ["$"] * 3
-    spans = [(a, 4) for a in range(4)] + [(3, b) for b in range(5, 8)]
+    """What the factored tagger sees: runs of up to 5 words from this one, its shape and ending."""
+    padded = ["^"] * 4 + list(words) + ["$"] * 4
+    spans = [(a, 5) for a in range(5)] + [(4, b) for b in range(6, 10)]
     return [
         [f"{a}{b}{' '.join(padded[i + a : i + b])}" for a, b in spans]
         + [
@@ -118,11 +117,8 @@ def _crf(
     """The CPU seconds of up to 100 iterations of L-BFGS, and a function that tags."""
     import pycrfsuite
 
-    trainer, tagger, path = (
-        pycrfsuite.Trainer(verbose=False),
-        pycrfsuite.Tagger(),
-        bench.scratch / "crf",
-    )
+    trainer, tagger = pycrfsuite.Trainer(verbose=False), pycrfsuite.Tagger()
+    path = bench.scratch / "crf"
     for inputs, tags in train:
         trainer.append(features(inputs), tags)
     trainer.set_params({"c2": penalty, "max_iterations": 100})

@@ -43,14 +43,14 @@ def connect(cluster: Cluster | Client, store: Path, notify: Notify) -> Iterator[
     """Start or join a cluster. What was started here is stopped on the way out."""
     with _open(cluster, store, notify) as pool:
         hidden = isinstance(cluster, Cluster) and cluster.dashboard == "off"
-        if (
-            pool.client
-            and not hidden
-            and "dashboard" in pool.client.scheduler_info().get("services", {})
-        ):
+        if pool.client and not hidden and _has_dashboard(pool.client):
             pool.description += f"; dashboard at {pool.client.dashboard_link}"
         with _report(cluster.report if isinstance(cluster, Cluster) else None, pool):
             yield pool
+
+
+def _has_dashboard(client: Client) -> bool:
+    return "dashboard" in client.scheduler_info().get("services", {})
 
 
 def _open(cluster: Cluster | Client, store: Path, notify: Notify) -> AbstractContextManager[Pool]:

@@ -202,8 +202,5 @@ def _call(*command: str, stdin: str = "") -> str:
 
 def _last_words(log: Path) -> str:
     lines = log.read_text(errors="replace").strip().splitlines() if log.exists() else []
-    return (
-        "".join([f" The last one's log, {log}, ends:", *(f"\n  {line}" for line in lines[-6:])])
-        if lines
-        else ""
-    )
+    ending = "".join(f"\n  {line}" for line in lines[-6:])
+    return f" The last one's log, {log}, ends:{ending}" if lines else ""

@@ -56,9 +56,8 @@ def basis(
 ) -> Basis:
     """Choose prefixes and suffixes whose Hankel block has the complete matrix's rank."""
     how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
-    request = Request(
-        corpus, o.Reading(format, encoding, column, id_column), how, overwrite=overwrite
-    )
+    reading = o.Reading(format, encoding, column, id_column)
+    request = Request(corpus, reading, how, overwrite=overwrite)
     with _session(store, cluster, progress) as session:
         return cast(Basis, _product(session.start(request.job), progress))
 
@@ -146,4 +145,4 @@ def _session(store: Folder, cluster: Where, progress: bool) -> Iterator[Session]
 def _product(outcome: Outcome, notes_shown: bool) -> Basis | Model | Tagger:
     for note in () if notes_shown else outcome.run.notes:
         warnings.warn(note, stacklevel=3)
-    return outcome.product if isinstance(outcome.product, Basis) else wrap(outcome.product)
+    return wrap(outcome.model) if outcome.model else cast(Basis, outcome.spelled)

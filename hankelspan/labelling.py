@@ -35,17 +35,15 @@ def tag_files(
         parted = chain(lines, [(0, "")] if path != given.files[-1] else [])
         stream = sentences(Document(name_of(path), parted, reading))
         while batch := list(islice(stream, 2000)):
-            yield from zip(
-                batch, tag(trained, [sentence.inputs for sentence in batch]), strict=True
-            )
+            tags = tag(trained, [sentence.inputs for sentence in batch])
+            yield from zip(batch, tags, strict=True)
 
 
 def evaluate(trained: Trained, data: Sequences, own: Reading, asked: Reading) -> dict[str, float]:
     given, totals = Input.of(data), Counter[str]()
     in_memory = (Record(n, join_example(n, item)) for n, item in enumerate(given.sequences, 1))
-    for batch in batches(
-        given.records(_reading(given, own, asked), []) if given.files else in_memory
-    ):
+    records = given.records(_reading(given, own, asked), []) if given.files else in_memory
+    for batch in batches(records):
         corpus, pairs = _encoded([record.symbols for record in batch])
         mistakes = trained.mistakes(corpus, pairs)
         unseen = [False, *(not trained.lexicon.knows(split_pair(pair)[0]) for pair in pairs)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hankelspan import scoring
+from hankelspan import evaluation, scoring
 from hankelspan.automata.automaton import Automaton
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
@@ -67,13 +67,10 @@ class Model:
         self, sequences: Sequences, *, format: Format | None = None, encoding: str = "utf-8"
     ) -> list[Floats]:
         """For each sequence, the log-probability of each symbol and then of its end."""
-        return [
-            scores
-            for corpus in self._corpora(sequences, format, encoding)
-            for scores in np.split(
-                scoring.symbol_scores(self._learned, corpus), corpus.bounds[1:-1]
-            )
-        ]
+        scores = []
+        for corpus in self._corpora(sequences, format, encoding):
+            scores += np.split(scoring.symbol_scores(self._learned, corpus), corpus.bounds[1:-1])
+        return scores
 
     def predict(
         self,
@@ -111,7 +108,7 @@ class Model:
         """`solution` is a PAutomaC solution file, and `targets` a SPiCe target file."""
         records = self._records(sequences, format, encoding)
         solved, aimed = (None if path is None else Path(path) for path in (solution, targets))
-        return scoring.evaluate(self._learned, records, solved, aimed, baselines)
+        return evaluation.evaluate(self._learned, records, solved, aimed, baselines)
 
     def sample(
         self, count: int = 1, *, seed: int | None = None, max_length: int | None = None

@@ -99,13 +99,8 @@ def _arc(axes: Axes, source: complex, target: complex, label: str) -> None:
     else:
         ends, bend, gap = (source, target), 0.15, 15
         middle = source + 0.42 * (target - source) - 0.075j * (target - source)
-    style = {
-        "arrowstyle": "-|>",
-        "mutation_scale": 11,
-        "color": "0.4",
-        "shrinkA": gap,
-        "shrinkB": gap,
-    }
+    style = {"arrowstyle": "-|>", "mutation_scale": 11, "color": "0.4"}
+    style |= {"shrinkA": gap, "shrinkB": gap}
     axes.add_patch(FancyArrowPatch(*map(_point, ends), connectionstyle=f"arc3,rad={bend}", **style))  # type: ignore[arg-type]
     box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
     axes.text(*_point(middle), label, ha="center", va="center", size=8, bbox=box, parse_math=False)

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hankelspan.storage.modelfile import SavedModel
 
 
 @dataclass
@@ -101,12 +104,13 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished job. `product` is a `Basis` or a `SavedModel`, if one was made."""
+    """A finished job. `spelled` is its basis, if that was wanted as strings."""
 
     run: RunSummary
     basis: BasisSummary | None
-    product: Any = None
     output: str | None = None
+    spelled: Basis | None = None
+    model: SavedModel | None = None
 
 
 class Observer:

@@ -55,7 +55,7 @@ def find_basis(run: Run, keep_strings: bool) -> Outcome:
             stream.write(json.dumps({"prefixes": prefixes, "suffixes": suffixes}).encode() + b"\n")
     sizes = found.rows, found.columns, found.nonzeros, found.rank, found.block_rank
     basis = Basis(prefixes, suffixes, *sizes, found.minimal, done.tasks_run, done.tasks_reused)
-    return Outcome(done, found, basis, output)
+    return Outcome(done, found, output, basis)
 
 
 def _explain(run: Run, facts: dict[str, Any], summary: BasisSummary) -> None:

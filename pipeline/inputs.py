@@ -78,9 +78,8 @@ class Input:
             words = asked.format == "tokens"
             pairs = (join_example(number, item) for number, item in enumerate(self.sequences, 1))
             name = AS_STRINGS if self.strings and not words else AS_LISTS
-            return [
-                store.spool(name, partial(_save, pairs if asked.tagged else self.symbols(words)))
-            ]
+            sequences = pairs if asked.tagged else self.symbols(words)
+            return [store.spool(name, partial(_save, sequences))]
         return [
             store.spool(name_of(file), partial(_copy, file))
             if str(file) == STDIN or file.is_fifo()

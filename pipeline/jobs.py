@@ -36,7 +36,7 @@ def _model(run: Run) -> Outcome:
         files, run.manifest.written = pack_model(product)
         run.save()
         write_model(Path(job.output), files)
-    return Outcome(run.summary(corpus), basis, product, job.output)
+    return Outcome(run.summary(corpus), basis, job.output, model=product)
 
 
 def _remembered(job: Job, alphabet: list[str]) -> Reading:

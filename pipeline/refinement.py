@@ -41,6 +41,5 @@ def refine(
     if not wins:
         verdict = "it is kept because of --hmm" if options.hmm else "the spectral model is kept"
         run.note(f"Refinement did not win on held-out data; {verdict}.")
-    return Task(
-        "polish", tasks.polish, mixture, everything
-    ) if wins or options.hmm else None, result
+    kept = Task("polish", tasks.polish, mixture, everything) if wins or options.hmm else None
+    return kept, result

@@ -26,10 +26,8 @@ def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Train
     tried: list[Setting] = []
     if options.method == "spectral":
         learning = LearnOptions("window", options.states)
-        plan = plan_learning(
-            run, learning, BasisOptions(max_length=options.order, seed=options.seed)
-        )
-        model, _ = model_task(run, plan, learning)
+        basis = BasisOptions(max_length=options.order, seed=options.seed)
+        model, _ = model_task(run, plan_learning(run, learning, basis), learning)
         final = Task("tagger", tasks.tabulate_transducer, View(name), model, options.order)
     else:
         tried = _search(run, options, name, catalogue)
@@ -41,9 +39,9 @@ def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Train
 
 
 def _fit(view: View, options: TaggerOptions, setting: Setting) -> Task:
-    return Task(
-        "train", tasks.fit_tagger, view, replace(options, tau=None), replace(setting, accuracy=None)
-    )
+    """Named by what decides the result alone, so that a tried setting is not trained again."""
+    how = replace(options, tau=None), replace(setting, accuracy=None)
+    return Task("train", tasks.fit_tagger, view, *how)
 
 
 def _search(run: Run, options: TaggerOptions, name: str, catalogue: Catalogue) -> list[Setting]:

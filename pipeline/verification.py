@@ -62,15 +62,13 @@ def _check(run: Run, claim: dict[str, Any]) -> list[str]:
     """A sound block can look singular modulo one prime, so a fault must show under both."""
     matrix, plan = restore(Matrix, claim["matrix"], {}), restore(Plan, claim["plan"], {})
     for prime in PRIMES:
+        how, attempt = (claim["name"], prime), uuid.uuid4().hex
         probes = [
-            Task(
-                "probe", probe_leaf, matrix, branch, claim["name"], prime, identity=uuid.uuid4().hex
-            )
+            Task("probe", probe_leaf, matrix, branch, *how, identity=[attempt, branch])
             for branch in plan.branches(backward=False)
         ]
-        faults: list[str] = run.compute(Task("verdict", judge, claim["name"], probes, prime))[0][
-            "faults"
-        ]
+        (verdict,) = run.compute(Task("verdict", judge, claim["name"], probes, prime))
+        faults: list[str] = verdict["faults"]
         if not faults:
             break
     return faults

@@ -15,6 +15,8 @@ from hankelspan.errors import InputError
 from hankelspan.storage.records import excerpt
 from hankelspan.storage.sources import read_lines
 
+Target = tuple[float, dict[str | None, float]]
+
 _ENTRY = re.compile(r"\(([0-9, ]+)\)\s+(\S+)")
 _ARITY = {"I": 1, "F": 1, "S": 2, "T": 3}
 _SPLEARN_TYPES = {
@@ -51,9 +53,8 @@ def _from_pautomac(path: Path, lines: list[tuple[int, str]]) -> Automaton:
             key = tuple(np.reshape(list(map(int, place.split(","))), _ARITY[section]).tolist())
             tables[section][key] = float(weight)
         except (AttributeError, ValueError):
-            raise InputError(
-                f"{path}, line {number}: {excerpt(line)} is no {section} entry."
-            ) from None
+            problem = f"{excerpt(line)} is no {section} entry."
+            raise InputError(f"{path}, line {number}: {problem}") from None
     states = 1 + max((q for table in tables.values() for key in table for q in key[::2]), default=0)
     symbols = sorted({key[1] for key in tables["T"]})
     if states > limits.STATES or len(symbols) * states**2 > 1 << 28:
@@ -119,7 +120,7 @@ def read_solution(path: Path) -> NDArray[np.float64]:
     return values[1:]
 
 
-def read_targets(path: Path) -> list[tuple[float, dict[str | None, float]]]:
+def read_targets(path: Path) -> list[Target]:
     """Each row's ideal gain, and its symbols' probabilities. The file's -1 is the end."""
     targets = []
     for number, (best, *pairs) in _numbers(path):

@@ -29,11 +29,9 @@ def read_records(path: Path, name: str, reading: Reading, notes: list[str]) -> I
 
 
 def parse(document: Document) -> Iterator[Record]:
-    record = None
-    reading = document.reading
-    for record in (parse_pairs if reading.tagged else _PARSERS[reading.format or "chars"])(
-        document
-    ):
+    reading, record = document.reading, None
+    parser = parse_pairs if reading.tagged else _PARSERS[reading.format or "chars"]
+    for record in parser(document):
         yield record
     if record is None:
         raise InputError(f"{document.name} is empty: it holds no sequences.")

@@ -43,16 +43,11 @@ class Sentence:
 def sentences(document: Document) -> Iterator[Sentence]:
     conllu = document.reading.format == "conllu"
     column = column_number(document.reading.column) if conllu else 1
-    sentence, closed = Sentence(column), False
+    sentence, closed, cut = Sentence(column), False, word_fields if conllu else _cells
     for number, line in document.lines:
         fields = None
         if line.strip():
-            normal = unicodedata.normalize("NFC", line)
-            fields = (
-                word_fields(document, number, normal)
-                if conllu
-                else _cells(document, number, normal)
-            )
+            fields = cut(document, number, unicodedata.normalize("NFC", line))
             if sentence.rows and (fields and fields[0] == "1" if conllu else closed):
                 yield sentence
                 sentence = Sentence(column)

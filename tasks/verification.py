@@ -25,9 +25,8 @@ def _sides(work: Work, matrix: Matrix, selected: Selected) -> tuple[StringSet, S
 
 
 def probe_leaf(work: Work, matrix: Matrix, branch: Branch, basis: str, prime: int) -> Probe:
-    return probe(
-        matrix.trie(work, branch), *_sides(work, matrix, work.load(Selected, basis)), prime
-    )
+    sides = _sides(work, matrix, work.load(Selected, basis))
+    return probe(matrix.trie(work, branch), *sides, prime)
 
 
 def judge(work: Work, basis: str, probes: list[str], prime: int) -> Verdict:

@@ -13,23 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HANKELSPAN_DATA", ROOT.parent / "shared" / "data"))
-WORDS = [
-    "the",
-    "a",
-    "cat",
-    "dog",
-    "bird",
-    "sees",
-    "hears",
-    "chases",
-    "small",
-    "old",
-    "red",
-    "near",
-    "under",
-    "and",
-    "then",
-]
+WORDS = "the a cat dog bird sees hears chases small old red near under and then".split()  # noqa: SIM905
 
 
 def sentences(count, seed=0):

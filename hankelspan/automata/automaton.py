@@ -33,11 +33,8 @@ class Automaton:
         except (TypeError, ValueError) as error:
             raise InputError(f"An automaton's weights must be arrays of numbers: {error}") from None
         shape, matrices = self.initial.shape, self.transitions.values()
-        if (
-            len(shape) != 1
-            or self.final.shape != shape
-            or any(m.shape != 2 * shape for m in matrices)
-        ):
+        square = all(matrix.shape == 2 * shape for matrix in matrices)
+        if len(shape) != 1 or self.final.shape != shape or not square:
             raise InputError(
                 "An automaton of n states needs two vectors of n and matrices of n × n."
             )
@@ -125,14 +122,10 @@ class Automaton:
         """A shortest string that the two weigh differently, or None if they are equivalent."""
         alphabet = dict.fromkeys([*self.transitions, *other.transitions])
         both = {s: block_diag(self._matrix(s), other._matrix(s)) for s in alphabet}
-        final = np.concatenate([self.final, -other.final])
-        for string, state, _ in reachable_basis(
-            np.append(self.initial, other.initial), both, 1e-13
-        ):
-            if (
-                abs(state @ final)
-                > tolerance * (abs(state) @ abs(final)) + 1e-13 * abs(final).max()
-            ):
+        initial, final = np.append(self.initial, other.initial), np.append(self.final, -other.final)
+        rounding = 1e-13 * abs(final).max(initial=0)
+        for string, state, _ in reachable_basis(initial, both, 1e-13):
+            if abs(state @ final) > tolerance * (abs(state) @ abs(final)) + rounding:
                 return string
         return None
 

@@ -10,7 +10,7 @@ from hankelspan.text import visible
 Arcs = dict[tuple[int, int], list[tuple[str, float]]]
 
 
-def heavy_arcs(automaton: Automaton, threshold: float) -> Arcs:
+def _heavy_arcs(automaton: Automaton, threshold: float) -> Arcs:
     """For each pair of states, the symbols whose weight is above `threshold` in size."""
     arcs: Arcs = defaultdict(list)
     for symbol, matrix in automaton.transitions.items():
@@ -34,6 +34,6 @@ def to_dot(automaton: Automaton, threshold: float) -> str:
         lines = [f"{name} {weight:.3g}" for name, weight in named if abs(weight) > threshold]
         shape = "doublecircle" if abs(weights[1]) > threshold else "circle"
         graph.node(str(state), label([str(state), *lines]), shape=shape)
-    for (source, target), arcs in heavy_arcs(automaton, threshold).items():
+    for (source, target), arcs in _heavy_arcs(automaton, threshold).items():
         graph.edge(str(source), str(target), label([f"{s}: {weight:.3g}" for s, weight in arcs]))
     return str(graph.source)

@@ -149,13 +149,5 @@ def cluster(
 ) -> Cluster:
     job = partition, account, cores, memory, walltime, jobs, max_jobs, interface
     lines = tuple(directive or ()), tuple(prologue or ())
-    return Cluster(
-        cluster,
-        workers,
-        memory_limit,
-        dashboard,
-        str(report) if report else None,
-        *job,
-        *lines,
-        tls,
-    )
+    page = str(report) if report else None
+    return Cluster(cluster, workers, memory_limit, dashboard, page, *job, *lines, tls)

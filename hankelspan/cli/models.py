@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hankelspan.cli import flags, summaries
+from hankelspan.cli import descriptions, flags
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
 from hankelspan.cli.output import aligned, emit, emit_json, note
 from hankelspan.errors import InputError
@@ -104,10 +104,10 @@ def evaluate(
       hankelspan evaluate m test.txt
       hankelspan evaluate m 3.pautomac.test --solution 3.pautomac_solution.txt
     """
-    from hankelspan import scoring
+    from hankelspan import evaluation
 
-    result = scoring.evaluate(*_open(model, file, reading, quiet), solution, targets, baselines)
-    emit_json(asdict(result)) if json else emit(summaries.evaluation_text(result))
+    result = evaluation.evaluate(*_open(model, file, reading, quiet), solution, targets, baselines)
+    emit_json(asdict(result)) if json else emit(descriptions.evaluation_text(result))
 
 
 def sample(
@@ -130,9 +130,8 @@ def sample(
 
     learned, reading = read_learned(model)
     drawn = scoring.samples(learned, count, seed, max_length)
-    for text in formatted(
-        drawn, count, len(learned.alphabet), Reading("jsonl") if json else reading
-    ):
+    layout = Reading("jsonl") if json else reading
+    for text in formatted(drawn, count, len(learned.alphabet), layout):
         emit(text)
 
 
@@ -151,7 +150,7 @@ def inspect(
     from hankelspan.storage.modelfile import read_model
 
     saved = read_model(model)
-    rows, found = summaries.model_rows(saved), summaries.model_json(saved)
+    rows, found = descriptions.model_rows(saved), descriptions.model_json(saved)
     if learned := saved.learned:
         shown = " ".join(map(visible, learned.alphabet[:40])) + " …" * (len(learned.alphabet) > 40)
         corpus = f"{learned.sequences:,} sequences, {learned.symbols:,} symbols"

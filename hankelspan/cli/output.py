@@ -10,6 +10,8 @@ from typing import Any
 from hankelspan.errors import RunError
 from hankelspan.text import printable
 
+Rows = list[list[str]]
+
 
 class Stopped(BaseException):
     """The command is to end at once: a signal came, or its reader went away."""
@@ -53,7 +55,11 @@ def note(message: str, quiet: bool) -> None:
         say(f"Note: {message}", "yellow")
 
 
-def aligned(rows: list[list[str]], right: bool = False) -> str:
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
+
+
+def aligned(rows: Rows, right: bool = False) -> str:
     """Rows as columns of text. With `right`, all columns but the first are set flush right."""
     rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

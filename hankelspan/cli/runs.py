@@ -76,17 +76,8 @@ def learn(
         raise InputError(f"--states is {states!r}; it must be a whole number, or auto.")
     learning = LearnOptions(kind, None if states == "auto" else int(states), refine, hmm)
     request = {"corpus": corpus, "reading": reading, "basis": how, "validation": validation}
-    start(
-        store,
-        cluster,
-        dry_run,
-        json,
-        quiet,
-        learning=learning,
-        output=model,
-        overwrite=overwrite,
-        **request,
-    )
+    request |= {"learning": learning, "output": model}
+    start(store, cluster, dry_run, json, quiet, overwrite=overwrite, **request)
 
 
 @with_groups(cluster=flags.cluster)

@@ -2,11 +2,7 @@
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import (
-    breadth_first_order,
-    connected_components,
-    maximum_flow,
-)
+from scipy.sparse.csgraph import breadth_first_order, connected_components, maximum_flow
 
 from hankelspan.compiled import Array, indices
 
@@ -20,13 +16,10 @@ def match(matrix: csr_array) -> Array:
     """
     (height, width), (rows, columns) = matrix.shape, matrix.nonzero()
     source, sink = height + width, height + width + 1
-    tails = np.concatenate(
-        [np.full(height, source), rows, height + np.arange(width)], dtype=np.int32
-    )
-    heads = np.concatenate(
-        [np.arange(height), height + columns, np.full(width, sink)], dtype=np.int32
-    )
-    graph = csr_array((np.ones(len(tails), np.int32), (tails, heads)), (sink + 1, sink + 1))
+    tails = np.concatenate([np.full(height, source), rows, height + np.arange(width)])
+    heads = np.concatenate([np.arange(height), height + columns, np.full(width, sink)])
+    edges = tails.astype(np.int32), heads.astype(np.int32)
+    graph = csr_array((np.ones(len(tails), np.int32), edges), (sink + 1, sink + 1))
     flow = maximum_flow(graph, source, sink).flow[:height].tocoo()
     matched = np.full(height, -1)
     matched[flow.row[flow.data > 0]] = flow.col[flow.data > 0] - height

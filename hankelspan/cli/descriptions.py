@@ -1,0 +1,86 @@
+"""Models and their scores in words, and as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from hankelspan.cli.output import Rows, aligned, counted
+from hankelspan.results import Evaluation
+
+if TYPE_CHECKING:
+    from hankelspan.spectral.learned import Learned
+    from hankelspan.spectral.search import Candidate
+    from hankelspan.storage.modelfile import SavedModel
+    from hankelspan.tagging.trained import Trained
+
+_KINDS = {"refined": "refined automaton", "hmm": "hidden Markov model"}
+
+
+def model_rows(saved: SavedModel) -> Rows:
+    return _learned_rows(saved.learned) if saved.learned else _trained_rows(saved.trained)
+
+
+def _candidate(candidate: Candidate) -> str:
+    kind = _KINDS.get(candidate.kind, candidate.kind)
+    return f"{kind}, length {candidate.max_length}, {counted(candidate.states, 'state')}"
+
+
+def _learned_rows(learned: Learned) -> Rows:
+    rows = [["Model", _candidate(learned.chosen)]]
+    scored = [c for c in learned.candidates if c.bits is not None]
+    scored.sort(key=lambda c: c.bits or 0)
+    if scored:
+        tried = counted(len(scored), "candidate")
+        rows.append(["Held out", f"bits a symbol, the best of each design ({tried}):"])
+    leaders = {(c.kind, c.max_length): c for c in reversed(scored)}.values()
+    return rows + [["", f"  {c.bits:.4f}  {_candidate(c)}"] for c in scored if c in leaders]
+
+
+def _trained_rows(trained: Trained | None) -> Rows:
+    assert trained is not None
+    lexicon = trained.lexicon
+    sizes = f"{counted(len(lexicon.inputs), 'input')}, {counted(len(lexicon.tags), 'tag')}"
+    rows = [["Tagger", f"{trained.method}, {sizes}"]]
+    for setting in trained.tried:
+        score = "" if setting.accuracy is None else f": {setting.accuracy:.2%} held out"
+        rows.append(["Chosen" if setting == trained.chosen else "", f"tau {setting.tau:g}{score}"])
+    return rows
+
+
+def _candidate_json(c: Candidate) -> dict[str, Any]:
+    return {"kind": c.kind, "max_length": c.max_length, "states": c.states, "held_out_bits": c.bits}
+
+
+def model_json(saved: SavedModel) -> dict[str, Any]:
+    if learned := saved.learned:
+        return {
+            **_candidate_json(learned.chosen),
+            "statistic": learned.statistic,
+            "format": saved.reading.format,
+            "candidates": list(map(_candidate_json, learned.candidates)),
+        }
+    assert saved.trained is not None
+    trained = saved.trained
+    return {
+        "kind": "tagger",
+        "method": trained.method,
+        "tags": trained.lexicon.tags,
+        "chosen": trained.chosen and asdict(trained.chosen),
+        "candidates": list(map(asdict, trained.tried)),
+    }
+
+
+def evaluation_text(result: Evaluation) -> str:
+    columns = {"bits a symbol": ("bits_per_symbol", ".4f"), "error rate": ("error_rate", ".2%")}
+    if result.pautomac_score is not None:
+        columns |= {"PAutomaC": ("pautomac_score", ".4f"), "excess": ("pautomac_excess", ".3%")}
+    if result.ndcg5 is not None:
+        columns["NDCG@5"] = ("ndcg5", ".4f")
+    rows = [
+        [name, *(format(getattr(found, key), style) for key, style in columns.values())]
+        for name, found in {"model": result, **result.baselines}.items()
+    ]
+    sizes = f"{counted(result.sequences, 'sequence')}, {result.symbols:,} symbols and ends"
+    table = aligned([["", *columns], *rows], right=True)
+    return f"{sizes}, {result.unseen_symbols:,} unseen\n{table}"
