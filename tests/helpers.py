@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HANKELSPAN_DATA", ROOT.parent / "shared" / "data"))
+LEARN = "--kind", "automaton", "-T", 5, "--states", 8, "--json"
 WORDS = "the a cat dog bird sees hears chases small old red near under and then".split()  # noqa: SIM905
 
 
@@ -67,3 +68,9 @@ def checkpoints(store):
     """Each checkpoint's identity on disk, which changes if it is written again."""
     sums = Path(store).glob("checkpoints/*/sha256")
     return {file.parent.name: (file.stat().st_ino, file.stat().st_mtime_ns) for file in sums}
+
+
+def results(store):
+    """The checksums of what exact arithmetic decides."""
+    sums = {f.parent.name: f.read_text() for f in Path(store).glob("checkpoints/*/sha256")}
+    return {name: sums[name] for name in sums if name.startswith(("basis", "blocks"))}

@@ -72,10 +72,8 @@ class Slurm:
 @contextmanager
 def one_node():
     munged, controller, node = map(program, ("munged", "slurmctld", "slurmd"))
-    host, address = (
-        socket.gethostname().partition(".")[0],
-        socket.gethostbyname(socket.gethostname()),
-    )
+    host = socket.gethostname().partition(".")[0]
+    address = socket.gethostbyname(socket.gethostname())
     if not address.startswith("127."):  # the daemons bind to whatever the host's name resolves to
         missing("this host's name does not resolve to loopback")
     with ExitStack() as stack:

@@ -13,24 +13,13 @@ from hankelspan.elimination import qr
 from tests import oracle
 from tests.helpers import sentences, start
 
-COMMANDS = [
-    "basis",
-    "learn",
-    "score",
-    "predict",
-    "evaluate",
-    "sample",
-    "inspect",
-    "export",
-    "status",
-    "resume",
-    "verify",
-    "clean",
-]
+COMMANDS = "basis learn score predict evaluate sample inspect export status resume verify clean"
 NASTY = ['"', "\\", "[red]", "[/]", "<b>", "$x$", "$\\frac{$", "\x1b[31m", ":smile:"]
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, "tagger train", "tagger tag", "tagger evaluate"])
+@pytest.mark.parametrize(
+    "command", [*COMMANDS.split(), "tagger train", "tagger tag", "tagger evaluate"]
+)
 def test_help_has_examples(cli, command):
     result = cli(*command.split(), "--help")
     assert result.code == 0
@@ -130,10 +119,8 @@ def test_symbols_stay_text(cli, write, kind):
     assert all(symbol in shown for symbol in NASTY if "\x1b" not in symbol)
     assert "\x1b" not in shown
     assert ElementTree.parse("m.svg").getroot().tag.endswith("svg")
-    assert set(cli("predict", "[bold]m", corpus, "--top", 20, "--json").lines[0]["symbols"]) == {
-        *NASTY,
-        None,
-    }
+    ranked = cli("predict", "[bold]m", corpus, "--top", 20, "--json").lines[0]["symbols"]
+    assert set(ranked) == {*NASTY, None}
     assert NASTY in cli("sample", "[bold]m", "--seed", 0).lines
 
 

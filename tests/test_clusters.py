@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import socket
-from pathlib import Path
 
 import psutil
 import pytest
@@ -12,9 +11,8 @@ from distributed import Client, LocalCluster
 
 import hankelspan
 from hankelspan.cluster import pool
-from tests.helpers import alive, checkpoints, sabotage, sentences, start, wait_until
+from tests.helpers import LEARN, alive, checkpoints, results, sabotage, sentences, start, wait_until
 
-LEARN = "--kind", "automaton", "-T", 5, "--states", 8, "--json"
 STAGES = (
     "read alphabet plan count settle leaf merge basis frequent sides gather blocks factor model"
 )
@@ -31,14 +29,6 @@ def scheduler(tmp_path):
     return make
 
 
-def results(store):
-    """The checksums of what exact arithmetic decides."""
-    found = Path(store).glob("checkpoints/*/sha256")
-    return {
-        f.parent.name: f.read_text() for f in found if f.parent.name.startswith(("basis", "blocks"))
-    }
-
-
 def test_the_basis_is_the_same_on_every_cluster(tmp_path, write):
     corpus, outputs = write("big.txt", "\n".join(sentences(30_000))), []
     for number, flags in enumerate((["--cluster", "none"], ["--workers", 1], ["--workers", 2])):
@@ -53,10 +43,8 @@ def test_the_basis_is_the_same_on_every_cluster(tmp_path, write):
 @pytest.mark.parametrize("victim", ["worker", "driver"])
 def test_kill_nine_in_mid_write_at_every_stage(cli, text, tmp_path, many_leaves, victim):
     quiet = cli("learn", text, "-m", "quiet", "--store", "undisturbed", *LEARN).json
-    env, arguments = (
-        sabotage(tmp_path, kill=victim, leaf=60),
-        ("learn", text, "-m", "m", *LEARN, "--store", "s"),
-    )
+    env = sabotage(tmp_path, kill=victim, leaf=60)
+    arguments = "learn", text, "-m", "m", *LEARN, "--store", "s"
     for _ in range(len(STAGES.split()) + 1):
         before = checkpoints("s")
         process = start(*arguments, "--workers", 2, env=env)

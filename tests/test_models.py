@@ -1,6 +1,7 @@
 import warnings
 import zipfile
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -142,6 +143,15 @@ def test_auto_chooses_by_the_data():
     assert hankelspan.learn(sentences(400)).score(["the cat", "teh cta"]).argmax() == 0
 
 
+def test_a_source_with_more_states_than_are_tried_keeps_its_frequent_ones():
+    """Ten frequent symbols tend to go round in order, and 230 rare ones always repeat."""
+    steps = np.random.default_rng(0).choice(3, (3000, 50), p=[0.3, 0.5, 0.2])
+    corpus = [*(steps.cumsum(axis=1) % 10), *([symbol] * 400 for symbol in range(10, 240))]
+    model = hankelspan.learn(corpus, kind="automaton", max_length=3, states=20)
+    best = [ranking[0][0] for ranking in model.predict([[1, 2, symbol] for symbol in (2, 3, 4)])]
+    assert best == ["3", "4", "5"]
+
+
 def test_auto_stays_within_budget_on_a_large_alphabet():
     designs = search.designs("auto", "substring", None, [1, 60_000, 3_000_000, 9_000_000], 80)
     assert [(design.kind, design.max_length) for design in designs] == [("window", 2)]
@@ -149,13 +159,8 @@ def test_auto_stays_within_budget_on_a_large_alphabet():
 
 def test_a_large_corpus_is_searched_on_a_sample_and_fitted_whole(monkeypatch):
     monkeypatch.setattr(search, "SEARCH_SYMBOLS", 1500)
-    model, test = (
-        hankelspan.learn(drawn(5000), kind="automaton", max_length=5, states=5),
-        drawn(50, 1),
-    )
-    searched = hankelspan.learn(
-        drawn(5000), kind="automaton", max_length=5, states=5, validation=test
-    )
+    learn = partial(hankelspan.learn, drawn(5000), kind="automaton", max_length=5, states=5)
+    model, searched = learn(), learn(validation=(test := drawn(50, 1)))
     assert searched.score(test).sum() == pytest.approx(model.score(test).sum(), rel=0.01)
     assert divergence(searched) < 0.03
 

@@ -2,12 +2,12 @@ import json
 import shlex
 import signal
 
+import dask
 import pytest
 
 import hankelspan
-from tests.helpers import sabotage, start, wait_until
+from tests.helpers import LEARN, results, sabotage, start, wait_until
 from tests.slurm_node import one_node
-from tests.test_clusters import LEARN, results
 
 ON_SLURM = "--cluster", "slurm", "--memory", "2GB"
 
@@ -27,7 +27,7 @@ def test_learning_survives_a_cancelled_job(slurm, cli, text, tmp_path, many_leav
     )
     wait_until(lambda: len(list(tmp_path.glob("holding-*"))) == 2)
     first = slurm.jobs()
-    assert all(key.stat().st_mode & 0o077 == 0 for key in store.glob("scratch/tls/*"))
+    assert [key.stat().st_mode & 0o077 for key in store.glob("scratch/tls/*")] == [0, 0, 0]
     slurm("scancel", first[0])
     wait_until(lambda: set(slurm.jobs()) - set(first))
     (tmp_path / "release").touch()
@@ -92,22 +92,11 @@ def test_without_sbatch(text, tmp_path):
 
 
 def test_a_dry_run_shows_the_plan_and_the_script(cli, text, tmp_path):
-    import dask
-
     store, handler = tmp_path / "a b; c", signal.getsignal(signal.SIGINT)
-    flags = (
-        "--partition",
-        "long",
-        "--cores",
-        4,
-        "--directive=--qos=low",
-        "--prologue",
-        "module load x",
-    )
+    flags = ["--partition=long", "--cores=4", "--directive=--qos=low", "--prologue=module load x"]
+    flags += ["--store", store, "--dry-run", "--json"]
     with dask.config.set({"jobqueue.slurm.account": "lab", "jobqueue.slurm.queue": "short"}):
-        found = cli(
-            "learn", text, "-m", "m", "--store", store, *ON_SLURM, *flags, "--dry-run", "--json"
-        ).json
+        found = cli("learn", text, "-m", "m", *ON_SLURM, *flags).json
     lines = found["job_script"].splitlines()
     expected = "-p long", "-A lab", "--cpus-per-task=4", "--qos=low"
     assert {*(f"#SBATCH {option}" for option in expected), "module load x"} <= set(lines)

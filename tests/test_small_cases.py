@@ -20,12 +20,8 @@ from tests.helpers import DATA
 )
 def test_ranks_of_whole_strings(sequences, rank):
     found = hankelspan.basis(sequences, statistic="string")
-    assert (found.rank, len(found.prefixes), len(found.suffixes), found.minimal) == (
-        rank,
-        rank,
-        rank,
-        True,
-    )
+    assert found.rank == len(found.prefixes) == len(found.suffixes) == rank
+    assert found.minimal
 
 
 @pytest.mark.parametrize(

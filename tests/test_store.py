@@ -180,17 +180,8 @@ def test_a_core_kept_for_lack_of_memory_is_finished_by_a_larger_resume(cli, writ
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hankelspan.spanning.plan._ONE_LEAF", 90_000)
         patch.setattr(selection, "check_fits", lambda *_: None)
-        result = cli(
-            "basis",
-            write("c", letters.tobytes()),
-            "-T",
-            6,
-            "--store",
-            "s",
-            "--memory-limit",
-            "500MB",
-            "--json",
-        )
+        flags = "-T", 6, "--store", "s", "--memory-limit", "500MB", "--json"
+        result = cli("basis", write("c", letters.tobytes()), *flags)
     assert (result.json["rank"], result.json["minimal"]) == (None, False)
     assert "--memory-limit" in result.err
     assert cli("verify", "s").code == 0
