@@ -13,6 +13,7 @@ from hankelspan.api import learn, train_tagger
 from hankelspan.errors import InputError
 from hankelspan.model import Floats
 from hankelspan.options import Kind, Penalty, Statistic, TableBasis, TaggerMethod
+from hankelspan.pipeline.inputs import Input
 
 
 class SpectralLearner(BaseEstimator):  # type: ignore[misc]
@@ -77,12 +78,15 @@ class HankelTagger(BaseEstimator):  # type: ignore[misc]
         self.order, self.penalty, self.basis, self.seed = order, penalty, basis, seed
 
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
-        self.tagger_ = train_tagger(_paired(X, y), **self.get_params())
+        examples = _paired(X, y)
+        self.tagger_ = train_tagger(examples, **self.get_params())
+        self._labels = {str(tag): tag for _, tags in examples for tag in tags}
         return self
 
-    def predict(self, X: Iterable[Any]) -> list[list[str]]:
+    def predict(self, X: Iterable[Any]) -> list[list[Any]]:
+        """Tags of the type that `fit` was given."""
         check_is_fitted(self)
-        return self.tagger_.tag(X)
+        return [[self._labels.get(tag, tag) for tag in tags] for tags in self.tagger_.tag(X)]
 
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
         """The share of symbols that are tagged right."""
@@ -91,7 +95,7 @@ class HankelTagger(BaseEstimator):  # type: ignore[misc]
 
 
 def _paired(X: Iterable[Any], y: Iterable[Any]) -> list[tuple[Any, Any]]:
-    inputs, tags = list(X), list(y)
+    inputs, tags = (list(Input.of(side).sequences) for side in (X, y))
     if len(inputs) != len(tags):
         raise InputError(f"X has {len(inputs):,} sequences, and y has {len(tags):,}.")
     return list(zip(inputs, tags, strict=True))

@@ -3,14 +3,16 @@
 from os import PathLike
 from pathlib import Path
 
-from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.automata.drawing import to_dot
 from hankelspan.errors import InputError
 from hankelspan.model import Model
 from hankelspan.storage import exchange
-from hankelspan.storage.durable import check_writable, replacing
+from hankelspan.storage.durable import check_replaceable, check_writable, replacing
 from hankelspan.storage.modelfile import SavedModel, read_model
 from hankelspan.tagger import Tagger
+
+_OPENING = 20  # characters that are the same in all exports of one format
 
 
 def load(path: str | PathLike[str]) -> Model | Tagger:
@@ -31,16 +33,25 @@ def read_automaton(path: str | PathLike[str]) -> Automaton:
 
 
 def write_automaton(
-    automaton: Automaton, path: str | PathLike[str], *, threshold: float = 0.01
+    automaton: Automaton,
+    path: str | PathLike[str],
+    *,
+    threshold: float = 0.01,
+    overwrite: bool = False,
 ) -> None:
-    """Export to scikit-splearn (.json), or Graphviz (.dot, .gv), less weights below `threshold`."""
-    file = Path(path)
-    if file.suffix.lower() not in (".json", ".dot", ".gv"):
+    """Export to scikit-splearn (.json), or Graphviz (.dot, .gv), less weights below `threshold`.
+
+    Without `overwrite`, only an earlier export is replaced.
+    """
+    check_automaton(automaton)
+    file, suffix = Path(path), Path(path).suffix.lower()
+    if suffix not in (".json", ".dot", ".gv"):
         raise InputError(
             f"{file} must end in .json for scikit-splearn, or .dot or .gv for Graphviz."
         )
     check_writable(file, "The file")
-    drawn = file.suffix.lower() != ".json"
-    text = to_dot(automaton, threshold) if drawn else exchange.to_splearn(automaton)
+    text = exchange.to_splearn(automaton) if suffix == ".json" else to_dot(automaton, threshold)
+    if not overwrite:
+        check_replaceable(file, text[:_OPENING].encode(), "Give another file, or --overwrite.")
     with replacing(file) as stream:
         stream.write(text.encode())

@@ -1,7 +1,7 @@
 """Stream sequences through a trained tagger, a batch at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -39,10 +39,12 @@ def tag_files(
             yield from zip(batch, tags, strict=True)
 
 
-def evaluate(trained: Trained, data: Sequences, own: Reading, asked: Reading) -> dict[str, float]:
-    given, totals = Input.of(data), Counter[str]()
+def evaluate(
+    trained: Trained, data: Sequences, own: Reading, asked: Reading, note: Callable[[str], object]
+) -> dict[str, float]:
+    given, totals, notes = Input.of(data), Counter[str](), list[str]()
     in_memory = (Record(n, join_example(n, item)) for n, item in enumerate(given.sequences, 1))
-    records = given.records(_reading(given, own, asked), []) if given.files else in_memory
+    records = given.records(_reading(given, own, asked), notes) if given.files else in_memory
     for batch in batches(records):
         corpus, pairs = _encoded([record.symbols for record in batch])
         mistakes = trained.mistakes(corpus, pairs)
@@ -50,6 +52,8 @@ def evaluate(trained: Trained, data: Sequences, own: Reading, asked: Reading) ->
         totals.update(sequences=len(corpus), symbols=int(corpus.lengths.sum()))
         totals.update(wrong=int(mistakes.sum()), flawed=int((mistakes > 0).sum()))
         totals.update(unseen_symbols=int(np.take(unseen, corpus.text).sum()))
+    for message in notes:
+        note(message)
     if not totals["symbols"]:
         raise InputError("There are no tagged symbols to evaluate.")
     return {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hankelspan import labelling
-from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.errors import InputError
 from hankelspan.options import Reading, TaggedFormat
 from hankelspan.pipeline.inputs import Input, Sequences
@@ -38,10 +39,12 @@ class Tagger:
         return f"<Tagger: {self.method}, {len(self.tags)} tags>"
 
     def tag(self, sequences: Iterable[Any]) -> list[list[str]]:
-        """The best tags for each sequence of inputs."""
+        """The best tags for each sequence of inputs. A tagger of words cuts a string at spaces."""
         if isinstance(sequences, str | PathLike):
             raise InputError("tag takes a list of sequences; put a single one in a list.")
-        records = Input([], sequences).records(Reading("chars"), [])
+        known = self._trained.lexicon.inputs
+        words = 2 * sum(len(symbol) > 1 for symbol in known) > len(known)
+        records = Input.of(sequences).records(Reading("tokens" if words else "chars"), [])
         inputs = ([record.symbols for record in batch] for batch in batches(records))
         return [tags for batch in inputs for tags in labelling.tag(self._trained, batch)]
 
@@ -50,7 +53,7 @@ class Tagger:
     ) -> dict[str, float]:
         """Accuracy by symbol and by sequence, on files or an iterable of (inputs, tags)."""
         asked = Reading(format, encoding, tagged=True)
-        return labelling.evaluate(self._trained, examples, self._reading, asked)
+        return labelling.evaluate(self._trained, examples, self._reading, asked, warnings.warn)
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         save_model(Path(path), SavedModel(self._reading, trained=self._trained), overwrite)
@@ -64,6 +67,7 @@ class Tagger:
 
     def with_automaton(self, automaton: Automaton) -> Tagger:
         """A tagger that scores k-grams by `automaton`."""
+        check_automaton(automaton)
         table = tabulate(automaton, self._trained.lexicon.pair_names(), self._table().lengths)
         return Tagger(replace(self._trained, table=table), self._reading)
 

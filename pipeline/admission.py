@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hankelspan.errors import InputError
-from hankelspan.storage.durable import check_writable
+from hankelspan.storage.durable import check_replaceable, check_writable
 from hankelspan.storage.modelfile import checksum_of
 from hankelspan.storage.store import Job, Manifest, Store
 
@@ -44,7 +44,8 @@ def difference(old: Job, new: Job) -> str | None:
 
 
 def check_output(job: Job, written: str | None) -> None:
-    """A model may take the place of the one that this very job wrote, and of no other."""
+    """A model may take the place of the one that this very job wrote, and of no other.
+    A basis may take the place of any basis."""
     if job.output is None:
         return
     output, is_model = Path(job.output), job.command != "basis"
@@ -52,6 +53,8 @@ def check_output(job: Job, written: str | None) -> None:
     check_writable(output, flag)
     if job.output in (source.path for source in job.sources + job.validation):
         raise InputError(f"{flag} {output} is one of the input files.")
+    if not (is_model or job.overwrite):
+        check_replaceable(output, b'{"prefixes"', "Give another --output, or --overwrite.")
     ours = written is not None and checksum_of(output) == written
     if is_model and output.exists() and not (job.overwrite or ours):
         raise InputError(

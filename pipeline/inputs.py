@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from io import TextIOBase
+from itertools import chain, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
@@ -37,20 +40,24 @@ class Input:
 
     @classmethod
     def of(cls, data: Sequences) -> Input:
+        if isinstance(data, str) and data != STDIN and not os.path.lexists(data):
+            raise InputError(
+                f"The file {data} does not exist. If it is a sequence, put it in a list."
+            )
         if isinstance(data, str | PathLike):
             return cls(expand([data]))
-        if isinstance(data, bytes | dict) or not isinstance(data, Iterable):
-            raise InputError(f"Expected a path or an iterable of sequences, not {excerpt(data)}.")
-        items = iter(data)
-        head = [item for _, item in zip(range(1), items, strict=False)]
+        items = _items(data)
+        head = list(islice(items, 1))
         if head and isinstance(head[0], PathLike):
             return cls(expand([*head, *items]))
-        return cls([], chain(head, items), bool(head) and isinstance(head[0], str))
+        if strings := bool(head) and isinstance(head[0], str):
+            _warn_of_mistakes(head[0])
+        return cls([], chain(head, items), strings)
 
     def reading(self, asked: Reading, default: str = "chars") -> Reading:
         """`asked`, with the format settled. Sequences in memory are saved as JSON lines."""
         if self.files:
-            names = map(str, self.files)
+            names, default = map(str, self.files), "csv" if asked.id_column else default
             return replace(asked, format=asked.format or format_of(names, default, asked.tagged))
         if asked.format not in (None, "chars", "tokens"):
             raise InputError(f"format={asked.format!r} is for files; sequences were given.")
@@ -86,6 +93,30 @@ class Input:
             else Source.of(str(file), file)
             for file in self.files
         ]
+
+
+def _items(data: Any) -> Iterator[Any]:
+    """An open text file gives its lines that are not blank, as its path would."""
+    if isinstance(data, TextIOBase):
+        return (line.rstrip("\r\n").removeprefix("\ufeff") for line in data if line.strip())
+    if hasattr(data, "columns"):
+        raise InputError(
+            "A data frame is ambiguous. Give its column of sequences, or frame.to_numpy() if each "
+            "row is a sequence."
+        )
+    if isinstance(data, bytes | dict) or not isinstance(data, Iterable):
+        raise InputError(f"Expected a path or an iterable of sequences, not {excerpt(data)}.")
+    return iter(data)
+
+
+def _warn_of_mistakes(first: str) -> None:
+    if first.endswith("\n"):
+        advice = "ends in a line break, which counts as a symbol unless the format is tokens"
+    elif {".", os.sep} & set(first) and os.path.isfile(first):  # noqa: PTH113 (Path's can raise)
+        advice = "is taken as text. To read it as a file, make it a pathlib.Path"
+    else:
+        return
+    warnings.warn(f"The sequence {excerpt(first)} {advice}.", stacklevel=2)
 
 
 def _save(sequences: Iterable[Sequence[str]], stream: BinaryIO) -> None:

@@ -51,3 +51,11 @@ def check_writable(path: Path, flag: str) -> None:
         raise InputError(f"{flag} {path} is a folder; name a file.")
     if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"{flag} {path}: {path.parent} is not a folder that can be written to.")
+
+
+def check_replaceable(path: Path, opening: bytes, remedy: str) -> None:
+    """Refuse a file with other content than an earlier result, which begins with `opening`."""
+    if path.is_file():
+        with explained(path), path.open("rb") as stream:
+            if stream.read(len(opening)) not in (b"", opening):
+                raise InputError(f"{path} already exists, and holds something else. {remedy}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,9 @@ from hankelspan.storage.records import Document, Record, as_symbols, excerpt
 from hankelspan.tagging.lexicon import join_pair
 
 _QUOTED = re.compile(r'"([^"]|"")+"')
+_HEADER = re.compile(
+    r"(?i)(word|token|input|letter|char|symbol|form)s?\t(tag|label|output|u?pos)s?"
+)
 
 
 @dataclass
@@ -43,11 +47,16 @@ class Sentence:
 def sentences(document: Document) -> Iterator[Sentence]:
     conllu = document.reading.format == "conllu"
     column = column_number(document.reading.column) if conllu else 1
-    sentence, closed, cut = Sentence(column), False, word_fields if conllu else _cells
+    cut = word_fields if conllu else _cells
+    sentence, opening, closed = Sentence(column), True, False
     for number, line in document.lines:
         fields = None
         if line.strip():
             fields = cut(document, number, unicodedata.normalize("NFC", line))
+            if opening and not conllu and _HEADER.fullmatch("\t".join(fields or ())):
+                document.notes.append(f"{document.name}, line {number}: skipped as a header.")
+                fields = None
+            opening = False
             if sentence.rows and (fields and fields[0] == "1" if conllu else closed):
                 yield sentence
                 sentence = Sentence(column)
@@ -67,14 +76,23 @@ def _cells(document: Document, number: int, line: str) -> list[str]:
     if len(cells) > 2 or not cells[0]:
         problem = f"{excerpt(line)} is not an input and a tag, parted by one tab."
         raise document.error(number, f"{problem} Mend the row, or check --format.")
-    if len(cells) == 2 and all(_QUOTED.fullmatch(cell) for cell in cells):  # as spreadsheets save
-        return [cell[1:-1].replace('""', '"') for cell in cells]
-    return cells
+    if '"' not in line:
+        return cells
+    always = len(cells) == 2 and all(map(_QUOTED.fullmatch, cells))
+    return [_unquoted(cell, always) for cell in cells]
+
+
+def _unquoted(cell: str, always: bool) -> str:
+    """Spreadsheets quote every cell, or only those that hold a quote or a comma."""
+    if _QUOTED.fullmatch(cell) and (always or {'"', ","} & set(cell[1:-1])):
+        return cell[1:-1].replace('""', '"')
+    return cell
 
 
 def parse_pairs(document: Document) -> Iterator[Record]:
-    conllu = document.reading.format == "conllu"
+    conllu, lengths = document.reading.format == "conllu", Counter[int]()
     for sentence in sentences(document):
+        lengths[len(sentence.rows)] += 1
         for number, index, _, tag in sentence.rows:
             if tag is None:
                 problem = f"{excerpt(sentence.lines[index])} has no tag column."
@@ -83,6 +101,11 @@ def parse_pairs(document: Document) -> Iterator[Record]:
                 raise document.error(number, "the word has no UPOS tag. Check --column.")
         pairs = [join_pair(symbol, str(tag)) for _, _, symbol, tag in sentence.rows]
         yield Record(sentence.rows[0][0], pairs)
+    if lengths[1] == lengths.total() > 1:
+        document.notes.append(
+            f"{document.name} has a blank line after every row, so each row is a sequence. "
+            "Were its line ends doubled?"
+        )
 
 
 def join_example(number: int, example: Any) -> list[str]:

@@ -83,6 +83,8 @@ def test_models_keep_the_contract(cli, text, write):
         ("--encoding klingon", ["--encoding"]),
         ("--memory-limit lots", ["--memory-limit"]),
         ("--memory-limit 50MB", ["--memory-limit"]),
+        ("--column event", ["--column", "--format"]),
+        ("--id-column case --format tokens", ["--id-column", "--format csv"]),
         ("--cluster cloud", ["--cluster"]),
         ("--partition short", ["--partition", "--cluster slurm"]),
         ("--output absent/b.json", ["--output"]),
@@ -106,6 +108,16 @@ def test_a_model_is_not_overwritten_unasked(cli, text, write):
     assert path.read_text() == "precious"
     assert cli("learn", text, "-m", path, "-T", 2, "--overwrite").code == 0
     assert hankelspan.load(path).max_length in (2, 3)
+
+
+@pytest.mark.parametrize("name", ["basis.json", "export.json", "export.dot"])
+def test_only_an_earlier_result_is_replaced_unasked(cli, text, write, name):
+    cli("learn", text, "-m", "m", "--kind", "automaton", "-T", 3, "--states", 4)
+    path = write(name, "precious")
+    command = ("basis", text, "--output") if name == "basis.json" else ("export", "m")
+    cli(*command, path).refused("already exists", "--overwrite")
+    assert path.read_text() == "precious"
+    assert cli(*command, path, "--overwrite").code == cli(*command, path).code == 0
 
 
 @pytest.mark.parametrize("kind", ["window", "automaton"])

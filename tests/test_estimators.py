@@ -22,7 +22,7 @@ def test_the_learner_works_in_a_grid_search_and_pickles():
 
 def test_the_tagger_works_in_a_grid_search_and_pickles():
     inputs = [list(sentence) for sentence in sentences(40)]
-    tags = [["first", *("first" if c == " " else "inner" for c in x[:-1])] for x in inputs]
+    tags = [[1, *(int(c == " ") for c in x[:-1])] for x in inputs]
     search = GridSearchCV(HankelTagger(), {"tau": [1, 1e6]}, cv=2, error_score="raise").fit(
         inputs, tags
     )

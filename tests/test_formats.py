@@ -162,6 +162,22 @@ def test_tagged_rows_with_every_cell_in_quotes(write):
     assert read(path, tagged=True) == [['a "b"\tX', '"\t"', '"q"\tX']]
 
 
+def test_tagged_rows_with_a_header_and_only_the_needed_quotes(write):
+    path, notes = write("a.tsv", 'Word\tPOS\n""""\tX\n","\tY\nword\ttag\n'), []
+    assert read(path, notes, tagged=True) == [['"\tX', ",\tY", "word\ttag"]]
+    assert notes == [f"{path}, line 1: skipped as a header."]
+
+
+def test_doubled_line_ends_in_tagged_rows_are_named(write):
+    notes = []
+    read(write("a.tsv", "a\tX\r\r\nb\tY\r\r\n"), notes, tagged=True)
+    assert "doubled" in notes[0]
+
+
+def test_an_id_column_makes_any_name_an_event_log(write):
+    assert read(write("log.txt", "id,e\n1,a\n1,b\n"), id_column="id", column="e") == [["a", "b"]]
+
+
 def test_a_pautomac_file_read_as_chars_gets_a_warning(cli, write):
     result = cli("basis", write("train.txt", "2 2\n1 0\n2 0 1\n"))
     assert result.code == 0

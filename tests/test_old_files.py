@@ -30,10 +30,11 @@ def test_an_old_model_gives_its_old_answers(path):
     check(hankelspan.load(path), expected(path))
 
 
+@pytest.mark.filterwarnings("ignore:Python 3.14 will")  # early 3.11 has no `filter` to name
 @pytest.mark.parametrize("name", ["basis-store", "learn-store", "tagger-store"])
 @pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
 def test_an_old_store_resumes_without_redoing_work(cli, version, name):
-    shutil.unpack_archive(version / f"{name}.tar.xz", "s", filter="data")
+    shutil.unpack_archive(version / f"{name}.tar.xz", "s")
     assert cli("verify", "s").code == 0
     assert cli("resume", "s", "--json").json["tasks_run"] == 0
     last = [

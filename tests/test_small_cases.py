@@ -123,3 +123,25 @@ def test_reference_ranks(cli, data, known):
     found = cli("basis", data / known["corpus"], *options).json
     assert all(found[key] == int(known[key]) for key in ("rows", "columns", "nonzeros", "rank"))
     assert found["prefixes"] == found["suffixes"] == found["rank"]
+
+
+def test_an_open_file_reads_as_its_path_does(write):
+    path = write("c.txt", "\ufeffab\r\n\r\nba\r\n")
+    with path.open(encoding="utf-8", newline="") as file:
+        assert hankelspan.basis(file).prefixes == hankelspan.basis(path).prefixes
+
+
+def test_likely_mistakes_in_python_input_are_named(write):
+    class Frame(list):
+        columns = ("sequence",)
+
+    with pytest.raises(hankelspan.InputError, match="its column"):
+        hankelspan.basis(Frame(["sequence"]))
+    with pytest.raises(hankelspan.InputError, match="put it in a list"):
+        hankelspan.basis("abab")
+    with pytest.warns(UserWarning, match="pathlib"):
+        hankelspan.basis([str(write("c.txt", "ab"))])
+    with pytest.warns(UserWarning, match="line break"):
+        hankelspan.basis(["ab\n"])
+    with pytest.raises(hankelspan.InputError, match="to_automaton"):
+        hankelspan.write_automaton(hankelspan.learn(["ab"]), "a.json")

@@ -204,6 +204,7 @@ def test_an_unseen_word_is_tagged_by_its_shape():
     examples += [(["is", stem.title()], ["AUX", "PROPN"]) for stem in stems]
     tagger = hankelspan.train_tagger(examples, tau=1)
     assert tagger.tag([["Is", "zooming"], ["is", "Paris"]]) == [["AUX", "VERB"], ["AUX", "PROPN"]]
+    assert tagger.tag(["is zooming"]) == [["AUX", "VERB"]]
 
 
 def test_the_command_line_writes_the_same_layout_back(cli, write):

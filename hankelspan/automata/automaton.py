@@ -120,6 +120,7 @@ class Automaton:
 
     def counterexample(self, other: Automaton, tolerance: float = 1e-9) -> tuple[str, ...] | None:
         """A shortest string that the two weigh differently, or None if they are equivalent."""
+        check_automaton(other)
         alphabet = dict.fromkeys([*self.transitions, *other.transitions])
         both = {s: block_diag(self._matrix(s), other._matrix(s)) for s in alphabet}
         initial, final = np.append(self.initial, other.initial), np.append(self.final, -other.final)
@@ -153,3 +154,9 @@ class Automaton:
         basis = np.reshape(directions, (len(directions), self.states))
         transitions = {s: basis @ m @ basis.T for s, m in self.transitions.items()}
         return Automaton(basis @ self.initial, transitions, basis @ self.final)
+
+
+def check_automaton(value: object) -> None:
+    if not isinstance(value, Automaton):
+        kind = type(value).__name__
+        raise InputError(f"Expected an Automaton, not a {kind}. A model has to_automaton().")

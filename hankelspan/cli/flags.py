@@ -32,7 +32,7 @@ Validation = Annotated[
     Path | None, Option(help="Data to choose settings on. Without it, a tenth is held out.")
 ]
 Store = Annotated[Path | None, Option(help="A folder for checkpoints, to resume from and reuse.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a model, or another run's store.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file, or another run's store.")]
 Json = Annotated[bool, Option("--json", help="Write JSON to standard output.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, notes or summary.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and any job script, and stop.")]

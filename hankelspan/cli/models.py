@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from hankelspan.cli import descriptions, flags
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import aligned, emit, emit_json, note
+from hankelspan.cli.output import aligned, counted, emit, emit_json, note
 from hankelspan.errors import InputError
 from hankelspan.options import Reading
 from hankelspan.text import printable, visible
@@ -153,7 +153,7 @@ def inspect(
     rows, found = descriptions.model_rows(saved), descriptions.model_json(saved)
     if learned := saved.learned:
         shown = " ".join(map(visible, learned.alphabet[:40])) + " …" * (len(learned.alphabet) > 40)
-        corpus = f"{learned.sequences:,} sequences, {learned.symbols:,} symbols"
+        corpus = f"{counted(learned.sequences, 'sequence')}, {counted(learned.symbols, 'symbol')}"
         corpus += f", read as {saved.reading.format}"
         rows = [["Corpus", corpus], ["Alphabet", f"{len(learned.alphabet):,}: {shown}"], *rows]
         found |= {"alphabet": learned.alphabet, "singular_values": learned.singular_values.tolist()}
@@ -172,6 +172,7 @@ def export(
         Path, Argument(metavar="FILE", help=".json for scikit-splearn; .dot for Graphviz.")
     ],
     threshold: Annotated[float, Option(help="Graphviz: leave out weights below this.")] = 0.01,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Write a model's automaton for another tool.
@@ -182,7 +183,7 @@ def export(
     """
     from hankelspan.files import load, write_automaton
 
-    write_automaton(load(model).to_automaton(), file, threshold=threshold)
+    write_automaton(load(model).to_automaton(), file, threshold=threshold, overwrite=overwrite)
 
 
 def _open(

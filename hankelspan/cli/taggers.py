@@ -1,5 +1,6 @@
 """The `tagger` commands."""
 
+from functools import partial
 from typing import Annotated
 
 from typer import Option
@@ -56,12 +57,14 @@ def tag(model: ModelPath, file: File, reading: Reading, quiet: Quiet = False) ->
     from hankelspan import labelling
     from hankelspan.storage.modelfile import read_trained
 
-    (trained, own), unseen = read_trained(model), 0
+    (trained, own), inputs, unseen = read_trained(model), 0, 0
     for sentence, tags in labelling.tag_files(trained, file, own, reading):
+        inputs += len(tags)
         unseen += len(tags) - sum(map(trained.lexicon.knows, sentence.inputs))
         emit(sentence.retagged(tags))
     if unseen:
-        note(f"{unseen:,} inputs were unseen in training.", quiet)
+        layout = " Does each row hold one input, with any tag after a tab?" * (2 * unseen > inputs)
+        note(f"{unseen:,} of {inputs:,} inputs were unseen in training.{layout}", quiet)
 
 
 @with_groups(reading=flags.tagged_reading)
@@ -78,7 +81,7 @@ def evaluate(
     from hankelspan.storage.modelfile import read_trained
 
     trained, own = read_trained(model)
-    found = labelling.evaluate(trained, file, own, reading)
+    found = labelling.evaluate(trained, file, own, reading, partial(note, quiet=quiet))
     rows = [
         [name.replace("_", " "), format(value, ".2%" if "accuracy" in name else ",")]
         for name, value in found.items()
