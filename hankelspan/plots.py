@@ -15,8 +15,8 @@ from hankelspan.spectral.learned import Learned
 from hankelspan.storage.durable import check_writable, replacing
 from hankelspan.text import visible
 
-_STATES = 5
-_ARCS = 12
+_STATES = 4
+_ARCS = 16
 
 
 def plot_model(learned: Learned, path: Path) -> None:
@@ -43,6 +43,7 @@ def _validation(axes: Axes, learned: Learned) -> None:
     axes.set(title="Validation", xlabel="states", ylabel="held-out bits a symbol")
     if not scored:
         axes.text(0.5, 0.5, "nothing was held out", ha="center", transform=axes.transAxes)
+        axes.set(xticks=[], yticks=[])
         return
     for (kind, length), group in groupby(scored, lambda c: (c.kind, c.max_length)):
         states, bits = zip(*((c.states, c.bits) for c in group), strict=True)
@@ -73,11 +74,9 @@ def _leading(learned: Learned) -> tuple[Array, Array]:
 
 def _automaton(axes: Axes, learned: Learned) -> None:
     states, transitions = _leading(learned)
-    places = np.exp(2j * np.pi * (np.arange(len(states)) / len(states) + 0.25))
+    places = np.exp(2j * np.pi * (np.arange(len(states)) / len(states) + 0.375))
     for state, place in zip(states, places, strict=True):
-        axes.add_patch(
-            Circle(_point(place), 0.14, facecolor="#dbe9f6", edgecolor="black", zorder=3)
-        )
+        axes.add_patch(Circle(_point(place), 0.1, facecolor="#dbe9f6", edgecolor="black", zorder=3))
         axes.text(*_point(place), str(state), ha="center", va="center", zorder=4)
     sizes = abs(transitions).max(0, initial=0)
     for flat in np.argsort(-sizes, axis=None)[:_ARCS]:
@@ -88,17 +87,17 @@ def _automaton(axes: Axes, learned: Learned) -> None:
             label = f"{name[:14]}: {weight:.2f}"
             _arc(axes, places[source], places[target], label)
     title = f"{len(states)} of {learned.chosen.states} states, with each arc's heaviest symbol"
-    axes.set(title=title, xlim=(-1.7, 1.7), ylim=(-1.4, 1.6), aspect="equal")
+    axes.set(title=title, xlim=(-1.3, 1.3), ylim=(-1.2, 1.2), aspect="equal")
     axes.set_axis_off()
 
 
 def _arc(axes: Axes, source: complex, target: complex, label: str) -> None:
     if source == target:
-        ends, bend, gap = (source * (1.11 + 0.09j), source * (1.11 - 0.09j)), -1.8, 0
-        middle = source * 1.42
+        ends, bend, gap = (source * (1.08 + 0.06j), source * (1.08 - 0.06j)), -1.8, 0
+        middle = source * 1.34
     else:
         ends, bend, gap = (source, target), 0.15, 15
-        middle = source + 0.42 * (target - source) - 0.075j * (target - source)
+        middle = source + (0.3 - 0.063j) * (target - source)  # on the arc, clear of crossings
     style = {"arrowstyle": "-|>", "mutation_scale": 11, "color": "0.4"}
     style |= {"shrinkA": gap, "shrinkB": gap}
     axes.add_patch(FancyArrowPatch(*map(_point, ends), connectionstyle=f"arc3,rad={bend}", **style))  # type: ignore[arg-type]

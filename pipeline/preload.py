@@ -17,7 +17,8 @@ def _warm() -> None:
     from hankelspan.counting.trie import Trie
     from hankelspan.elimination.exact import reduce_exactly
     from hankelspan.spanning.witnesses import find_witnesses
-    from hankelspan.tasks import selection, work  # noqa: F401
+    from hankelspan.tasks import selection  # noqa: F401
+    from hankelspan.threads import blas
 
     corpus = Corpus.encode(["aa", "ab", "ba", "bb"], "ab")
     trie = Trie(corpus, Hankel("substring", 2), Branch(low=(1, 1)))
@@ -25,7 +26,7 @@ def _warm() -> None:
     trie.size()
     Trie(corpus, Hankel("string"), Branch())  # long windows are sorted by other kernels
     reduce_exactly(Block.count(trie, trie.rows).matrix, 1e9)
-    work.blas()
+    blas()
     import_module("zarr")  # not used: that would start a thread, which a fork loses
 
 

@@ -14,6 +14,7 @@ from hankelspan.pipeline.schedule import schedule
 from hankelspan.results import CorpusSummary, Observer, RunSummary, Stage
 from hankelspan.storage.store import Manifest, Store
 from hankelspan.tasks.work import Receipt, Work
+from hankelspan.threads import blas_threads
 
 
 @dataclass
@@ -68,12 +69,11 @@ class Run:
 
     def _schedule(self, tasks: list[Task]) -> None:
         stage_of = {task.name: self.stages[task.stage] for task in tasks}
-        last = time.perf_counter()
+        all_threads, last = None if self.pool.client else blas_threads(), time.perf_counter()
 
         def work(name: str, alone: bool) -> Work:
             memory = self.pool.memory / (1 if alone else self.pool.threads)
-            cores = "unchanged" if self.pool.client is None else "all" if alone else "one"
-            return Work(self.store.checkpoints, name, memory, cores)
+            return Work(self.store.checkpoints, name, memory, all_threads if alone else 1)
 
         def finished(receipt: Receipt) -> None:
             nonlocal last

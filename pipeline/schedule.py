@@ -14,6 +14,7 @@ from dask.delayed import Delayed
 from hankelspan.cluster.pool import Pool
 from hankelspan.errors import RunError
 from hankelspan.tasks.work import Receipt
+from hankelspan.threads import using
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -23,7 +24,8 @@ def schedule(pool: Pool, nodes: list[Delayed], finished: Callable[[Receipt], Non
     if pool.client:
         _on_cluster(pool.client, pool.check, nodes, finished)
     else:
-        _in_threads(pool.threads, nodes, finished)
+        with using(1):  # BLAS has one limit for the process; tasks that overlap must find this one
+            _in_threads(pool.threads, nodes, finished)
 
 
 def _in_threads(threads: int, nodes: list[Delayed], finished: Callable[[Receipt], None]) -> None:

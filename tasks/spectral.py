@@ -24,6 +24,9 @@ from hankelspan.spectral.window import Window
 from hankelspan.tasks.corpora import Catalogue, View, load_corpus
 from hankelspan.tasks.selection import Matrix, Selected
 from hankelspan.tasks.work import Work
+from hankelspan.threads import blas
+
+_NARROW = 256  # states up to which BLAS's idle threads slow the sparse products more than they help
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,8 @@ def factorise(work: Work, kind: str, blocks: str, states: int, seed: int) -> Fac
     needed = 48 * side * states + (32 * symbols * states**2 if kind == "automaton" else 0)
     task = f"A model of {states:,} states on a basis of {side:,}"
     require_memory(needed, work.memory, task, "Lower --states or --max-length")
-    factors = search.factorise(kind, counted, states, seed)
+    with blas().limit(limits=1 if states <= _NARROW else None):
+        factors = search.factorise(kind, counted, states, seed)
     return Factored(factors, factors.states)
 
 

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from hankelspan.errors import RunError
 from hankelspan.storage.checkpoints import Checkpoints
+from hankelspan.threads import using
 
 T = TypeVar("T")
 
@@ -20,14 +19,13 @@ T = TypeVar("T")
 class Work:
     """A task's surroundings: its checkpoint's name, and the bytes that it may allocate.
 
-    `cores` is what BLAS may use: "all" for a task with no sibling beside it, "one" otherwise, and
-    "unchanged" in the caller's own process.
+    `threads` is how many it may compute on; None stands for all of its worker's cores.
     """
 
     checkpoints: Checkpoints
     name: str
     memory: float
-    cores: str
+    threads: int | None
 
     def load(self, kind: type[T], name: str) -> T:
         return self.checkpoints.load(kind, name)
@@ -54,7 +52,7 @@ def execute(
     reused = facts is not None
     if facts is None:
         try:
-            with blas().limit(limits={"all": _cores(), "one": 1}.get(work.cores), user_api="blas"):
+            with using(work.threads or _cores()):
                 facts = work.checkpoints.publish(work.name, function(work, *arguments))
         except MemoryError:
             raise RunError(
@@ -64,13 +62,6 @@ def execute(
         finally:
             work.checkpoints.report(work.name, None)
     return Receipt(work.name, facts, reused, time.perf_counter() - began)
-
-
-@cache
-def blas() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (the controller sees only libraries that are loaded)
-
-    return ThreadpoolController()
 
 
 @cache

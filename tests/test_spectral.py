@@ -11,14 +11,16 @@ from hankelspan.counting.partition import Branch
 from hankelspan.counting.statistic import Hankel
 from hankelspan.counting.strings import Strings, StringSet
 from hankelspan.counting.trie import Trie
-from hankelspan.spectral import backoff
+from hankelspan.spectral import backoff, products
 from hankelspan.spectral.baumwelch import Distinct, Machine
 from hankelspan.spectral.blocks import Blocks, gather
 from hankelspan.spectral.factors import Factors
 from hankelspan.spectral.ngram import Baseline, Trigrams
 from hankelspan.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, REFITTING, least_states
 from hankelspan.spectral.svd import truncated_svd
+from hankelspan.threads import blas_threads, using
 from tests import oracle
+from tests.helpers import sentences
 
 
 def automaton_of(factors, alphabet):
@@ -140,3 +142,18 @@ def test_the_bigram_baseline_by_hand():
     (rows,) = Baseline(trigrams, 2).distributions(text, np.array([False, True]))
     lower = (np.array([2, 1, 2]) - 0.75) / 5 + 0.75 * 3 / 5 / 3  # distinct symbols before a, b, end
     assert rows[0] == pytest.approx((np.array([1, 2, 1]) - 0.75) / 4 + 0.75 * 3 / 4 * lower)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_sparse_products_against_scipy(threads, monkeypatch):
+    monkeypatch.setattr(products, "_WORTH_A_THREAD", 10)
+    rng = np.random.default_rng(0)
+    sparse, dense = random_array((40, 9), density=0.2, rng=rng).tocsr(), rng.random((9, 5))
+    with using(threads):
+        assert products.times(sparse, dense) == pytest.approx(sparse @ dense)
+
+
+def test_learning_leaves_the_callers_blas_threads_alone():
+    with using(2):
+        hankelspan.learn(sentences(100), max_length=3)
+        assert blas_threads() == 2

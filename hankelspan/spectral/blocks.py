@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from hankelspan.compiled import Array, indices
+from hankelspan.compiled import Array, indices, kernel
 from hankelspan.counting.strings import Strings, StringSet
 from hankelspan.counting.trie import Trie
 
@@ -53,17 +53,42 @@ class Blocks:
     @classmethod
     def assemble(cls, entries: Array, shape: tuple[int, int], symbols: int) -> Blocks:
         prefix, symbol, suffix, value = entries
-        keys = symbol.astype(np.int64) * shape[0] + prefix
-        firsts = np.flatnonzero(np.diff(keys, prepend=-1))  # a row's entries come in runs
-        pairs = np.union1d(np.arange(shape[0]), keys[firsts])
-        rows = np.searchsorted(pairs, keys[firsts]).astype(np.int32)
-        places = np.repeat(rows, np.diff(firsts, append=len(keys))), suffix
-        stacked = csr_array((value, places), (len(pairs), shape[1]))
-        pairs = pairs[shape[0] :]
+        changes = (prefix[1:] != prefix[:-1]) | (symbol[1:] != symbol[:-1])
+        firsts = np.flatnonzero(np.append(True, changes)[: len(prefix)])  # entries come in runs
+        keys = symbol[firsts].astype(np.int64) * shape[0] + prefix[firsts]
+        pairs = np.unique(keys[keys >= shape[0]])
+        rows = np.where(keys < shape[0], keys, shape[0] + np.searchsorted(pairs, keys))
+        order = np.argsort(rows, kind="stable")
+        runs = rows[order], firsts[order], np.append(firsts[1:], len(prefix))[order]
+        pointers, places, values = _add_runs(*runs, suffix, value, shape[0] + len(pairs), shape[1])
+        split = pointers[shape[0]]
+        hankel = csr_array((values[:split], places[:split], pointers[: shape[0] + 1]), shape)
+        rest = values[split:], places[split:], pointers[shape[0] :] - split
         bounds = np.searchsorted(pairs, shape[0] * np.arange(1, symbols + 2))
-        return cls(stacked[: shape[0]], stacked[shape[0] :], pairs % shape[0], bounds)
+        return cls(hankel, csr_array(rest, (len(pairs), shape[1])), pairs % shape[0], bounds)
 
     def damped(self, power: float) -> Blocks:
         """The blocks of f to that power."""
         hankel, shifted = (part.power(power, float) for part in (self.hankel, self.shifted))
         return Blocks(hankel, shifted, self.prefix, self.bounds)
+
+
+@kernel
+def _add_runs(
+    rows: Array, firsts: Array, lasts: Array, columns: Array, counts: Array, height: int, width: int
+) -> tuple[Array, Array, Array]:
+    """CSR arrays from runs of entries, in order of row. Entries in one place are added up."""
+    pointers, latest = np.zeros(height + 1, np.int32), np.full(width, -1, np.int32)
+    places, values = np.empty(len(columns), np.int32), np.empty(len(columns), counts.dtype)
+    row = size = 0
+    for run in range(len(rows)):
+        while row < rows[run]:
+            row += 1
+            pointers[row] = size
+        for at in range(firsts[run], lasts[run]):
+            if latest[columns[at]] < pointers[row]:
+                latest[columns[at]], places[size], values[size] = size, columns[at], 0
+                size += 1
+            values[latest[columns[at]]] += counts[at]
+    pointers[row + 1 :] = size
+    return pointers, places[:size], values[:size]

@@ -1,16 +1,32 @@
 """A sparse matrix times a dense one: several times quicker than SciPy's for wide operands."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, simd_kernel
+from hankelspan.threads import allowed
+
+_WORTH_A_THREAD = 10_000_000  # multiplications
 
 
 def times(sparse: csr_array, dense: Array) -> Array:
     """The product, in the dtype of `dense`."""
     product = np.zeros((sparse.shape[0], dense.shape[1]), dense.dtype)
-    pattern = (part.astype(np.int32, copy=False) for part in (sparse.indptr, sparse.indices))
-    _times(*pattern, sparse.data.astype(dense.dtype), np.ascontiguousarray(dense), product)  # type: ignore[call-arg]
+    pointers, places = (a.astype(np.int32, copy=False) for a in (sparse.indptr, sparse.indices))
+    values, dense = sparse.data.astype(dense.dtype), np.ascontiguousarray(dense)
+
+    def fill(first: int, last: int) -> None:
+        _times(pointers[first : last + 1], places, values, dense, product[first:last])
+
+    if (useful := len(values) * dense.shape[1] // _WORTH_A_THREAD) < 2:
+        fill(0, len(product))
+        return product
+    threads = min(useful, allowed.get())
+    firsts = np.searchsorted(pointers, np.arange(threads) * len(values) // threads)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(fill, firsts, [*firsts[1:], len(product)]))
     return product
 
 

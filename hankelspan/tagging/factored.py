@@ -90,7 +90,7 @@ def _layout(lexicon: Lexicon, f: Features) -> _Layout:
 
 
 def usual_epochs(examples: Examples) -> int:
-    return 12 if len(examples.inputs) < 100_000 else 8
+    return 12 if len(examples.inputs) < 100_000 else 6
 
 
 def train_factored(
