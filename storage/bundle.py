@@ -34,6 +34,10 @@ def attributes_of(files: Files, name: str) -> dict[str, Any]:
     """The group's attributes, once the checksum has matched."""
     if "zarr.json" not in files or files.get(CHECKSUM) != _checksum(files):
         raise DamageError(f"{name} is damaged: it does not match its checksum.")
+    return unchecked_attributes(files)
+
+
+def unchecked_attributes(files: Files) -> dict[str, Any]:
     attributes: dict[str, Any] = json.loads(files["zarr.json"])["attributes"]
     return attributes
 
@@ -61,6 +65,7 @@ async def _write(attributes: dict[str, Any], arrays: dict[str, Any]) -> Files:
             data=array,
             chunks=tuple(chunks),
             compressors=compressor if array.nbytes > _WORTH_COMPRESSING else None,
+            chunk_key_encoding={"name": "default", "separator": "."},  # makes fewer folders
             config={"write_empty_chunks": True},
         )
     return {name: buffer.to_bytes() for name, buffer in buffers.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hankelspan.errors import DamageError
-from hankelspan.storage.bundle import Files, attributes_of, pack, unpack
+from hankelspan.storage.bundle import Files, attributes_of, pack, unchecked_attributes, unpack
 from hankelspan.storage.durable import explained, sync
 
 T = TypeVar("T")
@@ -57,7 +57,7 @@ class Checkpoints:
                 self._rename(draft, name)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-        facts: dict[str, Any] = attributes_of(files, name)["value"]
+        facts: dict[str, Any] = unchecked_attributes(files)["value"]
         return facts
 
     def discard(self, name: str) -> None:

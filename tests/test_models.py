@@ -169,7 +169,7 @@ def test_damaged_and_foreign_models_are_refused(cli, text, write, monkeypatch):
     cli("learn", text, "-m", "m", "-T", 2)
     good = (text.parent / "m").read_bytes()
     with zipfile.ZipFile("m") as source, zipfile.ZipFile("lacking", "w") as copy:
-        for name in [name for name in source.namelist() if "/c/" not in name or "left" not in name]:
+        for name in [name for name in source.namelist() if "/c." not in name or "left" not in name]:
             copy.writestr(name, source.read(name).replace(b'"longest"', b'"longesT"'))
     middle = len(good) // 2
     flipped = write(

@@ -28,7 +28,7 @@ def finished(cli, text):
 def largest_file(folder):
     return max(
         (f for f in folder.rglob("*") if f.is_file()),
-        key=lambda f: ("/c/" in str(f), f.stat().st_size),
+        key=lambda f: (f.name.startswith("c."), f.stat().st_size),
     )
 
 
