@@ -92,6 +92,8 @@ def train_convex(
     table, total = Table.zeros(lexicon.pairs, lengths), Table.zeros(lexicon.pairs, lengths)
     weights = column_weights(lexicon, examples, how.penalty)
     rate, columns = (_HANKEL_RATE, np.append(1, weights)) if how.hankel else (_RATE, weights)
+    # W shortens the moves of frequent pairs. This keeps the mean move that of the plain norm.
+    rate /= np.mean(weights[examples.pairs] ** -2)
     for epoch in range(epochs):
         report(f"epoch {epoch + 1} of {epochs}")
         for number, batch in enumerate(batches, epoch * len(batches) + 1):
