@@ -12,7 +12,7 @@ from hankelspan.errors import InputError
 from hankelspan.options import Reading
 from hankelspan.pipeline.inputs import Input, Sequences, name_of
 from hankelspan.storage.encoding import batches
-from hankelspan.storage.records import Document, Record
+from hankelspan.storage.records import Document, Record, excerpt
 from hankelspan.storage.sources import read_lines
 from hankelspan.storage.tagged import Sentence, join_example, sentences
 from hankelspan.tagging.lexicon import split_pair
@@ -26,32 +26,45 @@ def tag(trained: Trained, sequences: Sequence[Sequence[str]]) -> list[list[str]]
 
 
 def tag_files(
-    trained: Trained, data: Sequences, own: Reading, asked: Reading
+    trained: Trained, data: Sequences, own: Reading, asked: Reading, note: Callable[[str], object]
 ) -> Iterator[tuple[Sentence, list[str]]]:
-    given = Input.of(data)
+    given, notes = Input.of(data), list[str]()
     reading = _reading(given, own, asked)
     for path in given.files:
         lines = read_lines(path, name_of(path), reading.encoding)
         parted = chain(lines, [(0, "")] if path != given.files[-1] else [])
-        stream = sentences(Document(name_of(path), parted, reading))
+        stream = sentences(
+            Document(name_of(path), parted, reading, notes), set(trained.lexicon.tags)
+        )
         while batch := list(islice(stream, 2000)):
             tags = tag(trained, [sentence.inputs for sentence in batch])
             yield from zip(batch, tags, strict=True)
+    for message in notes:
+        note(message)
 
 
 def evaluate(
     trained: Trained, data: Sequences, own: Reading, asked: Reading, note: Callable[[str], object]
 ) -> dict[str, float]:
     given, totals, notes = Input.of(data), Counter[str](), list[str]()
-    in_memory = (Record(n, join_example(n, item)) for n, item in enumerate(given.sequences, 1))
+    words, gold = trained.lexicon.of_words, set[str]()
+    numbered = enumerate(given.sequences, 1)
+    in_memory = (Record(n, join_example(n, item, split=words)) for n, item in numbered)
     records = given.records(_reading(given, own, asked), notes) if given.files else in_memory
     for batch in batches(records):
         corpus, pairs = _encoded([record.symbols for record in batch])
         mistakes = trained.mistakes(corpus, pairs)
         unseen = [False, *(not trained.lexicon.knows(split_pair(pair)[0]) for pair in pairs)]
+        gold.update(split_pair(pair)[1] for pair in pairs)
         totals.update(sequences=len(corpus), symbols=int(corpus.lengths.sum()))
         totals.update(wrong=int(mistakes.sum()), flawed=int((mistakes > 0).sum()))
         totals.update(unseen_symbols=int(np.take(unseen, corpus.text).sum()))
+    if new := gold.difference(trained.lexicon.tags):
+        advice = " Check their letter case, and the column." * (2 * len(new) > len(gold))
+        notes.append(
+            f"Training never saw {len(new):,} of the {len(gold):,} gold tags, such as "
+            f"{excerpt(min(new))}; these count as errors.{advice}"
+        )
     for message in notes:
         note(message)
     if not totals["symbols"]:

@@ -11,7 +11,7 @@ STATES = 10_000
 
 def gigabytes(size: float) -> str:
     """A byte count as people read it."""
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):,.0f} MB"
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, size > 0):,.0f} MB"
 
 
 def require_memory(needed: float, available: float, work: str, remedy: str) -> None:

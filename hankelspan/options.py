@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal, get_args
 
 from hankelspan import limits
@@ -134,8 +134,8 @@ class TaggerOptions:
         _check_whole(self, 1, "states", "epochs", most=limits.STATES)
         _check_whole(self, 2, "order", most=3)
         _check_whole(self, 0, "seed", most=2**32 - 1)
-        if self.tau is not None and not 0 <= self.tau < 1e9:
-            raise InputError(f"--tau is {self.tau}; it must be a number from 0 to 10⁹.")
+        if self.tau is not None and not (isinstance(self.tau, Real) and 0 <= self.tau < 1e9):
+            raise InputError(f"--tau is {self.tau!r}; it must be a number from 0 to 10⁹.")
         if self.penalty is None:
             weighted = (self.method, self.basis) == ("convex", "grams")
             object.__setattr__(self, "penalty", "weighted" if weighted else "nuclear")

@@ -37,6 +37,11 @@ class Request:
         held = None if self.validation is None else Input.of(self.validation)
         if held and bool(held.files) != bool(corpus.files):
             raise InputError("Give the corpus and the validation data both as files, or both not.")
+        if held and (other := held.reading(self.reading, str(reading.format))) != reading:
+            raise InputError(
+                f"The names imply that the corpus is {reading.format} and the validation data "
+                f"{other.format}, but both are read alike. Convert one, or give --format."
+            )
         if not (self.learning or self.tagging or basis.max_length or basis.statistic == "string"):
             basis = replace(basis, max_length=DEFAULT_MAX_LENGTH)
         return Job(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from hankelspan.limits import require_memory
 from hankelspan.options import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.pipeline.designs import plan_learning
 from hankelspan.pipeline.graph import Task
@@ -13,6 +14,8 @@ from hankelspan.pipeline.run import Run
 from hankelspan.results import CorpusSummary
 from hankelspan.spectral.heldout import TOO_SMALL
 from hankelspan.storage.codec import restore
+from hankelspan.tagging.lexicon import split_pair
+from hankelspan.tagging.recovery import recovery_bytes
 from hankelspan.tagging.table import check_table
 from hankelspan.tagging.trained import Setting, Trained, settings_to_try
 from hankelspan.tasks import tagging as tasks
@@ -21,8 +24,7 @@ from hankelspan.tasks.corpora import Catalogue, View
 
 def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Trained]:
     name, catalogue = read_corpus(run, run.manifest.job.sources)
-    if options.method != "factored":
-        check_table(len(catalogue.alphabet) + 2, options.order, run.pool.memory, options.method)
+    _check_size(len(catalogue.alphabet) + 2, options, run.pool.memory)
     tried: list[Setting] = []
     if options.method == "spectral":
         learning = LearnOptions("window", options.states)
@@ -38,6 +40,14 @@ def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Train
     return summarise(run, catalogue), replace(trained, chosen=best if tried else None, tried=tried)
 
 
+def _check_size(pairs: int, options: TaggerOptions, memory: float) -> None:
+    if options.method != "factored":
+        check_table(pairs, options.order, memory, options.method)
+    if options.method == "convex" and options.states:
+        needed = recovery_bytes(pairs, options.order, options.basis == "hankel", options.states)
+        require_memory(needed, memory, f"Recovering {options.states:,} states", "Lower --states")
+
+
 def _fit(view: View, options: TaggerOptions, setting: Setting) -> Task:
     """Named by what decides the result alone, so that a tried setting is not trained again."""
     how = replace(options, tau=None), replace(setting, accuracy=None)
@@ -47,10 +57,23 @@ def _fit(view: View, options: TaggerOptions, setting: Setting) -> Task:
 def _search(run: Run, options: TaggerOptions, name: str, catalogue: Catalogue) -> list[Setting]:
     settings, validation = settings_to_try(options), run.manifest.job.validation
     if validation:
-        fit, held = View(name), View(read_corpus(run, validation)[0])
+        other, contents = read_corpus(run, validation)
+        _compare_tags(run, catalogue, contents)
+        fit, held = View(name), View(other)
     elif len(settings) > 1 and catalogue.symbols >= TOO_SMALL:
         fit, held = View(name, "fit", seed=options.seed), View(name, "held", seed=options.seed)
     else:
+        if len(settings) > 1:
+            run.note(f"The corpus is too small to hold data out, so tau is {settings[0].tau:g}.")
         return settings[:1]
     trials = [Task("assess", tasks.assess_tagger, _fit(fit, options, s), held) for s in settings]
     return [restore(Setting, facts, {}) for facts in run.compute(*trials)]
+
+
+def _compare_tags(run: Run, training: Catalogue, validation: Catalogue) -> None:
+    known, used = ({split_pair(pair)[1] for pair in c.alphabet} for c in (training, validation))
+    if 2 * len(used - known) > len(used):
+        run.note(
+            f"Most tags of the validation data, such as {min(used - known)!r}, are not in the "
+            "training data. Check their letter case, and the order of the columns."
+        )

@@ -1,25 +1,12 @@
 """Event logs: tables in which the rows that share an id form a sequence, in file order."""
 
 import csv
-import re
-import sys
 from collections.abc import Iterator
 from itertools import islice
 
 from hankelspan.errors import InputError
+from hankelspan.storage.cells import LONGEST_CELL, SEPARATORS, from_cell, split_row
 from hankelspan.storage.records import Document, Record, excerpt
-
-_SEPARATORS = ",;\t|"
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
-
-
-def as_cell(symbol: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula. Reading removes it."""
-    return "'" + symbol if _FORMULA.match(symbol) else symbol
-
-
-def _from_cell(cell: str) -> str:
-    return sys.intern(cell[1:] if cell[0] == "'" and _FORMULA.match(cell) else cell)
 
 
 def parse_event_log(document: Document) -> Iterator[Record]:
@@ -53,7 +40,7 @@ def _event(
             raise document.error(number, f"the row has nothing in the column {header[column]!r}.")
         if "\n" in cells[column]:
             raise document.error(number, f"{header[column]!r} spans lines. Is a quote left open?")
-    return cells[columns[0]], _from_cell(cells[columns[1]])
+    return cells[columns[0]], from_cell(cells[columns[1]])
 
 
 def _folded(cells: list[str]) -> list[str]:
@@ -67,10 +54,8 @@ def _find_header(
     reading, seen = document.reading, []
     wanted = _folded([reading.id_column or "", reading.column or ""])
     for number, line in islice(lines, 100):
-        for separator in _SEPARATORS:
-            cells = next(
-                csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []
-            )
+        for separator in SEPARATORS:
+            cells = split_row(line[:LONGEST_CELL], separator)
             header = _folded(cells)
             if all(name and name in header for name in wanted):
                 if any(header.count(name) > 1 for name in wanted):

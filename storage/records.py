@@ -20,6 +20,14 @@ class Record(NamedTuple):
     name: str | None = None
 
 
+class Word(NamedTuple):
+    """A row of tagged text, and whether it begins a sequence."""
+
+    symbol: str
+    tag: str | None
+    opens: bool
+
+
 @dataclass
 class Document:
     """The numbered lines of one file. A parser adds to `notes` what the user should hear."""

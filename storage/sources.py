@@ -70,7 +70,10 @@ def expand(paths: Iterable[str | PathLike[str]]) -> list[Path]:
 def format_of(names: Iterable[str], default: str, tagged: bool) -> str:
     """The format that the files' names imply."""
     implied = ((_implied(name), name) for name in names)
-    found = {f if f and (f == "conllu" or not tagged) else default: name for f, name in implied}
+    found = {
+        "columns" if tagged and format not in (None, "conllu") else format or default: name
+        for format, name in implied
+    }
     if len(found) > 1:
         examples = " and ".join(f"{name} ({format})" for format, name in found.items())
         raise InputError(f"The files' names imply different formats: {examples}. Give --format.")

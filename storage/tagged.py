@@ -1,23 +1,20 @@
-"""Tagged text: `input<TAB>tag` rows with a blank line between sequences, and CoNLL-U."""
+"""Tagged text as sequences: two columns with a blank line between sequences, or CoNLL-U."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 from hankelspan.errors import InputError
-from hankelspan.storage.conllu import COLUMNS, column_number, word_fields
+from hankelspan.storage.columns import Columns
+from hankelspan.storage.conllu import TaggedConllu, note_unfilled
 from hankelspan.storage.records import Document, Record, as_symbols, excerpt
 from hankelspan.tagging.lexicon import join_pair
 
-_QUOTED = re.compile(r'"([^"]|"")+"')
-_HEADER = re.compile(
-    r"(?i)(word|token|input|letter|char|symbol|form)s?\t(tag|label|output|u?pos)s?"
-)
+_OPENING = 100  # lines that show the layout
 
 
 @dataclass
@@ -27,7 +24,7 @@ class Sentence:
     `rows` are its words: (line number, index in `lines`, input, tag or None).
     """
 
-    column: int
+    layout: Columns | TaggedConllu
     lines: list[str] = field(default_factory=list)
     rows: list[tuple[int, int, str, str | None]] = field(default_factory=list)
 
@@ -38,84 +35,81 @@ class Sentence:
     def retagged(self, tags: Sequence[str]) -> str:
         lines = list(self.lines)
         for (_, index, _, _), tag in zip(self.rows, tags, strict=True):
-            fields = lines[index].split("\t")
-            fields[self.column : self.column + 1] = [tag]
-            lines[index] = "\t".join(fields)
+            lines[index] = self.layout.with_tag(lines[index], tag)
         return "".join(line + "\n" for line in lines)
 
 
-def sentences(document: Document) -> Iterator[Sentence]:
-    conllu = document.reading.format == "conllu"
-    column = column_number(document.reading.column) if conllu else 1
-    cut = word_fields if conllu else _cells
-    sentence, opening, closed = Sentence(column), True, False
-    for number, line in document.lines:
-        fields = None
-        if line.strip():
-            fields = cut(document, number, unicodedata.normalize("NFC", line))
-            if opening and not conllu and _HEADER.fullmatch("\t".join(fields or ())):
-                document.notes.append(f"{document.name}, line {number}: skipped as a header.")
-                fields = None
-            opening = False
-            if sentence.rows and (fields and fields[0] == "1" if conllu else closed):
+def sentences(document: Document, tags: Container[str] | None = None) -> Iterator[Sentence]:
+    """Give the known `tags` where rows may lack one."""
+    lines, conllu = iter(document.lines), document.reading.format == "conllu"
+    opening = list(islice(lines, _OPENING))
+    layout = TaggedConllu(document) if conllu else Columns(document, opening, tags)
+    sentence, count, words = Sentence(layout), 1, 0
+    for number, line in chain(opening, lines):
+        if word := layout.word(number, line):
+            if word.opens and sentence.rows:
                 yield sentence
-                sentence = Sentence(column)
-        closed = not line.strip()
-        if fields:
-            symbol = fields[COLUMNS.index("form") if conllu else 0]
-            tag = fields[column] if column < len(fields) else None
-            sentence.rows.append((number, len(sentence.lines), symbol, tag))
+                sentence, count = Sentence(layout), count + 1
+            sentence.rows.append((number, len(sentence.lines), word.symbol, word.tag))
+            words += 1
         sentence.lines.append(line)
-    if not sentence.rows:
+    if not words:
         raise InputError(f"{document.name} is empty: it holds no sequences.")
-    yield sentence
-
-
-def _cells(document: Document, number: int, line: str) -> list[str]:
-    cells = [cell.strip() or cell for cell in line.rstrip().split("\t")]
-    if len(cells) > 2 or not cells[0]:
-        problem = f"{excerpt(line)} is not an input and a tag, parted by one tab."
-        raise document.error(number, f"{problem} Mend the row, or check --format.")
-    if '"' not in line:
-        return cells
-    always = len(cells) == 2 and all(map(_QUOTED.fullmatch, cells))
-    return [_unquoted(cell, always) for cell in cells]
-
-
-def _unquoted(cell: str, always: bool) -> str:
-    """Spreadsheets quote every cell, or only those that hold a quote or a comma."""
-    if _QUOTED.fullmatch(cell) and (always or {'"', ","} & set(cell[1:-1])):
-        return cell[1:-1].replace('""', '"')
-    return cell
-
-
-def parse_pairs(document: Document) -> Iterator[Record]:
-    conllu, lengths = document.reading.format == "conllu", Counter[int]()
-    for sentence in sentences(document):
-        lengths[len(sentence.rows)] += 1
-        for number, index, _, tag in sentence.rows:
-            if tag is None:
-                problem = f"{excerpt(sentence.lines[index])} has no tag column."
-                raise document.error(number, f"{problem} A row is an input, a tab, and a tag.")
-            if conllu and tag == "_" and COLUMNS[sentence.column] == "upos":
-                raise document.error(number, "the word has no UPOS tag. Check --column.")
-        pairs = [join_pair(symbol, str(tag)) for _, _, symbol, tag in sentence.rows]
-        yield Record(sentence.rows[0][0], pairs)
-    if lengths[1] == lengths.total() > 1:
+    if words == count > 1 and not conllu:
         document.notes.append(
             f"{document.name} has a blank line after every row, so each row is a sequence. "
             "Were its line ends doubled?"
         )
+    yield sentence
 
 
-def join_example(number: int, example: Any) -> list[str]:
-    """(inputs, tags) from Python, as a sequence of pairs."""
+def parse_pairs(document: Document) -> Iterator[Record]:
+    tags, first = Counter[str](), None
+    for sentence in sentences(document):
+        first = first or sentence
+        for number, index, _, tag in sentence.rows:
+            if tag is None:
+                problem = sentence.layout.lack_of_tag(sentence.lines[index])
+                title = sentence is first and index == 0 and isinstance(sentence.layout, Columns)
+                raise document.error(number, problem + " If it is a title, remove it." * title)
+        tags.update(str(row[3]) for row in sentence.rows)
+        pairs = [join_pair(symbol, str(tag)) for _, _, symbol, tag in sentence.rows]
+        yield Record(sentence.rows[0][0], pairs)
+    if document.reading.format == "conllu":
+        if list(tags) == ["_"]:
+            note_unfilled(document)
+    elif first and tags.total() >= _OPENING:
+        _note_likely_header(document, first, tags)
+
+
+def _note_likely_header(document: Document, first: Sentence, tags: Counter[str]) -> None:
+    number, index, _, tag = first.rows[0]
+    if tags[str(tag)] == 1 and not "".join(first.lines[:index]).strip():
+        document.notes.append(
+            f"{document.name}, line {number}: no other row has the tag {excerpt(tag)}. "
+            "It is read as data; if it is a header, remove it."
+        )
+
+
+def join_example(number: int, example: Any, split: bool = False) -> list[str]:
+    """(inputs, tags) from Python, as a sequence of pairs. With `split`, a string is cut at white
+    space."""
     try:
-        inputs, tags = map(as_symbols, example)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Sequence {number} is not a pair (inputs, tags): {error}") from None
+        inputs, tags = [] if isinstance(example, str) else list(example)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"Sequence {number} is {excerpt(example)}, not a pair (inputs, tags). Give "
+            "zip(X, y), or files as pathlib.Path."
+        ) from None
+    try:
+        inputs, tags = (
+            as_symbols(side.split() if split and isinstance(side, str) else side)
+            for side in (inputs, tags)
+        )
+    except InputError as error:
+        raise InputError(f"Sequence {number}: {error}") from None
     if len(inputs) != len(tags):
         raise InputError(f"Sequence {number} has {len(inputs)} inputs and {len(tags)} tags.")
-    if "\t" in "".join(tags):
-        raise InputError(f"Sequence {number} has a tag with a tab in it.")
+    if set("".join(tags)) & set("\t\r\n"):
+        raise InputError(f"Sequence {number} has a tag with a tab or a line break in it.")
     return list(map(join_pair, inputs, tags))

@@ -1,13 +1,11 @@
 """Write sequences in any format that can be read."""
 
-import csv
-import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from hankelspan.options import Reading
+from hankelspan.storage.cells import as_cell, join_rows
 from hankelspan.storage.conllu import COLUMNS, column_number
-from hankelspan.storage.eventlog import as_cell
 
 
 def formatted(
@@ -15,20 +13,14 @@ def formatted(
 ) -> Iterator[str]:
     """The text of `count` sequences over an alphabet of `symbols`, which some headers state."""
     if reading.format == "csv":
-        yield _table([(as_cell(str(reading.id_column)), as_cell(str(reading.column)))])
+        yield join_rows([(as_cell(str(reading.id_column)), as_cell(str(reading.column)))])
     elif reading.format in ("pautomac", "abbadingo"):
         yield f"{count} {symbols}\n"
     for number, sequence in enumerate(sequences, 1):
         if reading.format == "csv":
-            yield _table((number, as_cell(symbol)) for symbol in sequence)
+            yield join_rows((number, as_cell(symbol)) for symbol in sequence)
         else:
             yield _record(number, sequence, reading) + "\n"
-
-
-def _table(rows: Iterable[tuple[object, str]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
 
 
 def _record(number: int, sequence: Sequence[str], reading: Reading) -> str:

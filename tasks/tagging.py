@@ -13,7 +13,6 @@ from hankelspan.tagging.convex import Fobos, train_convex
 from hankelspan.tagging.features import Features
 from hankelspan.tagging.lexicon import Examples, Lexicon, build_lexicon
 from hankelspan.tagging.recovery import recover, tabulate
-from hankelspan.tagging.table import Table, check_table
 from hankelspan.tagging.trained import Setting, Trained
 from hankelspan.tagging.transducer import table_of_window
 from hankelspan.tasks.corpora import Catalogue, View, load_corpus
@@ -25,8 +24,13 @@ def fit_tagger(work: Work, view: View, options: TaggerOptions, setting: Setting)
     if options.method == "factored":
         model = _fit_factored(work, lexicon, examples, options, setting.tau)
         return Trained(options.method, lexicon, factored=model, chosen=setting)
-    table = _fit_table(work, lexicon, examples, options, setting.tau)
-    return Trained(options.method, lexicon, table, chosen=setting)
+    penalty, hankel = str(options.penalty), options.basis == "hankel"
+    how = Fobos(setting.tau, options.order, penalty, hankel, options.epochs, options.seed)
+    table, operators = train_convex(lexicon, examples, how, work.report), None
+    if options.states:
+        operators, names = recover(table, options.states), lexicon.pair_names()
+        table = tabulate(operators.named(names), names, table.lengths)
+    return Trained(options.method, lexicon, table, chosen=setting, operators=operators)
 
 
 def _fit_factored(
@@ -37,19 +41,6 @@ def _fit_factored(
     require_memory(needed, work.memory, f"A tagger of rank {rank:,}", "Lower --states")
     how = tau, rank, options.epochs or factored.usual_epochs(examples), options.seed
     return factored.train_factored(lexicon, examples, features, *how, work.report)
-
-
-def _fit_table(
-    work: Work, lexicon: Lexicon, examples: Examples, options: TaggerOptions, tau: float
-) -> Table:
-    penalty, hankel = str(options.penalty), options.basis == "hankel"
-    how = Fobos(tau, options.order, penalty, hankel, options.epochs, options.seed)
-    table = train_convex(lexicon, examples, how, work.report)
-    if not options.states:
-        return table
-    check_table(lexicon.pairs, 3, work.memory / 2, options.method)
-    names = lexicon.pair_names()
-    return tabulate(recover(table, names, options.states), names, table.lengths)
 
 
 def assess_tagger(work: Work, tagger: str, held: View) -> Setting:

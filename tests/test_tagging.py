@@ -205,6 +205,22 @@ def test_an_unseen_word_is_tagged_by_its_shape():
     tagger = hankelspan.train_tagger(examples, tau=1)
     assert tagger.tag([["Is", "zooming"], ["is", "Paris"]]) == [["AUX", "VERB"], ["AUX", "PROPN"]]
     assert tagger.tag(["is zooming"]) == [["AUX", "VERB"]]
+    assert tagger.evaluate([("is zooming", "AUX VERB")])["symbol_accuracy"] == 1
+
+
+def test_an_unseen_word_is_tried_in_other_cases():
+    words = {"NASA": "PROPN", "Bush": "PROPN", "bush": "PLANT", "a": "X", "b": "X", "c": "X"}
+    tagger = hankelspan.train_tagger([(words.keys(), words.values())], method="convex", tau=0.1)
+    assert tagger.tag([["nasa"], ["BUSH"], ["Bush"]]) == [["PROPN"], ["PLANT"], ["PROPN"]]
+
+
+@pytest.mark.parametrize("name", ["convex", "hankel"])
+def test_a_tagger_keeps_the_operator_model_that_it_was_trained_to(name, tmp_path):
+    whole = hankelspan.train_tagger(spelled(100), **METHODS[name])
+    hankelspan.train_tagger(spelled(100), states=6, **METHODS[name]).save(tmp_path / "t")
+    kept = hankelspan.load(tmp_path / "t").to_automaton()
+    assert kept.states == 6
+    assert kept.equivalent(whole.to_automaton(6))
 
 
 def test_the_command_line_writes_the_same_layout_back(cli, write):
@@ -224,19 +240,6 @@ def test_the_command_line_writes_the_same_layout_back(cli, write):
     cli("score", "t", train).refused("is a tagger")
 
 
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        ("a\tA\nb\n", ["line 2", "no tag"]),
-        ("a A\n", ["line 1", "tab"]),
-        ("a\tA\tB\n", ["line 1"]),
-        ("\n\n", ["empty"]),
-    ],
-)
-def test_bad_rows_are_refused(cli, write, content, words):
-    cli("tagger", "train", write("bad.tsv", content), "-m", "t").refused("bad.tsv", *words)
-
-
 @pytest.mark.parametrize(("pairs", "limit"), [(3000, "20GB"), (700, "2GB")])
 def test_a_table_that_is_too_large_is_refused_before_training(cli, write, pairs, limit):
     train = write(
@@ -251,3 +254,27 @@ def test_a_table_that_is_too_large_is_refused_before_training(cli, write, pairs,
 def test_the_weighted_penalty_is_refused_on_a_hankel_basis():
     with pytest.raises(hankelspan.InputError, match="--penalty nuclear"):
         hankelspan.train_tagger(spelled(5), method="convex", basis="hankel", penalty="weighted")
+
+
+@pytest.mark.parametrize(("states", "words"), [(2, "at least 3"), (900, "Lower --states")])
+def test_states_that_cannot_be_recovered_are_refused_before_training(cli, write, states, words):
+    train = write("words.tsv", "".join(f"w{i}\tT{i % 5}\n" for i in range(500)))
+    command = "tagger", "train", train, "-m", "t", "--method", "convex", "--order", 2, "--tau", 1
+    command += "--epochs", 1, "--memory-limit", "1GB", "--states"
+    cli(*command, states, "--store", "s").refused(words)
+    assert not list(train.parent.glob("s/checkpoints/train-*"))
+    assert cli(*command, 10).code == 0
+
+
+@pytest.mark.parametrize(
+    ("examples", "options", "words"),
+    [
+        (["ab"], {}, "not a pair"),
+        ([("ab", ["A"])], {}, "2 inputs and 1 tags"),
+        ([("a", ["A\nB"])], {}, "line break"),
+        (spelled(5), {"tau": "3"}, "must be a number"),
+    ],
+)
+def test_bad_arguments_are_refused(examples, options, words):
+    with pytest.raises(hankelspan.InputError, match=words):
+        hankelspan.train_tagger(examples, **options)

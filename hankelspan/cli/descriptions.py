@@ -41,6 +41,8 @@ def _trained_rows(trained: Trained | None) -> Rows:
     assert trained is not None
     lexicon = trained.lexicon
     sizes = f"{counted(len(lexicon.inputs), 'input')}, {counted(len(lexicon.tags), 'tag')}"
+    if trained.operators:
+        sizes += f", {counted(len(trained.operators.initial), 'state')}"
     rows = [["Tagger", f"{trained.method}, {sizes}"]]
     for setting in trained.tried:
         score = "" if setting.accuracy is None else f": {setting.accuracy:.2%} held out"

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from hankelspan.cli import descriptions, flags
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import aligned, counted, emit, emit_json, note
+from hankelspan.cli.output import aligned, check_not_output, counted, emit, emit_json, note
 from hankelspan.errors import InputError
 from hankelspan.options import Reading
 from hankelspan.text import printable, visible
@@ -192,6 +192,7 @@ def _open(
     from hankelspan.scoring import records_of
     from hankelspan.storage.modelfile import read_learned
 
+    check_not_output(file)
     learned, own = read_learned(model)
     return learned, records_of(file, own, asked, partial(note, quiet=quiet))
 

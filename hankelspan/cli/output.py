@@ -2,12 +2,14 @@
 
 import json
 import os
+import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-from hankelspan.errors import RunError
+from hankelspan.errors import InputError, RunError
 from hankelspan.text import printable
 
 Rows = list[list[str]]
@@ -29,6 +31,17 @@ def _writing() -> Iterator[None]:
         if isinstance(error, BrokenPipeError):
             raise Stopped(0) from None
         raise RunError(f"Cannot write to standard output: {error.strerror}.") from None
+
+
+def check_not_output(data: Path) -> None:
+    """A command that streams would read its own results for ever."""
+    from hankelspan.storage.sources import STDIN, expand
+
+    for file in expand([data]):
+        with suppress(OSError):  # reading says what is wrong with the file
+            source = os.fstat(0) if str(file) == STDIN else file.stat()
+            if stat.S_ISREG(source.st_mode) and os.path.samestat(source, os.fstat(1)):
+                raise InputError(f"{file} is both the input and the output. Write to another file.")
 
 
 def emit(text: str) -> None:

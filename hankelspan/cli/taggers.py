@@ -7,7 +7,7 @@ from typer import Option
 
 from hankelspan.cli import flags
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import aligned, emit, emit_json, note
+from hankelspan.cli.output import aligned, check_not_output, emit, emit_json, note
 from hankelspan.cli.runs import start
 from hankelspan.options import Cluster, Penalty, Reading, TableBasis, TaggerMethod, TaggerOptions
 
@@ -57,13 +57,16 @@ def tag(model: ModelPath, file: File, reading: Reading, quiet: Quiet = False) ->
     from hankelspan import labelling
     from hankelspan.storage.modelfile import read_trained
 
-    (trained, own), inputs, unseen = read_trained(model), 0, 0
-    for sentence, tags in labelling.tag_files(trained, file, own, reading):
+    check_not_output(file)
+    (trained, own), inputs, unseen, strange = read_trained(model), 0, 0, 0
+    lexicon, tell = trained.lexicon, partial(note, quiet=quiet)
+    for sentence, tags in labelling.tag_files(trained, file, own, reading, tell):
         inputs += len(tags)
-        unseen += len(tags) - sum(map(trained.lexicon.knows, sentence.inputs))
+        unseen += len(tags) - sum(map(lexicon.knows, sentence.inputs))
+        strange += len(tags) - sum(map(lexicon.knows_in_any_case, sentence.inputs))
         emit(sentence.retagged(tags))
     if unseen:
-        layout = " Does each row hold one input, with any tag after a tab?" * (2 * unseen > inputs)
+        layout = " Does each row hold one input, with any tag after a tab?" * (2 * strange > inputs)
         note(f"{unseen:,} of {inputs:,} inputs were unseen in training.{layout}", quiet)
 
 

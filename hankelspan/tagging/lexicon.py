@@ -69,22 +69,33 @@ class Lexicon:
         pairs = zip(owners[1:], self.tag_of[1:], strict=True)
         return ["", *(join_pair(names[owner], self.tags[tag - 1]) for owner, tag in pairs)]
 
+    @property
+    def of_words(self) -> bool:
+        return 2 * sum(len(symbol) > 1 for symbol in self.inputs) > len(self.inputs)
+
     def knows(self, symbol: str) -> bool:
         return symbol in self._numbers
+
+    def knows_in_any_case(self, symbol: str) -> bool:
+        return symbol.lower() in self._lowered
 
     def numbers(self, symbols: Sequence[str]) -> Array:
         """0, and then each symbol's input: itself, itself in another case, or its class."""
         return np.array([0, *map(self._number, symbols)], np.int32)
 
     def _number(self, symbol: str) -> int:
-        for spelling in (symbol, symbol.lower(), symbol.upper()[: 2 if len(symbol) == 1 else 0]):
-            if spelling in self._numbers:
-                return self._numbers[spelling]
+        if number := self._numbers.get(symbol) or self._lowered.get(symbol.lower()):
+            return number
         return next(self._classes[name] for name in _shapes(symbol) if name in self._classes)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {symbol: number for number, symbol in enumerate(self.inputs, 1)}
+
+    @cached_property
+    def _lowered(self) -> dict[str, int]:
+        """Of the inputs that differ only in case, the one in lower case wins."""
+        return {symbol.lower(): number for symbol, number in self._numbers.items()} | self._numbers
 
     @cached_property
     def _classes(self) -> dict[str, int]:

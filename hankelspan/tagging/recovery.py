@@ -1,6 +1,7 @@
 """Between a table of k-gram scores and the operator model that computes it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,21 +10,34 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.tagging.table import Table
 
-Operators = tuple[Array, Array, Array]
+
+@dataclass(frozen=True)
+class Operators:
+    """An operator model in the form that is stored, with a matrix for each pair's number."""
+
+    initial: Array
+    matrices: Array
+    final: Array
+
+    def named(self, names: Sequence[str]) -> Automaton:
+        return Automaton(self.initial, dict(zip(names, self.matrices, strict=True)), self.final)
 
 
-def recover(table: Table, names: Sequence[str], states: int | None) -> Automaton:
-    """An automaton of at most `states` states; with None, one that gives the table exactly."""
+def recovery_bytes(pairs: int, order: int, hankel: bool, states: int | None) -> int:
+    """The memory of the operators, and of their copy in an `Automaton`. Refuses too few states."""
+    if not hankel and states is not None and states <= order:
+        raise InputError(f"--states must be at least {order + 1} for this table.")
+    full = pairs + 1 if hankel else (order - 1) * pairs + 2
+    return 16 * pairs * min(states or full, full) ** 2
+
+
+def recover(table: Table, states: int | None) -> Operators:
+    """A model of at most `states` states; with None, one that gives the table exactly."""
     one, two, three = (gram.astype(np.float64) for gram in table.grams)
     if len(table.lengths) > 1:
-        initial, operators, final = _spectral(one, two, three, states or len(one) + 1)
-    else:
-        layers = table.lengths[0] - 1
-        if states is not None and states < layers + 2:
-            raise InputError(f"--states must be at least {layers + 2} for this table.")
-        width = len(names) if states is None else (states - 2) // layers
-        initial, operators, final = _layered(three if three.size else two, width)
-    return Automaton(initial, dict(zip(names, operators, strict=True)), final)
+        return _spectral(one, two, three, states or len(one) + 1)
+    grams = three if three.size else two
+    return _layered(grams, len(grams) if states is None else (states - 2) // (grams.ndim - 1))
 
 
 def tabulate(automaton: Automaton, names: Sequence[str], lengths: list[int]) -> Table:
@@ -46,14 +60,16 @@ def tabulate(automaton: Automaton, names: Sequence[str], lengths: list[int]) -> 
 def _spectral(one: Array, two: Array, three: Array, states: int) -> Operators:
     """The textbook formula, on the basis of ε and the single pairs."""
     hankel = np.block([[np.zeros((1, 1)), one[None]], [one[:, None], two]])
-    shifted = np.zeros((len(one), *hankel.shape))
-    shifted[:, 0, 0], shifted[:, 0, 1:], shifted[:, 1:, 0] = one, two, two.T
-    if three.size:
-        shifted[:, 1:, 1:] = three.transpose(1, 0, 2)
     left, values, right = np.linalg.svd(hankel)
     kept = max(min(states, int((values > 1e-10 * values[0]).sum())), 1)
     left, right = left[:, :kept] / np.maximum(values[:kept], 1e-300), right[:kept].T
-    return hankel[0] @ right, left.T @ shifted @ right, hankel[:, 0] @ left
+    shifted, matrices = np.zeros_like(hankel), np.empty((len(one), kept, kept))
+    for pair in range(len(one)):
+        shifted[0, 0], shifted[0, 1:], shifted[1:, 0] = one[pair], two[pair], two[:, pair]
+        if three.size:
+            shifted[1:, 1:] = three[:, pair]
+        matrices[pair] = left.T @ shifted @ right
+    return Operators(hankel[0] @ right, matrices, hankel[:, 0] @ left)
 
 
 def _layered(grams: Array, width: int) -> Operators:
@@ -70,7 +86,7 @@ def _layered(grams: Array, width: int) -> Operators:
         first = _leading(grams.reshape(pairs, -1).T, width)
         operators[:, 0, 1 : width + 1] = first
         operators[:, 1 : width + 1, width + 1 : -1] = first.T @ grams.transpose(1, 0, 2) @ last
-    return np.eye(states)[0], operators, np.eye(states)[-1]
+    return Operators(np.eye(states)[0], operators, np.eye(states)[-1])
 
 
 def _leading(matrix: Array, count: int) -> Array:

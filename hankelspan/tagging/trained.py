@@ -12,6 +12,7 @@ from hankelspan.counting.corpus import Corpus
 from hankelspan.options import TaggerOptions
 from hankelspan.tagging.factored import Factored
 from hankelspan.tagging.lexicon import Lexicon, split_pair
+from hankelspan.tagging.recovery import Operators
 from hankelspan.tagging.table import Table
 
 _TAUS = {
@@ -38,7 +39,10 @@ def settings_to_try(options: TaggerOptions) -> list[Setting]:
 
 @dataclass(frozen=True)
 class Trained:
-    """One of `table` and `factored` is set. `chosen` is the winner among `tried`."""
+    """One of `table` and `factored` is set. `chosen` is the winner among `tried`.
+
+    With `operators`, the table holds that model's weights.
+    """
 
     method: str
     lexicon: Lexicon
@@ -46,6 +50,7 @@ class Trained:
     factored: Factored | None = None
     chosen: Setting | None = None
     tried: list[Setting] = field(default_factory=list)
+    operators: Operators | None = None
 
     def tag_numbers(self, text: Array, symbols: Sequence[str]) -> Array:
         """Each place's tag, counted from 1, for a `Corpus.text` over the input `symbols`."""
