@@ -20,6 +20,9 @@ LAYOUTS = {
     "quoted": ("", '"{}"\t"{}"', ""),
     "quoted comma": ('"word","tag"\n', '"{}","{}"', ""),
     "title": ("My words\n\nWord\tPOS tag\n", "{}\t{}", "\t"),
+    "swapped": ("tag\tword\n", "{1}\t{0}", ""),
+    "more columns": ("no,POS,word,remark\n", "-1,{1},{0},", ",,,"),
+    "more quoted columns": ('"word"\t"tag"\t"remark"\n', '"{}"\t"{}"\t"x"', ""),
     "joined files": ("word\ttag\n", "{}\t{}", "word\ttag"),
 }
 CONLLU = "1\tc\t_\t%s\t_\t_\t_\t_\t_\t_\n"
@@ -51,6 +54,8 @@ def test_what_goes_into_a_spreadsheet_stays_text(cli, write, tagger):
     tagged = cli("tagger", "tag", tagger, write("in.csv", 'word,tag\n=1+1\n","\nc\ne\n')).out
     assert [row.rpartition(",")[0] for row in tagged.splitlines()[1:3]] == ["'=1+1", '","']
     assert tagged.endswith("e,'-\n")
+    tagged = cli("tagger", "tag", tagger, write("in.csv", "no,tag,word\n-1,,t\n")).out
+    assert tagged == "no,tag,word\n-1,T,t\n"
 
 
 def test_an_input_that_holds_a_separator_stays_whole(cli, write, tagger):
@@ -73,7 +78,7 @@ def test_quoted_inputs_without_tags(cli, write, tagger):
         ("a.tsv", "a\tA\tB\n", [], ["a.tsv, line 1"]),
         ("a.tsv", "\n\n", [], ["a.tsv", "empty"]),
         ("a.tsv", "word\ttag\n", [], ["a.tsv", "empty"]),
-        ("a.tsv", "Tag\tWord\nA\ta\n", [], ["a.tsv, line 1", "Swap"]),
+        ("a.tsv", "Word\tPOS\tTag\na\tA\tB\n", [], ["a.tsv, line 1", "'POS' and 'Tag'"]),
         ("a.csv", "a,A\nb,B\nc\n", [], ["a.csv, line 3", "no tag", "comma"]),
         ("a.csv", "a,A\nb,B\n,,C\n", [], ["a.csv, line 3", "comma"]),
         ("a.conllu", CONLLU % "", [], ["a.conllu, line 1", "no UPOS"]),
