@@ -2,42 +2,36 @@
 
 import argparse
 import warnings
-from collections.abc import Callable
 from pathlib import Path
+from pkgutil import resolve_name
 
-from benchmarks import (
-    contests,
-    em,
-    growth,
-    methods,
-    projection,
-    scale,
-    selection,
-    soak,
-    tagging,
-    text,
-)
 from benchmarks.bench import Bench
 
-BENCHMARKS: dict[str, Callable[[Bench], str]] = {
-    "ranks": selection.ranks,
-    "selection": selection.alone,
-    "command": selection.whole_command,
-    "scale": scale.scale,
-    "billion": scale.billion,
-    "projection": projection.projection,
-    "growth": growth.growth,
-    "methods": methods.time_against_length,
-    "rivals": methods.rival_ranks,
-    "gamma": methods.against_gamma,
-    "pautomac": contests.pautomac,
-    "spice": contests.spice,
-    "text": text.bits,
-    "em": em.against_em,
-    "splearn": text.against_splearn,
-    "convex": tagging.convex,
-    "factored": tagging.factored,
-    "soak": soak.soak,
+BENCHMARKS = {
+    "ranks": "selection:ranks",
+    "selection": "selection:alone",
+    "command": "selection:whole_command",
+    "scale": "scale:scale",
+    "billion": "scale:billion",
+    "projection": "projection:projection",
+    "growth": "growth:growth",
+    "methods": "methods:time_against_length",
+    "rivals": "methods:rival_ranks",
+    "gamma": "methods:against_gamma",
+    "pautomac": "contests:pautomac",
+    "spice": "contests:spice",
+    "text": "text:bits",
+    "em": "em:against_em",
+    "splearn": "text:against_splearn",
+    "convex": "tagging:convex",
+    "factored": "tagging:factored",
+    "detector": "detection:detector",
+    "classifier": "classification:classifier",
+    "activities": "processes:next_activity",
+    "regressor": "regression:regressor",
+    "transducer": "transduction:transducer",
+    "distill": "distilling:distill",
+    "soak": "soak:soak",
 }
 
 
@@ -54,7 +48,7 @@ def main() -> None:
     warnings.simplefilter("ignore", UserWarning)
     with Bench.open(arguments.small, arguments.docs, arguments.released, arguments.large) as bench:
         for name in arguments.names or BENCHMARKS:
-            section = BENCHMARKS[name](bench)
+            section = resolve_name(f"benchmarks.{BENCHMARKS[name]}")(bench)
             print(f"## {name}\n\n{section}\n", flush=True)
             bench.publish(name, section)
 

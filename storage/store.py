@@ -13,8 +13,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from hankelspan.errors import InputError
+from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.options.reading import Reading
+from hankelspan.options.solving import SolverOptions
 from hankelspan.paths import as_path, is_remote
 from hankelspan.storage.backend import Backend, Disk
 from hankelspan.storage.bucket import Bucket
@@ -46,9 +48,13 @@ class Job:
     overwrite: bool = False
     notes: list[str] = field(default_factory=list)
     split_strings: bool = False
+    solving: SolverOptions | None = None
+    distilling: DistillOptions | None = None
 
     @property
     def command(self) -> str:
+        if self.solving or self.distilling:
+            return f"{self.solving.kind} train" if self.solving else "distill"
         return "tagger train" if self.tagging else "learn" if self.learning else "basis"
 
 

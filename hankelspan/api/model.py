@@ -31,6 +31,7 @@ class Layout(TypedDict, total=False):
 
     column: str | None
     id_column: str | None
+    time_column: str | None
     keep_blank: bool
     padding: Any
     lengths: Iterable[int] | None
@@ -177,9 +178,11 @@ class Model(Saved):
     def _read(
         self, data: Sequences, format: Format | None, encoding: str, column: str | None = None,
         id_column: str | None = None, keep_blank: bool = False, padding: Any = None,
-        lengths: Iterable[int] | None = None,
+        lengths: Iterable[int] | None = None, time_column: str | None = None,
     ) -> Iterator[Record]:  # fmt: skip
-        asked = Reading(format, encoding, column, id_column, keep_blank=keep_blank)
+        asked = Reading(
+            format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
+        )
         return self._records(data, asked, padding=padding, lengths=lengths)
 
     def _records(self, data: Sequences, asked: Reading, **shape: Any) -> Iterator[Record]:

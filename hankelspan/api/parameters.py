@@ -44,6 +44,7 @@ _SHARED = {
     "encoding": "The files' text encoding.",
     "column": "The column of symbols, or for a tagger of tags, in a table or a data frame.",
     "id_column": "The column that groups rows into sequences.",
+    "time_column": "The column of times that orders the events of a case.",
     "input_column": "The column of a tagger's inputs.",
     "keep_blank": "Read a blank line as an empty sequence.",
     "padding": "The value that fills rows up, such as -1 or NaN. It is cut from both ends.",

@@ -46,6 +46,7 @@ def basis(
     encoding: str = "utf-8",
     column: str | None = None,
     id_column: str | None = None,
+    time_column: str | None = None,
     keep_blank: bool = False,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
@@ -60,7 +61,9 @@ def basis(
     """
     seed = whole_seed(seed)
     how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
-    asked = Reading(format, encoding, column, id_column, keep_blank=keep_blank)
+    asked = Reading(
+        format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
+    )
     corpus, reading = sequences_of(corpus, asked, padding, lengths)
     runner = _runner(store, cluster, progress)
     outcome = runner.start(corpus=corpus, reading=reading, basis=how, overwrite=overwrite)
@@ -89,6 +92,7 @@ def learn(
     encoding: str = "utf-8",
     column: str | None = None,
     id_column: str | None = None,
+    time_column: str | None = None,
     keep_blank: bool = False,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
@@ -101,7 +105,9 @@ def learn(
     seed = whole_seed(seed)
     how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
     learning = o.LearnOptions(kind, None if states == "auto" else states, refine, hmm)
-    asked = Reading(format, encoding, column, id_column, keep_blank=keep_blank)
+    asked = Reading(
+        format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
+    )
     arrange = partial(sequences_of, reading=asked, padding=padding)
     data = _data(arrange(corpus, lengths=lengths), validation, arrange)
     runner = _runner(store, cluster, progress)
@@ -164,6 +170,7 @@ def add(
     *,
     column: str | None = None,
     id_column: str | None = None,
+    time_column: str | None = None,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
     cluster: Where = None,
@@ -176,9 +183,14 @@ def add(
     column: The column of symbols in a data frame.
     id_column: The column that groups a data frame's rows into sequences.
     """
-    data, rest = sequences_of(corpus, Reading(column=column, id_column=id_column), padding, lengths)
+    data, rest = sequences_of(
+        corpus,
+        Reading(column=column, id_column=id_column, time_column=time_column),
+        padding,
+        lengths,
+    )
     if rest != Reading():
-        raise InputError("More files are read as the first were; leave out column and id_column.")
+        raise InputError("More files are read as the first were; leave out the columns.")
     outcome = _runner(store, cluster, progress).add(data)
     return cast("Basis | Model", _product(outcome, progress))
 

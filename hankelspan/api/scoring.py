@@ -60,7 +60,7 @@ def records_of(
 
 
 def with_columns(asked: Reading, own: Reading) -> Reading:
-    names = "column", "id_column", "input_column", "keep_blank"
+    names = "column", "id_column", "input_column", "time_column", "keep_blank"
     return replace(asked, **{name: getattr(asked, name) or getattr(own, name) for name in names})
 
 
@@ -87,7 +87,7 @@ def samples(
 
 def encoded(learned: Learned, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
     for batch in batches(records, 1 << 19):
-        yield batch, Corpus.encode([record.symbols for record in batch], learned.alphabet)
+        yield batch, learned.encode([record.symbols for record in batch])
 
 
 def unseen_counts(corpus: Corpus) -> Array:

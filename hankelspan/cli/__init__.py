@@ -24,12 +24,7 @@ tagger = typer.Typer(help="Train, apply and evaluate a sequence tagger.", **_SET
 for command in (
     runs.basis,
     runs.learn,
-    models.score,
-    models.predict,
-    models.evaluate,
-    models.sample,
-    models.inspect,
-    models.export,
+    *models.COMMANDS,
     stores.status,
     runs.resume,
     runs.add,

@@ -174,3 +174,6 @@ def _open(model: str, quiet: bool) -> "ModelFile":
 
 def _place(record: "Record") -> dict[str, object]:
     return {"line": record.line} | ({} if record.name is None else {"id": record.name})
+
+
+COMMANDS = score, predict, evaluate, sample, inspect, export

@@ -20,11 +20,16 @@ def reading(
     encoding: Encoding = "utf-8",
     column: Column = None,
     id_column: Annotated[str | None, Option(help="The csv column that groups rows.")] = None,
+    time_column: Annotated[
+        str | None, Option(help="The column of times that orders the events of a case.")
+    ] = None,
     keep_blank: Annotated[
         bool, Option("--keep-blank", help="Read a blank line of chars or tokens as a sequence.")
     ] = False,
 ) -> Reading:
-    return Reading(format, encoding, column, id_column, keep_blank=keep_blank)
+    return Reading(
+        format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
+    )
 
 
 def tagged_reading(

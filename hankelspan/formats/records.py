@@ -21,11 +21,12 @@ OPENING = 100  # lines that show how a file was saved
 
 
 class Record(NamedTuple):
-    """A sequence, the line where it begins, and its name if the format gives one."""
+    """A sequence, the line where it begins, and any name and label that the format gives."""
 
     line: int
     symbols: Sequence[str]
     name: str | None = None
+    label: str | None = None
 
 
 @dataclass

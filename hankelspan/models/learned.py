@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hankelspan.compiled import Array
+from hankelspan.counting.corpus import Corpus
 from hankelspan.models.kind import Candidate, Predictor
 from hankelspan.models.ngram import Trigrams
 from hankelspan.models.unseen import surcharges
@@ -29,6 +31,9 @@ class Learned:
     singular_values: Array
     trigrams: Trigrams
     predictor: Predictor
+
+    def encode(self, sequences: Sequence[Sequence[str]]) -> Corpus:
+        return Corpus.encode(sequences, self.alphabet)
 
     def scores(self, text: Array) -> Array:
         """The log-probability of each of `text[1:]`, unseen symbols included."""

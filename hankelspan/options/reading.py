@@ -48,6 +48,8 @@ class Reading:
     tagged: bool = False
     keep_blank: bool = False
     input_column: str | None = None
+    time_column: str | None = None
+    label_column: str | None = None
 
     def __post_init__(self) -> None:
         check_choices(self, format=TaggedFormat if self.tagged else Format)

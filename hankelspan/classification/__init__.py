@@ -1,0 +1,1 @@
+"""The classifier: calibrated probabilities of a sequence's label."""

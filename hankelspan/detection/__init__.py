@@ -1,0 +1,1 @@
+"""The detector: how strange a sequence is, from normal sequences alone."""

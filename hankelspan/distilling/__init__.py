@@ -1,0 +1,1 @@
+"""An automaton from queries to a function."""

@@ -1,0 +1,42 @@
+"""What a detector, a classifier, a regressor or a transducer is trained with."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
+
+from hankelspan import limits
+from hankelspan.errors import InputError
+from hankelspan.options.checks import check_choices, check_whole
+
+RegressorMethod = Literal["auto", "direct", "completion"]
+
+# Each line names a `Solver`, which is imported only once it is used.
+SOLVERS = {
+    "detector": "hankelspan.detection.detector:Detecting",
+    "classifier": "hankelspan.classification.classifier:Classifying",
+    "regressor": "hankelspan.regression.regressor:Regressing",
+    "transducer": "hankelspan.transduction.transducer:Transducing",
+}
+
+
+@dataclass(frozen=True)
+class SolverOptions:
+    """`false_alarms` is the detector's; `method` and `states` are the regressor's."""
+
+    kind: str
+    seed: int = 0
+    false_alarms: float = 0.01
+    method: RegressorMethod = "auto"
+    states: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choices(self, method=RegressorMethod)
+        check_whole(self, 1, "states", most=limits.STATES)
+        check_whole(self, 0, "seed", most=2**32 - 1)
+        if not (isinstance(self.false_alarms, Real) and 0 < self.false_alarms < 1):
+            raise InputError(
+                f"--false-alarms is {self.false_alarms!r}; it must be a share between 0 and 1, "
+                "such as 0.01."
+            )

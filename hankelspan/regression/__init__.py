@@ -1,0 +1,1 @@
+"""The regressor: a weighted automaton from strings labelled with numbers."""

@@ -1,0 +1,104 @@
+"""What a solver has to do. A solver is a subclass of `Solver`, and a line in `SOLVERS`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Self
+
+from hankelspan.errors import InputError
+from hankelspan.models.automaton import Automaton
+from hankelspan.options.solving import SOLVERS, SolverOptions
+from hankelspan.solving.examples import Examples
+
+Result = dict[str, Any]
+"""What is said of one sequence: the keys that `apply --json` adds, with plain values."""
+
+Note = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One task of a training. It is given the trials of the earlier settings that it `needs`, by
+    their places in the order of planning. `score` is set once it has run."""
+
+    name: str
+    values: dict[str, Any] = field(default_factory=dict)
+    needs: list[int] = field(default_factory=list)
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What a task leaves: a held-out score if it has one, higher being better. A solver's own
+    subclass adds what was fitted, in fields with defaults."""
+
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """What the driver knows of the examples, which it never loads."""
+
+    examples: int
+    symbols: int
+    alphabet: int
+
+
+class Solver(ABC):
+    """A subclass is a frozen dataclass, whose fields are what a model file stores. The pipeline
+    calls the class methods in the order in which they stand here."""
+
+    kind: ClassVar[str]  # its key in SOLVERS
+    trial: ClassVar[type[Trial]]  # what `attempt` returns
+    version: ClassVar[int] = 1  # raise it when its trials or its training change
+
+    @staticmethod
+    def of_kind(kind: str) -> type[Solver]:
+        found: type[Solver] = resolve_name(SOLVERS[kind])
+        return found
+
+    @classmethod
+    @abstractmethod
+    def check(cls, examples: Examples, options: SolverOptions, note: Note) -> None:
+        """Refuse examples that nothing can be learnt from, and note what the user should know."""
+
+    @classmethod
+    @abstractmethod
+    def plan(cls, sizes: Sizes, options: SolverOptions, done: Sequence[Setting]) -> list[Setting]:
+        """The next round of tasks, which run side by side. None ends the training."""
+
+    @classmethod
+    @abstractmethod
+    def attempt(
+        cls, examples: Examples, options: SolverOptions, setting: Setting, needs: Sequence[Any],
+        report: Note,
+    ) -> Trial:  # fmt: skip
+        """One task. `report` tells `status` how far it has come."""
+
+    @classmethod
+    @abstractmethod
+    def assemble(
+        cls, examples: Examples, options: SolverOptions, done: Sequence[Setting],
+        trials: Sequence[Any],
+    ) -> Self:  # fmt: skip
+        """The model, from every setting and its trial."""
+
+    @abstractmethod
+    def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
+        """Each sequence's result, whatever else is in the batch. `top` asks for alternatives."""
+
+    @abstractmethod
+    def measure(
+        self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]
+    ) -> dict[str, Any]:
+        """What `evaluate --json` prints."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """What `inspect --json` prints: plain values, the most telling first."""
+
+    def to_automaton(self) -> Automaton:
+        raise InputError(f"A {self.kind} is no single automaton, so it has none to export.")

@@ -1,0 +1,1 @@
+"""The transducer: one sequence from another, learnt from pairs that are not aligned."""
