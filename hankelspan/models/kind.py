@@ -147,6 +147,11 @@ class Predictor(ABC):
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
         """Whole distributions, in blocks, at the places of `text[1:]` where `wanted` is true."""
 
+    def likeliest(self, text: Array) -> Array:
+        """The outcome of the greatest probability at each place of `text[1:]`."""
+        blocks = self.distributions(text, np.ones(len(text) - 1, bool))
+        return np.concatenate([rows.argmax(axis=1) for rows in blocks])
+
     @abstractmethod
     def begin(self, count: int) -> Array:
         """The memory of `count` empty sequences, a row each."""
