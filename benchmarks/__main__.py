@@ -19,7 +19,7 @@ BENCHMARKS = {
     "rivals": "methods:rival_ranks",
     "gamma": "methods:against_gamma",
     "pautomac": "contests:pautomac",
-    "spice": "contests:spice",
+    "spice": "spice:spice",
     "text": "text:bits",
     "em": "em:against_em",
     "splearn": "text:against_splearn",

@@ -1,4 +1,4 @@
-"""PAutomaC and SPiCe, with default settings."""
+"""PAutomaC, with default settings."""
 
 import csv
 from pathlib import Path
@@ -7,8 +7,6 @@ from statistics import median
 import hankelspan
 from benchmarks.bench import Bench, table
 from benchmarks.measure import command
-
-SPICE_WINNER = 4.148  # published: its scores on these six problems, summed
 
 
 def _published(folder: Path) -> list[dict[str, str]]:
@@ -50,20 +48,3 @@ def pautomac(bench: Bench) -> str:
         )
     header = ["problem", "Sp2Learn", "winner", "spectral", "`--refine`", "kind, length, states"]
     return table(header, rows)
-
-
-def spice(bench: Bench) -> str:
-    folder, rows, scores = bench.data / "spice", [], []
-    peers = "trigram", "spectral", "lstm", "mlp"
-    for known in _published(folder)[bench.pick(slice(None), slice(1, 2))]:
-        stem = folder / f"{known['problem']}.spice"
-        model, chosen = _learn(bench, Path(f"{stem}.train"))
-        result = model.evaluate(
-            f"{stem}.prefix.public", targets=f"{stem}.target.public", baselines=False
-        )
-        scores.append([*(float(known[peer]) for peer in peers), result.ndcg5 or 0])
-        rows.append([known["problem"], *(f"{score:.3f}" for score in scores[-1]), chosen])
-    rows.append(["**sum**", *(f"{sum(column):.3f}" for column in zip(*scores, strict=True)), ""])
-    header = ["problem", "trigram", "spectral", "LSTM", "MLP", "hankelspan"]
-    winner = f"The competition's winner has a published sum of {SPICE_WINNER} on the six problems."
-    return f"{table([*header, 'kind, length, states'], rows)}\n\n{winner}"
