@@ -13,7 +13,7 @@ from hankelspan.errors import InputError
 from hankelspan.formats.blocks import block_between, blocks_of, encode_block, splits
 from hankelspan.formats.encoding import Shard, encoded, gathered
 from hankelspan.formats.files import decompressed, is_compressed
-from hankelspan.formats.parsing import read_records
+from hankelspan.formats.parsing import begins_with_ids, read_records
 from hankelspan.options.reading import Reading
 from hankelspan.storage.sources import Source
 from hankelspan.tasks.work import Work
@@ -60,8 +60,9 @@ class _Reader:
         """Only the whole file can give an error's line, or be called empty. If it reads well, a
         first block that was refused has merely begun with blank lines."""
         notes, counts = self.notes if first else None, Counter[str]()
+        ids = not first and self._has_ids(source)
         try:
-            shards = encode_block(block, source.name, self.reading, notes, counts)
+            shards = encode_block(block, source.name, self.reading, notes, counts, ids)
         except InputError:
             with source.opened(self.work.checkpoints.backend) as raw:
                 deque(read_records(raw, source.name, self.reading, []), 0)
@@ -70,6 +71,13 @@ class _Reader:
             return self.block(source, block, first=False)
         self.counts.update(counts)
         return shards
+
+    def _has_ids(self, source: Source) -> bool:
+        """The file's opening decides for all its blocks."""
+        if self.reading.format != "tokens":
+            return False
+        with source.opened(self.work.checkpoints.backend) as raw:
+            return begins_with_ids(raw, source.name, self.reading)
 
     def publish(self, shards: Iterable[Shard]) -> Pieces:
         return Pieces(self.work.publish_pieces(gathered(shards, SHARD)), self.notes, +self.counts)

@@ -65,7 +65,7 @@ def test_an_error_names_the_format_that_would_work(write):
         ("a.xml", '<?xml version="1.0"?>\n<a/>', "XML"),
         ("a.txt", "1,2,3\n4,5\n", "parted by commas"),
         ("a.txt", "['a', 'b']\n['c']\n", "printed lists"),
-        ("a.txt", "blk_1,5 5 22\nblk_2,5 11\n", "an id or a label"),
+        ("a.txt", "blk_1;5 5 22\nblk_2;5 11\n", "an id or a label"),
         ("a.txt", "".join(f"{row} 1\n" for row in DNA), "an id or a label"),
         ("a.txt", "1 -1 2 -1 -2\n3 -1 -2\n", "SPMF"),
         ("a.txt", "\n".join(["sequence", *DNA]), "line 1: 'sequence' is unlike"),

@@ -58,9 +58,15 @@ def _rest_of_line(text: "io.BufferedReader[io.RawIOBase]", last: bytes) -> bytes
 
 
 def encode_block(
-    block: bytes, name: str, reading: Reading, notes: list[str] | None, counts: Counter[str]
+    block: bytes,
+    name: str,
+    reading: Reading,
+    notes: list[str] | None,
+    counts: Counter[str],
+    ids: bool = False,
 ) -> list[Shard]:
-    """`notes` is None unless the block begins its file; errors then number its lines from 1."""
+    """`notes` is None unless the block begins its file; errors then number its lines from 1.
+    For a later block, `ids` is what `begins_with_ids` says of the file."""
     if reading.format == "chars" and not reading.keep_blank and len(block) > _OPENING:
         opening = block[: block.rfind(b"\n", 0, _OPENING) + 1]
         if shard := _characters(block, reading.encoding, counts):
@@ -69,7 +75,7 @@ def encode_block(
             return [shard]
     if notes is not None:
         return list(encoded(read_records(io.BytesIO(block), name, reading, notes, counts)))
-    document = Document(name, lines_of(io.BytesIO(block), name, reading.encoding), reading)
+    document = Document(name, lines_of(io.BytesIO(block), name, reading.encoding), reading, ids=ids)
     shards = list(encoded(format_named(reading).parse(document)))
     counts.update(document.counts)
     return shards

@@ -25,19 +25,18 @@ def _parse(labelled: bool, document: Document) -> Iterator[Record]:
             )
         for rows, (number, line) in enumerate(lines, 1):  # noqa: B007
             fields = line.split()
-            if labelled:
-                labels.add(fields.pop(0))
+            labels.add(label := fields.pop(0) if labelled else None)
             if not _states_length(fields):
                 raise document.error(
                     number,
                     f"the row states the length {excerpt(''.join(fields[:1]))} and holds "
                     f"{len(fields[1:])} symbols. Mend the row, or check --format.",
                 )
-            yield Record(number, fields[1:])
+            yield Record(number, fields[1:], label=label)
         if rows != int(match[1]):
             problem = f"the header counts {int(match[1]):,} rows, and {rows:,} follow."
             raise document.error(first, f"{problem} Is the file cut short, or joined to another?")
-    if len(labels) > 1:
+    if len(labels) > 1 and not document.reading.label_column:
         document.notes.append(f"{document.name}: labels are not used; every row is a sequence.")
 
 
@@ -59,5 +58,8 @@ PAUTOMAC = FileFormat(
     partial(_resembles, False),
 )
 ABBADINGO = FileFormat(
-    partial(_parse, True), partial(_write, True), resembles=partial(_resembles, True)
+    partial(_parse, True),
+    partial(_write, True),
+    resembles=partial(_resembles, True),
+    options=("label_column",),
 )

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hankelspan.errors import InputError
+from hankelspan.formats.ids import have_ids, with_id
 from hankelspan.formats.records import Document, FileFormat, Record, Sample, as_symbols, excerpt
 
 _CODE = re.compile(r".|(?=[^\W\d_]*+[\d_])\w++|-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|-[0-9]+")
@@ -33,7 +34,9 @@ def _parse_chars(document: Document) -> Iterator[Record]:
 
 
 def _parse_tokens(document: Document) -> Iterator[Record]:
-    return (Record(number, line.split()) for number, line in _kept(document))
+    if not (have_ids(document.first_lines()) if document.ids is None else document.ids):
+        return (Record(number, line.split()) for number, line in _kept(document))
+    return filter(None, (with_id(document, *pair) for pair in _kept(document)))
 
 
 def _resembles_tokens(lines: list[str]) -> bool:

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from hankelspan.errors import InputError
 from hankelspan.formats.files import decompressed, lines_of
+from hankelspan.formats.ids import have_ids
 from hankelspan.formats.records import Document, FileFormat, Record, format_table
 from hankelspan.formats.resemblance import note_doubts
 from hankelspan.options.checks import flag
@@ -61,6 +62,13 @@ def read_records(
         notes += count_notes(document.counts, reading, name)
     else:
         counts.update(document.counts)
+
+
+def begins_with_ids(path: Path | BinaryIO, name: str, reading: Reading) -> bool:
+    """Whether `tokens` would read the file's lines as each beginning with an id."""
+    with decompressed(path, name) as stream:
+        opening = Document(name, lines_of(stream, name, reading.encoding), reading)
+        return have_ids(opening.first_lines())
 
 
 def count_notes(counts: Counter[str], reading: Reading, name: str) -> list[str]:

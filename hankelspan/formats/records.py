@@ -38,6 +38,8 @@ class Document:
     reading: Reading
     notes: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
+    ids: bool | None = None
+    """Whether lines of tokens begin with an id, if this is a later piece of a file."""
 
     opening: list[tuple[int, str]] = field(init=False)
     """The first lines, which `lines` still gives too."""

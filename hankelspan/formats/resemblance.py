@@ -2,6 +2,7 @@
 
 import re
 
+from hankelspan.formats.ids import have_ids
 from hankelspan.formats.records import Document, excerpt
 
 # What no format reads, by how it begins.
@@ -33,6 +34,13 @@ _SHAPES = {
 def note_doubts(document: Document) -> None:
     """At most one note on the format, and one on a title."""
     own, lines = document.reading.format or "chars", document.first_lines()
+    if have_ids(lines):
+        if own != "tokens":
+            document.notes.append(
+                f"{document.name} is read as {own}, but begins like lines of an id, a comma and "
+                "tokens. If it is that, give --format tokens."
+            )
+        return
     read_as = f"{document.name} is read as {own}, but begins like"
     other, unread = document.resemblance(), _unread(lines)
     if not unread and other in (None, "tokens") and _are_events(lines, own == "chars"):
