@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from hankelspan.api import evaluation, scoring
+from hankelspan.api import evaluation, sampling, scoring
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public, whole_seed
@@ -146,14 +146,22 @@ class Model(Saved):
 
     @public
     def sample(
-        self, count: int = 1, *, seed: Any = None, max_length: int | None = None
+        self,
+        count: int = 1,
+        *,
+        seed: Any = None,
+        max_length: int | None = None,
+        prompt: str | Iterable[Any] | None = None,
+        temperature: float = 1.0,
     ) -> list[list[str]]:
         """Draw sequences.
 
         count: How many.
         max_length: Cut them at this length; by default, far above the corpus's longest.
+        prompt: What each sequence begins with: a string, or a list of symbols.
+        temperature: Below 1 favours likely symbols, and above 1 rare ones; 0 takes the likeliest.
         """
-        return list(scoring.samples(self._learned, count, whole_seed(seed), max_length))
+        return list(self._samples(count, whole_seed(seed), max_length, prompt, temperature))
 
     @public
     def to_automaton(self) -> Automaton:
@@ -210,6 +218,12 @@ class Model(Saved):
         for batch, corpus in self._encoded(records):
             found = scoring.rankings(self._learned, self._learned.predictor, corpus, top)
             yield from zip(batch, found, strict=True)
+
+    def _samples(
+        self, count: int, seed: int | None, longest: int | None, prompt: Any, temperature: float
+    ) -> Iterator[list[str]]:
+        symbols = sampling.prompt_symbols(self._learned, self._saved.reading, prompt, self._note)
+        return sampling.samples(self._learned, count, seed, longest, symbols, temperature)
 
     def _evaluation(
         self, records: Iterable[Record], solution: Any, targets: Any, baselines: bool

@@ -17,7 +17,7 @@ from hankelspan.formats.frames import is_frame
 from hankelspan.formats.inputs import Input, Sequences, cuts_strings
 from hankelspan.formats.records import Record
 from hankelspan.formats.values import sequences_of
-from hankelspan.models.inference import Forecaster, by_sequence, draw, rank_next
+from hankelspan.models.inference import Forecaster, by_sequence, rank_next
 from hankelspan.models.learned import Learned
 from hankelspan.options.reading import Reading
 
@@ -70,21 +70,6 @@ def scores(learned: Learned, batch: list[Record], corpus: Corpus) -> Scores:
     return Scores(batch, totals, symbols, corpus.bounds, unseen_counts(corpus))
 
 
-def samples(
-    learned: Learned, count: int, seed: int | None, longest: int | None
-) -> Iterator[list[str]]:
-    for flag, value, least in (("count", count, 0), ("seed", seed, 0), ("max-length", longest, 1)):
-        if value is not None:
-            _check_whole(flag, value, least)
-    generator, predictor = np.random.default_rng(seed), learned.predictor
-    names = np.array(["", *learned.alphabet], object)
-    longest = longest or 10 * learned.longest + 1000
-    size = max((1 << 21) // max(predictor.outcomes, predictor.states, 256), 1)
-    for first in range(0, count, size):
-        for symbols in draw(predictor, min(size, count - first), generator, longest):
-            yield names[symbols].tolist()
-
-
 def encoded(learned: Learned, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
     for batch in batches(records, 1 << 19):
         yield batch, learned.encode([record.symbols for record in batch])
@@ -95,12 +80,12 @@ def unseen_counts(corpus: Corpus) -> Array:
 
 
 def rankings(learned: Learned, model: Forecaster, prefixes: Corpus, top: int) -> list[Ranking]:
-    _check_whole("top", top, 1)
+    check_whole("top", top, 1)
     outcomes, probabilities = rank_next(model, prefixes, top)
     names = np.array(learned.outcomes, object)[outcomes].tolist()
     return [list(zip(*row, strict=True)) for row in zip(names, probabilities.tolist(), strict=True)]
 
 
-def _check_whole(flag: str, value: object, least: int) -> None:
+def check_whole(flag: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"--{flag} is {value!r}; it must be a whole number, at least {least}.")

@@ -59,10 +59,11 @@ class ModelFile(_File, Model):
         return self._evaluation(records, solution, targets, baselines)
 
     def sample_text(
-        self, count: int, seed: int | None, max_length: int | None, json: bool
-    ) -> Iterator[str]:
+        self, count: int, seed: int | None, max_length: int | None, prompt: str | None,
+        temperature: float, json: bool,
+    ) -> Iterator[str]:  # fmt: skip
         layout = Reading("jsonl") if json else self._saved.reading
-        drawn = scoring.samples(self._learned, count, seed, max_length)
+        drawn = self._samples(count, seed, max_length, prompt, temperature)
         return formatted(drawn, count, len(self.alphabet), layout)
 
 

@@ -44,11 +44,12 @@ def score(
                 found = {**_place(record), "log_probability": total, "unseen_symbols": count}
                 emit_json(found | ({"symbol_log_probabilities": each} if by_symbol else {}))
             else:
-                name = [printable(record.name)] if record.name else []
-                cells = [str(record.line), f"{total:.4f}", *name, *(f"{x:.4f}" for x in each)]
-                emit("\t".join(cells) + "\n")
+                cells = [f"{total:.4f}", *_name(record), *(f"{x:.4f}" for x in each)]
+                emit("\t".join([str(record.line), *cells]) + "\n")
     if unseen:
-        note(f"{unseen:,} symbols were unseen in training; each is charged as very rare.", quiet)
+        were, each = ("was", "it") if unseen == 1 else ("were", "each")
+        fact = f"{counted(unseen, 'symbol')} {were} unseen in training"
+        note(f"{fact}; {each} is charged as very rare.", quiet)
 
 
 @with_groups(reading=reading_flags.reading)
@@ -72,7 +73,7 @@ def predict(
             emit_json({**_place(record), "symbols": symbols, "probabilities": probabilities})
         else:
             cells = (f"{'⟨end⟩' if s is None else visible(s)} {p:.3f}" for s, p in ranking)
-            emit("\t".join([str(record.line), *cells]) + "\n")
+            emit("\t".join([str(record.line), *_name(record), *cells]) + "\n")
 
 
 @with_groups(reading=reading_flags.reading)
@@ -106,16 +107,24 @@ def sample(
     count: Annotated[int, Option("--count", "-n", min=0, help="How many sequences.")] = 10,
     seed: Annotated[int | None, Option(help="Makes the draw repeatable.")] = None,
     max_length: Annotated[int | None, Option(help="Cut sequences at this length.")] = None,
+    prompt: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="What each sequence begins with. Commas part a log's events."),
+    ] = None,
+    temperature: Annotated[
+        float, Option(help="Below 1 favours likely symbols; 0 always takes the likeliest.")
+    ] = 1.0,
     json: Annotated[bool, Option("--json", help="Write a JSON array a line.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Draw sequences from a model, written as its corpus was.
 
     \b
-    Example:
+    Examples:
       hankelspan sample m --count 5 --seed 1
+      hankelspan sample m --prompt 'the Emperor ' --temperature 0.7
     """
-    for text in _open(model, quiet).sample_text(count, seed, max_length, json):
+    for text in _open(model, quiet).sample_text(count, seed, max_length, prompt, temperature, json):
         emit(text)
 
 
@@ -170,6 +179,10 @@ def _open(model: str, quiet: bool) -> "ModelFile":
     from hankelspan.api.streams import ModelFile
 
     return ModelFile(model, partial(note, quiet=quiet))
+
+
+def _name(record: "Record") -> list[str]:
+    return [printable(record.name)] if record.name else []
 
 
 def _place(record: "Record") -> dict[str, object]:

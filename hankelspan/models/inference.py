@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -51,14 +51,20 @@ def assess(model: Forecaster, corpus: Corpus) -> tuple[Array, int]:
     return probabilities, len(targets) - right
 
 
-def draw(model: Predictor, count: int, generator: np.random.Generator, longest: int) -> list[Array]:
-    """Sample sequences side by side, a symbol of each at a time; cut them at `longest`."""
-    memory, symbols = model.begin(count), np.zeros(count, np.int32)
+def draw(
+    model: Predictor, count: int, generator: np.random.Generator, longest: int,
+    prompt: Iterable[int] = (), temperature: float = 1.0,
+) -> list[Array]:  # fmt: skip
+    """Sample what follows the known symbols of `prompt`, side by side, a symbol of each sequence
+    at a time; cut that at `longest`."""
+    memory, symbols = model.begin(1), np.zeros(1, np.int32)
+    for symbol in prompt:
+        memory, symbols = model.advance(memory, symbols)[0], np.array([symbol], np.int32)
+    memory, symbols = memory.repeat(count, axis=0), symbols.repeat(count)
     going, owners, drawn = np.arange(count), list[Array](), list[Array]()
     while len(going) and len(drawn) < longest:
         memory, rows = model.advance(memory, symbols)
-        ceilings = np.cumsum(rows, axis=1)[:, :-1]
-        symbols = (ceilings <= generator.random((len(going), 1))).sum(axis=1, dtype=np.int32) + 1
+        symbols = _choose(rows, temperature, generator).astype(np.int32) + 1
         on = symbols < model.outcomes
         going, memory, symbols = going[on], memory[on], symbols[on]
         owners.append(going)
@@ -66,3 +72,15 @@ def draw(model: Predictor, count: int, generator: np.random.Generator, longest: 
     owner = np.concatenate(owners)
     flat = np.concatenate(drawn)[np.argsort(owner, kind="stable")]
     return np.split(flat, np.cumsum(np.bincount(owner, minlength=count))[:-1])
+
+
+def _choose(rows: Array, temperature: float, generator: np.random.Generator) -> Array:
+    """An outcome of each row, in proportion to its probability to the power 1 / `temperature`."""
+    if temperature == 0:
+        return np.asarray(rows.argmax(axis=1))
+    if temperature != 1:
+        rows = (rows / rows.max(axis=1, keepdims=True)) ** (1 / temperature)
+    ceilings = np.cumsum(rows, axis=1, dtype=float)
+    drawn = generator.random((len(rows), 1)) * ceilings[:, -1:]
+    chosen: Array = (ceilings[:, :-1] <= drawn).sum(axis=1)
+    return chosen
