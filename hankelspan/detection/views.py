@@ -1,0 +1,87 @@
+"""Five measures of how strange a sequence is, and the place where a strange one went wrong."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hankelspan.compiled import Array, kernel
+from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.smoothing import Smoothed
+from hankelspan.counting.substrings import Substrings
+from hankelspan.detection.counts import Neighbours, Relations, count_vectors
+
+# In the order of the columns of `Views.values`, each with what an alarm of its own means.
+REASONS = {
+    "symbol": "an unlikely symbol",
+    "stretch": "an unlikely stretch",
+    "average": "unlikely throughout",
+    "neighbour": "an unusual mix of symbols",
+    "relations": "counts that do not fit together",
+}
+ORDER_VIEWS = 3
+_DEPTH = 6
+_MOST = 1_000_000  # substrings of one length
+_FLOOR = 1e-6  # so low that an unseen symbol is the most surprising of all
+_STRETCH = 8
+_EXPECTED = 3
+
+
+@dataclass(frozen=True)
+class Views:
+    order: Smoothed
+    neighbours: Neighbours
+    relations: Relations
+
+    @classmethod
+    def of(cls, corpus: Corpus, seed: int) -> Views:
+        vectors = count_vectors(corpus)
+        order = Smoothed(Substrings.of(corpus, _DEPTH, _MOST), _FLOOR)
+        return cls(order, Neighbours.of(vectors, seed), Relations.of(vectors))
+
+    def values(self, corpus: Corpus) -> Array:
+        """A row a sequence and a column a view. Higher is stranger."""
+        text, found = corpus.text, np.empty((len(corpus), len(REASONS)))
+        _summarise(self.order.surprises(text), corpus.bounds, found)
+        found[:, 3], found[:, 4] = self.neighbours.nearest(text)[0], self.relations.departures(text)
+        return found
+
+    def wrong_order(self, text: Array) -> tuple[int, Array]:
+        """In one sequence: the first symbol that is nearly the most surprising, and the codes that
+        usually stand there."""
+        surprises = self.order.surprises(text)[:, -1]
+        position = int(np.argmax(surprises >= 0.8 * surprises.max()))
+        expected = self.order.likeliest(text[: position + 1], _EXPECTED + 1)
+        return position, expected[expected != text[position + 1]][:_EXPECTED]
+
+    def wrong_counts(self, text: Array) -> tuple[int, Array]:
+        """In one sequence: the first symbol too many for the nearest normal counts, or else the
+        end; and the codes that it is short of, or else those that usually stand there."""
+        usual = self.neighbours.counts(self.neighbours.nearest(text)[1][0])
+        own = np.bincount(text[1:], minlength=len(usual))
+        gaps = (np.sqrt(own) - np.sqrt(usual)) * self.neighbours.weights
+        if not gaps.any():
+            return self.wrong_order(text)
+        position, worst = len(text) - 2, gaps.argmax()
+        if gaps[worst] >= -gaps.min():
+            position = int(np.flatnonzero(text[1:] == worst)[int(usual[worst])])
+        expected = np.argsort(gaps, kind="stable")[: (gaps < 0).sum()]
+        if not len(expected):
+            expected = self.order.likeliest(text[: position + 1], _EXPECTED + 1)
+        return position, expected[expected != text[position + 1]][:_EXPECTED]
+
+
+@kernel
+def _summarise(surprises: Array, bounds: Array, found: Array) -> None:
+    """The worst symbol, the worst stretch and the mean. A stretch takes the mean of the orders
+    from 2 up, because the highest one stops being surprised once its context is unknown."""
+    recent = np.empty(_STRETCH)
+    for row in range(len(found)):
+        worst = worst_stretch = total = recent[:] = 0.0
+        for i in range(bounds[row], bounds[row + 1]):
+            recent[(i - bounds[row]) % _STRETCH] = surprises[i, 1:].mean()
+            worst, worst_stretch = max(worst, surprises[i, -1]), max(worst_stretch, recent.sum())
+            total += surprises[i, -1]
+        found[row, 0], found[row, 1] = worst, worst_stretch
+        found[row, 2] = total / (bounds[row + 1] - bounds[row])
