@@ -19,21 +19,32 @@ if TYPE_CHECKING:
     from hankelspan.api.files import load, read_automaton, write_automaton
     from hankelspan.api.model import Model
     from hankelspan.api.runs import add, basis, learn, resume, train_tagger
+    from hankelspan.api.solvers import Classifier, Detector, Regressor, Transducer
     from hankelspan.api.tagger import Tagger
+    from hankelspan.api.training import (
+        train_classifier,
+        train_detector,
+        train_regressor,
+        train_transducer,
+    )
     from hankelspan.models.automaton import Automaton
 
 __all__ = [
     "Automaton",
     "Basis",
+    "Classifier",
     "Cluster",
+    "Detector",
     "Evaluation",
     "HankelTagger",
     "HankelspanError",
     "InputError",
     "Model",
+    "Regressor",
     "RunError",
     "SpectralLearner",
     "Tagger",
+    "Transducer",
     "__version__",
     "add",
     "basis",
@@ -41,7 +52,11 @@ __all__ = [
     "load",
     "read_automaton",
     "resume",
+    "train_classifier",
+    "train_detector",
+    "train_regressor",
     "train_tagger",
+    "train_transducer",
     "write_automaton",
 ]
 
@@ -52,6 +67,8 @@ _HOMES = {
     "api.evaluation": ("Evaluation",),
     "api.files": ("load", "read_automaton", "write_automaton"),
     "api.model": ("Model",),
+    "api.solvers": ("Classifier", "Detector", "Regressor", "Transducer"),
+    "api.training": ("train_classifier", "train_detector", "train_regressor", "train_transducer"),
     "api.tagger": ("Tagger",),
 }
 

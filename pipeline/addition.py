@@ -30,9 +30,11 @@ def extended(
 ) -> Manifest:
     """The manifest that adds `corpus` to `old`; or `old` itself, if it was adding just that."""
     job, resume = old.job, f"`hankelspan resume {store.root}`"
-    if job.tagging:
+    if job.tagging or job.solving:
+        kind = job.solving.kind if job.solving else "tagger"
         raise InputError(
-            "Data can be added to a `basis` or a `learn`, and this is a tagger's store."
+            f"Data can be added to a `basis` or a `learn`, and this is a {kind}'s store. Train "
+            "again on all the data."
         )
     if not (old.finished or old.adding):
         raise InputError(f"The run in {store.root} has not finished. First run {resume}.")

@@ -36,7 +36,9 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
 
 
 def _asked(job: Job) -> list[Any]:
-    return [job.learning, job.tagging, [source.digest for source in job.validation], job.output]
+    held = [(source.digest, source.group) for source in job.validation]
+    groups = [source.group for source in job.sources]
+    return [job.learning, job.tagging, job.solving, held, groups, job.output]
 
 
 def _difference(old: Job, new: Job) -> str | None:

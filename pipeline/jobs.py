@@ -1,5 +1,6 @@
 """Carry out a job on a running cluster, from reading its corpus to writing its result."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from hankelspan.linalg.selection import Reducer
@@ -30,11 +31,16 @@ def perform(run: Run, keep_strings: bool) -> Outcome:
 def _model(run: Run, as_it_was: bool) -> Outcome:
     """`basis` needs none of what this imports."""
     from hankelspan.pipeline.learning import learn_model
+    from hankelspan.pipeline.solving import train_solver
     from hankelspan.pipeline.tagging import train_tagger
     from hankelspan.storage.modelfile import SavedModel, pack_model, write_model
 
     job = run.manifest.job
-    if job.tagging:
+    if job.solving:
+        basis, (corpus, product) = None, train_solver(run, job.solving)
+        if product.training and job.sources[0].name in (AS_STRINGS, AS_LISTS):
+            product = replace(product, reading=_remembered(job, product.training.alphabet))
+    elif job.tagging:
         corpus, trained = (migration.stored_tagger if as_it_was else train_tagger)(run, job.tagging)
         basis, product = None, SavedModel(_remembered(job, []), trained=trained)
     else:

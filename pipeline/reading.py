@@ -71,14 +71,19 @@ def read_corpus(run: Run, sources: list[Source]) -> Stored:
     if len(reads) > 1:
         first = Stored.made_by(run, Task("alphabet", corpora.catalogue_reads, reads[0]))
         stored = replace(stored, first=first)
-    notes, counts = stored.catalogue.notes, Counter(stored.catalogue.counts)
+    tell(run, stored.catalogue.notes)
+    counts = Counter(stored.catalogue.counts)
+    for note in count_notes(counts, how, sources[0].name if len(sources) == 1 else "The corpus"):
+        run.note(note)
+    return stored
+
+
+def tell(run: Run, notes: list[str]) -> None:
+    """Pass on the first few notes on files."""
     for note in notes[:_MOST_NOTES]:
         run.note(note)
     if len(notes) > _MOST_NOTES:
         run.note(f"There are {len(notes) - _MOST_NOTES:,} more notes on other files.")
-    for note in count_notes(counts, how, sources[0].name if len(sources) == 1 else "The corpus"):
-        run.note(note)
-    return stored
 
 
 def summarise(run: Run, catalogue: Catalogue) -> CorpusSummary:

@@ -11,11 +11,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from hankelspan.errors import InputError
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.inputs import Input, Sequences, name_of
+from hankelspan.formats.labelled_labels import Wanted
+from hankelspan.formats.labelled_values import Labelled
 from hankelspan.formats.parsing import check_reading
 from hankelspan.formats.tagged import join_example
 from hankelspan.options.learning import (
@@ -25,6 +27,7 @@ from hankelspan.options.learning import (
     TaggerOptions,
 )
 from hankelspan.options.reading import Reading
+from hankelspan.options.solving import SolverOptions
 from hankelspan.paths import is_remote
 from hankelspan.storage.guard import local_output
 from hankelspan.storage.sources import Source
@@ -43,11 +46,14 @@ class Request:
     validation: Sequences | None = None
     output: str | PathLike[str] | None = None
     overwrite: bool = False
+    solving: SolverOptions | None = None
 
     def job(self, store: Store) -> Job:
         """Find and fingerprint the input, copying into `store` whatever has no file."""
-        flag = "--model" if self.learning or self.tagging else "--output"
+        flag = "--model" if self.learning or self.tagging or self.solving else "--output"
         output = None if self.output is None else result_path(self.output, flag)
+        if self.solving:
+            return self._labelled_job(store, self.solving, output)
         corpus, basis = Input.of(self.corpus), self.basis
         reading = corpus.reading(self.reading, "columns" if self.tagging else "chars")
         check_reading(reading if corpus.files else self.reading)
@@ -73,6 +79,38 @@ class Request:
             [*corpus.notes, *(held.notes if held else [])],
             not corpus.files and self.reading.format == "tokens",
         )
+
+    def _labelled_job(self, store: Store, options: SolverOptions, output: str | None) -> Job:
+        """Its data is `Labelled` already, or names files. Each of those settles its own format."""
+        wanted = Wanted(options.kind, True, options.output_format, options.normal)
+        corpus = _labelled(self.corpus, wanted)
+        held = None if self.validation is None else _labelled(self.validation, wanted)
+        if held and bool(held.files) != bool(corpus.files):
+            raise InputError("Give the examples and the validation data both as files, or neither.")
+        name = AS_STRINGS if corpus.strings and self.reading.format != "tokens" else AS_LISTS
+
+        def sources(given: Labelled) -> list[Source]:
+            if not given.files:
+                return [store.spool(name, partial(given.save, wanted))]
+            found = zip(file_sources(given.files, store), given.groups, strict=True)
+            return [replace(source, group=group) for source, group in found]
+
+        return Job(
+            sources(corpus),
+            self.reading if corpus.files else Reading("jsonl"),
+            self.basis,
+            validation=sources(held) if held else [],
+            output=output,
+            overwrite=self.overwrite,
+            notes=[*corpus.notes, *(held.notes if held else [])],
+            solving=options,
+        )
+
+
+def _labelled(data: Any, wanted: Wanted) -> Labelled:
+    if isinstance(data, Labelled):
+        return data
+    return Labelled.of_files(data if isinstance(data, list) else [data], wanted)
 
 
 def result_path(given: str | PathLike[str], flag: str) -> str:

@@ -76,6 +76,9 @@ def _restorer(kind: Any) -> Any:
     if get_origin(kind) is list and get_args(kind)[0] not in _PLAIN:
         inner = _restorer(get_args(kind)[0])
         return lambda form, arrays: [inner(item, arrays) for item in form]
+    if get_origin(kind) is dict and get_args(kind)[1] not in (*_PLAIN, Any):
+        inner = _restorer(get_args(kind)[1])
+        return lambda form, arrays: {key: inner(item, arrays) for key, item in form.items()}
     if getattr(kind, "__name__", "") == "csr_array":
         return lambda form, arrays: _sparse(kind, form, arrays)
     if kind == NDArray[Any]:

@@ -11,6 +11,8 @@ from typing import Any
 from hankelspan.errors import DamageError, InputError
 from hankelspan.models.learned import Learned
 from hankelspan.options.reading import Reading
+from hankelspan.solving.solver import Solver
+from hankelspan.solving.training import Training
 from hankelspan.storage.bundle import CHECKSUM, Files, arrays_of, attributes_of, pack
 from hankelspan.storage.codec import restore
 from hankelspan.storage.durable import replacing
@@ -18,22 +20,39 @@ from hankelspan.storage.guard import check_output
 from hankelspan.tagging.trained import Trained
 from hankelspan.version import VERSION
 
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
+# What format 3 added. A file that uses none of it is written in format 2, for older releases.
+_ADDED = {"solver": None, "training": None}
+_ADDED_TO_READING = {"time_column": None, "label_column": None}
+_USES = {"sequence model": "`hankelspan score`, `predict` or `evaluate`"}
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    """A sequence model or a tagger, and how its corpus was read."""
+    """A sequence model, a tagger, or a solver with its training; and how its corpus was read."""
 
     reading: Reading
     learned: Learned | None = None
     trained: Trained | None = None
+    solver: Solver | None = None
+    training: Training | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.solver.kind if self.solver else "tagger" if self.trained else "sequence model"
 
 
 def pack_model(model: SavedModel) -> tuple[Files, str]:
     """The archive's members, and their checksum."""
-    files = pack(model, hankelspan_model=MODEL_FORMAT, written_by=VERSION)
+    reading = _without(vars(model.reading), _ADDED_TO_READING)
+    value = _without(vars(model), _ADDED) | {"reading": reading}
+    newer = value.keys() & _ADDED or reading.keys() & _ADDED_TO_READING
+    files = pack(value, hankelspan_model=MODEL_FORMAT if newer else 2, written_by=VERSION)
     return files, files[CHECKSUM].decode()
+
+
+def _without(fields: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in fields.items() if k not in defaults or v != defaults[k]}
 
 
 def write_model(path: Path, files: Files) -> None:
@@ -77,15 +96,22 @@ def tag_predictor(learned: dict[str, Any]) -> dict[str, Any]:
     return {**learned, "predictor": predictor}
 
 
+def read_kind(path: Path, kind: str) -> SavedModel:
+    if (saved := read_model(path)).kind != kind:
+        use = _USES.get(saved.kind, f"`hankelspan {saved.kind}`")
+        raise InputError(f"{path} is a {saved.kind}, not a {kind}; use it with {use}.")
+    return saved
+
+
 def read_learned(path: Path) -> tuple[Learned, Reading]:
-    if (saved := read_model(path)).learned is None:
-        raise InputError(f"{path} is a tagger; use it with `hankelspan tagger`.")
+    saved = read_kind(path, "sequence model")
+    assert saved.learned is not None
     return saved.learned, saved.reading
 
 
 def read_trained(path: Path) -> tuple[Trained, Reading]:
-    if (saved := read_model(path)).trained is None:
-        raise InputError(f"{path} is a sequence model, not a tagger.")
+    saved = read_kind(path, "tagger")
+    assert saved.trained is not None
     return saved.trained, saved.reading
 
 

@@ -27,6 +27,7 @@ class Source:
     `digest` is the SHA-256 of its bytes or, for an s3:// file, of its size and ETag.
     `batch` is 0 for the files that a run began with, and n for those of its n-th `add`.
     While its size and its `stamp`, a modification time or an ETag, stand, it is not hashed again.
+    `group` is the class that its name or its folder gives to a classifier's examples.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Source:
     size: int
     batch: int = 0
     stamp: str = field(default="", compare=False)
+    group: str | None = None
 
     @classmethod
     def of(cls, name: str, file: Path) -> Source:

@@ -32,7 +32,8 @@ STORE_FORMAT = 2
 
 @dataclass(frozen=True)
 class Job:
-    """What was asked for: a basis; with `learning`, a model; with `tagging`, a tagger.
+    """What was asked for: a basis; with `learning`, a model; with `tagging`, a tagger; with
+    `solving`, a detector, a classifier, a regressor or a transducer.
 
     `notes` are about the finding of its files. With `split_strings`, strings from Python were cut
     at white space.

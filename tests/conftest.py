@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from hankelspan import cli as command_line
+from hankelspan.options.solving import SOLVERS
 from hankelspan.spanning import plan
 from tests.helpers import DATA, LEAF, sentences
 
@@ -79,3 +80,9 @@ def data():
     if not DATA.is_dir():
         pytest.skip(f"no real corpora at {DATA}; set HANKELSPAN_DATA")
     return DATA
+
+
+@pytest.fixture
+def toy_solvers(monkeypatch):
+    for kind in SOLVERS:
+        monkeypatch.setitem(SOLVERS, kind, f"tests.toy_solver:{kind.capitalize()}")

@@ -4,6 +4,7 @@ from os import PathLike
 
 from hankelspan.api.model import Model
 from hankelspan.api.parameters import public
+from hankelspan.api.solvers import KINDS, Solved
 from hankelspan.api.tagger import Tagger
 from hankelspan.formats import exchange
 from hankelspan.models.automaton import Automaton, check_automaton
@@ -16,15 +17,17 @@ _OPENING = 20  # characters that are the same in all exports of one format
 
 
 @public
-def load(path: str | PathLike[str]) -> Model | Tagger:
-    """Open a file written by `learn`, `tagger train` or `save`.
+def load(path: str | PathLike[str]) -> Model | Tagger | Solved:
+    """Open a file written by `learn`, by any `train`, or by `save`.
 
     path: The model file.
     """
     return wrap(read_model(as_path(path)))
 
 
-def wrap(saved: SavedModel) -> Model | Tagger:
+def wrap(saved: SavedModel) -> Model | Tagger | Solved:
+    if saved.solver:
+        return KINDS[saved.solver.kind](saved)
     return Model(saved) if saved.learned else Tagger(saved)
 
 

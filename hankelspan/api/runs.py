@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from hankelspan.api.model import Model
+    from hankelspan.api.solvers import Solved
     from hankelspan.api.tagger import Tagger
 
 Where: TypeAlias = "Cluster | str | Client | None"
@@ -155,7 +156,7 @@ def train_tagger(
 @public
 def resume(
     store: str | PathLike[str], *, cluster: Where = None, progress: bool = False
-) -> Basis | Model | Tagger:
+) -> Basis | Model | Tagger | Solved:
     """Finish a run, reusing its checkpoints, and return what it was to return.
 
     store: The run's folder.
@@ -208,7 +209,7 @@ def _runner(store: Folder, cluster: Where, progress: bool) -> Runner:
     return Runner(store, where, progress, keep_strings=True, reword=wording.with_parameters)
 
 
-def _product(outcome: Outcome, notes_shown: bool) -> Basis | Model | Tagger:
+def _product(outcome: Outcome, notes_shown: bool) -> Basis | Model | Tagger | Solved:
     for note in () if notes_shown else outcome.run.notes:
         wording.warn(note)
     if outcome.model is None:

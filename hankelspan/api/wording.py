@@ -15,23 +15,27 @@ from hankelspan import errors
 from hankelspan.options import learning as o
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.reading import Format, Reading, TaggedFormat
+from hankelspan.options.solving import RegressorMethod, SolverOptions
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_GROUPS = Reading, o.BasisOptions, o.LearnOptions, o.TaggerOptions
+_GROUPS = Reading, o.BasisOptions, o.LearnOptions, o.TaggerOptions, SolverOptions
 _OTHERS = "validation", "store", "cluster", "count", "top", "solution", "targets", "threshold"
 _NAMES = {
     **{field.name: f"Cluster.{field.name}" for field in fields(Cluster)},
     **{field.name: field.name for group in _GROUPS for field in fields(group)},
     **{name: name for name in _OTHERS},
     "directive": "Cluster.directives",
+    "anomalies": "anomalies",
     "overwrite": "overwrite",
     "no_tls": "Cluster.tls=False",
 }
 _SWITCHES = "refine", "hmm", "doubling", "overwrite", "keep_blank"
 _CHOICES = Format, TaggedFormat, o.Statistic, o.Method, o.TaggerMethod, o.Penalty, o.TableBasis
-_WORDS = {word for choice in (*_CHOICES, o.Kind, o.Reducer) for word in get_args(choice)}
+_WORDS = {
+    word for choice in (*_CHOICES, o.Kind, o.Reducer, RegressorMethod) for word in get_args(choice)
+}
 _VALUE = "|".join([*_WORDS, "local|slurm|none", r"utf-[\w-]+|cp\d+|latin-1|[\d.]+[kMGT]i?B"])
 _FLAG = (
     r"(?<![^\s(])--(?P<flag>[a-z][a-z-]*)(?![\w=/-]|\.\w)"

@@ -11,7 +11,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from hankelspan.api.wording import with_flags
-from hankelspan.cli import models, runs, stores, taggers
+from hankelspan.cli import models, runs, solvers, stores, taggers
+from hankelspan.cli.flags import Command
 from hankelspan.cli.output import Stopped, emit, flush, say
 from hankelspan.errors import HankelspanError, InputError
 from hankelspan.version import VERSION
@@ -19,7 +20,14 @@ from hankelspan.version import VERSION
 _SETTINGS = {"no_args_is_help": True, "rich_markup_mode": None, "add_completion": False}
 
 app = typer.Typer(pretty_exceptions_enable=False, **_SETTINGS)  # type: ignore[arg-type]
-tagger = typer.Typer(help="Train, apply and evaluate a sequence tagger.", **_SETTINGS)  # type: ignore[arg-type]
+
+
+def _add_group(name: str, summary: str, **commands: Command) -> None:
+    group = typer.Typer(help=summary, **_SETTINGS)  # type: ignore[arg-type]
+    for word, command in commands.items():
+        group.command(word)(command)
+    app.add_typer(group, name=name)
+
 
 for command in (
     runs.basis,
@@ -32,9 +40,15 @@ for command in (
     stores.clean,
 ):
     app.command()(command)
-for command in (taggers.train, taggers.tag, taggers.evaluate):
-    tagger.command()(command)
-app.add_typer(tagger, name="tagger")
+_add_group(
+    "tagger",
+    "Train, apply and evaluate a sequence tagger.",
+    train=taggers.train,
+    tag=taggers.tag,
+    evaluate=taggers.evaluate,
+)
+for name, (summary, train, apply, evaluate) in solvers.GROUPS.items():
+    _add_group(name, summary, train=train, apply=apply, evaluate=evaluate)
 
 
 def _show_version(asked: bool) -> None:

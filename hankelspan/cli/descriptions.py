@@ -6,11 +6,14 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.cli.output import Rows, aligned, counted
+from hankelspan.cli.solver_text import fact_rows
 
 if TYPE_CHECKING:
     from hankelspan.api.evaluation import Evaluation
     from hankelspan.models.kind import Candidate
     from hankelspan.models.learned import Learned
+    from hankelspan.solving.solver import Solver
+    from hankelspan.solving.training import Training
     from hankelspan.storage.modelfile import SavedModel
     from hankelspan.tagging.trained import Trained
 
@@ -18,6 +21,8 @@ _KINDS = {"refined": "refined automaton", "hmm": "hidden Markov model"}
 
 
 def model_rows(saved: SavedModel) -> Rows:
+    if saved.solver and saved.training:
+        return _solver_rows(saved.solver, saved.training)
     return _learned_rows(saved.learned) if saved.learned else _trained_rows(saved.trained)
 
 
@@ -50,6 +55,12 @@ def _trained_rows(trained: Trained | None) -> Rows:
     return rows
 
 
+def _solver_rows(solver: Solver, training: Training) -> Rows:
+    sizes = f"{counted(training.sizes.examples, 'example')}, {training.sizes.symbols:,} symbols"
+    facts = fact_rows({k: v for k, v in solver.describe().items() if k != "kind"})
+    return [[solver.kind.capitalize(), f"trained on {sizes}"], *([f"  {k}", v] for k, v in facts)]
+
+
 def _candidate_json(c: Candidate) -> dict[str, Any]:
     return {"kind": c.kind, "max_length": c.max_length, "states": c.states, "held_out_bits": c.bits}
 
@@ -61,6 +72,15 @@ def model_json(saved: SavedModel) -> dict[str, Any]:
             "statistic": learned.statistic,
             "format": saved.reading.format,
             "candidates": list(map(_candidate_json, learned.candidates)),
+        }
+    if saved.solver and (training := saved.training):
+        scored = (setting for setting in training.tried if setting.score is not None)
+        return {
+            "kind": saved.kind,
+            "format": saved.reading.format,
+            "examples": training.sizes.examples,
+            "candidates": [{"name": s.name, "held_out_score": s.score} for s in scored],
+            **saved.solver.describe(),
         }
     assert saved.trained is not None
     trained = saved.trained

@@ -1,5 +1,6 @@
 """The flags that say how files are read."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +11,13 @@ Encoding = Annotated[str, Option(help="The files' text encoding.")]
 Column = Annotated[
     str | None, Option(help="The column of symbols in csv, or in conllu (default: UPOS).")
 ]
+IdColumn = Annotated[str | None, Option(help="The column that groups an event log's rows.")]
+TimeColumn = Annotated[
+    str | None, Option(help="The column of times that orders the events of a case.")
+]
+KeepBlank = Annotated[
+    bool, Option("--keep-blank", help="Read a blank line of chars or tokens as a sequence.")
+]
 
 
 def reading(
@@ -19,17 +27,33 @@ def reading(
     ] = None,
     encoding: Encoding = "utf-8",
     column: Column = None,
-    id_column: Annotated[str | None, Option(help="The csv column that groups rows.")] = None,
-    time_column: Annotated[
-        str | None, Option(help="The column of times that orders the events of a case.")
-    ] = None,
-    keep_blank: Annotated[
-        bool, Option("--keep-blank", help="Read a blank line of chars or tokens as a sequence.")
-    ] = False,
+    id_column: IdColumn = None,
+    time_column: TimeColumn = None,
+    keep_blank: KeepBlank = False,
 ) -> Reading:
     return Reading(
         format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
     )
+
+
+def labelled_reading(
+    format: Annotated[
+        Format | None,
+        Option(case_sensitive=False, help="The files' format; in a row, how the sequence splits."),
+    ] = None,
+    encoding: Encoding = "utf-8",
+    column: Annotated[
+        str | None, Option(help="The column of sequences, or in an event log of symbols.")
+    ] = None,
+    label_column: Annotated[
+        str | None, Option(help="The column of labels, numbers or outputs.")
+    ] = None,
+    id_column: IdColumn = None,
+    time_column: TimeColumn = None,
+    keep_blank: KeepBlank = False,
+) -> Reading:
+    plain = reading(format, encoding, column, id_column, time_column, keep_blank)
+    return replace(plain, label_column=label_column)
 
 
 def tagged_reading(

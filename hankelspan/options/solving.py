@@ -11,6 +11,7 @@ from hankelspan.errors import InputError
 from hankelspan.options.checks import check_choices, check_whole
 
 RegressorMethod = Literal["auto", "direct", "completion"]
+OutputFormat = Literal["tokens", "chars"]
 
 # Each line names a `Solver`, which is imported only once it is used.
 SOLVERS = {
@@ -23,16 +24,19 @@ SOLVERS = {
 
 @dataclass(frozen=True)
 class SolverOptions:
-    """`false_alarms` is the detector's; `method` and `states` are the regressor's."""
+    """`false_alarms` and `normal`, the label of normal sequences, are the detector's; `method` and
+    `states` are the regressor's; `output_format` is the transducer's."""
 
     kind: str
     seed: int = 0
     false_alarms: float = 0.01
     method: RegressorMethod = "auto"
     states: int | None = None
+    output_format: OutputFormat | None = None
+    normal: str | None = None
 
     def __post_init__(self) -> None:
-        check_choices(self, method=RegressorMethod)
+        check_choices(self, method=RegressorMethod, output_format=OutputFormat)
         check_whole(self, 1, "states", most=limits.STATES)
         check_whole(self, 0, "seed", most=2**32 - 1)
         if not (isinstance(self.false_alarms, Real) and 0 < self.false_alarms < 1):

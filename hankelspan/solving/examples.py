@@ -48,7 +48,8 @@ class Examples:
     def folds(self, count: int, seed: int, apart: bool = False) -> Array:
         """Each example's fold. Equal sequences share one, unless they are to be drawn `apart`."""
         groups = np.arange(len(self)) if apart else self._groups
-        return np.random.default_rng(seed).permutation(groups.max(initial=0) + 1)[groups] % count
+        places: Array = np.random.default_rng(seed).permutation(groups.max(initial=0) + 1)
+        return places[groups] % count
 
     @cached_property
     def _groups(self) -> Array:

@@ -1,0 +1,48 @@
+"""Solvers' files as the command line uses them: results come one at a time, with their places."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from hankelspan.api.solvers import Solved
+from hankelspan.api.streams import _streamed
+from hankelspan.formats.labelled_values import Labelled
+from hankelspan.formats.records import Record
+from hankelspan.options.reading import Reading
+from hankelspan.paths import as_path
+from hankelspan.solving.solver import Result
+from hankelspan.storage.modelfile import read_kind
+
+
+class SolverFile(Solved):
+    """Notes go to `note` as they are written, with flags."""
+
+    def __init__(self, kind: str, path: str, note: Callable[[str], object]) -> None:
+        super().__init__(read_kind(as_path(path), kind))
+        self._tell = note
+
+    @property
+    def joiner(self) -> str:
+        """What stands between a transducer's output symbols."""
+        return "" if self._training.options.output_format == "chars" else " "
+
+    def results(self, file: str, reading: Reading, top: int) -> Iterator[tuple[Record, Result]]:
+        given = Labelled.of_files([_streamed(file)], self._wanted(labelled=False))
+        return self._results(self._rows(given, reading), top)
+
+    def measures(
+        self, files: list[str], reading: Reading, output_format: str | None = None
+    ) -> dict[str, Any]:
+        wanted = self._wanted(output_format=output_format)
+        return self._measure(self._examples(self._given(files), reading, wanted))
+
+    def detection(
+        self, files: list[str], reading: Reading, anomalies: list[str], normal: str | None
+    ) -> dict[str, Any]:
+        others = (self._given(anomalies), reading) if anomalies else None
+        return self._with_anomalies((self._given(files), reading), others, normal)
+
+    def _given(self, files: list[str]) -> Labelled:
+        return Labelled.of_files(list(map(as_path, files)), self._wanted())
+
+    def _note(self, message: str) -> None:
+        self._tell(message)

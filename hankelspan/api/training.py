@@ -1,0 +1,100 @@
+"""Train a detector, a classifier, a regressor or a transducer from Python."""
+
+from collections.abc import Iterable
+from typing import Any, Unpack, cast
+
+from hankelspan.api.parameters import public, whole_seed
+from hankelspan.api.runs import _product, _runner
+from hankelspan.api.solvers import Classifier, Detector, Layout, Regressor, Transducer, arranged
+from hankelspan.formats.inputs import Sequences
+from hankelspan.formats.labelled_labels import Wanted
+from hankelspan.options.solving import OutputFormat, RegressorMethod, SolverOptions
+
+
+class Keywords(Layout, total=False):
+    """What every training takes, besides the layout."""
+
+    validation: Any
+    seed: Any
+    store: Any
+    overwrite: bool
+    cluster: Any
+    progress: bool
+
+
+@public
+def train_detector(
+    sequences: Sequences,
+    *,
+    false_alarms: float = 0.01,
+    normal: Any = None,
+    **keywords: Unpack[Keywords],
+) -> Detector:
+    """Learn what normal sequences are like, so as to flag the others."""
+    own = {"false_alarms": false_alarms, "normal": None if normal is None else str(normal)}
+    return cast(Detector, _train("detector", sequences, None, own, keywords))
+
+
+@public
+def train_classifier(
+    examples: Sequences, labels: Iterable[Any] | None = None, **keywords: Unpack[Keywords]
+) -> Classifier:
+    """Learn to tell classes of sequences apart.
+
+    examples: Files, a data frame, pairs (sequence, label), a mapping of each class to its
+        sequences, or sequences beside `labels`.
+    """
+    return cast(Classifier, _train("classifier", examples, labels, {}, keywords))
+
+
+@public
+def train_regressor(
+    examples: Sequences,
+    labels: Iterable[float] | None = None,
+    *,
+    method: RegressorMethod = "auto",
+    states: int | None = None,
+    **keywords: Unpack[Keywords],
+) -> Regressor:
+    """Learn a weighted automaton that gives each sequence its number.
+
+    examples: Files, a data frame, pairs (sequence, number), or sequences beside `labels`.
+    labels: Each sequence's number.
+    method: "direct" fits the automaton, "completion" completes a Hankel matrix first, and "auto"
+        lets held-out data choose.
+    states: The number of states. None lets held-out data choose.
+    """
+    own = {"method": method, "states": states}
+    return cast(Regressor, _train("regressor", examples, labels, own, keywords))
+
+
+@public
+def train_transducer(
+    examples: Sequences,
+    labels: Iterable[Any] | None = None,
+    *,
+    output_format: OutputFormat | None = None,
+    **keywords: Unpack[Keywords],
+) -> Transducer:
+    """Learn to turn an input into an output of any length, from pairs that are not aligned.
+
+    examples: Files, a data frame, pairs (input, output), a mapping of inputs to outputs, or
+        inputs beside `labels`.
+    labels: Each input's output.
+    """
+    own = {"output_format": output_format}
+    return cast(Transducer, _train("transducer", examples, labels, own, keywords))
+
+
+def _train(kind: str, data: Any, labels: Any, own: dict[str, Any], keywords: Keywords) -> object:
+    rest: dict[str, Any] = dict(keywords)
+    seed = whole_seed(rest.pop("seed", 0))
+    options, progress = SolverOptions(kind, seed or 0, **own), rest.pop("progress", False)
+    runner = _runner(rest.pop("store", None), rest.pop("cluster", None), progress)
+    validation, overwrite = rest.pop("validation", None), rest.pop("overwrite", False)
+    wanted, layout = Wanted(kind, True, options.output_format, options.normal), cast(Layout, rest)
+    corpus, reading = arranged(data, labels, wanted, layout)
+    if validation is not None:
+        validation, _ = arranged(validation, None, wanted, layout | {"lengths": None})
+    request = {"corpus": corpus, "reading": reading, "validation": validation}
+    return _product(runner.start(**request, solving=options, overwrite=overwrite), progress)
