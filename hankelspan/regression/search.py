@@ -1,0 +1,100 @@
+"""Which fits are tried, in what order, and which of them make the model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from statistics import fmean
+
+from hankelspan.options.solving import SolverOptions
+from hankelspan.regression.fits import EXACT
+from hankelspan.regression.newton import PARAMETERS
+from hankelspan.solving.solver import Setting, Sizes
+
+FEW = 1000  # examples, below which every recipe is tried on all folds
+FOLDS = 5  # that are tried: all of five for few examples, and otherwise five of ten
+_WEIGHTS = 4e6  # of one automaton, unless the user asks for more
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`way` is "counts", "completion", "newton" or "descent". `size` is the states, or a block's
+    side. A `levelled` fit has no offset. Recipes that differ in `restart` differ in their seed."""
+
+    way: str
+    size: int = 0
+    penalty: float = 0.0
+    levelled: bool = False
+    summed: bool = False
+    restart: int = 0
+
+    @classmethod
+    def of(cls, setting: Setting) -> Recipe:
+        return cls(**setting.values["recipe"])
+
+    def on(self, fold: int) -> Setting:
+        words = [self.way, self.size, self.penalty and f"penalty {self.penalty:g}"]
+        words += ["levelled" * self.levelled, "summed" * self.summed]
+        words += [self.restart and f"restart {self.restart}", f"fold {fold + 1}"]
+        name = " ".join(str(word) for word in words if word)
+        return Setting(name, {"recipe": asdict(self), "fold": fold})
+
+
+def next_round(sizes: Sizes, options: SolverOptions, done: Sequence[Setting]) -> list[Setting]:
+    """Cheap and exact ways come first, and an exact fit ends the search."""
+    if any(setting.score is not None and setting.score >= 1 - EXACT for setting in done):
+        return []
+    scores, folds = scores_of(done), FOLDS if sizes.examples < FEW else 1
+    for recipes in _rounds(sizes, options, scores):
+        if new := [recipe for recipe in recipes if recipe not in scores]:
+            return [recipe.on(fold) for recipe in new for fold in range(folds)]
+    best = max(scores, key=scores.__getitem__)
+    tried = {setting.values["fold"] for setting in done if Recipe.of(setting) == best}
+    return [best.on(fold) for fold in range(FOLDS) if best.way == "descent" and fold not in tried]
+
+
+def scores_of(done: Sequence[Setting]) -> dict[Recipe, float]:
+    """Each recipe's mean score on the folds that all recipes have been tried on."""
+    folds: dict[Recipe, list[float]] = {}
+    for setting in done:
+        folds.setdefault(Recipe.of(setting), []).append(setting.score or 0.0)
+    shared = min(map(len, folds.values()), default=0)
+    return {recipe: fmean(scores[:shared]) for recipe, scores in folds.items()}
+
+
+def _rounds(
+    sizes: Sizes, options: SolverOptions, scores: dict[Recipe, float]
+) -> list[list[Recipe]]:
+    states, both = options.states, (True, False)
+    blocks = [Recipe("completion", side, levelled=how) for side in (8, 20, 50) for how in both]
+    if options.method == "completion":
+        return [blocks]
+    small = [Recipe("newton", n, levelled=how) for n in _small(sizes, states) for how in both]
+    first = [Recipe("counts", penalty=penalty) for penalty in (0, 1, 10, 100)]
+    rounds = [first + blocks * (options.method == "auto") + small[:2], small[2:]]
+    if states is None or states > 3:
+        rounds += _descents(sizes, states, scores)
+    leader = max(scores, key=scores.__getitem__, default=first[0])
+    lost = max(scores.values(), default=0) < 0.5  # no way has found the structure yet
+    if sizes.examples >= FEW and (leader.way == "newton" or lost):
+        rounds += [[replace(r, restart=n) for r in small[:4]] for n in (1, 2)]
+    return rounds
+
+
+def _small(sizes: Sizes, states: int | None) -> list[int]:
+    """Sizes for Levenberg-Marquardt. Spare states smooth its way, and are removed afterwards."""
+    most = int((min(PARAMETERS, 2 * sizes.examples) / sizes.alphabet) ** 0.5)
+    wanted = (states + 1, states + 3) if states else (6, 3, 9 + 4 * (sizes.alphabet < 4))
+    return [n for n in dict.fromkeys(min(n, most) for n in wanted) if n >= (states or 2)]
+
+
+def _descents(sizes: Sizes, states: int | None, scores: dict[Recipe, float]) -> list[list[Recipe]]:
+    """Both forms with a usual penalty; then the better one with others, and with other sizes."""
+    most = max(int((_WEIGHTS / sizes.alphabet) ** 0.5), 3)
+    usual = states - 1 if states else min(24 if sizes.examples >= FEW else 8, most)
+    forms = [Recipe("descent", usual, 0.15, summed=summed) for summed in (False, True)]
+    form = max(forms, key=lambda recipe: scores.get(recipe, 0))
+    penalties = [replace(form, penalty=penalty) for penalty in (0.02, 1.0)]
+    best = max([form, *penalties], key=lambda recipe: scores.get(recipe, 0))
+    others = [replace(best, size=min(n, most)) for n in (max(usual // 3, 3), usual + 16)]
+    return [forms, penalties, [] if states else list(dict.fromkeys(others))]
