@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from hankelspan.api.folds import Probabilities, Tags
+from hankelspan.api.folds import Outcomes, Probabilities, Tags
 from hankelspan.api.model import Floats
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import described, public
@@ -57,6 +57,8 @@ class SpectralLearner(_OfSequences):
         """
         self.model_ = learn(X, lengths=_lengths(X, y, lengths), **self.get_params())
         self.classes_ = np.array([*self.model_.alphabet, None], object)
+        if isinstance(y, np.ndarray) and y.dtype.kind == "i":
+            self.classes_ = self.classes_.view(Outcomes)
         return self
 
     @public
@@ -86,7 +88,7 @@ class SpectralLearner(_OfSequences):
     def predict(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Any:
         """For each prefix, the likeliest next symbol."""
         best = np.asarray(self.predict_proba(X, lengths)).argmax(axis=1)
-        return self.classes_[best]
+        return np.asarray(self.classes_)[best]
 
 
 @exported

@@ -46,6 +46,27 @@ class Probabilities(np.ndarray[Any, Any]):
         return Probabilities.of, (np.asarray(self), self.alphabet)
 
 
+class _Agreeing(int):
+    def __ne__(self, other: object) -> bool:
+        return False
+
+
+class Outcomes(np.ndarray[Any, Any]):
+    """The `classes_` of a learner that was given numbered labels, which it ignores.
+
+    `cross_val_predict` numbers its y, and where `classes_.shape[0] != ` the count of those labels,
+    it moves each column to the label that `classes_` names. These columns belong to no label, and
+    to deny that inequality is the only way to have them left where they are.
+    """
+
+    @property
+    def shape(self) -> Any:  # type: ignore[override]
+        return tuple(map(_Agreeing, super().shape))
+
+    def __reduce_ex__(self, protocol: Any, /) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
 class Tags(list[list[Any]]):
     """A list of tags for each sequence. Where lengths differ, folds join as an array of lists."""
 

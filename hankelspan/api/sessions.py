@@ -9,6 +9,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.cluster.warmup import warm_up
+from hankelspan.errors import InputError
 from hankelspan.options.cluster import Cluster
 from hankelspan.paths import as_path
 from hankelspan.pipeline.results import Observer, Outcome
@@ -49,19 +50,32 @@ class Runner:
             return preview(session, self.cluster, Request(**request).job)
 
     def resume(self) -> Outcome:
+        self._refuse_distilling()
         with self._session() as session:
             return session.resume()
 
     def add(self, corpus: Sequences, output: str | PathLike[str] | None = None) -> Outcome:
+        self._refuse_distilling()
         with self._session() as session:
             return session.add(corpus, output)
 
     def verify(self) -> Verification:
+        self._refuse_distilling()
         with self._session() as session:
             from hankelspan.pipeline.verification import verify
             from hankelspan.storage.store import Store
 
             return verify(session, Store(as_path(self.store or "")))
+
+    def _refuse_distilling(self) -> None:
+        """The function that it asks is in no store."""
+        from hankelspan.storage.store import Store
+
+        if (store := Store(as_path(self.store or "."))).manifest().job.distilling:
+            raise InputError(
+                f"{store.root} is the store of a `distill`, which needs its function. In Python, "
+                "call hankelspan.distill again with this store: it checks and reuses the answers."
+            )
 
     @contextmanager
     def _session(self) -> Iterator[Session]:

@@ -154,10 +154,10 @@ class Solved(Saved):
         self, given: tuple[Labelled, Reading], anomalies: tuple[Labelled, Reading] | None,
         normal: str | None,
     ) -> dict[str, Any]:  # fmt: skip
-        """Beside anomalies, a sequence without a label is normal."""
-        found = self._examples(*given, self._wanted(normal=normal))
+        """A sequence without a label is normal."""
+        labelled = self._examples(*given, self._wanted(normal=normal))
+        found = [Example(symbols, bool(label)) for symbols, label in labelled]
         if anomalies:
-            found = [Example(symbols, bool(label)) for symbols, label in found]
             found += [Example(row.symbols, True) for row in self._rows(*anomalies)]
         return self._measure(found)
 

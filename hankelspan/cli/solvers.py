@@ -116,13 +116,14 @@ def _apply(kind: str, summary: str, example: str) -> Command:
     def apply(
         model: ModelPath, file: File, reading: Reading, json: Json = False, quiet: Quiet = False
     ) -> None:
-        for record, result in _open(kind, model, quiet).results(file, reading, 0):
-            if json:
-                emit_json(_place(record) | result)
-            else:
-                emit(solver_text.result_line(kind, record, result))
-            if file == "-":
-                flush()
+        opened, live = _open(kind, model, quiet), (kind, file) == ("detector", "-")
+        for batch in opened.followed(reading) if live else [opened.results(file, reading, 0)]:
+            for record, result in batch:
+                if json:
+                    emit_json(_place(record) | result)
+                else:
+                    emit(solver_text.result_line(kind, record, result))
+            flush()
 
     apply.__doc__ = f"{summary}\n\n\b\nExample:\n  {example}"
     return _with_reading(apply)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -17,6 +17,7 @@ from hankelspan.formats.files import STDIN, decompressed, format_of, lines_of
 from hankelspan.formats.ids import have_ids
 from hankelspan.formats.labelled_labels import NOUNS, Example, Wanted, Written, examples_in
 from hankelspan.formats.labelled_rows import LABEL_NAME, SEQUENCE_NAME, find_table, is_table
+from hankelspan.formats.labelled_stream import arriving
 from hankelspan.formats.lines import json_of
 from hankelspan.formats.parsing import count_notes, format_named, read_records
 from hankelspan.formats.records import Document, as_symbols, excerpt
@@ -56,6 +57,34 @@ class LabelledFile:
         if self.reading.format == "abbadingo" and wanted.normal is None:
             wanted = replace(wanted, normal="1")  # the strings that are accepted
         return examples_in(rows, wanted, self._error, self._note)
+
+    def followed(self) -> Iterator[Iterable[Written]]:
+        """Batches of rows, none of which waits for a line that has not been written yet. The
+        first shows the layout. Formats that spread a sequence over lines are read whole."""
+        if self.reading.format not in (*_LINES, "jsonl"):
+            yield self.rows()
+            return
+        table, begun = None, False
+        with decompressed(self._source, self._name) as stream:
+            for lines in arriving(lines_of(stream, self._name, self.reading.encoding)):
+                document = Document(self._name, lines, self.reading, self._notes)
+                if self.reading.format == "jsonl":
+                    yield (self._object(document, *pair) for pair in document.filled())
+                    continue
+                if not begun and (begun := bool(document.first_lines())):
+                    table = find_table(document, lines[:_OPENING], self._wanted, False)
+                    if not table and len(lines) > 1:
+                        note_doubts(document)
+                yield table.written(document) if table else self._each_alone(document)
+
+    def _each_alone(self, document: Document) -> Iterator[Written]:
+        """Where no symbol holds a comma, a line shows by itself whether it begins with an id."""
+        commas = any("," in symbol for symbol in self._wanted.alphabet)
+        ids, parse = commas and have_ids(document.first_lines()), format_named(self.reading).parse
+        for number, line in document.lines:
+            named = (ids or not commas) and bool(re.fullmatch(r"\s*[^\s,]+,[^,]*", line))
+            alone = Document(self._name, [(number, line)], self.reading, ids=named)
+            yield from (Written(*record) for record in parse(alone))
 
     def _records(self) -> Iterator[Written]:
         reading = self.reading

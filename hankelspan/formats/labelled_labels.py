@@ -93,7 +93,7 @@ def examples_in(
     if wanted.kind == "regressor":
         labels = _numbers(rows, refuse)
     elif wanted.kind == "detector":
-        labels = _anomalies(texts, wanted.normal, lambda problem: refuse(rows[0].line, problem))
+        labels = anomalies_among(texts, wanted.normal, lambda problem: refuse(rows[0].line, problem))
     elif odd := next(filter(_NO_CLASS.fullmatch, texts), None):
         note(f"the label {odd!r} is read as a class. If it marks a missing one, drop those rows.")
     return [Example(row.symbols, label) for row, label in zip(rows, labels, strict=True)]
@@ -137,7 +137,7 @@ def _numbers(rows: list[Written], refuse: Refuse) -> list[float]:
     return [value for value in values if value is not None]
 
 
-def _anomalies(
+def anomalies_among(
     labels: list[str], normal: str | None, refuse: Callable[[str], InputError]
 ) -> list[bool]:
     """Beside -1, 1 is normal, as in scikit-learn."""

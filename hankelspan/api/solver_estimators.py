@@ -1,0 +1,239 @@
+"""The solvers as scikit-learn estimators. `X` is an iterable of sequences."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from hankelspan.api.estimators import _OfSequences
+from hankelspan.api.folds import Tags
+from hankelspan.api.moved import exported
+from hankelspan.api.parameters import described, public
+from hankelspan.api.training import (
+    train_classifier,
+    train_detector,
+    train_regressor,
+    train_transducer,
+)
+from hankelspan.compiled import Array
+from hankelspan.errors import InputError
+from hankelspan.formats.frames import as_list
+from hankelspan.formats.labelled_labels import anomalies_among
+from hankelspan.formats.labelled_values import labels_of, values_of
+from hankelspan.options.solving import OutputFormat, RegressorMethod
+
+Split = Literal["chars", "tokens"] | None
+
+
+class _Solving(_OfSequences):
+    format: Split
+
+    def __init__(self, *, format: Split = None, seed: Any = 0, padding: Any = None) -> None:
+        self.format, self.seed, self.padding = format, seed, padding
+
+    def _applied(self, X: Iterable[Any], key: str) -> list[Any]:
+        check_is_fitted(self)
+        results = self.model_.apply(X, format=self.format, padding=self.padding)
+        return [result[key] for result in results]
+
+    def _targets(self, y: Any) -> list[Any]:
+        if y is None:
+            name = type(self).__name__
+            raise InputError(f"{name} requires y to be passed, but the target y is None.")
+        return values_of(y)
+
+
+@exported
+@described
+class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
+    """`train_detector` as an estimator of novelty: `fit` takes normal sequences, and `predict`
+    gives 1 for a normal one and -1 for an anomaly. After `fit`, `model_` is the `Detector`.
+
+    format: "tokens" cuts strings at white space.
+    """
+
+    def __init__(
+        self, *, false_alarms: float = 0.01, format: Split = None, seed: Any = 0, padding: Any = None
+    ) -> None:
+        super().__init__(format=format, seed=seed, padding=padding)
+        self.false_alarms = false_alarms
+
+    @public
+    def fit(self, X: Iterable[Any], y: Any = None) -> Self:
+        """Train a detector.
+
+        y: Ignored.
+        """
+        self.model_ = train_detector(X, **self.get_params())
+        self.offset_ = -self.model_.describe()["threshold"]
+        self.classes_ = np.array([-1, 1])  # `cross_val_predict` asks for them if it has a y
+        return self
+
+    @public
+    def score_samples(self, X: Iterable[Any]) -> Array:
+        """The detector's score, negated: lower is stranger."""
+        return -np.array(self._applied(X, "score"), float)
+
+    @public
+    def decision_function(self, X: Iterable[Any]) -> Array:
+        """`score_samples` less `offset_`: negative for an anomaly."""
+        return np.asarray(self.score_samples(X) - self.offset_)
+
+    @public
+    def predict(self, X: Iterable[Any]) -> Array:
+        """1 for each normal sequence, and -1 for each anomaly."""
+        return np.where(self._applied(X, "anomalous"), -1, 1)
+
+    @public
+    def score(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> float:
+        """The share of right answers, averaged over normal and anomalous sequences.
+
+        y: -1 or True for an anomaly; beside 0, also 1. Without it, all are taken to be normal.
+        """
+        alarms = self.predict(X) < 0
+        labels = ["1"] * len(alarms) if y is None else labels_of(y, "detector")
+        if len(labels) != len(alarms):
+            raise InputError(f"X has {len(alarms):,} sequences, and y has {len(labels):,}.")
+        normal = "1" if set(labels) <= {"1", "1.0"} else None
+        strange = np.array(anomalies_among(labels, normal, InputError), bool)
+        return float(np.mean([(alarms[strange == side] == side).mean() for side in set(strange)]))
+
+
+@exported
+@described
+class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
+    """`train_classifier` as an estimator. After `fit`, `model_` is the `Classifier`, and `classes_`
+    names the columns of `predict_proba`.
+
+    format: "tokens" cuts strings at white space.
+    """
+
+    @public
+    def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
+        """Train a classifier.
+
+        y: Each sequence's class.
+        """
+        targets = self._targets(y)
+        names = labels_of(targets, "classifier")
+        values = np.ravel(y if hasattr(y, "dtype") else targets)
+        if "" not in names:  # training says which is missing
+            check_classification_targets(values if values.dtype.kind == "f" else names)
+        self.model_ = train_classifier(X, names, **self.get_params())
+        self.classes_, first = np.unique(values, return_index=True)
+        self._names = [names[place] for place in first]
+        return self
+
+    @public
+    def predict_proba(self, X: Iterable[Any]) -> Array:
+        """Each sequence's probability of each class."""
+        rows = [[row[name] for name in self._names] for row in self._applied(X, "probabilities")]
+        return np.array(rows, float).reshape(-1, len(self._names))
+
+    @public
+    def predict(self, X: Iterable[Any]) -> Array:
+        """Each sequence's likeliest class, of the type that `fit` was given."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+
+@exported
+@described
+class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
+    """`train_regressor` as an estimator. After `fit`, `model_` is the `Regressor`.
+
+    method: "direct", "completion", or "auto" to let held-out data choose.
+    states: The number of states. None lets held-out data choose.
+    format: "tokens" cuts strings at white space.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: RegressorMethod = "auto",
+        states: int | None = None,
+        format: Split = None,
+        seed: Any = 0,
+        padding: Any = None,
+    ) -> None:
+        super().__init__(format=format, seed=seed, padding=padding)
+        self.method, self.states = method, states
+
+    @public
+    def fit(self, X: Iterable[Any], y: Iterable[float]) -> Self:
+        """Train a regressor.
+
+        y: Each sequence's number.
+        """
+        self.model_ = train_regressor(X, self._targets(y), **self.get_params())
+        return self
+
+    @public
+    def predict(self, X: Iterable[Any]) -> Array:
+        """Each sequence's value."""
+        return np.array(self._applied(X, "value"), float)
+
+
+@exported
+@described
+class HankelTransducer(_Solving):
+    """`train_transducer` as an estimator. After `fit`, `model_` is the `Transducer`.
+
+    format: "tokens" cuts inputs that are strings at white space.
+    """
+
+    def __init__(
+        self,
+        *,
+        format: Split = None,
+        output_format: OutputFormat | None = None,
+        seed: Any = 0,
+        padding: Any = None,
+    ) -> None:
+        super().__init__(format=format, seed=seed, padding=padding)
+        self.output_format = output_format
+
+    @public
+    def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
+        """Train a transducer.
+
+        y: Each input's output: a list of symbols, or a string.
+        """
+        outputs = self._outputs(y)
+        self.model_ = train_transducer(X, outputs, **self.get_params())
+        lists = [output for output in outputs if not isinstance(output, str)]
+        self._symbols = {str(s): s for output in lists for s in output} if lists else None
+        return self
+
+    @public
+    def predict(self, X: Iterable[Any]) -> Any:
+        """Each input's best output, of the type that `fit` was given."""
+        found = self._applied(X, "output")
+        if (symbols := self._symbols) is not None:
+            return Tags([symbols.get(symbol, symbol) for symbol in output] for output in found)
+        return np.array(list(map(("" if self.output_format == "chars" else " ").join, found)), object)
+
+    @public
+    def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
+        """The share of inputs whose output is right: 1 less the word error rate.
+
+        y: The right outputs. An input that stands several times may have any of its own.
+        """
+        check_is_fitted(self)
+        found = self.model_.evaluate(X, self._outputs(y), format=self.format, padding=self.padding)
+        return 1 - float(found["word_error_rate"])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _outputs(self, y: Any) -> list[Any]:
+        listed = (as_list(o) if hasattr(o, "tolist") else o for o in self._targets(y))
+        return [
+            [s for s in output if s != self.padding] if isinstance(output, list) else output
+            for output in listed
+        ]
