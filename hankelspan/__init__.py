@@ -19,7 +19,12 @@ if TYPE_CHECKING:
     from hankelspan.api.files import load, read_automaton, write_automaton
     from hankelspan.api.model import Model
     from hankelspan.api.runs import add, basis, learn, resume, train_tagger
-    from hankelspan.api.solver_estimators import HankelRegressor, HankelTransducer, SpectralClassifier, SpectralDetector
+    from hankelspan.api.solver_estimators import (
+        HankelRegressor,
+        HankelTransducer,
+        SpectralClassifier,
+        SpectralDetector,
+    )
     from hankelspan.api.solvers import Classifier, Detector, Regressor, Transducer
     from hankelspan.api.tagger import Tagger
     from hankelspan.api.training import (
@@ -35,18 +40,18 @@ __all__ = [
     "Basis",
     "Classifier",
     "Cluster",
-    "HankelRegressor",
-    "HankelTransducer",
-    "SpectralClassifier",
-    "SpectralDetector",
     "Detector",
     "Evaluation",
+    "HankelRegressor",
     "HankelTagger",
+    "HankelTransducer",
     "HankelspanError",
     "InputError",
     "Model",
     "Regressor",
     "RunError",
+    "SpectralClassifier",
+    "SpectralDetector",
     "SpectralLearner",
     "Tagger",
     "Transducer",
@@ -72,7 +77,12 @@ _HOMES = {
     "api.evaluation": ("Evaluation",),
     "api.files": ("load", "read_automaton", "write_automaton"),
     "api.model": ("Model",),
-    "api.solver_estimators": ('HankelRegressor', 'HankelTransducer', 'SpectralClassifier', 'SpectralDetector'),
+    "api.solver_estimators": (
+        "HankelRegressor",
+        "HankelTransducer",
+        "SpectralClassifier",
+        "SpectralDetector",
+    ),
     "api.solvers": ("Classifier", "Detector", "Regressor", "Transducer"),
     "api.training": ("train_classifier", "train_detector", "train_regressor", "train_transducer"),
     "api.tagger": ("Tagger",),

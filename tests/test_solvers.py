@@ -1,12 +1,24 @@
 """What the four kinds of solver share: stores, model files, the Python API and the output."""
 
+import json
+import os
 import pickle
+import queue
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import hankelspan
+from hankelspan import InputError
+from hankelspan.cli.solver_text import measures_text
+from hankelspan.options.distilling import DistillOptions
+from hankelspan.options.learning import BasisOptions
+from hankelspan.options.reading import Reading
+from hankelspan.storage.store import Job, Manifest, Store
+from tests.toy_solver import Remembering
 
 pytestmark = pytest.mark.usefixtures("toy_solvers")
 
@@ -29,7 +41,7 @@ def test_train_apply_evaluate_and_inspect(cli, write, kind):
         lines = cli(kind, "apply", "m", file, "--json").lines
         assert [(line["line"], line[key]) for line in lines] == list(enumerate(answers, 1))
         assert len(cli(kind, "apply", "m", file).out.splitlines()) == 2
-    assert cli(kind, "evaluate", "m", rows, "--json").json["labels"] == labels
+    assert cli(kind, "evaluate", "m", rows, "--json").json["labels"] == answers
     assert "sequences" in cli(kind, "evaluate", "m", rows).out
     assert cli("inspect", "m").out.startswith(kind.capitalize())
     loaded = pickle.loads(pickle.dumps(hankelspan.load("m")))
@@ -55,3 +67,104 @@ def test_python_values_in_every_shape():
     ]:
         found = hankelspan.train_classifier(*arguments, **keywords).describe()
         assert (found["sequences"], found["labels"]) == ([list("ab"), list("abb")], ["1", "2"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "message"),
+    [
+        ("regressor", [["a", "b"], [1, float("nan")]], "Example 2: the label 'nan' is not"),
+        ("regressor", [["a", "b"], [1]], "2 sequences, and 1 numbers"),
+        ("regressor", [["a", "b"], [[1, 2], [3, 4]]], "one value"),
+        ("classifier", [["ab", "ba"]], "must be a pair"),
+        ("classifier", [["a", "b"], ["x", None]], "Example 2: it has no label"),
+        ("classifier", [[]], "no examples"),
+        ("transducer", [{"a": ["A"], "b": []}], "Example 2: it has no output"),
+    ],
+)
+def test_python_values_that_are_refused(kind, arguments, message):
+    with pytest.raises(InputError, match=message):
+        getattr(hankelspan, f"train_{kind}")(*arguments)
+
+
+def test_a_search_resumes_and_a_new_version_runs_again(cli, write, monkeypatch):
+    rows, held = write("rows", "a\t1\nb\t2\n" * 3), write("held", "c\t3\n")
+    train = "regressor", "train", rows, "-m", "m", "--store", "s", "--validation", held, "--json"
+    with monkeypatch.context() as patch:
+        patch.setattr(Remembering, "fails", {"sum"})
+        cli(*train).refused("Finished work is kept", "Seven examples are few", code=1)
+    status = cli("status", "s", "--json").json
+    assert (status["command"], status["stages"]["trial"]["done"]) == ("regressor train", 2)
+    done = cli("resume", "s", "--json").json
+    assert (done["tasks_run"], done["tasks_reused"]) == (2, 3)
+    assert (done["model"]["total"], done["model"]["validation"]) == (14, 1)
+    assert done["notes"] == ["Seven examples are few."]
+    assert cli("verify", "s").code == cli("clean", "s").code == 0
+    assert cli(*train).json["tasks_run"] == 0
+    cli("add", "s", held).refused("regressor's store")
+    monkeypatch.setattr(Remembering, "version", 2)
+    assert cli(*train).json["tasks_reused"] == 0
+
+
+def test_a_store_of_distill_asks_for_its_function(cli, text):
+    store = Store("s")
+    with store.locked():
+        store.save(Manifest(Job([], Reading(), BasisOptions(), distilling=DistillOptions(["a"]))))
+    for command in (["resume", "s"], ["verify", "s"], ["add", "s", text]):
+        cli(*command).refused("call hankelspan.distill again")
+
+
+def test_only_what_older_releases_cannot_open_has_a_newer_format(tmp_path):
+    def attributes(model):
+        model.save(tmp_path / "m", overwrite=True)
+        return json.loads(zipfile.ZipFile(tmp_path / "m").read("zarr.json"))["attributes"]
+
+    assert attributes(hankelspan.train_regressor({"a": 1}))["hankelspan_model"] == 3
+    old = attributes(hankelspan.train_tagger([("ab", "xy")], tau=1))
+    assert (old["hankelspan_model"], list(old["value"])) == (2, ["reading", "learned", "trained"])
+    assert "time_column" not in old["value"]["reading"]
+
+
+def test_a_detector_s_labels_anomalies_and_alarms(cli, write):
+    mixed = write("mixed.tsv", "ab\tnormal\nac\tattack\nb\tnormal\n")
+    trained = cli("detector", "train", mixed, "-m", "m", "--json").json
+    assert trained["model"]["sequences"] == [["a", "b"], ["b"]]
+    assert "anomalous are left out, 1 in all" in trained["notes"][0]
+    evaluate = "detector", "evaluate", "m", "--json"
+    assert cli(*evaluate, mixed).json["labels"] == [False, True, False]
+    assert cli(*evaluate, write("a", "a\n"), "--anomalies", "a").json["labels"] == [False, True]
+    assert hankelspan.load("m").evaluate(["a", "b"], [1, -1])["labels"] == [False, True]
+    alarm = cli("detector", "apply", "m", mixed).out.splitlines()[1]
+    assert alarm == "2\t1.0000\tanomalous\tsymbol 2 is c; expected b or the end"
+
+
+def test_a_detector_answers_each_line_of_a_stream_before_the_next(cli, write, monkeypatch):
+    cli("detector", "train", write("normal", "a b\n"), "--format", "tokens", "-m", "m")
+    (source, sink), answers, given = os.pipe(), queue.Queue(), []
+
+    def feed():
+        with open(sink, "wb", 0) as pipe:  # noqa: PTH123
+            for line in (b"one,a b\n", b"\nb a\n", b"three,c\n"):
+                pipe.write(line)
+                given.append(answers.get(timeout=20))
+
+    monkeypatch.setattr("hankelspan.cli.solvers.emit_json", answers.put)
+    with open(source) as pipe, ThreadPoolExecutor() as threads:  # noqa: PTH123
+        monkeypatch.setattr("sys.stdin", pipe)
+        fed = threads.submit(feed)
+        assert cli("detector", "apply", "m", "-", "--json").code == 0
+        fed.result()
+    found = [(answer["line"], answer.get("id"), answer["anomalous"]) for answer in given]
+    assert found == [(1, "one", False), (3, None, True), (4, "three", True)]
+
+
+def test_a_confusion_matrix_is_a_table():
+    text = measures_text({"accuracy": 0.75, "confusion": {"x": {"y": 1, "x": 2}, "y": {"y": 1}}})
+    assert [line.split() for line in text.splitlines()] == [
+        ["accuracy", "75.00%"], [], ["true", "\\", "predicted", "x", "y"], list("x21"), list("y01")
+    ]  # fmt: skip
+
+
+def test_alignments_are_shown_on_request(cli, write):
+    cli("transducer", "train", write("rows", "ab\tA B\n"), "-m", "m")
+    assert cli("transducer", "apply", "m", "rows").out == "ab\tA B\n"
+    assert cli("transducer", "apply", "m", "rows", "--alignments").out == "ab\tA B\tab:A+B\n"

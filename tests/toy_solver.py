@@ -58,7 +58,7 @@ class Remembering(Solver):
         return {"sequences": list(map(list, sequences)), "labels": list(labels)}
 
     def describe(self):
-        return vars(self).copy()
+        return vars(self) | {"threshold": 0.5}
 
 
 class Detector(Remembering):

@@ -59,8 +59,8 @@ class Outcomes(np.ndarray[Any, Any]):
     to deny that inequality is the only way to have them left where they are.
     """
 
-    @property
-    def shape(self) -> Any:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def shape(self) -> Any:
         return tuple(map(_Agreeing, super().shape))
 
     def __reduce_ex__(self, protocol: Any, /) -> Any:

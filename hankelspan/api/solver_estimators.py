@@ -56,7 +56,12 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
     """
 
     def __init__(
-        self, *, false_alarms: float = 0.01, format: Split = None, seed: Any = 0, padding: Any = None
+        self,
+        *,
+        false_alarms: float = 0.01,
+        format: Split = None,
+        seed: Any = 0,
+        padding: Any = None,
     ) -> None:
         super().__init__(format=format, seed=seed, padding=padding)
         self.false_alarms = false_alarms
@@ -119,7 +124,7 @@ class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
         """
         targets = self._targets(y)
         names = labels_of(targets, "classifier")
-        values = np.ravel(y if hasattr(y, "dtype") else targets)
+        values = np.asarray(y if hasattr(y, "dtype") else targets).ravel()
         if "" not in names:  # training says which is missing
             check_classification_targets(values if values.dtype.kind == "f" else names)
         self.model_ = train_classifier(X, names, **self.get_params())
@@ -214,7 +219,9 @@ class HankelTransducer(_Solving):
         found = self._applied(X, "output")
         if (symbols := self._symbols) is not None:
             return Tags([symbols.get(symbol, symbol) for symbol in output] for output in found)
-        return np.array(list(map(("" if self.output_format == "chars" else " ").join, found)), object)
+        return np.array(
+            list(map(("" if self.output_format == "chars" else " ").join, found)), object
+        )
 
     @public
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:

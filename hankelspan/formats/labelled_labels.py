@@ -93,7 +93,9 @@ def examples_in(
     if wanted.kind == "regressor":
         labels = _numbers(rows, refuse)
     elif wanted.kind == "detector":
-        labels = anomalies_among(texts, wanted.normal, lambda problem: refuse(rows[0].line, problem))
+        labels = anomalies_among(
+            texts, wanted.normal, lambda problem: refuse(rows[0].line, problem)
+        )
     elif odd := next(filter(_NO_CLASS.fullmatch, texts), None):
         note(f"the label {odd!r} is read as a class. If it marks a missing one, drop those rows.")
     return [Example(row.symbols, label) for row, label in zip(rows, labels, strict=True)]

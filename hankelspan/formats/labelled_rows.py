@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 
 from hankelspan.errors import InputError
 from hankelspan.formats.cells import folded, is_list, items_of
+from hankelspan.formats.ids import have_ids
 from hankelspan.formats.labelled_cells import Dialect, OpenQuote, Row, usual_width
 from hankelspan.formats.labelled_labels import NOUNS, Wanted, Written, is_number
 from hankelspan.formats.records import Document, excerpt
 
 SEQUENCE_NAME = re.compile(
-    r"(\w+[ _])?(sequence|seq|text|string|input|source|src|word|spelling|grapheme|orthography"
-    r"|peptide|trace|event|token|sentence|smiles|x)s?"
+    r"x|(\w{2,}[ _])?(sequence|seq|text|string|input|source|src|word|spelling|grapheme|orthography"
+    r"|peptide|trace|event|token|sentence|smiles)s?"
 )
 LABEL_NAME = re.compile(
-    r"(\w+[ _])?(label|class|category|target|tgt|value|number|score|output|phone|phoneme"
-    r"|pronunciation|transcription|ipa|anomaly|anomalous|y)s?"
+    r"y|(\w{2,}[ _])?(label|class|category|target|tgt|value|number|score|output|phone|phoneme"
+    r"|pronunciation|transcription|ipa|anomaly|anomalous)s?"
 )
 _VARIANT = re.compile(r"(?<=.)\([0-9]+\)$")
 _NOT_FINITE = re.compile(r"(?i)[-+]?(nan|inf|infinity)|n/?a|null|none|#.*|")
@@ -127,6 +128,9 @@ def _parts_rows(
         return expected or even
     if separator != " " and is_table(document.name):
         return even
+    listed = separator == "," and 2 * sum(" " in label for label in labels) > len(labels)
+    if listed and wanted.kind != "transducer" and not known and have_ids(document.first_lines()):
+        return False
     if expected:
         return even
     few = wanted.kind == "classifier" and 1 < len(set(labels)) <= len(labels) / 5
@@ -174,9 +178,7 @@ def _unnamed(
     titled = first <= _TITLE_ROWS and (headed or _is_title(rows[:first], rows[first:]))
     _note_title(document, rows[:first] if titled else [])
     if headed:
-        if not all(
-            SEQUENCE_NAME.fullmatch(n) or LABEL_NAME.fullmatch(n) for n in map(folded, top.cells)
-        ):
+        if None in _by_names(top.cells) or len(top.cells) > 3 or all(len(c) < 2 for c in top.cells):
             document.note(top.line, f"{excerpt(top.cells)} is skipped as a header.")
         return _headed(document, dialect, top, wanted, sequence, label)
     table = Table(dialect, rows[first if titled else 0].line, width)
@@ -247,7 +249,7 @@ def _is_header(top: Row, below: list[Row], wanted: Wanted, sequence: int, label:
         unlike = not (is_number(own) or _NOT_FINITE.fullmatch(own))
         unlike = unlike and 2 * sum(map(is_number, labels)) > len(labels)
     else:
-        unlike = own not in labels and 2 * len(set(labels)) <= len(labels)
+        unlike = own not in labels and 0 < 2 * len(set(labels)) <= len(labels)
     return unlike and (strange or named != [None, None] or len(top.cells) > 2)
 
 

@@ -1,0 +1,180 @@
+"""Labelled examples in files, as people save them."""
+
+# ruff: noqa: RUF001
+import gzip
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+
+from hankelspan import InputError
+from hankelspan.formats.labelled import LabelledFile, groups_of
+from hankelspan.formats.labelled_labels import Wanted
+from hankelspan.options.reading import Reading
+
+
+def read(kind, text, name="rows.txt", wanted=None, **reading):
+    notes, wanted = [], Wanted(kind, **wanted or {})
+    file = LabelledFile(BytesIO(text.encode()), name, Reading(**reading), wanted, notes)
+    return [(list(symbols), label) for symbols, label in file.examples()], " ".join(notes)
+
+
+PEPTIDES = [(list("ACK"), 1.5), (list("KCA"), -2.0), (list("AAK"), 1300.25)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ACK\t1.5\nKCA\t-2\nAAK\t1300.25\n",
+        "\ufeffACK \t 1.5\r\n\r\n\t\r\nKCA\t−2.0\t\t\r\nAAK\t1.30025e3",
+        "sequence,value\nACK,1.5\nKCA,-2\nsequence,value\nAAK,1300.25\n",
+        "sep=;\nACK;1,5\nKCA;-2\nAAK;1.300,25\n",
+        '"ACK"\t"1.5"\n"KCA"\t"-2"\n"AAK"\t"1,300.25"\n',
+        'ACK,"1,5"\nKCA,-2\nAAK,"1 300,25"\n',
+        "ACK|1.5\nKCA|-2\nAAK|1300.25\n",
+        "ACK   1.5\nKCA   -2\nAAK   1300.25\n",
+        "value\tpeptide\n1.5\tACK\n-2\tKCA\n1300.25\tAAK\n",
+        ",seq,y\n0,ACK,1.5\n1,KCA,-2\n2,AAK,1300.25\n",
+    ],
+)
+def test_rows_however_they_are_saved(text):
+    assert read("regressor", text) == (PEPTIDES, "")
+
+
+@pytest.mark.parametrize(
+    ("above", "noted"),
+    [("My run, May\n\n", "title"), ("Pep\tRT (min)\n", "header"), ("Times\nseq\trt\n", "title")],
+)
+def test_what_stands_above_the_rows_is_skipped_and_noted(above, noted):
+    found, notes = read("regressor", above + "ACK\t1.5\nKCA\t-2\nAAK\t1300.25\n")
+    assert found == PEPTIDES
+    assert noted in notes
+
+
+def test_two_columns_of_a_table_by_name_number_or_key():
+    table = 'Run 7\nPep,mods,RT\nACK,"a\nb",1.5\nKCA,,-2\nAAK,x,1300.25\n'
+    assert read("regressor", table, "t.csv", column="pep", label_column="RT")[0] == PEPTIDES
+    assert read("regressor", table, "t.csv", column="1", label_column="3")[0] == PEPTIDES
+    with pytest.raises(InputError, match=r"line 2: the columns are 'Pep'.*--label-column"):
+        read("regressor", table, "t.csv")
+    with pytest.raises(InputError, match="no column 'pep' and 'time'"):
+        read("regressor", table, "t.csv", column="pep", label_column="time")
+    lines = '{"p": "ACK", "y": 1.5}\n{"p": ["K", "C", "A"], "y": -2}\n'
+    assert read("regressor", lines, "t.jsonl", column="p")[0] == PEPTIDES[:2]
+
+
+@pytest.mark.parametrize("label", ["high", "NaN", "inf", "1e999", "1_0", "1.2.3", "5%"])
+@pytest.mark.parametrize("line", [1, 3])
+def test_a_label_that_is_no_number(label, line):
+    rows = ["ab\t1", "ba\t2", "aa\t3", "bb\t4"]
+    rows[line - 1] = f"abb\t{label}"
+    with pytest.raises(InputError, match=f"rows.txt, line {line}: the label '{label}' is not"):
+        read("regressor", "\n".join(rows))
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "message"),
+    [
+        ("regressor", "a\t1,234\nb\t2\n", "line 1: '1,234' may be 1234 or 1.234"),
+        ("regressor", "a\t1.5\nb\t2.5\nc\t2,5\n", "line 3: '2,5' has another decimal mark"),
+        ("regressor", "a\t1\nb\nc\t3\n", "line 2: the row has no number"),
+        ("regressor", "a,1\nb,2\nc,3,5\n", "line 3: the row has 3 cells"),
+        ("regressor", 'a,1\nb,2\n"c,3\nd,4\n', "line 3: a quote is left open"),
+        ("regressor", "ab\nba\n", "line 1: the row has no number"),
+        ("regressor", "sequence\tvalue\n", "empty"),
+        ("classifier", "ab\nba\n", "a file or a folder for each class"),
+        ("transducer", "ab\nba\tB A\nb\tB\n", "line 1: the row has no output"),
+        ("transducer", "ab\tA B\nba\t \nb\tB\n", "line 2: the row has no output"),
+        ("transducer", "ab\tA B\n\tA\n", "line 2: the row has no input"),
+        ("detector", "text\tlabel\nab\tx\nb\ty\n", "--normal"),
+    ],
+)
+def test_refusals_name_the_line(kind, text, message):
+    with pytest.raises(InputError, match=message):
+        read(kind, text)
+
+
+def test_text_keeps_its_quotes_and_spaces_and_a_sequence_may_be_empty():
+    rows = [('"No," he said ', "a"), (' it was "so', "b"), ('"all of it"', "a"), ("", "b")]
+    text = "".join(f"{sequence}\t{label}\n" for sequence, label in rows)
+    assert read("classifier", text)[0] == [(list(sequence), label) for sequence, label in rows]
+
+
+def test_the_format_says_how_a_sequence_splits():
+    text = "e1 e2\tx\ne2 e2 e1\ty\n"
+    assert read("classifier", text, format="tokens")[0][0] == (["e1", "e2"], "x")
+    assert "--format tokens" in read("classifier", text)[1]
+    assert read("classifier", "\"['e1', 'e 2']\",x\n", "t.csv")[0] == [(["e1", "e 2"], "x")]
+    counted = read("classifier", "2 2\n1 2 a b\n0 0\n", format="abbadingo")
+    assert counted == ([(["a", "b"], "1"), ([], "0")], "")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ";;; # CMUdict, with commas; and more\n" * 150 + "to  t uː\nto(2)  t ə\n#go  ɡ o\n",
+        "# a comment\nto t uː # strong\nto(2) t ə\n#go  ɡ o\n",
+        "word\tphones\nto\tt uː\nto\tt ə\n#go\tɡ o\n",
+        "to\t/tuː/, /tə/\n#go\t/ɡo/\n",
+        "to\t/t uː/, /t ə/\n#go\t[ɡ o]\n",
+        "to\t0.5\t0.1\tt uː\nto\t0.5\t0.2\tt ə\n#go\t1.0\t0.1\tɡ o\n",
+    ],
+)
+def test_dictionaries_as_they_come(text):
+    pairs = [("to", "t uː"), ("to", "t ə"), ("#go", "ɡ o")]
+    assert read("transducer", text) == ([(list(a), b.split()) for a, b in pairs], "")
+
+
+def test_an_output_splits_as_told():
+    text = "".join(f"a {i}\tx{i}\n" for i in range(8))
+    assert "--output-format chars" in read("transducer", text)[1]
+    found, _ = read("transducer", text, wanted={"output_format": "chars"}, format="tokens")
+    assert found[3] == (["a", "3"], ["x", "3"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "normal"),
+    [("0 1", None), ("1 -1", None), ("Normal DoS", None), ("False True", None), ("a b", "a")],
+)
+def test_a_detector_s_labels(labels, normal):
+    text = "".join(f"ab\t{label}\n" for label in labels.split())
+    found, _ = read("detector", text, wanted={"normal": normal})
+    assert found == [(["a", "b"], False), (["a", "b"], True)]
+
+
+def test_places_name_classes(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = [write(name, "x").relative_to(tmp_path) for name in ("a/x.txt", "b/x.txt", "c.txt.gz")]
+    assert groups_of([Path()], files) == groups_of([Path("a"), Path("b"), files[2]], files)
+    assert groups_of([Path()], files) == ["a", "b", "c"]
+    assert groups_of(files[:2], files[:2]) == ["a", "b"]
+    assert groups_of(files[1:], files[1:]) == ["x", "c"]
+
+
+@pytest.mark.usefixtures("toy_solvers")
+def test_a_file_for_each_class_keeps_its_ids(cli, write):
+    write("train/ok.txt", "blk_1,5 22 5\nblk_2,5 5\nblk_3,5 9\n")
+    bad = write("train/bad.txt.gz", gzip.compress(b"blk_4,9 9\nblk_5,7 9\nblk_6,7 7\n"))
+    model = cli("classifier", "train", "train", "-m", "m", "--json").json["model"]
+    assert model["labels"] == ["bad"] * 3 + ["ok"] * 3
+    assert model["sequences"][3] == ["5", "22", "5"]
+    first = cli("classifier", "apply", "m", bad, "--json").lines[0]
+    assert (first["id"], first["read"]) == ("blk_4", ["9", "9"])
+    assert cli("classifier", "evaluate", "m", bad, "--json").json["labels"] == ["bad"] * 3
+    cli("classifier", "train", bad, "-m", "n").refused("bad.txt.gz", "for each class")
+    cli("classifier", "train", write("one", "a\tx\nb\tx\n"), "-m", "n").refused("one class only")
+    swapped = write("swapped", "".join(f"{i % 2}\tab{i}\n" for i in range(30)))
+    cli("classifier", "train", swapped, "-m", "n").refused("--column 2 --label-column 1")
+
+
+@pytest.mark.usefixtures("toy_solvers")
+def test_apply_tells_bare_lines_from_labelled_ones(cli, write):
+    def inputs(text, name="new"):
+        lines = cli("transducer", "apply", "m", write(name, text), "--json").lines
+        return ["".join(line["read"]) for line in lines]
+
+    cli("transducer", "train", write("dict", "NEW  N UW\nYORK  Y AO R K\n"), "-m", "m")
+    assert inputs("NEW YORK\nOLD YORK\n") == ["NEW YORK", "OLD YORK"]
+    assert inputs(";;; test\nKEY  K Y\nKEY(2)  K AO\n") == ["KEY", "KEY"]
+    assert inputs('word\n"A,B"\nC\n', "new.csv") == ["A,B", "C"]
+    assert inputs("A\t?\nB\t\nC\t\n") == ["A", "B", "C"]
