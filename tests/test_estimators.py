@@ -6,11 +6,20 @@ import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
-from hankelspan import HankelTagger, InputError, SpectralLearner
+from hankelspan import (
+    HankelRegressor,
+    HankelTagger,
+    HankelTransducer,
+    InputError,
+    SpectralClassifier,
+    SpectralDetector,
+    SpectralLearner,
+)
 from tests.helpers import sentences
 
 
@@ -83,7 +92,71 @@ def test_tags_of_unequal_lengths_are_cross_validated():
     assert np.concatenate(predicted).tolist() == flat[1].tolist()
 
 
-@pytest.mark.parametrize("estimator", [SpectralLearner(), HankelTagger()])
+def test_labels_beside_a_learner_change_nothing():
+    corpus, learner = (
+        ["ab", "ba", "bc", "cb"] * 2,
+        SpectralLearner(kind="window", max_length=2, states=2),
+    )
+    plain = cross_val_predict(learner, corpus, cv=2, method="predict_proba")
+    labelled = cross_val_predict(learner, corpus, list("xyxyxyxy"), cv=2, method="predict_proba")
+    assert labelled.tolist() == plain.tolist()
+    copy = pickle.loads(pickle.dumps(learner.fit(corpus, np.arange(8))))
+    assert type(copy.classes_) is np.ndarray
+
+
+WORDS = ["ab", "abb", "ba", "bab"] * 2
+
+
+@pytest.mark.usefixtures("toy_solvers")
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (SpectralDetector(), [1] * 8),
+        (SpectralClassifier(), [10, 9, 10, 9] * 2),
+        (SpectralClassifier(), [True, True, False, False] * 2),
+        (SpectralClassifier(), pd.Series(list("yxzx") * 2, dtype="category")),
+        (HankelRegressor(), np.array([0.5, 1, -2, 3] * 2)),
+        (HankelTransducer(), [[1], [1, 2], [2, 2], [3]] * 2),
+        (HankelTransducer(output_format="chars"), ["x", "xy", "yy", "z"] * 2),
+    ],
+)
+def test_solvers_in_pipelines_searches_and_folds(estimator, y):
+    """The toy solvers remember their examples, and each fold holds all four."""
+    steps = make_pipeline(FunctionTransformer(np.char.lower), clone(estimator))
+    inputs, folds = np.char.upper(WORDS), KFold(2)
+    assert cross_val_predict(steps, inputs, y, cv=folds).tolist() == list(y)
+    grid = {f"{steps.steps[1][0]}__seed": [1]}
+    search = GridSearchCV(steps, grid, cv=folds, error_score="raise").fit(inputs, y)
+    assert search.best_score_ == 1
+    assert list(pickle.loads(pickle.dumps(search)).predict(inputs)) == list(y)
+
+
+@pytest.mark.usefixtures("toy_solvers")
+def test_the_columns_of_probabilities_and_the_signs_of_outliers():
+    classifier = SpectralClassifier().fit(["a", "b", "c"], [10, 9, 100])
+    assert classifier.classes_.tolist() == [9, 10, 100]
+    assert classifier.predict_proba(["a", "c"]).tolist() == [[0, 1, 0], [0, 0, 1]]
+    with pytest.raises(ValueError, match="continuous"):
+        classifier.fit(["a", "b"], [0.5, 0.7])
+    detector = SpectralDetector().fit(WORDS)
+    assert detector.predict(["ab", "c"]).tolist() == [1, -1]
+    assert detector.decision_function(["ab", "c"]).tolist() == [0.5, -0.5]
+    assert detector.score(["ab", "ba", "ab", "c"], [1, 1, -1, -1]) == 0.75
+    folded = cross_val_predict(detector, WORDS, [0, 1] * 4, cv=2, method="decision_function")
+    assert folded.tolist() == [0.5] * 8
+
+
+ESTIMATORS = (
+    SpectralLearner,
+    HankelTagger,
+    SpectralDetector,
+    SpectralClassifier,
+    HankelRegressor,
+    HankelTransducer,
+)
+
+
+@pytest.mark.parametrize("estimator", [make() for make in ESTIMATORS])
 @pytest.mark.parametrize(
     "check",
     [

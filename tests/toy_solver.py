@@ -55,7 +55,9 @@ class Remembering(Solver):
         return self.labels[self.sequences.index(sequence) if sequence in self.sequences else 0]
 
     def measure(self, sequences, results, labels):
-        return {"sequences": list(map(list, sequences)), "labels": list(labels)}
+        wrong = sum(r.get("output") != label for r, label in zip(results, labels, strict=True))
+        found = {"sequences": list(map(list, sequences)), "labels": list(labels)}
+        return found | {"word_error_rate": wrong / len(labels)}
 
     def describe(self):
         return vars(self) | {"threshold": 0.5}

@@ -116,6 +116,9 @@ def _parts_rows(
     dialect: Dialect, rows: list[Row], wanted: Wanted, expected: bool, document: Document
 ) -> bool:
     (width, share), separator = usual_width(rows), dialect.separator
+    if separator == "\t" and width == 2:  # a label may have been left empty
+        lines = document.first_lines()
+        share = max(share, sum("\t" in line for line in lines) / max(len(lines), 1))
     if share < 0.5 or (separator == " " and (width > 2 or document.reading.format == "tokens")):
         return False
     full = [row.cells for row in rows if len(row.cells) == width]
@@ -128,8 +131,9 @@ def _parts_rows(
         return expected or even
     if separator != " " and is_table(document.name):
         return even
-    listed = separator == "," and 2 * sum(" " in label for label in labels) > len(labels)
-    if listed and wanted.kind != "transducer" and not known and have_ids(document.first_lines()):
+    spaced = separator == "," and 2 * sum(" " in label for label in labels) > len(labels)
+    doubtful = (spaced and not known and not dialect.lexicon) or separator == " "
+    if doubtful and have_ids(document.first_lines()):
         return False
     if expected:
         return even
