@@ -14,8 +14,13 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
+
+import pyarrow
+from pyarrow import parquet
 
 from hankelspan.errors import InputError
 from hankelspan.formats import exchange
@@ -28,7 +33,32 @@ from hankelspan.options.reading import Reading
 PATIENCE = 10
 _CONLLU = "# text = a b\n1-2\tab" + "\t_" * 8 + "\n" + ("1\ta\t_\tX" + "\t_" * 6 + "\n\n") * 2
 _LOG = Reading("csv", column="event", id_column="case")
+_TIMED = Reading("csv", column="event", id_column="case", time_column="t", label_column="y")
+_EVENT = '<event><string key="concept:name" value="%s"/><date key="time:timestamp" value="%s"/>'
+_XES = (
+    '<?xml version="1.0" encoding="UTF-8"?>\n<log xmlns="x"><global scope="event">'
+    '<string key="concept:name" value="?"/></global>\n<trace><id key="concept:name" value="1"/>\n'
+    f"{_EVENT % ('a', '2020-01-02T03:04:05Z')}</event>\n{_EVENT % ('b', '2020-01-01T00:00:00Z')}"
+    '<list key="l"><int key="n" value="1"/></list></event></trace><trace/></log>'
+)
+
+
+def _parquet() -> str:
+    """Its bytes, escaped so that they pass for text."""
+    rows = {"case": [1, 1], "event": ["a", "b"], "t": [datetime(2020, 1, 2)] * 2, "y": [0, 0]}
+    parquet.write_table(pyarrow.table(rows), stream := io.BytesIO(), store_schema=False)
+    return stream.getvalue().decode(errors="surrogateescape")
+
+
 _CORPORA = [
+    (Reading("tokens"), "id,events\nb1,5 22\nb2,5\nb3,\n"),
+    (Reading("xes"), _XES),
+    (replace(_TIMED, format="parquet"), _parquet()),
+    (
+        _TIMED,
+        "case,event,t,y\n1,a,13/01/2020 1:02 PM,x\n1,b,2 Jan 2020,x\n2,a,1.2.20 10:00:01.5,z\n",
+    ),
+    (_TIMED, "case,event,t,y\n1,a,1600000000.5,x\n1,b,7,\n1,c,7,\n"),
     (Reading("chars"), "Title\nabc\n\nab \nba\nabab\nbb\n"),
     (Reading("tokens", keep_blank=True), "1 2\n\n3 1 2\n"),
     (Reading("pautomac"), "2 2\n1 0\n2 0 1\n"),
@@ -99,7 +129,7 @@ def _damaged(data: bytes, chance: random.Random) -> bytes:
     for _ in range(chance.choice([1, 1, 2, 3, 8])):
         first = chance.randint(0, len(data))
         last = first + chance.choice([0, 0, 1, 1, 3, 20])
-        other = chance.choice(TARGETS)[1].encode()
+        other = chance.choice(TARGETS)[1].encode(errors="surrogateescape")
         piece = chance.choice(
             [b"", data[first:last] * 2, other[chance.randrange(9) :], *chance.sample(_PIECES, 5)]
         )
@@ -119,7 +149,7 @@ def fuzz(seconds: float, seed: int) -> Counter[str]:
     signal.signal(signal.SIGVTALRM, _hung)
     while time.monotonic() < end:
         target, text = chance.choice(TARGETS)
-        data = _damaged(text.encode(), chance)
+        data = _damaged(text.encode(errors="surrogateescape"), chance)
         signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
         try:
             target(data)

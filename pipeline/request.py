@@ -55,7 +55,7 @@ class Request:
         if self.solving:
             return self._labelled_job(store, self.solving, output)
         corpus, basis = Input.of(self.corpus), self.basis
-        reading = corpus.reading(self.reading, "columns" if self.tagging else "chars")
+        reading = corpus.reading(self.reading, "columns" if self.tagging else None)
         check_reading(reading if corpus.files else self.reading)
         held = None if self.validation is None else Input.of(self.validation)
         if held and bool(held.files) != bool(corpus.files):

@@ -156,10 +156,7 @@ def archive(kind, member="a.txt"):
 @pytest.mark.parametrize(
     ("name", "content", "kind"),
     [
-        ("a.xes.gz", gzip.compress(b"?"), "XES"),
-        ("a.xml", '<?xml version="1.0"?>\n<!-- made today -->\n<log xes.version="1">', "XES"),
-        ("a.csv", b"PAR1\x15\x04", "Parquet"),
-        ("a.parquet", b"\xff", "Parquet"),
+        ("a.feather.gz", gzip.compress(b"?"), "Arrow"),
         ("a.csv", archive("zip", "[Content_Types].xml"), "spreadsheet"),
         ("a", archive("zip"), "archive"),
         ("a", archive("tar"), "archive"),

@@ -13,13 +13,13 @@ from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
 from hankelspan.formats.encoding import batches
-from hankelspan.formats.frames import is_frame
+from hankelspan.formats.frames import is_frame, is_log
 from hankelspan.formats.inputs import Input, Sequences, cuts_strings
 from hankelspan.formats.records import Record
 from hankelspan.formats.values import sequences_of
 from hankelspan.models.inference import Forecaster, by_sequence, rank_next
 from hankelspan.models.learned import Learned
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import LOGS, Reading, Recalled
 
 Ranking = list[tuple[str | None, float]]
 
@@ -38,7 +38,7 @@ def records_of(
     data: Sequences, own: Reading, asked: Reading, note: Callable[[str], object], **shape: Any
 ) -> Iterator[Record]:
     """Read as the model's `own` corpus was, but for what is `asked` or a file's name implies."""
-    if is_frame(data) and own.id_column in getattr(data, "columns", ()):
+    if is_frame(data) and own.format in LOGS and is_log(data, with_columns(asked, own)):
         asked = with_columns(asked, own)
     data, asked = sequences_of(data, asked, cut=cuts_strings(own), **shape)
     given = Input.of(data)
@@ -53,15 +53,22 @@ def records_of(
             )
         else:
             format = implied
-    reading = with_columns(asked, own) if format == own.format else asked
+    alike = format == own.format or (format in LOGS and own.format in LOGS)
+    reading = with_columns(asked, own) if alike else asked
     yield from given.records(replace(reading, format=format), notes)
     for message in notes:
         note(message)
 
 
 def with_columns(asked: Reading, own: Reading) -> Reading:
-    names = "column", "id_column", "input_column", "time_column", "keep_blank"
-    return replace(asked, **{name: getattr(asked, name) or getattr(own, name) for name in names})
+    """The corpus's columns, where none were asked for."""
+    names = "column", "id_column", "input_column", "time_column"
+    recalled: dict[str, Any] = {
+        name: Recalled(getattr(own, name))
+        for name in names
+        if getattr(asked, name) is None and getattr(own, name) is not None
+    }
+    return replace(asked, keep_blank=asked.keep_blank or own.keep_blank, **recalled)
 
 
 def scores(learned: Learned, batch: list[Record], corpus: Corpus) -> Scores:

@@ -1,7 +1,6 @@
 """A second look at an event log's cases, for tables that parse but may not mean what they say."""
 
 import re
-from datetime import datetime
 
 from hankelspan.formats.cells import MISSING, is_list, items_of
 from hankelspan.formats.records import Document, Record, excerpt
@@ -17,38 +16,9 @@ _ODD_EVENTS = {
 }
 
 
-class Clock:
-    """Notes the first row that is earlier than the one before it in its case. The times are in
-    the first column of the first row that holds a date, as in ISO 8601 or as 31.12.2020."""
-
-    def __init__(self, document: Document, first: list[str]) -> None:
-        dated = (i for i, cell in enumerate(first) if re.match(r"\d{4}-\d\d-\d\d", _iso(cell)))
-        self._document, self._column = document, next(dated, None)
-        self._latest: dict[str, datetime] = {}
-
-    def watch(self, number: int, case: str, cells: list[str]) -> None:
-        if self._column is None:
-            return
-        try:
-            now = datetime.fromisoformat(_iso(cells[self._column]))
-            earlier = now < self._latest.get(case, now)
-        except (ValueError, TypeError, IndexError):  # no time, or only one has a zone
-            return
-        self._latest[case] = now
-        if earlier:
-            finding = f"the case {excerpt(case)} goes back in time. Rows are read in file order"
-            self._document.note(number, f"{finding}; if time should decide, sort them first.")
-            self._column = None
-
-
-def _iso(time: str) -> str:
-    dotted = time[2:6:3] == ".."
-    return f"{time[6:10]}-{time[3:5]}-{time[:2]}{time[10:]}" if dotted else time
-
-
 def reviewed(document: Document, records: list[Record]) -> list[Record]:
     """The same records, unless each is one cell that holds a list."""
-    line, (cell, *more), case = records[0]
+    line, (cell, *more), case, _ = records[0]
     events = {event: record.line for record in reversed(records) for event in record.symbols}
     ids = {str(record.name): record.line for record in records}
     single = all(len(record.symbols) == 1 for record in records)

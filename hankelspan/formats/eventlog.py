@@ -1,4 +1,4 @@
-"""Event logs: tables in which the rows that share an id form a sequence, in file order."""
+"""Event logs: tables in which the rows that share an id form a sequence."""
 
 import csv
 import re
@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from hankelspan.errors import InputError
-from hankelspan.formats.cases import Clock, reviewed
+from hankelspan.formats.cases import reviewed
 from hankelspan.formats.cells import (
     SEPARATORS,
     as_cell,
@@ -18,6 +18,7 @@ from hankelspan.formats.cells import (
     reader,
     split_row,
 )
+from hankelspan.formats.logs import ACTIVITY, CASE, OPTIONS, Cases, Columns
 from hankelspan.formats.records import Document, FileFormat, Record, Sample, excerpt
 
 _OPEN_QUOTE = 'Is a quote left open? Close or remove it; inside quotes, write a quote as "".'
@@ -37,9 +38,9 @@ class _Log:
 
     def __init__(self, document: Document, separator: str, header: _Row) -> None:
         self._document, self._separator = document, separator
-        self.cases: dict[str, tuple[int, list[str]]] = {}
+        self._columns = Columns.among(map(folded, header.cells), document.reading)
+        self.cases = Cases(document, self._columns)
         self._folds: list[tuple[_Row, set[str], set[str]]] = []
-        self._clock: Clock | None = None
         self._adopt(header)
         self._watch(header)
 
@@ -55,26 +56,33 @@ class _Log:
             )
         else:
             self._check(row.number, cells)
-            self._clock = self._clock or Clock(self._document, cells)
-            self._clock.watch(row.number, case, cells)
-            self.cases.setdefault(case, (row.number, []))[1].append(from_cell(event))
+            if self._parts:
+                event = "+".join([event, *(cells[part] for part in self._parts)])
+            self.cases.add(
+                row.number, case, from_cell(event), dict(zip(self._names, cells, strict=False))
+            )
 
     def check_folds(self) -> None:
         """Two stray quotes make one valid cell of the rows between them. Lines in a cell that
         have a row's shape are therefore noted, and refused if they hold a known id or event."""
-        events = set[str]().union(*(events for _, events in self.cases.values()))
+        events = set[str]().union(*(events for _, events in self.cases.events.values()))
         for row, held_ids, held_events in self._folds:
-            if any(case in self.cases for case in held_ids) or held_events & events:
+            if any(case in self.cases.events for case in held_ids) or held_events & events:
                 raise self._document.error(row.number, f"{_runs_on(row)}, over rows. {_OPEN_QUOTE}")
         if doubtful := next((row for row, held_ids, _ in self._folds if held_ids), None):
             finding = f"{_runs_on(doubtful)}. Those lines have the shape of rows, and are not read."
             self._document.note(doubtful.number, f"{finding} {_OPEN_QUOTE}")
 
     def _adopt(self, header: _Row) -> None:
-        self._names, wanted = list(map(folded, header.cells)), _wanted(self._document)
+        self._names, wanted = list(map(folded, header.cells)), self._columns.names()
+        if absent := [name for name in wanted if name not in self._names]:
+            listed = ", ".join(map(excerpt, header.cells[:20]))
+            problem = f"{self._columns.flag(absent[0])} is {absent[0]!r}; the columns are {listed}."
+            raise self._document.error(header.number, problem)
         if any(self._names.count(name) > 1 for name in wanted):
             raise self._document.error(header.number, "two columns have the same name; rename one.")
-        self._case, self._event = map(self._names.index, wanted)
+        read = wanted[: 1 + len(self._columns.event)]
+        self._case, self._event, *self._parts = map(self._names.index, read)
 
     def _watch(self, row: _Row) -> None:
         """Keep what the later lines of a row would hold if they were rows. Only a line with all
@@ -91,10 +99,10 @@ class _Log:
         if any(cells[len(names) :]):
             problem = f"the row has {len(cells)} cells, and the header {len(names)}."
             advice = "Put quotes around a cell that holds a separator."
-            if not self.cases and len(cells) == len(names) + 1:
+            if not self.cases.events and len(cells) == len(names) + 1:
                 advice += " If R wrote the file, give it row.names=FALSE."
             raise error(number, f"{problem} {advice}")
-        for column in (self._case, self._event):
+        for column in (self._case, self._event, *self._parts):
             if not cells[column]:
                 raise error(number, f"the row has nothing in the column {names[column]!r}.")
             if "\n" in cells[column]:
@@ -113,7 +121,7 @@ def _parse(document: Document) -> Iterator[Record]:
     for index, row in enumerate(rows):
         log.add(row, first=not index)
     log.check_folds()
-    records = [Record(first, events, case) for case, (first, events) in log.cases.items()]
+    records = log.cases.records()
     yield from reviewed(document, records) if records else ()
 
 
@@ -158,8 +166,9 @@ def _wanted(document: Document) -> list[str]:
 
 
 def _is_header(document: Document, cells: list[str]) -> bool:
-    names = set(map(folded, cells))
-    return all(name and name in names for name in _wanted(document))
+    names = set(map(folded, cells)) - {""}
+    case, event, *_ = Columns.among(names, document.reading)
+    return bool(event) and names >= {case, *event}
 
 
 def _find_header(document: Document) -> tuple[int, str]:
@@ -183,11 +192,14 @@ def _find_header(document: Document) -> tuple[int, str]:
     )
 
 
-def _write(sample: Sample) -> Iterator[str]:
+def write_log(sample: Sample) -> Iterator[str]:
+    """As CSV, which is read wherever another format of logs is. Steps stand in for times."""
     reading = sample.reading
-    yield join_rows([(as_cell(str(reading.id_column)), as_cell(str(reading.column)))])
+    names = [reading.id_column or CASE, reading.column or ACTIVITY, reading.time_column]
+    width = 3 if reading.time_column else 2
+    yield join_rows([[as_cell(name) for name in names if name]])
     for number, sequence in enumerate(sample.sequences, 1):
-        yield join_rows((number, as_cell(symbol)) for symbol in sequence)
+        yield join_rows((number, as_cell(s), step)[:width] for step, s in enumerate(sequence, 1))
 
 
 def _resembles(lines: list[str]) -> bool:
@@ -203,4 +215,4 @@ def _resembles(lines: list[str]) -> bool:
     return False
 
 
-CSV = FileFormat(_parse, _write, r"\.[ct]sv$", _resembles, ("id_column", "column"))
+CSV = FileFormat(_parse, write_log, r"\.[ct]sv$", _resembles, OPTIONS)

@@ -18,6 +18,7 @@ from hankelspan import limits
 from hankelspan.errors import InputError, input_errors
 from hankelspan.formats.folders import files_in
 from hankelspan.formats.records import FileFormat, format_table
+from hankelspan.options.reading import LOGS
 from hankelspan.paths import as_path
 
 STDIN = "-"
@@ -27,11 +28,9 @@ _COMPRESSIONS: dict[Literal["gz", "bz2", "xz", "zst"], bytes] = {
     "xz": rb"\xfd7zXZ\0",
     "zst": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
 }
-_TO_CSV = "Save its rows as CSV."
+_TO_CSV = "Save its rows as CSV or Parquet."
 # What is not read: its suffixes, how it begins, and what to do.
 _FOREIGN = {
-    "an XES event log": ("xes", rb"(\xef\xbb\xbf)?\s*(<[?!][^<]*)*<log[\s>]", _TO_CSV),
-    "a Parquet file": ("parquet", rb"PAR1\x15", _TO_CSV),
     "an Arrow file": ("feather", rb"ARROW1\0", _TO_CSV),
     "an SQLite database": ("sqlite", rb"SQLite format 3\0", _TO_CSV),
     "a spreadsheet or an office document": (
@@ -72,6 +71,8 @@ def format_of(names: Iterable[str], default: str, tagged: bool) -> str:
     table = format_table(tagged)
     default = default if default in table else next(iter(table))
     found = {_implied(name, table) or default: name for name in names}
+    if found and set(found) <= set(LOGS):
+        return default if default in LOGS else next(iter(found))
     if len(found) > 1:
         examples = " and ".join(f"{name} ({format})" for format, name in found.items())
         raise InputError(f"The files' names imply different formats: {examples}. Give --format.")
@@ -81,6 +82,14 @@ def format_of(names: Iterable[str], default: str, tagged: bool) -> str:
 def _implied(name: str, table: dict[str, FileFormat]) -> str | None:
     name = _plain_name(name)
     return next((to for to, its in table.items() if its.names and re.search(its.names, name)), None)
+
+
+def unlined_format(name: str, stream: BinaryIO) -> str | None:
+    """The format without lines that a file has, by how it begins or else by its name."""
+    table = {to: its for to, its in format_table(False).items() if its.magic}
+    opening = _peek(stream)
+    begun = (to for to, its in table.items() if re.match(its.magic or b"", opening, re.S))
+    return next(begun, None) or _implied(name, table)
 
 
 def _plain_name(name: str) -> str:
@@ -97,6 +106,10 @@ def _compression(stream: BinaryIO) -> Literal["gz", "bz2", "xz", "zst"] | None:
     return next((kind for kind, start in _COMPRESSIONS.items() if re.match(start, opening)), None)
 
 
+def starts_with(stream: BinaryIO, pattern: bytes) -> bool:
+    return bool(re.match(pattern, _peek(stream)))
+
+
 def _peek(stream: BinaryIO, size: int = 4096) -> bytes:
     if hasattr(stream, "peek"):
         return bytes(stream.peek(size)[:size])
@@ -106,9 +119,10 @@ def _peek(stream: BinaryIO, size: int = 4096) -> bytes:
 
 
 @contextmanager
-def decompressed(path: Path | BinaryIO, name: str) -> Iterator[BinaryIO]:
+def decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterator[BinaryIO]:
     """The bytes of a file, or of a stream, which stays open. A failure to read them, or a kind of
-    file that is not read at all, is an `InputError` that calls the file `name`."""
+    file that is not read at all, is an `InputError` that calls the file `name`. So is a format
+    without lines, unless event `logs` are expected."""
     with input_errors(name), ExitStack() as stack:
         if not hasattr(path, "is_dir"):
             stream = path
@@ -121,6 +135,11 @@ def decompressed(path: Path | BinaryIO, name: str) -> Iterator[BinaryIO]:
             packed = stack.enter_context(xopen(stream, "rb", threads=0, format=kind))
             stream = io.BufferedReader(_Unpacking(packed, name), 1 << 16)
         _refuse_foreign(name, _peek(stream))
+        if not logs and (other := unlined_format(name, stream)):
+            raise InputError(
+                f"{name} is {'an XES' if other == 'xes' else 'a Parquet'} file, not lines of text. "
+                f"Where sequences are read, give --format {other}; otherwise save its rows as CSV."
+            )
         try:
             yield stream
         except InputError:

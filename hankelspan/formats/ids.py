@@ -7,7 +7,7 @@ from hankelspan.formats.records import Document, Record, excerpt
 _LINE = re.compile(r'\s*("?)([^\s,"]++)\1,(.*)', re.DOTALL)
 _HEADER = re.compile(
     r'(?i)\s*"?(\w*[ _]?id|key|name|block|case|session|trace|user|label)"?, ?"?'
-    r'(\w*[ _]?(sequence|event|token|symbol|call|feature)s?|seq|trace|activities|actions)"?\s*'
+    r'(\w*[ _]?(sequences?|events|tokens|symbols|calls|features)|seq|trace|activities|actions)"?\s*'
 )
 _PROSE = re.compile(r"(?i)[^\W\d]{2,}[.,;:!?]\W*|the|an|and|of|is|are|was|it|that|with|he|she|we")
 
@@ -24,16 +24,27 @@ def have_ids(lines: list[str]) -> bool:
     if not ids or len(ids) < 0.9 * len(found) or 10 * sum("," in r for r in rests) > len(ids):
         return False
     rows = [rest.split() for rest in rests]
-    if headed or _are_numbers(ids, rows):
+    if headed or not any(rows) or _are_numbers(ids, rows):
         return headed
     numbered = all(re.search("[0-9]", name) for name in ids)
     if all(len(row) < 2 for row in rows):
         return numbered and all(re.search(r"[^\W\d]", name) and len(name) > 3 for name in ids)
     if any(row and rest[0].isspace() for rest, row in zip(rests, rows, strict=True)):
         tokens = [token for row in rows for token in row]
-        worded = 10 * sum(bool(_PROSE.fullmatch(token)) for token in tokens) >= len(tokens)
-        return numbered and not worded and (len(ids) > 2 or all(map(_is_code, tokens)))
+        return numbered and not _are_prose(tokens) and (len(ids) > 2 or all(map(_is_code, tokens)))
     return numbered or len(ids) > 2 or all(_is_code(token) for row in rows for token in row)
+
+
+def surely_have_ids(lines: list[str]) -> bool:
+    """Whether they may be read so unasked. In a table of events, ids come again."""
+    ids = [line.partition(",")[0] for line in lines]
+    tokens = " ".join(line.partition(",")[2] for line in lines).split()
+    listed = len(tokens) >= max(2 * len(lines), 2 * len(set(tokens))) and not _are_prose(tokens)
+    return len(set(ids)) == len(ids) > 2 and listed and have_ids(lines)
+
+
+def _are_prose(tokens: list[str]) -> bool:
+    return 10 * sum(bool(_PROSE.fullmatch(token)) for token in tokens) >= len(tokens)
 
 
 def _is_code(token: str) -> bool:

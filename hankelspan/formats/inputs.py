@@ -12,9 +12,10 @@ from typing import Any, TypeAlias
 
 from hankelspan.errors import InputError
 from hankelspan.formats.files import STDIN, expand, format_of
-from hankelspan.formats.parsing import read_records
+from hankelspan.formats.frames import Case
+from hankelspan.formats.parsing import format_within, read_records
 from hankelspan.formats.records import Record, as_symbols
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import LOGS, Reading
 from hankelspan.paths import as_path, is_remote
 
 Sequences: TypeAlias = "str | PathLike[str] | Iterable[Any]"
@@ -45,30 +46,48 @@ class Input:
             return cls(expand(chain(head, items), notes), notes=notes)
         return cls([], chain(head, items), bool(head) and isinstance(head[0], str))
 
-    def reading(self, asked: Reading, default: str = "chars") -> Reading:
-        """`asked`, with the format settled. Sequences in memory are saved as JSON lines."""
+    def reading(self, asked: Reading, default: str | None = None) -> Reading:
+        """`asked`, with the format settled. Sequences in memory are saved as JSON lines.
+
+        Where names say nothing, files have the `default` format; without one, what their content
+        leaves no doubt of, or else `chars`.
+        """
         if self.files:
-            default = "csv" if asked.id_column and not asked.tagged else default
-            names = map(str, self.files)
-            return replace(asked, format=asked.format or format_of(names, default, asked.tagged))
+            return replace(asked, format=asked.format or self._format(asked, default))
         if asked.format not in (None, "chars", "tokens"):
             raise InputError(f"--format {asked.format} is for files; sequences were given.")
         return Reading("jsonl")
+
+    def _format(self, asked: Reading, default: str | None) -> str:
+        names = list(map(str, self.files))
+        if asked.id_column and not asked.tagged and default not in LOGS:
+            unnamed = any(format_of([name], "chars", False) == "chars" for name in names)
+            default = "csv" if unnamed else "chars"
+        format = format_of(names, default or "chars", asked.tagged)
+        if default is None and format == "chars":
+            found = {format_within(f, asked) if f.is_file() else None for f in self.files[:20]}
+            return found.pop() or format if len(found) == 1 else format
+        return format
 
     def records(self, reading: Reading, notes: list[str]) -> Iterator[Record]:
         """Stream the sequences, without a store."""
         for file in self.files:
             yield from read_records(file, name_of(file), reading, notes)
-        for number, symbols in enumerate(self.symbols(split=cuts_strings(reading)), 1):
-            yield Record(number, symbols)
+        split = cuts_strings(reading)
+        for number, item in enumerate(self.sequences, 1):
+            own = (item.name, item.label) if isinstance(item, Case) else (None, None)
+            yield Record(number, _symbols(number, item, split), *own)
 
     def symbols(self, split: bool) -> Iterator[Sequence[str]]:
         """The caller's sequences. With `split`, a string is cut at white space."""
-        for number, item in enumerate(self.sequences, 1):
-            try:
-                yield as_symbols(item.split() if split and isinstance(item, str) else item)
-            except InputError as error:
-                raise InputError(f"Sequence {number}: {error}") from None
+        return (_symbols(number, item, split) for number, item in enumerate(self.sequences, 1))
+
+
+def _symbols(number: int, item: Any, split: bool) -> Sequence[str]:
+    try:
+        return as_symbols(item.split() if split and isinstance(item, str) else item)
+    except InputError as error:
+        raise InputError(f"Sequence {number}: {error}") from None
 
 
 def is_path(value: object) -> bool:

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from hankelspan.errors import InputError
-from hankelspan.formats.files import decompressed, lines_of
-from hankelspan.formats.ids import have_ids
+from hankelspan.formats.files import decompressed, lines_of, starts_with, unlined_format
+from hankelspan.formats.ids import have_ids, surely_have_ids
+from hankelspan.formats.logs import ACTIVITY, CASE
 from hankelspan.formats.records import Document, FileFormat, Record, format_table
 from hankelspan.formats.resemblance import note_doubts
 from hankelspan.options.checks import flag
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import LOGS, Reading
 
 _COUNTED = {
     "blank": "{name}: blank lines were left out, {count:,} in all. To read each as a sequence, "
@@ -34,7 +37,7 @@ def format_named(reading: Reading) -> FileFormat:
 def check_reading(reading: Reading) -> None:
     """Refuse an option that the reading's format would ignore."""
     table = format_table(reading.tagged)
-    for option in ("id_column", "column", "input_column", "keep_blank"):
+    for option in ("id_column", "column", "input_column", "time_column", "keep_blank"):
         if getattr(reading, option) and option not in format_named(reading).options:
             suited = " and ".join(name for name in table if option in table[name].options)
             advice = (
@@ -55,13 +58,36 @@ def read_records(
     What the user should hear is added to `notes`. With `counts`, what can be counted is added
     there instead, so that the pieces of one file can be summed and given to `count_notes`.
     """
-    with decompressed(path, name) as stream:
-        document = Document(name, lines_of(stream, name, reading.encoding), reading, notes)
+    with decompressed(path, name, logs=reading.format in LOGS) as stream:
+        document = _document(stream, name, reading, notes)
         yield from _parse(document)
     if counts is None:
         notes += count_notes(document.counts, reading, name)
     else:
         counts.update(document.counts)
+
+
+def _document(stream: BinaryIO, name: str, reading: Reading, notes: list[str]) -> Document:
+    if reading.format in LOGS:
+        unsure = reading.format if starts_with(stream, rb"\s*<|\xff\xfe<|\xfe\xff\0<") else "csv"
+        reading = replace(reading, format=unlined_format(name, stream) or unsure)
+    if format_named(reading).magic:
+        unit = "line" if reading.format == "xes" else "row"
+        return Document(name, (), reading, notes, stream=stream, unit=unit)
+    return Document(name, lines_of(stream, name, reading.encoding), reading, notes)
+
+
+def format_within(file: Path, reading: Reading) -> str | None:
+    """The format that a file's content leaves no doubt of. Reading says what is wrong with it."""
+    with suppress(InputError), decompressed(file, str(file), logs=True) as stream:
+        if found := unlined_format(str(file), stream):
+            return found
+        opening = Document(str(file), lines_of(stream, str(file), reading.encoding), reading)
+        lines = opening.first_lines()
+        if lines and CASE in lines[0] and ACTIVITY in lines[0].replace(CASE, ""):
+            return "csv"
+        return "tokens" if surely_have_ids(lines) else None
+    return None
 
 
 def begins_with_ids(path: Path | BinaryIO, name: str, reading: Reading) -> bool:

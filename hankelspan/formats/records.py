@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from numbers import Integral
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from hankelspan.errors import InputError
 from hankelspan.options.reading import FORMATS, TAGGED_FORMATS, Reading
@@ -40,6 +40,9 @@ class Document:
     counts: Counter[str] = field(default_factory=Counter)
     ids: bool | None = None
     """Whether lines of tokens begin with an id, if this is a later piece of a file."""
+    stream: BinaryIO | None = None
+    """In place of lines, the bytes of a format that has a `magic`."""
+    unit: str = "line"
 
     opening: list[tuple[int, str]] = field(init=False)
     """The first lines, which `lines` still gives too."""
@@ -79,10 +82,10 @@ class Document:
         return f" It begins like the format {other}; if it is that, give --format {other}."
 
     def note(self, line: int, finding: str) -> None:
-        self.notes.append(f"{self.name}, line {line}: {finding}")
+        self.notes.append(f"{self.name}, {self.unit} {line}: {finding}")
 
     def error(self, line: int, problem: str) -> InputError:
-        return InputError(f"{self.name}, line {line}: {problem}{self.hint()}")
+        return InputError(f"{self.name}, {self.unit} {line}: {problem}{self.hint()}")
 
 
 class Sample(NamedTuple):
@@ -112,6 +115,8 @@ class FileFormat:
     """Whether it would parse a file of another format without complaint."""
     sentences: Callable[[Document, Container[str] | None], Iterator[Sentence]] | None = None
     """For tagged text, in place of a writer: see `tagged.sentences`."""
+    magic: bytes | None = None
+    """For a format that is not read by lines, a pattern of how its files begin."""
 
 
 def format_table(tagged: bool) -> dict[str, FileFormat]:

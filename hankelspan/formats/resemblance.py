@@ -34,7 +34,7 @@ _SHAPES = {
 def note_doubts(document: Document) -> None:
     """At most one note on the format, and one on a title."""
     own, lines = document.reading.format or "chars", document.first_lines()
-    if have_ids(lines):
+    if have_ids(lines) and document.resemblance() != "csv":
         if own != "tokens":
             document.notes.append(
                 f"{document.name} is read as {own}, but begins like lines of an id, a comma and "

@@ -1,17 +1,31 @@
 """Python values, as other libraries' users hold them, made into plain sequences."""
 
+import re
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Set
+from functools import partial
 from io import TextIOBase
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, NamedTuple, cast
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, warn
 from hankelspan.formats import doubts
-from hankelspan.formats.frames import Names, as_list, columns_of, grouped, is_frame, is_missing
+from hankelspan.formats.frames import (
+    FRAME,
+    Case,
+    Names,
+    as_list,
+    cases_of,
+    columns_of,
+    grouped,
+    is_frame,
+    is_log,
+    is_missing,
+    whole,
+)
 from hankelspan.formats.inputs import Sequences, is_path
-from hankelspan.formats.records import excerpt
-from hankelspan.options.reading import Reading
+from hankelspan.formats.records import Document, Record, as_symbols, excerpt
+from hankelspan.options.reading import Reading, Recalled
 
 _SAMPLE = 1000  # sequences that show the layout
 
@@ -33,8 +47,14 @@ def sequences_of(
     if isinstance(data, str) or is_path(data):
         return _files(data, reading, padding, lengths)
     names = [reading.input_column if reading.tagged else reading.column]
-    if is_frame(data) and reading.id_column is not None:
+    records: list[Record] = []
+    if is_frame(data) and reading.tagged and reading.id_column is not None:
         items: Iterator[Any] = (own for (own,) in grouped(data, names, reading.id_column))
+    elif is_frame(data) and not reading.tagged and lengths is None and is_log(data, reading):
+        records = _cases(data, reading)
+        items = (record.symbols for record in records)
+    elif reading.time_column and not isinstance(reading.time_column, Recalled) and is_frame(data):
+        raise InputError("--time-column orders the rows of a case. Name --id-column too.")
     elif lengths is not None:
         items = _cut(_column(data, names), lengths)
     else:
@@ -45,7 +65,29 @@ def sequences_of(
     plain = (_sequence(n, item, names, padding) for n, item in enumerate(chain(head, items), 1))
     sample = _sample(plain)
     doubts.of_sequences(sample, data, reading.format or ("tokens" if cut else None), padding)
-    return _in_memory(chain(sample, plain), reading, [data, *head[:1]])
+    sequences = chain(sample, plain)
+    named = map(partial(_case, reading.format == "tokens" or cut), sequences, records)
+    return _in_memory(named if records else sequences, reading, [data, *head[:1]])
+
+
+def _cases(frame: Any, reading: Reading) -> list[Record]:
+    document = Document(FRAME, (), reading, unit="row")
+    records = cases_of(frame, document)
+    for note in document.notes:
+        warn(re.sub(r"(?<= )--(\w+)(?:-(column))? (?=')", _keyword, note))
+    return records
+
+
+def _keyword(flag: re.Match[str]) -> str:
+    return "_".join(filter(None, flag.groups())) + "="
+
+
+def _case(split: bool, symbols: Any, record: Record) -> Case:
+    cut = split and isinstance(symbols, str)
+    symbols = (
+        symbols.split() if cut else as_symbols(symbols) if isinstance(symbols, str) else symbols
+    )
+    return Case(symbols, record.name, record.label)
 
 
 def examples_of(data: Any, reading: Reading, padding: Any = None) -> Arranged:
@@ -107,6 +149,8 @@ def _files(paths: Any, reading: Reading, padding: Any, lengths: Any) -> Arranged
 
 
 def _in_memory(items: Iterator[Any], reading: Reading, holders: list[Any]) -> Arranged:
+    if reading.time_column and not is_frame(holders[0]):
+        raise InputError("--time-column is for event logs: files, and whole data frames.")
     named = any(n is not None for n in (reading.column, reading.id_column, reading.input_column))
     if named and not any(is_frame(_ungrouped(holder)) for holder in holders):
         raise InputError("--column and --id-column are for files and data frames.")
@@ -159,7 +203,7 @@ def _column(data: Any, names: Names) -> list[Any]:
 
 
 def _cut(symbols: list[Any], lengths: Any) -> Iterator[list[Any]]:
-    sizes = list(map(_whole, as_list(lengths))) if _is_list(lengths) else [None]
+    sizes = list(map(whole, as_list(lengths))) if _is_list(lengths) else [None]
     if not all(isinstance(size, Integral) and int(size) >= 0 for size in sizes):
         raise InputError(f"lengths is {excerpt(lengths)}; it must be a list of whole numbers.")
     if (total := sum(sizes)) != len(symbols):  # type: ignore[arg-type]
@@ -248,11 +292,4 @@ def _checked(number: int, symbols: Any) -> Any:
     for symbol in symbols:
         if is_missing(symbol) or _is_list(symbol):
             raise InputError(f"Sequence {number}: {doubts.why_no_symbol(symbol)}")
-    return list(map(_whole, symbols))
-
-
-def _whole(value: Any) -> Any:
-    if getattr(value, "ndim", None) == 0:
-        value = value.item()
-    exact = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return int(value) if exact else value
+    return list(map(whole, symbols))

@@ -15,6 +15,8 @@ FORMATS = {
     "chars": "hankelspan.formats.lines:CHARS",
     "tokens": "hankelspan.formats.lines:TOKENS",
     "csv": "hankelspan.formats.eventlog:CSV",
+    "xes": "hankelspan.formats.xes:XES",
+    "parquet": "hankelspan.formats.parquet:PARQUET",
     "abbadingo": "hankelspan.formats.counted:ABBADINGO",
     "pautomac": "hankelspan.formats.counted:PAUTOMAC",
     "conllu": "hankelspan.formats.conllu:CONLLU",
@@ -22,6 +24,7 @@ FORMATS = {
     "fastq": "hankelspan.formats.fasta:FASTQ",
     "jsonl": "hankelspan.formats.lines:JSONL",
 }
+LOGS = "csv", "xes", "parquet"  # whichever is named, a file's name or content tells them apart
 TAGGED_FORMATS = {
     "columns": "hankelspan.formats.columns:COLUMNS",
     "conllu": "hankelspan.formats.conllu:TAGGED_CONLLU",
@@ -32,6 +35,10 @@ if TYPE_CHECKING:
     TaggedFormat = str
 else:
     Format, TaggedFormat = Literal[tuple(FORMATS)], Literal[tuple(TAGGED_FORMATS)]
+
+
+class Recalled(str):
+    """The name of a column in a model's corpus. Unlike one that was asked for, it may be absent."""
 
 
 @dataclass(frozen=True)

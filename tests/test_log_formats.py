@@ -1,0 +1,238 @@
+"""One log gives the same cases from XES, CSV, Parquet and a data frame, in any order of rows."""
+
+import csv
+import gzip
+import io
+import sys
+import tracemalloc
+import warnings
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import hankelspan
+from hankelspan import InputError
+from hankelspan.formats import xes
+from hankelspan.formats.inputs import Input
+from hankelspan.formats.parsing import read_records
+from hankelspan.formats.values import sequences_of
+from hankelspan.options.reading import Reading
+
+NAMES = {"id_column": "case", "column": "activity", "time_column": "timestamp"}
+STANDARD = {"case": "case:concept:name", "activity": "concept:name", "timestamp": "time:timestamp"}
+ROWS = [("7", "pay", "2024-03-02", "late"), ("8", "ask", "2024-03-01", "soon")]
+ROWS += [("7", "ask", "2024-03-01", "late"), ("7", "ship", "2024-03-03", "late")]
+CASES = {"7": ["ask", "pay", "ship"], "8": ["ask"]}
+
+
+def records(source, notes=None, **options):
+    data, asked = sequences_of(source, Reading(**options))
+    given = Input.of(data)
+    return list(given.records(given.reading(asked), [] if notes is None else notes))
+
+
+def cases(source, notes=None, **options):
+    return {record.name: list(record.symbols) for record in records(source, notes, **options)}
+
+
+def attributes(**values):
+    return "".join(f'<string key="{STANDARD.get(k, k)}" value="{v}"/>' for k, v in values.items())
+
+
+def trace(name, *events, **own):
+    inside = "".join(f"<event>{event}</event>\n" for event in events)
+    return f"<trace>{attributes(**{'concept:name': name}, **own)}\n{inside}</trace>\n"
+
+
+def log(*parts):
+    return "<log>\n" + "".join(parts) + "</log>\n"
+
+
+def holders(frame, folder):
+    """A pandas frame in each form that a table may take."""
+    frame.to_csv(folder / "log.csv", index=False)
+    frame.to_parquet(folder / "log.parquet")
+    return [folder / "log.csv", folder / "log.parquet", frame, pl.from_pandas(frame)]
+
+
+@pytest.fixture
+def frame():
+    table = pd.DataFrame(ROWS, columns=[*STANDARD, "outcome"])
+    return table.assign(timestamp=pd.to_datetime(table["timestamp"]))
+
+
+@pytest.fixture
+def xes_file(write):
+    def events(case):
+        return (attributes(activity=a, timestamp=t) for c, a, t, _ in ROWS if c == case)
+
+    traces = trace("7", *events("7"), outcome="late"), trace("8", *events("8"), outcome="soon")
+    return write("log.xes", log(*traces))
+
+
+@pytest.mark.filterwarnings("ignore:the data frame")
+@pytest.mark.parametrize("name", ["helpdesk", "receipt"])
+def test_real_logs_give_the_same_cases_from_every_source(data, tmp_path, name):
+    path, expected = data / "eventlogs" / f"{name}.csv.gz", {}
+    with gzip.open(path, "rt") as stream:
+        for row in csv.DictReader(stream):
+            expected.setdefault(row["case"], []).append(row["activity"])
+    notes = []
+    assert cases(data / "eventlogs" / f"{name}.xes.gz", notes) == expected
+    assert cases(path, notes, id_column="case", column="activity") == expected
+    assert not notes
+    frame = pd.read_csv(path)
+    frame["timestamp"] = pd.to_datetime(frame["timestamp"]).dt.tz_convert("Europe/Rome")
+    for source in holders(frame, tmp_path):
+        assert cases(source, **NAMES) == expected
+    latest_first = frame.sort_values("timestamp", kind="stable")[::-1]
+    for source in holders(latest_first.rename(columns=STANDARD), tmp_path):
+        assert cases(source) == expected
+
+
+def test_every_source_gives_labels(frame, xes_file, tmp_path):
+    for source in [xes_file, *holders(frame.rename(columns=STANDARD), tmp_path)]:
+        found = [record[1:] for record in records(source, label_column="outcome")]
+        assert found == [(CASES["7"], "7", "late"), (CASES["8"], "8", "soon")]
+        with pytest.raises(InputError, match=r"'result'.*--label-column|--label-column.*'result'"):
+            records(source, label_column="result")
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "words"),
+    [(["a", "a", "b", "a"], "has both 'a' and 'b'"), (["a", None, "a", None], "'8' has nothing")],
+)
+def test_a_case_has_one_label(frame, tmp_path, outcomes, words):
+    for source in holders(frame.assign(outcome=outcomes), tmp_path):
+        with pytest.raises(InputError, match=rf"(line|row) \d: .*{words}"):
+            records(source, **NAMES, label_column="outcome")
+
+
+def test_rows_out_of_order_are_noted_in_every_table(frame, tmp_path):
+    for source in holders(frame.assign(due="2025-01-01")[["due", *STANDARD]], tmp_path):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            found = cases(source, notes := [], id_column="case", column="activity")
+        assert found["7"] == ["pay", "ask", "ship"]
+        (note,) = notes + [str(warning.message) for warning in caught]
+        assert "'7' goes back in time" in note
+        assert ("--time-column 'timestamp'" if notes else "time_column='timestamp'") in note
+
+
+def test_typed_times_keep_their_nanoseconds_and_missing_ones_are_refused(tmp_path):
+    times = pd.to_datetime([10**18 + 2, 10**18 + 1], utc=True)
+    frame = pd.DataFrame({"case": 1, "activity": [5, 6], "timestamp": times})
+    for source in holders(frame, tmp_path):
+        assert cases(source, **NAMES) == {"1": ["6", "5"]}
+    for source in holders(frame.assign(timestamp=[times[0], pd.NaT]), tmp_path):
+        with pytest.raises(InputError, match=r"(line 3|row 2): the time is missing"):
+            cases(source, **NAMES)
+
+
+def test_a_model_reads_any_source_and_a_running_case(cli, write, frame, xes_file, tmp_path):
+    table, parquet, *frames = holders(frame, tmp_path)
+    flags = "--id-column", "case", "--column", "activity", "--time-column", "timestamp"
+    assert cli("learn", table, *flags, "--model", "m", "--store", "run").code == 0
+    model = hankelspan.load(tmp_path / "m")
+    expected = model.score(list(CASES.values())).tolist()
+    for source in [table, parquet, xes_file, *frames, frame.rename(columns=STANDARD)]:
+        assert model.score(source).tolist() == expected
+    running = cli("predict", "m", write("now.csv", "case,activity\n9,ask\n9,pay\n"), "--json")
+    assert (running.json["id"], running.json["symbols"][0]) == ("9", "ship")
+    assert hankelspan.add(tmp_path / "run", [["ask", "drop"]]).alphabet[1] == "drop"
+
+
+def test_an_xes_run_takes_more_logs_and_samples_as_a_table(cli, write, frame, xes_file, tmp_path):
+    assert cli("learn", xes_file, "--model", "m", "--store", "run").code == 0
+    parquet = holders(frame.rename(columns=STANDARD), tmp_path)[1]
+    assert cli("add", "run", parquet, "--json").json["corpus"]["sequences"] == 4
+    drawn = cli("sample", "m", "--seed", 1).out
+    assert set().union(*cases(write("drawn.txt", drawn)).values()) <= {"ask", "pay", "ship"}
+
+
+def test_content_tells_the_format_where_the_name_does_not(write, frame, xes_file, tmp_path):
+    packed = holders(frame.rename(columns=STANDARD), tmp_path)[1].read_bytes()
+    for name in ("a.xml", "a.csv", "a"):
+        for content in (xes_file.read_bytes(), packed, gzip.compress(packed)):
+            assert cases(write(name, content)) == CASES
+    with pytest.raises(InputError, match="give --format xes"):
+        cases(xes_file, format="chars")
+
+
+def test_parquet_with_a_list_in_each_row(tmp_path):
+    pd.DataFrame({"id": ["a", "b"], "calls": [[1, 2], [3]]}).to_parquet(path := tmp_path / "a.pq")
+    assert cases(path, id_column="id", column="calls") == {"a": ["1", "2"], "b": ["3"]}
+    assert [r.symbols for r in records(path, column="calls")] == [["1", "2"], ["3"]]
+    with pytest.raises(InputError, match=r"row 1: .*--id-column"):
+        cases(path, column="id")
+    with pytest.raises(InputError, match="has the columns 'id', 'calls'"):
+        cases(path)
+
+
+def test_parquet_that_is_damaged_or_lacks_its_library(write, frame, tmp_path, monkeypatch):
+    path = holders(frame, tmp_path)[1]
+    with pytest.raises(InputError, match="cannot be read as Parquet"):
+        cases(write("cut.parquet", path.read_bytes()[:-9]), **NAMES)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(InputError, match=r"hankelspan\[parquet\]"):
+        cases(path, **NAMES)
+
+
+def test_xes_namespaces_nested_attributes_and_globals(write):
+    nested = f'<string key="note" value="x">{attributes(activity="inner")}</string>'
+    defaults = f'<global scope="event">{attributes(activity="?", timestamp="1970-01-01")}</global>'
+    events = attributes(activity="a &amp; e\u0301") + nested, nested
+    text = log(attributes(activity="the log"), defaults, trace("1", *events), trace("2"))
+    prefixed = text.replace("<", "<x:").replace("<x:/", "</x:")
+    for each in (text, prefixed.replace("<x:log>", '<x:log xmlns:x="urn:x">')):
+        assert cases(write("a.xes", each), notes := []) == {"1": ["a & é", "?"], "2": []}
+        assert "line 4: the event has no 'concept:name', and takes the log's default" in notes[0]
+    for encoding in ("utf-16", "cp1252"):
+        stated = f'<?xml version="1.0" encoding="{encoding}"?>' + text.replace("e\u0301", "é")
+        assert cases(write("a.xes", stated.encode(encoding)))["1"][0] == "a & é"
+
+
+def test_transitions_are_kept_alike_in_xes_and_tables(write, tmp_path):
+    rows = [{"activity": "a", "lifecycle:transition": phase} for phase in ("start", "complete")]
+    file = write("a.xes", log(trace("1", *(attributes(**row) for row in rows))))
+    table = pd.DataFrame(rows).assign(case="1").rename(columns=STANDARD)
+    for source in [file, *holders(table, tmp_path)[:2]]:
+        assert cases(source, notes := []) == {"1": ["a", "a"]}
+        assert "--column 'concept:name+lifecycle:transition'" in notes[0]
+        found = cases(source, column="concept:name+lifecycle:transition")
+        assert found == {"1": ["a+start", "a+complete"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('<!DOCTYPE log [<!ENTITY a "b">]>' + log(trace("&a;")), "line 1: .*entities"),
+        ('<!DOCTYPE log SYSTEM "log.dtd">' + log(trace("&a;")), "line 1: .*entities"),
+        (log(trace("&a;")), "line 2: .*undefined entity"),
+        (log(trace("1", attributes(activity="a")))[:-9], "cut short"),
+        (log(trace("1", attributes(kind="a"))), "line 3: .*'kind'. Check --column"),
+        (log(trace("1", attributes(activity="a", timestamp="soon"))), "line 3: the time 'soon'"),
+        (log("<event/>"), "line 2: .*out of place"),
+        (log("<a>" * 2000), "nested"),
+        ("<html/>", "begins with <log>"),
+        ('<?xml version="1.0" encoding="x"?><log/>', "encoding"),
+        (log(), "empty"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_xes_is_refused(write, text, words):
+    with pytest.raises(InputError, match=words):
+        cases(write("a.xes", text))
+
+
+def test_xes_is_streamed(monkeypatch):
+    monkeypatch.setattr(xes, "_CHUNK", 1 << 12)
+    one = trace("1", *[attributes(activity="a", timestamp="2024-01-01T10:00:00Z")] * 5)
+    peaks = []
+    for count in (100, 1000):
+        stream = io.BytesIO(log(one * count).encode())
+        tracemalloc.start()
+        assert sum(1 for _ in read_records(stream, "a.xes", Reading("xes"), [])) == count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 2 * peaks[0]
