@@ -1,0 +1,1 @@
+"""The experts of a `blend` model, and the gate that weighs them."""

@@ -1,0 +1,145 @@
+"""The gate: a small network that scales each expert's prior weight by what it sees of a place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from hankelspan.compiled import Array, simd_kernel
+
+HIDDEN = 64
+_BATCH = 256
+_RATE = 0.005
+_DECAY = 0.05
+_LIMIT = 30.0  # of a logit
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A row for each place: numbers that describe it, rows of the gate's `lookup` that do, each
+    expert's prior weight, and the probability that it gave what came."""
+
+    features: Array
+    keys: Array
+    priors: Array
+    chances: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence[Evidence]) -> Evidence:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, rows: Array | slice) -> Evidence:
+        return Evidence(self.features[rows], self.keys[rows], self.priors[rows], self.chances[rows])
+
+    def single(self) -> Evidence:
+        features, priors, chances = (
+            part.astype(np.float32) for part in (self.features, self.priors, self.chances)
+        )
+        return Evidence(features, self.keys, priors, chances)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The logits are relu(features @ `inner` + Σ `lookup[keys]`) @ `outer` + `bias`."""
+
+    inner: Array
+    lookup: Array
+    outer: Array
+    bias: Array
+
+    @classmethod
+    def neutral(cls, like: Evidence, keys: int, seed: int) -> Gate:
+        """It leaves the prior weights as they are."""
+        inputs, experts = like.features.shape[1], like.priors.shape[1]
+        inner = np.random.default_rng(seed).normal(0, inputs**-0.5, (inputs, HIDDEN))
+        parts = inner, np.zeros((keys, HIDDEN)), np.zeros((HIDDEN, experts)), np.zeros(experts)
+        return cls(*(part.astype(np.float32) for part in parts))
+
+    def weights(self, seen: Evidence) -> Array:
+        """Each expert's weight at each place, not yet normalised."""
+        return self._forward(seen)[1]
+
+    def probabilities(self, seen: Evidence) -> Array:
+        weights = self.weights(seen)
+        found: Array = np.einsum("ij,ij->i", weights, seen.chances) / weights.sum(axis=1)
+        return found
+
+    def trained(self, seen: Evidence, steps: int, seed: int, rate: float = 1) -> Gate:
+        """After more `steps` of AdamW, whose rate falls to zero. `seen` is in single precision."""
+        gate, generator = Gate(*(part.copy() for part in self._parts)), np.random.default_rng(seed)
+        moments = [np.zeros((2, part.size), np.float32) for part in gate._parts]
+        for step in range(steps):
+            slopes = gate._slopes(seen[generator.integers(len(seen), size=_BATCH)])
+            pace = rate * _RATE * min((step + 1) / 50, 1 - step / steps)
+            for part, slope, own in zip(gate._parts, slopes, moments, strict=True):
+                _adam(part.ravel(), slope.ravel(), own, pace, 1 - 0.995 ** (step + 1), _DECAY)
+        return gate
+
+    @property
+    def _parts(self) -> tuple[Array, ...]:
+        return self.inner, self.lookup, self.outer, self.bias
+
+    def _forward(self, seen: Evidence) -> tuple[Array, Array]:
+        hidden = seen.features @ self.inner
+        _activate(hidden, seen.keys, self.lookup)
+        weights = hidden @ self.outer
+        weights += self.bias
+        np.exp(np.clip(weights, -_LIMIT, _LIMIT, out=weights), out=weights)
+        weights *= seen.priors
+        return hidden, weights
+
+    def _slopes(self, seen: Evidence) -> tuple[Array, ...]:
+        """Of -log p. By a logit, it is the expert's share before the symbol came, less after."""
+        hidden, weights = self._forward(seen)
+        _regret(weights, seen.chances)
+        below, lookup = weights @ self.outer.T, np.zeros_like(self.lookup)
+        below *= hidden > 0
+        _scatter(below, seen.keys, lookup)
+        return seen.features.T @ below, lookup, hidden.T @ weights, weights.sum(axis=0)
+
+
+@simd_kernel
+def _activate(hidden: Array, keys: Array, lookup: Array) -> None:
+    for i in range(len(hidden)):
+        row = hidden[i]
+        for key in keys[i]:
+            for j in range(len(row)):
+                row[j] += lookup[key, j]
+        for j in range(len(row)):
+            row[j] = max(row[j], 0)
+
+
+@simd_kernel
+def _scatter(slopes: Array, keys: Array, lookup: Array) -> None:
+    for i in range(len(slopes)):
+        for key in keys[i]:
+            for j in range(slopes.shape[1]):
+                lookup[key, j] += slopes[i, j]
+
+
+@simd_kernel
+def _regret(weights: Array, chances: Array) -> None:
+    for i in range(len(weights)):
+        before = after = np.float32(1e-30)
+        for j in range(weights.shape[1]):
+            before += weights[i, j]
+            after += weights[i, j] * chances[i, j]
+        for j in range(weights.shape[1]):
+            weights[i, j] = weights[i, j] / before - weights[i, j] * chances[i, j] / after
+
+
+@simd_kernel
+def _adam(
+    values: Array, slopes: Array, moments: Array, pace: float, warm: float, decay: float
+) -> None:
+    single = np.float32
+    step, kept, tiny = single(pace * np.sqrt(warm)), single(1 - pace * decay), single(1e-12)
+    for i in range(len(values)):
+        moments[0, i] = single(0.9) * moments[0, i] + single(0.1) * slopes[i] + tiny
+        moments[1, i] = single(0.995) * moments[1, i] + single(0.005) * slopes[i] ** 2 + tiny
+        values[i] = kept * values[i] - step * moments[0, i] / (np.sqrt(moments[1, i]) + single(0.1))

@@ -1,0 +1,233 @@
+"""The counts of every string up to a length, as a prefix tree, and the experts that they make.
+
+A context of each length gives three distributions over what followed it: by the counts less
+nearly one, by the *continuations* less nearly one, and evenly. A string's continuations are the
+distinct symbols that came before it. Any mixture of these discounts counts by up to one, so
+Kneser-Ney is among the mixtures, and it is what the prior weights give.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.counting.table import Table
+
+EXPERTS = 3  # for each length of context
+FEATURES = 4
+_LESS = 0.95  # what is taken from each count
+_DISCOUNT = 0.8  # of the prior
+_COUNT, _CONTINUED, _TOTAL, _SINGLES = range(4)
+
+
+@dataclass(frozen=True)
+class Grams:
+    """The strings of a marked corpus by length, and then in order. Node 0 is ε.
+
+    Those of length n are the nodes from `levels[n]`. A node's last symbol is in `symbols`, and its
+    `children` follow those of the node before it. The marks are the last two of `alphabet` symbols.
+    """
+
+    alphabet: int
+    levels: list[int]
+    symbols: Array
+    children: Array
+    counts: Array
+    continuations: Array
+
+    @classmethod
+    def of(cls, table: Table, length: int) -> Grams:
+        """From the windows of up to `length` symbols."""
+        shared, lengths = table.measures()
+        begun = np.bincount(shared, minlength=length + 1) - np.bincount(lengths, None, length + 1)
+        levels = np.cumsum([0, 1, *np.cumsum(begun)[:length]])
+        symbols, children, counts = _grow(table.spelled().text, table.counts, shared, levels)
+        continuations = _continue(symbols, _firsts(children), counts, levels, table.symbols)
+        return cls(table.symbols, levels.tolist(), symbols, children, counts, continuations)
+
+    @property
+    def length(self) -> int:
+        return len(self.levels) - 2
+
+    def compacted(self) -> Grams:
+        """As it is stored: in the least dtypes."""
+        names = "symbols", "children", "counts", "continuations"
+        arrays = {name: getattr(self, name) for name in names}
+        least = {k: a.astype(np.min_scalar_type(a.max()), copy=False) for k, a in arrays.items()}
+        return replace(self, **least)
+
+    def strings(self, length: int) -> tuple[Array, Array]:
+        """Those of that length as rows of symbols, and their nodes."""
+        rows = np.zeros((1, 0), np.int32)
+        for level in range(1, length + 1):
+            above, own, below = self.levels[level - 1 : level + 2]
+            rows = np.repeat(rows, self.children[above:own].astype(np.int64), axis=0)
+            rows = np.column_stack([rows, self.symbols[own:below].astype(np.int32)])
+        return rows, np.arange(self.levels[length], self.levels[length + 1])
+
+    def follow(self, text: Array) -> Array:
+        """`found[n, i]` is the node of the n symbols that end at `text[i]`, or -1.
+
+        For n = 0 that is ε. A 0 in `text` is read as a start mark in a context, so see `observe`
+        for how it is predicted.
+        """
+        return _follow(text, *self._tree[:2], self.length, self.alphabet)
+
+    def observe(
+        self, nodes: Array, targets: Array, features: Array, priors: Array, chances: Array
+    ) -> None:
+        """For the contexts `nodes[:, i]`, fill row i of the others: what the gate sees, each
+        expert's prior weight, and the probability that it gives the outcome `targets[i]`."""
+        _observe(nodes, targets, *self._tree, self.alphabet, features, priors, chances)
+
+    def spread(self, nodes: Array, weights: Array, rows: Array) -> None:
+        """Add to `rows[i]` the experts' distributions after `nodes[:, i]`, times `weights[i]`."""
+        _spread(nodes, weights, *self._tree, self.alphabet, rows)
+
+    @cached_property
+    def _tree(self) -> tuple[Array, Array, Array]:
+        firsts, values = _firsts(self.children), np.zeros((len(self.symbols), 4), np.float32)
+        values[:, _COUNT], values[:, _CONTINUED] = self.counts, self.continuations
+        symbols = self.symbols.astype(np.int32)
+        _sum_children(symbols, firsts, values, self.alphabet)
+        return symbols, firsts, values
+
+
+def _firsts(children: Array) -> Array:
+    firsts = np.ones(len(children) + 1, np.int32)
+    firsts[1:] += np.cumsum(children, dtype=np.int32)
+    return firsts
+
+
+@inline_kernel
+def _child(symbols: Array, firsts: Array, node: int, symbol: int) -> int:
+    """By a bisection without branches; -1 if there is none."""
+    low, size = np.int64(firsts[node]), np.int64(firsts[node + 1] - firsts[node])
+    while size > 1:
+        half = size >> 1
+        low += half * (symbols[np.uint64(low + half)] <= symbol)
+        size -= half
+    return low if size and symbols[np.uint64(low)] == symbol else -1  # type: ignore[return-value]
+
+
+@kernel
+def _grow(text: Array, times: Array, shared: Array, levels: Array) -> tuple[Array, Array, Array]:
+    """`text` spells sorted windows, so each adds nodes from where it leaves the one before it.
+    `last[n]` is the node of the current window's first n symbols."""
+    symbols, children = np.zeros(levels[-1], np.int32), np.zeros(levels[-1], np.int32)
+    counts, last, at = np.zeros(levels[-1], np.int64), levels[:-1] - 1, 1
+    last[0] = 0
+    for window in range(len(times)):
+        depth = 0
+        while text[at + depth]:
+            depth += 1
+            if depth > shared[window]:
+                last[depth] += 1
+                symbols[last[depth]] = text[at + depth - 1]
+                children[last[depth - 1]] += 1
+            counts[last[depth]] += times[window]
+        at += depth + 1
+    return symbols, children, counts
+
+
+@kernel
+def _continue(symbols: Array, firsts: Array, counts: Array, levels: Array, start: int) -> Array:
+    """`rest[node]` is the node of its string without the first symbol. A string that nothing
+    counted can precede, being the longest or at the start, keeps its count."""
+    rest, found = np.zeros(len(symbols), np.int32), np.zeros(len(symbols), np.int64)
+    for parent in range(1, levels[-2]):
+        for node in range(firsts[parent], firsts[parent + 1]):
+            rest[node] = _child(symbols, firsts, rest[parent], symbols[node])
+            found[rest[node]] += 1
+    for node in range(len(found)):
+        found[node] = found[node] or counts[node]
+    return found
+
+
+@inline_kernel
+def _followers(firsts: Array, node: int) -> tuple[int, int]:
+    """A node's children, but for the start mark, which is the last child of ε."""
+    return firsts[node], firsts[node + 1] - (node == 0)
+
+
+@kernel
+def _sum_children(symbols: Array, firsts: Array, values: Array, start: int) -> None:
+    """A context's count is that of its followers, since the end mark is one; ε needs the sum."""
+    for node in range(len(values)):
+        first, last = _followers(firsts, node)
+        count = total = singles = 0.0
+        for child in range(first, last):
+            count += values[child, _COUNT]
+            total += values[child, _CONTINUED]
+            singles += values[child, _COUNT] == 1
+        values[node, _TOTAL], values[node, _SINGLES] = total, singles
+        if node == 0:
+            values[node, _COUNT] = count
+
+
+@kernel
+def _follow(text: Array, symbols: Array, firsts: Array, length: int, start: int) -> Array:
+    """A length at a time, so that the lookups do not wait for one another."""
+    found = np.full((length, len(text)), -1, np.int32)
+    found[0] = 0
+    for n in range(1, length):
+        for i in range(n - 1, len(text)):
+            before = found[n - 1, i - 1] if n > 1 else 0
+            if before >= 0 and text[i] < start - 1 and (text[i] or n == 1):
+                found[n, i] = _child(symbols, firsts, before, text[i] or start)
+    return found
+
+
+@kernel
+def _observe(
+    nodes: Array, targets: Array, symbols: Array, firsts: Array, values: Array, start: int,
+    features: Array, priors: Array, chances: Array,
+) -> None:  # fmt: skip
+    """From the longest context down; `passed` is the prior mass that the longer ones left.
+    The three arrays come filled with what stands for no context."""
+    for i in range(len(targets)):
+        passed, top = 1.0, True
+        for n in range(len(nodes) - 1, -1, -1):
+            node = nodes[n, i]
+            if node < 0:
+                continue
+            first, last = _followers(firsts, node)
+            kinds, count, total = last - first, values[node, _COUNT], values[node, _TOTAL]
+            at = FEATURES * n
+            features[i, at], features[i, at + 1] = 1 + count, 1 + kinds
+            features[i, at + 2], features[i, at + 3] = 1 + total, 1 + values[node, _SINGLES]
+            at, plain = EXPERTS * n, 0.8 if top else 0.1
+            priors[i, at] = passed * plain * (1 - _LESS * kinds / count)
+            priors[i, at + 1] = passed * (1 - plain) * (1 - _LESS * kinds / total)
+            share = kinds * (plain / count + (1 - plain) / total)
+            priors[i, at + 2] = passed * share * (_LESS - _DISCOUNT)
+            passed, top = passed * share * _DISCOUNT, False
+            child = _child(symbols, firsts, node, targets[i] + 1)
+            if child >= 0:
+                chances[i, at] = (values[child, _COUNT] - _LESS) / (count - _LESS * kinds)
+                chances[i, at + 1] = (values[child, _CONTINUED] - _LESS) / (total - _LESS * kinds)
+                chances[i, at + 2] = 1 / kinds
+        priors[i, -1], chances[i, -1] = passed, 1 / (start - 1)
+
+
+@kernel
+def _spread(
+    nodes: Array, weights: Array, symbols: Array, firsts: Array, values: Array, start: int,
+    rows: Array,
+) -> None:  # fmt: skip
+    for i in range(len(rows)):
+        rows[i] += weights[i, -1] / (start - 1)
+        for n in range(len(nodes)):
+            node, at = nodes[n, i], EXPERTS * n
+            if node < 0:
+                break
+            first, last = _followers(firsts, node)
+            plain = weights[i, at] / (values[node, _COUNT] - _LESS * (last - first))
+            continued = weights[i, at + 1] / (values[node, _TOTAL] - _LESS * (last - first))
+            even = weights[i, at + 2] / (last - first) - _LESS * (plain + continued)
+            for child in range(first, last):
+                own = plain * values[child, _COUNT] + continued * values[child, _CONTINUED]
+                rows[i, symbols[child] - 1] += own + even

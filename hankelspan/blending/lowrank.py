@@ -1,0 +1,166 @@
+"""Low-rank experts: the block H[contexts, outcomes], factored into parts that are not negative.
+
+f(u v w) ≈ Σ_z A[u, z] B[v, z] C[w, z], which is an automaton with diagonal operators. Since no part
+is negative, a distribution needs no sum over the alphabet, and a context that never occurred has
+one too. The counts are damped first, as in power low-rank ensembles (Parikh et al. 2014).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hankelspan.blending.grams import Grams
+from hankelspan.compiled import Array, simd_kernel
+
+_POWER = 0.6
+_CELLS = 4_000_000  # of one factor; the rarer symbols share a row
+_STRINGS = 1_500_000  # that are fitted to
+_EPOCHS = 8
+_BATCHES = 6
+_PRIOR = 0.05  # of a count, for each symbol and over all states
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """`factors[k, rows[σ]]` is the probability of σ at place k of a string, for each state.
+
+    `shares[σ]` is σ's part of its row, as an outcome, and `weights` are the states' own.
+    Symbols are those of a marked corpus, with 0 for an unseen one.
+    """
+
+    factors: Array
+    weights: Array
+    rows: Array
+    shares: Array
+
+    @classmethod
+    def of(cls, grams: Grams, length: int, states: int, seed: int) -> LowRank:
+        """By stepwise EM on the strings of that `length`, and on the shorter ones that begin a
+        sequence, which are padded with start marks."""
+        generator, (rows, shares) = np.random.default_rng(seed), _rows(grams, _CELLS // states)
+        strings, weights = _strings(grams, length)
+        order = generator.permutation(len(weights))[:_STRINGS]
+        strings, weights = rows[strings[order]], weights[order]
+        size = int(rows.max()) + 1
+        margins = np.stack([np.bincount(side, weights, size) for side in strings.T])
+        noise = generator.standard_exponential((length, size, states), np.float32)
+        counts = noise * (margins[..., None] / states).astype(np.float32)
+        batches = max(min(len(weights) // (4 * size), _BATCHES), 1)
+        for step in range(_EPOCHS * _BATCHES):
+            factors, mass = _normalised(counts)
+            part, pace = slice(step % batches, None, batches), 1 if batches == 1 else 0.7
+            counts *= np.float32(1 - pace)
+            _expect(strings[part].copy(), weights[part] * (pace * batches), factors, mass, counts)
+        return cls(*_normalised(counts), rows, shares)
+
+    @property
+    def states(self) -> int:
+        return len(self.weights)
+
+    def posteriors(self, text: Array, places: Array) -> Array:
+        """The states' probabilities after each `text[place]`, scaled so that their product with a
+        row of `emissions` is that outcome's probability."""
+        return _posteriors(text, places, self.factors, self.weights, self.rows, self._totals)
+
+    def chances(self, posteriors: Array, targets: Array) -> Array:
+        return _chances(posteriors, targets, self.factors[-1], self.rows, self.shares)
+
+    def spread(self, posteriors: Array) -> Array:
+        found: Array = (posteriors @ self._emissions)[:, self.rows[1:-1]] * self.shares[1:-1]
+        return found
+
+    @cached_property
+    def _emissions(self) -> Array:
+        return self.factors[-1].T.astype(float)
+
+    @cached_property
+    def _totals(self) -> Array:
+        """Each state's probability of all outcomes, which rounding and the marks keep from 1."""
+        used = np.bincount(self.rows[1:-1], self.shares[1:-1], self.factors.shape[1])
+        totals: Array = self._emissions @ used
+        return totals
+
+
+def _rows(grams: Grams, most: int) -> tuple[Array, Array]:
+    """Row 0 is for the symbols that are not among the `most` frequent, or occur once at most."""
+    strings, nodes = grams.strings(1)
+    counts = np.bincount(strings[:, 0], grams.counts[nodes], grams.alphabet + 1)
+    frequent = np.argsort(-counts, kind="stable")[: min(most, (counts > 1).sum())]
+    rows = np.zeros(len(counts), np.int32)
+    rows[frequent] = np.arange(1, len(frequent) + 1)
+    return rows, (counts + 0.5) / np.bincount(rows, counts + 0.5)[rows]
+
+
+def _strings(grams: Grams, length: int) -> tuple[Array, Array]:
+    found, counts = [], []
+    for own in range(2, length + 1):
+        strings, nodes = grams.strings(own)
+        kept = (strings[:, 0] == grams.alphabet) | (own == length)
+        found.append(np.pad(strings[kept], ((0, 0), (length - own, 0)), "edge"))
+        counts.append(grams.counts[nodes[kept]])
+    return np.concatenate(found), np.concatenate(counts).astype(float) ** _POWER
+
+
+def _normalised(counts: Array) -> tuple[Array, Array]:
+    factors = counts + np.float32(_PRIOR * 8 / counts.shape[2])
+    totals = factors.sum(axis=1, keepdims=True)
+    factors *= 1 / totals
+    return factors, totals[-1, 0] / totals[-1].sum()
+
+
+@simd_kernel
+def _expect(strings: Array, weights: Array, factors: Array, mass: Array, counts: Array) -> None:
+    """Share each string's weight out among the states, by how well each explains it."""
+    joint = np.empty_like(mass)
+    for i in range(len(strings)):
+        for z in range(len(joint)):
+            joint[z] = mass[z] * np.float32(1e12)
+        for k in range(len(factors)):
+            row = factors[k, strings[i, k]]
+            for z in range(len(joint)):
+                joint[z] *= row[z]
+        total = np.float32(0)
+        for z in range(len(joint)):
+            total += joint[z]
+        scale = np.float32(weights[i] / total)
+        for k in range(len(factors)):
+            row = counts[k, strings[i, k]]
+            for z in range(len(joint)):
+                row[z] += scale * joint[z]
+
+
+@simd_kernel
+def _posteriors(
+    text: Array, places: Array, factors: Array, mass: Array, rows: Array, totals: Array
+) -> Array:
+    """The context is read backwards, and stays at the start mark once it has reached it."""
+    found, start = np.empty((len(places), len(mass))), len(rows) - 1
+    for i in range(len(places)):
+        joint, at = found[i], places[i]
+        for z in range(len(mass)):
+            joint[z] = mass[z]
+        for k in range(len(factors) - 2, -1, -1):
+            row = factors[k, rows[(text[at] or start) * (text[at] < start - 1)]]
+            at -= text[at] > 0
+            for z in range(len(mass)):
+                joint[z] *= row[z]
+        total = 0.0
+        for z in range(len(mass)):
+            total += joint[z] * totals[z]
+        for z in range(len(mass)):
+            joint[z] /= total
+    return found
+
+
+@simd_kernel
+def _chances(states: Array, targets: Array, emissions: Array, rows: Array, shares: Array) -> Array:
+    found = np.empty(len(targets))
+    for i in range(len(targets)):
+        row, total = emissions[rows[targets[i] + 1]], 0.0
+        for z in range(len(row)):
+            total += states[i, z] * row[z]
+        found[i] = total * shares[targets[i] + 1]
+    return found
