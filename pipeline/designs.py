@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.blending.grams import NODE_BYTES
 from hankelspan.counting import heldout
 from hankelspan.counting.statistic import Hankel
 from hankelspan.models.kind import LONGEST, Design, Predictor, Survey
@@ -12,8 +13,11 @@ from hankelspan.pipeline.reading import Stored, read_corpus
 from hankelspan.pipeline.run import Run
 from hankelspan.pipeline.selection import check_length
 from hankelspan.pipeline.tables import survey
+from hankelspan.pipeline.vocabulary import restricted
 
 SEARCH_SYMBOLS = 4_000_000  # settings are compared on at most this much of a corpus
+_STRINGS = 30_000_000  # that a blend holds, unless a length is asked for
+_GROWTH = 0.75  # long strings grow in number as at most about this power of a text's size
 
 
 @dataclass(frozen=True)
@@ -25,35 +29,46 @@ class Search:
     held: Stored | None
     designs: list[Design]
 
+    @property
+    def blend(self) -> Design | None:
+        return next((design for design in self.designs if design.kind == "blend"), None)
+
+    @property
+    def spectral(self) -> list[Design]:
+        return [design for design in self.designs if design != self.blend]
+
 
 def plan_learning(run: Run, options: LearnOptions, basis: BasisOptions) -> Search:
     job, refining = run.manifest.job, options.refine or options.hmm
-    everything = read_corpus(run, job.sources)
+    read = [read_corpus(run, sources) for sources in (job.sources, job.validation) if sources]
+    everything, *given = restricted(run, read, options.vocabulary) if options.vocabulary else read
     catalogue, fit, held = everything.catalogue, everything, None
     check_length("substring", basis.max_length or 1, catalogue.longest)
-    if job.validation:
+    if given:
         fit = everything.sample(run, SEARCH_SYMBOLS, 0)
-        held = read_corpus(run, job.validation).sample(run, 2 * heldout.ENOUGH, 0, like=everything)
+        held = given[0].sample(run, 2 * heldout.ENOUGH, 0, like=everything)
     elif catalogue.size >= heldout.TOO_SMALL and (
         refining or not (options.kind == "automaton" and options.states and basis.max_length)
     ):
         sample = everything.sample(run, SEARCH_SYMBOLS + heldout.ENOUGH, basis.seed)
         fit, held = sample.split(run, basis.seed)
-    extent, _ = survey(run, fit, Hankel("substring", LONGEST))
-    within = np.cumsum([*extent.strings, *[0] * LONGEST])
-    found = Survey(basis.statistic, basis.max_length, within, catalogue.longest)
-    designs = propose(found, options.kind, refining)
+    extent, shards = survey(run, fit, Hankel("substring", LONGEST))
+    within, size = np.cumsum([*extent.strings, *[0] * LONGEST]), fit.catalogue.size / shards
+    room = min(_STRINGS, run.pool.memory / NODE_BYTES) / (catalogue.size / size) ** _GROWTH
+    found = Survey(basis.statistic, basis.max_length, within, catalogue.longest, size, room)
+    factored = refining or not held or options.states or basis.method != "span"
+    designs = propose(found, options.kind, refining, "blend" if factored else "window")
     if held is None:  # nothing can be compared: take the longest design of the first kind
         kind = "automaton" if refining else designs[0].kind
         designs = [design for design in designs if design.kind == kind][-1:]
     return Search(everything, fit, held, designs)
 
 
-def propose(found: Survey, kind: str, refining: bool) -> list[Design]:
-    """Refinement starts from an automaton, so it asks for that kind."""
+def propose(found: Survey, kind: str, refining: bool, without: str = "blend") -> list[Design]:
+    """`auto` does `without` one kind. Refinement starts from an automaton, so it asks for that."""
     return [
         Design(name, found.statistic, length)
-        for name in (KINDS if kind == "auto" else [kind])
+        for name in ([name for name in KINDS if name != without] if kind == "auto" else [kind])
         for length in Predictor.of_kind(name).propose(
             found, asked=name == kind or (refining and name == "automaton")
         )

@@ -17,7 +17,7 @@ from hankelspan.tasks.tables import MARKS, Counting
 
 WHOLE = 1 << 23  # cells of a factor up to which one task takes the SVD
 _BLOCK = 1 << 22  # cells of a block of rows otherwise
-_LARGEST_CORE = 1 << 20  # in cells; a larger one costs more to finish than its spare rows to factor
+LARGEST_CORE = 1 << 20  # in cells; a larger one costs more to finish than its spare rows to factor
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def choose_blocks(run: Run, corpus: Stored, designs: list[Design]) -> list[Block
     trees = plan_trees(run, corpus, [Counting(design.hankel(), marked=True) for design in designs])
     pairs = list(zip(designs, trees, strict=True))
     pairs = [pair for pair in pairs if pair[1].forward.extent.nonzeros] or pairs
-    bases = select_bases(run, corpus, [tree for _, tree in pairs], _LARGEST_CORE)
+    bases = select_bases(run, corpus, [tree for _, tree in pairs], LARGEST_CORE)
     widened = run.manifest.job.basis.method == "span"
     sides = [
         _sides(t, b, d.model.frequent * widened) for (d, t), b in zip(pairs, bases, strict=True)

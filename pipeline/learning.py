@@ -1,10 +1,13 @@
 """The graph of `learn`: compare designs on held-out data, then fit the best on everything."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
-from hankelspan.models.kind import Candidate, Design, best
+from hankelspan.models.choice import Candidate, best, simplest
+from hankelspan.models.kind import Design
 from hankelspan.models.learned import Learned
-from hankelspan.options.learning import LearnOptions
+from hankelspan.options.learning import UNKNOWN, LearnOptions
+from hankelspan.pipeline.blending import Blending
 from hankelspan.pipeline.designs import Search, plan_learning
 from hankelspan.pipeline.factoring import affordable, choose_blocks, factor_tasks, require_states
 from hankelspan.pipeline.graph import Task, even_groups
@@ -31,29 +34,41 @@ def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
     plan = plan_learning(run, options, run.manifest.job.basis)
     model, basis = model_task(run, plan, options)
     learned = run.store.checkpoints.load(Learned, model.name)
+    learned = replace(learned, unknown=UNKNOWN if options.vocabulary else None)
     return summarise(run, plan.everything.catalogue), basis, learned
 
 
 def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, BasisSummary]:
-    fits, refined = _fits(run, plan.fit, plan.designs, options.states), None
-    tried, trigrams = _compare(run, plan, fits, options), _trigrams(plan.everything)
+    fits, refined = _fits(run, plan.fit, plan.spectral, options.states), None
+    blending = plan.blend and Blending.planned(run, plan, plan.blend, options.states)
+    tried = _compare(run, plan, fits, options, blending.gates if blending else [])
+    if plan.blend and blending:
+        tried[plan.blend] = blending.candidates(run)
     candidates = [candidate for group in tried.values() for candidate in group]
-    design, chosen = _best(tried)
+    design, chosen = _chosen(tried, best if options.states else simplest)
+    trigrams = _trigrams(plan.everything)
     if options.hmm or (options.refine and plan.held):
-        start, settings = _best({d: group for d, group in tried.items() if d.kind == "automaton"})
+        start, settings = _chosen(
+            {d: own for d, own in tried.items() if d.kind == "automaton"}, best
+        )
         spectral = start, fits[start].factors, settings, _trigrams(plan.fit)
         first = Task("start", tasks.build_predictor, *spectral)
         refined, result = refine(run, plan, options, first, trigrams, settings, rival=chosen)
         candidates.append(result)
         design, chosen = (start, result) if refined else (design, chosen)
-    if plan.fit.name != plan.everything.name and not refined:
-        fits = _fits(run, plan.everything, [design], options.states, chosen.states)
-    arguments = design, fits[design].factors, chosen, candidates, refined
+    if blending and design == plan.blend:
+        factors, basis = blending.built(run, plan, chosen), blending.basis
+    else:
+        if plan.fit.name != plan.everything.name and not refined:
+            fits = _fits(run, plan.everything, [design], options.states, chosen.states)
+        factors, facts = fits[design].factors, run.receipts[fits[design].basis.name].facts
+        basis = summarise_basis(design.hankel(), facts)
+    arguments = design, factors, chosen, candidates, refined
     model = Task("model", tasks.finish_model, plan.everything.name, trigrams, *arguments)
     states = run.compute(model)[0]["chosen"]["states"]
     if options.states and states < options.states:
         run.note(f"--states {options.states} is capped at {states}, the rank of the Hankel block.")
-    return model, summarise_basis(design.hankel(), run.receipts[fits[design].basis.name].facts)
+    return model, basis
 
 
 def _fits(
@@ -80,8 +95,9 @@ def _trigrams(corpus: Stored) -> Task:
 
 
 def _compare(
-    run: Run, plan: Search, fits: dict[Design, Fit], options: LearnOptions
+    run: Run, plan: Search, fits: dict[Design, Fit], options: LearnOptions, beside: list[Task]
 ) -> dict[Design, list[Candidate]]:
+    """The tasks `beside` run in the same graph."""
     if plan.held is None:
         unrefined = options.refine and not options.hmm
         if unrefined or not (options.kind == "automaton" and options.states):
@@ -99,12 +115,15 @@ def _compare(
         for design, fit in fits.items()
         for group in fit.groups
     }
+    run.compute(*beside, *trials.values())
     tried: dict[Design, list[Candidate]] = {design: [] for design in fits}
     for (design, _), facts in zip(trials, run.compute(*trials.values()), strict=True):
         tried[design] += restore(tasks.Tried, facts, {}).candidates
     return tried
 
 
-def _best(tried: dict[Design, list[Candidate]]) -> tuple[Design, Candidate]:
-    chosen = best([candidate for group in tried.values() for candidate in group])
+def _chosen(
+    tried: dict[Design, list[Candidate]], choose: Callable[[list[Candidate]], Candidate]
+) -> tuple[Design, Candidate]:
+    chosen = choose([candidate for group in tried.values() for candidate in group])
     return next(design for design, group in tried.items() if chosen in group), chosen

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hankelspan.counting.statistic import Hankel
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import LearnOptions
 from hankelspan.paths import as_path, is_remote
@@ -80,17 +81,21 @@ def _basis(run: Run) -> Preview:
 def _learning(run: Run, options: LearnOptions) -> Preview:
     """The search's bases are really found, on a sample if the corpus is large: their sizes decide
     the memory of a model, which the run works out in the same way."""
+    from hankelspan.blending.grams import NODE_BYTES
     from hankelspan.pipeline.designs import SEARCH_SYMBOLS as most
     from hankelspan.pipeline.designs import plan_learning
     from hankelspan.pipeline.factoring import choose_blocks
 
     plan = plan_learning(run, options, run.manifest.job.basis)
-    blocks = choose_blocks(
-        run, plan.fit if plan.held else plan.fit.sample(run, most, 0), plan.designs
-    )
+    corpus = plan.fit if plan.held else plan.fit.sample(run, most, 0)
+    blocks = choose_blocks(run, corpus, plan.spectral)
     extents = [block.tree.forward.extent for block in blocks]
     memory = [block.memory_bytes(block.state_counts(options.states)[-1][-1]) for block in blocks]
     memory += [extent.memory_bytes(blocks[0].tree.how) for extent in extents]
+    if plan.blend:
+        extent, shards = survey(run, plan.everything, Hankel("substring", plan.blend.max_length))
+        extents.append(extent.scaled(shards**_GROWTH))
+        memory.append(NODE_BYTES * int(sum(extents[-1].strings)))
     disk = run.store.checkpoints.bytes_used() * max(plan.everything.catalogue.size / most, 1)
     return Preview(dict(_planned(run)), sum(e.nonzeros for e in extents), max(memory), int(disk))
 

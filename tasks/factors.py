@@ -17,7 +17,7 @@ from hankelspan.errors import InputError
 from hankelspan.linalg.products import times
 from hankelspan.linalg.svd import principal_axes
 from hankelspan.linalg.threads import blas
-from hankelspan.models.kind import Predictor
+from hankelspan.models.kind import Spectral
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factoring, Factors
 from hankelspan.tasks.work import Work
@@ -106,7 +106,7 @@ def _counted(work: Work, kind: str, blocks: str, seed: int) -> tuple[Blocks, Fac
     counted = work.load(Blocks, blocks)
     if not counted.hankel.nnz:
         raise InputError("The chosen block holds only zeros. Raise --size or --max-length.")
-    return counted, Predictor.of_kind(kind).factoring(counted, seed)
+    return counted, Spectral.named(kind).factoring(counted, seed)
 
 
 def _pieces(matrix: csr_array, part: int, parts: int) -> list[csr_array]:

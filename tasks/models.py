@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from hankelspan.models.kind import Candidate, Design, Predictor
+from hankelspan.models.choice import Candidate
+from hankelspan.models.kind import Design, Predictor
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import Trigrams
 from hankelspan.spectral.factors import Factors
+from hankelspan.tasks.blending import Built
 from hankelspan.tasks.corpora import load_catalogue, load_corpus, load_shard
 from hankelspan.tasks.work import Work
 
@@ -44,11 +46,17 @@ def finish_model(
     work: Work, catalogue: str, trigrams: str, design: Design, factors: str, chosen: Candidate,
     candidates: list[Candidate], refined: str | None,
 ) -> Learned:  # fmt: skip
+    """For a blend, `factors` holds all of it."""
     corpus = load_catalogue(work, catalogue)
+    predictor: Predictor | None = None
+    if design.kind == "blend":
+        built = work.load(Built, factors)
+        predictor, values = built.blend, built.singular_values
+    else:
+        values = work.peek(Factors, factors).singular_values[:]
     if refined:
         predictor = work.load(Predictor, refined)  # type: ignore[type-abstract]
-    else:
-        predictor = build_predictor(work, design, factors, chosen, trigrams)
+    predictor = predictor or build_predictor(work, design, factors, chosen, trigrams)
     return Learned(
         corpus.alphabet,
         corpus.sequences,
@@ -57,7 +65,7 @@ def finish_model(
         design.statistic,
         replace(chosen, states=predictor.states),
         candidates,
-        work.peek(Factors, factors).singular_values[:],
+        values,
         work.load(Trigrams, trigrams),
         predictor,
     )

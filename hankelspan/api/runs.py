@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 from hankelspan.api import wording
 from hankelspan.api.parameters import public, whole_seed
 from hankelspan.api.sessions import Runner
+from hankelspan.api.vocabulary import Words, vocabulary_of
 from hankelspan.cluster.connect import current_client
 from hankelspan.errors import InputError
 from hankelspan.formats.inputs import Sequences
@@ -81,6 +82,8 @@ def learn(
     validation: Sequences | None = None,
     refine: bool = False,
     hmm: bool = False,
+    min_count: int | None = None,
+    vocabulary: Words = None,
     statistic: o.Statistic = "substring",
     method: o.Method = "span",
     reducer: o.Reducer = "exact",
@@ -102,10 +105,17 @@ def learn(
     cluster: Where = None,
     progress: bool = False,
 ) -> Model:
-    """Learn a distribution over sequences. What is not given is chosen on held-out data."""
+    """Learn a distribution over sequences. What is not given is chosen on held-out data.
+
+    kind: "blend" suits text, "automaton" hidden states, and "window" is the spectral model of
+        text. "auto" compares them.
+    min_count: Read a symbol that occurs fewer times as "<unk>", and likewise any new one.
+    vocabulary: Keep only these symbols: a number of the most frequent, a list, or a file of them.
+    """
     seed = whole_seed(seed)
     how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
-    learning = o.LearnOptions(kind, None if states == "auto" else states, refine, hmm)
+    kept = vocabulary_of(min_count, vocabulary, encoding)
+    learning = o.LearnOptions(kind, None if states == "auto" else states, refine, hmm, kept)
     asked = Reading(
         format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
     )

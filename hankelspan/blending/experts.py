@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,13 +13,30 @@ from hankelspan.blending.gate import Evidence
 from hankelspan.blending.grams import Grams
 from hankelspan.blending.lowrank import LowRank
 from hankelspan.compiled import Array, simd_kernel
+from hankelspan.counting.corpus import Corpus
 
 REACH = recent.SPAN + recent.MATCH
 NAMED = 32  # outcomes that have an expert each, which is sure of them
 KNOWN = 128  # symbols that the gate tells apart
 _LAST = 3  # symbols that it sees
 _PLACES = 48
+_FREQUENT = 1000
 _FADING = 0.85
+
+
+def ranks_of(corpus: Corpus) -> Array:
+    counts = np.bincount(corpus.text[1:], minlength=corpus.symbols + 1)
+    return np.argsort(np.argsort(-counts, kind="stable"))
+
+
+class Look(NamedTuple):
+    """What the experts found after each `text[place]`."""
+
+    evidence: Evidence
+    text: Array
+    places: Array
+    nodes: Array
+    posteriors: list[Array]
 
 
 @dataclass(frozen=True)
@@ -38,13 +56,16 @@ class Experts:
     def outcomes(self) -> int:
         return self.grams.alphabet - 1
 
-    @property
-    def keys(self) -> int:
-        return _LAST * (self._known + 1) + _PLACES
+    def evidence(self, text: Array) -> Evidence:
+        """What a gate is trained on: the places whose symbol is in the alphabet."""
+        places = np.flatnonzero(text[1:] < self.outcomes)
+        batches = np.split(places, range(2048, len(places), 2048))
+        return Evidence.joined(
+            [self.look(text, own).evidence.single(np.float16) for own in batches]
+        )
 
-    def evidence(self, text: Array, places: Array) -> tuple[Evidence, Array, list[Array]]:
-        """For what follows each `text[place]`; also the contexts' nodes and posteriors."""
-        nodes, count = self.grams.follow(text)[:, places].copy(), len(places)
+    def look(self, text: Array, places: Array) -> Look:
+        nodes, count = self.grams.follow(text, places), len(places)
         targets, named = (text[places + 1] - 1) % self.outcomes, len(self._named)
         own, rest, low, sure = self._columns
         counted = grams.FEATURES * self.grams.length
@@ -61,20 +82,48 @@ class Experts:
         keys = _describe(text, places, self._ranks, self._known, features[:, -named:])
         np.log(features, out=features)
         features[:, :counted] *= 0.25
-        return Evidence(features, keys, priors, chances), nodes, posteriors
+        evidence = Evidence(features, keys, priors, chances, _LAST * (self._known + 1) + _PLACES)
+        return Look(evidence, text, places, nodes, posteriors)
 
-    def mixed(
-        self, text: Array, places: Array, nodes: Array, posteriors: list[Array], weights: Array
-    ) -> Array:
-        """The whole distributions, given what `evidence` found, and the experts' shares."""
-        own, rest, low, sure = self._columns
-        rows = np.zeros((len(places), self.outcomes))
-        for part, states, share in zip(self.parts, posteriors, weights[:, low].T, strict=True):
-            rows += part.spread(states * share[:, None])
-        self.grams.spread(nodes, weights[:, own].copy(), rows)
-        recent.spread(text, places, self._rarity, weights[:, rest].copy(), rows)
-        rows[:, self._named] += weights[:, sure]
+    def mixed(self, look: Look, shares: Array) -> Array:
+        """The whole distributions, given the experts' shares."""
+        rows = self._counted(look, shares)
+        for part, states in self._weighted(look, shares):
+            rows += part.spread(states, slice(None))
         return rows
+
+    def likeliest(self, look: Look, shares: Array) -> Array:
+        """The argmax of `mixed`. The low-rank experts cost the most, so at first only the frequent
+        outcomes get their part; the others need it only where its ceiling could make one win."""
+        rows, weighted = self._counted(look, shares), self._weighted(look, shares)
+        frequent, ceilings = self._frequent
+        leaders = rows[:, frequent] + sum(part.spread(own, frequent) for part, own in weighted)
+        rows[:, frequent] = 0
+        most = sum(own @ ceiling for (_, own), ceiling in zip(weighted, ceilings, strict=True))
+        unsure = np.flatnonzero(rows.max(axis=1) + most >= leaders.max(axis=1))
+        rows = rows[unsure] + sum(part.spread(own[unsure], slice(None)) for part, own in weighted)
+        rows[:, frequent] = leaders[unsure]
+        found: Array = frequent[leaders.argmax(axis=1)]
+        found[unsure] = rows.argmax(axis=1)
+        return found
+
+    def _counted(self, look: Look, shares: Array) -> Array:
+        """The part of all experts but those of low rank."""
+        own, rest, _, sure = self._columns
+        rows = self.grams.spread(look.nodes, shares[:, own].copy())
+        recent.spread(look.text, look.places, self._rarity, shares[:, rest].copy(), rows)
+        rows[:, self._named] += shares[:, sure]
+        return rows
+
+    def _weighted(self, look: Look, shares: Array) -> list[tuple[LowRank, Array]]:
+        each = zip(self.parts, look.posteriors, shares[:, self._columns[2]].T, strict=True)
+        return [(part, states * share[:, None]) for part, states, share in each]
+
+    @cached_property
+    def _frequent(self) -> tuple[Array, list[Array]]:
+        """Those outcomes, and each low-rank expert's ceilings for the rest."""
+        order = (np.argsort(self.ranks) - 1) % self.outcomes
+        return np.sort(order[:_FREQUENT]), [part.ceilings(order[_FREQUENT:]) for part in self.parts]
 
     @cached_property
     def _columns(self) -> list[slice]:

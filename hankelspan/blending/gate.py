@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
+from operator import getitem
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from hankelspan.compiled import Array, simd_kernel
 
 HIDDEN = 64
 _BATCH = 256
+_DRAWN = 16  # batches at a time
+_EPOCHS = (3, 8, 20)
+_STEPS = 8000
 _RATE = 0.005
 _DECAY = 0.05
 _LIMIT = 30.0  # of a logit
@@ -18,29 +22,39 @@ _LIMIT = 30.0  # of a logit
 
 @dataclass(frozen=True)
 class Evidence:
-    """A row for each place: numbers that describe it, rows of the gate's `lookup` that do, each
-    expert's prior weight, and the probability that it gave what came."""
+    """A row for each place: numbers that describe it, `keys` below `kinds` that do, each expert's
+    prior weight, and the probability that it gave what came."""
 
     features: Array
     keys: Array
     priors: Array
     chances: Array
+    kinds: int
 
     @classmethod
     def joined(cls, parts: Sequence[Evidence]) -> Evidence:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        columns = zip(*((p.features, p.keys, p.priors, p.chances) for p in parts), strict=True)
+        features, keys, priors, chances = map(np.concatenate, columns)
+        return cls(features, keys, priors, chances, parts[0].kinds)
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: Array | slice) -> Evidence:
-        return Evidence(self.features[rows], self.keys[rows], self.priors[rows], self.chances[rows])
+    def __getitem__(self, rows: Array) -> Evidence:
+        parts = self.features[rows], self.keys[rows], self.priors[rows], self.chances[rows]
+        return Evidence(*parts, self.kinds)
 
-    def single(self) -> Evidence:
-        features, priors, chances = (
-            part.astype(np.float32) for part in (self.features, self.priors, self.chances)
+    def single(self, features: type = np.float32) -> Evidence:
+        """In single precision; the features may do with less."""
+        priors, chances = (
+            part.astype(np.float32, copy=False) for part in (self.priors, self.chances)
         )
-        return Evidence(features, self.keys, priors, chances)
+        return Evidence(self.features.astype(features), self.keys, priors, chances, self.kinds)
+
+
+def durations(places: int) -> list[int]:
+    """The steps of training that are worth trying on so many places."""
+    return sorted({min(max(epochs * places // _BATCH, 10 * epochs), _STEPS) for epochs in _EPOCHS})
 
 
 @dataclass(frozen=True)
@@ -53,28 +67,42 @@ class Gate:
     bias: Array
 
     @classmethod
-    def neutral(cls, like: Evidence, keys: int, seed: int) -> Gate:
+    def neutral(cls, like: Evidence, seed: int) -> Gate:
         """It leaves the prior weights as they are."""
         inputs, experts = like.features.shape[1], like.priors.shape[1]
         inner = np.random.default_rng(seed).normal(0, inputs**-0.5, (inputs, HIDDEN))
-        parts = inner, np.zeros((keys, HIDDEN)), np.zeros((HIDDEN, experts)), np.zeros(experts)
+        parts = (
+            inner,
+            np.zeros((like.kinds, HIDDEN)),
+            np.zeros((HIDDEN, experts)),
+            np.zeros(experts),
+        )
         return cls(*(part.astype(np.float32) for part in parts))
 
-    def weights(self, seen: Evidence) -> Array:
-        """Each expert's weight at each place, not yet normalised."""
-        return self._forward(seen)[1]
+    def shares(self, seen: Evidence) -> Array:
+        """Each expert's, at each place."""
+        weights = self._forward(seen)[1]
+        weights /= weights.sum(axis=1, keepdims=True)
+        return weights
 
     def probabilities(self, seen: Evidence) -> Array:
-        weights = self.weights(seen)
+        weights = self._forward(seen)[1]
         found: Array = np.einsum("ij,ij->i", weights, seen.chances) / weights.sum(axis=1)
         return found
 
-    def trained(self, seen: Evidence, steps: int, seed: int, rate: float = 1) -> Gate:
-        """After more `steps` of AdamW, whose rate falls to zero. `seen` is in single precision."""
+    def trained(self, seen: Sequence[Evidence], steps: int, seed: int, rate: float = 1) -> Gate:
+        """After more `steps` of AdamW, whose rate falls to zero."""
+        sizes = np.array([len(part) for part in seen])
         gate, generator = Gate(*(part.copy() for part in self._parts)), np.random.default_rng(seed)
         moments = [np.zeros((2, part.size), np.float32) for part in gate._parts]
         for step in range(steps):
-            slopes = gate._slopes(seen[generator.integers(len(seen), size=_BATCH)])
+            if step % _DRAWN == 0:
+                counts = generator.multinomial(_DRAWN * _BATCH, sizes / sizes.sum())
+                rows = (
+                    generator.integers(size, size=n) for size, n in zip(sizes, counts, strict=True)
+                )
+                drawn = Evidence.joined(list(map(getitem, seen, rows))).single()
+            slopes = gate._slopes(drawn[np.arange(step % _DRAWN, len(drawn), _DRAWN)])
             pace = rate * _RATE * min((step + 1) / 50, 1 - step / steps)
             for part, slope, own in zip(gate._parts, slopes, moments, strict=True):
                 _adam(part.ravel(), slope.ravel(), own, pace, 1 - 0.995 ** (step + 1), _DECAY)

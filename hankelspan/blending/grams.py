@@ -18,6 +18,7 @@ from hankelspan.counting.table import Table
 
 EXPERTS = 3  # for each length of context
 FEATURES = 4
+NODE_BYTES = 70  # at the peak of building a tree
 _LESS = 0.95  # what is taken from each count
 _DISCOUNT = 0.8  # of the prior
 _COUNT, _CONTINUED, _TOTAL, _SINGLES = range(4)
@@ -45,7 +46,7 @@ class Grams:
         begun = np.bincount(shared, minlength=length + 1) - np.bincount(lengths, None, length + 1)
         levels = np.cumsum([0, 1, *np.cumsum(begun)[:length]])
         symbols, children, counts = _grow(table.spelled().text, table.counts, shared, levels)
-        continuations = _continue(symbols, _firsts(children), counts, levels, table.symbols)
+        continuations = _continue(symbols, _firsts(children), counts, levels)
         return cls(table.symbols, levels.tolist(), symbols, children, counts, continuations)
 
     @property
@@ -59,6 +60,13 @@ class Grams:
         least = {k: a.astype(np.min_scalar_type(a.max()), copy=False) for k, a in arrays.items()}
         return replace(self, **least)
 
+    def up_to(self, length: int) -> Grams:
+        """The shorter strings alone, read from the store if the tree is there. Those of the new
+        greatest length keep their children and continuations, so only `strings` holds."""
+        arrays = self.symbols, self.children, self.counts, self.continuations
+        size = self.levels[length + 1]
+        return Grams(self.alphabet, self.levels[: length + 2], *(a[:size] for a in arrays))
+
     def strings(self, length: int) -> tuple[Array, Array]:
         """Those of that length as rows of symbols, and their nodes."""
         rows = np.zeros((1, 0), np.int32)
@@ -68,13 +76,16 @@ class Grams:
             rows = np.column_stack([rows, self.symbols[own:below].astype(np.int32)])
         return rows, np.arange(self.levels[length], self.levels[length + 1])
 
-    def follow(self, text: Array) -> Array:
-        """`found[n, i]` is the node of the n symbols that end at `text[i]`, or -1.
-
-        For n = 0 that is ε. A 0 in `text` is read as a start mark in a context, so see `observe`
-        for how it is predicted.
-        """
-        return _follow(text, *self._tree[:2], self.length, self.alphabet)
+    def follow(self, text: Array, places: Array) -> Array:
+        """`found[n, i]` is the node of the n symbols that end at `text[places[i]]`, or -1. A 0 is
+        a start mark there. The places ascend."""
+        first = max(places[0] - self.length, 0)
+        if places[-1] - first < self.length * len(places):
+            near, places = text[first : places[-1] + 1], places - first
+        else:
+            near = text[np.maximum(places[:, None] + np.arange(1 - self.length, 1), 0)].ravel()
+            places = np.arange(self.length - 1, len(near), self.length)
+        return _follow(near, *self._tree[:2], self.length, self.alphabet).take(places, axis=1)
 
     def observe(
         self, nodes: Array, targets: Array, features: Array, priors: Array, chances: Array
@@ -83,16 +94,27 @@ class Grams:
         expert's prior weight, and the probability that it gives the outcome `targets[i]`."""
         _observe(nodes, targets, *self._tree, self.alphabet, features, priors, chances)
 
-    def spread(self, nodes: Array, weights: Array, rows: Array) -> None:
-        """Add to `rows[i]` the experts' distributions after `nodes[:, i]`, times `weights[i]`."""
-        _spread(nodes, weights, *self._tree, self.alphabet, rows)
+    def spread(self, nodes: Array, weights: Array) -> Array:
+        """The sum of the experts' distributions after `nodes[:, i]`, times `weights[i]`. Those of ε
+        are dense, and the same everywhere."""
+        rows: Array = weights[:, [*range(EXPERTS), -1]] @ self._unconditional
+        _spread(nodes, weights, *self._tree, 1, rows)
+        return rows
+
+    @cached_property
+    def _unconditional(self) -> Array:
+        rows, empty = np.zeros((EXPERTS + 1, self.alphabet - 1)), np.zeros((1, EXPERTS), np.int32)
+        _spread(empty, np.eye(EXPERTS), *self._tree, 0, rows[:-1])
+        rows[-1] = 1 / rows.shape[1]
+        return rows
 
     @cached_property
     def _tree(self) -> tuple[Array, Array, Array]:
-        firsts, values = _firsts(self.children), np.zeros((len(self.symbols), 4), np.float32)
+        whole = np.uint32 if self.counts[: self.levels[2]].sum() < 2**32 else np.int64
+        firsts, values = _firsts(self.children), np.zeros((len(self.symbols), 4), whole)
         values[:, _COUNT], values[:, _CONTINUED] = self.counts, self.continuations
         symbols = self.symbols.astype(np.int32)
-        _sum_children(symbols, firsts, values, self.alphabet)
+        _sum_children(firsts, values)
         return symbols, firsts, values
 
 
@@ -134,7 +156,7 @@ def _grow(text: Array, times: Array, shared: Array, levels: Array) -> tuple[Arra
 
 
 @kernel
-def _continue(symbols: Array, firsts: Array, counts: Array, levels: Array, start: int) -> Array:
+def _continue(symbols: Array, firsts: Array, counts: Array, levels: Array) -> Array:
     """`rest[node]` is the node of its string without the first symbol. A string that nothing
     counted can precede, being the longest or at the start, keeps its count."""
     rest, found = np.zeros(len(symbols), np.int32), np.zeros(len(symbols), np.int64)
@@ -154,11 +176,11 @@ def _followers(firsts: Array, node: int) -> tuple[int, int]:
 
 
 @kernel
-def _sum_children(symbols: Array, firsts: Array, values: Array, start: int) -> None:
+def _sum_children(firsts: Array, values: Array) -> None:
     """A context's count is that of its followers, since the end mark is one; ε needs the sum."""
     for node in range(len(values)):
         first, last = _followers(firsts, node)
-        count = total = singles = 0.0
+        count = total = singles = 0
         for child in range(first, last):
             count += values[child, _COUNT]
             total += values[child, _CONTINUED]
@@ -215,12 +237,12 @@ def _observe(
 
 @kernel
 def _spread(
-    nodes: Array, weights: Array, symbols: Array, firsts: Array, values: Array, start: int,
+    nodes: Array, weights: Array, symbols: Array, firsts: Array, values: Array, shortest: int,
     rows: Array,
 ) -> None:  # fmt: skip
+    """Each expert is linear in a follower's count and continuations, so one pass adds all three."""
     for i in range(len(rows)):
-        rows[i] += weights[i, -1] / (start - 1)
-        for n in range(len(nodes)):
+        for n in range(shortest, len(nodes)):
             node, at = nodes[n, i], EXPERTS * n
             if node < 0:
                 break

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hankelspan.blending.grams import Grams
 from hankelspan.compiled import Array, simd_kernel
+from hankelspan.linalg.svd import truncated_svd
 
 _POWER = 0.6
 _CELLS = 4_000_000  # of one factor; the rarer symbols share a row
@@ -21,6 +23,23 @@ _STRINGS = 1_500_000  # that are fitted to
 _EPOCHS = 8
 _BATCHES = 6
 _PRIOR = 0.05  # of a count, for each symbol and over all states
+
+
+def lengths(longest: int) -> range:
+    """Of the strings that are factored, an expert each."""
+    return range(2, min(longest, 3) + 1)
+
+
+def usual_states(symbols: int) -> int:
+    return 32 if symbols < 200 else 128
+
+
+def singular_values(grams: Grams, states: int) -> Array:
+    """The leading ones of the damped block H[symbols, outcomes], which the first expert factors."""
+    if grams.length < 2:
+        return np.ones(1)
+    (strings, weights), (rows, _) = _strings(grams, 2), _rows(grams, _CELLS // states)
+    return truncated_svd(csr_array((weights, tuple(rows[strings].T))), states, 0, np.float32)[1]
 
 
 @dataclass(frozen=True)
@@ -37,11 +56,11 @@ class LowRank:
     shares: Array
 
     @classmethod
-    def of(cls, grams: Grams, length: int, states: int, seed: int) -> LowRank:
-        """By stepwise EM on the strings of that `length`, and on the shorter ones that begin a
+    def of(cls, grams: Grams, states: int, seed: int) -> LowRank:
+        """By stepwise EM on the longest strings, and on the shorter ones that begin a
         sequence, which are padded with start marks."""
         generator, (rows, shares) = np.random.default_rng(seed), _rows(grams, _CELLS // states)
-        strings, weights = _strings(grams, length)
+        strings, weights = _strings(grams, length := grams.length)
         order = generator.permutation(len(weights))[:_STRINGS]
         strings, weights = rows[strings[order]], weights[order]
         size = int(rows.max()) + 1
@@ -68,20 +87,35 @@ class LowRank:
     def chances(self, posteriors: Array, targets: Array) -> Array:
         return _chances(posteriors, targets, self.factors[-1], self.rows, self.shares)
 
-    def spread(self, posteriors: Array) -> Array:
-        found: Array = (posteriors @ self._emissions)[:, self.rows[1:-1]] * self.shares[1:-1]
+    def spread(self, posteriors: Array, outcomes: Array | slice) -> Array:
+        found: Array = posteriors @ self._emissions[outcomes].T
         return found
+
+    def ceilings(self, outcomes: Array) -> Array:
+        """For each state, the greatest probability of those outcomes."""
+        found: Array = self._emissions[outcomes].max(axis=0, initial=0)
+        return found
+
+    def leading(self, count: int) -> Array:
+        """The (symbols, from, to) weights among the heaviest states of a factored pair, read as a
+        hidden Markov model: a state emits a symbol, and that symbol draws the next state."""
+        states = np.argsort(-self.weights, kind="stable")[:count]
+        symbols = np.arange(1, len(self.rows) - 2, dtype=np.int32)
+        after = self.posteriors(symbols, np.arange(len(symbols)))[:, states]
+        moves: Array = self._emissions[:-1, states, None] * after[:, None]
+        return moves
 
     @cached_property
     def _emissions(self) -> Array:
-        return self.factors[-1].T.astype(float)
+        """(outcomes, states)."""
+        found: Array = self.factors[-1][self.rows[1:-1]] * self.shares[1:-1, None]
+        return found
 
     @cached_property
     def _totals(self) -> Array:
         """Each state's probability of all outcomes, which rounding and the marks keep from 1."""
-        used = np.bincount(self.rows[1:-1], self.shares[1:-1], self.factors.shape[1])
-        totals: Array = self._emissions @ used
-        return totals
+        totals: Array = np.bincount(self.rows[1:-1], self.shares[1:-1], self.factors.shape[1])
+        return totals @ self.factors[-1]  # type: ignore[no-any-return]
 
 
 def _rows(grams: Grams, most: int) -> tuple[Array, Array]:

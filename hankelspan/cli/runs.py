@@ -52,11 +52,18 @@ def learn(
     how: BasisOptions,
     reading: Reading,
     cluster: Cluster,
-    kind: Annotated[Kind, Option(help="window suits text; automaton, hidden states.")] = "auto",
+    kind: Annotated[Kind, Option(help="blend suits text; automaton, hidden states.")] = "auto",
     states: Annotated[str, Option(help="A number of states, or auto.")] = "auto",
     validation: flags.Validation = None,
     refine: Annotated[bool, Option(help="Improve the automaton by Baum-Welch.")] = False,
     hmm: Annotated[bool, Option("--hmm", help="Refine into a hidden Markov model.")] = False,
+    min_count: Annotated[
+        int | None, Option(help="Read rarer symbols as <unk>, and later any new ones.")
+    ] = None,
+    vocabulary: Annotated[
+        str | None,
+        Option(metavar="N|PATH", help="Keep the N most frequent symbols, or those in a file."),
+    ] = None,
     store: flags.Store = None,
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
@@ -69,11 +76,15 @@ def learn(
     Examples:
       hankelspan learn novel.txt --model m
       hankelspan learn log.csv --id-column case --column activity --model m --refine
-      hankelspan learn novel.txt --model m --kind window -T 6 --states 1000
+      hankelspan learn words.txt --model m --format tokens --min-count 3
     """
     if states != "auto" and not states.removeprefix("-").isdecimal():
         raise InputError(f"--states is {states!r}; it must be a whole number, or auto.")
-    learning = LearnOptions(kind, None if states == "auto" else int(states), refine, hmm)
+    from hankelspan.api.vocabulary import vocabulary_of
+
+    size = vocabulary and vocabulary.removeprefix("-").isdecimal()
+    kept = vocabulary_of(min_count, int(vocabulary or 0) if size else vocabulary, reading.encoding)
+    learning = LearnOptions(kind, None if states == "auto" else int(states), refine, hmm, kept)
     request = {"corpus": corpus, "reading": reading, "basis": how, "validation": validation}
     request |= {"learning": learning, "output": model}
     start(store, cluster, dry_run, json, quiet, overwrite=overwrite, **request)

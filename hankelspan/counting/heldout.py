@@ -9,6 +9,7 @@ SHARE = 0.1
 ENOUGH = 100_000  # symbols; more would cost time and change no choice
 TOO_SMALL = 200  # a corpus of fewer symbols has none to spare
 _FEW = 20
+_RUNS = 8
 
 
 def split(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
@@ -17,6 +18,19 @@ def split(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:
         piece = min(max(len(corpus.text) // _FEW, 2), ENOUGH // 10)
         corpus = _cut(corpus, piece)
     held = _draw(corpus, min(SHARE * len(corpus.text), ENOUGH), seed)
+    return corpus.select(~held), corpus.select(held)
+
+
+def without_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
+    """(the other folds, that one). A fold is a few long runs of sequences, since neighbours share
+    a subject that new data will not. Sorted sequences are dealt out one by one."""
+    if corpus.lengths.max() > len(corpus.text) // (2 * folds):
+        corpus = _cut(corpus, max(len(corpus.text) // (2 * folds), 2))
+    size, firsts = len(corpus.text), corpus.text[corpus.bounds[:-1] + 1]
+    changes, kinds = np.count_nonzero(np.diff(firsts)), len(np.unique(firsts))
+    in_order = kinds > 1 and changes < min(2 * kinds, len(firsts) // 4)
+    runs = np.arange(len(corpus)) if in_order else corpus.bounds[:-1] * (_RUNS * folds) // size
+    held = runs % folds == fold
     return corpus.select(~held), corpus.select(held)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hankelspan.compiled import Array, kernel
 from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.keys import Packing, agreeing, trailing_zeros
+from hankelspan.counting.keys import LAST_KEY, Packing, agreeing, trailing_zeros
 from hankelspan.counting.sorting import keys_at, sort_windows
 from hankelspan.counting.statistic import UNLIMITED
 
@@ -90,7 +90,7 @@ class Table:
             self, counts=counts, tails=self.tails.astype(np.min_scalar_type(self.symbols))
         )
 
-    def between(self, low: int, high: int) -> Table:
+    def between(self, low: int, high: int = LAST_KEY) -> Table:
         """The windows whose key is in [low, high), read from the store if the table is there."""
         below, above = np.searchsorted(self.fences[:], [low, high]).tolist()
         start, stop = (fence * _spacing(len(self.keys)) for fence in (max(below - 1, 0), above))

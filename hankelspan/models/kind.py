@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import ClassVar, Self
 
@@ -15,6 +16,7 @@ from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.statistic import Hankel
 from hankelspan.errors import InputError
 from hankelspan.models.automaton import Automaton
+from hankelspan.models.choice import Candidate
 from hankelspan.options.learning import KINDS
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factoring, Factors
@@ -27,13 +29,17 @@ class Survey:
     """What is known of a corpus when designs are proposed.
 
     `within[n]` estimates its distinct substrings of up to n symbols, for n ≤ LONGEST, and `longest`
-    is its longest sequence. `statistic` and `max_length` are what the user asked for.
+    is its longest sequence. `statistic` and `max_length` are what the user asked for. `size` is the
+    symbols that were surveyed, and `room` is how large `within[n]` may be if a model is to hold all
+    such strings of the whole corpus.
     """
 
     statistic: str
     max_length: int | None
     within: Array
     longest: int
+    size: float = math.inf
+    room: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -45,8 +51,8 @@ class Design:
     max_length: int
 
     @property
-    def model(self) -> type[Predictor]:
-        return Predictor.of_kind(self.kind)
+    def model(self) -> type[Spectral]:
+        return Spectral.named(self.kind)
 
     def hankel(self, shifted: bool = False) -> Hankel:
         return self.model.hankel(self, shifted)
@@ -55,26 +61,14 @@ class Design:
         return Candidate(self.kind, self.max_length, states, self.model.default_smoothing(self))
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """Settings, and their bits per held-out symbol. The kind gives `smoothing` its meaning."""
-
-    kind: str
-    max_length: int
-    states: int
-    smoothing: list[list[float]]
-    bits: float | None = None
-
-
 class Predictor(ABC):
     """Distributions over the *outcomes*: the symbols in order, then the end of the sequence.
 
-    A subclass is a frozen dataclass, whose fields are what a model file stores. The pipeline calls
-    the class methods in the order in which they stand here. A `text` is a `Corpus.text`.
+    A subclass is a frozen dataclass, whose fields are what a model file stores. A `text` is a
+    `Corpus.text`.
     """
 
     kind: ClassVar[str]  # its key in KINDS
-    frequent: ClassVar[int] = 0  # strings a side that are factored beside those of the basis
 
     @staticmethod
     def of_kind(kind: str) -> type[Predictor]:
@@ -85,46 +79,6 @@ class Predictor(ABC):
     @abstractmethod
     def propose(cls, survey: Survey, asked: bool) -> list[int]:
         """The maximum lengths to try, ascending. Unless this kind was `asked` for, maybe none."""
-
-    @classmethod
-    def hankel(cls, design: Design, shifted: bool = False) -> Hankel:
-        """The matrix to find a basis of; with `shifted`, the one that holds each H_σ too."""
-        return Hankel(design.statistic, design.max_length)
-
-    @classmethod
-    @abstractmethod
-    def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        """The sizes to try on a basis of `side` strings, ascending, in groups of a task each."""
-
-    @classmethod
-    def operator_bytes(cls, symbols: int, states: int) -> int:
-        """The memory that building a model takes beyond its factors."""
-        return 0
-
-    @classmethod
-    def factoring(cls, blocks: Blocks, seed: int) -> Factoring:
-        """How H is to be factored."""
-        return Factoring()
-
-    @classmethod
-    def default_smoothing(cls, design: Design) -> list[list[float]]:
-        """What stands where there is no held-out data to fit it on."""
-        return []
-
-    @classmethod
-    @abstractmethod
-    def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """The model on the first `candidate.states` states of `factors`."""
-
-    @classmethod
-    def tune(
-        cls, design: Design, factors: Factors, untried: Sequence[Candidate], unigram: Array,
-        held: Corpus,
-    ) -> list[Candidate]:  # fmt: skip
-        """The candidates with their bits on `held`, and with any smoothing fitted there."""
-        models = (cls.build(design, factors, candidate, unigram) for candidate in untried)
-        scores = (bits(model.probabilities(held.text)) for model in models)
-        return [replace(c, bits=score) for c, score in zip(untried, scores, strict=True)]
 
     @property
     @abstractmethod
@@ -171,12 +125,53 @@ class Predictor(ABC):
         return np.arange(0), np.zeros((self.outcomes - 1, 0, 0))
 
 
-def bits(probabilities: Array) -> float:
-    """Per symbol, over the symbols that are in the alphabet."""
-    seen = probabilities[probabilities > 0]
-    return float(-np.log2(seen).sum() / max(len(seen), 1))
+class Spectral(Predictor):
+    """A kind that is made of the SVD of a block. The pipeline calls the class methods in the order
+    in which they stand here."""
 
+    frequent: ClassVar[int] = 0  # strings a side that are factored beside those of the basis
 
-def best(candidates: Sequence[Candidate]) -> Candidate:
-    """The fewest bits; rounding keeps the choice the same on every machine."""
-    return min(candidates, key=lambda c: (round(c.bits or 0, 7), c.states, c.max_length))
+    @staticmethod
+    def named(kind: str) -> type[Spectral]:
+        found = Predictor.of_kind(kind)
+        assert issubclass(found, Spectral)
+        return found
+
+    @classmethod
+    def hankel(cls, design: Design, shifted: bool = False) -> Hankel:
+        """The matrix to find a basis of; with `shifted`, the one that holds each H_σ too."""
+        return Hankel(design.statistic, design.max_length)
+
+    @classmethod
+    @abstractmethod
+    def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
+        """The sizes to try on a basis of `side` strings, ascending, in groups of a task each."""
+
+    @classmethod
+    def operator_bytes(cls, symbols: int, states: int) -> int:
+        """The memory that building a model takes beyond its factors."""
+        return 0
+
+    @classmethod
+    def factoring(cls, blocks: Blocks, seed: int) -> Factoring:
+        """How H is to be factored."""
+        return Factoring()
+
+    @classmethod
+    def default_smoothing(cls, design: Design) -> list[list[float]]:
+        """What stands where there is no held-out data to fit it on."""
+        return []
+
+    @classmethod
+    @abstractmethod
+    def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
+        """The model on the first `candidate.states` states of `factors`."""
+
+    @classmethod
+    def tune(
+        cls, design: Design, factors: Factors, untried: Sequence[Candidate], unigram: Array,
+        held: Corpus,
+    ) -> list[Candidate]:  # fmt: skip
+        """The candidates with their bits on `held`, and with any smoothing fitted there."""
+        models = (cls.build(design, factors, candidate, unigram) for candidate in untried)
+        return [c.scored(m.probabilities(held.text)) for c, m in zip(untried, models, strict=True)]

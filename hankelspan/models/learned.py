@@ -9,7 +9,8 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
-from hankelspan.models.kind import Candidate, Predictor
+from hankelspan.models.choice import Candidate
+from hankelspan.models.kind import Predictor
 from hankelspan.models.ngram import Trigrams
 from hankelspan.models.unseen import surcharges
 
@@ -18,7 +19,8 @@ from hankelspan.models.unseen import surcharges
 class Learned:
     """`chosen` is the winner among `candidates`.
 
-    `sequences`, `symbols` and `longest` describe the training corpus.
+    `sequences`, `symbols` and `longest` describe the training corpus. If it was read with a
+    vocabulary, every other symbol is read as the one that is `unknown`.
     """
 
     alphabet: list[str]
@@ -31,9 +33,13 @@ class Learned:
     singular_values: Array
     trigrams: Trigrams
     predictor: Predictor
+    unknown: str | None = None
 
     def encode(self, sequences: Sequence[Sequence[str]]) -> Corpus:
-        return Corpus.encode(sequences, self.alphabet)
+        corpus = Corpus.encode(sequences, self.alphabet)
+        if self.unknown:
+            corpus.text[corpus.text > corpus.symbols] = self.alphabet.index(self.unknown) + 1
+        return corpus
 
     def scores(self, text: Array) -> Array:
         """The log-probability of each of `text[1:]`, unseen symbols included."""

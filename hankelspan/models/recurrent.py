@@ -13,7 +13,8 @@ from hankelspan.compiled import Array, simd_kernel
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.statistic import Hankel
 from hankelspan.models.automaton import Automaton
-from hankelspan.models.kind import LONGEST, Candidate, Design, Predictor, Survey, best, bits
+from hankelspan.models.choice import Candidate, best, simplest
+from hankelspan.models.kind import LONGEST, Design, Spectral, Survey
 from hankelspan.models.ngram import outcome_shares
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factoring, Factors
@@ -29,7 +30,7 @@ _REFLECTED = 0.5  # a negative weight is noise of that size; it counts as this s
 
 
 @dataclass(frozen=True)
-class Recurrent(Predictor):
+class Recurrent(Spectral):
     """Next-symbol weights are `readout` @ state, with the end of the sequence last.
 
     They are made positive and normalised, and a share `mix` goes to `unigram`. The same share of
@@ -94,13 +95,14 @@ class Recurrent(Predictor):
         cls, design: Design, factors: Factors, untried: Sequence[Candidate], unigram: Array,
         held: Corpus,
     ) -> list[Candidate]:  # fmt: skip
-        """Only the best size has its mix chosen."""
+        """Only the best size and the simplest have their mix chosen."""
         tried = super().tune(design, factors, untried, unigram, held)
-        first = best(tried)
-        model = cls.build(design, factors, first, unigram)
-        scores = {mix: bits(replace(model, mix=mix).probabilities(held.text)) for mix in _MIXES}
-        mixes = (replace(first, smoothing=[[mix]], bits=score) for mix, score in scores.items())
-        tried[tried.index(first)] = best([first, *mixes])
+        for place in {tried.index(choose(tried)) for choose in (best, simplest)}:
+            first = tried[place]
+            model = cls.build(design, factors, first, unigram)
+            scores = {mix: replace(model, mix=mix).probabilities(held.text) for mix in _MIXES}
+            mixes = (replace(first, smoothing=[[mix]]).scored(own) for mix, own in scores.items())
+            tried[place] = best([first, *mixes])
         return tried
 
     @classmethod

@@ -24,7 +24,8 @@ from hankelspan.models.backoff import (
     step,
     trusting_weights,
 )
-from hankelspan.models.kind import LONGEST, Candidate, Design, Predictor, Survey, bits
+from hankelspan.models.choice import Candidate
+from hankelspan.models.kind import LONGEST, Design, Spectral, Survey
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factoring, Factors
 
@@ -38,7 +39,7 @@ _TINY = 3 * TOO_SMALL  # f(ε), in which a sequence counts its two marks too
 
 
 @dataclass(frozen=True)
-class Window(Predictor):
+class Window(Spectral):
     """`factors` are those of a marked corpus; `smoothing` has each order's weights.
 
     Unless the factored counts were `damped`, the automaton's weights are damped as they are read.
@@ -96,7 +97,7 @@ class Window(Predictor):
         for candidate in untried:
             model = RoughWindow.build(design, factors, candidate, unigram)
             weights, probabilities = fit_weights(model.evidence(held.text), model.outcomes)
-            tried.append(replace(candidate, smoothing=weights.tolist(), bits=bits(probabilities)))
+            tried.append(replace(candidate, smoothing=weights.tolist()).scored(probabilities))
         return tried
 
     def leading(self, count: int) -> tuple[Array, Array]:

@@ -22,13 +22,13 @@ def check_choices(options: object, **choices: object) -> None:
 
 def check_whole(options: object, least: int, *names: str, most: int = 2**31 - 1) -> None:
     for name in names:
-        value = getattr(options, name)
-        if value is None:
-            continue
-        if not isinstance(value, Integral) or not least <= int(value) <= most:
-            over = isinstance(value, Integral) and int(value) > most
-            rule = (
-                f"the limit is {most:,}" if over else f"it must be a whole number, at least {least}"
-            )
-            raise InputError(f"{flag(name)} is {value!r}; {rule}.")
-        object.__setattr__(options, name, int(value))
+        if (value := getattr(options, name)) is not None:
+            object.__setattr__(options, name, require_whole(name, value, least, most))
+
+
+def require_whole(name: str, value: object, least: int, most: int = 2**31 - 1) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        over = isinstance(value, Integral) and int(value) > most
+        rule = f"the limit is {most:,}" if over else f"it must be a whole number, at least {least}"
+        raise InputError(f"{flag(name)} is {value!r}; {rule}.")
+    return int(value)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
@@ -17,9 +17,11 @@ Penalty = Literal["weighted", "nuclear", "l2"]
 TableBasis = Literal["grams", "hankel"]
 
 DEFAULT_MAX_LENGTH = 5
+UNKNOWN = "<unk>"
 
 # Each line names what implements it, which is imported only once it is used.
 KINDS = {
+    "blend": "hankelspan.models.blend:Blend",
     "window": "hankelspan.models.window:Window",
     "automaton": "hankelspan.models.recurrent:Recurrent",
 }
@@ -63,6 +65,16 @@ class BasisOptions:
 
 
 @dataclass(frozen=True)
+class Vocabulary:
+    """The symbols that are kept: of those listed, or else of all, the `size` most frequent that
+    occur `min_count` times. Every other is read as UNKNOWN."""
+
+    min_count: int = 0
+    size: int | None = None
+    symbols: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class LearnOptions:
     """`states` is None where held-out data is to choose."""
 
@@ -70,6 +82,7 @@ class LearnOptions:
     states: int | None = None
     refine: bool = False
     hmm: bool = False
+    vocabulary: Vocabulary | None = None
 
     def __post_init__(self) -> None:
         check_choices(self, kind=Kind)

@@ -1,0 +1,97 @@
+"""The `blend` kind: counts of every length, their low-rank factors and the sequence's own last
+symbols are experts, and a small gate weighs them at each place."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from hankelspan.blending.experts import REACH, Experts
+from hankelspan.blending.gate import Gate
+from hankelspan.compiled import Array
+from hankelspan.errors import InputError
+from hankelspan.models.kind import LONGEST, Predictor, Survey
+
+_PLACES = 1024  # whose evidence stays in the processor's cache
+_CELLS = 1 << 21
+_UNIQUE = 0.8  # once this share of the places begin strings of their own, longer ones add nothing
+
+
+@dataclass(frozen=True)
+class Blend(Predictor):
+    experts: Experts
+    gate: Gate
+
+    kind: ClassVar[str] = "blend"
+
+    @classmethod
+    def propose(cls, survey: Survey, asked: bool) -> list[int]:
+        """The longest that still tells something, and whose strings there is room for."""
+        if survey.statistic != "substring":
+            if asked:
+                raise InputError("--kind blend needs --statistic substring; use --kind automaton.")
+            return []
+        if survey.max_length:
+            return [min(survey.max_length, survey.longest + 2)]
+        lengths, new = range(3, min(LONGEST, survey.longest + 2) + 1), np.diff(survey.within)
+        useful = (t for t in lengths if t <= 5 or new[t - 2] < _UNIQUE * survey.size)
+        return [max((t for t in useful if survey.within[t] <= survey.room), default=2)]
+
+    @property
+    def states(self) -> int:
+        """Those of the low-rank experts."""
+        return max((part.states for part in self.experts.parts), default=1)
+
+    @property
+    def outcomes(self) -> int:
+        return self.experts.outcomes
+
+    @property
+    def reach(self) -> int:
+        return max(REACH, self.experts.grams.length)
+
+    def probabilities(self, text: Array) -> Array:
+        found = np.empty(len(text) - 1)
+        for places in _batches(np.arange(len(found)), _PLACES):
+            found[places] = self.gate.probabilities(self.experts.look(text, places).evidence)
+        probabilities: Array = found * (text[1:] < self.outcomes)
+        return probabilities
+
+    def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
+        for places in _batches(np.flatnonzero(wanted), self._rows):
+            look = self.experts.look(text, places)
+            yield self.experts.mixed(look, self.gate.shares(look.evidence))
+
+    def likeliest(self, text: Array) -> Array:
+        batches = _batches(np.arange(len(text) - 1), self._rows)
+        looks = (self.experts.look(text, places) for places in batches)
+        found = [self.experts.likeliest(look, self.gate.shares(look.evidence)) for look in looks]
+        return np.concatenate(found)
+
+    def begin(self, count: int) -> Array:
+        return np.zeros((count, self.reach + 1), np.int32)
+
+    def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
+        """A row's first entry stays 0, so that no row sees into the one before it."""
+        memory = np.column_stack([memory[:, :1], memory[:, 2:], symbols.astype(np.int32)])
+        wanted = np.arange(memory.size) % memory.shape[1] == memory.shape[1] - 1
+        rows = self.distributions(np.append(memory, np.int32(0)), wanted)
+        return memory, np.concatenate(list(rows))
+
+    def leading(self, count: int) -> tuple[Array, Array]:
+        if not self.experts.parts:
+            return super().leading(count)
+        transitions = self.experts.parts[0].leading(count)
+        return np.arange(transitions.shape[1]), transitions
+
+    @property
+    def _rows(self) -> int:
+        """How many whole distributions are made at a time."""
+        return max(min(_CELLS // self.outcomes, _PLACES), 1)
+
+
+def _batches(places: Array, size: int) -> list[Array]:
+    return [places[first : first + size] for first in range(0, len(places), size)]

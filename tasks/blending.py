@@ -1,0 +1,112 @@
+"""The tasks of a `blend`: evidence from folds, the gate, and the experts of the whole corpus."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hankelspan.blending import lowrank
+from hankelspan.blending.experts import Experts, ranks_of
+from hankelspan.blending.gate import Evidence, Gate
+from hankelspan.blending.grams import NODE_BYTES, Grams
+from hankelspan.blending.lowrank import LowRank
+from hankelspan.compiled import Array
+from hankelspan.counting import heldout
+from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.statistic import Hankel
+from hankelspan.counting.table import Table
+from hankelspan.counting.tally import pieces_for, tally
+from hankelspan.limits import require_memory
+from hankelspan.models.blend import Blend
+from hankelspan.models.choice import Candidate
+from hankelspan.tasks.corpora import load_corpus
+from hankelspan.tasks.tables import Counted
+from hankelspan.tasks.work import Work
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The longest string that is counted, and the states of the low-rank experts."""
+
+    length: int
+    states: int
+    seed: int
+
+
+@dataclass(frozen=True)
+class Gated:
+    """A gate, with the ranks that it knows symbols by."""
+
+    gate: Gate
+    candidate: Candidate
+    ranks: Array
+
+
+@dataclass(frozen=True)
+class Built:
+    blend: Blend
+    singular_values: Array
+
+
+def observe_fold(work: Work, fit: str, shape: Shape, fold: int, folds: int) -> Evidence:
+    """What the experts of the other folds make of this one."""
+    corpus = load_corpus(work, fit)
+    return _observed(work, *heldout.without_fold(corpus, fold, folds), ranks_of(corpus), shape)
+
+
+def observe_held(work: Work, fit: str, shape: Shape, held: str) -> Evidence:
+    corpus = load_corpus(work, fit)
+    return _observed(work, corpus, load_corpus(work, held), ranks_of(corpus), shape)
+
+
+def train_gate(
+    work: Work, fit: str, shape: Shape, folds: list[str], held: str, steps: int, adapt: bool
+) -> Gated:
+    """With `adapt`, it goes on to learn from `held` too, once that has scored it."""
+    seen, checked = [work.load(Evidence, name) for name in folds], work.load(Evidence, held)
+    gate = Gate.neutral(checked, shape.seed).trained(seen, steps, shape.seed)
+    candidate = Candidate("blend", shape.length, shape.states, [[steps]])
+    candidate = candidate.scored(gate.probabilities(checked.single()).astype(float))
+    if adapt:
+        gate = gate.trained([*seen, checked], steps // 3, shape.seed + 1, rate=0.5)
+    return Gated(gate, candidate, ranks_of(load_corpus(work, fit)))
+
+
+def count_grams(work: Work, tables: list[str], length: int) -> Grams:
+    table = Table.merged([work.load(Counted, name).table.between(0) for name in tables])
+    return _grams(work, table, length)
+
+
+def factor_grams(work: Work, grams: str, length: int, shape: Shape) -> LowRank:
+    return LowRank.of(work.peek(Grams, grams).up_to(length), shape.states, shape.seed)
+
+
+def join_experts(work: Work, grams: str, parts: list[str], gated: str | None) -> Built:
+    """Without a gate, the experts keep their prior weights."""
+    counts, chosen = work.load(Grams, grams), work.load(Gated, gated) if gated else None
+    ranks = chosen.ranks if chosen else np.arange(counts.alphabet - 1)
+    experts = Experts(counts, [work.load(LowRank, name) for name in parts], ranks)
+    nothing = np.zeros(2, np.int32), np.zeros(1, np.int64)
+    blend = Blend(
+        experts, chosen.gate if chosen else Gate.neutral(experts.look(*nothing).evidence, 0)
+    )
+    return Built(blend, lowrank.singular_values(counts, blend.states))
+
+
+def _observed(work: Work, fit: Corpus, held: Corpus, ranks: Array, shape: Shape) -> Evidence:
+    marked, hankel = fit.marked(), Hankel("substring", shape.length)
+    pieces = pieces_for(hankel, marked.symbols, len(marked.text), int(marked.lengths.max()))
+    table = Table.merged([tally(marked, hankel, piece, pieces) for piece in range(pieces)])
+    grams = _grams(work, table, shape.length)
+    lengths = lowrank.lengths(shape.length)
+    parts = [LowRank.of(grams.up_to(length), shape.states, shape.seed) for length in lengths]
+    return Experts(grams, parts, ranks).evidence(held.text)
+
+
+def _grams(work: Work, table: Table, length: int) -> Grams:
+    shared, lengths = table.measures()
+    nodes = int((lengths - shared).sum())
+    job = f"A blend of {nodes:,} strings"
+    require_memory(NODE_BYTES * nodes, work.memory, job, "Lower --max-length")
+    return Grams.of(table, length)
