@@ -17,7 +17,8 @@ def restricted(run: Run, stored: list[Stored], how: Vocabulary) -> list[Stored]:
     chosen = Stored.made_by(
         run, Task("vocabulary", tasks.choose_symbols, first.name, censuses, how)
     )
-    run.note(chosen.catalogue.notes[0])
+    for note in chosen.catalogue.notes:
+        run.note(note)
     return [_restricted(run, corpus, chosen.name) for corpus in stored]
 
 

@@ -13,6 +13,8 @@ from hankelspan.options.learning import UNKNOWN, Vocabulary
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
 from hankelspan.tasks.work import Work
 
+_MUCH = 0.25  # of a corpus to lose without a word
+
 
 @dataclass(frozen=True)
 class Census:
@@ -36,11 +38,13 @@ def choose_symbols(work: Work, corpus: str, censuses: list[str], how: Vocabulary
     allowed = (s for s in how.symbols or seen if s != UNKNOWN and seen.get(s, 0) >= how.min_count)
     kept = {UNKNOWN, *sorted(allowed, key=lambda symbol: -seen.get(symbol, 0))[: how.size]}
     lost = [count for symbol, count in seen.items() if symbol not in kept]
+    share = sum(lost) / max(whole.symbols, 1)
     note = (
-        f"{len(lost):,} of {len(seen):,} distinct symbols, {sum(lost) / max(whole.symbols, 1):.1%} "
+        f"{len(lost):,} of {len(seen):,} distinct symbols, {share:.1%} "
         f"of the corpus, are read as {UNKNOWN}."
     )
-    return Catalogue([], sorted_alphabet(kept), np.zeros(0, np.int32), 0, 0, [note], {})
+    notes = [note] * (share > _MUCH)
+    return Catalogue([], sorted_alphabet(kept), np.zeros(0, np.int32), 0, 0, notes, {})
 
 
 def restrict_shard(work: Work, shard: str, vocabulary: str) -> Shard:

@@ -44,7 +44,12 @@ def test_the_tree_holds_every_string_with_its_count_and_continuations(lines, len
 
 
 def test_a_low_rank_expert_gives_weight_to_pairs_of_a_class_that_it_never_saw():
-    pairs = [f"{a}{b}" for left, right in (("abcd", "wxyz"), ("efgh", "stuv")) for a in left for b in right]  # fmt: skip
+    pairs = [
+        f"{a}{b}"
+        for left, right in (("abcd", "wxyz"), ("efgh", "stuv"))
+        for a in left
+        for b in right
+    ]
     alphabet = "abcdefghstuvwxyz"
     part = LowRank.of(grams_of(Corpus.encode(pairs[1:] * 30, alphabet), 2), 4, 0)
     (row,) = part.spread(part.posteriors(np.array([0, 1], np.int32), np.array([1])), slice(None))
@@ -62,7 +67,9 @@ def test_the_recent_experts_repeat_what_followed_the_same_context():
 
 def test_the_gate_follows_the_slope_of_its_loss():
     rng = np.random.default_rng(0)
-    seen = Evidence(rng.random((9, 3)), rng.integers(4, size=(9, 2), dtype=np.int32), *rng.random((2, 9, 5)), 4)  # fmt: skip
+    seen = Evidence(
+        rng.random((9, 3)), rng.integers(4, size=(9, 2), dtype=np.int32), *rng.random((2, 9, 5)), 4
+    )
     gate = Gate(*(rng.normal(0, 0.3, part.shape) for part in Gate.neutral(seen, 0)._parts))
     for name, slope in zip(vars(gate), gate._slopes(seen), strict=True):
         step = 1e-6 * rng.normal(size=slope.shape)
@@ -155,6 +162,7 @@ def test_a_blend_resumes_takes_more_data_and_is_saved_whole(cli, write):
         ({"vocabulary": ["b", "c"], "min_count": 40}, "b"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*are read as <unk>")
 def test_symbols_outside_the_vocabulary_share_one_real_probability(how, kept):
     corpus = [["a", "a", "b", f"rare{n}"] for n in range(60)] + [["c"]] * 20
     model = hankelspan.learn(corpus, max_length=3, **how)
@@ -193,9 +201,11 @@ def test_the_fewest_states_that_are_not_measurably_worse_are_taken():
     truth, noise = rng.uniform(0.2, 0.8, 6400), rng.normal(0, 0.05, 6400)
     losses = {2: 0.02, 3: 0.0002, 14: 0}
     tried = [
-        Candidate("automaton", 5, n, []).scored(truth * np.exp((noise - noise.mean()) * (n < 14) - loss))
+        Candidate("automaton", 5, n, []).scored(
+            truth * np.exp((noise - noise.mean()) * (n < 14) - loss)
+        )
         for n, loss in losses.items()
-    ]  # fmt: skip
+    ]
     assert simplest(tried).states == 3
 
 
