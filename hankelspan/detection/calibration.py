@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,8 @@ from scipy.special import bdtr
 
 from hankelspan.compiled import Array
 
-CONFIDENCE = 0.95
+_CONFIDENCE = 0.99
+_RARE = 100
 _TIE = 1e-5  # values that are this close differ only by rounding
 
 
@@ -41,8 +43,13 @@ class Tails:
 
 
 def scores_of(rarities: Array) -> Array:
-    """The harmonic mean of the views' p-values, as −log₁₀. One view that is sure is enough."""
-    found: Array = np.log10(rarities.mean(axis=1)).round(6)
+    """log₁₀ of the sum of the views' rarities, so that one view that is sure is enough.
+
+    The first view orders the common sequences. In the others a middling value says little, so
+    they count in full only once they are as rare as 1 in `_RARE`.
+    """
+    first, others = rarities[:, 0], rarities[:, 1:]
+    found: Array = np.log10(first + (others**2 / (others + _RARE)).sum(axis=1)).round(6)
     return found
 
 
@@ -56,12 +63,13 @@ def crossed_scores(values: Array, folds: Array) -> Array:
 
 
 def threshold_of(scores: Array, rate: float) -> float:
-    """The lowest of the normal `scores` that, with `CONFIDENCE`, at most `rate` of new normal
-    sequences exceed. Ties only lower that share.
+    """The lowest of the n normal `scores` that, with `_CONFIDENCE`, at most `rate` of new normal
+    sequences exceed. That margin may not take more than half of `rate`.
 
-    Where none is so sure, it is the highest, which 1 in n + 1 exceed on average. Where even that
-    is too many, it is raised as if a score of 1 more were ten times as rare.
+    On average k in n + 1 exceed the k-th highest, and fewer where scores tie. If even the highest
+    is exceeded too often, it is raised as if a score of 1 more were ten times as rare.
     """
     size = len(scores)
-    sure = int((bdtr(np.arange(size), size, rate) <= 1 - CONFIDENCE).sum())
-    return float(np.sort(scores)[-max(sure, 1)] + max(-np.log10(rate * (size + 1)), 0))
+    sure = int((bdtr(np.arange(size), size, rate) <= 1 - _CONFIDENCE).sum())
+    place = max(sure, math.ceil(rate * size / 2))
+    return float(np.sort(scores)[-place] + max(-np.log10(rate * (size + 1)), 0))

@@ -100,6 +100,18 @@ def _tally(codes: Array, counts: Array, present: Array) -> int:
 
 
 @kernel
+def entropies(text: Array, codes: int) -> Array:
+    """The entropy of each sequence's own symbols and its end, in nats."""
+    bounds = np.flatnonzero(text == 0)
+    found, counts, present = np.zeros(len(bounds) - 1), np.zeros(codes), np.empty(codes, np.int64)
+    for row in range(len(found)):
+        for i in range(_tally(text[bounds[row] : bounds[row + 1]], counts, present)):
+            share, counts[present[i]] = counts[present[i]] / (bounds[row + 1] - bounds[row]), 0
+            found[row] -= share * np.log(share)
+    return found
+
+
+@kernel
 def _nearest(
     starts: Array, holders: Array, values: Array, sizes: Array, weights: Array, text: Array
 ) -> tuple[Array, Array]:

@@ -10,13 +10,13 @@ from hankelspan.compiled import Array, kernel
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.smoothing import Smoothed
 from hankelspan.counting.substrings import Substrings
-from hankelspan.detection.counts import Neighbours, Relations, count_vectors
+from hankelspan.detection.counts import Neighbours, Relations, count_vectors, entropies
 
 # In the order of the columns of `Views.values`, each with what an alarm of its own means.
 REASONS = {
+    "average": "unlikely throughout",
     "symbol": "an unlikely symbol",
     "stretch": "an unlikely stretch",
-    "average": "unlikely throughout",
     "neighbour": "an unusual mix of symbols",
     "relations": "counts that do not fit together",
 }
@@ -41,9 +41,14 @@ class Views:
         return cls(order, Neighbours.of(vectors, seed), Relations.of(vectors))
 
     def values(self, corpus: Corpus) -> Array:
-        """A row a sequence and a column a view. Higher is stranger."""
+        """A row a sequence and a column a view. Higher is stranger.
+
+        The average is taken less the entropy of the sequence's own symbols. Otherwise a monotonous
+        sequence would pass for normal, as any model finds it easy.
+        """
         text, found = corpus.text, np.empty((len(corpus), len(REASONS)))
         _summarise(self.order.surprises(text), corpus.bounds, found)
+        found[:, 0] -= entropies(text, len(self.neighbours.weights))
         found[:, 3], found[:, 4] = self.neighbours.nearest(text)[0], self.relations.departures(text)
         return found
 
@@ -74,7 +79,7 @@ class Views:
 
 @kernel
 def _summarise(surprises: Array, bounds: Array, found: Array) -> None:
-    """The worst symbol, the worst stretch and the mean. A stretch takes the mean of the orders
+    """The mean, the worst symbol and the worst stretch. A stretch takes the mean of the orders
     from 2 up, because the highest one stops being surprised once its context is unknown."""
     recent = np.empty(_STRETCH)
     for row in range(len(found)):
@@ -83,5 +88,5 @@ def _summarise(surprises: Array, bounds: Array, found: Array) -> None:
             recent[(i - bounds[row]) % _STRETCH] = surprises[i, 1:].mean()
             worst, worst_stretch = max(worst, surprises[i, -1]), max(worst_stretch, recent.sum())
             total += surprises[i, -1]
-        found[row, 0], found[row, 1] = worst, worst_stretch
-        found[row, 2] = total / (bounds[row + 1] - bounds[row])
+        found[row, 1], found[row, 2] = worst, worst_stretch
+        found[row, 0] = total / (bounds[row + 1] - bounds[row])
