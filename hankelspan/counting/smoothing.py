@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.substrings import Substrings, extend, start
 
 _GROWTH = 0.35  # a count's discount grows as this power of it
@@ -68,12 +67,6 @@ class Smoothed:
         divisor = np.maximum(totals, 1)
         kept, passed = (counts - taken) / divisor[parents], np.where(totals, passed / divisor, 1)
         return kept.astype(np.float32), passed.astype(np.float32)
-
-
-def by_sequence(combine: np.ufunc, values: Array, corpus: Corpus) -> Array:
-    """Combine the rows of `values` that belong to one sequence, its end included."""
-    combined: Array = combine.reduceat(values, corpus.bounds[:-1])
-    return combined
 
 
 @kernel

@@ -70,10 +70,10 @@ class Substrings:
         """Each node followed by its symbol. -1 stands for a string that is not in the tree."""
         return _children(self.firsts, self.symbols, nodes, symbols)
 
-    def occurrences(self, corpus: Corpus) -> csr_array:
-        """How often each sequence (a row) holds each substring (a column)."""
-        parts = _occurrences(self.firsts, self.symbols, self.depth, corpus.text, len(corpus))
-        return csr_array(parts, (len(corpus), len(self)))
+    def occurrences(self, corpus: Corpus, depth: int) -> csr_array:
+        """How often each sequence (a row) holds each substring (a column) of up to that length."""
+        parts = _occurrences(self.firsts, self.symbols, depth, corpus.text, len(corpus))
+        return csr_array(parts, (len(corpus), self.levels[depth - 1].stop))
 
 
 @inline_kernel
