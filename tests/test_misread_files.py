@@ -83,6 +83,12 @@ def test_what_no_format_reads_is_noted(write, name, text, words):
     assert words in notes_on(write(name, text))
 
 
+def test_numbers_saved_as_floats_are_noted(write):
+    path = write("a.txt", "1.000000000000000000e+00 2.000000000000000000e+00\n" * 3)
+    assert 'fmt="%d"' in notes_on(path, format="tokens")
+    assert not notes_on(write("a.txt", "0.5 1.5\n1.5 1.5\n"), format="tokens")
+
+
 def test_plain_files_get_no_note(write):
     prose = "Well, Prince, so they are now estates.\nBut I warn you; sit down, and tell me.\n"
     for text in (prose, "\n".join(DNA), "BZh is no archive\n", "PAR1\nPAR2\n"):

@@ -85,6 +85,8 @@ def test_a_shape_reads_as_the_plain_lists(model, name):
         (FLAT[:, None], "lengths"),
         (pd.Series(NAMES), "letters"),
         (pl.DataFrame({"event": NAMES}), "letters"),
+        (["the", "cat", "sat", "on", "the", "mat"], "one sequence"),
+        (["login", "view", "view", "pay"] * 2, "one sequence"),
         (pd.Series(list("ABBAC")), "one symbol long"),
         (["['E1', 'E4']"], "literal_eval"),
         ([">s1", "ACGT"], "FASTA"),

@@ -85,6 +85,7 @@ def test_equal_times_in_a_log_that_runs_latest_first(turned):
         (["2024-01-01T10:00Z", "2024-01-01T11:00"], "line 3: .*without a zone"),
         (["2024-01-01 10:00 CET", "2024-06-01 10:00 EST"], "line 3: .*in EST"),
         (["01/01/2024", "01/02/2024", "02/01/2024"], "line 3: .*day-first or month-first"),
+        (["24-01-30", "24-01-31", "24-02-01"], "line 2: .*'24-01-30' could have its year first"),
         (["13/01/2024", "01/13/2024"], "line 3: .*has the month first, and '13/01/2024' in line 2"),
     ],
 )

@@ -9,6 +9,7 @@ from typing import Any
 from hankelspan.errors import warn
 from hankelspan.formats.frames import is_frame, is_missing
 from hankelspan.formats.records import excerpt
+from hankelspan.formats.resemblance import are_events
 
 _USUAL_PADDING = (-1, -100, "", "<pad>", "<PAD>", "[PAD]")
 _FILLER = re.compile(r"(?i)0|-\d+|[\W_]*|[<\[].*[>\]]|[\W_]*(pad|padding|eos|nan?|none|null)[\W_]*")
@@ -16,6 +17,7 @@ _PRINTED_MISSING = ("nan", "NaN", "<NA>")
 _PRINTED_LIST = re.compile(r"""\s*[\[(]\s*(['"].*['"]|-?\d[-\d.,\s]*),?\s*[\])]\s*""", re.DOTALL)
 _NUMBERS = re.compile(r"\s*-?\d+(\s+-?\d+)*\s*")
 _SEPARATOR = re.compile(r"\s*(->|[,;|>])\s*")
+_LITTLE_WORDS = {"the", "a", "of", "and", "to", "in", "is", "was", "it", "that", ",", "."}
 _ONE_COLUMN = "If a row is one event, give lengths, or a data frame with id_column and column."
 
 
@@ -26,6 +28,7 @@ def of_sequences(sample: list[Any], data: Any, format: str | None, padding: Any)
     if all(isinstance(item, str) for item in sample):
         in_column = is_frame(data) or hasattr(data, "dtype")
         doubt = _of_strings(sample, format) or (in_column and not format and _of_names(sample))
+        doubt = doubt or (not format and _of_words(sample))
         sample = [string.split() for string in sample] if format == "tokens" else sample
     else:
         doubt = _of_numbers(sample, data) or _of_table(sample)
@@ -82,6 +85,20 @@ def _of_names(cells: list[str]) -> str | None:
         return (
             f"This column repeats a few names, such as {excerpt(cells[0])}, and each is read as a "
             f'sequence of letters. {_ONE_COLUMN} If letters are meant, give format="chars".'
+        )
+    return None
+
+
+def _of_words(strings: list[str]) -> str | None:
+    """Running text repeats its little words, and a trace its events; a word list does neither."""
+    if len(strings) < 6 or any(len(string.split()) != 1 for string in strings):
+        return None
+    little = [string for string in strings if string.lower() in _LITTLE_WORDS]
+    prose = 8 * len(little) >= len(strings) and len(set(little)) < len(little)
+    if (prose and len(set("".join(strings))) > 6) or are_events(strings, chars=True):
+        return (
+            f"Each string, such as {excerpt(strings[0])}, is read as a sequence of letters. If "
+            'together they are one sequence, put it in a list. Otherwise give format="chars".'
         )
     return None
 

@@ -12,6 +12,7 @@ from hankelspan.formats.records import Document, excerpt
 from hankelspan.formats.times import ISO_ADVICE, NUMBER, Instant, instant
 
 _TIME_NAME = re.compile(r"(?i)time|date(?!d)|epoch|\bts\b|_ts$|_at$|when|zeit|datum")
+_SHORT_DATE = re.compile(r"(\d\d)([-/.])(\d\d)\2(\d\d)(?!\d)")
 _WATCHED = 3  # columns
 
 Times = tuple[list[Any], list[Any]]  # of a case's events, read day first and month first
@@ -24,6 +25,7 @@ class Timeline:
         self._document, self._first = document, (0, "", "")
         self._excluded: dict[int, tuple[int, str]] = {}  # for each reading, a cell that lacks it
         self._doubtful: tuple[int, str] | None = None
+        self._short: dict[tuple[str, ...], int] = {}  # dates with a year of two digits
         self._told: set[str] = set()
 
     def read(self, number: int, cell: Any) -> Instant:
@@ -38,6 +40,8 @@ class Timeline:
             raise self._refusal(number, cell, f"is {now.kind}, but {other}.")
         if now.day_first != now.month_first:
             self._weigh(number, cell, now)
+        if isinstance(cell, str) and (short := _SHORT_DATE.match(cell)):
+            self._short.setdefault(short.groups(), number)
         return now
 
     def ordered(self, cases: Sequence[tuple[list[Any], Times]]) -> list[list[Any]]:
@@ -71,6 +75,7 @@ class Timeline:
     def _settled(self, cases: Sequence[tuple[list[Any], Times]]) -> list[list[Any]]:
         """The times by the one reading that all cells allow. If they allow both, either will do
         as long as it gives every case the same order."""
+        self._check_years()
         if self._doubtful and not self._excluded:
             number, cell = self._doubtful
             doubt = "could be day-first or month-first, and no other settles it"
@@ -79,6 +84,14 @@ class Timeline:
             place = f"{self._document.name}, {self._document.unit} {number}"
             self._tell("days", f"{place}: {excerpt(cell)} {doubt}. Both give the same order.")
         return [times[0 in self._excluded] for _, times in cases]
+
+    def _check_years(self) -> None:
+        """In 24/01/31 the year could stand at either end. It changes less often than the day."""
+        firsts, months, lasts = ({int(date[i]) for date in self._short} for i in (0, 2, 3))
+        if len(lasts) > len(firsts) and max(months) <= 12 and min(lasts) > 0 and max(lasts) <= 31:
+            (first, mark, *rest), number = next(iter(self._short.items()))
+            problem = "could have its year first or last."
+            raise self._refusal(number, mark.join([first, *rest]), problem)
 
     def _tell(self, topic: str, note: str) -> None:
         if topic not in self._told:

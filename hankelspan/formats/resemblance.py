@@ -43,7 +43,7 @@ def note_doubts(document: Document) -> None:
         return
     read_as = f"{document.name} is read as {own}, but begins like"
     other, unread = document.resemblance(), _unread(lines)
-    if not unread and other in (None, "tokens") and _are_events(lines, own == "chars"):
+    if not unread and other in (None, "tokens") and are_events(lines, own == "chars"):
         document.notes.append(
             f"{read_as} a column of event names, such as {excerpt(lines[-1])}. Each line is a "
             "sequence of its own. If it is one event, save a CSV file with a column of case ids, "
@@ -57,6 +57,13 @@ def note_doubts(document: Document) -> None:
     elif other:
         document.notes.append(
             f"{read_as} the format {other}. If it is that, give --format {other}."
+        )
+    elif own == "tokens" and (number := _printed_float(lines)):
+        document.note(
+            document.first_number(),
+            f"{excerpt(number)} is a symbol as it is written, unlike any other spelling of that "
+            'number. If symbols are whole numbers, save them so, as with np.savetxt(fmt="%d"). '
+            "If they are measurements, put them in bins first.",
         )
     elif title := _title(lines, own == "chars"):
         problem = f"{excerpt(title)} is unlike the lines below, and is read as a sequence."
@@ -76,7 +83,13 @@ def _unread(lines: list[str]) -> str | None:
     return None
 
 
-def _are_events(lines: list[str], chars: bool) -> bool:
+def _printed_float(lines: list[str]) -> str | None:
+    tokens = " ".join(lines).split()
+    floats = [t for t in tokens if re.fullmatch(r"-?\d+\.(\d+e[-+]\d+|0+|\d{6,})", t)]
+    return floats[0] if 2 * len(floats) > len(tokens) else None
+
+
+def are_events(lines: list[str], chars: bool) -> bool:
     """A few names recur. Unlike strings over a small alphabet, they are numbered, or have many
     kinds of letter and begin in several ways."""
     names = {line.strip() for line in lines}
