@@ -20,6 +20,10 @@ class Forecaster(Protocol):
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]: ...
 
+    def probabilities(self, text: Array) -> Array: ...
+
+    def likeliest(self, text: Array) -> Array: ...
+
 
 def by_sequence(corpus: Corpus, values: Array) -> Array:
     """Add up values that are given for each symbol and each end."""
@@ -34,21 +38,36 @@ def rank_next(model: Forecaster, prefixes: Corpus, top: int) -> tuple[Array, Arr
     """The likeliest outcomes after each prefix, and their probabilities."""
     outcomes, probabilities = [], []
     for rows in next_distributions(model, prefixes):
-        outcomes.append(np.argsort(-rows, axis=1, kind="stable")[:, :top].copy())
+        outcomes.append(_greatest(rows, min(top, model.outcomes)))
         probabilities.append(np.take_along_axis(rows, outcomes[-1], axis=1))
     return np.concatenate(outcomes), np.concatenate(probabilities)
+
+
+def _greatest(rows: Array, top: int) -> Array:
+    """Each row's `top` columns from the greatest down, and of equal ones the first."""
+    least = np.partition(rows, -top, axis=1)[:, -top, None]
+    above, level = rows > least, rows == least
+    room = top - above.sum(axis=1)
+    tied = np.flatnonzero(level.sum(axis=1) > room)
+    level[tied] &= level[tied].cumsum(axis=1) <= room[tied, None]
+    columns = np.flatnonzero(above | level).reshape(-1, top) % rows.shape[1]
+    order = np.argsort(-np.take_along_axis(rows, columns, axis=1), axis=1, kind="stable")
+    return np.take_along_axis(columns, order, axis=1)
 
 
 def assess(model: Forecaster, corpus: Corpus) -> tuple[Array, int]:
     """Each symbol's probability, and how often the likeliest outcome was not the one that came."""
     text = corpus.text
     seen, targets = text[1:] < model.outcomes, (text[1:] - 1) % model.outcomes
-    probabilities, right, done = np.empty(len(targets)), 0, 0
-    for rows in model.distributions(text, np.ones(len(targets), bool)):
-        here = slice(done, done := done + len(rows))
-        probabilities[here] = rows[np.arange(len(rows)), targets[here]] * seen[here]
-        right += int(((rows.argmax(axis=1) == targets[here]) & seen[here]).sum())
-    return probabilities, len(targets) - right
+    if type(model).likeliest is not Predictor.likeliest:  # it needs no whole distributions
+        probabilities, likeliest = model.probabilities(text), model.likeliest(text)
+    else:
+        probabilities, likeliest, done = np.empty(len(targets)), np.empty_like(targets), 0
+        for rows in model.distributions(text, np.ones(len(targets), bool)):
+            here = slice(done, done := done + len(rows))
+            probabilities[here] = rows[np.arange(len(rows)), targets[here]] * seen[here]
+            likeliest[here] = rows.argmax(axis=1)
+    return probabilities, len(targets) - int(((likeliest == targets) & seen).sum())
 
 
 def draw(

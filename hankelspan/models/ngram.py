@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -59,6 +60,22 @@ def outcome_shares(counts: Array) -> Array:
     return shares
 
 
+class _Level(NamedTuple):
+    """The `known` contexts of one `length`, their discounted probabilities and back-off weights.
+    A last, empty row stands for an unknown context."""
+
+    length: int
+    known: Array
+    kept: csr_array
+    passed: Array
+
+    def rows(self, contexts: Array) -> Array:
+        own = contexts & (1 << _BITS * self.length) - 1
+        rows = np.searchsorted(self.known, own)
+        rows[np.append(self.known, -1)[rows] != own] = len(self.known)
+        return rows
+
+
 @dataclass(frozen=True)
 class Baseline:
     """Interpolated Kneser-Ney of one `order`, with a fixed discount."""
@@ -70,24 +87,68 @@ class Baseline:
     def outcomes(self) -> int:
         return self.trigrams.outcomes
 
+    def probabilities(self, text: Array) -> Array:
+        """The probability of each of `text[1:]`; 0 for an unseen one."""
+        contexts, outcomes = (
+            _contexts(text, slice(0, len(text) - 1)),
+            (text[1:] - 1) % self.outcomes,
+        )
+        found: Array = self._chances(self._levels, contexts, outcomes) * (text[1:] < self.outcomes)
+        return found
+
+    def likeliest(self, text: Array) -> Array:
+        """The outcome of the greatest probability at each place of `text[1:]`."""
+        contexts = _contexts(text, slice(0, len(text) - 1))
+        found = np.zeros(len(contexts), np.int64)
+        for level, best in zip(self._levels, self._best, strict=True):
+            rows = level.rows(contexts)
+            known = rows < len(best)
+            found[known] = best[rows[known]]
+        return found
+
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
-        size = max(_CELLS // self.outcomes, 1)
-        for first in range(0, len(wanted), size):
-            places = slice(first, min(first + size, len(wanted)))
-            contexts = _contexts(text, places)[wanted[places]]
+        size, chosen = (
+            max(_CELLS // self.outcomes, 1),
+            _contexts(text, slice(0, len(wanted)))[wanted],
+        )
+        for first in range(0, len(chosen), size):
+            contexts = chosen[first : first + size]
             rows = np.full((len(contexts), self.outcomes), 1 / self.outcomes)
-            for length, (known, kept, passed) in enumerate(self._levels):
-                context = contexts & (1 << _BITS * length) - 1
-                row = np.searchsorted(known, context)
-                row[np.append(known, -1)[row] != context] = len(known)
-                rows *= passed[row, None]
-                rows += kept[row].toarray()
+            for level in self._levels:
+                row = level.rows(contexts)
+                rows *= level.passed[row, None]
+                rows += level.kept[row].toarray()
             yield rows
 
+    def _chances(self, levels: list[_Level], contexts: Array, outcomes: Array) -> Array:
+        """The probability of one outcome after each context, under the orders of `levels`."""
+        found = np.full(len(contexts), 1 / self.outcomes)
+        for level in levels:
+            rows = level.rows(contexts)
+            found = found * level.passed[rows] + level.kept[rows, outcomes]
+        return found
+
     @cached_property
-    def _levels(self) -> list[tuple[Array, csr_array, Array]]:
-        """From the lowest order up: contexts, discounted probabilities, and back-off weights.
-        A last, empty row stands for an unknown context."""
+    def _best(self) -> list[Array]:
+        """For each order, each known context's likeliest outcome, and of equal ones the first.
+
+        That is one which was seen there, or else the best of the order below: backing off scales
+        all the others alike.
+        """
+        best: list[Array] = []
+        for order, level in enumerate(self._levels):
+            rows, outcomes = level.kept.tocoo().coords
+            if best:
+                below = best[-1][self._levels[order - 1].rows(level.known)]
+                rows, outcomes = np.append(rows, np.arange(len(below))), np.append(outcomes, below)
+            chances = self._chances(self._levels[: order + 1], level.known[rows], outcomes)
+            ranked = np.lexsort((outcomes, -chances, rows))
+            best.append(outcomes[ranked[np.diff(rows[ranked], prepend=-1) > 0]])
+        return best
+
+    @cached_property
+    def _levels(self) -> list[_Level]:
+        """From the lowest order up."""
         keys, counts, levels = self.trigrams.keys, self.trigrams.counts, []
         for order in range(self.order, 0, -1):
             keys, counts = _summed(keys & (1 << _BITS * order) - 1, counts)
@@ -98,7 +159,8 @@ class Baseline:
                 (row, ((keys & _MASK) - 1) % self.outcomes),
             )
             kept = csr_array(entries, (len(known) + 1, self.outcomes))
-            levels.append((known, kept, np.append(_DISCOUNT * np.bincount(row) / totals, 1)))
+            passed = np.append(_DISCOUNT * np.bincount(row) / totals, 1)
+            levels.append(_Level(order - 1, known, kept, passed))
             counts = np.ones(len(keys))
         return levels[::-1]
 
