@@ -16,6 +16,7 @@ from tests import oracle
 from tests.helpers import sentences, start
 
 COMMANDS = "basis learn score predict evaluate sample inspect export status resume add verify clean"
+COMMANDS += " compare"
 NASTY = ['"', "\\", "[red]", "[/]", "<b>", "$x$", "$\\frac{$", "\x1b[31m", ":smile:"]
 
 

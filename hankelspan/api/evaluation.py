@@ -87,7 +87,7 @@ def evaluate(
     truth = None if solution is None else read_solution(solution)
     gains = None if targets is None else read_targets(targets)
     models: dict[str, Forecaster] = {"": learned.predictor}
-    if baselines:
+    if baselines and len(learned.trigrams.keys):  # an imported automaton has no counts
         models |= {name: Baseline(learned.trigrams, order) for name, order in ORDERS.items()}
     tallies = {name: _Tally(model, truth, gains) for name, model in models.items()}
     symbols = unseen = 0

@@ -2,6 +2,7 @@
 
 from os import PathLike
 
+from hankelspan.api import exports
 from hankelspan.api.model import Model
 from hankelspan.api.parameters import public
 from hankelspan.api.solvers import KINDS, Solved
@@ -9,11 +10,7 @@ from hankelspan.api.tagger import Tagger
 from hankelspan.formats import exchange
 from hankelspan.models.automaton import Automaton, check_automaton
 from hankelspan.paths import as_path
-from hankelspan.storage.durable import check_replaceable, replacing
-from hankelspan.storage.guard import check_output
 from hankelspan.storage.modelfile import SavedModel, read_model
-
-_OPENING = 20  # characters that are the same in all exports of one format
 
 
 @public
@@ -51,15 +48,9 @@ def write_automaton(
     """Export an automaton for another tool.
 
     automaton: What to write; a model has `to_automaton()`.
-    path: Ends in .json for scikit-splearn, or in .dot or .gv for Graphviz.
-    threshold: Graphviz leaves out weights below this.
+    path: Ends in .json for scikit-splearn, or for a drawing in .dot, .gv, .svg, .png or .pdf.
+    threshold: A drawing leaves out edges whose probability is below this.
     overwrite: Replace any file. Without it, only an earlier export is replaced.
     """
     check_automaton(automaton)
-    file = as_path(path)
-    text = exchange.exported(automaton, file, threshold)
-    check_output(file, "The file", [])
-    if not overwrite:
-        check_replaceable(file, text[:_OPENING].encode(), "Give another file, or --overwrite.")
-    with replacing(file) as stream:
-        stream.write(text.encode())
+    exports.write(automaton, lambda: automaton, path, threshold, overwrite)

@@ -7,7 +7,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from hankelspan.api import evaluation, sampling, scoring
+from hankelspan.api import evaluation, exports, importing, sampling, scoring, wording
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public, whole_seed
@@ -16,7 +16,10 @@ from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
 from hankelspan.formats.inputs import Sequences
 from hankelspan.formats.records import Record, excerpt
+from hankelspan.models import outline
 from hankelspan.models.automaton import Automaton
+from hankelspan.models.diagram import Diagram
+from hankelspan.models.drawing import Drawn
 from hankelspan.models.inference import next_distributions
 from hankelspan.models.learned import Learned
 from hankelspan.models.recurrent import Recurrent
@@ -38,13 +41,22 @@ class Layout(TypedDict, total=False):
 
 
 @exported
-class Model(Saved):
-    """Made by `learn` and `load`.
+class Model(Saved, Drawn):
+    """Made by `learn`, `load` and `from_automaton`. A notebook shows it as a drawing.
 
     Methods take a path or an iterable of sequences, as `learn` does. A file is read as the corpus
     was, unless its name or `format` says otherwise. Logarithms are natural, and None stands for
     the end of a sequence.
     """
+
+    @staticmethod
+    @public
+    def from_automaton(automaton: Automaton) -> "Model":
+        """The model whose probabilities are an automaton's weights, divided by their sum.
+
+        automaton: Of whole strings, as `read_automaton` gives. Its weights must have a sum.
+        """
+        return Model(importing.as_saved(automaton, wording.warn))
 
     @property
     def alphabet(self) -> list[str]:
@@ -164,6 +176,18 @@ class Model(Saved):
         return list(self._samples(count, whole_seed(seed), max_length, prompt, temperature))
 
     @public
+    def draw(
+        self, path: str | PathLike[str], *, threshold: float = 0.01, overwrite: bool = False
+    ) -> None:
+        """Draw a few states, with the likely edges and their probabilities.
+
+        path: Ends in .dot or .gv or, if Graphviz is installed, in .svg, .png or .pdf.
+        threshold: Leave out edges whose probability is below this. Lower it to see more states too.
+        overwrite: Replace any file. Without it, only an earlier .dot or .gv export is replaced.
+        """
+        exports.write(self, None, path, threshold, overwrite)
+
+    @public
     def to_automaton(self) -> Automaton:
         """The weights of whole strings. A refined model's are its probabilities. A spectral
         model's are the raw estimates, before they are made positive and normalised."""
@@ -182,6 +206,9 @@ class Model(Saved):
     def _learned(self) -> Learned:
         assert self._saved.learned is not None
         return self._saved.learned
+
+    def _diagram(self, threshold: float) -> Diagram:
+        return outline.of_model(self._learned, threshold)
 
     def _read(
         self, data: Sequences, format: Format | None, encoding: str, column: str | None = None,

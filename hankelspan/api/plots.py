@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch
 
-from hankelspan.errors import InputError
 from hankelspan.models.learned import Learned
 from hankelspan.storage.durable import replacing
 from hankelspan.text import visible
@@ -20,8 +19,6 @@ _ARCS = 16
 
 def plot_model(learned: Learned, path: Path) -> None:
     kind = path.suffix.lower().removeprefix(".")
-    if kind not in ("png", "svg", "pdf"):
-        raise InputError(f"--plot {path} must end in .png, .svg or .pdf.")
     figure = Figure(figsize=(15, 4.8), layout="constrained")
     for draw, axes in zip((_spectrum, _validation, _automaton), figure.subplots(1, 3), strict=True):
         draw(axes, learned)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from hankelspan.api import scoring
+from hankelspan.api import exports, importing, scoring
 from hankelspan.api.evaluation import Evaluation
-from hankelspan.api.files import load, write_automaton
+from hankelspan.api.files import load
 from hankelspan.api.model import Model
 from hankelspan.api.saved import Saved
 from hankelspan.api.tagger import Tagger
@@ -17,10 +17,12 @@ from hankelspan.formats.files import STDIN
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import Record
 from hankelspan.formats.writers import formatted
+from hankelspan.models.automaton import Automaton
+from hankelspan.models.diagram import THRESHOLD
 from hankelspan.options.reading import Reading
 from hankelspan.paths import as_path, is_remote
 from hankelspan.storage.guard import check_output
-from hankelspan.storage.modelfile import SavedModel, read_learned, read_trained
+from hankelspan.storage.modelfile import SavedModel, read_trained
 
 
 class _File(Saved):
@@ -36,8 +38,7 @@ class _File(Saved):
 
 class ModelFile(_File, Model):
     def __init__(self, path: str, note: Callable[[str], object]) -> None:
-        learned, reading = read_learned(as_path(path))
-        super().__init__(SavedModel(reading, learned=learned), note)
+        super().__init__(importing.sequence_model(as_path(path), note), note)
 
     def scores(self, file: str, reading: Reading) -> Iterator[scoring.Scores]:
         return self._scores(self._records(_streamed(file), reading))
@@ -89,13 +90,20 @@ class TaggerFile(_File, Tagger):
         return self._accuracy(as_path(file), reading)
 
 
-def inspect(model: str, plot: str | None) -> SavedModel:
+def inspect(model: str, plot: str | None) -> SavedModel | importing.Facts:
     """What the file holds, drawn to `plot` if that is given."""
+    if plot and as_path(plot).suffix.lower() not in exports.PICTURES:
+        raise InputError(f"--plot {plot} must end in .png, .svg or .pdf.")
+    if plot:
+        check_output(plot, "--plot", [model])
+    if automaton := importing.automaton_in(as_path(model)):
+        if plot:
+            exports.write(automaton, None, plot, THRESHOLD, overwrite=True)
+        return importing.Facts.of(automaton)
     saved = load(model)._saved
     if plot:
         if saved.learned is None:
-            raise InputError(f"--plot draws sequence models, and {model} is a tagger.")
-        check_output(plot, "--plot", [model])
+            raise InputError(f"--plot draws sequence models, and {model} is a {saved.kind}.")
         from hankelspan.api.plots import plot_model
 
         plot_model(saved.learned, as_path(plot))
@@ -103,9 +111,12 @@ def inspect(model: str, plot: str | None) -> SavedModel:
 
 
 def export(model: str, file: str, threshold: float, overwrite: bool) -> None:
-    automaton = load(model).to_automaton()
-    check_output(file, "The file", [model])
-    write_automaton(automaton, file, threshold=threshold, overwrite=overwrite)
+    found = importing.automaton_in(as_path(model)) or load(model)
+    if isinstance(found, Model):
+        exports.write(found, found.to_automaton, file, threshold, overwrite, [model])
+    else:
+        automaton = found if isinstance(found, Automaton) else found.to_automaton()
+        exports.write(automaton, lambda: automaton, file, threshold, overwrite, [model])
 
 
 def _streamed(data: str) -> Path:

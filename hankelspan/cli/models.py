@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from hankelspan.cli import descriptions, reading_flags
+from hankelspan.cli.comparing import compare
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import aligned, counted, emit, emit_json, note
+from hankelspan.cli.output import Rows, aligned, counted, emit, emit_json, note
 from hankelspan.options.reading import Reading
 from hankelspan.text import printable, visible
 
 if TYPE_CHECKING:
+    from hankelspan.api.importing import Facts
     from hankelspan.api.streams import ModelFile
     from hankelspan.formats.records import Record
 
@@ -142,33 +144,42 @@ def inspect(
     Example:
       hankelspan inspect m --plot m.png
     """
-    from hankelspan.api import streams
+    from hankelspan.api import importing, streams
 
     saved = streams.inspect(model, plot)
-    rows, found = descriptions.model_rows(saved), descriptions.model_json(saved)
-    if learned := saved.learned:
-        shown = " ".join(map(visible, learned.alphabet[:40])) + " …" * (len(learned.alphabet) > 40)
-        corpus = f"{counted(learned.sequences, 'sequence')}, {counted(learned.symbols, 'symbol')}"
-        corpus += f", read as {saved.reading.format}"
-        rows = [["Corpus", corpus], ["Alphabet", f"{len(learned.alphabet):,}: {shown}"], *rows]
-        found |= {"alphabet": learned.alphabet, "singular_values": learned.singular_values.tolist()}
+    if isinstance(saved, importing.Facts):
+        rows, found = _automaton_rows(saved), {"kind": "imported", **saved._asdict()}
+    else:
+        rows, found = descriptions.model_rows(saved), descriptions.model_json(saved)
+        if learned := saved.learned:
+            sizes = counted(learned.sequences, "sequence"), counted(learned.symbols, "symbol")
+            corpus = ["Corpus", f"{', '.join(sizes)}, read as {saved.reading.format}"]
+            rows = [*[corpus] * bool(learned.sequences), _alphabet_row(learned.alphabet), *rows]
+            values = learned.singular_values.tolist()
+            found |= {"alphabet": learned.alphabet, "singular_values": values}
     emit_json(found) if json else emit(aligned(rows))
 
 
 def export(
     model: ModelPath,
     file: Annotated[
-        str, Argument(metavar="FILE", help=".json for scikit-splearn; .dot for Graphviz.")
+        str,
+        Argument(
+            metavar="FILE", help=".json for scikit-splearn; .dot, .svg, .png or .pdf to draw."
+        ),
     ],
-    threshold: Annotated[float, Option(help="Graphviz: leave out weights below this.")] = 0.01,
+    threshold: Annotated[
+        float, Option(help="Draw no edge less likely than this. Lower it to see more states too.")
+    ] = 0.01,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE.")] = False,
     quiet: Quiet = False,
 ) -> None:
-    """Write a model's automaton for another tool.
+    """Draw a model, or write its automaton for another tool. Pictures need Graphviz.
 
     \b
-    Example:
-      hankelspan export m m.dot && dot -Tsvg m.dot > m.svg
+    Examples:
+      hankelspan export m m.svg
+      hankelspan export m m.json
     """
     from hankelspan.api import streams
 
@@ -181,6 +192,20 @@ def _open(model: str, quiet: bool) -> "ModelFile":
     return ModelFile(model, partial(note, quiet=quiet))
 
 
+def _alphabet_row(alphabet: list[str]) -> list[str]:
+    shown = " ".join(map(visible, alphabet[:40])) + " …" * (len(alphabet) > 40)
+    return ["Alphabet", f"{len(alphabet):,}: {shown}"]
+
+
+def _automaton_rows(facts: "Facts") -> Rows:
+    total = "have no finite sum" if facts.total is None else f"sum to {facts.total:.7g}"
+    return [
+        _alphabet_row(facts.alphabet),
+        ["Model", f"imported automaton, {counted(facts.states, 'state')}"],
+        ["Weights", total + "; some entries are negative" * facts.negative_entries],
+    ]
+
+
 def _name(record: "Record") -> list[str]:
     return [printable(record.name)] if record.name else []
 
@@ -189,4 +214,4 @@ def _place(record: "Record") -> dict[str, object]:
     return {"line": record.line} | ({} if record.name is None else {"id": record.name})
 
 
-COMMANDS = score, predict, evaluate, sample, inspect, export
+COMMANDS = score, predict, evaluate, sample, inspect, export, compare

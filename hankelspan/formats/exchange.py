@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,6 @@ from numpy.typing import NDArray
 
 from hankelspan import limits
 from hankelspan.errors import InputError
-from hankelspan.formats.drawing import to_dot
 from hankelspan.formats.files import read_lines
 from hankelspan.formats.records import excerpt
 from hankelspan.models.automaton import Automaton
@@ -31,6 +32,14 @@ _SPLEARN_TYPES = {
 def _filled(path: Path) -> Iterator[tuple[int, str]]:
     lines = read_lines(path, str(path), "utf-8")
     return ((number, line.strip()) for number, line in lines if line.strip())
+
+
+def holds_automaton(path: Path) -> bool:
+    """Whether this is a file that begins as `read_automaton` expects. A model file is a zip."""
+    with suppress(OSError, InputError), path.open("rb") if path.is_file() else BytesIO() as stream:
+        if stream.read(2) not in (b"", b"PK"):
+            return next(_filled(path), (0, ""))[1].startswith(("{", "I:"))
+    return False
 
 
 def read_automaton(path: Path) -> Automaton:
@@ -103,22 +112,6 @@ def to_splearn(automaton: Automaton) -> str:
         "type": "classic",
     }
     return json.dumps({"automaton": saved if numbered else {**saved, "alphabet": alphabet}})
-
-
-_EXPORTS: dict[str, tuple[str, Callable[[Automaton, float], str]]] = {
-    ".json": ("scikit-splearn", lambda automaton, _: to_splearn(automaton)),
-    ".dot": ("Graphviz", to_dot),
-    ".gv": ("Graphviz", to_dot),
-}
-
-
-def exported(automaton: Automaton, path: Path, threshold: float) -> str:
-    """The text of `automaton` in the format that the suffix of `path` names. A drawing leaves
-    out weights below `threshold`."""
-    if path.suffix.lower() not in _EXPORTS:
-        known = ", ".join(f"{suffix} ({tool})" for suffix, (tool, _) in _EXPORTS.items())
-        raise InputError(f"{path} must end in one of {known}.")
-    return _EXPORTS[path.suffix.lower()][1](automaton, threshold)
 
 
 def _numbers(path: Path) -> Iterator[tuple[int, list[float]]]:

@@ -11,13 +11,15 @@ from scipy.linalg import block_diag
 
 from hankelspan.errors import InputError
 from hankelspan.linalg.reachable import reachable_basis
+from hankelspan.models.diagram import Diagram
+from hankelspan.models.drawing import Drawn
 from hankelspan.options.learning import Statistic
 
 Vector = NDArray[np.float64]
 String = Iterable[Any]
 
 
-class Automaton:
+class Automaton(Drawn):
     """f(x₁…xₙ) = `initial` @ `transitions[x₁]` @ … @ `transitions[xₙ]` @ `final`.
 
     Symbols are strings; a whole number stands for its decimal spelling. A symbol without a matrix
@@ -146,6 +148,11 @@ class Automaton:
     def equivalent(self, other: Automaton, tolerance: float = 1e-9) -> bool:
         """Whether `other` gives every string the same weight, up to the relative `tolerance`."""
         return self.counterexample(other, tolerance) is None
+
+    def _diagram(self, threshold: float) -> Diagram:
+        from hankelspan.models.outline import of_automaton  # which builds on this module
+
+        return of_automaton(self, threshold)
 
     def _matrix(self, symbol: Any) -> Vector:
         matrix = self.transitions.get(str(symbol))

@@ -1,0 +1,145 @@
+"""How far apart two models are, and on which sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hankelspan.api import importing, sampling, scoring, wording
+from hankelspan.api.importing import Note
+from hankelspan.api.model import Model
+from hankelspan.api.moved import exported
+from hankelspan.api.parameters import public, whole_seed
+from hankelspan.compiled import Array
+from hankelspan.errors import InputError
+from hankelspan.formats.inputs import is_path
+from hankelspan.formats.records import Record
+from hankelspan.models import distance, imported
+from hankelspan.models.automaton import Automaton
+from hankelspan.models.inference import by_sequence
+from hankelspan.models.learned import Learned
+from hankelspan.models.recurrent import Recurrent
+from hankelspan.paths import as_path
+
+_RULED_OUT = 1e10 * imported.FLOOR  # what has only the floor, however the state has scaled it
+_ROUNDING = 1e-9  # a smaller difference of logarithms is none
+
+
+@exported
+@dataclass(frozen=True)
+class Comparison:
+    """Made by `compare`.
+
+    l2: The exact Euclidean distance between the weights of all strings. None unless both are
+        automata, and small enough.
+    jensen_shannon: In bits a sequence, from 0 (the same) to 1 (no sequence in common). It is
+        estimated from `samples` sequences, with the standard error `jensen_shannon_error`.
+    kl: The Kullback-Leibler divergence KL(first ‖ second) in bits a sequence, estimated likewise;
+        `reverse_kl` is the other way round. Infinite if one drew what the other rules out.
+    differences: Triples of a sequence and its probability under each, the widest gap first.
+    only_first: The symbols that the second lacks; `only_second` is the other way round.
+    """
+
+    l2: float | None
+    jensen_shannon: float
+    jensen_shannon_error: float
+    kl: float
+    reverse_kl: float
+    samples: int
+    differences: list[tuple[list[str], float, float]]
+    only_first: list[str]
+    only_second: list[str]
+
+
+class _Side(NamedTuple):
+    learned: Learned
+    automaton: Automaton | None
+
+
+@public
+def compare(
+    first: Model | Automaton | str | PathLike[str],
+    second: Model | Automaton | str | PathLike[str],
+    *,
+    top: int = 10,
+    count: int = 2000,
+    seed: Any = 0,
+) -> Comparison:
+    """Measure the distance between two models, and find the sequences on which they differ most.
+
+    first: A model, an automaton, or the path of either. A symbol that it lacks has probability 0.
+    second: Another.
+    top: How many sequences to list.
+    count: How many to draw from each. A gap far below 1 / count may be missed.
+    """
+    return compared(first, second, top, count, whole_seed(seed), wording.warn)
+
+
+def compared(
+    first: object, second: object, top: int, count: int, seed: int | None, note: Note
+) -> Comparison:
+    scoring.check_whole("top", top, 0)
+    scoring.check_whole("count", count, 1)
+    one, other = _side(first, "The first", note), _side(second, "The second", note)
+    seeds = seed, None if seed is None else seed + 1
+    numbers = dict[tuple[str, ...], int]()
+    drawn = [
+        numbers.setdefault(tuple(sequence), len(numbers))
+        for side, own in zip((one, other), seeds, strict=True)
+        for sequence in sampling.samples(side.learned, count, own)
+    ]
+    sequences = list(numbers)
+    p, q = _logarithms(one.learned, sequences), _logarithms(other.learned, sequences)
+    alphabets = one.learned.alphabet, other.learned.alphabet
+    shared = set(alphabets[0]) & set(alphabets[1])
+    if not shared:
+        note("The two have no symbol in common. Were their corpora read with the same --format?")
+    only_first, only_second = ([s for s in own if s not in shared] for own in alphabets)
+    return Comparison(
+        distance.l2(one.automaton, other.automaton) if one.automaton and other.automaton else None,
+        *distance.divergences(p[drawn], q[drawn]),
+        len(drawn), _widest(sequences, p, q, top), only_first, only_second,
+    )  # fmt: skip
+
+
+def _side(given: Any, name: str, note: Note) -> _Side:
+    if isinstance(given, str) or is_path(given):
+        name, path = str(given), as_path(given)
+        given = importing.automaton_in(path) or Model(importing.sequence_model(path, note))
+    if isinstance(given, Model):
+        has_weights = isinstance(given._learned.predictor, Recurrent)
+        return _Side(given._learned, given.to_automaton() if has_weights else None)
+    if not isinstance(given, Automaton):
+        raise InputError(f"{name} is a {type(given).__name__}, not a Model, Automaton or path.")
+    try:
+        learned = imported.as_learned(given)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    for doubt in imported.doubts(given):
+        note(f"{name}: {doubt}")
+    return _Side(learned, given)
+
+
+def _logarithms(learned: Learned, sequences: Sequence[Sequence[str]]) -> Array:
+    """Minus infinity for what has an unknown symbol, or what an imported automaton rules out."""
+    parts, least = [], _RULED_OUT if learned.chosen.kind == imported.KIND else 0
+    for _, corpus in scoring.encoded(learned, (Record(0, symbols) for symbols in sequences)):
+        found = learned.predictor.probabilities(corpus.text)
+        logs = np.log(found, np.full(len(found), -np.inf), where=found > least)
+        parts.append(by_sequence(corpus, logs))
+    return np.concatenate(parts)
+
+
+def _widest(
+    sequences: Sequence[Sequence[str]], first: Array, second: Array, top: int
+) -> list[tuple[list[str], float, float]]:
+    """The gaps are ranked by their logarithms, since long sequences' probabilities underflow."""
+    differing = np.flatnonzero(~np.isclose(first, second, rtol=0, atol=_ROUNDING))
+    p, q = first[differing], second[differing]
+    gaps = np.maximum(p, q) + np.log(-np.expm1(-abs(p - q)))
+    chosen = differing[np.argsort(-gaps, kind="stable")[:top]]
+    return [(list(sequences[i]), float(np.exp(first[i])), float(np.exp(second[i]))) for i in chosen]

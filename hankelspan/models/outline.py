@@ -1,0 +1,78 @@
+"""Choose how a model or an automaton is drawn: by its own states, or by merged prefixes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.errors import InputError
+from hankelspan.models import imported
+from hankelspan.models.automaton import Automaton
+from hankelspan.models.diagram import Chain, Diagram, most_states
+from hankelspan.models.kind import Predictor
+from hankelspan.models.learned import Learned
+from hankelspan.models.merging import merged
+from hankelspan.models.recurrent import Recurrent
+
+_DAMPED = 0.9  # the spectral radius to which a diverging automaton is scaled
+_MOST_MERGED = 200
+_PROBABILITIES = "Numbers are the probabilities of what comes next. Thick edges are taken often."
+_MERGED = "A state here stands for the prefixes after which the model predicts alike."
+_SCALED = "The weights of strings were scaled, and any negative ones made positive."
+_WEIGHTS = "This automaton is no distribution: numbers are its weights, not probabilities."
+_SIZES = "This automaton is no distribution: numbers are the sizes of its weights, without signs."
+
+
+def of_model(learned: Learned, threshold: float) -> Diagram:
+    model = learned.predictor
+    if isinstance(model, Recurrent) and model.mix <= imported.FLOOR:  # its weights are its own
+        return of_automaton(model.to_automaton(learned.alphabet), threshold)
+    return _summary(model, learned.alphabet, learned.trigrams.unigram, threshold)
+
+
+def of_automaton(automaton: Automaton, threshold: float) -> Diagram:
+    """Its own states mean something to a reader if they are few, and no weight is negative."""
+    automaton = imported.trimmed(automaton)
+    signed = imported.is_signed(automaton)
+    with suppress(InputError):
+        model, _ = imported.as_predictor(automaton)
+        if signed or automaton.states > most_states(threshold):
+            found = _summary(model, automaton.alphabet, model.unigram, threshold)
+        else:
+            found = _normalised(automaton).diagram(threshold, _PROBABILITIES)
+        scaled = signed or abs(automaton.total() - 1) > 1e-3
+        return replace(found, caption=found.caption + f"\n{_SCALED}" * scaled)
+    if not automaton.states:
+        return Diagram([], {}, "This automaton gives every string the weight 0.")
+    return _sizes(automaton).diagram(threshold, _SIZES if signed else _WEIGHTS)
+
+
+def _summary(
+    model: Predictor, alphabet: Sequence[str], unigram: Array, threshold: float
+) -> Diagram:
+    chain = merged(model, alphabet, unigram, min(most_states(threshold), _MOST_MERGED))
+    return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}")
+
+
+def _normalised(automaton: Automaton) -> Chain:
+    """The same states, scaled so that what leaves each one sums to 1."""
+    moves = imported.stacked(automaton)
+    rest = np.eye(automaton.states) - moves.sum(0)
+    onward = np.maximum(np.linalg.solve(rest, automaton.final), 1e-300)
+    initial = automaton.initial / (automaton.initial @ onward)
+    visits = np.linalg.solve(rest.T, initial) * onward
+    moves, end = moves * onward / onward[:, None], automaton.final / onward
+    return Chain(automaton.alphabet, initial * onward, moves, end, visits)
+
+
+def _sizes(automaton: Automaton) -> Chain:
+    """Visits are those of the distribution in which longer strings are made rarer."""
+    start, moves, end = map(abs, (automaton.initial, imported.stacked(automaton), automaton.final))
+    step = moves.sum(0)
+    growth = imported.radius(Automaton(start, {"": step}, end))
+    damped = Automaton(start, {"": step * _DAMPED / max(growth, _DAMPED)}, end)
+    return Chain(automaton.alphabet, start, moves, end, _normalised(damped).visits)
