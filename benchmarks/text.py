@@ -1,6 +1,7 @@
-"""Models of War and Peace, beside modified Kneser-Ney and scikit-splearn."""
+"""Models of War and Peace, beside modified Kneser-Ney, KenLM and scikit-splearn."""
 
 import json
+import math
 import subprocess
 import sys
 from functools import partial
@@ -11,24 +12,37 @@ import hankelspan
 from benchmarks.bench import Bench, table
 from benchmarks.kneserney import best_order
 from benchmarks.measure import command, timed
+from benchmarks.words import kenlm
 
+_KENLM_ORDER = 6  # the most that it is built for by default
 _SPLEARN = ("scikit-splearn==1.2.1", "numpy==1.26.4", "scipy==1.13.1", "scikit-learn==1.5.2")
 
 
 def bits(bench: Bench) -> str:
     train, validation, test = map(bench.war_and_peace, ("train", "validation", "test"))
-    path, rows = bench.scratch / "model", []
-    for flags in bench.pick(("", "--kind window -T 7 --states 1000"), ("-T 3 --cluster none",)):
-        held = ("--validation", validation) if flags else ()
-        run = command("learn", train, "--model", path, "--overwrite", *flags.split(), *held)
-        found, chosen = command("evaluate", path, test).result, run.result["model"]
-        name = f"{chosen['kind']}, length {chosen['max_length']}, {chosen['states']:,} states"
+    path, rows, symbols = bench.scratch / "model", [], len(test.read_text("utf-8"))
+    releases = {"this release": sys.executable, "the first release": bench.first_release()}
+    for release, python in list(releases.items())[: bench.pick(2, 1)]:
+        flags = bench.pick((), ("-T", 3))
+        run = command("learn", train, "--model", path, "--overwrite", *flags, python=python)
+        found = command("evaluate", path, test, "--no-baselines", python=python).result
+        script = [python, "-P", Path(__file__).with_name("scoring_speed.py"), path, test]
+        speed = int(symbols / float(subprocess.check_output(list(map(str, script)))))
+        name = "`{kind}`, length {max_length}, {states} states".format(**run.result["model"])
         scores = f"{found['bits_per_symbol']:.3f}", f"{found['error_rate']:.1%}"
-        rows.append([f"`{flags}`" if flags else "none", name, *scores])
-    lines = (file.read_text("utf-8").split("\n")[:-1] for file in (train, validation, test))
-    order, peer = best_order(*lines, longest=12)
-    rows.append(["", f"modified Kneser-Ney, order {order}", f"{peer:.3f}", ""])
-    return table(["flags", "model", "bits a symbol", "error"], rows)
+        rows.append([release, name, *scores, f"{run.seconds:.0f}", speed])
+    lines = [file.read_text("utf-8").split("\n")[:-1] for file in (train, validation, test)]
+    order, peer = best_order(lines[0], lines[1], lines[2], longest=12)
+    rows.append(["modified Kneser-Ney", f"order {order}", f"{peer:.3f}", "", "", ""])
+    if not bench.small:
+        spaced = ([" ".join(str(ord(c)) for c in line) for line in own] for own in lines[::2])
+        files = map(bench.write, ("spaced-train.txt", "spaced-test.txt"), spaced)
+        theirs, training, scoring = kenlm(next(files), next(files), _KENLM_ORDER)
+        cells = f"{math.log2(theirs):.3f}", "", f"{training:.0f}", int(symbols / scoring)
+        rows.append(["KenLM", f"order {_KENLM_ORDER}", *cells])
+    return table(
+        ["", "model", "bits a symbol", "error", "seconds to learn", "scored a second"], rows
+    )
 
 
 def _splearn(*arguments: object) -> dict[str, float]:

@@ -9,15 +9,12 @@ import numpy as np
 from hankelspan.blending import lowrank
 from hankelspan.blending.experts import Experts, ranks_of
 from hankelspan.blending.gate import Evidence, Gate
-from hankelspan.blending.grams import NODE_BYTES, Grams
+from hankelspan.blending.grams import Grams
 from hankelspan.blending.lowrank import LowRank
 from hankelspan.compiled import Array
 from hankelspan.counting import heldout
 from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.statistic import Hankel
 from hankelspan.counting.table import Table
-from hankelspan.counting.tally import pieces_for, tally
-from hankelspan.limits import require_memory
 from hankelspan.models.blend import Blend
 from hankelspan.models.choice import Candidate
 from hankelspan.tasks.corpora import load_corpus
@@ -75,7 +72,7 @@ def train_gate(
 
 def count_grams(work: Work, tables: list[str], length: int) -> Grams:
     table = Table.merged([work.load(Counted, name).table.between(0) for name in tables])
-    return _grams(work, table, length)
+    return Grams.of(table, length, work.memory)
 
 
 def factor_grams(work: Work, grams: str, length: int, shape: Shape) -> LowRank:
@@ -95,18 +92,5 @@ def join_experts(work: Work, grams: str, parts: list[str], gated: str | None) ->
 
 
 def _observed(work: Work, fit: Corpus, held: Corpus, ranks: Array, shape: Shape) -> Evidence:
-    marked, hankel = fit.marked(), Hankel("substring", shape.length)
-    pieces = pieces_for(hankel, marked.symbols, len(marked.text), int(marked.lengths.max()))
-    table = Table.merged([tally(marked, hankel, piece, pieces) for piece in range(pieces)])
-    grams = _grams(work, table, shape.length)
-    lengths = lowrank.lengths(shape.length)
-    parts = [LowRank.of(grams.up_to(length), shape.states, shape.seed) for length in lengths]
-    return Experts(grams, parts, ranks).evidence(held.text)
-
-
-def _grams(work: Work, table: Table, length: int) -> Grams:
-    shared, lengths = table.measures()
-    nodes = int((lengths - shared).sum())
-    job = f"A blend of {nodes:,} strings"
-    require_memory(NODE_BYTES * nodes, work.memory, job, "Lower --max-length")
-    return Grams.of(table, length)
+    grams = Grams.counted(fit, shape.length, work.memory)
+    return Experts.of(grams, ranks, shape.states, shape.seed).evidence(held.text)

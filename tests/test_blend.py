@@ -16,15 +16,9 @@ from hankelspan.blending.grams import Grams
 from hankelspan.blending.lowrank import LowRank
 from hankelspan.counting import heldout
 from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.tally import tally
 from hankelspan.models.choice import Candidate, simplest
 from hankelspan.options.learning import KINDS
 from tests.helpers import sentences
-
-
-def grams_of(corpus, length):
-    return Grams.of(tally(corpus.marked(), Hankel("substring", length)), length)
 
 
 @settings(max_examples=40)
@@ -36,7 +30,7 @@ def test_the_tree_holds_every_string_with_its_count_and_continuations(lines, len
             for first in range(max(last - length, 0), last):
                 counts[string := marked[first:last]] += 1
                 before[string].update(marked[max(first - 1, 0) : first] * (len(string) < length))
-    grams, found = grams_of(Corpus.encode(lines, "abc"), length), {}
+    grams, found = Grams.counted(Corpus.encode(lines, "abc"), length), {}
     for size in range(1, length + 1):
         for row, node in zip(*grams.strings(size), strict=True):
             found["".join(" abcde"[s] for s in row)] = grams.counts[node], grams.continuations[node]
@@ -51,7 +45,7 @@ def test_a_low_rank_expert_gives_weight_to_pairs_of_a_class_that_it_never_saw():
         for b in right
     ]
     alphabet = "abcdefghstuvwxyz"
-    part = LowRank.of(grams_of(Corpus.encode(pairs[1:] * 30, alphabet), 2), 4, 0)
+    part = LowRank.of(Grams.counted(Corpus.encode(pairs[1:] * 30, alphabet), 2), 4, 0)
     (row,) = part.spread(part.posteriors(np.array([0, 1], np.int32), np.array([1])), slice(None))
     assert pairs[0] == "aw"
     assert row[alphabet.index("w")] > 0.1 > 10 * row[alphabet.index("s")]

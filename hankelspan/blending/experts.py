@@ -11,7 +11,7 @@ import numpy as np
 from hankelspan.blending import grams, recent
 from hankelspan.blending.gate import Evidence
 from hankelspan.blending.grams import Grams
-from hankelspan.blending.lowrank import LowRank
+from hankelspan.blending.lowrank import LowRank, lengths
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.counting.corpus import Corpus
 
@@ -52,6 +52,13 @@ class Experts:
     parts: list[LowRank]
     ranks: Array
 
+    @classmethod
+    def of(cls, counts: Grams, ranks: Array, states: int, seed: int) -> Experts:
+        parts = [
+            LowRank.of(counts.up_to(length), states, seed) for length in lengths(counts.length)
+        ]
+        return cls(counts, parts, ranks)
+
     @property
     def outcomes(self) -> int:
         return self.grams.alphabet - 1
@@ -67,7 +74,7 @@ class Experts:
     def look(self, text: Array, places: Array) -> Look:
         nodes, count = self.grams.follow(text, places), len(places)
         targets, named = (text[places + 1] - 1) % self.outcomes, len(self._named)
-        own, rest, low, sure = self._columns
+        own, rest, low, sure = self.columns
         counted = grams.FEATURES * self.grams.length
         features = np.ones((count, counted + recent.FEATURES + named))
         priors, chances = np.zeros((2, count, sure.stop))
@@ -109,14 +116,14 @@ class Experts:
 
     def _counted(self, look: Look, shares: Array) -> Array:
         """The part of all experts but those of low rank."""
-        own, rest, _, sure = self._columns
+        own, rest, _, sure = self.columns
         rows = self.grams.spread(look.nodes, shares[:, own].copy())
         recent.spread(look.text, look.places, self._rarity, shares[:, rest].copy(), rows)
         rows[:, self._named] += shares[:, sure]
         return rows
 
     def _weighted(self, look: Look, shares: Array) -> list[tuple[LowRank, Array]]:
-        each = zip(self.parts, look.posteriors, shares[:, self._columns[2]].T, strict=True)
+        each = zip(self.parts, look.posteriors, shares[:, self.columns[2]].T, strict=True)
         return [(part, states * share[:, None]) for part, states, share in each]
 
     @cached_property
@@ -126,7 +133,7 @@ class Experts:
         return np.sort(order[:_FREQUENT]), [part.ceilings(order[_FREQUENT:]) for part in self.parts]
 
     @cached_property
-    def _columns(self) -> list[slice]:
+    def columns(self) -> list[slice]:
         sizes = grams.EXPERTS * self.grams.length + 1, recent.EXPERTS, len(self.parts)
         ends = np.cumsum([0, *sizes, len(self._named)]).tolist()
         return list(map(slice, ends, ends[1:]))

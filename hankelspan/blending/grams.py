@@ -14,7 +14,11 @@ from functools import cached_property
 import numpy as np
 
 from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.statistic import Hankel
 from hankelspan.counting.table import Table
+from hankelspan.counting.tally import pieces_for, tally
+from hankelspan.limits import require_memory
 
 EXPERTS = 3  # for each length of context
 FEATURES = 4
@@ -40,9 +44,19 @@ class Grams:
     continuations: Array
 
     @classmethod
-    def of(cls, table: Table, length: int) -> Grams:
+    def counted(cls, corpus: Corpus, length: int, memory: float = np.inf) -> Grams:
+        marked, hankel = corpus.marked(), Hankel("substring", length)
+        pieces = pieces_for(hankel, marked.symbols, len(marked.text), int(marked.lengths.max()))
+        tables = [tally(marked, hankel, piece, pieces) for piece in range(pieces)]
+        return cls.of(Table.merged(tables), length, memory)
+
+    @classmethod
+    def of(cls, table: Table, length: int, memory: float) -> Grams:
         """From the windows of up to `length` symbols."""
         shared, lengths = table.measures()
+        nodes = int((lengths - shared).sum())
+        work = f"A blend of {nodes:,} strings"
+        require_memory(NODE_BYTES * nodes, memory, work, "Lower --max-length")
         begun = np.bincount(shared, minlength=length + 1) - np.bincount(lengths, None, length + 1)
         levels = np.cumsum([0, 1, *np.cumsum(begun)[:length]])
         symbols, children, counts = _grow(table.spelled().text, table.counts, shared, levels)
