@@ -1,1 +1,1 @@
-"""The transducer: one sequence from another, learnt from pairs that are not aligned."""
+"""Transducers learnt from pairs of sequences that nobody has aligned."""
