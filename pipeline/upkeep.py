@@ -35,7 +35,7 @@ def status(root: str | PathLike[str]) -> Status:
     whole = manifest.finished and all(done == planned for done, planned in stages.values())
     state = "running" if store.in_use() else "finished" if whole else "stopped"
     activities = store.checkpoints.activities() if state == "running" else {}
-    corpus = [source.name for source in manifest.job.sources]
+    corpus = [source.name for source in manifest.job.sources] or ["a function"]
     return Status(
         manifest.job.command, corpus, state, stages, activities, store.checkpoints.bytes_used()
     )

@@ -16,14 +16,12 @@ from hankelspan.solving.training import Training
 from hankelspan.storage.bundle import CHECKSUM, Files, arrays_of, attributes_of, pack
 from hankelspan.storage.codec import restore
 from hankelspan.storage.durable import replacing
+from hankelspan.storage.format2 import Newer, in_format_2
 from hankelspan.storage.guard import check_output
 from hankelspan.tagging.trained import Trained
 from hankelspan.version import VERSION
 
 MODEL_FORMAT = 3
-# What format 3 added. A file that uses none of it is written in format 2, for older releases.
-_ADDED = {"solver": None, "training": None}
-_ADDED_TO_READING = {"time_column": None, "label_column": None}
 _USES = {"sequence model": "`hankelspan score`, `predict` or `evaluate`"}
 
 
@@ -44,15 +42,12 @@ class SavedModel:
 
 def pack_model(model: SavedModel) -> tuple[Files, str]:
     """The archive's members, and their checksum."""
-    reading = _without(vars(model.reading), _ADDED_TO_READING)
-    value = _without(vars(model), _ADDED) | {"reading": reading}
-    newer = value.keys() & _ADDED or reading.keys() & _ADDED_TO_READING
-    files = pack(value, hankelspan_model=MODEL_FORMAT if newer else 2, written_by=VERSION)
+    try:
+        value, version = in_format_2(model), 2
+    except Newer:
+        value, version = model, MODEL_FORMAT
+    files = pack(value, hankelspan_model=version, written_by=VERSION)
     return files, files[CHECKSUM].decode()
-
-
-def _without(fields: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    return {k: v for k, v in fields.items() if k not in defaults or v != defaults[k]}
 
 
 def write_model(path: Path, files: Files) -> None:

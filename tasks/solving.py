@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -12,6 +13,7 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
+from hankelspan.formats.cells import folded
 from hankelspan.formats.encoding import sorted_alphabet
 from hankelspan.formats.labelled import LabelledFile
 from hankelspan.formats.labelled_labels import Example, Wanted
@@ -54,6 +56,9 @@ def read_examples(
     known = _known(fit, options.kind)
     if options.kind == "classifier":
         _check_classes(fit, known, sources[0].name if len(sources) == 1 else "The training data")
+        notes += _twins(known)
+    if not any(example.symbols for example in fit):
+        raise InputError("Every sequence is empty, so there is nothing to learn. Check --column.")
     validation = _read(work, held, asked, replace(wanted, known=frozenset(known)), notes)[0]
     if options.kind == "classifier" and (new := {e.label for e in validation}.difference(known)):
         raise InputError(
@@ -114,6 +119,19 @@ def _check_classes(examples: list[Example], classes: list[str], name: str) -> No
             f"{excerpt(examples[0].label)}. If the label stands first, give --column 2 "
             "--label-column 1; if it is a quantity, train a regressor."
         )
+
+
+def _twins(classes: list[str]) -> list[str]:
+    """A note, if two classes differ only as one label that was typed twice would."""
+    first: dict[str, str] = {}
+    for name in classes:
+        plain = folded(unicodedata.normalize("NFKC", name)).removesuffix(".0").rstrip(".")
+        if (twin := first.setdefault(plain, name)) != name:
+            return [
+                f"{excerpt(twin)} and {excerpt(name)} are two classes. "
+                "If they are one, spell them alike."
+            ]
+    return []
 
 
 def _sizes(examples: Examples) -> Sizes:

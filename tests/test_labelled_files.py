@@ -5,11 +5,14 @@ import gzip
 from io import BytesIO
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import hankelspan
 from hankelspan import InputError
-from hankelspan.formats.labelled import LabelledFile, groups_of
+from hankelspan.formats.labelled import LabelledFile
 from hankelspan.formats.labelled_labels import Wanted
+from hankelspan.formats.labelled_places import groups_of
 from hankelspan.options.reading import Reading
 
 
@@ -100,6 +103,16 @@ def test_text_keeps_its_quotes_and_spaces_and_a_sequence_may_be_empty():
     assert read("classifier", text)[0] == [(list(sequence), label) for sequence, label in rows]
 
 
+def test_quotes_that_pandas_wrote_beside_tabs():
+    rows = [('"No," he said', "a"), ("two\nlines", "b"), ("a\ttab", "a"), ("plain", "b")]
+    text = pd.DataFrame(rows, columns=["text", "label"]).to_csv(sep="\t", index=False)
+    assert read("classifier", text) == ([(list(sequence), label) for sequence, label in rows], "")
+
+
+def test_a_total_is_noted():
+    assert "sums up" in read("regressor", "ab\t1\nba\t2\nTotal\t3\n")[1]
+
+
 def test_the_format_says_how_a_sequence_splits():
     text = "e1 e2\tx\ne2 e2 e1\ty\n"
     assert read("classifier", text, format="tokens")[0][0] == (["e1", "e2"], "x")
@@ -178,3 +191,37 @@ def test_apply_tells_bare_lines_from_labelled_ones(cli, write):
     assert inputs(";;; test\nKEY  K Y\nKEY(2)  K AO\n") == ["KEY", "KEY"]
     assert inputs('word\n"A,B"\nC\n', "new.csv") == ["A,B", "C"]
     assert inputs("A\t?\nB\t\nC\t\n") == ["A", "B", "C"]
+
+
+@pytest.mark.usefixtures("toy_solvers")
+def test_a_log_s_label_column_in_any_container(cli, write):
+    pytest.importorskip("pyarrow")
+    cases = {"k1": ("late", ["open", "wait"]), "k2": ("quick", ["open"])}
+    rows = [(case, event, end) for case, (end, events) in cases.items() for event in events]
+    frame = pd.DataFrame(rows, columns=["case:concept:name", "concept:name", "end"])
+    frame.to_csv("log.csv"), frame.to_parquet("log.parquet")
+    frame.set_axis(["c", "e", "end"], axis=1).to_csv("own.csv")
+    name = '<string key="concept:name" value="{}"/>'.format
+    traces = (
+        f'<trace>{name(case)}<string key="end" value="{end}"/>'
+        + "".join(f"<event>{name(event)}</event>" for event in events)
+        + "</trace>"
+        for case, (end, events) in cases.items()
+    )
+    write("log.xes", f"<log>{''.join(traces)}</log>")
+    expected = [["open", "wait"], ["open"]], ["late", "quick"]
+    files = "log.csv", "log.parquet", "log.xes"
+    for file, *flags in [*zip(files), ("own.csv", "--id-column", "c", "--column", "e")]:
+        train = "classifier", "train", file, *flags, "--label-column", "end"
+        model = cli(*train, "-m", "m", "--overwrite", "--json").json["model"]
+        assert (model["sequences"], model["labels"]) == expected
+        for other in (*files, file):
+            found = cli("classifier", "evaluate", "m", other, "--json").json
+            assert (found["sequences"], found["labels"]) == expected
+            assert cli("classifier", "apply", "m", other, "--json").lines[1]["id"] == "k2"
+    assert hankelspan.load("m").evaluate(frame)["labels"] == expected[1]
+    cli("classifier", "train", "log.xes", "-m", "n").refused("--label-column")
+    pd.DataFrame({"p": ["AC", "K"], "t": [0.1, 2.0]}).to_parquet("p.parquet")
+    cli("regressor", "train", "p.parquet", "--column", "p", "--label-column", "t", "-m", "r")
+    for file in ("p.parquet", write("bare", "AC\nK\n")):
+        assert cli("regressor", "apply", "r", file).out == "1\t0.1\n2\t2\n"

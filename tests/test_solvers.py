@@ -6,6 +6,7 @@ import pickle
 import queue
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -119,6 +120,12 @@ def test_only_what_older_releases_cannot_open_has_a_newer_format(tmp_path):
         return json.loads(zipfile.ZipFile(tmp_path / "m").read("zarr.json"))["attributes"]
 
     assert attributes(hankelspan.train_regressor({"a": 1}))["hankelspan_model"] == 3
+    learn = partial(hankelspan.learn, ["ab", "abc"] * 60, kind="window", max_length=2)
+    assert attributes(learn(vocabulary=2))["hankelspan_model"] == 3
+    window = attributes(learn())
+    assert window["hankelspan_model"] == 2
+    assert "unknown" not in window["value"]["learned"]
+    assert "slices" not in window["value"]["learned"]["chosen"]
     old = attributes(hankelspan.train_tagger([("ab", "xy")], tau=1))
     assert (old["hankelspan_model"], list(old["value"])) == (2, ["reading", "learned", "trained"])
     assert "time_column" not in old["value"]["reading"]

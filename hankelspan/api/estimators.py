@@ -12,6 +12,7 @@ from hankelspan.api.model import Floats
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import described, public
 from hankelspan.api.runs import learn, train_tagger
+from hankelspan.api.vocabulary import Words
 from hankelspan.errors import InputError
 from hankelspan.formats.values import is_column, pairs_of, sides_of
 from hankelspan.options.learning import Kind, Penalty, Statistic, TableBasis, TaggerMethod
@@ -33,6 +34,9 @@ class SpectralLearner(_OfSequences):
     """`learn` as an estimator. After `fit`, `model_` is the `Model`, and `classes_` names the
     columns of `predict_proba`, with None for the end of a sequence."""
 
+    min_count: int | None = None  # these two for earlier releases' pickles, which have neither
+    vocabulary: Words = None
+
     def __init__(
         self,
         *,
@@ -42,12 +46,14 @@ class SpectralLearner(_OfSequences):
         statistic: Statistic = "substring",
         refine: bool = False,
         hmm: bool = False,
+        min_count: int | None = None,
+        vocabulary: Words = None,
         seed: Any = 0,
         padding: Any = None,
     ) -> None:
         self.kind, self.states, self.max_length = kind, states, max_length
         self.statistic, self.refine, self.hmm, self.seed = statistic, refine, hmm, seed
-        self.padding = padding
+        self.min_count, self.vocabulary, self.padding = min_count, vocabulary, padding
 
     @public
     def fit(self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None) -> Self:

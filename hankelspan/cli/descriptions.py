@@ -10,7 +10,7 @@ from hankelspan.cli.solver_text import fact_rows
 
 if TYPE_CHECKING:
     from hankelspan.api.evaluation import Evaluation
-    from hankelspan.models.kind import Candidate
+    from hankelspan.models.choice import Candidate
     from hankelspan.models.learned import Learned
     from hankelspan.solving.solver import Solver
     from hankelspan.solving.training import Training

@@ -4,28 +4,38 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice
-from pathlib import Path, PurePath
-from typing import BinaryIO
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from hankelspan.errors import InputError
 from hankelspan.formats.cells import folded
-from hankelspan.formats.files import STDIN, decompressed, format_of, lines_of
-from hankelspan.formats.ids import have_ids
+from hankelspan.formats.files import (
+    decompressed,
+    format_of,
+    lines_of,
+    starts_with,
+    unlined_format,
+)
+from hankelspan.formats.frames import whole
+from hankelspan.formats.ids import have_ids, surely_have_ids
 from hankelspan.formats.labelled_labels import NOUNS, Example, Wanted, Written, examples_in
-from hankelspan.formats.labelled_rows import LABEL_NAME, SEQUENCE_NAME, find_table, is_table
+from hankelspan.formats.labelled_layout import LABEL_NAME, SEQUENCE_NAME, find_table, is_table
 from hankelspan.formats.labelled_stream import arriving
 from hankelspan.formats.lines import json_of
-from hankelspan.formats.parsing import count_notes, format_named, read_records
+from hankelspan.formats.parquet import cases_in
+from hankelspan.formats.parsing import check_reading, count_notes, format_named, read_records
 from hankelspan.formats.records import Document, as_symbols, excerpt
 from hankelspan.formats.resemblance import note_doubts
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import LOGS, Reading, Recalled
 
 _OPENING = 1000  # lines; a dictionary's licence may fill the first hundred
 _LINES = "chars", "tokens"
+_BY_LINE = *_LINES, "jsonl"
+_XES_NAMES = rb"(?s).*case:concept:name"
 _COLUMNS = "column", "id_column", "time_column", "label_column"
 
 
@@ -43,8 +53,9 @@ class LabelledFile:
 
     def rows(self) -> Iterator[Written]:
         row = None
-        for row in self._lines() if self.reading.format in (*_LINES, "jsonl") else self._records():
-            yield row
+        with self._opened() as stream:
+            for row in self._rows(stream):
+                yield row
         if row is None:
             raise InputError(f"{self._name} is empty: it holds no sequences.")
 
@@ -61,11 +72,11 @@ class LabelledFile:
     def followed(self) -> Iterator[Iterable[Written]]:
         """Batches of rows, none of which waits for a line that has not been written yet. The
         first shows the layout. Formats that spread a sequence over lines are read whole."""
-        if self.reading.format not in (*_LINES, "jsonl"):
-            yield self.rows()
-            return
         table, begun = None, False
-        with decompressed(self._source, self._name) as stream:
+        with self._opened() as stream:
+            if self.reading.format not in _BY_LINE:
+                yield self._rows(stream)
+                return
             for lines in arriving(lines_of(stream, self._name, self.reading.encoding)):
                 document = Document(self._name, lines, self.reading, self._notes)
                 if self.reading.format == "jsonl":
@@ -86,52 +97,71 @@ class LabelledFile:
             alone = Document(self._name, [(number, line)], self.reading, ids=named)
             yield from (Written(*record) for record in parse(alone))
 
-    def _records(self) -> Iterator[Written]:
+    @contextmanager
+    def _opened(self) -> Iterator[BinaryIO]:
+        """Its first bytes may show an event log, whatever its name."""
+        with decompressed(self._source, self._name, logs=True) as stream:
+            named = self._asked.format in (None, "csv") and starts_with(stream, _XES_NAMES)
+            if format := unlined_format(self._name, stream) or (named and "csv"):
+                self.reading = _inherited(replace(self._asked, format=format), self._wanted.own)
+            yield stream
+
+    def _rows(self, stream: BinaryIO) -> Iterator[Written]:
+        if self.reading.format not in _BY_LINE:
+            return self._records(stream)
+        check_reading(replace(self.reading, column=None))
+        lines = lines_of(stream, self._name, self.reading.encoding)
+        opening = list(islice(lines, _OPENING))
+        document = Document(self._name, chain(opening, lines), self.reading, self._notes)
+        if self.reading.format == "jsonl":
+            return (self._object(document, *pair) for pair in document.filled())
+        expected = self._wanted.labelled and not self._group
+        if table := find_table(document, opening, self._wanted, expected):
+            first = list(islice(rows := table.written(document), 100))
+            self._note_tokens(first)
+            return chain(first, rows)
+        return self._bare(document)
+
+    def _records(self, stream: BinaryIO) -> Iterator[Written]:
         reading = self.reading
+        check_reading(replace(self._asked, format=reading.format))
         if reading.format == "abbadingo":
-            reading = replace(reading, label_column="label")
+            reading = replace(reading, label_column="label")  # or it notes that labels are unused
         elif not self._wanted.labelled:
             reading = replace(reading, label_column=None)
-        for record in read_records(self._source, self._name, reading, self._notes):
-            yield Written(*record)
-
-    def _lines(self) -> Iterator[Written]:
-        with decompressed(self._source, self._name) as stream:
-            lines = lines_of(stream, self._name, self.reading.encoding)
-            opening = list(islice(lines, _OPENING))
-            document = Document(self._name, chain(opening, lines), self.reading, self._notes)
-            if self.reading.format == "jsonl":
-                yield from (self._object(document, *pair) for pair in document.filled())
-            else:
-                yield from self._plain(document, opening)
-
-    def _plain(self, document: Document, opening: list[tuple[int, str]]) -> Iterator[Written]:
-        wanted = self._wanted
-        if self._is_log(document):
-            document.reading = self.reading = _inherited(
-                replace(self._asked, format="csv"), wanted.own
+        if reading.format == "parquet":
+            return self._parquet(
+                Document(self._name, (), reading, self._notes, stream=stream, unit="row")
             )
-            if not wanted.labelled:
-                document.reading = replace(self.reading, label_column=None)
-        elif table := find_table(document, opening, wanted, wanted.labelled and not self._group):
-            rows = table.written(document)
-            first = list(islice(rows, 100))
-            self._note_tokens(first)
-            yield from chain(first, rows)
-            return
-        elif wanted.kind == "detector" and is_table(self._name) and not self._asked.format:
+        return (
+            Written(*record) for record in read_records(stream, self._name, reading, self._notes)
+        )
+
+    def _parquet(self, document: Document) -> Iterator[Written]:
+        """A cell of text that has a row to itself is a sequence, as in any other table."""
+        own = self._wanted.own
+        splits = (f for f in (self._asked.format, own and own.format) if f in _LINES)
+        format = next(splits, "chars")
+        for line, cell, name, label in cases_in(document):
+            if isinstance(cell, str):
+                self.reading = replace(self.reading, format=format)
+                cell = cell.split() if format == "tokens" else cell
+            try:
+                symbols = as_symbols(list(map(whole, cell)) if isinstance(cell, list) else cell)
+            except InputError as error:
+                raise document.error(line, str(error)) from None
+            yield Written(line, symbols, name, label)
+
+    def _bare(self, document: Document) -> Iterator[Written]:
+        settling = not (self._asked.format or self._wanted.own)
+        if settling and surely_have_ids(document.first_lines()):
+            document.reading = self.reading = replace(self.reading, format="tokens")
+        elif self._wanted.kind == "detector" and is_table(self._name) and settling:
             document.reading = self.reading = replace(self.reading, format="csv")
-        else:
-            if not (self._asked.format or wanted.own) and have_ids(document.first_lines()):
-                document.reading = self.reading = replace(self.reading, format="tokens")
+        if self.reading.format in _LINES:
             note_doubts(document)
         yield from (Written(*record) for record in format_named(self.reading).parse(document))
         self._notes += count_notes(document.counts, self.reading, self._name)
-
-    def _is_log(self, document: Document) -> bool:
-        """A table with the column names of XES needs no flags."""
-        named = any("case:concept:name" in line for line in document.first_lines()[:20])
-        return named and self._asked.format in (None, "csv")
 
     def _note_tokens(self, rows: list[Written]) -> None:
         if self.reading.format == "chars" and not (self._asked.format or self._wanted.own):
@@ -195,33 +225,14 @@ def settled(name: str, asked: Reading, own: Reading | None) -> Reading:
     A table without an id column has a sequence in each row, and counts as chars or tokens."""
     usual = str(own.format) if own else "chars"
     format = asked.format or ("csv" if asked.id_column else format_of([name], usual, False))
-    if format == "csv" and not asked.id_column and not (own and own.id_column):
+    if format == "csv" and not asked.id_column and usual not in LOGS:
         format = usual if usual in _LINES else "chars"
     reading = replace(asked, format=format)
-    return reading if format in (*_LINES, "jsonl") else _inherited(reading, own)
+    return _inherited(reading, own) if format in LOGS else reading
 
 
 def _inherited(asked: Reading, own: Reading | None) -> Reading:
-    if own is None or own.format in (*_LINES, "jsonl"):
-        return asked
-    return replace(asked, **{name: getattr(asked, name) or getattr(own, name) for name in _COLUMNS})
-
-
-def groups_of(given: Sequence[Path], files: Sequence[Path]) -> list[str | None]:
-    """Each file's class: the name of the folder or file that was `given`, or if that was one
-    folder, of what lies in it. Files of one name are told apart by their folders."""
-    folders = [path for path in given if str(path) != STDIN and path.is_dir()]
-
-    def group(file: Path, stems_differ: bool) -> str:
-        folder = next((folder for folder in folders if file.is_relative_to(folder)), None)
-        if folder is None:
-            return stem(file.name) if stems_differ else file.absolute().parent.name
-        first, *deeper = file.relative_to(folder).parts
-        return folder.absolute().name if len(given) > 1 else first if deeper else stem(first)
-
-    differ = len(files) == 1 or len({stem(file.name) for file in files}) > 1
-    return list(map(partial(group, stems_differ=differ), files))
-
-
-def stem(name: str) -> str:
-    return PurePath(re.sub(r"(?i)\.(b?gz|bz2|xz|zst)$", "", name)).stem
+    """A model's columns stand in for those that are not asked for, where a file has them."""
+    names = [name for name in _COLUMNS if getattr(asked, name) is None and getattr(own, name, None)]
+    columns: dict[str, Any] = {name: Recalled(getattr(own, name)) for name in names}
+    return replace(asked, **columns)

@@ -28,6 +28,7 @@ _ANOMALOUS = re.compile(
 )
 _ENCLOSED = re.compile(r"/([^/]+)/|\[([^\[\]'\",]+)\]")
 _VARIANTS = re.compile(rf"(?:(?:{_ENCLOSED.pattern})\s*[,;]?\s*)+")
+_TOTAL = re.compile(r"(?i)(grand ?|sub)?totals?:?|sum|mean|average")
 _NO_CLASS = re.compile(r"N/A|#N/A|NULL|NaN|nan|<NA>|\\N")
 
 
@@ -92,6 +93,8 @@ def examples_in(
     labels: Sequence[Any] = texts
     if wanted.kind == "regressor":
         labels = _numbers(rows, refuse)
+        if rows and _TOTAL.fullmatch(last := "".join(rows[-1].symbols)):
+            note(f"{last!r} is read as a sequence. If its row sums up the others, remove it.")
     elif wanted.kind == "detector":
         labels = anomalies_among(
             texts, wanted.normal, lambda problem: refuse(rows[0].line, problem)

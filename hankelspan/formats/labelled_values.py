@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from hankelspan.errors import InputError
-from hankelspan.formats.frames import as_list, columns_of, grouped, is_frame, is_missing
+from hankelspan.formats.frames import as_list, columns_of, is_frame, is_log, is_missing
 from hankelspan.formats.inputs import Input, cuts_strings, is_path
-from hankelspan.formats.labelled import groups_of
 from hankelspan.formats.labelled_labels import NOUNS, Example, Wanted, Written, examples_in
+from hankelspan.formats.labelled_places import groups_of
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.formats.values import sequences_of
 from hankelspan.options.reading import Reading
@@ -45,11 +45,17 @@ class Labelled:
             return cls.of_files(paths, wanted)
         if reading.format not in (None, "chars", "tokens"):
             raise InputError(f"--format {reading.format} is for files; sequences were given.")
-        if labels is None and wanted.labelled:
+        unlabelled = replace(reading, label_column=None)
+        by_case = is_frame(data) and is_log(data, unlabelled) and bool(reading.label_column)
+        by_case = by_case and labels is None and wanted.labelled
+        if labels is None and wanted.labelled and not by_case:
             data, labels = _parted(data, reading, wanted)
         cut = cuts_strings(wanted.own) if wanted.own and not reading.format else False
-        plain = sequences_of(data, replace(reading, label_column=None), padding, lengths, cut).data
-        given = Input.of(plain)
+        arranged: Any = sequences_of(
+            data, reading if by_case else unlabelled, padding, lengths, cut
+        )
+        plain = list(arranged.data)
+        given, labels = Input.of(plain), [case.label for case in plain] if by_case else labels
         sequences = list(given.symbols(split=cut or reading.format == "tokens"))
         found = [None] * len(sequences) if labels is None else labels_of(labels, wanted.kind)
         if len(found) != len(sequences):
@@ -101,7 +107,7 @@ def _parted(data: Any, reading: Reading, wanted: Wanted) -> tuple[Any, Any]:
     """The sequences, and their labels."""
     noun = NOUNS[wanted.kind]
     if is_frame(data) and reading.label_column:
-        return data, _column_of_labels(data, reading)
+        return data, columns_of(data, [reading.label_column])[0]
     if wanted.kind == "detector":
         return data, None
     if isinstance(data, Mapping):
@@ -135,18 +141,6 @@ def _pairs_in(data: Mapping[Any, Any], kind: str) -> Iterator[tuple[Any, Any]]:
             yield from ((key, output) for output in value)
         else:
             yield key, value
-
-
-def _column_of_labels(frame: Any, reading: Reading) -> list[Any]:
-    if reading.id_column is None:
-        return columns_of(frame, [reading.label_column])[0]
-    labels = []
-    for number, (own,) in enumerate(grouped(frame, [reading.label_column], reading.id_column), 1):
-        found = list(dict.fromkeys(label for label in own if not is_missing(label)))
-        if len(found) > 1:
-            raise InputError(f"Case {number} of the data frame has the labels {excerpt(found)}.")
-        labels.append(found[0] if found else None)
-    return labels
 
 
 def values_of(labels: Any) -> list[Any]:

@@ -29,7 +29,8 @@ class _Columns:
         return self._file.schema_arrow.empty_table() if first is None else pyarrow.table(first)
 
 
-def _parse(document: Document) -> Iterator[Record]:
+def cases_in(document: Document) -> list[Record]:
+    """Their symbols are the cells as the file holds them."""
     try:
         import pyarrow
         from pyarrow import parquet
@@ -42,7 +43,7 @@ def _parse(document: Document) -> Iterator[Record]:
     assert stream is not None
     try:
         file = parquet.ParquetFile(stream if stream.seekable() else io.BytesIO(stream.read()))
-        records = cases_of(_Columns(file), document)
+        return cases_of(_Columns(file), document)
     except InputError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -50,7 +51,10 @@ def _parse(document: Document) -> Iterator[Record]:
             f"{document.name} cannot be read as Parquet: it is damaged, cut short or of another "
             f"format ({str(error).strip()[:200]})."
         ) from None
-    records = [record._replace(symbols=_symbols(document, record)) for record in records]
+
+
+def _parse(document: Document) -> Iterator[Record]:
+    records = [each._replace(symbols=_symbols(document, each)) for each in cases_in(document)]
     plain = all(record.name is not None and len(record.symbols) == 1 for record in records)
     yield from reviewed(document, records) if plain and records else records
 
