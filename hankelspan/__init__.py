@@ -14,6 +14,7 @@ from hankelspan.pipeline.results import Basis
 from hankelspan.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from hankelspan.api.comparison import Comparison, compare
     from hankelspan.api.estimators import HankelTagger, SpectralLearner
     from hankelspan.api.evaluation import Evaluation
     from hankelspan.api.files import load, read_automaton, write_automaton
@@ -40,6 +41,7 @@ __all__ = [
     "Basis",
     "Classifier",
     "Cluster",
+    "Comparison",
     "Detector",
     "Evaluation",
     "HankelRegressor",
@@ -58,6 +60,7 @@ __all__ = [
     "__version__",
     "add",
     "basis",
+    "compare",
     "learn",
     "load",
     "read_automaton",
@@ -73,6 +76,7 @@ __all__ = [
 _HOMES = {
     "api.runs": ("add", "basis", "learn", "resume", "train_tagger"),
     "models.automaton": ("Automaton",),
+    "api.comparison": ("Comparison", "compare"),
     "api.estimators": ("HankelTagger", "SpectralLearner"),
     "api.evaluation": ("Evaluation",),
     "api.files": ("load", "read_automaton", "write_automaton"),

@@ -61,10 +61,13 @@ def read_examples(
         raise InputError("Every sequence is empty, so there is nothing to learn. Check --column.")
     validation = _read(work, held, asked, replace(wanted, known=frozenset(known)), notes)[0]
     if options.kind == "classifier" and (new := {e.label for e in validation}.difference(known)):
-        raise InputError(
+        finding = (
             f"The validation data has the class {excerpt(min(new))}, which the training data "
             "lacks. Check the labels' spelling, or the names of the files."
         )
+        if all(example.label in new for example in validation):
+            raise InputError(finding)
+        notes.append(finding)
     sequences, labels = ([example[side] for example in fit + validation] for side in (0, 1))
     alphabet = sorted_alphabet(chain.from_iterable(sequences))
     examples = Examples(Corpus.encode(sequences, alphabet), alphabet, labels, len(validation))

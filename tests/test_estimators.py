@@ -128,7 +128,9 @@ def test_solvers_in_pipelines_searches_and_folds(estimator, y):
     grid = {f"{steps.steps[1][0]}__seed": [1]}
     search = GridSearchCV(steps, grid, cv=folds, error_score="raise").fit(inputs, y)
     assert search.best_score_ == 1
-    assert list(pickle.loads(pickle.dumps(search)).predict(inputs)) == list(y)
+    pickled = pickle.dumps(search)
+    assert list(pickle.loads(pickled).predict(inputs)) == list(y)
+    assert b"hankelspan.api" not in pickled
 
 
 @pytest.mark.usefixtures("toy_solvers")

@@ -64,7 +64,9 @@ def test_a_new_pickle_names_public_classes_only():
             return super().find_class(module, name)
 
     check(Recorder(io.BytesIO(written)).load())
-    classes = {("hankelspan", name) for name in hankelspan.__all__ if name[0].isupper()}
+    first = "Automaton Basis Cluster Evaluation HankelTagger Model SpectralLearner Tagger"
+    first += " HankelspanError InputError RunError"
+    classes = {("hankelspan", name) for name in first.split()}
     assert {pair for pair in named if pair[0].startswith("hankelspan")} == classes
 
 

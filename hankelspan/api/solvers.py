@@ -47,6 +47,7 @@ def arranged(data: Any, labels: Any, wanted: Wanted, layout: Layout) -> tuple[La
     reading = asked = Reading(**keywords)
     if is_frame(data) and wanted.own:
         present = list(getattr(data, "column_names", data.columns))
+        present += [str(name).removeprefix("case:") for name in present]  # as XES's labels stand
         names = "column", "label_column", "id_column", "time_column"
         own = {n: getattr(wanted.own, n) for n in names if getattr(wanted.own, n) in present}
         reading = replace(asked, **{n: getattr(asked, n) or name for n, name in own.items()})

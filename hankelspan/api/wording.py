@@ -27,7 +27,7 @@ _NAMES = {
     **{field.name: field.name for group in _GROUPS for field in fields(group)},
     **{name: name for name in _OTHERS},
     "directive": "Cluster.directives",
-    "anomalies": "anomalies",
+    **{name: name for name in ("anomalies", "prompt", "temperature")},
     "overwrite": "overwrite",
     "no_tls": "Cluster.tls=False",
 }
