@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hankelspan.blending import gate, lowrank
 from hankelspan.counting.statistic import Hankel
-from hankelspan.models.choice import Candidate
+from hankelspan.models.choice import Candidate, best
 from hankelspan.models.kind import LONGEST, Design
 from hankelspan.pipeline.designs import Search
 from hankelspan.pipeline.factoring import LARGEST_CORE
@@ -25,6 +25,7 @@ from hankelspan.tasks.tables import Counting
 _FOLDS = 10
 _PLACES = 300_000  # that a gate learns from, with strings of up to LONGEST symbols
 _PLACE_BYTES = 1000
+_WORTH = 0.004  # of the bits, which an automaton must save since it slows scoring
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,19 @@ class Blending:
         shape = Shape(design.max_length, states, run.manifest.job.basis.seed)
         return cls(shape, _gates(run, plan, shape), summarise_basis(hankel, facts))
 
-    def candidates(self, run: Run) -> list[Candidate]:
+    def candidates(self, run: Run, plan: Search, automaton: Task | None) -> list[Candidate]:
+        """Each gate's; and the best one's beside the `automaton`, if that is worth its time."""
         tried = [restore(Candidate, facts["candidate"], {}) for facts in run.compute(*self.gates)]
-        return tried or [Candidate("blend", self.shape.length, self.shape.states, [[0]])]
+        if not plan.held:
+            return [Candidate("blend", self.shape.length, self.shape.states, [[0]])]
+        if automaton:
+            gated = self.gates[tried.index(alone := best(tried))]
+            paired = Task("partner", tasks.try_automaton, gated, automaton, plan.held.name)
+            both = restore(Candidate, run.compute(paired)[0], {})
+            tried += [both] * ((both.bits or 0) < (1 - _WORTH) * (alone.bits or 0))
+        return tried
 
-    def built(self, run: Run, plan: Search, chosen: Candidate) -> Task:
+    def built(self, run: Run, plan: Search, chosen: Candidate, automaton: Task | None) -> Task:
         length = self.shape.length
         how = Counting(Hankel("substring", length), marked=True)
         (tables,) = count_windows(run, [(plan.everything, how)])
@@ -60,8 +69,10 @@ class Blending:
             Task("lowrank", tasks.factor_grams, grams, own, self.shape)
             for own in lowrank.lengths(length)
         ]
-        gated = self.gates[self.candidates(run).index(chosen)] if self.gates else None
-        return Task("blend", tasks.join_experts, grams, parts, gated)
+        steps, share = chosen.smoothing[0], chosen.smoothing[1][0] if automaton else 0.0
+        pairs = zip(self.gates, run.compute(*self.gates), strict=True)
+        gates = (task for task, facts in pairs if facts["candidate"]["smoothing"][0] == steps)
+        return Task("blend", tasks.join_experts, grams, parts, next(gates, None), automaton, share)
 
 
 def _gates(run: Run, plan: Search, shape: Shape) -> list[Task]:

@@ -29,6 +29,12 @@ class Fit:
     groups: list[list[int]]
 
 
+@dataclass(frozen=True)
+class Choice:
+    design: Design
+    candidate: Candidate
+
+
 def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
     options = run.manifest.job.learning or LearnOptions()
     plan = plan_learning(run, options, run.manifest.job.basis)
@@ -42,28 +48,38 @@ def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, Bas
     fits, refined = _fits(run, plan.fit, plan.spectral, options.states), None
     blending = plan.blend and Blending.planned(run, plan, plan.blend, options.states)
     tried = _compare(run, plan, fits, options, blending.gates if blending else [])
+    automata = {design: own for design, own in tried.items() if design.kind == "automaton"}
+    start = _chosen(automata, best) if automata else None
+    first = _predictor(plan.fit, fits[start.design], start) if start else None
     if plan.blend and blending:
-        tried[plan.blend] = blending.candidates(run)
+        tried[plan.blend] = blending.candidates(run, plan, first)
     candidates = [candidate for group in tried.values() for candidate in group]
-    design, chosen = _chosen(tried, best if options.states else simplest)
-    trigrams = _trigrams(plan.everything)
-    if options.hmm or (options.refine and plan.held):
-        start, settings = _chosen(
-            {d: own for d, own in tried.items() if d.kind == "automaton"}, best
+    chosen, trigrams = (
+        _chosen(tried, best if options.states else simplest),
+        _trigrams(plan.everything),
+    )
+    if start and first and (options.hmm or (options.refine and plan.held)):
+        refined, result = refine(
+            run, plan, options, first, trigrams, start.candidate, chosen.candidate
         )
-        spectral = start, fits[start].factors, settings, _trigrams(plan.fit)
-        first = Task("start", tasks.build_predictor, *spectral)
-        refined, result = refine(run, plan, options, first, trigrams, settings, rival=chosen)
         candidates.append(result)
-        design, chosen = (start, result) if refined else (design, chosen)
-    if blending and design == plan.blend:
-        factors, basis = blending.built(run, plan, chosen), blending.basis
+        chosen = Choice(start.design, result) if refined else chosen
+
+    def whole(choice: Choice) -> Fit:
+        if refined or plan.fit.name == plan.everything.name:
+            return fits[choice.design]
+        states = options.states, choice.candidate.states
+        return _fits(run, plan.everything, [choice.design], *states)[choice.design]
+
+    if blending and chosen.design == plan.blend:
+        partner = start if len(chosen.candidate.smoothing) > 1 else None
+        automaton = _predictor(plan.everything, whole(partner), partner) if partner else None
+        factors, basis = blending.built(run, plan, chosen.candidate, automaton), blending.basis
     else:
-        if plan.fit.name != plan.everything.name and not refined:
-            fits = _fits(run, plan.everything, [design], options.states, chosen.states)
-        factors, facts = fits[design].factors, run.receipts[fits[design].basis.name].facts
-        basis = summarise_basis(design.hankel(), facts)
-    arguments = design, factors, chosen, candidates, refined
+        fit = whole(chosen)
+        factors = fit.factors
+        basis = summarise_basis(chosen.design.hankel(), run.receipts[fit.basis.name].facts)
+    arguments = chosen.design, factors, chosen.candidate, candidates, refined
     model = Task("model", tasks.finish_model, plan.everything.name, trigrams, *arguments)
     states = run.compute(model)[0]["chosen"]["states"]
     if options.states and states < options.states:
@@ -124,6 +140,11 @@ def _compare(
 
 def _chosen(
     tried: dict[Design, list[Candidate]], choose: Callable[[list[Candidate]], Candidate]
-) -> tuple[Design, Candidate]:
+) -> Choice:
     chosen = choose([candidate for group in tried.values() for candidate in group])
-    return next(design for design, group in tried.items() if chosen in group), chosen
+    return Choice(next(design for design, group in tried.items() if chosen in group), chosen)
+
+
+def _predictor(corpus: Stored, fit: Fit, choice: Choice) -> Task:
+    arguments = choice.design, fit.factors, choice.candidate, _trigrams(corpus)
+    return Task("start", tasks.build_predictor, *arguments)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,10 +16,14 @@ from hankelspan.counting import heldout
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.table import Table
 from hankelspan.models.blend import Blend
-from hankelspan.models.choice import Candidate
+from hankelspan.models.choice import Candidate, best
+from hankelspan.models.kind import Predictor
+from hankelspan.models.recurrent import Recurrent
 from hankelspan.tasks.corpora import load_corpus
 from hankelspan.tasks.tables import Counted
 from hankelspan.tasks.work import Work
+
+_SHARES = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,12 @@ class Shape:
 
 @dataclass(frozen=True)
 class Gated:
-    """A gate, with the ranks that it knows symbols by."""
+    """A gate, the ranks that it knows symbols by, and its probabilities of held-out ones."""
 
     gate: Gate
     candidate: Candidate
     ranks: Array
+    held: Array
 
 
 @dataclass(frozen=True)
@@ -63,11 +68,21 @@ def train_gate(
     """With `adapt`, it goes on to learn from `held` too, once that has scored it."""
     seen, checked = [work.load(Evidence, name) for name in folds], work.load(Evidence, held)
     gate = Gate.neutral(checked, shape.seed).trained(seen, steps, shape.seed)
-    candidate = Candidate("blend", shape.length, shape.states, [[steps]])
-    candidate = candidate.scored(gate.probabilities(checked.single()).astype(float))
+    found = gate.probabilities(checked.single()).astype(float)
+    candidate = Candidate("blend", shape.length, shape.states, [[steps]]).scored(found)
     if adapt:
         gate = gate.trained([*seen, checked], steps // 3, shape.seed + 1, rate=0.5)
-    return Gated(gate, candidate, ranks_of(load_corpus(work, fit)))
+    return Gated(gate, candidate, ranks_of(load_corpus(work, fit)), found)
+
+
+def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidate:
+    """The gate's candidate with the automaton's best share, as a second row of its smoothing."""
+    chosen, text = work.load(Gated, gated), load_corpus(work, held).text
+    model = work.load(Predictor, automaton)  # type: ignore[type-abstract]
+    other, alone = model.probabilities(text)[text[1:] < model.outcomes], chosen.candidate
+    mixes = {share: (1 - share) * chosen.held + share * other for share in _SHARES}
+    tried = (replace(alone, smoothing=[*alone.smoothing, [s]]).scored(p) for s, p in mixes.items())
+    return best(list(tried))
 
 
 def count_grams(work: Work, tables: list[str], length: int) -> Grams:
@@ -79,15 +94,17 @@ def factor_grams(work: Work, grams: str, length: int, shape: Shape) -> LowRank:
     return LowRank.of(work.peek(Grams, grams).up_to(length), shape.states, shape.seed)
 
 
-def join_experts(work: Work, grams: str, parts: list[str], gated: str | None) -> Built:
+def join_experts(
+    work: Work, grams: str, parts: list[str], gated: str | None, automaton: str | None, share: float
+) -> Built:
     """Without a gate, the experts keep their prior weights."""
     counts, chosen = work.load(Grams, grams), work.load(Gated, gated) if gated else None
     ranks = chosen.ranks if chosen else np.arange(counts.alphabet - 1)
     experts = Experts(counts, [work.load(LowRank, name) for name in parts], ranks)
-    nothing = np.zeros(2, np.int32), np.zeros(1, np.int64)
-    blend = Blend(
-        experts, chosen.gate if chosen else Gate.neutral(experts.look(*nothing).evidence, 0)
-    )
+    gate = chosen.gate if chosen else Gate.neutral(experts.evidence(np.zeros(2, np.int32)), 0)
+    other = work.load(Predictor, automaton) if automaton else None  # type: ignore[type-abstract]
+    assert other is None or isinstance(other, Recurrent)
+    blend = Blend(experts, gate, other, share)
     return Built(blend, lowrank.singular_values(counts, blend.states))
 
 

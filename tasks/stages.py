@@ -56,6 +56,7 @@ STAGES = {
     "candidate": Stage(2),
     "evidence": _INTERMEDIATE,
     "gate": _KEPT,
+    "partner": _KEPT,
     "grams": _INTERMEDIATE,
     "lowrank": _INTERMEDIATE,
     "blend": _INTERMEDIATE,

@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hankelspan
-from hankelspan.blending import experts, recent
+from hankelspan.blending import experts, gate, recent
 from hankelspan.blending.gate import Evidence, Gate
 from hankelspan.blending.grams import Grams
 from hankelspan.blending.lowrank import LowRank
@@ -64,18 +65,22 @@ def test_the_gate_follows_the_slope_of_its_loss():
     seen = Evidence(
         rng.random((9, 3)), rng.integers(4, size=(9, 2), dtype=np.int32), *rng.random((2, 9, 5)), 4
     )
-    gate = Gate(*(rng.normal(0, 0.3, part.shape) for part in Gate.neutral(seen, 0)._parts))
-    for name, slope in zip(vars(gate), gate._slopes(seen), strict=True):
+    net = Gate(*(rng.normal(0, 0.3, part.shape) for part in Gate.neutral(seen, 0)._parts))
+    for name, slope in zip(vars(net), net._slopes(seen), strict=True):
         step = 1e-6 * rng.normal(size=slope.shape)
-        up, down = (replace(gate, **{name: getattr(gate, name) + s}) for s in (step, -step))
+        up, down = (replace(net, **{name: getattr(net, name) + s}) for s in (step, -step))
         change = np.log(down.probabilities(seen) / up.probabilities(seen)).sum() / 2
         assert change == pytest.approx((slope * step).sum(), rel=1e-3)
 
 
-@pytest.fixture(scope="module", params=[*KINDS, "hmm"])
+@pytest.fixture(scope="module", params=[*KINDS, "hmm", "both"])
 def model(request):
-    how = {"hmm": True, "states": 4} if request.param == "hmm" else {"kind": request.param}
-    return hankelspan.learn(sentences(120), max_length=4, **how)
+    learn = partial(hankelspan.learn, sentences(120), max_length=4)
+    if request.param != "both":
+        return learn(hmm=True, states=4) if request.param == "hmm" else learn(kind=request.param)
+    blend, other = learn(kind="blend")._saved, learn(kind="automaton")._learned.predictor
+    both = replace(blend.learned.predictor, automaton=other, share=0.3)
+    return hankelspan.Model(replace(blend, learned=replace(blend.learned, predictor=both)))
 
 
 LINES = st.lists(st.text("the cadog", max_size=12), min_size=1, max_size=4)
@@ -98,7 +103,7 @@ def test_every_kind_advances_as_it_predicts(model):
     line, predictor = " ".join(sentences(16, 5)), model._learned.predictor
     memory, symbols = predictor.begin(1), Corpus.encode([line], model.alphabet).text[:-1]
     for symbol in symbols:
-        memory, rows = predictor.advance(memory, np.array([symbol]))
+        memory, rows = predictor.advance(memory, np.array([symbol], np.int32))
     assert len(line) > experts.REACH
     np.testing.assert_allclose(rows, model.predict_proba([line]), atol=1e-9)
 
@@ -213,3 +218,18 @@ def test_a_three_state_source_gets_few_states():
         lines.append(line)
     model = hankelspan.learn(lines)
     assert (model.kind, model.states <= 6) == ("automaton", True)  # the two marks take states
+
+
+def test_a_blend_takes_an_automaton_beside_it_where_a_hidden_state_matters(tmp_path, monkeypatch):
+    """An automaton follows the noisy state, and a blend sees that a line repeats its first word."""
+    rng, lines = np.random.default_rng(0), []
+    for _ in range(400):
+        word, state = "".join(rng.choice(list("uvwxyz"), 3)), rng.integers(2)
+        noisy = rng.choice(list("abcd"), 30, p=np.roll([0.45, 0.45, 0.05, 0.05], 2 * state))
+        lines.append(word + "".join(noisy) + word)
+    monkeypatch.setattr(gate, "_STEPS", 40)  # a gate that is trained in full would learn both
+    hankelspan.learn(lines[:350]).save(tmp_path / "m")
+    model, alone = hankelspan.load(tmp_path / "m"), hankelspan.learn(lines[:350], kind="blend")
+    assert model.kind == "blend"
+    assert model._learned.predictor.automaton
+    assert model.score(lines[350:]).sum() > alone.score(lines[350:]).sum()

@@ -14,6 +14,7 @@ from hankelspan.blending.gate import Gate
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.models.kind import LONGEST, Predictor, Survey
+from hankelspan.models.recurrent import Recurrent
 
 _PLACES = 1024  # whose evidence stays in the processor's cache
 _CELLS = 1 << 21
@@ -22,8 +23,12 @@ _UNIQUE = 0.8  # once this share of the places begin strings of their own, longe
 
 @dataclass(frozen=True)
 class Blend(Predictor):
+    """Where a hidden state matters too, a `share` of each probability is an `automaton`'s."""
+
     experts: Experts
     gate: Gate
+    automaton: Recurrent | None = None
+    share: float = 0.0
 
     kind: ClassVar[str] = "blend"
 
@@ -57,35 +62,55 @@ class Blend(Predictor):
         found = np.empty(len(text) - 1)
         for places in _batches(np.arange(len(found)), _PLACES):
             found[places] = self.gate.probabilities(self.experts.look(text, places).evidence)
-        probabilities: Array = found * (text[1:] < self.outcomes)
-        return probabilities
+        found *= text[1:] < self.outcomes
+        return self._mixed(found, self.automaton.probabilities(text)) if self.automaton else found
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
-        for places in _batches(np.flatnonzero(wanted), self._rows):
-            look = self.experts.look(text, places)
-            yield self.experts.mixed(look, self.gate.shares(look.evidence))
+        places = np.flatnonzero(wanted)
+        if not self.automaton:
+            yield from self._distributions(text, places)
+            return
+        for rows in filter(len, self.automaton.distributions(text, wanted)):
+            own, places = np.split(places, [len(rows)])
+            yield self._mixed(np.concatenate(list(self._distributions(text, own))), rows)
 
     def likeliest(self, text: Array) -> Array:
+        if self.automaton:
+            return super().likeliest(text)
         batches = _batches(np.arange(len(text) - 1), self._rows)
         looks = (self.experts.look(text, places) for places in batches)
         found = [self.experts.likeliest(look, self.gate.shares(look.evidence)) for look in looks]
         return np.concatenate(found)
 
     def begin(self, count: int) -> Array:
-        return np.zeros((count, self.reach + 1), np.int32)
+        """The last symbols, and then any automaton's state."""
+        states = [self.automaton.begin(count)] if self.automaton else []
+        return np.column_stack([np.zeros((count, self.reach + 1)), *states])
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
         """A row's first entry stays 0, so that no row sees into the one before it."""
-        memory = np.column_stack([memory[:, :1], memory[:, 2:], symbols.astype(np.int32)])
-        wanted = np.arange(memory.size) % memory.shape[1] == memory.shape[1] - 1
-        rows = self.distributions(np.append(memory, np.int32(0)), wanted)
-        return memory, np.concatenate(list(rows))
+        last, states = np.split(memory, [self.reach + 1], axis=1)
+        last = np.column_stack([last[:, :1], last[:, 2:], symbols])
+        text, places = np.append(last, 0), np.arange(self.reach, last.size, self.reach + 1)
+        rows = np.concatenate(list(self._distributions(text.astype(np.int32), places)))
+        if self.automaton:
+            states, other = self.automaton.advance(states.copy(), symbols)
+            rows = self._mixed(rows, other)
+        return np.column_stack([last, states]), rows
 
     def leading(self, count: int) -> tuple[Array, Array]:
         if not self.experts.parts:
             return super().leading(count)
         transitions = self.experts.parts[0].leading(count)
         return np.arange(transitions.shape[1]), transitions
+
+    def _distributions(self, text: Array, places: Array) -> Iterator[Array]:
+        for own in _batches(places, self._rows):
+            look = self.experts.look(text, own)
+            yield self.experts.mixed(look, self.gate.shares(look.evidence))
+
+    def _mixed(self, own: Array, other: Array) -> Array:
+        return (1 - self.share) * own + self.share * other
 
     @property
     def _rows(self) -> int:
