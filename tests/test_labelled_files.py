@@ -162,6 +162,8 @@ def test_places_name_classes(write, tmp_path, monkeypatch):
     assert groups_of([Path()], files) == ["a", "b", "c"]
     assert groups_of(files[:2], files[:2]) == ["a", "b"]
     assert groups_of(files[1:], files[1:]) == ["x", "c"]
+    polarity = [Path("reviews.pos"), Path("reviews.neg.gz")]
+    assert groups_of(polarity, polarity) == ["pos", "neg"]
 
 
 @pytest.mark.usefixtures("toy_solvers")
@@ -174,6 +176,9 @@ def test_a_file_for_each_class_keeps_its_ids(cli, write):
     first = cli("classifier", "apply", "m", bad, "--json").lines[0]
     assert (first["id"], first["read"]) == ("blk_4", ["9", "9"])
     assert cli("classifier", "evaluate", "m", bad, "--json").json["labels"] == ["bad"] * 3
+    for name in ("ok-test.txt", "ok/more.txt"):
+        found = cli("classifier", "evaluate", "m", write(name, "blk_7,5 5\n"), "--json").json
+        assert found["labels"] == ["ok"]
     cli("classifier", "train", bad, "-m", "n").refused("bad.txt.gz", "for each class")
     cli("classifier", "train", write("one", "a\tx\nb\tx\n"), "-m", "n").refused("one class only")
     swapped = write("swapped", "".join(f"{i % 2}\tab{i}\n" for i in range(30)))

@@ -24,6 +24,7 @@ from hankelspan.formats.frames import whole
 from hankelspan.formats.ids import have_ids, surely_have_ids
 from hankelspan.formats.labelled_labels import NOUNS, Example, Wanted, Written, examples_in
 from hankelspan.formats.labelled_layout import LABEL_NAME, SEQUENCE_NAME, find_table, is_table
+from hankelspan.formats.labelled_places import known_as
 from hankelspan.formats.labelled_stream import arriving
 from hankelspan.formats.lines import json_of
 from hankelspan.formats.parquet import cases_in
@@ -49,7 +50,7 @@ class LabelledFile:
     ) -> None:  # fmt: skip
         self.reading = settled(name, asked, wanted.own)
         self._source, self._name, self._wanted, self._notes = source, name, wanted, notes
-        self._group, self._asked = group, asked
+        self._group, self._asked = group and (known_as(group, wanted.known) or group), asked
 
     def rows(self) -> Iterator[Written]:
         row = None

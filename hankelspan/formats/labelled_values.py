@@ -15,7 +15,7 @@ from hankelspan.errors import InputError
 from hankelspan.formats.frames import as_list, columns_of, is_frame, is_log, is_missing
 from hankelspan.formats.inputs import Input, cuts_strings, is_path
 from hankelspan.formats.labelled_labels import NOUNS, Example, Wanted, Written, examples_in
-from hankelspan.formats.labelled_places import groups_of
+from hankelspan.formats.labelled_places import groups_of, known_as, names_of
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.formats.values import sequences_of
 from hankelspan.options.reading import Reading
@@ -68,14 +68,15 @@ class Labelled:
 
     @classmethod
     def of_files(cls, paths: Sequence[Any], wanted: Wanted) -> Labelled:
-        """A lone file is a class only to a model that knows its name."""
+        """A lone file or folder is a class only to a model that knows its name."""
         given = Input.of(paths[0] if len(paths) == 1 else paths)
-        groups: list[str | None] = [None] * len(given.files)
+        files, places = given.files, list(map(as_path, paths))
+        groups: list[str | None] = [None] * len(files)
         if wanted.kind == "classifier":
-            named = groups_of(list(map(as_path, paths)), given.files)
-            if (folder := as_path(paths[0]).name) in wanted.known and len(paths) == 1:
-                named = [folder] * len(named)
-            groups = named if len(named) > 1 or named[0] in wanted.known else groups
+            own = (places[0].name, *names_of(files[0])) if len(files) == 1 else (places[0].name,)
+            known = next((name for name in own if known_as(name, wanted.known)), None)
+            alone = len(places) == 1 and (known or len(files) == 1)
+            groups = [known] * len(files) if alone else list(groups_of(places, files))
         return cls(given.files, groups, notes=given.notes)
 
     def examples(self, wanted: Wanted) -> list[Example]:
