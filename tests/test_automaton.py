@@ -104,6 +104,24 @@ def test_splearn_json_goes_both_ways(symbols, tmp_path):
     assert read_automaton(tmp_path / "a.json").equivalent(automaton)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"classic"', '"classical"', "not one of classic"),
+        ('"type"', '"kind"', "lacks the key 'type'"),
+        ('"nbS": 1,', '\n\n"nbS": 1,,', "line 3 is not valid JSON"),
+        ('"b"]', '"a"]', "each of the 2 matrices once"),
+        ("0.25", "NaN", "finite"),
+        ('"initial":', '"initial": [1], "x":', "each array must be"),
+    ],
+)
+def test_a_spoilt_splearn_file_is_refused_with_the_cause(old, new, words, tmp_path):
+    write_automaton(Automaton([1], {"a": [[0.25]], "b": [[0.5]]}, [1]), file := tmp_path / "a.json")
+    file.write_text(file.read_text().replace(old, new))
+    with pytest.raises(InputError, match=words):
+        read_automaton(file)
+
+
 def test_symbols_stay_text_in_graphviz(tmp_path):
     symbols = ['"', "\\", "\\N", "<b>", "&amp;", "[red]", "$x$", "a]; x -> y", "\x1b"]
     write_automaton(Automaton([1], {s: [[0.1]] for s in symbols}, [1]), tmp_path / "a.dot")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hankelspan import limits
 from hankelspan.errors import InputError
 from hankelspan.formats.files import read_lines
-from hankelspan.formats.records import excerpt
+from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.models.automaton import Automaton
 
 Target = tuple[float, dict[str | None, float]]
@@ -45,7 +45,7 @@ def holds_automaton(path: Path) -> bool:
 def read_automaton(path: Path) -> Automaton:
     lines = list(_filled(path))
     if lines and lines[0][1].startswith("{"):
-        return _from_splearn(path, "".join(line for _, line in lines))
+        return _from_splearn(path, lines)
     if lines and lines[0][1].startswith("I:"):
         return _from_pautomac(path, lines)
     raise InputError(f"{path} is neither a PAutomaC model file nor scikit-splearn's JSON.")
@@ -76,19 +76,35 @@ def _from_pautomac(path: Path, lines: list[tuple[int, str]]) -> Automaton:
     return Automaton(initial, transitions, final)
 
 
-def _from_splearn(path: Path, text: str) -> Automaton:
-    """Whatever statistic the file's automaton computes, the result weighs whole strings."""
+def _from_splearn(path: Path, lines: list[tuple[int, str]]) -> Automaton:
     try:
-        saved = json.loads(text)["automaton"]
-        initial, final, *matrices = (
-            array["numpy.ndarray"]["values"]
-            for array in (saved["initial"], saved["final"], *saved["transitions"])
-        )
-        statistic: Any = _SPLEARN_TYPES[saved["type"]]
-        transitions = dict(zip(saved.get("alphabet", range(len(matrices))), matrices, strict=True))
-        return Automaton(initial, transitions, final).convert(statistic, "string")
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise InputError(f"{path} is not a scikit-splearn automaton: {error!r}.") from None
+        return _splearn_automaton(json.loads("\n".join(line for _, line in lines))["automaton"])
+    except json.JSONDecodeError as error:
+        problem = f"line {lines[error.lineno - 1][0]} is not valid JSON ({error.msg})."
+    except KeyError as error:
+        problem = f"it lacks the key {error}."
+    except InputError as error:
+        problem = str(error)
+    except (ValueError, LookupError, TypeError, RecursionError):
+        problem = 'each array must be {"numpy.ndarray": {"values": …}}, as its Serializer writes.'
+    raise InputError(f"{path} is not a scikit-splearn automaton: {problem}")
+
+
+def _splearn_automaton(saved: Any) -> Automaton:
+    """Whatever statistic the file's automaton computes, the result weighs whole strings."""
+    initial, final, *matrices = (
+        array["numpy.ndarray"]["values"]
+        for array in (saved["initial"], saved["final"], *saved["transitions"])
+    )
+    statistic: Any = _SPLEARN_TYPES.get(str(saved["type"]).strip().lower())
+    if not statistic:
+        known = ", ".join(_SPLEARN_TYPES)
+        raise InputError(f'its "type" is {excerpt(saved["type"])}, not one of {known}.')
+    alphabet = as_symbols(saved.get("alphabet", range(len(matrices))))
+    if not len(alphabet) == len(set(alphabet)) == len(matrices):
+        raise InputError(f'its "alphabet" must name each of the {len(matrices)} matrices once.')
+    transitions = dict(zip(alphabet, matrices, strict=True))
+    return Automaton(initial, transitions, final).convert(statistic, "string")
 
 
 def to_splearn(automaton: Automaton) -> str:

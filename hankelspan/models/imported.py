@@ -7,7 +7,7 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.models.automaton import Automaton
-from hankelspan.models.kind import Candidate
+from hankelspan.models.choice import Candidate
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import Trigrams
 from hankelspan.models.recurrent import Recurrent

@@ -35,12 +35,13 @@ def of_model(learned: Learned, threshold: float) -> Diagram:
 
 
 def of_automaton(automaton: Automaton, threshold: float) -> Diagram:
-    """Its own states mean something to a reader if they are few, and no weight is negative."""
+    """Its own states mean something to a reader if they are few, and no weight is negative.
+    They must be fewer still if the symbols do not tell which state comes next."""
     automaton = imported.trimmed(automaton)
     signed = imported.is_signed(automaton)
     with suppress(InputError):
         model, _ = imported.as_predictor(automaton)
-        if signed or automaton.states > most_states(threshold):
+        if signed or automaton.states * (1 + _guesses(automaton)) > most_states(threshold):
             found = _summary(model, automaton.alphabet, model.unigram, threshold)
         else:
             found = _normalised(automaton).diagram(threshold, _PROBABILITIES)
@@ -49,6 +50,11 @@ def of_automaton(automaton: Automaton, threshold: float) -> Diagram:
     if not automaton.states:
         return Diagram([], {}, "This automaton gives every string the weight 0.")
     return _sizes(automaton).diagram(threshold, _SIZES if signed else _WEIGHTS)
+
+
+def _guesses(automaton: Automaton) -> bool:
+    choices = (automaton.initial, *automaton.transitions.values())
+    return any((np.count_nonzero(weights, axis=-1) > 1).any() for weights in choices)
 
 
 def _summary(
