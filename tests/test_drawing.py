@@ -85,6 +85,10 @@ def test_every_kind_of_model_is_drawn_as_its_process(options):
     assert len(diagram.edges) <= 14
 
 
+def test_a_rare_end_is_still_drawn():
+    assert_adds_up(Automaton([1], {"a": [[0.999]]}, [0.001])._diagram(0.01))
+
+
 def test_weights_are_scaled_to_probabilities():
     one = Automaton([2, 1], {"a": [[0.1, 0.4], [0, 0.2]], "b": [[0, 0.3], [0.5, 0]]}, [3, 0.5])
     diagram = one._diagram(0.01)

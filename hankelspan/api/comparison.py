@@ -26,6 +26,7 @@ from hankelspan.models.recurrent import Recurrent
 from hankelspan.paths import as_path
 
 _RULED_OUT = 1e10 * imported.FLOOR  # what has only the floor, however the state has scaled it
+_CELLS = 3e8  # probabilities that drawing from one model may cost
 _ROUNDING = 1e-9  # a smaller difference of logarithms is none
 
 
@@ -66,7 +67,7 @@ def compare(
     second: Model | Automaton | str | PathLike[str],
     *,
     top: int = 10,
-    count: int = 2000,
+    count: int | None = None,
     seed: Any = 0,
 ) -> Comparison:
     """Measure the distance between two models, and find the sequences on which they differ most.
@@ -74,17 +75,19 @@ def compare(
     first: A model, an automaton, or the path of either. A symbol that it lacks has probability 0.
     second: Another.
     top: How many sequences to list.
-    count: How many to draw from each. A gap far below 1 / count may be missed.
+    count: How many to draw from each: by default 2,000, or down to 100 where drawing is slow.
     """
     return compared(first, second, top, count, whole_seed(seed), wording.warn)
 
 
 def compared(
-    first: object, second: object, top: int, count: int, seed: int | None, note: Note
+    first: object, second: object, top: int, count: int | None, seed: int | None, note: Note
 ) -> Comparison:
     scoring.check_whole("top", top, 0)
-    scoring.check_whole("count", count, 1)
     one, other = _side(first, "The first", note), _side(second, "The second", note)
+    if count is None:
+        count = min(_affordable(one.learned), _affordable(other.learned))
+    scoring.check_whole("count", count, 1)
     seeds = seed, None if seed is None else seed + 1
     numbers = dict[tuple[str, ...], int]()
     drawn = [
@@ -122,6 +125,12 @@ def _side(given: Any, name: str, note: Note) -> _Side:
     for doubt in imported.doubts(given):
         note(f"{name}: {doubt}")
     return _Side(learned, given)
+
+
+def _affordable(learned: Learned) -> int:
+    """Each symbol that is drawn costs a whole distribution, and the model's own step."""
+    length = 1 + learned.symbols / max(learned.sequences, 1)
+    return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 100, 2000))
 
 
 def _logarithms(learned: Learned, sequences: Sequence[Sequence[str]]) -> Array:

@@ -22,8 +22,9 @@ def compare(
     second: Annotated[str, Argument(metavar="B", help="Another.")],
     top: Annotated[int, Option(min=0, help="How many sequences to list.")] = 10,
     count: Annotated[
-        int, Option("--count", "-n", min=1, help="How many sequences to draw from each.")
-    ] = 2000,
+        int | None,
+        Option("--count", "-n", min=1, help="Sequences to draw from each; by default up to 2,000."),
+    ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds the draw.")] = 0,
     json: Json = False,
     quiet: Quiet = False,

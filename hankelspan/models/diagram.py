@@ -57,8 +57,13 @@ class Chain:
     def diagram(self, threshold: float, caption: str) -> Diagram:
         """The states are numbered from 1, in the order in which the main paths reach them."""
         leaving = self.moves.sum((0, 2)) + self.end + self.unnamed
-        edges = _likely(self._edges(threshold, leaving), threshold)
+        rate = self.visits / np.maximum(leaving, 1e-300)
+        edges = _likely(self._edges(threshold, rate), threshold)
         states = dict.fromkeys(edge.target for edge in edges if edge.target != END)
+        if all(edge.target != END for edge in edges):  # long sequences end seldom, but they do
+            last = max(states, key=lambda q: self.end[q] * rate[q])
+            if self.end[last] > (threshold if threshold > THRESHOLD else 0):
+                edges.append(Edge(last, None, END, self.end[last], self.end[last] * rate[last]))
         rest = {START: float(self.start.sum())} | {q: float(leaving[q]) for q in states}
         for edge in edges:
             rest[edge.source] -= edge.weight
@@ -66,9 +71,9 @@ class Chain:
         edges = [e._replace(source=number[e.source], target=number[e.target]) for e in edges]
         return Diagram(edges, {number[q]: max(float(x), 0) for q, x in rest.items()}, caption)
 
-    def _edges(self, threshold: float, leaving: Array) -> list[Edge]:
+    def _edges(self, threshold: float, rate: Array) -> list[Edge]:
         """Those that reach `threshold`, the busiest first."""
-        rate, least = self.visits / np.maximum(leaving, 1e-300), max(threshold, 1e-12)
+        least = max(threshold, 1e-12)
         edges = [
             Edge(q, self.symbols[s], r, self.moves[s, q, r], self.moves[s, q, r] * rate[q])
             for s, q, r in np.argwhere(self.moves >= least).tolist()
@@ -92,8 +97,7 @@ def _room(threshold: float) -> float:
 def _likely(edges: list[Edge], threshold: float) -> list[Edge]:
     """Grow the picture from the start, by the busiest edge of a state that it already has.
 
-    A new state brings its likeliest way on, and so forth, so that no path stops short. If no
-    end has come by then, the busiest is added.
+    A new state brings its likeliest way on, and so forth, so that no path stops short.
     """
     leaving = defaultdict(list)
     for rank, edge in enumerate(edges):
@@ -113,5 +117,4 @@ def _likely(edges: list[Edge], threshold: float) -> list[Edge]:
     while waiting and len(chosen) < _EDGES * _room(threshold):
         rank = heappop(waiting)
         follow(chosen.setdefault(rank, edges[rank]).target)
-    ends = [edge for edge in edges if edge.target == END and edge.source in shown]
-    return [*chosen.values(), *ends[: END not in shown]]
+    return list(chosen.values())
