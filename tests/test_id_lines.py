@@ -18,6 +18,7 @@ def records(path, **options):
     ("text", "expected"),
     [
         ("blk_-1,5 5 22\nblk_2,5\nblk_3,\n", {"blk_-1": "5 5 22", "blk_2": "5", "blk_3": ""}),
+        ("sep=,\nb1 ,5 22,\n,,\nb2,5,\n", {"b1": "5 22", "b2": "5"}),
         ("blk_7,5\n", {"blk_7": "5"}),
         ("1,265 168 3\n", {"1": "265 168 3"}),
         ("s1,open close\r\n", {"s1": "open close"}),
@@ -38,12 +39,36 @@ def test_lines_keep_their_ids(write, text, expected):
         "1990, he left the town\n1991, she came back\n1992, it was over\n",
         "1,5 2,5\n3,5 1,0\n0,5 0,5\n",
         "1,5\n2,5\n3,5\n",
+        "E1,E2\nE2,E3\n",
         "a,b c\nd e\nf g\n",
         "hello,world again\n",
     ],
 )
 def test_text_with_commas_is_cut_at_spaces_alone(write, text):
     assert [r.symbols for r in records(write("a", text))] == list(map(str.split, text.splitlines()))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("My log\nb1,5 22\nb2,5\nb3,5 5\n", "but not 'My log'"),
+        ("Log,\nb1,5 22\nb2,5\nb3,5 5\n", "line 1: 'Log,' is read as an id with no events"),
+        ("b1,5 22,ok\nb2,5 5,bad\n", "an id or a label"),
+    ],
+)
+def test_lines_that_nearly_have_ids_are_noted(write, text, words):
+    list(Input.of(write("a", text)).records(Reading("tokens"), notes := []))
+    assert words in notes[0]
+
+
+def test_plain_ids_need_no_flag_and_a_model_keeps_its_format(cli, write):
+    path = write("a.txt", "b1,5 5 22\nb2,5 22\nb3,22 5\n")
+    assert cli("learn", path, "--model", "m", "--json").json["corpus"]["format"] == "tokens"
+    assert cli("predict", "m", write("now", "b9,5\n"), "--json").json["id"] == "b9"
+    assert "give --format tokens" in cli("learn", path, "--model", "c", "--format", "chars").err
+    assert [line["unseen_symbols"] for line in cli("score", "c", path, "--json").lines] == [0] * 3
+    table = Input.of(write("b.txt", "case,event\n" + "1,Ask for it\n1,Pay for it\n" * 3))
+    assert table.reading(Reading()).format == "chars"
 
 
 def test_a_line_without_its_id_is_refused(write):

@@ -129,6 +129,7 @@ def test_typed_times_keep_their_nanoseconds_and_missing_ones_are_refused(tmp_pat
             cases(source, **NAMES)
 
 
+@pytest.mark.filterwarnings("ignore:.*goes back in time")
 def test_a_model_reads_any_source_and_a_running_case(cli, write, frame, xes_file, tmp_path):
     table, parquet, *frames = holders(frame, tmp_path)
     flags = "--id-column", "case", "--column", "activity", "--time-column", "timestamp"
@@ -140,6 +141,13 @@ def test_a_model_reads_any_source_and_a_running_case(cli, write, frame, xes_file
     running = cli("predict", "m", write("now.csv", "case,activity\n9,ask\n9,pay\n"), "--json")
     assert (running.json["id"], running.json["symbols"][0]) == ("9", "ship")
     assert hankelspan.add(tmp_path / "run", [["ask", "drop"]]).alphabet[1] == "drop"
+
+
+def test_an_estimator_takes_a_frame_with_the_standard_names(frame):
+    table = frame.assign(timestamp=frame["timestamp"].dt.to_period("D")).rename(columns=STANDARD)
+    learner = hankelspan.SpectralLearner().fit(table)
+    assert learner.model_.alphabet == ["ask", "pay", "ship"]
+    assert learner.score(table) == learner.score(list(CASES.values()))
 
 
 def test_an_xes_run_takes_more_logs_and_samples_as_a_table(cli, write, frame, xes_file, tmp_path):

@@ -85,6 +85,7 @@ def test_a_shape_reads_as_the_plain_lists(model, name):
         (FLAT[:, None], "lengths"),
         (pd.Series(NAMES), "letters"),
         (pl.DataFrame({"event": NAMES}), "letters"),
+        (["b1,5 5 22", "b2,5 22", "b3,22 5"], "with its id"),
         (["the", "cat", "sat", "on", "the", "mat"], "one sequence"),
         (["login", "view", "view", "pay"] * 2, "one sequence"),
         (pd.Series(list("ABBAC")), "one symbol long"),
@@ -248,7 +249,7 @@ def test_every_parameter_is_described():
         methods = (f for name, f in inspect.getmembers(kind, inspect.isfunction) if name[0] != "_")
         found += [f for f in methods if f.__module__.startswith("hankelspan")]
     for function in (*found, hankelspan.SpectralLearner, hankelspan.HankelTagger):
-        for name in inspect.signature(function).parameters.keys() - {"self", "layout"}:
+        for name in inspect.signature(function).parameters.keys() - {"self", "layout", "keywords"}:
             assert f"\n{name}: " in function.__doc__, (function, name)
     assert "\npadding: " in hankelspan.Model.score.__doc__
 

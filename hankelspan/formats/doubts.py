@@ -8,6 +8,7 @@ from typing import Any
 
 from hankelspan.errors import warn
 from hankelspan.formats.frames import is_frame, is_missing
+from hankelspan.formats.ids import surely_have_ids
 from hankelspan.formats.records import excerpt
 from hankelspan.formats.resemblance import are_events
 
@@ -54,6 +55,8 @@ def _of_strings(strings: list[str], format: str | None) -> str | None:
         doubt = "is taken as text. To read it as a file, make it a pathlib.Path"
     elif format == "chars":
         return None
+    elif surely_have_ids(strings[:100]):
+        doubt = "is read with its id. Give what follows the comma, or the path of its file"
     elif first.startswith(">") and not all(string.startswith(">") for string in strings):
         doubt = "is taken as text. If these are a FASTA file's lines, give its path"
     elif _PRINTED_LIST.fullmatch(first):

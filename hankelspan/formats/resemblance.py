@@ -2,7 +2,7 @@
 
 import re
 
-from hankelspan.formats.ids import have_ids
+from hankelspan.formats.ids import have_ids, odd_one_out
 from hankelspan.formats.records import Document, excerpt
 
 # What no format reads, by how it begins.
@@ -26,6 +26,7 @@ _SHAPES = {
     ),
     "rows that hold an id or a label beside the sequence": (
         r"[^\s,;]++[,;\t](\d++ )++\d++|[^\s,;]++\t[^\t]++|(\d++ )++\d++[,;\t][^\s,;]++"
+        r"|[^\s,;]++,(\w++ )++\w++,[^\s,;]++"
         r"|[^\s\d]{6,}+ \d++|\S*\d [^\s\d]{6,}+"
     ),
 }
@@ -40,6 +41,12 @@ def note_doubts(document: Document) -> None:
                 f"{document.name} is read as {own}, but begins like lines of an id, a comma and "
                 "tokens. If it is that, give --format tokens."
             )
+        return
+    if own == "tokens" and (odd := odd_one_out(lines)):
+        document.notes.append(
+            f"{document.name}: most lines begin with an id and a comma, but not {excerpt(odd)}, so "
+            "ids are read as part of a symbol. To keep them apart, remove the lines without one."
+        )
         return
     read_as = f"{document.name} is read as {own}, but begins like"
     other, unread = document.resemblance(), _unread(lines)

@@ -43,6 +43,7 @@ def instant(cell: Any) -> Instant:
         return _of_text(cell.strip())
     if cell is None or type(cell).__name__ in ("NAType", "NaTType") or _is_nan(cell):
         raise ValueError("is missing")
+    cell = getattr(cell, "start_time", cell)  # of a pandas period
     if isinstance(cell, np.datetime64):  # those of one column have one unit
         return Instant(LOCAL, *[int(cell.astype(np.int64))] * 2)
     if isinstance(cell, datetime):
