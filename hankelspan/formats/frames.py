@@ -1,15 +1,16 @@
 """Sequences in data frames. pandas and polars are known by what they can do, never imported."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, warn
 from hankelspan.formats.logs import LIFECYCLE, Cases, Columns
 from hankelspan.formats.ordering import time_like
-from hankelspan.formats.records import Document, Record, excerpt
+from hankelspan.formats.records import Document, Record, as_symbols, excerpt
 from hankelspan.options.reading import Reading
 
 Names = Sequence[str | None]
@@ -115,6 +116,27 @@ def cases_of(frame: Any, document: Document) -> list[Record]:
     if all(len(r.symbols) == 1 and _is_list(r.symbols[0]) for r in records):
         return [record._replace(symbols=record.symbols[0]) for record in records]
     return records
+
+
+def warned_cases(frame: Any, reading: Reading) -> list[Record]:
+    """`cases_of`, with each note as a warning."""
+    document = Document(FRAME, (), reading, unit="row")
+    records = cases_of(frame, document)
+    for note in document.notes:
+        warn(re.sub(r"(?<= )--(\w+)(?:-(column))? (?=')", _keyword, note))
+    return records
+
+
+def _keyword(flag: re.Match[str]) -> str:
+    return "_".join(filter(None, flag.groups())) + "="
+
+
+def as_case(split: bool, symbols: Any, record: Record) -> Case:
+    cut = split and isinstance(symbols, str)
+    symbols = (
+        symbols.split() if cut else as_symbols(symbols) if isinstance(symbols, str) else symbols
+    )
+    return Case(symbols, record.name, record.label)
 
 
 def _chosen(frame: Any, document: Document) -> Columns:

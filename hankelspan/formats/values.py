@@ -1,6 +1,5 @@
 """Python values, as other libraries' users hold them, made into plain sequences."""
 
-import re
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Set
 from functools import partial
 from io import TextIOBase
@@ -8,23 +7,22 @@ from itertools import chain, islice
 from numbers import Integral
 from typing import Any, NamedTuple, cast
 
-from hankelspan.errors import InputError, warn
+from hankelspan.errors import InputError
 from hankelspan.formats import doubts
 from hankelspan.formats.frames import (
-    FRAME,
-    Case,
     Names,
+    as_case,
     as_list,
-    cases_of,
     columns_of,
     grouped,
     is_frame,
     is_log,
     is_missing,
+    warned_cases,
     whole,
 )
 from hankelspan.formats.inputs import Sequences, is_path
-from hankelspan.formats.records import Document, Record, as_symbols, excerpt
+from hankelspan.formats.records import Record, excerpt
 from hankelspan.options.reading import Reading, Recalled
 
 _SAMPLE = 1000  # sequences that show the layout
@@ -51,7 +49,7 @@ def sequences_of(
     if is_frame(data) and reading.tagged and reading.id_column is not None:
         items: Iterator[Any] = (own for (own,) in grouped(data, names, reading.id_column))
     elif is_frame(data) and not reading.tagged and lengths is None and is_log(data, reading):
-        records = _cases(data, reading)
+        records = warned_cases(data, reading)
         items = (record.symbols for record in records)
     elif reading.time_column and not isinstance(reading.time_column, Recalled) and is_frame(data):
         raise InputError("--time-column orders the rows of a case. Name --id-column too.")
@@ -66,28 +64,8 @@ def sequences_of(
     sample = _sample(plain)
     doubts.of_sequences(sample, data, reading.format or ("tokens" if cut else None), padding)
     sequences = chain(sample, plain)
-    named = map(partial(_case, reading.format == "tokens" or cut), sequences, records)
+    named = map(partial(as_case, reading.format == "tokens" or cut), sequences, records)
     return _in_memory(named if records else sequences, reading, [data, *head[:1]])
-
-
-def _cases(frame: Any, reading: Reading) -> list[Record]:
-    document = Document(FRAME, (), reading, unit="row")
-    records = cases_of(frame, document)
-    for note in document.notes:
-        warn(re.sub(r"(?<= )--(\w+)(?:-(column))? (?=')", _keyword, note))
-    return records
-
-
-def _keyword(flag: re.Match[str]) -> str:
-    return "_".join(filter(None, flag.groups())) + "="
-
-
-def _case(split: bool, symbols: Any, record: Record) -> Case:
-    cut = split and isinstance(symbols, str)
-    symbols = (
-        symbols.split() if cut else as_symbols(symbols) if isinstance(symbols, str) else symbols
-    )
-    return Case(symbols, record.name, record.label)
 
 
 def examples_of(data: Any, reading: Reading, padding: Any = None) -> Arranged:
