@@ -17,6 +17,7 @@ ROUNDS = 10
 BAND = 24  # how many output symbols an alignment may stray from the diagonal, beside a longest run
 UNEVEN = 1.0  # nats for each symbol of a run after its first; without it rare symbols take all
 MOST_STEPS = 30_000_000  # of one pair's lattice, at 24 bytes each
+_SAMPLE, _WHOLE_ROUNDS = 20_000, 2  # all rounds but the last few count that many pairs at most
 _LEAST_RUN = 4
 _MOST_KEYS = 2**23 - 1
 _SMOOTHING = 1e-3
@@ -32,20 +33,29 @@ class Runs(NamedTuple):
 
 def align(inputs: Corpus, outputs: Corpus, report: Callable[[str], object]) -> Array:
     """The length of the run of each place of `inputs.text`. No input is empty."""
-    runs = no_runs(inputs, outputs)
+    runs, some = (
+        no_runs(inputs, outputs),
+        np.arange(len(inputs)) % (1 + len(inputs) // _SAMPLE) == 0,
+    )
+    sample = inputs.select(some), outputs.select(some)
     for number in range(ROUNDS):
         report(f"aligning, round {number + 1} of {ROUNDS}")
-        counts = expected_counts(runs, inputs, outputs)
-        counts[-1] = 0
-        used = np.flatnonzero(runs.keys)
-        owners, smoothed = runs.owners[used], counts[used] + _SMOOTHING / outputs.symbols**2
-        runs.weights[used] = np.log(smoothed / np.bincount(owners, smoothed)[owners])
-        runs.weights[-1] = runs.weights.min()
+        counted = sample if number < ROUNDS - _WHOLE_ROUNDS else (inputs, outputs)
+        _reweigh(runs, expected_counts(runs, *counted) + _SMOOTHING / outputs.symbols**2)
     return best_lengths(runs, inputs, outputs)
 
 
+def _reweigh(runs: Runs, counts: Array) -> None:
+    """A run that has not been met yet gets the least weight of any that has."""
+    used = np.flatnonzero(runs.keys)
+    owners, counts = runs.owners[used], counts[used]
+    logs = np.log(counts / np.bincount(owners, counts)[owners])
+    runs.weights[:] = logs.min()
+    runs.weights[used] = logs
+
+
 def no_runs(inputs: Corpus, outputs: Corpus) -> Runs:
-    """Runs enter as they are met, with the weight 1."""
+    """Runs enter as they are met. At first each has the weight 1."""
     steps = lattice_sizes(inputs.lengths, outputs.lengths)
     keys = empty_table(min(int(steps.sum()), _MOST_KEYS) // 2 + 256)
     return Runs(keys, np.zeros(len(keys), np.int32), np.zeros(len(keys)))

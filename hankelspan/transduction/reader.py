@@ -28,7 +28,7 @@ _DRAWS = 2**16
 
 @dataclass(frozen=True)
 class Reader:
-    """`left` has a row for each of `contexts`, and `right` one for each pair, both as float16."""
+    """`left` has a row for each of `contexts`, as int8; `right` has one for each pair."""
 
     backward: bool
     contexts: Array
@@ -100,9 +100,14 @@ def train_reader(
         _epoch(index, left, right, room, rows, text, path, order, draws, step)
         left.shrink(step * tau)
         right.shrink(step * tau)
-    own, shared = right.weights[:count], right.weights[count + pairs.run_of]
-    factors = left.weights * (1 - _DROPPED), own + shared
-    return Reader(backward, contexts, *(factor.astype(np.float16) for factor in factors))
+    by_pair = right.weights[:count] + right.weights[count + pairs.run_of]
+    return Reader(backward, contexts, *_rounded(left.weights * (1 - _DROPPED), by_pair))
+
+
+def _rounded(left: Array, right: Array) -> tuple[Array, Array]:
+    """`left` in bytes. Each column's unit moves into `right`, which changes no score."""
+    units = np.abs(left).max(axis=0, initial=1) / np.float32(127)
+    return np.rint(left / units).astype(np.int8), right * units
 
 
 @inline_kernel

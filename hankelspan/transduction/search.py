@@ -36,8 +36,7 @@ class Search:
     @classmethod
     def of(cls, pairs: Pairs, reader: Reader) -> Search:
         index = Index.of(pairs, reader.contexts, reader.backward)
-        left, right = reader.left.astype(np.float32), reader.right.astype(np.float32)
-        return cls(index, left, right, -1 if reader.backward else 1)
+        return cls(index, reader.left, reader.right, -1 if reader.backward else 1)
 
     def best(self, x: Array, width: int, margin: float) -> Array:
         """Up to `width` paths as rows, best first. One that falls `margin` nats behind is lost."""
@@ -91,7 +90,7 @@ def _add_rows(
     for i in range(rows_in_view(index, templates, view, rows)):
         row = rows[i]
         for j in range(len(into)):
-            into[j] += left[row, j]
+            into[j] += np.float32(left[row, j])
 
 
 @bare_kernel

@@ -23,7 +23,7 @@ from hankelspan.transduction.search import Search, ranked
 
 _TAUS = 0.1, 0.5, 1.5, 3.0  # the first serves where too little can be held out
 _RANK, _RESTARTS = 64, 3
-_LARGE = 200_000  # input symbols, from which one wide reader does better than several narrow ones
+_LARGE = 200_000  # input symbols, from which one wide reader takes the place of the restarts
 _WIDE = 192
 _SAMPLE = 100_000  # places that a penalty is tried on, at most
 _HELD = 20, 1_000  # the fewest pairs that are worth holding out, and the most that are scored
