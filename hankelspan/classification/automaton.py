@@ -1,4 +1,4 @@
-"""An expert for classes that follow a rule: a deterministic automaton with classes in its states."""
+"""An expert for classes that follow a rule: a deterministic automaton that tells them apart."""
 
 from __future__ import annotations
 

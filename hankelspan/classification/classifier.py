@@ -12,6 +12,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hankelspan.classification.expert import EXPERTS, Expert, Sample
+from hankelspan.classification.folds import (
+    FOLDS,
+    VALIDATION,
+    labels_of,
+    sample_of,
+    split,
+    validates,
+)
 from hankelspan.classification.measures import measures
 from hankelspan.classification.stacking import Stack
 from hankelspan.compiled import Array
@@ -21,25 +29,21 @@ from hankelspan.options.solving import SolverOptions
 from hankelspan.solving.examples import Examples
 from hankelspan.solving.solver import Note, Result, Setting, Sizes, Solver, Trial
 
-_FOLDS = 5
 _ENOUGH = 3000  # held-out examples; no further fold is run for more
-_CELLS = 400_000  # held-out examples × classes in one fold, at most
-_VALIDATION = 30  # fewer validation examples than this are not used
 _CLASSES = 2000
 
 
 @dataclass(frozen=True)
 class Fitted(Trial):
     """A fold leaves `opinions` and a score: its accuracy less that of the commonest class.
-    The weighing leaves `stack`, `widths` (each expert's opinions in it) and `held_out`.
+    The weighing leaves `stack`, and a `summary` that names the experts that it uses.
     A final fit leaves `expert`, unless the weighing has no use for it."""
 
     opinions: Array | None = None
     targets: Array | None = None
     expert: Expert | None = None
     stack: Stack | None = None
-    widths: list[int] = field(default_factory=list)
-    held_out: dict[str, Any] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -52,30 +56,26 @@ class Classifying(Solver):
     sizes: list[int]
     experts: list[Expert]
     stack: Stack
-    held_out: dict[str, Any]
+    summary: dict[str, Any]
 
     @classmethod
     def check(cls, examples: Examples, options: SolverOptions, note: Note) -> None:
         sizes = Counter(examples.training.labels)
-        if len(sizes) < 2:
-            found = f"every example has the label {next(iter(sizes))!r}" if sizes else "it has none"
-            raise InputError(f"A classifier needs two classes or more, and {found}.")
-        if len(sizes) > _CLASSES or (len(sizes) > 20 and len(sizes) > 0.8 * sizes.total()):
+        if not 2 <= len(sizes) <= _CLASSES:
             raise InputError(
-                f"{sizes.total():,} examples have {len(sizes):,} different labels, too many for a "
-                "classifier. Check that the labels are not ids or the sequences themselves; "
-                "`hankelspan regressor` learns numbers."
+                f"A classifier tells from 2 to {_CLASSES:,} classes apart, and the training data "
+                f"has {len(sizes):,}. Check which column holds the labels: --label-column."
             )
         if not examples.training.corpus.lengths.any():
             raise InputError("Every sequence is empty, so there is nothing to learn.")
-        if few := sorted(label for label, size in sizes.items() if size < _FOLDS):
+        if few := sorted(label for label, size in sizes.items() if size < FOLDS):
             note(
                 f"{len(few):,} of the {len(sizes):,} classes, such as {few[0]!r}, have fewer than "
-                f"{_FOLDS} examples. Their probabilities are rough."
+                f"{FOLDS} examples. Their probabilities are rough."
             )
-        if examples.validation > 0 and not _validates(examples):
+        if examples.validation > 0 and not validates(examples):
             note(
-                f"The validation data has fewer than {_VALIDATION} examples of the known classes, "
+                f"The validation data has fewer than {VALIDATION} examples of the known classes, "
                 "so folds of the training data are held out instead."
             )
 
@@ -86,7 +86,7 @@ class Classifying(Solver):
         if not done:
             return [_fold(expert, 0) for expert in EXPERTS]
         kept = _promising(done[: len(EXPERTS)], sizes.examples)
-        folds = min(math.ceil(_ENOUGH * _FOLDS / sizes.examples), _FOLDS, sizes.examples)
+        folds = min(math.ceil(_ENOUGH * FOLDS / sizes.examples), FOLDS, sizes.examples)
         if len(done) == len(EXPERTS) and folds > 1:
             return [_fold(expert, fold) for expert in kept for fold in range(1, folds)]
         places = [[i for i, s in enumerate(done) if s.values.get("expert") == e] for e in kept]
@@ -95,9 +95,8 @@ class Classifying(Solver):
             return [Setting("weighing the experts", {"experts": kept}, needs)]
         if "experts" in done[-1].values:
             return [
-                Setting(f"{expert}, all examples", {"expert": expert, "place": place}, needs)
-                for place, (expert, own) in enumerate(zip(kept, places, strict=True))
-                for needs in [[len(done) - 1, *own]]
+                Setting(f"{expert}, all examples", {"expert": expert}, [len(done) - 1, *own])
+                for expert, own in zip(kept, places, strict=True)
             ]
         return []
 
@@ -107,14 +106,16 @@ class Classifying(Solver):
         report: Note,
     ) -> Fitted:  # fmt: skip
         if "experts" in setting.values:
-            return _weigh(setting.values["experts"], needs, _labels(examples))
+            return _weigh(setting.values["experts"], needs, labels_of(examples))
         kind, seed = Expert.of_kind(setting.values["expert"]), options.seed
         if "fold" in setting.values:
-            return _try(kind, *_split(examples, setting.values["fold"], seed), seed)
-        if not needs[0].widths[setting.values["place"]]:
+            return _try(kind, *split(examples, setting.values["fold"], seed), seed)
+        if kind.kind not in needs[0].summary["experts"]:
             return Fitted()
         earlier = [trial.expert for trial in needs[1:] if trial.expert]
-        return Fitted(expert=kind.fit(_sample(examples.training, _labels(examples)), seed, earlier))
+        return Fitted(
+            expert=kind.fit(sample_of(examples.training, labels_of(examples)), seed, earlier)
+        )
 
     @classmethod
     def assemble(
@@ -123,11 +124,9 @@ class Classifying(Solver):
     ) -> Self:  # fmt: skip
         at = next(i for i, trial in enumerate(trials) if trial.stack)
         experts = [trial.expert for trial in trials[at + 1 :] if trial.expert]
-        labels, sizes = _labels(examples), Counter(examples.training.labels)
+        labels, sizes = labels_of(examples), Counter(examples.training.labels)
         counts = [sizes[label] for label in labels]
-        return cls(
-            examples.alphabet, labels, counts, experts, trials[at].stack, trials[at].held_out
-        )
+        return cls(examples.alphabet, labels, counts, experts, trials[at].stack, trials[at].summary)
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         if not sequences:
@@ -156,9 +155,10 @@ class Classifying(Solver):
         return measures(np.array(rows).reshape(-1, len(self.labels)), labels, self.labels)
 
     def describe(self) -> dict[str, Any]:
+        held_out = max(self.sizes) > 1
         return {
             "classes": dict(zip(self.labels, self.sizes, strict=True)),
-            **self.held_out,
+            **{key: value for key, value in self.summary.items() if held_out or key == "experts"},
             "symbols": len(self.alphabet),
         }
 
@@ -170,40 +170,9 @@ def _fold(expert: str, fold: int) -> Setting:
 def _promising(first: Sequence[Setting], examples: int) -> list[str]:
     """The first expert, and those that may gain two thirds of what the best one does."""
     gains = {each.values["expert"]: each.score for each in first if each.score is not None}
-    bar = max(gains.values(), default=0) * 2 / 3 - math.sqrt(_FOLDS / examples) / 2
+    bar = max(gains.values(), default=0) * 2 / 3 - math.sqrt(FOLDS / examples) / 2
     main = next(iter(EXPERTS))
     return [main, *(expert for expert, gain in gains.items() if gain >= bar and expert != main)]
-
-
-def _labels(examples: Examples) -> list[str]:
-    return sorted(set(examples.labels[: len(examples) - examples.validation]))
-
-
-def _validates(examples: Examples) -> bool:
-    known, given = set(_labels(examples)), examples.labels[len(examples) - examples.validation :]
-    return sum(label in known for label in given) >= _VALIDATION
-
-
-def _sample(examples: Examples, labels: list[str]) -> Sample:
-    """A label that is not among `labels` gets the class −1."""
-    numbers = {label: number for number, label in enumerate(labels)}
-    targets = np.array([numbers.get(label, -1) for label in examples.labels], np.int64)
-    return Sample(examples.corpus, targets, len(labels))
-
-
-def _split(examples: Examples, fold: int, seed: int) -> tuple[Sample, Sample]:
-    """The part to fit and the part held out. Each class is spread evenly over the folds, but for
-    one with a single example, which is never held out. Validation data is the only fold."""
-    whole = _sample(examples, _labels(examples))
-    fitted = np.arange(len(whole)) < len(whole) - examples.validation
-    if _validates(examples):
-        return whole.select(fitted), whole.select(~fitted & (whole.targets >= 0) & (fold == 0))
-    whole = whole.select(fitted)
-    order = whole.by_class(seed)
-    order = order[np.bincount(whole.targets)[whole.targets[order]] > 1][fold::_FOLDS]
-    order = np.random.default_rng(seed).permutation(order)[: max(_CELLS // whole.classes, 1000)]
-    held = np.isin(np.arange(len(whole)), order)
-    return whole.select(~held), whole.select(held)
 
 
 def _try(kind: type[Expert], fitted: Sample, held: Sample, seed: int) -> Fitted:
@@ -216,30 +185,22 @@ def _try(kind: type[Expert], fitted: Sample, held: Sample, seed: int) -> Fitted:
     return Fitted(float(gain), opinions, held.targets, expert if kind.reused else None)
 
 
-def _weigh(experts: list[str], trials: Sequence[Fitted], labels: list[str]) -> Fitted:
-    """`trials` has each expert's folds in turn. An expert with no weight is left out."""
+def _weigh(experts: list[str], trials: Sequence[Any], labels: list[str]) -> Fitted:
+    """`trials` has each expert's folds in turn. An expert's sway is its share in how far the
+    log-odds spread, and one with none is left out."""
     folds = [trial for trial in trials if trial.opinions is not None]
     each = len(folds) // len(experts)
     targets = np.concatenate([trial.targets for trial in folds[:each]])
     parts = [
-        np.vstack([t.opinions for t in folds[at : at + each]]) for at in range(0, len(folds), each)
+        np.vstack([trial.opinions for trial in folds[at : at + each]])
+        for at in range(0, len(folds), each)
     ]
     opinions = np.dstack(parts)
     stack = Stack.of(opinions, targets)
     owners = np.repeat(np.arange(len(experts)), [part.shape[2] for part in parts])
-    sway = np.bincount(owners, stack.weights * opinions.std(axis=1).mean(axis=0))
-    used = (sway > 0) | (np.arange(len(sway)) == sway.argmax())
+    sway = np.bincount(owners, stack.weights * (opinions.std(axis=1).mean(axis=0) + 1e-9))
+    used = {experts[i]: round(float(sway[i] / sway.sum()), 3) for i in np.flatnonzero(sway)}
     found = measures(stack.probabilities(opinions), [labels[t] for t in targets], labels)
-    shares = sway / (sway.sum() or 1)
-    held_out = {
-        "held_out_accuracy": found["accuracy"],
-        "held_out_log_loss": found["log_loss"],
-        "experts": {experts[i]: round(float(shares[i]), 3) for i in np.argsort(-sway) if used[i]},
-    }
-    stack = Stack(stack.weights[used[owners]], stack.offsets)
-    return Fitted(
-        found["accuracy"],
-        stack=stack,
-        widths=(np.bincount(owners) * used).tolist(),
-        held_out=held_out,
-    )
+    summary = {f"held_out_{key}": found[key] for key in ("accuracy", "log_loss")}
+    stack = Stack(stack.weights[sway[owners] > 0], stack.offsets)
+    return Fitted(found["accuracy"], stack=stack, summary=summary | {"experts": used})

@@ -24,7 +24,7 @@ EXPERTS = {
 
 @dataclass(frozen=True)
 class Sample:
-    """Sequences and their `targets`, which are below `classes`. A class may have no sequence."""
+    """Sequences and their `targets`, which are below `classes`. One to fit has every class."""
 
     corpus: Corpus
     targets: Array

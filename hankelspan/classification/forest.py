@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from hankelspan.classification.expert import Expert, Sample
 from hankelspan.classification.features import Layout, rarities, weigh
@@ -71,7 +71,7 @@ class Forest(Expert):
 
         sample = sample.at_most(min(_SYMBOLS, len(sample.corpus.text) * _ROWS / len(sample)), seed)
         profile = Profile.of(sample.corpus, seed)
-        count = int(np.clip(min(200_000 // len(sample), 10 * len(sample)), 40, 200))
+        count = int(np.clip(min(100_000 // len(sample), 5 * len(sample)), 30, 150))
         grown = ExtraTreesClassifier(count, min_samples_leaf=1 + len(sample) // 4000)
         grown.set_params(random_state=seed).fit(profile.table(sample.corpus), sample.targets)
         trees = [each.tree_ for each in grown.estimators_]
@@ -80,9 +80,8 @@ class Forest(Expert):
             np.column_stack([tree.feature, tree.children_left + root, tree.children_right + root])
             for tree, root in zip(trees, roots, strict=True)
         ]
-        present = np.eye(sample.classes, dtype=np.float32)[grown.classes_]
-        leaves = [csr_array(tree.value[:, 0] * (tree.feature < 0)[:, None]) for tree in trees]
-        shares = csr_array(vstack(leaves) @ csr_array(present), dtype=np.float32)
+        leaves = [tree.value[:, 0] * (tree.feature < 0)[:, None] for tree in trees]
+        shares = csr_array(np.vstack(leaves, dtype=np.float32))
         thresholds = np.concatenate([tree.threshold for tree in trees])
         return cls(profile, roots, np.vstack(branches).astype(np.int32), thresholds, shares)
 

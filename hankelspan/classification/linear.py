@@ -16,11 +16,11 @@ from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.substrings import Substrings
 
 SYMBOLS = 20_000_000  # no expert is fitted on more
-_LENGTHS = (1, 2, 4, 7)
+_LENGTHS = (7, 3, 1)
 _WEIGHTS = 20_000_000
 _MOST = 200_000  # substrings of one length
 _SMALL = 20_000  # symbols; in fewer, a substring that occurs once is worth a weight
-_COSTS = (0.1, 3.0)
+_COSTS = (3.0, 0.1)
 _ROUNDS = 30
 _TOLERANCE = 0.02
 
@@ -38,7 +38,7 @@ class Separators:
         rarity = rarities(counts)
         rows, generator = weigh(counts, rarity), np.random.default_rng(seed)
         owners = np.repeat(np.arange(sample.classes), len(_COSTS))
-        slack = 1 / (2 * np.tile(np.float32(_COSTS), sample.classes))
+        slack = 1 / (2 * np.tile(np.array(_COSTS, np.float32), sample.classes))
         weights = np.zeros((rows.shape[1], len(owners)), np.float32)
         offsets, duals = np.zeros_like(slack), np.zeros((len(sample), len(owners)), np.float32)
         for _ in range(_ROUNDS):
@@ -55,7 +55,7 @@ class Separators:
 
 @dataclass(frozen=True)
 class SubstringWeights(Expert):
-    """Separators on the substrings up to each of `_LENGTHS`, the longest first."""
+    """Separators on the substrings up to each of `_LENGTHS`."""
 
     kind: ClassVar[str] = "substrings"
 
@@ -68,11 +68,11 @@ class SubstringWeights(Expert):
         most = min(_MOST, _WEIGHTS // (sum(_LENGTHS) * sample.classes * len(_COSTS)))
         least = 1 + (len(sample.corpus.text) > _SMALL)
         tree = Substrings.of(sample.corpus, max(_LENGTHS), most, least)
-        views = (tree.occurrences(sample.corpus, length) for length in _LENGTHS[::-1])
+        views = (tree.occurrences(sample.corpus, length) for length in _LENGTHS)
         return cls(tree, [Separators.of(counts, sample, seed) for counts in views])
 
     def opinions(self, corpus: Corpus) -> Array:
-        views = (self.substrings.occurrences(corpus, length) for length in _LENGTHS[::-1])
+        views = (self.substrings.occurrences(corpus, length) for length in _LENGTHS)
         return np.dstack(list(map(Separators.margins, self.separators, views)))
 
 

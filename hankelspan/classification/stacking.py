@@ -41,7 +41,7 @@ class Stack:
             value = _RIDGE * away @ away + sparse @ both - (wanted * logs).sum()
             return value / rows, (slope + 2 * _RIDGE * away + sparse) / rows
 
-        bounds = [(0, None)] * count + [(None, None)] * classes
+        bounds = [(min(3 / rows, 1), None)] + [(0, None)] * (count - 1) + [(None, None)] * classes
         both = minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=bounds).x
         return cls(both[:count] / scales, both[count:])
 

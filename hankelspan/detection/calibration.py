@@ -13,6 +13,7 @@ from hankelspan.compiled import Array
 
 _CONFIDENCE = 0.99
 _RARE = 100
+_COMMON = 10  # copies; leaving out one of so many changes little
 _TIE = 1e-5  # values that are this close differ only by rounding
 
 
@@ -53,13 +54,23 @@ def scores_of(rarities: Array) -> Array:
     return found
 
 
-def crossed_scores(values: Array, folds: Array) -> Array:
-    """Each fold's scores by the tails of the others: a new sequence is in no tail either."""
-    found = np.zeros(len(values))
-    for fold in np.unique(folds):
-        own = folds == fold
-        found[own] = scores_of(Tails.of(values[~own]).rarities(values[own]))
-    return found
+def calibrate(held: list[Array], finished: list[Array]) -> tuple[Tails, Array]:
+    """The tails, and a score for each sequence as if it were new. Both lists have each fold's
+    values: by the views of the other folds, and by those of all sequences.
+
+    A common sequence takes its finished values, so that its copies tie here as they will later.
+    Each fold is scored by the tails of the others, as a new sequence is in no tail either. No
+    score is below what the finished detector gives.
+    """
+    folds, last = np.repeat(range(len(held)), list(map(len, held))), np.vstack(finished)
+    _, which, copies = np.unique(last, axis=0, return_inverse=True, return_counts=True)
+    values = np.where(copies[which.reshape(-1, 1)] >= _COMMON, last, np.vstack(held))
+    tails = Tails.of(values)
+    scores = scores_of(tails.rarities(last))
+    for own in (folds == fold for fold in np.unique(folds)):
+        crossed = scores_of(Tails.of(values[~own]).rarities(values[own]))
+        scores[own] = np.maximum(scores[own], crossed)
+    return tails, scores
 
 
 def threshold_of(scores: Array, rate: float) -> float:

@@ -63,7 +63,7 @@ class Neighbours:
 @dataclass(frozen=True)
 class Relations:
     """Count vectors lie near a subspace of low rank: as many closes as opens, say. `inverse` is
-    that of their Gram matrix, so it is large along the directions that they never take.
+    that of their second moments, so it is large along the directions that they never take.
 
     `columns` maps a symbol to its row there. Rare symbols share one, and so do unseen ones.
     """
@@ -80,7 +80,7 @@ class Relations:
         merge = np.ones(len(columns)), columns, np.arange(len(columns) + 1)
         merged = vectors @ csr_array(merge, (len(columns), width + 1))
         squares, axes = np.linalg.eigh((merged.T @ merged).toarray())
-        return cls(columns, axes / (np.abs(squares) + _RIDGE) @ axes.T)
+        return cls(columns, axes / (np.abs(squares) + _RIDGE) @ axes.T * vectors.shape[0])
 
     def departures(self, text: Array) -> Array:
         """The logarithm of each sequence's squared Mahalanobis length."""

@@ -11,9 +11,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.numbering import Numbering
-from hankelspan.detection.calibration import Tails, crossed_scores, scores_of, threshold_of
+from hankelspan.detection.calibration import Tails, calibrate, scores_of, threshold_of
 from hankelspan.detection.views import ORDER_VIEWS, REASONS, Views
 from hankelspan.errors import InputError
 from hankelspan.options.solving import SolverOptions
@@ -94,19 +93,11 @@ class Detecting(Solver):
         cls, examples: Examples, options: SolverOptions, done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:  # fmt: skip
-        """A held-out score is raised to what the finished detector gives the same sequence.
-        Otherwise a common sequence could fall below the threshold in the folds and above it now."""
         training, views, rate = examples.training, trials[0].views, options.false_alarms
-        parts = [trial.values for trial in trials[1:]]
-        values, folds = np.vstack(parts), np.repeat(range(len(parts)), list(map(len, parts)))
-        tails = Tails.of(values)
-
-        def finished(corpus: Corpus, keep: Array) -> Array:
-            return scores_of(tails.rarities(views.values(corpus.select(keep))))
-
-        again = [finished(training.corpus, _held(training, each, options)) for each in done[1:]]
-        scores = np.maximum(crossed_scores(values, folds), np.concatenate(again))
-        given = finished(examples.corpus, np.arange(len(examples)) >= len(training))
+        parts = [training.corpus.select(_held(training, each, options)) for each in done[1:]]
+        tails, scores = calibrate([t.values for t in trials[1:]], list(map(views.values, parts)))
+        validation = examples.corpus.select(np.arange(len(examples)) >= len(training))
+        given = scores_of(tails.rarities(views.values(validation)))
         scores = given if len(given) >= _needed(rate) else np.append(scores, given)
         threshold = threshold_of(scores, rate)
         return cls(examples.alphabet, views, tails, threshold, rate, len(training), len(scores))
