@@ -93,7 +93,7 @@ def test_the_threshold_leaves_between_half_the_rate_and_all_of_it(size, rate):
     ids=["varied", "few", "tied"],
 )
 def test_new_normal_sequences_raise_no_more_alarms_than_asked(source, size, runs, least):
-    fresh, rate = source(2000, 99), 0.05
+    fresh, rate = source(20_000 // runs, 99), 0.05
     models = (
         hankelspan.train_detector(source(size, seed), false_alarms=rate) for seed in range(runs)
     )
