@@ -138,6 +138,12 @@ def test_dictionaries_as_they_come(text):
     assert read("transducer", text) == ([(list(a), b.split()) for a, b in pairs], "")
 
 
+def test_an_empty_input_where_it_is_meant():
+    pairs = [([], ["A"]), (["b"], ["B"])]
+    assert read("transducer", "\tA\nb\tB\n", keep_blank=True)[0] == pairs
+    assert read("transducer", '{"input": "", "output": "A"}', "p.jsonl")[0] == pairs[:1]
+
+
 def test_an_output_splits_as_told():
     text = "".join(f"a {i}\tx{i}\n" for i in range(8))
     assert "--output-format chars" in read("transducer", text)[1]

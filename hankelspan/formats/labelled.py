@@ -68,6 +68,9 @@ class LabelledFile:
             return [Example(row.symbols, self._group) for row in rows]
         if self.reading.format == "abbadingo" and wanted.normal is None:
             wanted = replace(wanted, normal="1")  # the strings that are accepted
+        wanted = replace(
+            wanted, keep_blank=self.reading.keep_blank or self.reading.format not in _LINES
+        )
         return examples_in(rows, wanted, self._error, self._note)
 
     def followed(self) -> Iterator[Iterable[Written]]:

@@ -47,6 +47,7 @@ class Wanted:
     own: Reading | None = None
     alphabet: frozenset[str] = frozenset()
     known: frozenset[str] = frozenset()
+    keep_blank: bool = True  # whether a transducer's empty input is meant, or a cell is missing
 
     def recognises(self, label: str) -> bool:
         """Whether `label` is sure to be one, and no part of a sequence."""
@@ -87,6 +88,9 @@ def examples_in(
     for row in rows:
         if row.label in (None, "", []):
             raise refuse(row.line, f"the row has no {NOUNS[wanted.kind]}. Add it, or drop the row.")
+        if wanted.kind == "transducer" and not (row.symbols or wanted.keep_blank):
+            advice = "Add it, or drop the row; if the empty input is meant, give --keep-blank."
+            raise refuse(row.line, f"the row has no input. {advice}")
     if wanted.kind == "transducer":
         return _pairs(rows, wanted.output_format, refuse, note)
     texts = [str(row.label) for row in rows]
@@ -173,8 +177,6 @@ def _pairs(
     cut: Callable[[str], list[str]] = list if format == "chars" else str.split
     pairs = []
     for row, found in zip(rows, variants, strict=True):
-        if not row.symbols:
-            raise refuse(row.line, "the row has no input. Add it, or drop the row.")
         if found:
             outputs = list(map(cut if format or spaced else _sounds, found))
         else:

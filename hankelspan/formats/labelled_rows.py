@@ -11,7 +11,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hankelspan.errors import InputError
-from hankelspan.formats.cells import folded, is_list, items_of, leaves_quote_open, reader, split_row
+from hankelspan.formats.cells import (
+    all_quoted,
+    folded,
+    is_list,
+    items_of,
+    leaves_quote_open,
+    reader,
+    split_row,
+)
 from hankelspan.formats.labelled_labels import Written
 from hankelspan.formats.records import Document, excerpt
 
@@ -54,7 +62,8 @@ class Dialect:
         text = "".join(line + "\n" for _, line in opening)
         saved = _SAVED.match(text)
         quoted = saved and '"' in saved[0] and _CUT_SHORT.fullmatch(text, saved.end())
-        return cls(separator, bool(quoted), lexicon)
+        first = text.partition("\n")[0]
+        return cls(separator, bool(quoted) or ("\t" in first and all_quoted(first, "\t")), lexicon)
 
     def rows(self, lines: Lines) -> Iterator[Row]:
         """Those that are not blank."""
