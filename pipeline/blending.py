@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hankelspan.blending import gate, lowrank
 from hankelspan.counting.statistic import Hankel
-from hankelspan.models.choice import Candidate, best
+from hankelspan.models.choice import WORTH, Candidate, best
 from hankelspan.models.kind import LONGEST, Design
 from hankelspan.pipeline.designs import Search
 from hankelspan.pipeline.factoring import LARGEST_CORE
@@ -25,7 +25,7 @@ from hankelspan.tasks.tables import Counting
 _FOLDS = 10
 _PLACES = 300_000  # that a gate learns from, with strings of up to LONGEST symbols
 _PLACE_BYTES = 1000
-_WORTH = 0.004  # of the bits, which an automaton must save since it slows scoring
+_NEARLY = 1.1
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,11 @@ class Blending:
         shape = Shape(design.max_length, states, run.manifest.job.basis.seed)
         return cls(shape, _gates(run, plan, shape), summarise_basis(hankel, facts))
 
-    def candidates(self, run: Run, plan: Search, automaton: Task | None) -> list[Candidate]:
-        """Each gate's; and the best one's beside the `automaton`, if that is worth its time."""
+    def candidates(
+        self, run: Run, plan: Search, automaton: Task | None, rival: float
+    ) -> list[Candidate]:
+        """Each gate's; and the best one's beside the `automaton`, whose own bits are `rival`, if
+        that is worth its time. One that nearly wins is always kept, for `export`."""
         tried = [restore(Candidate, facts["candidate"], {}) for facts in run.compute(*self.gates)]
         if not plan.held:
             return [Candidate("blend", self.shape.length, self.shape.states, [[0]])]
@@ -56,7 +59,10 @@ class Blending:
             gated = self.gates[tried.index(alone := best(tried))]
             paired = Task("partner", tasks.try_automaton, gated, automaton, plan.held.name)
             both = restore(Candidate, run.compute(paired)[0], {})
-            tried += [both] * ((both.bits or 0) < (1 - _WORTH) * (alone.bits or 0))
+            bits = alone.bits or 0
+            if bits < rival < _NEARLY * bits:
+                return [both]
+            tried += [both] * ((both.bits or 0) < (1 - WORTH) * min(bits, rival))
         return tried
 
     def built(self, run: Run, plan: Search, chosen: Candidate, automaton: Task | None) -> Task:

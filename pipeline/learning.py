@@ -52,7 +52,8 @@ def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, Bas
     start = _chosen(automata, best) if automata else None
     first = _predictor(plan.fit, fits[start.design], start) if start else None
     if plan.blend and blending:
-        tried[plan.blend] = blending.candidates(run, plan, first)
+        rival = (start and start.candidate.bits) or 0
+        tried[plan.blend] = blending.candidates(run, plan, first, rival)
     candidates = [candidate for group in tried.values() for candidate in group]
     chosen, trigrams = (
         _chosen(tried, best if options.states else simplest),

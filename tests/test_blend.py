@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hankelspan
-from hankelspan.blending import experts, gate, recent
+from hankelspan.blending import experts, recent
 from hankelspan.blending.gate import Evidence, Gate
 from hankelspan.blending.grams import Grams
 from hankelspan.blending.lowrank import LowRank
@@ -19,6 +19,7 @@ from hankelspan.counting import heldout
 from hankelspan.counting.corpus import Corpus
 from hankelspan.models.choice import Candidate, simplest
 from hankelspan.options.learning import KINDS
+from hankelspan.pipeline import blending
 from tests.helpers import sentences
 
 
@@ -220,16 +221,15 @@ def test_a_three_state_source_gets_few_states():
     assert (model.kind, model.states <= 6) == ("automaton", True)  # the two marks take states
 
 
-def test_a_blend_takes_an_automaton_beside_it_where_a_hidden_state_matters(tmp_path, monkeypatch):
-    """An automaton follows the noisy state, and a blend sees that a line repeats its first word."""
-    rng, lines = np.random.default_rng(0), []
-    for _ in range(400):
-        word, state = "".join(rng.choice(list("uvwxyz"), 3)), rng.integers(2)
-        noisy = rng.choice(list("abcd"), 30, p=np.roll([0.45, 0.45, 0.05, 0.05], 2 * state))
-        lines.append(word + "".join(noisy) + word)
-    monkeypatch.setattr(gate, "_STEPS", 40)  # a gate that is trained in full would learn both
-    hankelspan.learn(lines[:350]).save(tmp_path / "m")
-    model, alone = hankelspan.load(tmp_path / "m"), hankelspan.learn(lines[:350], kind="blend")
+def test_an_automaton_that_nearly_wins_stays_beside_the_blend(tmp_path, monkeypatch):
+    monkeypatch.setattr(blending, "_NEARLY", 10)
+    corpus, test = [f"{line} {line}" for line in sentences(150)], sentences(20, 1)
+    hankelspan.learn(corpus, max_length=5).save(tmp_path / "m")
+    model = hankelspan.load(tmp_path / "m")
+    both, text = model._learned.predictor, model._learned.encode(test).text
+    parts = replace(both, automaton=None).probabilities(text), both.automaton.probabilities(text)
     assert model.kind == "blend"
-    assert model._learned.predictor.automaton
-    assert model.score(lines[350:]).sum() > alone.score(lines[350:]).sum()
+    assert model.to_automaton().states == both.automaton.states > 1
+    assert model.score(test).sum() == pytest.approx(
+        np.log(np.average(parts, axis=0, weights=[1 - both.share, both.share])).sum()
+    )

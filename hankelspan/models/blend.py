@@ -3,7 +3,7 @@ symbols are experts, and a small gate weighs them at each place."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,6 +13,7 @@ from hankelspan.blending.experts import REACH, Experts
 from hankelspan.blending.gate import Gate
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
+from hankelspan.models.automaton import Automaton
 from hankelspan.models.kind import LONGEST, Predictor, Survey
 from hankelspan.models.recurrent import Recurrent
 
@@ -97,6 +98,12 @@ class Blend(Predictor):
             states, other = self.automaton.advance(states.copy(), symbols)
             rows = self._mixed(rows, other)
         return np.column_stack([last, states]), rows
+
+    def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
+        """That of the automaton beside it."""
+        if self.automaton is None:
+            return super().to_automaton(alphabet)
+        return self.automaton.to_automaton(alphabet)
 
     def leading(self, count: int) -> tuple[Array, Array]:
         if not self.experts.parts:
