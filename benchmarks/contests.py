@@ -14,7 +14,7 @@ def _published(folder: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
-def _learn(bench: Bench, train: Path, *options: object) -> tuple[hankelspan.Model, str]:
+def _timed(bench: Bench, train: Path, *options: object) -> tuple[hankelspan.Model, str, float]:
     if bench.small:
         train = bench.write(train.name, ["300 0", *train.read_text().splitlines()[1:301]])
         options += ("--cluster", "none", "-T", 3)
@@ -22,29 +22,35 @@ def _learn(bench: Bench, train: Path, *options: object) -> tuple[hankelspan.Mode
     run = command("learn", train, "--model", path, "--overwrite", *options)
     model, found = hankelspan.load(path), run.result["model"]
     assert isinstance(model, hankelspan.Model)
-    return model, f"{found['kind']}, {found['max_length']}, {found['states']}"
+    return model, f"{found['kind']}, {found['max_length']}, {found['states']}", run.seconds
+
+
+def _learn(bench: Bench, train: Path, *options: object) -> tuple[hankelspan.Model, str]:
+    return _timed(bench, train, *options)[:2]
 
 
 def pautomac(bench: Bench) -> str:
-    folder, rows, excesses = bench.data / "pautomac", [], []
+    """`--refine` goes on in the store of the run without it, so its seconds are those of both."""
+    folder, rows, columns = bench.data / "pautomac", [], []
     for known in _published(folder)[bench.pick(slice(None), slice(1, 2))]:
-        stem, cells = folder / f"{known['problem']}.pautomac", []
+        stem, cells, seconds = folder / f"{known['problem']}.pautomac", [], 0.0
         found = [
             float(known[peer]) / float(known["minimum"]) - 1 for peer in ("sp2learn", "winner")
         ]
         for options in ((), ("--refine",)):
             store = bench.scratch / stem.name
-            model, chosen = _learn(bench, Path(f"{stem}.train"), "--store", store, *options)
+            model, chosen, took = _timed(bench, Path(f"{stem}.train"), "--store", store, *options)
             result = model.evaluate(
                 f"{stem}.test", solution=f"{stem}_solution.txt", baselines=False
             )
             found.append(result.pautomac_excess or 0)
             cells.append(chosen)
-        excesses.append(found)
-        rows.append([known["problem"], *(f"{x:.2%}" for x in found), cells[0]])
+            seconds += took
+        columns.append([*found, seconds])
+        excesses = (f"{x:.3%}" for x in found)
+        rows.append([known["problem"], *excesses, f"{seconds:.0f}", model.states, cells[0]])
     for name, summary in (("**median**", median), ("**worst**", max)):
-        rows.append(
-            [name, *(f"{summary(column):.3%}" for column in zip(*excesses, strict=True)), ""]
-        )
-    header = ["problem", "Sp2Learn", "winner", "spectral", "`--refine`", "kind, length, states"]
-    return table(header, rows)
+        *found, seconds = map(summary, zip(*columns, strict=True))
+        rows.append([name, *(f"{x:.3%}" for x in found), f"{seconds:.0f}", "", ""])
+    header = ["problem", "Sp2Learn", "winner", "default", "`--refine`", "its seconds", "its states"]
+    return table([*header, "default's kind, length, states"], rows)

@@ -1,57 +1,69 @@
-"""The graph of `--refine`: Baum-Welch runs side by side, and their mixture."""
+"""The graph of `--refine`: two rounds of Gibbs chains, a choice among them, and a last fit."""
 
 from __future__ import annotations
 
-import math
+from dataclasses import replace
 
-from hankelspan.models.kind import Candidate
-from hankelspan.models.refinement import SYMBOLS, recipes
+from hankelspan.models.choice import Candidate
+from hankelspan.models.recipes import Budget, Scouted
+from hankelspan.models.refinement import Recipe
 from hankelspan.options.learning import LearnOptions
 from hankelspan.pipeline.designs import Search
 from hankelspan.pipeline.graph import Task
-from hankelspan.pipeline.reading import Stored
 from hankelspan.pipeline.run import Run
+from hankelspan.storage.codec import restore
 from hankelspan.tasks import refinement as tasks
 
-SHARE = 400_000  # symbols whose expected counts one task takes
-_POLISHED = 6_000_000  # symbols that the last steps see
-_LAST_STEPS = 3
+_SEARCHED = 1_500_000  # symbols that a chain sees
+_QUICKLY_SEARCHED = 200_000
+_SETTLED = 6_000_000  # symbols that the last fit sees
 
 
 def refine(
     run: Run, plan: Search, options: LearnOptions, spectral: Task, trigrams: Task,
-    start: Candidate, rival: Candidate,
+    start: Candidate, rival: Candidate, quick: bool = False,
 ) -> tuple[Task | None, Candidate]:  # fmt: skip
     """The refined model's task if it is kept, and its held-out score either way.
 
-    It is kept if it beats `rival`, or if an HMM was asked for.
+    It is kept unless `rival` is better, and in any case if an HMM was asked for. A `quick` run
+    has two short chains, is kept only if it has fewer bits, and loses without a note.
     """
     catalogue, seed = plan.everything.catalogue, run.manifest.job.basis.seed
-    fit, size = plan.fit.sample(run, SYMBOLS, seed), min(catalogue.size, SYMBOLS)
-    held = (plan.held or fit).name
-    planned = recipes(len(catalogue.alphabet), size, options.states, options.hmm, seed)
-    runs = [
-        Task("refine", tasks.run_recipe, spectral, recipe, fit.name, held) for recipe in planned
-    ]
-    (facts,) = run.compute(
-        Task("mix", tasks.mix_runs, runs, held, bool(options.states or options.hmm))
-    )
-    kind, bits = "hmm" if options.hmm else "refined", facts["bits"] if plan.held else None
-    result = Candidate(kind, start.max_length, facts["states"], [[0.0]], bits)
-    if bits is not None and rival.bits is not None and bits >= rival.bits:
+    fit = plan.fit.sample(run, _QUICKLY_SEARCHED if quick else _SEARCHED, seed)
+    data = fit.name, (plan.held or fit).name
+    sizes = len(catalogue.alphabet), fit.catalogue.size
+    budget = Budget(*sizes, options.states, options.hmm, seed, quick)
+    chains = _chains(run, budget, spectral, start.states, *data)
+    untried = Candidate("hmm" if options.hmm else "refined", start.max_length, 0, [[0.0]])
+    rival = replace(rival, slices=[]) if quick else rival  # no test, so bits alone decide
+    single = bool(options.states or options.hmm)
+    (facts,) = run.compute(Task("mix", tasks.mix_chains, chains, *data, single, untried, rival))
+    mixture = restore(tasks.Mixture, facts, {})
+    result = mixture.candidate if plan.held else replace(mixture.candidate, bits=None, slices=[])
+    if not mixture.kept and quick:
+        return None, result
+    if not mixture.kept:
         verdict = "it is kept because of --hmm" if options.hmm else "the spectral model is kept"
         run.note(f"Refinement did not win on held-out data; {verdict}.")
         if not options.hmm:
             return None, result
-    corpus = plan.everything.sample(run, _POLISHED, seed)
-    kept = [_polished(task, corpus) for task in runs if task.name in facts["runs"]]
-    return Task("polish", tasks.join_runs, kept, facts["shares"], trigrams), result
+    corpus = plan.everything.sample(run, _SEARCHED if quick else _SETTLED, seed)
+    effort = budget.settling(len(mixture.rungs))
+    settled = [
+        Task("refine", tasks.settle, chains[chain], rung, corpus.name, effort, seed + chain)
+        for chain, rung in zip(mixture.chains, mixture.rungs, strict=True)
+    ]
+    return Task("polish", tasks.join_runs, settled, mixture.shares, trigrams), result
 
 
-def _polished(last: Task, corpus: Stored) -> Task:
-    """A few plain steps, held-out sequences included. Each one's counts are a sum over tasks."""
-    parts = math.ceil(corpus.catalogue.size / SHARE)
-    for _ in range(_LAST_STEPS):
-        shares = [Task("expect", tasks.expect, last, corpus.name, i, parts) for i in range(parts)]
-        last = Task("maximise", tasks.maximise, last, shares)
-    return last
+def _chains(
+    run: Run, budget: Budget, spectral: Task, states: int, fit: str, held: str
+) -> list[Task]:
+    """The first round finds what form and size suit the corpus, and the second repeats that."""
+
+    def chain(recipe: Recipe) -> Task:
+        return Task("chain", tasks.run_chain, spectral, recipe, fit, held)
+
+    scouts = budget.scouts(states)
+    found = [restore(Scouted, facts["scouted"], {}) for facts in run.compute(*map(chain, scouts))]
+    return [*map(chain, scouts + budget.followers(found))]

@@ -6,80 +6,70 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.heldout import at_most
 from hankelspan.limits import require_memory
-from hankelspan.models import refinement
-from hankelspan.models.baumwelch import Distinct, Machine, train
+from hankelspan.models import mixing, refinement
+from hankelspan.models.choice import Candidate
+from hankelspan.models.machine import Distinct, Machine, as_recurrent
 from hankelspan.models.ngram import Trigrams
+from hankelspan.models.recipes import Scouted
 from hankelspan.models.recurrent import Recurrent
-from hankelspan.models.refinement import Recipe
+from hankelspan.models.refinement import Recipe, Rung
 from hankelspan.tasks.corpora import load_corpus
 from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
-class Refined:
-    """One run's result, with the log-probability of each distinct held-out sequence."""
-
-    recipe: Recipe
-    machine: Machine
-    logs: Array
-    bits: float
+class Explored:
+    ladder: list[Rung]
+    scouted: Scouted
 
 
 @dataclass(frozen=True)
 class Mixture:
-    runs: list[str]
+    """A rung of each of some chains. It is `kept` unless the rival is better."""
+
+    chains: list[int]
+    rungs: list[int]
     shares: list[float]
-    states: int
-    bits: float
+    candidate: Candidate
+    kept: bool
 
 
-def run_recipe(work: Work, spectral: str, recipe: Recipe, fit: str, held: str) -> Refined:
-    corpus, generator = load_corpus(work, fit), np.random.default_rng(recipe.seed)
-    needed = 4 * recipe.states * (24 * corpus.symbols * recipe.states + int(corpus.lengths.max()))
-    require_memory(needed, work.memory, f"Refining {recipe.states:,} states", "Lower --states")
-    sample = at_most(corpus, refinement.TRACED, recipe.seed)
-    counts = refinement.starting_counts(work.load(Recurrent, spectral), sample, recipe, generator)
-    checked, size = _held(work, held)
-    settings = recipe.hidden, recipe.sparsity, recipe.epochs, generator, work.report
-    machine = train(counts, Distinct.of(corpus), checked, *settings)
-    logs = checked.expect(machine, learn=False)[1]
-    return Refined(recipe, machine, logs, float(-logs @ checked.weights / size / np.log(2)))
+def run_chain(work: Work, spectral: str, recipe: Recipe, fit: str, held: str) -> Explored:
+    corpus, states = load_corpus(work, fit), recipe.states
+    needed = (
+        4 * states * (24 * corpus.symbols * states + 3 * min(len(corpus.text), refinement.TRACED))
+    )
+    require_memory(needed, work.memory, f"Refining {states:,} states", "Lower --states")
+    ladder = refinement.explore(work.load(Recurrent, spectral), corpus, recipe, work.report)
+    checked, knee = Distinct.of(load_corpus(work, held)), ladder[mixing.knee(ladder)]
+    score = max(checked.logs(rung.machine) @ checked.weights for rung in (ladder[0], knee))
+    return Explored(ladder, Scouted(recipe.hidden, knee.counts.states, float(score)))
 
 
-def mix_runs(work: Work, runs: list[str], held: str, single: bool) -> Mixture:
-    results, (checked, size) = [work.load(Refined, name) for name in runs], _held(work, held)
-    logs = np.array([result.logs for result in results])
-    shares, likelihood = refinement.mixture(logs, checked.weights.astype(float), single)
-    kept = np.flatnonzero(shares)
-    states = sum(results[i].recipe.states for i in kept)
-    bits = -likelihood / size / np.log(2)
-    return Mixture([runs[i] for i in kept], shares[kept].tolist(), states, bits)
+def mix_chains(
+    work: Work, chains: list[str], fit: str, held: str, single: bool, untried: Candidate,
+    rival: Candidate,
+) -> Mixture:  # fmt: skip
+    """The first choice that stands up to `rival`, or else the last."""
+    ladders = [work.load(Explored, name).ladder for name in chains]
+    fitted, checked = load_corpus(work, fit), load_corpus(work, held)
+    unigram = np.roll(ladders[0][0].counts.unigram, -1)
+    for choice in mixing.choices(ladders, Distinct.of(fitted), Distinct.of(checked), single):
+        machines = [ladders[i][j].machine for i, j in choice.places]
+        model = as_recurrent(machines, choice.shares, unigram)
+        found = replace(untried, states=model.states).scored(model.probabilities(checked.text))
+        if kept := not mixing.outdone(found, rival):
+            break
+    numbers, rungs = zip(*choice.places, strict=True)
+    return Mixture(list(numbers), list(rungs), choice.shares, found, kept)
 
 
-def expect(work: Work, last: str, corpus: str, part: int, parts: int) -> Machine:
-    """The expected counts of a share of the corpus's distinct sequences, under a run's machine."""
-    machine, whole = work.load(Refined, last).machine, Distinct.of(load_corpus(work, corpus))
-    starts, weights = (own[part::parts].copy() for own in (whole.starts, whole.weights))
-    return replace(whole, starts=starts, weights=weights).expect(machine)[0]
-
-
-def maximise(work: Work, last: str, shares: list[str]) -> Refined:
-    run, counts = work.load(Refined, last), [work.load(Machine, name) for name in shares]
-    total = Machine.blend(counts, [1] * len(counts))
-    return replace(run, machine=total.normalised(run.recipe.hidden, run.recipe.sparsity))
+def settle(work: Work, chain: str, rung: int, corpus: str, effort: float, seed: int) -> Machine:
+    start = work.load(Explored, chain).ladder[rung]
+    return refinement.settle(start, load_corpus(work, corpus), effort, seed)
 
 
 def join_runs(work: Work, runs: list[str], shares: list[float], trigrams: str) -> Recurrent:
-    machines = [work.load(Refined, name).machine for name in runs]
-    return refinement.as_recurrent(machines, shares, work.load(Trigrams, trigrams).unigram)
-
-
-def _held(work: Work, held: str) -> tuple[Distinct, int]:
-    """The held-out sequences, and how many of their symbols and ends are in the alphabet."""
-    corpus = load_corpus(work, held)
-    size = int((corpus.text[1:] <= corpus.symbols).sum())
-    return Distinct.of(Corpus(corpus.text, corpus.symbols + 1)), size
+    machines = [work.load(Machine, name) for name in runs]
+    return as_recurrent(machines, shares, work.load(Trigrams, trigrams).unigram)

@@ -13,8 +13,8 @@ import hankelspan
 from hankelspan.api import evaluation
 from hankelspan.counting.corpus import Corpus
 from hankelspan.models import recurrent, window
-from hankelspan.models.baumwelch import Distinct
 from hankelspan.models.kind import Survey
+from hankelspan.models.machine import Distinct
 from hankelspan.models.ngram import Trigrams
 from hankelspan.pipeline import designs
 from hankelspan.storage import modelfile
@@ -229,20 +229,6 @@ def test_hmmlearn_accepts_the_hidden_markov_model():
     assert np.log(automaton.weight("abcc")) == pytest.approx(model.score(["abcc"])[0])
 
 
-@pytest.mark.filterwarnings("ignore:Refinement did not win")
-def test_refinement_is_kept_only_if_it_wins(cli, write):
-    train, held = (
-        write(name, "\n".join(drawn(n, n))) for name, n in (("train", 1200), ("held", 600))
-    )
-    found = cli(
-        "learn", train, "-m", "m", "--refine", "-T", 5, "--validation", held, "--json"
-    ).json["model"]
-    assert "refined" in {candidate["kind"] for candidate in found["candidates"]}
-    assert found["held_out_bits"] == pytest.approx(
-        min(c["held_out_bits"] for c in found["candidates"])
-    )
-
-
 def test_auto_chooses_by_the_data():
     assert hankelspan.learn(drawn(3000)).kind == "automaton"
     assert hankelspan.learn(sentences(400)).score(["the cat", "teh cta"]).argmax() == 0
@@ -323,4 +309,4 @@ def test_trigrams_counted_by_shard_are_those_of_the_whole():
 
 def test_distinct_sequences_are_counted_in_order_of_first_occurrence():
     found = Distinct.of(Corpus.encode(["ba", "", "b", "ba", "", "ba"], "ab"))
-    assert (found.starts.tolist(), found.weights.tolist()) == ([1, 4, 5], [3, 2, 1])
+    assert (found.text.tolist(), found.weights.tolist()) == ([0, 2, 1, 0, 0, 2, 0], [3, 2, 1])

@@ -17,9 +17,8 @@ from hankelspan.linalg import products
 from hankelspan.linalg.svd import truncated_svd
 from hankelspan.linalg.threads import blas_threads, using
 from hankelspan.models import backoff
-from hankelspan.models.baumwelch import Distinct, Machine
 from hankelspan.models.ngram import Baseline, Trigrams
-from hankelspan.pipeline import factoring, refinement
+from hankelspan.pipeline import factoring
 from hankelspan.spectral.blocks import Blocks, gather
 from hankelspan.spectral.factors import Factoring, Factors
 from hankelspan.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, REFITTING, least_states
@@ -120,26 +119,6 @@ def test_the_back_off_gradient():
     assert (high - low) / 2 == pytest.approx((gradient * direction).sum(), rel=1e-4)
 
 
-@pytest.mark.parametrize("hidden", [False, True])
-def test_baum_welch_never_lowers_the_likelihood(hidden):
-    rng, sequences = np.random.default_rng(0), oracle.random_sequences(random.Random(5), count=300)
-    data = Distinct.of(Corpus.encode(sequences, "abcde"))
-    machine = Machine(*(rng.random(shape, np.float32) for shape in (4, (5, 4, 4), 4))).normalised(
-        hidden
-    )
-    automaton = hankelspan.Automaton(
-        machine.initial, dict(zip("abcde", machine.transitions, strict=True)), machine.final
-    )
-    scores = []
-    for _ in range(10):
-        counts, logs = data.expect(machine)
-        scores.append(logs @ data.weights)
-        machine = counts.normalised(hidden)
-    assert scores[0] == pytest.approx(sum(np.log(automaton.weight(x)) for x in sequences), rel=1e-5)
-    assert counts.transitions.sum() == pytest.approx(sum(map(len, sequences)), rel=1e-4)
-    assert (np.diff(scores) > 0).all()
-
-
 def test_the_bigram_baseline_by_hand():
     trigrams = Trigrams.of(Corpus.encode(["ab", "ab", "aa"], "ab"))
     text = Corpus.encode(["a"], "ab").text
@@ -174,12 +153,3 @@ def test_the_svd_in_blocks_of_rows_gives_the_same_model(monkeypatch, cli, text):
     assert parts == pytest.approx(whole, rel=0.01)
     whole, parts = (hankelspan.load(m).score(sentences(50, 1)).sum() for m in ("whole", "parts"))
     assert parts == pytest.approx(whole, rel=0.02)
-
-
-@pytest.mark.filterwarnings("ignore:Refinement did not win")
-def test_expected_counts_are_the_same_in_any_number_of_tasks(monkeypatch):
-    corpus, options = sentences(40), {"hmm": True, "states": 3, "max_length": 3}
-    whole = hankelspan.learn(corpus, **options).to_hmm()
-    monkeypatch.setattr(refinement, "SHARE", 200)
-    for one, other in zip(whole, hankelspan.learn(corpus, **options).to_hmm(), strict=True):
-        assert one == pytest.approx(other, abs=1e-4)

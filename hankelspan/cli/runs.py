@@ -55,7 +55,7 @@ def learn(
     kind: Annotated[Kind, Option(help="blend suits text; automaton, hidden states.")] = "auto",
     states: Annotated[str, Option(help="A number of states, or auto.")] = "auto",
     validation: flags.Validation = None,
-    refine: Annotated[bool, Option(help="Improve the automaton by Baum-Welch.")] = False,
+    refine: Annotated[bool, Option(help="Improve the automaton by Gibbs sampling.")] = False,
     hmm: Annotated[bool, Option("--hmm", help="Refine into a hidden Markov model.")] = False,
     min_count: Annotated[
         int | None, Option(help="Read rarer symbols as <unk>, and later any new ones.")

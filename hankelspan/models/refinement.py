@@ -1,95 +1,165 @@
-"""Refinement: start Baum-Welch from the spectral states, several times, and mix the best runs."""
+"""One chain of `--refine`: from the spectral states to a ladder of ever smaller automata."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.heldout import TOO_SMALL
-from hankelspan.models.baumwelch import Machine
+from hankelspan.counting.heldout import TOO_SMALL, at_most
+from hankelspan.models.counts import Counts
+from hankelspan.models.gibbs import Chain
+from hankelspan.models.machine import Distinct, Machine
 from hankelspan.models.recurrent import Recurrent
+from hankelspan.models.shrinking import cheapest_merges, losses
 
-SYMBOLS = 1_500_000  # Baum-Welch sees at most this much of a corpus
-TRACED = 60_000  # symbols whose spectral states are clustered
-_MOST_MIXED = 3
+TRACED = 60_000  # symbols whose spectral states are clustered, and on which merges are judged
+_WORK = 10_000_000  # places that are drawn at each size of sample
+_SMALLEST = 9_000  # symbols of the first sample
+_COPIES = 40
+STATE_COST = 15  # nats that a state must earn
+_HOPELESS = 150  # nats below the best rung, where a ladder ends
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """One run. `noise` blurs the starting counts, so that EM can leave them."""
+    """A chain starts with `states`, and merges them down to `exactly`, if that is given.
+    `effort` scales its sweeps."""
 
     states: int
     hidden: bool
-    sparsity: float
-    noise: float
-    epochs: int
-    seed: int = 0
+    seed: int
+    exactly: int | None = None
+    effort: float = 1.0
 
 
-_RECIPES = (
-    Recipe(128, False, 2.0, 1.0, 30),
-    Recipe(96, True, 0.0, 0.3, 60),
-    Recipe(64, True, 0.0, 0.3, 60),
-    Recipe(64, False, 0.0, 1.0, 30),
-    Recipe(64, False, 0.3, 0.3, 30),
-    Recipe(24, False, 0.1, 0.3, 30),
-)
+@dataclass(frozen=True)
+class Rung:
+    """A chain's mean counts at one size, and the log-likelihood of the part that it fitted."""
+
+    counts: Counts
+    priors: Array
+    fitted: float
+
+    @property
+    def machine(self) -> Machine:
+        return self.counts.mean(self.priors)
+
+    @property
+    def merit(self) -> float:
+        return self.fitted - STATE_COST * self.counts.states
 
 
-def recipes(symbols: int, size: int, states: int | None, hidden: bool, seed: int) -> list[Recipe]:
-    """Runs for a corpus of `size` over `symbols`. A large one needs fewer passes. One with nothing
-    to hold out gets states enough to spell its own sequences, and little noise to drown them."""
-    afforded, loudness = (size, 0.02) if size < TOO_SMALL else (size // 50, 1)
-    most = max(min(math.isqrt((1 << 22) // max(symbols, 1)), afforded), 2)
-    pace = min(max(300_000 / size, 0.4), 1)
-    return [
-        replace(
-            recipe,
-            states=states or min(recipe.states, most),
-            hidden=recipe.hidden or hidden,
-            sparsity=0 if hidden else recipe.sparsity,
-            noise=loudness * recipe.noise,
-            epochs=round(pace * (60 if hidden else recipe.epochs)),
-            seed=seed + number,
-        )
-        for number, recipe in enumerate(_RECIPES)
-    ]
+def explore(
+    spectral: Recurrent, corpus: Corpus, recipe: Recipe, report: Callable[[str], None]
+) -> list[Rung]:
+    """The ladder, largest first; or only the rung that the recipe asks for."""
+    generator, sample = np.random.default_rng(recipe.seed), at_most(corpus, TRACED, recipe.seed)
+    counts, corpus = _starting_counts(spectral, sample, recipe, generator), _ample(corpus)
+    for size, sweeps in _schedule(len(corpus.text), recipe.effort):
+        report(f"sampling paths through {size:,} symbols")
+        chain = Chain(at_most(corpus, size, recipe.seed), counts, generator)
+        chain.run(sweeps)
+        counts = chain.counts
+    rungs = []
+    for rung in _ladder(chain, corpus, sample, recipe, generator):
+        report(f"merging {rung.counts.states} states")
+        rungs.append(rung)
+        if not recipe.exactly and rung.merit < max(other.merit for other in rungs) - _HOPELESS:
+            break
+    return rungs[-1:] if recipe.exactly else rungs
 
 
-def starting_counts(
+def settle(rung: Rung, corpus: Corpus, effort: float, seed: int) -> Machine:
+    """The posterior mean on `corpus`, near `rung`."""
+    corpus = _ample(corpus)
+    chain = Chain(corpus, rung.counts, np.random.default_rng(seed), rung.priors)
+    sweeps = _sweeps(effort * _WORK, len(corpus.text), 8, round(150 * effort))
+    chain.run(sweeps // 6)
+    return chain.average(sweeps).mean(chain.priors)
+
+
+def _ample(corpus: Corpus) -> Corpus:
+    """A tiny corpus is repeated, so that its own sequences outweigh the priors."""
+    if len(corpus.text) > TOO_SMALL:
+        return corpus
+    return Corpus(np.insert(np.tile(corpus.text[1:], _COPIES), 0, 0), corpus.symbols)
+
+
+def _sweeps(work: float, size: int, fewest: int, most: int) -> int:
+    return max(min(round(work / size), most), fewest)
+
+
+def _schedule(size: int, effort: float) -> list[tuple[int, int]]:
+    """Growing samples, and the sweeps over each.
+
+    The less data, the cheaper a sweep and the further it moves, so a chain finds the shape of the
+    source on a small sample, and rare states on the larger ones.
+    """
+    steps = max(int(math.log(size / _SMALLEST, 3)), size >= 10 * TOO_SMALL)
+    work = effort * min(_WORK, 120 * max(size, 1000))
+    sizes = [size // 3**step for step in range(steps, -1, -1)]
+    return [(part, _sweeps(work / (1 + (part == size)), part, 6, 900)) for part in sizes]
+
+
+def _ladder(
+    chain: Chain,
+    corpus: Corpus,
+    sample: Corpus,
+    recipe: Recipe,
+    generator: np.random.Generator,
+) -> Iterator[Rung]:
+    """Merge a few states, let the chain recover, and so on."""
+    distinct, size = Distinct.of(corpus), len(corpus.text)
+    sweeps = _sweeps(recipe.effort * _WORK / 2, size, 4, round(50 * recipe.effort))
+    while True:
+        counts = chain.average(sweeps)
+        machine = counts.mean(chain.priors)
+        yield Rung(counts, chain.priors, float(distinct.logs(machine) @ distinct.weights))
+        if not (spare := counts.states - (recipe.exactly or 1)):
+            return
+        loss = losses(machine, sample.text, counts.visits) * size / len(sample.text)
+        labels = cheapest_merges(loss, min(counts.states // 5 if counts.states > 14 else 1, spare))
+        chain = Chain(corpus, counts.relabelled(labels), generator, chain.priors)
+        sweeps = _sweeps(recipe.effort * _WORK / 12, size, 2, round(20 * recipe.effort))
+        chain.run(sweeps // 2)
+
+
+def _starting_counts(
     spectral: Recurrent, sample: Corpus, recipe: Recipe, generator: np.random.Generator
-) -> Machine:
+) -> Counts:
     """Cluster the spectral forward states, and count the moves between clusters.
 
     A hidden Markov model's state accounts for the symbol that it emits, so there a place takes
     the cluster of the state after its symbol. If there are states enough, it is split by symbol.
     """
-    symbols, count = sample.text[1:], recipe.states
+    symbols, count = sample.text[1:].astype(np.int64), recipe.states
     labels = _cluster(spectral.forward_states(sample.text), count, generator)
     if recipe.hidden:
         labels = np.where(symbols > 0, np.roll(labels, -1), 0)
-        pairs, split = np.unique(symbols.astype(np.int64) * count + labels, return_inverse=True)
+        pairs, split = np.unique(symbols * count + labels, return_inverse=True)
         labels = split if len(pairs) <= count else labels
-    inner = np.flatnonzero(symbols)
-    moves = np.zeros((sample.symbols, count, count))
-    np.add.at(moves, (symbols[inner] - 1, labels[inner], labels[inner + 1]), 1)
-    blur = (moves.sum(2, keepdims=True) + 0.3) / count * generator.exponential(size=moves.shape)
-    initial = np.bincount(labels[sample.text[:-1] == 0], minlength=count)
-    final = np.bincount(labels[symbols == 0], minlength=count) + 0.1
-    parts = initial + recipe.noise * initial.mean(), moves + recipe.noise * blur, final
-    return Machine(*(part.astype(np.float32) for part in parts))
+    stride = 0 if recipe.hidden else count
+    emits = np.zeros((sample.symbols + 1, count))
+    moves = np.zeros((1 + count + (sample.symbols - 1) * stride, count))
+    rows = np.where(symbols > 0, 1 + (symbols - 1) * stride + labels, 0)
+    np.add.at(emits, (symbols, labels), 1)
+    np.add.at(moves, (rows, np.roll(labels, -1)), 1)
+    if len(symbols) >= TOO_SMALL:  # blur them, so that the chain can leave them
+        moves += 0.3 * moves.mean(1, keepdims=True) * generator.exponential(size=moves.shape)
+    else:
+        emits, moves = _COPIES * emits, _COPIES * moves
+    return Counts(emits, moves, recipe.hidden)
 
 
 def _cluster(states: Array, count: int, generator: np.random.Generator) -> Array:
     """Spherical k-means from k-means++ seeds: only a state's direction matters."""
     states = states / np.maximum(np.linalg.norm(states, axis=1, keepdims=True), 1e-300)
-    points = states[generator.integers(len(states), size=8000)]
+    points = states[generator.integers(len(states), size=min(4 * len(states), 8000))]
     seeds, distance = [points[0]], np.full(len(points), 2.0)
     while len(seeds) < count:
         distance = np.minimum(distance, np.maximum(1 - points @ seeds[-1], 1e-9))
@@ -100,40 +170,3 @@ def _cluster(states: Array, count: int, generator: np.random.Generator) -> Array
         centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-300)
     labels: Array = (states @ centres.T).argmax(1)
     return labels
-
-
-def mixture(logs: Array, weights: Array, single: bool) -> tuple[Array, float]:
-    """Each run's share, and the mixture's log-likelihood, from `logs[run, sequence]`.
-
-    `weights` counts each sequence. EM fits the shares of all runs, and again those of the best few,
-    since each run that is kept adds its states to the model. With `single`, the best run is taken
-    alone.
-    """
-    likelihoods = np.exp(logs - logs.max(0))
-    shares = np.full(len(logs), 1 / len(logs))
-    if single:
-        shares = np.eye(len(logs))[np.argmax(logs @ weights)]
-    for keep in () if single else (len(logs), _MOST_MIXED):
-        shares[np.argsort(-shares, kind="stable")[keep:]] = 0
-        for _ in range(200):
-            posterior = shares[:, None] * likelihoods + 1e-300 * (shares[:, None] > 0)
-            shares = posterior / posterior.sum(0) @ weights / weights.sum()
-        shares = np.where(shares > 0.02, shares, 0)
-    shares /= shares.sum()
-    kept = shares > 0
-    return shares, float(np.logaddexp.reduce(logs[kept] + np.log(shares[kept, None])) @ weights)
-
-
-def as_recurrent(machines: Sequence[Machine], shares: Sequence[float], unigram: Array) -> Recurrent:
-    """The machines side by side, as one automaton."""
-    initial = np.concatenate(
-        [s * m.initial.astype(float) for m, s in zip(machines, shares, strict=True)]
-    )
-    matrices = zip(*(machine.transitions for machine in machines), strict=True)
-    transitions = np.array([block_diag(*blocks) for blocks in matrices], float)
-    transitions = transitions.reshape(-1, len(initial), len(initial))
-    readout = np.vstack([transitions.sum(2), np.concatenate([m.final for m in machines])])
-    total = readout.sum(0)
-    restart = np.zeros((len(transitions), len(initial)))
-    normalised = initial / initial.sum(), transitions / total[:, None], readout / total
-    return Recurrent(*normalised, restart, unigram, 0.0)

@@ -1,0 +1,135 @@
+"""`--refine`: its kernels against every path, its choices, and what it makes of known sources."""
+
+from collections import Counter
+from itertools import product
+
+import numpy as np
+import pytest
+
+import hankelspan
+from hankelspan.counting.corpus import Corpus
+from hankelspan.models import mixing, shrinking
+from hankelspan.models.choice import Candidate
+from hankelspan.models.counts import Counts
+from hankelspan.models.gibbs import Chain
+from hankelspan.models.machine import Distinct
+from tests.test_models import divergence, drawn
+
+PRIORS = np.array([1.5, 1.0, 0.7])
+
+
+def random_counts(hidden, states=3, symbols=2):
+    rng, rows = np.random.default_rng(0), 1 + states * (1 if hidden else symbols)
+    shapes = (symbols + 1, states), (rows, states)
+    return Counts(*(20 * rng.random(shape, np.float32) ** 3 for shape in shapes), hidden)
+
+
+def every_path(machine, sequence):
+    symbols = np.array(list(map("ab".index, sequence)), int)
+    paths = np.array(list(product(range(len(machine.final)), repeat=len(symbols) + 1)))
+    weights = machine.initial[paths[:, 0]] * machine.final[paths[:, -1]]
+    return paths, weights * machine.transitions[symbols, paths[:, :-1], paths[:, 1:]].prod(axis=1)
+
+
+def test_the_passes_against_every_path():
+    machine, sequences = random_counts(False).mean(PRIORS), ["abb", "", "ba"]
+    corpus, found = Corpus.encode(sequences, "ab"), [every_path(machine, x) for x in sequences]
+    totals = [weights.sum() for _, weights in found]
+    assert Distinct.of(corpus).logs(machine) == pytest.approx(np.log(totals), rel=1e-5)
+    expected = [np.bincount(states, w) / w.sum() for paths, w in found for states in paths.T]
+    assert np.multiply(*machine.passes(corpus.text)) == pytest.approx(np.array(expected), abs=1e-5)
+
+
+def test_an_unseen_symbol_is_passed_over():
+    logs = Distinct.of(Corpus.encode(["a?b", "ab"], "ab")).logs(random_counts(False).mean(PRIORS))
+    assert logs[0] == pytest.approx(logs[1])
+
+
+def drawn_paths(sequence, hidden):
+    """From a chain whose other places have fixed counts; and the automaton that those give."""
+    counts, corpus = random_counts(hidden), Corpus.encode([sequence], "ab")
+    counts = Counts(50_000 * counts.emits, 50_000 * counts.moves, hidden)  # dwarfing its own
+    chain, paths = Chain(corpus, counts, np.random.default_rng(0), PRIORS), []
+    state, chain._unigram = chain._state, counts.unigram
+    state.emits[...] += counts.emits
+    state.visits[...] += counts.visits
+    state.moves[...] += counts.moves
+    state.departures[...] += counts.moves.sum(1)
+    for _ in range(10_000):
+        chain.run(1)
+        paths.append(state.path[1:-1].copy())
+    return np.array(paths), counts.mean(PRIORS)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_chain_draws_each_path_as_often_as_it_is_likely(hidden):
+    found, machine = drawn_paths("abb", hidden)
+    seen, (paths, weights) = Counter(map(tuple, found)), every_path(machine, "abb")
+    shares = [seen[tuple(path)] / len(found) for path in paths]
+    assert shares == pytest.approx(weights / weights.sum(), abs=0.015)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_blocks_and_the_beam_leave_each_states_probability_as_it_is(hidden):
+    found, machine = drawn_paths(sequence := "abbaaab" * 12, hidden)
+    forward, backward = machine.passes(Corpus.encode([sequence], "ab").text)
+    assert np.eye(3)[found].mean(0) == pytest.approx(forward * backward, abs=0.03)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_counts_stay_those_of_a_path_through_long_sequences(hidden):
+    corpus = Corpus.encode(["abb" * 100, "", "ba" * 33], "ab")
+    chain = Chain(corpus, random_counts(hidden), np.random.default_rng(0))
+    chain.run(20)
+    emits, moves = chain.counts.emits, chain.counts.moves
+    assert min(emits.min(), moves.min()) >= 0
+    assert emits.sum(1).tolist() == [3, 133, 233]
+    assert moves.sum(0).tolist() == emits.sum(0).tolist()
+    assert moves[1:].sum(1).tolist() == (emits[1:].sum(0) if hidden else emits[1:].ravel()).tolist()
+
+
+def test_a_state_and_its_copy_are_merged_first():
+    whole, twice = random_counts(True), [0, 1, 2, 1]
+    counts = Counts(whole.emits[:, twice], whole.moves[[0, 1, 2, 3, 2]][:, twice], True)
+    text = Corpus.encode(["abba", "b", "aab", "babab"], "ab").text
+    loss = shrinking.losses(counts.mean(PRIORS), text, counts.visits)
+    assert loss[1, 3] == pytest.approx(0, abs=1e-6)
+    assert (labels := shrinking.cheapest_merges(loss, 1)).tolist() == twice
+    assert counts.relabelled(labels).visits == pytest.approx(whole.visits * [1, 2, 1])
+
+
+def test_a_mixture_shares_out_by_the_sequences_that_each_member_explains():
+    logs, weights = np.log([[0.5, 1e-30], [1e-30, 0.5], [1e-3, 1e-3]]), np.array([299.0, 99.0])
+    assert mixing.mixture(logs, weights, [5, 5, 5]) == pytest.approx([0.75, 0.25, 0])
+    assert mixing.mixture(logs, weights, [200, 200, 5]).tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "states", "lead", "wins"),
+    [
+        ("automaton", 40, 0.01, False),
+        ("automaton", 40, 0.1, True),
+        ("automaton", 8, 0.01, True),
+        ("automaton", 8, -0.01, False),
+        ("window", 8, 0.01, False),
+    ],
+)
+def test_a_rival_wins_if_measurably_better_or_better_and_smaller(kind, states, lead, wins):
+    refined = Candidate("refined", 5, 10, [], 2.0, [1.9, 2.1] * 16)
+    rival = Candidate(kind, 5, states, [], 2 - lead, [2 - lead] * 32)
+    assert mixing.outdone(refined, rival) == wins
+
+
+def test_a_source_of_three_states_gets_at_most_four():
+    model = hankelspan.learn(drawn(1800), refine=True, kind="automaton", max_length=5)
+    automaton = model.to_automaton()
+    assert model.states <= 4
+    assert divergence(model) < 0.012
+    assert min(matrix.min() for matrix in automaton.transitions.values()) > 0
+    assert automaton.total() == pytest.approx(1)
+
+
+def test_the_states_that_are_asked_for_are_kept(cli, write):
+    flags = "--refine", "--kind", "automaton", "-T", 5, "--states", 5, "--json"
+    found = cli("learn", write("c", "\n".join(drawn(600))), "-m", "m", *flags).json["model"]
+    assert [c["states"] for c in found["candidates"] if c["kind"] == "refined"] == [5]
