@@ -10,8 +10,7 @@ import numpy as np
 from hankelspan.compiled import Array
 
 _SLICES = 32
-WORTH = 0.004  # of the bits, which a slower model must save
-_GAMBLE = 0.001  # of the bits, which a simpler one may cost: few held-out symbols measure little
+WORTH = 0.004  # of the bits: what a simpler model may cost, and a slower one must save
 _ERRORS = 1.5  # standard errors by which a candidate is measurably worse
 
 
@@ -50,7 +49,7 @@ def simplest(candidates: Sequence[Candidate]) -> Candidate:
             return False
         loss = np.subtract(other.slices, winner.slices)
         noise = _ERRORS * loss.std(ddof=1) / np.sqrt(len(loss))
-        return bool(loss.mean() <= min(noise, _GAMBLE * (winner.bits or 0)))
+        return bool(loss.mean() <= min(noise, WORTH * (winner.bits or 0)))
 
     good = [c for c in candidates if c.kind == "automaton" and as_good(c)]
     return min(good, key=lambda c: (c.states, round(c.bits or 0, 7)), default=winner)
