@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmarks
+.PHONY: demo test lint docs benchmarks
 
 # The text is the language reference that comes with Python.
 demo: .venv/.ready
 	@mkdir -p build/demo
 	$(BIN)/python -X utf8 -c "from pydoc_data.topics import topics; print(*topics.values())" | sed 's/^ *//; s/ *$$//' > build/demo/reference.txt
 	$(BIN)/hankelspan basis build/demo/reference.txt --max-length 8
-	$(BIN)/hankelspan learn build/demo/reference.txt --model build/demo/model --kind window --max-length 6 --overwrite
-	$(BIN)/hankelspan sample build/demo/model --count 5 --seed 1
+	$(BIN)/hankelspan learn build/demo/reference.txt --model build/demo/model --overwrite
+	$(BIN)/hankelspan sample build/demo/model --count 5 --seed 1 --prompt "The " --temperature 0.7
 
 test: .venv/.tools
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -19,6 +19,10 @@ lint: .venv/.tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: .venv/.tools
+	$(BIN)/python -m docs.tools.reference
+	$(BIN)/mkdocs build --quiet --strict
 
 benchmarks: .venv/.tools
 	$(BIN)/uv pip install --quiet --python $(BIN)/python -e '.[qr]'

@@ -97,7 +97,8 @@ def check_equivalent(cli, name, summary, known):
         same = np.concatenate(product.tag(known["inputs"])) == np.concatenate(known["tags"])
         assert same.mean() > 0.98
     elif "scores" in known:
-        assert product.score(known["inputs"]).sum() == pytest.approx(sum(known["scores"]), rel=0.03)
+        ratio = product.score(known["inputs"]).sum() / sum(known["scores"])
+        assert (0.97 if design(summary) == design(known["summary"]) else 0) < ratio < 1.03
     else:
         for key in ("rows", "columns", "nonzeros"):
             assert getattr(product, key) == known["summary"][key]

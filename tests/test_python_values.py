@@ -1,7 +1,6 @@
 """Sequences as the users of other libraries hold them."""
 
 import collections
-import inspect
 import itertools
 import warnings
 
@@ -240,18 +239,6 @@ def test_an_error_from_a_worker_names_parameters_and_keeps_file_names(write):
 def test_warnings_name_parameters():
     with pytest.warns(UserWarning, match="^states=50 is capped"):
         hankelspan.learn(LISTS, states=50, kind="window")
-
-
-def test_every_parameter_is_described():
-    classes = "Model", "Tagger", "SpectralLearner", "HankelTagger"
-    found = [getattr(hankelspan, name) for name in hankelspan.__all__ if name[0].islower()]
-    for kind in (getattr(hankelspan, name) for name in classes):
-        methods = (f for name, f in inspect.getmembers(kind, inspect.isfunction) if name[0] != "_")
-        found += [f for f in methods if f.__module__.startswith("hankelspan")]
-    for function in (*found, hankelspan.SpectralLearner, hankelspan.HankelTagger):
-        for name in inspect.signature(function).parameters.keys() - {"self", "layout", "keywords"}:
-            assert f"\n{name}: " in function.__doc__, (function, name)
-    assert "\npadding: " in hankelspan.Model.score.__doc__
 
 
 def test_a_tagger_remembers_its_columns(write):

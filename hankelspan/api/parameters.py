@@ -27,13 +27,14 @@ _SHARED = {
     "reducer": 'How ROW-SPAN reduces rows: "exact", "qr", "gauss" or "random".',
     "alpha": "Reduce only nodes with at least this many rows.",
     "gamma": "Reduce only nodes with at most this many rows.",
-    "doubling": "Apply the paper's rule |P| >= 2L.",
+    "doubling": "Reduce a node only once its rows have doubled.",
     "size": "A rival method's length or count.",
     "seed": "Seeds every random choice: a whole number, a `Generator` or a `RandomState`.",
     # what is learned
-    "kind": '"window" suits text, and "automaton" hidden states; "auto" tries both.',
+    "kind": '"blend" suits text, "automaton" hidden states, and "window" is the spectral model of '
+    'text. "auto" compares them.',
     "states": 'The number of states, or "auto" to let held-out data choose.',
-    "refine": "Improve the automaton by Baum-Welch.",
+    "refine": "Improve the automaton by Gibbs sampling.",
     "hmm": "Refine into a hidden Markov model.",
     "tau": "The penalty's weight. None lets held-out data choose.",
     "epochs": "Passes over the data. None is the method's own number.",

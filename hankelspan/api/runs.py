@@ -107,8 +107,6 @@ def learn(
 ) -> Model:
     """Learn a distribution over sequences. What is not given is chosen on held-out data.
 
-    kind: "blend" suits text, "automaton" hidden states, and "window" is the spectral model of
-        text. "auto" compares them.
     min_count: Read a symbol that occurs fewer times as "<unk>", and likewise any new one.
     vocabulary: Keep only these symbols: a number of the most frequent, a list, or a file of them.
     """

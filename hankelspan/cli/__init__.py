@@ -14,18 +14,19 @@ from hankelspan.api.wording import with_flags
 from hankelspan.cli import models, runs, solvers, stores, taggers
 from hankelspan.cli.flags import Command
 from hankelspan.cli.output import Stopped, emit, flush, say
+from hankelspan.cli.sections import SectionedCommand, SectionedGroup
 from hankelspan.errors import HankelspanError, InputError
 from hankelspan.version import VERSION
 
 _SETTINGS = {"no_args_is_help": True, "rich_markup_mode": None, "add_completion": False}
 
-app = typer.Typer(pretty_exceptions_enable=False, **_SETTINGS)  # type: ignore[arg-type]
+app = typer.Typer(cls=SectionedGroup, pretty_exceptions_enable=False, **_SETTINGS)  # type: ignore[arg-type]
 
 
 def _add_group(name: str, summary: str, **commands: Command) -> None:
     group = typer.Typer(help=summary, **_SETTINGS)  # type: ignore[arg-type]
     for word, command in commands.items():
-        group.command(word)(command)
+        group.command(word, cls=SectionedCommand)(command)
     app.add_typer(group, name=name)
 
 
@@ -39,10 +40,10 @@ for command in (
     stores.verify,
     stores.clean,
 ):
-    app.command()(command)
+    app.command(cls=SectionedCommand)(command)
 _add_group(
     "tagger",
-    "Train, apply and evaluate a sequence tagger.",
+    "Give each symbol of a sequence a tag.",
     train=taggers.train,
     tag=taggers.tag,
     evaluate=taggers.evaluate,
@@ -64,12 +65,13 @@ def _top(
         typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
-    """Learn weighted automata from sequences by spectral methods.
+    """Learn from sequences: text, event logs, proteins, pronunciations.
 
     \b
     Examples:
       hankelspan learn corpus.txt --model m
       hankelspan evaluate m test.txt
+      hankelspan detector train normal.txt --model d
       hankelspan basis corpus.txt --max-length 8
     """
 

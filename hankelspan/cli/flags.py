@@ -58,22 +58,27 @@ def with_groups(**groups: Callable[..., object]) -> Callable[[Command], Command]
 
 def selection(
     statistic: Annotated[
-        Statistic, Option(case_sensitive=False, help="What f counts.")
+        Statistic,
+        Option(case_sensitive=False, help="Which strings are counted: whole ones, or their parts."),
     ] = "substring",
     max_length: Annotated[
         int | None,
         Option(
-            "--max-length", "-T", help="The longest string counted. basis: 5, or none for string."
+            "--max-length",
+            "-T",
+            help="The longest string counted. By default learn chooses, and basis takes 5.",
         ),
     ] = None,
-    method: Annotated[Method, Option(help="ROW-SPAN, or one of its rivals.")] = "span",
-    reducer: Annotated[Reducer, Option(help="How ROW-SPAN reduces rows.")] = "exact",
-    alpha: Annotated[int, Option(help="Reduce only nodes with at least this many rows.")] = 1,
+    method: Annotated[Method, Option(help="span is exact; the others are its rivals.")] = "span",
+    reducer: Annotated[Reducer, Option(help="How span finds the independent rows.")] = "exact",
+    alpha: Annotated[
+        int, Option(help="Reduce only nodes of the prefix tree with at least this many rows.")
+    ] = 1,
     gamma: Annotated[
-        int | None, Option(help="Reduce only nodes with at most this many rows.")
+        int | None, Option(help="Reduce only nodes of the prefix tree with at most this many rows.")
     ] = None,
     doubling: Annotated[
-        bool, Option("--doubling", help="Apply the paper's rule |P| >= 2L.")
+        bool, Option("--doubling", help="Reduce a node only once its rows have doubled.")
     ] = False,
     size: Annotated[int | None, Option(help="A rival method's length or count.")] = None,
     seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,

@@ -33,7 +33,7 @@ def basis(
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Find a minimal basis of a corpus's Hankel matrix, and its exact rank.
+    """Find a Hankel matrix's exact rank, and a minimal basis.
 
     \b
     Examples:
@@ -70,7 +70,9 @@ def learn(
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Learn a model of a corpus. What is not given is chosen on held-out data.
+    """Learn the probabilities of sequences, to score, predict or draw them.
+
+    What is not given is chosen on held-out data.
 
     \b
     Examples:
