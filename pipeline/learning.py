@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from hankelspan.models.choice import Candidate, best, simplest
+from hankelspan.models.choice import WORTH, Candidate, best, simplest
 from hankelspan.models.kind import Design
 from hankelspan.models.learned import Learned
 from hankelspan.options.learning import UNKNOWN, LearnOptions
@@ -59,10 +59,12 @@ def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, Bas
         _chosen(tried, best if options.states else simplest),
         _trigrams(plan.everything),
     )
-    if start and first and (options.hmm or (options.refine and plan.held)):
-        refined, result = refine(
-            run, plan, options, first, trigrams, start.candidate, chosen.candidate
-        )
+    asked = options.hmm or (options.refine and plan.held)
+    if start and first and (asked or _worth_refining(plan, options, chosen)):
+        rival = chosen.candidate
+        rival = rival if asked else replace(rival, bits=(1 - WORTH) * (rival.bits or 0))
+        how = first, trigrams, start.candidate, rival
+        refined, result = refine(run, plan, options, *how, quick=not asked)
         candidates.append(result)
         chosen = Choice(start.design, result) if refined else chosen
 
@@ -86,6 +88,12 @@ def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, Bas
     if options.states and states < options.states:
         run.note(f"--states {options.states} is capped at {states}, the rank of the Hankel block.")
     return model, basis
+
+
+def _worth_refining(plan: Search, options: LearnOptions, chosen: Choice) -> bool:
+    """Where `auto` finds hidden states, a brief refinement is one more candidate."""
+    free = options.kind == "auto" and not options.states
+    return free and plan.held is not None and chosen.design.kind == "automaton"
 
 
 def _fits(

@@ -70,9 +70,18 @@ class BasisSummary:
 class Basis:
     """Prefixes and suffixes as tuples of symbols, with the matrix that they were chosen from.
 
-    `rank` is the complete matrix's, and `block_rank` the sub-block's; None where it is unknown.
-    `evidence` is the weakest that `rank` rests on: "proved", "two primes", "randomised", or
-    "floating point", which makes it an estimate.
+    prefixes: The strings of the chosen rows.
+    suffixes: The strings of the chosen columns.
+    rows: How many the complete matrix has.
+    columns: How many it has.
+    nonzeros: Its entries that are not zero.
+    rank: Its rank, or None where that is unknown.
+    block_rank: The rank of the chosen block, or None.
+    minimal: Whether the block has that rank, and no row or column to spare.
+    tasks_run: Tasks that were computed.
+    tasks_reused: Tasks whose checkpoint was found in the store.
+    evidence: The weakest that `rank` rests on: "proved", "two primes", "randomised", or
+        "floating point", which makes it an estimate.
     """
 
     prefixes: list[tuple[str, ...]] = field(repr=False)

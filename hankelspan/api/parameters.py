@@ -36,6 +36,8 @@ _SHARED = {
     "states": 'The number of states, or "auto" to let held-out data choose.',
     "refine": "Improve the automaton by Gibbs sampling.",
     "hmm": "Refine into a hidden Markov model.",
+    "min_count": 'Read a symbol that occurs fewer times as "<unk>", and likewise any new one.',
+    "vocabulary": "Keep only these symbols: a number of the most frequent, a list, or a file.",
     "tau": "The penalty's weight. None lets held-out data choose.",
     "epochs": "Passes over the data. None is the method's own number.",
     "order": "For convex and spectral taggers, k of the k-grams: 2 or 3.",

@@ -105,11 +105,7 @@ def learn(
     cluster: Where = None,
     progress: bool = False,
 ) -> Model:
-    """Learn a distribution over sequences. What is not given is chosen on held-out data.
-
-    min_count: Read a symbol that occurs fewer times as "<unk>", and likewise any new one.
-    vocabulary: Keep only these symbols: a number of the most frequent, a list, or a file of them.
-    """
+    """Learn a distribution over sequences. What is not given is chosen on held-out data."""
     seed = whole_seed(seed)
     how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
     kept = vocabulary_of(min_count, vocabulary, encoding)

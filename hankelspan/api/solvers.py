@@ -65,6 +65,7 @@ class Solved(Saved):
 
     @property
     def alphabet(self) -> list[str]:
+        """The symbols of the training data."""
         return list(self._training.alphabet)
 
     def describe(self) -> dict[str, Any]:
@@ -200,6 +201,7 @@ class Classifier(Solved):
 
     @property
     def classes(self) -> list[str]:
+        """The labels of the training data."""
         return list(self._training.known)
 
 

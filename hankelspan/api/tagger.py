@@ -40,10 +40,12 @@ class Tagger(Saved):
 
     @property
     def method(self) -> str:
+        """How it was trained: "factored", "convex" or "spectral"."""
         return self._trained.method
 
     @property
     def tags(self) -> list[str]:
+        """The tags of the training data."""
         return list(self._trained.lexicon.tags)
 
     def __repr__(self) -> str:

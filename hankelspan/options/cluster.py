@@ -12,12 +12,25 @@ _SMALL_INPUT = 32_000_000  # bytes that one process gets through before a cluste
 
 @dataclass(frozen=True)
 class Cluster:
-    """Where tasks run: "local", "slurm", a scheduler's address, "none" for this process, or
-    "auto" for "none" on small jobs and "local" on the others.
+    """Where tasks run. With "slurm", what is None comes from Dask's `jobqueue.slurm` settings.
 
-    `memory_limit` is one worker's. With "slurm", `cores` and `memory` are one job's, `workers`
-    counts a job's processes, and what is left as None comes from Dask's `jobqueue.slurm`
-    configuration. `max_jobs` lets the number of jobs follow the work, from `jobs` upward.
+    kind: "local", "slurm", a scheduler's address, "none" for this process, or "auto" for "none"
+        on small jobs and "local" on the others.
+    workers: Worker processes; with "slurm", in each job.
+    memory_limit: One worker's memory, such as "4GB".
+    dashboard: The dashboard's port or "host:port", or "off".
+    report: A file for Dask's performance report.
+    partition: SLURM's partition.
+    account: SLURM's account.
+    cores: One job's cores.
+    memory: One job's memory.
+    walltime: One job's time limit.
+    jobs: Jobs to keep running.
+    max_jobs: Let the number of jobs follow the work, from `jobs` up to this.
+    interface: The network interface, such as "ib0".
+    directives: More #SBATCH options.
+    prologue: Shell lines that a job runs first.
+    tls: Encrypt and authenticate the jobs' connections.
     """
 
     kind: str = "local"
@@ -54,8 +67,11 @@ class Cluster:
             raise InputError(f"{(given or ['--directive'])[0]} needs --cluster slurm.")
 
     def resolved(self, input_bytes: int) -> Cluster:
-        """This cluster with "auto" decided, for a job that reads `input_bytes`: "local" if the job
-        is large or a setting speaks of a cluster, and otherwise "none"."""
+        """This cluster with "auto" decided: "local" if the job is large or a setting speaks of a
+        cluster, and otherwise "none".
+
+        input_bytes: How much the job reads.
+        """
         if self.kind != "auto":
             return self
         plain = (
