@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, ClassVar, Self
+from unicodedata import combining
 
 import numpy as np
 
@@ -135,4 +136,5 @@ class Transducing(Solver):
 
 def _listed(parts: list[str]) -> str:
     rest = f" and {len(parts) - _NAMED:,} more" if len(parts) > _NAMED else ""
-    return ", ".join(map(repr, parts[:_NAMED])) + rest
+    shown = ("◌" + part if len(part) == 1 and combining(part) else part for part in parts[:_NAMED])
+    return ", ".join(map(repr, shown)) + rest
