@@ -93,7 +93,7 @@ def _facts(
 ) -> tuple[Array, Array, Array]:
     """A column is a condition × `common` + a symbol. The conditions are the places from the start,
     those from the end, a symbol anywhere before, and a symbol at each gap before."""
-    counts, columns = np.ones(room, np.float32), np.empty(room, np.int32)
+    counts, columns = np.empty(room, np.float32), np.empty(room, np.int32)
     starts, cell = np.zeros(len(bounds), np.int32), np.zeros(width, np.int32)
     before, after = _extents(ranks, bounds, common)
     filled = 0
@@ -112,11 +112,12 @@ def _facts(
                 if condition >= 0 and cell[column] > starts[row]:
                     counts[cell[column] - 1] += 1
                 elif condition >= 0:
-                    columns[filled], filled = column, filled + 1
+                    counts[filled], columns[filled], filled = 1, column, filled + 1
                     cell[column] = filled
         for a in range(common):
             for b in range(common if before[row, a] < len(own) else 0):
                 if before[row, a] + after[row, b] < len(own) - 1:
-                    columns[filled], filled = (2 * _PLACES + a) * common + b, filled + 1
+                    counts[filled], columns[filled] = 1, (2 * _PLACES + a) * common + b
+                    filled += 1
         starts[row + 1] = filled
     return counts[:filled], columns[:filled], starts

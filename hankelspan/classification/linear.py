@@ -21,7 +21,9 @@ _WEIGHTS = 20_000_000
 _MOST = 200_000  # substrings of one length
 _SMALL = 20_000  # symbols; in fewer, a substring that occurs once is worth a weight
 _COSTS = (3.0, 0.1)
+_MANY = 10_000  # examples; with more, lower costs do as well and take fewer rounds
 _ROUNDS = 30
+_ENTRIES = 150_000_000  # a large matrix gets no more rounds than read so many, but at least 5
 _TOLERANCE = 0.02
 
 
@@ -38,10 +40,11 @@ class Separators:
         rarity = rarities(counts)
         rows, generator = weigh(counts, rarity), np.random.default_rng(seed)
         owners = np.repeat(np.arange(sample.classes), len(_COSTS))
-        slack = 1 / (2 * np.tile(np.array(_COSTS, np.float32), sample.classes))
+        costs = np.tile(_COSTS, sample.classes) * min(_MANY / len(sample), 1) ** 0.5
+        slack = (0.5 / costs).astype(np.float32)
         weights = np.zeros((rows.shape[1], len(owners)), np.float32)
         offsets, duals = np.zeros_like(slack), np.zeros((len(sample), len(owners)), np.float32)
-        for _ in range(_ROUNDS):
+        for _ in range(min(_ROUNDS, max(_ENTRIES // (rows.nnz + 1), 5))):
             problem = rows.indptr, rows.indices, rows.data, sample.targets, owners, slack
             order = generator.permutation(len(sample))
             if _sweep(*problem, order, duals, weights, offsets) < _TOLERANCE * len(sample):

@@ -28,12 +28,16 @@ class Tails:
         return cls(np.sort(values.T.copy()))
 
     def rarities(self, values: Array) -> Array:
-        """For each value: one normal sequence in how many reaches it. Beyond the highest known
-        value this rises in a straight line, so that such sequences still have an order."""
-        size = self.normal.shape[1]
+        """For each value: one normal sequence in how many reaches it. Between known values, and
+        beyond the highest, this still rises, so that even few of them put sequences in order."""
+        views, size = np.arange(len(self.normal)), self.normal.shape[1]
         below = np.array(list(map(np.searchsorted, self.normal, values.T - _TIE))).T
-        beyond = np.maximum(values - self.normal[:, -1] - _TIE, 0) / self._spread
-        found: Array = (size + 1) / (size + 1 - below) * (1 + beyond)
+        lower = self.normal[views, np.maximum(below - 1, 0)]
+        upper = self.normal[views, np.minimum(below, size - 1)]
+        gaps = np.where(upper > lower, upper - lower, self._spread)
+        short = np.minimum(np.maximum(upper - values - _TIE, 0) / gaps, 1)
+        beyond = np.maximum(values - upper - _TIE, 0) / self._spread
+        found: Array = (size + 1) / (size + 1 - below + short) * (1 + beyond)
         return found
 
     @cached_property

@@ -118,7 +118,11 @@ class Detecting(Solver):
     def _explain(self, text: Array, rarities: Array) -> Result:
         unseen = text[1:] > len(self.alphabet)
         by_order = rarities[:ORDER_VIEWS].max() >= min(_TELLING, rarities.max()) or unseen.any()
-        position, codes = (self.views.wrong_order if by_order else self.views.wrong_counts)(text)
+        if by_order:
+            worst = self.tails.normal[list(REASONS).index("symbol")]
+            position, codes = self.views.wrong_order(text, worst[-1 - len(worst) // 200] + 0.01)
+        else:
+            position, codes = self.views.wrong_counts(text)
         reason = list(REASONS.values())[rarities[: ORDER_VIEWS if by_order else None].argmax()]
         if reason == REASONS["symbol"] and position == len(unseen) - 1:
             reason = "an unlikely end"

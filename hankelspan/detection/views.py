@@ -52,11 +52,11 @@ class Views:
         found[:, 3], found[:, 4] = self.neighbours.nearest(text)[0], self.relations.departures(text)
         return found
 
-    def wrong_order(self, text: Array) -> tuple[int, Array]:
-        """In one sequence: the first symbol that is nearly the most surprising, and the codes that
-        usually stand there."""
+    def wrong_order(self, text: Array, telling: float) -> tuple[int, Array]:
+        """In one sequence: the first symbol that is nearly the most surprising, or more so than
+        `telling`; and the codes that usually stand there."""
         surprises = self.order.surprises(text)[:, -1]
-        position = int(np.argmax(surprises >= 0.8 * surprises.max()))
+        position = int(np.argmax(surprises >= min(0.8 * surprises.max(), telling)))
         expected = self.order.likeliest(text[: position + 1], _EXPECTED + 1)
         return position, expected[expected != text[position + 1]][:_EXPECTED]
 
@@ -67,7 +67,7 @@ class Views:
         own = np.bincount(text[1:], minlength=len(usual))
         gaps = (np.sqrt(own) - np.sqrt(usual)) * self.neighbours.weights
         if not gaps.any():
-            return self.wrong_order(text)
+            return self.wrong_order(text, np.inf)
         position, worst = len(text) - 2, gaps.argmax()
         if gaps[worst] >= -gaps.min():
             position = int(np.flatnonzero(text[1:] == worst)[int(usual[worst])])
