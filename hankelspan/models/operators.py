@@ -32,12 +32,17 @@ class Operators:
     def arrays(self) -> tuple[Array, Array, Array]:
         """In the one layout that kernels are compiled for."""
         parts = self.initial, self.matrices, self.final
-        initial, matrices, final = (np.require(part, np.float64, "CW") for part in parts)
+        initial, matrices, final = (np.require(part, np.float64, ["C", "W"]) for part in parts)
         return initial, matrices, final
 
     def weights(self, corpus: Corpus) -> Array:
         """Each sequence's weight, which is not finite if it overflows."""
         return _weights(corpus.text, corpus.bounds, *self.arrays)
+
+    def total(self) -> float:
+        """The sum of all weights, where it converges."""
+        step = np.eye(self.states) - self.matrices.sum(0)
+        return float(self.initial @ np.linalg.lstsq(step, self.final, rcond=None)[0])
 
     def projected(self, left: Array, right: Array) -> Operators:
         """In other coordinates: each matrix A becomes `left` A `right`."""

@@ -28,16 +28,25 @@ class Newton:
     shifted: bool
     work: float
 
-    def grow(self, data: Data, states: int, generator: np.random.Generator) -> Fit:
-        """From a random start. Short sequences come first: their error has fewer local minima."""
+    def grow(self, data: Data, states: int, steady: bool, generator: np.random.Generator) -> Fit:
+        """From a random start, which soon forgets unless it is `steady`. Short sequences come
+        first: their error has fewer local minima."""
         shape = data.corpus.symbols, states, states
         initial, final = generator.normal(0, states**-0.25, (2, states))
         matrices = generator.normal(0, 0.5 * states**-0.5, shape)
+        if steady:
+            calm = min(1 / max(data.corpus.lengths.mean(), 1) ** 0.5, 0.3)
+            matrices = np.diag(np.linspace(1, 0.2, states)) + calm * matrices
         fit = Fit(Operators(initial, matrices, final))
         for share in (16, 8, 4, 2):
             if len(data) // share >= 50:
                 fit = self.polish(fit, data.shortest(len(data) // share), 20, 1e-6)
         return self.polish(fit, data, 40)
+
+    def inherit(self, fit: Fit, data: Data, states: int) -> Fit:
+        """From the strongest states of a larger fit."""
+        kept = min(states, fit.operators.states)
+        return self.polish(Fit(_truncated(fit.operators, data, kept), fit.offset), data, 60)
 
     def shrink(self, fit: Fit, data: Data) -> Iterator[Fit]:
         """Fits with one state fewer each."""

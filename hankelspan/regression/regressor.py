@@ -89,7 +89,8 @@ class Regressing(Solver):
         apart = held.any() and not held.all()
         data, checked = (everything.select(part | (not apart)) for part in (~held, held))
         generator = np.random.default_rng([options.seed, crc32(setting.name.encode())])
-        fit = Fitting(Recipe.of(setting), data, checked, options.states, generator).best(report)
+        recipe, parent = Recipe.of(setting), needs[0].fit if needs else None
+        fit = Fitting(recipe, data, checked, options.states, generator, parent).best(report)
         error = fit.error(checked) / (float(everything.values.var()) or 1.0)
         return Fitted(1 - error if apart else None, fit, error)
 

@@ -13,31 +13,41 @@ from hankelspan.solving.solver import Setting, Sizes
 
 FEW = 1000  # examples, below which every recipe is tried on all folds
 FOLDS = 5  # that are tried: all of five for few examples, and otherwise five of ten
+_FOUND = 0.5  # a lower score may mean that every start has missed the structure
 _WEIGHTS = 4e6  # of one automaton, unless the user asks for more
 
 
 @dataclass(frozen=True)
 class Recipe:
     """`way` is "counts", "completion", "newton" or "descent". `size` is the states, or a block's
-    side. A `levelled` fit has no offset. Recipes that differ in `restart` differ in their seed."""
+    side. A `levelled` fit has no offset, and an `inherited` one starts from its fold's best
+    descent. Recipes that differ in `restart` differ in their seed."""
 
     way: str
     size: int = 0
     penalty: float = 0.0
     levelled: bool = False
     summed: bool = False
+    steady: bool = False
+    inherited: bool = False
     restart: int = 0
 
     @classmethod
     def of(cls, setting: Setting) -> Recipe:
         return cls(**setting.values["recipe"])
 
-    def on(self, fold: int) -> Setting:
+    def on(self, fold: int, done: Sequence[Setting]) -> Setting:
         words = [self.way, self.size, self.penalty and f"penalty {self.penalty:g}"]
-        words += ["levelled" * self.levelled, "summed" * self.summed]
+        words += [name for name, value in asdict(self).items() if value is True]
         words += [self.restart and f"restart {self.restart}", f"fold {fold + 1}"]
         name = " ".join(str(word) for word in words if word)
-        return Setting(name, {"recipe": asdict(self), "fold": fold})
+        descents = [
+            (setting.score or 0, place)
+            for place, setting in enumerate(done)
+            if Recipe.of(setting).way == "descent" and setting.values["fold"] == fold
+        ]
+        needs = [max(descents)[1]] if self.inherited else []
+        return Setting(name, {"recipe": asdict(self), "fold": fold}, needs)
 
 
 def next_round(sizes: Sizes, options: SolverOptions, done: Sequence[Setting]) -> list[Setting]:
@@ -47,10 +57,12 @@ def next_round(sizes: Sizes, options: SolverOptions, done: Sequence[Setting]) ->
     scores, folds = scores_of(done), FOLDS if sizes.examples < FEW else 1
     for recipes in _rounds(sizes, options, scores):
         if new := [recipe for recipe in recipes if recipe not in scores]:
-            return [recipe.on(fold) for recipe in new for fold in range(folds)]
+            return [recipe.on(fold, done) for recipe in new for fold in range(folds)]
     best = max(scores, key=scores.__getitem__)
     tried = {setting.values["fold"] for setting in done if Recipe.of(setting) == best}
-    return [best.on(fold) for fold in range(FOLDS) if best.way == "descent" and fold not in tried]
+    return [
+        best.on(fold, done) for fold in range(FOLDS) if best.way == "descent" and fold not in tried
+    ]
 
 
 def scores_of(done: Sequence[Setting]) -> dict[Recipe, float]:
@@ -69,16 +81,24 @@ def _rounds(
     blocks = [Recipe("completion", side, levelled=how) for side in (8, 20, 50) for how in both]
     if options.method == "completion":
         return [blocks]
-    small = [Recipe("newton", n, levelled=how) for n in _small(sizes, states) for how in both]
-    first = [Recipe("counts", penalty=penalty) for penalty in (0, 1, 10, 100)]
-    rounds = [first + blocks * (options.method == "auto") + small[:2], small[2:]]
+    sides = _small(sizes, states)
+    small = [Recipe("newton", n, levelled=how) for n in sides for how in both]
+    rounds = [[Recipe("counts", penalty=penalty) for penalty in (0, 1, 10, 100)], small[:2]]
+    rounds += [[replace(recipe, steady=True) for recipe in small[:2]]]
+    rounds += [small[2:] + blocks * (options.method == "auto")]
+    again = [small[:1]]
     if states is None or states > 3:
-        rounds += _descents(sizes, states, scores)
-    leader = max(scores, key=scores.__getitem__, default=first[0])
-    lost = max(scores.values(), default=0) < 0.5  # no way has found the structure yet
-    if sizes.examples >= FEW and (leader.way == "newton" or lost):
-        rounds += [[replace(r, restart=n) for r in small[:4]] for n in (1, 2)]
-    return rounds
+        forms, penalties, others = _descents(sizes, states, scores)
+        heirs = [Recipe("newton", n, inherited=True) for n in sides if n >= (states or 5)]
+        rounds += [forms, penalties, heirs, others]
+        again = [small[:1] + forms[:1], heirs[:1]]
+    leader = max(scores, key=scores.__getitem__, default=None)
+    if sizes.examples < FEW or leader is None:
+        return rounds
+    if scores[leader] > _FOUND:
+        again = [[leader, *small[:1]]] if leader.way == "newton" else []
+    restarts = ([replace(r, restart=n) for r in each] for n in (1, 2, 3) for each in again)
+    return rounds + [list(dict.fromkeys(each)) for each in restarts]
 
 
 def _small(sizes: Sizes, states: int | None) -> list[int]:

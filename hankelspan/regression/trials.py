@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,18 +25,20 @@ _SLACK = 1.03  # a smaller automaton is preferred up to this multiple of the lea
 
 @dataclass(frozen=True)
 class Fitting:
-    """`states` is the user's, and bounds every fit's."""
+    """`states` is the user's, and bounds every fit's. `parent` is an inherited recipe's start."""
 
     recipe: Recipe
     data: Data
     held: Data
     states: int | None
     generator: np.random.Generator
+    parent: Fit | None = None
 
     def best(self, report: Note) -> Fit:
         """The recipe's best fit on the held-out data, or the mean if that is no worse."""
         mean = Fit(Operators.zero(self.data.corpus.symbols), float(self.data.values.mean()))
         fits = [mean, *map(self._units.out_of, self._fits(report))]
+        fits += [Fit(fit.operators) for fit in fits[1:] if fit.offset]
         allowed = [fit for fit in fits if fit.states <= (self.states or fit.states)]
         return simplest(allowed, [fit.error(self.held) for fit in allowed], self._rounding)
 
@@ -46,12 +48,14 @@ class Fitting:
         found: Iterable[Fit] = []
         if way == "newton" and fit.operators.states:
             newton = Newton(fit.offset != 0, _NEWTON_WORK)
+            units = units if fit.offset else replace(units, centre=0.0)
             found = [newton.polish(units.into(fit), units.of(self.data), 10)]
         elif way == "completion":
             found = self._completed([fit.operators.states])
         elif way == "counts" and fit.operators.states:
             found = self._fits(str)
-        return min([fit, *map(units.out_of, found)], key=lambda each: each.error(self.data))
+        fits = [each for each in map(units.out_of, found) if each.states <= fit.states]
+        return min([fit, *fits], key=lambda each: each.error(self.data))
 
     @property
     def _units(self) -> Units:
@@ -84,12 +88,16 @@ class Fitting:
             yield from map(Fit, spectral(block, ranks))
 
     def _shrinking(self) -> Iterator[Fit]:
-        """A fit from a random start, then smaller ones while they do about as well."""
+        """A fit, then smaller ones while they do about as well."""
         count = int(min(_NEWTON_SYMBOLS / len(self.data.corpus.text), 1) * len(self.data))
         data = self.data.sample(min(max(count, 10), _NEWTON_EXAMPLES), self.generator)
         data, held = self._units.of(data), self._units.of(self.held)
         newton = Newton(not self.recipe.levelled, _NEWTON_WORK)
-        yield (fit := newton.grow(data, self.recipe.size, self.generator))
+        if self.parent and self.parent.operators.states:
+            fit = newton.inherit(self._units.into(self.parent), data, self.recipe.size)
+        else:
+            fit = newton.grow(data, self.recipe.size, self.recipe.steady, self.generator)
+        yield fit
         least = fit.error(held)
         newton.work = _NEWTON_WORK * (1 if self.states or least < 1e-3 else 0.3)
         for smaller in newton.shrink(fit, data):
