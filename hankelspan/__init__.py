@@ -15,6 +15,7 @@ from hankelspan.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from hankelspan.api.comparison import Comparison, compare
+    from hankelspan.api.distilling import Distilled, distill
     from hankelspan.api.estimators import HankelTagger, SpectralLearner
     from hankelspan.api.evaluation import Evaluation
     from hankelspan.api.files import load, read_automaton, write_automaton
@@ -43,6 +44,7 @@ __all__ = [
     "Cluster",
     "Comparison",
     "Detector",
+    "Distilled",
     "Evaluation",
     "HankelRegressor",
     "HankelTagger",
@@ -61,6 +63,7 @@ __all__ = [
     "add",
     "basis",
     "compare",
+    "distill",
     "learn",
     "load",
     "read_automaton",
@@ -77,6 +80,7 @@ _HOMES = {
     "api.runs": ("add", "basis", "learn", "resume", "train_tagger"),
     "models.automaton": ("Automaton",),
     "api.comparison": ("Comparison", "compare"),
+    "api.distilling": ("Distilled", "distill"),
     "api.estimators": ("HankelTagger", "SpectralLearner"),
     "api.evaluation": ("Evaluation",),
     "api.files": ("load", "read_automaton", "write_automaton"),

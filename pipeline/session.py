@@ -47,7 +47,7 @@ class Session:
 
     def start(self, describe: Callable[[Store], Job]) -> Outcome:
         """Run the job that `describe` makes; it gets the store, to copy streams into."""
-        with claimed(self.store, self._shared) as store:
+        with claimed(self.store, self.shared) as store:
             job = describe(store)
             old = store.manifest() if store.exists() else None
             return self._finish(store, admit(store, old, job), old)
@@ -74,7 +74,7 @@ class Session:
                 check_report(store, manifest.job, cluster.report)
             cluster = cluster.resolved(_input_bytes(manifest.job))
         warm_up(cluster, "hankelspan.pipeline.preload")
-        if self._shared and not manifest.finished:
+        if self.shared and not manifest.finished:
             store.share(manifest.job)
         try:
             with (
@@ -148,11 +148,11 @@ class Session:
     def _reopened(self) -> Iterator[tuple[Store, Manifest]]:
         root = self.store or "."
         Store(root).manifest()  # a mistyped name must not become a store
-        with claimed(root, self._shared) as store:
+        with claimed(root, self.shared) as store:
             yield store, store.manifest()
 
     @property
-    def _shared(self) -> bool:
+    def shared(self) -> bool:
         """Whether workers may be on other machines."""
         here = "auto", "local", "none"
         return not (isinstance(self.cluster, Cluster) and self.cluster.kind in here)

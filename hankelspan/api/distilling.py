@@ -1,0 +1,126 @@
+"""Learn an automaton from a function that weighs sequences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hankelspan.api import wording
+from hankelspan.api.moved import exported
+from hankelspan.api.parameters import public, whole_seed
+from hankelspan.api.runs import Folder, Where, _runner
+from hankelspan.errors import InputError
+from hankelspan.formats.records import excerpt
+from hankelspan.models.automaton import Automaton
+from hankelspan.options.distilling import DistillOptions
+
+if TYPE_CHECKING:
+    from hankelspan.distilling.learner import Distillate
+
+
+@exported
+class Distilled(Automaton):
+    """The automaton that `distill` returns.
+
+    `queries` is the number of sequences whose weights it used. `error` and `worst_error` are the
+    mean and the largest relative error, from 0 to 1, on `tested` sequences that it was not fitted
+    to; NaN if there were none. `converged` says that the search for mistakes found no more.
+    """
+
+    def __init__(self, found: Distillate, alphabet: list[str]) -> None:
+        initial, matrices, final = found.automaton.arrays
+        if not len(initial):  # not every reader of automata takes one without states
+            initial, matrices, final = np.ones(1), np.zeros((len(alphabet), 1, 1)), np.zeros(1)
+        super().__init__(initial, dict(zip(alphabet, matrices, strict=True)), final)
+        self.queries, self.converged, self.tested = (
+            found.queries,
+            found.converged,
+            len(found.errors),
+        )
+        errors = found.errors if self.tested else np.array([np.nan])
+        self.error, self.worst_error = float(errors.mean()), float(errors.max())
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, from {self.queries:,} queries>"
+
+
+@public
+def distill(
+    function: Callable[[list[list[Any]]], Any],
+    alphabet: Iterable[Any],
+    *,
+    budget: int = DistillOptions.budget,
+    states: int | None = None,
+    tolerance: float = DistillOptions.tolerance,
+    sequences: Iterable[Iterable[Any]] = (),
+    sample_length: int = DistillOptions.sample_length,
+    batch_size: int = DistillOptions.batch_size,
+    seed: Any = 0,
+    store: Folder = None,
+    overwrite: bool = False,
+    cluster: Where = None,
+    progress: bool = False,
+) -> Distilled:
+    """Learn a weighted automaton by asking a function for weights, never twice for one sequence.
+
+    function: Takes a list of sequences, each a list of symbols, and returns a number for each.
+    alphabet: The symbols, which reach the function as they are given here.
+    budget: The most sequences to ask for.
+    states: The most states that the automaton may have.
+    tolerance: The relative error that is good enough. It is raised if the function is noisy.
+    sequences: Sequences that matter, such as real data. They are tried beside the random ones.
+    sample_length: The longest random sequence. A query may join parts of two.
+    batch_size: The most sequences in one call of the function.
+    store: A folder for the function's answers, which a later call reuses. It cannot tell whether
+        the function has changed.
+    overwrite: Discard what the store holds.
+    """
+    if not callable(function):
+        raise InputError(
+            f"The function is {excerpt(function)}, which cannot be called. For an automaton, give "
+            "`lambda batch: [automaton.weight(sequence) for sequence in batch]`."
+        )
+    symbols = _symbols(alphabet)
+    how = budget, states, tolerance, sample_length, batch_size, whole_seed(seed) or 0
+    options = DistillOptions(list(map(str, symbols)), *how, _name(function))
+    given = _numbered(sequences, options.alphabet)
+    with _runner(store, cluster, progress)._session() as session:
+        from hankelspan.pipeline import distilling
+        from hankelspan.tasks.distilling import BlackBox
+
+        box = BlackBox(function, symbols)
+        found, notes = distilling.distill(session, box, options, given, overwrite)
+    for note in () if progress else notes:
+        wording.warn(note)
+    return Distilled(found, options.alphabet)
+
+
+def _symbols(alphabet: Iterable[Any]) -> list[Any]:
+    """A set has no order that lasts from one process to the next."""
+    if not isinstance(alphabet, Iterable):
+        raise InputError(f"The alphabet is {alphabet!r}; list its symbols, as in range(10).")
+    symbols = alphabet.tolist() if isinstance(alphabet, np.ndarray) else list(alphabet)
+    return sorted(symbols, key=str) if isinstance(alphabet, set | frozenset) else symbols
+
+
+def _name(function: Any) -> str:
+    function = getattr(function, "func", function)  # of a partial
+    return str(getattr(function, "__qualname__", type(function).__qualname__))
+
+
+def _numbered(sequences: Iterable[Iterable[Any]], alphabet: list[str]) -> list[str]:
+    if isinstance(sequences, str | PathLike):
+        raise InputError("`sequences` is one string or path; give a list of sequences.")
+    codes = {symbol: chr(code) for code, symbol in enumerate(alphabet, 1)}
+    try:
+        return list(dict.fromkeys("".join(codes[str(s)] for s in each) for each in sequences))
+    except KeyError as error:
+        raise InputError(
+            f"`sequences` has the symbol {error}, which is not in the alphabet. A string counts as "
+            "its characters; give words as lists."
+        ) from None
+    except TypeError:
+        raise InputError("`sequences` must hold strings, or lists of symbols.") from None
