@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.stats import chi2_contingency
 
 import hankelspan
 from hankelspan.counting.corpus import Corpus
@@ -96,6 +97,15 @@ def test_a_state_and_its_copy_are_merged_first():
     assert loss[1, 3] == pytest.approx(0, abs=1e-6)
     assert (labels := shrinking.cheapest_merges(loss, 1)).tolist() == twice
     assert counts.relabelled(labels).visits == pytest.approx(whole.visits * [1, 2, 1])
+
+
+def test_untying_symbol_and_move_costs_half_their_chi_square():
+    emits, moves = np.array([[5.0, 9], [30, 10], [10, 50]]), np.array([[1.0, 1], [36, 4], [15, 45]])
+    joint = emits[1:] @ (moves[1:] / moves[1:].sum(1, keepdims=True))
+    expected = chi2_contingency(joint, correction=False).statistic / 2
+    assert shrinking.untying_losses(Counts(emits, moves, True))[0, 1] == pytest.approx(
+        expected, 0.01
+    )
 
 
 def test_a_mixture_shares_out_by_the_sequences_that_each_member_explains():

@@ -56,7 +56,7 @@ class Budget:
 
     def settling(self, members: int) -> float:
         """The effort of the last fit, for each member of the result."""
-        return min(8 / members, 3) * self._effort
+        return min(12 / members, 3) * self._effort
 
     @property
     def _effort(self) -> float:

@@ -15,7 +15,7 @@ from hankelspan.models.counts import Counts
 from hankelspan.models.gibbs import Chain
 from hankelspan.models.machine import Distinct, Machine
 from hankelspan.models.recurrent import Recurrent
-from hankelspan.models.shrinking import cheapest_merges, losses
+from hankelspan.models.shrinking import cheapest_merges, losses, untying_losses
 
 TRACED = 60_000  # symbols whose spectral states are clustered, and on which merges are judged
 _WORK = 10_000_000  # places that are drawn at each size of sample
@@ -123,6 +123,7 @@ def _ladder(
         if not (spare := counts.states - (recipe.exactly or 1)):
             return
         loss = losses(machine, sample.text, counts.visits) * size / len(sample.text)
+        loss += untying_losses(counts) if counts.hidden else 0
         labels = cheapest_merges(loss, min(counts.states // 5 if counts.states > 14 else 1, spare))
         chain = Chain(corpus, counts.relabelled(labels), generator, chain.priors)
         sweeps = _sweeps(recipe.effort * _WORK / 12, size, 2, round(20 * recipe.effort))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from hankelspan.compiled import Array
+from hankelspan.models.counts import Counts
 from hankelspan.models.machine import Machine
 
 _PRESENT = 0.01  # the forward weight from which a state is taken to be at a place
@@ -29,6 +30,27 @@ def losses(machine: Machine, text: Array, visits: Array) -> Array:
         twice = 1 + (before > _PRESENT).astype(np.float32)  # the other state counts this place too
         found[state] = step * ((change - np.log1p(change)) / twice).sum(0)
     return found + found.T
+
+
+def untying_losses(counts: Counts) -> Array:
+    """What a hidden Markov model loses besides: a merged state's move cannot depend on its symbol.
+
+    That is the mutual information of the two, taken as half of their χ².
+    """
+    visits = counts.emits[1:].sum(0) + 0.01
+    pooled = visits[:, None] + visits
+
+    def distances(rows: Array) -> Array:
+        shares = rows / visits[:, None]
+        parts = (
+            ((share - shares) ** 2 / (row + rows + 0.01)).sum(1)
+            for row, share in zip(rows, shares, strict=True)
+        )
+        found: Array = np.array(list(parts)) * np.outer(visits, visits) / pooled
+        return found
+
+    found: Array = distances(counts.emits[1:].T) * distances(counts.moves[1:]) * pooled / 2
+    return found
 
 
 def cheapest_merges(loss: Array, most: int) -> Array:
