@@ -19,6 +19,8 @@ from hankelspan.pipeline.selection import summarise_basis
 from hankelspan.storage.codec import restore
 from hankelspan.tasks import models as tasks
 
+_MEASURABLE = 5000  # held-out symbols; on fewer, a model that misses rare steps looks as good
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -52,13 +54,11 @@ def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, Bas
     start = _chosen(automata, best) if automata else None
     first = _predictor(plan.fit, fits[start.design], start) if start else None
     if plan.blend and blending:
-        rival = (start and start.candidate.bits) or 0
-        tried[plan.blend] = blending.candidates(run, plan, first, rival)
+        bits = (start and start.candidate.bits) or 0
+        tried[plan.blend] = blending.candidates(run, plan, first, bits)
     candidates = [candidate for group in tried.values() for candidate in group]
-    chosen, trigrams = (
-        _chosen(tried, best if options.states else simplest),
-        _trigrams(plan.everything),
-    )
+    measurable = plan.held and plan.held.catalogue.size >= _MEASURABLE and not options.states
+    chosen, trigrams = _chosen(tried, simplest if measurable else best), _trigrams(plan.everything)
     asked = options.hmm or (options.refine and plan.held)
     if start and first and (asked or _worth_refining(plan, options, chosen)):
         rival = chosen.candidate

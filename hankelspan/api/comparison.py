@@ -37,12 +37,15 @@ class Comparison:
 
     l2: The exact Euclidean distance between the weights of all strings. None unless both are
         automata, and small enough.
-    jensen_shannon: In bits a sequence, from 0 (the same) to 1 (no sequence in common). It is
-        estimated from `samples` sequences, with the standard error `jensen_shannon_error`.
-    kl: The Kullback-Leibler divergence KL(first ‖ second) in bits a sequence, estimated likewise;
-        `reverse_kl` is the other way round. Infinite if one drew what the other rules out.
+    jensen_shannon: In bits a sequence, from 0 (the same) to 1 (no sequence in common).
+    jensen_shannon_error: Its standard error, since it is estimated from drawn sequences.
+    kl: The Kullback-Leibler divergence KL(first ‖ second) in bits a sequence, estimated likewise.
+        Infinite if one drew what the other rules out.
+    reverse_kl: The same the other way round.
+    samples: How many sequences were drawn.
     differences: Triples of a sequence and its probability under each, the widest gap first.
-    only_first: The symbols that the second lacks; `only_second` is the other way round.
+    only_first: The symbols that the second lacks.
+    only_second: Those that the first lacks.
     """
 
     l2: float | None

@@ -21,9 +21,17 @@ from hankelspan.models.ngram import ORDERS, Baseline
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Each end of sequence counts as a symbol. `baselines` holds n-gram models' results by name.
+    """Made by `Model.evaluate`. Each end of a sequence counts as a symbol.
 
-    The competitions' scores are None unless their answer files were given.
+    bits_per_symbol: The mean of -log₂ of the probabilities. Perplexity is 2 to this power.
+    error_rate: How often the likeliest outcome was not the one that came.
+    sequences: How many were measured.
+    symbols: Their symbols and ends.
+    unseen_symbols: Those outside the model's alphabet.
+    pautomac_score: PAutomaC's perplexity, if a solution was given.
+    pautomac_excess: That score over the least possible one, less 1.
+    ndcg5: SPiCe's score, if targets were given.
+    baselines: The results of n-gram models, by name.
     """
 
     bits_per_symbol: float

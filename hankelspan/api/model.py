@@ -60,18 +60,22 @@ class Model(Saved, Drawn):
 
     @property
     def alphabet(self) -> list[str]:
+        """The symbols that it knows, in the order of `predict_proba`."""
         return list(self._learned.alphabet)
 
     @property
     def kind(self) -> str:
+        """Which it is: "blend", "window" or "automaton"."""
         return self._learned.predictor.kind
 
     @property
     def states(self) -> int:
+        """The states of an automaton or a window, or of a blend's low-rank experts."""
         return self._learned.chosen.states
 
     @property
     def max_length(self) -> int:
+        """The longest string that was counted, with the marks at a sequence's ends."""
         return self._learned.chosen.max_length
 
     def __repr__(self) -> str:

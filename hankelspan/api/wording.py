@@ -21,7 +21,17 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _GROUPS = Reading, o.BasisOptions, o.LearnOptions, o.TaggerOptions, SolverOptions
-_OTHERS = "validation", "store", "cluster", "count", "top", "solution", "targets", "threshold"
+_OTHERS = (
+    "min_count",
+    "validation",
+    "store",
+    "cluster",
+    "count",
+    "top",
+    "solution",
+    "targets",
+    "threshold",
+)
 _NAMES = {
     **{field.name: f"Cluster.{field.name}" for field in fields(Cluster)},
     **{field.name: field.name for group in _GROUPS for field in fields(group)},

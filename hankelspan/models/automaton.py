@@ -24,6 +24,10 @@ class Automaton(Drawn):
 
     Symbols are strings; a whole number stands for its decimal spelling. A symbol without a matrix
     has weight 0.
+
+    initial: The weight of starting in each of n states.
+    transitions: For each symbol, an n × n matrix of the weights of its moves.
+    final: The weight of ending in each state.
     """
 
     def __init__(
@@ -53,10 +57,11 @@ class Automaton(Drawn):
     ) -> Automaton:
         """The probability that a hidden Markov model's output begins with a string.
 
-        `start` has a probability for each of n states, `transition` is n × n, and `emission` has a
-        row for each state. `alphabet` names its columns, by default 0, 1, and so on. If `emission`
-        has one column more than `alphabet` has symbols, that column ends the sequence, and the
-        weights are those of whole sequences.
+        start: A probability for each of n states.
+        transition: The n × n probabilities of moving.
+        emission: A row for each state. With one column more than `alphabet` has symbols, that
+            column ends the sequence, and the weights are those of whole sequences.
+        alphabet: The names of its columns, by default 0, 1, and so on.
         """
         moves, emits = np.array(transition, float), np.array(emission, float)
         if emits.ndim != 2 or moves.shape != (len(emits), len(emits)):
@@ -73,28 +78,39 @@ class Automaton(Drawn):
 
     @property
     def states(self) -> int:
+        """How many it has."""
         return len(self.initial)
 
     @property
     def alphabet(self) -> list[str]:
+        """The symbols that have a matrix."""
         return list(self.transitions)
 
     def __repr__(self) -> str:
         return f"<Automaton of {self.states} states over {len(self.transitions)} symbols>"
 
     def weight(self, string: String) -> float:
-        """f(`string`), where a string is any iterable of symbols."""
+        """The weight f of a string.
+
+        string: Any iterable of symbols.
+        """
         return float(self.forward(string) @ self.final)
 
     def forward(self, prefix: String) -> Vector:
-        """The row vector after `prefix`. Its product with `backward(s)` is f(prefix s)."""
+        """The row vector after `prefix`. Its product with `backward(s)` is f(prefix s).
+
+        prefix: Any iterable of symbols.
+        """
         state = self.initial.copy()
         for symbol in prefix:
             state = state @ self._matrix(symbol)
         return state
 
     def backward(self, suffix: String) -> Vector:
-        """The column vector before `suffix`."""
+        """The column vector before `suffix`.
+
+        suffix: Any iterable of symbols.
+        """
         state = self.final.copy()
         for symbol in reversed(list(suffix)):
             state = self._matrix(symbol) @ state
@@ -105,7 +121,11 @@ class Automaton(Drawn):
         return float(self.initial @ self._closure() @ self.final)
 
     def convert(self, source: Statistic, target: Statistic) -> Automaton:
-        """Given that this automaton computes the statistic `source`, the one for `target`."""
+        """The automaton of another statistic.
+
+        source: What this one computes: "string", "prefix", "suffix" or "substring".
+        target: What the result is to compute.
+        """
         if not {source, target} <= set(get_args(Statistic)):
             raise InputError(f"A statistic is one of {', '.join(get_args(Statistic))}.")
 
@@ -124,8 +144,9 @@ class Automaton(Drawn):
     def minimize(self, tolerance: float = 1e-9) -> Automaton:
         """The same weights with the fewest states.
 
-        It keeps the space that prefixes reach, and of that what suffixes tell apart. A direction
-        smaller than `tolerance`, relative to its vector, counts as rounding error.
+        It keeps the space that prefixes reach, and of that what suffixes tell apart.
+
+        tolerance: A direction smaller than this, relative to its vector, counts as rounding.
         """
         return self._reachable(tolerance).reverse()._reachable(tolerance).reverse()
 
@@ -133,7 +154,10 @@ class Automaton(Drawn):
         """A shortest string that this and `other` weigh differently, or None if there is none.
 
         Their difference is an automaton too, and is zero everywhere if it is zero on a basis of its
-        reachable states. `tolerance` is relative to the size of the terms that cancel.
+        reachable states.
+
+        other: Another automaton.
+        tolerance: The least difference, relative to the size of the terms that cancel.
         """
         check_automaton(other)
         alphabet = dict.fromkeys([*self.transitions, *other.transitions])
@@ -146,7 +170,11 @@ class Automaton(Drawn):
         return None
 
     def equivalent(self, other: Automaton, tolerance: float = 1e-9) -> bool:
-        """Whether `other` gives every string the same weight, up to the relative `tolerance`."""
+        """Whether `other` gives every string the same weight.
+
+        other: Another automaton.
+        tolerance: As in `counterexample`.
+        """
         return self.counterexample(other, tolerance) is None
 
     def _diagram(self, threshold: float) -> Diagram:

@@ -1,0 +1,41 @@
+site_name: hankelspan
+site_dir: build/site
+theme:
+  name: readthedocs
+  highlightjs: false
+exclude_docs: tools/
+validation:
+  omitted_files: warn
+  anchors: warn
+nav:
+  - index.md
+  - ideas.md
+  - glossary.md
+  - How-tos:
+      - howto/text.md
+      - howto/event-logs.md
+      - howto/automata.md
+      - howto/anomalies.md
+      - howto/classes.md
+      - howto/values.md
+      - howto/tags.md
+      - howto/pronunciations.md
+      - howto/black-boxes.md
+      - howto/basis.md
+      - splearn.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - command-line.md
+      - python.md
+      - formats.md
+      - labelled-data.md
+      - clusters.md
+      - store.md
+  - Methods:
+      - models.md
+      - refinement.md
+      - taggers.md
+      - algorithm.md
+      - performance.md
+      - architecture.md
