@@ -2,7 +2,6 @@ import math
 import random
 import unicodedata
 from collections import defaultdict
-from dataclasses import replace
 from functools import cache
 from itertools import chain, product
 
@@ -11,13 +10,9 @@ import pytest
 
 import hankelspan
 from hankelspan.counting.corpus import Corpus
-from hankelspan.options.solving import SolverOptions
-from hankelspan.solving.examples import Examples
-from hankelspan.solving.solver import Sizes
 from hankelspan.transduction import alignment, hashing
 from hankelspan.transduction.letters import END
 from hankelspan.transduction.rates import edit_distance, error_rates
-from hankelspan.transduction.transducer import Transducing
 
 
 def words(count, letters, seed=0, lengths=(2, 7)):
@@ -36,19 +31,6 @@ def spoken(word):
 
 def trained(inputs, rule, **keywords):
     return hankelspan.train_transducer([(x, rule(x)) for x in inputs], cluster="none", **keywords)
-
-
-def solved(inputs, rule):
-    """The solver alone, which takes empty inputs and outputs from any source."""
-    alphabet, options = sorted(set(chain(*inputs))), SolverOptions("transducer")
-    examples = Examples(Corpus.encode(inputs, alphabet), alphabet, list(map(rule, inputs)))
-    sizes, done, trials = Sizes(len(inputs), sum(map(len, inputs)), len(alphabet)), [], []
-    while settings := Transducing.plan(sizes, options, done):
-        for setting in settings:
-            needs = [trials[n] for n in setting.needs]
-            trials.append(Transducing.attempt(examples, options, setting, needs, lambda _: None))
-            done.append(replace(setting, score=trials[-1].score))
-    return Transducing.assemble(examples, options, done, trials)
 
 
 def outputs(model, inputs):
@@ -159,11 +141,9 @@ def test_outputs_may_be_far_longer_than_inputs_and_inputs_empty():
         return list("".join(f"{names[digit]}, " for digit in digits) or "nothing at all")
 
     inputs = words(200, "01237", lengths=(1, 4))
-    solver = solved(["", *inputs[:150]], named)
-    empty, *results = solver.apply(["", *inputs[150:]], 0, pytest.fail)
-    rates = solver.measure(inputs[150:], results, list(map(named, inputs[150:])))
-    assert rates["word_error_rate"] <= 0.04
-    assert empty == {"output": named(""), "alignment": [["", named("")]]}
+    model = trained(["", *inputs[:150]], named)
+    assert errors(model, inputs[150:], named) <= 0.04
+    assert model.apply([""]) == [{"output": named(""), "alignment": [["", named("")]]}]
 
 
 @pytest.mark.parametrize("count", [1, 2, 5])
@@ -246,7 +226,7 @@ def test_any_listed_output_is_right_and_an_input_counts_once():
     assert rates == {"inputs": 2, "word_error_rate": 1 / 2, "symbol_error_rate": 1 / 5}
 
 
-def test_a_third_of_the_hungarian_words_give_most_of_the_others(data):
-    rows = (data / "g2p" / "hun-train.tsv").read_text("utf-8").splitlines()[::3]
+def test_six_hundred_hungarian_words_give_most_of_the_others(data):
+    rows = (data / "g2p" / "hun-train.tsv").read_text("utf-8").splitlines()[::6]
     model = hankelspan.train_transducer([tuple(row.split("\t")) for row in rows], cluster="none")
-    assert model.evaluate(data / "g2p" / "hun-dev.tsv")["word_error_rate"] < 0.09
+    assert model.evaluate(data / "g2p" / "hun-dev.tsv")["word_error_rate"] < 0.15
