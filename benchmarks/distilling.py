@@ -37,8 +37,12 @@ def _pautomac(bench: Bench) -> str:
     rows.append(
         ["**in all**", "", "", "", "", sum(r[5] for r in rows), "", sum(r[7] for r in rows)]
     )
+    rows = [
+        [*row, f"{share:.2%}" if (share := row[5] / row[7]) >= 1e-4 else "under 0.01%"]
+        for row in rows
+    ]
     header = ["problem", "symbols", "source's states", "states", "excess", "queries"]
-    return table([*header, "block's length", "block's queries"], rows)
+    return table([*header, "block's length", "block's queries", "share"], rows)
 
 
 def _problem(bench: Bench, problem: int) -> list:

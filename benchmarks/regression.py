@@ -36,16 +36,17 @@ def _row(bench: Bench, train: Labelled, test: Labelled) -> list[object]:
 
 
 def _lightgbm(bench: Bench, train: Labelled, sequences: list[str]) -> np.ndarray:
-    """A tenth is held out, to stop the boosting."""
+    """A held-out tenth chooses the number of trees, which are then grown on all examples."""
     import lightgbm
 
     grams = CountVectorizer(analyzer="char", ngram_range=(1, 4), lowercase=False, dtype=np.float32)
     counts, scale = grams.fit_transform(train[0]), np.std(train[1])
     labels, held = np.array(train[1]) / scale, np.arange(len(train[1])) % 10 == 0
     fit, check = (lightgbm.Dataset(counts[part], labels[part]) for part in (~held, held))
-    settings = {"learning_rate": 0.05, "early_stopping_round": 100, "verbose": -1}
-    settings["num_threads"] = bench.pick(0, 1)
-    trees = lightgbm.train(settings, fit, bench.pick(5000, 20), [check])
+    settings = {"learning_rate": 0.1, "num_leaves": 15, "min_data_in_leaf": 5, "verbose": -1}
+    stopping = {"early_stopping_round": 100}
+    rounds = lightgbm.train(settings | stopping, fit, bench.pick(3000, 20), [check]).best_iteration
+    trees = lightgbm.train(settings, lightgbm.Dataset(counts, labels), max(rounds, 1))
     return scale * trees.predict(grams.transform(sequences))
 
 

@@ -73,7 +73,8 @@ def test_completion_fills_in_unlabelled_entries():
     known = [
         s for s in every if len(s) < 3 or np.random.default_rng(list(s.encode())).random() < 0.7
     ]
-    model = train_regressor(known, [source.weight(s) for s in known], method="completion")
+    labels = [source.weight(s) for s in known]
+    model = train_regressor(known * 6, labels * 6, method="completion")
     rest = sorted(set(every) - set(known))
     assert model.describe()["method"] == "completion"
     assert r2_score([source.weight(s) for s in rest], values(model, rest)) > 0.999
@@ -152,10 +153,11 @@ def test_states_are_bounded_on_request():
 
 
 def test_validation_data_is_not_learnt_from():
-    sequences = strings(80, "ab", 1, 6)
+    sequences = strings(1000, "ab", 1, 6)
     validation = [("abz", 1.0), ("bba", 1.0), ("aaab", 3.0)]
+    labels = [s.count("a") for s in sequences]
+    model = train_regressor(sequences, labels, validation=validation, states=2)
     with pytest.warns(UserWarning, match="unseen"):
-        model = train_regressor(sequences, [s.count("a") for s in sequences], validation=validation)
         values(model, ["z"])
     assert sorted(model.to_automaton().alphabet) == ["a", "b"]
 

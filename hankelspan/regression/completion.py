@@ -19,6 +19,7 @@ from hankelspan.regression.fits import Data
 String = tuple[int, ...]
 
 _ENTRIES = 60_000  # of a block
+_EXAMPLES = 100_000  # that fill it
 _LONGEST = 8  # prefix or suffix
 _PENALTIES = 0.1, 0.03, 0.01, 1e-3, 1e-5  # as shares of the known entries' largest singular value
 _STEPS = 60
@@ -39,6 +40,7 @@ class Block:
     @classmethod
     def of(cls, data: Data, size: int) -> Block:
         """On the `size` most frequent prefixes and suffixes, or fewer for a large alphabet."""
+        data = data.sample(_EXAMPLES, np.random.default_rng(0))
         corpus = data.corpus
         size = max(min(size, int((_ENTRIES / (corpus.symbols + 1)) ** 0.5)), 1)
         parts = np.split(corpus.text[:-1], corpus.bounds[1:-1])

@@ -119,7 +119,9 @@ def _truncated(operators: Operators, data: Data, states: int) -> Operators:
     """Balanced truncation: the SVD of the automaton's own Hankel block over the data's prefixes
     and suffixes, from the Gram matrices of its two factors."""
     corpus = data.corpus
-    *_, grams = _derivatives(corpus.text, corpus.bounds, *operators.arrays)
+    chunks = (corpus.bounds[start : start + 65] for start in range(0, len(data), 64))
+    with np.errstate(over="ignore", invalid="ignore"):
+        grams = np.sum([_derivatives(corpus.text, c, *operators.arrays)[2] for c in chunks], 0)
     if not np.isfinite(grams).all():
         return operators.projected(
             np.eye(operators.states)[:states], np.eye(operators.states, states)
