@@ -59,7 +59,7 @@ def mix_chains(
         machines = [ladders[i][j].machine for i, j in choice.places]
         model = as_recurrent(machines, choice.shares, unigram)
         found = replace(untried, states=model.states).scored(model.probabilities(checked.text))
-        if kept := not mixing.outdone(found, rival):
+        if kept := not mixing.outdone(found, rival, len(fitted)):
             break
     numbers, rungs = zip(*choice.places, strict=True)
     return Mixture(list(numbers), list(rungs), choice.shares, found, kept)

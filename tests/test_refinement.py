@@ -127,7 +127,8 @@ def test_a_mixture_shares_out_by_the_sequences_that_each_member_explains():
 def test_a_rival_wins_if_measurably_better_or_better_and_smaller(kind, states, lead, wins):
     refined = Candidate("refined", 5, 10, [], 2.0, [1.9, 2.1] * 16)
     rival = Candidate(kind, 5, states, [], 2 - lead, [2 - lead] * 32)
-    assert mixing.outdone(refined, rival) == wins
+    assert mixing.outdone(refined, rival, 500) == wins
+    assert mixing.outdone(refined, rival, 50_000) == (lead == 0.1)
 
 
 def test_a_source_of_three_states_gets_at_most_four():

@@ -39,14 +39,18 @@ def measurably_worse(losses: Array, weights: Array, allowance: float, errors: fl
     return bool(total > allowance + errors * error)
 
 
-def outdone(refined: Candidate, rival: Candidate) -> bool:
-    """Whether `rival` is measurably better, or is an automaton that is better and no larger."""
+def outdone(refined: Candidate, rival: Candidate, sequences: int) -> bool:
+    """Whether `rival` is measurably better, or is an automaton that is better and no larger.
+
+    The second does not count with plenty of `sequences`: chains then get few sweeps, and gain much
+    when they settle, after they were scored.
+    """
     if refined.bits is None or rival.bits is None or refined.bits < rival.bits:
         return False
     if len(refined.slices) != len(rival.slices):
         return True
     losses = np.subtract(refined.slices, rival.slices)
-    smaller = rival.kind == "automaton" and rival.states <= refined.states
+    smaller = rival.kind == "automaton" and rival.states <= refined.states and sequences < _PLENTY
     return smaller or measurably_worse(losses, np.ones(len(losses)), 0, _ERRORS)
 
 

@@ -78,7 +78,8 @@ def settle(rung: Rung, corpus: Corpus, effort: float, seed: int) -> Machine:
     """The posterior mean on `corpus`, near `rung`."""
     corpus = _ample(corpus)
     chain = Chain(corpus, rung.counts, np.random.default_rng(seed), rung.priors)
-    sweeps = _sweeps(effort * _WORK, len(corpus.text), 8, round(150 * effort))
+    work = effort * min(max(_WORK, 25 * len(corpus.text)), 2 * _WORK)
+    sweeps = _sweeps(work, len(corpus.text), 8, round(150 * effort))
     chain.run(sweeps // 6)
     return chain.average(sweeps).mean(chain.priors)
 
