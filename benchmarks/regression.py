@@ -43,9 +43,9 @@ def _lightgbm(bench: Bench, train: Labelled, sequences: list[str]) -> np.ndarray
     counts, scale = grams.fit_transform(train[0]), np.std(train[1])
     labels, held = np.array(train[1]) / scale, np.arange(len(train[1])) % 10 == 0
     fit, check = (lightgbm.Dataset(counts[part], labels[part]) for part in (~held, held))
-    settings = {"learning_rate": 0.1, "num_leaves": 15, "min_data_in_leaf": 5, "verbose": -1}
+    settings = {"learning_rate": 0.05, "verbose": -1}
     stopping = {"early_stopping_round": 100}
-    rounds = lightgbm.train(settings | stopping, fit, bench.pick(3000, 20), [check]).best_iteration
+    rounds = lightgbm.train(settings | stopping, fit, bench.pick(5000, 20), [check]).best_iteration
     trees = lightgbm.train(settings, lightgbm.Dataset(counts, labels), max(rounds, 1))
     return scale * trees.predict(grams.transform(sequences))
 

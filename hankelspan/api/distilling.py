@@ -28,20 +28,17 @@ class Distilled(Automaton):
     `queries` is the number of sequences whose weights it used. `error` and `worst_error` are the
     mean and the largest relative error, from 0 to 1, on `tested` sequences that it was not fitted
     to; NaN if there were none. `converged` says that the search for mistakes found no more.
+
+    initial: As for any `Automaton`.
+    transitions: As for any `Automaton`.
+    final: As for any `Automaton`.
     """
 
-    def __init__(self, found: Distillate, alphabet: list[str]) -> None:
-        initial, matrices, final = found.automaton.arrays
-        if not len(initial):  # not every reader of automata takes one without states
-            initial, matrices, final = np.ones(1), np.zeros((len(alphabet), 1, 1)), np.zeros(1)
-        super().__init__(initial, dict(zip(alphabet, matrices, strict=True)), final)
-        self.queries, self.converged, self.tested = (
-            found.queries,
-            found.converged,
-            len(found.errors),
-        )
-        errors = found.errors if self.tested else np.array([np.nan])
-        self.error, self.worst_error = float(errors.mean()), float(errors.max())
+    queries: int
+    converged: bool
+    tested: int
+    error: float
+    worst_error: float
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, from {self.queries:,} queries>"
@@ -95,7 +92,18 @@ def distill(
         found, notes = distilling.distill(session, box, options, given, overwrite)
     for note in () if progress else notes:
         wording.warn(note)
-    return Distilled(found, options.alphabet)
+    return _reported(found, options.alphabet)
+
+
+def _reported(found: Distillate, alphabet: list[str]) -> Distilled:
+    initial, matrices, final = found.automaton.arrays
+    if not len(initial):  # not every reader of automata takes one without states
+        initial, matrices, final = np.ones(1), np.zeros((len(alphabet), 1, 1)), np.zeros(1)
+    made = Distilled(initial, dict(zip(alphabet, matrices, strict=True)), final)
+    made.queries, made.converged, made.tested = found.queries, found.converged, len(found.errors)
+    errors = found.errors if made.tested else np.array([np.nan])
+    made.error, made.worst_error = float(errors.mean()), float(errors.max())
+    return made
 
 
 def _symbols(alphabet: Iterable[Any]) -> list[Any]:

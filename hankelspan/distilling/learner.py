@@ -22,6 +22,7 @@ _THOROUGH = 3000  # strings, at least, before an automaton is believed
 _SEARCH = 12_000  # strings in each further sample
 _TEST = 1000  # strings for the reported error
 _FITTING = 0.25  # of the budget, for a positive fit
+_FITTED_SYMBOLS = 5000  # with more, such a fit is slow and has next to no states
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class Learner:
     @property
     def _rough(self) -> bool:
         """Whether a positive fit may yet do better than the table."""
-        return self.oracle.positive and [0, *self.judge.history][-1] > SMALL
+        suited = self.oracle.positive and self.oracle.symbols <= _FITTED_SYMBOLS
+        return suited and [0, *self.judge.history][-1] > SMALL
 
     @property
     def _spare(self) -> int:
