@@ -1,6 +1,5 @@
 """The graph of `learn`: compare designs on held-out data, then fit the best on everything."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hankelspan.models.choice import WORTH, Candidate, best, simplest
@@ -47,42 +46,12 @@ def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
 
 
 def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, BasisSummary]:
-    fits, refined = _fits(run, plan.fit, plan.spectral, options.states), None
-    blending = plan.blend and Blending.planned(run, plan, plan.blend, options.states)
-    tried = _compare(run, plan, fits, options, blending.gates if blending else [])
-    automata = {design: own for design, own in tried.items() if design.kind == "automaton"}
-    start = _chosen(automata, best) if automata else None
-    first = _predictor(plan.fit, fits[start.design], start) if start else None
-    if plan.blend and blending:
-        bits = (start and start.candidate.bits) or 0
-        tried[plan.blend] = blending.candidates(run, plan, first, bits)
-    candidates = [candidate for group in tried.values() for candidate in group]
-    measurable = plan.held and plan.held.catalogue.size >= _MEASURABLE and not options.states
-    chosen, trigrams = _chosen(tried, simplest if measurable else best), _trigrams(plan.everything)
-    asked = options.hmm or (options.refine and plan.held)
-    if start and first and (asked or _worth_refining(plan, options, chosen)):
-        rival = chosen.candidate
-        rival = rival if asked else replace(rival, bits=(1 - WORTH) * (rival.bits or 0))
-        how = first, trigrams, start.candidate, rival
-        refined, result = refine(run, plan, options, *how, quick=not asked)
-        candidates.append(result)
-        chosen = Choice(start.design, result) if refined else chosen
-
-    def whole(choice: Choice) -> Fit:
-        if refined or plan.fit.name == plan.everything.name:
-            return fits[choice.design]
-        states = options.states, choice.candidate.states
-        return _fits(run, plan.everything, [choice.design], *states)[choice.design]
-
-    if blending and chosen.design == plan.blend:
-        partner = start if len(chosen.candidate.smoothing) > 1 else None
-        automaton = _predictor(plan.everything, whole(partner), partner) if partner else None
-        factors, basis = blending.built(run, plan, chosen.candidate, automaton), blending.basis
-    else:
-        fit = whole(chosen)
-        factors = fit.factors
-        basis = summarise_basis(chosen.design.hankel(), run.receipts[fit.basis.name].facts)
-    arguments = chosen.design, factors, chosen.candidate, candidates, refined
+    contest, trigrams = _Contest(run, plan, options), _trigrams(plan.everything)
+    chosen = contest.winner()
+    if (refined := contest.refined(chosen, trigrams)) and contest.start:
+        chosen = Choice(contest.start.design, contest.candidates[-1])
+    factors, basis = contest.final(chosen, refit=not refined)
+    arguments = chosen.design, factors, chosen.candidate, contest.candidates, refined
     model = Task("model", tasks.finish_model, plan.everything.name, trigrams, *arguments)
     states = run.compute(model)[0]["chosen"]["states"]
     if options.states and states < options.states:
@@ -90,10 +59,70 @@ def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, Bas
     return model, basis
 
 
-def _worth_refining(plan: Search, options: LearnOptions, chosen: Choice) -> bool:
-    """Where `auto` finds hidden states, a brief refinement is one more candidate."""
-    free = options.kind == "auto" and not options.states
-    return free and plan.held is not None and chosen.design.kind == "automaton"
+class _Contest:
+    """Every candidate, scored on held-out data. `start` is the best automaton, if one was tried."""
+
+    def __init__(self, run: Run, plan: Search, options: LearnOptions) -> None:
+        self.run, self.plan, self.options = run, plan, options
+        self.fits = _fits(run, plan.fit, plan.spectral, options.states)
+        self.blending = plan.blend and Blending.planned(run, plan, plan.blend, options.states)
+        gates = self.blending.gates if self.blending else []
+        self.tried = _compare(run, plan, self.fits, options, gates)
+        automata = [c for own in self.tried.values() for c in own if c.kind == "automaton"]
+        self.start = self._choice(best(automata)) if automata else None
+        if plan.blend and self.blending:
+            automaton = self._predictor(self.start, refit=False) if self.start else None
+            bits = (self.start and self.start.candidate.bits) or 0
+            self.tried[plan.blend] = self.blending.candidates(run, plan, automaton, bits)
+        self.candidates = [candidate for own in self.tried.values() for candidate in own]
+
+    def winner(self) -> Choice:
+        """On little held-out data, only the best automaton may win by being simpler."""
+        held, start = self.plan.held, self.start and self.start.candidate
+        if self.options.states or not held:
+            return self._choice(best(self.candidates))
+        few = held.catalogue.size < _MEASURABLE
+        rivals = [c for c in self.candidates if c == start or not (few and c.kind == "automaton")]
+        return self._choice(simplest(rivals))
+
+    def refined(self, winner: Choice, trigrams: Task) -> Task | None:
+        """The refined model, if it is to be kept; it is the last candidate either way. Where
+        `auto` finds hidden states, a brief refinement is tried unasked."""
+        options, held, rival = self.options, self.plan.held, winner.candidate
+        asked = options.hmm or (options.refine and held)
+        free = options.kind == "auto" and not options.states and rival.kind == "automaton"
+        if not self.start or not (asked or (free and held)):
+            return None
+        rival = rival if asked else replace(rival, bits=(1 - WORTH) * (rival.bits or 0))
+        how = self._predictor(self.start, refit=False), trigrams, self.start.candidate, rival
+        task, result = refine(self.run, self.plan, options, *how, quick=not asked)
+        self.candidates.append(result)
+        return task
+
+    def final(self, chosen: Choice, refit: bool) -> tuple[Task, BasisSummary]:
+        """What the model is made of, and its basis; with `refit`, on the whole corpus."""
+        if self.blending and chosen.design == self.plan.blend:
+            partner = self.start if len(chosen.candidate.smoothing) > 1 else None
+            automaton = self._predictor(partner, refit) if partner else None
+            built = self.blending.built(self.run, self.plan, chosen.candidate, automaton)
+            return built, self.blending.basis
+        fit = self._fit(chosen, refit)
+        facts = self.run.receipts[fit.basis.name].facts
+        return fit.factors, summarise_basis(chosen.design.hankel(), facts)
+
+    def _choice(self, candidate: Candidate) -> Choice:
+        return Choice(next(d for d, own in self.tried.items() if candidate in own), candidate)
+
+    def _fit(self, choice: Choice, refit: bool) -> Fit:
+        if not refit or self.plan.fit.name == self.plan.everything.name:
+            return self.fits[choice.design]
+        states = self.options.states, choice.candidate.states
+        return _fits(self.run, self.plan.everything, [choice.design], *states)[choice.design]
+
+    def _predictor(self, choice: Choice, refit: bool) -> Task:
+        trigrams = _trigrams(self.plan.everything if refit else self.plan.fit)
+        arguments = choice.design, self._fit(choice, refit).factors, choice.candidate, trigrams
+        return Task("start", tasks.build_predictor, *arguments)
 
 
 def _fits(
@@ -145,15 +174,3 @@ def _compare(
     for (design, _), facts in zip(trials, run.compute(*trials.values()), strict=True):
         tried[design] += restore(tasks.Tried, facts, {}).candidates
     return tried
-
-
-def _chosen(
-    tried: dict[Design, list[Candidate]], choose: Callable[[list[Candidate]], Candidate]
-) -> Choice:
-    chosen = choose([candidate for group in tried.values() for candidate in group])
-    return Choice(next(design for design, group in tried.items() if chosen in group), chosen)
-
-
-def _predictor(corpus: Stored, fit: Fit, choice: Choice) -> Task:
-    arguments = choice.design, fit.factors, choice.candidate, _trigrams(corpus)
-    return Task("start", tasks.build_predictor, *arguments)

@@ -17,7 +17,9 @@ from hankelspan.blending.grams import Grams
 from hankelspan.blending.lowrank import LowRank
 from hankelspan.counting import heldout
 from hankelspan.counting.corpus import Corpus
+from hankelspan.models.blend import Blend
 from hankelspan.models.choice import Candidate, simplest
+from hankelspan.models.kind import Survey
 from hankelspan.options.learning import KINDS
 from hankelspan.pipeline import blending
 from tests.helpers import sentences
@@ -233,3 +235,11 @@ def test_an_automaton_that_nearly_wins_stays_beside_the_blend(tmp_path, monkeypa
     assert model.score(test).sum() == pytest.approx(
         np.log(np.average(parts, axis=0, weights=[1 - both.share, both.share])).sum()
     )
+
+
+def test_no_length_is_proposed_that_could_find_no_repeat():
+    def length(new):
+        return Blend.propose(Survey("substring", None, np.cumsum([1, *new]), 20, size=1000), False)
+
+    assert length([500, 950, 900, 850, 790, 750, 700, 650, 600, 550, 500, 450]) == [3]
+    assert length([30, 100, 200, 300, 400, 500, 550, 600, 620, 640, 650, 660]) == [12]

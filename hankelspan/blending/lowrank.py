@@ -19,6 +19,7 @@ from hankelspan.linalg.svd import truncated_svd
 
 _POWER = 0.6
 _CELLS = 4_000_000  # of one factor; the rarer symbols share a row
+_SELDOM = 4
 _STRINGS = 1_500_000  # that are fitted to
 _EPOCHS = 8
 _BATCHES = 6
@@ -68,7 +69,7 @@ class LowRank:
         noise = generator.standard_exponential((length, size, states), np.float32)
         counts = noise * (margins[..., None] / states).astype(np.float32)
         batches = max(min(len(weights) // (4 * size), _BATCHES), 1)
-        for step in range(_EPOCHS * _BATCHES):
+        for step in range(_EPOCHS * max(batches, 3)):
             factors, mass = _normalised(counts)
             part, pace = slice(step % batches, None, batches), 1 if batches == 1 else 0.7
             counts *= np.float32(1 - pace)
@@ -80,20 +81,27 @@ class LowRank:
         return len(self.weights)
 
     def posteriors(self, text: Array, places: Array) -> Array:
-        """The states' probabilities after each `text[place]`, scaled so that their product with a
-        row of `emissions` is that outcome's probability."""
+        """The states' probabilities after each `text[place]`, scaled so that `chances` and
+        `spread` give probabilities."""
         return _posteriors(text, places, self.factors, self.weights, self.rows, self._totals)
 
     def chances(self, posteriors: Array, targets: Array) -> Array:
         return _chances(posteriors, targets, self.factors[-1], self.rows, self.shares)
 
     def spread(self, posteriors: Array, outcomes: Array | slice) -> Array:
-        found: Array = posteriors @ self._emissions[outcomes].T
+        """The probabilities of those outcomes. Many may share a row, which is multiplied once."""
+        rows, shares = self.rows[1:-1][outcomes], self.shares[1:-1][outcomes]
+        few = isinstance(outcomes, np.ndarray)
+        found: Array = posteriors @ (self._last[rows] if few else self._last).T
+        found = found if few else found.take(rows, axis=1)
+        found *= shares
         return found
 
     def ceilings(self, outcomes: Array) -> Array:
         """For each state, the greatest probability of those outcomes."""
-        found: Array = self._emissions[outcomes].max(axis=0, initial=0)
+        largest = np.zeros(len(self._last))
+        np.maximum.at(largest, self.rows[outcomes + 1], self.shares[outcomes + 1])
+        found: Array = (self._last * largest[:, None]).max(axis=0)
         return found
 
     def leading(self, count: int) -> Array:
@@ -102,27 +110,29 @@ class LowRank:
         states = np.argsort(-self.weights, kind="stable")[:count]
         symbols = np.arange(1, len(self.rows) - 2, dtype=np.int32)
         after = self.posteriors(symbols, np.arange(len(symbols)))[:, states]
-        moves: Array = self._emissions[:-1, states, None] * after[:, None]
+        moves: Array = (
+            self.spread(np.eye(self.states)[states], slice(-1)).T[..., None] * after[:, None]
+        )
         return moves
 
     @cached_property
-    def _emissions(self) -> Array:
-        """(outcomes, states)."""
-        found: Array = self.factors[-1][self.rows[1:-1]] * self.shares[1:-1, None]
-        return found
+    def _last(self) -> Array:
+        last: Array = self.factors[-1].astype(float)
+        return last
 
     @cached_property
     def _totals(self) -> Array:
         """Each state's probability of all outcomes, which rounding and the marks keep from 1."""
         totals: Array = np.bincount(self.rows[1:-1], self.shares[1:-1], self.factors.shape[1])
-        return totals @ self.factors[-1]  # type: ignore[no-any-return]
+        totals = totals @ self._last
+        return totals
 
 
 def _rows(grams: Grams, most: int) -> tuple[Array, Array]:
-    """Row 0 is for the symbols that are not among the `most` frequent, or occur once at most."""
+    """Row 0 is for the symbols that are not among the `most` frequent, or that are seldom seen."""
     strings, nodes = grams.strings(1)
     counts = np.bincount(strings[:, 0], grams.counts[nodes], grams.alphabet + 1)
-    frequent = np.argsort(-counts, kind="stable")[: min(most, (counts > 1).sum())]
+    frequent = np.argsort(-counts, kind="stable")[: min(most, (counts >= _SELDOM).sum())]
     rows = np.zeros(len(counts), np.int32)
     rows[frequent] = np.arange(1, len(frequent) + 1)
     return rows, (counts + 0.5) / np.bincount(rows, counts + 0.5)[rows]

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import ClassVar
 
 import numpy as np
@@ -43,7 +44,7 @@ class Blend(Predictor):
         if survey.max_length:
             return [min(survey.max_length, survey.longest + 2)]
         lengths, new = range(3, min(LONGEST, survey.longest + 2) + 1), np.diff(survey.within)
-        useful = (t for t in lengths if t <= 5 or new[t - 2] < _UNIQUE * survey.size)
+        useful = takewhile(lambda t: t <= 3 or new[t - 3] < _UNIQUE * survey.size, lengths)
         return [max((t for t in useful if survey.within[t] <= survey.room), default=2)]
 
     @property
@@ -122,7 +123,7 @@ class Blend(Predictor):
     @property
     def _rows(self) -> int:
         """How many whole distributions are made at a time."""
-        return max(min(_CELLS // self.outcomes, _PLACES), 1)
+        return max(min(_CELLS // self.outcomes, _PLACES), 16)
 
 
 def _batches(places: Array, size: int) -> list[Array]:
