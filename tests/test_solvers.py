@@ -144,6 +144,14 @@ def test_a_detector_s_labels_anomalies_and_alarms(cli, write):
     assert alarm == "2\t1.0000\tanomalous\tsymbol 2 is c; expected b or the end"
 
 
+@pytest.mark.parametrize(("normal", "other"), [("green", "red"), (True, False), (1, 0), (0, 1)])
+def test_a_detector_trains_on_the_rows_of_a_frame_that_normal_names(normal, other):
+    frame = pd.DataFrame({"s": ["a", "b", "c"], "y": [normal, other, normal]})
+    with pytest.warns(UserWarning, match="left out, 1 in all"):
+        detector = hankelspan.train_detector(frame, column="s", label_column="y", normal=normal)
+    assert detector.describe()["sequences"] == [["a"], ["c"]]
+
+
 def test_a_detector_answers_each_line_of_a_stream_before_the_next(cli, write, monkeypatch):
     cli("detector", "train", write("normal", "a b\n"), "--format", "tokens", "-m", "m")
     (source, sink), answers, given = os.pipe(), queue.Queue(), []

@@ -86,10 +86,14 @@ class Labelled:
         return examples_in(self.rows, wanted, refuse, self.notes.append)
 
     def save(self, wanted: Wanted, stream: BinaryIO) -> None:
-        """As the JSON lines that `LabelledFile` reads."""
+        """As the JSON lines that `LabelledFile` reads. A detector's labels stay as they were
+        given, because `normal` names one of those."""
         if not self.rows:
             raise InputError("There are no examples: no sequences were given.")
-        for symbols, label in self.examples(wanted):
+        examples = self.examples(wanted)
+        if wanted.kind == "detector":
+            examples = [Example(row.symbols, row.label) for row in self.rows]
+        for symbols, label in examples:
             stream.write(json.dumps({"sequence": symbols, "label": label}).encode() + b"\n")
 
 
