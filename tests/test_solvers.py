@@ -70,6 +70,17 @@ def test_python_values_in_every_shape():
         assert (found["sequences"], found["labels"]) == ([list("ab"), list("abb")], ["1", "2"])
 
 
+def test_a_transducer_s_outputs_lose_their_padding_too():
+    inputs = np.array([[1, 2], [3, 0]])
+    for outputs in (np.array([[4, 0], [5, 6]]), [(4, 0), (5, 6)]):
+        trained = hankelspan.train_transducer(inputs, outputs, padding=0)
+        assert trained.describe()["labels"] == [["4"], ["5", "6"]]
+        fitted = hankelspan.HankelTransducer(padding=0).fit(inputs, outputs)
+        assert fitted.predict(inputs) == [[4], [5, 6]]
+    ragged = hankelspan.train_transducer(inputs, [[4, 0], [0]], padding=0)
+    assert ragged.describe()["labels"] == [["4", "0"], ["0"]]
+
+
 @pytest.mark.parametrize(
     ("kind", "arguments", "message"),
     [

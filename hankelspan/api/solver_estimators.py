@@ -239,8 +239,4 @@ class HankelTransducer(_Solving):
         return tags
 
     def _outputs(self, y: Any) -> list[Any]:
-        listed = (as_list(o) if hasattr(o, "tolist") else o for o in self._targets(y))
-        return [
-            [s for s in output if s != self.padding] if isinstance(output, list) else output
-            for output in listed
-        ]
+        return [as_list(o) if hasattr(o, "tolist") else o for o in self._targets(y)]

@@ -57,6 +57,8 @@ class Labelled:
         plain = list(arranged.data)
         given, labels = Input.of(plain), [case.label for case in plain] if by_case else labels
         sequences = list(given.symbols(split=cut or reading.format == "tokens"))
+        if wanted.kind == "transducer" and labels is not None and padding is not None:
+            labels = _unpadded(values_of(labels), padding)
         found = [None] * len(sequences) if labels is None else labels_of(labels, wanted.kind)
         if len(found) != len(sequences):
             noun = NOUNS[wanted.kind]
@@ -146,6 +148,14 @@ def _pairs_in(data: Mapping[Any, Any], kind: str) -> Iterator[tuple[Any, Any]]:
             yield from ((key, output) for output in value)
         else:
             yield key, value
+
+
+def _unpadded(outputs: list[Any], padding: Any) -> list[Any]:
+    """Only rows of one width can have been filled up. In others, `padding` is a symbol."""
+    rows = [as_list(o) for o in outputs if isinstance(o, Iterable) and not isinstance(o, str)]
+    if len(rows) < len(outputs) or len(set(map(len, rows))) > 1:
+        return outputs
+    return [[symbol for symbol in row if symbol != padding] for row in rows]
 
 
 def values_of(labels: Any) -> list[Any]:
