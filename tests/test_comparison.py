@@ -84,6 +84,15 @@ def test_drift_between_learned_models_is_named(cli):
         )
 
 
+def test_a_symbol_outside_a_vocabulary_has_probability_zero():
+    corpus, how = ["a", "b", "c"] * 50, {"kind": "window", "max_length": 3}
+    with pytest.warns(UserWarning, match="read as <unk>"):
+        few = hankelspan.learn(corpus, vocabulary=["a"], **how)
+    found = compare(hankelspan.learn(corpus, **how), few, top=3, count=300)
+    assert {"".join(sequence): q for sequence, _, q in found.differences}["b"] == 0
+    assert found.kl == np.inf
+
+
 def test_what_cannot_be_compared():
     with pytest.raises(InputError, match=r"The second: .* diverges"):
         compare(stochastic(0), Automaton([1], {"a": [[1]]}, [1]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -139,7 +139,8 @@ def _affordable(learned: Learned) -> int:
 def _logarithms(learned: Learned, sequences: Sequence[Sequence[str]]) -> Array:
     """Minus infinity for what has an unknown symbol, or what an imported automaton rules out."""
     parts, least = [], _RULED_OUT if learned.chosen.kind == imported.KIND else 0
-    for _, corpus in scoring.encoded(learned, (Record(0, symbols) for symbols in sequences)):
+    literal = replace(learned, unknown=None)  # or many strings would each get the whole of <unk>
+    for _, corpus in scoring.encoded(literal, (Record(0, symbols) for symbols in sequences)):
         found = learned.predictor.probabilities(corpus.text)
         logs = np.log(found, np.full(len(found), -np.inf), where=found > least)
         parts.append(by_sequence(corpus, logs))
