@@ -8,7 +8,6 @@ from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_sco
 
 import hankelspan
 from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.numbering import Numbering
 from hankelspan.counting.smoothing import Smoothed
 from hankelspan.counting.substrings import Substrings
 from hankelspan.detection.calibration import threshold_of
@@ -52,8 +51,7 @@ def test_substrings_are_counted_as_slices_are():
     assert dict(zip(names[1:], tree.counts[1:], strict=True)) == {
         name: count for name, count in total.items() if count > 1
     }
-    corpus = Numbering("abc").corpus(others)
-    assert np.array_equal(corpus.text, Corpus.encode(others, "abc").text)
+    corpus = Corpus.encode(others, "abc")
     for string, row in zip(others, tree.occurrences(corpus, 3).toarray(), strict=True):
         assert row.tolist() == [substrings_of(string, 3)[n] for n in names if len(n) <= 3]
 

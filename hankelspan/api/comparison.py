@@ -23,6 +23,7 @@ from hankelspan.models.automaton import Automaton
 from hankelspan.models.inference import by_sequence
 from hankelspan.models.learned import Learned
 from hankelspan.models.recurrent import Recurrent
+from hankelspan.options.checks import require_whole
 from hankelspan.paths import as_path
 
 _RULED_OUT = 1e10 * imported.FLOOR  # what has only the floor, however the state has scaled it
@@ -86,11 +87,11 @@ def compare(
 def compared(
     first: object, second: object, top: int, count: int | None, seed: int | None, note: Note
 ) -> Comparison:
-    scoring.check_whole("top", top, 0)
+    require_whole("top", top, 0, np.inf)
     one, other = _side(first, "The first", note), _side(second, "The second", note)
     if count is None:
         count = min(_affordable(one.learned), _affordable(other.learned))
-    scoring.check_whole("count", count, 1)
+    require_whole("count", count, 1)
     seeds = seed, None if seed is None else seed + 1
     numbers = dict[tuple[str, ...], int]()
     drawn = [

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from hankelspan.api.scoring import check_whole
 from hankelspan.errors import InputError
 from hankelspan.formats.inputs import cuts_strings
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.models.inference import draw
 from hankelspan.models.learned import Learned
+from hankelspan.options.checks import require_whole
 from hankelspan.options.reading import Reading
 
 
@@ -27,7 +27,7 @@ def samples(
     """Sequences that begin with `prompt`, cut at `longest`. Bad values are refused at once."""
     for flag, value, least in (("count", count, 0), ("seed", seed, 0), ("max-length", longest, 1)):
         if value is not None:
-            check_whole(flag, value, least)
+            require_whole(flag, value, least, math.inf)
     if not (isinstance(temperature, Real) and 0 <= temperature < math.inf):
         raise InputError(f"--temperature is {temperature!r}; it must be a number, at least 0.")
     if longest and longest <= len(prompt):

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
-from hankelspan.errors import InputError
 from hankelspan.formats.encoding import batches
 from hankelspan.formats.frames import is_frame, is_log
 from hankelspan.formats.inputs import Input, Sequences, cuts_strings
@@ -19,6 +18,7 @@ from hankelspan.formats.records import Record
 from hankelspan.formats.values import sequences_of
 from hankelspan.models.inference import Forecaster, by_sequence, rank_next
 from hankelspan.models.learned import Learned
+from hankelspan.options.checks import require_whole
 from hankelspan.options.reading import LOGS, Reading, Recalled
 
 Ranking = list[tuple[str | None, float]]
@@ -87,12 +87,7 @@ def unseen_counts(corpus: Corpus) -> Array:
 
 
 def rankings(learned: Learned, model: Forecaster, prefixes: Corpus, top: int) -> list[Ranking]:
-    check_whole("top", top, 1)
+    require_whole("top", top, 1, math.inf)
     outcomes, probabilities = rank_next(model, prefixes, top)
     names = np.array(learned.outcomes, object)[outcomes].tolist()
     return [list(zip(*row, strict=True)) for row in zip(names, probabilities.tolist(), strict=True)]
-
-
-def check_whole(flag: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"--{flag} is {value!r}; it must be a whole number, at least {least}.")

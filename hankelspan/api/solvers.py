@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any, ClassVar, TypedDict, Unpack
 
 from hankelspan.api.moved import exported
@@ -17,7 +16,7 @@ from hankelspan.formats.labelled_labels import Example, Wanted, Written
 from hankelspan.formats.labelled_values import Labelled
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.models.automaton import Automaton
-from hankelspan.options.checks import check_whole
+from hankelspan.options.checks import require_whole
 from hankelspan.options.reading import Format, Reading
 from hankelspan.options.solving import OutputFormat
 from hankelspan.solving.solver import Result, Solver
@@ -226,8 +225,7 @@ class Transducer(Solved):
 
         top: Also give this many of the best outputs, as `alternatives`.
         """
-        check_whole(SimpleNamespace(top=top), 1, "top")
-        return self._applied(sequences, top or 0, layout)
+        return self._applied(sequences, 0 if top is None else require_whole("top", top, 1), layout)
 
     @public
     def evaluate(

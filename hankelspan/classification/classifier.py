@@ -23,7 +23,7 @@ from hankelspan.classification.folds import (
 from hankelspan.classification.measures import measures
 from hankelspan.classification.stacking import Stack
 from hankelspan.compiled import Array
-from hankelspan.counting.numbering import Numbering
+from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
 from hankelspan.options.solving import SolverOptions
 from hankelspan.solving.examples import Examples
@@ -66,8 +66,6 @@ class Classifying(Solver):
                 f"A classifier tells from 2 to {_CLASSES:,} classes apart, and the training data "
                 f"has {len(sizes):,}. Check which column holds the labels: --label-column."
             )
-        if not examples.training.corpus.lengths.any():
-            raise InputError("Every sequence is empty, so there is nothing to learn.")
         if few := sorted(label for label, size in sizes.items() if size < FOLDS):
             note(
                 f"{len(few):,} of the {len(sizes):,} classes, such as {few[0]!r}, have fewer than "
@@ -131,7 +129,7 @@ class Classifying(Solver):
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         if not sequences:
             return []
-        corpus = self._numbering.corpus(sequences)
+        corpus = Corpus.coded(sequences, self._codes)
         if (corpus.text > corpus.symbols).sum() > corpus.lengths.sum() / 2:
             note(
                 "Most symbols never occurred in training, so the labels are guesses. "
@@ -145,8 +143,8 @@ class Classifying(Solver):
         ]
 
     @cached_property
-    def _numbering(self) -> Numbering:
-        return Numbering(self.alphabet)
+    def _codes(self) -> dict[str, int]:
+        return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]

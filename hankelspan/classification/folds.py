@@ -31,7 +31,7 @@ def split(examples: Examples, fold: int, seed: int) -> tuple[Sample, Sample]:
     one with a single example, which is never held out. If all are such, the whole is both parts.
     Validation data is the only fold."""
     whole = sample_of(examples, labels_of(examples))
-    fitted = np.arange(len(whole)) < len(whole) - examples.validation
+    fitted = ~examples.validating
     if validates(examples):
         return whole.select(fitted), whole.select(~fitted & (whole.targets >= 0) & (fold == 0))
     whole = whole.select(fitted)

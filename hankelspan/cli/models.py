@@ -9,7 +9,7 @@ from typer import Argument, Option
 from hankelspan.cli import descriptions, reading_flags
 from hankelspan.cli.comparing import compare
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import Rows, aligned, counted, emit, emit_json, note
+from hankelspan.cli.output import Rows, aligned, counted, emit, emit_json, note, place_of
 from hankelspan.options.reading import Reading
 from hankelspan.text import printable, visible
 
@@ -43,7 +43,7 @@ def score(
             last = first + len(record.symbols)
             each = batch.symbols[first : last + 1].tolist() if by_symbol else []
             if json:
-                found = {**_place(record), "log_probability": total, "unseen_symbols": count}
+                found = {**place_of(record), "log_probability": total, "unseen_symbols": count}
                 emit_json(found | ({"symbol_log_probabilities": each} if by_symbol else {}))
             else:
                 cells = [f"{total:.4f}", *_name(record), *(f"{x:.4f}" for x in each)]
@@ -72,7 +72,7 @@ def predict(
     for record, ranking in _open(model, quiet).rankings(file, reading, top):
         if json:
             symbols, probabilities = zip(*ranking, strict=True)
-            emit_json({**_place(record), "symbols": symbols, "probabilities": probabilities})
+            emit_json({**place_of(record), "symbols": symbols, "probabilities": probabilities})
         else:
             cells = (f"{'⟨end⟩' if s is None else visible(s)} {p:.3f}" for s, p in ranking)
             emit("\t".join([str(record.line), *_name(record), *cells]) + "\n")
@@ -208,10 +208,6 @@ def _automaton_rows(facts: "Facts") -> Rows:
 
 def _name(record: "Record") -> list[str]:
     return [printable(record.name)] if record.name else []
-
-
-def _place(record: "Record") -> dict[str, object]:
-    return {"line": record.line} | ({} if record.name is None else {"id": record.name})
 
 
 COMMANDS = score, predict, evaluate, sample, inspect, export, compare

@@ -5,10 +5,13 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hankelspan.errors import RunError
 from hankelspan.text import printable
+
+if TYPE_CHECKING:
+    from hankelspan.formats.records import Record
 
 Rows = list[list[str]]
 
@@ -41,6 +44,11 @@ def emit(text: str) -> None:
 
 def emit_json(value: Any) -> None:
     emit(json.dumps(value) + "\n")
+
+
+def place_of(record: "Record") -> dict[str, object]:
+    """The keys that begin a sequence's line of JSON."""
+    return {"line": record.line} | ({} if record.name is None else {"id": record.name})
 
 
 def flush() -> None:

@@ -50,9 +50,8 @@ def transduction_lines(record: Record, result: dict[str, Any], joiner: str) -> s
     lines: list[str] = []
     for found in result.get("alternatives") or [result]:
         cells = [given, joiner.join(found["output"])]
-        cells += [f"{found[key]:.4f}" for key in ("probability", "score") if key in found][:1]
-        pairs = found.get("alignment") or (() if lines else result.get("alignment"))
-        if pairs:
+        cells += [f"{found['score']:.4f}"] if "score" in found else []
+        if not lines and (pairs := result.get("alignment")):
             cells.append(" ".join(f"{_side(a, '')}:{_side(b, '+')}" for a, b in pairs))
         lines.append("\t".join(map(printable, cells)) + "\n")
     return "".join(lines)

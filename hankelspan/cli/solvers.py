@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from hankelspan.cli import cluster_flags, flags, reading_flags, solver_text
 from hankelspan.cli.flags import Command, File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import emit, emit_json, flush, note
+from hankelspan.cli.output import emit, emit_json, flush, note, place_of
 from hankelspan.cli.runs import start
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.reading import Reading
@@ -120,7 +120,7 @@ def _apply(kind: str, summary: str, example: str) -> Command:
         for batch in opened.followed(reading) if live else [opened.results(file, reading, 0)]:
             for record, result in batch:
                 if json:
-                    emit_json(_place(record) | result)
+                    emit_json(place_of(record) | result)
                 else:
                     emit(solver_text.result_line(kind, record, result))
             flush()
@@ -182,10 +182,10 @@ def _apply_transducer(
     """
     opened = _open("transducer", model, quiet)
     for record, result in opened.results(file, reading, top or 0):
-        for part in () if alignments else (result, *result.get("alternatives", ())):
-            part.pop("alignment", None)
+        if not alignments:
+            del result["alignment"]
         if json:
-            emit_json(_place(record) | result)
+            emit_json(place_of(record) | result)
         else:
             emit(solver_text.transduction_lines(record, result, opened.joiner))
 
@@ -212,10 +212,6 @@ def _open(kind: str, model: str, quiet: bool) -> "SolverFile":
     from hankelspan.api.solver_files import SolverFile
 
     return SolverFile(kind, model, partial(note, quiet=quiet))
-
-
-def _place(record: Any) -> dict[str, object]:
-    return {"line": record.line} | ({} if record.name is None else {"id": record.name})
 
 
 def _show(found: dict[str, Any], json: bool) -> None:

@@ -31,7 +31,11 @@ class Corpus:
     @classmethod
     def encode(cls, sequences: Sequence[Sequence[str]], alphabet: Iterable[str]) -> Corpus:
         """Number symbols by their place in `alphabet`; any other symbol gets the next number."""
-        codes = {symbol: code for code, symbol in enumerate(alphabet, 1)}
+        return cls.coded(sequences, {symbol: code for code, symbol in enumerate(alphabet, 1)})
+
+    @classmethod
+    def coded(cls, sequences: Sequence[Sequence[str]], codes: dict[str, int]) -> Corpus:
+        """As `encode`, for a caller that keeps its `codes` from batch to batch."""
         numbers = map(codes.get, chain.from_iterable(sequences), repeat(len(codes) + 1))
         lengths = np.fromiter(map(len, sequences), np.int64)
         return cls.from_flat(np.fromiter(numbers, np.int32), lengths, len(codes))

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.numbering import Numbering
+from hankelspan.counting.corpus import Corpus
 from hankelspan.detection.calibration import Tails, calibrate, scores_of, threshold_of
 from hankelspan.detection.views import ORDER_VIEWS, REASONS, Views
 from hankelspan.errors import InputError
@@ -55,8 +55,6 @@ class Detecting(Solver):
                 f"A detector needs at least 2 normal sequences, and there is {count or 'none'}. "
                 "Cut a long log into sessions or windows, a line each."
             )
-        if not examples.training.corpus.lengths.any():
-            raise InputError("Every sequence is empty, so there is nothing to learn.")
         if len(examples) < (needed := _needed(options.false_alarms)):
             note(
                 f"{len(examples):,} sequences are too few to measure a false-alarm rate of "
@@ -96,14 +94,14 @@ class Detecting(Solver):
         training, views, rate = examples.training, trials[0].views, options.false_alarms
         parts = [training.corpus.select(_held(training, each, options)) for each in done[1:]]
         tails, scores = calibrate([t.values for t in trials[1:]], list(map(views.values, parts)))
-        validation = examples.corpus.select(np.arange(len(examples)) >= len(training))
+        validation = examples.corpus.select(examples.validating)
         given = scores_of(tails.rarities(views.values(validation)))
         scores = given if len(given) >= _needed(rate) else np.append(scores, given)
         threshold = threshold_of(scores, rate)
         return cls(examples.alphabet, views, tails, threshold, rate, len(training), len(scores))
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        corpus = self._numbering.corpus(sequences)
+        corpus = Corpus.coded(sequences, self._codes)
         rarities = self.tails.rarities(self.views.values(corpus))
         results = []
         for row, score in enumerate(scores_of(rarities).tolist()):
@@ -133,8 +131,8 @@ class Detecting(Solver):
         }
 
     @cached_property
-    def _numbering(self) -> Numbering:
-        return Numbering(self.alphabet)
+    def _codes(self) -> dict[str, int]:
+        return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]

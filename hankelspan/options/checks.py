@@ -26,7 +26,7 @@ def check_whole(options: object, least: int, *names: str, most: int = 2**31 - 1)
             object.__setattr__(options, name, require_whole(name, value, least, most))
 
 
-def require_whole(name: str, value: object, least: int, most: int = 2**31 - 1) -> int:
+def require_whole(name: str, value: object, least: int, most: float = 2**31 - 1) -> int:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         over = isinstance(value, Integral) and int(value) > most
         rule = f"the limit is {most:,}" if over else f"it must be a whole number, at least {least}"

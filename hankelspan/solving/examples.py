@@ -11,7 +11,6 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.heldout import SHARE
 
 
 @dataclass(frozen=True)
@@ -34,16 +33,14 @@ class Examples:
         return Examples(self.corpus.select(keep), self.alphabet, list(compress(self.labels, keep)))
 
     @property
+    def validating(self) -> Array:
+        """For each example, whether it is of the user's validation data."""
+        return np.arange(len(self)) >= len(self) - self.validation
+
+    @property
     def training(self) -> Examples:
         """What a final model is fitted on: all but the user's validation data."""
-        return self.select(np.arange(len(self)) < len(self) - self.validation)
-
-    def split(self, seed: int) -> tuple[Examples, Examples]:
-        """(the part to fit, the part held out): the user's validation data, or else a tenth."""
-        held = np.arange(len(self)) >= len(self) - self.validation
-        if not self.validation:
-            held = self.folds(round(1 / SHARE), seed) == 0
-        return self.select(~held), self.select(held)
+        return self.select(~self.validating)
 
     def folds(self, count: int, seed: int, apart: bool = False) -> Array:
         """Each example's fold. Equal sequences share one, unless they are to be drawn `apart`."""

@@ -68,7 +68,7 @@ class Solver(ABC):
     @classmethod
     @abstractmethod
     def plan(cls, sizes: Sizes, options: SolverOptions, done: Sequence[Setting]) -> list[Setting]:
-        """The next round of tasks, which run side by side. None ends the training."""
+        """The next round of tasks, which run side by side. An empty one ends it all."""
 
     @classmethod
     @abstractmethod

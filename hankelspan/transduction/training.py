@@ -97,7 +97,7 @@ def aligned(examples: Examples, report: Note) -> Aligned:
 def tried_penalty(found: Aligned, examples: Examples, seed: int, report: Note, tau: float) -> Step:
     """Scored by the mean log-probability of held-out outputs."""
     fit = np.ones(len(examples) - examples.validation, bool)
-    held = examples.select(np.arange(len(examples)) >= len(fit))
+    held = examples.select(examples.validating)
     if not examples.validation:
         fit = examples.folds(round(1 / SHARE), seed) > 0
         held = examples.select(~fit)
