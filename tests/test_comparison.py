@@ -85,11 +85,11 @@ def test_drift_between_learned_models_is_named(cli):
 
 
 def test_a_symbol_outside_a_vocabulary_has_probability_zero():
-    corpus, how = ["a", "b", "c"] * 50, {"kind": "window", "max_length": 3}
+    corpus, how = ["aa", "bb", "cc"] * 50, {"kind": "window", "max_length": 4}
     with pytest.warns(UserWarning, match="read as <unk>"):
         few = hankelspan.learn(corpus, vocabulary=["a"], **how)
     found = compare(hankelspan.learn(corpus, **how), few, top=3, count=300)
-    assert {"".join(sequence): q for sequence, _, q in found.differences}["b"] == 0
+    assert {"".join(sequence): q for sequence, _, q in found.differences}["bb"] == 0
     assert found.kl == np.inf
 
 
