@@ -17,7 +17,7 @@ from hankelspan.formats.inputs import Input, cuts_strings, is_path
 from hankelspan.formats.labelled_labels import NOUNS, Example, Wanted, Written, examples_in
 from hankelspan.formats.labelled_places import groups_of, known_as, names_of
 from hankelspan.formats.records import as_symbols, excerpt
-from hankelspan.formats.values import sequences_of
+from hankelspan.formats.values import sequences_of, unpadded
 from hankelspan.options.reading import Reading
 from hankelspan.paths import as_path
 
@@ -58,7 +58,7 @@ class Labelled:
         given, labels = Input.of(plain), [case.label for case in plain] if by_case else labels
         sequences = list(given.symbols(split=cut or reading.format == "tokens"))
         if wanted.kind == "transducer" and labels is not None and padding is not None:
-            labels = _unpadded(values_of(labels), padding)
+            labels = _unpadded_outputs(values_of(labels), padding)
         found = [None] * len(sequences) if labels is None else labels_of(labels, wanted.kind)
         if len(found) != len(sequences):
             noun = NOUNS[wanted.kind]
@@ -150,12 +150,12 @@ def _pairs_in(data: Mapping[Any, Any], kind: str) -> Iterator[tuple[Any, Any]]:
             yield key, value
 
 
-def _unpadded(outputs: list[Any], padding: Any) -> list[Any]:
+def _unpadded_outputs(outputs: list[Any], padding: Any) -> list[Any]:
     """Only rows of one width can have been filled up. In others, `padding` is a symbol."""
     rows = [as_list(o) for o in outputs if isinstance(o, Iterable) and not isinstance(o, str)]
     if len(rows) < len(outputs) or len(set(map(len, rows))) > 1:
         return outputs
-    return [[symbol for symbol in row if symbol != padding] for row in rows]
+    return [row[unpadded(row, padding)] for row in rows]
 
 
 def values_of(labels: Any) -> list[Any]:

@@ -205,7 +205,7 @@ def _ungrouped(item: Any) -> Any:
 
 def _sequence(number: int, item: Any, names: Names, padding: Any) -> Any:
     symbols = _symbols(number, _ungrouped(item), names)
-    return _checked(number, symbols[_unpadded(symbols, padding)])
+    return _checked(number, symbols[unpadded(symbols, padding)])
 
 
 def _example(number: int, item: Any, names: Names, padding: Any, by_word: bool) -> Any:
@@ -225,7 +225,7 @@ def _example(number: int, item: Any, names: Names, padding: Any, by_word: bool) 
     if not _is_list(item) or len(sides := list(item)) != 2:
         return item
     inputs, tags = (_symbols(number, side, [None]) for side in sides)
-    kept = _unpadded(inputs, padding)
+    kept = unpadded(inputs, padding)
     tags = tags[kept] if len(tags) == len(inputs) else tags
     return _checked(number, inputs[kept]), _checked(number, tags)
 
@@ -250,7 +250,7 @@ def _symbols(number: int, item: Any, names: Names) -> Any:
     return [row[0] for row in as_list(item)] if shape[1:] else as_list(item)
 
 
-def _unpadded(symbols: Any, padding: Any) -> slice:
+def unpadded(symbols: Any, padding: Any) -> slice:
     def fills(symbol: Any) -> bool:
         return is_missing(padding) if is_missing(symbol) else bool(symbol == padding)
 
