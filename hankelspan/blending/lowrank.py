@@ -123,8 +123,8 @@ class LowRank:
     @cached_property
     def _totals(self) -> Array:
         """Each state's probability of all outcomes, which rounding and the marks keep from 1."""
-        totals: Array = np.bincount(self.rows[1:-1], self.shares[1:-1], self.factors.shape[1])
-        totals = totals @ self._last
+        used = np.bincount(self.rows[1:-1], self.shares[1:-1], len(self._last))
+        totals: Array = used @ self._last
         return totals
 
 
