@@ -1,6 +1,6 @@
 """Plan a search: what `learn` fits on, what it holds out, and which designs it compares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from hankelspan.options.learning import KINDS, BasisOptions, LearnOptions
 from hankelspan.pipeline.reading import Stored, read_corpus
 from hankelspan.pipeline.run import Run
 from hankelspan.pipeline.selection import check_length
-from hankelspan.pipeline.tables import survey
+from hankelspan.pipeline.tables import count_windows, survey
 from hankelspan.pipeline.vocabulary import restricted
+from hankelspan.tasks.tables import Counting
 
 SEARCH_SYMBOLS = 4_000_000  # settings are compared on at most this much of a corpus
 _STRINGS = 30_000_000  # that a blend holds, unless a length is asked for
-_GROWTH = 0.75  # long strings grow in number as at most about this power of a text's size
+_GROWTH = 0.3  # strings grow in number as at least about this power of a text's size
 
 
 @dataclass(frozen=True)
@@ -54,14 +55,26 @@ def plan_learning(run: Run, options: LearnOptions, basis: BasisOptions) -> Searc
         fit, held = sample.split(run, basis.seed)
     extent, shards = survey(run, fit, Hankel("substring", LONGEST))
     within, size = np.cumsum([*extent.strings, *[0] * LONGEST]), fit.catalogue.size / shards
-    room = min(_STRINGS, run.pool.memory / NODE_BYTES) / (catalogue.size / size) ** _GROWTH
+    most = min(_STRINGS, run.pool.memory / NODE_BYTES)
+    room = most / (catalogue.size / size) ** _GROWTH
     found = Survey(basis.statistic, basis.max_length, within, catalogue.longest, size, room)
     factored = refining or not held or options.states or basis.method != "span"
     designs = propose(found, options.kind, refining, "blend" if factored else "window")
+    if catalogue.size > 2 * size and not basis.max_length:
+        designs = [_held_by(run, everything, d, most) if d.kind == "blend" else d for d in designs]
     if held is None:  # nothing can be compared: take the longest design of the first kind
         kind = "automaton" if refining else designs[0].kind
         designs = [design for design in designs if design.kind == kind][-1:]
     return Search(everything, fit, held, designs)
+
+
+def _held_by(run: Run, corpus: Stored, design: Design, most: float) -> Design:
+    """A sample says little of a large corpus's strings, so they are counted, and the design is
+    shortened until it has at `most` so many."""
+    how = Counting(Hankel("substring", design.max_length), marked=True)
+    (tables,) = count_windows(run, [(corpus, how)])
+    fitting = int((np.cumsum(tables.extent.strings) <= most).sum()) - 1
+    return replace(design, max_length=min(max(fitting, 2), design.max_length))
 
 
 def propose(found: Survey, kind: str, refining: bool, without: str = "blend") -> list[Design]:

@@ -23,7 +23,7 @@ from hankelspan.tasks.corpora import load_corpus
 from hankelspan.tasks.tables import Counted
 from hankelspan.tasks.work import Work
 
-_SHARES = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
+_SHARES = (0.01, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from hankelspan.models.blend import Blend
 from hankelspan.models.choice import Candidate, simplest
 from hankelspan.models.kind import Survey
 from hankelspan.options.learning import KINDS
-from hankelspan.pipeline import blending
+from hankelspan.pipeline import blending, designs
 from tests.helpers import sentences
 
 
@@ -243,3 +243,13 @@ def test_no_length_is_proposed_that_could_find_no_repeat():
 
     assert length([500, 950, 900, 850, 790, 750, 700, 650, 600, 550, 500, 450]) == [3]
     assert length([30, 100, 200, 300, 400, 500, 550, 600, 620, 640, 650, 660]) == [12]
+
+
+def test_a_large_corpus_gets_the_longest_blend_whose_strings_fit(monkeypatch):
+    for name, value in {"SEARCH_SYMBOLS": 500, "_STRINGS": 4000, "_GROWTH": 0}.items():
+        monkeypatch.setattr(designs, name, value)
+    monkeypatch.setattr(heldout, "ENOUGH", 500)
+    lines = sentences(400)
+    length, marked = hankelspan.learn(lines, kind="blend").max_length, [f"^{s}$" for s in lines]
+    strings = {s[i : i + n] for s in marked for n in range(length + 2) for i in range(len(s))}
+    assert sum(len(string) <= length for string in strings) <= 4000 < len(strings)
