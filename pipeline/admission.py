@@ -73,7 +73,8 @@ def check_result(store: Store, manifest: Manifest, remedy: str, any_basis: bool 
         return
     ours = {manifest.written, manifest.previous and manifest.adding and manifest.previous.written}
     if (found := checksum_of_result(job)) is None or found not in ours:
-        raise InputError(f"{output} already exists, and this store did not write it. {remedy}")
+        whose = "" if store.temporary else ", and this store did not write it"
+        raise InputError(f"{output} already exists{whose}. {remedy}")
 
 
 def check_report(store: Store, job: Job, report: str) -> None:

@@ -55,11 +55,13 @@ def _model(run: Run, as_it_was: bool) -> Outcome:
 
 
 def _remembered(job: Job, alphabet: list[str]) -> Reading:
-    """How the model reads files. After sequences from Python, the plainest format that fits."""
+    """How the model reads files. After sequences from Python, the plainest format that fits,
+    and the columns of any data frame."""
     if job.sources[0].name not in (AS_STRINGS, AS_LISTS):
         return job.reading
     if job.tagging:
         return Reading("columns", tagged=True)
     if job.sources[0].name == AS_STRINGS and not {"\r", "\n"} & set(alphabet):
         return Reading("chars")
-    return Reading("tokens" if all(symbol.split() == [symbol] for symbol in alphabet) else "jsonl")
+    words = all(symbol.split() == [symbol] for symbol in alphabet)
+    return replace(job.frame or Reading(), format="tokens" if words else "jsonl")

@@ -47,6 +47,7 @@ class Request:
     output: str | PathLike[str] | None = None
     overwrite: bool = False
     solving: SolverOptions | None = None
+    frame: Reading | None = None
 
     def job(self, store: Store) -> Job:
         """Find and fingerprint the input, copying into `store` whatever has no file."""
@@ -78,6 +79,7 @@ class Request:
             self.overwrite,
             [*corpus.notes, *(held.notes if held else [])],
             not corpus.files and self.reading.format == "tokens",
+            frame=self.frame,
         )
 
     def _labelled_job(self, store: Store, options: SolverOptions, output: str | None) -> Job:

@@ -36,7 +36,7 @@ class Job:
     `solving`, a detector, a classifier, a regressor or a transducer.
 
     `notes` are about the finding of its files. With `split_strings`, strings from Python were cut
-    at white space.
+    at white space. `frame` has the columns of the data frame of events that they came from.
     """
 
     sources: list[Source]
@@ -51,6 +51,7 @@ class Job:
     split_strings: bool = False
     solving: SolverOptions | None = None
     distilling: DistillOptions | None = None
+    frame: Reading | None = None
 
     @property
     def command(self) -> str:
@@ -88,6 +89,7 @@ class Store:
     """`root` is a folder or an s3:// URL. A `temporary` store need not outlast a power cut."""
 
     def __init__(self, root: str | PathLike[str], temporary: bool = False) -> None:
+        self.temporary = temporary
         root = as_path(root)
         self.backend: Backend = (
             Bucket(str(root).rstrip("/"))

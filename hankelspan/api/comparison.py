@@ -105,12 +105,22 @@ def compared(
     shared = set(alphabets[0]) & set(alphabets[1])
     if not shared:
         note("The two have no symbol in common. Were their corpora read with the same --format?")
+    elif _of_characters(alphabets[0], alphabets[1]) or _of_characters(alphabets[1], alphabets[0]):
+        note(
+            "The symbols of one are characters, and those of the other are words. Were their "
+            "corpora read with the same --format?"
+        )
     only_first, only_second = ([s for s in own if s not in shared] for own in alphabets)
     return Comparison(
         distance.l2(one.automaton, other.automaton) if one.automaton and other.automaton else None,
         *distance.divergences(p[drawn], q[drawn]),
         len(drawn), _widest(sequences, p, q, top), only_first, only_second,
     )  # fmt: skip
+
+
+def _of_characters(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether the first alphabet has only characters, while most of the second is longer."""
+    return all(len(s) == 1 for s in one) and 2 * sum(len(s) > 1 for s in other) > len(other)
 
 
 def _side(given: Any, name: str, note: Note) -> _Side:

@@ -14,8 +14,10 @@ from hankelspan.api.parameters import described, public
 from hankelspan.api.runs import learn, train_tagger
 from hankelspan.api.vocabulary import Words
 from hankelspan.errors import InputError
+from hankelspan.formats.frames import is_frame
 from hankelspan.formats.values import is_column, pairs_of, sides_of
 from hankelspan.options.learning import Kind, Penalty, Statistic, TableBasis, TaggerMethod
+from hankelspan.options.reading import Format
 
 
 class _OfSequences(BaseEstimator):  # type: ignore[misc]
@@ -34,8 +36,12 @@ class SpectralLearner(_OfSequences):
     """`learn` as an estimator. After `fit`, `model_` is the `Model`, and `classes_` names the
     columns of `predict_proba`, with None for the end of a sequence."""
 
-    min_count: int | None = None  # these two for earlier releases' pickles, which have neither
+    min_count: int | None = None  # these for earlier releases' pickles, which lack them
     vocabulary: Words = None
+    format: Format | None = None
+    column: str | None = None
+    id_column: str | None = None
+    time_column: str | None = None
 
     def __init__(
         self,
@@ -50,10 +56,16 @@ class SpectralLearner(_OfSequences):
         vocabulary: Words = None,
         seed: Any = 0,
         padding: Any = None,
+        format: Format | None = None,
+        column: str | None = None,
+        id_column: str | None = None,
+        time_column: str | None = None,
     ) -> None:
         self.kind, self.states, self.max_length = kind, states, max_length
         self.statistic, self.refine, self.hmm, self.seed = statistic, refine, hmm, seed
         self.min_count, self.vocabulary, self.padding = min_count, vocabulary, padding
+        self.format, self.column = format, column
+        self.id_column, self.time_column = id_column, time_column
 
     @public
     def fit(self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None) -> Self:
@@ -71,7 +83,7 @@ class SpectralLearner(_OfSequences):
     def score_samples(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
         """Each sequence's log-probability."""
         check_is_fitted(self)
-        return self.model_.score(X, padding=self.padding, lengths=lengths)
+        return self.model_.score(X, lengths=lengths, **self._layout(X))
 
     @public
     def score(
@@ -87,7 +99,7 @@ class SpectralLearner(_OfSequences):
     def predict_proba(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
         """For each prefix, the distribution of what comes next."""
         check_is_fitted(self)
-        rows = self.model_.predict_proba(X, padding=self.padding, lengths=lengths)
+        rows = self.model_.predict_proba(X, lengths=lengths, **self._layout(X))
         return Probabilities.of(rows, self.model_.alphabet)
 
     @public
@@ -95,6 +107,19 @@ class SpectralLearner(_OfSequences):
         """For each prefix, the likeliest next symbol."""
         best = np.asarray(self.predict_proba(X, lengths)).argmax(axis=1)
         return np.asarray(self.classes_)[best]
+
+    def _layout(self, X: Any) -> dict[str, Any]:
+        """Columns are for frames. The model remembers a file's, and lists have none."""
+        layout = {"format": self.format, "padding": self.padding}
+        if is_frame(X):
+            timed = self.time_column in list(getattr(X, "column_names", X.columns))
+            layout |= {"column": self.column, "id_column": self.id_column}
+            layout["time_column"] = self.time_column if timed or not self.time_column else None
+        elif (hasattr(X, "agg") and not hasattr(X, "dtype")) or (
+            isinstance(X, list | tuple) and X and is_frame(X[0])
+        ):  # a groupby, or a list of frames
+            layout["column"] = self.column
+        return layout
 
 
 @exported

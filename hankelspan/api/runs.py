@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from io import TextIOBase
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
@@ -13,7 +14,9 @@ from hankelspan.api.sessions import Runner
 from hankelspan.api.vocabulary import Words, vocabulary_of
 from hankelspan.cluster.connect import current_client
 from hankelspan.errors import InputError
+from hankelspan.formats.frames import log_columns
 from hankelspan.formats.inputs import Sequences
+from hankelspan.formats.opened import opened
 from hankelspan.formats.values import Arranged, examples_of, sequences_of
 from hankelspan.options import learning as o
 from hankelspan.options.cluster import Cluster
@@ -115,6 +118,7 @@ def learn(
     )
     arrange = partial(sequences_of, reading=asked, padding=padding)
     data = _data(arrange(corpus, lengths=lengths), validation, arrange)
+    data["frame"] = log_columns(corpus, asked) if lengths is None else None
     runner = _runner(store, cluster, progress)
     outcome = runner.start(**data, basis=how, learning=learning, overwrite=overwrite)
     return cast("Model", _product(outcome, progress))
@@ -188,6 +192,10 @@ def add(
     column: The column of symbols in a data frame.
     id_column: The column that groups a data frame's rows into sequences.
     """
+    runner = _runner(store, cluster, progress)
+    if isinstance(corpus, TextIOBase) and padding is None and lengths is None:
+        own = runner.reading()
+        corpus = opened(corpus, Reading(encoding=own.encoding), own)
     data, rest = sequences_of(
         corpus,
         Reading(column=column, id_column=id_column, time_column=time_column),
@@ -196,7 +204,7 @@ def add(
     )
     if rest != Reading():
         raise InputError("More files are read as the first were; leave out the columns.")
-    outcome = _runner(store, cluster, progress).add(data)
+    outcome = runner.add(data)
     return cast("Basis | Model", _product(outcome, progress))
 
 

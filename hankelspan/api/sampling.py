@@ -17,7 +17,7 @@ from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.models.inference import draw
 from hankelspan.models.learned import Learned
 from hankelspan.options.checks import require_whole
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import LOGS, Reading
 
 
 def samples(
@@ -76,7 +76,7 @@ def _cuts(prompt: Any, reading: Reading) -> list[Any]:
         return [prompt]
     listed = [part.strip() for part in prompt.split(",")]
     ways: list[Any] = [prompt.split(), listed, [prompt]]
-    if reading.id_column:
+    if reading.id_column and reading.format in LOGS:
         ways.insert(0, listed)
     elif not cuts_strings(reading):
         ways.insert(0, prompt)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from hankelspan.formats.inputs import Sequences
+    from hankelspan.options.reading import Reading
     from hankelspan.pipeline.preview import Preview
     from hankelspan.pipeline.session import Session
     from hankelspan.pipeline.upkeep import Status
@@ -58,6 +59,12 @@ class Runner:
         self._refuse_distilling()
         with self._session() as session:
             return session.add(corpus, output)
+
+    def reading(self) -> Reading:
+        """How the store's corpus was read."""
+        from hankelspan.storage.store import Store
+
+        return Store(as_path(self.store or ".")).manifest().job.reading
 
     def verify(self) -> Verification:
         self._refuse_distilling()

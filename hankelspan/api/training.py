@@ -1,13 +1,15 @@
 """Train a detector, a classifier, a regressor or a transducer from Python."""
 
 from collections.abc import Iterable
+from io import TextIOBase
 from typing import Any, Unpack, cast
 
 from hankelspan.api.parameters import public, whole_seed
 from hankelspan.api.runs import _product, _runner
 from hankelspan.api.solvers import Classifier, Detector, Layout, Regressor, Transducer, arranged
-from hankelspan.formats.inputs import Sequences
+from hankelspan.formats.inputs import Sequences, is_path
 from hankelspan.formats.labelled_labels import Wanted
+from hankelspan.formats.opened import bare_lines
 from hankelspan.options.solving import OutputFormat, RegressorMethod, SolverOptions
 
 
@@ -86,6 +88,11 @@ def train_transducer(
     return cast(Transducer, _train("transducer", examples, labels, own, keywords))
 
 
+def _is_file(data: Any) -> bool:
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return isinstance(data, str | TextIOBase) or is_path(first)
+
+
 def _train(kind: str, data: Any, labels: Any, own: dict[str, Any], keywords: Keywords) -> object:
     rest: dict[str, Any] = dict(keywords)
     seed = whole_seed(rest.pop("seed", 0))
@@ -93,6 +100,11 @@ def _train(kind: str, data: Any, labels: Any, own: dict[str, Any], keywords: Key
     runner = _runner(rest.pop("store", None), rest.pop("cluster", None), progress)
     validation, overwrite = rest.pop("validation", None), rest.pop("overwrite", False)
     wanted, layout = Wanted(kind, True, options.output_format, options.normal), cast(Layout, rest)
+    if validation is not None and not (_is_file(data) and _is_file(validation)):
+        blank = layout.get("keep_blank", False)  # beside values, an open file gives values too
+        data, validation = (
+            bare_lines(x, blank) if isinstance(x, TextIOBase) else x for x in (data, validation)
+        )
     corpus, reading = arranged(data, labels, wanted, layout)
     if validation is not None:
         validation, _ = arranged(validation, None, wanted, layout | {"lengths": None})

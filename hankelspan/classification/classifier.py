@@ -31,6 +31,7 @@ from hankelspan.solving.solver import Note, Result, Setting, Sizes, Solver, Tria
 
 _ENOUGH = 3000  # held-out examples; no further fold is run for more
 _CLASSES = 2000
+_FEW = 30  # examples
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ class Classifying(Solver):
                 f"{len(few):,} of the {len(sizes):,} classes, such as {few[0]!r}, have fewer than "
                 f"{FOLDS} examples. Their probabilities are rough."
             )
+        elif (count := sizes.total()) < _FEW:
+            note(f"{count} examples are too few to calibrate on; probabilities may be too sure.")
         if examples.validation > 0 and not validates(examples):
             note(
                 f"The validation data has fewer than {VALIDATION} examples of the known classes, "

@@ -32,7 +32,9 @@ def result_line(kind: str, record: Record, result: dict[str, Any]) -> str:
 
 def _alarm(symbols: Sequence[str], result: dict[str, Any]) -> str:
     position, parts = result.get("position"), [result.get("reason")]
-    if position is not None:
+    if not symbols:
+        parts.append("the sequence is empty")
+    elif position is not None:
         ended = position >= len(symbols)
         parts.append(
             f"ends after symbol {position}" if ended else

@@ -185,10 +185,18 @@ def _find_header(document: Document) -> tuple[int, str]:
         raise InputError(f"{document.name} is empty: it holds no sequences.")
     wanted = _wanted(document)
     problem = f"has no header with both {wanted[0]!r} and {wanted[1]!r}"
+    if max(map(len, seen)) == 1:
+        raise InputError(
+            f"{document.name} is read as an event log, but has one column, which begins {likely}. "
+            "To give a sequence a line, give --format jsonl and write each as a JSON list, such "
+            'as ["Order", "Pay"]. A log needs a header, with an --id-column and a --column.'
+            f"{document.hint()}"
+        )
     raise InputError(
         f"{document.name} {problem if all(wanted) else 'is read as an event log'}. Name the column "
         f"that groups rows with --id-column, and the one that holds symbols with --column, or "
-        f"give another --format. Its columns seem to be {likely}.{document.hint()}"
+        f"give another --format, such as jsonl for a JSON list of events a line. "
+        f"Its columns seem to be {likely}.{document.hint()}"
     )
 
 

@@ -95,6 +95,17 @@ def is_log(frame: Any, reading: Reading) -> bool:
     return columns.case is not None or columns.label is not None
 
 
+def log_columns(data: Any, reading: Reading) -> Reading | None:
+    """For a model to remember: the columns of a frame of events, if their names are texts."""
+    if not (is_frame(data) and is_log(data, reading)):
+        return None
+    columns = _chosen(data, Document(FRAME, (), reading))
+    if not all(isinstance(name, str) for name in columns.names()):
+        return None
+    time = columns.time or reading.time_column
+    return Reading(column="+".join(columns.event), id_column=columns.case, time_column=time)
+
+
 def cases_of(frame: Any, document: Document) -> list[Record]:
     """The cases of a frame with a row for each event, or a list in each row; symbols as given."""
     columns = _chosen(frame, document)

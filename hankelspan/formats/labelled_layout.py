@@ -136,6 +136,10 @@ def _unnamed(
         if None in _by_names(top.cells) or len(top.cells) > 3 or all(len(c) < 2 for c in top.cells):
             document.note(top.line, f"{excerpt(top.cells)} is skipped as a header.")
         return _headed(document, dialect, top, wanted, sequence, label)
+    if wanted.kind == "transducer" and _has_odd_output(top, below, places[1]):
+        finding = f"{excerpt(top.cells)} is read as an example, but its output is unlike the rest."
+        document.note(top.line, f"{finding} If it is a header, remove it, or give its names with "
+                      "--column and --label-column.")  # fmt: skip
     table = Table(dialect, rows[first if titled else 0].line, width)
     return _with_columns(document, table, top, wanted, sequence, label)
 
@@ -206,6 +210,19 @@ def _is_header(top: Row, below: list[Row], wanted: Wanted, sequence: int, label:
     else:
         unlike = own not in labels and 0 < 2 * len(set(labels)) <= len(labels)
     return unlike and (strange or named != [None, None] or len(top.cells) > 2)
+
+
+def _has_odd_output(top: Row, below: list[Row], label: int) -> bool:
+    """Outputs seldom recur, so their symbols must show a header: it has new words that are longer
+    than the tokens below, or mostly new characters."""
+    outputs = [row.cells[label].split() for row in below if len(row.cells) > label]
+    own = top.cells[label].split() if len(top.cells) > label else []
+    tokens, text = [token for output in outputs for token in output], "".join(own)
+    if len(outputs) < 3 or len(text) < 3 or not tokens or set(own) & set(tokens):
+        return False
+    spaced = len(tokens) >= 2 * len(outputs) and len(own) <= 2
+    longer = len(text) / len(own) > 2 * sum(map(len, tokens)) / len(tokens)
+    return (spaced and longer) or 2 * len(set(text) - set("".join(tokens))) > len(set(text))
 
 
 def _is_title(above: list[Row], rows: list[Row]) -> bool:

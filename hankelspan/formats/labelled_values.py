@@ -16,6 +16,7 @@ from hankelspan.formats.frames import as_list, columns_of, is_frame, is_log, is_
 from hankelspan.formats.inputs import Input, cuts_strings, is_path
 from hankelspan.formats.labelled_labels import NOUNS, Example, Wanted, Written, examples_in
 from hankelspan.formats.labelled_places import groups_of, known_as, names_of
+from hankelspan.formats.opened import opened
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.formats.values import sequences_of, unpadded
 from hankelspan.options.reading import Reading
@@ -39,6 +40,8 @@ class Labelled:
         lengths: Any = None,
     ) -> Labelled:  # fmt: skip
         """`labels` is None where `data` holds them, or needs none."""
+        if labels is None and padding is None and lengths is None:
+            data = opened(data, reading, wanted.own, tables=True)
         if paths := _paths(data := _listed(data)):
             if labels is not None or padding is not None or lengths is not None:
                 raise InputError("labels, padding and lengths are for values; files were given.")

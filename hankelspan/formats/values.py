@@ -22,6 +22,7 @@ from hankelspan.formats.frames import (
     whole,
 )
 from hankelspan.formats.inputs import Sequences, is_path
+from hankelspan.formats.opened import bare_lines, opened
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.options.reading import Reading, Recalled
 
@@ -42,6 +43,8 @@ def sequences_of(
 
     `cut` tells that strings will be cut at white space, whatever `reading` says.
     """
+    if padding is None and lengths is None:
+        data = opened(data, reading)
     if isinstance(data, str) or is_path(data):
         return _files(data, reading, padding, lengths)
     names = [reading.input_column if reading.tagged else reading.column]
@@ -70,6 +73,7 @@ def sequences_of(
 
 def examples_of(data: Any, reading: Reading, padding: Any = None) -> Arranged:
     """An iterator of pairs (inputs, tags), unless `data` names files."""
+    data = opened(data, reading, tables=True)
     if isinstance(data, str) or is_path(data):
         return _files(data, reading, padding, None)
     names = [reading.input_column, reading.column]
@@ -155,10 +159,9 @@ def _iterate(data: Any) -> Iterator[Any]:
 
 
 def _items(data: Any, names: Names, keep_blank: bool) -> Iterator[Any]:
-    """An open text file gives its lines, as its path would, and a column of strings its cells."""
+    """An open text file gives its lines, and a column of strings its cells."""
     if isinstance(data, TextIOBase):
-        lines = (line for line in data if keep_blank or line.strip())
-        return (line.rstrip("\r\n").removeprefix("\ufeff") for line in lines)
+        return bare_lines(data, keep_blank)
     if is_frame(data):
         return iter(columns_of(data, names)[0])
     if type(data).__name__ == "matrix":  # whose rows are matrices too

@@ -1,0 +1,45 @@
+"""Notes and refusals that name the slips of a first try."""
+
+import pytest
+
+import hankelspan
+from hankelspan.cli.solver_text import result_line
+from hankelspan.formats.labelled import LabelledFile
+from hankelspan.formats.labelled_labels import Wanted
+from hankelspan.formats.records import Record
+from hankelspan.options.reading import Reading
+
+QUICK = {"kind": "automaton", "states": 2, "max_length": 3}
+
+
+@pytest.mark.parametrize(("top", "noted"), [("woord\tuitspraak", True), ("ui\tœy", False)])
+def test_a_transducer_notes_an_unknown_header(write, top, noted):
+    path, notes = write("g.tsv", f"{top}\nkat\tk a t\nrat\tr a t\nstuk\ts t u k\n"), []
+    LabelledFile(path, "g.tsv", Reading(), Wanted("transducer", True), notes).examples()
+    assert any("If it is a header" in note for note in notes) == noted
+
+
+def test_a_bare_event_is_pointed_to_json_and_no_store_is_blamed(cli, write):
+    log = write("a.csv", "case:concept:name,concept:name\n1,log in\n1,pay\n2,log in\n")
+    learn = "learn", log, "--model", "m", "--kind", "automaton", "--states", 2
+    assert cli(*learn).code == 0
+    cli("predict", "m", write("one", "log in\n")).refused("--format jsonl", "JSON list")
+    assert cli("predict", "m", write("one", '["log in"]\n'), "--format", "jsonl").code == 0
+    cli(*learn).refused("already exists. Give another --model")
+
+
+def test_a_classifier_notes_few_examples():
+    with pytest.warns(UserWarning, match="12 examples are too few"):
+        hankelspan.train_classifier(["ab", "cd"] * 6, ["x", "y"] * 6)
+
+
+def test_characters_beside_words_are_noted():
+    lines = ["a cat sat", "a dog"] * 20
+    models = [hankelspan.learn(lines, format=f, **QUICK) for f in ("chars", "tokens")]
+    with pytest.warns(UserWarning, match="characters, and those of the other are words"):
+        hankelspan.compare(*models, count=10)
+
+
+def test_an_empty_sequence_is_called_empty():
+    result = {"score": 9, "anomalous": True, "position": 0}
+    assert result_line("detector", Record(1, []), result).endswith("\tthe sequence is empty\n")
