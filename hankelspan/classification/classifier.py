@@ -31,7 +31,7 @@ from hankelspan.solving.solver import Note, Result, Setting, Sizes, Solver, Tria
 
 _ENOUGH = 3000  # held-out examples; no further fold is run for more
 _CLASSES = 2000
-_FEW = 30  # examples
+_FEW = 100  # examples
 
 
 @dataclass(frozen=True)
