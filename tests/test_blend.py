@@ -63,6 +63,22 @@ def test_the_recent_experts_repeat_what_followed_the_same_context():
     assert [set(np.flatnonzero(row)) for row in rows] == [{4, 5}, {4}]  # after b; after ab
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_longest_match_is_right_after_a_step_and_after_a_jump(seed):
+    rng = random.Random(seed)
+    lines = ["".join(rng.choices(["ab", "aab", "c"], k=n)) for n in (3, 0, 200, 9)]
+    text = Corpus.encode(lines, "abc").text
+    places = np.array([at for at in range(len(text) - 1) if rng.random() < 0.6])
+    features, (priors, chances) = np.ones((len(places), 5)), np.zeros((2, len(places), 4))
+    recent.observe(text, places, 0 * places, np.ones(4), features, priors, chances)
+    prefixes = [line[:i] for line in lines for i in range(len(line) + 1)]
+    for at, found in zip(places, features[:, -1] - 1, strict=True):
+        seen = prefixes[at]
+        earlier = [seen[:i] for i in range(max(len(seen) - recent.SPAN, 0), len(seen))]
+        ends = [seen[-n:] for n in range(1, min(len(seen), recent.MATCH) + 1)]
+        assert found == sum(any(each.endswith(end) for each in earlier) for end in ends)
+
+
 def test_the_gate_follows_the_slope_of_its_loss():
     rng = np.random.default_rng(0)
     seen = Evidence(

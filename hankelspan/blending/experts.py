@@ -21,7 +21,7 @@ KNOWN = 128  # symbols that the gate tells apart
 _LAST = 3  # symbols that it sees
 _PLACES = 48
 _FREQUENT = 1000
-_FADING = 0.85
+_FADED, _FADING = 20, 0.85
 
 
 def ranks_of(corpus: Corpus) -> Array:
@@ -72,23 +72,22 @@ class Experts:
         )
 
     def look(self, text: Array, places: Array) -> Look:
-        nodes, count = self.grams.follow(text, places), len(places)
         targets, named = (text[places + 1] - 1) % self.outcomes, len(self._named)
-        own, rest, low, sure = self.columns
-        counted = grams.FEATURES * self.grams.length
-        features = np.ones((count, counted + recent.FEATURES + named))
-        priors, chances = np.zeros((2, count, sure.stop))
-        self.grams.observe(nodes, targets, features, priors[:, own], chances[:, own])
+        _, rest, low, sure = self.columns
+        counted, count = grams.FEATURES * self.grams.length, len(places)
+        features = np.ones((count, counted + recent.FEATURES + named), np.float32)
+        priors, chances = np.tile(self._priors, (count, 1)), np.zeros((count, sure.stop))
+        nodes = self.grams.observe(text, places, features, priors, chances)
         seen = features[:, counted:], priors[:, rest], chances[:, rest]
         recent.observe(text, places, targets, self._rarity, *seen)
         posteriors = [part.posteriors(text, places) for part in self.parts]
         for column, (part, states) in enumerate(zip(self.parts, posteriors, strict=True)):
             chances[:, low.start + column] = part.chances(states, targets)
-        priors[:, low], priors[:, sure] = 0.02, 0.001
-        chances[:, sure] = targets[:, None] == self._named
+        ranks = self._ranks[text[places + 1]]
+        chances[ranks < named, sure.start + ranks[ranks < named]] = 1
         keys = _describe(text, places, self._ranks, self._known, features[:, -named:])
         np.log(features, out=features)
-        features[:, :counted] *= 0.25
+        features *= self._scales
         evidence = Evidence(features, keys, priors, chances, _LAST * (self._known + 1) + _PLACES)
         return Look(evidence, text, places, nodes, posteriors)
 
@@ -138,6 +137,19 @@ class Experts:
         ends = np.cumsum([0, *sizes, len(self._named)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
+    @cached_property
+    def _priors(self) -> Array:
+        """Of the experts whose prior weight is the same everywhere."""
+        priors = np.zeros(self.columns[3].stop)
+        priors[self.columns[2]], priors[self.columns[3]] = 0.02, 0.001
+        return priors
+
+    @cached_property
+    def _scales(self) -> Array:
+        """Of the features' logarithms. Those of counts are the largest."""
+        sizes = grams.FEATURES * self.grams.length, recent.FEATURES + len(self._named)
+        return np.repeat(np.float32([0.25, 1]), sizes)  # type: ignore[arg-type]
+
     @property
     def _known(self) -> int:
         return min(KNOWN, self.outcomes)
@@ -161,15 +173,22 @@ class Experts:
 def _describe(text: Array, places: Array, ranks: Array, known: int, faded: Array) -> Array:
     """The keys of the last symbols and of the place in its sequence. Each recent symbol that is
     named adds to its column of `faded`, less the further back it is."""
-    keys = np.empty((len(places), _LAST + 1), np.int32)
+    keys, back = np.empty((len(places), _LAST + 1), np.int32), 0
     for i in range(len(places)):
-        at, back, weight = places[i], 0, 2.0
+        at, weight = places[i], 2.0
         for k in range(_LAST):
             keys[i, k] = k * (known + 1) + ranks[text[at]]
             at -= text[at] > 0
-        while back < 2 * _PLACES - 1 and text[places[i] - back]:
-            if ranks[text[places[i] - back]] < faded.shape[1]:
-                faded[i, ranks[text[places[i] - back]]] += weight
-            back, weight = back + 1, weight * _FADING
+        if i and places[i] == places[i - 1] + 1:
+            back = min(back + 1, 2 * _PLACES - 1) if text[places[i]] else 0
+        else:
+            back = 0
+            while back < 2 * _PLACES - 1 and text[places[i] - back]:
+                back += 1
+        for at in range(places[i], places[i] - min(back, _FADED), -1):
+            rank = np.uint64(ranks[np.uint64(text[np.uint64(at)])])
+            if rank < faded.shape[1]:
+                faded[i, rank] += weight
+            weight *= _FADING
         keys[i, _LAST] = _LAST * (known + 1) + (back if back < 24 else 16 + back // 3)
     return keys

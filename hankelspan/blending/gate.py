@@ -8,7 +8,7 @@ from operator import getitem
 
 import numpy as np
 
-from hankelspan.compiled import Array, simd_kernel
+from hankelspan.compiled import Array, bare_kernel, simd_kernel
 
 HIDDEN = 64
 _BATCH = 256
@@ -113,12 +113,13 @@ class Gate:
         return self.inner, self.lookup, self.outer, self.bias
 
     def _forward(self, seen: Evidence) -> tuple[Array, Array]:
-        hidden = seen.features @ self.inner
+        """In the precision of the priors. In double, no place depends on the others' rounding."""
+        parts, precision = (self.inner, self.outer, self.bias), seen.priors.dtype
+        inner, outer, bias = (part.astype(precision, copy=False) for part in parts)
+        hidden = seen.features.astype(inner.dtype, copy=False) @ inner
         _activate(hidden, seen.keys, self.lookup)
-        weights = hidden @ self.outer
-        weights += self.bias
-        np.exp(np.clip(weights, -_LIMIT, _LIMIT, out=weights), out=weights)
-        weights *= seen.priors
+        weights = hidden @ outer
+        _scale(weights, bias, seen.priors)
         return hidden, weights
 
     def _slopes(self, seen: Evidence) -> tuple[Array, ...]:
@@ -131,18 +132,31 @@ class Gate:
         return seen.features.T @ below, lookup, hidden.T @ weights, weights.sum(axis=0)
 
 
-@simd_kernel
+@bare_kernel
 def _activate(hidden: Array, keys: Array, lookup: Array) -> None:
     for i in range(len(hidden)):
-        row = hidden[i]
-        for key in keys[i]:
-            for j in range(len(row)):
-                row[j] += lookup[key, j]
-        for j in range(len(row)):
-            row[j] = max(row[j], 0)
+        for k in range(keys.shape[1]):
+            key = np.uint64(keys[i, k])
+            for j in range(hidden.shape[1]):
+                hidden[i, j] += lookup[key, j]
+        for j in range(hidden.shape[1]):
+            hidden[i, j] = max(hidden[i, j], 0)
 
 
-@simd_kernel
+@bare_kernel
+def _scale(logits: Array, bias: Array, priors: Array) -> None:
+    """Each logit becomes its prior times its exponential. That is a cubic of a 256th, squared
+    eight times, which makes a vector loop and is right to 0.2% at the limits."""
+    for i in range(len(logits)):
+        for j in range(logits.shape[1]):
+            x = min(max(logits[i, j] + bias[j], -_LIMIT), _LIMIT) / 256
+            x = 1 + x * (1 + x * (1 / 2 + x / 6))
+            for _ in range(8):
+                x *= x
+            logits[i, j] = x * priors[i, j]
+
+
+@bare_kernel
 def _scatter(slopes: Array, keys: Array, lookup: Array) -> None:
     for i in range(len(slopes)):
         for key in keys[i]:
@@ -150,7 +164,7 @@ def _scatter(slopes: Array, keys: Array, lookup: Array) -> None:
                 lookup[key, j] += slopes[i, j]
 
 
-@simd_kernel
+@bare_kernel
 def _regret(weights: Array, chances: Array) -> None:
     for i in range(len(weights)):
         before = after = np.float32(1e-30)

@@ -13,7 +13,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.compiled import Array, bare_kernel, inline_kernel, kernel
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.statistic import Hankel
 from hankelspan.counting.table import Table
@@ -25,7 +25,7 @@ FEATURES = 4
 NODE_BYTES = 70  # at the peak of building a tree
 _LESS = 0.95  # what is taken from each count
 _DISCOUNT = 0.8  # of the prior
-_COUNT, _CONTINUED, _TOTAL, _SINGLES = range(4)
+_SYMBOL, _FIRST, _COUNT, _CONTINUED, _TOTAL, _SINGLES = range(6)  # the columns of a tree
 
 
 @dataclass(frozen=True)
@@ -90,46 +90,47 @@ class Grams:
             rows = np.column_stack([rows, self.symbols[own:below].astype(np.int32)])
         return rows, np.arange(self.levels[length], self.levels[length + 1])
 
-    def follow(self, text: Array, places: Array) -> Array:
-        """`found[n, i]` is the node of the n symbols that end at `text[places[i]]`, or -1. A 0 is
-        a start mark there. The places ascend."""
+    def observe(
+        self, text: Array, places: Array, features: Array, priors: Array, chances: Array
+    ) -> Array:
+        """For what follows `text[places[i]]`, fill row i of the others: what the gate sees, each
+        expert's prior weight, and the probability that it gives what came. The places ascend.
+
+        Returns the contexts: `nodes[n, i]` is the node of the n symbols that end there, or -1.
+        """
         first = max(places[0] - self.length, 0)
         if places[-1] - first < self.length * len(places):
-            near, places = text[first : places[-1] + 1], places - first
+            near, places = text[first : places[-1] + 2], places - first
         else:
-            near = text[np.maximum(places[:, None] + np.arange(1 - self.length, 1), 0)].ravel()
-            places = np.arange(self.length - 1, len(near), self.length)
-        return _follow(near, *self._tree[:2], self.length, self.alphabet).take(places, axis=1)
-
-    def observe(
-        self, nodes: Array, targets: Array, features: Array, priors: Array, chances: Array
-    ) -> None:
-        """For the contexts `nodes[:, i]`, fill row i of the others: what the gate sees, each
-        expert's prior weight, and the probability that it gives the outcome `targets[i]`."""
-        _observe(nodes, targets, *self._tree, self.alphabet, features, priors, chances)
+            near = text[np.maximum(places[:, None] + np.arange(-self.length, 2), 0)].ravel()
+            places = np.arange(self.length, len(near), self.length + 2)
+        nodes, hits = _walk(near, self._tree, self.length, self.alphabet)
+        _observe(nodes, hits, places, self._tree, self.alphabet, features, priors, chances)
+        return nodes.take(places, axis=1)
 
     def spread(self, nodes: Array, weights: Array) -> Array:
         """The sum of the experts' distributions after `nodes[:, i]`, times `weights[i]`. Those of ε
         are dense, and the same everywhere."""
         rows: Array = weights[:, [*range(EXPERTS), -1]] @ self._unconditional
-        _spread(nodes, weights, *self._tree, 1, rows)
+        _spread(nodes, weights, self._tree, 1, rows)
         return rows
 
     @cached_property
     def _unconditional(self) -> Array:
         rows, empty = np.zeros((EXPERTS + 1, self.alphabet - 1)), np.zeros((1, EXPERTS), np.int32)
-        _spread(empty, np.eye(EXPERTS), *self._tree, 0, rows[:-1])
+        _spread(empty, np.eye(EXPERTS), self._tree, 0, rows[:-1])
         rows[-1] = 1 / rows.shape[1]
         return rows
 
     @cached_property
-    def _tree(self) -> tuple[Array, Array, Array]:
+    def _tree(self) -> Array:
+        """A row for each node and one more, so that a step down the tree reads one place."""
         whole = np.uint32 if self.counts[: self.levels[2]].sum() < 2**32 else np.int64
-        firsts, values = _firsts(self.children), np.zeros((len(self.symbols), 4), whole)
-        values[:, _COUNT], values[:, _CONTINUED] = self.counts, self.continuations
-        symbols = self.symbols.astype(np.int32)
-        _sum_children(firsts, values)
-        return symbols, firsts, values
+        tree = np.zeros((len(self.symbols) + 1, 6), whole)
+        tree[:, _FIRST], tree[:-1, _SYMBOL] = _firsts(self.children), self.symbols
+        tree[:-1, _COUNT], tree[:-1, _CONTINUED] = self.counts, self.continuations
+        _sum_children(tree)
+        return tree
 
 
 def _firsts(children: Array) -> Array:
@@ -139,9 +140,9 @@ def _firsts(children: Array) -> Array:
 
 
 @inline_kernel
-def _child(symbols: Array, firsts: Array, node: int, symbol: int) -> int:
-    """By a bisection without branches; -1 if there is none."""
-    low, size = np.int64(firsts[node]), np.int64(firsts[node + 1] - firsts[node])
+def _find(symbols: Array, first: int, last: int, symbol: int) -> int:
+    """By a bisection without branches; -1 if it is not there."""
+    low, size = np.int64(first), np.int64(last) - np.int64(first)
     while size > 1:
         half = size >> 1
         low += half * (symbols[np.uint64(low + half)] <= symbol)
@@ -176,7 +177,8 @@ def _continue(symbols: Array, firsts: Array, counts: Array, levels: Array) -> Ar
     rest, found = np.zeros(len(symbols), np.int32), np.zeros(len(symbols), np.int64)
     for parent in range(1, levels[-2]):
         for node in range(firsts[parent], firsts[parent + 1]):
-            rest[node] = _child(symbols, firsts, rest[parent], symbols[node])
+            shorter = rest[parent]
+            rest[node] = _find(symbols, firsts[shorter], firsts[shorter + 1], symbols[node])
             found[rest[node]] += 1
     for node in range(len(found)):
         found[node] = found[node] or counts[node]
@@ -184,86 +186,103 @@ def _continue(symbols: Array, firsts: Array, counts: Array, levels: Array) -> Ar
 
 
 @inline_kernel
-def _followers(firsts: Array, node: int) -> tuple[int, int]:
+def _followers(tree: Array, node: int) -> tuple[int, int]:
     """A node's children, but for the start mark, which is the last child of ε."""
-    return firsts[node], firsts[node + 1] - (node == 0)
+    at = np.uint64(node)
+    return np.int64(tree[at, _FIRST]), np.int64(tree[at + np.uint64(1), _FIRST]) - (node == 0)  # type: ignore[return-value]
 
 
 @kernel
-def _sum_children(firsts: Array, values: Array) -> None:
+def _sum_children(tree: Array) -> None:
     """A context's count is that of its followers, since the end mark is one; ε needs the sum."""
-    for node in range(len(values)):
-        first, last = _followers(firsts, node)
+    for node in range(len(tree) - 1):
+        first, last = _followers(tree, node)
         count = total = singles = 0
         for child in range(first, last):
-            count += values[child, _COUNT]
-            total += values[child, _CONTINUED]
-            singles += values[child, _COUNT] == 1
-        values[node, _TOTAL], values[node, _SINGLES] = total, singles
+            count += tree[child, _COUNT]
+            total += tree[child, _CONTINUED]
+            singles += tree[child, _COUNT] == 1
+        tree[node, _TOTAL], tree[node, _SINGLES] = total, singles
         if node == 0:
-            values[node, _COUNT] = count
+            tree[node, _COUNT] = count
 
 
 @kernel
-def _follow(text: Array, symbols: Array, firsts: Array, length: int, start: int) -> Array:
-    """A length at a time, so that the lookups do not wait for one another."""
-    found = np.full((length, len(text)), -1, np.int32)
-    found[0] = 0
-    for n in range(1, length):
-        for i in range(n - 1, len(text)):
-            before = found[n - 1, i - 1] if n > 1 else 0
-            if before >= 0 and text[i] < start - 1 and (text[i] or n == 1):
-                found[n, i] = _child(symbols, firsts, before, text[i] or start)
-    return found
+def _walk(text: Array, tree: Array, length: int, start: int) -> tuple[Array, Array]:
+    """`nodes[n, i]` is the context of n symbols that ends at i, and `hits[n, i]` that context with
+    what came next; -1 if it never occurred. So a hit is the next place's longer context.
+
+    The tree is far larger than the cache. Each length's rows are first read in a loop without
+    branches, in which the reads overlap; what it finds settles the contexts of one follower.
+    """
+    size, symbols = len(text) - 1, tree[:, _SYMBOL]
+    nodes, hits = np.full((length, size), -1, np.int32), np.full((length, size), -1, np.int32)
+    firsts, lasts, leading = np.empty((3, size), np.int64)
+    nodes[0] = 0
+    for n in range(length):
+        for i in range(size):
+            firsts[i], lasts[i] = _followers(tree, max(nodes[n, i], 0))
+            leading[i] = symbols[np.uint64(firsts[i])]
+        for i in range(size):
+            symbol = text[i + 1] or start - 1
+            if nodes[n, i] >= 0 and text[i + 1] < start - 1:
+                found = leading[i] == symbol
+                hits[n, i] = firsts[i] if found else _find(symbols, firsts[i], lasts[i], symbol)
+        for i in range(size if n + 1 < length else 0):
+            if i and text[i]:
+                nodes[n + 1, i] = hits[n, i - 1]
+            elif n == 0 and not text[i]:
+                nodes[1, i] = tree[1, _FIRST] - 1
+    return nodes, hits
 
 
-@kernel
+@bare_kernel
 def _observe(
-    nodes: Array, targets: Array, symbols: Array, firsts: Array, values: Array, start: int,
-    features: Array, priors: Array, chances: Array,
+    nodes: Array, hits: Array, places: Array, tree: Array, start: int, features: Array,
+    priors: Array, chances: Array,
 ) -> None:  # fmt: skip
     """From the longest context down; `passed` is the prior mass that the longer ones left.
     The three arrays come filled with what stands for no context."""
-    for i in range(len(targets)):
-        passed, top = 1.0, True
+    for i in range(len(places)):
+        passed, plain = 1.0, 0.8
         for n in range(len(nodes) - 1, -1, -1):
-            node = nodes[n, i]
+            node, hit = nodes[n, places[i]], hits[n, places[i]]
             if node < 0:
                 continue
-            first, last = _followers(firsts, node)
-            kinds, count, total = last - first, values[node, _COUNT], values[node, _TOTAL]
+            first, last = _followers(tree, node)
+            row, own = np.uint64(node), np.uint64(max(hit, 0))
+            kinds, count, total = (
+                float(last - first),
+                float(tree[row, _COUNT]),
+                float(tree[row, _TOTAL]),
+            )
             at = FEATURES * n
             features[i, at], features[i, at + 1] = 1 + count, 1 + kinds
-            features[i, at + 2], features[i, at + 3] = 1 + total, 1 + values[node, _SINGLES]
-            at, plain = EXPERTS * n, 0.8 if top else 0.1
-            priors[i, at] = passed * plain * (1 - _LESS * kinds / count)
-            priors[i, at + 1] = passed * (1 - plain) * (1 - _LESS * kinds / total)
-            share = kinds * (plain / count + (1 - plain) / total)
-            priors[i, at + 2] = passed * share * (_LESS - _DISCOUNT)
-            passed, top = passed * share * _DISCOUNT, False
-            child = _child(symbols, firsts, node, targets[i] + 1)
-            if child >= 0:
-                chances[i, at] = (values[child, _COUNT] - _LESS) / (count - _LESS * kinds)
-                chances[i, at + 1] = (values[child, _CONTINUED] - _LESS) / (total - _LESS * kinds)
-                chances[i, at + 2] = 1 / kinds
-        priors[i, -1], chances[i, -1] = passed, 1 / (start - 1)
+            features[i, at + 2], features[i, at + 3] = 1 + total, 1 + tree[row, _SINGLES]
+            at, by_count, by_total = EXPERTS * n, kinds / count, kinds / total
+            priors[i, at] = passed * plain * (1 - _LESS * by_count)
+            priors[i, at + 1] = passed * (1 - plain) * (1 - _LESS * by_total)
+            passed *= plain * by_count + (1 - plain) * by_total
+            priors[i, at + 2] = passed * (_LESS - _DISCOUNT)
+            passed, plain, came = passed * _DISCOUNT, 0.1, hit >= 0
+            chances[i, at] = came * (tree[own, _COUNT] - _LESS) / (count - _LESS * kinds)
+            chances[i, at + 1] = came * (tree[own, _CONTINUED] - _LESS) / (total - _LESS * kinds)
+            chances[i, at + 2] = came / kinds
+        priors[i, EXPERTS * len(nodes)], chances[i, EXPERTS * len(nodes)] = passed, 1 / (start - 1)
 
 
 @kernel
-def _spread(
-    nodes: Array, weights: Array, symbols: Array, firsts: Array, values: Array, shortest: int,
-    rows: Array,
-) -> None:  # fmt: skip
+def _spread(nodes: Array, weights: Array, tree: Array, shortest: int, rows: Array) -> None:
     """Each expert is linear in a follower's count and continuations, so one pass adds all three."""
     for i in range(len(rows)):
         for n in range(shortest, len(nodes)):
             node, at = nodes[n, i], EXPERTS * n
             if node < 0:
                 break
-            first, last = _followers(firsts, node)
-            plain = weights[i, at] / (values[node, _COUNT] - _LESS * (last - first))
-            continued = weights[i, at + 1] / (values[node, _TOTAL] - _LESS * (last - first))
+            first, last = _followers(tree, node)
+            plain = weights[i, at] / (tree[node, _COUNT] - _LESS * (last - first))
+            continued = weights[i, at + 1] / (tree[node, _TOTAL] - _LESS * (last - first))
             even = weights[i, at + 2] / (last - first) - _LESS * (plain + continued)
             for child in range(first, last):
-                own = plain * values[child, _COUNT] + continued * values[child, _CONTINUED]
-                rows[i, symbols[child] - 1] += own + even
+                own = plain * tree[child, _COUNT] + continued * tree[child, _CONTINUED]
+                rows[i, tree[child, _SYMBOL] - 1] += own + even

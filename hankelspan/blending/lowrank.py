@@ -183,19 +183,18 @@ def _posteriors(
     """The context is read backwards, and stays at the start mark once it has reached it."""
     found, start = np.empty((len(places), len(mass))), len(rows) - 1
     for i in range(len(places)):
-        joint, at = found[i], places[i]
+        at, total = places[i], 0.0
         for z in range(len(mass)):
-            joint[z] = mass[z]
+            found[i, z] = mass[z]
         for k in range(len(factors) - 2, -1, -1):
-            row = factors[k, rows[(text[at] or start) * (text[at] < start - 1)]]
+            row = np.uint64(rows[(text[at] or start) * (text[at] < start - 1)])
             at -= text[at] > 0
             for z in range(len(mass)):
-                joint[z] *= row[z]
-        total = 0.0
+                found[i, z] *= factors[k, row, z]
         for z in range(len(mass)):
-            total += joint[z] * totals[z]
+            total += found[i, z] * totals[z]
         for z in range(len(mass)):
-            joint[z] /= total
+            found[i, z] /= total
     return found
 
 
@@ -203,8 +202,8 @@ def _posteriors(
 def _chances(states: Array, targets: Array, emissions: Array, rows: Array, shares: Array) -> Array:
     found = np.empty(len(targets))
     for i in range(len(targets)):
-        row, total = emissions[rows[targets[i] + 1]], 0.0
-        for z in range(len(row)):
-            total += states[i, z] * row[z]
+        row, total = np.uint64(rows[targets[i] + 1]), 0.0
+        for z in range(states.shape[1]):
+            total += states[i, z] * emissions[row, z]
         found[i] = total * shares[targets[i] + 1]
     return found

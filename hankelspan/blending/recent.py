@@ -18,25 +18,27 @@ _FAST = 1 / (1 + np.arange(SPAN)) ** 1.5
 
 
 @inline_kernel
-def _weigh(text: Array, at: int, rarity: Array, weights: Array, totals: Array) -> tuple[int, int]:
-    """Fill `weights[d]` for the symbol d places before `text[at]`, and their `totals`. Return
-    how many of those the sequence has, and the longest match. An unseen symbol gets no weight."""
-    size = longest = 0
-    slow = fast = near = far = 0.0
-    while size < SPAN and text[at - size]:
-        place, match = at - size, 0
-        while match < MATCH and text[place - 1 - match] == text[at - match]:
-            match += 1
-        rare = rarity[text[place]]
-        known = rare > 0
-        weights[size, 0], weights[size, 1] = rare * _SLOW[size], known * _FAST[size]
-        weights[size, 2] = known * (match > 0) * _SLOW[size]
-        weights[size, 3] = known * (match > 1) * match**3
-        slow, fast = slow + weights[size, 0], fast + weights[size, 1]
-        near, far = near + weights[size, 2], far + weights[size, 3]
-        size, longest = size + 1, max(longest, match)
-    totals[0], totals[1], totals[2], totals[3] = slow, fast, near, far
-    return size, longest
+def _weigh(text: Array, places: Array, i: int, rarity: Array, work: Array) -> int:
+    """`work[k, d]` becomes expert k's weight for the symbol d places before `text[places[i]]`.
+    Returns how many of those the sequence has. An unseen symbol gets no weight.
+
+    The last row holds how far each one's context matches, and comes as place i - 1 left it. A
+    match grows by one or ends, so after a jump the last `MATCH` steps restore it.
+    """
+    at, size, matches = places[i], 0, work[EXPERTS]
+    while size < SPAN + MATCH and text[np.uint64(at - size)]:
+        size += 1
+    for late in range(min(at - places[i - 1] if i else MATCH, MATCH, size) - 1, -1, -1):
+        symbol = text[at - late]
+        for d in range(min(size - late, SPAN)):
+            same = text[np.uint64(at - late - 1 - d)] == symbol
+            matches[d] = min(matches[d] + 1, MATCH) if same else 0
+    for d in range(min(size, SPAN)):
+        rare, match = rarity[np.uint64(text[np.uint64(at - d)])], matches[d]
+        work[0, d], work[1, d] = rare * _SLOW[d], _FAST[d] if rare else 0
+        work[2, d] = _SLOW[d] if rare * match else 0
+        work[3, d] = match * match * match if rare * match > rare else 0
+    return min(size, SPAN)
 
 
 @simd_kernel
@@ -45,26 +47,30 @@ def observe(
     chances: Array,
 ) -> None:  # fmt: skip
     """As `Grams.observe`, after each `text[place]`. `rarity` is by symbol, and 0 for an unseen."""
-    weights, totals = np.empty((SPAN, EXPERTS)), np.empty(EXPERTS)
+    work = np.zeros((EXPERTS + 1, SPAN))
     for i in range(len(places)):
-        size, longest = _weigh(text, places[i], rarity, weights, totals)
-        for d in range(size):
-            if text[places[i] - d] == targets[i] + 1:
-                for k in range(EXPERTS):
-                    chances[i, k] += weights[d, k]
+        size, at, target, longest = _weigh(text, places, i, rarity, work), places[i], targets[i], 0
         for k in range(EXPERTS):
-            features[i, k] = 1 + totals[k]
-            if totals[k]:
-                priors[i, k], chances[i, k] = _PRIOR, chances[i, k] / totals[k]
+            total = own = 0.0
+            for d in range(size):
+                total += work[k, d]
+                own += work[k, d] if text[np.uint64(at - d)] == target + 1 else 0
+            features[i, k] = 1 + total
+            if total:
+                priors[i, k], chances[i, k] = _PRIOR, own / total
+        for d in range(size):
+            longest = max(longest, int(work[EXPERTS, d]))
         features[i, EXPERTS] = 1 + longest
 
 
 @simd_kernel
 def spread(text: Array, places: Array, rarity: Array, shares: Array, rows: Array) -> None:
     """As `Grams.spread`."""
-    weights, totals = np.empty((SPAN, EXPERTS)), np.empty(EXPERTS)
+    work = np.zeros((EXPERTS + 1, SPAN))
     for i in range(len(places)):
-        for d in range(_weigh(text, places[i], rarity, weights, totals)[0]):
-            for k in range(EXPERTS):
-                if weights[d, k]:
-                    rows[i, text[places[i] - d] - 1] += shares[i, k] * weights[d, k] / totals[k]
+        size = _weigh(text, places, i, rarity, work)
+        for k in range(EXPERTS):
+            total = work[k, :size].sum()
+            for d in range(size):
+                if work[k, d]:
+                    rows[i, text[places[i] - d] - 1] += shares[i, k] * work[k, d] / total

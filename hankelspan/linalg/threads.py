@@ -2,12 +2,17 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 allowed = ContextVar("threads", default=1)
 
@@ -45,3 +50,13 @@ def using(threads: int) -> Iterator[None]:
             yield
     finally:
         allowed.reset(token)
+
+
+def mapped(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """For work whose products are too small for BLAS's threads: as many take an item each.
+    The first item goes alone, so that what `function` caches is made once."""
+    found = list(map(function, items[:1]))
+    if len(items) < 3 or (threads := blas_threads()) == 1:
+        return found + list(map(function, items[1:]))
+    with blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+        return found + list(pool.map(function, items[1:]))

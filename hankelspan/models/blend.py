@@ -14,11 +14,12 @@ from hankelspan.blending.experts import REACH, Experts
 from hankelspan.blending.gate import Gate
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
+from hankelspan.linalg.threads import mapped
 from hankelspan.models.automaton import Automaton
 from hankelspan.models.kind import LONGEST, Predictor, Survey
 from hankelspan.models.recurrent import Recurrent
 
-_PLACES = 1024  # whose evidence stays in the processor's cache
+_PLACES = 2048  # whose evidence stays in the processor's cache
 _CELLS = 1 << 21
 _UNIQUE = 0.8  # once this share of the places begin strings of their own, longer ones add nothing
 
@@ -61,9 +62,10 @@ class Blend(Predictor):
         return max(REACH, self.experts.grams.length)
 
     def probabilities(self, text: Array) -> Array:
-        found = np.empty(len(text) - 1)
-        for places in _batches(np.arange(len(found)), _PLACES):
-            found[places] = self.gate.probabilities(self.experts.look(text, places).evidence)
+        def at(places: Array) -> Array:
+            return self.gate.probabilities(self.experts.look(text, places).evidence)
+
+        found = np.concatenate([[], *mapped(at, _batches(np.arange(len(text) - 1), _PLACES))])
         found *= text[1:] < self.outcomes
         return self._mixed(found, self.automaton.probabilities(text)) if self.automaton else found
 
@@ -79,10 +81,12 @@ class Blend(Predictor):
     def likeliest(self, text: Array) -> Array:
         if self.automaton:
             return super().likeliest(text)
-        batches = _batches(np.arange(len(text) - 1), self._rows)
-        looks = (self.experts.look(text, places) for places in batches)
-        found = [self.experts.likeliest(look, self.gate.shares(look.evidence)) for look in looks]
-        return np.concatenate(found)
+
+        def at(places: Array) -> Array:
+            look = self.experts.look(text, places)
+            return self.experts.likeliest(look, self.gate.shares(look.evidence))
+
+        return np.concatenate(mapped(at, _batches(np.arange(len(text) - 1), self._rows)))
 
     def begin(self, count: int) -> Array:
         """The last symbols, and then any automaton's state."""
