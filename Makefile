@@ -25,7 +25,7 @@ docs: .venv/.tools
 	$(BIN)/mkdocs build --quiet --strict
 
 benchmarks: .venv/.tools
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -e '.[qr]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group peers -e '.[qr]'
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/.ready: pyproject.toml
