@@ -182,7 +182,7 @@ def test_parquet_that_is_damaged_or_lacks_its_library(write, frame, tmp_path, mo
     with pytest.raises(InputError, match="cannot be read as Parquet"):
         cases(write("cut.parquet", path.read_bytes()[:-9]), **NAMES)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match=r"hankelspan\[parquet\]"):
+    with pytest.raises(InputError, match="the parquet extra"):
         cases(path, **NAMES)
 
 

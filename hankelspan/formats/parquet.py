@@ -36,8 +36,8 @@ def cases_in(document: Document) -> list[Record]:
         from pyarrow import parquet
     except ImportError:
         raise InputError(
-            f"{document.name} is a Parquet file, and reading one needs pyarrow. Install it with "
-            "`pip install 'hankelspan[parquet]'`, or save the rows as CSV."
+            f"{document.name} is a Parquet file, and reading one needs the parquet extra. Run "
+            "pip install '.[parquet]' in hankelspan's checkout, or save the rows as CSV."
         ) from None
     stream = document.stream
     assert stream is not None
