@@ -12,7 +12,7 @@ demo: .venv/.ready
 	$(BIN)/hankelspan sample build/demo/model --count 5 --seed 1 --prompt "The " --temperature 0.7
 
 test: .venv/.tools
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -24,8 +24,7 @@ docs: .venv/.tools
 	$(BIN)/python -m docs.tools.reference
 	$(BIN)/mkdocs build --quiet --strict
 
-benchmarks: .venv/.tools
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --group peers -e '.[qr]'
+benchmarks: .venv/.peers
 	$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/.ready: pyproject.toml
@@ -37,4 +36,8 @@ benchmarks: .venv/.tools
 
 .venv/.tools: .venv/.ready
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev -e '.[s3]'
+	@touch $@
+
+.venv/.peers: .venv/.tools
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group peers -e '.[qr]'
 	@touch $@

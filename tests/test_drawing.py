@@ -9,6 +9,7 @@ import pytest
 
 import hankelspan
 from hankelspan import Automaton, InputError, Model, write_automaton
+from hankelspan.formats.folders import files_in
 from hankelspan.models.diagram import END, START
 from hankelspan.options.learning import KINDS
 from tests.helpers import program
@@ -156,6 +157,7 @@ def test_pictures(cli):
         assert cli("export", "a.json", name).code == 0
         assert Path(name).read_bytes().startswith(opening)
     assert {"start", "end", "fix: 0.7", "wait: 0.3"} <= set(texts(Path("a.svg").read_bytes()))
+    assert not list(files_in(Path(), []))  # none is taken for a corpus
     cli("export", "a.json", "a.png", "--threshold", 0.5).refused("--overwrite")
     cli("export", "a.json", "a.dot", "--threshold", -1).refused("--threshold")
     Path("a.dot").write_text("digraph {\n\tgraph [rankdir=LR]\n}\n")  # as earlier releases wrote
