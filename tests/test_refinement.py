@@ -9,7 +9,7 @@ from scipy.stats import chi2_contingency
 
 import hankelspan
 from hankelspan.counting.corpus import Corpus
-from hankelspan.models import mixing, shrinking
+from hankelspan.models import ascent, mixing, shrinking
 from hankelspan.models.choice import Candidate
 from hankelspan.models.counts import Counts
 from hankelspan.models.gibbs import Chain
@@ -39,6 +39,41 @@ def test_the_passes_against_every_path():
     assert Distinct.of(corpus).logs(machine) == pytest.approx(np.log(totals), rel=1e-5)
     expected = [np.bincount(states, w) / w.sum() for paths, w in found for states in paths.T]
     assert np.multiply(*machine.passes(corpus.text)) == pytest.approx(np.array(expected), abs=1e-5)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_the_expected_counts_against_every_path(hidden):
+    counts, sequences = random_counts(hidden), ["abb", "", "ba"]
+    machine, emits, moves = counts.mean(PRIORS), 0 * counts.emits, 0 * counts.moves
+    for sequence in sequences:
+        paths, weights = every_path(machine, sequence)
+        rows = np.zeros(len(paths), int)
+        for states, symbol in zip(paths.T, [*map(" ab".index, sequence), 0], strict=True):
+            np.add.at(moves, (rows, states), weights / weights.sum())
+            np.add.at(emits, (symbol, states), weights / weights.sum())
+            rows = 1 + states + (0 if hidden else 3 * (symbol - 1))
+    found = ascent.expected(machine, Corpus.encode(sequences, "ab").text, hidden)
+    assert found.emits == pytest.approx(emits, abs=1e-5)
+    assert found.moves == pytest.approx(moves, abs=1e-5)
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_ascent_makes_the_corpus_as_likely_as_its_source_does(hidden):
+    source, rng = random_counts(hidden), np.random.default_rng(1)
+    machine, sequences = source.mean(PRIORS), []
+    for state in rng.choice(3, 2000, p=machine.initial):
+        sequences.append("")
+        while rng.random() > machine.final[state]:
+            weights = machine.transitions[:, state].ravel().astype(float)
+            symbol, state = divmod(rng.choice(6, p=weights / weights.sum()), 3)
+            sequences[-1] += "ab"[symbol]
+    corpus = Corpus.encode(sequences, "ab")
+    start = Counts(*(1 + rng.random(a.shape, "f4") for a in (source.emits, source.moves)), hidden)
+    before, after, true = (
+        Distinct.of(corpus).logs(counts.mean(PRIORS)) @ Distinct.of(corpus).weights
+        for counts in (start, ascent.ascend(start, corpus, 150, rng), source)
+    )
+    assert before + 50 < true < after + 5
 
 
 def test_an_unseen_symbol_is_passed_over():

@@ -8,7 +8,8 @@ from operator import getitem
 
 import numpy as np
 
-from hankelspan.compiled import Array, bare_kernel, simd_kernel
+from hankelspan.compiled import Array, bare_kernel
+from hankelspan.linalg.adam import Adam
 
 HIDDEN = 64
 _BATCH = 256
@@ -94,7 +95,7 @@ class Gate:
         """After more `steps` of AdamW, whose rate falls to zero."""
         sizes = np.array([len(part) for part in seen])
         gate, generator = Gate(*(part.copy() for part in self._parts)), np.random.default_rng(seed)
-        moments = [np.zeros((2, part.size), np.float32) for part in gate._parts]
+        adam = Adam(gate._parts, _DECAY)
         for step in range(steps):
             if step % _DRAWN == 0:
                 counts = generator.multinomial(_DRAWN * _BATCH, sizes / sizes.sum())
@@ -103,9 +104,7 @@ class Gate:
                 )
                 drawn = Evidence.joined(list(map(getitem, seen, rows))).single()
             slopes = gate._slopes(drawn[np.arange(step % _DRAWN, len(drawn), _DRAWN)])
-            pace = rate * _RATE * min((step + 1) / 50, 1 - step / steps)
-            for part, slope, own in zip(gate._parts, slopes, moments, strict=True):
-                _adam(part.ravel(), slope.ravel(), own, pace, 1 - 0.995 ** (step + 1), _DECAY)
+            adam.descend(slopes, rate * _RATE * min((step + 1) / 50, 1 - step / steps))
         return gate
 
     @property
@@ -173,15 +172,3 @@ def _regret(weights: Array, chances: Array) -> None:
             after += weights[i, j] * chances[i, j]
         for j in range(weights.shape[1]):
             weights[i, j] = weights[i, j] / before - weights[i, j] * chances[i, j] / after
-
-
-@simd_kernel
-def _adam(
-    values: Array, slopes: Array, moments: Array, pace: float, warm: float, decay: float
-) -> None:
-    single = np.float32
-    step, kept, tiny = single(pace * np.sqrt(warm)), single(1 - pace * decay), single(1e-12)
-    for i in range(len(values)):
-        moments[0, i] = single(0.9) * moments[0, i] + single(0.1) * slopes[i] + tiny
-        moments[1, i] = single(0.995) * moments[1, i] + single(0.005) * slopes[i] ** 2 + tiny
-        values[i] = kept * values[i] - step * moments[0, i] / (np.sqrt(moments[1, i]) + single(0.1))

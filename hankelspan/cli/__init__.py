@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 from contextlib import suppress
-from typing import Annotated, NoReturn
+from functools import cache
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -81,11 +82,17 @@ def _stop(number: int, _frame: object) -> NoReturn:
     raise Stopped(128 + number, f"Stopped by {signal.Signals(number).name}.")
 
 
+@cache
+def _commands() -> Any:
+    """Typer would build them again for each command line."""
+    return typer.main.get_command(app)
+
+
 def run(arguments: list[str]) -> int:
     """Carry out one command line, and return its exit status."""
     try:
         try:
-            app(arguments, prog_name="hankelspan")
+            _commands()(arguments, prog_name="hankelspan")
         except SystemExit as leaving:
             flush()
             return int(leaving.code or 0)

@@ -10,7 +10,8 @@ from scipy.special import gammaln
 from hankelspan.compiled import Array
 from hankelspan.models.machine import Machine
 
-SPARSE = np.full(3, 1.5)  # the priors under which chains search, and the most that any takes
+SPARSE = np.full(3, 1.5)  # the priors under which chains search
+LOOSE = np.full(3, 6.0)  # the most that a last fit takes
 _SCALES = np.geomspace(0.003, 1, 16)
 
 
@@ -41,11 +42,11 @@ class Counts:
         totals: Array = self.emits.sum(1, dtype=float) + 0.5
         return totals / float(totals.sum())
 
-    def likeliest_priors(self) -> Array:
-        """Those that give the counts the most evidence."""
+    def likeliest_priors(self, most: Array = SPARSE) -> Array:
+        """Those, up to `most`, that give the counts the most evidence."""
         even = np.full(self.states, 1 / self.states)
         tables = (self.emits.T, self.unigram), (self.moves[:1], even), (self.moves[1:], even)
-        tried = np.outer(SPARSE, _SCALES)
+        tried = np.outer(most, _SCALES)
         pairs = zip(tables, tried, strict=True)
         return np.array([own[_evidence(*table, own).argmax()] for table, own in pairs])
 

@@ -76,12 +76,12 @@ class Chain:
         for _ in range(sweeps):
             self._sweep(fresh=False)
 
-    def average(self, sweeps: int) -> Counts:
-        """The mean counts of the next sweeps. The priors follow the counts."""
+    def average(self, sweeps: int, most: Array = SPARSE) -> Counts:
+        """The mean counts of the next sweeps. The priors follow the counts, up to `most`."""
         emits, moves = np.zeros(self.counts.emits.shape), np.zeros(self.counts.moves.shape)
         for sweep in range(sweeps):
             if sweep % 20 == 0:
-                self.priors = self.counts.likeliest_priors()
+                self.priors = self.counts.likeliest_priors(most)
             self.run(1)
             emits += self.counts.emits
             moves += self.counts.moves

@@ -13,6 +13,7 @@ from hankelspan.models.refinement import Recipe
 _MOST_STATES, _QUICK_STATES = 128, 48
 _CELLS = 1 << 22  # of a chain's transitions
 _DOUBT = 15  # held-out nats that may be luck
+_LARGE = 400_000  # symbols, from which a sweep is dear
 _SEEDS = 16  # that one run takes
 
 
@@ -46,7 +47,7 @@ class Budget:
         They have states to spare above those that it needed."""
         best = max(scout.held for scout in scouted)
         good = [scout for scout in scouted if scout.held > best - _DOUBT]
-        short = self.states or not 10_000 < self.size < 400_000
+        short = self.states or not 10_000 < self.size < _LARGE
         plain = self.size < 50_000 or good[0].states > 40
         count = 0 if self.quick else 2 if short else 4 if plain else 6
         return [
@@ -56,7 +57,7 @@ class Budget:
 
     def settling(self, members: int) -> float:
         """The effort of the last fit, for each member of the result."""
-        return min(12 / members, 3) * self._effort
+        return min((12 if self.size < _LARGE else 3) / members, 3) * self._effort
 
     @property
     def _effort(self) -> float:

@@ -11,7 +11,8 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.heldout import TOO_SMALL, at_most
-from hankelspan.models.counts import Counts
+from hankelspan.models.ascent import ambiguity, ascend
+from hankelspan.models.counts import LOOSE, SPARSE, Counts
 from hankelspan.models.gibbs import Chain
 from hankelspan.models.machine import Distinct, Machine
 from hankelspan.models.recurrent import Recurrent
@@ -20,6 +21,8 @@ from hankelspan.models.shrinking import cheapest_merges, losses, untying_losses
 TRACED = 60_000  # symbols whose spectral states are clustered, and on which merges are judged
 _WORK = 10_000_000  # places that are drawn at each size of sample
 _SMALLEST = 9_000  # symbols of the first sample
+_STEPS = 800  # of gradient ascent
+_AMBIGUOUS = 1.6  # states that a place may be in
 _COPIES = 40
 STATE_COST = 15  # nats that a state must earn
 _HOPELESS = 150  # nats below the best rung, where a ladder ends
@@ -60,11 +63,7 @@ def explore(
     """The ladder, largest first; or only the rung that the recipe asks for."""
     generator, sample = np.random.default_rng(recipe.seed), at_most(corpus, TRACED, recipe.seed)
     counts, corpus = _starting_counts(spectral, sample, recipe, generator), _ample(corpus)
-    for size, sweeps in _schedule(len(corpus.text), recipe.effort):
-        report(f"sampling paths through {size:,} symbols")
-        chain = Chain(at_most(corpus, size, recipe.seed), counts, generator)
-        chain.run(sweeps)
-        counts = chain.counts
+    chain = _grown(counts, corpus, sample, recipe, generator, report)
     rungs = []
     for rung in _ladder(chain, corpus, sample, recipe, generator):
         report(f"merging {rung.counts.states} states")
@@ -81,7 +80,27 @@ def settle(rung: Rung, corpus: Corpus, effort: float, seed: int) -> Machine:
     work = effort * min(max(_WORK, 25 * len(corpus.text)), 2 * _WORK)
     sweeps = _sweeps(work, len(corpus.text), 8, round(150 * effort))
     chain.run(sweeps // 6)
-    return chain.average(sweeps).mean(chain.priors)
+    return chain.average(sweeps, LOOSE).mean(chain.priors)
+
+
+def _grown(
+    counts: Counts, corpus: Corpus, sample: Corpus, recipe: Recipe, generator: np.random.Generator,
+    report: Callable[[str], None],
+) -> Chain:  # fmt: skip
+    """A chain on the whole corpus. If the corpus has many batches and its paths are in doubt,
+    gradient steps replace the sweeps over the largest samples."""
+    whole = len(corpus.text)
+    batches = whole >= 50_000 and len(corpus) >= 500
+    for size, sweeps in _schedule(whole, recipe.effort):
+        report(f"sampling paths through {size:,} symbols")
+        large = batches and size >= min(whole, 200_000)
+        if large and ambiguity(counts.mean(SPARSE), sample.text) > _AMBIGUOUS:
+            steps = recipe.effort * min(whole / 200, _STEPS) * min(64 / counts.states, 1)
+            return Chain(corpus, ascend(counts, corpus, math.ceil(steps), generator), generator)
+        chain = Chain(at_most(corpus, size, recipe.seed), counts, generator)
+        chain.run(sweeps)
+        counts = chain.counts
+    return chain
 
 
 def _ample(corpus: Corpus) -> Corpus:
