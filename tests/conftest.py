@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from tests.helpers import DATA, LEAF, sentences
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # as the command line does: compiling makes many objects
 
 # A bare s3:// URL in a test must reach no host but this one.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ENDPOINT_URL="http://127.0.0.1:9")
