@@ -2,6 +2,7 @@ import gc
 import json
 import os
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -40,6 +41,13 @@ class Result:
     def refused(self, *words, code=2):
         assert self.code == code, self.err
         assert all(str(word) in self.err for word in words), self.err
+
+
+@pytest.fixture(autouse=True)
+def environment_restored():
+    """A test's own Dask cluster sets OMP_NUM_THREADS=1 in this process, for good."""
+    with patch.dict(os.environ):
+        yield
 
 
 @pytest.fixture
