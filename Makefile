@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python $(UV_FLAGS)
 
 .PHONY: demo test lint docs benchmarks
 
@@ -30,14 +31,14 @@ benchmarks: .venv/.peers
 .venv/.ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	test -x $(BIN)/uv || $(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -e .
+	$(INSTALL) -e .
 	$(BIN)/python -m compileall -q hankelspan/*.py hankelspan/*/
 	@touch $@
 
 .venv/.tools: .venv/.ready
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --group dev -e '.[s3]'
+	$(INSTALL) --group dev -e '.[s3]'
 	@touch $@
 
 .venv/.peers: .venv/.tools
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --group peers -e '.[qr]'
+	$(INSTALL) --group peers -e '.[qr]'
 	@touch $@

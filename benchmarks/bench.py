@@ -51,6 +51,10 @@ class Bench:
     def pick(self, full: T, small: T) -> T:
         return small if self.small else full
 
+    def limit(self, memory: str) -> tuple[str, ...]:
+        """The flags that bound a worker's memory. A small run spares itself the cluster."""
+        return "--memory-limit", memory, *self.pick((), ("--cluster", "none"))
+
     def first_release(self) -> object:
         """A small run only takes the paths, so this checkout stands in."""
         if not (self.released or self.small):

@@ -9,8 +9,6 @@ from xopen import xopen
 from benchmarks.bench import Bench, table
 from benchmarks.measure import MEMORY, Command, command
 
-LIMIT = "--memory-limit", "2GB"
-
 
 def large_files(bench: Bench) -> list[Path]:
     if bench.small:
@@ -45,31 +43,33 @@ class _Rows(list[list[object]]):
 
 
 def scale(bench: Bench) -> str:
-    files, rows, flags = large_files(bench), _Rows(), ("-T", bench.pick(8, 4), *LIMIT)
-    tenth = files[: len(files) // 10]
+    files, rows, limit = large_files(bench), _Rows(), bench.limit("2GB")
+    tenth, length = files[: len(files) // 10], ("-T", bench.pick(8, 4))
     rounds = [
-        [command("basis", *tenth, *flags, "--workers", workers) for workers in (2, 1)]
+        [command("basis", *tenth, *length, "--memory-limit", "2GB", "--workers", n) for n in (2, 1)]
         for _ in range(bench.pick(5, 1))
     ]
     two, one = (sorted(runs, key=_seconds)[len(runs) // 2] for runs in zip(*rounds, strict=True))
     rows.add("(a) `basis`, the first 10 files", two)
     rows.beside("on 1 worker", one, two, "a")
-    released = command("basis", *tenth, *flags[:-1], "4GB", python=bench.first_release())
+    released = command("basis", *tenth, *length, *bench.limit("4GB"), python=bench.first_release())
     rows.beside("by the first release", released, two, "a")
     packed = _joined(tenth, bench.scratch / "tenth.txt.gz")
-    rows.beside("as one gzip file", command("basis", packed, *flags), two, "a")
-    learned = command("learn", *tenth, "--model", bench.scratch / "large.model", *LIMIT)
+    rows.beside("as one gzip file", command("basis", packed, *length, *limit), two, "a")
+    quick = bench.pick((), ("--kind", "window"))
+    learned = command("learn", *tenth, "--model", bench.scratch / "large.model", *limit, *quick)
     model = "{kind}, length {max_length}, {states} states".format(**learned.result["model"])
     rows.add("`learn`, the first 10 files", learned, model)
-    proteins, length = bench.data / "protein" / "ecoli.fasta", bench.pick(6, 3)
-    tight = command("basis", proteins, "-T", length, "--memory-limit", "700MB")
+    proteins = bench.data / "protein" / "ecoli.fasta"
+    tight = command("basis", proteins, "-T", bench.pick(6, 3), *bench.limit("700MB"))
     rows.add("proteins, T=6, under 700 MB", tight)
     return rows.table()
 
 
 def billion(bench: Bench) -> str:
     """Other tenants of a machine only ever add time, so the quicker of two runs is taken."""
-    files, rows, flags = large_files(bench), _Rows(), ("-T", bench.pick(8, 4), *LIMIT)
+    files, rows, limit = large_files(bench), _Rows(), bench.limit("2GB")
+    flags = "-T", bench.pick(8, 4), *limit
     single, store = _joined(files, bench.scratch / "whole.txt"), bench.scratch / "large"
 
     def afresh(*arguments: object, start: Path | None = None) -> Command:
@@ -83,7 +83,7 @@ def billion(bench: Bench) -> str:
     corpora = files[: len(files) // 10], files, [single]
     rounds = [
         [afresh("basis", *corpus, *flags, "--store", store) for corpus in corpora]
-        + [afresh("add", store, files[-1], *LIMIT, start=before)]
+        + [afresh("add", store, files[-1], *limit, start=before)]
         for _ in range(bench.pick(2, 1))
     ]
     print([[round(run.seconds, 1) for run in runs] for runs in rounds], flush=True)
@@ -92,7 +92,7 @@ def billion(bench: Bench) -> str:
     rows.beside("(b) `basis`, all 100 files", whole, tenth, "a")
     rows.beside("as one file", joined, whole, "b")
     rows.beside("`add` the 100th file", added, whole, "b")
-    rows.beside("`verify` that store", command("verify", store, *LIMIT), whole, "b")
+    rows.beside("`verify` that store", command("verify", store, *limit), whole, "b")
     return rows.table()
 
 

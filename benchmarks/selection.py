@@ -25,7 +25,7 @@ def ranks(bench: Bench) -> str:
     for known in bench.pick(references, references[6:7]):
         options = ["--format", known["format"], "--statistic", known["statistic"]]
         options += ["--max-length", known["max_length"]] if known["max_length"] else []
-        run = command("basis", bench.data / known["corpus"], *options, "--memory-limit", "4GB")
+        run = command("basis", bench.data / known["corpus"], *options, *bench.limit("4GB"))
         sizes = [run.result[key] for key in ("rows", "columns", "nonzeros", "rank")]
         expected = [int(known[key]) for key in ("rows", "columns", "nonzeros", "rank")]
         if sizes != expected or not run.result["minimal"]:
@@ -38,7 +38,7 @@ def ranks(bench: Bench) -> str:
 
 def _hard_core(bench: Bench) -> str:
     length, store = bench.pick(8, 3), bench.scratch / "proteins"
-    proteins, limit = bench.data / "protein" / "ecoli.fasta", ("--memory-limit", "4GB")
+    proteins, limit = bench.data / "protein" / "ecoli.fasta", bench.limit("4GB")
     run = command("basis", proteins, "-T", length, "--store", store, *limit)
     command("verify", store, *limit)
     found = run.result

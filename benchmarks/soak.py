@@ -122,12 +122,15 @@ def _commands(files: list[Path], store: object, output: Path) -> list[list[objec
     ]
 
 
-def _soak(place: str, files: list[Path], quiet: list[Step], wanted: int, seed: int) -> Counter[str]:
+def _soak(
+    bench: Bench, place: str, files: list[Path], quiet: list[Step], seed: int
+) -> Counter[str]:
     rng, tally, output = random.Random(seed), Counter[str](), files[0].with_name(f"{seed}.json")
-    while _struck(tally) < wanted and not _faults(tally):
+    share = bench.pick(_BLOWS, sorted(set(_BLOWS)))
+    while _struck(tally) < bench.pick(100, 1) and not _faults(tally):
         store = Store(f"{place}/{tally['commands']}")
         for words, step in zip(_commands(files, store.root, output), quiet, strict=True):
-            blows = rng.sample(_BLOWS, len(_BLOWS))
+            blows = rng.sample(share, len(share))
             tally += Victim(store, words, rng).endure(blows, step.tasks) + Counter(commands=1)
             tally["wrong"] += not output.exists() or output.read_bytes() != step.result
         output.unlink(missing_ok=True)
@@ -145,16 +148,16 @@ def _faults(tally: Counter[str]) -> int:
 def soak(bench: Bench) -> str:
     files, quiet = [bench.war_and_peace(part) for part in ("train", "test")], []
     for words in _commands(files, bench.scratch / "quiet", output := bench.scratch / "quiet.json"):
-        quiet.append(Step(command(*words, *_CLUSTER).result["tasks_run"], output.read_bytes()))
+        run = command(*words, *bench.pick(_CLUSTER, ()))
+        quiet.append(Step(run.result["tasks_run"], output.read_bytes()))
     places = {"On disk": str(bench.scratch / "soak")}
     with ExitStack() as stack, ThreadPoolExecutor() as threads:
         if weed := shutil.which("weed"):
             server = stack.enter_context(S3Server(weed, bench.scratch / "s3"))
             stack.enter_context(patch.dict(os.environ, server.environment))
             places["On S3"] = f"s3://{BUCKET}/soak"
-        wanted = bench.pick(100, 1)
         soaks = [
-            threads.submit(_soak, p, files, quiet, wanted, n) for n, p in enumerate(places.values())
+            threads.submit(_soak, bench, p, files, quiet, n) for n, p in enumerate(places.values())
         ]
         tallies = dict(zip(places, (each.result() for each in soaks), strict=True))
     found = " ".join(

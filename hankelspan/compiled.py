@@ -19,6 +19,8 @@ Array: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}
+# No kernel is called through a C pointer, so none need compile a wrapper for that.
+_ALWAYS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _OptionalCache(FunctionCache):
@@ -46,7 +48,7 @@ class _OptionalCache(FunctionCache):
 
 
 def _compile(function: F, **options: Any) -> F:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(**_ALWAYS, **options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in each process
         dispatcher._cache = _OptionalCache(function)  # type: ignore[no-untyped-call]
     return cast(F, dispatcher)

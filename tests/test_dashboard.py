@@ -59,6 +59,7 @@ def test_the_dashboard_shows_the_stages_and_the_report_opens_offline(browser, te
                 assert name.startswith("99_") and done == total > 0
             browser.save_screenshot(tmp_path / f"{page}.png")
     finally:
+        browser.get("about:blank")  # a page that is left open goes on drawing
         (tmp_path / "release").touch()
         process.communicate()
     assert process.returncode == 0

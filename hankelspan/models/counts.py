@@ -57,7 +57,7 @@ class Counts:
         emits, moves = emits / emits.sum(0), moves / moves.sum(1, keepdims=True)
         transitions = emits[1:, :, None] * moves.reshape(-1, states, states)
         parts = initial / initial.sum(), transitions, emits[0]
-        return Machine(*(part.astype(np.float32) for part in parts))
+        return Machine(*(part.astype(np.float32, order="C") for part in parts))
 
     def relabelled(self, labels: Array) -> Counts:
         """States of one label are merged."""
