@@ -14,6 +14,7 @@ from hankelspan.models.choice import Candidate
 from hankelspan.models.counts import Counts
 from hankelspan.models.gibbs import Chain
 from hankelspan.models.machine import Distinct
+from hankelspan.models.refinement import Rung
 from tests.test_models import divergence, drawn
 
 PRIORS = np.array([1.5, 1.0, 0.7])
@@ -145,8 +146,20 @@ def test_untying_symbol_and_move_costs_half_their_chi_square():
 
 def test_a_mixture_shares_out_by_the_sequences_that_each_member_explains():
     logs, weights = np.log([[0.5, 1e-30], [1e-30, 0.5], [1e-3, 1e-3]]), np.array([299.0, 99.0])
-    assert mixing.mixture(logs, weights, [5, 5, 5]) == pytest.approx([0.75, 0.25, 0])
-    assert mixing.mixture(logs, weights, [200, 200, 5]).tolist() == [1, 0, 0]
+    assert mixing.mixture(logs, weights, [5, 5, 5], 320) == pytest.approx([0.75, 0.25, 0])
+    assert mixing.mixture(logs, weights, [200, 200, 5], 320).tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(("symbols", "members"), [(10, 5), (30_000, 4)])
+def test_a_mixture_over_many_symbols_has_fewer_states(symbols, members):
+    """Each of five automata of 8 states explains one sequence. 2²⁵ cells hold 33 states here."""
+    ladders, held = [], Distinct(np.array([0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0], np.int32), np.ones(5))
+    for own in range(1, 6):
+        emits = np.zeros((symbols + 1, 8))
+        emits[[0, own]] = 100
+        ladders.append([Rung(Counts(emits, np.ones((9, 8)), True), np.ones(3), 0.0)])
+    *_, last = mixing.choices(ladders, held, held, single=False)
+    assert len(last.places) == members
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import csv
+import re
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,9 @@ def test_one_symbol_a_hundred_thousand_times(cli, write):
     line = write("line", "a" * 100_000)
     assert cli("basis", line, "--statistic", "string", "--json").json["rank"] == 100_001
     assert cli("basis", line, "--json").json["rank"] == 6
-    assert cli("learn", line, "-m", "m").code == 0
+    learned = cli("learn", line, "-m", "m")
+    designs = re.findall(r"\d  ([a-z ]+, length \d+)", learned.out + learned.err)
+    assert (learned.code, len(set(designs))) == (0, len(designs)) and len(designs) > 2
     assert -2000 < cli("score", "m", line, "--json").json["log_probability"] < 0
 
 

@@ -38,8 +38,10 @@ def _learned_rows(learned: Learned) -> Rows:
     if scored:
         tried = counted(len(scored), "candidate")
         rows.append(["Held out", f"bits a symbol, the best of each design ({tried}):"])
-    leaders = {(c.kind, c.max_length): c for c in reversed(scored)}.values()
-    return rows + [["", f"  {c.bits:.4f}  {_candidate(c)}"] for c in scored if c in leaders]
+    leaders: dict[tuple[str, int], Candidate] = {}
+    for candidate in scored:
+        leaders.setdefault((candidate.kind, candidate.max_length), candidate)
+    return rows + [["", f"  {c.bits:.4f}  {_candidate(c)}"] for c in leaders.values()]
 
 
 def _trained_rows(trained: Trained | None) -> Rows:

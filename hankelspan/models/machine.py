@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from hankelspan.compiled import Array, bare_kernel
 from hankelspan.counting.corpus import Corpus
@@ -65,14 +64,15 @@ def as_recurrent(machines: Sequence[Machine], shares: Sequence[float], unigram: 
     initial = np.concatenate(
         [s * m.initial.astype(float) for m, s in zip(machines, shares, strict=True)]
     )
-    matrices = zip(*(machine.transitions for machine in machines), strict=True)
-    transitions = np.array([block_diag(*blocks) for blocks in matrices], float)
-    transitions = transitions.reshape(-1, len(initial), len(initial))
+    transitions = np.zeros((len(machines[0].transitions), len(initial), len(initial)))
+    edges = np.cumsum([0, *(len(machine.final) for machine in machines)])
+    for machine, (first, last) in zip(machines, pairwise(edges), strict=True):
+        transitions[:, first:last, first:last] = machine.transitions
     readout = np.vstack([transitions.sum(2), np.concatenate([m.final for m in machines])])
     total = readout.sum(0)
+    transitions /= total[:, None]
     restart = np.zeros((len(transitions), len(initial)))
-    normalised = initial / initial.sum(), transitions / total[:, None], readout / total
-    return Recurrent(*normalised, restart, unigram, 0.0)
+    return Recurrent(initial / initial.sum(), transitions, readout / total, restart, unigram, 0.0)
 
 
 @bare_kernel

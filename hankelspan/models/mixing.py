@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from hankelspan.models.machine import Distinct
 from hankelspan.models.refinement import STATE_COST, Rung
 
 _MOST_STATES = 320  # of a mixture
+_CELLS = 1 << 25  # of its transitions, which are dense
 _LEAST_SHARE = 0.03
 _ERRORS = 2  # standard errors by which a model is measurably worse
 _LENIENT = 6  # errors on the fitted part, for a loss that is about 2 on a tenth as much
@@ -66,7 +68,8 @@ def choices(
     members = sorted({(i, j) for i, ladder in enumerate(ladders) for j in (0, knee(ladder))})
     rungs = [ladders[i][j] for i, j in members]
     logs = np.array([held.logs(rung.machine) for rung in rungs])
-    shares = mixture(logs, held.weights, [rung.counts.states for rung in rungs])
+    most = min(_MOST_STATES, math.isqrt(_CELLS // len(rungs[0].counts.emits)))
+    shares = mixture(logs, held.weights, [rung.counts.states for rung in rungs], most)
     kept = np.flatnonzero(shares)
     on_held = _mixed(logs[kept], shares[kept])
     on_fit = _mixed(np.array([fit.logs(rungs[i].machine) for i in kept]), shares[kept])
@@ -92,11 +95,11 @@ def _best_of_each_size(ladders: Sequence[Sequence[Rung]]) -> list[Place]:
     return [best[states] for states in sorted(best) if states <= most + 6]
 
 
-def mixture(logs: Array, weights: Array, states: Sequence[int]) -> Array:
+def mixture(logs: Array, weights: Array, states: Sequence[int], most: int) -> Array:
     """Each member's share, from `logs[member, sequence]`; `weights` counts each sequence.
 
     EM fits the shares, each with one pseudo-count, so that members which the data cannot tell
-    apart share evenly. The least is dropped while it is negligible, or the states are too many.
+    apart share evenly. The least is dropped while it is negligible, or the states exceed `most`.
     """
     shares, sizes = np.full(len(logs), 1 / len(logs)), np.array(states)
     kept, steps = np.arange(len(logs)), 600
@@ -105,7 +108,7 @@ def mixture(logs: Array, weights: Array, states: Sequence[int]) -> Array:
         for _ in range(steps):
             shares = shares * (likelihoods @ (weights / (shares @ likelihoods))) + 1
             shares /= shares.sum()
-        if len(kept) == 1 or (shares.min() >= _LEAST_SHARE and sizes[kept].sum() <= _MOST_STATES):
+        if len(kept) == 1 or (shares.min() >= _LEAST_SHARE and sizes[kept].sum() <= most):
             return np.bincount(kept, shares, len(logs))
         kept, shares = (np.delete(own, shares.argmin()) for own in (kept, shares))
         steps = 100
