@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -13,10 +12,9 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
-from hankelspan.formats.cells import folded
 from hankelspan.formats.encoding import sorted_alphabet
 from hankelspan.formats.labelled import LabelledFile
-from hankelspan.formats.labelled_labels import Example, Wanted
+from hankelspan.formats.labelled_labels import Example, Wanted, plain
 from hankelspan.formats.records import excerpt
 from hankelspan.options.reading import Reading
 from hankelspan.options.solving import SolverOptions
@@ -128,8 +126,7 @@ def _twins(classes: list[str]) -> list[str]:
     """A note, if two classes differ only as one label that was typed twice would."""
     first: dict[str, str] = {}
     for name in classes:
-        plain = folded(unicodedata.normalize("NFKC", name)).removesuffix(".0").rstrip(".")
-        if (twin := first.setdefault(plain, name)) != name:
+        if (twin := first.setdefault(plain(name), name)) != name:
             return [
                 f"{excerpt(twin)} and {excerpt(name)} are two classes. "
                 "If they are one, spell them alike."

@@ -46,12 +46,34 @@ def test_rows_however_they_are_saved(text):
 
 @pytest.mark.parametrize(
     ("above", "noted"),
-    [("My run, May\n\n", "title"), ("Pep\tRT (min)\n", "header"), ("Times\nseq\trt\n", "title")],
+    [
+        ("My run, May\n\n", "title"),
+        ("Pep\tRT (min)\n", "header"),
+        ("Times\nseq\trt\n", "title"),
+        ("Details\tValues\nsequence\tvalue\n", "title"),
+        ("sequence\tvalue\n\t-\n", "units"),
+        ("Pep\tRT\n(letters)\t[min]\n", "units"),
+    ],
 )
 def test_what_stands_above_the_rows_is_skipped_and_noted(above, noted):
     found, notes = read("regressor", above + "ACK\t1.5\nKCA\t-2\nAAK\t1300.25\n")
     assert found == PEPTIDES
     assert noted in notes
+
+
+@pytest.mark.parametrize("kind", ["detector", "classifier", "regressor", "transducer"])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("name", ["new.csv", "new.txt"])
+@pytest.mark.parametrize("text", ["text,label\nabc,\nba,\nc,\n", "id,x,y\n1,abc,\n2,ba,\n3,c,\n"])
+def test_a_column_that_awaits_its_labels(kind, separator, name, text):
+    stream, wanted = BytesIO(text.replace(",", separator).encode()), Wanted(kind, labelled=False)
+    rows = LabelledFile(stream, name, Reading(), wanted, []).rows()
+    assert [row.symbols for row in rows] == ["abc", "ba", "c"]
+
+
+def test_a_row_of_data_is_no_heading():
+    assert len(read("classifier", "ab\ty\nx\ty\nb\tz\n")[0]) == 3
+    assert read("regressor", "sequence\tvalue\n\t-1\n") == ([([], -1.0)], "")
 
 
 def test_two_columns_of_a_table_by_name_number_or_key():
@@ -159,6 +181,14 @@ def test_a_detector_s_labels(labels, normal):
     text = "".join(f"ab\t{label}\n" for label in labels.split())
     found, _ = read("detector", text, wanted={"normal": normal})
     assert found == [(["a", "b"], False), (["a", "b"], True)]
+
+
+def test_a_detector_s_labels_as_they_are_typed():
+    labels = "Normal", "normal.", "ｎｏｒｍａｌ", "Anomaly", "nromal"
+    found, notes = read("detector", "".join(f"ab\t{label}\n" for label in labels))
+    assert [label for _, label in found] == [False, False, False, True, True]
+    assert notes == "rows.txt: the labels ['nromal'] are taken to mean an anomaly."
+    assert read("detector", "text,label\nab,\n")[0] == [(["a", "b"], None)]
 
 
 def test_places_name_classes(write, tmp_path, monkeypatch):

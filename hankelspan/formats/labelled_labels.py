@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 from hankelspan.errors import InputError
@@ -22,9 +23,9 @@ _GROUPED = {  # by the decimal mark
     ",": re.compile(r"[-+]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?"),
 }
 _SPACED = re.compile(r"(?<=[0-9])[ '\u00a0\u202f\u2019](?=[0-9]{3}(?![0-9]))")
-_NORMAL = re.compile(r"0(\.0)?|false|no|normal|ok|benign|good|regular|success|inlier")
+_NORMAL = re.compile(r"0|false|no|normal|ok|benign|good|regular|success|inlier")
 _ANOMALOUS = re.compile(
-    r"[-+]?1(\.0)?|true|yes|anomal\w+|abnormal|attack|malicious|bad|fail\w*|outlier|deviant"
+    r"-?1|true|yes|anomal\w+|abnormal|attack|malicious|bad|fail\w*|outlier|deviant"
 )
 _ENCLOSED = re.compile(r"/([^/]+)/|\[([^\[\]'\",]+)\]")
 _VARIANTS = re.compile(rf"(?:(?:{_ENCLOSED.pattern})\s*[,;]?\s*)+")
@@ -52,8 +53,8 @@ class Wanted:
     def recognises(self, label: str) -> bool:
         """Whether `label` is sure to be one, and no part of a sequence."""
         if self.kind == "detector":
-            word = folded(label)
-            own = self.normal is not None and word == folded(self.normal)
+            word = plain(label)
+            own = self.normal is not None and word == plain(self.normal)
             return own or bool(_NORMAL.fullmatch(word) or _ANOMALOUS.fullmatch(word))
         if self.kind == "transducer":
             symbols = label if self.output_format == "chars" else label.split()
@@ -83,7 +84,7 @@ def examples_in(
 ) -> list[Example]:
     """One file's rows, with labels as `Examples` holds them, but a detector's: True where the row
     is anomalous, and None where it does not say."""
-    if wanted.kind == "detector" and all(row.label is None for row in rows):
+    if wanted.kind == "detector" and all(row.label in (None, "") for row in rows):
         return [Example(row.symbols, None) for row in rows]
     for row in rows:
         if row.label in (None, "", []):
@@ -103,9 +104,18 @@ def examples_in(
         labels = anomalies_among(
             texts, wanted.normal, lambda problem: refuse(rows[0].line, problem)
         )
+        guessed = {text for text in compress(texts, labels) if not wanted.recognises(text)}
+        if guessed and wanted.normal is None:
+            note(f"the labels {excerpt(sorted(guessed))} are taken to mean an anomaly.")
     elif odd := next(filter(_NO_CLASS.fullmatch, texts), None):
         note(f"the label {odd!r} is read as a class. If it marks a missing one, drop those rows.")
     return [Example(row.symbols, label) for row, label in zip(rows, labels, strict=True)]
+
+
+def plain(label: str) -> str:
+    """A label, however it was typed: `Normal.` is `normal`, and `+1.0` is `1`."""
+    word = folded(unicodedata.normalize("NFKC", label))
+    return word.removeprefix("+").removesuffix(".0").rstrip(".") or word
 
 
 def is_number(text: str) -> bool:
@@ -150,10 +160,10 @@ def anomalies_among(
     labels: list[str], normal: str | None, refuse: Callable[[str], InputError]
 ) -> list[bool]:
     """Beside -1, 1 is normal, as in scikit-learn."""
-    words = {label: folded(label).removesuffix(".0").removeprefix("+") for label in set(labels)}
+    words = {label: plain(label) for label in set(labels)}
     found = set(words.values())
     if normal is not None:
-        usual = {folded(normal).removesuffix(".0").removeprefix("+")}
+        usual = {plain(normal)}
         if len(found) > 1 and not usual & found:
             raise refuse(f"--normal is {normal!r}, but the labels are {excerpt(sorted(found))}.")
     else:

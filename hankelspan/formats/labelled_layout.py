@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from hankelspan.errors import InputError
-from hankelspan.formats.cells import folded
+from hankelspan.formats.cells import folded, holds_units
 from hankelspan.formats.ids import have_ids
 from hankelspan.formats.labelled_labels import NOUNS, Wanted, is_number
 from hankelspan.formats.labelled_rows import Dialect, Row, Table, error_at, usual_width
@@ -65,9 +65,12 @@ def _parts_rows(
     dialect: Dialect, rows: list[Row], wanted: Wanted, expected: bool, document: Document
 ) -> bool:
     (width, share), separator = usual_width(rows), dialect.separator
-    if separator == "\t" and width == 2:  # a label may have been left empty
-        lines = document.first_lines()
-        share = max(share, sum("\t" in line for line in lines) / max(len(lines), 1))
+    lines = document.first_lines()
+    parted = sum(separator in line for line in lines) / max(len(lines), 1)
+    if separator != " " and parted >= 0.5 and _named_row(rows) is not None:
+        return True  # though all its labels may have been left empty
+    if separator == "\t" and width == 2:  # or some of them
+        share = max(share, parted)
     if share < 0.5 or (separator == " " and (width > 2 or document.reading.format == "tokens")):
         return False
     full = [row.cells for row in rows if len(row.cells) == width]
@@ -125,6 +128,7 @@ def _unnamed(
 ) -> Table:  # fmt: skip
     width = usual_width(rows)[0]
     first = next(i for i, row in enumerate(rows) if len(row.cells) >= min(width, 2))
+    first = _named_row(rows) or first
     top, below = rows[first], rows[first + 1 :]
     places = sequence or 0, min(1, width - 1) if label is None else label
     if (sequence, label, width) == (None, None, 2) and _by_names(top.cells)[0] == 1:
@@ -155,7 +159,21 @@ def _headed(
         label = guessed[1]
     name = header.index("id") if "id" in header else None
     table = Table(dialect, row.line + 1, len(header), name=name, header=header)
-    return _with_columns(document, table, row, wanted, sequence, label)
+    table = _with_columns(document, table, row, wanted, sequence, label)
+    return _past_units(document, table) if wanted.kind == "regressor" else table
+
+
+def _past_units(document: Document, table: Table) -> Table:
+    """Only where labels are numbers can a unit be told from one."""
+    below = table.dialect.sample(pair for pair in document.opening if pair[0] >= table.start)
+    if not below or table.label is None:
+        return table
+    cells = [cell.strip() for cell in below[0].cells] + [""] * table.width
+    sequence, label = cells[table.sequence], cells[table.label]
+    if not (label and holds_units([sequence, label], cells)) or is_number(label):
+        return table
+    document.note(below[0].line, f"{excerpt(below[0].cells)} is skipped as a row of units.")
+    return replace(table, start=below[0].line + 1)
 
 
 def _with_columns(
@@ -188,6 +206,17 @@ def _by_names(cells: list[str]) -> list[int | None]:
         for names in (SEQUENCE_NAME, LABEL_NAME)
     )
     return [places[0] if len(places) == 1 else None for places in found]
+
+
+def _named_row(rows: list[Row]) -> int | None:
+    """The place of a row with the usual names of both columns. One row of several cells may stand
+    above it, as a heading over columns does, unless the names are mere letters."""
+    wide = [i for i, row in enumerate(rows[:_TITLE_ROWS]) if len(row.cells) > 1]
+    for letters, index in enumerate(wide[:2]):
+        cells = rows[index].cells
+        if all(i is not None and len(cells[i].strip()) > letters for i in _by_names(cells)):
+            return index
+    return None
 
 
 def _is_header(top: Row, below: list[Row], wanted: Wanted, sequence: int, label: int) -> bool:
