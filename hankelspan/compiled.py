@@ -18,7 +18,9 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
-_REORDER = {"reassoc", "contract", "nsz", "arcp"}
+# A caller optimises its own copy of such a kernel again, which may round differently. Unless that
+# copy is inlined, the run that compiles uses the original, and later runs the copy.
+_REORDER: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "forceinline": True}
 # No kernel is called through a C pointer, so none need compile a wrapper for that.
 _ALWAYS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -55,8 +57,8 @@ def _compile(function: F, **options: Any) -> F:
 
 
 def kernel(function: F) -> F:
-    """Compile with exact arithmetic."""
-    return _compile(function)
+    """Compile with exact arithmetic, whatever kernel calls it first."""
+    return _compile(function, fastmath=False)
 
 
 def inline_kernel(function: F) -> F:
@@ -66,12 +68,12 @@ def inline_kernel(function: F) -> F:
 
 def simd_kernel(function: F) -> F:
     """Compile floating-point loops whose sums may be reordered into vector instructions."""
-    return _compile(function, fastmath=_REORDER)
+    return _compile(function, **_REORDER)
 
 
 def bare_kernel(function: F) -> F:
     """A `simd_kernel` that allocates nothing, and so need not count references to its arrays."""
-    return _compile(function, fastmath=_REORDER, _nrt=False)
+    return _compile(function, **_REORDER, _nrt=False)
 
 
 def indices(mask: Array) -> Array:

@@ -67,6 +67,13 @@ def test_python_learns_and_adds_in_a_bucket(url):
     assert hankelspan.resume(url).alphabet == hankelspan.learn(old + new, **how).alphabet
 
 
+def test_a_solver_trains_and_resumes_in_a_bucket(url):
+    words = sorted(set(sentences(50)))
+    values = [2 * word.count("a") - len(word) for word in words]
+    hankelspan.train_regressor(words, values, store=url)
+    assert hankelspan.resume(url).apply(["aaa"])[0]["value"] == pytest.approx(3)
+
+
 def test_a_corpus_in_a_bucket(cli, url, write):
     files, first, second = Bucket(url), sentences(50), ["xyz", "zzy"]
     files.write("books/a.txt", "\n".join(first).encode())

@@ -24,6 +24,17 @@ def answer():
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
 print(answer())
 """
+DESCENT = """
+import numpy as np
+from hankelspan.counting.corpus import Corpus
+from hankelspan.regression.descent import Descent
+from hankelspan.regression.fits import Data
+
+chance = np.random.default_rng(0)
+corpus = Corpus.encode(chance.choice(list("ab"), (64, 9)).tolist(), "ab")
+data = Data(corpus, chance.normal(size=64))
+print(Descent(24, 0.1, False).fit(data, data, chance, str).operators.final.tolist())
+"""
 
 
 @pytest.fixture
@@ -76,3 +87,10 @@ def test_kernels_run_when_their_cache_is_full_or_damaged(tmp_path):
     assert run(22, 1 << 30) == 22
     index.write_bytes(b"")
     assert run(22, 1 << 30) == 22
+
+
+def test_the_run_that_compiles_rounds_as_later_ones_do(tmp_path):
+    env, command = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, [sys.executable, "-c", DESCENT]
+    first, second = (subprocess.check_output(command, env=env) for _ in range(2))
+    assert first == second
+    assert list(tmp_path.glob("*/*.nbc"))
