@@ -212,9 +212,9 @@ def _named_row(rows: list[Row]) -> int | None:
     """The place of a row with the usual names of both columns. One row of several cells may stand
     above it, as a heading over columns does, unless the names are mere letters."""
     wide = [i for i, row in enumerate(rows[:_TITLE_ROWS]) if len(row.cells) > 1]
-    for letters, index in enumerate(wide[:2]):
+    for index, shortest in zip(wide, (1, 2), strict=False):
         cells = rows[index].cells
-        if all(i is not None and len(cells[i].strip()) > letters for i in _by_names(cells)):
+        if all(i is not None and len(cells[i].strip()) >= shortest for i in _by_names(cells)):
             return index
     return None
 
