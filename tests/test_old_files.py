@@ -1,6 +1,6 @@
 """Files written by each released format. Every later release must open them as they are.
 
-`formats/generate.py` says how the stores in `runs` were made.
+`formats/record_v1.py` says how the stores in `runs` were made.
 """
 
 import json

@@ -16,8 +16,8 @@ import typer
 import hankelspan
 from hankelspan import cli
 
-PRIVATE_CONSTRUCTORS = "Model", "Tagger"
-NAMED_BY_THE_RUN = "stages", "activities"  # objects whose keys are the engine's own names
+PRIVATE_CONSTRUCTORS = "Model", "Tagger", "Detector", "Classifier", "Regressor", "Transducer"
+NAMED_BY_THE_RUN = "stages", "activities", "experts"  # objects whose keys are our own names
 WORDS = [f"{a}{b}{c}" for a in "ab" for b in ("", "a", "bc") for c in "abc"] * 6
 FILES = {
     "c.txt": "\n".join(WORDS),
@@ -46,6 +46,39 @@ COMMANDS = [
     "tagger train t.tsv -m t --epochs 1 --cluster none",
     "tagger evaluate t t.tsv",
     "inspect t",
+]
+JOB_FILES = {
+    "more.txt": "cab\n",
+    "odd.txt": "ab\nzzzzzz\n",
+    "log.csv": "case,activity\n" + "".join(f"{n},{x}\n" for n, w in enumerate(WORDS) for x in w),
+    "classifier.tsv": "".join(f"{word}\t{word[0]}\n" for word in WORDS),
+    "regressor.tsv": "".join(f"{word}\t{len(word)}\n" for word in WORDS),
+    "transducer.tsv": "".join(f"{word}\t{' '.join(word.upper())}\n" for word in WORDS),
+}
+JOB_COMMANDS = [
+    "learn c.txt -m m --kind automaton -T 3 --store s",
+    "add s more.txt",
+    "learn log.csv -m blend --kind blend --id-column case --column activity",
+    "inspect blend",
+    "score blend log.csv",
+    "predict blend log.csv",
+    "compare m m",
+    "compare m blend",
+    "detector train c.txt -m detector --false-alarms 0.05",
+    "detector apply detector odd.txt",
+    "detector evaluate detector c.txt --anomalies odd.txt",
+    "inspect detector",
+    *(
+        command
+        for job in ("classifier", "regressor", "transducer")
+        for command in (
+            f"{job} train {job}.tsv -m {job}",
+            f"{job} apply {job} more.txt",
+            f"{job} evaluate {job} {job}.tsv",
+            f"inspect {job}",
+        )
+    ),
+    "transducer apply transducer more.txt --top 2 --alignments",
 ]
 
 
@@ -82,6 +115,8 @@ def _signature(name, function):
     for place, p in enumerate(parameters):
         kind = p.kind.description + ("" if p.kind == p.KEYWORD_ONLY else f" at {place}")
         yield f"{name}({p.name}) is {kind}"
+        if p.kind == p.VAR_KEYWORD and get_args(p.annotation):  # Unpack[a TypedDict]
+            yield from (f"{name}() takes {k}" for k in get_args(p.annotation)[0].__annotations__)
         if p.default is not p.empty:
             yield f"{name}({p.name}) defaults to {p.default!r}"
 
@@ -162,6 +197,26 @@ def _keys(path, value):
             yield from _keys(f"{path}.{'*' if path.endswith(NAMED_BY_THE_RUN) else key}", item)
     for item in value if isinstance(value, list) else ():
         yield from _keys(f"{path}[]", item)
+
+
+def job_facts():
+    """As `result_facts`, for the commands that the second release added."""
+    for name, content in (FILES | JOB_FILES).items():
+        Path(name).write_text(content)
+    for command in JOB_COMMANDS:
+        with redirect_stdout(io.StringIO()) as out:
+            assert cli.run([*command.split(), "--json", "--quiet"]) == 0, command
+        for line in out.getvalue().splitlines():
+            yield from _keys(f"{command}: ", json.loads(line))
+    classes, lengths = [word[0] for word in WORDS], list(map(len, WORDS))
+    for value in (
+        hankelspan.SpectralDetector().fit(WORDS),
+        hankelspan.SpectralClassifier().fit(WORDS, classes),
+        hankelspan.HankelRegressor().fit(WORDS, lengths),
+        hankelspan.HankelTransducer().fit(WORDS, list(map(list, WORDS))),
+        hankelspan.distill(lambda batch: [0.5 ** len(each) for each in batch], "a"),
+    ):
+        yield from (f"{type(value).__name__} objects have {a}" for a in _attributes(value))
 
 
 FACTS = {"python": python_facts, "commands": command_facts, "results": result_facts}

@@ -1,66 +1,26 @@
 """Record what the first release (commit e8607cc) offers, and stores that it wrote.
 
-    PYTHON_OF_THAT_RELEASE tests/formats/generate.py tests/formats/v1
+    PYTHON_OF_THAT_RELEASE tests/formats/record_v1.py tests/formats/v1
 
 Stores hold absolute paths, so the work is done in /data, which must not exist yet and is removed
 afterwards. A file that has been recorded is never written again.
 """
 
-import io
 import json
-import random
 import shutil
 import sys
 import tarfile
 import warnings
-from contextlib import chdir, redirect_stdout
+from contextlib import chdir
 from pathlib import Path
 from unittest.mock import patch
 
 from hankelspan.results import Observer
 from interface import FACTS
+from recording import WORK, Interrupted, anonymous, as_text, command, drawn, long_sequences, tagged
 
 import hankelspan
-from hankelspan import cli
 from hankelspan.spanning import plan
-
-WORK = Path("/data")
-MOVES = [[1, 8, 1], [1, 2, 7], [6, 1, 3]]
-EMITS = [[16, 1, 1, 2], [1, 14, 2, 3], [2, 1, 11, 6]]
-
-
-class Interrupted(BaseException):
-    """Ends a run as Ctrl-C does."""
-
-
-def drawn(count, seed, letters="abc"):
-    """Non-empty sequences of a hidden Markov model."""
-    rng, found = random.Random(seed), []
-    while len(found) < count:
-        state, text = 0, ""
-        while symbol := rng.choices([*letters, ""], EMITS[state])[0]:
-            state, text = rng.choices(range(3), MOVES[state])[0], text + symbol
-        found += [text] * bool(text)
-    return found
-
-
-def long_sequences(seed):
-    """They share their starts and ends, and are too long for a 64-bit code to spell."""
-    rng = random.Random(seed)
-    starts, ends = (["".join(rng.choices("abc", k=45)) for _ in range(3)] for _ in range(2))
-    return [rng.choice(starts) + rng.choice(ends) for _ in range(12)]
-
-
-def tagged(count, seed):
-    """A tag is its letter in capitals, or a dash after an a."""
-    return [
-        (
-            list(text),
-            ["-" if a == "a" else b.upper() for a, b in zip(" " + text, text, strict=False)],
-        )
-        for text in drawn(count, seed)
-    ]
-
 
 # Each run: a command line that reads files or a function that is given sequences; its corpus; and
 # after how many tasks of which stage the half-done one is stopped.
@@ -99,19 +59,6 @@ RUNS = {
         ("train", 1),
     ),
 }
-
-
-def command(line):
-    with redirect_stdout(io.StringIO()) as out:
-        assert cli.run([*line.split(), "--quiet"]) == 0, line
-    return json.loads(out.getvalue() or "null")
-
-
-def as_text(corpus):
-    if isinstance(corpus[0], str):
-        return "\n".join(corpus) + "\n"
-    rows = (zip(*example, strict=True) for example in corpus)
-    return "".join("".join(f"{a}\t{b}\n" for a, b in pairs) + "\n" for pairs in rows)
 
 
 def perform(how, corpus):
@@ -160,10 +107,6 @@ def record(name, how, corpus, stop):
         known["more"] = drawn(40, 13, "abd")
         known["with_more"] = perform(how, corpus + known["more"])[0]
     Path("run/known.json").write_text(json.dumps(known))
-
-
-def anonymous(entry):
-    return entry.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
 def main(folder):
