@@ -29,6 +29,7 @@ BENCHMARKS = {
     "convex": "tagging:convex",
     "factored": "tagging:factored",
     "detector": "detection:detector",
+    "calibration": "calibration:calibration",
     "classifier": "classification:classifier",
     "activities": "processes:next_activity",
     "regressor": "regression:regressor",

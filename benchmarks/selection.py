@@ -15,7 +15,7 @@ from benchmarks.peers import numpy_hankel, read
 from hankelspan.limits import gigabytes
 from hankelspan.linalg.exact import reduce_exactly, within
 from hankelspan.linalg.peel import peel
-from hankelspan.linalg.qr import independent_columns
+from hankelspan.linalg.qr import pivot_columns
 
 
 def ranks(bench: Bench) -> str:
@@ -63,7 +63,7 @@ def alone(bench: Bench) -> str:
 
     matrix = numpy_hankel(corpus, 5)
     exact = timed(lambda: len(reduce_exactly(matrix, within(np.inf)).rows), 5)
-    qr = timed(lambda: len(independent_columns(matrix)), 2)
+    qr = timed(lambda: len(pivot_columns(matrix)), 2)
     compare("War and Peace, T=5", "SuiteSparseQR", exact, qr)
     matrix = numpy_hankel(corpus, 10)
     exact = timed(lambda: len(reduce_exactly(matrix, within(np.inf)).rows), 3)

@@ -40,8 +40,8 @@ def connect(cluster: Cluster | Client, site: Site, notify: Notify) -> Iterator[P
     cluster = cluster.resolved(0) if isinstance(cluster, Cluster) else cluster
     with _open(cluster, site, notify) as pool:
         hidden = isinstance(cluster, Cluster) and cluster.dashboard == "off"
-        if pool.client and not hidden and _has_dashboard(pool.client):
-            pool.description += f"; dashboard at {pool.client.dashboard_link}"
+        if pool.dashboard and not hidden:
+            pool.description += f"; dashboard at {pool.dashboard}"
         try:
             with _report(cluster.report if isinstance(cluster, Cluster) else None, pool):
                 yield pool
@@ -49,10 +49,6 @@ def connect(cluster: Cluster | Client, site: Site, notify: Notify) -> Iterator[P
             if not isinstance(cluster, Cluster):  # a client of our own drops them as it closes
                 for future in pool.finished:
                     future.release()
-
-
-def _has_dashboard(client: Client) -> bool:
-    return "dashboard" in client.scheduler_info().get("services", {})
 
 
 def _open(cluster: Cluster | Client, site: Site, notify: Notify) -> AbstractContextManager[Pool]:

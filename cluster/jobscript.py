@@ -13,6 +13,7 @@ from typing import Any
 
 import dask
 
+from hankelspan.cluster.local import worker_preloads
 from hankelspan.cluster.memory import as_bytes, spare
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.errors import InputError
@@ -118,6 +119,7 @@ def job_script(cluster: Cluster, folder: Path, scheduler: str) -> str:
     Paths are quoted. Only the prologue is shell code, and only directives are sbatch's."""
     shape = JobShape.of(cluster)
     arguments = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    arguments += [word for preload in worker_preloads() for word in ("--preload", preload)]
     for name, path in tls_files(folder).items() if cluster.tls else ():
         arguments += [f"--tls-{name}", str(path)]
     threads = (
@@ -148,6 +150,7 @@ def job_script(cluster: Cluster, folder: Path, scheduler: str) -> str:
             *cluster.prologue,
             f'export OMP_NUM_THREADS="{threads}"',  # Dask would make it 1 where it is unset
             "export DASK_DISTRIBUTED__WORKER__MEMORY__SPILL=False",
+            "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
         ],
         worker_extra_args=[*(configured("worker-extra-args") or []), *map(shlex.quote, arguments)],
     )

@@ -39,6 +39,8 @@ def pool_of_client(client: Client, site: Site, notify: Notify, memory: float | N
     vet_scheduler(client)
     description = f"{len(present)} workers of {client.scheduler_info()['address']}"
     pool = Pool(client, memory or spare(_UNSEEN_MEMORY), description, retries=REMOTE_RETRIES)
+    if "dashboard" in client.scheduler_info().get("services", {}):
+        pool.dashboard = client.dashboard_link
 
     def supply(workers: Workers) -> None:
         nonlocal present

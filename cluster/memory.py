@@ -1,12 +1,10 @@
 """How much memory a worker has, and how much of that a task may use."""
 
-import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import psutil
 from dask.utils import parse_bytes
 
 from hankelspan.errors import InputError
@@ -26,9 +24,14 @@ def as_bytes(size: str | int, flag: str) -> int:
 @cache
 def machine_memory() -> int:
     """What this process may use: the machine's memory, or less under a cgroup or a ulimit."""
+    import psutil
+
     limits = [psutil.virtual_memory().total, *_cgroup_limits(Path("/"))]
-    for kind, share in ((resource.RLIMIT_RSS, 1), (resource.RLIMIT_AS, 0.6)):
-        limits.append(resource.getrlimit(kind)[0] * share)
+    with suppress(ImportError):  # Windows has no such limits
+        import resource
+
+        for kind, share in ((resource.RLIMIT_RSS, 1), (resource.RLIMIT_AS, 0.6)):
+            limits.append(resource.getrlimit(kind)[0] * share)
     return int(min(limit for limit in limits if limit > 0))
 
 

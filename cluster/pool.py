@@ -50,6 +50,7 @@ class Pool:
     description: str
     threads: int = 1
     retries: int = 0
+    dashboard: str | None = None
     tend: Callable[[], None] = lambda: None
     diagnose: Callable[[], None] = lambda: None
     finished: list[Future[Any]] = field(default_factory=list)

@@ -41,20 +41,20 @@ def slurm_pool(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
         scheduler(
             cluster,
             site.folder,
+            security,
             n_workers=0,
             host=host,
             scheduler_port=options.pop("port", 0),
-            protocol="tls://" if cluster.tls else "tcp://",
-            security=security,
             scheduler_kwargs=options,
-        ) as client,
+        ) as (client, dashboard),
     ):
         script = job_script(cluster, site.folder, client.scheduler_info()["address"])
         wanted = partial(_jobs_wanted, client, shape.processes, least, most)
         logs.mkdir(parents=True, exist_ok=True)
         submit_one = partial(submit, script, given_options(cluster))
         with closing(Jobs(submit_one, wanted, logs, notify)) as jobs:
-            pool = Pool(client, spare(shape.worker_memory), description, retries=REMOTE_RETRIES)
+            memory = spare(shape.worker_memory)
+            pool = Pool(client, memory, description, retries=REMOTE_RETRIES, dashboard=dashboard)
             Watch(pool, client, jobs.supply, site).tend()
             yield pool
 

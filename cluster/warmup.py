@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.options.cluster import Cluster
 
+CAN_FORK = hasattr(os, "fork")
+
 # glibc would return each large array to the system, and fault its pages in again for the next.
 _ALLOCATOR = {
     "MALLOC_ARENA_MAX": "1",
@@ -18,7 +20,7 @@ _ALLOCATOR = {
 def warm_up(cluster: object, preload: str) -> None:
     """If `cluster` is sure to be local, start its fork server, which imports the module named
     `preload`. The server's children leave Ctrl-C to the driver, which stops them."""
-    if not (isinstance(cluster, Cluster) and cluster.resolved(0).kind == "local"):
+    if not (CAN_FORK and isinstance(cluster, Cluster) and cluster.resolved(0).kind == "local"):
         return
     from multiprocessing import forkserver, resource_tracker
 

@@ -15,7 +15,7 @@ from distributed import Client
 
 from hankelspan.cluster.pool import Pool, Site, Workers
 from hankelspan.errors import RunError
-from hankelspan.version import VERSION
+from hankelspan.version import build_id
 
 LOOK_SECONDS = 1.0
 PAUSED_SECONDS = 5.0
@@ -141,19 +141,19 @@ def _check_python(who: str, versions: dict[str, Any]) -> None:
 def _version_reader() -> Callable[[], str | None]:
     def read() -> str | None:  # nested, so that it travels by value
         try:
-            from hankelspan.version import VERSION
+            from hankelspan import version
         except ImportError:
             return None
-        return VERSION
+        return version.build_id() if hasattr(version, "build_id") else version.VERSION
 
     return read
 
 
 def _check_version(who: str, version: str | None) -> None:
-    if version != VERSION:
+    if version != build_id():
         found = f"hankelspan {version}" if version else "no hankelspan"
         raise RunError(
-            f"{who} has {found}, and the driver has {VERSION}. Install the same version on both."
+            f"{who} has {found}, and the driver has {build_id()}. Install the same version on both."
         )
 
 

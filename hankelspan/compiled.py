@@ -1,7 +1,6 @@
 """Array types, and the decorator that compiles hot loops.
 
-Each kernel is used with one set of dtypes, so that it compiles once. numba's cache does not notice
-a change to a kernel in another file: after editing one that others import, delete `__pycache__`.
+Each kernel is used with one set of dtypes, so that it compiles once.
 """
 
 from collections.abc import Callable
@@ -11,9 +10,11 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime.nrt import rtsys
 from numpy.typing import NDArray
+
+from hankelspan.version import module_digest
 
 Array: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,7 +27,18 @@ _ALWAYS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrap
 
 
 class _OptionalCache(FunctionCache):
-    """numba's cache, but one that is full, unreadable or cut short only costs a compilation."""
+    """numba's cache, but one that is full, unreadable or cut short only costs a compilation.
+
+    A kernel holds copies of the kernels that it calls, and of the constants that it reads, while
+    numba checks only the kernel's own file. So the cache's files are named by all that source.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._digest, self._base = module_digest(function.__module__), self._impl.filename_base
+        self._cache_file = IndexDataCacheFile(  # type: ignore[no-untyped-call]
+            self.cache_path, f"{self._base}.{self._digest}", self._impl.locator.get_source_stamp()
+        )
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba's own would first import all of its compiler, a sixth of a small job's time.
@@ -40,6 +52,9 @@ class _OptionalCache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
             super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+            for file in Path(self.cache_path).glob(f"{self._base.partition('-')[0]}-*.nb[ic]"):
+                if self._digest not in file.name:
+                    file.unlink(missing_ok=True)
         except Exception:
             self._forget()
 
@@ -52,7 +67,7 @@ class _OptionalCache(FunctionCache):
 def _compile(function: F, **options: Any) -> F:
     dispatcher = numba.njit(**_ALWAYS, **options)(function)
     with suppress(RuntimeError):  # no folder is writable: compile in each process
-        dispatcher._cache = _OptionalCache(function)  # type: ignore[no-untyped-call]
+        dispatcher._cache = _OptionalCache(function)
     return cast(F, dispatcher)
 
 

@@ -17,6 +17,15 @@ class InputError(HankelspanError, ValueError):
     """A file, a value or a combination of options cannot be used. The command line exits 2."""
 
 
+class CapacityError(InputError):
+    """Work does not fit in a worker's memory or on the store's disk, so a run can go on with more.
+
+    `memory_limit` is a worker's memory that would do.
+    """
+
+    memory_limit: str | None = None
+
+
 class RunError(HankelspanError, RuntimeError):
     """A run could not finish; its finished work is kept. The command line exits 1."""
 

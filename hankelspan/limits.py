@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from hankelspan.errors import InputError
+from hankelspan.errors import CapacityError
 
 ALPHABET = 1_000_000
 SEQUENCE_LENGTH = 50_000_000
@@ -42,7 +42,9 @@ def limit_for(needed: float) -> str:
 def require_memory(needed: float, available: float, work: str, remedy: str) -> None:
     """Refuse `work` before it starts if it needs more bytes than are available."""
     if needed > available:
-        raise InputError(
+        error = CapacityError(
             f"{work} needs about {gigabytes(needed)} of memory, and a worker can spare "
             f"{gigabytes(available)}. {remedy}, or give --memory-limit {limit_for(needed)}."
         )
+        error.memory_limit = limit_for(needed)
+        raise error

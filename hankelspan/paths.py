@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, cast
@@ -9,6 +10,7 @@ from typing import Any, cast
 from hankelspan.errors import InputError
 
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/+(.*)", re.DOTALL)  # `Path` makes one slash of two
+_READ_AHEAD = 1 << 18  # bytes; s3fs's own 50 MiB would be fetched for each look at a file
 _reached: set[str] = set()
 
 
@@ -57,7 +59,36 @@ def s3_path(url: str) -> Path:
     require_s3()
     from upath import UPath
 
-    return cast(Path, UPath(url, use_listings_cache=False))
+    return cast(Path, UPath(url, default_block_size=_READ_AHEAD, **s3_options()))
+
+
+def s3_options() -> dict[str, Any]:
+    """s3fs's options. Where AWS's own search finds no credentials, requests go unsigned, which a
+    public bucket accepts."""
+    return {"use_listings_cache": False, "anon": not _has_credentials(aws_settings())}
+
+
+def aws_settings() -> tuple[tuple[str, str], ...]:
+    return tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
+
+
+@cache
+def _has_credentials(_settings: object) -> bool:
+    from botocore.exceptions import BotoCoreError  # type: ignore[import-untyped]
+    from botocore.session import Session  # type: ignore[import-untyped]
+
+    try:
+        return Session().get_credentials() is not None
+    except BotoCoreError:  # such as a mistyped profile, which the first request reports
+        return True
+
+
+def first_bytes(file: Path, count: int) -> bytes:
+    """From a bucket, no more than those are fetched."""
+    if is_remote(file):
+        return bytes(cast(Any, file).fs.cat_file(str(file), start=0, end=count))
+    with file.open("rb") as stream:
+        return stream.read(count)
 
 
 def s3_cause(error: BaseException) -> str:
@@ -70,11 +101,13 @@ def s3_cause(error: BaseException) -> str:
 
 def _reach(path: Any, bucket: str, key: str) -> None:
     """Find a wrong endpoint, key or bucket at once. Later failures are waited out."""
-    from botocore.exceptions import BotoCoreError  # type: ignore[import-untyped]
+    from botocore.exceptions import BotoCoreError
 
     try:
         path.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=key, MaxKeys=1)
     except (OSError, ValueError, BotoCoreError) as error:
+        if isinstance(error, PermissionError) and path.is_file():  # readable, but not listed
+            return
         raise InputError(
             f"{path} cannot be reached ({s3_cause(error)}). Check the bucket's name, "
             "AWS_ENDPOINT_URL, and AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or AWS_PROFILE."

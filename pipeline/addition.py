@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from io import BytesIO
-from itertools import zip_longest
 from os import PathLike
 
 from hankelspan.errors import InputError
 from hankelspan.formats.files import format_of
 from hankelspan.formats.inputs import Input, Sequences, name_of
 from hankelspan.formats.parsing import read_records
-from hankelspan.formats.records import excerpt
-from hankelspan.formats.writers import formatted
+from hankelspan.formats.writers import in_format
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.admission import check_result
+from hankelspan.pipeline.growth import uncounted
 from hankelspan.pipeline.request import AS_LISTS, AS_STRINGS, file_sources, result_path, save_lines
 from hankelspan.storage.sources import Source
 from hankelspan.storage.store import Job, Manifest, Store
@@ -42,20 +39,19 @@ def extended(
     new = _sources(given, job, store)
     target = job.output if output is None else result_path(output, "The result")
     job = replace(job, output=target, overwrite=False, notes=list(given.notes))
-    kept = [source for source in job.sources if source.batch < last]
-    if old.adding and [s.digest for s in new] == [s.digest for s in job.sources[len(kept) :]]:
-        manifest = replace(old, job=replace(job, sources=kept + _batch(new, last)))
-        unknown = True  # the result may have been written, and its checksum not yet recorded
+    unfinished = [source for source in job.sources if source.batch == last]
+    if old.adding and [s.digest for s in new] == [(s.whole or s).digest for s in unfinished]:
+        pairs = zip(new, unfinished, strict=True)
+        again = [was if was.whole else replace(now, batch=last) for now, was in pairs]
+        manifest = replace(old, job=replace(job, sources=job.sources[: -len(again)] + again))
     elif old.finished:
-        job.notes.extend(_check_new(new, job, store))
-        job = replace(job, sources=job.sources + _batch(new, last + 1))
+        job = replace(job, sources=job.sources + _batch(uncounted(new, job, store), last + 1))
         manifest = Manifest(job, written=old.written, previous=replace(old, previous=None))
-        unknown = old.written is None
     else:
         raise InputError(
-            f"The adding of {job.sources[len(kept)].name} has not finished. First run {resume}."
+            f"The adding of {unfinished[0].name} has not finished. First run {resume}."
         )
-    check_result(store, manifest, _REMEDY, any_basis=unknown and target == old.job.output)
+    check_result(store, manifest, _REMEDY)
     return manifest
 
 
@@ -63,34 +59,11 @@ def _batch(sources: list[Source], number: int) -> list[Source]:
     return [replace(source, batch=number) for source in sources]
 
 
-def _check_new(new: list[Source], job: Job, store: Store) -> list[str]:
-    """Refuse what would be counted twice, and return notes on what may be."""
-    of_size: dict[int, list[Source]] = {}
-    for source in job.sources + job.validation:
-        of_size.setdefault(source.size, []).append(source)
-    for source in new:
-        for twin in of_size.get(source.size, []):
-            if source.same_content(twin, store.backend):
-                raise InputError(
-                    f"The content of {source.name} is already in the store, as {twin.name}, and "
-                    "would be counted twice. Leave it out."
-                )
-    paths = {source.path for source in job.sources}
-    return [
-        f"{source.name} was read before, with other content. Both versions now count, so lines "
-        "that they share count twice."
-        for source in new
-        if source.path in paths
-    ]
-
-
 def _sources(given: Input, job: Job, store: Store) -> list[Source]:
     if job.sources[0].name in (AS_STRINGS, AS_LISTS):
         return _as_json_lines(given, job, store)
     if not given.files:
-        text = _in_format(
-            [record.symbols for record in given.records(job.reading, [])], job.reading
-        )
+        text = in_format([record.symbols for record in given.records(job.reading, [])], job.reading)
         return [store.spool(_ADDED, lambda stream: stream.write(text))]
     format = str(job.reading.format)
     alike = {format, *(format_of([source.name], format, False) for source in job.sources)}
@@ -125,23 +98,3 @@ def _as_json_lines(given: Input, job: Job, store: Store) -> list[Source]:
         sequences = (record.symbols for record in read_records(file, name, reading, given.notes))
         sources.append(store.spool(name, partial(save_lines, sequences)))
     return sources
-
-
-def _in_format(sequences: list[Sequence[str]], reading: Reading) -> bytes:
-    """A file in the corpus's format, which has been seen to read back as `sequences`."""
-    if not sequences:
-        raise InputError("There is nothing to add: no sequences were given.")
-    alphabet = {symbol for sequence in sequences for symbol in sequence}
-    size = max([len(alphabet), *(int(symbol) + 1 for symbol in alphabet if symbol.isdecimal())])
-    cannot = f"The store's corpus is {reading.format} in {reading.encoding}, which cannot hold"
-    try:
-        text = "".join(formatted(sequences, len(sequences), size, reading)).encode(reading.encoding)
-        again: Iterable[Sequence[str]] = [
-            record.symbols for record in read_records(BytesIO(text), _ADDED, reading, [])
-        ]
-    except (UnicodeError, InputError) as error:
-        raise InputError(f"{cannot} these sequences: {error}") from None
-    for number, (meant, found) in enumerate(zip_longest(sequences, again), 1):
-        if meant is None or found is None or list(meant) != list(found):
-            raise InputError(f"{cannot} sequence {number}, {excerpt(meant or sequences[-1])}.")
-    return text

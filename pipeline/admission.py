@@ -1,16 +1,15 @@
 """Whether a job may use a store and write its result, without losing what is there."""
 
-import hashlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
-
-from xxhash import xxh3_128
+from typing import Any
 
 from hankelspan.errors import InputError
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.inputs import name_of
-from hankelspan.storage.durable import check_replaceable, explained
+from hankelspan.paths import as_path
+from hankelspan.pipeline.output import may_replace
+from hankelspan.storage.durable import check_free
 from hankelspan.storage.guard import check_output
 from hankelspan.storage.store import Job, Manifest, Store
 
@@ -24,6 +23,10 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
         job = replace(job, sources=[replace(new, batch=was.batch) for new, was in pairs])
         same = _asked(old.job) == _asked(job)
         manifest = replace(old, job=job) if same else Manifest(job, dropped=old.dropped)
+        if same and old.checkpoint_format == 2 and not old.adding:  # its learners had faults
+            manifest = Manifest(job, dropped=old.dropped, written=old.written)
+    elif old.refused:
+        manifest = Manifest(job)
     elif job.overwrite:
         manifest = Manifest(job, previous=old)
     else:
@@ -58,39 +61,20 @@ def _difference(old: Job, new: Job) -> str | None:
     return None
 
 
-def check_result(store: Store, manifest: Manifest, remedy: str, any_basis: bool = True) -> None:
-    """A result may take the place of the one that this very run wrote. With `any_basis`, a basis
-    may take the place of any basis."""
+def check_result(store: Store, manifest: Manifest, remedy: str) -> None:
+    """Refuse, before any work, a result that could not be written or would replace another file."""
     job = manifest.job
-    if job.output is None:
-        return
-    check_output(job.output, _flag(job), _inputs(job), store.root)
-    output = Path(job.output)
-    if job.overwrite or not output.exists():
-        return
-    if job.command == "basis" and (any_basis or not output.is_file()):
-        check_replaceable(output, b'{"prefixes"', remedy)
-        return
-    ours = {manifest.written, manifest.previous and manifest.adding and manifest.previous.written}
-    if (found := checksum_of_result(job)) is None or found not in ours:
-        whose = "" if store.temporary else ", and this store did not write it"
-        raise InputError(f"{output} already exists{whose}. {remedy}")
+    if job.output is not None:
+        check_output(job.output, _flag(job), _inputs(job), store.root)
+        if not may_replace(manifest):
+            whose = "" if store.temporary else "This store did not write it. "
+            check_free(Path(job.output), whose + remedy)
 
 
 def check_report(store: Store, job: Job, report: str) -> None:
     check_output(report, "--report", [*_inputs(job), *filter(None, [job.output])], store.root)
-
-
-def checksum_of_result(job: Job) -> str | None:
-    """Of the file that is now where the job's result goes."""
-    if job.output is None or not (file := Path(job.output)).is_file():
-        return None
-    if job.command != "basis":
-        from hankelspan.storage.modelfile import checksum_of
-
-        return checksum_of(file)
-    with explained(file), file.open("rb") as stream:
-        return str(hashlib.file_digest(stream, cast(Any, xxh3_128)).hexdigest())
+    if not job.overwrite:
+        check_free(as_path(report), "Give another --report, or move it away.")
 
 
 def _inputs(job: Job) -> list[str]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
@@ -10,11 +9,11 @@ from hankelspan.counting.statistic import UNLIMITED, Hankel
 from hankelspan.counting.strings import Strings, exact_length
 from hankelspan.errors import InputError
 from hankelspan.options.learning import BasisOptions
+from hankelspan.pipeline.output import BASIS_OPENING, result_file
 from hankelspan.pipeline.reading import read_corpus, summarise
 from hankelspan.pipeline.results import Basis, BasisSummary, CorpusSummary, Outcome
 from hankelspan.pipeline.run import Run
 from hankelspan.pipeline.selection import check_length, plan_trees, select_bases, summarise_basis
-from hankelspan.storage.durable import replacing
 from hankelspan.tasks.selection import load_basis
 from hankelspan.tasks.tables import Counting
 
@@ -57,8 +56,8 @@ def basis_outcome(
     """Write the basis if that was asked for, a few strings at a time."""
     done, output, basis = run.summary(corpus), run.manifest.job.output, None
     if output and sides:
-        with replacing(Path(output)) as stream:
-            for opening, side in zip((b'{"prefixes": [', b'], "suffixes": ['), sides, strict=True):
+        with result_file(run) as stream:
+            for opening, side in zip((BASIS_OPENING, b'], "suffixes": ['), sides, strict=True):
                 stream.write(opening)
                 for number, some in enumerate(_spell(side, alphabet)):
                     stream.write(b", " * bool(number) + json.dumps(some)[1:-1].encode())

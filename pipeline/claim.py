@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 
 from hankelspan.cluster.pool import Refused, Site
-from hankelspan.errors import HankelspanError, InputError
+from hankelspan.errors import CapacityError, HankelspanError, InputError
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.guard import STORE_ENTRIES
@@ -31,8 +31,9 @@ def claimed(root: str | PathLike[str] | None, shared: bool) -> Iterator[Store]:
         try:
             yield store
             erase = not root
-        except (InputError, Refused):
-            erase = not root or (blank and not store.checkpoints.names())
+        except (InputError, Refused) as error:
+            resumable = isinstance(error, CapacityError) and store.exists()
+            erase = not resumable and (not root or (blank and not store.checkpoints.names()))
             raise
         except BaseException:
             erase = not root and not store.exists()

@@ -39,9 +39,13 @@ class Search:
         return [design for design in self.designs if design != self.blend]
 
 
-def plan_learning(run: Run, options: LearnOptions, basis: BasisOptions) -> Search:
+def plan_learning(
+    run: Run, options: LearnOptions, basis: BasisOptions, corpus: Stored | None = None
+) -> Search:
+    """For the job's corpus, or for `corpus` in its place."""
     job, refining = run.manifest.job, options.refine or options.hmm
     read = [read_corpus(run, sources) for sources in (job.sources, job.validation) if sources]
+    read[0] = corpus or read[0]
     everything, *given = restricted(run, read, options.vocabulary) if options.vocabulary else read
     catalogue, fit, held = everything.catalogue, everything, None
     check_length("substring", basis.max_length or 1, catalogue.longest)
@@ -52,7 +56,7 @@ def plan_learning(run: Run, options: LearnOptions, basis: BasisOptions) -> Searc
         refining or not (options.kind == "automaton" and options.states and basis.max_length)
     ):
         sample = everything.sample(run, SEARCH_SYMBOLS + heldout.ENOUGH, basis.seed)
-        fit, held = sample.split(run, basis.seed)
+        fit, held = sample.split(run, basis.seed, hide=True)
     extent, shards = survey(run, fit, Hankel("substring", LONGEST))
     within, size = np.cumsum([*extent.strings, *[0] * LONGEST]), fit.catalogue.size / shards
     most = min(_STRINGS, run.pool.memory / NODE_BYTES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import uuid
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from hankelspan.compiled import Array
 from hankelspan.distilling.learner import Distillate, Learner
 from hankelspan.distilling.oracle import corpus_of, strings_of
 from hankelspan.errors import DamageError, InputError
+from hankelspan.formats.records import excerpt
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions
@@ -29,6 +31,9 @@ from hankelspan.tasks.distilling import Answers, BlackBox
 
 if TYPE_CHECKING:
     from distributed import Client
+
+_CHECKED = 32  # of the shortest stored answers, of the heaviest, and of all
+_ROUNDING = 1e-4  # by which single precision may move an answer from one batch to another
 
 
 def distill(
@@ -48,7 +53,7 @@ def distill(
         except BaseException as error:
             if not store.checkpoints.names():
                 store.release()
-            elif session.store or not isinstance(error, InputError):
+            elif not isinstance(error, InputError):
                 error.add_note(
                     "Finished work is kept. To go on, call distill again with "
                     f"store={str(store.root)!r}."
@@ -81,11 +86,6 @@ def _admitted(store: Store, options: DistillOptions, overwrite: bool) -> Manifes
     elif old and before:
         present = set(store.checkpoints.names())
         manifest.tasks = {"query": sorted(present.intersection(old.tasks.get("query", ())))}
-        if before.function != options.function:
-            manifest.job.notes.append(
-                f"The store's answers came from {before.function}, and are taken for those of "
-                f"{options.function}. If that gives other weights, repeat with --overwrite."
-            )
     store.save(manifest)
     return manifest
 
@@ -113,6 +113,46 @@ class _Queries:
         for name in run.store.checkpoints.names():
             if name.startswith("query-"):
                 self._recall(name)
+        if self.stored:
+            self._check_function()
+
+    def _check_function(self) -> None:
+        """Ask again for a sample of the stored answers, and refuse a function that gives others.
+
+        A noisy function may differ from the store by about as much as it differs from itself.
+        """
+        strings = sorted(self.stored, key=lambda string: (len(string), string))
+        heaviest = sorted(strings, key=lambda string: -abs(self.stored[string]))
+        spread = strings[:: max(len(strings) // _CHECKED, 1)]
+        sample = sorted({*strings[:_CHECKED], *heaviest[:_CHECKED], *spread})
+        stored, fresh = np.array([self.stored[s] for s in sample]), self._ask_again(sample)
+        gaps = _relative_gaps(stored, fresh)
+        if gaps.max() <= max(self.options.tolerance, _ROUNDING):
+            return
+        noise = _relative_gaps(fresh, self._ask_again(sample))
+        if gaps.mean() > 2 * noise.mean():
+            worst = int(gaps.argmax())
+            symbols = [self.options.alphabet[ord(code) - 1] for code in sample[worst]]
+            raise InputError(
+                f"The store {self.run.store.root} holds the answers of another function: "
+                f"{excerpt(symbols)} weighed {stored[worst]:.6g}, and now weighs "
+                f"{fresh[worst]:.6g}. Give another --store, or --overwrite to discard it."
+            )
+
+    def _ask_again(self, strings: list[str]) -> Array:
+        """By tasks that no checkpoint answers for, and that leave none."""
+        run, attempt = replace(self.run, recorded=False), uuid.uuid4().hex
+        run.manifest = replace(run.manifest, tasks={})
+        batches = [
+            self._task(own, attempt) for own in even_groups(strings, self.options.batch_size)
+        ]
+        checkpoints = run.store.checkpoints
+        try:
+            run.compute(*batches)
+            return np.concatenate([checkpoints.load(Answers, b.name).weights for b in batches])
+        finally:
+            for batch in batches:
+                checkpoints.discard(batch.name)
 
     def __call__(self, strings: list[str]) -> Array:
         if new := sorted((s for s in strings if s not in self.stored), key=len):
@@ -122,10 +162,13 @@ class _Queries:
                 self._load(batch.name)
         return np.array([self.stored.pop(string) for string in strings])
 
-    def _task(self, strings: list[str]) -> Task:
+    def _task(self, strings: list[str], attempt: str = "") -> Task:
         corpus = corpus_of(strings, len(self.options.alphabet))
         identity = [self.alphabet, hashlib.sha256(corpus.text.tobytes()).hexdigest()]
-        return Task("query", tasks.ask, self.box, self.alphabet, corpus, identity=identity)
+        arguments = self.box, self.alphabet, corpus
+        if attempt:
+            return Task("recheck", tasks.ask, *arguments, identity=[*identity, attempt])
+        return Task("query", tasks.ask, *arguments, identity=identity)
 
     def _load(self, name: str) -> None:
         answers = self.run.store.checkpoints.load(Answers, name)
@@ -141,3 +184,8 @@ class _Queries:
             self.run.note(f"{error} Its sequences are asked for again.")
             listed = self.run.manifest.tasks.get("query", [])
             self.run.manifest.tasks["query"] = [each for each in listed if each != name]
+
+
+def _relative_gaps(one: Array, other: Array) -> Array:
+    gaps: Array = abs(one - other) / np.maximum(np.maximum(abs(one), abs(other)), 1e-300)
+    return gaps

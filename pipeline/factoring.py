@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from hankelspan.limits import limit_for, require_memory
 from hankelspan.linalg.svd import ROUNDS, sketch_width
 from hankelspan.models.kind import Design
+from hankelspan.options.learning import LearnOptions
 from hankelspan.pipeline.graph import Task
 from hankelspan.pipeline.reading import Stored
 from hankelspan.pipeline.run import Run
@@ -49,9 +50,10 @@ def choose_blocks(run: Run, corpus: Stored, designs: list[Design]) -> list[Block
     pairs = list(zip(designs, trees, strict=True))
     pairs = [pair for pair in pairs if pair[1].forward.extent.nonzeros] or pairs
     bases = select_bases(run, corpus, [tree for _, tree in pairs], LARGEST_CORE)
-    widened = run.manifest.job.basis.method == "span"
+    asked = (run.manifest.job.learning or LearnOptions()).frequent
     sides = [
-        _sides(t, b, d.model.frequent * widened) for (d, t), b in zip(pairs, bases, strict=True)
+        _sides(tree, basis, design.model.frequent if asked is None else asked)
+        for (design, tree), basis in zip(pairs, bases, strict=True)
     ]
     symbols = len(corpus.catalogue.alphabet) + MARKS
     return [

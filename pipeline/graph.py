@@ -34,10 +34,12 @@ class Task:
         self.stage, self.function = stage, function
         self.needs = [item for argument in arguments for item in _tasks_in(argument)]
         self.arguments = [_named(argument) for argument in arguments]
-        form = json.dumps(
-            [STAGES[stage].version, essence(identity or self.arguments)], sort_keys=True
-        )
-        self.name = f"{stage}-{hashlib.sha256(form.encode()).hexdigest()[:20]}"
+        self.name = task_name(stage, STAGES[stage].version, identity or self.arguments)
+
+
+def task_name(stage: str, version: int, identity: object) -> str:
+    form = json.dumps([version, essence(identity)], sort_keys=True)
+    return f"{stage}-{hashlib.sha256(form.encode()).hexdigest()[:20]}"
 
 
 def _tasks_in(argument: Any) -> Iterator[Task]:

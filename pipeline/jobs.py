@@ -8,6 +8,7 @@ from hankelspan.options.learning import REDUCERS
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline import migration
 from hankelspan.pipeline.basis import find_basis
+from hankelspan.pipeline.output import holds_own_result, result_file
 from hankelspan.pipeline.request import AS_LISTS, AS_STRINGS
 from hankelspan.pipeline.results import Outcome
 from hankelspan.pipeline.run import Run
@@ -30,27 +31,31 @@ def perform(run: Run, keep_strings: bool) -> Outcome:
 
 def _model(run: Run, as_it_was: bool) -> Outcome:
     """`basis` needs none of what this imports."""
+    from hankelspan.pipeline import format2
     from hankelspan.pipeline.learning import learn_model
     from hankelspan.pipeline.solving import train_solver
     from hankelspan.pipeline.tagging import train_tagger
-    from hankelspan.storage.modelfile import SavedModel, pack_model, write_model
+    from hankelspan.storage.modelfile import SavedModel, pack_model, read_model, write_model
 
-    job = run.manifest.job
+    job, old = run.manifest.job, migration if run.manifest.checkpoint_format == 1 else format2
     if job.solving:
-        basis, (corpus, product) = None, train_solver(run, job.solving)
+        basis = None
+        corpus, product = (
+            format2.stored_solver(run) if as_it_was else train_solver(run, job.solving)
+        )
         if product.training and job.sources[0].name in (AS_STRINGS, AS_LISTS):
             product = replace(product, reading=_remembered(job, product.training.alphabet))
     elif job.tagging:
-        corpus, trained = (migration.stored_tagger if as_it_was else train_tagger)(run, job.tagging)
+        corpus, trained = (old.stored_tagger if as_it_was else train_tagger)(run, job.tagging)
         basis, product = None, SavedModel(_remembered(job, []), trained=trained)
     else:
-        corpus, basis, learned = (migration.stored_model if as_it_was else learn_model)(run)
+        corpus, basis, learned = (old.stored_model if as_it_was else learn_model)(run)
         product = SavedModel(_remembered(job, learned.alphabet), learned=learned)
-    if job.output:
-        # The checksum is recorded first, so that a resumed run knows the file for its own.
-        files, run.manifest.written = pack_model(product)
-        run.save()
-        write_model(Path(job.output), files)
+    if job.output and as_it_was and holds_own_result(run.manifest):
+        product = read_model(Path(job.output))
+    elif job.output:
+        with result_file(run) as stream:
+            write_model(stream, pack_model(product))
     return Outcome(run.summary(corpus), basis, job.output, model=product)
 
 
@@ -62,6 +67,6 @@ def _remembered(job: Job, alphabet: list[str]) -> Reading:
     if job.tagging:
         return Reading("columns", tagged=True)
     if job.sources[0].name == AS_STRINGS and not {"\r", "\n"} & set(alphabet):
-        return Reading("chars")
+        return replace(job.frame or Reading(), format="chars")
     words = all(symbol.split() == [symbol] for symbol in alphabet)
     return replace(job.frame or Reading(), format="tokens" if words else "jsonl")

@@ -2,15 +2,21 @@
 
 from dataclasses import dataclass, replace
 
-from hankelspan.models.choice import WORTH, Candidate, best, simplest
+from hankelspan.models.choice import WORTH, Candidate, best, is_as_good, simplest
 from hankelspan.models.kind import Design
 from hankelspan.models.learned import Learned
 from hankelspan.options.learning import UNKNOWN, LearnOptions
 from hankelspan.pipeline.blending import Blending
 from hankelspan.pipeline.designs import Search, plan_learning
-from hankelspan.pipeline.factoring import affordable, choose_blocks, factor_tasks, require_states
+from hankelspan.pipeline.factoring import (
+    Block,
+    affordable,
+    choose_blocks,
+    factor_tasks,
+    require_states,
+)
 from hankelspan.pipeline.graph import Task, even_groups
-from hankelspan.pipeline.reading import Stored, summarise
+from hankelspan.pipeline.reading import Stored, read_corpus, summarise
 from hankelspan.pipeline.refinement import refine
 from hankelspan.pipeline.results import BasisSummary, CorpusSummary
 from hankelspan.pipeline.run import Run
@@ -25,7 +31,7 @@ _MEASURABLE = 5000  # held-out symbols; on fewer, a model that misses rare steps
 class Fit:
     """A design's tasks, and the state counts to try, in groups that make a task each."""
 
-    basis: Task
+    block: Block
     factors: Task
     groups: list[list[int]]
 
@@ -41,7 +47,10 @@ def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
     plan = plan_learning(run, options, run.manifest.job.basis)
     model, basis = model_task(run, plan, options)
     learned = run.store.checkpoints.load(Learned, model.name)
-    learned = replace(learned, unknown=UNKNOWN if options.vocabulary else None)
+    if options.vocabulary:
+        read = read_corpus(run, run.manifest.job.sources).catalogue.alphabet
+        pooled = len(set(read).difference(learned.alphabet))
+        learned = replace(learned, unknown=UNKNOWN, pooled=pooled)
     return summarise(run, plan.everything.catalogue), basis, learned
 
 
@@ -51,8 +60,15 @@ def model_task(run: Run, plan: Search, options: LearnOptions) -> tuple[Task, Bas
     if (refined := contest.refined(chosen, trigrams)) and contest.start:
         chosen = Choice(contest.start.design, contest.candidates[-1])
     factors, basis = contest.final(chosen, refit=not refined)
-    arguments = chosen.design, factors, chosen.candidate, contest.candidates, refined
-    model = Task("model", tasks.finish_model, plan.everything.name, trigrams, *arguments)
+    candidate, baseline = chosen.candidate, _baseline(run, plan)
+    free = options == LearnOptions(vocabulary=options.vocabulary, frequent=options.frequent)
+    if baseline and free and run.manifest.job.basis.method == "span":
+        contest.candidates.append(baseline)
+        if not is_as_good(candidate, baseline):
+            candidate, refined, basis = baseline, None, replace(basis, factored=None)
+    arguments = chosen.design, factors, candidate, contest.candidates, refined
+    checked = plan.held and plan.held.name, baseline
+    model = Task("model", tasks.finish_model, plan.everything.name, trigrams, *arguments, *checked)
     states = run.compute(model)[0]["chosen"]["states"]
     if options.states and states < options.states:
         run.note(f"--states {options.states} is capped at {states}, the rank of the Hankel block.")
@@ -107,8 +123,10 @@ class _Contest:
             built = self.blending.built(self.run, self.plan, chosen.candidate, automaton)
             return built, self.blending.basis
         fit = self._fit(chosen, refit)
-        facts = self.run.receipts[fit.basis.name].facts
-        return fit.factors, summarise_basis(chosen.design.hankel(), facts)
+        basis = summarise_basis(
+            chosen.design.hankel(), self.run.receipts[fit.block.basis.name].facts
+        )
+        return fit.factors, replace(basis, factored=fit.block.shape)
 
     def _choice(self, candidate: Candidate) -> Choice:
         return Choice(next(d for d, own in self.tried.items() if candidate in own), candidate)
@@ -130,14 +148,24 @@ def _fits(
 ) -> dict[Design, Fit]:
     """With the states that the user `asked` for, or else as many as fit of those `chosen`."""
     blocks, groups = choose_blocks(run, corpus, designs), []
-    if asked and not run.manifest.finished:
+    if asked and blocks and not run.manifest.finished:
         require_states(run, blocks, asked)
     for block in blocks:
         counts = block.state_counts(asked or chosen)
         most = asked or affordable(run, block, counts[-1][-1])
         groups.append([sorted({min(n, most) for n in group}) for group in counts])
     factors = factor_tasks(run, corpus, blocks, [own[-1][-1] for own in groups])
-    return {b.design: Fit(b.basis, *rest) for b, *rest in zip(blocks, factors, groups, strict=True)}  # type: ignore[arg-type]
+    return {b.design: Fit(b, *rest) for b, *rest in zip(blocks, factors, groups, strict=True)}  # type: ignore[arg-type]
+
+
+def _baseline(run: Run, plan: Search) -> Candidate | None:
+    """The best n-gram model on the held-out data."""
+    if plan.held is None:
+        return None
+    (facts,) = run.compute(
+        Task("baseline", tasks.try_baselines, _trigrams(plan.fit), plan.held.name)
+    )
+    return best(restore(tasks.Tried, facts, {}).candidates)
 
 
 def _trigrams(corpus: Stored) -> Task:

@@ -1,9 +1,13 @@
-"""Stores of format 1. A finished one gives its own result, and stays as it is. Any other goes on
-from the corpus that it holds, and becomes a store of the present format."""
+"""Stores of earlier formats. A finished one gives its own result, and stays as it is. Any other
+goes on from the corpus that it holds, and becomes a store of the present format.
+
+This module reads the results of format 1, and `format2` those of format 2.
+"""
 
 from __future__ import annotations
 
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.counting.statistic import Hankel
@@ -14,8 +18,9 @@ from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome, St
 from hankelspan.pipeline.run import Run
 from hankelspan.pipeline.selection import Claim, summarise_basis
 from hankelspan.storage import format1
+from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.codec import restore
-from hankelspan.storage.store import STORE_FORMAT, Manifest
+from hankelspan.storage.store import STORE_FORMAT
 from hankelspan.tasks import corpora, migration
 from hankelspan.tasks.tables import Counting
 
@@ -31,16 +36,27 @@ def keeps_its_result(run: Run) -> bool:
     manifest, checkpoints = run.manifest, run.store.checkpoints
     if manifest.checkpoint_format == STORE_FORMAT:
         return False
+    if manifest.checkpoint_format == 2 and manifest.job.command == "basis":  # its tasks still stand
+        manifest.checkpoint_format = STORE_FORMAT
+        return False
     kept = {name for names in manifest.tasks.values() for name in names} - set(manifest.dropped)
-    if manifest.finished and all(format1.sound(checkpoints, name) for name in kept):
+    sound = partial(format1.sound if manifest.checkpoint_format == 1 else _sound, checkpoints)
+    if manifest.finished and all(map(sound, kept)):
         short = manifest.job.command == "basis" and _facts(run, manifest.bases[-1]["name"])
         if not (short and short["unfinished"]):
             for stage, names in manifest.tasks.items():
                 count = len(kept.intersection(names))
                 run.stages[stage] = Stage(stage, planned=count, reused=count)
             return True
-    vars(manifest).update(vars(Manifest(manifest.job, written=manifest.written)))
+    if manifest.checkpoint_format == 1:
+        manifest.dropped = []
+    manifest.tasks, manifest.bases, manifest.finished = {}, [], False
+    manifest.checkpoint_format = STORE_FORMAT
     return False
+
+
+def _sound(checkpoints: Checkpoints, name: str) -> bool:
+    return checkpoints.facts(name, thorough=True) is not None
 
 
 def drop_format_1(run: Run) -> None:

@@ -54,9 +54,12 @@ class Stored:
         task = Task("alphabet", corpora.catalogue_shards, shards, (like or self).name)
         return Stored.made_by(run, task)
 
-    def split(self, run: Run, seed: int) -> tuple[Stored, Stored]:
+    def split(
+        self, run: Run, seed: int, fold: int = 0, hide: bool = False
+    ) -> tuple[Stored, Stored]:
         """(the part to fit, the part held out) of a corpus that one task can hold."""
-        sides = (Task("split", corpora.split_off, self.name, held, seed) for held in (False, True))
+        how = seed, fold, hide
+        sides = (Task("split", corpora.split_off, self.name, held, *how) for held in (False, True))
         fit, held = (Task("alphabet", corpora.catalogue_shards, [s], self.name) for s in sides)
         run.compute(fit, held)
         return Stored.made_by(run, fit), Stored.made_by(run, held)

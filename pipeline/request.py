@@ -106,6 +106,7 @@ class Request:
             overwrite=self.overwrite,
             notes=[*corpus.notes, *(held.notes if held else [])],
             solving=options,
+            frame=self.frame,
         )
 
 

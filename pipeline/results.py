@@ -48,7 +48,10 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class BasisSummary:
-    """`rows`, `columns`, `nonzeros` and `rank` are the complete matrix's."""
+    """`rows`, `columns`, `nonzeros` and `rank` are the complete matrix's.
+
+    `factored` is the shape of the block that a spectral model was made of.
+    """
 
     statistic: str
     max_length: int | None
@@ -60,6 +63,7 @@ class BasisSummary:
     rank: int | None
     block_rank: int | None
     evidence: str | None
+    factored: list[int] | None = None
 
     @property
     def minimal(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from hankelspan import limits
 from hankelspan.counting.keys import Packing
 from hankelspan.counting.statistic import UNLIMITED, Hankel
-from hankelspan.errors import InputError
+from hankelspan.errors import CapacityError, InputError
 from hankelspan.linalg import panels
 from hankelspan.linalg.selection import Reducer
 from hankelspan.options.learning import BasisOptions
@@ -70,7 +70,7 @@ def check_fits(run: Run, extent: Extent, how: Reduction, disk_bytes: int) -> Non
     limits.require_memory(extent.memory_bytes(how), run.pool.memory, work, "Lower --max-length")
     free = run.store.backend.free_bytes()
     if disk_bytes > free and disk_bytes > free + run.store.checkpoints.bytes_used():
-        raise InputError(
+        raise CapacityError(
             f"{work} needs about {limits.gigabytes(disk_bytes)} of disk, and {run.store.root} "
             f"has {limits.gigabytes(free)} free. Lower --max-length, or give another --store."
         )

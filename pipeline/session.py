@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import Refused
 from hankelspan.cluster.warmup import warm_up
-from hankelspan.errors import DamageError, InputError
+from hankelspan.errors import CapacityError, DamageError, InputError
 from hankelspan.formats.inputs import Sequences
 from hankelspan.options.cluster import Cluster
 from hankelspan.pipeline.addition import extended
-from hankelspan.pipeline.admission import admit, check_report, check_result, checksum_of_result
+from hankelspan.pipeline.admission import admit, check_report, check_result
 from hankelspan.pipeline.claim import claimed, site_of
 from hankelspan.pipeline.jobs import perform
 from hankelspan.pipeline.results import Observer, Outcome
@@ -99,8 +99,6 @@ class Session:
             for note in notes:
                 run.note(note)
             outcome = self._mending(run)
-            if manifest.job.command == "basis":
-                manifest.written = checksum_of_result(manifest.job)
             manifest.finished = True
             run.save()
         retire_previous(store, manifest)
@@ -127,6 +125,7 @@ class Session:
         """Make `manifest` the store's. If it cannot be carried out, the store goes back to what it
         was, so that it neither loses a result nor refuses the corrected command."""
         fresh = not manifest.tasks and manifest is not old
+        manifest.refused = False
         store.save(manifest)
         try:
             yield
@@ -137,7 +136,19 @@ class Session:
                 error.add_note(f"Finished work is kept. To go on: {self._command(store)}")
             elif previous and (fresh or isinstance(error, InputError)):
                 store.save(previous)
-                error.add_note("The store is back at the run that it held before.")
+                error.add_note(
+                    "The store is back at the run that it held before. This command's finished "
+                    "work is kept there, for when it is repeated."
+                )
+            elif (
+                isinstance(error, CapacityError)
+                and manifest.tasks
+                and not (fresh and old and old.finished)
+            ):
+                manifest.refused = not manifest.finished
+                store.save(manifest)
+                command = self._command(store, error.memory_limit)
+                error.add_note(f"Finished work is kept. To go on: {command}")
             elif fresh and old:
                 store.save(old)
             elif fresh:
@@ -157,9 +168,12 @@ class Session:
         here = "auto", "local", "none"
         return not (isinstance(self.cluster, Cluster) and self.cluster.kind in here)
 
-    def _command(self, store: Store) -> str:
+    def _command(self, store: Store, memory_limit: str | None = None) -> str:
         words = ["hankelspan", "resume", str(store.root)]
-        for name, value in vars(self.cluster).items() if isinstance(self.cluster, Cluster) else ():
+        settings = dict(vars(self.cluster)) if isinstance(self.cluster, Cluster) else {}
+        if memory_limit:
+            settings |= {"memory_limit": memory_limit, "memory": None}
+        for name, value in settings.items():
             flag = {"kind": "cluster", "directives": "directive"}.get(name, name.replace("_", "-"))
             if value != getattr(Cluster("auto"), name):
                 values = value if isinstance(value, tuple | list) else [value]

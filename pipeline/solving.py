@@ -13,13 +13,14 @@ from hankelspan.solving.solver import Setting, Solver
 from hankelspan.storage.modelfile import SavedModel
 from hankelspan.tasks import solving as tasks
 
+_READING_VERSION = 1
+
 
 def train_solver(run: Run, options: SolverOptions) -> tuple[CorpusSummary, SavedModel]:
-    """Every task's name follows from that of the examples, which holds the solver's version."""
     job, solver, checkpoints = run.manifest.job, Solver.of_kind(options.kind), run.store.checkpoints
     given = job.sources, job.validation
     contents = [[[source.digest, source.group] for source in part] for part in given]
-    identity = [contents, job.reading, options, solver.version]
+    identity = [contents, job.reading, options, _READING_VERSION]
     examples = Task(
         "examples", tasks.read_examples, *given, job.reading, options, identity=identity
     )
@@ -37,9 +38,15 @@ def train_solver(run: Run, options: SolverOptions) -> tuple[CorpusSummary, Saved
         done += [replace(setting, score=facts["score"]) for setting, facts in found]
     final = Task("solver", tasks.assemble, examples, options, done, trials)
     run.compute(final)
-    trained, sizes = checkpoints.load(tasks.Assembled, final.name).solver, read.training.sizes
-    how = len(job.sources), str(read.reading.format), read.reading.encoding
+    return saved_solver(run, examples.name, final.name, done)
+
+
+def saved_solver(
+    run: Run, examples: str, solver: str, tried: list[Setting]
+) -> tuple[CorpusSummary, SavedModel]:
+    read = run.store.checkpoints.peek(tasks.Read, examples)
+    trained, sizes = run.store.checkpoints.load(tasks.Assembled, solver).solver, read.training.sizes
+    how = len(run.manifest.job.sources), str(read.reading.format), read.reading.encoding
     corpus = CorpusSummary(*how, sizes.examples, sizes.symbols, sizes.alphabet)
-    return corpus, SavedModel(
-        read.reading, solver=trained, training=replace(read.training, tried=done)
-    )
+    training = replace(read.training, tried=tried)
+    return corpus, SavedModel(read.reading, solver=trained, training=training)

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 
-from hankelspan.counting.heldout import TOO_SMALL
+import numpy as np
+
+from hankelspan.counting.heldout import SHARE, TOO_SMALL
 from hankelspan.limits import require_memory
+from hankelspan.models.assessment import Assessment, ratio
 from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.pipeline.designs import plan_learning
 from hankelspan.pipeline.graph import Task
@@ -13,7 +20,7 @@ from hankelspan.pipeline.learning import model_task
 from hankelspan.pipeline.reading import Stored, read_corpus, summarise
 from hankelspan.pipeline.results import CorpusSummary
 from hankelspan.pipeline.run import Run
-from hankelspan.storage.codec import restore
+from hankelspan.tagging import hmm
 from hankelspan.tagging.lexicon import split_pair
 from hankelspan.tagging.recovery import recovery_bytes
 from hankelspan.tagging.table import check_table
@@ -21,55 +28,99 @@ from hankelspan.tagging.trained import Setting, Trained, settings_to_try
 from hankelspan.tasks import tagging as tasks
 from hankelspan.tasks.corpora import Catalogue
 
+_ENOUGH = 100  # held-out sequences; with fewer, more folds are held out in turn
+_MOST_FOLDS = 5
+
+Fit = Callable[[Stored], Task]
+"""Makes the task that trains one candidate on a corpus."""
+
 
 def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Trained]:
     corpus = read_corpus(run, run.manifest.job.sources)
-    name, catalogue = corpus.name, corpus.catalogue
-    _check_size(len(catalogue.alphabet) + 2, options, run.pool.memory)
-    tried: list[Setting] = []
+    _check_size(len(corpus.catalogue.alphabet) + 2, options, run.pool.memory)
+    settings = [] if options.method in ("spectral", "hmm") else settings_to_try(options)
+    baselines: list[Fit] = [partial(_count_hmm, order) for order in hmm.ORDERS]
+    candidates: list[Fit] = [partial(_fit, options, setting) for setting in settings]
     if options.method == "spectral":
-        learning = LearnOptions("window", options.states)
-        basis = BasisOptions(max_length=options.order, seed=options.seed)
-        model, _ = model_task(run, plan_learning(run, learning, basis), learning)
-        final = Task("tagger", tasks.tabulate_transducer, name, model, options.order)
-    else:
-        tried = _search(run, options, corpus)
-        best = max(tried, key=lambda setting: setting.accuracy or 0)
-        final = _fit(name, options, best)
-    run.compute(final)
-    trained = run.store.checkpoints.load(Trained, final.name)
-    return summarise(run, catalogue), replace(trained, chosen=best if tried else None, tried=tried)
+        candidates = [partial(_spectral, run, options)]
+
+    final, chosen, assessment = (candidates or baselines)[0], next(iter(settings), None), None
+    if folds := _folds(run, options, corpus):
+        accuracies = _accuracies(run, baselines + candidates, folds[0])
+        baseline = baselines[int(np.argmax(accuracies[: len(baselines)]))]
+        own = accuracies[len(baselines) :]
+        final = candidates[int(np.argmax(own))] if candidates else baseline
+        settings = [
+            replace(s, accuracy=accuracy) for s, accuracy in zip(settings, own, strict=False)
+        ]
+        chosen = settings[int(np.argmax(own))] if settings else None
+        assessment = _assess(run, final, baseline, folds)
+        if assessment.model < assessment.baseline and options.method == "factored":
+            final, assessment = baseline, _assess(run, baseline, baseline, folds)
+    elif len(settings) > 1:
+        run.note(f"The corpus is too small to hold data out, so tau is {settings[0].tau:g}.")
+        settings = settings[:1]
+
+    run.compute(task := final(corpus))
+    trained = run.store.checkpoints.load(Trained, task.name)
+    trained = replace(trained, chosen=chosen, tried=settings, assessment=assessment)
+    return summarise(run, corpus.catalogue), trained
 
 
 def _check_size(pairs: int, options: TaggerOptions, memory: float) -> None:
-    if options.method != "factored":
+    if options.method in ("convex", "spectral"):
         check_table(pairs, options.order, memory, options.method)
     if options.method == "convex" and options.states:
         needed = recovery_bytes(pairs, options.order, options.basis == "hankel", options.states)
         require_memory(needed, memory, f"Recovering {options.states:,} states", "Lower --states")
 
 
-def _fit(corpus: str, options: TaggerOptions, setting: Setting) -> Task:
+def _fit(options: TaggerOptions, setting: Setting, corpus: Stored) -> Task:
     """Named by what decides the result alone, so that a tried setting is not trained again."""
-    how = replace(options, tau=None), replace(setting, accuracy=None)
-    return Task("train", tasks.fit_tagger, corpus, *how)
+    return Task("train", tasks.fit_tagger, corpus.name, replace(options, tau=None), setting)
 
 
-def _search(run: Run, options: TaggerOptions, corpus: Stored) -> list[Setting]:
-    settings, validation = settings_to_try(options), run.manifest.job.validation
-    if validation:
-        fit, held = corpus, read_corpus(run, validation)
+def _count_hmm(order: int, corpus: Stored) -> Task:
+    return Task("hmm", tasks.count_hmm, corpus.name, order)
+
+
+def _spectral(run: Run, options: TaggerOptions, corpus: Stored) -> Task:
+    learning = LearnOptions("window", options.states)
+    basis = BasisOptions(max_length=options.order, seed=options.seed)
+    model, _ = model_task(run, plan_learning(run, learning, basis, corpus), learning)
+    return Task("tagger", tasks.tabulate_transducer, corpus.name, model, options.order)
+
+
+def _folds(run: Run, options: TaggerOptions, corpus: Stored) -> list[tuple[Stored, Stored]]:
+    """Pairs of a part to fit and a part held out. With `--tau` there is nothing to choose."""
+    if validation := run.manifest.job.validation:
+        held = read_corpus(run, validation)
         _compare_tags(run, corpus.catalogue, held.catalogue)
-    elif len(settings) > 1 and corpus.catalogue.symbols >= TOO_SMALL:
-        fit, held = corpus.split(run, options.seed)
-    else:
-        if len(settings) > 1:
-            run.note(f"The corpus is too small to hold data out, so tau is {settings[0].tau:g}.")
-        return settings[:1]
-    trials = [
-        Task("assess", tasks.assess_tagger, _fit(fit.name, options, s), held.name) for s in settings
-    ]
-    return [restore(Setting, facts, {}) for facts in run.compute(*trials)]
+        return [(corpus, held)]
+    if options.tau is not None or corpus.catalogue.symbols < TOO_SMALL:
+        return []
+    count = min(math.ceil(_ENOUGH / SHARE / corpus.catalogue.sequences), _MOST_FOLDS)
+    return [corpus.split(run, options.seed, fold) for fold in range(count)]
+
+
+def _trial(fit: Fit, fold: tuple[Stored, Stored]) -> Task:
+    return Task("assess", tasks.assess_tagger, fit(fold[0]), fold[1].name)
+
+
+def _accuracies(run: Run, fits: list[Fit], fold: tuple[Stored, Stored]) -> list[float]:
+    return [facts["accuracy"] for facts in run.compute(*(_trial(fit, fold) for fit in fits))]
+
+
+def _assess(run: Run, fit: Fit, baseline: Fit, folds: list[tuple[Stored, Stored]]) -> Assessment:
+    trials = [[_trial(each, fold) for fold in folds] for each in (fit, baseline)]
+    run.compute(*chain(*trials))
+    figures = []
+    for own in trials:
+        parts = [run.store.checkpoints.load(tasks.Tagged, trial.name) for trial in own]
+        right = np.concatenate([part.right for part in parts])
+        lengths = np.concatenate([part.lengths for part in parts])
+        figures.append(ratio(right, lengths, sum(part.independent for part in parts) / len(right)))
+    return Assessment("symbol_accuracy", *figures[0], figures[1][0], "a counted HMM", len(right))
 
 
 def _compare_tags(run: Run, training: Catalogue, validation: Catalogue) -> None:

@@ -86,7 +86,8 @@ def edited_files(store: Store, job: Job) -> list[str]:
             return source.changed(store.backend)
         return False
 
-    sources = list({source.path: source for source in job.validation + job.sources}.values())
+    files = (source.whole or source for source in job.validation + job.sources)
+    sources = list({source.path: source for source in files}.values())
     with ThreadPoolExecutor() as threads:
         names = [
             s.name for s, yes in zip(sources, threads.map(edited, sources), strict=True) if yes

@@ -15,26 +15,33 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from hankelspan.errors import RunError
-from hankelspan.paths import require_s3, s3_cause, s3_path
+from hankelspan.paths import aws_settings, require_s3, s3_cause, s3_options, s3_path
 from hankelspan.storage.backend import Parts
 
 T = TypeVar("T")
 
 _ABSENT = ("NoSuchKey",)
 _TAKEN = ("PreconditionFailed", "FileExistsError")
-_AT_ONCE = 8  # uploads
-_PAGE = 1000  # keys that one request may delete
+_UNCONDITIONAL = "NotImplemented", "501"
+_AT_ONCE = 8  # requests
+_without_conditions: set[str] = set()
+
+
+class _Unsupported(RunError):
+    """The server does not implement a request, or one of its headers."""
 
 
 @dataclass(frozen=True)
 class Bucket:
     """The objects below `url`. Each process finds its own credentials, so none travel.
 
-    A server that does not answer is waited for, for `patience` seconds.
+    A server that does not answer is waited for, for `patience` seconds. A single request is
+    given up, and sent again, after `timeout` seconds of silence.
     """
 
     url: str
     patience: float = 600.0
+    timeout: float = 15.0
 
     @property
     def root(self) -> Path:
@@ -43,7 +50,12 @@ class Bucket:
     def stat(self, key: str) -> tuple[int, str] | None:
         """An object's size and ETag. HEAD could not tell a lost bucket from a missing object."""
         bucket, name = self._place(key)
-        page = self._call("list_objects_v2", Bucket=bucket, Prefix=name, MaxKeys=1)
+        page = self._call(
+            "list_objects_v2", ("AccessDenied",), Bucket=bucket, Prefix=name, MaxKeys=1
+        )
+        if not page:  # a public object may be readable in a bucket that cannot be listed
+            head = self._call("head_object", ("404",), Bucket=bucket, Key=name)
+            return (head["ContentLength"], head["ETag"].strip('"')) if head else None
         found = [entry for entry in page.get("Contents", []) if entry["Key"] == name]
         return (found[0]["Size"], found[0]["ETag"].strip('"')) if found else None
 
@@ -68,12 +80,14 @@ class Bucket:
         found, (bucket, name) = self._get(key), self._place(key)
         if found.get("Body", b"") == old:
             condition = {"IfMatch": found["ETag"]} if found else {"IfNoneMatch": "*"}
-            self._call(
-                "put_object", _TAKEN + _ABSENT, Bucket=bucket, Key=name, Body=new, **condition
+            place = {"Bucket": bucket, "Key": name, "Body": new}
+            self._conditionally(
+                lambda: self._call("put_object", _TAKEN + _ABSENT, **place, **condition),
+                lambda: self._put(key, new),
             )
 
     def take(self, key: str, file: Path) -> None:
-        self._patiently(lambda: _files().put_file(str(file), f"{self.url}/{key}"))
+        self._patiently(lambda: self._files.put_file(str(file), f"{self.url}/{key}"))
 
     def publish(self, folder: str, parts: Parts, sound: Callable[[], bool]) -> None:
         """Conditional puts keep a late attempt off a finished folder. The parts of an attempt that
@@ -83,7 +97,11 @@ class Bucket:
 
         def put_all(mode: str) -> bool:
             def put(part: str) -> bool:
-                return self._put(f"{folder}/{part}", parts[part], mode)
+                key, data = f"{folder}/{part}", parts[part]
+                return self._conditionally(
+                    lambda: self._put(key, data, mode),
+                    lambda: not (mode == "create" and self.stat(key)) and self._put(key, data),
+                )
 
             with ThreadPoolExecutor(_AT_ONCE) as threads:
                 return all(list(threads.map(put, first))) and put(last)
@@ -104,17 +122,35 @@ class Bucket:
         return sum(size for _, size in self._below(key)) or (self.stat(key) or (0, ""))[0]
 
     def remove(self, key: str) -> None:
-        """A folder's zarr.json goes first, so that what an interruption leaves is a draft."""
+        """A folder's zarr.json goes first, so that what an interruption leaves is a draft.
+        Objects are deleted singly, because servers differ on what DeleteObjects needs."""
         bucket, name = self._place(key)
         below = sorted((part for part, _ in self._below(key)), key=lambda p: p != "zarr.json")
-        keys = [{"Key": f"{name}/{part}"} for part in below] or [{"Key": name}]
-        for start in range(0, len(keys), _PAGE):
-            page = {"Objects": keys[start : start + _PAGE], "Quiet": True}
-            if errors := self._call("delete_objects", Bucket=bucket, Delete=page).get("Errors"):
-                raise RunError(f"Cannot delete {self.url}/{key} ({errors[0].get('Code')}).")
+        first, *rest = [f"{name}/{part}" for part in below] or [name]
+
+        def delete(each: str) -> None:
+            self._call("delete_object", _ABSENT, Bucket=bucket, Key=each)
+
+        delete(first)
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            list(threads.map(delete, rest))
 
     def free_bytes(self) -> float:
         return math.inf
+
+    @property
+    def _files(self) -> Any:
+        return _files_of(os.getpid(), aws_settings(), self.timeout)
+
+    def _conditionally(self, conditional: Callable[[], T], plain: Callable[[], T]) -> T:
+        """A server without conditional puts gets a plain one. That is not atomic, so two writers
+        may both succeed; checksums and the lease's second look then find it."""
+        if self.url not in _without_conditions:
+            try:
+                return conditional()
+            except _Unsupported:
+                _without_conditions.add(self.url)
+        return plain()
 
     def _place(self, key: str) -> tuple[str, str]:
         bucket, _, name = f"{self.url}/{key}".removeprefix("s3://").partition("/")
@@ -138,13 +174,13 @@ class Bucket:
 
     def _put(self, key: str, data: bytes, mode: str = "overwrite") -> bool:
         def put() -> bool:
-            _files().pipe_file(f"{self.url}/{key}", data, mode=mode)
+            self._files.pipe_file(f"{self.url}/{key}", data, mode=mode)
             return True
 
         return bool(self._patiently(put, _TAKEN))
 
     def _call(self, method: str, expected: tuple[str, ...] = (), **fields: Any) -> dict[str, Any]:
-        files = _files()
+        files = self._files
         from fsspec.asyn import sync
 
         async def call() -> dict[str, Any]:
@@ -166,8 +202,9 @@ class Bucket:
                 cause, waited = s3_cause(error), time.monotonic() - began
                 if cause in expected:
                     return None
-                if not _passing(error):
-                    raise RunError(f"A request to {self.url} was refused ({cause}).") from None
+                if cause in _UNCONDITIONAL or not _passing(error):
+                    kind = _Unsupported if cause in _UNCONDITIONAL else RunError
+                    raise kind(f"A request to {self.url} was refused ({cause}).") from None
                 if waited > self.patience:
                     raise RunError(
                         f"{self.url} has been out of reach for {waited:.0f} s ({cause})."
@@ -230,14 +267,15 @@ def _say_waiting(url: str, _minute: int) -> None:
     logging.getLogger("hankelspan").warning("%s does not answer; waiting for it.", url)
 
 
-def _files() -> Any:
-    return _files_of(os.getpid(), tuple(i for i in os.environ.items() if i[0].startswith("AWS_")))
-
-
 @cache
-def _files_of(_process: int, _settings: object) -> Any:
-    """A client does not survive a fork. Its own retries back off further than a lease allows."""
-    once = {"retries": {"total_max_attempts": 1}, "max_pool_connections": 4 * _AT_ONCE}
-    return require_s3().S3FileSystem(
-        use_listings_cache=False, skip_instance_cache=True, config_kwargs=once
-    )
+def _files_of(_process: int, _settings: object, timeout: float) -> Any:
+    """A client does not survive a fork. Its own retries back off further than a lease allows.
+    Checksums of botocore's choosing are left out, since many servers refuse them."""
+    config = {
+        "retries": {"total_max_attempts": 1},
+        "max_pool_connections": 4 * _AT_ONCE,
+        "connect_timeout": min(timeout, 5),
+        "read_timeout": timeout,
+        "request_checksum_calculation": "when_required",
+    }
+    return require_s3().S3FileSystem(skip_instance_cache=True, config_kwargs=config, **s3_options())

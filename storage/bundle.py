@@ -17,6 +17,7 @@ Files = dict[str, bytes]
 
 CHECKSUM = "sha256"
 _CHUNK_BYTES = 1 << 22
+_MOST_COMPRESSION = 300  # LZ4 reaches 255
 _WORTH_COMPRESSING = 1 << 16  # bytes
 
 
@@ -78,6 +79,9 @@ async def _read(files: Files) -> dict[str, Any]:
     store, arrays = MemoryStore({key: Buffer.from_bytes(data) for key, data in files.items()}), {}
     for name in (key.removesuffix("/zarr.json") for key in files if key.endswith("/zarr.json")):
         stored = await open_array(store=store, path=name, mode="r", zarr_format=3)
+        chunks = [data for key, data in files.items() if key.startswith(f"{name}/c")]
+        if stored.nbytes > _MOST_COMPRESSION * sum(map(len, chunks)):
+            raise ValueError(f"the array {name} is larger than its chunks can hold")
         arrays[name] = np.require(await stored.getitem(...), None, ["C", "W"])
     return arrays
 

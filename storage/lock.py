@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import errno
-import fcntl
 import json
 import os
 import socket
@@ -12,10 +11,12 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from hankelspan.errors import RunError
 from hankelspan.storage.backend import Backend, Disk
+from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.durable import explained
 
 LOCK = "lock"
@@ -29,15 +30,16 @@ Confirm = Callable[[], None]
 
 def holding(backend: Backend) -> AbstractContextManager[Confirm]:
     """Hold the lock. What this yields raises if the lock has been lost since."""
-    if isinstance(backend, Disk):
-        return _flocked(backend)
-    return _Lease(backend).held()
+    if isinstance(backend, Bucket):  # a request that hangs must leave time for another
+        return _Lease(replace(backend, timeout=LEASE_SECONDS / 4)).held()
+    assert isinstance(backend, Disk)
+    return _flocked(backend)
 
 
 def is_held(backend: Backend) -> bool:
     if isinstance(backend, Disk):
         with suppress(OSError), (backend.root / LOCK).open("rb") as file:
-            if (free := _flock(file.fileno(), fcntl.LOCK_SH)) is not None:
+            if (free := _flock(file.fileno(), shared=True)) is not None:
                 return not free
     return _abandoned(backend) is None
 
@@ -49,23 +51,27 @@ def _flocked(disk: Disk) -> Iterator[Confirm]:
         descriptor = os.open(disk.root / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
     try:
         with explained(disk.root):
-            free = _flock(descriptor, fcntl.LOCK_EX)
-        if free is None:
-            with _Lease(disk).held() as confirm:
-                yield confirm
-        elif free:
+            free = _flock(descriptor, shared=False)
+        if free:
             yield lambda: None
-        else:
-            raise _busy(disk)
+            return
     finally:
         os.close(descriptor)
+    if free is not None:
+        raise _busy(disk)
+    with _Lease(disk).held() as confirm:
+        yield confirm
 
 
-def _flock(descriptor: int, kind: int) -> bool | None:
-    """None if the file system has no such locks. It waits long enough for a `status` to let go."""
+def _flock(descriptor: int, shared: bool) -> bool | None:
+    """None if the system has no such locks. It waits long enough for a `status` to let go."""
+    try:
+        import fcntl
+    except ImportError:
+        return None
     for _ in range(6):
         try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
             return True
         except BlockingIOError:
             time.sleep(0.05)

@@ -6,22 +6,24 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from hankelspan.errors import DamageError, InputError
+from hankelspan.models.assessment import Assessment
 from hankelspan.models.learned import Learned
 from hankelspan.options.reading import Reading
 from hankelspan.solving.solver import Solver
 from hankelspan.solving.training import Training
 from hankelspan.storage.bundle import CHECKSUM, Files, arrays_of, attributes_of, pack
 from hankelspan.storage.codec import restore
-from hankelspan.storage.durable import replacing
-from hankelspan.storage.format2 import Newer, in_format_2
+from hankelspan.storage.durable import check_free, publishing
 from hankelspan.storage.guard import check_output
 from hankelspan.tagging.trained import Trained
 from hankelspan.version import VERSION
 
-MODEL_FORMAT = 3
+MODEL_FORMAT = 4
+_MOST_COMPRESSION = 30  # we write no compressed member, but a user may have zipped a model again
+_BOUNDED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED  # others unpack a whole block at once
 _USES = {"sequence model": "`hankelspan score`, `predict` or `evaluate`"}
 
 
@@ -36,31 +38,32 @@ class SavedModel:
     training: Training | None = None
 
     @property
+    def assessment(self) -> Assessment | None:
+        model = self.learned or self.trained or self.solver
+        return model.assessment if model else None
+
+    @property
     def kind(self) -> str:
         return self.solver.kind if self.solver else "tagger" if self.trained else "sequence model"
 
 
-def pack_model(model: SavedModel) -> tuple[Files, str]:
-    """The archive's members, and their checksum."""
-    try:
-        value, version = in_format_2(model), 2
-    except Newer:
-        value, version = model, MODEL_FORMAT
-    files = pack(value, hankelspan_model=version, written_by=VERSION)
-    return files, files[CHECKSUM].decode()
+def pack_model(model: SavedModel) -> Files:
+    """The archive's members."""
+    return pack(model, hankelspan_model=MODEL_FORMAT, written_by=VERSION)
 
 
-def write_model(path: Path, files: Files) -> None:
-    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+def write_model(stream: BinaryIO, files: Files) -> None:
+    with zipfile.ZipFile(stream, "w") as archive:
         for name in sorted(files):
             archive.writestr(zipfile.ZipInfo(name), files[name])
 
 
 def save_model(path: Path, model: SavedModel, overwrite: bool) -> None:
     check_output(path, "The model", [])
-    if path.exists() and not overwrite:
-        raise InputError(f"{path} already exists. Give another path, or overwrite=True.")
-    write_model(path, pack_model(model)[0])
+    if not overwrite:
+        check_free(path, "Give another path, or overwrite=True.")
+    with publishing(path, lambda _: overwrite) as stream:
+        write_model(stream, pack_model(model))
 
 
 def read_model(path: Path) -> SavedModel:
@@ -121,8 +124,14 @@ def _members(path: Path) -> Files:
     try:
         with path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
-            if CHECKSUM in archive.namelist():
-                return {member.filename: archive.read(member) for member in members}
+            most = _MOST_COMPRESSION * path.stat().st_size + (1 << 20)
+            bounded = all(m.compress_type in _BOUNDED for m in members)
+            if (
+                CHECKSUM in archive.namelist()
+                and bounded
+                and sum(m.file_size for m in members) <= most
+            ):
+                return {m.filename: archive.open(m).read(m.file_size + 1) for m in members}
     except FileNotFoundError:
         raise InputError(f"The model {path} does not exist.") from None
     except PermissionError:

@@ -28,6 +28,7 @@ class Source:
     `batch` is 0 for the files that a run began with, and n for those of its n-th `add`.
     While its size and its `stamp`, a modification time or an ETag, stand, it is not hashed again.
     `group` is the class that its name or its folder gives to a classifier's examples.
+    If a file had grown when it was added, this is a copy of its new part, and `whole` the file.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Source:
     batch: int = 0
     stamp: str = field(default="", compare=False)
     group: str | None = None
+    whole: Source | None = None
 
     @classmethod
     def of(cls, name: str, file: Path) -> Source:

@@ -27,7 +27,7 @@ from hankelspan.storage.guard import MANIFEST, STORE_ENTRIES
 from hankelspan.storage.lock import LOCK, holding, is_held
 from hankelspan.storage.sources import Source
 
-STORE_FORMAT = 2
+STORE_FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,8 @@ class Manifest:
     `bases` says what `verify` has to check. `written` is the checksum of the result last saved.
     `checkpoint_format` is that of the checkpoints that it lists.
     `previous` is the run that an `add` or an overwrite supersedes, whose checkpoints stay until
-    this one has finished.
+    this one has finished. A run that was `refused` for lack of memory or disk can be resumed, and
+    also gives way to any other.
     """
 
     job: Job
@@ -79,6 +80,7 @@ class Manifest:
     finished: bool = False
     checkpoint_format: int = STORE_FORMAT
     previous: Manifest | None = None
+    refused: bool = False
 
     @property
     def adding(self) -> bool:
@@ -176,7 +178,7 @@ class Store:
             return
         try:
             if self.local:
-                self.root.mkdir(parents=True, exist_ok=True)
+                self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             held = set(self.backend.children(""))
         except OSError as error:
             raise InputError(f"--store {self.root} cannot be a folder: {error.strerror}.") from None

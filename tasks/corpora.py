@@ -93,9 +93,18 @@ def draw_from(work: Work, shard: str, most: int, seed: int) -> Shard:
     return Shard.of(heldout.at_most(own.corpus, most, seed), own.alphabet)
 
 
-def split_off(work: Work, sample: str, held: bool, seed: int) -> Shard:
-    side = heldout.split(load_corpus(work, sample), seed)[held]
-    return Shard.of(side, load_catalogue(work, sample).alphabet)
+def split_off(work: Work, sample: str, held: bool, seed: int, fold: int, hide: bool) -> Shard:
+    """With `hide`, a held-out symbol that the other part lacks is unseen, as in new data."""
+    sides = heldout.split(load_corpus(work, sample), seed, fold)
+    side, alphabet = sides[held], load_catalogue(work, sample).alphabet
+    if held and hide:
+        known = np.bincount(sides[0].text, minlength=len(alphabet) + 1) > 0
+        text = np.where(known[side.text], side.text, len(alphabet) + 1)
+        side, alphabet = (
+            Corpus(text, len(alphabet) + 1),
+            [*alphabet, max(alphabet, default="") + "?"],
+        )
+    return Shard.of(side, alphabet)
 
 
 def load_catalogue(work: Work, name: str) -> Catalogue:

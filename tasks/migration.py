@@ -7,6 +7,7 @@ import numpy as np
 
 from hankelspan.counting import heldout
 from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.groups import draw
 from hankelspan.counting.strings import Strings
 from hankelspan.formats.encoding import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.options.reading import Reading
@@ -63,7 +64,9 @@ def _corpus(checkpoints: Checkpoints, view: dict[str, Any]) -> Corpus:
         texts.append(codes_in(numbers, form["alphabet"])[arrays["text"][1:]])
     corpus = Corpus(np.concatenate(texts), len(numbers))
     if view["side"] != "all":
-        corpus = heldout.split(corpus, view["seed"])[view["side"] == "held"]
+        corpus = heldout.divisible(corpus)  # format 1 drew single sequences, and no groups
+        held = draw(corpus.lengths + 1, heldout.quota(corpus), view["seed"])
+        corpus = corpus.select(held == (view["side"] == "held"))
     return heldout.at_most(corpus, view["most"], view["seed"]) if view["most"] else corpus
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from hankelspan.models.choice import Candidate
 from hankelspan.models.kind import Design, Predictor
 from hankelspan.models.learned import Learned
-from hankelspan.models.ngram import Trigrams
+from hankelspan.models.ngram import ORDERS, Baseline, Trigrams
 from hankelspan.spectral.factors import Factors
 from hankelspan.tasks.blending import Built
 from hankelspan.tasks.corpora import load_catalogue, load_corpus, load_shard
@@ -35,6 +35,13 @@ def try_candidates(
     return Tried(design.model.tune(design, factored, untried, unigram, load_corpus(work, held)))
 
 
+def try_baselines(work: Work, trigrams: str, held: str) -> Tried:
+    counts, text = work.load(Trigrams, trigrams), load_corpus(work, held).text
+    models = [Baseline(counts, order) for order in ORDERS.values()]
+    untried = [Candidate(model.kind, model.order, model.states, []) for model in models]
+    return Tried([c.scored(m.probabilities(text)) for c, m in zip(untried, models, strict=True)])
+
+
 def build_predictor(
     work: Work, design: Design, factors: str, chosen: Candidate, trigrams: str
 ) -> Predictor:
@@ -44,9 +51,10 @@ def build_predictor(
 
 def finish_model(
     work: Work, catalogue: str, trigrams: str, design: Design, factors: str, chosen: Candidate,
-    candidates: list[Candidate], refined: str | None,
+    candidates: list[Candidate], refined: str | None, held: str | None, baseline: Candidate | None,
 ) -> Learned:  # fmt: skip
-    """For a blend, `factors` holds all of it."""
+    """For a blend, `factors` holds all of it. Where the baseline is chosen, the design is the
+    runner-up's, and gives only the singular values."""
     corpus = load_catalogue(work, catalogue)
     predictor: Predictor | None = None
     if design.kind == "blend":
@@ -56,8 +64,10 @@ def finish_model(
         values = work.peek(Factors, factors).singular_values[:]
     if refined:
         predictor = work.load(Predictor, refined)  # type: ignore[type-abstract]
+    if chosen.kind == Baseline.kind:
+        predictor = Baseline(work.load(Trigrams, trigrams), chosen.max_length)
     predictor = predictor or build_predictor(work, design, factors, chosen, trigrams)
-    return Learned(
+    learned = Learned(
         corpus.alphabet,
         corpus.sequences,
         corpus.symbols,
@@ -69,3 +79,6 @@ def finish_model(
         work.load(Trigrams, trigrams),
         predictor,
     )
+    if held and baseline and chosen.bits is not None:
+        return learned.with_assessment(load_corpus(work, held), baseline)
+    return learned

@@ -73,8 +73,8 @@ def read_examples(
     Solver.of_kind(options.kind).check(examples, options, advice.append)
     training = Training(options, _sizes(examples.training), alphabet, known)
     packed = np.frombuffer(json.dumps(labels).encode(), np.uint8)
-    text = examples.corpus.text
-    return Read(text, packed, len(validation), _sizes(examples), training, reading, notes, advice)
+    text, sizes = examples.corpus.text, replace(_sizes(examples), classes=len(known))
+    return Read(text, packed, len(validation), sizes, training, reading, notes, advice)
 
 
 def _read(

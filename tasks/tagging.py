@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass
 
+from hankelspan.compiled import Array
+from hankelspan.counting import heldout
+from hankelspan.counting.groups import Groups
 from hankelspan.errors import InputError
 from hankelspan.limits import require_memory
 from hankelspan.models.learned import Learned
@@ -12,6 +15,7 @@ from hankelspan.options.learning import TaggerOptions
 from hankelspan.tagging import factored
 from hankelspan.tagging.convex import Fobos, train_convex
 from hankelspan.tagging.features import Features
+from hankelspan.tagging.hmm import HiddenMarkov
 from hankelspan.tagging.lexicon import Examples, Lexicon, build_lexicon
 from hankelspan.tagging.recovery import recover, tabulate
 from hankelspan.tagging.trained import Setting, Trained
@@ -20,11 +24,22 @@ from hankelspan.tasks.corpora import load_catalogue, load_corpus
 from hankelspan.tasks.work import Work
 
 
+@dataclass(frozen=True)
+class Tagged:
+    """How many tags of each held-out sequence were `right`. They are worth `independent` ones."""
+
+    accuracy: float
+    right: Array
+    lengths: Array
+    independent: float
+
+
 def fit_tagger(work: Work, corpus: str, options: TaggerOptions, setting: Setting) -> Trained:
-    lexicon, examples = _examples(work, corpus, classes=options.method == "factored")
     if options.method == "factored":
+        lexicon, examples = _examples(work, corpus, classes=True, longest=factored.LONGEST)
         model = _fit_factored(work, lexicon, examples, options, setting.tau)
         return Trained(options.method, lexicon, factored=model, chosen=setting)
+    lexicon, examples = _examples(work, corpus, classes=False)
     penalty, hankel = str(options.penalty), options.basis == "hankel"
     how = Fobos(setting.tau, options.order, penalty, hankel, options.epochs, options.seed)
     table, operators = train_convex(lexicon, examples, how, work.report), None
@@ -44,11 +59,16 @@ def _fit_factored(
     return factored.train_factored(lexicon, examples, features, *how, work.report)
 
 
-def assess_tagger(work: Work, tagger: str, held: str) -> Setting:
+def count_hmm(work: Work, corpus: str, order: int) -> Trained:
+    lexicon, examples = _examples(work, corpus, classes=True)
+    return Trained("hmm", lexicon, hmm=HiddenMarkov.counted(lexicon, examples, order))
+
+
+def assess_tagger(work: Work, tagger: str, held: str) -> Tagged:
     trained, corpus = work.load(Trained, tagger), load_corpus(work, held)
-    mistakes = trained.mistakes(corpus, load_catalogue(work, held).alphabet)
-    accuracy = 1 - mistakes.sum() / max(corpus.lengths.sum(), 1)
-    return replace(trained.chosen or Setting(0), accuracy=float(accuracy))
+    right = corpus.lengths - trained.mistakes(corpus, load_catalogue(work, held).alphabet)
+    accuracy = float(right.sum() / max(corpus.lengths.sum(), 1))
+    return Tagged(accuracy, right, corpus.lengths, Groups.of(corpus).independent)
 
 
 def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> Trained:
@@ -58,8 +78,9 @@ def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> Trai
     return Trained("spectral", lexicon, table)
 
 
-def _examples(work: Work, name: str, classes: bool) -> tuple[Lexicon, Examples]:
+def _examples(work: Work, name: str, classes: bool, longest: int = 0) -> tuple[Lexicon, Examples]:
     corpus = load_corpus(work, name)
+    corpus = heldout.cut(corpus, longest) if longest else corpus
     if not corpus.lengths.any():
         raise InputError("The training data holds no tagged symbol.")
     alphabet = load_catalogue(work, name).alphabet

@@ -92,7 +92,7 @@ def execute(
         except MemoryError:
             raise RunError(
                 f"The task {work.name} ran out of memory. Give workers more with --memory-limit, "
-                "or lower --max-length or --states."
+                "or run fewer at a time with --workers."
             ) from None
         finally:
             work.checkpoints.report(work.name, None)

@@ -22,7 +22,8 @@ class S3Server:
         (self.folder / "data").mkdir(parents=True)
         credentials = [{"accessKey": KEY, "secretKey": SECRET}]
         identity = {"name": "tests", "credentials": credentials, "actions": ["Admin"]}
-        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        anyone = {"name": "anonymous", "actions": ["Read:public", "List:public", "Read:unlisted"]}
+        (self.folder / "s3.json").write_text(json.dumps({"identities": [identity, anyone]}))
         ports = dict(zip(_PORTS, _free_ports(len(_PORTS)), strict=True))
         settings = {
             **ports,

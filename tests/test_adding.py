@@ -87,7 +87,7 @@ def test_a_model_is_replaced_only_if_this_store_wrote_it(cli, write):
 
 
 def test_another_run_s_basis_is_not_replaced(cli, more):
-    assert cli("basis", more, "--output", "b.json").code == 0
+    assert cli("basis", more, "--output", "b.json", "--overwrite").code == 0
     with pytest.raises(InputError, match="did not write it"):
         add(more)
 

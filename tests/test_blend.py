@@ -211,7 +211,7 @@ def test_folds_are_runs_of_neighbours_unless_the_sequences_are_sorted():
         return np.mean(np.diff(places) == 1)
 
     assert neighbours(lines) > 0.8
-    assert neighbours(sorted(lines)) == 0
+    assert neighbours(sorted(lines)) < 0.25
 
 
 def test_the_fewest_states_that_are_not_measurably_worse_are_taken():

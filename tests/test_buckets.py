@@ -4,6 +4,7 @@ import gzip
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,17 @@ import pytest
 
 import hankelspan
 from hankelspan.errors import InputError, RunError
+from hankelspan.formats.inputs import Input
 from hankelspan.options.cluster import Cluster
+from hankelspan.options.reading import Reading
 from hankelspan.pipeline.results import Observer
 from hankelspan.pipeline.session import Session
 from hankelspan.storage import lock
 from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.sources import Source
 from hankelspan.storage.store import Store
-from tests.helpers import missing, program, sentences
+from tests.helpers import missing, program, sentences, wait_until
+from tests.s3_proxy import proxy
 from tests.s3_server import BUCKET, KEY, SECRET, S3Server
 
 BASIS = "-T", 3, "--json"
@@ -135,6 +139,74 @@ def test_a_lease_refuses_a_second_driver_until_it_lapses(cli, text, url, monkeyp
         with pytest.raises(RunError, match="taken over"):
             store.save(store.manifest())
     assert cli("resume", url).code == 0
+
+
+@pytest.fixture
+def through(server, monkeypatch):
+    """Sends requests through a proxy, and gives the sizes of its answers."""
+    with ExitStack() as stack:
+
+        def start(*refuse):
+            endpoint, sizes = stack.enter_context(
+                proxy(server.environment["AWS_ENDPOINT_URL"], *refuse)
+            )
+            monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+            sys.modules["s3fs"].S3FileSystem.clear_instance_cache()
+            return sizes
+
+        yield start
+    sys.modules["s3fs"].S3FileSystem.clear_instance_cache()
+
+
+def test_a_look_at_a_file_fetches_little(url, through):
+    for name in "ab":
+        Bucket(url).write(f"books/{name}", b"some text\n" * 1_000_000)
+    sizes = through()
+    assert Input.of(f"{url}/books").reading(Reading()).format == "chars"
+    assert 0 < sum(sizes) < 1_500_000
+
+
+def test_a_server_without_conditional_puts_or_plain_bulk_deletes(cli, text, url, through):
+    def refuse(request):
+        if request.command == "PUT" and {"if-match", "if-none-match"} & set(
+            map(str.lower, request.headers)
+        ):
+            return 501, "NotImplemented"
+        bulk = request.command == "POST" and "Content-MD5" not in request.headers
+        return (400, "MissingContentMD5") if bulk else None
+
+    rank = cli("basis", text, *BASIS).json["rank"]
+    through(refuse)
+    assert cli("basis", text, *BASIS, "--store", url).json["rank"] == rank
+    assert cli("clean", url).code == cli("verify", url).code == 0
+    with Store(url).locked():
+        cli("resume", url).refused("Another hankelspan driver", code=1)
+
+
+def test_a_renewal_that_hangs_does_not_lose_the_lease(url, through, monkeypatch):
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 3)
+    hang, over = threading.Semaphore(0), threading.Event()
+
+    def refuse(request):
+        if request.command == "PUT" and request.path.endswith("/lock") and hang.acquire(False):
+            over.wait(30)
+
+    through(refuse)
+    with (store := Store(url)).locked():
+        hang.release()
+        wait_until(lambda: not hang._value)
+        assert store.in_use()
+    over.set()
+
+
+@pytest.mark.parametrize("bucket", ["public", "unlisted"])
+def test_a_public_bucket_needs_no_credentials(cli, text, through, monkeypatch, bucket):
+    Bucket(f"s3://{bucket}")._call("create_bucket", Bucket=bucket)
+    Bucket(f"s3://{bucket}").write("text.txt", text.read_bytes())
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    through()
+    assert cli("basis", f"s3://{bucket}/text.txt", *BASIS).json["corpus"]["sequences"] == 300
 
 
 def test_a_server_that_is_away_is_waited_for_and_the_lease_outlasts_it(server, url):

@@ -168,13 +168,14 @@ def test_a_model_is_not_overwritten_unasked(cli, text, write):
 
 
 @pytest.mark.parametrize("name", ["basis.json", "export.json", "export.dot"])
-def test_only_an_earlier_result_is_replaced_unasked(cli, text, write, name):
+def test_no_file_is_replaced_unasked(cli, text, write, name):
     cli("learn", text, "-m", "m", "--kind", "automaton", "-T", 3, "--states", 4)
     path = write(name, "precious")
     command = ("basis", text, "--output") if name == "basis.json" else ("export", "m")
     cli(*command, path).refused("already exists", "--overwrite")
     assert path.read_text() == "precious"
-    assert cli(*command, path, "--overwrite").code == cli(*command, path).code == 0
+    assert cli(*command, path, "--overwrite").code == 0
+    assert path.read_text() != "precious"
 
 
 @pytest.mark.parametrize("kind", ["window", "automaton"])
@@ -185,8 +186,7 @@ def test_symbols_stay_text(cli, write, kind):
         cli("predict", "[bold]m", corpus, "--top", 20).out
         + cli("inspect", "[bold]m", "--plot", "m.svg").out
     )
-    assert all(symbol in shown for symbol in NASTY if "\x1b" not in symbol)
-    assert "\x1b" not in shown
+    assert all(symbol in shown for symbol in NASTY)
     assert ElementTree.parse("m.svg").getroot().tag.endswith("svg")
     ranked = cli("predict", "[bold]m", corpus, "--top", 20, "--json").lines[0]["symbols"]
     assert set(ranked) == {*NASTY, None}

@@ -145,7 +145,7 @@ def test_unfit_workers_end_the_run(scheduler, text, cli, monkeypatch):
         handlers["run"] = lambda **request: ran.append(request)
         fails(cluster, "The worker", "runs Python 3.9")
         assert not ran
-        monkeypatch.setattr(watch, "VERSION", "0.0.0")
+        monkeypatch.setattr(watch, "build_id", lambda: "0.0.0")
         fails(cluster, "has hankelspan", "same version")
 
 

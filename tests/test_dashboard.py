@@ -46,10 +46,10 @@ def test_the_dashboard_shows_the_stages_and_the_report_opens_offline(browser, te
         "basis", text, "--report", report, env=sabotage(tmp_path, hold="merge", leaf=LEAF)
     )
     try:
-        address = re.search(r"(http://127\.0\.0\.1:\d+)/status", process.stderr.readline())[1]
+        printed = re.search(r"(http://127\.0\.0\.1:\d+)/status\S+", process.stderr.readline())
         wait_until(lambda: list(tmp_path.glob("holding-*")))
         for page in ("status", "graph", "groups"):
-            browser.get(f"{address}/{page}")
+            browser.get(printed[0] if page == "status" else f"{printed[1]}/{page}")
             wait_until(lambda: {"99", "leaf", "merge", "basis"} <= drawn(browser), 40)
             if page == "status":
                 bars = sorted(wait_until(lambda: browser.execute_script(BARS), 40))

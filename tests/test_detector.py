@@ -7,11 +7,11 @@ from scipy.stats import binom
 from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_score
 
 import hankelspan
-from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.corpus import Corpus, count_vectors
 from hankelspan.counting.smoothing import Smoothed
 from hankelspan.counting.substrings import Substrings
 from hankelspan.detection.calibration import threshold_of
-from hankelspan.detection.counts import Neighbours, Relations, count_vectors
+from hankelspan.detection.counts import Neighbours, Relations
 from hankelspan.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*too few to measure")
@@ -79,7 +79,7 @@ def test_the_count_views_are_the_distances_that_they_claim():
 
 @pytest.mark.parametrize("size, rate", [(99, 0.01), (400, 0.05), (4000, 0.005), (100_000, 0.01)])
 def test_the_threshold_leaves_between_half_the_rate_and_all_of_it(size, rate):
-    place = size - threshold_of(np.arange(size, dtype=float), rate)
+    place = size - threshold_of(np.arange(size, dtype=float), rate, size)
     assert rate / 2 <= (place + 0.5) / (size + 1) and place / (size + 1) <= rate
     if place > math.ceil(size * rate / 2):
         assert binom.cdf(place - 1, size, rate) <= 0.01 < binom.cdf(place, size, rate)

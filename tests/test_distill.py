@@ -13,17 +13,18 @@ from tests.helpers import checkpoints
 
 
 class Counted:
-    """A function of one sequence as a black box, which fails if it is asked twice."""
+    """A function of one sequence as a black box, which counts what it is asked twice."""
 
     def __init__(self, weight, fail_at=None):
         self.weight, self.fail_at, self.asked, self.batches = weight, fail_at, set(), []
+        self.repeats = 0
 
     def __call__(self, batch):
         if len(self.batches) == self.fail_at:
             self.fail_at = None
             raise ConnectionError("the server went away")
         new = set(map(tuple, batch))
-        assert len(new) == len(batch) and not new & self.asked
+        self.repeats += len(batch) - len(new - self.asked)
         self.asked |= new
         self.batches.append(len(batch))
         return [self.weight(sequence) for sequence in batch]
@@ -58,6 +59,7 @@ def test_an_automaton_is_recovered_exactly(source):
     found = distill(function, source.alphabet, batch_size=500)
     assert found.states == source.states and found.equivalent(source, 1e-7)
     assert found.converged and found.tested > 100 and found.error <= found.worst_error < 1e-8
+    assert not function.repeats
     assert found.queries == len(function.asked) < 20_000 and max(function.batches) <= 500
 
 
@@ -107,7 +109,7 @@ def test_given_sequences_reveal_what_samples_would_miss():
     assert found.states == 11 and found.weight(secret) == pytest.approx(1)
 
 
-def test_a_failed_run_resumes_without_asking_again(tmp_path):
+def test_a_failed_run_resumes_and_asks_again_only_for_a_sample(tmp_path):
     source, store = gaussian(4), tmp_path / "store"
     function = Counted(source.weight, fail_at=3)
     options = {"budget": 1500, "batch_size": 100, "store": store}
@@ -118,7 +120,7 @@ def test_a_failed_run_resumes_without_asking_again(tmp_path):
     assert len(kept) == 3
     found = distill(function, "ab", **options)
     assert kept.items() <= checkpoints(store).items() and found.equivalent(source, 1e-7)
-    assert found.queries == len(function.asked)
+    assert found.queries == len(function.asked) and 0 < function.repeats <= 100
     assert distill(function, "ab", **options).queries == len(function.asked) == found.queries
     assert distill(function, "ab", **options | {"budget": 2500, "seed": 1}).states == 4
 
@@ -128,8 +130,9 @@ def test_a_store_keeps_to_its_alphabet_and_its_function(tmp_path, cli):
     distill(Counted(difference), "ab", budget=300, store=store)
     with pytest.raises(InputError, match=r"alphabet differs.*overwrite=True"):
         distill(Counted(difference), "abc", store=store)
-    with pytest.warns(UserWarning, match="came from Counted"):
-        distill(lambda batch: list(map(difference, batch)), "ab", budget=300, store=store)
+    distill(lambda batch: list(map(difference, batch)), "ab", budget=300, store=store)
+    with pytest.raises(InputError, match="another function"):
+        distill(Counted(len), "ab", budget=300, store=store)
     found = distill(Counted(len), "ab", budget=300, store=store, overwrite=True)
     assert found.weight("abb") == pytest.approx(3)
     assert "finished" in cli("status", store).out
@@ -144,7 +147,8 @@ def test_only_a_damaged_batch_is_asked_again(tmp_path):
     next(tmp_path.glob("checkpoints/*/zarr.json")).write_text("{}")
     with pytest.warns(UserWarning, match="asked for again"):
         assert distill(second, "ab", budget=300, store=tmp_path).states == 2
-    assert len(second.batches) == 1 and second.asked < first.asked
+    assert len(second.batches) == 2  # the sample that checks the function, and that batch
+    assert second.asked < first.asked
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.formats.interface import FACTS
+from tests.formats.interface import FACTS, job_facts
 
-RELEASED = Path(__file__).parent / "formats" / "v1"
+RELEASES = Path(__file__).parent / "formats"
 # The one change that was meant. `auto` starts the local cluster wherever one pays.
 CHANGED = "--cluster defaults to 'local'", "--cluster defaults to 'auto'"
+PARTS = FACTS | {"jobs": job_facts}
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("part", FACTS)
-def test_all_that_the_first_release_offered_is_still_there(part, tmp_path, monkeypatch):
+@pytest.mark.parametrize("part", PARTS)
+def test_all_that_a_release_offered_is_still_there(part, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    released = (RELEASED / f"interface-{part}.txt").read_text().replace(*CHANGED).splitlines()
+    files = RELEASES.glob(f"v*/interface-{part}.txt")
+    released = {fact for file in files for fact in file.read_text().replace(*CHANGED).splitlines()}
     assert len(released) > 400
-    assert sorted(set(released) - set(FACTS[part]())) == []
+    assert sorted(released - set(PARTS[part]())) == []

@@ -273,7 +273,7 @@ def test_damaged_and_foreign_models_are_refused(cli, text, write, monkeypatch):
     cli("score", text, text).refused("not a hankelspan model")
     cli("score", "absent", text).refused("does not exist")
     monkeypatch.setattr(modelfile, "MODEL_FORMAT", 0)
-    cli("score", "m", text).refused("format 3", "Upgrade")
+    cli("score", "m", text).refused("format 4", "Upgrade")
 
 
 def test_the_competitions_scores(cli, write):

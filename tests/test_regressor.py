@@ -136,11 +136,11 @@ def test_an_unseen_symbol_counts_as_an_average_one():
     assert found == pytest.approx(10 + 1 + 3 * text.count("b") / len(text))
 
 
-def test_an_overflow_gets_an_answer_and_a_note():
+def test_an_overflow_is_null_and_gets_a_note():
     sequences = strings(1000, "ab", 0, 8)
     model = train_regressor(sequences, [3.0 ** s.count("a") for s in sequences])
     with pytest.warns(UserWarning, match="overflow"):
-        assert np.isfinite(values(model, ["a" * 2000])).all()
+        assert model.apply(["a" * 2000]) == [{"value": None}]
 
 
 def test_states_are_bounded_on_request():

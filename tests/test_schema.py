@@ -1,4 +1,4 @@
-"""What names a task and what it stores are declared in `formats/v2/schema.json`.
+"""What names a task and what it stores are declared in `formats/schema.json`.
 
 A field may be added if it has a default. For any other change, raise the stage's version in
 `tasks/stages.py`, and write the file again with `python -m tests.test_schema`.
@@ -21,7 +21,7 @@ from hankelspan.storage.store import Manifest
 from hankelspan.tasks.stages import STAGES
 from tests.helpers import ROOT
 
-DECLARED = Path(__file__).parent / "formats" / "v2" / "schema.json"
+DECLARED = Path(__file__).parent / "formats" / "schema.json"
 
 
 def stage_functions():
@@ -36,7 +36,7 @@ def stage_functions():
 def leaves(kind, path):
     """Each field below a type, with its default."""
     if kind is Predictor:
-        for name in KINDS:
+        for name in (*KINDS, "ngram"):
             yield from leaves(Predictor.of_kind(name), f"{path}<{name}>")
     elif is_dataclass(kind):
         for field in fields(kind):
@@ -86,9 +86,8 @@ def test_a_new_option_with_a_default_renames_no_task():
         return Task("train", print, "corpus", options).name
 
     assert name(TaggerOptions(tau=2)) == name(Later(tau=2)) != name(Later(tau=2, momentum=0.5))
-    assert name(TaggerOptions(tau=2)) == "train-b1c8aa0c2c04333a2983"
+    assert name(TaggerOptions(tau=2)) == "train-0abe46b953975756e2cf"
 
 
 if __name__ == "__main__":
-    DECLARED.parent.mkdir(exist_ok=True)
     DECLARED.write_text(json.dumps(schema(), indent=0, sort_keys=True) + "\n")

@@ -1,12 +1,9 @@
 """What the four kinds of solver share: stores, model files, the Python API and the output."""
 
-import json
 import os
 import pickle
 import queue
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -98,7 +95,7 @@ def test_python_values_that_are_refused(kind, arguments, message):
         getattr(hankelspan, f"train_{kind}")(*arguments)
 
 
-def test_a_search_resumes_and_a_new_version_runs_again(cli, write, monkeypatch):
+def test_a_search_resumes(cli, write, monkeypatch):
     rows, held = write("rows", "a\t1\nb\t2\n" * 3), write("held", "c\t3\n")
     train = "regressor", "train", rows, "-m", "m", "--store", "s", "--validation", held, "--json"
     with monkeypatch.context() as patch:
@@ -113,8 +110,6 @@ def test_a_search_resumes_and_a_new_version_runs_again(cli, write, monkeypatch):
     assert cli("verify", "s").code == cli("clean", "s").code == 0
     assert cli(*train).json["tasks_run"] == 0
     cli("add", "s", held).refused("regressor's store")
-    monkeypatch.setattr(Remembering, "version", 2)
-    assert cli(*train).json["tasks_reused"] == 0
 
 
 def test_a_store_of_distill_asks_for_its_function(cli, text):
@@ -123,23 +118,6 @@ def test_a_store_of_distill_asks_for_its_function(cli, text):
         store.save(Manifest(Job([], Reading(), BasisOptions(), distilling=DistillOptions(["a"]))))
     for command in (["resume", "s"], ["verify", "s"], ["add", "s", text]):
         cli(*command).refused("call hankelspan.distill again")
-
-
-def test_only_what_older_releases_cannot_open_has_a_newer_format(tmp_path):
-    def attributes(model):
-        model.save(tmp_path / "m", overwrite=True)
-        return json.loads(zipfile.ZipFile(tmp_path / "m").read("zarr.json"))["attributes"]
-
-    assert attributes(hankelspan.train_regressor({"a": 1}))["hankelspan_model"] == 3
-    learn = partial(hankelspan.learn, ["ab", "abc"] * 60, kind="window", max_length=2)
-    assert attributes(learn(vocabulary=2))["hankelspan_model"] == 3
-    window = attributes(learn())
-    assert window["hankelspan_model"] == 2
-    assert "unknown" not in window["value"]["learned"]
-    assert "slices" not in window["value"]["learned"]["chosen"]
-    old = attributes(hankelspan.train_tagger([("ab", "xy")], tau=1))
-    assert (old["hankelspan_model"], list(old["value"])) == (2, ["reading", "learned", "trained"])
-    assert "time_column" not in old["value"]["reading"]
 
 
 def test_a_detector_s_labels_anomalies_and_alarms(cli, write):

@@ -21,6 +21,7 @@ class Remembering(Solver):
     validation: int = 0
 
     trial = Counted
+    assessment = None
     fails: ClassVar[set[str]] = set()
 
     @classmethod

@@ -17,7 +17,7 @@ from hankelspan.api.parameters import public, whole_seed
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.inputs import is_path
-from hankelspan.formats.records import Record
+from hankelspan.formats.records import Record, excerpt
 from hankelspan.models import distance, imported
 from hankelspan.models.automaton import Automaton
 from hankelspan.models.inference import by_sequence
@@ -28,6 +28,7 @@ from hankelspan.paths import as_path
 
 _RULED_OUT = 1e10 * imported.FLOOR  # what has only the floor, however the state has scaled it
 _CELLS = 3e8  # probabilities that drawing from one model may cost
+_MOST_DRAWN = 1_000_000
 _ROUNDING = 1e-9  # a smaller difference of logarithms is none
 
 
@@ -39,7 +40,8 @@ class Comparison:
     l2: The exact Euclidean distance between the weights of all strings. None unless both are
         automata, and small enough.
     jensen_shannon: In bits a sequence, from 0 (the same) to 1 (no sequence in common).
-    jensen_shannon_error: Its standard error, since it is estimated from drawn sequences.
+    jensen_shannon_error: Its standard error from drawing sequences. It leaves out the noise of
+        learning: models of two samples of one source differ too.
     kl: The Kullback-Leibler divergence KL(first ‖ second) in bits a sequence, estimated likewise.
         Infinite if one drew what the other rules out.
     reverse_kl: The same the other way round.
@@ -79,7 +81,7 @@ def compare(
     first: A model, an automaton, or the path of either. A symbol that it lacks has probability 0.
     second: Another.
     top: How many sequences to list.
-    count: How many to draw from each: by default 2,000, or down to 100 where drawing is slow.
+    count: How many to draw from each: by default 2,000, or fewer where sequences are long.
     """
     return compared(first, second, top, count, whole_seed(seed), wording.warn)
 
@@ -89,9 +91,15 @@ def compared(
 ) -> Comparison:
     require_whole("top", top, 0, np.inf)
     one, other = _side(first, "The first", note), _side(second, "The second", note)
+    alphabets = one.learned.alphabet, other.learned.alphabet
+    if not (shared := set(alphabets[0]) & set(alphabets[1])) and all(alphabets):
+        raise InputError(
+            f"The two have no symbol in common: one has such as {excerpt(alphabets[0][:3])}, and "
+            f"the other {excerpt(alphabets[1][:3])}. Were both read with the same --format?"
+        )
     if count is None:
         count = min(_affordable(one.learned), _affordable(other.learned))
-    require_whole("count", count, 1)
+    require_whole("count", count, 1, _MOST_DRAWN)
     seeds = seed, None if seed is None else seed + 1
     numbers = dict[tuple[str, ...], int]()
     drawn = [
@@ -101,11 +109,7 @@ def compared(
     ]
     sequences = list(numbers)
     p, q = _logarithms(one.learned, sequences), _logarithms(other.learned, sequences)
-    alphabets = one.learned.alphabet, other.learned.alphabet
-    shared = set(alphabets[0]) & set(alphabets[1])
-    if not shared:
-        note("The two have no symbol in common. Were their corpora read with the same --format?")
-    elif _of_characters(alphabets[0], alphabets[1]) or _of_characters(alphabets[1], alphabets[0]):
+    if _of_characters(alphabets[0], alphabets[1]) or _of_characters(alphabets[1], alphabets[0]):
         note(
             "The symbols of one are characters, and those of the other are words. Were their "
             "corpora read with the same --format?"
@@ -144,7 +148,7 @@ def _side(given: Any, name: str, note: Note) -> _Side:
 def _affordable(learned: Learned) -> int:
     """Each symbol that is drawn costs a whole distribution, and the model's own step."""
     length = 1 + learned.symbols / max(learned.sequences, 1)
-    return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 100, 2000))
+    return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 3, 2000))
 
 
 def _logarithms(learned: Learned, sequences: Sequence[Sequence[str]]) -> Array:

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from hankelspan.text import printable
+from hankelspan.text import for_terminal
 
 
 def error_console() -> Console:
@@ -11,5 +11,5 @@ def error_console() -> Console:
 
 
 def say(message: str, style: str = "") -> None:
-    lines = message.split("\n")
-    error_console().print(Text("\n".join(map(printable, lines)), style))
+    console = error_console()
+    console.print(Text(for_terminal(message) if console.is_terminal else message, style))

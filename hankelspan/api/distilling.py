@@ -71,8 +71,8 @@ def distill(
     sequences: Sequences that matter, such as real data. They are tried beside the random ones.
     sample_length: The longest random sequence. A query may join parts of two.
     batch_size: The most sequences in one call of the function.
-    store: A folder for the function's answers, which a later call reuses. It cannot tell whether
-        the function has changed.
+    store: A folder for the function's answers, which a later call reuses. That call asks again
+        for about 100 of them, and refuses the store if they differ.
     overwrite: Discard what the store holds.
     """
     if not callable(function):

@@ -81,9 +81,11 @@ class SpectralLearner(_OfSequences):
 
     @public
     def score_samples(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
-        """Each sequence's log-probability."""
+        """Each sequence's log-probability. The words that are read as "<unk>" share its
+        probability equally, so that the scores of different vocabularies can be compared."""
         check_is_fitted(self)
-        return self.model_.score(X, lengths=lengths, **self._layout(X))
+        records = self.model_._read(X, encoding="utf-8", lengths=lengths, **self._layout(X))
+        return self.model_._word_scores(records)
 
     @public
     def score(
@@ -127,7 +129,8 @@ class SpectralLearner(_OfSequences):
 class HankelTagger(_OfSequences):
     """`train_tagger` as an estimator. After `fit`, `tagger_` is the `Tagger`.
 
-    method: "factored", which is the most accurate, "convex" or "spectral".
+    method: "factored", "convex", "spectral" or "hmm". The first gives way to the last, a counted
+        hidden Markov model, where that is more accurate on held-out data.
     states: The rank of a factored tagger, or the states to recover for the others.
     """
 

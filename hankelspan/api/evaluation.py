@@ -13,8 +13,9 @@ from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
 from hankelspan.formats.exchange import Target, read_solution, read_targets
-from hankelspan.formats.records import Record
-from hankelspan.models.inference import Forecaster, assess, by_sequence
+from hankelspan.formats.records import Record, excerpt
+from hankelspan.models.inference import assess, by_sequence
+from hankelspan.models.kind import Predictor
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import ORDERS, Baseline
 
@@ -49,7 +50,7 @@ class Evaluation:
 class _Tally:
     """One model's running totals. Only a solution file makes it keep a number a sequence."""
 
-    model: Forecaster
+    model: Predictor
     truth: Array | None
     gains: list[Target] | None
     sequences: int = 0
@@ -94,7 +95,7 @@ def evaluate(
     """
     truth = None if solution is None else read_solution(solution)
     gains = None if targets is None else read_targets(targets)
-    models: dict[str, Forecaster] = {"": learned.predictor}
+    models: dict[str, Predictor] = {"": learned.predictor}
     if baselines and len(learned.trigrams.keys):  # an imported automaton has no counts
         models |= {name: Baseline(learned.trigrams, order) for name, order in ORDERS.items()}
     tallies = {name: _Tally(model, truth, gains) for name, model in models.items()}
@@ -106,8 +107,17 @@ def evaluate(
         for tally in tallies.values():
             tally.add(learned, corpus, surcharges)
     _check_counts(tallies[""].sequences, truth, gains)
+    if unseen and unseen == symbols - tallies[""].sequences:
+        raise none_seen(learned.alphabet)
     results = {name: tally.result(symbols, unseen) for name, tally in tallies.items()}
     return replace(results.pop(""), baselines=results)
+
+
+def none_seen(alphabet: list[str]) -> InputError:
+    return InputError(
+        "No symbol of this data occurred in training, so there is nothing to measure. The model's "
+        f"symbols are such as {excerpt(alphabet[:3])}; check --format, and the data's layout."
+    )
 
 
 def _pautomac_score(truth: Array, logs: Array) -> float:

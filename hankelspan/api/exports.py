@@ -9,22 +9,18 @@ from hankelspan.formats.exchange import to_splearn
 from hankelspan.models.automaton import Automaton
 from hankelspan.models.drawing import Drawn, picture, to_dot
 from hankelspan.paths import as_path
-from hankelspan.storage.durable import check_replaceable, replacing
+from hankelspan.storage.durable import write_file
 from hankelspan.storage.guard import check_output
 
 _GRAPHS = ".dot", ".gv"
 PICTURES = ".svg", ".png", ".pdf"
-_OPENING = 20  # bytes that are the same in all exports of one text format
 
 
 def write(
     drawn: Drawn, weights: Callable[[], Automaton] | None, path: str | PathLike[str],
     threshold: float, overwrite: bool, inputs: Iterable[str] = (),
 ) -> None:  # fmt: skip
-    """The suffix of `path` names the format: a drawing or, if there are `weights`, those as JSON.
-
-    A picture does not show who made it, so only the very same one is replaced without `overwrite`.
-    """
+    """The suffix of `path` names the format: a drawing, or any `weights` as JSON."""
     file = as_path(path)
     suffix = file.suffix.lower()
     if not (isinstance(threshold, Real) and threshold >= 0):
@@ -39,8 +35,4 @@ def write(
     else:
         known = [".json (scikit-splearn)"] * bool(weights) + [*_GRAPHS, *PICTURES]
         raise InputError(f"{file} must end in one of {', '.join(known)} (Graphviz).")
-    if not overwrite:
-        opening = content if suffix in PICTURES else content[:_OPENING]
-        check_replaceable(file, opening, "Give another file, or --overwrite.")
-    with replacing(file) as stream:
-        stream.write(content)
+    write_file(file, content, overwrite, "Give another file, or --overwrite.")

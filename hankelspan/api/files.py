@@ -50,7 +50,7 @@ def write_automaton(
     automaton: What to write; a model has `to_automaton()`.
     path: Ends in .json for scikit-splearn, or for a drawing in .dot, .gv, .svg, .png or .pdf.
     threshold: A drawing leaves out edges whose probability is below this.
-    overwrite: Replace any file. Without it, only an earlier export is replaced.
+    overwrite: Replace a file that is there.
     """
     check_automaton(automaton)
     exports.write(automaton, lambda: automaton, path, threshold, overwrite)

@@ -1,6 +1,7 @@
 """A learned distribution over sequences."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from os import PathLike
 from typing import Any, TypedDict, Unpack
 
@@ -65,7 +66,7 @@ class Model(Saved, Drawn):
 
     @property
     def kind(self) -> str:
-        """Which it is: "blend", "window" or "automaton"."""
+        """Which it is: "blend", "window", "automaton", or "ngram" where the baseline won."""
         return self._learned.predictor.kind
 
     @property
@@ -77,6 +78,11 @@ class Model(Saved, Drawn):
     def max_length(self) -> int:
         """The longest string that was counted, with the marks at a sequence's ends."""
         return self._learned.chosen.max_length
+
+    @property
+    def held_out(self) -> dict[str, Any] | None:
+        """Its bits on held-out data beside the baseline's, as `inspect --json` prints them."""
+        return asdict(self._learned.assessment) if self._learned.assessment else None
 
     def __repr__(self) -> str:
         return f"<Model: {self.kind} of {self.states} states over {len(self.alphabet)} symbols>"
@@ -170,7 +176,7 @@ class Model(Saved, Drawn):
         prompt: str | Iterable[Any] | None = None,
         temperature: float = 1.0,
     ) -> list[list[str]]:
-        """Draw sequences.
+        """Draw sequences. Each list has the attribute `cut`, which is true if it did not end.
 
         count: How many.
         max_length: Cut them at this length; by default, far above the corpus's longest.
@@ -187,7 +193,7 @@ class Model(Saved, Drawn):
 
         path: Ends in .dot or .gv or, if Graphviz is installed, in .svg, .png or .pdf.
         threshold: Leave out edges whose probability is below this. Lower it to see more states too.
-        overwrite: Replace any file. Without it, only an earlier .dot or .gv export is replaced.
+        overwrite: Replace a file that is there.
         """
         exports.write(self, None, path, threshold, overwrite)
 
@@ -243,6 +249,15 @@ class Model(Saved, Drawn):
     def _scores(self, records: Iterable[Record]) -> Iterator[scoring.Scores]:
         return (scoring.scores(self._learned, *batch) for batch in self._encoded(records))
 
+    def _word_scores(self, records: Iterable[Record]) -> Floats:
+        """As `score`, but a symbol that is read as <unk> gets only its share of that."""
+        known, share = set(self.alphabet), np.log(self._learned.pooled + 1)
+        parts = [np.empty(0)]
+        for batch in self._scores(records):
+            pooled = [sum(s not in known for s in r.symbols) if share else 0 for r in batch.records]
+            parts.append(batch.totals - share * np.array(pooled))
+        return np.concatenate(parts)
+
     def _rankings(
         self, records: Iterable[Record], top: int
     ) -> Iterator[tuple[Record, scoring.Ranking]]:
@@ -254,7 +269,8 @@ class Model(Saved, Drawn):
         self, count: int, seed: int | None, longest: int | None, prompt: Any, temperature: float
     ) -> Iterator[list[str]]:
         symbols = sampling.prompt_symbols(self._learned, self._saved.reading, prompt, self._note)
-        return sampling.samples(self._learned, count, seed, longest, symbols, temperature)
+        drawn = sampling.samples(self._learned, count, seed, longest, symbols, temperature)
+        return sampling.with_cuts_noted(drawn, self._note)
 
     def _evaluation(
         self, records: Iterable[Record], solution: Any, targets: Any, baselines: bool

@@ -38,6 +38,8 @@ _SHARED = {
     "hmm": "Refine into a hidden Markov model.",
     "min_count": 'Read a symbol that occurs fewer times as "<unk>", and likewise any new one.',
     "vocabulary": "Keep only these symbols: a number of the most frequent, a list, or a file.",
+    "frequent": "How many of the most frequent prefixes and suffixes to factor beside the basis. "
+    "None is 2,000 for an automaton, and 0 for a window.",
     "tau": "The penalty's weight. None lets held-out data choose.",
     "epochs": "Passes over the data. None is the method's own number.",
     "order": "For convex and spectral taggers, k of the k-grams: 2 or 3.",

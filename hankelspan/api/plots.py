@@ -1,6 +1,7 @@
 """The picture that `inspect --plot` draws."""
 
 import warnings
+from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 
@@ -10,20 +11,21 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch
 
 from hankelspan.models.learned import Learned
-from hankelspan.storage.durable import replacing
+from hankelspan.storage.durable import write_file
 from hankelspan.text import visible
 
 _STATES = 4
 _ARCS = 16
 
 
-def plot_model(learned: Learned, path: Path) -> None:
+def plot_model(learned: Learned, path: Path, overwrite: bool) -> None:
     kind = path.suffix.lower().removeprefix(".")
     figure = Figure(figsize=(15, 4.8), layout="constrained")
     for draw, axes in zip((_spectrum, _validation, _automaton), figure.subplots(1, 3), strict=True):
         draw(axes, learned)
-    with replacing(path) as stream, warnings.catch_warnings(action="ignore"):  # missing glyphs
-        figure.savefig(stream, format=kind, dpi=110)
+    with warnings.catch_warnings(action="ignore"):  # missing glyphs
+        figure.savefig(picture := BytesIO(), format=kind, dpi=110)
+    write_file(path, picture.getvalue(), overwrite, "Give another --plot, or --overwrite.")
 
 
 def _spectrum(axes: Axes, learned: Learned) -> None:

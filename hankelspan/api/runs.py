@@ -87,6 +87,7 @@ def learn(
     hmm: bool = False,
     min_count: int | None = None,
     vocabulary: Words = None,
+    frequent: int | None = None,
     statistic: o.Statistic = "substring",
     method: o.Method = "span",
     reducer: o.Reducer = "exact",
@@ -112,7 +113,8 @@ def learn(
     seed = whole_seed(seed)
     how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
     kept = vocabulary_of(min_count, vocabulary, encoding)
-    learning = o.LearnOptions(kind, None if states == "auto" else states, refine, hmm, kept)
+    count = None if states == "auto" else states
+    learning = o.LearnOptions(kind, count, refine, hmm, kept, frequent)
     asked = Reading(
         format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
     )
@@ -150,7 +152,8 @@ def train_tagger(
 ) -> Tagger:
     """Train a tagger.
 
-    method: "factored", which is the most accurate, "convex" or "spectral".
+    method: "factored", "convex", "spectral" or "hmm". The first gives way to the last, a counted
+        hidden Markov model, where that is more accurate on held-out data.
     states: The rank of a factored tagger, or the states to recover for the others.
     """
     tagging = o.TaggerOptions(method, tau, states, epochs, order, penalty, basis, whole_seed(seed))

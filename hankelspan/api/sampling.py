@@ -4,26 +4,38 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.inputs import cuts_strings
 from hankelspan.formats.records import as_symbols, excerpt
-from hankelspan.models.inference import draw
 from hankelspan.models.learned import Learned
+from hankelspan.models.sampling import draw
 from hankelspan.options.checks import require_whole
 from hankelspan.options.reading import LOGS, Reading
+
+_LISTED = 20
+
+
+class Sampled(list[str]):
+    """A drawn sequence. It was `cut` if it had not ended at the greatest length allowed."""
+
+    cut = False
+
+    def __reduce__(self) -> Any:
+        return list, (list(self),)
 
 
 def samples(
     learned: Learned, count: int, seed: int | None, longest: int | None = None,
     prompt: Sequence[str] = (), temperature: float = 1.0,
-) -> Iterator[list[str]]:  # fmt: skip
+) -> Iterator[Sampled]:  # fmt: skip
     """Sequences that begin with `prompt`, cut at `longest`. Bad values are refused at once."""
     for flag, value, least in (("count", count, 0), ("seed", seed, 0), ("max-length", longest, 1)):
         if value is not None:
@@ -41,11 +53,32 @@ def samples(
     size = max((1 << 21) // max(predictor.outcomes, predictor.states, 256), 1)
     codes = learned.encode([prompt]).text[1:-1]
     known, heat = codes[codes < predictor.outcomes], float(temperature)
+
+    def named(symbols: Array, cut: bool) -> Sampled:
+        sequence = Sampled([*prompt, *names[symbols].tolist()])
+        sequence.cut = cut
+        return sequence
+
     return (
-        [*prompt, *names[symbols].tolist()]
+        named(*drawn)
         for first in range(0, count, size)
-        for symbols in draw(predictor, min(size, count - first), generator, room, known, heat)
+        for drawn in draw(predictor, min(size, count - first), generator, room, known, heat)
     )
+
+
+def with_cuts_noted(drawn: Iterable[Sampled], note: Callable[[str], object]) -> Iterator[Sampled]:
+    cut, length = [], 0
+    for number, sequence in enumerate(drawn, 1):
+        if sequence.cut:
+            cut.append(number)
+            length = len(sequence)
+        yield sequence
+    if cut:
+        listed = ", ".join(map(str, cut[:_LISTED])) + (", …" if len(cut) > _LISTED else "")
+        note(
+            f"{len(cut):,} of {number:,} samples did not end, and are cut at {length:,} symbols "
+            f"(--max-length): number {listed}."
+        )
 
 
 def prompt_symbols(

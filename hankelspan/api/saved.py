@@ -48,7 +48,8 @@ class Saved:
                 path.write_bytes(state)
             else:
                 held = {name: _fields(state.get(f"_{name}")) for name in _PARTS}
-                write_model(path, pack(held, hankelspan_model=1))
+                with path.open("wb") as stream:
+                    write_model(stream, pack(held, hankelspan_model=1))
             self._saved = read_model(path)
 
 

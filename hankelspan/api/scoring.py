@@ -21,7 +21,8 @@ from hankelspan.formats.inputs import Input, Sequences, cuts_strings
 from hankelspan.formats.opened import has_header, opened
 from hankelspan.formats.records import OPENING, Record
 from hankelspan.formats.values import sequences_of
-from hankelspan.models.inference import Forecaster, by_sequence, rank_next
+from hankelspan.models.inference import by_sequence, rank_next
+from hankelspan.models.kind import Predictor
 from hankelspan.models.learned import Learned
 from hankelspan.options.checks import require_whole
 from hankelspan.options.reading import LOGS, Reading, Recalled
@@ -108,7 +109,7 @@ def unseen_counts(corpus: Corpus) -> Array:
     return by_sequence(corpus, (corpus.text[1:] > corpus.symbols).astype(np.int64))
 
 
-def rankings(learned: Learned, model: Forecaster, prefixes: Corpus, top: int) -> list[Ranking]:
+def rankings(learned: Learned, model: Predictor, prefixes: Corpus, top: int) -> list[Ranking]:
     require_whole("top", top, 1, math.inf)
     outcomes, probabilities = rank_next(model, prefixes, top)
     names = np.array(learned.outcomes, object)[outcomes].tolist()

@@ -21,7 +21,7 @@ from hankelspan.api.training import (
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.frames import as_list
-from hankelspan.formats.labelled_labels import anomalies_among
+from hankelspan.formats.labelled_labels import anomalies_among, is_number, plain
 from hankelspan.formats.labelled_values import labels_of, values_of
 from hankelspan.options.solving import OutputFormat, RegressorMethod
 
@@ -34,10 +34,10 @@ class _Solving(_OfSequences):
     def __init__(self, *, format: Split = None, seed: Any = 0, padding: Any = None) -> None:
         self.format, self.seed, self.padding = format, seed, padding
 
-    def _applied(self, X: Iterable[Any], key: str) -> list[Any]:
+    def _applied(self, X: Iterable[Any], key: str, convert: Any = lambda x: x) -> list[Any]:
         check_is_fitted(self)
-        results = self.model_.apply(X, format=self.format, padding=self.padding)
-        return [result[key] for result in results]
+        results = self.model_._applied(X, 0, {"format": self.format, "padding": self.padding})
+        return [convert(result[key]) for result in results]
 
     def _targets(self, y: Any) -> list[Any]:
         if y is None:
@@ -96,13 +96,20 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
     def score(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> float:
         """The share of right answers, averaged over normal and anomalous sequences.
 
-        y: -1 or True for an anomaly; beside 0, also 1. Without it, all are taken to be normal.
+        y: 1 for a normal sequence and -1 for an anomaly, as `predict` gives; or True for an
+            anomaly. Without it, all are taken to be normal.
         """
         alarms = self.predict(X) < 0
         labels = ["1"] * len(alarms) if y is None else labels_of(y, "detector")
         if len(labels) != len(alarms):
             raise InputError(f"X has {len(alarms):,} sequences, and y has {len(labels):,}.")
-        normal = "1" if set(labels) <= {"1", "1.0"} else None
+        numbers = {plain(label) for label in labels if is_number(label)}
+        if numbers - {"1", "-1"}:
+            raise InputError(
+                f"y holds {min(numbers - {'1', '-1'})}. Give 1 for a normal sequence and -1 for an "
+                "anomaly, as `predict` does. If 1 marks your anomalies, give y == 1."
+            )
+        normal = "1" if "1" in numbers else None
         strange = np.array(anomalies_among(labels, normal, InputError), bool)
         return float(np.mean([(alarms[strange == side] == side).mean() for side in set(strange)]))
 
@@ -135,7 +142,7 @@ class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
     @public
     def predict_proba(self, X: Iterable[Any]) -> Array:
         """Each sequence's probability of each class."""
-        rows = [[row[name] for name in self._names] for row in self._applied(X, "probabilities")]
+        rows = self._applied(X, "probabilities", lambda p: np.array([p[n] for n in self._names]))
         return np.array(rows, float).reshape(-1, len(self._names))
 
     @public
@@ -178,7 +185,7 @@ class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
 
     @public
     def predict(self, X: Iterable[Any]) -> Array:
-        """Each sequence's value."""
+        """Each sequence's value, or NaN where it overflows."""
         return np.array(self._applied(X, "value"), float)
 
 

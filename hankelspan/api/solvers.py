@@ -1,9 +1,10 @@
 """Trained detectors, classifiers, regressors and transducers."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, ClassVar, TypedDict, Unpack
 
+from hankelspan.api.evaluation import none_seen
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public
 from hankelspan.api.saved import Saved
@@ -21,6 +22,9 @@ from hankelspan.options.reading import Format, Reading
 from hankelspan.options.solving import OutputFormat
 from hankelspan.solving.solver import Result, Solver
 from hankelspan.solving.training import Training
+
+_BATCH_BYTES = 100_000_000
+_MOST_ALTERNATIVES = 1000
 
 
 class Layout(TypedDict, total=False):
@@ -69,12 +73,13 @@ class Solved(Saved):
 
     def describe(self) -> dict[str, Any]:
         """What `inspect --json` prints of the model itself."""
-        return self._solver.describe()
+        assessment = self._solver.assessment
+        return self._solver.describe() | ({"held_out": asdict(assessment)} if assessment else {})
 
     @public
     def apply(self, sequences: Sequences, **layout: Unpack[Layout]) -> list[Result]:
         """For each sequence, what `apply --json` adds to its line."""
-        return self._applied(sequences, 0, layout)
+        return list(self._applied(sequences, 0, layout))
 
     @public
     def evaluate(
@@ -110,9 +115,9 @@ class Solved(Saved):
         seen = frozenset(training.alphabet), frozenset(training.known)
         return Wanted(options.kind, labelled, *how, self._saved.reading, *seen)
 
-    def _applied(self, sequences: Any, top: int, layout: Layout) -> list[Result]:
+    def _applied(self, sequences: Any, top: int, layout: Layout) -> Iterator[Result]:
         given, asked = arranged(sequences, None, self._wanted(labelled=False), layout)
-        return [result for _, result in self._results(self._rows(given, asked), top)]
+        return (result for _, result in self._results(self._rows(given, asked), top))
 
     def _rows(self, given: Labelled, asked: Reading) -> Iterator[Written]:
         notes, wanted = list(given.notes), self._wanted(labelled=False)
@@ -132,7 +137,9 @@ class Solved(Saved):
 
     def _results(self, rows: Iterable[Written], top: int) -> Iterator[tuple[Record, Result]]:
         notes: list[str] = []
-        for batch in batches(Record(row.line, row.symbols, row.name) for row in rows):
+        require_whole("top", top, 0, _MOST_ALTERNATIVES)
+        records = (Record(row.line, row.symbols, row.name) for row in rows)
+        for batch in batches(records, most=_BATCH_BYTES // self._solver.result_bytes):
             sequences = [record.symbols for record in batch]
             yield from zip(batch, self._solver.apply(sequences, top, notes.append), strict=True)
         for message in dict.fromkeys(notes):
@@ -142,13 +149,17 @@ class Solved(Saved):
         if not examples:
             raise InputError("There are no examples to evaluate.")
         sequences, labels = [e.symbols for e in examples], [e.label for e in examples]
+        given = {symbol for sequence in sequences for symbol in sequence}
+        anomalies = self._solver.kind == "detector" and any(labels)
+        if given and not anomalies and given.isdisjoint(self.alphabet):
+            raise none_seen(self.alphabet)
         if self._solver.kind == "classifier" and (new := set(labels) - set(self._training.known)):
             self._note(
                 f"Training never saw {len(new):,} of the {len(set(labels)):,} classes, such as "
                 f"{excerpt(min(new))}; these count as errors."
             )
         rows = (Written(0, symbols, None, None) for symbols in sequences)
-        results = [result for _, result in self._results(rows, 0)]
+        results = (result for _, result in self._results(rows, 0))
         return self._solver.measure(sequences, results, labels)
 
     def _with_anomalies(
@@ -225,7 +236,8 @@ class Transducer(Solved):
 
         top: Also give this many of the best outputs, as `alternatives`.
         """
-        return self._applied(sequences, 0 if top is None else require_whole("top", top, 1), layout)
+        count = 0 if top is None else require_whole("top", top, 1)
+        return list(self._applied(sequences, count, layout))
 
     @public
     def evaluate(

@@ -90,7 +90,7 @@ class TaggerFile(_File, Tagger):
         return self._accuracy(as_path(file), reading)
 
 
-def inspect(model: str, plot: str | None) -> SavedModel | importing.Facts:
+def inspect(model: str, plot: str | None, overwrite: bool) -> SavedModel | importing.Facts:
     """What the file holds, drawn to `plot` if that is given."""
     if plot and as_path(plot).suffix.lower() not in exports.PICTURES:
         raise InputError(f"--plot {plot} must end in .png, .svg or .pdf.")
@@ -98,7 +98,7 @@ def inspect(model: str, plot: str | None) -> SavedModel | importing.Facts:
         check_output(plot, "--plot", [model])
     if automaton := importing.automaton_in(as_path(model)):
         if plot:
-            exports.write(automaton, None, plot, THRESHOLD, overwrite=True)
+            exports.write(automaton, None, plot, THRESHOLD, overwrite)
         return importing.Facts.of(automaton)
     saved = load(model)._saved
     if plot:
@@ -106,7 +106,7 @@ def inspect(model: str, plot: str | None) -> SavedModel | importing.Facts:
             raise InputError(f"--plot draws sequence models, and {model} is a {saved.kind}.")
         from hankelspan.api.plots import plot_model
 
-        plot_model(saved.learned, as_path(plot))
+        plot_model(saved.learned, as_path(plot), overwrite)
     return saved
 
 

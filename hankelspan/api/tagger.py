@@ -1,7 +1,7 @@
 """A trained sequence tagger."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from io import TextIOBase
 from os import PathLike
 from typing import Any, TypedDict, Unpack
@@ -40,13 +40,18 @@ class Tagger(Saved):
 
     @property
     def method(self) -> str:
-        """How it was trained: "factored", "convex" or "spectral"."""
+        """How it was trained: "factored", "convex", "spectral" or "hmm"."""
         return self._trained.method
 
     @property
     def tags(self) -> list[str]:
         """The tags of the training data."""
         return list(self._trained.lexicon.tags)
+
+    @property
+    def held_out(self) -> dict[str, Any] | None:
+        """Its accuracy on held-out data beside the baseline's, as `inspect --json` prints them."""
+        return asdict(self._trained.assessment) if self._trained.assessment else None
 
     def __repr__(self) -> str:
         return f"<Tagger: {self.method}, {len(self.tags)} tags>"
@@ -130,7 +135,9 @@ class Tagger(Saved):
 
     def _table(self) -> Table:
         if self._trained.table is None:
-            raise InputError("A factored tagger has no operator model. Train with --method convex.")
+            raise InputError(
+                f"The {self.method} tagger has no operator model. Train with --method convex."
+            )
         return self._trained.table
 
 

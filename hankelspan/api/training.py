@@ -7,6 +7,7 @@ from typing import Any, Unpack, cast
 from hankelspan.api.parameters import public, whole_seed
 from hankelspan.api.runs import _product, _runner
 from hankelspan.api.solvers import Classifier, Detector, Layout, Regressor, Transducer, arranged
+from hankelspan.formats.frames import frame_columns, is_frame
 from hankelspan.formats.inputs import Sequences, is_path
 from hankelspan.formats.labelled_labels import Wanted
 from hankelspan.formats.opened import bare_lines
@@ -109,4 +110,6 @@ def _train(kind: str, data: Any, labels: Any, own: dict[str, Any], keywords: Key
     if validation is not None:
         validation, _ = arranged(validation, None, wanted, layout | {"lengths": None})
     request = {"corpus": corpus, "reading": reading, "validation": validation}
+    if is_frame(data) and layout.get("lengths") is None:
+        request["frame"] = frame_columns(data, reading)
     return _product(runner.start(**request, solving=options, overwrite=overwrite), progress)

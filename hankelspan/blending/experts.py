@@ -72,23 +72,23 @@ class Experts:
         )
 
     def look(self, text: Array, places: Array) -> Look:
-        targets, named = (text[places + 1] - 1) % self.outcomes, len(self._named)
+        targets, named = (text[places + 1] - 1) % self.outcomes, len(self.named)
         _, rest, low, sure = self.columns
         counted, count = grams.FEATURES * self.grams.length, len(places)
         features = np.ones((count, counted + recent.FEATURES + named), np.float32)
-        priors, chances = np.tile(self._priors, (count, 1)), np.zeros((count, sure.stop))
+        priors, chances = np.tile(self.priors, (count, 1)), np.zeros((count, sure.stop))
         nodes = self.grams.observe(text, places, features, priors, chances)
         seen = features[:, counted:], priors[:, rest], chances[:, rest]
-        recent.observe(text, places, targets, self._rarity, *seen)
+        recent.observe(text, places, targets, self.rarity, *seen)
         posteriors = [part.posteriors(text, places) for part in self.parts]
         for column, (part, states) in enumerate(zip(self.parts, posteriors, strict=True)):
             chances[:, low.start + column] = part.chances(states, targets)
-        ranks = self._ranks[text[places + 1]]
+        ranks = self.known_ranks[text[places + 1]]
         chances[ranks < named, sure.start + ranks[ranks < named]] = 1
-        keys = _describe(text, places, self._ranks, self._known, features[:, -named:])
+        keys = describe(text, places, self.known_ranks, self.known, features[:, -named:])
         np.log(features, out=features)
-        features *= self._scales
-        evidence = Evidence(features, keys, priors, chances, _LAST * (self._known + 1) + _PLACES)
+        features *= self.scales
+        evidence = Evidence(features, keys, priors, chances, _LAST * (self.known + 1) + _PLACES)
         return Look(evidence, text, places, nodes, posteriors)
 
     def mixed(self, look: Look, shares: Array) -> Array:
@@ -117,8 +117,8 @@ class Experts:
         """The part of all experts but those of low rank."""
         own, rest, _, sure = self.columns
         rows = self.grams.spread(look.nodes, shares[:, own].copy())
-        recent.spread(look.text, look.places, self._rarity, shares[:, rest].copy(), rows)
-        rows[:, self._named] += shares[:, sure]
+        recent.spread(look.text, look.places, self.rarity, shares[:, rest].copy(), rows)
+        rows[:, self.named] += shares[:, sure]
         return rows
 
     def _weighted(self, look: Look, shares: Array) -> list[tuple[LowRank, Array]]:
@@ -134,43 +134,43 @@ class Experts:
     @cached_property
     def columns(self) -> list[slice]:
         sizes = grams.EXPERTS * self.grams.length + 1, recent.EXPERTS, len(self.parts)
-        ends = np.cumsum([0, *sizes, len(self._named)]).tolist()
+        ends = np.cumsum([0, *sizes, len(self.named)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
     @cached_property
-    def _priors(self) -> Array:
+    def priors(self) -> Array:
         """Of the experts whose prior weight is the same everywhere."""
         priors = np.zeros(self.columns[3].stop)
         priors[self.columns[2]], priors[self.columns[3]] = 0.02, 0.001
         return priors
 
     @cached_property
-    def _scales(self) -> Array:
+    def scales(self) -> Array:
         """Of the features' logarithms. Those of counts are the largest."""
-        sizes = grams.FEATURES * self.grams.length, recent.FEATURES + len(self._named)
+        sizes = grams.FEATURES * self.grams.length, recent.FEATURES + len(self.named)
         return np.repeat(np.float32([0.25, 1]), sizes)  # type: ignore[arg-type]
 
     @property
-    def _known(self) -> int:
+    def known(self) -> int:
         return min(KNOWN, self.outcomes)
 
     @cached_property
-    def _named(self) -> Array:
+    def named(self) -> Array:
         named: Array = (np.argsort(self.ranks)[:NAMED] - 1) % self.outcomes
         return named
 
     @cached_property
-    def _ranks(self) -> Array:
+    def known_ranks(self) -> Array:
         """With one more entry, for an unseen symbol."""
-        return np.append(np.minimum(self.ranks, self._known), self._known).astype(np.int32)
+        return np.append(np.minimum(self.ranks, self.known), self.known).astype(np.int32)
 
     @cached_property
-    def _rarity(self) -> Array:
+    def rarity(self) -> Array:
         return np.append(np.log(2.0 + self.ranks) ** 3 / 100, 0)
 
 
 @simd_kernel
-def _describe(text: Array, places: Array, ranks: Array, known: int, faded: Array) -> Array:
+def describe(text: Array, places: Array, ranks: Array, known: int, faded: Array) -> Array:
     """The keys of the last symbols and of the place in its sequence. Each recent symbol that is
     named adds to its column of `faded`, less the further back it is."""
     keys, back = np.empty((len(places), _LAST + 1), np.int32), 0

@@ -116,9 +116,9 @@ class Gate:
         parts, precision = (self.inner, self.outer, self.bias), seen.priors.dtype
         inner, outer, bias = (part.astype(precision, copy=False) for part in parts)
         hidden = seen.features.astype(inner.dtype, copy=False) @ inner
-        _activate(hidden, seen.keys, self.lookup)
+        activate(hidden, seen.keys, self.lookup)
         weights = hidden @ outer
-        _scale(weights, bias, seen.priors)
+        scale_priors(weights, bias, seen.priors)
         return hidden, weights
 
     def _slopes(self, seen: Evidence) -> tuple[Array, ...]:
@@ -132,7 +132,7 @@ class Gate:
 
 
 @bare_kernel
-def _activate(hidden: Array, keys: Array, lookup: Array) -> None:
+def activate(hidden: Array, keys: Array, lookup: Array) -> None:
     for i in range(len(hidden)):
         for k in range(keys.shape[1]):
             key = np.uint64(keys[i, k])
@@ -143,7 +143,7 @@ def _activate(hidden: Array, keys: Array, lookup: Array) -> None:
 
 
 @bare_kernel
-def _scale(logits: Array, bias: Array, priors: Array) -> None:
+def scale_priors(logits: Array, bias: Array, priors: Array) -> None:
     """Each logit becomes its prior times its exponential. That is a cubic of a 256th, squared
     eight times, which makes a vector loop and is right to 0.2% at the limits."""
     for i in range(len(logits)):

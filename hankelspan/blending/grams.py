@@ -104,26 +104,26 @@ class Grams:
         else:
             near = text[np.maximum(places[:, None] + np.arange(-self.length, 2), 0)].ravel()
             places = np.arange(self.length, len(near), self.length + 2)
-        nodes, hits = _walk(near, self._tree, self.length, self.alphabet)
-        _observe(nodes, hits, places, self._tree, self.alphabet, features, priors, chances)
+        nodes, hits = walk(near, self.tree, self.length, self.alphabet)
+        observe_counts(nodes, hits, places, self.tree, self.alphabet, features, priors, chances)
         return nodes.take(places, axis=1)
 
     def spread(self, nodes: Array, weights: Array) -> Array:
         """The sum of the experts' distributions after `nodes[:, i]`, times `weights[i]`. Those of ε
         are dense, and the same everywhere."""
         rows: Array = weights[:, [*range(EXPERTS), -1]] @ self._unconditional
-        _spread(nodes, weights, self._tree, 1, rows)
+        spread_counts(nodes, weights, self.tree, 1, rows)
         return rows
 
     @cached_property
     def _unconditional(self) -> Array:
         rows, empty = np.zeros((EXPERTS + 1, self.alphabet - 1)), np.zeros((1, EXPERTS), np.int32)
-        _spread(empty, np.eye(EXPERTS), self._tree, 0, rows[:-1])
+        spread_counts(empty, np.eye(EXPERTS), self.tree, 0, rows[:-1])
         rows[-1] = 1 / rows.shape[1]
         return rows
 
     @cached_property
-    def _tree(self) -> Array:
+    def tree(self) -> Array:
         """A row for each node and one more, so that a step down the tree reads one place."""
         whole = np.uint32 if self.counts[: self.levels[2]].sum() < 2**32 else np.int64
         tree = np.zeros((len(self.symbols) + 1, 6), whole)
@@ -208,7 +208,7 @@ def _sum_children(tree: Array) -> None:
 
 
 @kernel
-def _walk(text: Array, tree: Array, length: int, start: int) -> tuple[Array, Array]:
+def walk(text: Array, tree: Array, length: int, start: int) -> tuple[Array, Array]:
     """`nodes[n, i]` is the context of n symbols that ends at i, and `hits[n, i]` that context with
     what came next; -1 if it never occurred. So a hit is the next place's longer context.
 
@@ -237,7 +237,7 @@ def _walk(text: Array, tree: Array, length: int, start: int) -> tuple[Array, Arr
 
 
 @bare_kernel
-def _observe(
+def observe_counts(
     nodes: Array, hits: Array, places: Array, tree: Array, start: int, features: Array,
     priors: Array, chances: Array,
 ) -> None:  # fmt: skip
@@ -272,7 +272,7 @@ def _observe(
 
 
 @kernel
-def _spread(nodes: Array, weights: Array, tree: Array, shortest: int, rows: Array) -> None:
+def spread_counts(nodes: Array, weights: Array, tree: Array, shortest: int, rows: Array) -> None:
     """Each expert is linear in a follower's count and continuations, so one pass adds all three."""
     for i in range(len(rows)):
         for n in range(shortest, len(nodes)):

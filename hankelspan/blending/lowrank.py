@@ -83,7 +83,7 @@ class LowRank:
     def posteriors(self, text: Array, places: Array) -> Array:
         """The states' probabilities after each `text[place]`, scaled so that `chances` and
         `spread` give probabilities."""
-        return _posteriors(text, places, self.factors, self.weights, self.rows, self._totals)
+        return state_posteriors(text, places, self.factors, self.weights, self.rows, self.totals)
 
     def chances(self, posteriors: Array, targets: Array) -> Array:
         return _chances(posteriors, targets, self.factors[-1], self.rows, self.shares)
@@ -121,7 +121,7 @@ class LowRank:
         return last
 
     @cached_property
-    def _totals(self) -> Array:
+    def totals(self) -> Array:
         """Each state's probability of all outcomes, which rounding and the marks keep from 1."""
         used = np.bincount(self.rows[1:-1], self.shares[1:-1], len(self._last))
         totals: Array = used @ self._last
@@ -177,7 +177,7 @@ def _expect(strings: Array, weights: Array, factors: Array, mass: Array, counts:
 
 
 @simd_kernel
-def _posteriors(
+def state_posteriors(
     text: Array, places: Array, factors: Array, mass: Array, rows: Array, totals: Array
 ) -> Array:
     """The context is read backwards, and stays at the start mark once it has reached it."""

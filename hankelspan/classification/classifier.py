@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -15,21 +15,25 @@ from hankelspan.classification.expert import EXPERTS, Expert, Sample
 from hankelspan.classification.folds import (
     FOLDS,
     VALIDATION,
+    fold_count,
     labels_of,
     sample_of,
     split,
     validates,
 )
 from hankelspan.classification.measures import measures
-from hankelspan.classification.stacking import Stack
+from hankelspan.classification.stacking import Stack, cross_fitted
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
+from hankelspan.models.assessment import Assessment, ratio
 from hankelspan.options.solving import SolverOptions
 from hankelspan.solving.examples import Examples
 from hankelspan.solving.solver import Note, Result, Setting, Sizes, Solver, Trial
 
 _ENOUGH = 3000  # held-out examples; no further fold is run for more
+_MOST_FOLDS = 10
+_BASELINE = "bayes"
 _CLASSES = 2000
 _FEW = 100  # examples
 
@@ -38,13 +42,16 @@ _FEW = 100  # examples
 class Fitted(Trial):
     """A fold leaves `opinions` and a score: its accuracy less that of the commonest class.
     The weighing leaves `stack`, and a `summary` that names the experts that it uses.
-    A final fit leaves `expert`, unless the weighing has no use for it."""
+    A final fit leaves `expert`, unless the weighing has no use for it.
+    Where nothing can be held out, the opinions are on examples that the expert has `seen`."""
 
     opinions: Array | None = None
     targets: Array | None = None
     expert: Expert | None = None
     stack: Stack | None = None
     summary: dict[str, Any] = field(default_factory=dict)
+    assessment: Assessment | None = None
+    seen: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,7 @@ class Classifying(Solver):
     experts: list[Expert]
     stack: Stack
     summary: dict[str, Any]
+    assessment: Assessment | None = None
 
     @classmethod
     def check(cls, examples: Examples, options: SolverOptions, note: Note) -> None:
@@ -84,12 +92,13 @@ class Classifying(Solver):
     def plan(cls, sizes: Sizes, options: SolverOptions, done: Sequence[Setting]) -> list[Setting]:
         """One fold of every expert; the other folds of those with promise; the weighing of
         these; and their final fits."""
+        folds = fold_count(sizes.examples, sizes.classes)
         if not done:
-            return [_fold(expert, 0) for expert in EXPERTS]
-        kept = _promising(done[: len(EXPERTS)], sizes.examples)
-        folds = min(math.ceil(_ENOUGH * FOLDS / sizes.examples), FOLDS, sizes.examples)
-        if len(done) == len(EXPERTS) and folds > 1:
-            return [_fold(expert, fold) for expert in kept for fold in range(1, folds)]
+            return [_fold(expert, 0, folds) for expert in EXPERTS]
+        kept = _promising(done[: len(EXPERTS)], sizes.examples / folds)
+        run = min(math.ceil(_ENOUGH * folds / sizes.examples), folds, _MOST_FOLDS, sizes.examples)
+        if len(done) == len(EXPERTS) and run > 1:
+            return [_fold(expert, fold, folds) for expert in kept for fold in range(1, run)]
         places = [[i for i, s in enumerate(done) if s.values.get("expert") == e] for e in kept]
         if "fold" in done[-1].values:
             needs = [place for own in places for place in own]
@@ -107,10 +116,14 @@ class Classifying(Solver):
         report: Note,
     ) -> Fitted:  # fmt: skip
         if "experts" in setting.values:
-            return _weigh(setting.values["experts"], needs, labels_of(examples))
+            return _weigh(setting.values["experts"], needs, examples)
         kind, seed = Expert.of_kind(setting.values["expert"]), options.seed
         if "fold" in setting.values:
-            return _try(kind, *split(examples, setting.values["fold"], seed), seed)
+            fold = setting.values["fold"]
+            if parts := split(examples, fold, setting.values["folds"], seed):
+                return _try(kind, *parts, seed)
+            whole = sample_of(examples.training, labels_of(examples))
+            return Fitted() if fold else replace(_try(kind, whole, whole, seed), seen=True)
         if kind.kind not in needs[0].summary["experts"]:
             return Fitted()
         earlier = [trial.expert for trial in needs[1:] if trial.expert]
@@ -127,7 +140,12 @@ class Classifying(Solver):
         experts = [trial.expert for trial in trials[at + 1 :] if trial.expert]
         labels, sizes = labels_of(examples), Counter(examples.training.labels)
         counts = [sizes[label] for label in labels]
-        return cls(examples.alphabet, labels, counts, experts, trials[at].stack, trials[at].summary)
+        weighed = trials[at].stack, trials[at].summary, trials[at].assessment
+        return cls(examples.alphabet, labels, counts, experts, *weighed)
+
+    @property
+    def result_bytes(self) -> int:
+        return 8000 + 400 * len(self.labels)
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         if not sequences:
@@ -150,30 +168,29 @@ class Classifying(Solver):
         return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def measure(
-        self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]
+        self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
-        rows = [[result["probabilities"][label] for label in self.labels] for result in results]
-        return measures(np.array(rows).reshape(-1, len(self.labels)), labels, self.labels)
+        rows = (np.fromiter(result["probabilities"].values(), float) for result in results)
+        return measures(rows, labels, self.labels)
 
     def describe(self) -> dict[str, Any]:
-        held_out = max(self.sizes) > 1
         return {
             "classes": dict(zip(self.labels, self.sizes, strict=True)),
-            **{key: value for key, value in self.summary.items() if held_out or key == "experts"},
+            **self.summary,
             "symbols": len(self.alphabet),
         }
 
 
-def _fold(expert: str, fold: int) -> Setting:
-    return Setting(f"{expert}, fold {fold + 1}", {"expert": expert, "fold": fold})
+def _fold(expert: str, fold: int, folds: int) -> Setting:
+    return Setting(f"{expert}, fold {fold + 1}", {"expert": expert, "fold": fold, "folds": folds})
 
 
-def _promising(first: Sequence[Setting], examples: int) -> list[str]:
-    """The first expert, and those that may gain two thirds of what the best one does."""
+def _promising(first: Sequence[Setting], held: float) -> list[str]:
+    """The experts that may gain two thirds of what the best one does, and last the baseline."""
     gains = {each.values["expert"]: each.score for each in first if each.score is not None}
-    bar = max(gains.values(), default=0) * 2 / 3 - math.sqrt(FOLDS / examples) / 2
-    main = next(iter(EXPERTS))
-    return [main, *(expert for expert, gain in gains.items() if gain >= bar and expert != main)]
+    bar = max(gains.values()) * 2 / 3 - 0.5 / math.sqrt(held)
+    kept = [expert for expert, gain in gains.items() if gain >= min(bar, max(gains.values()))]
+    return [*(expert for expert in kept if expert != _BASELINE), _BASELINE]
 
 
 def _try(kind: type[Expert], fitted: Sample, held: Sample, seed: int) -> Fitted:
@@ -186,22 +203,38 @@ def _try(kind: type[Expert], fitted: Sample, held: Sample, seed: int) -> Fitted:
     return Fitted(float(gain), opinions, held.targets, expert if kind.reused else None)
 
 
-def _weigh(experts: list[str], trials: Sequence[Any], labels: list[str]) -> Fitted:
-    """`trials` has each expert's folds in turn. An expert's sway is its share in how far the
-    log-odds spread, and one with none is left out."""
-    folds = [trial for trial in trials if trial.opinions is not None]
+def _weigh(experts: list[str], trials: Sequence[Any], examples: Examples) -> Fitted:
+    """Fit the stack, or take the baseline alone if that is more accurate.
+
+    `trials` has each expert's folds in turn. An expert's sway is its share in how far the log-odds
+    spread, and one with none is left out.
+    """
+    folds, labels = [trial for trial in trials if trial.opinions is not None], labels_of(examples)
     each = len(folds) // len(experts)
     targets = np.concatenate([trial.targets for trial in folds[:each]])
     parts = [
         np.vstack([trial.opinions for trial in folds[at : at + each]])
         for at in range(0, len(folds), each)
     ]
-    opinions = np.dstack(parts)
-    stack = Stack.of(opinions, targets)
+    opinions, plain = np.dstack(parts), parts[-1]
+    stack, chances = Stack.of(opinions, targets), cross_fitted(opinions, targets)
+    baseline = float(np.mean(plain[:, :, 0].argmax(axis=1) == targets))
+    if np.mean(chances.argmax(axis=1) == targets) < baseline:
+        weights = np.append(np.zeros(opinions.shape[2] - 1), Stack.of(plain, targets).weights)
+        stack = Stack(weights, np.zeros(len(labels)))
+        chances = stack.probabilities(opinions)
+
     owners = np.repeat(np.arange(len(experts)), [part.shape[2] for part in parts])
     sway = np.bincount(owners, stack.weights * (opinions.std(axis=1).mean(axis=0) + 1e-9))
     used = {experts[i]: round(float(sway[i] / sway.sum()), 3) for i in np.flatnonzero(sway)}
-    found = measures(stack.probabilities(opinions), [labels[t] for t in targets], labels)
-    summary = {f"held_out_{key}": found[key] for key in ("accuracy", "log_loss")}
     stack = Stack(stack.weights[sway[owners] > 0], stack.offsets)
-    return Fitted(found["accuracy"], stack=stack, summary=summary | {"experts": used})
+    if folds[0].seen:
+        return Fitted(stack=stack, summary={"experts": used})
+    found = measures(chances, [labels[target] for target in targets], labels)
+    summary = {f"held_out_{key}": found[key] for key in ("accuracy", "log_loss")}
+    share = (examples if validates(examples) else examples.training).independent_share
+    accuracy = ratio(chances.argmax(axis=1) == targets, independent=share)
+    assessment = Assessment("accuracy", *accuracy, baseline, "naive Bayes", len(targets))
+    return Fitted(
+        accuracy[0], stack=stack, summary=summary | {"experts": used}, assessment=assessment
+    )

@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
@@ -19,6 +20,8 @@ EXPERTS = {
     "chains": "hankelspan.classification.chains:Chains",
     "forest": "hankelspan.classification.forest:Forest",
     "automaton": "hankelspan.classification.automaton:Machine",
+    "centroids": "hankelspan.classification.centroids:Centroids",
+    "bayes": "hankelspan.classification.bayes:NaiveBayes",
 }
 
 
@@ -32,6 +35,12 @@ class Sample:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    @property
+    def members(self) -> csr_array:
+        """Classes by sequences, with a 1 where a sequence is of the class."""
+        entries = np.ones(len(self), np.float32), (self.targets, np.arange(len(self)))
+        return csr_array(entries, (self.classes, len(self)))
 
     def select(self, keep: Array) -> Sample:
         return Sample(self.corpus.select(keep), self.targets[keep], self.classes)

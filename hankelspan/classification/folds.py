@@ -26,19 +26,31 @@ def sample_of(examples: Examples, labels: list[str]) -> Sample:
     return Sample(examples.corpus, targets, len(labels))
 
 
-def split(examples: Examples, fold: int, seed: int) -> tuple[Sample, Sample]:
-    """The part to fit and the part held out. Each class is spread evenly over the folds, but for
-    one with a single example, which is never held out. If all are such, the whole is both parts.
-    Validation data is the only fold."""
+def fold_count(examples: int, classes: int) -> int:
+    """Small classes get small folds. Otherwise the experts would be tried on much less data than
+    the final ones have, and their accuracy would be understated."""
+    size = examples / max(classes, 1)
+    return FOLDS if size >= 100 else 2 * FOLDS if size >= 30 or classes < 10 else 4 * FOLDS
+
+
+def split(examples: Examples, fold: int, folds: int, seed: int) -> tuple[Sample, Sample] | None:
+    """The part to fit and the part held out, or None if no example can be held out.
+
+    Each class is spread evenly over the folds, and no fold takes all of one. Validation data is
+    the only fold.
+    """
     whole = sample_of(examples, labels_of(examples))
-    fitted = ~examples.validating
     if validates(examples):
-        return whole.select(fitted), whole.select(~fitted & (whole.targets >= 0) & (fold == 0))
-    whole = whole.select(fitted)
-    order = whole.by_class(seed)
-    order = order[np.bincount(whole.targets)[whole.targets[order]] > 1][fold::FOLDS]
-    order = np.random.default_rng(seed).permutation(order)[: max(_CELLS // whole.classes, 1000)]
-    if fold == 0 and len(whole) == whole.classes:
-        return whole, whole
-    held = np.isin(np.arange(len(whole)), order)
-    return whole.select(~held), whole.select(held)
+        held = examples.validating & (whole.targets >= 0) & (fold == 0)
+        return whole.select(~examples.validating), whole.select(held)
+    whole, groups, parts = whole.select(~examples.validating), examples.training.groups, []
+    for each in range(folds):
+        fit, held = groups.split(each, folds, seed, whole.targets)
+        lost = (np.bincount(whole.targets[fit], minlength=whole.classes) == 0)[whole.targets]
+        if (held & ~lost).any():
+            parts.append((fit | lost, held & ~lost))
+    if not parts:
+        return None
+    fit, held = parts[fold] if fold < len(parts) else (parts[0][0], np.zeros(len(whole), bool))
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(held))
+    return whole.select(fit), whole.first(order, max(_CELLS // whole.classes, 1000))

@@ -12,6 +12,7 @@ from hankelspan.compiled import Array
 
 _SPARSE = 1.0  # nats for a weight of 1: an opinion that earns less is dropped
 _RIDGE = 0.5
+_LARGE = 1_000_000  # opinions
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,16 @@ class Stack:
     def probabilities(self, opinions: Array) -> Array:
         found: Array = np.exp(log_softmax((opinions * self.weights).sum(axis=2) + self.offsets, 1))
         return found
+
+
+def cross_fitted(opinions: Array, targets: Array) -> Array:
+    """Each example's probabilities under a stack that was fitted without it."""
+    count = min(2 if opinions.size > _LARGE else 5, len(targets))
+    parts, found = (
+        np.argsort(np.argsort(targets, kind="stable")) % count,
+        np.ones(opinions.shape[:2]),
+    )
+    for own in (parts == part for part in range(count if count > 1 else 0)):
+        found[own] = Stack.of(opinions[~own], targets[~own]).probabilities(opinions[own])
+    found /= found.sum(axis=1, keepdims=True)
+    return found

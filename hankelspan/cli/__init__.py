@@ -103,7 +103,9 @@ def run(arguments: list[str]) -> int:
         _complain(error, f"Error: {with_flags(error)}", "red")
         return 2 if isinstance(error, InputError) else 1
     except MemoryError as error:
-        _complain(error, "Error: out of memory. Lower --max-length or --states.", "red")
+        _complain(
+            error, "Error: out of memory. Use a machine with more, or give less input.", "red"
+        )
         return 1
     return 0
 

@@ -9,12 +9,17 @@ from typer import Argument, Option
 
 from hankelspan.cli.flags import Json, Quiet
 from hankelspan.cli.output import aligned, emit, emit_json, note
-from hankelspan.text import printable, visible
+from hankelspan.text import cell, label
 
 if TYPE_CHECKING:
     from hankelspan.api.comparison import Comparison
 
 _LISTED = 12  # symbols that only one model has
+_CAVEAT = """
+The ± is the error of drawing from the models, and leaves out that of learning them:
+models of two samples of one source differ too. For a yardstick, compare models of two
+halves of one corpus.
+"""
 
 
 def compare(
@@ -55,7 +60,7 @@ def _distances(found: "Comparison") -> str:
 
     estimate = f"{found.jensen_shannon:.4f} ± {found.jensen_shannon_error:.4f} bits"
     rows = [
-        ["Jensen-Shannon", f"{estimate} (0 is the same, 1 is nothing in common)"],
+        ["Jensen-Shannon", f"{estimate} between the two models, on a scale of 0 to 1"],
         ["KL(A ‖ B)", bits(found.kl, "B rules out sequences of A")],
         ["KL(B ‖ A)", bits(found.reverse_kl, "A rules out sequences of B")],
     ]
@@ -63,8 +68,8 @@ def _distances(found: "Comparison") -> str:
         rows.append(["L2", f"{found.l2:.4g}, exact"])
     for name, symbols in (("Only in A", found.only_first), ("Only in B", found.only_second)):
         more = f" and {len(symbols) - _LISTED:,} more" * (len(symbols) > _LISTED)
-        rows += [[name, ", ".join(map(visible, symbols[:_LISTED])) + more]] * bool(symbols)
-    return aligned(rows)
+        rows += [[name, ", ".join(map(label, symbols[:_LISTED])) + more]] * bool(symbols)
+    return aligned(rows) + _CAVEAT
 
 
 def _differences(found: "Comparison") -> str:
@@ -76,7 +81,7 @@ def _differences(found: "Comparison") -> str:
     else:
         gap = ", " if any(" " in symbol for symbol in symbols) else " "
     rows = [
-        [f"{p:.4g}", f"{q:.4g}", printable(gap.join(sequence)) or "⟨empty⟩"]
+        [f"{p:.4g}", f"{q:.4g}", cell(gap.join(sequence)) or "⟨empty⟩"]
         for sequence, p, q in found.differences
     ]
     return "\n" + aligned([["in A", "in B", "sequence"], *rows])

@@ -10,6 +10,7 @@ from hankelspan.cli.solver_text import fact_rows
 
 if TYPE_CHECKING:
     from hankelspan.api.evaluation import Evaluation
+    from hankelspan.models.assessment import Assessment
     from hankelspan.models.choice import Candidate
     from hankelspan.models.learned import Learned
     from hankelspan.solving.solver import Solver
@@ -17,13 +18,37 @@ if TYPE_CHECKING:
     from hankelspan.storage.modelfile import SavedModel
     from hankelspan.tagging.trained import Trained
 
-_KINDS = {"refined": "refined automaton", "hmm": "hidden Markov model"}
+_KINDS = {"refined": "refined automaton", "hmm": "hidden Markov model", "ngram": "n-gram"}
+_MEASURES = {
+    "bits_per_symbol": ("bits a symbol", ".4f"),
+    "accuracy": ("accuracy", ".2%"),
+    "symbol_accuracy": ("accuracy by symbol", ".2%"),
+    "word_error_rate": ("word error rate", ".2%"),
+    "false_alarm_rate": ("false alarm rate", ".2%"),
+    "r2": ("R²", ".4f"),
+}
 
 
 def model_rows(saved: SavedModel) -> Rows:
+    """What the model is, how good it is, and then its details."""
     if saved.solver and saved.training:
-        return _solver_rows(saved.solver, saved.training)
-    return _learned_rows(saved.learned) if saved.learned else _trained_rows(saved.trained)
+        first, *rest = _solver_rows(saved.solver, saved.training)
+    else:
+        first, *rest = (
+            _learned_rows(saved.learned) if saved.learned else _trained_rows(saved.trained)
+        )
+    return [first, *_assessment_rows(saved.assessment), *rest]
+
+
+def _assessment_rows(found: Assessment | None) -> Rows:
+    if found is None:
+        return []
+    name, style = _MEASURES[found.measure]
+    model = f"{name} {found.model:{style}} ± {found.standard_error:{style}}"
+    return [
+        ["Held out", f"{model}, on {counted(found.sequences, 'sequence')}"],
+        ["Baseline", f"{name} {found.baseline:{style}}, by {found.baseline_name}"],
+    ]
 
 
 def _candidate(candidate: Candidate) -> str:
@@ -36,8 +61,7 @@ def _learned_rows(learned: Learned) -> Rows:
     scored = [c for c in learned.candidates if c.bits is not None]
     scored.sort(key=lambda c: c.bits or 0)
     if scored:
-        tried = counted(len(scored), "candidate")
-        rows.append(["Held out", f"bits a symbol, the best of each design ({tried}):"])
+        rows.append(["Tried", f"{len(scored):,}; the best of each design, in bits a known symbol:"])
     leaders: dict[tuple[str, int], Candidate] = {}
     for candidate in scored:
         leaders.setdefault((candidate.kind, candidate.max_length), candidate)
@@ -53,13 +77,19 @@ def _trained_rows(trained: Trained | None) -> Rows:
     rows = [["Tagger", f"{trained.method}, {sizes}"]]
     for setting in trained.tried:
         score = "" if setting.accuracy is None else f": {setting.accuracy:.2%} held out"
-        rows.append(["Chosen" if setting == trained.chosen else "", f"tau {setting.tau:g}{score}"])
+        rows.append(
+            [
+                "Chosen" if setting == trained.chosen and not trained.hmm else "",
+                f"tau {setting.tau:g}{score}",
+            ]
+        )
     return rows
 
 
 def _solver_rows(solver: Solver, training: Training) -> Rows:
     sizes = f"{counted(training.sizes.examples, 'example')}, {training.sizes.symbols:,} symbols"
-    facts = fact_rows({k: v for k, v in solver.describe().items() if k != "kind"})
+    repeated = ("held_out_accuracy", "held_out_r2") if solver.assessment else ()
+    facts = fact_rows({k: v for k, v in solver.describe().items() if k not in repeated})
     return [[solver.kind.capitalize(), f"trained on {sizes}"], *([f"  {k}", v] for k, v in facts)]
 
 
@@ -68,6 +98,10 @@ def _candidate_json(c: Candidate) -> dict[str, Any]:
 
 
 def model_json(saved: SavedModel) -> dict[str, Any]:
+    return _details_json(saved) | {"held_out": saved.assessment and asdict(saved.assessment)}
+
+
+def _details_json(saved: SavedModel) -> dict[str, Any]:
     if learned := saved.learned:
         return {
             **_candidate_json(learned.chosen),

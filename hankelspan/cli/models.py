@@ -11,7 +11,7 @@ from hankelspan.cli.comparing import compare
 from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
 from hankelspan.cli.output import Rows, aligned, counted, emit, emit_json, note, place_of
 from hankelspan.options.reading import Reading
-from hankelspan.text import printable, visible
+from hankelspan.text import cell, label
 
 if TYPE_CHECKING:
     from hankelspan.api.importing import Facts
@@ -74,7 +74,7 @@ def predict(
             symbols, probabilities = zip(*ranking, strict=True)
             emit_json({**place_of(record), "symbols": symbols, "probabilities": probabilities})
         else:
-            cells = (f"{'⟨end⟩' if s is None else visible(s)} {p:.3f}" for s, p in ranking)
+            cells = (f"{'⟨end⟩' if s is None else label(s)} {p:.3f}" for s, p in ranking)
             emit("\t".join([str(record.line), *_name(record), *cells]) + "\n")
 
 
@@ -135,6 +135,7 @@ def inspect(
     plot: Annotated[
         str | None, Option(metavar="PATH", help="Draw to this .png, .svg or .pdf file.")
     ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the plot's file.")] = False,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -146,7 +147,7 @@ def inspect(
     """
     from hankelspan.api import importing, streams
 
-    saved = streams.inspect(model, plot)
+    saved = streams.inspect(model, plot, overwrite)
     if isinstance(saved, importing.Facts):
         rows, found = _automaton_rows(saved), {"kind": "imported", **saved._asdict()}
     else:
@@ -193,7 +194,7 @@ def _open(model: str, quiet: bool) -> "ModelFile":
 
 
 def _alphabet_row(alphabet: list[str]) -> list[str]:
-    shown = " ".join(map(visible, alphabet[:40])) + " …" * (len(alphabet) > 40)
+    shown = " ".join(map(label, alphabet[:40])) + " …" * (len(alphabet) > 40)
     return ["Alphabet", f"{len(alphabet):,}: {shown}"]
 
 
@@ -207,7 +208,7 @@ def _automaton_rows(facts: "Facts") -> Rows:
 
 
 def _name(record: "Record") -> list[str]:
-    return [printable(record.name)] if record.name else []
+    return [cell(record.name)] if record.name else []
 
 
 COMMANDS = score, predict, evaluate, sample, inspect, export, compare

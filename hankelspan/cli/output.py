@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.errors import RunError
-from hankelspan.text import printable
+from hankelspan.text import cell, for_terminal
 
 if TYPE_CHECKING:
     from hankelspan.formats.records import Record
@@ -37,7 +37,7 @@ def _writing() -> Iterator[None]:
 def emit(text: str) -> None:
     """A terminal gets control characters as escapes; a file or a pipe gets them as they are."""
     if sys.stdout.isatty():
-        text = "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
+        text = for_terminal(text)
     with _writing():
         sys.stdout.write(text)
 
@@ -73,7 +73,7 @@ def counted(number: int, noun: str) -> str:
 
 def aligned(rows: Rows, right: bool = False) -> str:
     """Rows as columns of text. With `right`, all columns but the first are set flush right."""
-    rows = [list(map(printable, row)) for row in rows]
+    rows = [list(map(cell, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
 
     def line(row: list[str]) -> str:

@@ -64,6 +64,10 @@ def learn(
         str | None,
         Option(metavar="N|PATH", help="Keep the N most frequent symbols, or those in a file."),
     ] = None,
+    frequent: Annotated[
+        int | None,
+        Option(help="Frequent strings to factor beside the basis; 2,000 for an automaton."),
+    ] = None,
     store: flags.Store = None,
     overwrite: Overwrite = False,
     dry_run: DryRun = False,
@@ -86,7 +90,8 @@ def learn(
 
     size = vocabulary and vocabulary.removeprefix("-").isdecimal()
     kept = vocabulary_of(min_count, int(vocabulary or 0) if size else vocabulary, reading.encoding)
-    learning = LearnOptions(kind, None if states == "auto" else int(states), refine, hmm, kept)
+    count = None if states == "auto" else int(states)
+    learning = LearnOptions(kind, count, refine, hmm, kept, frequent)
     request = {"corpus": corpus, "reading": reading, "basis": how, "validation": validation}
     request |= {"learning": learning, "output": model}
     start(store, cluster, dry_run, json, quiet, overwrite=overwrite, **request)

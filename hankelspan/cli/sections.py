@@ -16,7 +16,7 @@ _FLAGS = {
     READING: "format encoding column label_column input_column id_column time_column keep_blank",
     RUNNING: "store dry_run cluster workers memory_limit dashboard report",
     SLURM: "partition account cores memory walltime jobs max_jobs interface directive prologue tls",
-    BASIS: "method reducer alpha gamma doubling size",
+    BASIS: "method reducer alpha gamma doubling size frequent",
 }
 
 

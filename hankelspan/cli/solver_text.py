@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.cli.output import Rows, aligned
-from hankelspan.text import printable, visible
+from hankelspan.text import cell, label
 
 if TYPE_CHECKING:
     from hankelspan.formats.records import Record
@@ -26,8 +27,8 @@ def result_line(kind: str, record: Record, result: dict[str, Any]) -> str:
     elif kind == "classifier":
         cells = [result["label"], f"{result['probabilities'][result['label']]:.3f}", *name]
     else:
-        cells = [f"{result['value']:.6g}", *name]
-    return "\t".join([str(record.line), *map(printable, cells)]) + "\n"
+        cells = [json.dumps(result["value"]).removesuffix(".0"), *name]
+    return "\t".join([str(record.line), *map(cell, cells)]) + "\n"
 
 
 def _alarm(symbols: Sequence[str], result: dict[str, Any]) -> str:
@@ -38,10 +39,10 @@ def _alarm(symbols: Sequence[str], result: dict[str, Any]) -> str:
         ended = position >= len(symbols)
         parts.append(
             f"ends after symbol {position}" if ended else
-            f"symbol {position + 1} is {visible(symbols[position])}"
+            f"symbol {position + 1} is {label(symbols[position])}"
         )  # fmt: skip
     if expected := result.get("expected"):
-        names = ("the end" if symbol is None else visible(symbol) for symbol in expected)
+        names = ("the end" if symbol is None else label(symbol) for symbol in expected)
         parts.append(f"expected {' or '.join(names)}")
     return "; ".join(filter(None, parts))
 
@@ -55,12 +56,12 @@ def transduction_lines(record: Record, result: dict[str, Any], joiner: str) -> s
         cells += [f"{found['score']:.4f}"] if "score" in found else []
         if not lines and (pairs := result.get("alignment")):
             cells.append(" ".join(f"{_side(a, '')}:{_side(b, '+')}" for a, b in pairs))
-        lines.append("\t".join(map(printable, cells)) + "\n")
+        lines.append("\t".join(map(cell, cells)) + "\n")
     return "".join(lines)
 
 
 def _side(symbols: Sequence[str], joiner: str) -> str:
-    return joiner.join(map(visible, symbols)) or "∅"
+    return joiner.join(map(label, symbols)) or "∅"
 
 
 def measures_text(found: dict[str, Any]) -> str:
@@ -97,7 +98,7 @@ def _name(key: str) -> str:
 
 def _value(key: str, value: Any) -> str:
     if isinstance(value, dict):
-        return _value(key, [f"{_name(k)} {_value(k, v)}" for k, v in value.items()])
+        return _value(key, [f"{name} {_value('', item)}" for name, item in value.items()])
     if isinstance(value, list):
         shown = [_value(key, item) for item in value[:_SHOWN]]
         return ", ".join(shown + [f"… ({len(value):,} in all)"] * (len(value) > _SHOWN))

@@ -11,7 +11,7 @@ from hankelspan.limits import gigabytes
 
 if TYPE_CHECKING:
     from hankelspan.pipeline.preview import Preview
-    from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome, RunSummary
+    from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome
 
 _EVIDENCE = {
     "proved": "exact, proved",
@@ -23,9 +23,15 @@ _EVIDENCE = {
 
 def outcome_text(outcome: Outcome) -> str:
     rows = [["Read", _corpus(outcome.run.corpus)]]
-    rows += _basis_rows(outcome.basis) if outcome.basis else []
-    rows += model_rows(outcome.model) if outcome.model else []
-    rows += _stage_rows(outcome.run)
+    if outcome.model:
+        rows += model_rows(outcome.model)
+    if outcome.basis and not outcome.model:
+        rows += _basis_rows(outcome.basis)
+    elif outcome.basis and outcome.basis.factored:
+        block = "{:,} × {:,}".format(*outcome.basis.factored)
+        rows += [*_basis_rows(outcome.basis), ["Factored", f"a block of {block}"]]
+    total, run = sum(stage.seconds for stage in outcome.run.stages), outcome.run
+    rows.append(["Tasks", f"{run.tasks_run:,} run, {run.tasks_reused:,} reused, in {total:.1f} s"])
     return aligned(rows + ([["Wrote", outcome.output]] if outcome.output else []))
 
 
@@ -62,14 +68,6 @@ def _basis_rows(basis: BasisSummary) -> Rows:
         ["Rank", rank],
         ["Basis", f"{sides} ({quality})"],
     ]
-
-
-def _stage_rows(run: RunSummary) -> Rows:
-    total = sum(stage.seconds for stage in run.stages)
-    stages = [f"{stage.name} {stage.seconds:.1f}" for stage in run.stages]
-    lines = [", ".join(stages[i : i + 6]) for i in range(0, len(stages), 6)]
-    tasks = f"{run.tasks_run:,} run, {run.tasks_reused:,} reused, in {total:.1f} s"
-    return [["Tasks", tasks], *([["Seconds", ""][i > 0], line] for i, line in enumerate(lines))]
 
 
 def preview_text(plan: Preview) -> str:

@@ -24,7 +24,9 @@ def train(
     reading: Reading,
     cluster: Cluster,
     validation: flags.Validation = None,
-    method: Annotated[TaggerMethod, Option(help="factored is the most accurate.")] = "factored",
+    method: Annotated[
+        TaggerMethod, Option(help="factored gives way to hmm where that is more accurate.")
+    ] = "factored",
     tau: Annotated[float | None, Option(help="The penalty's weight. By default, chosen.")] = None,
     states: Annotated[int | None, Option(help="The rank, or the states to recover.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the data.")] = None,

@@ -6,10 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hankelspan.compiled import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -66,3 +70,13 @@ class Corpus:
 
     def reversed(self) -> Corpus:
         return Corpus(self.text[::-1].copy(), self.symbols)
+
+
+def count_vectors(corpus: Corpus) -> csr_array:
+    """A row a sequence. Column 0 counts its end, and the last one symbols outside the alphabet."""
+    from scipy.sparse import csr_array
+
+    entries = np.ones(len(corpus.text) - 1), corpus.text[1:].copy(), corpus.bounds.copy()
+    vectors = csr_array(entries, (len(corpus), corpus.symbols + 2))
+    vectors.sum_duplicates()
+    return vectors

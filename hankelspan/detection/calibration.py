@@ -13,7 +13,8 @@ from hankelspan.compiled import Array
 
 _CONFIDENCE = 0.99
 _RARE = 100
-_COMMON = 10  # copies; leaving out one of so many changes little
+_COMMON = 10  # independent repeats; leaving out one of so many changes little
+_FAR = 5  # spreads of a tail; an exponential tail is 150 times as thin there
 _TIE = 1e-5  # values that are this close differ only by rounding
 
 
@@ -40,6 +41,12 @@ class Tails:
         found: Array = (size + 1) / (size + 1 - below + short) * (1 + beyond)
         return found
 
+    def exceeded(self, values: Array) -> Array:
+        """Whether a sequence is far stranger than every normal one, in all views together."""
+        beyond = np.maximum(values - self.normal[:, -1], 0) / self._spread
+        found: Array = beyond.sum(axis=1) > _FAR
+        return found
+
     @cached_property
     def _spread(self) -> Array:
         top = self.normal[:, -1 - max(5, int(self.normal.shape[1] ** 0.5)) :]
@@ -58,17 +65,18 @@ def scores_of(rarities: Array) -> Array:
     return found
 
 
-def calibrate(held: list[Array], finished: list[Array]) -> tuple[Tails, Array]:
+def calibrate(held: list[Array], finished: list[Array], units: Array) -> tuple[Tails, Array]:
     """The tails, and a score for each sequence as if it were new. Both lists have each fold's
-    values: by the views of the other folds, and by those of all sequences.
+    values: by the views of the other folds, and by those of all sequences. Copies share `units`.
 
-    A common sequence takes its finished values, so that its copies tie here as they will later.
+    A common sequence takes its finished values, so that its repeats tie here as they will later.
     Each fold is scored by the tails of the others, as a new sequence is in no tail either. No
     score is below what the finished detector gives.
     """
     folds, last = np.repeat(range(len(held)), list(map(len, held))), np.vstack(finished)
-    _, which, copies = np.unique(last, axis=0, return_inverse=True, return_counts=True)
-    values = np.where(copies[which.reshape(-1, 1)] >= _COMMON, last, np.vstack(held))
+    which = np.unique(last, axis=0, return_inverse=True)[1].ravel()
+    draws = np.bincount(which[np.unique(units, return_index=True)[1]], minlength=len(which))
+    values = np.where(draws[which, None] >= _COMMON, last, np.vstack(held))
     tails = Tails.of(values)
     scores = scores_of(tails.rarities(last))
     for own in (folds == fold for fold in np.unique(folds)):
@@ -77,14 +85,15 @@ def calibrate(held: list[Array], finished: list[Array]) -> tuple[Tails, Array]:
     return tails, scores
 
 
-def threshold_of(scores: Array, rate: float) -> float:
-    """The lowest of the n normal `scores` that, with `_CONFIDENCE`, at most `rate` of new normal
+def threshold_of(scores: Array, rate: float, independent: float) -> float:
+    """The lowest of the normal `scores` that, with `_CONFIDENCE`, at most `rate` of new normal
     sequences exceed. That margin may not take more than half of `rate`.
 
-    On average k in n + 1 exceed the k-th highest, and fewer where scores tie. If even the highest
-    is exceeded too often, it is raised as if a score of 1 more were ten times as rare.
+    The scores are worth n `independent` ones. On average k in n + 1 exceed the k-th highest, and
+    fewer where scores tie. If even the highest is exceeded too often, it is raised as if a score
+    of 1 more were ten times as rare.
     """
-    size = len(scores)
+    size = max(round(independent), 1)
     sure = int((bdtr(np.arange(size), size, rate) <= 1 - _CONFIDENCE).sum())
-    place = max(sure, math.ceil(rate * size / 2))
+    place = (max(sure, math.ceil(rate * size / 2)) - 1) * len(scores) // size + 1
     return float(np.sort(scores)[-place] + max(-np.log10(rate * (size + 1)), 0))

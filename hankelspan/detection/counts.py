@@ -9,19 +9,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.counting.corpus import Corpus
 
 _USUAL = 2000  # count vectors kept
 _COLUMNS = 200  # symbols whose counts are related one by one
 _RIDGE = 0.01
-
-
-def count_vectors(corpus: Corpus) -> csr_array:
-    """A row a sequence. Column 0 counts its end, and the last one symbols outside the alphabet."""
-    entries = np.ones(len(corpus.text) - 1), corpus.text[1:].copy(), corpus.bounds
-    vectors = csr_array(entries, (len(corpus), corpus.symbols + 2))
-    vectors.sum_duplicates()
-    return vectors
 
 
 @dataclass(frozen=True)

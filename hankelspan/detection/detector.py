@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -15,6 +15,7 @@ from hankelspan.counting.corpus import Corpus
 from hankelspan.detection.calibration import Tails, calibrate, scores_of, threshold_of
 from hankelspan.detection.views import ORDER_VIEWS, REASONS, Views
 from hankelspan.errors import InputError
+from hankelspan.models.assessment import Assessment
 from hankelspan.options.solving import SolverOptions
 from hankelspan.solving.examples import Examples
 from hankelspan.solving.solver import Note, Result, Setting, Sizes, Solver, Trial
@@ -27,15 +28,21 @@ _TELLING = 30  # the order explains an alarm, if it alone is as rare as 1 in so 
 
 @dataclass(frozen=True)
 class Viewed(Trial):
-    """The views of all training sequences, or the values of one fold by those of the others."""
+    """The views of all training sequences, or the values of one fold by those of the others,
+    with the alarms of the baseline."""
 
     views: Views | None = None
     values: Array | None = None
+    unseen_pairs: Array | None = None
 
 
 @dataclass(frozen=True)
 class Detecting(Solver):
-    """A score above `threshold` is an alarm. It was set on `calibrated` sequences."""
+    """A score above `threshold` is an alarm. It was set on `calibrated` sequences.
+
+    One outlier among few of those can put the threshold out of reach. So a sequence that is
+    stranger than all of them gets at least the score `beyond_all`.
+    """
 
     kind: ClassVar[str] = "detector"
     trial: ClassVar[type[Trial]] = Viewed
@@ -47,6 +54,8 @@ class Detecting(Solver):
     false_alarms: float
     sequences: int
     calibrated: int
+    beyond_all: float = 0.0
+    assessment: Assessment | None = None
 
     @classmethod
     def check(cls, examples: Examples, options: SolverOptions, note: Note) -> None:
@@ -55,9 +64,14 @@ class Detecting(Solver):
                 f"A detector needs at least 2 normal sequences, and there is {count or 'none'}. "
                 "Cut a long log into sessions or windows, a line each."
             )
-        if len(examples) < (needed := _needed(options.false_alarms)):
+        parts = examples.training, examples.select(examples.validating)
+        independent = round(sum(part.groups.independent for part in parts))
+        if independent < (needed := _needed(options.false_alarms)):
+            worth = ""
+            if independent < 0.9 * len(examples):
+                worth = f", worth {independent:,} without their copies and overlaps,"
             note(
-                f"{len(examples):,} sequences are too few to measure a false-alarm rate of "
+                f"{len(examples):,} sequences{worth} are too few to measure a false-alarm rate of "
                 f"{options.false_alarms:g}, which takes {needed:,}. The threshold is a cautious "
                 "guess and may miss anomalies: give more sequences, or raise --false-alarms."
             )
@@ -82,9 +96,10 @@ class Detecting(Solver):
         training = examples.training
         if not setting.values:
             return Viewed(views=Views.of(training.corpus, options.seed))
-        held = _held(training, setting, options)
-        views = Views.of(training.corpus.select(~held), options.seed)
-        return Viewed(values=views.values(training.corpus.select(held)))
+        fit, held = map(training.corpus.select, training.split(**setting.values, seed=options.seed))
+        views = Views.of(fit, options.seed)
+        values = views.values_as_if_grown(held, len(training) / len(fit))
+        return Viewed(values=values, unseen_pairs=views.has_unseen_pair(held))
 
     @classmethod
     def assemble(
@@ -92,19 +107,40 @@ class Detecting(Solver):
         trials: Sequence[Any],
     ) -> Self:  # fmt: skip
         training, views, rate = examples.training, trials[0].views, options.false_alarms
-        parts = [training.corpus.select(_held(training, each, options)) for each in done[1:]]
-        tails, scores = calibrate([t.values for t in trials[1:]], list(map(views.values, parts)))
-        validation = examples.corpus.select(examples.validating)
-        given = scores_of(tails.rarities(views.values(validation)))
-        scores = given if len(given) >= _needed(rate) else np.append(scores, given)
-        threshold = threshold_of(scores, rate)
-        return cls(examples.alphabet, views, tails, threshold, rate, len(training), len(scores))
+        folds = [training.split(**each.values, seed=options.seed)[1] for each in done[1:]]
+        finished = [views.values(training.corpus.select(held)) for held in folds]
+        units = np.concatenate([training.groups.units[held] for held in folds])
+        tails, scores = calibrate([trial.values for trial in trials[1:]], finished, units)
+        baseline = np.concatenate([trial.unseen_pairs for trial in trials[1:]])
+        independent = training.groups.independent_share * len(scores)
+
+        validation = examples.select(examples.validating)
+        if validation.groups.independent >= _needed(rate):
+            scores, baseline, independent = scores[:0], baseline[:0], 0
+        scores = np.append(scores, scores_of(tails.rarities(views.values(validation.corpus))))
+        baseline = np.append(baseline, views.has_unseen_pair(validation.corpus))
+        independent += validation.groups.independent
+
+        threshold = threshold_of(scores, rate, independent)
+        alarms = float(np.mean(scores > threshold))
+        error = math.sqrt(max(alarms, 1 / independent) * (1 - alarms) / independent)
+        assessment = Assessment(
+            "false_alarm_rate",
+            alarms,
+            error,
+            float(baseline.mean()),
+            "any unseen pair",
+            len(scores),
+        )
+        sizes, beyond_all = (len(training), len(scores)), round(threshold + 0.01, 6)
+        return cls(examples.alphabet, views, tails, threshold, rate, *sizes, beyond_all, assessment)
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         corpus = Corpus.coded(sequences, self._codes)
-        rarities = self.tails.rarities(self.views.values(corpus))
-        results = []
-        for row, score in enumerate(scores_of(rarities).tolist()):
+        values = self.views.values(corpus)
+        rarities, results = self.tails.rarities(values), []
+        scores = np.maximum(scores_of(rarities), self.tails.exceeded(values) * self.beyond_all)
+        for row, score in enumerate(scores.tolist()):
             result = {"score": score, "anomalous": score > self.threshold}
             result |= {"position": None, "expected": [], "reason": None}
             if result["anomalous"]:
@@ -135,15 +171,15 @@ class Detecting(Solver):
         return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def measure(
-        self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]
+        self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
-        alarms = np.array([result["anomalous"] for result in results], bool)
         scores = np.array([result["score"] for result in results])
+        alarms = scores > self.threshold
         known = np.array([label is not None for label in labels], bool)
         strange = np.array([bool(label) for label in labels], bool)
         normal, hits = known & ~strange, int((alarms & strange).sum())
-        found: dict[str, Any] = {"sequences": len(results), "alarms": int(alarms.sum())}
-        found["alarm_rate"] = found["alarms"] / max(len(results), 1)
+        found: dict[str, Any] = {"sequences": len(scores), "alarms": int(alarms.sum())}
+        found["alarm_rate"] = found["alarms"] / max(len(scores), 1)
         if normal.any():
             found["false_alarm_rate"] = float(alarms[normal].mean())
         if strange.any():
@@ -170,13 +206,6 @@ class Detecting(Solver):
 def _needed(rate: float) -> int:
     """So many normal sequences have a highest score that is exceeded at most at that rate."""
     return math.ceil(1 / rate) - 1
-
-
-def _held(training: Examples, setting: Setting, options: SolverOptions) -> Array:
-    """Equal sequences are drawn apart, as a new sequence may well equal a known one."""
-    folds = training.folds(setting.values["folds"], options.seed, apart=True)
-    held: Array = folds == setting.values["fold"]
-    return held
 
 
 def _auc(normal: Array, strange: Array) -> float:

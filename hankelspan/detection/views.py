@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.corpus import Corpus, count_vectors
 from hankelspan.counting.smoothing import Smoothed
 from hankelspan.counting.substrings import Substrings
-from hankelspan.detection.counts import Neighbours, Relations, count_vectors, entropies
+from hankelspan.detection.counts import Neighbours, Relations, entropies
 
 # In the order of the columns of `Views.values`, each with what an alarm of its own means.
 REASONS = {
@@ -21,6 +22,7 @@ REASONS = {
     "relations": "counts that do not fit together",
 }
 ORDER_VIEWS = 3
+_LOGARITHMIC = np.isin(list(REASONS), ["symbol", "stretch", "relations"])
 _DEPTH = 6
 _MOST = 1_000_000  # substrings of one length
 _FLOOR = 1e-6  # so low that an unseen symbol is the most surprising of all
@@ -44,13 +46,36 @@ class Views:
         """A row a sequence and a column a view. Higher is stranger.
 
         The average is taken less the entropy of the sequence's own symbols. Otherwise a monotonous
-        sequence would pass for normal, as any model finds it easy.
+        sequence would pass for normal, as any model finds it easy. Symbols that training lacked
+        count as one, whether or not the alphabet has them, so that held-out data is like new data.
         """
-        text, found = corpus.text, np.empty((len(corpus), len(REASONS)))
+        text, found = self._seen[corpus.text], np.empty((len(corpus), len(REASONS)))
         _summarise(self.order.surprises(text), corpus.bounds, found)
         found[:, 0] -= entropies(text, len(self.neighbours.weights))
         found[:, 3], found[:, 4] = self.neighbours.nearest(text)[0], self.relations.departures(text)
         return found
+
+    def values_as_if_grown(self, corpus: Corpus, growth: float) -> Array:
+        """`values`, as views of `growth` times as much data would give them at most.
+
+        What never happened is as much less likely then. The step is small, but where many
+        sequences tie, it would carry them all across the threshold.
+        """
+        found: Array = self.values(corpus) + np.log(growth) * _LOGARITHMIC
+        return found
+
+    @cached_property
+    def _seen(self) -> Array:
+        columns = self.relations.columns
+        codes = np.where(columns == columns[-1], len(columns) - 1, np.arange(len(columns)))
+        return codes.astype(np.int32)
+
+    def has_unseen_pair(self, corpus: Corpus) -> Array:
+        """The baseline: whether a sequence has two neighbours that never were such in training."""
+        tree = self.order.substrings
+        first = tree.children(np.zeros(len(corpus.text) - 1, np.int32), corpus.text[:-1])
+        unseen = tree.children(first, corpus.text[1:]) < 0
+        return np.logical_or.reduceat(unseen, corpus.bounds[:-1])
 
     def wrong_order(self, text: Array, telling: float) -> tuple[int, Array]:
         """In one sequence: the first symbol that is nearly the most surprising, or more so than

@@ -96,6 +96,8 @@ def _sentences(document: Document, known: Container[str] | None) -> Iterator[Sen
 def _write(sample: Sample) -> Iterator[str]:
     column = _column_number(sample.reading.column)
     for sequence in sample.sequences:
+        if not sequence:
+            yield "# an empty sentence\n"
         for number, symbol in enumerate(sequence, 1):
             fields = [str(number)] + ["_"] * (len(COLUMNS) - 1)
             fields[column] = symbol

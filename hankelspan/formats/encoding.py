@@ -48,12 +48,15 @@ class Shard:
         return Corpus(self.text.astype(np.int32), len(self.alphabet))
 
 
-def batches(records: Iterable[Record], symbols: int = 1 << 20) -> Iterator[list[Record]]:
+def batches(
+    records: Iterable[Record], symbols: int = 1 << 20, *, most: float = np.inf
+) -> Iterator[list[Record]]:
+    """Lists of about that many `symbols`, or of at `most` so many records."""
     batch, size = [], 0
     for record in records:
         batch.append(record)
         size += len(record.symbols) + 1
-        if size >= symbols:
+        if size >= symbols or len(batch) >= most:
             yield batch
             batch, size = [], 0
     if batch:

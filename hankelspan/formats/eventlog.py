@@ -207,7 +207,8 @@ def write_log(sample: Sample) -> Iterator[str]:
     width = 3 if reading.time_column else 2
     yield join_rows([[as_cell(name) for name in names if name]])
     for number, sequence in enumerate(sample.sequences, 1):
-        yield join_rows((number, as_cell(s), step)[:width] for step, s in enumerate(sequence, 1))
+        steps = enumerate(sequence or [""], 1)  # an empty case has a row without an event
+        yield join_rows((number, as_cell(s), step)[:width] for step, s in steps)
 
 
 def _resembles(lines: list[str]) -> bool:

@@ -56,7 +56,8 @@ def expand(paths: Iterable[str | PathLike[str]], notes: list[str] | None = None)
     for path in map(as_path, paths):
         left_out: list[str] = []
         with input_errors(str(path)):
-            inside = list(files_in(path, left_out)) if path.is_dir() else [path]
+            folder = not path.is_file() and path.is_dir()  # a bucket may forbid the listing
+            inside = list(files_in(path, left_out)) if folder else [path]
         listed = ", ".join(left_out[:5]) + f" and {len(left_out) - 5:,} more" * (len(left_out) > 5)
         if not inside:
             raise InputError(f"The folder {path} holds no files{f' but {listed}' * bool(listed)}.")
@@ -87,7 +88,7 @@ def _implied(name: str, table: dict[str, FileFormat]) -> str | None:
 def unlined_format(name: str, stream: BinaryIO) -> str | None:
     """The format without lines that a file has, by how it begins or else by its name."""
     table = {to: its for to, its in format_table(False).items() if its.magic}
-    opening = _peek(stream)
+    opening = opening_of(stream)
     begun = (to for to, its in table.items() if re.match(its.magic or b"", opening, re.S))
     return next(begun, None) or _implied(name, table)
 
@@ -102,15 +103,15 @@ def is_compressed(stream: BinaryIO) -> bool:
 
 
 def _compression(stream: BinaryIO) -> Literal["gz", "bz2", "xz", "zst"] | None:
-    opening = _peek(stream)
+    opening = opening_of(stream)
     return next((kind for kind, start in _COMPRESSIONS.items() if re.match(start, opening)), None)
 
 
 def starts_with(stream: BinaryIO, pattern: bytes) -> bool:
-    return bool(re.match(pattern, _peek(stream)))
+    return bool(re.match(pattern, opening_of(stream)))
 
 
-def _peek(stream: BinaryIO, size: int = 4096) -> bytes:
+def opening_of(stream: BinaryIO, size: int = 4096) -> bytes:
     if hasattr(stream, "peek"):
         return bytes(stream.peek(size)[:size])
     place, opening = stream.tell(), stream.read(size)
@@ -134,7 +135,7 @@ def decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterat
         if kind := _compression(stream):
             packed = stack.enter_context(xopen(stream, "rb", threads=0, format=kind))
             stream = io.BufferedReader(_Unpacking(packed, name), 1 << 16)
-        _refuse_foreign(name, _peek(stream))
+        _refuse_foreign(name, opening_of(stream))
         if not logs and (other := unlined_format(name, stream)):
             raise InputError(
                 f"{name} is {'an XES' if other == 'xes' else 'a Parquet'} file, not lines of text. "

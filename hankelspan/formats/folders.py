@@ -5,6 +5,8 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from hankelspan.paths import first_bytes
+
 _STORE_PARTS = {"run.json", "lock", "checkpoints", "inputs", "scratch", "logs"}
 _OPENINGS = {
     "a basis": rb'\{"prefixes": \[',
@@ -53,7 +55,6 @@ def _is_model(file: Path) -> bool:
 
 def _opening(file: Path) -> bytes:
     try:
-        with file.open("rb") as stream:
-            return stream.read(2048)
+        return first_bytes(file, 2048)
     except OSError:  # reading the corpus says what is wrong with the file
         return b""

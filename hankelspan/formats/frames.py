@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -104,6 +105,13 @@ def log_columns(data: Any, reading: Reading) -> Reading | None:
         return None
     time = columns.time or reading.time_column
     return Reading(column="+".join(columns.event), id_column=columns.case, time_column=time)
+
+
+def frame_columns(frame: Any, reading: Reading) -> Reading:
+    """For a solver to remember: the columns of its sequences and of their labels."""
+    found = log_columns(frame, replace(reading, label_column=None))
+    names = [n if isinstance(n, str) else None for n in (reading.column, reading.label_column)]
+    return replace(found or Reading(column=names[0]), label_column=names[1])
 
 
 def cases_of(frame: Any, document: Document) -> list[Record]:

@@ -17,6 +17,7 @@ from hankelspan.formats.files import (
     decompressed,
     format_of,
     lines_of,
+    opening_of,
     starts_with,
     unlined_format,
 )
@@ -27,6 +28,7 @@ from hankelspan.formats.labelled_layout import LABEL_NAME, SEQUENCE_NAME, find_t
 from hankelspan.formats.labelled_places import known_as
 from hankelspan.formats.labelled_stream import arriving
 from hankelspan.formats.lines import json_of
+from hankelspan.formats.opened import has_header
 from hankelspan.formats.parquet import cases_in
 from hankelspan.formats.parsing import check_reading, count_notes, format_named, read_records
 from hankelspan.formats.records import Document, as_symbols, excerpt
@@ -106,9 +108,22 @@ class LabelledFile:
         """Its first bytes may show an event log, whatever its name."""
         with decompressed(self._source, self._name, logs=True) as stream:
             named = self._asked.format in (None, "csv") and starts_with(stream, _XES_NAMES)
+            named = named or self._has_frame_columns(stream)
             if format := unlined_format(self._name, stream) or (named and "csv"):
                 self.reading = _inherited(replace(self._asked, format=format), self._wanted.own)
             yield stream
+
+    def _has_frame_columns(self, stream: BinaryIO) -> bool:
+        """Whether the model learnt from a frame of events, and this is a table of its columns."""
+        own = self._wanted.own
+        if (
+            not (own and own.id_column)
+            or own.format in LOGS
+            or self._asked.format not in (None, "csv")
+        ):
+            return False
+        opening = opening_of(stream).decode(self.reading.encoding, "replace")
+        return has_header(opening.removeprefix("\ufeff").splitlines(), own)
 
     def _rows(self, stream: BinaryIO) -> Iterator[Written]:
         if self.reading.format not in _BY_LINE:

@@ -1,16 +1,20 @@
 """The paper's reducer on SuiteSparseQR, in floating point."""
 
+import subprocess
+import sys
 from importlib.util import find_spec
+from io import BytesIO
 from threading import Lock
 
 import numpy as np
-from scipy.sparse import coo_matrix, csr_array, diags_array
+from scipy.sparse import coo_matrix, csr_array, diags_array, load_npz, save_npz
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, RunError
 from hankelspan.linalg.selection import Reducer, Selection
 
 _DEFAULT_TOLERANCE = -2  # SuiteSparse's own choice; sparseqr's default of 0 overstates the rank
+_SMALL = 4_000_000  # cells, which fit in memory even when all fill in
 _one_at_a_time = Lock()  # sparseqr shares one workspace between threads
 
 
@@ -44,6 +48,23 @@ def _balanced(matrix: csr_array) -> csr_array:
 
 
 def independent_columns(matrix: csr_array) -> Array:
+    """SuiteSparseQR crashes when memory runs out, so a large matrix gets a process of its own."""
+    if matrix.shape[0] * matrix.shape[1] <= _SMALL:
+        return pivot_columns(matrix)
+    save_npz(given := BytesIO(), matrix, compressed=False)
+    command = [sys.executable, "-P", "-m", __name__]
+    done = subprocess.run(command, input=given.getvalue(), capture_output=True)
+    if done.returncode:
+        raise RunError(
+            f"SuiteSparseQR failed on a matrix of {matrix.shape[0]:,} × {matrix.shape[1]:,} "
+            f"(exit status {done.returncode}), as it does when memory runs out. Lower "
+            "--max-length, or use --method span with --reducer exact, which needs far less."
+        )
+    columns: Array = np.load(BytesIO(done.stdout))
+    return columns
+
+
+def pivot_columns(matrix: csr_array) -> Array:
     import sparseqr
 
     with _one_at_a_time:
@@ -56,3 +77,7 @@ def independent_columns(matrix: csr_array) -> Array:
 
 
 REDUCER = Reducer(lambda matrix, _seed, _memory: reduce_by_qr(matrix), require=require_sparseqr)
+
+if __name__ == "__main__":
+    np.save(answer := BytesIO(), pivot_columns(load_npz(BytesIO(sys.stdin.buffer.read()))))
+    sys.stdout.buffer.write(answer.getvalue())

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import ClassVar
 
@@ -12,16 +13,20 @@ import numpy as np
 
 from hankelspan.blending.experts import REACH, Experts
 from hankelspan.blending.gate import Gate
-from hankelspan.compiled import Array
+from hankelspan.blending.stepping import Stepper, distribution
+from hankelspan.compiled import Array, simd_kernel
 from hankelspan.errors import InputError
 from hankelspan.linalg.threads import mapped
 from hankelspan.models.automaton import Automaton
-from hankelspan.models.kind import LONGEST, Predictor, Survey
-from hankelspan.models.recurrent import Recurrent
+from hankelspan.models.kind import LONGEST, Predictor, Survey, choose
+from hankelspan.models.recurrent import Parts, Recurrent, step
 
 _PLACES = 2048  # whose evidence stays in the processor's cache
 _CELLS = 1 << 21
 _UNIQUE = 0.8  # once this share of the places begin strings of their own, longer ones add nothing
+_NO_AUTOMATON = Recurrent(
+    np.zeros(0), np.zeros((0, 0, 0)), np.zeros((0, 0)), np.zeros((0, 0)), np.zeros(0), 0.0
+)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,17 @@ class Blend(Predictor):
             rows = self._mixed(rows, other)
         return np.column_stack([last, states]), rows
 
+    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
+        automaton = self.automaton or _NO_AUTOMATON
+        state = automaton.state_after(text[:-1]) if self.automaton else automaton.initial
+        recent = np.append(np.int32(0), text[1:][-self.reach :])
+        other = state, automaton.parts, self.share if self.automaton else 0.0
+        return _extend(self._stepper, recent, *other, uniforms, temperature)
+
+    @cached_property
+    def _stepper(self) -> Stepper:
+        return Stepper.of(self.experts, self.gate)
+
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
         """That of the automaton beside it."""
         if self.automaton is None:
@@ -132,3 +148,27 @@ class Blend(Predictor):
 
 def _batches(places: Array, size: int) -> list[Array]:
     return [places[first : first + size] for first in range(0, len(places), size)]
+
+
+@simd_kernel
+def _extend(
+    blend: Stepper,
+    recent: Array,
+    state: Array,
+    automaton: Parts,
+    share: float,
+    uniforms: Array,
+    temperature: float,
+) -> Array:
+    text = np.concatenate((recent, np.zeros(len(uniforms), np.int32)))
+    other = np.zeros(blend.alphabet - 1)
+    for place in range(len(recent) - 1, len(text) - 1):
+        row = distribution(blend, text, place)
+        if share:
+            step(state, text[place], automaton, other)
+            for j in range(len(row)):
+                row[j] += share * (other[j] - row[j])
+        text[place + 1] = choose(row, temperature, uniforms[place + 1 - len(recent)])
+        if not text[place + 1]:
+            return text[len(recent) : place + 2]
+    return text[len(recent) :]

@@ -26,6 +26,10 @@ class Candidate:
     bits: float | None = None
     slices: list[float] = field(default_factory=list)
 
+    @property
+    def standard_error(self) -> float:
+        return float(np.std(self.slices) / np.sqrt(max(len(self.slices) - 1, 1)))
+
     def scored(self, probabilities: Array) -> Candidate:
         """By the held-out symbols that are in the alphabet."""
         costs = -np.log2(probabilities[probabilities > 0])
@@ -43,13 +47,17 @@ def simplest(candidates: Sequence[Candidate]) -> Candidate:
     """The automaton of the fewest states that is not measurably worse than the best candidate, by
     their differences slice by slice; or else that one."""
     winner = best(candidates)
-
-    def as_good(other: Candidate) -> bool:
-        if len(other.slices) != len(winner.slices) or len(winner.slices) < _SLICES:
-            return False
-        loss = np.subtract(other.slices, winner.slices)
-        noise = _ERRORS * loss.std(ddof=1) / np.sqrt(len(loss))
-        return bool(loss.mean() <= min(noise, WORTH * (winner.bits or 0)))
-
-    good = [c for c in candidates if c.kind == "automaton" and as_good(c)]
+    good = [c for c in candidates if c.kind == "automaton" and _within_noise(c, winner)]
     return min(good, key=lambda c: (c.states, round(c.bits or 0, 7)), default=winner)
+
+
+def is_as_good(candidate: Candidate, rival: Candidate) -> bool:
+    return best([candidate, rival]) == candidate or _within_noise(candidate, rival)
+
+
+def _within_noise(other: Candidate, winner: Candidate) -> bool:
+    if len(other.slices) != len(winner.slices) or len(winner.slices) < _SLICES:
+        return False
+    loss = np.subtract(other.slices, winner.slices)
+    noise = _ERRORS * loss.std(ddof=1) / np.sqrt(len(loss))
+    return bool(loss.mean() <= min(noise, WORTH * (winner.bits or 0)))

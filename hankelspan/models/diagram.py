@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hankelspan.compiled import Array
+from hankelspan.text import visible
 
 THRESHOLD = 0.01
 START, END = -1, -2  # stand where an edge has no state
 _STATES = 12
 _EDGES = 30
+_ADDED = 40  # edges that are drawn only to show their symbol; further symbols are listed
 _MAIN = 0.2  # so likely an edge is drawn even from a state that is seldom visited
 
 
@@ -54,11 +57,18 @@ class Chain:
     visits: Array
     unnamed: Array | float = 0.0
 
-    def diagram(self, threshold: float, caption: str) -> Diagram:
-        """The states are numbered from 1, in the order in which the main paths reach them."""
+    def diagram(self, threshold: float, caption: str, common: Sequence[str] = ()) -> Diagram:
+        """The states are numbered from 1, in the order in which the main paths reach them.
+
+        Each of the `common` symbols appears, on an edge if there is room and else in the caption.
+        """
         leaving = self.moves.sum((0, 2)) + self.end + self.unnamed
         rate = self.visits / np.maximum(leaving, 1e-300)
         edges = _likely(self._edges(threshold, rate), threshold)
+        edges += self._showing(common, edges, rate)
+        shown = {edge.symbol for edge in edges}
+        if others := ", ".join(visible(symbol) for symbol in common if symbol not in shown):
+            caption += "\n" + textwrap.fill(f"Common too, and not drawn: {others}.", 110)
         states = dict.fromkeys(edge.target for edge in edges if edge.target != END)
         if all(edge.target != END for edge in edges):  # long sequences end seldom, but they do
             last = max(states, key=lambda q: self.end[q] * rate[q])
@@ -70,6 +80,34 @@ class Chain:
         number = {START: START, END: END} | {q: n for n, q in enumerate(states, 1)}
         edges = [e._replace(source=number[e.source], target=number[e.target]) for e in edges]
         return Diagram(edges, {number[q]: max(float(x), 0) for q, x in rest.items()}, caption)
+
+    def _showing(self, common: Sequence[str], edges: list[Edge], rate: Array) -> list[Edge]:
+        """The busiest edge of each common symbol that `edges` lack, from a state that they reach.
+        A new state gets its likeliest way on."""
+        states, added = {edge.target for edge in edges} - {END}, list[Edge]()
+        shown, numbers = {e.symbol for e in edges}, {x: s for s, x in enumerate(self.symbols)}
+
+        def add(s: int, sources: list[int]) -> int:
+            traffic = self.moves[s, sources] * rate[sources, None]
+            row, r = divmod(int(traffic.argmax()), len(rate))
+            weight = self.moves[s, sources[row], r]
+            if weight > 0:
+                added.append(Edge(sources[row], self.symbols[s], r, weight, traffic[row, r]))
+                shown.add(self.symbols[s])
+            return r if weight > 0 else sources[0]
+
+        for symbol in common:
+            if symbol in shown or symbol not in numbers or len(added) >= _ADDED:
+                continue
+            q = add(numbers[symbol], sorted(states))
+            while q not in states:
+                states.add(q)
+                onward = self.moves[:, q].max(axis=1)
+                if self.end[q] >= onward.max():
+                    added.append(Edge(q, None, END, self.end[q], self.end[q] * rate[q]))
+                else:
+                    q = add(int(onward.argmax()), [q])
+        return added
 
     def _edges(self, threshold: float, rate: Array) -> list[Edge]:
         """Those that reach `threshold`, the busiest first."""

@@ -11,13 +11,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from hankelspan.compiled import Array
+from hankelspan.compiled import Array, kernel
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.statistic import Hankel
 from hankelspan.errors import InputError
 from hankelspan.models.automaton import Automaton
 from hankelspan.models.choice import Candidate
-from hankelspan.options.learning import KINDS
+from hankelspan.options.learning import BASELINE, KINDS
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factoring, Factors
 
@@ -72,7 +72,7 @@ class Predictor(ABC):
 
     @staticmethod
     def of_kind(kind: str) -> type[Predictor]:
-        found: type[Predictor] = resolve_name(KINDS[kind])
+        found: type[Predictor] = resolve_name((KINDS | BASELINE)[kind])
         return found
 
     @classmethod
@@ -113,6 +113,11 @@ class Predictor(ABC):
     @abstractmethod
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
         """Feed a symbol, or 0, to each of many sequences; return their memory and distributions."""
+
+    @abstractmethod
+    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
+        """Draw a symbol for each of `uniforms`, by `choose`, after the sequence so far in `text`.
+        The last is 0 if the sequence ends."""
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
         """The weights of whole strings."""
@@ -175,3 +180,21 @@ class Spectral(Predictor):
         """The candidates with their bits on `held`, and with any smoothing fitted there."""
         models = (cls.build(design, factors, candidate, unigram) for candidate in untried)
         return [c.scored(m.probabilities(held.text)) for c, m in zip(untried, models, strict=True)]
+
+
+@kernel
+def choose(row: Array, temperature: float, uniform: float) -> int:
+    """The symbol, or 0 for the end, that `uniform` picks from the distribution `row` raised to the
+    power 1 / `temperature`. `row` is overwritten."""
+    outcome, total = 0, 0.0
+    for other in range(len(row)):
+        outcome = other if row[other] > row[outcome] else outcome
+    if temperature:
+        top = row[outcome]
+        for other in range(len(row)):
+            total += row[other] if temperature == 1 else (row[other] / top) ** (1 / temperature)
+            row[other] = total
+        outcome = 0
+        while outcome < len(row) - 1 and row[outcome] <= uniform * total:
+            outcome += 1
+    return (outcome + 1) % len(row)

@@ -1,17 +1,19 @@
-"""Kneser-Ney n-gram models of orders 1 to 3: the baselines that `evaluate` shows."""
+"""Kneser-Ney n-gram models of orders 1 to 3: the baselines of `learn` and `evaluate`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
-from hankelspan.compiled import Array
+from hankelspan.compiled import Array, kernel
 from hankelspan.counting.corpus import Corpus
+from hankelspan.models.automaton import Automaton
+from hankelspan.models.kind import Predictor, Survey, choose
 
 ORDERS = {"unigram": 1, "bigram": 2, "trigram": 3}
 _BITS = 21
@@ -77,11 +79,26 @@ class _Level(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Baseline:
+class Baseline(Predictor):
     """Interpolated Kneser-Ney of one `order`, with a fixed discount."""
 
     trigrams: Trigrams
     order: int
+
+    kind: ClassVar[str] = "ngram"
+
+    @classmethod
+    def propose(cls, survey: Survey, asked: bool) -> list[int]:
+        return list(ORDERS.values())
+
+    @property
+    def states(self) -> int:
+        """Its longest contexts."""
+        return len(self._levels[-1].known)
+
+    @property
+    def reach(self) -> int:
+        return self.order - 1
 
     @property
     def outcomes(self) -> int:
@@ -112,13 +129,61 @@ class Baseline:
             _contexts(text, slice(0, len(wanted)))[wanted],
         )
         for first in range(0, len(chosen), size):
-            contexts = chosen[first : first + size]
-            rows = np.full((len(contexts), self.outcomes), 1 / self.outcomes)
-            for level in self._levels:
-                row = level.rows(contexts)
-                rows *= level.passed[row, None]
-                rows += level.kept[row].toarray()
-            yield rows
+            yield self._after(chosen[first : first + size])
+
+    def begin(self, count: int) -> Array:
+        return np.zeros(count, np.int64)
+
+    def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
+        memory = (memory & _MASK) << _BITS | symbols
+        return memory, self._after(memory)
+
+    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
+        context = _contexts(text, slice(len(text) - 1, len(text)))[0]
+        return _extend(self._stacked, self.outcomes, context, uniforms, temperature)
+
+    def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
+        """A state is the longest known context."""
+        tagged = np.concatenate([level.known | level.length << 2 * _BITS for level in self._levels])
+        if len(tagged) ** 2 * self.outcomes > _CELLS * 8:
+            return super().to_automaton(alphabet)
+        lengths, contexts = tagged >> 2 * _BITS, tagged & (1 << 2 * _BITS) - 1
+        rows = np.vstack([self._after(level.known, level.length + 1) for level in self._levels])
+        moves, start = (
+            np.zeros((len(alphabet), len(tagged), len(tagged))),
+            len(tagged) - self.states,
+        )
+        for symbol, matrix in enumerate(moves, 1):
+            targets, after = np.zeros(len(tagged), np.int64), (contexts & _MASK) << _BITS | symbol
+            for level in self._levels[1:]:
+                found, first = level.rows(after), np.searchsorted(lengths, level.length)
+                known = (found < len(level.known)) & (lengths >= level.length - 1)
+                targets[known] = first + found[known]
+            matrix[np.arange(len(tagged)), targets] = rows[:, symbol - 1]
+        initial = np.eye(len(tagged))[start]
+        return Automaton(initial, dict(zip(alphabet, moves, strict=True)), rows[:, -1])
+
+    def _after(self, contexts: Array, order: int | None = None) -> Array:
+        rows = np.full((len(contexts), self.outcomes), 1 / self.outcomes)
+        for level in self._levels[:order]:
+            row = level.rows(contexts)
+            rows *= level.passed[row, None]
+            rows += level.kept[row].toarray()
+        return rows
+
+    @cached_property
+    def _stacked(self) -> tuple[Array, ...]:
+        """The levels end to end: where each begins, the contexts, and their weights."""
+        levels = self._levels
+        kept = vstack([level.kept[:-1] for level in levels], "csr")
+        return (
+            np.cumsum([0, *(len(level.known) for level in levels)]),
+            np.concatenate([level.known for level in levels]),
+            np.concatenate([level.passed[:-1] for level in levels]),
+            kept.indptr.astype(np.int64),
+            kept.indices.astype(np.int64),
+            kept.data,
+        )
 
     def _chances(self, levels: list[_Level], contexts: Array, outcomes: Array) -> Array:
         """The probability of one outcome after each context, under the orders of `levels`."""
@@ -176,3 +241,31 @@ def _contexts(text: Array, places: slice) -> Array:
 def _summed(keys: Array, counts: Array) -> tuple[Array, Array]:
     distinct, which = np.unique(keys, return_inverse=True)
     return distinct, np.bincount(which, counts).astype(float, copy=False)
+
+
+@kernel
+def _extend(
+    levels: tuple[Array, ...],
+    outcomes: int,
+    context: int,
+    uniforms: Array,
+    temperature: float,
+) -> Array:
+    edges, known, passed, starts, followers, kept = levels
+    symbols, row = np.empty(len(uniforms), np.int32), np.empty(outcomes)
+    for i in range(len(uniforms)):
+        row[:] = 1 / outcomes
+        for length in range(len(edges) - 1):
+            own, low, high = context & (1 << _BITS * length) - 1, edges[length], edges[length + 1]
+            while high - low > 1:
+                middle = (low + high) // 2
+                low, high = (middle, high) if known[middle] <= own else (low, middle)
+            for outcome in range(outcomes if known[low] == own else 0):
+                row[outcome] *= passed[low]
+            for at in range(starts[low], starts[low + 1] if known[low] == own else 0):
+                row[followers[at]] += kept[at]
+        symbols[i] = choose(row, temperature, uniforms[i])
+        if not symbols[i]:
+            return symbols[: i + 1]
+        context = (context & _MASK) << _BITS | symbols[i]
+    return symbols

@@ -29,22 +29,32 @@ _SIZES = "This automaton is no distribution: numbers are the sizes of its weight
 
 def of_model(learned: Learned, threshold: float) -> Diagram:
     model = learned.predictor
+    unigram = model.unigram if isinstance(model, Recurrent) else learned.trigrams.unigram
+    common = _common(learned.alphabet, unigram, threshold)
     if isinstance(model, Recurrent) and model.mix <= imported.FLOOR:  # its weights are its own
-        return of_automaton(model.to_automaton(learned.alphabet), threshold)
-    return _summary(model, learned.alphabet, learned.trigrams.unigram, threshold)
+        return of_automaton(model.to_automaton(learned.alphabet), threshold, common)
+    return _summary(model, learned.alphabet, unigram, threshold, common)
 
 
-def of_automaton(automaton: Automaton, threshold: float) -> Diagram:
+def _common(alphabet: Sequence[str], unigram: Array, threshold: float) -> list[str]:
+    """The symbols that a mean sequence has more than `threshold` of, the commonest first. They
+    include every symbol that is in more than that share of the sequences."""
+    order = np.argsort(-unigram[:-1], kind="stable")
+    return [alphabet[symbol] for symbol in order[unigram[order] > threshold * unigram[-1]]]
+
+
+def of_automaton(automaton: Automaton, threshold: float, common: Sequence[str] = ()) -> Diagram:
     """Its own states mean something to a reader if they are few, and no weight is negative.
     They must be fewer still if the symbols do not tell which state comes next."""
     automaton = imported.trimmed(automaton)
     signed = imported.is_signed(automaton)
     with suppress(InputError):
         model, _ = imported.as_predictor(automaton)
+        common = common or _common(automaton.alphabet, model.unigram, threshold)
         if signed or automaton.states * (1 + _guesses(automaton)) > most_states(threshold):
-            found = _summary(model, automaton.alphabet, model.unigram, threshold)
+            found = _summary(model, automaton.alphabet, model.unigram, threshold, common)
         else:
-            found = _normalised(automaton).diagram(threshold, _PROBABILITIES)
+            found = _normalised(automaton).diagram(threshold, _PROBABILITIES, common)
         scaled = signed or abs(automaton.total() - 1) > 1e-3
         return replace(found, caption=found.caption + f"\n{_SCALED}" * scaled)
     if not automaton.states:
@@ -58,10 +68,14 @@ def _guesses(automaton: Automaton) -> bool:
 
 
 def _summary(
-    model: Predictor, alphabet: Sequence[str], unigram: Array, threshold: float
+    model: Predictor,
+    alphabet: Sequence[str],
+    unigram: Array,
+    threshold: float,
+    common: Sequence[str],
 ) -> Diagram:
     chain = merged(model, alphabet, unigram, min(most_states(threshold), _MOST_MERGED))
-    return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}")
+    return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}", common)
 
 
 def _normalised(automaton: Automaton) -> Chain:

@@ -14,7 +14,7 @@ from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.statistic import Hankel
 from hankelspan.models.automaton import Automaton
 from hankelspan.models.choice import Candidate, best, simplest
-from hankelspan.models.kind import LONGEST, Design, Spectral, Survey
+from hankelspan.models.kind import LONGEST, Design, Spectral, Survey, choose
 from hankelspan.models.ngram import outcome_shares
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factoring, Factors
@@ -27,6 +27,8 @@ _STATES = (1, 2, 3, 4, 6, 8, 11, 14, 18, 23, 29, 36, 45, 56, 70, 90, 120)
 _DEFAULT_MIX = 0.003
 _MIXES = (1e-4, 5e-4, 0.01, 0.03, 0.1)
 _REFLECTED = 0.5  # a negative weight is noise of that size; it counts as this share of its size
+
+Parts = tuple[Array, Array, Array, Array, Array, float]
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class Recurrent(Spectral):
     ) -> list[Candidate]:  # fmt: skip
         """Only the best size and the simplest have their mix chosen."""
         tried = super().tune(design, factors, untried, unigram, held)
-        for place in {tried.index(choose(tried)) for choose in (best, simplest)}:
+        for place in {tried.index(pick(tried)) for pick in (best, simplest)}:
             first = tried[place]
             model = cls.build(design, factors, first, unigram)
             scores = {mix: replace(model, mix=mix).probabilities(held.text) for mix in _MIXES}
@@ -144,30 +146,39 @@ class Recurrent(Spectral):
 
     def probabilities(self, text: Array) -> Array:
         nowhere = np.zeros(len(text) - 1, bool)
-        return _filter(text, self.initial.copy(), *self._parts, nowhere, False, np.empty((0, 0)))
+        return _filter(text, self.initial.copy(), *self.parts, nowhere, False, np.empty((0, 0)))
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
         state, size = self.initial.copy(), max(_CELLS // self.outcomes, 1)
         for first in range(0, len(wanted), size):
             here = wanted[first : first + size]
             rows = np.empty((int(here.sum()), self.outcomes))
-            _filter(text[first : first + size + 1], state, *self._parts, here, False, rows)
+            _filter(text[first : first + size + 1], state, *self.parts, here, False, rows)
             yield rows
 
     def forward_states(self, text: Array) -> Array:
         """The state before each of `text[1:]`."""
         rows = np.empty((len(text) - 1, self.states))
-        _filter(text, self.initial.copy(), *self._parts, np.ones(len(rows), bool), True, rows)
+        _filter(text, self.initial.copy(), *self.parts, np.ones(len(rows), bool), True, rows)
         return rows
 
     def begin(self, count: int) -> Array:
         return np.tile(self.initial, (count, 1))
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        return memory, _advance(memory, symbols, *self._parts)
+        return memory, _advance(memory, symbols, self.parts)
+
+    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
+        return _extend(self.state_after(text[:-1]), text[-1], self.parts, uniforms, temperature)
+
+    def state_after(self, text: Array) -> Array:
+        state, nowhere = self.initial.copy(), np.zeros(len(text[1:]), bool)
+        if len(text):
+            _filter(text, state, *self.parts, nowhere, False, np.empty((0, 0)))
+        return state
 
     @property
-    def _parts(self) -> tuple[Array, Array, Array, Array, Array, float]:
+    def parts(self) -> Parts:
         return self.initial, self.transitions, self.readout, self.restart, self.unigram, self.mix
 
 
@@ -268,19 +279,31 @@ def _filter(
 
 
 @simd_kernel
-def _advance(
-    states: Array, symbols: Array, initial: Array, transitions: Array, readout: Array,
-    restart: Array, unigram: Array, mix: float,
-) -> Array:  # fmt: skip
-    """Move each of `states` by its symbol, unless that is 0, and return their distributions."""
-    rows = np.empty((len(states), len(unigram)))
-    weights, scratch = np.empty(len(unigram)), np.empty(len(initial))
+def step(state: Array, symbol: int, parts: Parts, row: Array) -> None:
+    """Move `state` by `symbol`, unless that is 0, and fill `row` with the next distribution."""
+    _, transitions, readout, restart, unigram, mix = parts
+    sign, total = _weigh(state, readout, row)
+    if symbol:
+        _move(state, transitions, restart, symbol - 1, row, sign, total, mix, np.empty(len(state)))
+        sign, total = _weigh(state, readout, row)
+    for j in range(len(row)):
+        row[j] = _share(row[j], total, unigram[j], mix)
+
+
+@simd_kernel
+def _advance(states: Array, symbols: Array, parts: Parts) -> Array:
+    rows = np.empty((len(states), len(parts[4])))
     for i in range(len(states)):
-        state, symbol = states[i], symbols[i] - 1
-        sign, total = _weigh(state, readout, weights)
-        if symbol >= 0:
-            _move(state, transitions, restart, symbol, weights, sign, total, mix, scratch)
-            sign, total = _weigh(state, readout, weights)
-        for j in range(len(unigram)):
-            rows[i, j] = _share(weights[j], total, unigram[j], mix)
+        step(states[i], symbols[i], parts, rows[i])
     return rows
+
+
+@simd_kernel
+def _extend(state: Array, symbol: int, parts: Parts, uniforms: Array, temperature: float) -> Array:
+    symbols, row = np.empty(len(uniforms), np.int32), np.empty(len(parts[4]))
+    for i in range(len(uniforms)):
+        step(state, symbols[i - 1] if i else symbol, parts, row)
+        symbols[i] = choose(row, temperature, uniforms[i])
+        if not symbols[i]:
+            return symbols[: i + 1]
+    return symbols

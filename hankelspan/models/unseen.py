@@ -11,28 +11,62 @@ that the model predicts for them.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from hankelspan.compiled import Array
+from hankelspan.counting.corpus import Corpus
 from hankelspan.models.kind import Predictor
 
-_WHOLE_ALPHABET = 256  # above this, only the rarest and the commonest symbols stand in
+_SHORT = 128  # symbols; a longer sequence gets the brief search
 _EXTREMES = 4
 _COMBINATIONS = 256
+_NEAR = 8  # unseen symbols so close together are replaced in combination
 _PLACES = 1 << 19  # scored at a time
 
 
+class _Search(NamedTuple):
+    """How far a symbol is followed, and the largest alphabet of which all symbols stand in."""
+
+    reach: int
+    whole_alphabet: int
+
+
+_FULL, _BRIEF = _Search(_SHORT, 256), _Search(24, 2 * _EXTREMES)
+
+
 def surcharges(model: Predictor, unigram: Array, flat: float, text: Array) -> Array:
-    """For each unseen symbol of `text`, what to add to the logarithm of its `flat` probability."""
-    text, affected = _surroundings(text, model.outcomes, model.reach)
+    """For each unseen symbol of `text`, what to add to the logarithm of its `flat` probability.
+
+    Each sequence's search depends on that sequence alone, and those with the same are made at once.
+    """
+    corpus, places = Corpus(text, model.outcomes), np.flatnonzero(text == model.outcomes)
+    rows = np.searchsorted(corpus.bounds, places) - 1
+    crowded = (np.diff(places) <= _NEAR) & (np.diff(rows) == 0)
+    crowds = np.bincount(rows[1:][crowded], minlength=len(corpus)) + 1
+    together = int(np.log(_COMBINATIONS + 0.5) / np.log(max(model.outcomes, 2)))
+    digits = np.where(corpus.lengths > _SHORT, 0, np.minimum(crowds, max(together, 1)))
+    owed = np.empty(len(places))
+    for count in np.unique(digits[rows]):
+        own, search = corpus.select(digits == count).text, _FULL if count else _BRIEF
+        stand_ins = _stand_ins(unigram, search.whole_alphabet)
+        how = min(model.reach, search.reach), stand_ins, max(count, 1)
+        owed[digits[rows] == count] = _owed(model, flat, own, *how)
+    return owed
+
+
+def _owed(
+    model: Predictor, flat: float, text: Array, reach: int, stand_ins: Array, digits: int
+) -> Array:
+    text, affected = _surroundings(text, model.outcomes, reach)
 
     def logs(texts: Array) -> Array:
         found = model.probabilities(np.append(texts[:, :-1], np.int32(0)))
         return np.log(np.where(found > 0, found, flat)).reshape(len(texts), -1)
 
     own = least = logs(text[None])[0]
-    for texts in _substitutions(text, model.outcomes, _stand_ins(unigram)):
+    for texts in _substitutions(text, model.outcomes, stand_ins, digits):
         least = np.minimum(least, logs(texts).min(axis=0))
     owed: Array = np.add.reduceat(
         (least - own) * affected[1:], np.flatnonzero(text[1:] == model.outcomes)
@@ -58,26 +92,24 @@ def _surroundings(text: Array, unseen_code: int, reach: int) -> tuple[Array, Arr
     return np.where(near, text, np.int32(0))[kept], affected[kept]
 
 
-def _stand_ins(unigram: Array) -> Array:
+def _stand_ins(unigram: Array, whole_alphabet: int) -> Array:
     """A rare symbol is the least likely itself, and a common one the surest of what follows."""
     symbols = np.argsort(unigram[:-1], kind="stable") + 1
-    if len(symbols) > _WHOLE_ALPHABET:
+    if len(symbols) > whole_alphabet:
         symbols = np.append(symbols[:_EXTREMES], symbols[-_EXTREMES:])
     return symbols
 
 
-def _substitutions(text: Array, unseen_code: int, stand_ins: Array) -> Iterator[Array]:
+def _substitutions(text: Array, unseen_code: int, stand_ins: Array, digits: int) -> Iterator[Array]:
     """Copies of `text`, a row each, in which every unseen symbol is replaced or left.
 
     Copy n gives a sequence's k-th unseen symbol digit k of n, cyclically. So neighbouring ones meet
-    in every combination, as far as `_COMBINATIONS` allows, whatever else is in the batch.
+    in every combination, up to `digits` of them.
     """
     unseen = text == unseen_code
     counted = np.cumsum(unseen)
     turn = (counted - np.maximum.accumulate(counted * (text == 0)))[unseen] - 1
     choices = np.append(unseen_code, stand_ins)
-    together = int(np.log(_COMBINATIONS + 0.5) / np.log(max(unseen_code, 2)))
-    digits = min(max(together, 1), int(turn.max()) + 1)
     numbers, size = np.arange(1, len(choices) ** digits), max(_PLACES // len(text), 1)
     for first in range(0, len(numbers), size):
         some = numbers[first : first + size, None]

@@ -11,7 +11,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from hankelspan.compiled import Array
+from hankelspan.compiled import Array, simd_kernel
 from hankelspan.counting.corpus import Corpus
 from hankelspan.counting.heldout import TOO_SMALL
 from hankelspan.errors import InputError
@@ -25,7 +25,7 @@ from hankelspan.models.backoff import (
     trusting_weights,
 )
 from hankelspan.models.choice import Candidate
-from hankelspan.models.kind import LONGEST, Design, Spectral, Survey
+from hankelspan.models.kind import LONGEST, Design, Spectral, Survey, choose
 from hankelspan.spectral.blocks import Blocks
 from hankelspan.spectral.factors import Factoring, Factors
 
@@ -154,6 +154,22 @@ class Window(Spectral):
         wanted = np.arange(memory.size) % memory.shape[1] == memory.shape[1] - 1
         return memory, np.concatenate(list(self.distributions(np.append(memory, 0), wanted)))
 
+    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
+        recent = np.where(text == 0, self.factors.symbols, text)[-len(self.smoothing) :]
+        parts = self._initial, *self._thin_operators, self._readout, self.smoothing, self.damped
+        return _extend(recent.astype(np.int32), *parts, uniforms, temperature)
+
+    @cached_property
+    def _thin_operators(self) -> tuple[Array, Array, Array]:
+        """Every A_σ as `left[rows]`ᵀ `right[rows]`, for the rows `bounds[σ - 1]` to `bounds[σ]`."""
+        lefts, rights = [], []
+        for symbol in range(1, self.factors.symbols + 1):
+            left, right = self._precise.halves(symbol)
+            dense = len(right) > self.states
+            lefts.append(np.eye(self.states) if dense else left.T)
+            rights.append(left @ right if dense else right)
+        return np.vstack(lefts), np.vstack(rights), np.cumsum([0, *map(len, rights)])
+
     def _pieces(self, text: Array, size: int) -> Iterator[tuple[Array, slice]]:
         """Places in slices, each with the symbols that stand before its places."""
         size = max(min(size, 3 * _CELLS // self.states), 1)
@@ -250,3 +266,49 @@ class RoughWindow(Window):
     @property
     def precision(self) -> type:
         return np.float32
+
+
+@simd_kernel
+def _extend(
+    recent: Array,
+    initial: Array,
+    left: Array,
+    right: Array,
+    bounds: Array,
+    readout: Array,
+    smoothing: Array,
+    damped: bool,
+    uniforms: Array,
+    temperature: float,
+) -> Array:
+    """`states[k]` is the state after the last k symbols, for as many as have been read."""
+    orders, outcomes, only = len(smoothing), readout.shape[1], np.zeros(1, np.int64)
+    states, weights = np.empty((orders, len(initial))), np.empty((1, outcomes))
+    text = np.concatenate((recent, np.empty(len(uniforms), np.int32)))
+    states[0] = initial
+    for place in range(len(text) - 1):
+        known = min(place + 2, orders)
+        for k in range(known - 1, 0, -1):
+            states[k] = 0
+            for row in range(bounds[text[place] - 1], bounds[text[place]]):
+                product = 0.0
+                for j in range(len(initial)):
+                    product += states[k - 1, j] * left[row, j]
+                for j in range(len(initial)):
+                    states[k, j] += product * right[row, j]
+        if place + 1 < len(recent):
+            continue
+        rows = np.full((1, outcomes), 1 / outcomes)
+        for k in range(known):
+            weights[:] = 0
+            for j in range(len(initial)):
+                for outcome in range(outcomes):
+                    weights[0, outcome] += states[k, j] * readout[j, outcome]
+            for outcome in range(0 if damped else outcomes):
+                weight = round(weights[0, outcome], 6)
+                weights[0, outcome] = np.sign(weight) * abs(weight) ** DAMPING
+            step(rows, only, weights, smoothing[k])
+        text[place + 1] = choose(rows[0], temperature, uniforms[place + 1 - len(recent)])
+        if not text[place + 1]:
+            return text[len(recent) : place + 2]
+    return text[len(recent) :]

@@ -12,7 +12,7 @@ from hankelspan.options.checks import check_choices, check_whole
 
 Statistic = Literal["string", "prefix", "suffix", "substring"]
 Method = Literal["span", "all", "length", "frequent", "random-cuts", "matching", "qr"]
-TaggerMethod = Literal["factored", "convex", "spectral"]
+TaggerMethod = Literal["factored", "convex", "spectral", "hmm"]
 Penalty = Literal["weighted", "nuclear", "l2"]
 TableBasis = Literal["grams", "hankel"]
 
@@ -25,6 +25,7 @@ KINDS = {
     "window": "hankelspan.models.window:Window",
     "automaton": "hankelspan.models.recurrent:Recurrent",
 }
+BASELINE = {"ngram": "hankelspan.models.ngram:Baseline"}  # which only `auto` returns
 REDUCERS = {
     "exact": "hankelspan.linalg.exact:REDUCER",
     "qr": "hankelspan.linalg.qr:REDUCER",
@@ -76,17 +77,19 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class LearnOptions:
-    """`states` is None where held-out data is to choose."""
+    """`states` is None where held-out data is to choose, and `frequent` where the kind is."""
 
     kind: Kind = "auto"
     states: int | None = None
     refine: bool = False
     hmm: bool = False
     vocabulary: Vocabulary | None = None
+    frequent: int | None = None
 
     def __post_init__(self) -> None:
         check_choices(self, kind=Kind)
         check_whole(self, 1, "states", most=limits.STATES)
+        check_whole(self, 0, "frequent", most=1_000_000)
         if (self.refine or self.hmm) and self.kind not in ("auto", "automaton"):
             raise InputError(f"--refine and --hmm work on automata; leave out --kind {self.kind}.")
 
@@ -118,7 +121,9 @@ class TaggerOptions:
             raise InputError("--penalty and --basis apply to --method convex only.")
         if (self.penalty, self.basis) == ("weighted", "hankel"):
             raise InputError("--basis hankel takes --penalty nuclear or l2.")
-        if self.method == "factored" and self.order != 3:
+        if self.method in ("factored", "hmm") and self.order != 3:
             raise InputError("--order applies to --method convex and spectral only.")
-        if self.method == "spectral" and (self.tau, self.epochs) != (None, None):
-            raise InputError("--method spectral has no --tau and no --epochs.")
+        if self.method in ("spectral", "hmm") and (self.tau, self.epochs) != (None, None):
+            raise InputError(f"--method {self.method} has no --tau and no --epochs.")
+        if self.method == "hmm" and self.states:
+            raise InputError("--method hmm has a state for each tag; leave out --states.")

@@ -39,8 +39,8 @@ class SolverOptions:
         check_choices(self, method=RegressorMethod, output_format=OutputFormat)
         check_whole(self, 1, "states", most=limits.STATES)
         check_whole(self, 0, "seed", most=2**32 - 1)
-        if not (isinstance(self.false_alarms, Real) and 0 < self.false_alarms < 1):
+        if not (isinstance(self.false_alarms, Real) and 1e-9 <= self.false_alarms < 1):
             raise InputError(
-                f"--false-alarms is {self.false_alarms!r}; it must be a share between 0 and 1, "
-                "such as 0.01."
+                f"--false-alarms is {self.false_alarms!r}; it must be a share between 1e-9 and "
+                "1, such as 0.01."
             )

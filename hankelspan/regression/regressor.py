@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -13,17 +15,28 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
+from hankelspan.models.assessment import Assessment
 from hankelspan.models.automaton import Automaton
 from hankelspan.models.operators import Operators
 from hankelspan.options.solving import SolverOptions
 from hankelspan.regression.completion import Block
-from hankelspan.regression.fits import EXACT, Data, Fit, side_by_side
-from hankelspan.regression.search import FEW, FOLDS, Recipe, next_round, scores_of
+from hankelspan.regression.fits import EXACT, HOPELESS, Fit, side_by_side
+from hankelspan.regression.search import Recipe, next_round, scores_of, winner
 from hankelspan.regression.trials import Fitting, simplest
+from hankelspan.regression.validation import (
+    data_of,
+    fences_of,
+    fold_of,
+    held_out,
+    power_of_two,
+    predictions,
+    unit_of,
+)
 from hankelspan.solving.examples import Examples
 from hankelspan.solving.solver import Note, Result, Setting, Sizes, Solver, Trial
 
 _MOST_WEIGHTS = 5e7
+_MOST_STATES = 256
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,11 @@ class Fitted(Trial):
 @dataclass(frozen=True)
 class Regressing(Solver):
     """The prediction is `unit` × the mean of the `members`. `shares` are the symbols' frequencies
-    in training, and `mean` and `longest` are of its labels and its sequences."""
+    in training, and `mean` and `longest` are of its labels and its sequences.
+
+    If the fit failed on the far longer sequences of training, any above the length `trusted` gets
+    the mean. `outliers` counts the extreme labels that it ignores.
+    """
 
     kind: ClassVar[str] = "regressor"
     trial: ClassVar[type[Trial]] = Fitted
@@ -50,14 +67,22 @@ class Regressing(Solver):
     longest: int
     way: str
     held_out_r2: float | None
+    trusted: int | None = None
+    outliers: int = 0
+    assessment: Assessment | None = None
 
     @classmethod
     def check(cls, examples: Examples, options: SolverOptions, note: Note) -> None:
-        data = _data(examples.training, _unit(examples))
+        data = data_of(examples.training, unit_of(examples))
         if len(data) < 2:
             raise InputError(f"A regressor needs at least 2 examples, and has {len(data)}.")
         if not data.corpus.lengths.any():
             raise InputError("Every training sequence is empty. Check the order of the columns.")
+        if (options.states or 0) > _MOST_STATES:
+            raise InputError(
+                f"--states is {options.states:,}, and a regressor's limit is {_MOST_STATES}, since "
+                "its training time grows with their square."
+            )
         if (weights := len(examples.alphabet) * (options.states or 1) ** 2) > _MOST_WEIGHTS:
             raise InputError(
                 f"{options.states:,} states over {len(examples.alphabet):,} symbols are "
@@ -84,14 +109,24 @@ class Regressing(Solver):
         cls, examples: Examples, options: SolverOptions, setting: Setting, needs: Sequence[Any],
         report: Note,
     ) -> Fitted:  # fmt: skip
-        everything = _data(examples, _unit(examples))
-        held = _held(examples, setting.values["fold"], options.seed)
-        apart = held.any() and not held.all()
-        data, checked = (everything.select(part | (not apart)) for part in (~held, held))
-        generator = np.random.default_rng([options.seed, crc32(setting.name.encode())])
+        everything, fences = data_of(examples, unit_of(examples)), fences_of(examples)
+        outlying = fences.outlying(everything)
+        if not setting.values:
+            return Fitted(1 - float(outlying.mean()) if outlying.any() else None)
         recipe, parent = Recipe.of(setting), needs[0].fit if needs else None
-        fit = Fitting(recipe, data, checked, options.states, generator, parent).best(report)
-        error = fit.error(checked) / (float(everything.values.var()) or 1.0)
+        fitted, held = fold_of(examples, setting.values["fold"], options.seed)
+        apart, used = held.any(), ~(outlying & recipe.trimmed)
+        data = everything.select(fitted & used if (fitted & used).any() else fitted)
+        guide = everything.select(held & used) if (held & used).any() else data
+        generator = np.random.default_rng([options.seed, crc32(setting.name.encode())])
+        fit = Fitting(recipe, data, guide, options.states, generator, parent).best(report)
+
+        checked = everything.select(held) if apart else data
+        loss = float(
+            np.fmin(fences.losses(checked, predictions([fit], checked.corpus)), HOPELESS).mean()
+        )
+        constant = np.full(len(everything), everything.values[~outlying].mean())
+        error = loss / (float(fences.losses(everything, constant).mean()) or 1.0)
         return Fitted(1 - error if apart else None, fit, error)
 
     @classmethod
@@ -99,51 +134,66 @@ class Regressing(Solver):
         cls, examples: Examples, options: SolverOptions, done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:  # fmt: skip
-        unit = _unit(examples)
-        data, recipe = _data(examples.training, unit), _winner(done, trials)
-        own = [t for setting, t in zip(done, trials, strict=True) if Recipe.of(setting) == recipe]
-        errors = [trial.fit.error(data) for trial in own]
-        members = [own[place].fit for place in np.argsort(errors, kind="stable")]
+        unit, fences, done, trials = unit_of(examples), fences_of(examples), done[1:], trials[1:]
+        whole, recipe = data_of(examples.training, unit), _winner(done, trials)
+        data = whole.select(~(fences.outlying(whole) & recipe.trimmed))
+        pairs = zip(done, trials, strict=True)
+        own = {s.values["fold"]: trial.fit for s, trial in pairs if Recipe.of(s) == recipe}
+        members = sorted(own.values(), key=lambda fit: fit.error(data))
         if recipe.way != "descent":
             fitting = Fitting(recipe, data, data, options.states, np.random.default_rng(0))
             members = [fitting.refitted(members[0])]
         else:
-            members = members[: 1 if options.states else sum(e <= 2 * min(errors) for e in errors)]
-        counts = np.bincount(data.corpus.text, minlength=len(examples.alphabet) + 1)[1:]
-        seen, scores = counts > 0, [trial.score for trial in own if trial.score is not None]
+            most = 2 * members[0].error(data)
+            members = [m for m in members if m.error(data) <= most][: 1 if options.states else None]
+
+        held = held_out(examples, options, recipe, own, members, scores_of(done))
+        counts = np.bincount(whole.corpus.text, minlength=len(examples.alphabet) + 1)[1:]
+        seen = counts > 0
         return cls(
             [symbol for symbol, known in zip(examples.alphabet, seen, strict=True) if known],
             [_restricted(fit, seen) for fit in members],
             counts[seen] / counts.sum(),
             unit,
             unit * float(data.values.mean()),
-            int(data.corpus.lengths.max()),
+            int(whole.corpus.lengths.max()),
             recipe.way,
-            float(np.mean(scores)) if scores else None,
+            held.assessment.model if held.assessment else None,
+            *held,
         )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         corpus = Corpus.encode(sequences, self.alphabet)
         if corpus.text.max() > len(self.alphabet):
             note("Some symbols were unseen in training. Each is taken for an average symbol.")
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = self.unit * np.mean([fit.predict(corpus) for fit in self._widened], 0)
-        if not (finite := np.isfinite(values)).all():
+        with np.errstate(over="ignore"):
+            values = self.unit * predictions(self._widened, corpus)
+        if self.trusted is not None and (long := corpus.lengths > self.trusted).any():
+            values[long] = self.mean
             note(
-                "Some values overflow, and the mean of the training labels stands in for them. "
+                f"Sequences of over {self.trusted:,} symbols get the mean label, which in training "
+                "predicted such sequences better than the automaton did."
+            )
+        if not np.isfinite(values).all():
+            note(
+                "Some values overflow, and are null. "
                 f"The longest training sequence had {self.longest:,} symbols."
             )
-        return [{"value": value} for value in np.where(finite, values, self.mean).tolist()]
+        return [{"value": value if math.isfinite(value) else None} for value in values.tolist()]
 
     def measure(
-        self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]
+        self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
-        """`r2` is None where the labels do not vary."""
-        truth = np.array(labels, float)
-        misses = np.array([result["value"] for result in results]) - truth
+        """`r2` is None where the labels do not vary, and all are None if a value overflows."""
+        truth, values = np.array(labels, float), np.array([r["value"] for r in results], float)
+        if overflows := int(np.isnan(values).sum()):
+            return {"r2": None, "rmse": None, "mae": None, "overflows": overflows}
+        unit = power_of_two(np.append(truth, values))
+        truth, misses = truth / unit, values / unit - truth / unit
         rmse, spread = _root_mean_square(misses), _root_mean_square(truth - truth.mean())
-        r2 = 1 - min(rmse / spread, 1e150) ** 2 if np.ptp(truth) else None
-        return {"r2": r2, "rmse": rmse, "mae": float(abs(misses).mean())}
+        r2 = 1 - min(rmse / spread, 1e150) ** 2 if spread and np.ptp(truth) else None
+        rmse, mae = (min(unit * x, sys.float_info.max) for x in (rmse, float(abs(misses).mean())))
+        return {"r2": r2, "rmse": rmse, "mae": mae}
 
     def describe(self) -> dict[str, Any]:
         shifted = any(fit.offset for fit in self.members)
@@ -153,6 +203,8 @@ class Regressing(Solver):
             "held_out_r2": self.held_out_r2,
             "automata": len(self.members),
             "fitted_by": self.way,
+            "outliers": self.outliers,
+            "longest_trusted": self.trusted,
             "symbols": len(self.alphabet),
         }
 
@@ -171,24 +223,6 @@ class Regressing(Solver):
         return [Fit(widened(fit.operators), fit.offset) for fit in self.members]
 
 
-def _unit(examples: Examples) -> float:
-    """A power of two near the largest label, so that no square overflows or vanishes."""
-    largest = np.abs(np.array(examples.labels, float)).max(initial=0)
-    if not np.isfinite(largest):
-        raise InputError("A regressor's labels must be finite numbers.")
-    return float(2.0 ** (np.frexp(largest)[1] - 1))
-
-
-def _data(examples: Examples, unit: float) -> Data:
-    return Data(examples.corpus, np.array(examples.labels, float) / unit)
-
-
-def _held(examples: Examples, fold: int, seed: int) -> Array:
-    if examples.validation:
-        return np.arange(len(examples)) >= len(examples) - examples.validation
-    return np.asarray(examples.folds(FOLDS if len(examples) < FEW else 10, seed) == fold)
-
-
 def _winner(done: Sequence[Setting], trials: Sequence[Any]) -> Recipe:
     """The recipe of the smallest exact fit, if there is one, or else with the best mean score."""
     pairs = zip(done, trials, strict=True)
@@ -196,8 +230,7 @@ def _winner(done: Sequence[Setting], trials: Sequence[Any]) -> Recipe:
     if exact:
         fit = simplest([t.fit for _, t in exact], [t.error for _, t in exact], 2 * EXACT)
         return Recipe.of(next(setting for setting, trial in exact if trial.fit is fit))
-    scores = scores_of(done)
-    return max(scores, key=scores.__getitem__)
+    return winner(done)
 
 
 def _restricted(fit: Fit, symbols: Array) -> Fit:

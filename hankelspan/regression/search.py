@@ -14,14 +14,18 @@ from hankelspan.solving.solver import Setting, Sizes
 FEW = 1000  # examples, below which every recipe is tried on all folds
 FOLDS = 5  # that are tried: all of five for few examples, and otherwise five of ten
 _FOUND = 0.5  # a lower score may mean that every start has missed the structure
+_LUCK = 0.03
 _WEIGHTS = 4e6  # of one automaton, unless the user asks for more
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`way` is "counts", "completion", "newton" or "descent". `size` is the states, or a block's
-    side. A `levelled` fit has no offset, and an `inherited` one starts from its fold's best
-    descent. Recipes that differ in `restart` differ in their seed."""
+    """`way` is "mean", "counts", "completion", "newton" or "descent".
+
+    `size` is the states, or a block's side. A `levelled` fit has no offset, an `inherited` one
+    starts from its fold's best descent, and a `trimmed` one is fitted without the outliers.
+    Recipes that differ in `restart` differ in their seed.
+    """
 
     way: str
     size: int = 0
@@ -31,6 +35,7 @@ class Recipe:
     steady: bool = False
     inherited: bool = False
     restart: int = 0
+    trimmed: bool = False
 
     @classmethod
     def of(cls, setting: Setting) -> Recipe:
@@ -44,25 +49,48 @@ class Recipe:
         descents = [
             (setting.score or 0, place)
             for place, setting in enumerate(done)
-            if Recipe.of(setting).way == "descent" and setting.values["fold"] == fold
+            if setting.values.get("fold") == fold
+            and (Recipe.of(setting).way, Recipe.of(setting).trimmed) == ("descent", self.trimmed)
         ]
         needs = [max(descents)[1]] if self.inherited else []
         return Setting(name, {"recipe": asdict(self), "fold": fold}, needs)
 
 
 def next_round(sizes: Sizes, options: SolverOptions, done: Sequence[Setting]) -> list[Setting]:
-    """Cheap and exact ways come first, and an exact fit ends the search."""
-    if any(setting.score is not None and setting.score >= 1 - EXACT for setting in done):
+    """Cheap and exact ways come first, and an exact fit ends the search. The first task finds
+    whether there are outliers. If so, the search is made with them and again without."""
+    if not done:
+        return [Setting("looking for outliers")]
+    outliers, fits = done[0].score is not None, done[1:]
+    if any(setting.score is not None and setting.score >= 1 - EXACT for setting in fits):
         return []
-    scores, folds = scores_of(done), FOLDS if sizes.examples < FEW else 1
-    for recipes in _rounds(sizes, options, scores):
-        if new := [recipe for recipe in recipes if recipe not in scores]:
-            return [recipe.on(fold, done) for recipe in new for fold in range(folds)]
-    best = max(scores, key=scores.__getitem__)
-    tried = {setting.values["fold"] for setting in done if Recipe.of(setting) == best}
+    scores, folds = scores_of(fits), FOLDS if sizes.examples < FEW else 1
+    for trimmed in (False, True) if outliers else (False,):
+        own = {replace(r, trimmed=False): x for r, x in scores.items() if r.trimmed == trimmed}
+        for recipes in _rounds(sizes, options, own):
+            if new := [replace(r, trimmed=trimmed) for r in recipes if r not in own]:
+                return [recipe.on(fold, done) for recipe in new for fold in range(folds)]
+    best, tried = _finalists(scores), {(Recipe.of(s), s.values["fold"]) for s in fits}
+    wanted = [(recipe, fold) for recipe in best for fold in range(FOLDS)]
+    repeated = all(recipe.way in ("mean", "counts", "descent") for recipe in best)
     return [
-        best.on(fold, done) for fold in range(FOLDS) if best.way == "descent" and fold not in tried
+        recipe.on(fold, done) for recipe, fold in wanted if repeated and (recipe, fold) not in tried
     ]
+
+
+def winner(done: Sequence[Setting]) -> Recipe:
+    """The best finalist on the folds that all finalists have been tried on. It has to beat the
+    constant by more than the best of many recipes does by luck."""
+    finalists = _finalists(scores_of(done))
+    scores = scores_of([setting for setting in done if Recipe.of(setting) in finalists])
+    return max(reversed(finalists), key=lambda r: scores[r] + _LUCK * (r.way == "mean"))
+
+
+def _finalists(scores: dict[Recipe, float]) -> list[Recipe]:
+    """The best recipe, and the best of each baseline."""
+    ranked = sorted(scores, key=scores.__getitem__, reverse=True)
+    baselines = [r for way in ("counts", "mean") for r in [r for r in ranked if r.way == way][:1]]
+    return list(dict.fromkeys([ranked[0], *baselines]))
 
 
 def scores_of(done: Sequence[Setting]) -> dict[Recipe, float]:
@@ -83,7 +111,10 @@ def _rounds(
         return [blocks]
     sides = _small(sizes, states)
     small = [Recipe("newton", n, levelled=how) for n in sides for how in both]
-    rounds = [[Recipe("counts", penalty=penalty) for penalty in (0, 1, 10, 100)], small[:2]]
+    ridges = [Recipe("counts", penalty=penalty) for penalty in (0, 1, 10, 100)]
+    rounds = [[Recipe("mean"), *ridges], small[:2]]
+    if sizes.examples < FOLDS and states is None:  # too few for any fit to show that it is better
+        return rounds[:1]
     rounds += [[replace(recipe, steady=True) for recipe in small[:2]]]
     rounds += [small[2:] + blocks * (options.method == "auto")]
     again = [small[:1]]

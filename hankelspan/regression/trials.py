@@ -40,6 +40,8 @@ class Fitting:
         fits = [mean, *map(self._units.out_of, self._fits(report))]
         fits += [Fit(fit.operators) for fit in fits[1:] if fit.offset]
         allowed = [fit for fit in fits if fit.states <= (self.states or fit.states)]
+        if self.recipe.way == "counts":  # the baseline is judged as it is
+            return allowed[-1]
         return simplest(allowed, [fit.error(self.held) for fit in allowed], self._rounding)
 
     def refitted(self, fit: Fit) -> Fit:
@@ -69,6 +71,8 @@ class Fitting:
 
     def _fits(self, report: Note) -> Iterable[Fit]:
         recipe, units = self.recipe, self._units
+        if recipe.way == "mean":
+            return []
         if recipe.way == "counts":
             return [additive(self.data, recipe.penalty)]
         if recipe.way == "completion":

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.groups import Groups
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
+    def sequences(self) -> list[list[str]]:
+        symbols = np.array(["", *self.alphabet], object)[self.corpus.text].tolist()
+        return [symbols[low + 1 : high] for low, high in pairwise(self.corpus.bounds.tolist())]
+
     def select(self, keep: Array) -> Examples:
         return Examples(self.corpus.select(keep), self.alphabet, list(compress(self.labels, keep)))
 
@@ -37,19 +42,25 @@ class Examples:
         """For each example, whether it is of the user's validation data."""
         return np.arange(len(self)) >= len(self) - self.validation
 
-    @property
+    @cached_property
     def training(self) -> Examples:
         """What a final model is fitted on: all but the user's validation data."""
         return self.select(~self.validating)
 
-    def folds(self, count: int, seed: int, apart: bool = False) -> Array:
-        """Each example's fold. Equal sequences share one, unless they are to be drawn `apart`."""
-        groups = np.arange(len(self)) if apart else self._groups
-        places: Array = np.random.default_rng(seed).permutation(groups.max(initial=0) + 1)
-        return places[groups] % count
-
     @cached_property
-    def _groups(self) -> Array:
-        text, bounds, first = self.corpus.text, self.corpus.bounds, dict[bytes, int]()
-        spelled = (part.tobytes() for part in np.split(text[:-1], bounds[1:-1]))
-        return np.array([first.setdefault(each, len(first)) for each in spelled], np.int64)
+    def groups(self) -> Groups:
+        numbers: dict[str, int] = {}
+        labels = [numbers.setdefault(repr(label), len(numbers)) for label in self.labels]
+        return Groups.of(self.corpus, np.array(labels, np.int64))
+
+    def split(self, fold: int, folds: int, seed: int) -> tuple[Array, Array]:
+        """Masks of the examples to fit on and to hold out: the user's validation data if there is
+        any, and otherwise that fold."""
+        if self.validation:
+            return ~self.validating, self.validating
+        return self.groups.split(fold, folds, seed)
+
+    @property
+    def independent_share(self) -> float:
+        """Of the examples that `split` holds out."""
+        return (self.select(self.validating) if self.validation else self).groups.independent_share

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 from hankelspan.errors import InputError
+from hankelspan.models.assessment import Assessment
 from hankelspan.models.automaton import Automaton
 from hankelspan.options.solving import SOLVERS, SolverOptions
 from hankelspan.solving.examples import Examples
@@ -45,6 +46,7 @@ class Sizes:
     examples: int
     symbols: int
     alphabet: int
+    classes: int = 0
 
 
 class Solver(ABC):
@@ -53,7 +55,7 @@ class Solver(ABC):
 
     kind: ClassVar[str]  # its key in SOLVERS
     trial: ClassVar[type[Trial]]  # what `attempt` returns
-    version: ClassVar[int] = 1  # raise it when its trials or its training change
+    assessment: Assessment | None
 
     @staticmethod
     def of_kind(kind: str) -> type[Solver]:
@@ -92,13 +94,18 @@ class Solver(ABC):
 
     @abstractmethod
     def measure(
-        self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]
+        self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
         """What `evaluate --json` prints."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
         """What `inspect --json` prints: plain values, the most telling first."""
+
+    @property
+    def result_bytes(self) -> int:
+        """The memory that `apply` needs for each sequence, however short."""
+        return 8000
 
     def to_automaton(self) -> Automaton:
         raise InputError(f"A {self.kind} is no single automaton, so it has none to export.")

@@ -17,6 +17,7 @@ from hankelspan.tagging.lexicon import Examples, Lexicon
 from hankelspan.tagging.viterbi import begin_step, lattice, offer, trace
 
 RANK = 64
+LONGEST = 200  # training takes a step for each sequence, so longer ones are cut
 _STEP = 0.07
 _BEAM = 2.0  # in training, a path this far behind the best is dropped; tagging is exact
 _SHRINKINGS = 6  # in each epoch

@@ -9,8 +9,10 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
+from hankelspan.models.assessment import Assessment
 from hankelspan.options.learning import TaggerOptions
 from hankelspan.tagging.factored import Factored
+from hankelspan.tagging.hmm import HiddenMarkov
 from hankelspan.tagging.lexicon import Lexicon, split_pair
 from hankelspan.tagging.recovery import Operators
 from hankelspan.tagging.table import Table
@@ -39,7 +41,7 @@ def settings_to_try(options: TaggerOptions) -> list[Setting]:
 
 @dataclass(frozen=True)
 class Trained:
-    """One of `table` and `factored` is set. `chosen` is the winner among `tried`.
+    """One of `table`, `factored` and `hmm` is set. `chosen` is the winner among `tried`.
 
     With `operators`, the table holds that model's weights.
     """
@@ -51,12 +53,14 @@ class Trained:
     chosen: Setting | None = None
     tried: list[Setting] = field(default_factory=list)
     operators: Operators | None = None
+    hmm: HiddenMarkov | None = None
+    assessment: Assessment | None = None
 
     def tag_numbers(self, text: Array, symbols: Sequence[str]) -> Array:
         """Each place's tag, counted from 1, for a `Corpus.text` over the input `symbols`."""
         inputs = self.lexicon.numbers(symbols)[text]
-        if self.factored:
-            return self.lexicon.tag_of[self.factored.decode(self.lexicon, inputs)]
+        if model := self.factored or self.hmm:
+            return self.lexicon.tag_of[model.decode(self.lexicon, inputs)]
         assert self.table is not None
         return self.lexicon.tag_of[self.table.decode(inputs, self.lexicon.first)]
 

@@ -1,11 +1,11 @@
-"""The three rounds of tasks: the alignment, the penalties to choose from, and the restarts."""
+"""The rounds of tasks: alignments, the orders and penalties to choose from, and the readers."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hankelspan.errors import InputError
 from hankelspan.solving.examples import Examples
 from hankelspan.solving.solver import Note, Setting, Sizes, Trial
 from hankelspan.transduction.alignment import MOST_STEPS, lattice_sizes
+from hankelspan.transduction.fields import Swap, possible_swaps
 from hankelspan.transduction.letters import END, Letters, parts_of
 from hankelspan.transduction.pairs import Pairs, paired
 from hankelspan.transduction.reader import Reader, train_reader
@@ -27,16 +28,29 @@ _LARGE = 200_000  # input symbols, from which one wide reader takes the place of
 _WIDE = 192
 _SAMPLE = 100_000  # places that a penalty is tried on, at most
 _HELD = 20, 1_000  # the fewest pairs that are worth holding out, and the most that are scored
+_SPARED = 0.02  # of the pairs; so few that are held out stay out of the final readers too
 _FLOOR = 0.01  # is added to a held-out probability, so that no wrong label decides alone
 
 
 @dataclass(frozen=True)
 class Aligned:
-    """`path` has the pair of each place of the training inputs, laid out like `Corpus.text`."""
+    """`path` has the pair of each place of the training inputs, laid out like `Corpus.text`.
+
+    The inputs are read after any `swap`.
+    """
 
     letters: Letters
     pairs: Pairs
     path: Array
+    swap: Swap | None = None
+
+    def path_of(self, keep: Array) -> Array:
+        return Corpus(self.path, len(self.pairs.run_of)).select(keep).text
+
+    def commonest_pairs(self, keep: Array) -> Array:
+        """The baseline: for each input symbol, the pair that those examples use most."""
+        counts = np.bincount(self.path_of(keep), minlength=len(self.pairs.run_of))
+        return np.lexsort((-counts, self.pairs.input_of))[self.pairs.first[:-1]]
 
     @property
     def copies(self) -> bool:
@@ -54,23 +68,47 @@ class Step(Trial):
 
 
 def next_settings(sizes: Sizes, done: Sequence[Setting]) -> list[Setting]:
+    """The first task's score is the number of ways to swap an input's fields."""
     if not done:
-        return [Setting("alignment")]
-    if len(done) == 1:
-        return [Setting(f"tau {tau:g}", {"tau": tau}, [0]) for tau in _TAUS]
-    if len(done) > 1 + len(_TAUS):
+        return [Setting("alignment", {"swap": None})]
+    swaps = range(int(done[0].score or 0))
+    if len(done) == 1 and swaps:
+        return [Setting(f"alignment, swap {swap + 1}", {"swap": swap}) for swap in swaps]
+    trials = [s for s in done if "tau" in s.values and "restart" not in s.values]
+    if not trials:
+        taus = _TAUS[:1] if swaps else _TAUS
+        return [_penalty(tau, order) for order in range(len(done)) for tau in taus]
+    best = max(trials, key=lambda setting: setting.score or 0)
+    if swaps and len(trials) == len(swaps) + 1:
+        return [_penalty(tau, best.needs[0]) for tau in _TAUS[1:]]
+    if "restart" in done[-1].values:
         return []
-    tau = max(done[1:], key=lambda setting: setting.score or 0).values["tau"]
     rank, restarts = (_WIDE, 1) if sizes.symbols >= _LARGE else (_RANK, _RESTARTS)
+    fits = [(f"{restart + 1}", restart, _spares(sizes.examples)) for restart in range(restarts)]
+    fits += [("without the held-out pairs", _RESTARTS, True)] * (best.score is not None)
     return [
         Setting(
-            f"{way} {restart + 1}",
-            {"backward": way == "backward", "tau": tau, "rank": rank, "restart": restart},
-            [0],
+            f"{way} {name}",
+            {
+                **best.values,
+                "backward": way == "backward",
+                "rank": rank,
+                "restart": n,
+                "part": part,
+            },
+            best.needs,
         )
-        for restart in range(restarts)
+        for name, n, part in fits[: restarts if _spares(sizes.examples) else None]
         for way in ("forward", "backward")
     ]
+
+
+def _penalty(tau: float, order: int) -> Setting:
+    return Setting(f"tau {tau:g}" + (f", swap {order}" if order else ""), {"tau": tau}, [order])
+
+
+def _spares(examples: int) -> bool:
+    return _HELD[1] <= _SPARED * examples
 
 
 def check_pairs(examples: Examples) -> None:
@@ -86,48 +124,58 @@ def check_pairs(examples: Examples) -> None:
         )
 
 
-def aligned(examples: Examples, report: Note) -> Aligned:
-    parts = _parts(examples)
+def aligned(examples: Examples, report: Note, swap: int | None) -> Step:
+    inputs = examples.sequences()
+    swaps = possible_swaps(inputs, examples.labels) if len(examples) >= 10 * _HELD[0] else []
+    chosen = None if swap is None else swaps[swap]
+    parts = [_parts(symbols, chosen) for symbols in inputs]
     letters = Letters(sorted(set(chain.from_iterable(parts))))
     flat = np.fromiter(chain.from_iterable([*letters.numbers(p), END] for p in parts), np.int32)
-    inputs = Corpus.from_flat(flat, np.array([len(p) + 1 for p in parts]), letters.unseen - 1)
-    return Aligned(letters, *paired(inputs, examples.labels, report))
+    corpus = Corpus.from_flat(flat, np.array([len(p) + 1 for p in parts]), letters.unseen - 1)
+    found = Aligned(letters, *paired(corpus, examples.labels, report), chosen)
+    return Step(len(swaps) if swaps and swap is None else None, found)
+
+
+def held_out(examples: Examples, seed: int) -> tuple[Array, Examples | None]:
+    """A mask of the training pairs to fit on, and the pairs held out, unless those are too few."""
+    fit, held = examples.split(0, max(round(1 / SHARE), len(examples) // _HELD[1]), seed)
+    if not examples.validation and held.sum() < _HELD[0]:
+        return np.ones(len(examples), bool), None
+    held = held & (held.cumsum() % math.ceil(held.sum() / _HELD[1] / 1.5) == 0)
+    return fit[: len(examples.training)], examples.select(held)
 
 
 def tried_penalty(found: Aligned, examples: Examples, seed: int, report: Note, tau: float) -> Step:
     """Scored by the mean log-probability of held-out outputs."""
-    fit = np.ones(len(examples) - examples.validation, bool)
-    held = examples.select(examples.validating)
-    if not examples.validation:
-        fit = examples.folds(round(1 / SHARE), seed) > 0
-        held = examples.select(~fit)
-        if len(held) < _HELD[0] or not fit.any():
-            return Step()
-    sample = np.zeros(len(fit), bool)
-    sample[np.flatnonzero(fit)[:: 1 + len(found.path) // _SAMPLE]] = True
-    path = Corpus(found.path, len(found.pairs.run_of)).select(sample).text
-    reader = train_reader(found.pairs, path, False, tau, _RANK, [seed], report)
-    return Step(_score(found, Search.of(found.pairs, reader), held))
-
-
-def _score(found: Aligned, search: Search, held: Examples) -> float:
-    logs, every = [], math.ceil(len(held) / _HELD[1])
-    for parts, label in islice(zip(_parts(held), held.labels, strict=True), 0, None, every):
-        x = np.array([*found.letters.numbers(parts), END], np.int32)
+    fit, held = held_out(examples, seed)
+    if held is None:
+        return Step()
+    fit = fit & (fit.cumsum() % (1 + len(found.path) // _SAMPLE) == 0)
+    reader = train_reader(found.pairs, found.path_of(fit), False, tau, _RANK, [seed], report)
+    search, logs = Search.of(found.pairs, reader), []
+    for symbols, label in zip(held.sequences(), held.labels, strict=True):
+        x = np.array([*found.letters.numbers(_parts(symbols, found.swap)), END], np.int32)
         scores = {found.pairs.output(p): score for p, score in ranked(found.pairs, [search], x, 1)}
         logs.append(np.logaddexp(scores.get(tuple(label), -np.inf), math.log(_FLOOR)))
-    return float(np.mean(logs))
+    return Step(float(np.mean(logs)))
 
 
 def final_reader(
-    found: Aligned, seed: int, report: Note, backward: bool, tau: float, rank: int, restart: int
+    found: Aligned,
+    examples: Examples,
+    seed: int,
+    report: Note,
+    backward: bool,
+    tau: float,
+    rank: int,
+    restart: int,
+    part: bool,
 ) -> Step:
+    """Trained on all pairs or, with `part`, without the held-out ones."""
+    path = found.path_of(held_out(examples, seed)[0]) if part else found.path
     own = [seed, restart, backward]
-    return Step(reader=train_reader(found.pairs, found.path, backward, tau, rank, own, report))
+    return Step(reader=train_reader(found.pairs, path, backward, tau, rank, own, report))
 
 
-def _parts(examples: Examples) -> list[list[str]]:
-    corpus = examples.corpus
-    symbols = np.array(["", *examples.alphabet], object)[corpus.text].tolist()
-    bounds = corpus.bounds.tolist()
-    return [parts_of(symbols[low + 1 : high]) for low, high in pairwise(bounds)]
+def _parts(symbols: Sequence[str], swap: Swap | None) -> list[str]:
+    return parts_of(swap.applied(symbols) if swap else symbols)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, ClassVar, Self
@@ -12,9 +12,11 @@ from unicodedata import combining
 import numpy as np
 
 from hankelspan.compiled import Array
+from hankelspan.models.assessment import Assessment, ratio
 from hankelspan.options.solving import SolverOptions
 from hankelspan.solving.examples import Examples
 from hankelspan.solving.solver import Note, Result, Setting, Sizes, Solver, Trial
+from hankelspan.transduction.fields import Swap
 from hankelspan.transduction.letters import END, Letters, pieces_of
 from hankelspan.transduction.pairs import Pairs
 from hankelspan.transduction.rates import error_rates
@@ -25,6 +27,7 @@ from hankelspan.transduction.training import (
     aligned,
     check_pairs,
     final_reader,
+    held_out,
     next_settings,
     tried_penalty,
 )
@@ -34,7 +37,11 @@ _NAMED = 5  # unseen symbols in a note
 
 @dataclass(frozen=True)
 class Transducing(Solver):
-    """It `copies` an unseen symbol to the output if training mostly copied; else that is silent."""
+    """It `copies` an unseen symbol to the output if training mostly copied; else that is silent.
+
+    Inputs are read after any `swap`. Where the baseline was better than the readers, each input
+    symbol gives its `commonest` pair.
+    """
 
     kind: ClassVar[str] = "transducer"
     trial: ClassVar[type[Trial]] = Step
@@ -44,6 +51,9 @@ class Transducing(Solver):
     copies: bool
     tau: float
     readers: list[Reader] = field(default_factory=list)
+    swap: Swap | None = None
+    commonest: Array | None = None
+    assessment: Assessment | None = None
 
     @classmethod
     def check(cls, examples: Examples, options: SolverOptions, note: Note) -> None:
@@ -59,28 +69,56 @@ class Transducing(Solver):
         report: Note,
     ) -> Trial:  # fmt: skip
         if not needs:
-            return Step(aligned=aligned(examples.training, report))
-        if "restart" in setting.values:
-            return final_reader(needs[0].aligned, options.seed, report, **setting.values)
-        return tried_penalty(needs[0].aligned, examples, options.seed, report, **setting.values)
+            return aligned(examples.training, report, **setting.values)
+        train = final_reader if "restart" in setting.values else tried_penalty
+        return train(needs[0].aligned, examples, options.seed, report, **setting.values)
 
     @classmethod
     def assemble(
         cls, examples: Examples, options: SolverOptions, done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:  # fmt: skip
-        found, readers = trials[0].aligned, [trial.reader for trial in trials if trial.reader]
-        means = [Reader.mean([r for r in readers if r.backward == way]) for way in (False, True)]
-        return cls(found.letters, found.pairs, found.copies, done[-1].values["tau"], means)
+        found, pairs = trials[done[-1].needs[0]].aligned, zip(done, trials, strict=True)
+        readers: dict[bool, list[Reader]] = {}
+        for setting, trial in pairs:
+            if trial.reader:
+                readers.setdefault(setting.values["part"], []).append(trial.reader)
+        final = readers.get(False) or readers[True]
+        parts = found.letters, found.pairs, found.copies, done[-1].values["tau"]
+        model = cls(*parts, _by_direction(final), found.swap)
+        fit, held = held_out(examples, options.seed)
+        if held is None:
+            return model
+
+        tried = (
+            model if examples.validation else replace(model, readers=_by_direction(readers[True]))
+        )
+        baseline = replace(model, commonest=found.commonest_pairs(fit))
+        wrong, theirs = tried._mistakes(held), baseline._mistakes(held)
+        if theirs.sum() < wrong.sum():
+            wrong, everything = theirs, np.ones(len(fit), bool)
+            model = replace(model, commonest=found.commonest_pairs(everything))
+        error = ratio(wrong, independent=min(held.groups.independent / len(wrong), 1))
+        name = "each symbol's commonest output"
+        figures = Assessment("word_error_rate", *error, float(theirs.mean()), name, len(wrong))
+        return replace(model, assessment=figures)
+
+    def _mistakes(self, examples: Examples) -> Array:
+        """For each distinct input, whether its output is none of those that are given for it."""
+        right: dict[tuple[str, ...], list[list[str]]] = {}
+        for symbols, label in zip(examples.sequences(), examples.labels, strict=True):
+            right.setdefault(tuple(symbols), []).append(label)
+        results = zip(self.apply(list(right), 0, str), right.values(), strict=True)
+        return np.array([result["output"] not in labels for result, labels in results])
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        pieces = list(map(pieces_of, sequences))
+        pieces = list(map(pieces_of, map(self.swap.applied, sequences) if self.swap else sequences))
         parts = {part for each in pieces for _, parts in each for part in parts}
         self._tell_unseen(sorted(part for part in parts if part not in self.letters), note)
         return [self._result(each, top) for each in pieces]
 
     def measure(
-        self, sequences: Sequence[Sequence[str]], results: Sequence[Result], labels: Sequence[Any]
+        self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
         return error_rates(sequences, [result["output"] for result in results], labels)
 
@@ -93,6 +131,7 @@ class Transducing(Solver):
             "contexts": sum(len(reader.contexts) for reader in self.readers),
             "rank": self.readers[0].left.shape[1],
             "tau": self.tau,
+            "fields_swapped": self.swap is not None,
         }
 
     @cached_property
@@ -103,7 +142,10 @@ class Transducing(Solver):
         stand_ins = self.letters.stand_ins
         read = [(piece, [s for p in parts for s in stand_ins(p)]) for piece, parts in pieces]
         x = [*self.letters.numbers(part for _, parts in read for part in parts), END]
-        found = ranked(self.pairs, self._searches, np.array(x, np.int32), top)[: max(top, 1)]
+        if self.commonest is None:
+            found = ranked(self.pairs, self._searches, np.array(x, np.int32), top)[: max(top, 1)]
+        else:
+            found = [(self.commonest[x], 0.0)]
         alignments = [self._alignment(read, path) for path, _ in found]
         outputs = [[symbol for _, run in each for symbol in run] for each in alignments]
         result: Result = {"output": outputs[0], "alignment": alignments[0]}
@@ -132,6 +174,10 @@ class Transducing(Solver):
         if others := sorted(set(parts).difference(alike)):
             fate = "is copied to the output, unless it is an accent" if self.copies else "is silent"
             note(f"Training never saw {_listed(others)}. Such an input symbol {fate}.")
+
+
+def _by_direction(readers: Sequence[Reader]) -> list[Reader]:
+    return [Reader.mean([r for r in readers if r.backward == way]) for way in (False, True)]
 
 
 def _listed(parts: list[str]) -> str:

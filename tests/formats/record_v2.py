@@ -18,13 +18,23 @@ from pathlib import Path
 from unittest.mock import patch
 
 from interface import FACTS, job_facts
-from recording import WORK, Interrupted, anonymous, as_text, command, drawn, long_sequences, tagged
+from recording import (
+    INPUTS,
+    WORK,
+    Interrupted,
+    anonymous,
+    answers,
+    as_text,
+    command,
+    drawn,
+    long_sequences,
+    tagged,
+    weights_of,
+)
 
 import hankelspan
 from hankelspan.pipeline.results import Observer
 from hankelspan.spanning import plan
-
-INPUTS = drawn(40, 12)
 
 
 def rows(count, seed, label):
@@ -46,10 +56,6 @@ def value_of(text):
 
 def sounds_of(text):
     return " ".join(text.replace("ab", "x").upper())
-
-
-def weights_of(batch):
-    return [0.5 ** len(each) * (1 + each.count("a")) for each in batch]
 
 
 # Each run: a command line, or a function; the file `corpus`; and after how many tasks of which
@@ -99,16 +105,6 @@ RUNS = {
     "regressor": ("regressor train corpus --model out", rows(80, 16, value_of), ("trial", 2)),
     "transducer": ("transducer train corpus --model out", rows(12, 17, sounds_of), ("trial", 2)),
 }
-
-
-def answers(product):
-    if isinstance(product, hankelspan.Basis):
-        return {s: list(map("".join, getattr(product, s))) for s in ("prefixes", "suffixes")}
-    if isinstance(product, hankelspan.Tagger):
-        return {"inputs": INPUTS, "tags": product.tag(INPUTS)}
-    if isinstance(product, hankelspan.Model):
-        return {"inputs": INPUTS, "scores": product.score(INPUTS).tolist()}
-    return {"inputs": INPUTS, "results": product.apply(INPUTS), "facts": product.describe()}
 
 
 def perform(how, corpus):

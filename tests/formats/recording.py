@@ -6,6 +6,7 @@ import random
 from contextlib import redirect_stdout
 from pathlib import Path
 
+import hankelspan
 from hankelspan import cli
 
 WORK = Path("/data")
@@ -63,3 +64,20 @@ def anonymous(entry):
     entry.uid = entry.gid = entry.mtime = 0
     entry.uname = entry.gname = ""
     return entry
+
+
+INPUTS = drawn(40, 12)
+
+
+def weights_of(batch):
+    return [0.5 ** len(each) * (1 + each.count("a")) for each in batch]
+
+
+def answers(product):
+    if isinstance(product, hankelspan.Basis):
+        return {s: list(map("".join, getattr(product, s))) for s in ("prefixes", "suffixes")}
+    if isinstance(product, hankelspan.Tagger):
+        return {"inputs": INPUTS, "tags": product.tag(INPUTS)}
+    if isinstance(product, hankelspan.Model):
+        return {"inputs": INPUTS, "scores": product.score(INPUTS).tolist()}
+    return {"inputs": INPUTS, "results": product.apply(INPUTS), "facts": product.describe()}

@@ -1,0 +1,96 @@
+"""Find the part of added files that a store has not counted yet."""
+
+import hashlib
+import shutil
+from dataclasses import replace
+from io import BytesIO
+from typing import BinaryIO
+
+from hankelspan.errors import InputError
+from hankelspan.formats.blocks import splits
+from hankelspan.formats.files import is_compressed
+from hankelspan.formats.parsing import read_records
+from hankelspan.formats.writers import in_format
+from hankelspan.storage.sources import Source
+from hankelspan.storage.store import Job, Store
+
+_NO_ACCIDENT = 256  # bytes; a file under another name may begin with a shorter one by chance
+_BLOCK = 1 << 20
+
+
+def uncounted(new: list[Source], job: Job, store: Store) -> list[Source]:
+    """`new`, with each file that begins with a stored file's bytes replaced by the rest of it.
+
+    Refuses a file that the store already holds, or that it read with other content.
+    """
+    known, found = [source.whole or source for source in job.sources], []
+    paths = {source.path for source in known}
+    for source in new:
+        for twin in known + job.validation:
+            if source.same_content(twin, store.backend):
+                raise InputError(
+                    f"The content of {source.name} is already in the store, as {twin.name}, and "
+                    "would be counted twice. Leave it out."
+                )
+        if start := _longest_start(source, known, store):
+            found.append(replace(_rest(source, start.size, job, store), whole=source))
+            job.notes.append(
+                f"{source.name} begins with the {start.size:,} bytes that the store has as "
+                f"{start.name}, so only the rest is added."
+            )
+        elif source.path in paths:
+            raise InputError(
+                f"{source.name} was read before, and does not begin with what it held then, so "
+                "its new lines cannot be told from the old. Add a file of the new lines alone, "
+                "under another name; or start again with --overwrite."
+            )
+        else:
+            found.append(source)
+        known.append(source)
+    return found
+
+
+def _longest_start(source: Source, known: list[Source], store: Store) -> Source | None:
+    """The largest known file whose bytes `source` begins with, from one pass over it."""
+    shorter = [
+        old
+        for old in known
+        if old.size < source.size and (old.path == source.path or old.size >= _NO_ACCIDENT)
+    ]
+    found, digest = None, hashlib.sha256()
+    with source.opened(store.backend) as stream:
+        for old in sorted(shorter, key=lambda old: old.size):
+            while block := stream.read(min(old.size - stream.tell(), _BLOCK)):
+                digest.update(block)
+            if digest.hexdigest() == old.digest:
+                found = old
+    return found
+
+
+def _rest(source: Source, start: int, job: Job, store: Store) -> Source:
+    """A copy in the store of what follows the first `start` bytes, as a file of the same format."""
+    with source.opened(store.backend) as stream:
+        if splits(job.reading) and not is_compressed(stream):
+            stream.seek(start - 1)
+            if not set(stream.read(2)) & set(b"\r\n"):
+                raise _continued(source)
+            stream.seek(start)
+            return store.spool(source.name, lambda copy: shutil.copyfileobj(stream, copy))
+        old = _sequences(BytesIO(stream.read(start)), source, job)
+    with source.opened(store.backend) as stream:
+        sequences = _sequences(stream, source, job)
+    if sequences[: len(old)] != old:
+        raise _continued(source)
+    text = in_format(list(sequences[len(old) :]), job.reading)
+    return store.spool(f"the end of {source.name} ({job.reading.format})", lambda c: c.write(text))
+
+
+def _sequences(stream: BinaryIO, source: Source, job: Job) -> list[list[str]]:
+    return [list(record.symbols) for record in read_records(stream, source.name, job.reading, [])]
+
+
+def _continued(source: Source) -> InputError:
+    return InputError(
+        f"{source.name} has grown, and its new part continues a sequence that the store has "
+        "already counted. Start again on the whole file, with --overwrite."
+    )

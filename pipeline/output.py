@@ -1,0 +1,62 @@
+"""Write a run's model or basis to its file, and know that file again."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from xxhash import xxh3_128
+
+from hankelspan.paths import first_bytes
+from hankelspan.pipeline.run import Run
+from hankelspan.storage.durable import explained, publishing
+from hankelspan.storage.store import Job, Manifest
+
+BASIS_OPENING = b'{"prefixes": ['
+
+
+@contextmanager
+def result_file(run: Run) -> Iterator[BinaryIO]:
+    """The file of the job's result. It replaces only what `may_replace` allows at that moment.
+
+    Its checksum is recorded before it appears, so that a resumed run knows the file for its own.
+    """
+
+    def record(draft: Path) -> bool:
+        allowed = may_replace(run.manifest)
+        run.manifest.written = _checksum(run.manifest.job, draft)
+        run.save()
+        return allowed
+
+    with publishing(Path(str(run.manifest.job.output)), record) as stream:
+        yield stream
+
+
+def may_replace(manifest: Manifest) -> bool:
+    return manifest.job.overwrite or holds_own_result(manifest)
+
+
+def holds_own_result(manifest: Manifest) -> bool:
+    """Whether the job's file is the one that this run wrote, or the run that it adds to."""
+    job = manifest.job
+    if job.output is None or not (file := Path(job.output)).is_file():
+        return False
+    runs = [manifest, manifest.previous] if manifest.previous and manifest.adding else [manifest]
+    if job.command == "basis" and any(_unrecorded(run, job) for run in runs):
+        return first_bytes(file, len(BASIS_OPENING)) == BASIS_OPENING
+    return _checksum(job, file) in {run.written for run in runs if run.written}
+
+
+def _unrecorded(manifest: Manifest, job: Job) -> bool:
+    """Store format 1 kept no checksum of a basis's file."""
+    return manifest.finished and not manifest.written and manifest.job.output == job.output
+
+
+def _checksum(job: Job, file: Path) -> str | None:
+    if job.command != "basis":
+        from hankelspan.storage.modelfile import checksum_of
+
+        return checksum_of(file)
+    with explained(file), file.open("rb") as stream:
+        return str(hashlib.file_digest(stream, cast(Any, xxh3_128)).hexdigest())
