@@ -34,6 +34,7 @@ nav:
       - store.md
   - Methods:
       - models.md
+      - held-out.md
       - refinement.md
       - taggers.md
       - algorithm.md

@@ -34,9 +34,9 @@ class _OptionalCache(FunctionCache):
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
+        super().__init__(function)  # type: ignore[no-untyped-call]
         self._digest, self._base = module_digest(function.__module__), self._impl.filename_base
-        self._cache_file = IndexDataCacheFile(  # type: ignore[no-untyped-call]
+        self._cache_file = IndexDataCacheFile(
             self.cache_path, f"{self._base}.{self._digest}", self._impl.locator.get_source_stamp()
         )
 

@@ -41,7 +41,8 @@ class Fences:
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             errors, far = (predictions - data.values) ** 2, (data.values - self.median) ** 2
             bounded = np.fmin(errors, far) * np.fmin(self.reach**2 / far, 1)
-        return np.where(self.outlying(data), bounded, errors)
+        losses: Array = np.where(self.outlying(data), bounded, errors)
+        return losses
 
 
 def _fence(values: Array, least: float) -> tuple[float, float]:
