@@ -56,7 +56,7 @@ STAGES = {
     "candidate": Stage(2),
     "baseline": _KEPT,
     "evidence": Stage(2, intermediate=True),
-    "gate": _KEPT,
+    "gate": Stage(2),
     "partner": _KEPT,
     "grams": _INTERMEDIATE,
     "lowrank": _INTERMEDIATE,

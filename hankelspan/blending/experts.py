@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hankelspan.blending import grams, recent
-from hankelspan.blending.gate import Evidence
+from hankelspan.blending.gate import PLACES, Evidence
 from hankelspan.blending.grams import Grams
 from hankelspan.blending.lowrank import LowRank, lengths
 from hankelspan.compiled import Array, simd_kernel
@@ -19,7 +19,6 @@ REACH = recent.SPAN + recent.MATCH
 NAMED = 32  # outcomes that have an expert each, which is sure of them
 KNOWN = 128  # symbols that the gate tells apart
 _LAST = 3  # symbols that it sees
-_PLACES = 48
 _FREQUENT = 1000
 _FADED, _FADING = 20, 0.85
 
@@ -88,7 +87,7 @@ class Experts:
         keys = describe(text, places, self.known_ranks, self.known, features[:, -named:])
         np.log(features, out=features)
         features *= self.scales
-        evidence = Evidence(features, keys, priors, chances, _LAST * (self.known + 1) + _PLACES)
+        evidence = Evidence(features, keys, priors, chances, _LAST * (self.known + 1) + PLACES)
         return Look(evidence, text, places, nodes, posteriors)
 
     def mixed(self, look: Look, shares: Array) -> Array:
@@ -180,10 +179,10 @@ def describe(text: Array, places: Array, ranks: Array, known: int, faded: Array)
             keys[i, k] = k * (known + 1) + ranks[text[at]]
             at -= text[at] > 0
         if i and places[i] == places[i - 1] + 1:
-            back = min(back + 1, 2 * _PLACES - 1) if text[places[i]] else 0
+            back = min(back + 1, 2 * PLACES - 1) if text[places[i]] else 0
         else:
             back = 0
-            while back < 2 * _PLACES - 1 and text[places[i] - back]:
+            while back < 2 * PLACES - 1 and text[places[i] - back]:
                 back += 1
         for at in range(places[i], places[i] - min(back, _FADED), -1):
             rank = np.uint64(ranks[np.uint64(text[np.uint64(at)])])

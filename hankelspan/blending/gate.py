@@ -12,6 +12,7 @@ from hankelspan.compiled import Array, bare_kernel
 from hankelspan.linalg.adam import Adam
 
 HIDDEN = 64
+PLACES = 48  # the last keys, which say where in its sequence a symbol stands
 _BATCH = 256
 _DRAWN = 16  # batches at a time
 _EPOCHS = (3, 8, 20)
@@ -69,15 +70,16 @@ class Gate:
 
     @classmethod
     def neutral(cls, like: Evidence, seed: int) -> Gate:
-        """It leaves the prior weights as they are."""
+        """It leaves the prior weights as they are.
+
+        The places start out distinct. From equal ones, training often misses that lines end at a
+        fixed width.
+        """
         inputs, experts = like.features.shape[1], like.priors.shape[1]
-        inner = np.random.default_rng(seed).normal(0, inputs**-0.5, (inputs, HIDDEN))
-        parts = (
-            inner,
-            np.zeros((like.kinds, HIDDEN)),
-            np.zeros((HIDDEN, experts)),
-            np.zeros(experts),
-        )
+        generator, lookup = np.random.default_rng(seed), np.zeros((like.kinds, HIDDEN))
+        inner = generator.normal(0, inputs**-0.5, (inputs, HIDDEN))
+        lookup[-PLACES:] = generator.normal(size=lookup[-PLACES:].shape)
+        parts = inner, lookup, np.zeros((HIDDEN, experts)), np.zeros(experts)
         return cls(*(part.astype(np.float32) for part in parts))
 
     def shares(self, seen: Evidence) -> Array:
