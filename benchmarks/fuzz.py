@@ -24,11 +24,12 @@ from pyarrow import parquet
 
 from hankelspan.errors import InputError
 from hankelspan.formats import exchange
-from hankelspan.formats.files import read_lines
-from hankelspan.formats.parsing import read_records
-from hankelspan.formats.records import Document
-from hankelspan.formats.tagged import sentences
+from hankelspan.formats.reader import File, Reader, read_records
+from hankelspan.formats.records import Needs
+from hankelspan.formats.tagged import Tags
+from hankelspan.labelled.files import examples_in, needs_of
 from hankelspan.options.reading import Reading
+from hankelspan.options.solving import SOLVERS, SolverOptions
 
 PATIENCE = 10
 _CONLLU = "# text = a b\n1-2\tab" + "\t_" * 8 + "\n" + ("1\ta\t_\tX" + "\t_" * 6 + "\n\n") * 2
@@ -71,6 +72,16 @@ _CORPORA = [
     (_LOG, "case,event,time\n1,a,2020-01-02T03:04+01:00\n1,b,2020-01-01 00:00\nNA,c,\n"),
     (_LOG, """case;event\n1;['a', "b\\n"]\n2;[c d]\n3;{}\n"""),
 ]
+_LABELLED = [
+    (Reading(), "My run\nid;sequence;value\n-;(aa);[min]\n1;AC;1,5\n2;KA;1\nTotal;;2,5\n"),
+    (Reading(), 'ab\tx\n"a ""b"""\ty\n\tx\nba\tnormal\n'),
+    (Reading(), ";;; c\nto  t u\nto(2) t a # c\n#go\t1\t0.5\t/go/, //\n"),
+    (Reading(), '{"text": "a b", "label": 1}\n{"text": ["a"], "label": [0]}\n'),
+    (Reading(), '[{"case": 1, "event": "a", "y": 0},\n{"case": 1, "event": "b", "y": 1}]'),
+    (Reading(), "case,event,date,time,label\n1,a,2020-01-02,10:00,0\n1,b,2020-01-01,9:5,1\n"),
+    (Reading(label_column="1", column="2-"), "0 a b\n1 b\n"),
+    (Reading(label_column="2", column="1+3"), '"a"\t"b"\t"c"\n"1"\t"d"\t"0"\t"e"\n'),
+]
 _TAGGED = [
     (Reading("columns", tagged=True), 'a\tX\n"b"\t"Y"\n\nc\tX\n'),
     (Reading("columns", tagged=True), "-DOCSTART- -X- -X- O\n\na N B X\nb V I Y\n"),
@@ -100,14 +111,22 @@ _PIECES = [
 
 
 def _read(reading: Reading, data: bytes) -> None:
-    for record in read_records(io.BytesIO(data), "file", reading, []):
+    for record in read_records(io.BytesIO(data), "file", reading):
         assert all(isinstance(symbol, str) for symbol in record.symbols)
 
 
+def _examples(kind: str, reading: Reading, data: bytes) -> None:
+    """As training reads them, and as a model does."""
+    needs = needs_of(SolverOptions(kind), False)
+    _, found = examples_in([File.at(io.BytesIO(data), "file.csv")], [None], reading, needs)
+    later = replace(needs, use="ignored", own=found.reading, alphabet=frozenset("ab"))
+    list(Reader([File.at(io.BytesIO(data), name) for name in "ab"], Reading(), later).records())
+
+
 def _retag(reading: Reading, data: bytes) -> None:
-    document = Document("file", read_lines(io.BytesIO(data), "file", "utf-8"), reading)
-    for sentence in sentences(document, {"X", "Y"}):
-        sentence.retagged(["X"] * len(sentence.inputs)).encode()
+    reader = Reader([File.at(io.BytesIO(data), "file")], reading, Needs(Tags(frozenset("XY"))))
+    for sentence in reader.sentences():
+        sentence.retagged(["X"] * len(sentence.inputs)).encode(errors="surrogatepass")
 
 
 def _from_disk(read: Callable[[Path], object], data: bytes) -> None:
@@ -119,6 +138,8 @@ def _from_disk(read: Callable[[Path], object], data: bytes) -> None:
 
 TARGETS = [
     *((partial(_read, reading), text) for reading, text in _CORPORA + _TAGGED),
+    *((partial(_read, Reading()), text) for _, text in _CORPORA + _LABELLED),
+    *((partial(_examples, kind, reading), text) for kind in SOLVERS for reading, text in _LABELLED),
     *((partial(_retag, reading), text) for reading, text in _TAGGED),
     *((partial(_from_disk, read), text) for read, text in _OTHERS),
 ]
@@ -162,7 +183,7 @@ def fuzz(seconds: float, seed: int) -> Counter[str]:
             outcomes["failed"] += 1
             if (place := traceback.extract_tb(error.__traceback__)[-1][:2]) not in places:
                 places.add(place)
-                print(target.args[0], repr(data[:400]), traceback.format_exc(-4), sep="\n")
+                print(target.args, repr(data[:400]), traceback.format_exc(-4), sep="\n")
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return outcomes
 

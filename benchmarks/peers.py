@@ -7,12 +7,12 @@ from scipy.sparse import csr_array
 
 from hankelspan.counting.corpus import Corpus
 from hankelspan.formats.encoding import Shard, encoded
-from hankelspan.formats.parsing import read_records
+from hankelspan.formats.reader import read_records
 from hankelspan.options.reading import Reading
 
 
 def read(path: Path, format: str) -> Corpus:
-    return Shard.join(list(encoded(read_records(path, path.name, Reading(format), [])))).corpus
+    return Shard.join(list(encoded(read_records(path, path.name, Reading(format))))).corpus
 
 
 def numpy_hankel(corpus: Corpus, max_length: int) -> csr_array:

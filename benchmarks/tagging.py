@@ -12,9 +12,9 @@ from typing import Any
 import hankelspan
 from benchmarks.bench import Bench, figure, table
 from benchmarks.measure import timed
-from hankelspan.formats.parsing import read_records
+from hankelspan.counting.corpus import split_pair
+from hankelspan.formats.reader import read_records
 from hankelspan.options.reading import Reading
-from hankelspan.tagging.lexicon import split_pair
 
 Examples = list[tuple[Sequence[str], Sequence[str]]]
 Features = Callable[[Sequence[str]], list[list[str]]]
@@ -31,7 +31,7 @@ PUBLISHED = {500: 80.7, 1000: 84.2, 5000: 89.1, 15000: 91.2}
 
 
 def _read(path: Path, format: str = "columns") -> Examples:
-    records = read_records(path, path.name, Reading(format, tagged=True), [])
+    records = read_records(path, path.name, Reading(format, tagged=True))
     return [tuple(zip(*map(split_pair, record.symbols), strict=True)) for record in records]  # type: ignore[misc]
 
 

@@ -7,23 +7,27 @@ from functools import partial
 from os import PathLike
 
 from hankelspan.errors import InputError
-from hankelspan.formats.files import format_of
-from hankelspan.formats.inputs import Input, Sequences, name_of
-from hankelspan.formats.parsing import read_records
+from hankelspan.formats.files import refuse_other_formats
+from hankelspan.formats.inputs import Input, Sequences
+from hankelspan.formats.reader import Reader
+from hankelspan.formats.records import Needs, Record
+from hankelspan.formats.tables.events import case_hash
 from hankelspan.formats.writers import in_format
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import LOGS, Reading
 from hankelspan.pipeline.admission import check_result
 from hankelspan.pipeline.growth import uncounted
-from hankelspan.pipeline.request import AS_LISTS, AS_STRINGS, file_sources, result_path, save_lines
-from hankelspan.storage.sources import Source
+from hankelspan.pipeline.request import file_sources, result_path, save_lines, spooled_ids
+from hankelspan.storage.sources import READER, Source
 from hankelspan.storage.store import Job, Manifest, Store
+from hankelspan.tasks.logs import COUNTED
+from hankelspan.tasks.reading import files_of
 
 _ADDED = "the added sequences"
 _REMEDY = "Move it away, or name another file for the result."
 
 
 def extended(
-    store: Store, old: Manifest, corpus: Sequences, output: str | PathLike[str] | None
+    store: Store, old: Manifest, corpus: Sequences | Input, output: str | PathLike[str] | None
 ) -> Manifest:
     """The manifest that adds `corpus` to `old`; or `old` itself, if it was adding just that."""
     job, resume = old.job, f"`hankelspan resume {store.root}`"
@@ -35,8 +39,8 @@ def extended(
         )
     if not (old.finished or old.adding):
         raise InputError(f"The run in {store.root} has not finished. First run {resume}.")
-    given, last = Input.of(corpus), job.sources[-1].batch
-    new = _sources(given, job, store)
+    given, last = Input.of(corpus, Reading(), Needs(own=job.as_read)), job.sources[-1].batch
+    new, records = _sources(given, job, store)
     target = job.output if output is None else result_path(output, "The result")
     job = replace(job, output=target, overwrite=False, notes=list(given.notes))
     unfinished = [source for source in job.sources if source.batch == last]
@@ -46,6 +50,7 @@ def extended(
         manifest = replace(old, job=replace(job, sources=job.sources[: -len(again)] + again))
     elif old.finished:
         job = replace(job, sources=job.sources + _batch(uncounted(new, job, store), last + 1))
+        job = replace(job, case_ids=job.case_ids + _case_ids(old.job, records, store, job.notes))
         manifest = Manifest(job, written=old.written, previous=replace(old, previous=None))
     else:
         raise InputError(
@@ -59,42 +64,43 @@ def _batch(sources: list[Source], number: int) -> list[Source]:
     return [replace(source, batch=number) for source in sources]
 
 
-def _sources(given: Input, job: Job, store: Store) -> list[Source]:
-    if job.sources[0].name in (AS_STRINGS, AS_LISTS):
-        return _as_json_lines(given, job, store)
-    if not given.files:
-        text = in_format([record.symbols for record in given.records(job.reading, [])], job.reading)
-        return [store.spool(_ADDED, lambda stream: stream.write(text))]
-    format = str(job.reading.format)
-    alike = {format, *(format_of([source.name], format, False) for source in job.sources)}
-    for name in map(name_of, given.files):
-        _check_format(name, format, alike)
-    return file_sources(given.files, store)
-
-
-def _check_format(name: str, format: str, alike: set[str]) -> str:
-    if (implied := format_of([name], format, False)) not in alike:
+def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[Record]]:
+    """The new sources; and their records, if those are added to a corpus that came from Python."""
+    own, names = job.as_read, list(map(str, given.files))
+    if not job.of_values:
+        if given.files:
+            refuse_other_formats(names, own, (source.name for source in job.sources))
+            return file_sources(given.files, store), []
+        text = in_format(list(given.values), own)
+        return [store.spool(_ADDED, lambda stream: stream.write(text))], []
+    if given.reading.format == "chars" and own.format == "jsonl":
         raise InputError(
-            f"The name of {name} implies {implied}, but the store's corpus is read as {format}. "
-            "Convert the file, or rename it."
+            "The store's sequences were given as lists of symbols, so a string is ambiguous. "
+            "Give lists, such as text.split() or list(text)."
         )
-    return implied
+    refuse_other_formats(names, own, [".jsonl"])
+    records = list(given.records())
+    return [store.spool(names[0] if names else _ADDED, partial(save_lines, records))], records
 
 
-def _as_json_lines(given: Input, job: Job, store: Store) -> list[Source]:
-    """For a corpus that came from Python. A line of a file is read as its strings were."""
-    characters = job.sources[0].name == AS_STRINGS
-    format = "tokens" if job.split_strings else "chars" if characters else "jsonl"
-    if not given.files:
-        if given.strings and format == "jsonl":
-            raise InputError(
-                "The store's sequences were given as lists of symbols, so a string is ambiguous. "
-                "Give lists, such as text.split() or list(text)."
-            )
-        return [store.spool(_ADDED, partial(save_lines, given.symbols(job.split_strings)))]
-    sources = []
-    for file, name in ((file, name_of(file)) for file in given.files):
-        reading = Reading(_check_format(name, format, {format, "jsonl"}))
-        sequences = (record.symbols for record in read_records(file, name, reading, given.notes))
-        sources.append(store.spool(name, partial(save_lines, sequences)))
-    return sources
+def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -> list[Source]:
+    """Ids to keep besides the job's: of the new `records`, or of a log that a release without ids
+    has read. Refuses a record whose id is kept already."""
+    if job.of_values and job.case_ids:
+        known = {number for each in job.case_ids for number in each.numbers(store.backend).tolist()}
+        for record in (r for r in records if r.name and case_hash(r.name) in known):
+            raise record.error(f"the row {COUNTED}")
+        return spooled_ids(records, store)
+    old = [source for source in job.sources if source.reader < READER]
+    if job.case_ids or not old or job.reading.format not in LOGS:
+        return []
+    try:
+        lenient = replace(job.reading, verbatim=True, time_column="")
+        reader = Reader(files_of(old, store.backend), lenient, Needs(own=job.reading))
+        return spooled_ids(reader.records(), store)
+    except InputError:
+        notes.append(
+            "The store's first files are gone and it has no ids of their cases, so each "
+            "added case counts as new."
+        )
+        return []

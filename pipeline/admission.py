@@ -6,7 +6,7 @@ from typing import Any
 
 from hankelspan.errors import InputError
 from hankelspan.formats.files import STDIN
-from hankelspan.formats.inputs import name_of
+from hankelspan.formats.reader import File
 from hankelspan.paths import as_path
 from hankelspan.pipeline.output import may_replace
 from hankelspan.storage.durable import check_free
@@ -20,7 +20,8 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
         manifest = Manifest(job)
     elif not (changed := _difference(old.job, job)):
         pairs = zip(job.sources, old.job.sources, strict=True)
-        job = replace(job, sources=[replace(new, batch=was.batch) for new, was in pairs])
+        sources = [replace(new, batch=was.batch) for new, was in pairs]
+        job = replace(job, sources=sources)
         same = _asked(old.job) == _asked(job)
         manifest = replace(old, job=job) if same else Manifest(job, dropped=old.dropped)
         if same and old.checkpoint_format == 2 and not old.adding:  # its learners had faults
@@ -80,7 +81,7 @@ def check_report(store: Store, job: Job, report: str) -> None:
 def _inputs(job: Job) -> list[str]:
     """The local files that the job reads. A relative path is the store's copy of a stream."""
     sources = job.sources + job.validation
-    piped = any(source.name == name_of(Path(STDIN)) for source in sources)
+    piped = any(source.name == File.at(Path(STDIN)).name for source in sources)
     return [source.path for source in sources if Path(source.path).is_absolute()] + [STDIN] * piped
 
 

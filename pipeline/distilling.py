@@ -14,7 +14,7 @@ from hankelspan.compiled import Array
 from hankelspan.distilling.learner import Distillate, Learner
 from hankelspan.distilling.oracle import corpus_of, strings_of
 from hankelspan.errors import DamageError, InputError
-from hankelspan.formats.records import excerpt
+from hankelspan.formats.records import Record, excerpt
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions
@@ -78,7 +78,7 @@ def _admitted(store: Store, options: DistillOptions, overwrite: bool) -> Manifes
             f"The store {store.root} belongs to another run: {cause}. "
             "Give another --store, or --overwrite to discard it."
         )
-    source = store.spool("the alphabet", partial(save_lines, [options.alphabet]))
+    source = store.spool("the alphabet", partial(save_lines, [Record(1, options.alphabet)]))
     manifest = Manifest(Job([source], Reading("jsonl"), BasisOptions(), distilling=options))
     if overwrite:
         manifest.previous = old or Manifest(manifest.job)

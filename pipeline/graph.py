@@ -26,15 +26,21 @@ class Task:
 
     An argument that is a task, or a list of tasks, is a dependency: the function gets the names
     of their checkpoints. `identity` stands in for arguments that hold more than decides the result.
+    `version` stands in for the stage's, where an older run goes on.
     """
 
     def __init__(
-        self, stage: str, function: Callable[..., object], *arguments: Any, identity: object = None
+        self,
+        stage: str,
+        function: Callable[..., object],
+        *arguments: Any,
+        identity: object = None,
+        version: int | None = None,
     ) -> None:
         self.stage, self.function = stage, function
         self.needs = [item for argument in arguments for item in _tasks_in(argument)]
         self.arguments = [_named(argument) for argument in arguments]
-        self.name = task_name(stage, STAGES[stage].version, identity or self.arguments)
+        self.name = task_name(stage, version or STAGES[stage].version, identity or self.arguments)
 
 
 def task_name(stage: str, version: int, identity: object) -> str:

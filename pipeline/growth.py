@@ -9,9 +9,10 @@ from typing import BinaryIO
 from hankelspan.errors import InputError
 from hankelspan.formats.blocks import splits
 from hankelspan.formats.files import is_compressed
-from hankelspan.formats.parsing import read_records
+from hankelspan.formats.reader import File, Reader
+from hankelspan.formats.records import Needs, Record
 from hankelspan.formats.writers import in_format
-from hankelspan.storage.sources import Source
+from hankelspan.storage.sources import READER, Source
 from hankelspan.storage.store import Job, Store
 
 _NO_ACCIDENT = 256  # bytes; a file under another name may begin with a shorter one by chance
@@ -79,14 +80,17 @@ def _rest(source: Source, start: int, job: Job, store: Store) -> Source:
         old = _sequences(BytesIO(stream.read(start)), source, job)
     with source.opened(store.backend) as stream:
         sequences = _sequences(stream, source, job)
-    if sequences[: len(old)] != old:
+    if [list(each.symbols) for each in sequences[: len(old)]] != [
+        list(each.symbols) for each in old
+    ]:
         raise _continued(source)
-    text = in_format(list(sequences[len(old) :]), job.reading)
+    text = in_format(sequences[len(old) :], job.reading)
     return store.spool(f"the end of {source.name} ({job.reading.format})", lambda c: c.write(text))
 
 
-def _sequences(stream: BinaryIO, source: Source, job: Job) -> list[list[str]]:
-    return [list(record.symbols) for record in read_records(stream, source.name, job.reading, [])]
+def _sequences(stream: BinaryIO, source: Source, job: Job) -> list[Record]:
+    needs = Needs(own=job.reading if job.sources[0].reader < READER else None)
+    return list(Reader([File.at(stream, source.name)], job.reading, needs).records())
 
 
 def _continued(source: Source) -> InputError:

@@ -9,10 +9,9 @@ from hankelspan.options.reading import Reading
 from hankelspan.pipeline import migration
 from hankelspan.pipeline.basis import find_basis
 from hankelspan.pipeline.output import holds_own_result, result_file
-from hankelspan.pipeline.request import AS_LISTS, AS_STRINGS
 from hankelspan.pipeline.results import Outcome
 from hankelspan.pipeline.run import Run
-from hankelspan.storage.store import Job
+from hankelspan.storage.store import AS_STRINGS
 
 
 def perform(run: Run, keep_strings: bool) -> Outcome:
@@ -43,14 +42,14 @@ def _model(run: Run, as_it_was: bool) -> Outcome:
         corpus, product = (
             format2.stored_solver(run) if as_it_was else train_solver(run, job.solving)
         )
-        if product.training and job.sources[0].name in (AS_STRINGS, AS_LISTS):
-            product = replace(product, reading=_remembered(job, product.training.alphabet))
+        if product.training and job.of_values:
+            product = replace(product, reading=_remembered(run, product.training.alphabet))
     elif job.tagging:
         corpus, trained = (old.stored_tagger if as_it_was else train_tagger)(run, job.tagging)
-        basis, product = None, SavedModel(_remembered(job, []), trained=trained)
+        basis, product = None, SavedModel(_remembered(run, []), trained=trained)
     else:
         corpus, basis, learned = (old.stored_model if as_it_was else learn_model)(run)
-        product = SavedModel(_remembered(job, learned.alphabet), learned=learned)
+        product = SavedModel(_remembered(run, learned.alphabet), learned=learned)
     if job.output and as_it_was and holds_own_result(run.manifest):
         product = read_model(Path(job.output))
     elif job.output:
@@ -59,11 +58,11 @@ def _model(run: Run, as_it_was: bool) -> Outcome:
     return Outcome(run.summary(corpus), basis, job.output, model=product)
 
 
-def _remembered(job: Job, alphabet: list[str]) -> Reading:
+def _remembered(run: Run, alphabet: list[str]) -> Reading:
     """How the model reads files. After sequences from Python, the plainest format that fits,
     and the columns of any data frame."""
-    if job.sources[0].name not in (AS_STRINGS, AS_LISTS):
-        return job.reading
+    if not (job := run.manifest.job).of_values:
+        return run.found(run.first_read).reading
     if job.tagging:
         return Reading("columns", tagged=True)
     if job.sources[0].name == AS_STRINGS and not {"\r", "\n"} & set(alphabet):

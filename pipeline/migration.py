@@ -120,7 +120,7 @@ def claims(run: Run) -> list[Claim]:
     for claim in run.manifest.bases:
         view, hankel = claim["matrix"]["view"], Hankel(**claim["matrix"]["hankel"])
         shards = Task("read", migration.adopt_view, view)
-        corpus = Task("alphabet", corpora.catalogue_reads, [shards])
+        corpus = Task("alphabet", corpora.catalogue_reads, [shards], "The stored corpus")
         basis = Task("basis", migration.adopt_basis, claim["name"], view)
         run.compute(corpus, basis)
         found.append(Claim(basis.name, corpus.name, Counting(hankel, view["marked"])))

@@ -33,7 +33,7 @@ def _warm() -> None:
     trie = Trie(Table.merged([table, table]), hankel, Branch())
     trie.size()
     table.renumbered(np.array([0, 1, 3]), 3)
-    (shard,) = encode_block(b"ab\n" * 10_000, "", Reading("chars"), None, Counter())
+    (shard,) = encode_block(b"ab\n" * 10_000, "", Reading("chars"), Counter())
     tally(Corpus(shard.text, 2), hankel)
     Block.count(trie, trie.rows, Sieve(find_witnesses(trie).mirrored().rows))
     ring = eye_array(300, dtype=int) + csr_array(np.roll(np.eye(300, dtype=int), 1, 0))

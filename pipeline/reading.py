@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import math
-import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import groupby, takewhile
 
 from hankelspan.formats.blocks import splits
-from hankelspan.formats.parsing import count_notes
+from hankelspan.formats.encoding import Shard
+from hankelspan.formats.files import plain_name
+from hankelspan.formats.inputs import blank_lines
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.graph import Task
-from hankelspan.pipeline.results import CorpusSummary
+from hankelspan.pipeline.logs import table_reads
+from hankelspan.pipeline.results import SHOWN, CorpusSummary
 from hankelspan.pipeline.run import Run
 from hankelspan.storage import format1
-from hankelspan.storage.sources import Source
+from hankelspan.storage.codec import restore
+from hankelspan.storage.sources import READER, Source
 from hankelspan.tasks import corpora, migration, reading
 from hankelspan.tasks.corpora import Catalogue
 
-_MOST_NOTES = 5
 _PACKED = 4  # times its size, at a guess, that a compressed file holds
 _LEAST_DRAW = 40_000  # symbols from one shard
 
@@ -66,38 +67,71 @@ class Stored:
 
 
 def read_corpus(run: Run, sources: list[Source]) -> Stored:
-    """Each batch is read alone, so that adding one renames no task of another."""
-    how = run.manifest.job.reading
-    batches = [list(batch) for _, batch in groupby(sources, lambda source: source.batch)]
-    reads = [_inherited(run, batch) or list(_reads(run, batch, how)) for batch in batches]
-    stored = Stored.made_by(run, Task("alphabet", corpora.catalogue_reads, list(chain(*reads))))
-    if len(reads) > 1:
-        first = Stored.made_by(run, Task("alphabet", corpora.catalogue_reads, reads[0]))
-        stored = replace(stored, first=first)
-    tell(run, stored.catalogue.notes)
-    counts = Counter(stored.catalogue.counts)
-    for note in count_notes(counts, how, sources[0].name if len(sources) == 1 else "The corpus"):
+    """Each batch is read alone, so that adding one renames no task of another. Later tables, and
+    validation data, are read with the columns that the first table turned out to have."""
+    job, own, counted, reads, first = run.manifest.job, None, list[str](), list[Task](), None
+    if sources is not job.sources and job.reading.of_table:
+        own = run.found(read_corpus(run, job.sources).catalogue).reading
+    for _, batch in groupby(sources, lambda source: source.batch):
+        reads += (tasks := _batch_reads(run, list(batch), own, list(counted)))
+        first = first or _catalogued(run, tasks, sources[0].name)
+        if job.reading.of_table:
+            own = own or run.found(first.catalogue).reading
+            pieces = (restore(reading.Pieces, facts, {}) for facts in run.compute(*tasks))
+            counted += [name for read in pieces for name in read.pieces[len(read.shards) :]]
+    assert first
+    stored = (
+        replace(_catalogued(run, reads, sources[0].name), first=first)
+        if sources[-1].batch
+        else first
+    )
+    if sources is job.sources:
+        run.first_read = stored.catalogue
+    for note in blank_lines(stored.catalogue.counts.get("blank", 0)):
         run.note(note)
     return stored
 
 
-def tell(run: Run, notes: list[str]) -> None:
-    """Pass on the first few notes on files."""
-    for note in notes[:_MOST_NOTES]:
-        run.note(note)
-    if len(notes) > _MOST_NOTES:
-        run.note(f"There are {len(notes) - _MOST_NOTES:,} more notes on other files.")
-
-
-def summarise(run: Run, catalogue: Catalogue) -> CorpusSummary:
-    files, how = len(run.manifest.job.sources), run.manifest.job.reading
-    sizes = catalogue.sequences, catalogue.symbols, len(catalogue.alphabet)
-    return CorpusSummary(
-        files, str(how.format), how.encoding, *sizes, catalogue.counts.get("blank", 0)
+def _catalogued(run: Run, reads: list[Task], name: str) -> Stored:
+    identity = [[task.name for task in reads]]
+    return Stored.made_by(
+        run, Task("alphabet", corpora.catalogue_reads, reads, name, identity=identity)
     )
 
 
-def _reads(run: Run, sources: list[Source], how: Reading) -> Iterator[Task]:
+def summarise(run: Run, catalogue: Catalogue) -> CorpusSummary:
+    """`catalogue` may have been restricted to a vocabulary since it was read."""
+    read = run.first_read or catalogue
+    shard, found = run.store.checkpoints.peek(Shard, read.shards[0].name), run.found(read)
+    first = [
+        shard.alphabet[code - 1] for code in takewhile(bool, shard.text[1 : SHOWN + 1].tolist())
+    ]
+    sizes = catalogue.sequences, catalogue.symbols, len(catalogue.alphabet)
+    how = len(run.manifest.job.sources), str(found.reading.format), found.reading.encoding
+    blank, padded = (read.counts.get(kind, 0) for kind in ("blank", "padded"))
+    return CorpusSummary(*how, *sizes, blank, padded, found.columns, found.skipped, first)
+
+
+def _batch_reads(
+    run: Run, sources: list[Source], own: Reading | None, counted: list[str]
+) -> list[Task]:
+    """A table that an older release began to read, and did not finish, is read afresh."""
+    how, version = run.manifest.job.reading, sources[0].reader
+    if inherited := _inherited(run, sources):
+        return inherited
+    if version < READER and how.of_table:
+        tasks = list(_reads(run, sources, how, version))
+        if set(run.store.checkpoints.names()).issuperset(task.name for task in tasks):
+            return tasks
+    if how.tagged and how.format != "conllu" and (version == READER or how.of_table):
+        identity = [[source.content for source in sources], how]
+        return [Task("read", reading.read_files, sources, how, identity=identity)]
+    if how.of_table:
+        return table_reads(run, _groups(sources), own, counted)
+    return list(_reads(run, sources, how, version))
+
+
+def _reads(run: Run, sources: list[Source], how: Reading, version: int) -> Iterator[Task]:
     """A large file of lines is shared out, and small files share a task. A task is named by the
     bytes that it reads, and not by where they are."""
     groups = _groups(sources)
@@ -107,18 +141,31 @@ def _reads(run: Run, sources: list[Source], how: Reading) -> Iterator[Task]:
     }
     run.compute(*sorted(unpacked.values(), key=lambda task: task.name))
     for source, *others in groups:
+        identity: list[object]
         if source in unpacked and (pieces := run.compute(unpacked[source])[0]["pieces"]):
             for number, piece in enumerate(pieces):
-                arguments = piece, number == 0, how
-                yield Task("read", reading.read_unpacked, source, *arguments, identity=arguments)
+                identity = [piece, number == 0, how]
+                yield Task(
+                    "read",
+                    reading.read_unpacked,
+                    source,
+                    piece,
+                    how,
+                    identity=identity,
+                    version=version,
+                )
         elif source in large and not _packed(source):
             parts = math.ceil(source.size / reading.SHARD)
             for part in range(parts):
                 own = source.size * part // parts, source.size * (part + 1) // parts, how
-                yield Task("read", reading.read_range, source, *own, identity=[source.digest, *own])
+                identity = [source.digest, *own]
+                yield Task(
+                    "read", reading.read_range, source, *own, identity=identity, version=version
+                )
         else:
-            identity = [[each.digest for each in (source, *others)], how]
-            yield Task("read", reading.read_files, [source, *others], how, identity=identity)
+            files = [source, *others]
+            identity = [[each.digest for each in files], how]
+            yield Task("read", reading.read_files, files, how, identity=identity, version=version)
 
 
 def _groups(sources: list[Source]) -> list[list[Source]]:
@@ -133,7 +180,7 @@ def _groups(sources: list[Source]) -> list[list[Source]]:
 
 
 def _packed(source: Source) -> bool:
-    return bool(re.search(r"(?i)\.(gz|bgz|bz2|xz|zst)$", source.name))
+    return not source.name.lower().endswith(plain_name(source.name))
 
 
 def _size(source: Source) -> int:

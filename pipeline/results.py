@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hankelspan.storage.modelfile import SavedModel
+
+SHOWN = 40  # symbols of the first sequence
 
 
 @dataclass
@@ -22,6 +24,11 @@ class Stage:
 
 @dataclass(frozen=True)
 class CorpusSummary:
+    """`columns` names the column of each role in a table, and `skipped` its rows that are no data.
+
+    `first` has the start of the first sequence, as it was read.
+    """
+
     files: int
     format: str
     encoding: str
@@ -29,6 +36,11 @@ class CorpusSummary:
     symbols: int
     alphabet: int
     blank_lines: int = 0
+    padded_lines: int = 0
+    columns: dict[str, str] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+    first: list[str] = field(default_factory=list)
+    first_label: Any = None
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,13 @@ from functools import cache, partial
 from typing import Any
 
 from hankelspan.cluster.pool import Pool
+from hankelspan.formats.reader import Found
 from hankelspan.linalg.threads import blas_threads
 from hankelspan.pipeline.graph import Task, as_graph, in_order
 from hankelspan.pipeline.results import CorpusSummary, Observer, RunSummary, Stage
 from hankelspan.pipeline.schedule import schedule
 from hankelspan.storage.store import Manifest, Store
+from hankelspan.tasks.corpora import Catalogue
 from hankelspan.tasks.work import Receipt, Work
 
 
@@ -30,7 +32,12 @@ class Run:
     stages: dict[str, Stage] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     receipts: dict[str, Receipt] = field(default_factory=dict)
+    first_read: Catalogue | None = None  # the job's corpus, once it has been read
     _groups: list[str] = field(default_factory=list)
+
+    def found(self, read: Catalogue | None) -> Found:
+        """How that corpus was read. Only a table has more to say than the job does."""
+        return (read and read.found) or Found(self.manifest.job.reading)
 
     def compute(self, *targets: Task) -> list[dict[str, Any]]:
         """Run what the targets need, as one Dask graph, and return each target's facts."""

@@ -14,7 +14,7 @@ from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import Refused
 from hankelspan.cluster.warmup import warm_up
 from hankelspan.errors import CapacityError, DamageError, InputError
-from hankelspan.formats.inputs import Sequences
+from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.options.cluster import Cluster
 from hankelspan.pipeline.addition import extended
 from hankelspan.pipeline.admission import admit, check_report, check_result
@@ -60,7 +60,7 @@ class Session:
             check_result(store, manifest, "Move it away, and resume again.")
             return self._finish(store, manifest, manifest, edited_files(store, manifest.job))
 
-    def add(self, corpus: Sequences, output: str | PathLike[str] | None = None) -> Outcome:
+    def add(self, corpus: Sequences | Input, output: str | PathLike[str] | None = None) -> Outcome:
         """Give a finished run more data. `output` replaces the file that its result goes to."""
         with self._reopened() as (store, old):
             return self._finish(store, extended(store, old, corpus, output), old)

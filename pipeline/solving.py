@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import replace
+from itertools import takewhile
 
 from hankelspan.options.solving import SolverOptions
 from hankelspan.pipeline.graph import Task
-from hankelspan.pipeline.reading import tell
-from hankelspan.pipeline.results import CorpusSummary
+from hankelspan.pipeline.results import SHOWN, CorpusSummary
 from hankelspan.pipeline.run import Run
 from hankelspan.solving.solver import Setting, Solver
 from hankelspan.storage.modelfile import SavedModel
 from hankelspan.tasks import solving as tasks
 
-_READING_VERSION = 1
-
 
 def train_solver(run: Run, options: SolverOptions) -> tuple[CorpusSummary, SavedModel]:
     job, solver, checkpoints = run.manifest.job, Solver.of_kind(options.kind), run.store.checkpoints
     given = job.sources, job.validation
-    contents = [[[source.digest, source.group] for source in part] for part in given]
-    identity = [contents, job.reading, options, _READING_VERSION]
-    examples = Task(
-        "examples", tasks.read_examples, *given, job.reading, options, identity=identity
-    )
+    contents = [[[*source.content, source.group] for source in part] for part in given]
+    identity, version = [contents, job.reading, options, 1], job.sources[0].reader
+    arguments = *given, job.reading, options
+    examples = Task("examples", tasks.read_examples, *arguments, identity=identity, version=version)
     run.compute(examples)
     read = checkpoints.peek(tasks.Read, examples.name)
-    tell(run, read.notes)
-    for note in read.advice:
+    for note in read.notes + read.advice:
         run.note(note)
     done, trials = list[Setting](), list[Task]()
     while settings := solver.plan(read.sizes, options, done):
@@ -47,6 +44,16 @@ def saved_solver(
     read = run.store.checkpoints.peek(tasks.Read, examples)
     trained, sizes = run.store.checkpoints.load(tasks.Assembled, solver).solver, read.training.sizes
     how = len(run.manifest.job.sources), str(read.reading.format), read.reading.encoding
-    corpus = CorpusSummary(*how, sizes.examples, sizes.symbols, sizes.alphabet)
+    first = [
+        read.training.alphabet[code - 1]
+        for code in takewhile(bool, read.text[1 : SHOWN + 1].tolist())
+    ]
+    corpus = replace(
+        CorpusSummary(*how, sizes.examples, sizes.symbols, sizes.alphabet),
+        columns=read.columns,
+        skipped=read.skipped,
+        first=first,
+        first_label=json.loads(read.labels[:].tobytes())[0],
+    )
     training = replace(read.training, tried=tried)
     return corpus, SavedModel(read.reading, solver=trained, training=training)

@@ -10,7 +10,9 @@ from itertools import chain
 
 import numpy as np
 
+from hankelspan.counting.corpus import split_pair
 from hankelspan.counting.heldout import SHARE, TOO_SMALL
+from hankelspan.errors import InputError
 from hankelspan.limits import require_memory
 from hankelspan.models.assessment import Assessment, ratio
 from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
@@ -21,7 +23,6 @@ from hankelspan.pipeline.reading import Stored, read_corpus, summarise
 from hankelspan.pipeline.results import CorpusSummary
 from hankelspan.pipeline.run import Run
 from hankelspan.tagging import hmm
-from hankelspan.tagging.lexicon import split_pair
 from hankelspan.tagging.recovery import recovery_bytes
 from hankelspan.tagging.table import check_table
 from hankelspan.tagging.trained import Setting, Trained, settings_to_try
@@ -95,7 +96,7 @@ def _folds(run: Run, options: TaggerOptions, corpus: Stored) -> list[tuple[Store
     """Pairs of a part to fit and a part held out. With `--tau` there is nothing to choose."""
     if validation := run.manifest.job.validation:
         held = read_corpus(run, validation)
-        _compare_tags(run, corpus.catalogue, held.catalogue)
+        _compare_tags(corpus.catalogue, held.catalogue)
         return [(corpus, held)]
     if options.tau is not None or corpus.catalogue.symbols < TOO_SMALL:
         return []
@@ -123,10 +124,10 @@ def _assess(run: Run, fit: Fit, baseline: Fit, folds: list[tuple[Stored, Stored]
     return Assessment("symbol_accuracy", *figures[0], figures[1][0], "a counted HMM", len(right))
 
 
-def _compare_tags(run: Run, training: Catalogue, validation: Catalogue) -> None:
+def _compare_tags(training: Catalogue, validation: Catalogue) -> None:
     known, used = ({split_pair(pair)[1] for pair in c.alphabet} for c in (training, validation))
     if 2 * len(used - known) > len(used):
-        run.note(
+        raise InputError(
             f"Most tags of the validation data, such as {min(used - known)!r}, are not in the "
             "training data. Check their letter case, and the order of the columns."
         )

@@ -70,7 +70,8 @@ def retire_previous(store: Store, manifest: Manifest) -> None:
     for name in store.checkpoints.names():
         if name.partition(".")[0] not in listed:
             store.checkpoints.discard(name)
-    read = {source.digest for source in manifest.job.sources + manifest.job.validation}
+    job = manifest.job
+    read = {source.digest for source in job.sources + job.validation + job.case_ids}
     for name in set(store.backend.children("inputs")) - read:
         if re.fullmatch("[0-9a-f]{64}", name):
             store.backend.remove(f"inputs/{name}")

@@ -12,11 +12,15 @@ from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hankelspan.errors import InputError, input_errors
 from hankelspan.paths import is_remote
 from hankelspan.storage.backend import Backend, Disk
 from hankelspan.storage.bucket import Bucket
 
+READER = 2
 _hashing = threading.Lock()  # tasks that open one file at once wait for one hash of it
 
 
@@ -29,6 +33,8 @@ class Source:
     While its size and its `stamp`, a modification time or an ETag, stand, it is not hashed again.
     `group` is the class that its name or its folder gives to a classifier's examples.
     If a file had grown when it was added, this is a copy of its new part, and `whole` the file.
+    `reader` is the version of the stages that read it, so that an older run goes on with what it
+    read.
     """
 
     name: str
@@ -39,6 +45,7 @@ class Source:
     stamp: str = field(default="", compare=False)
     group: str | None = None
     whole: Source | None = None
+    reader: int = 1
 
     @classmethod
     def of(cls, name: str, file: Path) -> Source:
@@ -48,7 +55,7 @@ class Source:
             if not size:
                 raise InputError(f"{name} is empty.")
             digest = _tagged(size, stamp) if is_remote(path) else _sha256(*_locate(path))
-        return cls(name, path, digest, size, stamp=stamp)
+        return cls(name, path, digest, size, stamp=stamp, reader=READER)
 
     @contextmanager
     def opened(self, backend: Backend) -> Iterator[BinaryIO]:
@@ -66,6 +73,17 @@ class Source:
             stream = holder.open(key)
         with stream:
             yield stream
+
+    @property
+    def content(self) -> list[str]:
+        """What decides the rows of a table: its bytes, and the folders that name a column's
+        value."""
+        return [self.digest, *(part for part in Path(self.name).parent.parts if "=" in part)]
+
+    def numbers(self, backend: Backend) -> NDArray[np.uint64]:
+        """The file as an array, for one that the store has written so."""
+        with self.opened(backend) as stream:
+            return np.frombuffer(stream.read(), "<u8")
 
     @property
     def copy(self) -> str:

@@ -28,6 +28,7 @@ from hankelspan.storage.lock import LOCK, holding, is_held
 from hankelspan.storage.sources import Source
 
 STORE_FORMAT = 3
+AS_STRINGS, AS_LISTS = "the given strings", "the given sequences"  # the names of Python's values
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Job:
 
     `notes` are about the finding of its files. With `split_strings`, strings from Python were cut
     at white space. `frame` has the columns of the data frame of events that they came from.
+    `case_ids` hold the hashes of counted cases that no checkpoint lists, as little-endian numbers.
     """
 
     sources: list[Source]
@@ -52,6 +54,21 @@ class Job:
     solving: SolverOptions | None = None
     distilling: DistillOptions | None = None
     frame: Reading | None = None
+    case_ids: list[Source] = field(default_factory=list)
+
+    @property
+    def of_values(self) -> bool:
+        """Whether the corpus came from Python, and not from files."""
+        return self.sources[0].name in (AS_STRINGS, AS_LISTS)
+
+    @property
+    def as_read(self) -> Reading:
+        """How more data is read. After values, a file's lines are read as their strings were."""
+        if not self.of_values:
+            return self.reading
+        characters = self.sources[0].name == AS_STRINGS
+        format = "tokens" if self.split_strings else "chars" if characters else "jsonl"
+        return replace(self.frame or Reading(), format=format)
 
     @property
     def command(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -11,7 +11,9 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.counting import heldout
 from hankelspan.counting.corpus import Corpus
+from hankelspan.errors import InputError
 from hankelspan.formats.encoding import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.formats.reader import Found
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.reading import Pieces
 from hankelspan.tasks.work import Work
@@ -31,7 +33,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """A stored corpus: its shards, and the alphabet that numbers the symbols of them all."""
+    """A stored corpus: its shards, and the alphabet that numbers the symbols of them all.
+
+    `found` says how a table was read. Only store format 2 has `notes`.
+    """
 
     shards: list[Entry]
     alphabet: list[str]
@@ -40,6 +45,7 @@ class Catalogue:
     symbols: int
     notes: list[str]
     counts: dict[str, int]
+    found: Found | None = None
 
     @property
     def size(self) -> int:
@@ -53,26 +59,23 @@ class Catalogue:
         return self.codes[shard.offset : shard.offset + shard.alphabet + 1]
 
 
-def catalogue_reads(work: Work, reads: list[str]) -> Catalogue:
-    found = [work.load(Pieces, name) for name in reads]
-    notes, counts = [note for read in found for note in read.notes], Counter[str]()
-    for read in found:
-        counts.update(read.counts)
-    return _catalogue(work, [name for read in found for name in read.pieces], None, notes, counts)
+def catalogue_reads(work: Work, reads: list[str], name: str) -> Catalogue:
+    """`name` is what a message calls the corpus."""
+    pieces = [work.load(Pieces, each) for each in reads]
+    if not (shards := [shard for read in pieces for shard in read.shards]):
+        raise InputError(f"{name} is empty: it holds no sequences.")
+    counts = sum((Counter(read.counts) for read in pieces), Counter[str]())
+    skipped = [row for read in pieces if read.found for row in read.found.skipped]
+    found = pieces[0].found and replace(pieces[0].found, skipped=skipped[:6])
+    return replace(_catalogue(work, shards, None), counts=dict(counts), found=found)
 
 
 def catalogue_shards(work: Work, shards: list[str], numbered_like: str) -> Catalogue:
     """With another catalogue's alphabet. A symbol outside it gets the next number."""
-    return _catalogue(work, shards, work.peek(Catalogue, numbered_like).alphabet, [], {})
+    return _catalogue(work, shards, work.peek(Catalogue, numbered_like).alphabet)
 
 
-def _catalogue(
-    work: Work,
-    names: list[str],
-    alphabet: list[str] | None,
-    notes: list[str],
-    counts: dict[str, int],
-) -> Catalogue:
+def _catalogue(work: Work, names: list[str], alphabet: list[str] | None) -> Catalogue:
     """Symbols are first numbered as they are met, so that one shard's strings are held at once."""
     met, entries, numbers = defaultdict[str, int](count(1).__next__), [], []
     offset = sequences = symbols = 0
@@ -85,7 +88,7 @@ def _catalogue(
         sequences, symbols = sequences + shard.sequences, symbols + shard.symbols
     alphabet = sorted_alphabet(met) if alphabet is None else alphabet
     codes = codes_in(numbering(alphabet), met)[np.concatenate(numbers)]
-    return Catalogue(entries, alphabet, codes, sequences, symbols, notes, dict(counts))
+    return Catalogue(entries, alphabet, codes, sequences, symbols, [], {})
 
 
 def draw_from(work: Work, shard: str, most: int, seed: int) -> Shard:

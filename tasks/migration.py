@@ -24,12 +24,12 @@ def adopt_part(work: Work, part: str, sources: list[Source], how: Reading) -> Pi
     """If it was never read, or is gone, its files are. They are cut as the part would be, since
     the pieces of an earlier attempt may still stand."""
     if not format1.sound(work.checkpoints, part):
-        shard, notes = reading.read_whole(work, sources, how)
-        return Pieces(_publish(work, shard.text, shard.alphabet), notes)
+        shard = reading.read_whole(work, sources, how)
+        return Pieces(_publish(work, shard.text, shard.alphabet))
     form, arrays = format1.load(work.checkpoints, part)
     alphabet = sorted_alphabet(form["alphabet"])
     codes = codes_in(numbering(alphabet), form["alphabet"]).astype(arrays["text"].dtype)
-    return Pieces(_publish(work, codes[arrays["text"]], alphabet), form["notes"])
+    return Pieces(_publish(work, codes[arrays["text"]], alphabet))
 
 
 def adopt_view(work: Work, view: dict[str, Any]) -> Pieces:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -12,9 +15,13 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.blocks import block_between, blocks_of, encode_block, splits
 from hankelspan.formats.encoding import Shard, encoded, gathered
-from hankelspan.formats.files import decompressed, is_compressed
-from hankelspan.formats.parsing import begins_with_ids, read_records
+from hankelspan.formats.files import decompressed, is_compressed, read_lines
+from hankelspan.formats.ids import have_ids
+from hankelspan.formats.reader import File, Found, Part, Reader, parsed
+from hankelspan.formats.records import Document, Needs, Record
+from hankelspan.formats.tables.layout import Layout
 from hankelspan.options.reading import Reading
+from hankelspan.storage.backend import Backend
 from hankelspan.storage.sources import Source
 from hankelspan.tasks.work import Work
 
@@ -23,11 +30,53 @@ SHARD = 6_000_000  # bytes of a file, or symbols, in one shard
 
 @dataclass(frozen=True)
 class Pieces:
-    """The checkpoints that a task has cut its input into, and what reading noticed."""
+    """The checkpoints that a task has cut its input into, and how it read them.
+
+    The last `counted` pieces list the ids of a log's cases. Only store format 2 has `notes`.
+    """
 
     pieces: list[str]
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
+    found: Found | None = None
+    counted: int = 0
+
+    @property
+    def shards(self) -> list[str]:
+        return self.pieces[: len(self.pieces) - self.counted]
+
+
+@dataclass(frozen=True)
+class Settled:
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class TableFiles:
+    """A task's `count` files of a table. The `first` task gets some later ones too, to look ahead.
+
+    `own` is how the run's first files were read, if this table is another.
+    """
+
+    sources: list[Source]
+    count: int
+    reading: Reading
+    own: Reading | None
+    first: bool = False
+
+    def reader(self, work: Work, layout: Layout | None) -> Reader:
+        files = files_of(self.sources, work.checkpoints.backend)
+        return Reader(files, self.reading, Needs(own=self.own), None if self.first else layout)
+
+    def parts(self, reader: Reader) -> Iterator[Part]:
+        later = {source.name for source in self.sources[self.count :]}
+        return takewhile(
+            lambda part: not (part.document and part.document.name in later), reader.parts()
+        )
+
+
+def files_of(sources: Iterable[Source], backend: Backend) -> list[File]:
+    return [File(source.name, partial(source.opened, backend)) for source in sources]
 
 
 @dataclass(frozen=True)
@@ -38,60 +87,79 @@ class Unpacked:
 
 
 @dataclass
-class _Reader:
+class _Lines:
+    """Reads files of lines in blocks."""
+
     work: Work
     reading: Reading
-    notes: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
 
     def file(self, source: Source) -> Iterator[Shard]:
-        with source.opened(self.work.checkpoints.backend) as raw:
-            if not splits(self.reading):
-                records = read_records(raw, source.name, self.reading, self.notes, self.counts)
-                yield from encoded(records)
-                return
-            with decompressed(raw, source.name) as stream:
-                blocks = blocks_of(stream, SHARD)
-                yield from self.block(source, next(blocks, b""), first=True)
-                for block in blocks:
-                    yield from self.block(source, block, first=False)
+        with (
+            source.opened(self.work.checkpoints.backend) as raw,
+            decompressed(raw, source.name) as stream,
+        ):
+            for block in blocks_of(stream, SHARD):
+                yield from self.block(source, block)
 
-    def block(self, source: Source, block: bytes, first: bool) -> list[Shard]:
-        """Only the whole file can give an error's line, or be called empty. If it reads well, a
-        first block that was refused has merely begun with blank lines."""
-        notes, counts = self.notes if first else None, Counter[str]()
-        ids = not first and self._has_ids(source)
+    def block(self, source: Source, block: bytes) -> list[Shard]:
+        """The file's opening says whether its lines have ids, and only the whole file can give an
+        error's line."""
+        ids = False
+        if self.reading.format == "tokens":
+            with self._document(source) as document:
+                ids = have_ids(document.first_lines())
         try:
-            shards = encode_block(block, source.name, self.reading, notes, counts, ids)
+            return encode_block(block, source.name, self.reading, self.counts, ids)
         except InputError:
-            with source.opened(self.work.checkpoints.backend) as raw:
-                deque(read_records(raw, source.name, self.reading, []), 0)
-            if not first:
-                raise
-            return self.block(source, block, first=False)
-        self.counts.update(counts)
-        return shards
-
-    def _has_ids(self, source: Source) -> bool:
-        """The file's opening decides for all its blocks."""
-        if self.reading.format != "tokens":
-            return False
-        with source.opened(self.work.checkpoints.backend) as raw:
-            return begins_with_ids(raw, source.name, self.reading)
+            with self._document(source) as document:
+                deque(parsed(document), 0)
+            raise
 
     def publish(self, shards: Iterable[Shard]) -> Pieces:
-        return Pieces(self.work.publish_pieces(gathered(shards, SHARD)), self.notes, +self.counts)
+        return Pieces(self.work.publish_pieces(gathered(shards, SHARD)), counts=+self.counts)
+
+    @contextmanager
+    def _document(self, source: Source) -> Iterator[Document]:
+        with source.opened(self.work.checkpoints.backend) as raw:
+            yield Document(
+                source.name, read_lines(raw, source.name, self.reading.encoding), self.reading
+            )
 
 
 def read_files(work: Work, sources: list[Source], reading: Reading) -> Pieces:
-    reader = _Reader(work, reading)
-    return reader.publish(shard for source in sources for shard in reader.file(source))
+    if splits(reading):
+        lines = _Lines(work, reading)
+        return lines.publish(shard for source in sources for shard in lines.file(source))
+    reader = Reader(files_of(sources, work.checkpoints.backend), reading)
+    return _published(work, reader, reader.records())
 
 
-def read_whole(work: Work, sources: list[Source], reading: Reading) -> tuple[Shard, list[str]]:
-    """The files as one shard, however large, and the notes on them."""
-    reader = _Reader(work, reading)
-    return Shard.join([shard for source in sources for shard in reader.file(source)]), reader.notes
+def read_whole(work: Work, sources: list[Source], reading: Reading) -> Shard:
+    """The files as one shard, however large."""
+    return Shard.join(
+        list(encoded(Reader(files_of(sources, work.checkpoints.backend), reading).records()))
+    )
+
+
+def settle_layout(work: Work, files: TableFiles) -> Settled:
+    first = next(files.reader(work, None).parts(), None)
+    if first is None:
+        raise InputError(f"{files.sources[0].name} is empty: it holds no sequences.")
+    if first.layout is None:
+        raise InputError(f"{files.sources[0].name} is no table, as the corpus is.")
+    return Settled(first.layout)
+
+
+def read_table(work: Work, files: TableFiles, settled: str) -> Pieces:
+    """Of a table whose rows are whole sequences."""
+    reader = files.reader(work, work.load(Settled, settled).layout)
+    return _published(work, reader, reader.records_of(files.parts(reader)))
+
+
+def _published(work: Work, reader: Reader, records: Iterable[Record]) -> Pieces:
+    pieces = work.publish_pieces(gathered(encoded(records), SHARD))
+    return Pieces(pieces, counts=+reader.counts, found=reader.found if reader.layout else None)
 
 
 def read_range(work: Work, source: Source, start: int, stop: int, reading: Reading) -> Pieces:
@@ -100,8 +168,8 @@ def read_range(work: Work, source: Source, start: int, stop: int, reading: Readi
         if is_compressed(stream):
             return Pieces([]) if start else read_files(work, [source], reading)
         block = block_between(stream, start, stop)
-    reader = _Reader(work, reading)
-    return reader.publish(reader.block(source, block, first=not start))
+    lines = _Lines(work, reading)
+    return lines.publish(lines.block(source, block))
 
 
 def unpack(work: Work, source: Source) -> Pieces:
@@ -111,6 +179,6 @@ def unpack(work: Work, source: Source) -> Pieces:
         return Pieces(work.publish_pieces(map(Unpacked, blocks)))
 
 
-def read_unpacked(work: Work, source: Source, piece: str, first: bool, reading: Reading) -> Pieces:
-    reader = _Reader(work, reading)
-    return reader.publish(reader.block(source, work.load(Unpacked, piece).block.tobytes(), first))
+def read_unpacked(work: Work, source: Source, piece: str, reading: Reading) -> Pieces:
+    lines = _Lines(work, reading)
+    return lines.publish(lines.block(source, work.load(Unpacked, piece).block.tobytes()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -13,9 +13,11 @@ from hankelspan.compiled import Array
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
 from hankelspan.formats.encoding import sorted_alphabet
-from hankelspan.formats.labelled import LabelledFile
-from hankelspan.formats.labelled_labels import Example, Wanted, plain
-from hankelspan.formats.records import excerpt
+from hankelspan.formats.reader import Found
+from hankelspan.formats.records import Needs, excerpt
+from hankelspan.labelled.files import examples_in, needs_of, parser_of
+from hankelspan.labelled.given import saved_examples
+from hankelspan.labelled.labels import Example
 from hankelspan.options.reading import Reading
 from hankelspan.options.solving import SolverOptions
 from hankelspan.solving.examples import Examples
@@ -23,13 +25,16 @@ from hankelspan.solving.solver import Setting, Sizes, Solver, Trial
 from hankelspan.solving.training import Training
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.sources import Source
+from hankelspan.storage.store import AS_LISTS, AS_STRINGS
+from hankelspan.tasks.reading import files_of
 from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
 class Read:
     """`Examples` as they are stored. `labels` is the bytes of their JSON, to stay out of the facts.
-    `reading` is how the first file was read. `notes` are on files; `advice` is the solver's."""
+    `reading`, `columns` and `skipped` say how they were read. `notes` are on files; `advice` is the
+    solver's."""
 
     text: Array
     labels: Array
@@ -39,6 +44,8 @@ class Read:
     reading: Reading
     notes: list[str]
     advice: list[str]
+    columns: dict[str, str] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,22 +56,22 @@ class Assembled:
 def read_examples(
     work: Work, sources: list[Source], held: list[Source], asked: Reading, options: SolverOptions
 ) -> Read:
-    notes, wanted = list[str](), Wanted(options.kind, True, options.output_format, options.normal)
-    fit, reading = _read(work, sources, asked, wanted, notes)
+    notes = list[str]()
+    fit, found = _read(work, sources, asked, needs_of(options, asked.verbatim), notes)
     known = _known(fit, options.kind)
     if options.kind == "classifier":
         _check_classes(fit, known, sources[0].name if len(sources) == 1 else "The training data")
-        notes += _twins(known)
     if not any(example.symbols for example in fit):
         raise InputError("Every sequence is empty, so there is nothing to learn. Check --column.")
-    validation = _read(work, held, asked, replace(wanted, known=frozenset(known)), notes)[0]
+    symbols = frozenset(chain.from_iterable(example.symbols for example in fit))
+    needs = replace(needs_of(options, asked.verbatim, known), own=found.reading, alphabet=symbols)
+    validation = _read(work, held, asked, needs, notes)[0] if held else []
     if options.kind == "classifier" and (new := {e.label for e in validation}.difference(known)):
         finding = (
-            f"The validation data has the class {excerpt(min(new))}, which the training data "
-            "lacks. Check the labels' spelling, or the names of the files."
+            f"The validation data has the class {excerpt(min(new))}, which the training data lacks."
         )
         if all(example.label in new for example in validation):
-            raise InputError(finding)
+            raise InputError(f"{finding} Check the labels' spelling, or the names of the files.")
         notes.append(finding)
     sequences, labels = ([example[side] for example in fit + validation] for side in (0, 1))
     alphabet = sorted_alphabet(chain.from_iterable(sequences))
@@ -74,31 +81,39 @@ def read_examples(
     training = Training(options, _sizes(examples.training), alphabet, known)
     packed = np.frombuffer(json.dumps(labels).encode(), np.uint8)
     text, sizes = examples.corpus.text, replace(_sizes(examples), classes=len(known))
-    return Read(text, packed, len(validation), sizes, training, reading, notes, advice)
+    return Read(
+        text,
+        packed,
+        len(validation),
+        sizes,
+        training,
+        found.reading,
+        notes,
+        advice,
+        found.columns,
+        found.skipped,
+    )
 
 
 def _read(
-    work: Work, sources: list[Source], asked: Reading, wanted: Wanted, notes: list[str]
-) -> tuple[list[Example], Reading]:
-    found, readings = list[Example](), list[Reading]()
-    for source in sources:
-        with source.opened(work.checkpoints.backend) as stream:
-            file = LabelledFile(stream, source.name, asked, wanted, notes, source.group)
-            examples = file.examples()
-        found += _normal(examples, source.name, notes) if wanted.kind == "detector" else examples
-        readings.append(file.reading)
-    if sources and not found:
-        raise InputError("Every sequence is labelled anomalous; a detector trains on normal ones.")
-    return found, readings[0] if readings else asked
-
-
-def _normal(examples: list[Example], name: str, notes: list[str]) -> list[Example]:
+    work: Work, sources: list[Source], asked: Reading, needs: Needs, notes: list[str]
+) -> tuple[list[Example], Found]:
+    """Where labels are optional, they mark the anomalies, which are left out."""
+    backend = work.checkpoints.backend
+    if sources[0].name in (AS_STRINGS, AS_LISTS):
+        with sources[0].opened(backend) as stream:
+            examples, found = saved_examples(stream, parser_of(needs)), Found(asked)
+    else:
+        groups = [source.group for source in sources]
+        examples, found = examples_in(files_of(sources, backend), groups, asked, needs)
+    if needs.use != "optional":
+        return examples, found
     kept = [Example(symbols, None) for symbols, anomalous in examples if not anomalous]
+    if not kept:
+        raise InputError("Every sequence is labelled anomalous; a detector trains on normal ones.")
     if left_out := len(examples) - len(kept):
-        notes.append(
-            f"{name}: sequences that are labelled anomalous are left out, {left_out:,} in all."
-        )
-    return kept
+        notes.append(f"Sequences that are labelled anomalous are left out, {left_out:,} in all.")
+    return kept, found
 
 
 def _known(examples: list[Example], kind: str) -> list[str]:
@@ -120,18 +135,6 @@ def _check_classes(examples: list[Example], classes: list[str], name: str) -> No
             f"{excerpt(examples[0].label)}. If the label stands first, give --column 2 "
             "--label-column 1; if it is a quantity, train a regressor."
         )
-
-
-def _twins(classes: list[str]) -> list[str]:
-    """A note, if two classes differ only as one label that was typed twice would."""
-    first: dict[str, str] = {}
-    for name in classes:
-        if (twin := first.setdefault(plain(name), name)) != name:
-            return [
-                f"{excerpt(twin)} and {excerpt(name)} are two classes. "
-                "If they are one, spell them alike."
-            ]
-    return []
 
 
 def _sizes(examples: Examples) -> Sizes:

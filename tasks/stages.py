@@ -19,7 +19,10 @@ _KEPT, _INTERMEDIATE = Stage(), Stage(intermediate=True)
 
 STAGES = {
     "unpack": _KEPT,
-    "read": _KEPT,
+    "layout": _KEPT,
+    "rows": _INTERMEDIATE,
+    "cases": _INTERMEDIATE,
+    "read": Stage(2),
     "draw": _KEPT,
     "split": Stage(2),
     "alphabet": _KEPT,
@@ -71,7 +74,7 @@ STAGES = {
     "hmm": _KEPT,
     "assess": Stage(2),
     "tagger": _KEPT,
-    "examples": _KEPT,
+    "examples": Stage(2),
     "trial": Stage(2),
     "solver": Stage(2),
     "query": _KEPT,

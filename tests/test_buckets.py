@@ -13,6 +13,7 @@ import pytest
 import hankelspan
 from hankelspan.errors import InputError, RunError
 from hankelspan.formats.inputs import Input
+from hankelspan.formats.reader import File, settled
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.results import Observer
@@ -162,7 +163,7 @@ def test_a_look_at_a_file_fetches_little(url, through):
     for name in "ab":
         Bucket(url).write(f"books/{name}", b"some text\n" * 1_000_000)
     sizes = through()
-    assert Input.of(f"{url}/books").reading(Reading()).format == "chars"
+    assert settled(list(map(File.at, Input.of(f"{url}/books").files)), Reading()).format == "chars"
     assert 0 < sum(sizes) < 1_500_000
 
 

@@ -72,10 +72,11 @@ def test_scoring_a_folder_tells_what_is_left_out(cli, write):
     assert "Left out" in result.err
 
 
-@pytest.mark.parametrize(("blank", "end"), [(0, "distinct"), (1960, "1,960 blank lines skipped")])
-def test_the_summary_counts_blank_lines(blank, end):
+@pytest.mark.parametrize(("blank", "rows"), [(0, []), (1960, ["1,960 blank lines"])])
+def test_the_summary_counts_blank_lines(blank, rows):
     run = RunSummary(CorpusSummary(1, "chars", "utf-8", 2, 4, 2, blank), [], [])
-    assert outcome_text(Outcome(run, None)).splitlines()[0].endswith(end)
+    lines = outcome_text(Outcome(run, None)).splitlines()
+    assert [line[7:].strip() for line in lines if line.startswith("Skipped")] == rows
 
 
 def test_add_prints_what_the_first_command_did(cli, text, write):
@@ -140,7 +141,7 @@ def test_models_keep_the_contract(cli, text, write):
         ("--encoding klingon", ["--encoding"]),
         ("--memory-limit lots", ["--memory-limit"]),
         ("--memory-limit 50MB", ["--memory-limit"]),
-        ("--column event", ["--column", "--format"]),
+        ("--column event", ["--column", "no header"]),
         ("--id-column case --format tokens", ["--id-column", "csv", "--format"]),
         ("--cluster cloud", ["--cluster"]),
         ("--partition short", ["--partition", "--cluster slurm"]),

@@ -45,7 +45,7 @@ def test_the_tagger_works_in_a_grid_search_and_pickles():
     assert pickle.loads(pickle.dumps(search.best_estimator_)).predict(inputs) == tags
     with pytest.raises(InputError, match="40 sequences"):
         HankelTagger().fit(inputs, tags[1:])
-    with pytest.raises(InputError, match="Sequence 1 has 2 inputs and 1 tags"):
+    with pytest.raises(InputError, match="Sequence 1: there are 2 inputs and 1 tags"):
         HankelTagger().fit(["ab"], ["x"])
 
 

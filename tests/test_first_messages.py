@@ -4,19 +4,10 @@ import pytest
 
 import hankelspan
 from hankelspan.cli.solver_text import result_line
-from hankelspan.formats.labelled import LabelledFile
-from hankelspan.formats.labelled_labels import Wanted
 from hankelspan.formats.records import Record
-from hankelspan.options.reading import Reading
+from tests.reading import examples
 
 QUICK = {"kind": "automaton", "states": 2, "max_length": 3}
-
-
-@pytest.mark.parametrize(("top", "noted"), [("woord\tuitspraak", True), ("ui\tœy", False)])
-def test_a_transducer_notes_an_unknown_header(write, top, noted):
-    path, notes = write("g.tsv", f"{top}\nkat\tk a t\nrat\tr a t\nstuk\ts t u k\n"), []
-    LabelledFile(path, "g.tsv", Reading(), Wanted("transducer", True), notes).examples()
-    assert any("If it is a header" in note for note in notes) == noted
 
 
 def test_a_bare_event_is_pointed_to_json_and_no_store_is_blamed(cli, write):
@@ -43,3 +34,14 @@ def test_characters_beside_words_are_noted():
 def test_an_empty_sequence_is_called_empty():
     result = {"score": 9, "anomalous": True, "position": 0}
     assert result_line("detector", Record(1, []), result).endswith("\tthe sequence is empty\n")
+
+
+def test_a_transducer_refuses_an_unknown_header():
+    rows, names = (
+        "kat\tk a t\nrat\tr a t\nstuk\ts t u k\n",
+        {"column": "woord", "label_column": "uitspraak"},
+    )
+    with pytest.raises(hankelspan.InputError, match="If it is a header"):
+        examples("transducer", "woord\tuitspraak\n" + rows)
+    assert len(examples("transducer", "woord\tuitspraak\n" + rows, **names)) == 3
+    assert len(examples("transducer", "ui\tœy\n" + rows)) == 4

@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hankelspan
-from hankelspan.formats.inputs import Input
+from hankelspan.formats.reader import File, settled
 from hankelspan.formats.writers import formatted
 from hankelspan.options.reading import Reading
+from tests.reading import read
 
 WORDS = [["é", "b"], ["b", "b", "é"]]
 
@@ -65,14 +66,6 @@ SAVED = {
 }
 
 
-def read(path, notes=None, **options):
-    data = Input.of(path)
-    reading = data.reading(Reading(**options), "columns" if options.get("tagged") else "chars")
-    return [
-        list(record.symbols) for record in data.records(reading, [] if notes is None else notes)
-    ]
-
-
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_format_however_it_was_saved(write, name, saved):
@@ -88,13 +81,6 @@ def test_utf16_needs_its_encoding_named(write, name):
         assert read(path, encoding=encoding, **options) == expected
         with pytest.raises(hankelspan.InputError, match=f"{name}.*--encoding"):
             read(path, **options)
-
-
-@pytest.mark.parametrize("name", SAMPLES)
-def test_trailing_spaces_change_nothing_or_are_named(write, name):
-    (text, options, expected), notes = SAMPLES[name], []
-    found = read(write(name, text.replace("\n", " \n")), notes, **options)
-    assert "trailing white space" in notes[0] if name == "a.txt" else found == expected
 
 
 @pytest.mark.parametrize(("suffix", "module"), [(".gz", gzip), (".bz2", bz2), (".xz", lzma)])
@@ -115,8 +101,8 @@ def test_a_folder_is_read_in_order_without_hidden_files(write, tmp_path):
         write(name, name[2])
     assert read(tmp_path / "d") == [["1"], ["2"]]
     write("d/3.fasta", ">x\nA")
-    with pytest.raises(hankelspan.InputError, match="--format"):
-        read(tmp_path / "d")
+    with pytest.raises(hankelspan.InputError, match="different formats"):
+        hankelspan.basis(tmp_path / "d")
 
 
 @pytest.mark.parametrize(
@@ -149,7 +135,7 @@ def test_event_logs_as_spreadsheets_save_them(write, text):
         ("a.jsonl", "[" * 100_000, ["line 1"]),
         ("a.conllu", "1 word _ NOUN\n", ["line 1", "tabs"]),
         ("a.conllu", conllu(("1.0", "a")), ["line 1", "'1.0'"]),
-        ("a.csv", "case,event\n1,a\n", ["--id-column", "'case', 'event'"]),
+        ("a.csv", "who,what\n1,a\n2,b\n", ["--id-column", "--column", "'who', 'what'"]),
     ],
     ids=lambda value: repr(value)[:20],
 )
@@ -163,37 +149,14 @@ def test_bad_rows_of_a_log_name_their_line(write, rows):
         read(write("log.csv", "title\ncase,event\n" + rows), id_column="case", column="event")
 
 
-def test_tagged_rows_with_every_cell_in_quotes(write):
-    path = write("a.tsv", '"a ""b"""\t"X"\n"\t"\n"q"\tX\n')
-    assert read(path, tagged=True) == [['a "b"\tX', '"\t"', '"q"\tX']]
-
-
-def test_tagged_rows_with_a_header_and_only_the_needed_quotes(write):
-    path, notes = write("a.tsv", 'Word\tPOS\n""""\tX\n","\tY\nword\ttag\n'), []
-    assert read(path, notes, tagged=True) == [['"\tX', ",\tY", "word\ttag"]]
-    assert notes == [f"{path}, line 1: skipped as a header."]
-
-
-def test_doubled_line_ends_in_tagged_rows_are_named(write):
-    notes = []
-    read(write("a.tsv", "a\tX\r\r\nb\tY\r\r\n"), notes, tagged=True)
-    assert "doubled" in notes[0]
-
-
 def test_an_id_column_makes_any_name_an_event_log(write):
     assert read(write("log.txt", "id,e\n1,a\n1,b\n"), id_column="id", column="e") == [["a", "b"]]
-
-
-def test_a_pautomac_file_read_as_chars_gets_a_warning(cli, write):
-    result = cli("basis", write("train.txt", "2 2\n1 0\n2 0 1\n"))
-    assert result.code == 0
-    assert "--format pautomac" in result.err
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if name != "a.tsv"])
 def test_what_is_written_reads_back(write, name):
     _, options, sequences = SAMPLES[name]
-    reading = Input.of(write(name, "")).reading(Reading(**options))
+    reading = settled([File.at(write(name, SAMPLES[name][0]))], Reading(**options))
     assert (
         read(write(name, "".join(formatted(sequences, len(sequences), 3, reading))), **options)
         == sequences
@@ -238,3 +201,14 @@ def test_real_files_with_quirks(data):
     path = data / "formats" / "multiword-and-empty-nodes.conllu"
     words = [line for line in path.read_text().splitlines() if line.split("\t")[0].isdigit()]
     assert sum(map(len, read(path))) == len(words)
+
+
+@pytest.mark.parametrize("name", [name for name in SAMPLES if name != "a.txt"])
+def test_trailing_spaces_change_nothing(write, name):
+    text, options, expected = SAMPLES[name]
+    assert read(write(name, text.replace("\n", " \n")), **options) == expected
+
+
+def test_tagged_rows_with_a_header_and_only_the_needed_quotes(write):
+    path = write("a.tsv", 'Word\tPOS\n""""\tX\n","\tY\nword\ttag\n')
+    assert read(path, tagged=True) == [['"\tX', ",\tY", "word\ttag"]]

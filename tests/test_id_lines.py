@@ -5,13 +5,12 @@ import gzip
 import pytest
 
 from hankelspan import InputError
-from hankelspan.formats.inputs import Input
-from hankelspan.options.reading import Reading
 from hankelspan.tasks import reading as tasks
+from tests import reading
 
 
 def records(path, **options):
-    return list(Input.of(path).records(Reading("tokens", **options), []))
+    return reading.records(path, **{"format": "tokens"} | options)
 
 
 @pytest.mark.parametrize(
@@ -51,24 +50,21 @@ def test_text_with_commas_is_cut_at_spaces_alone(write, text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("My log\nb1,5 22\nb2,5\nb3,5 5\n", "but not 'My log'"),
-        ("Log,\nb1,5 22\nb2,5\nb3,5 5\n", "line 1: 'Log,' is read as an id with no events"),
-        ("b1,5 22,ok\nb2,5 5,bad\n", "an id or a label"),
+        ("My log\nb1,5 22\nb2,5\nb3,5 5\n", "line 1: 'My log' does not begin with an id"),
+        ("Log,\nb1,5 22\nb2,5\nb3,5 5\n", "line 1: 'Log,' does not begin with an id"),
     ],
 )
-def test_lines_that_nearly_have_ids_are_noted(write, text, words):
-    list(Input.of(write("a", text)).records(Reading("tokens"), notes := []))
-    assert words in notes[0]
+def test_lines_that_nearly_have_ids_are_refused(write, text, words):
+    with pytest.raises(InputError, match=words):
+        records(write("a", text))
 
 
 def test_plain_ids_need_no_flag_and_a_model_keeps_its_format(cli, write):
     path = write("a.txt", "b1,5 5 22\nb2,5 22\nb3,22 5\n")
     assert cli("learn", path, "--model", "m", "--json").json["corpus"]["format"] == "tokens"
     assert cli("predict", "m", write("now", "b9,5\n"), "--json").json["id"] == "b9"
-    assert "give --format tokens" in cli("learn", path, "--model", "c", "--format", "chars").err
+    assert cli("learn", path, "--model", "c", "--format", "chars").code == 0
     assert [line["unseen_symbols"] for line in cli("score", "c", path, "--json").lines] == [0] * 3
-    table = Input.of(write("b.txt", "case,event\n" + "1,Ask for it\n1,Pay for it\n" * 3))
-    assert table.reading(Reading()).format == "chars"
 
 
 def test_a_line_without_its_id_is_refused(write):
@@ -100,5 +96,5 @@ def test_keep_blank_keeps_every_line_end_of_wikitext(data):
 
 
 def test_abbadingo_gives_its_labels(write):
-    found = Input.of(write("a", "2 2\n1 1 0\n0 0\n")).records(Reading("abbadingo"), [])
+    found = records(write("a", "2 2\n1 1 0\n0 0\n"), format="abbadingo")
     assert [record.label for record in found] == ["1", "0"]

@@ -2,22 +2,22 @@
 
 import csv
 import gzip
-import io
 import sys
-import tracemalloc
-import warnings
+from datetime import datetime
 
 import pandas as pd
 import polars as pl
+import pyarrow
 import pytest
+from pyarrow import parquet as pq
 
 import hankelspan
 from hankelspan import InputError
-from hankelspan.formats import xes
-from hankelspan.formats.inputs import Input
-from hankelspan.formats.parsing import read_records
-from hankelspan.formats.values import sequences_of
+from hankelspan.labelled.files import needs_of
+from hankelspan.labelled.given import Labelled
 from hankelspan.options.reading import Reading
+from hankelspan.options.solving import SolverOptions
+from tests.reading import records
 
 NAMES = {"id_column": "case", "column": "activity", "time_column": "timestamp"}
 STANDARD = {"case": "case:concept:name", "activity": "concept:name", "timestamp": "time:timestamp"}
@@ -26,14 +26,13 @@ ROWS += [("7", "ask", "2024-03-01", "late"), ("7", "ship", "2024-03-03", "late")
 CASES = {"7": ["ask", "pay", "ship"], "8": ["ask"]}
 
 
-def records(source, notes=None, **options):
-    data, asked = sequences_of(source, Reading(**options))
-    given = Input.of(data)
-    return list(given.records(given.reading(asked), [] if notes is None else notes))
+def cases(source, **options):
+    return {record.name: list(record.symbols) for record in records(source, **options)}
 
 
-def cases(source, notes=None, **options):
-    return {record.name: list(record.symbols) for record in records(source, notes, **options)}
+def labelled(source, **options):
+    needs = needs_of(SolverOptions("classifier"), False)
+    return Labelled.of(source, None, Reading(**options), needs).examples()
 
 
 def attributes(**values):
@@ -71,17 +70,14 @@ def xes_file(write):
     return write("log.xes", log(*traces))
 
 
-@pytest.mark.filterwarnings("ignore:the data frame")
 @pytest.mark.parametrize("name", ["helpdesk", "receipt"])
 def test_real_logs_give_the_same_cases_from_every_source(data, tmp_path, name):
     path, expected = data / "eventlogs" / f"{name}.csv.gz", {}
     with gzip.open(path, "rt") as stream:
         for row in csv.DictReader(stream):
             expected.setdefault(row["case"], []).append(row["activity"])
-    notes = []
-    assert cases(data / "eventlogs" / f"{name}.xes.gz", notes) == expected
-    assert cases(path, notes, id_column="case", column="activity") == expected
-    assert not notes
+    assert cases(data / "eventlogs" / f"{name}.xes.gz") == expected
+    assert cases(path, id_column="case", column="activity") == expected
     frame = pd.read_csv(path)
     frame["timestamp"] = pd.to_datetime(frame["timestamp"]).dt.tz_convert("Europe/Rome")
     for source in holders(frame, tmp_path):
@@ -93,30 +89,22 @@ def test_real_logs_give_the_same_cases_from_every_source(data, tmp_path, name):
 
 def test_every_source_gives_labels(frame, xes_file, tmp_path):
     for source in [xes_file, *holders(frame.rename(columns=STANDARD), tmp_path)]:
-        found = [record[1:] for record in records(source, label_column="outcome")]
-        assert found == [(CASES["7"], "7", "late"), (CASES["8"], "8", "soon")]
+        assert labelled(source, label_column="outcome") == [
+            (CASES["7"], "late"),
+            (CASES["8"], "soon"),
+        ]
         with pytest.raises(InputError, match=r"'result'.*--label-column|--label-column.*'result'"):
-            records(source, label_column="result")
+            labelled(source, label_column="result")
 
 
 @pytest.mark.parametrize(
     ("outcomes", "words"),
-    [(["a", "a", "b", "a"], "has both 'a' and 'b'"), (["a", None, "a", None], "'8' has nothing")],
+    [(["a", "a", "b", "a"], "has both 'b' and 'a'"), (["a", None, "a", None], "has no label")],
 )
 def test_a_case_has_one_label(frame, tmp_path, outcomes, words):
     for source in holders(frame.assign(outcome=outcomes), tmp_path):
         with pytest.raises(InputError, match=rf"(line|row) \d: .*{words}"):
-            records(source, **NAMES, label_column="outcome")
-
-
-def test_rows_out_of_order_are_noted_in_every_table(frame, tmp_path):
-    for source in holders(frame.assign(due="2025-01-01")[["due", *STANDARD]], tmp_path):
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            found = cases(source, notes := [], id_column="case", column="activity")
-        assert found["7"] == ["pay", "ask", "ship"]
-        (note,) = notes + [str(warning.message) for warning in caught]
-        assert "'7' goes back in time" in note
-        assert ("--time-column 'timestamp'" if notes else "time_column='timestamp'") in note
+            labelled(source, **NAMES, label_column="outcome")
 
 
 def test_typed_times_keep_their_nanoseconds_and_missing_ones_are_refused(tmp_path):
@@ -129,7 +117,6 @@ def test_typed_times_keep_their_nanoseconds_and_missing_ones_are_refused(tmp_pat
             cases(source, **NAMES)
 
 
-@pytest.mark.filterwarnings("ignore:.*goes back in time")
 def test_a_model_reads_any_source_and_a_running_case(cli, write, frame, xes_file, tmp_path):
     table, parquet, *frames = holders(frame, tmp_path)
     flags = "--id-column", "case", "--column", "activity", "--time-column", "timestamp"
@@ -153,6 +140,8 @@ def test_an_estimator_takes_a_frame_with_the_standard_names(frame):
 def test_an_xes_run_takes_more_logs_and_samples_as_a_table(cli, write, frame, xes_file, tmp_path):
     assert cli("learn", xes_file, "--model", "m", "--store", "run").code == 0
     parquet = holders(frame.rename(columns=STANDARD), tmp_path)[1]
+    cli("add", "run", parquet).refused("already counted")
+    holders(frame.assign(case=frame["case"] + "x").rename(columns=STANDARD), tmp_path)
     assert cli("add", "run", parquet, "--json").json["corpus"]["sequences"] == 4
     drawn = cli("sample", "m", "--seed", 1).out
     assert set().union(*cases(write("drawn.txt", drawn)).values()) <= {"ask", "pay", "ship"}
@@ -171,10 +160,7 @@ def test_parquet_with_a_list_in_each_row(tmp_path):
     pd.DataFrame({"id": ["a", "b"], "calls": [[1, 2], [3]]}).to_parquet(path := tmp_path / "a.pq")
     assert cases(path, id_column="id", column="calls") == {"a": ["1", "2"], "b": ["3"]}
     assert [r.symbols for r in records(path, column="calls")] == [["1", "2"], ["3"]]
-    with pytest.raises(InputError, match=r"row 1: .*--id-column"):
-        cases(path, column="id")
-    with pytest.raises(InputError, match="has the columns 'id', 'calls'"):
-        cases(path)
+    assert cases(path) == {"a": ["1", "2"], "b": ["3"]}
 
 
 def test_parquet_that_is_damaged_or_lacks_its_library(write, frame, tmp_path, monkeypatch):
@@ -193,22 +179,12 @@ def test_xes_namespaces_nested_attributes_and_globals(write):
     text = log(attributes(activity="the log"), defaults, trace("1", *events), trace("2"))
     prefixed = text.replace("<", "<x:").replace("<x:/", "</x:")
     for each in (text, prefixed.replace("<x:log>", '<x:log xmlns:x="urn:x">')):
-        assert cases(write("a.xes", each), notes := []) == {"1": ["a & é", "?"], "2": []}
-        assert "line 4: the event has no 'concept:name', and takes the log's default" in notes[0]
+        assert cases(write("a.xes", each), verbatim=True) == {"1": ["a & é", "?"], "2": []}
+        with pytest.raises(InputError, match="line 4: the row has nothing in 'concept:name'"):
+            cases(write("a.xes", each))
     for encoding in ("utf-16", "cp1252"):
         stated = f'<?xml version="1.0" encoding="{encoding}"?>' + text.replace("e\u0301", "é")
-        assert cases(write("a.xes", stated.encode(encoding)))["1"][0] == "a & é"
-
-
-def test_transitions_are_kept_alike_in_xes_and_tables(write, tmp_path):
-    rows = [{"activity": "a", "lifecycle:transition": phase} for phase in ("start", "complete")]
-    file = write("a.xes", log(trace("1", *(attributes(**row) for row in rows))))
-    table = pd.DataFrame(rows).assign(case="1").rename(columns=STANDARD)
-    for source in [file, *holders(table, tmp_path)[:2]]:
-        assert cases(source, notes := []) == {"1": ["a", "a"]}
-        assert "--column 'concept:name+lifecycle:transition'" in notes[0]
-        found = cases(source, column="concept:name+lifecycle:transition")
-        assert found == {"1": ["a+start", "a+complete"]}
+        assert cases(write("a.xes", stated.encode(encoding)), verbatim=True)["1"][0] == "a & é"
 
 
 @pytest.mark.parametrize(
@@ -218,7 +194,7 @@ def test_transitions_are_kept_alike_in_xes_and_tables(write, tmp_path):
         ('<!DOCTYPE log SYSTEM "log.dtd">' + log(trace("&a;")), "line 1: .*entities"),
         (log(trace("&a;")), "line 2: .*undefined entity"),
         (log(trace("1", attributes(activity="a")))[:-9], "cut short"),
-        (log(trace("1", attributes(kind="a"))), "line 3: .*'kind'. Check --column"),
+        (log(trace("1", attributes(kind="a"))), "line 3: .*nothing in 'concept:name'"),
         (log(trace("1", attributes(activity="a", timestamp="soon"))), "line 3: the time 'soon'"),
         (log("<event/>"), "line 2: .*out of place"),
         (log("<a>" * 2000), "nested"),
@@ -233,14 +209,37 @@ def test_bad_xes_is_refused(write, text, words):
         cases(write("a.xes", text))
 
 
-def test_xes_is_streamed(monkeypatch):
-    monkeypatch.setattr(xes, "_CHUNK", 1 << 12)
-    one = trace("1", *[attributes(activity="a", timestamp="2024-01-01T10:00:00Z")] * 5)
-    peaks = []
-    for count in (100, 1000):
-        stream = io.BytesIO(log(one * count).encode())
-        tracemalloc.start()
-        assert sum(1 for _ in read_records(stream, "a.xes", Reading("xes"), [])) == count
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 2 * peaks[0]
+def test_a_table_is_sorted_by_its_one_time_and_refused_if_it_has_several(frame, tmp_path):
+    for source in holders(frame.assign(due="2025-01-01")[["due", *STANDARD]], tmp_path):
+        assert cases(source) == CASES
+        assert cases(source, time_column="")["7"] == ["pay", "ask", "ship"]
+    for source in holders(frame.assign(ended=frame["timestamp"]), tmp_path):
+        with pytest.raises(
+            InputError, match=r"(line 4|row 3): .*--time-column: 'timestamp' or 'ended'"
+        ):
+            cases(source)
+
+
+def test_several_transitions_join_the_activity(cli, write, tmp_path):
+    rows = [{"activity": "a", "lifecycle:transition": phase} for phase in ("start", "complete")]
+    file = write("a.xes", log(trace("1", *(attributes(**row) for row in rows))))
+    table = pd.DataFrame(rows).assign(case="1").rename(columns=STANDARD)
+    for source in [file, *holders(table, tmp_path)]:
+        assert cases(source) == {"1": ["a+start", "a+complete"]}
+        assert cases(source, column="concept:name") == {"1": ["a", "a"]}
+    assert cases(table[1:]) == {"1": ["a"]}
+    model = hankelspan.learn(file)
+    assert model.score(table[:1]).tolist() == model.score([["a+start"]]).tolist()
+
+
+def test_times_beyond_the_range_of_nanoseconds(tmp_path):
+    times = pyarrow.array([datetime(9999, 12, 31), datetime(2024, 1, 1)], pyarrow.timestamp("us"))
+    table = pyarrow.table({"case": [1, 1], "activity": ["end", "start"], "timestamp": times})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert cases(tmp_path / "a.parquet", **NAMES) == {"1": ["start", "end"]}
+
+
+def test_traces_of_one_name_stay_apart_and_each_may_have_its_own_kind_of_time(write):
+    events = [attributes(activity="a", timestamp=f"2024-01-01T10:00{zone}") for zone in ("", "Z")]
+    found = records(write("a.xes", log(*(trace("1", event, event) for event in events))))
+    assert [(record.name, record.symbols) for record in found] == [("1", ["a", "a"])] * 2

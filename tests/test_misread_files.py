@@ -6,7 +6,6 @@ import json
 import random
 import tarfile
 import zipfile
-from collections import Counter
 
 import pytest
 from xopen import xopen
@@ -15,84 +14,11 @@ import hankelspan
 from benchmarks import fuzz
 from hankelspan import InputError
 from hankelspan.formats.files import expand
-from hankelspan.formats.parsing import check_reading, count_notes, read_records
 from hankelspan.options.reading import FORMATS, Reading
-from tests.test_formats import SAMPLES, conllu, read
+from tests.reading import read
+from tests.test_formats import SAMPLES, conllu
 
 DNA = ["".join(random.Random(i).choices("ACGT", k=12)) for i in range(20)]
-
-
-def notes_on(path, **options):
-    notes = []
-    read(path, notes, **options)
-    return " ".join(notes)
-
-
-@pytest.mark.parametrize(
-    ("format", "text"),
-    [
-        ("tokens", "7 7 31 12 9\n7 31\n"),
-        ("tokens", "login view view pay\n" * 9),
-        ("tokens", "login view pay\nlogin view view logout\n"),
-        ("csv", "case,event\n1,a\n1,b\n"),
-        ("abbadingo", "2 2\n1 2 0 1\n0 1 1\n"),
-        ("pautomac", "2 2\n1 0\n2 0 1\n"),
-        ("conllu", SAMPLES["a.conllu"][0]),
-        ("fasta", SAMPLES["a.fasta"][0]),
-        ("fastq", SAMPLES["a.fastq"][0]),
-        ("jsonl", '["a", "b"]\n[]\n'),
-    ],
-)
-def test_the_format_that_a_note_names_reads_the_file(write, format, text):
-    path = write("a.dat", text)
-    assert notes_on(path).count(f"give --format {format}.") == 1
-    columns = {"id_column": "case", "column": "event"} if format == "csv" else {}
-    assert "--format" not in notes_on(path, format=format, **columns)
-
-
-def test_an_error_names_the_format_that_would_work(write):
-    with pytest.raises(InputError, match="give --format abbadingo"):
-        read(write("a.pautomac", "2 2\n1 2 0 1\n0 1 1\n"))
-    with pytest.raises(InputError, match="give --format fastq"):
-        read(write("a.fa", SAMPLES["a.fastq"][0]))
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "words"),
-    [
-        ("a.json", json.dumps([["a", "b"], ["c"]], indent=1), "JSON document"),
-        ("a.jsonl", json.dumps(DNA), "one sequence"),
-        ("a.xml", '<?xml version="1.0"?>\n<a/>', "XML"),
-        ("a.txt", "1,2,3\n4,5\n", "parted by commas"),
-        ("a.txt", "['a', 'b']\n['c']\n", "printed lists"),
-        ("a.txt", "blk_1;5 5 22\nblk_2;5 11\n", "an id or a label"),
-        ("a.txt", "".join(f"{row} 1\n" for row in DNA), "an id or a label"),
-        ("a.txt", "1 -1 2 -1 -2\n3 -1 -2\n", "SPMF"),
-        ("a.txt", "\n".join(["sequence", *DNA]), "line 1: 'sequence' is unlike"),
-        ("a.conllu", conllu(("1", "a"), ("3", "b")), "line 2: word 3 is out of order"),
-        ("a.txt", "login\nview\nview\npay\n" * 3, "event names"),
-        ("a.txt", "Create Order\nShip\nPay Invoice\n" * 9, "event names"),
-        ("a.txt", "E1\nE22\n" * 3, "event names"),
-        ("a.txt", "ab\r\nba\r\n\x1a", "Ctrl-Z"),
-        ("a.txt", "f(x);g(y)\nf(y);h;\n", "parted by commas"),
-        ("a.fa", ">a\n1 acgt\n", "digits"),
-    ],
-    ids=lambda value: value[:15],
-)
-def test_what_no_format_reads_is_noted(write, name, text, words):
-    assert words in notes_on(write(name, text))
-
-
-def test_numbers_saved_as_floats_are_noted(write):
-    path = write("a.txt", "1.000000000000000000e+00 2.000000000000000000e+00\n" * 3)
-    assert 'fmt="%d"' in notes_on(path, format="tokens")
-    assert not notes_on(write("a.txt", "0.5 1.5\n1.5 1.5\n"), format="tokens")
-
-
-def test_plain_files_get_no_note(write):
-    prose = "Well, Prince, so they are now estates.\nBut I warn you; sit down, and tell me.\n"
-    for text in (prose, "\n".join(DNA), "BZh is no archive\n", "PAR1\nPAR2\n"):
-        assert notes_on(write("a.txt", text)) == ""
 
 
 @pytest.mark.parametrize(
@@ -104,16 +30,16 @@ def test_plain_files_get_no_note(write):
         "Der Hund schläft.\nDie Katze schläft.\nDer Hund bellt.\n" * 20,
         "abcdefg\nacbdefg\nabdeh\n" * 9,
         "ACGTN\nGGA\nTTAC\n" * 9,
+        "Well, Prince, so they are now estates.\nBut I warn you; sit down, and tell me.\n",
+        "> quoted\nA reply\n",
+        "BZh is no archive\n",
+        "PAR1\nPAR2\n",
+        "(())\n()()\n[()]\n",
     ],
     ids=lambda text: text[:8],
 )
-def test_code_simple_prose_and_repeated_strings_get_no_note(write, text):
-    assert notes_on(write("a.txt", text)) == ""
-
-
-def test_objects_in_json_lines_are_refused_with_the_way_out(write):
-    with pytest.raises(InputError, match="only the field"):
-        read(write("a.jsonl", '{"text": "ab", "label": 1}\n'))
+def test_code_simple_prose_and_repeated_strings_are_read_as_characters(write, text):
+    assert read(write("a.txt", text)) == list(map(list, text.splitlines()))
 
 
 @pytest.mark.parametrize("format", ["chars", "tokens"])
@@ -122,22 +48,6 @@ def test_blank_lines_are_counted_or_kept(cli, write, format):
     assert "3 in all" in cli("basis", path, "--format", format).err
     assert read(path, format=format, keep_blank=True) == [["a"], [], [], ["b"], []]
     assert "blank" not in cli("basis", path, "--format", format, "--keep-blank").err
-
-
-def test_counts_of_pieces_add_up_to_the_whole():
-    pieces, reading, whole, counts = [b"a \n\n", b"\nb \n"], Reading("chars"), [], Counter()
-    list(read_records(io.BytesIO(b"".join(pieces)), "f", reading, whole))
-    for piece in pieces:
-        list(read_records(io.BytesIO(piece), "f", reading, notes := [], counts))
-    assert (notes, counts) == ([], {"blank": 2, "padded": 2})
-    assert count_notes(counts, reading, "f") == whole
-
-
-def test_an_option_that_would_be_ignored_is_refused():
-    with pytest.raises(InputError, match="--keep-blank applies to chars and tokens only"):
-        check_reading(Reading("fasta", keep_blank=True))
-    with pytest.raises(InputError, match="--id-column applies to columns only"):
-        check_reading(Reading("conllu", id_column="x", tagged=True))
 
 
 @pytest.mark.parametrize(
@@ -164,6 +74,7 @@ def archive(kind, member="a.txt"):
     [
         ("a.feather.gz", gzip.compress(b"?"), "Arrow"),
         ("a.csv", archive("zip", "[Content_Types].xml"), "spreadsheet"),
+        ("a.csv", b"version https://git-lfs.example/spec/v1\noid sha256:0\n", "Git LFS"),
         ("a", archive("zip"), "archive"),
         ("a", archive("tar"), "archive"),
     ],
@@ -215,3 +126,77 @@ def test_the_fuzzer_reaches_every_format():
     assert {r.format for r in readings if isinstance(r, Reading)} >= set(FORMATS)
     outcomes = fuzz.fuzz(1, seed=0)
     assert outcomes["read"] and not outcomes["failed"]
+
+
+@pytest.mark.parametrize("name", ["1.pautomac.train", "a.dat", "a.conllu", "a.fasta", "a.fastq"])
+def test_a_signature_tells_the_format_under_any_name(write, name):
+    text, _, expected = SAMPLES[name]
+    for other in ("a.txt", "a.pautomac", "a.fa"):
+        assert read(write(other, text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.txt", "7 31\n12 9 7\n"),
+        ("a.txt", "['7', '31']\n['12', '9', '7']\n"),
+        ("a.txt", '["7", "31"]\n[12, 9, 7]\n'),
+        ("a.txt", "case,event\n1,7\n1,31\n2,12\n2,9\n2,7\n"),
+        ("a.txt", "7 31\r\n12 9 7\r\n\x1a"),
+        ("a.csv", "sequence\n7 31\n12 9 7\n"),
+        ("a.json", json.dumps([{"text": "7 31"}, {"text": "12 9 7"}], indent=1)),
+        (
+            "a.conllu",
+            "# global.columns = ID UPOS FORM\n1\t7\ta\n2\t31\tb\n\n1\t12\ta\n2\t9\ta\n3\t7\ta\n",
+        ),
+    ],
+)
+def test_content_that_shows_its_symbols(write, name, text):
+    assert read(write(name, text)) == [["7", "31"], ["12", "9", "7"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words", "way_out"),
+    [
+        ("a.json", json.dumps([["a", "b"], ["c"]], indent=1), "JSON document", {"format": "chars"}),
+        ("a.jsonl", json.dumps(DNA), "one sequence", {"verbatim": True}),
+        ("a.xml", '<?xml version="1.0"?>\n<a/>', "XML", {"format": "chars"}),
+        ("a.txt", "1,2,3\n4,5\n", "--column 1-", {"column": "1-"}),
+        ("a.txt", "blk_1;5 5 22\nblk_2;5 11\n", "an id or a label", {"column": "2"}),
+        ("a.txt", "".join(f"{row}\t1\n" for row in DNA), "--column", {"column": "1"}),
+        ("a.txt", "".join(f"{row} \n" for row in DNA), "white space", {"format": "chars"}),
+        ("a.txt", "1 -1 2 -1 -2\n3 -1 -2\n", "SPMF", {"verbatim": True}),
+        ("a.txt", "\n".join(["sequence", *DNA]), "'sequence' is unlike", {"format": "chars"}),
+        ("a.txt", "__label__a x y\n__label__b y\n", "fastText", {"column": "2-"}),
+        ("a.ts", "@problemName u\n@data\n1,2:1\n", "sktime", {"format": "chars"}),
+        (
+            "a.conllu",
+            conllu(("1", "a", "_", "X"), ("3", "b", "_", "X")),
+            "out of order",
+            {"verbatim": True},
+        ),
+        ("a.fa", ">a\n1 acgt\n", "digits", {"verbatim": True}),
+    ],
+    ids=lambda value: str(value)[:15],
+)
+def test_what_would_be_misread_is_refused_and_a_flag_settles_it(write, name, text, words, way_out):
+    with pytest.raises(InputError, match=f"{name}, line \\d+: .*{words}"):
+        read(write(name, text))
+    assert read(write(name, text), **way_out)
+
+
+def test_ids_before_a_space(write):
+    path = write("text", "".join(f"spk1-utt{n:04} go now\n" for n in range(9)))
+    with pytest.raises(InputError, match="--id-column 1 --column 2-"):
+        read(path, format="tokens")
+    assert read(path, id_column="1", column="2-") == [["go", "now"]] * 9
+
+
+def test_an_option_that_would_be_ignored_is_refused(write):
+    with pytest.raises(InputError, match="--keep-blank has no use with the format fasta"):
+        read(write("a.fa", ">a\nAC\n"), keep_blank=True)
+
+
+def test_an_error_names_the_format_that_would_work(write):
+    with pytest.raises(InputError, match="give --format abbadingo"):
+        read(write("a", "2 2\n1 2 0 1\n0 1 1\n"), format="pautomac")

@@ -53,8 +53,6 @@ def test_a_model_remembers_the_columns_of_a_frame(model, frame, write, cli):
     former = write("plain.txt", plain), plain.splitlines(), pd.DataFrame({"step": CASES})
     for data in (frame, path, io.StringIO(path.read_text()), io.StringIO(IDS), *former):
         assert model.score(data).tolist() == expected
-    with pytest.warns(UserWarning, match="one symbol long"):
-        assert len(model.score(frame, column="step")) == len(frame)
     model.save("m")
     assert len(cli("predict", "m", path, "--json").lines) == len(CASES)
 

@@ -140,7 +140,7 @@ def test_the_detector_s_score_has_one_convention():
 def test_a_summary_leads_with_the_data_and_the_quality(cli, text):
     result = cli("learn", text, "-m", "m", "--kind", "blend", "--states", 4, "--json")
     titles = [line[:10].strip() for line in result.err.splitlines()]
-    assert titles[:4] == ["Read", "Model", "Held out", "Baseline"]
+    assert titles[:5] == ["Read", "First", "Model", "Held out", "Baseline"]
     assert not {"Rank", "Basis", "Seconds"} & set(titles) and "tally" not in result.err
     assert "tally" in [stage["name"] for stage in result.json["stages"]]
     assert f"{result.json['model']['held_out']['model']:.4f}" in result.err

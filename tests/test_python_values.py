@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -78,31 +77,29 @@ def test_a_shape_reads_as_the_plain_lists(model, name):
         (np.array(padded(-1)), "padding=-1"),
         (padded(0, left=True), "padding=0"),
         ([["a", "b", "<pad>"], ["b", "a", "a"]], "padding='<pad>'"),
-        ([list("abXX"), list("abba"), list("abaX")], "padding='X'"),
-        ([["a", "nan", "b"], ["b", "a"]], "'nan' is read as data"),
-        (["abab", "nan", "ba"], "'nan' is read as data"),
         (FLAT[:, None], "lengths"),
-        (pd.Series(NAMES), "letters"),
-        (pl.DataFrame({"event": NAMES}), "letters"),
-        (["b1,5 5 22", "b2,5 22", "b3,22 5"], "with its id"),
-        (["the", "cat", "sat", "on", "the", "mat"], "one sequence"),
-        (["login", "view", "view", "pay"] * 2, "one sequence"),
-        (pd.Series(list("ABBAC")), "one symbol long"),
-        (["['E1', 'E4']"], "literal_eval"),
+        (pd.Series(NAMES), "repeats a few names"),
+        (pl.DataFrame({"event": NAMES}), "repeats a few names"),
+        (["b1,5 5 22", "b2,5 22", "b3,22 5"], "with an id"),
         ([">s1", "ACGT"], "FASTA"),
-        (pd.DataFrame(LOG).itertuples(), "first field"),
-        (np.c_[np.repeat(range(4), LENGTHS), FLAT], "first field"),
+        ([__file__, hankelspan.__file__], "name of a file"),
+        (["ab\n", "ba\n"], "line break"),
+        (list(pd.DataFrame(LOG).itertuples()), "first field"),
         (np.eye(4)[FLAT], "one-hot"),
-        ((FLAT[:, None], LENGTHS), "second is lengths"),
-        (["7 7 31", "12"], 'format="tokens"'),
-        (["go,stop,go", "stop,go"], "split"),
+        ((FLAT[:, None], LENGTHS), "as lengths"),
+        (["go,stop,go", "stop,go"], "Split"),
         ([("seq1", "ACGT"), ("seq2", "GGA")], "first field"),
     ],
 )
-def test_a_doubtful_shape_is_named_at_the_caller_s_line(data, words):
-    with pytest.warns(UserWarning, match=words) as caught:
+def test_a_misleading_shape_is_refused_unless_it_is_meant(data, words):
+    with pytest.raises(InputError, match=words):
         hankelspan.basis(data, max_length=2)
-    assert [warning.filename for warning in caught] == [__file__]
+    assert hankelspan.basis(data, max_length=2, verbatim=True).minimal
+
+
+@pytest.mark.parametrize("strings", [["7 7 31", "12 7"], ["[7, 7, 31]", "[12, 7]"]])
+def test_strings_of_numbers_are_those_numbers(strings):
+    assert hankelspan.basis(strings).prefixes == hankelspan.basis([[7, 7, 31], [12, 7]]).prefixes
 
 
 @pytest.mark.parametrize(
@@ -114,6 +111,8 @@ def test_a_doubtful_shape_is_named_at_the_caller_s_line(data, words):
         [list("ac"), list("ad"), list("bc"), list("bd")],
         [["go", "look", "stop", "stop"], ["go", "look", "go", "stop"]],
         [[1, 2, 3, 3], [2, 1, 2, 3]],
+        ["Well, well, well", "Yes, well, yes", "well, yes"],
+        [list("aabb"), list("abbb"), list("aaab")],
     ],
 )
 def test_an_ordinary_shape_raises_no_doubt(data):
@@ -132,8 +131,8 @@ def test_an_ordinary_shape_raises_no_doubt(data):
         (pd.Series(["ab", None]), {}, "Sequence 2.*missing"),
         ([pd.DataFrame(LOG)], {}, "Name column, with id_column"),
         (pd.DataFrame(LOG).groupby("case"), {}, "Name column"),
-        (pd.DataFrame(LOG), {"column": "Event"}, "no columns named 'Event'"),
-        (pd.DataFrame({"a": [1, None], "b": 1}), {"id_column": "a", "column": "b"}, "Row 2"),
+        (pd.DataFrame(LOG), {"column": "step"}, "column is 'step'"),
+        (pd.DataFrame({"a": [1, None], "b": 1}), {"id_column": "a", "column": "b"}, "row 2"),
         (pl.LazyFrame(LOG), {}, "collect"),
         (LISTS, {"column": "event"}, "data frames"),
         (collections.UserDict(a="ab"), {}, "values"),
@@ -208,8 +207,8 @@ def test_tagged_shapes():
         assert (found["symbol_accuracy"], found["sequences"], found["symbols"]) == (1, 10, 25)
 
 
-def test_the_tag_that_marks_ignored_inputs_is_named():
-    with pytest.warns(UserWarning, match="-100 is read as a tag"):
+def test_the_tag_that_marks_ignored_inputs_is_refused():
+    with pytest.raises(InputError, match="-100 marks inputs"):
         hankelspan.train_tagger([([101, 5, 6, 102], [-100, 1, 0, -100])] * 5, tau=1)
 
 
@@ -242,7 +241,6 @@ def test_warnings_name_parameters():
 
 
 def test_a_tagger_remembers_its_columns(write):
-    warnings.filterwarnings("ignore", ".*(skipped as a header|names are not used)")
     rows = "".join(f"{n},the,x,D\n{n},cat,y,N\n" for n in range(6))
     file = write("t.csv", "sentence,token,lemma,label\n" + rows)
     names = {"id_column": "sentence", "input_column": "token", "column": "label"}

@@ -10,7 +10,7 @@ import pytest
 
 import hankelspan
 from hankelspan.formats import blocks
-from hankelspan.formats.parsing import read_records
+from hankelspan.formats.reader import File, Reader
 from hankelspan.options.reading import Reading
 from hankelspan.tasks import reading
 from tests.helpers import sentences
@@ -40,15 +40,16 @@ def lines_of(shards):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_any_byte_ranges_give_the_parsers_lines_and_counts(seed, monkeypatch):
-    monkeypatch.setattr(blocks, "_OPENING", 0)
+    monkeypatch.setattr(blocks, "_SMALL", 0)
     rng, how = random.Random(seed), Reading("chars")
     pieces = [PIECES[:9], PIECES, [*PIECES, "\ufeff"]][seed % 3]
     data = ("\ufeff" * (seed % 2) + "a" + "".join(rng.choices(pieces, k=300))).encode()
     expected, found, shards = Counter(), Counter(), []
-    records = list(read_records(io.BytesIO(data), "f", how, [], expected))
+    reader = Reader([File.at(io.BytesIO(data), "f")], how)
+    records, expected = list(reader.records()), reader.counts
     for start, stop in pairwise([0, *sorted(rng.sample(range(5, len(data)), seed)), len(data)]):
         block = blocks.block_between(io.BytesIO(data), start, stop)
-        shards += blocks.encode_block(block, "f", how, None if start else [], found)
+        shards += blocks.encode_block(block, "f", how, found)
     assert lines_of(shards) == [record.symbols for record in records]
     assert +found == +expected
     assert sum(shard.symbols for shard in shards) == sum(len(r.symbols) for r in records)

@@ -1,12 +1,14 @@
 """Tagged text as people save it, read by `train` and `evaluate` and written back by `tag`."""
 
+import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 
 import hankelspan
-from tests.test_formats import read
+from tests.reading import read
 from tests.test_tagging import as_file, spelled
 
 ROWS = [("c", "s"), ("e", "-"), None, ("t", "T")]
@@ -74,13 +76,12 @@ def test_quoted_inputs_without_tags(cli, write, tagger):
     [
         ("a.tsv", "a\tA\nb\n", [], ["a.tsv, line 2", "no tag"]),
         ("a.tsv", "Mine\nWort\tArt\n", [], ["a.tsv, line 1", "title"]),
-        ("a.tsv", "a A B\n", [], ["a.tsv, line 1", "tab"]),
-        ("a.tsv", "a\tA\tB\n", [], ["a.tsv, line 1"]),
+        ("a.tsv", "a A B\n", [], ["a.tsv, line 1", "no tag"]),
         ("a.tsv", "\n\n", [], ["a.tsv", "empty"]),
         ("a.tsv", "word\ttag\n", [], ["a.tsv", "empty"]),
         ("a.tsv", "Word\tPOS\tTag\na\tA\tB\n", [], ["a.tsv, line 1", "'POS' and 'Tag'"]),
-        ("a.csv", "a,A\nb,B\nc\n", [], ["a.csv, line 3", "no tag", "comma"]),
-        ("a.csv", "a,A\nb,B\n,,C\n", [], ["a.csv, line 3", "comma"]),
+        ("a.csv", "a,A\nb,B\nc\n", [], ["a.csv, line 3", "no tag"]),
+        ("a.csv", "a,A\nb,B\n,,C\n", [], ["a.csv, line 3", "3 cells"]),
         ("a.conllu", CONLLU % "", [], ["a.conllu, line 1", "no UPOS"]),
         ("a.conllu", CONLLU % "X", ["--column", "form"], ["column of tags"]),
         ("a.conllu", "a\tA\n", [], ["--format columns"]),
@@ -90,19 +91,19 @@ def test_bad_rows_are_refused(cli, write, name, content, flags, words):
     cli("tagger", "train", write(name, content), "-m", "t", *flags).refused(*words)
 
 
-def test_likely_mistakes_get_a_note(cli, write, tagger):
+def test_likely_mistakes_are_refused(cli, write, tagger):
     def train(*arguments):
-        return cli("tagger", "train", *arguments, "-m", "t", "--overwrite", "--epochs", 1).err
+        return cli("tagger", "train", *arguments, "-m", "t", "--overwrite", "--epochs", 1)
 
     clean = as_file(spelled(60))
-    good, other = write("good.tsv", clean), write("other.tsv", clean.lower())
-    assert "Note" not in train(good, "--validation", good)
+    good, other = write("good.tsv", clean), write("other.tsv", re.sub(r"\t(.)", r"\t\1x", clean))
+    assert "Note" not in train(good, "--validation", good).err
     assert "Note" not in cli("tagger", "evaluate", tagger, good).err
-    assert "if it is a header" in train(write("a.tsv", "Buchstabe\tLaut\n" + clean))
-    assert "letter case" in train(good, "--validation", other)
-    assert "letter case" in cli("tagger", "evaluate", tagger, other).err
-    assert "XPOS holds only" in train(write("a.conllu", CONLLU % "X"), "--column", "xpos")
-    assert "doubled" in cli("tagger", "tag", tagger, write("a.tsv", "c\r\r\ne\r\r\n")).err
+    train(good, "--validation", other).refused("letter case")
+    cli("tagger", "evaluate", tagger, other).refused("letter case")
+    train(write("a.conllu", CONLLU % "X"), "--column", "xpos").refused("XPOS holds only")
+    train(write("a.tsv", "c\tX\r\r\ne\tY\r\r\n" * 3)).refused("doubled")
+    assert read(write("a.tsv", "Buchstabe\tLaut\n" + clean), tagged=True) == read(good, tagged=True)
 
 
 def test_validation_data_in_another_format_is_refused(cli, write):
@@ -196,10 +197,7 @@ def test_tags_are_added_where_there_are_none(cli, write, tagger, name, given, ta
     [
         ("a.csv", "0,a,X\n0,b,Y\n1,c,X\n", "--input-column 2"),
         ("a.txt", "a N B X\nb N B X\n" * 5 + "b N X\n", "line 11"),
-        ("a.csv", 'word,tag,remark\na,X,"two\nlines, b, c"\n', "line 2: a quote"),
-        ("a.conll", CONLLU % "X", "--format conllu"),
-        ("a.txt", '{"words": ["a"], "tags": ["X"]}\n', "--format jsonl"),
-        ("a.jsonl", '{"words": ["a"], "pos": [1], "ner": [2]}\n', "--column.*'pos', 'ner'"),
+        ("a.jsonl", '{"words": ["a"], "pos": [1], "ner": [2]}\n', "'pos' and 'ner'.*--column"),
         ("a.jsonl", '[["a"], ["X"]]\n[["a", "b"], ["X"]]\n', "line 2: there are 2 inputs"),
     ],
 )
@@ -208,26 +206,10 @@ def test_what_is_ambiguous_is_refused(write, name, content, words):
         read(write(name, content), tagged=True)
 
 
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        ("sentence,word,tag\n1,a,X\n2,b,X\n1,c,X\n", "line 4: the id '1' comes again"),
-        ("a\tX\n" * 60, "--id-column"),
-        ("the cat\tD N\nhe ran off\tP V A\n", "read as one input"),
-        ("the cat\tD N\nhe ran off\tP V A\n" * 9, "read as one input"),
-        ("".join(f"O\t{word}\n" for word in "abcdefg"), "--input-column 2 --column 1"),
-    ],
-)
-def test_what_is_doubtful_is_noted(write, content, words):
-    read(write("a.txt", content), notes := [], tagged=True)
-    assert words in " ".join(notes)
-
-
 @pytest.mark.parametrize("missing", ["NaN", "NA", "nan"])
 def test_a_missing_id_repeats_the_one_above(write, missing):
     content = f"sentence,word,tag\n1,c,s\n{missing},e,-\n2,t,T\n"
-    assert read(write("a.csv", content), notes := [], tagged=True) == PAIRS
-    assert f"line 3: the id '{missing}'" in " ".join(notes)
+    assert read(write("a.csv", content), tagged=True) == PAIRS
 
 
 def test_words_joined_to_their_tags_are_refused_with_the_way_out(write):
@@ -237,8 +219,30 @@ def test_words_joined_to_their_tags_are_refused_with_the_way_out(write):
 
 def test_a_tagger_keeps_its_columns_and_takes_plainer_files_too(cli, write):
     gold = write("a.tsv", "1\tc\ts\n1\te\t-\n2\tt\tT\n" * 20)
-    columns = "--id-column", 1, "--input-column", 2, "--column", 3
+    columns = "--id-column", 1, "--input-column", 2, "--column", 3, "--verbatim"
     assert cli("tagger", "train", gold, "-m", "t", "--tau", 1, *columns).code == 0
     assert cli("tagger", "evaluate", "t", gold, "--json").json["sequences"] == 40
     for plain in ("c\ne\n", "c\tT\ne\tT\n"):
         assert cli("tagger", "tag", "t", write("b.tsv", plain)).out == "c\ts\ne\t-\n"
+
+
+def test_an_id_that_comes_again(write):
+    path = write("a.csv", "sentence,word,tag\n1,c,s\n2,t,T\n1,e,-\n")
+    with pytest.raises(hankelspan.InputError, match="line 4: the id '1' comes again"):
+        read(path, tagged=True)
+    assert read(pd.read_csv(path), tagged=True) == PAIRS
+    assert len(read(path, tagged=True, verbatim=True)) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "pairs"),
+    [
+        ("the cat\tD N\nhe ran\tP V\n", [["the\tD", "cat\tN"], ["he\tP", "ran\tV"]]),
+        ("O\tin\nB-LOC\tRome\n", [["in\tO", "Rome\tB-LOC"]]),
+        ("a B\n  O\n\u3000 O\nb I\n", [["a\tB", " \tO", "\u3000\tO", "b\tI"]]),
+        ('{"words": ["a"], "tags": ["X"]}\n', [["a\tX"]]),
+        (CONLLU % "X", [["c\tX"]]),
+    ],
+)
+def test_content_that_shows_its_layout(write, content, pairs):
+    assert read(write("a.txt", content), tagged=True) == pairs

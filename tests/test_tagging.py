@@ -6,10 +6,10 @@ import pytest
 from scipy.stats import gmean
 
 import hankelspan
-from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.corpus import Corpus, join_pair
 from hankelspan.tagging import convex, factored
 from hankelspan.tagging.features import Features
-from hankelspan.tagging.lexicon import build_lexicon, join_pair
+from hankelspan.tagging.lexicon import build_lexicon
 from hankelspan.tagging.table import Table
 
 METHODS = {

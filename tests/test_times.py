@@ -1,22 +1,19 @@
 """`--time-column`: every way of writing a time gives the order that the times have."""
 
-import io
 import random
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
 from hankelspan import InputError
-from hankelspan.formats.parsing import read_records
-from hankelspan.options.reading import Reading
+from tests.reading import read_text
 
 
-def read(rows, time_column="time"):
+def read(rows, time_column="time", **options):
     """Rows are (case, event, time)."""
-    text, notes = "".join(f'{c},{e},"{t}"\n' for c, e, t in [("case", "event", "time"), *rows]), []
-    how = Reading("csv", column="event", id_column="case", time_column=time_column)
-    found = read_records(io.BytesIO(text.encode()), "log", how, notes)
-    return [" ".join(record.symbols) for record in found], " ".join(notes)
+    text = "".join(f'{c},{e},"{t}"\n' for c, e, t in [("case", "event", "time"), *rows])
+    found = read_text(text, column="event", id_column="case", time_column=time_column, **options)
+    return list(map(" ".join, found))
 
 
 def one_case(*times, **options):
@@ -27,6 +24,7 @@ LOCAL = [
     *("%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S,%f", "%Y/%m/%d %H:%M:%S.%f", "%Y%m%dT%H%M%S"),
     *("%d.%m.%Y %H:%M", "%d/%m/%y %H:%M", "%-m/%-d/%Y %-I:%M:%S %p", "%d-%m-%Y, %H:%M:%S"),
     *("%d-%b-%y %H:%M", "%B %d, %Y %I:%M%p", "%a %b %d %H:%M:%S %Y", "%Y-%m-%d %H:%M:%S UTC"),
+    *("%Y-%m-%d-%H.%M.%S.%f", "%Y/%-m/%-d %-H:%-M:%-S"),
 ]
 ZONED = ["%Y-%m-%d %H:%M:%S%z", "%d/%b/%Y:%H:%M:%S %z", "%a, %d %b %Y %H:%M:%S %z"]
 WRITERS = {
@@ -47,28 +45,46 @@ def test_shuffled_rows_come_back_in_order(writer):
         zone = timezone(timedelta(minutes=chance.choice([-480, 0, 330])))
         rows.append((1, f"e{step}", WRITERS[writer](moment.astimezone(zone))))
     expected = [" ".join(event for _, event, _ in rows)]
-    assert read(rows, None) == (expected, "")
     chance.shuffle(rows)
-    assert read(rows) == (expected, "")
-    assert "goes back in time" in read(rows, None)[1]
-    assert read(rows, "") == ([" ".join(event for _, event, _ in rows)], "")
+    assert read(rows) == read(rows, None) == expected
+    assert read(rows, "") == [" ".join(event for _, event, _ in rows)]
 
 
-def test_equal_times_keep_the_order_of_their_rows():
-    found, note = one_case(1, 3, 3, 2, 4)
-    assert found == ["a d b c e"]
-    assert "as listed" in note
-    assert one_case(1, 1, 2) == (["a b c"], "")
-
-
-@pytest.mark.parametrize("turned", [True, False])
-def test_equal_times_in_a_log_that_runs_latest_first(turned):
+def test_equal_times_follow_the_direction_of_the_other_steps():
+    assert one_case(1, 3, 3, 2, 4) == ["a d b c e"]
     times = [(1, 2, 3), (1, 1, 2), (1, 2, 2), (4, 4, 4)]
     rows = [(case, e, t) for case, own in enumerate(times) for e, t in zip("abc", own, strict=True)]
-    rows = rows[::-1] if turned else sorted(rows, key=lambda row: -row[2])
-    found, note = read(rows)
-    assert found == ["a b c"] * 4
-    assert ("bottom up" if turned else "as listed") in note
+    assert read(rows) == read(rows[::-1]) == read(rows[::-1], None) == ["a b c"] * 4
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2024-10-27 02:10 CET", "2024-10-27 02:30 CEST"],
+        ["20240314-22:15:29:45", "20240314-22:15:29:6"],
+        ["1700000000000000002", "1700000000000000001"],
+    ],
+)
+def test_times_that_are_easily_misordered(times):
+    assert one_case(*times) == ["b a"]
+
+
+def test_any_other_spelling_can_be_given():
+    times = "Dec 10 06:55:46", "Dec  9 23:00:00"
+    with pytest.raises(InputError, match="--time-format"):
+        one_case(*times)
+    assert one_case(*times, time_format="%b %d %H:%M:%S") == ["b a"]
+    with pytest.raises(InputError, match="no year"):
+        one_case("Dec 31 06:55:46", "Jan  1 00:00:00", time_format="%b %d %H:%M:%S")
+
+
+def test_a_date_and_a_time_of_day_in_two_columns():
+    text = (
+        "case,event,Date,Time\n1,c,2024-03-16,07:00\n1,b,2024-03-14,22:00\n1,a,2024-03-14,08:00\n"
+    )
+    assert read_text(text, time_column="Date+Time") == read_text(text) == [list("abc")]
+    with pytest.raises(InputError, match=r"--time-column 'Date\+Time'"):
+        read_text(text, time_column="Time")
 
 
 @pytest.mark.parametrize(
@@ -78,15 +94,15 @@ def test_equal_times_in_a_log_that_runs_latest_first(turned):
         (["2024-01-01", "2024-02-30"], "line 3: .*cannot be read"),
         (["2024-01-01", "2024-01-01 25:00"], "line 3: .*cannot be read"),
         (["2024-01-01", ""], "line 3: the time is missing"),
-        (["1", "nan"], "line 3: the time is missing"),
+        (["1", "nan"], "line 3: the time 'nan' is missing"),
         (["1", "1,000"], "line 3: .*whole number or a fraction"),
         (["1.7E+12"], "line 2: .*rounded"),
-        (["2024-01-01", "17"], "line 3: .*is a number, but '2024-01-01' in line 2"),
-        (["2024-01-01T10:00Z", "2024-01-01T11:00"], "line 3: .*without a zone"),
-        (["2024-01-01 10:00 CET", "2024-06-01 10:00 EST"], "line 3: .*in EST"),
+        (["2024-01-01", "17"], "line 3: .*another kind"),
+        (["2024-01-01T10:00Z", "2024-01-01T11:00"], "line 3: .*another kind"),
+        (["2024-01-01 10:00 CET", "2024-06-01 10:00 EST"], "line 3: .*another kind"),
         (["01/01/2024", "01/02/2024", "02/01/2024"], "line 3: .*day-first or month-first"),
         (["24-01-30", "24-01-31", "24-02-01"], "line 2: .*'24-01-30' could have its year first"),
-        (["13/01/2024", "01/13/2024"], "line 3: .*has the month first, and '13/01/2024' in line 2"),
+        (["13/01/2024", "01/13/2024"], "line 3: .*has the month first, and .*line 2"),
     ],
 )
 def test_a_time_in_doubt_names_its_line(times, words):
@@ -95,20 +111,19 @@ def test_a_time_in_doubt_names_its_line(times, words):
 
 
 def test_one_date_settles_where_the_day_stands():
-    assert one_case("01/02/2024", "02/01/2024", "13/03/2024") == (["b a c"], "")
-    assert one_case("01/02/2024", "02/01/2024", "03/13/2024") == (["a b c"], "")
-    found, note = one_case("01/03/2024", "01/02/2024")
-    assert found == ["b a"]
-    assert "line 2: '01/03/2024' could be day-first or month-first" in note
+    assert one_case("01/02/2024", "02/01/2024", "13/03/2024") == ["b a c"]
+    assert one_case("01/02/2024", "02/01/2024", "03/13/2024") == ["a b c"]
+    assert one_case("01/03/2024", "01/02/2024") == ["b a"]
 
 
-def test_slash_dates_are_noted_if_they_go_back_however_they_are_read():
-    assert "line 3" in one_case("03/02/2024", "01/02/2024", time_column=None)[1]
-    assert not one_case("01/02/2024", "02/01/2024", time_column=None)[1]
-    assert "line 3" in one_case("01/02/2024", "02/01/2024", "13/03/2024", time_column=None)[1]
+def test_a_time_that_was_not_named_refuses_no_log_that_is_in_order():
+    assert one_case("01/02/2024", "02/01/2024", time_column=None) == ["a b"]
+    assert one_case("2024-01-01", "", "2024-01-03", time_column=None) == ["a b c"]
+    with pytest.raises(InputError, match=r"line 4: .*missing"):
+        one_case("2024-01-03", "", "2024-01-01", time_column=None)
 
 
 def test_a_time_column_that_is_not_there_or_has_no_use(cli, write):
-    with pytest.raises(InputError, match="--time-column is 'when'; the columns are 'case'"):
+    with pytest.raises(InputError, match=r"--time-column is 'when'. The columns are 'case'"):
         one_case(1, time_column="when")
-    cli("basis", write("a.txt", "ab\n"), "--time-column", "t").refused("--time-column applies")
+    cli("basis", write("a.txt", "ab\n"), "--time-column", "t").refused("--time-column is 't'")

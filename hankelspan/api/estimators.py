@@ -14,14 +14,15 @@ from hankelspan.api.parameters import described, public
 from hankelspan.api.runs import learn, train_tagger
 from hankelspan.api.vocabulary import Words
 from hankelspan.errors import InputError
-from hankelspan.formats.frames import is_frame
+from hankelspan.formats.tables.typed import is_frame
 from hankelspan.formats.values import is_column, pairs_of, sides_of
 from hankelspan.options.learning import Kind, Penalty, Statistic, TableBasis, TaggerMethod
 from hankelspan.options.reading import Format
 
 
 class _OfSequences(BaseEstimator):  # type: ignore[misc]
-    padding: Any = None  # for the first release's pickles, which have none
+    padding: Any = None  # these for earlier releases' pickles, which lack them
+    verbatim: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -60,11 +61,12 @@ class SpectralLearner(_OfSequences):
         column: str | None = None,
         id_column: str | None = None,
         time_column: str | None = None,
+        verbatim: bool = False,
     ) -> None:
         self.kind, self.states, self.max_length = kind, states, max_length
         self.statistic, self.refine, self.hmm, self.seed = statistic, refine, hmm, seed
         self.min_count, self.vocabulary, self.padding = min_count, vocabulary, padding
-        self.format, self.column = format, column
+        self.format, self.column, self.verbatim = format, column, verbatim
         self.id_column, self.time_column = id_column, time_column
 
     @public
@@ -112,7 +114,7 @@ class SpectralLearner(_OfSequences):
 
     def _layout(self, X: Any) -> dict[str, Any]:
         """Columns are for frames. The model remembers a file's, and lists have none."""
-        layout = {"format": self.format, "padding": self.padding}
+        layout = {"format": self.format, "padding": self.padding, "verbatim": self.verbatim}
         if is_frame(X):
             timed = self.time_column in list(getattr(X, "column_names", X.columns))
             layout |= {"column": self.column, "id_column": self.id_column}
@@ -146,10 +148,11 @@ class HankelTagger(_OfSequences):
         basis: TableBasis = "grams",
         seed: Any = 0,
         padding: Any = None,
+        verbatim: bool = False,
     ) -> None:
         self.method, self.tau, self.states, self.epochs = method, tau, states, epochs
         self.order, self.penalty, self.basis, self.seed = order, penalty, basis, seed
-        self.padding = padding
+        self.padding, self.verbatim = padding, verbatim
 
     @public
     def fit(
@@ -169,7 +172,7 @@ class HankelTagger(_OfSequences):
         """Each sequence's tags, of the type that `fit` was given."""
         check_is_fitted(self)
         inputs = X if lengths is None else sides_of(X, lengths)
-        found = self.tagger_.tag(inputs, padding=self.padding)
+        found = self.tagger_.tag(inputs, padding=self.padding, verbatim=self.verbatim)
         return Tags([self._labels.get(tag, tag) for tag in tags] for tags in found)
 
     @public
@@ -181,7 +184,9 @@ class HankelTagger(_OfSequences):
         y: The right tags.
         """
         check_is_fitted(self)
-        return self.tagger_.evaluate(self._paired(X, y, lengths))["symbol_accuracy"]
+        return self.tagger_.evaluate(self._paired(X, y, lengths), verbatim=self.verbatim)[
+            "symbol_accuracy"
+        ]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

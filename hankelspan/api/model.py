@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import cached_property
 from os import PathLike
 from typing import Any, TypedDict, Unpack
 
@@ -15,8 +16,8 @@ from hankelspan.api.parameters import public, whole_seed
 from hankelspan.api.saved import Saved
 from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
-from hankelspan.formats.inputs import Sequences
-from hankelspan.formats.records import Record, excerpt
+from hankelspan.formats.inputs import Input, Sequences
+from hankelspan.formats.records import Needs, Record, excerpt
 from hankelspan.models import outline
 from hankelspan.models.automaton import Automaton
 from hankelspan.models.diagram import Diagram
@@ -36,7 +37,9 @@ class Layout(TypedDict, total=False):
     column: str | None
     id_column: str | None
     time_column: str | None
+    time_format: str | None
     keep_blank: bool
+    verbatim: bool
     padding: Any
     lengths: Iterable[int] | None
 
@@ -221,20 +224,20 @@ class Model(Saved, Drawn):
         return outline.of_model(self._learned, threshold)
 
     def _read(
-        self, data: Sequences, format: Format | None, encoding: str, column: str | None = None,
-        id_column: str | None = None, keep_blank: bool = False, padding: Any = None,
-        lengths: Iterable[int] | None = None, time_column: str | None = None,
-    ) -> Iterator[Record]:  # fmt: skip
-        asked = Reading(
-            format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
-        )
-        return self._records(data, asked, padding=padding, lengths=lengths)
+        self, data: Sequences, format: Format | None, encoding: str, **layout: Any
+    ) -> Iterator[Record]:
+        shape = layout.pop("padding", None), layout.pop("lengths", None)
+        return self._records(data, Reading(format, encoding, **layout), *shape)
 
-    def _records(self, data: Sequences, asked: Reading, **shape: Any) -> Iterator[Record]:
-        return scoring.records_of(data, self._saved.reading, asked, self._note, **shape)
+    def _records(self, data: Sequences, asked: Reading, *shape: Any) -> Iterator[Record]:
+        needs = Needs(own=self._saved.reading, alphabet=self._symbols)
+        return scoring.records_of(Input.of(data, asked, needs, *shape), self._note)
+
+    @cached_property
+    def _symbols(self) -> frozenset[str]:
+        return frozenset(self._learned.alphabet)
 
     def _encoded(self, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
-        """Mostly unseen symbols are the sign of data that is laid out unlike the corpus."""
         symbols = unseen = 0
         for batch, corpus in scoring.encoded(self._learned, records):
             symbols += int(corpus.lengths.sum())
@@ -243,7 +246,7 @@ class Model(Saved, Drawn):
         if 2 * unseen > symbols > 4:
             self._note(
                 f"{unseen:,} of {symbols:,} symbols were unseen in training. The model's symbols "
-                f"are such as {excerpt(self.alphabet[:3])}; check --format, and the data's layout."
+                f"are such as {excerpt(self.alphabet[:3])}."
             )
 
     def _scores(self, records: Iterable[Record]) -> Iterator[scoring.Scores]:

@@ -48,11 +48,16 @@ _SHARED = {
     "false_alarms": "The share of normal sequences that may raise an alarm.",
     "normal": "In labelled data, the label of normal sequences, where that is not plain.",
     # how data is read
-    "format": 'The files\' format, by default from their names. "tokens" also cuts given strings.',
+    "format": (
+        'The files\' format, by default from their content and names. "tokens" also cuts given '
+        "strings."
+    ),
     "encoding": "The files' text encoding.",
     "column": "The column of symbols, or for a tagger of tags, in a table or a data frame.",
     "id_column": "The column that groups rows into sequences.",
     "time_column": "The column of times that orders the events of a case.",
+    "time_format": "How the times are spelled, in the codes of `strptime`.",
+    "verbatim": "Read data as it stands, where it would be refused as probably something else.",
     "label_column": "The column of labels, numbers or outputs.",
     "output_format": 'How an output that is a string splits: "tokens", the default, or "chars".',
     "input_column": "The column of a tagger's inputs.",

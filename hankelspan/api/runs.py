@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import partial
-from io import TextIOBase
+from collections.abc import Iterable
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
@@ -14,10 +13,9 @@ from hankelspan.api.sessions import Runner
 from hankelspan.api.vocabulary import Words, vocabulary_of
 from hankelspan.cluster.connect import current_client
 from hankelspan.errors import InputError
-from hankelspan.formats.frames import log_columns
-from hankelspan.formats.inputs import Sequences
-from hankelspan.formats.opened import opened
-from hankelspan.formats.values import Arranged, examples_of, sequences_of
+from hankelspan.formats.inputs import Input, Sequences
+from hankelspan.formats.records import Needs
+from hankelspan.formats.tagged import Tags
 from hankelspan.options import learning as o
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.reading import Format, Reading, TaggedFormat
@@ -52,7 +50,9 @@ def basis(
     column: str | None = None,
     id_column: str | None = None,
     time_column: str | None = None,
+    time_format: str | None = None,
     keep_blank: bool = False,
+    verbatim: bool = False,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
     store: Folder = None,
@@ -67,11 +67,18 @@ def basis(
     seed = whole_seed(seed)
     how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
     asked = Reading(
-        format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
+        format,
+        encoding,
+        column,
+        id_column,
+        keep_blank=keep_blank,
+        time_column=time_column,
+        time_format=time_format,
+        verbatim=verbatim,
     )
-    corpus, reading = sequences_of(corpus, asked, padding, lengths)
+    data = _data(corpus, None, asked, Needs(), padding, lengths)
     runner = _runner(store, cluster, progress)
-    outcome = runner.start(corpus=corpus, reading=reading, basis=how, overwrite=overwrite)
+    outcome = runner.start(**data, basis=how, overwrite=overwrite)
     return cast(Basis, _product(outcome, progress))
 
 
@@ -101,7 +108,9 @@ def learn(
     column: str | None = None,
     id_column: str | None = None,
     time_column: str | None = None,
+    time_format: str | None = None,
     keep_blank: bool = False,
+    verbatim: bool = False,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
     store: Folder = None,
@@ -116,11 +125,16 @@ def learn(
     count = None if states == "auto" else states
     learning = o.LearnOptions(kind, count, refine, hmm, kept, frequent)
     asked = Reading(
-        format, encoding, column, id_column, keep_blank=keep_blank, time_column=time_column
+        format,
+        encoding,
+        column,
+        id_column,
+        keep_blank=keep_blank,
+        time_column=time_column,
+        time_format=time_format,
+        verbatim=verbatim,
     )
-    arrange = partial(sequences_of, reading=asked, padding=padding)
-    data = _data(arrange(corpus, lengths=lengths), validation, arrange)
-    data["frame"] = log_columns(corpus, asked) if lengths is None else None
+    data = _data(corpus, validation, asked, Needs(), padding, lengths)
     runner = _runner(store, cluster, progress)
     outcome = runner.start(**data, basis=how, learning=learning, overwrite=overwrite)
     return cast("Model", _product(outcome, progress))
@@ -144,6 +158,7 @@ def train_tagger(
     column: str | None = None,
     id_column: str | None = None,
     input_column: str | None = None,
+    verbatim: bool = False,
     padding: Any = None,
     store: Folder = None,
     overwrite: bool = False,
@@ -157,9 +172,16 @@ def train_tagger(
     states: The rank of a factored tagger, or the states to recover for the others.
     """
     tagging = o.TaggerOptions(method, tau, states, epochs, order, penalty, basis, whole_seed(seed))
-    asked = Reading(format, encoding, column, id_column, tagged=True, input_column=input_column)
-    arrange = partial(examples_of, reading=asked, padding=padding)
-    data = _data(arrange(examples), validation, arrange)
+    asked = Reading(
+        format,
+        encoding,
+        column,
+        id_column,
+        tagged=True,
+        input_column=input_column,
+        verbatim=verbatim,
+    )
+    data = _data(examples, validation, asked, Needs(Tags(), "required"), padding, None)
     outcome = _runner(store, cluster, progress).start(**data, tagging=tagging, overwrite=overwrite)
     return cast("Tagger", _product(outcome, progress))
 
@@ -183,6 +205,8 @@ def add(
     column: str | None = None,
     id_column: str | None = None,
     time_column: str | None = None,
+    time_format: str | None = None,
+    verbatim: bool = False,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
     cluster: Where = None,
@@ -196,26 +220,42 @@ def add(
     id_column: The column that groups a data frame's rows into sequences.
     """
     runner = _runner(store, cluster, progress)
-    if isinstance(corpus, TextIOBase) and padding is None and lengths is None:
-        own = runner.reading()
-        corpus = opened(corpus, Reading(encoding=own.encoding), own)
-    data, rest = sequences_of(
-        corpus,
-        Reading(column=column, id_column=id_column, time_column=time_column),
-        padding,
-        lengths,
+    own = runner.reading()
+    asked = Reading(
+        None,
+        own.encoding,
+        column,
+        id_column,
+        time_column=time_column,
+        time_format=time_format,
+        verbatim=verbatim,
     )
-    if rest != Reading():
+    data = Input.of(corpus, asked, Needs(own=own), padding, lengths)
+    if data.files and asked != Reading(encoding=own.encoding):
         raise InputError("More files are read as the first were; leave out the columns.")
     outcome = runner.add(data)
     return cast("Basis | Model", _product(outcome, progress))
 
 
 def _data(
-    corpus: Arranged, validation: Sequences | None, arrange: Callable[[Any], Arranged]
-) -> dict[str, Any]:
-    held = None if validation is None else arrange(validation).data
-    return {"corpus": corpus.data, "reading": corpus.reading, "validation": held}
+    corpus: Sequences, validation: Sequences | None, asked: Reading, needs: Needs, padding: Any,
+    lengths: Iterable[int] | None,
+) -> dict[str, Any]:  # fmt: skip
+    """Validation data in memory is split as the corpus was."""
+    given = Input.of(corpus, asked, needs, padding, lengths)
+    own = (
+        None
+        if given.files or asked.tagged
+        else replace(
+            given.reading, format=given.reading.format or ("tokens" if given.found else "chars")
+        )
+    )
+    held = (
+        None
+        if validation is None
+        else Input.of(validation, asked, replace(needs, own=own), padding)
+    )
+    return {"corpus": given, "reading": asked, "validation": held}
 
 
 def _runner(store: Folder, cluster: Where, progress: bool) -> Runner:

@@ -13,7 +13,6 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
-from hankelspan.formats.inputs import cuts_strings
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.models.learned import Learned
 from hankelspan.models.sampling import draw
@@ -111,7 +110,7 @@ def _cuts(prompt: Any, reading: Reading) -> list[Any]:
     ways: list[Any] = [prompt.split(), listed, [prompt]]
     if reading.id_column and reading.format in LOGS:
         ways.insert(0, listed)
-    elif not cuts_strings(reading):
+    elif not reading.cuts_strings:
         ways.insert(0, prompt)
     with suppress(ValueError, RecursionError):
         if isinstance(array := json.loads(prompt), list):

@@ -17,7 +17,7 @@ from hankelspan.pipeline.results import Observer, Outcome
 if TYPE_CHECKING:
     from distributed import Client
 
-    from hankelspan.formats.inputs import Sequences
+    from hankelspan.formats.inputs import Input, Sequences
     from hankelspan.options.reading import Reading
     from hankelspan.pipeline.preview import Preview
     from hankelspan.pipeline.session import Session
@@ -55,7 +55,7 @@ class Runner:
         with self._session() as session:
             return session.resume()
 
-    def add(self, corpus: Sequences, output: str | PathLike[str] | None = None) -> Outcome:
+    def add(self, corpus: Sequences | Input, output: str | PathLike[str] | None = None) -> Outcome:
         self._refuse_distilling()
         with self._session() as session:
             return session.add(corpus, output)
@@ -64,7 +64,7 @@ class Runner:
         """How the store's corpus was read."""
         from hankelspan.storage.store import Store
 
-        return Store(as_path(self.store or ".")).manifest().job.reading
+        return Store(as_path(self.store or ".")).manifest().job.as_read
 
     def verify(self) -> Verification:
         self._refuse_distilling()

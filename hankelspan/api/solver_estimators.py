@@ -20,9 +20,9 @@ from hankelspan.api.training import (
 )
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
-from hankelspan.formats.frames import as_list
-from hankelspan.formats.labelled_labels import anomalies_among, is_number, plain
-from hankelspan.formats.labelled_values import labels_of, values_of
+from hankelspan.formats.tables.cells import as_list
+from hankelspan.labelled.given import labels_of, values_of
+from hankelspan.labelled.labels import Classes, Normality, is_number, normal_among, plain
 from hankelspan.options.solving import OutputFormat, RegressorMethod
 
 Split = Literal["chars", "tokens"] | None
@@ -31,12 +31,16 @@ Split = Literal["chars", "tokens"] | None
 class _Solving(_OfSequences):
     format: Split
 
-    def __init__(self, *, format: Split = None, seed: Any = 0, padding: Any = None) -> None:
-        self.format, self.seed, self.padding = format, seed, padding
+    def __init__(
+        self, *, format: Split = None, seed: Any = 0, padding: Any = None, verbatim: bool = False
+    ) -> None:
+        self.format, self.seed, self.padding, self.verbatim = format, seed, padding, verbatim
 
     def _applied(self, X: Iterable[Any], key: str, convert: Any = lambda x: x) -> list[Any]:
         check_is_fitted(self)
-        results = self.model_._applied(X, 0, {"format": self.format, "padding": self.padding})
+        results = self.model_._applied(
+            X, 0, {"format": self.format, "padding": self.padding, "verbatim": self.verbatim}
+        )
         return [convert(result[key]) for result in results]
 
     def _targets(self, y: Any) -> list[Any]:
@@ -62,8 +66,9 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
         format: Split = None,
         seed: Any = 0,
         padding: Any = None,
+        verbatim: bool = False,
     ) -> None:
-        super().__init__(format=format, seed=seed, padding=padding)
+        super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.false_alarms = false_alarms
 
     @public
@@ -100,7 +105,7 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
             anomaly. Without it, all are taken to be normal.
         """
         alarms = self.predict(X) < 0
-        labels = ["1"] * len(alarms) if y is None else labels_of(y, "detector")
+        labels = ["1"] * len(alarms) if y is None else labels_of(y, Normality())
         if len(labels) != len(alarms):
             raise InputError(f"X has {len(alarms):,} sequences, and y has {len(labels):,}.")
         numbers = {plain(label) for label in labels if is_number(label)}
@@ -110,7 +115,8 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
                 "anomaly, as `predict` does. If 1 marks your anomalies, give y == 1."
             )
         normal = "1" if "1" in numbers else None
-        strange = np.array(anomalies_among(labels, normal, InputError), bool)
+        usual = normal_among(labels, normal, lambda _, problem: InputError(f"In y, {problem}"))
+        strange = np.array([label not in usual for label in labels], bool)
         return float(np.mean([(alarms[strange == side] == side).mean() for side in set(strange)]))
 
 
@@ -130,7 +136,7 @@ class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
         y: Each sequence's class.
         """
         targets = self._targets(y)
-        names = labels_of(targets, "classifier")
+        names = labels_of(targets, Classes())
         values = np.asarray(y if hasattr(y, "dtype") else targets).ravel()
         if "" not in names:  # training says which is missing
             check_classification_targets(values if values.dtype.kind == "f" else names)
@@ -170,8 +176,9 @@ class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
         format: Split = None,
         seed: Any = 0,
         padding: Any = None,
+        verbatim: bool = False,
     ) -> None:
-        super().__init__(format=format, seed=seed, padding=padding)
+        super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.method, self.states = method, states
 
     @public
@@ -204,8 +211,9 @@ class HankelTransducer(_Solving):
         output_format: OutputFormat | None = None,
         seed: Any = 0,
         padding: Any = None,
+        verbatim: bool = False,
     ) -> None:
-        super().__init__(format=format, seed=seed, padding=padding)
+        super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.output_format = output_format
 
     @public
@@ -237,7 +245,9 @@ class HankelTransducer(_Solving):
         y: The right outputs. An input that stands several times may have any of its own.
         """
         check_is_fitted(self)
-        found = self.model_.evaluate(X, self._outputs(y), format=self.format, padding=self.padding)
+        found = self.model_.evaluate(
+            X, self._outputs(y), format=self.format, padding=self.padding, verbatim=self.verbatim
+        )
         return 1 - float(found["word_error_rate"])
 
     def __sklearn_tags__(self) -> Any:

@@ -8,14 +8,14 @@ from hankelspan.api.evaluation import none_seen
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public
 from hankelspan.api.saved import Saved
+from hankelspan.api.scoring import records_of
 from hankelspan.errors import InputError
 from hankelspan.formats.encoding import batches
-from hankelspan.formats.frames import is_frame
-from hankelspan.formats.inputs import Sequences, name_of
-from hankelspan.formats.labelled import LabelledFile
-from hankelspan.formats.labelled_labels import Example, Wanted, Written
-from hankelspan.formats.labelled_values import Labelled
-from hankelspan.formats.records import Record, excerpt
+from hankelspan.formats.inputs import Sequences
+from hankelspan.formats.records import Needs, Record, excerpt
+from hankelspan.labelled.files import needs_of
+from hankelspan.labelled.given import Labelled
+from hankelspan.labelled.labels import Example
 from hankelspan.models.automaton import Automaton
 from hankelspan.options.checks import require_whole
 from hankelspan.options.reading import Format, Reading
@@ -36,25 +36,20 @@ class Layout(TypedDict, total=False):
     label_column: str | None
     id_column: str | None
     time_column: str | None
+    time_format: str | None
     keep_blank: bool
+    verbatim: bool
     padding: Any
     lengths: Iterable[int] | None
 
 
-def arranged(data: Any, labels: Any, wanted: Wanted, layout: Layout) -> tuple[Labelled, Reading]:
-    """The data, and how its files are to be read."""
+def reading_of(layout: Layout) -> tuple[Reading, Any, Any]:
+    """The keywords as a reading, the padding and the lengths."""
     if unknown := layout.keys() - Layout.__annotations__.keys():
         raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
     keywords: dict[str, Any] = dict(layout)
     shape = keywords.pop("padding", None), keywords.pop("lengths", None)
-    reading = asked = Reading(**keywords)
-    if is_frame(data) and wanted.own:
-        present = list(getattr(data, "column_names", data.columns))
-        present += [str(name).removeprefix("case:") for name in present]  # as XES's labels stand
-        names = "column", "label_column", "id_column", "time_column"
-        own = {n: getattr(wanted.own, n) for n in names if getattr(wanted.own, n) in present}
-        reading = replace(asked, **{n: getattr(asked, n) or name for n, name in own.items()})
-    return Labelled.of(data, labels, reading, wanted, *shape), asked
+    return Reading(**keywords), *shape
 
 
 class Solved(Saved):
@@ -89,8 +84,7 @@ class Solved(Saved):
 
         examples: Files, a data frame, pairs (sequence, label), or sequences beside `labels`.
         """
-        wanted = self._wanted()
-        return self._measure(self._examples(*arranged(examples, labels, wanted, layout), wanted))
+        return self._measure(self._examples(self._labelled(examples, labels, *reading_of(layout))))
 
     @public
     def to_automaton(self) -> Automaton:
@@ -107,38 +101,37 @@ class Solved(Saved):
         assert self._saved.training is not None
         return self._saved.training
 
-    def _wanted(
-        self, labelled: bool = True, output_format: str | None = None, normal: str | None = None
-    ) -> Wanted:
-        training, options = self._training, self._training.options
-        how = output_format or options.output_format, options.normal if normal is None else normal
-        seen = frozenset(training.alphabet), frozenset(training.known)
-        return Wanted(options.kind, labelled, *how, self._saved.reading, *seen)
+    def _needs(self, asked: Reading, labelled: bool = True, **options: Any) -> Needs:
+        """`options` that are not None stand in for those of the training."""
+        training = self._training
+        own = replace(training.options, **{k: v for k, v in options.items() if v is not None})
+        needs = needs_of(own, asked.verbatim, training.known)
+        use = needs.use if labelled else "ignored"
+        return Needs(needs.labels, use, self._saved.reading, frozenset(training.alphabet))
+
+    def _labelled(
+        self, data: Any, labels: Any, asked: Reading, *shape: Any, **how: Any
+    ) -> Labelled:
+        return Labelled.of(data, labels, asked, self._needs(asked, **how), *shape)
 
     def _applied(self, sequences: Any, top: int, layout: Layout) -> Iterator[Result]:
-        given, asked = arranged(sequences, None, self._wanted(labelled=False), layout)
-        return (result for _, result in self._results(self._rows(given, asked), top))
+        return (
+            result for _, result in self._results(self._rows(sequences, *reading_of(layout)), top)
+        )
 
-    def _rows(self, given: Labelled, asked: Reading) -> Iterator[Written]:
-        notes, wanted = list(given.notes), self._wanted(labelled=False)
-        for file in given.files:
-            yield from LabelledFile(file, name_of(file), asked, wanted, notes).rows()
-        yield from given.rows
-        for message in notes:
+    def _rows(self, data: Any, asked: Reading, *shape: Any) -> Iterator[Record]:
+        return records_of(
+            self._labelled(data, None, asked, *shape, labelled=False).data, self._note
+        )
+
+    def _examples(self, given: Labelled) -> list[Example]:
+        for message in given.data.notes:
             self._note(message)
+        return given.examples()
 
-    def _examples(self, given: Labelled, asked: Reading, wanted: Wanted) -> list[Example]:
-        found = given.examples(wanted)
-        for file, group in zip(given.files, given.groups, strict=True):
-            found += LabelledFile(file, name_of(file), asked, wanted, given.notes, group).examples()
-        for message in given.notes:
-            self._note(message)
-        return found
-
-    def _results(self, rows: Iterable[Written], top: int) -> Iterator[tuple[Record, Result]]:
+    def _results(self, records: Iterable[Record], top: int) -> Iterator[tuple[Record, Result]]:
         notes: list[str] = []
         require_whole("top", top, 0, _MOST_ALTERNATIVES)
-        records = (Record(row.line, row.symbols, row.name) for row in rows)
         for batch in batches(records, most=_BATCH_BYTES // self._solver.result_bytes):
             sequences = [record.symbols for record in batch]
             yield from zip(batch, self._solver.apply(sequences, top, notes.append), strict=True)
@@ -158,20 +151,14 @@ class Solved(Saved):
                 f"Training never saw {len(new):,} of the {len(set(labels)):,} classes, such as "
                 f"{excerpt(min(new))}; these count as errors."
             )
-        rows = (Written(0, symbols, None, None) for symbols in sequences)
+        rows = (Record(0, symbols) for symbols in sequences)
         results = (result for _, result in self._results(rows, 0))
         return self._solver.measure(sequences, results, labels)
 
-    def _with_anomalies(
-        self, given: tuple[Labelled, Reading], anomalies: tuple[Labelled, Reading] | None,
-        normal: str | None,
-    ) -> dict[str, Any]:  # fmt: skip
+    def _with_anomalies(self, given: Labelled, anomalies: Iterable[Record]) -> dict[str, Any]:
         """A sequence without a label is normal."""
-        labelled = self._examples(*given, self._wanted(normal=normal))
-        found = [Example(symbols, bool(label)) for symbols, label in labelled]
-        if anomalies:
-            found += [Example(row.symbols, True) for row in self._rows(*anomalies)]
-        return self._measure(found)
+        found = [Example(symbols, bool(label)) for symbols, label in self._examples(given)]
+        return self._measure(found + [Example(record.symbols, True) for record in anomalies])
 
 
 @exported
@@ -196,11 +183,12 @@ class Detector(Solved):
         labels: True, 1 or "anomaly" for each anomaly; beside -1, which marks one, 1 is normal.
         anomalies: Sequences that are all anomalous.
         """
+        asked, padding, lengths = reading_of(layout)
         normal = None if normal is None else str(normal)
-        given = arranged(examples, labels, self._wanted(normal=normal), layout)
-        bare, rest = self._wanted(labelled=False), layout | {"lengths": None}
-        others = None if anomalies is None else arranged(anomalies, None, bare, rest)
-        return self._with_anomalies(given, others, normal)
+        given = self._labelled(examples, labels, asked, padding, lengths, normal=normal)
+        return self._with_anomalies(
+            given, () if anomalies is None else self._rows(anomalies, asked, padding)
+        )
 
 
 @exported
@@ -253,8 +241,8 @@ class Transducer(Solved):
         examples: Files, a data frame, pairs (input, output), or inputs beside `labels`.
         labels: Each input's output.
         """
-        wanted = self._wanted(output_format=output_format)
-        return self._measure(self._examples(*arranged(examples, labels, wanted, layout), wanted))
+        given = self._labelled(examples, labels, *reading_of(layout), output_format=output_format)
+        return self._measure(self._examples(given))
 
 
 KINDS: dict[str, type[Solved]] = {k.kind: k for k in (Detector, Classifier, Regressor, Transducer)}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from hankelspan.api import exports, importing, scoring
+from hankelspan.api import exports, importing, labelling, scoring
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.files import load
 from hankelspan.api.model import Model
@@ -74,17 +74,14 @@ class TaggerFile(_File, Tagger):
         super().__init__(SavedModel(reading, trained=trained), note)
 
     def tagged_text(self, file: str, reading: Reading) -> Iterator[str]:
-        lexicon, inputs, unseen, strange = self._trained.lexicon, 0, 0, 0
-        for sentence, tags in self._tag_files(_streamed(file), reading):
+        lexicon, inputs, unseen = self._trained.lexicon, 0, 0
+        given = self._given(_streamed(file), reading, use="ignored")
+        for sentence, tags in labelling.tag_files(self._trained, given, self._note):
             inputs += len(tags)
             unseen += len(tags) - sum(map(lexicon.knows, sentence.inputs))
-            strange += len(tags) - sum(map(lexicon.knows_in_any_case, sentence.inputs))
             yield sentence.retagged(tags)
         if unseen:
-            ask = " Does each row hold one input, with any tag after a tab?" * (
-                2 * strange > inputs
-            )
-            self._note(f"{unseen:,} of {inputs:,} inputs were unseen in training.{ask}")
+            self._note(f"{unseen:,} of {inputs:,} inputs were unseen in training.")
 
     def accuracy(self, file: str, reading: Reading) -> dict[str, float]:
         return self._accuracy(as_path(file), reading)

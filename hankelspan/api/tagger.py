@@ -1,10 +1,10 @@
 """A trained sequence tagger."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from io import TextIOBase
 from os import PathLike
-from typing import Any, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack
 
 from hankelspan.api import labelling
 from hankelspan.api.moved import exported
@@ -14,8 +14,8 @@ from hankelspan.cluster.memory import machine_memory
 from hankelspan.errors import InputError
 from hankelspan.formats.encoding import batches
 from hankelspan.formats.inputs import Input, Sequences
-from hankelspan.formats.tagged import Sentence
-from hankelspan.formats.values import examples_of, sequences_of
+from hankelspan.formats.records import Needs
+from hankelspan.formats.tagged import Tags
 from hankelspan.limits import gigabytes
 from hankelspan.models.automaton import Automaton, check_automaton
 from hankelspan.options.learning import TaggerOptions
@@ -31,6 +31,7 @@ class Layout(TypedDict, total=False):
     column: str | None
     id_column: str | None
     input_column: str | None
+    verbatim: bool
     padding: Any
 
 
@@ -71,12 +72,10 @@ class Tagger(Saved):
         """
         if isinstance(sequences, str | TextIOBase):
             raise InputError("tag takes a list of sequences, or a file as a pathlib.Path.")
-        words = self._trained.lexicon.of_words
-        data, asked = sequences_of(sequences, *_asked(format, encoding, **layout), cut=words)
-        if (given := Input.of(data)).files:
-            return [tags for _, tags in self._tag_files(data, asked)]
-        records = given.records(Reading("tokens" if words else "chars"), [])
-        inputs = ([record.symbols for record in batch] for batch in batches(records))
+        given = self._given(sequences, *_asked(format, encoding, **layout), use="ignored")
+        if given.files:
+            return [tags for _, tags in labelling.tag_files(self._trained, given, self._note)]
+        inputs = ([record.symbols for record in batch] for batch in batches(given.values))
         return [tags for batch in inputs for tags in labelling.tag(self._trained, batch)]
 
     @public
@@ -89,7 +88,7 @@ class Tagger(Saved):
         **layout: Unpack[Layout],
     ) -> dict[str, float]:
         """Accuracy by symbol and by sequence."""
-        return self._accuracy(*examples_of(examples, *_asked(format, encoding, **layout)))
+        return self._accuracy(examples, *_asked(format, encoding, **layout))
 
     @public
     def to_automaton(self, states: int | None = None) -> Automaton:
@@ -127,11 +126,24 @@ class Tagger(Saved):
         assert self._saved.trained is not None
         return self._saved.trained
 
-    def _tag_files(self, data: Sequences, asked: Reading) -> Iterator[tuple[Sentence, list[str]]]:
-        return labelling.tag_files(self._trained, data, self._saved.reading, asked, self._note)
+    def _given(
+        self,
+        data: Sequences,
+        asked: Reading,
+        padding: Any = None,
+        *,
+        use: Literal["required", "ignored"],
+    ) -> Input:
+        """A tagger of words cuts strings, as a reading of columns does and one of JSON does not."""
+        lexicon, own = self._trained.lexicon, self._saved.reading
+        if own.format != "conllu":
+            own = replace(own, format="columns" if lexicon.of_words else "jsonl")
+        return Input.of(data, asked, Needs(Tags(frozenset(lexicon.tags)), use, own), padding)
 
-    def _accuracy(self, data: Sequences, asked: Reading) -> dict[str, float]:
-        return labelling.evaluate(self._trained, data, self._saved.reading, asked, self._note)
+    def _accuracy(self, data: Sequences, asked: Reading, padding: Any = None) -> dict[str, float]:
+        return labelling.evaluate(
+            self._trained, self._given(data, asked, padding, use="required"), self._note
+        )
 
     def _table(self) -> Table:
         if self._trained.table is None:
@@ -142,7 +154,6 @@ class Tagger(Saved):
 
 
 def _asked(
-    format: TaggedFormat | None, encoding: str, column: str | None = None,
-    id_column: str | None = None, input_column: str | None = None, padding: Any = None,
-) -> tuple[Reading, Any]:  # fmt: skip
-    return Reading(format, encoding, column, id_column, True, input_column=input_column), padding
+    format: TaggedFormat | None, encoding: str, padding: Any = None, **layout: Any
+) -> tuple[Reading, Any]:
+    return Reading(format, encoding, tagged=True, **layout), padding

@@ -1,16 +1,17 @@
 """Train a detector, a classifier, a regressor or a transducer from Python."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from io import TextIOBase
 from typing import Any, Unpack, cast
 
 from hankelspan.api.parameters import public, whole_seed
 from hankelspan.api.runs import _product, _runner
-from hankelspan.api.solvers import Classifier, Detector, Layout, Regressor, Transducer, arranged
-from hankelspan.formats.frames import frame_columns, is_frame
+from hankelspan.api.solvers import Classifier, Detector, Layout, Regressor, Transducer, reading_of
 from hankelspan.formats.inputs import Sequences, is_path
-from hankelspan.formats.labelled_labels import Wanted
 from hankelspan.formats.opened import bare_lines
+from hankelspan.labelled.files import needs_of
+from hankelspan.labelled.given import Labelled
 from hankelspan.options.solving import OutputFormat, RegressorMethod, SolverOptions
 
 
@@ -100,16 +101,17 @@ def _train(kind: str, data: Any, labels: Any, own: dict[str, Any], keywords: Key
     options, progress = SolverOptions(kind, seed or 0, **own), rest.pop("progress", False)
     runner = _runner(rest.pop("store", None), rest.pop("cluster", None), progress)
     validation, overwrite = rest.pop("validation", None), rest.pop("overwrite", False)
-    wanted, layout = Wanted(kind, True, options.output_format, options.normal), cast(Layout, rest)
+    asked, padding, lengths = reading_of(cast(Layout, rest))
+    needs = needs_of(options, asked.verbatim)
     if validation is not None and not (_is_file(data) and _is_file(validation)):
-        blank = layout.get("keep_blank", False)  # beside values, an open file gives values too
+        blank = asked.keep_blank  # beside values, an open file gives values too
         data, validation = (
             bare_lines(x, blank) if isinstance(x, TextIOBase) else x for x in (data, validation)
         )
-    corpus, reading = arranged(data, labels, wanted, layout)
+    corpus = Labelled.of(data, labels, asked, needs, padding, lengths)
     if validation is not None:
-        validation, _ = arranged(validation, None, wanted, layout | {"lengths": None})
-    request = {"corpus": corpus, "reading": reading, "validation": validation}
-    if is_frame(data) and layout.get("lengths") is None:
-        request["frame"] = frame_columns(data, reading)
+        split = corpus.data.reading.format or ("tokens" if corpus.data.found else "chars")
+        like = None if corpus.data.files else replace(corpus.data.reading, format=split)
+        validation = Labelled.of(validation, None, asked, replace(needs, own=like), padding)
+    request = {"corpus": corpus, "reading": asked, "validation": validation}
     return _product(runner.start(**request, solving=options, overwrite=overwrite), progress)

@@ -22,7 +22,7 @@ def vocabulary_of(min_count: int | None, words: Words, encoding: str) -> Vocabul
     if not (isinstance(words, Iterable) or is_path(words)):
         return Vocabulary(least, None if words is None else require_whole("vocabulary", words, 1))
     if isinstance(words, str) or is_path(words):
-        records = Input.of(words).records(Reading("tokens", encoding), [])
+        records = Input.of(words, Reading("tokens", encoding, verbatim=True)).records()
         words = [symbol for record in records for symbol in record.symbols]
     if not (symbols := sorted(set(as_symbols(list(words))))):  # type: ignore[arg-type]
         raise InputError("--vocabulary lists no symbol.")

@@ -41,7 +41,7 @@ _NAMES = {
     "overwrite": "overwrite",
     "no_tls": "Cluster.tls=False",
 }
-_SWITCHES = "refine", "hmm", "doubling", "overwrite", "keep_blank"
+_SWITCHES = "refine", "hmm", "doubling", "overwrite", "keep_blank", "verbatim"
 _CHOICES = Format, TaggedFormat, o.Statistic, o.Method, o.TaggerMethod, o.Penalty, o.TableBasis
 _WORDS = {
     word for choice in (*_CHOICES, o.Kind, o.Reducer, RegressorMethod) for word in get_args(choice)

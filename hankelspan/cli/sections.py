@@ -13,7 +13,8 @@ COMMANDS = {
 READING, BASIS = "Reading files", "Choosing the basis"
 RUNNING, SLURM = "Running and resuming", "With --cluster slurm"
 _FLAGS = {
-    READING: "format encoding column label_column input_column id_column time_column keep_blank",
+    READING: "format encoding column label_column input_column id_column time_column time_format "
+    "keep_blank verbatim",
     RUNNING: "store dry_run cluster workers memory_limit dashboard report",
     SLURM: "partition account cores memory walltime jobs max_jobs interface directive prologue tls",
     BASIS: "method reducer alpha gamma doubling size frequent",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hankelspan.cli.descriptions import model_json, model_rows
 from hankelspan.cli.output import Rows, aligned, counted
 from hankelspan.limits import gigabytes
+from hankelspan.text import cell, label
 
 if TYPE_CHECKING:
     from hankelspan.pipeline.preview import Preview
@@ -22,7 +23,7 @@ _EVIDENCE = {
 
 
 def outcome_text(outcome: Outcome) -> str:
-    rows = [["Read", _corpus(outcome.run.corpus)]]
+    rows = _corpus_rows(outcome.run.corpus)
     if outcome.model:
         rows += model_rows(outcome.model)
     if outcome.basis and not outcome.model:
@@ -44,12 +45,40 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
     return {**found, "tasks_run": run.tasks_run, "tasks_reused": run.tasks_reused, **asdict(run)}
 
 
-def _corpus(corpus: CorpusSummary) -> str:
-    blank = f"; {counted(corpus.blank_lines, 'blank line')} skipped" if corpus.blank_lines else ""
-    return (
+def _corpus_rows(corpus: CorpusSummary) -> Rows:
+    read = (
         f"{counted(corpus.files, 'file')} as {corpus.format} ({corpus.encoding}): "
         f"{counted(corpus.sequences, 'sequence')}, {counted(corpus.symbols, 'symbol')}, "
-        f"{corpus.alphabet:,} distinct{blank}"
+        f"{corpus.alphabet:,} distinct"
+    )
+    read += f"; trailing white space on {counted(corpus.padded_lines, 'line')}" * bool(
+        corpus.padded_lines
+    )
+    columns = ", ".join(f"{role}: {cell(name)}" for role, name in corpus.columns.items())
+    skipped = [counted(corpus.blank_lines, "blank line")] * bool(
+        corpus.blank_lines
+    ) + corpus.skipped
+    rows = [
+        ["Read", read],
+        ["Columns", columns],
+        ["Skipped", "; ".join(skipped)],
+        ["First", _first(corpus)],
+    ]
+    return [row for row in rows if row[1]]
+
+
+def _first(corpus: CorpusSummary) -> str:
+    """The symbols stand apart, so that a wrong split shows."""
+    symbols = [
+        label(symbol.replace("\t", "/") if len(symbol) > 1 else symbol) for symbol in corpus.first
+    ]
+    symbols = [f'"{symbol}"' if " " in symbol else symbol for symbol in symbols]
+    text, own = " ".join(symbols), corpus.first_label
+    text = text if len(text) <= 70 else text[:69] + "…"
+    return (
+        text
+        if own is None
+        else f"{text} → {cell(' '.join(own) if isinstance(own, list) else str(own))[:40]}"
     )
 
 

@@ -80,3 +80,13 @@ def count_vectors(corpus: Corpus) -> csr_array:
     vectors = csr_array(entries, (len(corpus), corpus.symbols + 2))
     vectors.sum_duplicates()
     return vectors
+
+
+def join_pair(symbol: str, tag: str) -> str:
+    """A pair as one symbol of a corpus. A tag holds no tab."""
+    return f"{symbol}\t{tag}"
+
+
+def split_pair(pair: str) -> tuple[str, str]:
+    symbol, _, tag = pair.rpartition("\t")
+    return symbol, tag

@@ -13,18 +13,19 @@ from hankelspan import limits
 from hankelspan.compiled import Array, kernel
 from hankelspan.formats.encoding import Shard, encoded, sorted_alphabet
 from hankelspan.formats.files import lines_of
-from hankelspan.formats.parsing import format_named, read_records
-from hankelspan.formats.records import Document
+from hankelspan.formats.reader import parsed
+from hankelspan.formats.records import Document, format_named
 from hankelspan.options.reading import Reading
 
-_OPENING = 1 << 14  # bytes that the parser itself reads, for its notes
+_SMALL = 1 << 14  # bytes; for fewer, the parser is as quick
 _BYTEWISE = re.compile(
     r"utf-8|ascii|iso8859-\d+|cp125\d"
 )  # a line end is never part of a character
 
 
 def splits(reading: Reading) -> bool:
-    return format_named(reading).splits and bool(_BYTEWISE.fullmatch(reading.encoding))
+    lines = format_named(reading).splits and not reading.of_table
+    return lines and bool(_BYTEWISE.fullmatch(reading.encoding))
 
 
 def blocks_of(stream: BinaryIO, size: int) -> Iterator[bytes]:
@@ -58,32 +59,22 @@ def _rest_of_line(text: "io.BufferedReader[io.RawIOBase]", last: bytes) -> bytes
 
 
 def encode_block(
-    block: bytes,
-    name: str,
-    reading: Reading,
-    notes: list[str] | None,
-    counts: Counter[str],
-    ids: bool = False,
+    block: bytes, name: str, reading: Reading, counts: Counter[str], ids: bool = False
 ) -> list[Shard]:
-    """`notes` is None unless the block begins its file; errors then number its lines from 1.
-    For a later block, `ids` is what `begins_with_ids` says of the file."""
-    if reading.format == "chars" and not reading.keep_blank and len(block) > _OPENING:
-        opening = block[: block.rfind(b"\n", 0, _OPENING) + 1]
-        if shard := _characters(block, reading.encoding, counts):
-            if notes is not None and opening.strip():
-                list(read_records(io.BytesIO(opening), name, reading, notes, Counter()))
-            return [shard]
-    if notes is not None:
-        return list(encoded(read_records(io.BytesIO(block), name, reading, notes, counts)))
+    """Errors number the block's lines from 1. `ids` says whether the file's lines begin with
+    one."""
+    plain = reading.format == "chars" and not reading.keep_blank and len(block) > _SMALL
+    if plain and (shard := _characters(block, reading.encoding, counts)):
+        return [shard]
     document = Document(name, lines_of(io.BytesIO(block), name, reading.encoding), reading, ids=ids)
-    shards = list(encoded(format_named(reading).parse(document)))
+    shards = list(encoded(parsed(document)))
     counts.update(document.counts)
     return shards
 
 
 def _characters(block: bytes, encoding: str, counts: Counter[str]) -> Shard | None:
     """What the `chars` parser would give, with no Python for each line. None where it is needed:
-    for anything that it refuses or notes, and for a byte order mark inside the block."""
+    for anything that it refuses or skips, and for a byte order mark inside the block."""
     if block.isascii():
         points = np.frombuffer(block, np.uint8)
     else:

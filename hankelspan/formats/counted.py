@@ -15,8 +15,11 @@ def _states_length(fields: list[str]) -> bool:
 
 
 def _parse(labelled: bool, document: Document) -> Iterator[Record]:
-    lines, labels, rows = document.filled(), set(), 0
+    lines, rows = document.filled(), 0
     for first, header in lines:
+        if re.fullmatch(r"\s*[0-9]+\s+[0-9]+:\S+\s*", header):
+            problem = "the header announces attributes of symbols, which are not read."
+            raise document.error(first, f"{problem} Remove each colon and what follows it.")
         if not (match := _HEADER.fullmatch(header)):
             raise document.error(
                 first,
@@ -25,7 +28,7 @@ def _parse(labelled: bool, document: Document) -> Iterator[Record]:
             )
         for rows, (number, line) in enumerate(lines, 1):  # noqa: B007
             fields = line.split()
-            labels.add(label := fields.pop(0) if labelled else None)
+            label = fields.pop(0) if labelled else None
             if not _states_length(fields):
                 raise document.error(
                     number,
@@ -36,8 +39,6 @@ def _parse(labelled: bool, document: Document) -> Iterator[Record]:
         if rows != int(match[1]):
             problem = f"the header counts {int(match[1]):,} rows, and {rows:,} follow."
             raise document.error(first, f"{problem} Is the file cut short, or joined to another?")
-    if len(labels) > 1 and not document.reading.label_column:
-        document.notes.append(f"{document.name}: labels are not used; every row is a sequence.")
 
 
 def _write(labelled: bool, sample: Sample) -> Iterator[str]:
@@ -46,20 +47,21 @@ def _write(labelled: bool, sample: Sample) -> Iterator[str]:
         yield " ".join(["1"] * labelled + [str(len(sequence)), *sequence]) + "\n"
 
 
-def _resembles(labelled: bool, lines: list[str]) -> bool:
+def _signature(labelled: bool, lines: list[str]) -> bool:
     header, rows = _HEADER.fullmatch(lines[0]), [line.split()[labelled:] for line in lines[1:]]
-    return bool(header and 0 < len(rows) <= int(header[1]) and all(map(_states_length, rows)))
+    return bool(header and 1 < len(rows) <= int(header[1]) and all(map(_states_length, rows)))
 
 
 PAUTOMAC = FileFormat(
     partial(_parse, False),
     partial(_write, False),
     r"\.(pautomac|spice)",
-    partial(_resembles, False),
+    partial(_signature, False),
+    options=(),
 )
 ABBADINGO = FileFormat(
     partial(_parse, True),
     partial(_write, True),
-    resembles=partial(_resembles, True),
+    signature=partial(_signature, True),
     options=("label_column",),
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from hankelspan import limits
-from hankelspan.formats.records import Document, FileFormat, Record, Sample, excerpt
+from hankelspan.formats.records import VERBATIM, Document, FileFormat, Record, Sample, excerpt
 
 
 class _Entry:
@@ -24,8 +24,12 @@ class _Entry:
 
     def record(self) -> Record:
         letters = "".join(self._pieces)
-        if not letters.isalpha() and re.search(r"[^A-Z*.-]", letters):
-            self._document.counts["unlettered"] += 1
+        odd = not (letters.isalpha() or self._document.reading.verbatim) and re.search(
+            r"[^A-Z*.-]", letters
+        )
+        if odd:
+            problem = f"the record holds {odd[0]!r}, which is no letter. Remove digits and marks."
+            raise self._document.error(self._number, f"{problem} {VERBATIM}")
         return Record(self._number, letters, self._name)
 
 
@@ -37,7 +41,7 @@ def _parse_fasta(document: Document) -> Iterator[Record]:
             if entry:
                 yield entry.record()
             entry = _Entry(document, number, line)
-        elif line[0] != ";":
+        elif line[0] not in ";#":
             if not entry:
                 raise document.error(number, "text before the first '>' header. Check --format.")
             if ">" in line:
@@ -80,14 +84,17 @@ def _write_fastq(sample: Sample) -> Iterator[str]:
         yield f"@sample{number}\n{letters}\n+\n{'I' * len(letters)}\n"
 
 
-def _resembles_fasta(lines: list[str]) -> bool:
-    text = "\n".join(line.strip() for line in lines if line[0] != ";")
-    return bool(re.match(r">(\S| .*\n[A-Za-z*-]+(\n|$))", text))
+def _is_fasta(lines: list[str]) -> bool:
+    """Headers, each above lines of letters alone."""
+    text = "".join(line.strip() + "\n" for line in lines if line[0] not in ";#")
+    return bool(re.fullmatch(r"(>.*\n(?:[A-Za-z*.-]+\n)++)++(>.*\n)?", text))
 
 
-def _resembles_fastq(lines: list[str]) -> bool:
-    return bool(re.match(r"@.*\n([A-Za-z.*-]+\n)+\+", "\n".join(map(str.strip, lines))))
+def _is_fastq(lines: list[str]) -> bool:
+    return bool(
+        re.match(r"@.*\n([A-Za-z.*-]+\n)+\+.*\n\S+(\n|$)", "\n".join(map(str.strip, lines)))
+    )
 
 
-FASTA = FileFormat(_parse_fasta, _write_fasta, r"\.(fasta|fa|fna|faa)$", _resembles_fasta)
-FASTQ = FileFormat(_parse_fastq, _write_fastq, r"\.(fastq|fq)$", _resembles_fastq)
+FASTA = FileFormat(_parse_fasta, _write_fasta, r"\.(fasta|fa|fna|faa)$", _is_fasta, ())
+FASTQ = FileFormat(_parse_fastq, _write_fastq, r"\.(fastq|fq)$", _is_fastq, ())

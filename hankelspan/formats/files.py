@@ -17,8 +17,8 @@ from xopen import xopen
 from hankelspan import limits
 from hankelspan.errors import InputError, input_errors
 from hankelspan.formats.folders import files_in
-from hankelspan.formats.records import FileFormat, format_table
-from hankelspan.options.reading import LOGS
+from hankelspan.formats.records import format_table
+from hankelspan.options.reading import LOGS, Reading
 from hankelspan.paths import as_path
 
 STDIN = "-"
@@ -44,6 +44,7 @@ _FOREIGN = {
         rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|.{257}ustar(\0| {2}\0)",
         "Unpack it, and give the folder. If it is a model, check the arguments' order.",
     ),
+    "a Git LFS pointer": ("/", rb"version https://git-lfs", "Fetch its data with git lfs pull."),
     "a PDF document": ("pdf", rb"%PDF-[12]\.", "Save it as plain text."),
     "a BAM file": ("bam", rb"BAM\x01", "Convert it to FASTQ."),
 }
@@ -58,6 +59,8 @@ def expand(paths: Iterable[str | PathLike[str]], notes: list[str] | None = None)
         with input_errors(str(path)):
             folder = not path.is_file() and path.is_dir()  # a bucket may forbid the listing
             inside = list(files_in(path, left_out)) if folder else [path]
+        if folder and all(format_by_name(file.name, False) in LOGS for file in inside):
+            inside.sort(key=_by_numbers)
         listed = ", ".join(left_out[:5]) + f" and {len(left_out) - 5:,} more" * (len(left_out) > 5)
         if not inside:
             raise InputError(f"The folder {path} holds no files{f' but {listed}' * bool(listed)}.")
@@ -67,33 +70,28 @@ def expand(paths: Iterable[str | PathLike[str]], notes: list[str] | None = None)
     return files
 
 
-def format_of(names: Iterable[str], default: str, tagged: bool) -> str:
-    """The format that the files' `names` imply, or else the `default`."""
-    table = format_table(tagged)
-    default = default if default in table else next(iter(table))
-    found = {_implied(name, table) or default: name for name in names}
-    if found and set(found) <= set(LOGS):
-        return default if default in LOGS else next(iter(found))
-    if len(found) > 1:
-        examples = " and ".join(f"{name} ({format})" for format, name in found.items())
-        raise InputError(f"The files' names imply different formats: {examples}. Give --format.")
-    return next(iter(found), default)
+def _by_numbers(file: Path) -> list[Any]:
+    """So that the rows of part-2.csv come before those of part-10.csv."""
+    pieces = (re.split(r"([0-9]+)", part) for part in file.parts)
+    return [[int(p) if odd % 2 else p for odd, p in enumerate(own)] for own in pieces]
 
 
-def _implied(name: str, table: dict[str, FileFormat]) -> str | None:
-    name = _plain_name(name)
+def format_by_name(name: str, tagged: bool) -> str | None:
+    table, name = format_table(tagged), plain_name(name)
     return next((to for to, its in table.items() if its.names and re.search(its.names, name)), None)
 
 
-def unlined_format(name: str, stream: BinaryIO) -> str | None:
+def unlined_format(name: str, stream: BinaryIO, asked: Reading) -> str | None:
     """The format without lines that a file has, by how it begins or else by its name."""
-    table = {to: its for to, its in format_table(False).items() if its.magic}
-    opening = opening_of(stream)
-    begun = (to for to, its in table.items() if re.match(its.magic or b"", opening, re.S))
-    return next(begun, None) or _implied(name, table)
+    table, opening = format_table(False), opening_of(stream)
+    begun = (to for to, its in table.items() if its.magic and re.match(its.magic, opening, re.S))
+    marked_up = asked.format == "xes" and re.match(rb"\s*<|\xff\xfe<|\xfe\xff\0<", opening)
+    named = format_by_name(name, False)
+    return next(begun, "xes" if marked_up else named if named and table[named].magic else None)
 
 
-def _plain_name(name: str) -> str:
+def plain_name(name: str) -> str:
+    """A file's name in lower case, without its folder or the suffix of a compression."""
     return re.sub(r"\.(gz|bgz|bz2|xz|zst)$", "", PurePath(name).name.lower())
 
 
@@ -105,10 +103,6 @@ def is_compressed(stream: BinaryIO) -> bool:
 def _compression(stream: BinaryIO) -> Literal["gz", "bz2", "xz", "zst"] | None:
     opening = opening_of(stream)
     return next((kind for kind, start in _COMPRESSIONS.items() if re.match(start, opening)), None)
-
-
-def starts_with(stream: BinaryIO, pattern: bytes) -> bool:
-    return bool(re.match(pattern, opening_of(stream)))
 
 
 def opening_of(stream: BinaryIO, size: int = 4096) -> bytes:
@@ -136,7 +130,7 @@ def decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterat
             packed = stack.enter_context(xopen(stream, "rb", threads=0, format=kind))
             stream = io.BufferedReader(_Unpacking(packed, name), 1 << 16)
         _refuse_foreign(name, opening_of(stream))
-        if not logs and (other := unlined_format(name, stream)):
+        if not logs and (other := unlined_format(name, stream, Reading())):
             raise InputError(
                 f"{name} is {'an XES' if other == 'xes' else 'a Parquet'} file, not lines of text. "
                 f"Where sequences are read, give --format {other}; otherwise save its rows as CSV."
@@ -173,7 +167,7 @@ class _Unpacking(io.RawIOBase):
 
 def _refuse_foreign(name: str, opening: bytes) -> None:
     for kind, (suffixes, start, advice) in _FOREIGN.items():
-        if re.search(rf"\.({suffixes})$", _plain_name(name)) or re.match(start, opening, re.S):
+        if re.search(rf"\.({suffixes})$", plain_name(name)) or re.match(start, opening, re.S):
             raise InputError(f"{name} is {kind}, which hankelspan does not read. {advice}")
 
 
@@ -190,8 +184,8 @@ def lines_of(stream: BinaryIO, name: str, encoding: str) -> Iterator[tuple[int, 
         for number, line in enumerate(lines, 1):
             if "\0" in line or len(line) > limits.SEQUENCE_LENGTH + 1:
                 raise InputError(f"{name}, line {number}: {_unreadable(line)}")
-            line = line.removesuffix("\n")
-            yield number, line.removeprefix("\ufeff")
+            if (line := line.removesuffix("\n")) != "\x1a":  # DOS's mark for the end of a file
+                yield number, line.removeprefix("\ufeff")
     except UnicodeError as error:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
         number += len(re.findall(rb"\r\n|\r|\n", before)) + 1
@@ -211,3 +205,15 @@ def _unreadable(line: str) -> str:
         f"the line is longer than the limit of {limits.SEQUENCE_LENGTH:,} characters. "
         "Break it into shorter sequences, or check --format."
     )
+
+
+def refuse_other_formats(names: Iterable[str], reading: Reading, firsts: Iterable[str]) -> None:
+    """Refuse files whose names imply another format than the `reading` of the corpus's `firsts`."""
+    alike = {None, reading.format, *(format_by_name(name, reading.tagged) for name in firsts)}
+    alike |= {*LOGS, "jsonl"} if reading.of_table and not reading.tagged else set()
+    for name in names:
+        if (implied := format_by_name(name, reading.tagged)) not in alike:
+            raise InputError(
+                f"The name of {name} implies {implied}, but the corpus is {reading.format}, and "
+                "all its files are read alike. Convert the file, rename it, or give --format."
+            )

@@ -1,4 +1,4 @@
-"""The files of a corpus folder, without those that hankelspan itself wrote there."""
+"""The files of a corpus folder, without its descriptions and hankelspan's own files."""
 
 import re
 import zipfile
@@ -8,6 +8,10 @@ from pathlib import Path
 from hankelspan.paths import first_bytes
 
 _STORE_PARTS = {"run.json", "lock", "checkpoints", "inputs", "scratch", "logs"}
+_ASIDE = re.compile(
+    r"(?i:readme|licen[cs]e|copying)(\.(md|txt|rst))?|_(SUCCESS|(common_)?metadata|temporary|delta_log"
+    r"|(started|committed)_.*)|.*\.crc"
+)
 _OPENINGS = {
     "a basis": rb'\{"prefixes": \[',
     "an export": rb'\{"automaton": \{"nbL": |digraph \{\s+graph \[rankdir=(LR|TB)\]',
@@ -23,7 +27,9 @@ def files_in(folder: Path, left_out: list[str]) -> Iterator[Path]:
         left_out.append(f"{folder} (a store)")
         return
     for entry in entries:
-        if entry.is_dir() and not entry.is_symlink():
+        if _ASIDE.fullmatch(entry.name) and len(entries) > 1:
+            left_out.append(f"{entry} (about the data)")
+        elif entry.is_dir() and not entry.is_symlink():
             yield from files_in(entry, left_out)
         elif kind := _own_kind(entry) if entry.is_file() else "a link, or no plain file":
             left_out.append(f"{entry} ({kind})")
@@ -40,6 +46,8 @@ def _is_store(folder: Path, names: set[str]) -> bool:
 
 def _own_kind(file: Path) -> str | None:
     opening = _opening(file)
+    if not opening and not file.stat().st_size:
+        return "empty"
     if opening.startswith(b"PK\3\4"):
         return "a model" if _is_model(file) else None
     return next((kind for kind, start in _OPENINGS.items() if re.match(start, opening, re.S)), None)

@@ -49,6 +49,9 @@ def surely_have_ids(lines: list[str]) -> bool:
 
 def odd_one_out(lines: list[str]) -> str | None:
     """The first line without an id, if most lines have one but too few for the file to have ids."""
+    if re.fullmatch(r"[^\s\d,=]+,+\s*", lines[0]) and lines[2:] and have_ids(lines):
+        return lines[0]
+    lines = [line for line in lines if not _NO_ROW.fullmatch(line)]
     named = [line for line in lines if _LINE.fullmatch(line)]
     others = [line for line in lines if not _LINE.fullmatch(line)]
     return others[0] if 0 < len(others) <= len(named) > 2 and have_ids(named) else None
@@ -81,17 +84,10 @@ def _unquoted(rest: str) -> str:
 
 def with_id(document: Document, number: int, line: str) -> Record | None:
     """A line of a file that has ids. None for a header, which joined files may repeat."""
-    if _NO_ROW.fullmatch(line):
-        return None
-    if len(line) < 80 and _HEADER.fullmatch(line):
-        if number == document.first_number():
-            document.note(number, f"{excerpt(line)} is skipped as a header.")
+    if _NO_ROW.fullmatch(line) or (len(line) < 80 and _HEADER.fullmatch(line)):
         return None
     if match := _LINE.fullmatch(line):
         symbols = _unquoted(match[3]).split()
-        if not symbols and number <= document.first_number() + 1:
-            finding = f"{excerpt(line)} is read as an id with no events."
-            document.note(number, f"{finding} If it is a title, remove it.")
         return Record(number, symbols, match[2])
     if line.strip():
         problem = f"{excerpt(line)} does not begin with an id and a comma, as the other lines do."

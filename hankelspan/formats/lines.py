@@ -2,16 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from hankelspan.errors import InputError
 from hankelspan.formats.ids import have_ids, with_id
 from hankelspan.formats.records import Document, FileFormat, Record, Sample, as_symbols, excerpt
-
-_CODE = re.compile(r".|(?=[^\W\d_]*+[\d_])\w++|-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?|-[0-9]+")
-_PROSE = re.compile(
-    r"(?i)[^\W\d]{2,}[.,;:!?]\W*|the|an|and|of|is|are|was|it|that|with|he|she|we|you|they"
-)
 
 
 def _kept(document: Document) -> Iterator[tuple[int, str]]:
@@ -19,8 +14,6 @@ def _kept(document: Document) -> Iterator[tuple[int, str]]:
     keep = document.reading.keep_blank
     for number, line in document:
         if keep or (line and not line.isspace()):
-            if line[-1:] == "\x1a":
-                document.counts["ctrl-z"] += 1
             yield number, line
         else:
             document.counts["blank"] += 1
@@ -39,17 +32,6 @@ def _parse_tokens(document: Document) -> Iterator[Record]:
     return filter(None, (with_id(document, *pair) for pair in _kept(document)))
 
 
-def _resembles_tokens(lines: list[str]) -> bool:
-    """Unlike the words of prose, tokens are codes or come from a small set, with few of the
-    marks and little words that bind a sentence."""
-    tokens = " ".join(lines).split()
-    codes = sum(1 for token in tokens if _CODE.fullmatch(token))
-    kinds = len(set(tokens))
-    few = len(tokens) >= (8 if kinds > 20 else 1.5) * kinds
-    prose = 10 * sum(1 for token in tokens if _PROSE.fullmatch(token)) >= len(tokens)
-    return len(tokens) >= 1.5 * len(lines) and ((few and not prose) or codes >= 0.9 * len(tokens))
-
-
 def json_of(document: Document, number: int, line: str, expected: str) -> object:
     try:
         return json.loads(line)
@@ -65,19 +47,24 @@ def _parse_jsonl(document: Document) -> Iterator[Record]:
             try:
                 symbols = as_symbols(value)
             except InputError as error:
-                advice = " Save only the field that holds it." * isinstance(value, dict)
-                raise document.error(number, f"{error}{advice}") from None
-            if len(document.opening) == 1 and _are_texts(symbols):
-                document.note(number, "this array is one sequence. For several, give each a line.")
+                raise document.error(number, str(error)) from None
             yield Record(number, symbols)
 
 
-def _are_texts(symbols: Sequence[str]) -> bool:
-    return len(symbols) > 1 and sum(map(len, set(symbols))) > 4 * len(symbols)
+def are_objects(lines: list[str]) -> bool:
+    return all(re.match(r'\s*\{\s*("[^"]*"\s*:|\})', line) for line in lines[:2])
 
 
-def _resembles_jsonl(lines: list[str]) -> bool:
-    return bool(re.fullmatch(r'\s*\[\s*["0-9-].*\]\s*', lines[0]))
+def _is_json(lines: list[str]) -> bool:
+    """Whether each line is an object, or a flat array. One that was cut to be looked at passes."""
+    if re.match(r"\[\{", "".join("".join(lines[:2])[:200].split())):
+        return True
+    try:
+        values = [json.loads(line) for line in lines if len(line) < 20_000]
+    except (ValueError, RecursionError):
+        return False
+    flat = all(isinstance(v, list) and set(map(type, v)) <= {str, int} for v in values)
+    return are_objects(lines) or (flat and any(values))
 
 
 def _write_jsonl(sample: Sample) -> Iterator[str]:
@@ -85,18 +72,9 @@ def _write_jsonl(sample: Sample) -> Iterator[str]:
 
 
 CHARS = FileFormat(
-    _parse_chars,
-    lambda sample: ("".join(sequence) + "\n" for sequence in sample.sequences),
-    options=("keep_blank",),
-    splits=True,
-    takes_anything=True,
+    _parse_chars, lambda sample: ("".join(each) + "\n" for each in sample.sequences), splits=True
 )
 TOKENS = FileFormat(
-    _parse_tokens,
-    lambda sample: (" ".join(sequence) + "\n" for sequence in sample.sequences),
-    resembles=_resembles_tokens,
-    options=("keep_blank",),
-    splits=True,
-    takes_anything=True,
+    _parse_tokens, lambda sample: (" ".join(each) + "\n" for each in sample.sequences), splits=True
 )
-JSONL = FileFormat(_parse_jsonl, _write_jsonl, r"\.jsonl$", _resembles_jsonl, splits=True)
+JSONL = FileFormat(_parse_jsonl, _write_jsonl, r"\.(jsonl|ndjson)$", _is_json, splits=True)

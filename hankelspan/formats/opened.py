@@ -2,80 +2,56 @@
 
 import codecs
 import os
-import re
 import shutil
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from io import TextIOBase
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from hankelspan.formats.cells import SEPARATORS, folded
-from hankelspan.formats.files import format_of
-from hankelspan.formats.ids import have_ids, surely_have_ids
-from hankelspan.formats.logs import Columns
-from hankelspan.formats.parsing import format_named
-from hankelspan.formats.records import OPENING
-from hankelspan.options.reading import LOGS, Reading, Recalled
-
-_PLAIN = "chars", "tokens"
+from hankelspan.errors import InputError
+from hankelspan.formats.identify import identify
+from hankelspan.formats.ids import have_ids
+from hankelspan.formats.records import OPENING, Document, Needs
+from hankelspan.options.reading import Reading
 
 
-def opened(data: Any, asked: Reading, own: Reading | None = None, tables: bool = False) -> Any:
+def opened(data: Any, asked: Reading, needs: Needs) -> Any:
     """An open text file as a path; or, if each line is just a sequence, as its lines, which mix
-    with other values. Anything else stays as it is.
-
-    `own` is how a model's corpus was read. With `tables`, plain lines may have cells.
-    """
+    with other values. Anything else stays as it is."""
     if not isinstance(data, TextIOBase):
         return data
     name = getattr(data, "name", None)
     name = Path(name).name if isinstance(name, str | Path) else ""
     path, head = _own_path(data, asked.encoding), list(islice(data, OPENING))
-    first = list(bare_lines((line[:20_000] for line in head), keep_blank=False))
-    tables = tables and (own is None or own.format in _PLAIN)
-    if first and (tables or _has_layout(name, first, asked, own)):
-        return path or _copy(data, name or "text", chain(head, data), asked.encoding)
-    return bare_lines(chain(head, data), asked.keep_blank)
+    document = Document(name, enumerate(bare_lines(head, keep_blank=True), 1), asked)
+    if not document.first_lines() or (needs.labels is None and _is_plain(document, needs)):
+        return bare_lines(chain(head, data), asked.keep_blank)
+    return path or _copy(data, name or "text", chain(head, data), asked.encoding)
+
+
+def _is_plain(document: Document, needs: Needs) -> bool:
+    """Lines without a header are sequences even to a model of event logs."""
+    own = needs.own and replace(
+        needs.own, format="chars" if needs.own.format == "chars" else "tokens"
+    )
+    with suppress(InputError):  # reading says what is wrong
+        format = (
+            None
+            if document.reading.tagged
+            else identify(document, document, replace(needs, own=own))
+        )
+        return format == "chars" or (format == "tokens" and not have_ids(document.first_lines()))
+    return False
 
 
 def bare_lines(lines: Iterable[str], keep_blank: bool) -> Iterator[str]:
     kept = (line for line in lines if keep_blank or line.strip())
     return (line.rstrip("\r\n").removeprefix("\ufeff") for line in kept)
-
-
-def has_header(lines: list[str], own: Reading) -> bool:
-    """Whether one of the lines names the ids and events of the log that a model has read."""
-    case, event = (name and Recalled(name) for name in (own.id_column, own.column))
-    for line in lines:
-        for separator in SEPARATORS:
-            names = [folded(cell.strip(' "')) for cell in line.split(separator)]
-            columns = Columns.among(names, Reading(column=event, id_column=case))
-            if columns.case and columns.event:
-                return True
-    return False
-
-
-def _has_layout(name: str, lines: list[str], asked: Reading, own: Reading | None) -> bool:
-    if asked.column or asked.id_column or asked.format not in (None, *_PLAIN):
-        return True
-    if asked.format:
-        return asked.format == "tokens" and have_ids(lines)
-    if format_of([name], "chars", False) not in ("chars", "csv"):  # a .csv may be a list of words
-        return True
-    if own is None:
-        return has_header(lines, Reading()) or surely_have_ids(lines)
-    if own.format in LOGS:
-        return has_header(lines, own) or bool(re.match(r"\s*<(\?xml|log)\b", lines[0]))
-    if own.id_column and has_header(lines, own):
-        return True
-    if own.format in _PLAIN:
-        return own.format == "tokens" and have_ids(lines)
-    resembles = format_named(own).resembles
-    return bool(resembles and resembles(lines))
 
 
 def _own_path(stream: Any, encoding: str) -> Path | None:

@@ -1,36 +1,54 @@
 """Write sequences in any format that can be read."""
 
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from io import BytesIO
 from itertools import zip_longest
 
 from hankelspan.errors import InputError
-from hankelspan.formats.parsing import format_named, read_records
-from hankelspan.formats.records import Sample, excerpt
+from hankelspan.formats.reader import read_records
+from hankelspan.formats.records import Record, Sample, excerpt, format_named
 from hankelspan.options.reading import Reading
 
 
 def formatted(
-    sequences: Iterable[Sequence[str]], count: int, symbols: int, reading: Reading
+    sequences: Iterable[Sequence[str]],
+    count: int,
+    symbols: int,
+    reading: Reading,
+    names: Sequence[str] | None = None,
 ) -> Iterator[str]:
     """The text of `count` sequences over an alphabet of `symbols`, which some headers state."""
     write = format_named(reading).write
-    assert write, "only taggers have formats without a writer, and they draw no samples"
-    return write(Sample(sequences, count, symbols, reading))
+    assert write, "only tagged formats have no writer, and nothing is drawn in those"
+    return write(Sample(sequences, count, symbols, reading, names))
 
 
-def in_format(sequences: list[Sequence[str]], reading: Reading) -> bytes:
-    """A file in the corpus's format, which has been seen to read back as `sequences`."""
+def in_format(records: list[Record], reading: Reading) -> bytes:
+    """A file in the corpus's format, which has been seen to read back as the records' sequences.
+
+    A case without an id gets one that no other case has.
+    """
+    sequences, unique = (
+        [record.symbols for record in records],
+        uuid.uuid5(uuid.NAMESPACE_OID, repr(records)),
+    )
+    names = [record.name or f"{unique}-{number}" for number, record in enumerate(records)]
     if not sequences:
         raise InputError("There is nothing to add: no sequences were given.")
     alphabet = {symbol for sequence in sequences for symbol in sequence}
     size = max([len(alphabet), *(int(symbol) + 1 for symbol in alphabet if symbol.isdecimal())])
     cannot = f"The store's corpus is {reading.format} in {reading.encoding}, which cannot hold"
     try:
-        text = "".join(formatted(sequences, len(sequences), size, reading)).encode(reading.encoding)
+        text = "".join(formatted(sequences, len(sequences), size, reading, names)).encode(
+            reading.encoding
+        )
         again: Iterable[Sequence[str]] = [
             record.symbols
-            for record in read_records(BytesIO(text), "the added sequences", reading, [])
+            for record in read_records(
+                BytesIO(text), "the added sequences", replace(reading, verbatim=True)
+            )
         ]
     except (UnicodeError, InputError) as error:
         raise InputError(f"{cannot} these sequences: {error}") from None

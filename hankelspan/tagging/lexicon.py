@@ -10,19 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.corpus import Corpus, join_pair, split_pair
 
 _CLASS_MEMBERS = 8
-
-
-def join_pair(symbol: str, tag: str) -> str:
-    """A pair as one symbol of a corpus. A tag holds no tab."""
-    return f"{symbol}\t{tag}"
-
-
-def split_pair(pair: str) -> tuple[str, str]:
-    symbol, _, tag = pair.rpartition("\t")
-    return symbol, tag
 
 
 def _shapes(symbol: str) -> list[str]:
@@ -75,9 +65,6 @@ class Lexicon:
 
     def knows(self, symbol: str) -> bool:
         return symbol in self._numbers
-
-    def knows_in_any_case(self, symbol: str) -> bool:
-        return symbol.lower() in self._lowered
 
     def numbers(self, symbols: Sequence[str]) -> Array:
         """0, and then each symbol's input: itself, itself in another case, or its class."""

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
+from hankelspan.counting.corpus import Corpus, split_pair
 from hankelspan.models.assessment import Assessment
 from hankelspan.options.learning import TaggerOptions
 from hankelspan.tagging.factored import Factored
 from hankelspan.tagging.hmm import HiddenMarkov
-from hankelspan.tagging.lexicon import Lexicon, split_pair
+from hankelspan.tagging.lexicon import Lexicon
 from hankelspan.tagging.recovery import Operators
 from hankelspan.tagging.table import Table
 

@@ -1,0 +1,195 @@
+"""Times as logs write them, made into numbers that sort. Nothing is guessed from one cell: where
+the day and the month could change places, both readings are kept."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.formats.tables import names
+from hankelspan.formats.tables.cells import MISSING
+
+NUMBER, LOCAL, ZONED, HOUR, YEARLESS = range(5)  # and above those, the zones that have names
+DAY = 86_400
+
+_EPOCH = datetime(1970, 1, 1)
+_ZEROED = str.maketrans("123456789", "0" * 9)
+_ISO = re.compile(r"(0000-00-00(?:[T ]00:00(?::00)?)?)(?:(?<=:00:00)\.(0{1,9}))?(Z|[-+]00:00)?")
+_NUMBER = re.compile(r"[-+]?(\d{1,30}([.,]\d{1,30})?|\d\.\d{1,20}e[-+]?\d\d?)")
+_CLOCK = re.compile(
+    r"(?i)(?:^|[T ,:_-])(\d\d?):(\d\d?)(?::(\d\d?)(?:([.,:])(\d{1,12}))?)?(?!\d) "
+    r"?(?:([AP])\.?M\b\.?)?"
+    r" ?([A-Z]{1,5})? ?(?:([-+])(\d\d?):?(\d\d)?)?( \d{4})?$"
+)
+_DOTTED = re.compile(r"(?<=\d{2}[-T ])(\d\d?)\.(\d\d)\.(\d\d)(?=$|[. ])")  # as DB2 writes a clock
+_COMPACT = re.compile(r"(\d{8})T(\d\d)(\d\d)(\d\d)?")
+_DIGITS = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
+_WORDED = "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%Y%m%d"
+_WEEKDAY = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
+_SUMMER = {"CEST": "CET", "EEST": "EET", "WEST": "WET", "MESZ": "MEZ", "BST": "GMT"}
+
+
+class Instant(NamedTuple):
+    """Those of one `kind` can be compared. Its seconds if the day stands before the month, and if
+    it stands after it, are None where that gives no date. `fraction` is to be added to them."""
+
+    kind: int
+    day_first: float | None
+    month_first: float | None
+    fraction: float = 0.0
+
+
+def instant(text: str, time_format: str | None = None) -> Instant:
+    """A `ValueError` says what the text is instead."""
+    if not text or text in MISSING:
+        raise ValueError("is missing")
+    with suppress(ValueError, OverflowError, re.error):
+        if time_format:
+            return _by_format(text, time_format)
+    if re.fullmatch(r"[0-9]{1,3},[0-9]{3}", text):
+        raise ValueError("may be a whole number or a fraction")
+    if pair := re.fullmatch(r"(\d{5,8}) (\d{1,6})", text):  # a date's and a clock's digits
+        text = pair[1] + pair[2].zfill(6)
+    if _NUMBER.fullmatch(text):
+        near = float(number := Decimal(text.replace(",", ".")))
+        return Instant(NUMBER, near, near, float(number - Decimal(near)))
+    with suppress(ValueError, OverflowError):
+        if len(text) <= 80 and (not time_format or re.match(r"\d{4}-\d\d-\d\d", text)):
+            text = _COMPACT.sub(lambda m: f"{m[1]}T{m[2]}:{m[3]}:{m[4] or 0}", text)
+            return _of_parts(_DOTTED.sub(r"\1:\2:\3", text))
+    rounded = re.fullmatch(r"\d([.,]\d+)?E\+\d+", text)
+    raise ValueError("was rounded by a spreadsheet" if rounded else "cannot be read")
+
+
+def iso_instants(texts: Sequence[str]) -> tuple[int, Array, Array] | None:
+    """The kind, seconds and fractions of texts that are all ISO times, or whole numbers, of one
+    shape. This is `instant` in bulk."""
+    shapes = set("\n".join(texts).translate(_ZEROED).split("\n"))
+    if (
+        all(0 < len(shape) < 16 and not shape.strip("0") for shape in shapes)
+        and len(texts) == "\n".join(texts).count("\n") + 1
+    ):
+        return NUMBER, np.array(list(map(int, texts)), float), np.zeros(len(texts))
+    if (
+        len(shapes) > 1
+        or not (iso := _ISO.fullmatch(shape := shapes.pop()))
+        or len(shape) * len(texts) != sum(map(len, texts))
+    ):
+        return None
+    letters = np.array(texts, "S").view(np.uint8).reshape(len(texts), -1)
+
+    def number(start: int, stop: int) -> Array:
+        found: Array = (letters[:, start:stop] - ord("0")) @ 10 ** np.arange(stop - start)[::-1]
+        return found
+
+    try:
+        seconds = letters[:, : iso.end(1)].copy().view(f"S{iso.end(1)}").astype("M8[s]")
+    except ValueError:
+        return None
+    seconds = seconds.ravel().astype(np.int64)
+    if iso[3] and iso[3] != "Z":
+        minutes = 60 * number(len(shape) - 5, len(shape) - 3) + number(len(shape) - 2, len(shape))
+        seconds -= minutes * (-60 if iso[3][0] == "-" else 60)
+    fractions = number(*iso.span(2)) / 10 ** len(iso[2]) if iso[2] else np.zeros(len(texts))
+    return ZONED if iso[3] else LOCAL, seconds.astype(float), fractions
+
+
+def kind_of_column(name: str, cells: Sequence[str], time_format: str | None) -> str | None:
+    """Whether a column holds times: of a "day" alone, of an "hour" alone, or else a "time".
+
+    Numbers must be named as times. A small one under a name such as `wait_time` is a duration.
+    """
+    found, cells = [], cells[:50]
+    for count, cell in enumerate(cells):
+        with suppress(ValueError):
+            found.append(instant(cell, time_format))
+        if count - len(found) > 1 + len(cells) // 10:
+            return None
+    if not found or len(found) < len(cells) / 2:
+        return None
+    kinds, largest = {now.kind for now in found}, max(abs(now.day_first or 0) for now in found)
+    if NUMBER not in kinds:
+        hours = any(":" in cell or len(cell) > 20 for cell in cells) or time_format
+        return "hour" if kinds == {HOUR} else "time" if hours else "day"
+    if name in ("date", "time") and all(
+        re.fullmatch(r"\d{5,8}" if name == "date" else r"\d{1,6}", c) for c in cells
+    ):
+        return "day" if name == "date" else "hour" if largest > 9999 else "time"
+    return (
+        "time"
+        if names.TIME.fullmatch(name) or (largest > 1e7 and names.TIMELIKE.search(name))
+        else None
+    )
+
+
+def _by_format(text: str, time_format: str) -> Instant:
+    """Without a year, a leap year stands in, so that every day exists."""
+    dated = re.search("%[YyGcx]", time_format)
+    moment = datetime.strptime(
+        text if dated else f"2000 {text}", time_format if dated else f"%Y {time_format}"
+    )
+    kind = YEARLESS if not dated else ZONED if moment.tzinfo else LOCAL
+    naive = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    seconds = (naive.replace(microsecond=0) - _EPOCH).total_seconds()
+    return Instant(kind, seconds, seconds, moment.microsecond / 10**6)
+
+
+def _of_parts(text: str) -> Instant:
+    kind, within, fraction = LOCAL, 0, 0.0
+    if clock := _CLOCK.search(text):
+        (kind, within), text = _time_of_day(clock), text[: clock.start()] + (clock[11] or "")
+        digits = (clock[5] or "0").zfill(
+            3 if clock[4] == ":" else 1
+        )  # milliseconds may be unpadded
+        fraction = int(digits) / 10 ** len(digits)
+        if not text:
+            return Instant(HOUR, within, within, fraction)
+    first, second = (
+        None if day is None else day * DAY + within for day in _days(text.rstrip(", "))
+    )
+    if first is None and second is None:
+        raise ValueError
+    return Instant(kind, first, second, fraction)
+
+
+def _time_of_day(clock: re.Match[str]) -> tuple[int, int]:
+    """Its kind, and seconds since midnight. A zone's name is no offset, since several zones share
+    some, so it is a kind. Its summer time is an hour ahead."""
+    hour, minute, second, hours, minutes = (int(clock[i] or 0) for i in (1, 2, 3, 9, 10))
+    half, zone = (clock[6] or "").upper(), (clock[7] or "").upper()
+    if hour > (12 if half else 24) or minute > 59 or second > 60 or hours > 23 or minutes > 59:
+        raise ValueError
+    hour = hour % 12 + 12 * (half == "P") if half else hour
+    offset = (hours * 60 + minutes) * (-1 if clock[8] == "-" else 1)
+    winter = _SUMMER.get(zone) or re.sub("DT$", "ST", zone)
+    offset += 60 * (winter != zone and not clock[8])
+    kind = YEARLESS + 1 + zlib.crc32(winter.encode()) % 30_000 if zone else LOCAL
+    kind = ZONED if clock[8] or winter in ("Z", "UTC", "GMT") else kind
+    return kind, (hour * 60 + minute - offset) * 60 + second
+
+
+@lru_cache(maxsize=1 << 14)
+def _days(text: str) -> tuple[int | None, int | None]:
+    """Days since 1970 if the day stands before the month, and if it stands after it."""
+    text = _WEEKDAY.sub("", text)
+    if not (digits := _DIGITS.fullmatch(text)):
+        day = _day(" ".join(re.split(r"[-/., ]+", text)), *_WORDED)
+        return day, day
+    fields, year = " ".join(digits.group(1, 3, 4)), "%Y" if len(digits[4]) == 4 else "%y"
+    if len(digits[1]) == 4:
+        return _day(fields, "%Y %m %d"), _day(fields, "%Y %m %d")
+    return _day(fields, f"%d %m {year}"), _day(fields, f"%m %d {year}")
+
+
+def _day(text: str, *layouts: str) -> int | None:
+    for layout in layouts:
+        with suppress(ValueError):
+            return (datetime.strptime(text, layout) - _EPOCH).days
+    return None

@@ -1,0 +1,77 @@
+"""Examples in files: labelled rows, formats that have labels, or a file or folder for each
+class."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
+
+from hankelspan.errors import InputError
+from hankelspan.formats.reader import File, Found, Reader
+from hankelspan.formats.records import Needs
+from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
+from hankelspan.labelled.outputs import Outputs
+from hankelspan.labelled.places import known_as
+from hankelspan.options.reading import Reading
+from hankelspan.options.solving import SolverOptions
+
+
+def needs_of(options: SolverOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
+    """What a job needs of its examples. `known` has its classes or its output symbols."""
+    common = frozenset(known), verbatim
+    parsers = {
+        "detector": Normality(*common, options.normal),
+        "classifier": Classes(*common),
+        "regressor": Numbers(*common),
+        "transducer": Outputs(*common, options.output_format),
+    }
+    return Needs(parsers[options.kind], "optional" if options.kind == "detector" else "required")
+
+
+def parser_of(needs: Needs) -> LabelParser:
+    assert isinstance(needs.labels, LabelParser)
+    return needs.labels
+
+
+def examples_in(
+    files: list[File], groups: Sequence[str | None], asked: Reading, needs: Needs
+) -> tuple[list[Example], Found]:
+    """`groups` has the class that each file's place names, for files without labels."""
+    if any(groups) and not asked.label_column and (found := _by_place(files, groups, asked, needs)):
+        return found
+    reader, parser = Reader(files, asked, needs), parser_of(needs)
+    records = list(reader.records())
+    if (
+        isinstance(parser, Normality)
+        and parser.normal is None
+        and reader.found.reading.format == "abbadingo"
+    ):
+        parser = replace(parser, normal="1")  # the strings that are accepted
+    if isinstance(parser, Classes) and records[0].label is None:
+        raise records[0].error(
+            "the row has no label. Put it after the sequence and a tab, name its column with "
+            "--label-column, or give a file or a folder for each class."
+        )
+    return parser.examples(records), reader.found
+
+
+def _by_place(
+    files: list[File], groups: Sequence[str | None], asked: Reading, needs: Needs
+) -> tuple[list[Example], Found] | None:
+    """None if the files have labels of their own. Each class's files are a table to themselves, so
+    cases of two classes may have one id."""
+    examples, found, needs = list[Example](), None, replace(needs, use="optional")
+    with suppress(InputError):  # the files of several classes need not be one table
+        first = next(Reader(files, asked, needs).parts(), None) if files[1:] else None
+        if first and first.layout and first.layout.roles.label:
+            return None
+    for group, pairs in groupby(zip(files, groups, strict=True), lambda pair: str(pair[1])):
+        reader = Reader([file for file, _ in pairs], asked, needs)
+        label = known_as(group, parser_of(needs).known) or group
+        for record in reader.records():
+            if record.label is not None:
+                return None
+            examples.append(Example(record.symbols, label))
+        found = found or reader.found
+        needs = replace(needs, own=needs.own or found.reading)
+    return (examples, found) if found else None

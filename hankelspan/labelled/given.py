@@ -1,0 +1,205 @@
+"""Examples as a caller gives them: files, pairs, two columns, a frame, or a mapping of classes."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from numbers import Real
+from typing import Any, BinaryIO
+
+from hankelspan.errors import InputError
+from hankelspan.formats.inputs import Input, is_path
+from hankelspan.formats.opened import opened
+from hankelspan.formats.reader import File
+from hankelspan.formats.records import Needs, Record, Several, as_symbols, excerpt
+from hankelspan.formats.tables.cells import as_list, is_missing
+from hankelspan.formats.tables.typed import is_frame, names_of
+from hankelspan.formats.values import column_of, unpadded
+from hankelspan.labelled.files import examples_in, parser_of
+from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
+from hankelspan.labelled.places import groups_of, known_as, names_of_file
+from hankelspan.options.reading import Reading
+from hankelspan.paths import as_path
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Data whose values have their labels. `groups` has the class that each file's place names."""
+
+    data: Input
+    groups: list[str | None]
+
+    @classmethod
+    def of(
+        cls, data: Any, labels: Any, asked: Reading, needs: Needs, padding: Any = None,
+        lengths: Any = None,
+    ) -> Labelled:  # fmt: skip
+        """`labels` is None where `data` holds them, or needs none."""
+        if isinstance(data, Labelled):
+            return data
+        parser, plain = parser_of(needs), labels is padding is lengths is None
+        data = opened(data, asked, needs) if plain else data
+        data = list(data) if isinstance(data, Iterator) and not hasattr(data, "read") else data
+        if paths := _paths(data):
+            if not plain:
+                raise InputError("labels, padding and lengths are for values; files were given.")
+            given = Input.of(paths[0] if len(paths) == 1 else paths, asked, needs)
+            return cls(given, _groups(given, paths, parser))
+        whole_table = is_frame(data) and lengths is None and (padding is None or asked.id_column)
+        if (
+            labels is None
+            and needs.use != "ignored"
+            and not (whole_table and len(names_of(data)) > 1)
+        ):
+            data, labels = _parted(data, asked, parser)
+        if labels is not None:
+            asked, needs = (
+                replace(asked, label_column=None),
+                replace(needs, use="ignored" if is_frame(data) else needs.use),
+            )
+        given = Input.of(data, asked, needs, padding, lengths)
+        if hasattr(data, "read") and given.files:
+            raise InputError("labels are for values; a file of another format was given.")
+        records = list(given.values)
+        if labels is not None:
+            outputs = (
+                _unpadded(values_of(labels), padding)
+                if parser.dictionary and padding is not None
+                else labels
+            )
+            if len(found := labels_of(outputs, parser)) != len(records):
+                raise InputError(
+                    f"There are {len(records):,} sequences, and {len(found):,} {parser.noun}s."
+                )
+            records = [
+                Record(n, r.symbols, r.name, label, "Example")
+                for n, (r, label) in enumerate(zip(records, found, strict=True), 1)
+            ]
+        return cls(replace(given, values=records), [])
+
+    def examples(self) -> list[Example]:
+        data = self.data
+        if data.files:
+            return examples_in(
+                list(map(File.at, data.files)), self.groups, data.reading, data.needs
+            )[0]
+        return parser_of(data.needs).examples(list(data.values))
+
+    def save(self, stream: BinaryIO) -> None:
+        """The values, as the JSON lines that `saved_examples` reads."""
+        if not (examples := self.examples()):
+            raise InputError("There are no examples: no sequences were given.")
+        if isinstance(self.data.needs.labels, Normality):  # `normal` names a label as it was given
+            examples = [Example(record.symbols, record.label) for record in self.data.values]
+        for symbols, label in examples:
+            stream.write(json.dumps({"sequence": symbols, "label": label}).encode() + b"\n")
+
+
+def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
+    examples = [Example(row["sequence"], row["label"]) for row in map(json.loads, stream)]
+    if not isinstance(parser, Normality):
+        return examples
+    labels = (Several(e.label) if isinstance(e.label, list) else e.label for e in examples)
+    return parser.examples(
+        [Record(0, e.symbols, None, label) for e, label in zip(examples, labels, strict=True)]
+    )
+
+
+def _paths(data: Any) -> list[Any]:
+    if isinstance(data, str) or is_path(data):
+        return [data]
+    return list(data) if isinstance(data, list | tuple) and data and is_path(data[0]) else []
+
+
+def _groups(given: Input, paths: list[Any], parser: LabelParser) -> list[str | None]:
+    """A lone file or folder is a class only to a model that knows its name."""
+    files, places = given.files, list(map(as_path, paths))
+    if not isinstance(parser, Classes):
+        return [None] * len(files)
+    own = (places[0].name, *names_of_file(files[0])) if len(files) == 1 else (places[0].name,)
+    known = next((name for name in own if known_as(name, parser.known)), None)
+    alone = len(places) == 1 and (known or len(files) == 1)
+    return [known] * len(files) if alone else list(groups_of(places, files))
+
+
+def _parted(data: Any, asked: Reading, parser: LabelParser) -> tuple[Any, Any]:
+    """The sequences, and their labels."""
+    if is_frame(data) and asked.label_column:
+        return data, column_of(data, asked.label_column)
+    if isinstance(parser, Normality):
+        return data, None
+    if isinstance(data, Mapping):
+        pairs = list(_pairs_in(data, parser))
+    elif is_frame(data):
+        raise InputError(f"Name the data frame's column of {parser.noun}s with --label-column.")
+    elif isinstance(data, Iterable):
+        pairs = as_list(data)
+    else:
+        raise InputError(f"Expected a path or an iterable of examples, not {excerpt(data)}.")
+    for number, pair in enumerate(pairs, 1):
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
+            raise InputError(
+                f"Example {number} is {excerpt(pair)}, and must be a pair (sequence, "
+                f"{parser.noun}). Or give the {parser.noun}s as the second argument."
+            )
+    return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+
+def _pairs_in(data: Mapping[Any, Any], parser: LabelParser) -> Iterator[tuple[Any, Any]]:
+    """A classifier's mapping may be of each class to its sequences, and a transducer's, as NLTK's
+    CMUdict is, of each input to a list of outputs."""
+    for key, value in data.items():
+        several = isinstance(value, Iterable) and not isinstance(value, str)
+        if isinstance(parser, Classes) and several:
+            yield from ((sequence, key) for sequence in value)
+        elif parser.dictionary and several and isinstance(next(iter(value), ""), list | tuple):
+            yield from ((key, output) for output in value)
+        else:
+            yield key, value
+
+
+def _unpadded(outputs: list[Any], padding: Any) -> list[Any]:
+    """Only rows of one width can have been filled up. In others, `padding` is a symbol."""
+    rows = [as_list(o) for o in outputs if isinstance(o, Iterable) and not isinstance(o, str)]
+    if len(rows) < len(outputs) or len(set(map(len, rows))) > 1:
+        return outputs
+    return [row[unpadded(row, padding)] for row in rows]
+
+
+def values_of(labels: Any) -> list[Any]:
+    """Python's own values, from a list, a column, or an array or frame of one column."""
+    if isinstance(labels, str | Mapping) or not isinstance(labels, Iterable):
+        raise InputError(f"Give a label for each sequence, not {excerpt(labels)}.")
+    return column_of(labels, None) if is_frame(labels) else as_list(labels)
+
+
+def labels_of(labels: Any, parser: LabelParser) -> list[Any]:
+    return [_label(number, label, parser) for number, label in enumerate(values_of(labels), 1)]
+
+
+def _label(number: int, label: Any, parser: LabelParser) -> Any:
+    """As a file would hold it."""
+    if isinstance(label, str):
+        return label
+    if is_missing(label):
+        return "nan" if isinstance(parser, Numbers) else ""
+    if parser.dictionary:
+        try:
+            return list(as_symbols(label))
+        except InputError as error:
+            raise InputError(f"Output {number}: {error}") from None
+    if getattr(label, "ndim", None) == 0:
+        label = label.item()
+    if isinstance(label, Iterable):
+        only, *more = chain(islice(label, 2), [None])
+        if len(more) != 1:
+            raise InputError(f"Example {number}: a label is one value, not {excerpt(label)}.")
+        return _label(number, only, parser)
+    if isinstance(parser, Numbers) and isinstance(label, Real):
+        return repr(float(label))
+    if isinstance(parser, Classes) and isinstance(label, float) and not math.isfinite(label):
+        raise InputError(f"Example {number}: {label} is no class.")
+    return str(label)

@@ -1,0 +1,35 @@
+"""Read files and values as the jobs do, without a store."""
+
+from io import BytesIO
+
+from hankelspan.formats.inputs import Input
+from hankelspan.formats.reader import File, Reader
+from hankelspan.formats.records import Needs
+from hankelspan.formats.tagged import Tags
+from hankelspan.labelled.files import examples_in, needs_of
+from hankelspan.options.reading import Reading
+from hankelspan.options.solving import SolverOptions
+
+
+def records(source, **options):
+    needs = Needs(Tags(), "required") if options.get("tagged") else Needs()
+    return list(Input.of(source, Reading(**options), needs).records())
+
+
+def read(source, **options):
+    return [list(record.symbols) for record in records(source, **options)]
+
+
+def as_file(text, name):
+    return File.at(BytesIO(text.encode()), name)
+
+
+def read_text(text, name="log", **options):
+    found = Reader([as_file(text, name)], Reading(**options)).records()
+    return [list(record.symbols) for record in found]
+
+
+def examples(kind, text, name="rows.txt", job=None, **options):
+    needs = needs_of(SolverOptions(kind, **job or {}), options.get("verbatim", False))
+    found, _ = examples_in([as_file(text, name)], [None], Reading(**options), needs)
+    return [(list(symbols), label) for symbols, label in found]
