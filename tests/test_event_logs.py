@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hankelspan import InputError
+from hankelspan.formats.tables.delimited import TOTALS
 from tests.reading import read_text
 
 
@@ -93,7 +94,8 @@ def test_any_text_gives_an_event_for_each_row_or_names_a_line(text):
         assert re.match(r"log, line \d+: ", str(error))
         return
     lines = [line.removeprefix("\ufeff") for line in re.split("\r\n|\r|\n", text)]
-    filled = sum(1 for line in lines if re.search(r'[^\s,"]', line))
+    rows = [line for line in lines if line.strip(' ,"').lower() not in TOTALS]
+    filled = sum(1 for line in rows if re.search(r'[^\s,"]', line))
     assert 2 + (filled > 0) <= sum(map(len, sequences)) <= 2 + len(lines)
     assert '"' in text or sum(map(len, sequences)) >= 2 + filled
 

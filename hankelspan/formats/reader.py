@@ -236,7 +236,7 @@ class Reader:
         """The next files of the same kind, for as long as those before them have been seen
         whole."""
         suffix = PurePath(plain_name(document.name)).suffix
-        for place in range(OPENING if self.layout is self._lines is None else 0):
+        for place in range(OPENING if self.layout is None and self._lines is None else 0):
             if not document.complete or not (place < len(self._waiting) or self._open_next()):
                 return
             document, table, _ = self._waiting[place]
