@@ -114,6 +114,8 @@ def _is_title(lines: list[str], chars: bool, stated: bool) -> bool:
         return False
     if not stated and are_codes(lines[1:]) and not are_codes([f"{lines[0]} 0"]):
         return True
+    if chars and len(lines) < 20 and " " in "".join(lines[1:]):
+        return False  # a few lines of prose have a small alphabet too
     rows = [set(line if chars else re.sub(r"\b[0-9]+\b", "0", line).split()) for line in lines]
     holders = Counter(symbol for row in rows for symbol in row)
     strange = [2 * sum(holders[symbol] == 1 for symbol in row) > len(row) for row in rows]
