@@ -66,10 +66,8 @@ def _gathered(
         reduce(Spellings.__or__, own)
         for own in zip(*(each.spellings for each in rows), strict=True)
     ]
-    phased, ranges = (
-        len({phase for each in rows for phase in each.phases}) > 1,
-        min(math.ceil(events / logs.PIECE), logs.BUCKETS),
-    )
+    phased = len({phase for each in rows for phase in each.phases}) > 1
+    ranges = min(math.ceil(events / logs.PIECE), logs.BUCKETS)
     edges = [logs.BUCKETS * number // ranges for number in range(ranges + 1)]
 
     def tasks(order: Order) -> list[Task]:

@@ -103,10 +103,8 @@ def split_off(work: Work, sample: str, held: bool, seed: int, fold: int, hide: b
     if held and hide:
         known = np.bincount(sides[0].text, minlength=len(alphabet) + 1) > 0
         text = np.where(known[side.text], side.text, len(alphabet) + 1)
-        side, alphabet = (
-            Corpus(text, len(alphabet) + 1),
-            [*alphabet, max(alphabet, default="") + "?"],
-        )
+        side = Corpus(text, len(alphabet) + 1)
+        alphabet = [*alphabet, max(alphabet, default="") + "?"]
     return Shard.of(side, alphabet)
 
 

@@ -251,11 +251,9 @@ def observe_counts(
                 continue
             first, last = _followers(tree, node)
             row, own = np.uint64(node), np.uint64(max(hit, 0))
-            kinds, count, total = (
-                float(last - first),
-                float(tree[row, _COUNT]),
-                float(tree[row, _TOTAL]),
-            )
+            kinds = float(last - first)
+            count = float(tree[row, _COUNT])
+            total = float(tree[row, _TOTAL])
             at = FEATURES * n
             features[i, at], features[i, at + 1] = 1 + count, 1 + kinds
             features[i, at + 2], features[i, at + 3] = 1 + total, 1 + tree[row, _SINGLES]

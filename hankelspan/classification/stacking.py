@@ -54,10 +54,8 @@ class Stack:
 def cross_fitted(opinions: Array, targets: Array) -> Array:
     """Each example's probabilities under a stack that was fitted without it."""
     count = min(2 if opinions.size > _LARGE else 5, len(targets))
-    parts, found = (
-        np.argsort(np.argsort(targets, kind="stable")) % count,
-        np.ones(opinions.shape[:2]),
-    )
+    parts = np.argsort(np.argsort(targets, kind="stable")) % count
+    found = np.ones(opinions.shape[:2])
     for own in (parts == part for part in range(count if count > 1 else 0)):
         found[own] = Stack.of(opinions[~own], targets[~own]).probabilities(opinions[own])
     found /= found.sum(axis=1, keepdims=True)

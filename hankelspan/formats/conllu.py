@@ -70,11 +70,9 @@ class _Words:
             yield sentence()
 
     def _word(self, number: int, fields: list[str], expected: int) -> tuple[str, str]:
-        form, tag, reading = (
-            fields[self._columns.index("form")],
-            fields[self._column],
-            self._document.reading,
-        )
+        form = fields[self._columns.index("form")]
+        tag = fields[self._column]
+        reading = self._document.reading
         if self._required and (not tag or (tag == "_" and self.name == "UPOS" and reading.tagged)):
             raise self._document.error(number, f"the word has no {self.name}. Check --column.")
         if reading.tagged and not form:

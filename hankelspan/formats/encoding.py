@@ -65,10 +65,8 @@ def batches(
 
 def encoded(records: Iterable[Record]) -> Iterator[Shard]:
     for batch in batches(records):
-        items, codes = (
-            [record.symbols for record in batch],
-            defaultdict[str, int](count(1).__next__),
-        )
+        items = [record.symbols for record in batch]
+        codes = defaultdict[str, int](count(1).__next__)
         flat, lengths = _numbers(items, codes), np.fromiter(map(len, items), np.int64)
         alphabet = sorted_alphabet(codes)
         flat = codes_in(numbering(alphabet), codes)[flat]

@@ -51,18 +51,12 @@ class Input:
         """In tagged data, the values are pairs (inputs, tags), unless `needs` ignores the tags."""
         if isinstance(data, Input):
             return data
-        asked, needs, shaped = (
-            asked or Reading(),
-            needs or Needs(),
-            not (padding is lengths is None),
-        )
+        asked = asked or Reading()
+        needs = needs or Needs()
+        shaped = not (padding is lengths is None)
         data = data if shaped else opened(data, asked, needs)
-        if (
-            is_frame(data)
-            and lengths is None
-            and (padding is None or asked.id_column)
-            and (len(names_of(data)) > 1 or flagged(asked))
-        ):
+        tabular = is_frame(data) and lengths is None and (padding is None or asked.id_column)
+        if tabular and (len(names_of(data)) > 1 or flagged(asked)):
             return cls._of_frame(data, asked, needs, padding)
         if isinstance(data, str) or is_path(data):
             items: Iterator[Any] = iter([_existing(data)])
@@ -102,13 +96,8 @@ class Input:
                 for r in records
             ]
         own = reader.found.reading
-        return cls(
-            [],
-            replace(own, format=own.format if own.format in PLAIN else None),
-            needs,
-            records,
-            found=reader.found,
-        )
+        own = replace(own, format=own.format if own.format in PLAIN else None)
+        return cls([], own, needs, records, found=reader.found)
 
     @classmethod
     def _of_sequences(
@@ -122,12 +111,8 @@ class Input:
         format = asked.format if asked.format in PLAIN else None
         if format is None and needs.own:
             format = "tokens" if needs.own.cuts_strings else "chars"
-        listed = (
-            asked.format is None
-            and not asked.verbatim
-            and are_lists(texts)
-            and not needs.knows(texts[0])
-        )
+        free = asked.format is None and not asked.verbatim
+        listed = free and are_lists(texts) and not needs.knows(texts[0])
         if format is None and sample and isinstance(sample[0], str) and not listed:
             format = "tokens" if are_codes(texts) and not asked.verbatim else "chars"
         records = (

@@ -12,6 +12,8 @@ from hankelspan.formats.records import VERBATIM, Document, Needs, excerpt
 from hankelspan.formats.tables.cells import are_codes
 
 _AS_CHARACTERS = "To read its characters, give --format chars."
+_BESIDE = r"[^\s,;]++[,;]([\w-]++ )++[\w-]++(,[^\s,;]++)?|([\w-]++ )++[\w-]++[,;][^\s,;]++"
+_MARKS = ",", ";", r"\|"
 _UNREAD = {  # formats that are not offered, by how they begin
     "a JSON document": r'\s*(\{\n\s*"[^"]*"\s*:|\[\s*\[\s*["\d\[-]|\[\n\s*")',
     "XML or HTML": r"(?i)\s*<(\?xml|!doctype|html)",
@@ -63,22 +65,14 @@ def misreading(lines: list[str], split: str | None, stated: bool) -> tuple[str, 
     if split == "chars" and not stated:
         cells = Counter(line.count("\t") for line in short).most_common(1)
         if nearly_all(r"[^\t]*\S[^\t]*(\t[^\t]+)+") and cells[0][1] >= 0.9 * len(short):
-            return lines[
-                0
-            ], "is a row of a table. Give --column, or --format tokens for a symbol in each cell."
-        if nearly_all(
-            r"[^\s,;]++[,;]([\w-]++ )++[\w-]++(,[^\s,;]++)?|([\w-]++ )++[\w-]++[,;][^\s,;]++"
-        ) and are_codes(
-            [max(re.split("[,;]", line), key=lambda c: c.count(" ")) for line in short]
-        ):
+            advice = "Give --column, or --format tokens for a symbol in each cell."
+            return lines[0], f"is a row of a table. {advice}"
+        widest = [max(re.split("[,;]", line), key=lambda cell: cell.count(" ")) for line in short]
+        if nearly_all(_BESIDE) and are_codes(widest):
             return lines[0], "has an id or a label beside its symbols. Give their --column."
-        if any(
-            nearly_all(rf"[\w.-]++({mark}[\w.-]++)*+") and _recur(lines, mark)
-            for mark in (",", ";", r"\|")
-        ):
-            return lines[
-                0
-            ], "is symbols between separators. Give --column 1- for a symbol in each cell."
+        if any(nearly_all(rf"[\w.-]++({m}[\w.-]++)*+") and _recur(lines, m) for m in _MARKS):
+            advice = "Give --column 1- for a symbol in each cell."
+            return lines[0], f"is symbols between separators. {advice}"
         if nearly_all(r"\S+[ \t]+") and len(short) > 2:
             return lines[0], "ends in white space, as nearly every line does. Remove that."
     if _is_title(lines, split == "chars", stated):
@@ -97,14 +91,9 @@ def _begin_with_ids(lines: list[str]) -> bool:
     """As in Kaldi's `text`: each first token has letters and digits, and comes nowhere else."""
     firsts = [line.split()[0] for line in lines]
     later = [token for line in lines for token in line.split()[1:]]
-    coded = all(
-        re.search(r"\d", first) and re.search(r"[^\W\d]", first) and "," not in first
-        for first in firsts
-    )
-    stems = {re.sub(r"\d+", "", token) for token in later}
-    alone = len(set(firsts)) == len(firsts) > 4 and stems.isdisjoint(
-        re.sub(r"\d+", "", f) for f in firsts
-    )
+    coded = all(re.search(r"\d", f) and re.search(r"[^\W\d]", f) and "," not in f for f in firsts)
+    stems, others = ({re.sub(r"\d+", "", token) for token in own} for own in (firsts, later))
+    alone = len(set(firsts)) == len(firsts) > 4 and stems.isdisjoint(others)
     return coded and alone and len(later) >= len(lines)
 
 

@@ -191,10 +191,8 @@ class Reader:
         events = by_case(Events.join(batches))
         batches.clear()
         steps = [steps_of(events, clock) for clock in range(len(layout.clocks))]
-        self._order, self._phased = (
-            choose_order(layout, reader.spellings, steps),
-            len(reader.phases) > 1,
-        )
+        self._order = choose_order(layout, reader.spellings, steps)
+        self._phased = len(reader.phases) > 1
         cases = Cases.of(events, self._order, self._phased)
         if self.needs.own is None:
             check_cases(self._name, layout, len(cases.firsts), len(events), cases.alphabet)
@@ -240,9 +238,8 @@ class Reader:
             if not document.complete or not (place < len(self._waiting) or self._open_next()):
                 return
             document, table, _ = self._waiting[place]
-            if PurePath(plain_name(document.name)).suffix != suffix and not re.fullmatch(
-                r"\.\d+", suffix
-            ):
+            numbered = re.fullmatch(r"\.\d+", suffix)
+            if not numbered and PurePath(plain_name(document.name)).suffix != suffix:
                 return
             yield document, table
 

@@ -51,11 +51,8 @@ def _of_strings(strings: list[str], data: Any, needs: Needs) -> str | None:
         return f"{excerpt(first)} begins the lines of a FASTA file. Give its path."
     if (found := misreading(lines, "chars", False)) and "separators" in found[1]:
         return f"{excerpt(first)} is symbols between separators. Split each string there."
-    if (
-        (hasattr(data, "dtype") or is_frame(data))
-        and needs.use != "required"
-        and are_event_names(strings)
-    ):
+    column = hasattr(data, "dtype") or is_frame(data)
+    if column and needs.use != "required" and are_event_names(strings):
         return f"This column repeats a few names, such as {excerpt(first)}. {_ONE_COLUMN}"
     return None
 
@@ -89,12 +86,8 @@ def _of_arrays(rows: list[Any], data: Any) -> str | None:
         )
     if not all(type(symbol) is int for row in rows for symbol in row):
         return None
-    if (
-        isinstance(data, tuple)
-        and len(rows) == 2
-        and len(rows[0]) == sum(rows[1]) > 2
-        and hasattr(data[0], "shape")
-    ):
+    pair = isinstance(data, tuple) and len(rows) == 2 and hasattr(data[0], "shape")
+    if pair and len(rows[0]) == sum(rows[1]) > 2:
         return "The second of this pair is the lengths of the first. Give it as lengths."
     if not hasattr(data, "shape") or len(rows) < 6:
         return None
@@ -105,21 +98,12 @@ def _of_arrays(rows: list[Any], data: Any) -> str | None:
 
 def _of_fields(rows: list[Any]) -> str | None:
     """A table's columns differ in type, or the first holds ids that recur nowhere else."""
-    if (
-        len(rows) < 2
-        or len(set(map(len, rows))) > 1
-        or not all(isinstance(row, list) for row in rows)
-        or not 1 < len(rows[0]) < 100
-    ):
+    even = len(rows) > 1 and len(set(map(len, rows))) == 1 and 1 < len(rows[0]) < 100
+    if not even or not all(isinstance(row, list) for row in rows):
         return None
     columns = list(zip(*rows, strict=True))
     kinds, ids = [set(map(type, column)) for column in columns], set(map(str, columns[0]))
-    named = (
-        len(columns) == 2
-        and kinds == [{str}] * 2
-        and len(ids) == len(rows)
-        and all(i[-1:].isdigit() for i in ids)
-    )
+    named = kinds == [{str}] * 2 and len(ids) == len(rows) and all(i[-1:].isdigit() for i in ids)
     named = named and all(len(cell) > 2 and not cell[-1].isdigit() for cell in columns[1])
     if named or ({int} in kinds and {str} in kinds):
         return (

@@ -87,11 +87,7 @@ def json_line(value: Any) -> str:
 
 def as_given(tags: Sequence[str], given: Any) -> list[str | int]:
     """Tags that came as numbers go back as numbers."""
-    numbers = (
-        isinstance(given, list | tuple)
-        and bool(given)
-        and all(isinstance(tag, int) for tag in given)
-    )
+    numbers = isinstance(given, list | tuple) and given and all(isinstance(t, int) for t in given)
     return [int(t) if numbers and re.fullmatch("0|-?[1-9][0-9]{0,17}", t) else t for t in tags]
 
 
@@ -193,15 +189,10 @@ class _Tables:
             raise table.error(f"the row has no {'tag' if symbol else 'input'}. {advice}", number)
         if "\t" in tag or "\n" in tag:
             raise table.error("a tag has a tab or a line break in it.", number)
-        if (
-            self._required
-            and tag in MISSING - {"NA", "None", "NULL", "null"}
-            and not layout.reading.verbatim
-        ):
-            raise table.error(
-                f"the tag {tag!r} marks a missing value. Fill it, or drop the row. {VERBATIM}",
-                number,
-            )
+        missing = tag in MISSING - {"NA", "None", "NULL", "null"}
+        if missing and self._required and not layout.reading.verbatim:
+            advice = f"Fill it, or drop the row. {VERBATIM}"
+            raise table.error(f"the tag {tag!r} marks a missing value. {advice}", number)
         if (words := self._open.get(self._id)) is None:
             words = self._open[self._id] = _Words(number)
         words.inputs.append(symbol)
@@ -219,11 +210,8 @@ class _Tables:
         """A row that holds a whole sequence, and its tags."""
         (place,), label = layout.roles.symbols[:1], layout.roles.label[:1]
         inputs = split_cell(table, layout, number, cells[place], place)
-        tags = (
-            split_cell(table, layout, number, cells[label[0]], label[0])
-            if label and cells[label[0]]
-            else []
-        )
+        tagged = label and cells[label[0]]
+        tags = split_cell(table, layout, number, cells[label[0]], label[0]) if tagged else []
         try:
             tags = checked_tags(inputs, tags, self._required)
         except InputError as error:

@@ -30,10 +30,8 @@ def in_format(records: list[Record], reading: Reading) -> bytes:
 
     A case without an id gets one that no other case has.
     """
-    sequences, unique = (
-        [record.symbols for record in records],
-        uuid.uuid5(uuid.NAMESPACE_OID, repr(records)),
-    )
+    sequences = [record.symbols for record in records]
+    unique = uuid.uuid5(uuid.NAMESPACE_OID, repr(records))
     names = [record.name or f"{unique}-{number}" for number, record in enumerate(records)]
     if not sequences:
         raise InputError("There is nothing to add: no sequences were given.")

@@ -56,10 +56,8 @@ class Labelled:
         ):
             data, labels = _parted(data, asked, parser)
         if labels is not None:
-            asked, needs = (
-                replace(asked, label_column=None),
-                replace(needs, use="ignored" if is_frame(data) else needs.use),
-            )
+            asked = replace(asked, label_column=None)
+            needs = replace(needs, use="ignored" if is_frame(data) else needs.use)
         given = Input.of(data, asked, needs, padding, lengths)
         if hasattr(data, "read") and given.files:
             raise InputError("labels are for values; a file of another format was given.")

@@ -106,10 +106,8 @@ class Baseline(Predictor):
 
     def probabilities(self, text: Array) -> Array:
         """The probability of each of `text[1:]`; 0 for an unseen one."""
-        contexts, outcomes = (
-            _contexts(text, slice(0, len(text) - 1)),
-            (text[1:] - 1) % self.outcomes,
-        )
+        contexts = _contexts(text, slice(0, len(text) - 1))
+        outcomes = (text[1:] - 1) % self.outcomes
         found: Array = self._chances(self._levels, contexts, outcomes) * (text[1:] < self.outcomes)
         return found
 
@@ -124,10 +122,8 @@ class Baseline(Predictor):
         return found
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
-        size, chosen = (
-            max(_CELLS // self.outcomes, 1),
-            _contexts(text, slice(0, len(wanted)))[wanted],
-        )
+        size = max(_CELLS // self.outcomes, 1)
+        chosen = _contexts(text, slice(0, len(wanted)))[wanted]
         for first in range(0, len(chosen), size):
             yield self._after(chosen[first : first + size])
 
@@ -149,10 +145,8 @@ class Baseline(Predictor):
             return super().to_automaton(alphabet)
         lengths, contexts = tagged >> 2 * _BITS, tagged & (1 << 2 * _BITS) - 1
         rows = np.vstack([self._after(level.known, level.length + 1) for level in self._levels])
-        moves, start = (
-            np.zeros((len(alphabet), len(tagged), len(tagged))),
-            len(tagged) - self.states,
-        )
+        moves = np.zeros((len(alphabet), len(tagged), len(tagged)))
+        start = len(tagged) - self.states
         for symbol, matrix in enumerate(moves, 1):
             targets, after = np.zeros(len(tagged), np.int64), (contexts & _MASK) << _BITS | symbol
             for level in self._levels[1:]:

@@ -65,11 +65,9 @@ def by_case(events: Events) -> Events:
 def steps_of(events: Events, clock: int) -> Steps:
     """`events` are `by_case`."""
     timed = np.flatnonzero(events.kinds[:, clock] >= 0)
-    cases, kinds, fractions = (
-        events.cases[timed],
-        events.kinds[timed, clock],
-        events.fractions[timed, clock],
-    )
+    cases = events.cases[timed]
+    kinds = events.kinds[timed, clock]
+    fractions = events.fractions[timed, clock]
     within = cases[1:] == cases[:-1]
     sides = [_seconds(events, clock, side)[timed] for side in (False, True)]
     moves = [
@@ -162,10 +160,8 @@ def _year_may_lead(dates: list[str]) -> bool:
 
 
 def _seconds(events: Events, clock: int, month_first: bool) -> Array:
-    found: Array = events.seconds[:, clock] + month_first * times.DAY * events.swaps[
-        :, clock
-    ].astype(float)
-    return found
+    days = month_first * events.swaps[:, clock].astype(float)
+    return np.asarray(events.seconds[:, clock] + times.DAY * days)
 
 
 @dataclass(frozen=True)
@@ -181,9 +177,8 @@ class Cases:
     @classmethod
     def of(cls, events: Events, order: Order, phased: bool) -> Cases:
         """`events` are `by_case`. With `phased`, a symbol is an activity with its transition."""
-        starts = np.flatnonzero(np.append(True, events.cases[1:] != events.cases[:-1]))[
-            : len(events)
-        ]
+        changes = np.append(True, events.cases[1:] != events.cases[:-1])
+        starts = np.flatnonzero(changes[: len(events)])
         sizes = np.diff(starts, append=len(events))
         begins = np.repeat(events.places[starts], sizes)
         keys = [-events.places if order.upward else events.places]
@@ -194,10 +189,8 @@ class Cases:
                 _seconds(events, order.clock, order.month_first) * timed,
             ]
         rows = np.lexsort([*keys, begins])
-        events, bounds = (
-            events[rows],
-            np.append(0, sizes[np.argsort(events.places[starts])].cumsum()),
-        )
+        bounds = np.append(0, sizes[np.argsort(events.places[starts])].cumsum())
+        events = events[rows]
         parts = (symbol.partition(PHASE) for symbol in events.alphabet)
         alphabet = [f"{name}+{phase}" if phased and phase else name for name, _, phase in parts]
         return cls(events, bounds, np.flatnonzero(events.places == begins[rows]), alphabet)

@@ -26,14 +26,9 @@ def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) ->
         return None
     asked, own = ([n for n in flagged(r) if not NUMBERS.fullmatch(n)] for r in (reading, needs.own))
     tries = [asked] if asked else [own, []] if own else [[]]
-    sample = next(
-        filter(None, (headers.named_header(ahead, samples, each) for each in tries)), None
-    )
-    if (
-        sample
-        and not (sure or asked or needs.labels)
-        and (sample.share < 0.9 or sample.dialect.separator == " ")
-    ):
+    sample = next(filter(None, (headers.named_header(ahead, samples, t) for t in tries)), None)
+    expected = sure or asked or needs.labels
+    if sample and not expected and (sample.share < 0.9 or sample.dialect.separator == " "):
         return None
     if sample is None and (parted := headers.parted_rows(ahead, samples, needs, sure)):
         sample = headers.with_unknown_header(ahead, parted, needs)
@@ -77,11 +72,8 @@ def continued(
             return _Text(document, own, tidied).table()
     sample = headers.Sample(dialect, dialect.sample(opening))
     parted = any(cells[1:] or _is_total(cells[0]) for _, cells in sample.rows)
-    if (
-        sample.rows
-        and width > 1
-        and (not parted or (header and headers.named_header(document, samples, [])))
-    ):
+    renamed = header and headers.named_header(document, samples, [])
+    if sample.rows and width > 1 and (not parted or renamed):
         return None
     return _Text(document, sample, tidied, header, width).table()
 
@@ -133,12 +125,8 @@ class _Text:
 
     def table(self) -> Table:
         sample, width, name = self._sample, self._width, self._document.name
-        opening: list[Row] = [
-            (n, [*cells, *[""] * (width - len(cells))]) for n, cells in self._below
-        ]
-        titles = [
-            f"the title in {name}, line {number}" for number, _ in sample.rows[: sample.start]
-        ]
+        opening: list[Row] = [(n, [*own, *[""] * (width - len(own))]) for n, own in self._below]
+        titles = [f"the title in {name}, line {n}" for n, _ in sample.rows[: sample.start]]
         facts = self._header, width, self._line, opening, self._rows, sample.dialect, titles[:1]
         return Table("csv", f"{name}, line", *facts)
 
@@ -148,29 +136,18 @@ class _Text:
         firsts, lines = [cells[0] for cells in rows], dict(self._document.opening)
         quoted = all(lines.get(number, '"')[:1] == '"' for number, _ in self._below)
         wider = all(len(cells) == self._width + 1 for cells in rows) and any(c[-1] for c in rows)
-        return (
-            wider
-            and len(set(firsts)) == len(rows)
-            and (quoted or firsts == [str(n + 1) for n in range(len(rows))])
-        )
+        counted = firsts == [str(n + 1) for n in range(len(rows))]
+        return wider and len(set(firsts)) == len(rows) and (quoted or counted)
 
     def _rows(self, _: Collection[int]) -> Iterator[Row]:
         document, dialect, width = self._document, self._sample.dialect, self._width
         start = self._line if self._sample.headed or self._sample.start or self._below else 0
         lines = dropwhile(lambda pair: pair[0] < start, self._tidied(document))
-        rows = dialect.rows(
-            self._spaced(lines) if dialect.separator == " " else lines, self._check_fold
-        )
+        spaced = self._spaced(lines) if dialect.separator == " " else lines
+        rows = dialect.rows(spaced, self._check_fold)
         names, order = list(map(folded, self._header)), None
-        spelled = (
-            {
-                spelling
-                for name in self._header
-                for spelling in (name, name.lower(), name.upper(), name.title(), name.capitalize())
-            }
-            if any(names)
-            else set()
-        )
+        cases = str, str.lower, str.upper, str.title, str.capitalize
+        spelled = {case(name) for name in self._header for case in cases if any(names)}
         try:
             if self._sample.headed:
                 next(rows, None)
@@ -185,9 +162,8 @@ class _Text:
                     cells = cells if len(cells) == width else self._fitted(number, cells)
                     yield number, [cells[place] for place in order] if order else cells  # type: ignore[misc]
         except QuoteError as error:
-            raise document.error(
-                error.args[0], f"a quoted cell {error.args[1]}. {_STRAY_QUOTE}"
-            ) from None
+            line, problem = error.args
+            raise document.error(line, f"a quoted cell {problem}. {_STRAY_QUOTE}") from None
 
     def _spaced(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
         """Between spaces, a row that begins with one and is a cell short has a space as its
@@ -248,10 +224,8 @@ class _Text:
             )
 
         if is_row(lines[0]) and any(map(is_row, lines[1:])) and not self._document.reading.verbatim:
-            problem = (
-                f"a quoted cell runs on to line {number + len(lines) - 1}, over what look like "
-                "rows."
-            )
+            last = number + len(lines) - 1
+            problem = f"a quoted cell runs on to line {last}, over what look like rows."
             raise self._document.error(number, f"{problem} {_STRAY_QUOTE} {VERBATIM}")
 
     @cached_property

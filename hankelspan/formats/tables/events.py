@@ -175,19 +175,12 @@ class EventReader:
             self._require(places, MISSING, "id")
         text = "\n".join(ids)
         if "E+" in text and (rounded := _ROUNDED.search(text)) and not self._verbatim:
-            problem = (
-                f"the id {rounded[0]!r} was rounded by a spreadsheet, which joins cases. Export "
-                "the ids as text."
-            )
-            raise self._table.error(
-                f"{problem} {VERBATIM}",
-                self._line_of(codes, next(i for i, own in enumerate(ids) if rounded[0] in own)),
-            )
-        keys = (
-            [re.sub(r"^(\d+)\.0$", r"\1", own) for own in ids]
-            if ".0" in text and not self._verbatim
-            else ids
-        )
+            code = next(i for i, own in enumerate(ids) if rounded[0] in own)
+            problem = f"the id {rounded[0]!r} was rounded by a spreadsheet, which joins cases."
+            advice = f"Export the ids as text. {VERBATIM}"
+            raise self._table.error(f"{problem} {advice}", self._line_of(codes, code))
+        floats = ".0" in text and not self._verbatim
+        keys = [re.sub(r"^(\d+)\.0$", r"\1", own) for own in ids] if floats else ids
         hashes = list(map(case_hash, keys))
         if self._names is not None:
             self._names.update(zip(hashes, ids, strict=True))
@@ -237,11 +230,8 @@ class EventReader:
         )
         if day_first != month_first and not getattr(spellings, side):
             setattr(spellings, side, place())
-        if (
-            (short := _SHORT_DATE.match(text))
-            and short[0] not in spellings.short
-            and len(spellings.short) < 1000
-        ):
+        short = _SHORT_DATE.match(text)
+        if short and short[0] not in spellings.short and len(spellings.short) < 1000:
             spellings.short[short[0]] = place()
         seconds = [each for each in (day_first, month_first) if each is not None]
         return seconds[0], fraction, (seconds[-1] - seconds[0]) // times.DAY, kind

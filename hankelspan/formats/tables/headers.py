@@ -238,14 +238,10 @@ def _is_header(document: Document, sample: Sample, needs: Needs) -> bool:
         return True
     few = any(t and len(own) >= 8 * len(set(own)) for t, own in zip(telling, columns, strict=True))
     whole_word = needs.labels and needs.labels.dictionary and _is_odd_output(cells[-1], columns[-1])
-    if (
-        (few and not any(figures) and min(map(len, cells)) > 2) or whole_word
-    ) and not document.reading.verbatim:
-        flags = (
-            "--input-column and --column"
-            if document.reading.tagged
-            else "--column and --label-column"
-        )
+    doubtful = (few and not any(figures) and min(map(len, cells)) > 2) or whole_word
+    if doubtful and not document.reading.verbatim:
+        tagged = document.reading.tagged
+        flags = "--input-column and --column" if tagged else "--column and --label-column"
         problem = f"{excerpt(top)} is unlike the rows below. If it is a header, give its names with"
         raise document.error(number, f"{problem} {flags}. {VERBATIM}")
     return False

@@ -59,10 +59,8 @@ class Layout:
     def adapted(self, table: Table, needs: Needs) -> Layout:
         """For a later part of the table, whose columns may stand elsewhere or be named
         otherwise."""
-        if (
-            list(map(folded, table.header)) == list(map(folded, self.header))
-            and table.width == self.width
-        ):
+        alike = list(map(folded, table.header)) == list(map(folded, self.header))
+        if alike and table.width == self.width:
             return self
         roles = find_roles(table, self.reading, replace(needs, own=self.remembered))
         if self.row == "event" and not roles.id:
@@ -73,15 +71,10 @@ class Layout:
         ]
         if self.roles.time:
             if not roles.time:
-                raise table.error(
-                    f"there is no column of times, as in the first file. {table.listed()}."
-                )
+                raise table.error(f"no column has times, as in the first file. {table.listed()}.")
             clocks = [roles.time]
-        roles = replace(
-            roles,
-            time=roles.time * bool(self.roles.time),
-            label=roles.label * (needs.use != "ignored" or self.reading.tagged),
-        )
+        roles.time = roles.time if self.roles.time else []
+        roles.label = roles.label if needs.use != "ignored" or self.reading.tagged else []
         phase = table.places(LIFECYCLE) * bool(self.phase)
         return replace(
             self, roles=roles, header=table.header, width=table.width, clocks=clocks, phase=phase
@@ -99,17 +92,9 @@ def find_layout(table: Table, asked: Reading, needs: Needs) -> Layout:
         roles = replace(roles, label=[])
     roles = replace(roles, time=roles.time * (row == "event"))
     split = _split(table, roles, asked, needs, cells)
-    layout = Layout(
-        row,
-        roles,
-        table.header,
-        table.width,
-        table.dialect,
-        asked,
-        asked,
-        "lists" if listed else split,
-        added=table.added,
-    )
+    shape = table.header, table.width, table.dialect
+    cut = "lists" if listed else split
+    layout = Layout(row, roles, *shape, asked, asked, cut, added=table.added)
     if row == "event":
         fresh = needs.own is None and asked.column is None
         phase = table.places(LIFECYCLE) if fresh else []
@@ -139,10 +124,8 @@ def _row_kind(
                 "Give --id-column; or --format jsonl, with each sequence as a JSON list on a line."
             )
         return "sequence"
-    ids, cells = (
-        list(zip(*map(table.filled, roles.id), strict=False)),
-        table.filled(roles.symbols[0]),
-    )
+    ids = list(zip(*map(table.filled, roles.id), strict=False))
+    cells = table.filled(roles.symbols[0])
     name, repeated = folded(table.name(roles.symbols[0])), len(set(ids)) < len(ids)
     if table.format == "xes":
         return "event"
@@ -153,44 +136,26 @@ def _row_kind(
         raise table.error(f"{problem} Give each case one row, or each event. {VERBATIM}")
     eventlike = names.EVENT.fullmatch(name) or names.EVENT_CODE.fullmatch(name)
     of_cases = "id" in roles.given or names.CASE.fullmatch(folded(table.name(roles.id[0])))
-    if (
-        of_log
-        or asked.time_column
-        or (
-            repeated
-            and (
-                eventlike
-                or (of_cases and not (names.SEQUENCE.fullmatch(name) and "id" not in roles.given))
-            )
-        )
-    ):
+    sequences = names.SEQUENCE.fullmatch(name)
+    grouped = of_cases and ("id" in roles.given or not sequences)
+    if of_log or asked.time_column or (repeated and (eventlike or grouped)):
         return "event"
-    whole = are_codes(cells) or names.SEQUENCE.fullmatch(name) or asked.format in PLAIN
-    return (
-        "event"
-        if of_cases and not whole and (eventlike or 2 * len(set(cells)) <= len(cells))
-        else "sequence"
-    )
+    whole = are_codes(cells) or sequences or asked.format in PLAIN
+    few = 2 * len(set(cells)) <= len(cells)
+    return "event" if of_cases and not whole and (eventlike or few) else "sequence"
 
 
 def _are_aligned(table: Table, roles: Roles) -> bool:
     """Whether most inputs are several tokens, and each has as many tags beside it."""
-    sides = (
-        [len(cell.split()) for cell in table.column(own[0])]
-        for own in (roles.symbols, roles.label)
-        if own
-    )
-    inputs, *tags = sides
+    columns = (table.column(own[0]) for own in (roles.symbols, roles.label) if own)
+    inputs, *tags = ([len(cell.split()) for cell in column] for column in columns)
     return tags == [inputs] and 2 * sum(count > 1 for count in inputs) > len(inputs)
 
 
 def _split(table: Table, roles: Roles, asked: Reading, needs: Needs, cells: list[str]) -> str:
     if asked.tagged:
-        return (
-            "tokens"
-            if _are_aligned(table, roles) or (needs.own and needs.own.cuts_strings)
-            else "chars"
-        )
+        worded = _are_aligned(table, roles) or (needs.own and needs.own.cuts_strings)
+        return "tokens" if worded else "chars"
     for format in (asked.format, needs.own and needs.own.format):
         if format in PLAIN:
             return str(format)
@@ -205,20 +170,14 @@ def _refuse_event_rows(table: Table, roles: Roles, asked: Reading, needs: Needs)
     cells, name = table.filled(roles.symbols[0]), folded(table.name(roles.symbols[0]))
     named = names.EVENT.fullmatch(name) or names.EVENT_CODE.fullmatch(name)
     single = all(len(cell.split()) == 1 for cell in cells)
-    if (
-        asked.format == "chars"
-        or len(roles.symbols) > 1
-        or are_codes(cells)
-        or (asked.format == "tokens" and not single)
-    ):
+    split = asked.format == "chars" or (asked.format == "tokens" and not single)
+    if split or len(roles.symbols) > 1 or are_codes(cells):
         return
-    if (named and len(set(cells)) < len(cells)) or (
-        are_event_names(cells) and needs.use != "required"
-    ):
+    repeated = named and len(set(cells)) < len(cells)
+    if repeated or (are_event_names(cells) and needs.use != "required"):
         raise table.error(
-            f"{table.title(roles.symbols[0])} repeats a few names, such as "
-            f"{excerpt(cells[0])}, so a "
-            "row seems to be one event. Name the column that groups rows into cases with "
+            f"{table.title(roles.symbols[0])} repeats a few names, such as {excerpt(cells[0])}, so "
+            "a row seems to be one event. Name the column that groups rows into cases with "
             f"--id-column. {table.listed()}. If each name is a sequence of letters, give "
             "--format chars."
         )
@@ -243,8 +202,7 @@ def _clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
             both = f"{table.name(days[0])}+{table.name(roles.time[0])}"
             raise table.error(
                 f"{table.title(roles.time[0])} has only the time of day, and "
-                f"{table.title(days[0])} "
-                f"the date. Give --time-column {excerpt(both)}. {VERBATIM}"
+                f"{table.title(days[0])} the date. Give --time-column {excerpt(both)}. {VERBATIM}"
             )
         return [roles.time]
     pair = days + hours if len(days) == len(hours) == 1 else []
@@ -259,31 +217,18 @@ def _remembered(table: Table, layout: Layout, split: str) -> Reading:
     usual = not table.header and not roles.given and roles.symbols == [0]
     columns: dict[str, str | None] = {}
     for role, option in options_of(asked.tagged).items():
-        places = (
-            []
-            if usual
-            or (
-                role == "id"
-                and layout.row != "event"
-                and "id" not in roles.given
-                and not asked.tagged
-            )
-            else getattr(roles, role)
-        )
-        places = [] if role == "id" and layout.row == "sequence" else places
+        groups = layout.row == "event" or "id" in roles.given or asked.tagged
+        unused = usual or (role == "id" and (layout.row == "sequence" or not groups))
+        places = [] if unused else getattr(roles, role)
         found = "+".join(map(table.name, places)) or None
-        if role == "symbols" and roles.spread:
-            found = (
-                f"{places[0] + 1}-{places[-1] + 1}"
-                if places[-1] - places[0] < len(places)
-                else found
-            )
+        if role == "symbols" and roles.spread and places[-1] - places[0] < len(places):
+            found = f"{places[0] + 1}-{places[-1] + 1}"
         given = getattr(asked, option)
         columns[option] = found if given is None or (role == "id" and not places) else given
     if asked.tagged:
         format = "jsonl" if table.format == "jsonl" else "columns"
+    elif layout.row == "sequence":
+        format = split
     else:
-        format = (
-            split if layout.row == "sequence" else table.format if table.format in LOGS else "csv"
-        )
+        format = table.format if table.format in LOGS else "csv"
     return replace(asked, format=format, **columns)  # type: ignore[arg-type]

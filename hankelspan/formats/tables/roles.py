@@ -81,11 +81,7 @@ class _Search:
         if table.width <= 2 and (
             found != named or table.header or not table.filled(table.width - 1)
         ):
-            return {
-                r: name
-                for r, name in found.items()
-                if table.places(name) or not NUMBERS.fullmatch(name)
-            }
+            return {r: n for r, n in found.items() if table.places(n) or not NUMBERS.fullmatch(n)}
         return found
 
     def _places(self, name: str, role: str) -> list[int]:
@@ -98,12 +94,8 @@ class _Search:
                     f"two columns are named {name!r}. Rename one, or give its number."
                 )
             return found
-        if (
-            self._asked.tagged
-            and not table.header
-            and table.width == 4
-            and folded(name) in _CONLL_2003
-        ):
+        unnamed = self._asked.tagged and not table.header
+        if unnamed and table.width == 4 and folded(name) in _CONLL_2003:
             return [_CONLL_2003.index(folded(name))]
         if (match := NUMBERS.fullmatch(name)) and match[1]:
             first, last = int(match[1]), int(match[3] or table.width) if match[2] else int(match[1])
@@ -157,13 +149,10 @@ class _Search:
             if self._asked.tagged and use == "ignored":
                 roles.label = known[-1:] or free * (table.width == 2)
             elif use == "required":
-                roles.label = self._only(
-                    free[-1:] if self._asked.tagged and not table.header else free, "label"
-                )
+                last = self._asked.tagged and not table.header
+                roles.label = self._only(free[-1:] if last else free, "label")
             elif (
-                len(free) == 1
-                and not table.header
-                and (known or labels.fits(table.filled(free[0])))
+                len(free) == 1 and not table.header and (known or labels.fits(table.filled(*free)))
             ):
                 roles.label = free
 
@@ -172,11 +161,8 @@ class _Search:
         if self._asked.tagged and not table.header and free:
             column = table.column(free[0])
             numbered = sum(cell[-1:].isdigit() for cell in column) > 0.7 * len(column)
-            if (
-                table.width > 2
-                and free[1:]
-                and (numbered or (len(column) > 5 and self._has_runs(free[0])))
-            ):
+            ids = numbered or (len(column) > 5 and self._has_runs(free[0]))
+            if table.width > 2 and free[1:] and ids:
                 raise table.error(
                     f"column {free[0] + 1} seems to hold ids. Number the column of inputs, as in "
                     f"--input-column {free[1] + 1}, and any that groups rows with --id-column."
@@ -184,11 +170,8 @@ class _Search:
             return free[:1]
         if len(free) == 2 and beside_label and labels:
             fits = self._needs.use != "optional" or labels.fits(table.filled(free[1]))
-            return (
-                free[:1]
-                if fits and not (self._asked.tagged and table.width > 2)
-                else self._only(free, "symbols")
-            )
+            plain = fits and not (self._asked.tagged and table.width > 2)
+            return free[:1] if plain else self._only(free, "symbols")
         columns = [table.filled(place) for place in free]
         short = all(len(cell) == 1 for column in columns for cell in column)
         coded = all(2 * len(set(c)) <= len(c) and " " not in "".join(c) for c in columns)
@@ -199,30 +182,20 @@ class _Search:
         return self._only(free, "symbols")
 
     def _label_stands_first(self, first: int, second: int) -> bool:
-        labels, columns = (
-            self._needs.labels,
-            [self._table.filled(first), self._table.filled(second)],
-        )
+        labels = self._needs.labels
+        columns = [self._table.filled(first), self._table.filled(second)]
         assert labels
         known = list(map(labels.recognises_most, columns))
         if known[0] != known[1] or self._asked.tagged:
             return known[0] and not known[1] and bool(columns[1])
         distinct = 2 * len(set(columns[1])) > len(columns[1]) and not labels.dictionary
-        return (
-            distinct
-            and labels.fits(columns[0])
-            and not labels.fits(columns[1])
-            and 4 * len(set(columns[0])) <= len(columns[0])
-        )
+        few = 4 * len(set(columns[0])) <= len(columns[0])
+        return distinct and few and labels.fits(columns[0]) and not labels.fits(columns[1])
 
     def _id_stands_first(self, first: int, second: int) -> bool:
         """Whether a model knows the symbols of the second column, and not those of the first."""
-        known = [
-            [self._needs.knows(cell) for cell in self._table.filled(p)] for p in (first, second)
-        ]
-        return not (self.roles.id or self._asked.tagged or any(known[0])) and 2 * sum(
-            known[1]
-        ) > len(known[1])
+        ids, known = (list(map(self._needs.knows, self._table.filled(p))) for p in (first, second))
+        return not (self.roles.id or self._asked.tagged or any(ids)) and 2 * sum(known) > len(known)
 
     def _open(self, role: str) -> bool:
         return role not in self.roles.given
@@ -258,27 +231,17 @@ class _Search:
         if len(places) == 1:
             return places
         table, labels, flags = self._table, self._needs.labels, self._flags
-        what = (
-            f"{labels.noun}s"
-            if role == "label" and labels
-            else "inputs"
-            if self._asked.tagged
-            else "symbols"
-        )
-        rivals = (
-            " and ".join(map(table.title, places))
-            if 1 < len(places) < table.width and len(places) < 5
-            else ""
-        )
-        problem = (
-            f"{rivals} could each be the {what}" if rivals else f"no column is plainly the {what}"
-        )
+        what = "inputs" if self._asked.tagged else "symbols"
+        if role == "label" and labels:
+            what = f"{labels.noun}s"
+        problem = f"no column is plainly the {what}"
+        if 1 < len(places) < min(table.width, 5):
+            problem = f"{' and '.join(map(table.title, places))} could each be the {what}"
         advice = f"Name that column with {flags[role]}"
         if role == "symbols" and self._needs.use == "required" and labels and not self.roles.label:
             advice += f", and that of the {labels.noun}s with {flags['label']}"
         if role == "symbols" and not (self.roles.id or self._asked.tagged):
             advice += "; if a row is one event, name the column of cases with --id-column"
-            advice += "; if each line is one sequence, give --format chars or tokens" * (
-                not table.header
-            )
+            if not table.header:
+                advice += "; if each line is one sequence, give --format chars or tokens"
         raise table.error(f"{problem}. {table.listed()}. {advice}.")

@@ -88,12 +88,8 @@ def _are_units(table: Table, layout: Layout, cells: list[Cell]) -> bool:
         return any(text and are_figures(own) for text, own in zip(texts, below, strict=True))
     ids = [cell for place in roles.id[:1] for cell in below[place]]
     numbered = len(ids) > 2 and all(re.search(r"\d", cell) for cell in ids)
-    alone = (
-        numbered
-        and len(table.filled(roles.symbols[0])) - len(others)
-        <= len(table.filled(roles.id[0])) - len(ids)
-        < 3
-    )
+    with_symbol = len(table.filled(roles.symbols[0])) - len(others)
+    alone = numbered and with_symbol <= len(table.filled(roles.id[0])) - len(ids) < 3
     return alone and layout.row == "event" and not re.search(r"\d", "".join(texts))
 
 
@@ -105,11 +101,8 @@ def _is_total(table: Table, layout: Layout, cells: list[Cell]) -> bool | None:
         return False
     if marked[0] not in roles.symbols:
         return True if not all(texts[place] for place in roles.symbols) else None
-    if (
-        table.width > 1
-        and not any(texts[place] for place in roles.id + roles.label)
-        and roles.id + roles.label
-    ):
+    beside = roles.id + roles.label
+    if table.width > 1 and beside and not any(texts[place] for place in beside):
         return True
     rare = table.column(marked[0]).count(texts[marked[0]]) < 2
     return None if table.width > 1 and texts[marked[0]][0].isupper() and rare else False
@@ -122,13 +115,9 @@ def sequence_records(table: Table, layout: Layout) -> Iterator[Record]:
     for number, cells in data_rows(table, layout):
         name = joined(cells, roles.id) or None
         if unique and name in seen:
-            problem = (
-                f"the id {excerpt(name)} comes again, though the first rows each hold a whole "
-                "sequence."
-            )
-            raise table.error(
-                f"{problem} If a row is one event, sort the rows by id. {VERBATIM}", number
-            )
+            problem = "comes again, though the first rows each hold a whole sequence."
+            advice = f"If a row is one event, sort the rows by id. {VERBATIM}"
+            raise table.error(f"the id {excerpt(name)} {problem} {advice}", number)
         if unique and len(seen) < _CHECKED_IDS:
             seen.add(name)
         first = cells[roles.label[0]] if roles.label else ""
@@ -152,11 +141,9 @@ def symbols_in(table: Table, layout: Layout, number: int, cells: list[Cell]) -> 
     parts = [split_cell(table, layout, number, cells[place], place) for place in places]
     if len(parts) == 1:
         return parts[0]
-    return (
-        "+".join(map(str, parts))
-        if layout.split == "chars" and set(map(type, parts)) == {str}
-        else [s for part in parts for s in part]
-    )
+    if layout.split == "chars" and set(map(type, parts)) == {str}:
+        return "+".join(map(str, parts))
+    return [symbol for part in parts for symbol in part]
 
 
 def split_cell(table: Table, layout: Layout, number: int, cell: Cell, place: int) -> Sequence[str]:

@@ -135,10 +135,8 @@ class _Log:
     def _finish(self, line: int, attributes: Attributes) -> None:
         """A trace is a case of its own even if it has no name, or that of another in its file. What
         tells it apart then follows a NUL, and is not shown."""
-        own, name = (
-            {f"case:{key}": value for key, value in attributes.items()},
-            attributes.get(ACTIVITY, ""),
-        )
+        own = {f"case:{key}": value for key, value in attributes.items()}
+        name = attributes.get(ACTIVITY, "")
         self._names[name] += 1
         if not name or self._names[name] > 1:
             own[CASE] = f"{name}\0{self._document.name} {self._checksum} {self._names[name]}"
