@@ -82,15 +82,33 @@ def affordable(run: Run, block: Block, states: int) -> int:
     return most
 
 
+def within_memory(run: Run, corpus: Stored, chosen: list[Block]) -> list[Block]:
+    """Those whose entries a worker has room for."""
+    pairs = zip(chosen, _shifted(run, corpus, chosen), strict=True)
+    return [block for block, tables in pairs if _has_room(run, block, tables)]
+
+
+def _has_room(run: Run, block: Block, tables: Tables) -> bool:
+    """The entries are counted only where a bound leaves it in doubt."""
+    entries = min(math.prod(block.shape) * (block.symbols + 1), 2 * tables.extent.nonzeros)
+    if blocks.ENTRY_BYTES * entries > run.pool.memory:
+        run.compute(*(leaves := _leaves(block, tables)))
+        entries = blocks.entries_in(run.store.checkpoints, [leaf.name for leaf in leaves])
+    return blocks.ENTRY_BYTES * entries <= run.pool.memory
+
+
 def factor_tasks(run: Run, corpus: Stored, chosen: list[Block], states: list[int]) -> list[Task]:
-    """Where H_σ reaches further than H, its windows are counted anew."""
-    wanted = [replace(b.tree.forward.how, hankel=b.design.hankel(shifted=True)) for b in chosen]
-    shifted = count_windows(run, [(corpus, how) for how in wanted])
     seed = run.manifest.job.basis.seed
     return [
         _factors(block, _gathered(block, tables), min(count, *block.shape), seed)
-        for block, tables, count in zip(chosen, shifted, states, strict=True)
+        for block, tables, count in zip(chosen, _shifted(run, corpus, chosen), states, strict=True)
     ]
+
+
+def _shifted(run: Run, corpus: Stored, chosen: list[Block]) -> list[Tables]:
+    """Where H_σ reaches further than H, its windows are counted anew."""
+    wanted = [replace(b.tree.forward.how, hankel=b.design.hankel(shifted=True)) for b in chosen]
+    return count_windows(run, [(corpus, how) for how in wanted])
 
 
 def _sides(tree: Tree, basis: Task, count: int) -> Task:
@@ -102,12 +120,15 @@ def _sides(tree: Tree, basis: Task, count: int) -> Task:
     return Task("sides", blocks.widen_basis, basis, *candidates, count)
 
 
-def _gathered(block: Block, tables: Tables) -> Task:
-    leaves = [
+def _leaves(block: Block, tables: Tables) -> list[Task]:
+    return [
         Task("gather", blocks.gather_leaf, table, tables.how.hankel, branch, block.sides)
         for table, branch in tables.leaves
     ]
-    return Task("blocks", blocks.assemble_blocks, block.sides, leaves)
+
+
+def _gathered(block: Block, tables: Tables) -> Task:
+    return Task("blocks", blocks.assemble_blocks, block.sides, _leaves(block, tables))
 
 
 def _factors(block: Block, counted: Task, states: int, seed: int) -> Task:

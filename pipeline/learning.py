@@ -14,6 +14,7 @@ from hankelspan.pipeline.factoring import (
     choose_blocks,
     factor_tasks,
     require_states,
+    within_memory,
 )
 from hankelspan.pipeline.graph import Task, even_groups
 from hankelspan.pipeline.reading import Stored, read_corpus, summarise
@@ -24,6 +25,7 @@ from hankelspan.pipeline.selection import summarise_basis
 from hankelspan.storage.codec import restore
 from hankelspan.tasks import models as tasks
 
+_MORE_MEMORY = "A higher --memory-limit would allow that."
 _MEASURABLE = 5000  # held-out symbols; on fewer, a model that misses rare steps looks as good
 
 
@@ -80,7 +82,12 @@ class _Contest:
 
     def __init__(self, run: Run, plan: Search, options: LearnOptions) -> None:
         self.run, self.plan, self.options = run, plan, options
-        self.fits = _fits(run, plan.fit, plan.spectral, options.states)
+        blocks = choose_blocks(run, plan.fit, plan.spectral)
+        if len(roomy := self._roomy(plan.fit, blocks)) < len(blocks) and roomy:
+            left = [block.design for block in blocks if block not in roomy]
+            names = " and the ".join(f"{d.kind} of length {d.max_length}" for d in left)
+            run.note(f"For lack of memory, the {names} could not be tried. {_MORE_MEMORY}")
+        self.fits = _fits(run, plan.fit, roomy or blocks, options.states)
         self.blending = plan.blend and Blending.planned(run, plan, plan.blend, options.states)
         gates = self.blending.gates if self.blending else []
         self.tried = _compare(run, plan, self.fits, options, gates)
@@ -134,8 +141,20 @@ class _Contest:
     def _fit(self, choice: Choice, refit: bool) -> Fit:
         if not refit or self.plan.fit.name == self.plan.everything.name:
             return self.fits[choice.design]
-        states = self.options.states, choice.candidate.states
-        return _fits(self.run, self.plan.everything, [choice.design], *states)[choice.design]
+        design, everything = choice.design, self.plan.everything
+        if blocks := self._roomy(everything, choose_blocks(self.run, everything, [design])):
+            states = self.options.states, choice.candidate.states
+            return _fits(self.run, everything, blocks, *states)[design]
+        self.run.note(
+            f"For lack of memory, the {design.kind} of length {design.max_length} is fitted on "
+            f"{self.plan.fit.catalogue.size:,} symbols, and not on all. {_MORE_MEMORY}"
+        )
+        return self.fits[design]
+
+    def _roomy(self, corpus: Stored, blocks: list[Block]) -> list[Block]:
+        """A length that was asked for is refused if it does not fit. Any other is passed over."""
+        asked = self.run.manifest.job.basis.max_length
+        return blocks if asked else within_memory(self.run, corpus, blocks)
 
     def _predictor(self, choice: Choice, refit: bool) -> Task:
         trigrams = _trigrams(self.plan.everything if refit else self.plan.fit)
@@ -144,10 +163,10 @@ class _Contest:
 
 
 def _fits(
-    run: Run, corpus: Stored, designs: list[Design], asked: int | None, chosen: int | None = None
+    run: Run, corpus: Stored, blocks: list[Block], asked: int | None, chosen: int | None = None
 ) -> dict[Design, Fit]:
     """With the states that the user `asked` for, or else as many as fit of those `chosen`."""
-    blocks, groups = choose_blocks(run, corpus, designs), []
+    groups = []
     if asked and blocks and not run.manifest.finished:
         require_states(run, blocks, asked)
     for block in blocks:

@@ -18,6 +18,8 @@ from hankelspan.tasks.selection import load_basis
 from hankelspan.tasks.tables import Counting, load_trie
 from hankelspan.tasks.work import Work
 
+ENTRY_BYTES = 70  # while a block is assembled
+
 
 @dataclass(frozen=True)
 class Frequent:
@@ -63,9 +65,13 @@ def gather_leaf(work: Work, table: str, hankel: Hankel, branch: Branch, sides: s
     return Entries(gather(load_trie(work, table, hankel, branch), *work.remembered(_sets, sides)))
 
 
+def entries_in(checkpoints: Checkpoints, leaves: list[str]) -> int:
+    return sum(checkpoints.peek(Entries, name).table.shape[1] for name in leaves)
+
+
 def assemble_blocks(work: Work, sides: str, leaves: list[str]) -> Blocks:
-    entries = sum(work.peek(Entries, name).table.shape[1] for name in leaves)
-    require_memory(70 * entries, work.memory, "The block to factor", "Lower --max-length")
+    needed = ENTRY_BYTES * entries_in(work.checkpoints, leaves)
+    require_memory(needed, work.memory, "The block to factor", "Lower --max-length")
     chosen = work.peek(Sides, sides)
     table = np.concatenate([work.load(Entries, name).table for name in leaves], axis=1)
     return Blocks.assemble(table, (chosen.shape[0], chosen.shape[1]), chosen.prefixes.symbols)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import hankelspan
@@ -152,3 +153,20 @@ def test_a_corpus_with_nothing_to_hold_out_gets_one_true_note(option):
         hankelspan.learn(sentences(4), **{option: True})
     assert len(notes) == 1
     assert ("refinement" in str(notes[0].message)) == (option == "refine")
+
+
+def test_auto_passes_over_a_block_that_does_not_fit(cli, write, monkeypatch):
+    """Each entry is made to cost so much that the longest automaton has no room."""
+    rows = np.random.default_rng(0).choice(list("abcdef"), (3000, 12))
+    command = "learn", write("c", "\n".join(map("".join, rows))), "-m", "m", "--overwrite"
+    command += "--kind", "automaton", "--json"
+
+    def lengths(result):
+        return {each["max_length"] for each in result.json["model"]["candidates"]}
+
+    roomy = lengths(cli(*command))
+    cost = psutil.virtual_memory().total // 40_000
+    monkeypatch.setattr("hankelspan.tasks.blocks.ENTRY_BYTES", cost)
+    assert set() < lengths(tight := cli(*command)) < roomy
+    assert f"automaton of length {max(roomy)} could not be tried" in tight.err
+    cli(*command, "-T", max(roomy)).refused("The block to factor")
