@@ -26,6 +26,7 @@ from hankelspan.storage.codec import restore
 from hankelspan.tasks import models as tasks
 
 _MORE_MEMORY = "A higher --memory-limit would allow that."
+_CLOSE = 0.01  # of the bits; another split of the data moves the kinds by half of this
 _MEASURABLE = 5000  # held-out symbols; on fewer, a model that misses rare steps looks as good
 
 
@@ -110,10 +111,11 @@ class _Contest:
 
     def refined(self, winner: Choice, trigrams: Task) -> Task | None:
         """The refined model, if it is to be kept; it is the last candidate either way. Where
-        `auto` finds hidden states, a brief refinement is tried unasked."""
+        an automaton wins or comes close, `auto` tries a brief refinement unasked."""
         options, held, rival = self.options, self.plan.held, winner.candidate
         asked = options.hmm or (options.refine and held)
-        free = options.kind == "auto" and not options.states and rival.kind == "automaton"
+        close = self.start and (self.start.candidate.bits or 0) <= (1 + _CLOSE) * (rival.bits or 0)
+        free = options.kind == "auto" and not options.states and close
         if not self.start or not (asked or (free and held)):
             return None
         rival = rival if asked else replace(rival, bits=(1 - WORTH) * (rival.bits or 0))
