@@ -15,7 +15,7 @@ from hankelspan.errors import InputError
 from hankelspan.formats.records import VERBATIM, Labels, Record, Several, excerpt
 from hankelspan.formats.tables.cells import NO_VALUE, folded
 
-_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
 _GROUPED = {  # by the decimal mark
     ".": re.compile(r"[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?"),
     ",": re.compile(r"[-+]?[1-9][0-9]{0,2}(\.[0-9]{3})+(,[0-9]*)?"),
