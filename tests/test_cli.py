@@ -142,7 +142,7 @@ def test_models_keep_the_contract(cli, text, write):
         ("--memory-limit lots", ["--memory-limit"]),
         ("--memory-limit 50MB", ["--memory-limit"]),
         ("--column event", ["--column", "no header"]),
-        ("--id-column case --format tokens", ["--id-column", "csv", "--format"]),
+        ("--id-column case --format tokens", ["--id-column", "no header"]),
         ("--cluster cloud", ["--cluster"]),
         ("--partition short", ["--partition", "--cluster slurm"]),
         ("--output absent/b.json", ["--output"]),

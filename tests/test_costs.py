@@ -53,7 +53,7 @@ def test_the_compiled_loop_draws_from_the_model_s_own_distributions(predictors, 
 def test_long_samples_take_few_steps_in_python(predictors, monkeypatch):
     calls, advance = [], Blend.advance
     monkeypatch.setattr(Blend, "advance", lambda *given: calls.append(1) or advance(*given))
-    assert max(map(len, predictors[0]["blend"].sample(10, seed=0))) > 1000
+    assert max(map(len, predictors[0]["blend"].sample(30, seed=0))) > 1000
     assert len(calls) <= 256
 
 

@@ -136,13 +136,13 @@ def test_an_open_file_reads_as_its_path_does(write):
 
 
 def test_likely_mistakes_in_python_input_are_named(write):
-    with pytest.raises(hankelspan.InputError, match="its column"):
-        hankelspan.basis(pd.DataFrame({"id": [1], "sequence": ["ab"]}))
+    with pytest.raises(hankelspan.InputError, match="that column"):
+        hankelspan.basis(pd.DataFrame({"left": ["ba"], "right": ["ab"]}))
     with pytest.raises(hankelspan.InputError, match="put it in a list"):
         hankelspan.basis("abab")
-    with pytest.warns(UserWarning, match="pathlib"):
+    with pytest.raises(hankelspan.InputError, match="pathlib"):
         hankelspan.basis([str(write("c.txt", "ab"))])
-    with pytest.warns(UserWarning, match="line break"):
-        hankelspan.basis(["ab\n"])
+    with pytest.raises(hankelspan.InputError, match="line break"):
+        hankelspan.basis(["ab\n", "ba\n"])
     with pytest.raises(hankelspan.InputError, match="to_automaton"):
         hankelspan.write_automaton(hankelspan.learn(["ab"]), "a.json")
