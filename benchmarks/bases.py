@@ -10,24 +10,24 @@ from scipy.sparse import csr_array
 from benchmarks.bench import Bench, table
 from benchmarks.peers import read
 from hankelspan.compiled import Array
-from hankelspan.counting import heldout
-from hankelspan.counting.block import Block
-from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.strings import Strings
-from hankelspan.counting.stringset import StringSet
-from hankelspan.counting.tally import tally
-from hankelspan.counting.trie import Trie
+from hankelspan.hankel.counting.block import HankelBlock
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.counting.stringset import StringSet
+from hankelspan.hankel.counting.tally import tally
+from hankelspan.hankel.counting.trie import Trie
+from hankelspan.hankel.selection.rivals import Choice, choose
+from hankelspan.hankel.spectral.blocks import SpectralBlocks, gather
+from hankelspan.hankel.spectral.factors import Factors
 from hankelspan.linalg.dense import Echelon, centred
 from hankelspan.linalg.exact import reduce_exactly, within
 from hankelspan.linalg.primes import primes_for
-from hankelspan.models.choice import best
-from hankelspan.models.kind import Design
-from hankelspan.models.recurrent import unigram_of
-from hankelspan.spanning.rivals import Choice, choose
-from hankelspan.spectral.blocks import Blocks, gather
-from hankelspan.spectral.factors import Factors
+from hankelspan.models.automaton import unigram_of
+from hankelspan.models.base import Design
+from hankelspan.models.candidates import best
+from hankelspan.sequences import heldout
+from hankelspan.sequences.corpus import Corpus
 
 
 def heaviest_basis(matrix: csr_array, columns: Array) -> Array:
@@ -44,12 +44,12 @@ def heaviest_basis(matrix: csr_array, columns: Array) -> Array:
     return kept
 
 
-def _exact(block: Block) -> Choice:
+def _exact(block: HankelBlock) -> Choice:
     found = reduce_exactly(block.matrix, within(4e9))
     return found.rows, found.columns
 
 
-def _heaviest(block: Block) -> Choice:
+def _heaviest(block: HankelBlock) -> Choice:
     rows, columns = _exact(block)
     return heaviest_basis(block.matrix, columns), heaviest_basis(block.matrix.T.tocsr(), rows)
 
@@ -58,7 +58,7 @@ def _with_empty(every: Strings, chosen: Array) -> StringSet:
     return StringSet(every[np.append(np.flatnonzero(every.length == 0), chosen)])
 
 
-def _trie(corpus: Corpus, hankel: Hankel) -> Trie:
+def _trie(corpus: Corpus, hankel: HankelSpec) -> Trie:
     return Trie(tally(corpus.marked(), hankel), hankel, Branch())
 
 
@@ -66,14 +66,18 @@ def _column(corpus: Corpus, design: Design, states: int) -> Iterator[str]:
     """For each choice: held-out bits, the rows, and CPU seconds to choose, count and factor."""
     (fit, held), kind = heldout.split(corpus, 0), design.model
     trie, shifted = _trie(fit, design.hankel()), _trie(fit, design.hankel(shifted=True))
-    block = Block.count(trie, trie.rows)
+    block = HankelBlock.count(trie, trie.rows)
     rival = partial(choose, size=len(_exact(block)[0]), seed=0)
-    choices: list[Callable[[Block], Choice]] = [partial(rival, method="all"), _exact, _heaviest]
+    choices: list[Callable[[HankelBlock], Choice]] = [
+        partial(rival, method="all"),
+        _exact,
+        _heaviest,
+    ]
     for choice in [*choices, *(partial(rival, method=m) for m in ("matching", "frequent"))]:
         began = time.process_time()
         rows, columns = map(_with_empty, (block.rows, block.columns), choice(block))
         shape = len(rows.members), len(columns.members)
-        blocks = Blocks.assemble(gather(shifted, rows, columns), shape, fit.symbols + 2)
+        blocks = SpectralBlocks.assemble(gather(shifted, rows, columns), shape, fit.symbols + 2)
         factors = Factors.of(blocks, states, kind.factoring(blocks, 0))
         seconds, untried = time.process_time() - began, [design.candidate(factors.states)]
         found = best(kind.tune(design, factors, untried, unigram_of(fit), held))

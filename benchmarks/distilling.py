@@ -10,8 +10,8 @@ from benchmarks import blackboxes
 from benchmarks.bench import Bench, table
 from benchmarks.blackboxes import Recurrence, Sequences
 from hankelspan import Automaton
-from hankelspan.counting.corpus import Corpus
-from hankelspan.models.operators import Operators
+from hankelspan.automata.operators import Operators
+from hankelspan.sequences.corpus import Corpus
 
 ENOUGH = 1e-5  # excess
 _RANKS = 2, 3, 5, 8, 10, 12, 13, 16, 20, 25, 30, 40, 60, 100

@@ -10,7 +10,7 @@ import hankelspan
 from benchmarks.bench import Bench, figure, table
 from benchmarks.measure import timed
 from benchmarks.peers import read
-from hankelspan.counting.corpus import Corpus
+from hankelspan.sequences.corpus import Corpus
 
 _MOST_ITERATIONS = 1000
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.bench import Bench, table
 from benchmarks.words import wikitext
-from hankelspan.blending import gate, grams, lowrank
-from hankelspan.blending.experts import Experts, ranks_of
-from hankelspan.blending.gate import Evidence, Gate
-from hankelspan.counting import heldout
-from hankelspan.counting.corpus import Corpus
+from hankelspan.models.blend import gate, grams, lowrank
+from hankelspan.models.blend.experts import Experts, ranks_of
+from hankelspan.models.blend.gate import Evidence, Gate
+from hankelspan.sequences import heldout
+from hankelspan.sequences.corpus import Corpus
 
 
 def _bits(seen: Evidence, held: Evidence, without: slice, steps: int) -> str:

@@ -29,7 +29,7 @@ from hankelspan.formats.records import Needs
 from hankelspan.formats.tagged import Tags
 from hankelspan.labelled.files import examples_in, needs_of
 from hankelspan.options.reading import Reading
-from hankelspan.options.solving import SOLVERS, SolverOptions
+from hankelspan.options.training import LEARNERS, TrainOptions
 
 PATIENCE = 10
 _CONLLU = "# text = a b\n1-2\tab" + "\t_" * 8 + "\n" + ("1\ta\t_\tX" + "\t_" * 6 + "\n\n") * 2
@@ -117,7 +117,7 @@ def _read(reading: Reading, data: bytes) -> None:
 
 def _examples(kind: str, reading: Reading, data: bytes) -> None:
     """As training reads them, and as a model does."""
-    needs = needs_of(SolverOptions(kind), False)
+    needs = needs_of(TrainOptions(kind), False)
     _, found = examples_in([File.at(io.BytesIO(data), "file.csv")], [None], reading, needs)
     later = replace(needs, use="ignored", own=found.reading, alphabet=frozenset("ab"))
     list(Reader([File.at(io.BytesIO(data), name) for name in "ab"], Reading(), later).records())
@@ -139,7 +139,11 @@ def _from_disk(read: Callable[[Path], object], data: bytes) -> None:
 TARGETS = [
     *((partial(_read, reading), text) for reading, text in _CORPORA + _TAGGED),
     *((partial(_read, Reading()), text) for _, text in _CORPORA + _LABELLED),
-    *((partial(_examples, kind, reading), text) for kind in SOLVERS for reading, text in _LABELLED),
+    *(
+        (partial(_examples, kind, reading), text)
+        for kind in LEARNERS
+        for reading, text in _LABELLED
+    ),
     *((partial(_retag, reading), text) for reading, text in _TAGGED),
     *((partial(_from_disk, read), text) for read, text in _OTHERS),
 ]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
+from hankelspan.sequences.corpus import Corpus
 
 _FALLBACK = np.array([0, 0.5, 1, 1.5])
 

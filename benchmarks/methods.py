@@ -8,12 +8,12 @@ import hankelspan
 from benchmarks.bench import Bench, figure, table
 from benchmarks.measure import timed, timed_within
 from benchmarks.peers import read
-from hankelspan.counting.block import Block
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.tally import tally
-from hankelspan.counting.trie import Trie
-from hankelspan.spanning.rivals import choose
+from hankelspan.hankel.counting.block import HankelBlock
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.tally import tally
+from hankelspan.hankel.counting.trie import Trie
+from hankelspan.hankel.selection.rivals import choose
 
 REDUCERS = ("exact", "qr", "gauss", "random")
 RIVALS = ("all", "length", "frequent", "random-cuts", "matching", "qr")
@@ -26,9 +26,11 @@ def _corpora(bench: Bench) -> dict[str, tuple[Path, Any]]:
 
 def _rival(path: Path, format: str, length: int, method: str) -> None:
     """Counting and choosing alone: `basis` would also compute the true ranks."""
-    hankel = Hankel("substring", length)
+    hankel = HankelSpec("substring", length)
     trie = Trie(tally(read(path, format), hankel), hankel, Branch())
-    choose(Block.count(trie, trie.rows), method, length // 2 if method == "length" else 10_000, 0)
+    choose(
+        HankelBlock.count(trie, trie.rows), method, length // 2 if method == "length" else 10_000, 0
+    )
 
 
 def _span(path: Path, format: Any, length: int, reducer: Any) -> None:

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from hankelspan.counting.corpus import Corpus
-from hankelspan.formats.encoding import Shard, encoded
 from hankelspan.formats.reader import read_records
+from hankelspan.formats.shards import Shard, encoded
 from hankelspan.options.reading import Reading
+from hankelspan.sequences.corpus import Corpus
 
 
 def read(path: Path, format: str) -> Corpus:

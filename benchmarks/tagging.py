@@ -12,9 +12,9 @@ from typing import Any
 import hankelspan
 from benchmarks.bench import Bench, figure, table
 from benchmarks.measure import timed
-from hankelspan.counting.corpus import split_pair
 from hankelspan.formats.reader import read_records
 from hankelspan.options.reading import Reading
+from hankelspan.sequences.corpus import split_pair
 
 Examples = list[tuple[Sequence[str], Sequence[str]]]
 Features = Callable[[Sequence[str]], list[list[str]]]

@@ -10,7 +10,7 @@ from statistics import fmean
 import hankelspan
 from benchmarks.bench import Bench, table
 from benchmarks.measure import timed
-from hankelspan.transduction.rates import error_rates
+from hankelspan.learners.transducer.error_rates import error_rates
 
 _LANGUAGES = {
     "ady": "Adyghe",

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
         train_regressor,
         train_transducer,
     )
-    from hankelspan.models.automaton import Automaton
+    from hankelspan.automata.automaton import Automaton
 
 __all__ = [
     "Automaton",
@@ -78,7 +78,7 @@ __all__ = [
 
 _HOMES = {
     "api.runs": ("add", "basis", "learn", "resume", "train_tagger"),
-    "models.automaton": ("Automaton",),
+    "automata.automaton": ("Automaton",),
     "api.comparison": ("Comparison", "compare"),
     "api.distilling": ("Distilled", "distill"),
     "api.estimators": ("HankelTagger", "SpectralLearner"),

@@ -14,7 +14,7 @@ from hankelspan.formats.records import Needs, Record
 from hankelspan.formats.tables.events import case_hash
 from hankelspan.formats.writers import in_format
 from hankelspan.options.reading import LOGS, Reading
-from hankelspan.pipeline.admission import check_result
+from hankelspan.pipeline.engine.admission import check_result
 from hankelspan.pipeline.growth import uncounted
 from hankelspan.pipeline.request import file_sources, result_path, save_lines, spooled_ids
 from hankelspan.storage.sources import READER, Source

@@ -6,11 +6,11 @@ from pathlib import Path
 from hankelspan.linalg.selection import Reducer
 from hankelspan.options.learning import REDUCERS
 from hankelspan.options.reading import Reading
-from hankelspan.pipeline import migration
-from hankelspan.pipeline.basis import find_basis
+from hankelspan.pipeline.engine.run import Run
+from hankelspan.pipeline.graphs.basis import find_basis
+from hankelspan.pipeline.legacy import migration
 from hankelspan.pipeline.output import holds_own_result, result_file
 from hankelspan.pipeline.results import Outcome
-from hankelspan.pipeline.run import Run
 from hankelspan.storage.store import AS_STRINGS
 
 
@@ -30,10 +30,10 @@ def perform(run: Run, keep_strings: bool) -> Outcome:
 
 def _model(run: Run, as_it_was: bool) -> Outcome:
     """`basis` needs none of what this imports."""
-    from hankelspan.pipeline import format2
-    from hankelspan.pipeline.learning import learn_model
-    from hankelspan.pipeline.solving import train_solver
-    from hankelspan.pipeline.tagging import train_tagger
+    from hankelspan.pipeline.graphs.learning import learn_model
+    from hankelspan.pipeline.graphs.tagging import train_tagger
+    from hankelspan.pipeline.graphs.training import train_solver
+    from hankelspan.pipeline.legacy import format2
     from hankelspan.storage.modelfile import SavedModel, pack_model, read_model, write_model
 
     job, old = run.manifest.job, migration if run.manifest.checkpoint_format == 1 else format2

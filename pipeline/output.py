@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, cast
 from xxhash import xxh3_128
 
 from hankelspan.paths import first_bytes
-from hankelspan.pipeline.run import Run
+from hankelspan.pipeline.engine.run import Run
 from hankelspan.storage.durable import explained, publishing
 from hankelspan.storage.store import Job, Manifest
 

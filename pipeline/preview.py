@@ -9,18 +9,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hankelspan.counting.statistic import Hankel
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.selection.plan import RANGE
+from hankelspan.hankel.selection.row_span import FAN_IN
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import LearnOptions
 from hankelspan.paths import as_path, is_remote
-from hankelspan.pipeline.basis import hankel_of
-from hankelspan.pipeline.reading import read_corpus
-from hankelspan.pipeline.run import Run
-from hankelspan.pipeline.selection import reduction_of
+from hankelspan.pipeline.engine.run import Run
+from hankelspan.pipeline.graphs.basis import hankel_of
+from hankelspan.pipeline.graphs.reading import read_corpus
+from hankelspan.pipeline.graphs.selection import reduction_of
+from hankelspan.pipeline.graphs.tables import survey, tally_tasks
 from hankelspan.pipeline.session import Session
-from hankelspan.pipeline.tables import survey, tally_tasks
-from hankelspan.spanning.plan import RANGE
-from hankelspan.spanning.span import FAN_IN
 from hankelspan.storage.store import Job, Manifest, Store
 from hankelspan.tasks.tables import Counting
 
@@ -81,10 +81,10 @@ def _basis(run: Run) -> Preview:
 def _learning(run: Run, options: LearnOptions) -> Preview:
     """The search's bases are really found, on a sample if the corpus is large: their sizes decide
     the memory of a model, which the run works out in the same way."""
-    from hankelspan.blending.grams import NODE_BYTES
-    from hankelspan.pipeline.designs import SEARCH_SYMBOLS as most
-    from hankelspan.pipeline.designs import plan_learning
-    from hankelspan.pipeline.factoring import choose_blocks
+    from hankelspan.models.blend.grams import NODE_BYTES
+    from hankelspan.pipeline.graphs.designs import SEARCH_SYMBOLS as most
+    from hankelspan.pipeline.graphs.designs import plan_learning
+    from hankelspan.pipeline.graphs.factoring import choose_blocks
 
     plan = plan_learning(run, options, run.manifest.job.basis)
     corpus = plan.fit if plan.held else plan.fit.sample(run, most, 0)
@@ -93,7 +93,9 @@ def _learning(run: Run, options: LearnOptions) -> Preview:
     memory = [block.memory_bytes(block.state_counts(options.states)[-1][-1]) for block in blocks]
     memory += [extent.memory_bytes(blocks[0].tree.how) for extent in extents]
     if plan.blend:
-        extent, shards = survey(run, plan.everything, Hankel("substring", plan.blend.max_length))
+        extent, shards = survey(
+            run, plan.everything, HankelSpec("substring", plan.blend.max_length)
+        )
         extents.append(extent.scaled(shards**_GROWTH))
         memory.append(NODE_BYTES * int(sum(extents[-1].strings)))
     disk = run.store.checkpoints.bytes_used() * max(plan.everything.catalogue.size / most, 1)

@@ -31,7 +31,7 @@ from hankelspan.options.learning import (
     TaggerOptions,
 )
 from hankelspan.options.reading import Reading
-from hankelspan.options.solving import SolverOptions
+from hankelspan.options.training import TrainOptions
 from hankelspan.paths import is_remote
 from hankelspan.storage.guard import local_output
 from hankelspan.storage.sources import Source
@@ -53,7 +53,7 @@ class Request:
     validation: Sequences | None = None
     output: str | PathLike[str] | None = None
     overwrite: bool = False
-    solving: SolverOptions | None = None
+    solving: TrainOptions | None = None
 
     def job(self, store: Store) -> Job:
         """Find and fingerprint the input, copying into `store` whatever has no file."""
@@ -90,7 +90,7 @@ class Request:
             else [],
         )
 
-    def _labelled_job(self, store: Store, options: SolverOptions, output: str | None) -> Job:
+    def _labelled_job(self, store: Store, options: TrainOptions, output: str | None) -> Job:
         needs = needs_of(options, self.reading.verbatim)
         corpus, held = (
             None if data is None else Labelled.of(data, None, self.reading, needs)

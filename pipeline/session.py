@@ -17,11 +17,11 @@ from hankelspan.errors import CapacityError, DamageError, InputError
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.options.cluster import Cluster
 from hankelspan.pipeline.addition import extended
-from hankelspan.pipeline.admission import admit, check_report, check_result
-from hankelspan.pipeline.claim import claimed, site_of
+from hankelspan.pipeline.engine.admission import admit, check_report, check_result
+from hankelspan.pipeline.engine.claim import claimed, site_of
+from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.jobs import perform
 from hankelspan.pipeline.results import Observer, Outcome
-from hankelspan.pipeline.run import Run
 from hankelspan.pipeline.upkeep import edited_files, retire_previous
 from hankelspan.storage.store import Job, Manifest, Store
 from hankelspan.tasks.work import forget
@@ -73,7 +73,7 @@ class Session:
             if cluster.report:
                 check_report(store, manifest.job, cluster.report)
             cluster = cluster.resolved(_input_bytes(manifest.job))
-        warm_up(cluster, "hankelspan.pipeline.preload")
+        warm_up(cluster, "hankelspan.pipeline.engine.preload")
         if self.shared and not manifest.finished:
             store.share(manifest.job)
         try:

@@ -1,6 +1,6 @@
 """Arrays in zarr 3's layout, whose rows can be read and checked a few at a time.
 
-A large array is one shard of compressed chunks. Its `Layout` stands in the checkpoint's sealed
+A large array is one shard of compressed chunks. Its `ArrayLayout` stands in the checkpoint's sealed
 manifest, so a range of rows costs one read and no chunk is trusted unchecked. zarr reads these
 files, but does not write them here: it takes about 20 ms for a small group and 0.6 s to import,
 and would read a missing chunk as zeros.
@@ -26,7 +26,7 @@ _BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
 
 
 @dataclass(frozen=True)
-class Layout:
+class ArrayLayout:
     """Chunk i holds `rows` rows, ends at byte `ends[i]` of the array's one file, and has the XXH3
     hash `hashes[i]`. A lone chunk is not compressed, and an empty array has no files."""
 
@@ -69,7 +69,7 @@ class Layout:
         return json.dumps(described).encode()
 
 
-def encode(array: NDArray[Any]) -> tuple[Layout, bytes]:
+def encode(array: NDArray[Any]) -> tuple[ArrayLayout, bytes]:
     """An array's layout, and its file."""
     array = np.ascontiguousarray(array)
     rows = max(_CHUNK_BYTES // max(array[:1].nbytes, 1), -(-len(array) // _MOST_CHUNKS), 1)
@@ -81,16 +81,16 @@ def encode(array: NDArray[Any]) -> tuple[Layout, bytes]:
         pieces[-1] = np.concatenate([pieces[-1], padding])
         chunks = [blosc.compress(piece, b"lz4", 1, blosc.SHUFFLE) for piece in pieces]
     ends, hashes = list(accumulate(map(len, chunks))), list(map(xxh3_64_intdigest, chunks))
-    layout = Layout(array.dtype.name, list(array.shape), rows, ends, hashes)
+    layout = ArrayLayout(array.dtype.name, list(array.shape), rows, ends, hashes)
     return layout, b"".join([*chunks, layout.index()])
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredArray:
     """An array that stays in the store until a slice of it is taken. `damaged` makes the error."""
 
     name: str
-    layout: Layout
+    layout: ArrayLayout
     read: Read
     damaged: Callable[[], Exception]
 

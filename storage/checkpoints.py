@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from hankelspan.errors import DamageError
-from hankelspan.storage.arrays import Layout, Stored, encode
+from hankelspan.storage.arrays import ArrayLayout, StoredArray, encode
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.codec import flatten, restore
 
@@ -83,7 +83,7 @@ class Checkpoints:
         found = {name: self.backend.read(f"scratch/{name}") for name in names}
         return {name.rpartition(".")[0]: text.decode() for name, text in found.items() if text}
 
-    def _open(self, name: str) -> tuple[dict[str, Any], dict[str, Stored]]:
+    def _open(self, name: str) -> tuple[dict[str, Any], dict[str, StoredArray]]:
         def read(part: str, start: int = 0, stop: int | None = None) -> bytes | None:
             return self.backend.read(f"checkpoints/{name}/{part}", start, stop)
 
@@ -94,7 +94,9 @@ class Checkpoints:
         if attributes["name"] != name:
             raise damaged()
         layouts = attributes["arrays"].items()
-        return attributes["value"], {k: Stored(k, Layout(**v), read, damaged) for k, v in layouts}
+        return attributes["value"], {
+            k: StoredArray(k, ArrayLayout(**v), read, damaged) for k, v in layouts
+        }
 
 
 def _sealed(body: bytes) -> bytes:

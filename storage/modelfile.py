@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from hankelspan.errors import DamageError, InputError
+from hankelspan.learners.base import Learner
+from hankelspan.learners.tagger.trained import TrainedTagger
+from hankelspan.learners.training import Training
 from hankelspan.models.assessment import Assessment
 from hankelspan.models.learned import Learned
 from hankelspan.options.reading import Reading
-from hankelspan.solving.solver import Solver
-from hankelspan.solving.training import Training
 from hankelspan.storage.bundle import CHECKSUM, Files, arrays_of, attributes_of, pack
 from hankelspan.storage.codec import restore
 from hankelspan.storage.durable import check_free, publishing
 from hankelspan.storage.guard import check_output
-from hankelspan.tagging.trained import Trained
 from hankelspan.version import VERSION
 
 MODEL_FORMAT = 4
@@ -33,8 +33,8 @@ class SavedModel:
 
     reading: Reading
     learned: Learned | None = None
-    trained: Trained | None = None
-    solver: Solver | None = None
+    trained: TrainedTagger | None = None
+    solver: Learner | None = None
     training: Training | None = None
 
     @property
@@ -107,7 +107,7 @@ def read_learned(path: Path) -> tuple[Learned, Reading]:
     return saved.learned, saved.reading
 
 
-def read_trained(path: Path) -> tuple[Trained, Reading]:
+def read_trained(path: Path) -> tuple[TrainedTagger, Reading]:
     saved = read_kind(path, "tagger")
     assert saved.trained is not None
     return saved.trained, saved.reading

@@ -16,7 +16,7 @@ from hankelspan.errors import InputError
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.options.reading import Reading
-from hankelspan.options.solving import SolverOptions
+from hankelspan.options.training import TrainOptions
 from hankelspan.paths import as_path, is_remote
 from hankelspan.storage.backend import Backend, Disk
 from hankelspan.storage.bucket import Bucket
@@ -51,7 +51,7 @@ class Job:
     overwrite: bool = False
     notes: list[str] = field(default_factory=list)
     split_strings: bool = False
-    solving: SolverOptions | None = None
+    solving: TrainOptions | None = None
     distilling: DistillOptions | None = None
     frame: Reading | None = None
     case_ids: list[Source] = field(default_factory=list)

@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hankelspan.blending import lowrank
-from hankelspan.blending.experts import Experts, ranks_of
-from hankelspan.blending.gate import Evidence, Gate
-from hankelspan.blending.grams import Grams
-from hankelspan.blending.lowrank import LowRank
 from hankelspan.compiled import Array
-from hankelspan.counting import heldout
-from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.table import Table
-from hankelspan.models.blend import Blend
-from hankelspan.models.choice import Candidate, best
-from hankelspan.models.kind import Predictor
-from hankelspan.models.recurrent import Recurrent
+from hankelspan.hankel.counting.table import WindowTable
+from hankelspan.models.automaton import AutomatonModel
+from hankelspan.models.base import Predictor
+from hankelspan.models.blend import lowrank
+from hankelspan.models.blend.experts import Experts, ranks_of
+from hankelspan.models.blend.gate import Evidence, Gate
+from hankelspan.models.blend.grams import Grams
+from hankelspan.models.blend.lowrank import LowRank
+from hankelspan.models.blend.model import Blend
+from hankelspan.models.candidates import Candidate, best
+from hankelspan.sequences import heldout
+from hankelspan.sequences.corpus import Corpus
 from hankelspan.tasks.corpora import load_corpus
-from hankelspan.tasks.tables import Counted
+from hankelspan.tasks.tables import CountedTable
 from hankelspan.tasks.work import Work
 
 _SHARES = (0.01, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
@@ -86,7 +86,7 @@ def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidat
 
 
 def count_grams(work: Work, tables: list[str], length: int) -> Grams:
-    table = Table.merged([work.load(Counted, name).table.between(0) for name in tables])
+    table = WindowTable.merged([work.load(CountedTable, name).table.between(0) for name in tables])
     return Grams.of(table, length, work.memory)
 
 
@@ -103,7 +103,7 @@ def join_experts(
     experts = Experts(counts, [work.load(LowRank, name) for name in parts], ranks)
     gate = chosen.gate if chosen else Gate.neutral(experts.evidence(np.zeros(2, np.int32)), 0)
     other = work.load(Predictor, automaton) if automaton else None  # type: ignore[type-abstract]
-    assert other is None or isinstance(other, Recurrent)
+    assert other is None or isinstance(other, AutomatonModel)
     blend = Blend(experts, gate, other, share)
     return Built(blend, lowrank.singular_values(counts, blend.states))
 

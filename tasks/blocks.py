@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.strings import NO_TEXT, Strings
-from hankelspan.counting.stringset import StringSet
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.strings import NO_TEXT, Strings
+from hankelspan.hankel.counting.stringset import StringSet
+from hankelspan.hankel.spectral.blocks import SpectralBlocks, frequent_rows, gather
 from hankelspan.limits import require_memory
-from hankelspan.spectral.blocks import Blocks, frequent_rows, gather
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.selection import load_basis
 from hankelspan.tasks.tables import Counting, load_trie
@@ -61,7 +61,7 @@ def widen_basis(work: Work, basis: str, rows: list[str], columns: list[str], cou
     return Sides(prefixes, suffixes, [len(prefixes), len(suffixes)])
 
 
-def gather_leaf(work: Work, table: str, hankel: Hankel, branch: Branch, sides: str) -> Entries:
+def gather_leaf(work: Work, table: str, hankel: HankelSpec, branch: Branch, sides: str) -> Entries:
     return Entries(gather(load_trie(work, table, hankel, branch), *work.remembered(_sets, sides)))
 
 
@@ -69,12 +69,14 @@ def entries_in(checkpoints: Checkpoints, leaves: list[str]) -> int:
     return sum(checkpoints.peek(Entries, name).table.shape[1] for name in leaves)
 
 
-def assemble_blocks(work: Work, sides: str, leaves: list[str]) -> Blocks:
+def assemble_blocks(work: Work, sides: str, leaves: list[str]) -> SpectralBlocks:
     needed = ENTRY_BYTES * entries_in(work.checkpoints, leaves)
     require_memory(needed, work.memory, "The block to factor", "Lower --max-length")
     chosen = work.peek(Sides, sides)
     table = np.concatenate([work.load(Entries, name).table for name in leaves], axis=1)
-    return Blocks.assemble(table, (chosen.shape[0], chosen.shape[1]), chosen.prefixes.symbols)
+    return SpectralBlocks.assemble(
+        table, (chosen.shape[0], chosen.shape[1]), chosen.prefixes.symbols
+    )
 
 
 def _sets(checkpoints: Checkpoints, sides: str) -> tuple[StringSet, StringSet]:

@@ -9,11 +9,11 @@ from itertools import count
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting import heldout
-from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
-from hankelspan.formats.encoding import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.formats.reader import Found
+from hankelspan.formats.shards import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.sequences import heldout
+from hankelspan.sequences.corpus import Corpus
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.reading import Pieces
 from hankelspan.tasks.work import Work

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import RunError
 from hankelspan.formats.records import excerpt
+from hankelspan.sequences.corpus import Corpus
 from hankelspan.tasks.work import Work
 
 Function = Callable[[list[list[Any]]], Any]

@@ -14,12 +14,12 @@ from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
+from hankelspan.hankel.spectral.blocks import SpectralBlocks
+from hankelspan.hankel.spectral.factors import Factoring, Factors
 from hankelspan.linalg.products import times
 from hankelspan.linalg.svd import principal_axes
 from hankelspan.linalg.threads import blas
-from hankelspan.models.kind import Spectral
-from hankelspan.spectral.blocks import Blocks
-from hankelspan.spectral.factors import Factoring, Factors
+from hankelspan.models.base import Spectral
 from hankelspan.tasks.work import Work
 
 _NARROW = 256  # states up to which BLAS's idle threads slow the sparse products more than they help
@@ -91,7 +91,7 @@ def join_factors(
     projections: list[str], axes: str,
 ) -> Factors:  # fmt: skip
     """With Q the whitened `ranges`, the `projections` are Hᵀ Q = V Λ Rᵀ, and U is Q R."""
-    counted, found = work.load(Blocks, blocks), work.load(Axes, axes)
+    counted, found = work.load(SpectralBlocks, blocks), work.load(Axes, axes)
     rotation = work.load(Axes, range_axes).whitening @ found.vectors[:, :states]
     left, right = (
         np.concatenate([work.peek(Product, name).block[:] @ by for name in names])
@@ -102,8 +102,8 @@ def join_factors(
     )
 
 
-def _counted(work: Work, kind: str, blocks: str, seed: int) -> tuple[Blocks, Factoring]:
-    counted = work.load(Blocks, blocks)
+def _counted(work: Work, kind: str, blocks: str, seed: int) -> tuple[SpectralBlocks, Factoring]:
+    counted = work.load(SpectralBlocks, blocks)
     if not counted.hankel.nnz:
         raise InputError("The chosen block holds only zeros. Raise --size or --max-length.")
     return counted, Spectral.named(kind).factoring(counted, seed)

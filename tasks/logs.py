@@ -14,16 +14,16 @@ from itertools import chain, pairwise
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
-from hankelspan.formats.encoding import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.formats.reader import Found
+from hankelspan.formats.shards import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.formats.tables.cases import Cases, Order, Steps, by_case, check_cases, steps_of
 from hankelspan.formats.tables.events import EventReader, Events, Spellings
 from hankelspan.formats.tables.table import NO_EVENT
+from hankelspan.sequences.corpus import Corpus
 from hankelspan.storage.sources import Source
 from hankelspan.tasks import reading
-from hankelspan.tasks.reading import Pieces, Settled, TableFiles
+from hankelspan.tasks.reading import Pieces, SettledLayout, TableFiles
 from hankelspan.tasks.work import Work
 
 PIECE = 1_000_000  # events in a piece, and about as many in a range of hashes
@@ -71,7 +71,7 @@ class Gathered:
 
 
 @dataclass(frozen=True)
-class Counted:
+class CountedCases:
     """The hashes of cases that a store has counted, from `lowest` to `highest`."""
 
     hashes: Array
@@ -80,7 +80,7 @@ class Counted:
 
 
 def read_rows(work: Work, files: TableFiles, settled: str) -> Rows:
-    layout = work.load(Settled, settled).layout
+    layout = work.load(SettledLayout, settled).layout
     events, reader = EventReader(len(layout.clocks)), files.reader(work, layout)
 
     def batches() -> Iterator[Events]:
@@ -142,7 +142,7 @@ def gather(
 def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list[Source]) -> None:
     if not len(events):
         return
-    stored = (work.peek(Counted, name) for name in counted)
+    stored = (work.peek(CountedCases, name) for name in counted)
     low, high = int(events.cases[0]), int(events.cases[-1])
     near = (each.hashes[:] for each in stored if each.lowest <= high and low <= each.highest)
     for hashes in chain(near, (source.numbers(work.checkpoints.backend) for source in listed)):
@@ -161,7 +161,9 @@ def merge(
     bins, numbers = [part.bins[:] for part in parts], numbering(alphabet)
     codes, ends = [codes_in(numbers, part.alphabet)[1:] for part in parts], np.sum(bins, axis=0)
     if checked:
-        check_cases(checked, work.load(Settled, settled).layout, ends[-1, 0], ends[-1, 1], alphabet)
+        check_cases(
+            checked, work.load(SettledLayout, settled).layout, ends[-1, 0], ends[-1, 1], alphabet
+        )
     cuts = [0, *np.flatnonzero(np.diff(ends.sum(axis=1) // reading.SHARD)) + 1, _BINS]
 
     def shard(start: int, stop: int) -> Shard:
@@ -184,5 +186,5 @@ def merge(
         shard(start, stop) for start, stop in pairwise(cuts) if ends[stop, 0] > ends[start, 0]
     )
     ids = [part.hashes for part in parts if len(part.hashes)]
-    counted = (Counted(own := hashes[:], int(own.min()), int(own.max())) for hashes in ids)
+    counted = (CountedCases(own := hashes[:], int(own.min()), int(own.max())) for hashes in ids)
     return Pieces(work.publish_pieces(chain(shards, counted)), found=found, counted=len(ids))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from hankelspan.counting import heldout
-from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.groups import draw
-from hankelspan.counting.strings import Strings
-from hankelspan.formats.encoding import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.formats.shards import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.hankel.counting.strings import Strings
 from hankelspan.options.reading import Reading
-from hankelspan.storage import format1
+from hankelspan.sequences import heldout
+from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.splitter import draw
 from hankelspan.storage.checkpoints import Checkpoints
+from hankelspan.storage.legacy import format1
 from hankelspan.storage.sources import Source
 from hankelspan.tasks import reading
 from hankelspan.tasks.reading import Pieces

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from hankelspan.models.choice import Candidate
-from hankelspan.models.kind import Design, Predictor
+from hankelspan.hankel.spectral.factors import Factors
+from hankelspan.models.base import Design, Predictor
+from hankelspan.models.candidates import Candidate
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import ORDERS, Baseline, Trigrams
-from hankelspan.spectral.factors import Factors
 from hankelspan.tasks.blending import Built
 from hankelspan.tasks.corpora import load_catalogue, load_corpus, load_shard
 from hankelspan.tasks.work import Work

@@ -14,12 +14,12 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.blocks import block_between, blocks_of, encode_block, splits
-from hankelspan.formats.encoding import Shard, encoded, gathered
 from hankelspan.formats.files import decompressed, is_compressed, read_lines
 from hankelspan.formats.ids import have_ids
 from hankelspan.formats.reader import File, Found, Part, Reader, parsed
 from hankelspan.formats.records import Document, Needs, Record
-from hankelspan.formats.tables.layout import Layout
+from hankelspan.formats.shards import Shard, encoded, gathered
+from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.options.reading import Reading
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.sources import Source
@@ -47,8 +47,8 @@ class Pieces:
 
 
 @dataclass(frozen=True)
-class Settled:
-    layout: Layout
+class SettledLayout:
+    layout: TableLayout
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class TableFiles:
     own: Reading | None
     first: bool = False
 
-    def reader(self, work: Work, layout: Layout | None) -> Reader:
+    def reader(self, work: Work, layout: TableLayout | None) -> Reader:
         files = files_of(self.sources, work.checkpoints.backend)
         return Reader(files, self.reading, Needs(own=self.own), None if self.first else layout)
 
@@ -142,18 +142,18 @@ def read_whole(work: Work, sources: list[Source], reading: Reading) -> Shard:
     )
 
 
-def settle_layout(work: Work, files: TableFiles) -> Settled:
+def settle_layout(work: Work, files: TableFiles) -> SettledLayout:
     first = next(files.reader(work, None).parts(), None)
     if first is None:
         raise InputError(f"{files.sources[0].name} is empty: it holds no sequences.")
     if first.layout is None:
         raise InputError(f"{files.sources[0].name} is no table, as the corpus is.")
-    return Settled(first.layout)
+    return SettledLayout(first.layout)
 
 
 def read_table(work: Work, files: TableFiles, settled: str) -> Pieces:
     """Of a table whose rows are whole sequences."""
-    reader = files.reader(work, work.load(Settled, settled).layout)
+    reader = files.reader(work, work.load(SettledLayout, settled).layout)
     return _published(work, reader, reader.records_of(files.parts(reader)))
 
 

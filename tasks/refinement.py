@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hankelspan.limits import require_memory
-from hankelspan.models import mixing, refinement
-from hankelspan.models.choice import Candidate
-from hankelspan.models.machine import Distinct, Machine, as_recurrent
+from hankelspan.models.automaton import AutomatonModel
+from hankelspan.models.candidates import Candidate
 from hankelspan.models.ngram import Trigrams
-from hankelspan.models.recipes import Scouted
-from hankelspan.models.recurrent import Recurrent
-from hankelspan.models.refinement import Recipe, Rung
+from hankelspan.models.refine import chain as refinement
+from hankelspan.models.refine import mixing
+from hankelspan.models.refine.chain import ChainRecipe, Rung
+from hankelspan.models.refine.pfa import PFA, Distinct, as_recurrent
+from hankelspan.models.refine.recipes import Scouted
 from hankelspan.tasks.corpora import load_corpus
 from hankelspan.tasks.work import Work
 
@@ -35,13 +36,13 @@ class Mixture:
     kept: bool
 
 
-def run_chain(work: Work, spectral: str, recipe: Recipe, fit: str, held: str) -> Explored:
+def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: str) -> Explored:
     corpus, states = load_corpus(work, fit), recipe.states
     needed = (
         4 * states * (24 * corpus.symbols * states + 3 * min(len(corpus.text), refinement.TRACED))
     )
     require_memory(needed, work.memory, f"Refining {states:,} states", "Lower --states")
-    ladder = refinement.explore(work.load(Recurrent, spectral), corpus, recipe, work.report)
+    ladder = refinement.explore(work.load(AutomatonModel, spectral), corpus, recipe, work.report)
     checked, knee = Distinct.of(load_corpus(work, held)), ladder[mixing.knee(ladder)]
     score = max(checked.logs(rung.machine) @ checked.weights for rung in (ladder[0], knee))
     return Explored(ladder, Scouted(recipe.hidden, knee.counts.states, float(score)))
@@ -65,11 +66,11 @@ def mix_chains(
     return Mixture(list(numbers), list(rungs), choice.shares, found, kept)
 
 
-def settle(work: Work, chain: str, rung: int, corpus: str, effort: float, seed: int) -> Machine:
+def settle(work: Work, chain: str, rung: int, corpus: str, effort: float, seed: int) -> PFA:
     start = work.load(Explored, chain).ladder[rung]
     return refinement.settle(start, load_corpus(work, corpus), effort, seed)
 
 
-def join_runs(work: Work, runs: list[str], shares: list[float], trigrams: str) -> Recurrent:
-    machines = [work.load(Machine, name) for name in runs]
+def join_runs(work: Work, runs: list[str], shares: list[float], trigrams: str) -> AutomatonModel:
+    machines = [work.load(PFA, name) for name in runs]
     return as_recurrent(machines, shares, work.load(Trigrams, trigrams).unigram)

@@ -7,21 +7,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from hankelspan.counting.block import Block
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.strings import Strings
+from hankelspan.hankel.counting.block import HankelBlock
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.selection.rivals import choose
+from hankelspan.hankel.selection.row_span import Reduction
+from hankelspan.hankel.selection.witnesses import Pivots
 from hankelspan.limits import require_memory
 from hankelspan.linalg import panels
 from hankelspan.linalg.exact import Dense, reduce_exactly, whole, within
 from hankelspan.linalg.selection import Selection, weakest
-from hankelspan.spanning.rivals import choose
-from hankelspan.spanning.span import Reduction
-from hankelspan.spanning.witnesses import Pivots
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.spans import BYTES_PER_ENTRY, load_joined
 from hankelspan.tasks.tables import load_trie
-from hankelspan.tasks.witnesses import Settled
+from hankelspan.tasks.witnesses import SettledStrings
 from hankelspan.tasks.work import Work
 
 
@@ -92,7 +92,7 @@ def reduce_root(
 ) -> Selected:  # fmt: skip
     """`passes` give the size, forwards and backwards. `cores` answer for the dense cores that
     earlier tries waited for, in order: the work up to each is the same every time."""
-    forward, backward = (work.peek(Settled, name) for name in passes)
+    forward, backward = (work.peek(SettledStrings, name) for name in passes)
     size, span = Size(forward.rows, backward.rows, forward.nonzeros), load_joined(work, children)
     own, found = Pivots(span.block.rows, span.block.columns[:0]), None
     if how.applies(span):
@@ -162,7 +162,7 @@ def pair_passes(work: Work, row_pass: str, column_pass: str) -> Selected:
 
 
 def select_as_rival(
-    work: Work, tables: list[str], hankel: Hankel, branches: list[Branch], method: str,
+    work: Work, tables: list[str], hankel: HankelSpec, branches: list[Branch], method: str,
     size: int | None, seed: int, spanning: str,
 ) -> Selected:  # fmt: skip
     """A rival gets as many strings as ROW-SPAN took, or strings of up to half the length."""
@@ -172,10 +172,10 @@ def select_as_rival(
     leaves, longest = [], 0
     for table, branch in zip(tables, branches, strict=True):
         trie = load_trie(work, table, hankel, branch)
-        leaves.append(Block.count(trie, trie.rows))
+        leaves.append(HankelBlock.count(trie, trie.rows))
         longest = max(longest, int(trie.depth.max(initial=0)))
     block, usual = (
-        Block.join(leaves),
+        HankelBlock.join(leaves),
         (longest + 1) // 2 if method == "length" else max(exact.shape),
     )
     rows, columns = choose(block, method, size or usual, seed)

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hankelspan.counting.block import Block
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
+from hankelspan.hankel.counting.block import HankelBlock
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.selection import sweep
+from hankelspan.hankel.selection.row_span import Reduction, Span, join_spans, reduce_span, span_leaf
+from hankelspan.hankel.selection.sweep import Claims, Verdicts
+from hankelspan.hankel.selection.witnesses import Pivots
 from hankelspan.limits import require_memory
-from hankelspan.spanning import sweep
-from hankelspan.spanning.span import Reduction, Span, join_spans, reduce_span, span_leaf
-from hankelspan.spanning.sweep import Claims, Verdicts
-from hankelspan.spanning.witnesses import Pivots
 from hankelspan.tasks.tables import load_trie
 from hankelspan.tasks.witnesses import settled_side
 from hankelspan.tasks.work import Work
@@ -37,7 +37,7 @@ class Node:
 
 
 def reduce_leaf(
-    work: Work, table: str, hankel: Hankel, branch: Branch, how: Reduction,
+    work: Work, table: str, hankel: HankelSpec, branch: Branch, how: Reduction,
     forward: list[str], backward: list[str],
 ) -> Node:  # fmt: skip
     """Without the columns and rows that the two passes have settled, if there are any."""
@@ -46,7 +46,7 @@ def reduce_leaf(
     if forward:
         rows = rows[~settled_side(work, backward, "rows").holds(trie.nodes)[rows]]
         peeled = settled_side(work, forward, "columns")
-    block = Block.count(trie, rows, peeled)
+    block = HankelBlock.count(trie, rows, peeled)
     return Node(span_leaf(block, branch.shared_rows(trie.symbols), how, work.memory))
 
 

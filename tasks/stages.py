@@ -8,23 +8,23 @@ takes, means or stores needs a higher version here; `tests/formats/` pins the re
 from typing import NamedTuple
 
 
-class Stage(NamedTuple):
+class StageSpec(NamedTuple):
     """`clean` drops the checkpoints of an `intermediate` stage."""
 
     version: int = 1
     intermediate: bool = False
 
 
-_KEPT, _INTERMEDIATE = Stage(), Stage(intermediate=True)
+_KEPT, _INTERMEDIATE = StageSpec(), StageSpec(intermediate=True)
 
 STAGES = {
     "unpack": _KEPT,
     "layout": _KEPT,
     "rows": _INTERMEDIATE,
     "cases": _INTERMEDIATE,
-    "read": Stage(2),
+    "read": StageSpec(2),
     "draw": _KEPT,
-    "split": Stage(2),
+    "split": StageSpec(2),
     "alphabet": _KEPT,
     "census": _INTERMEDIATE,
     "vocabulary": _KEPT,
@@ -56,27 +56,27 @@ STAGES = {
     "whiten": _INTERMEDIATE,
     "factor": _KEPT,
     "trigrams": _KEPT,
-    "candidate": Stage(2),
+    "candidate": StageSpec(2),
     "baseline": _KEPT,
-    "evidence": Stage(2, intermediate=True),
-    "gate": Stage(2),
+    "evidence": StageSpec(2, intermediate=True),
+    "gate": StageSpec(2),
     "partner": _KEPT,
     "grams": _INTERMEDIATE,
     "lowrank": _INTERMEDIATE,
     "blend": _INTERMEDIATE,
     "start": _KEPT,
     "chain": _KEPT,
-    "mix": Stage(2),
-    "refine": Stage(2),
+    "mix": StageSpec(2),
+    "refine": StageSpec(2),
     "polish": _KEPT,
-    "model": Stage(2),
-    "train": Stage(2),
+    "model": StageSpec(2),
+    "train": StageSpec(2),
     "hmm": _KEPT,
-    "assess": Stage(2),
+    "assess": StageSpec(2),
     "tagger": _KEPT,
-    "examples": Stage(2),
-    "trial": Stage(2),
-    "solver": Stage(2),
+    "examples": StageSpec(2),
+    "trial": StageSpec(2),
+    "solver": StageSpec(2),
     "query": _KEPT,
     "recheck": _INTERMEDIATE,
     "thin": _INTERMEDIATE,

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.keys import Packing
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.survey import estimate_strings
-from hankelspan.counting.table import Table
-from hankelspan.counting.tally import tally
-from hankelspan.counting.trie import Trie
-from hankelspan.formats import encoding
-from hankelspan.formats.encoding import Shard
-from hankelspan.spanning.plan import Extent, cut_leaves, cut_ranges
+from hankelspan.formats import shards as encoding
+from hankelspan.formats.shards import Shard
+from hankelspan.hankel.counting.keys import Packing
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.survey import estimate_strings
+from hankelspan.hankel.counting.table import WindowTable
+from hankelspan.hankel.counting.tally import tally
+from hankelspan.hankel.counting.trie import Trie
+from hankelspan.hankel.selection.plan import Extent, cut_leaves, cut_ranges
+from hankelspan.sequences.corpus import Corpus
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
 from hankelspan.tasks.work import Work
@@ -30,21 +30,21 @@ class Counting:
     """What is counted in a shard: `hankel`, between boundary marks if `marked`, and on the reversed
     corpus if `backward`. Another `attempt` counts the same afresh."""
 
-    hankel: Hankel
+    hankel: HankelSpec
     marked: bool = False
     backward: bool = False
     attempt: str = ""
 
     @property
-    def directed(self) -> Hankel:
+    def directed(self) -> HankelSpec:
         return self.hankel.reversed() if self.backward else self.hankel
 
 
 @dataclass(frozen=True)
-class Counted:
+class CountedTable:
     """A table; once it is a whole range's, also the bounds between its leaves, and its extent."""
 
-    table: Table
+    table: WindowTable
     work: int
     bounds: list[int] | None = None
     extent: Extent | None = None
@@ -63,17 +63,17 @@ class Plan:
     extent: Extent
 
 
-def survey_shard(work: Work, shard: str, hankel: Hankel) -> Extent:
+def survey_shard(work: Work, shard: str, hankel: HankelSpec) -> Extent:
     corpus = work.load(Shard, shard).corpus
     return Extent.of(estimate_strings(corpus, hankel), hankel, corpus.symbols)
 
 
-def tally_shard(work: Work, shard: str, how: Counting, piece: int, pieces: int) -> Counted:
+def tally_shard(work: Work, shard: str, how: Counting, piece: int, pieces: int) -> CountedTable:
     """In the shard's own numbering, so that no other file has a say in it."""
     own = work.load(Shard, shard)
     corpus = own.corpus.marked() if how.marked else Corpus(own.text, len(own.alphabet))
     table = tally(corpus.reversed() if how.backward else corpus, how.directed, piece, pieces)
-    return Counted(table, table.work)
+    return CountedTable(table, table.work)
 
 
 def cut_tables(
@@ -82,7 +82,7 @@ def cut_tables(
     """A table is numbered as one of the catalogue's shards is, or as a catalogue with that name."""
     fences, works, symbols = [], [], _symbols(work, catalogue, how)
     for name, numbering in zip(tables, numberings, strict=True):
-        counted, codes = work.peek(Counted, name), _codes(work, catalogue, how, numbering)
+        counted, codes = work.peek(CountedTable, name), _codes(work, catalogue, how, numbering)
         table, to = counted.table, Packing(symbols)
         fences.append(table.packing.renumbered(table.fences[:], codes, to, table.longest))
         works.append(counted.work)
@@ -92,27 +92,29 @@ def cut_tables(
 def combine_tables(
     work: Work, catalogue: str, how: Counting, tables: list[str], numberings: list[int | str],
     branch: Branch, final: bool,
-) -> Counted:  # fmt: skip
+) -> CountedTable:  # fmt: skip
     """The sum of a branch's windows in the tables, of which only that part is read."""
     parts, packing = [], Packing(_symbols(work, catalogue, how))
     for name, numbering in zip(tables, numberings, strict=True):
         codes = _codes(work, catalogue, how, numbering)
         bounds = (packing.bound_among(bound, codes) for bound in (branch.low, branch.high))
-        part = work.peek(Counted, name).table.between(*bounds)
+        part = work.peek(CountedTable, name).table.between(*bounds)
         same = len(codes) > packing.symbols
         parts.append(part if same else part.renumbered(codes, packing.symbols))
-    table = Table.merged(parts)
-    return Counted(table, table.work, *(cut_leaves(table, how.directed) if final else ()))
+    table = WindowTable.merged(parts)
+    return CountedTable(table, table.work, *(cut_leaves(table, how.directed) if final else ()))
 
 
 def plan_leaves(work: Work, ranges: list[str]) -> Plan:
-    parts = [work.peek(Counted, name) for name in ranges]
+    parts = [work.peek(CountedTable, name) for name in ranges]
     extents = [part.extent for part in parts if part.extent]
     return Plan([part.bounds or [] for part in parts], Extent.union(extents))
 
 
-def load_trie(work: Work, table: str, hankel: Hankel, branch: Branch) -> Trie:
-    return Trie(work.peek(Counted, table).table.between(branch.low, branch.high), hankel, branch)
+def load_trie(work: Work, table: str, hankel: HankelSpec, branch: Branch) -> Trie:
+    return Trie(
+        work.peek(CountedTable, table).table.between(branch.low, branch.high), hankel, branch
+    )
 
 
 def _symbols(work: Work, catalogue: str, how: Counting) -> int:

@@ -5,21 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hankelspan.compiled import Array
-from hankelspan.counting import heldout
-from hankelspan.counting.groups import Groups
 from hankelspan.errors import InputError
+from hankelspan.learners.tagger import factored
+from hankelspan.learners.tagger.convex import Fobos, train_convex
+from hankelspan.learners.tagger.features import Features
+from hankelspan.learners.tagger.hmm import HiddenMarkov
+from hankelspan.learners.tagger.lexicon import Lexicon, TaggedCorpus, build_lexicon
+from hankelspan.learners.tagger.recovery import recover, tabulate
+from hankelspan.learners.tagger.spectral import table_of_window
+from hankelspan.learners.tagger.trained import TaggerSetting, TrainedTagger
 from hankelspan.limits import require_memory
 from hankelspan.models.learned import Learned
 from hankelspan.models.window import Window
 from hankelspan.options.learning import TaggerOptions
-from hankelspan.tagging import factored
-from hankelspan.tagging.convex import Fobos, train_convex
-from hankelspan.tagging.features import Features
-from hankelspan.tagging.hmm import HiddenMarkov
-from hankelspan.tagging.lexicon import Examples, Lexicon, build_lexicon
-from hankelspan.tagging.recovery import recover, tabulate
-from hankelspan.tagging.trained import Setting, Trained
-from hankelspan.tagging.transducer import table_of_window
+from hankelspan.sequences import heldout
+from hankelspan.sequences.splitter import Groups
 from hankelspan.tasks.corpora import load_catalogue, load_corpus
 from hankelspan.tasks.work import Work
 
@@ -34,11 +34,13 @@ class Tagged:
     independent: float
 
 
-def fit_tagger(work: Work, corpus: str, options: TaggerOptions, setting: Setting) -> Trained:
+def fit_tagger(
+    work: Work, corpus: str, options: TaggerOptions, setting: TaggerSetting
+) -> TrainedTagger:
     if options.method == "factored":
         lexicon, examples = _examples(work, corpus, classes=True, longest=factored.LONGEST)
         model = _fit_factored(work, lexicon, examples, options, setting.tau)
-        return Trained(options.method, lexicon, factored=model, chosen=setting)
+        return TrainedTagger(options.method, lexicon, factored=model, chosen=setting)
     lexicon, examples = _examples(work, corpus, classes=False)
     penalty, hankel = str(options.penalty), options.basis == "hankel"
     how = Fobos(setting.tau, options.order, penalty, hankel, options.epochs, options.seed)
@@ -46,11 +48,11 @@ def fit_tagger(work: Work, corpus: str, options: TaggerOptions, setting: Setting
     if options.states:
         operators, names = recover(table, options.states), lexicon.pair_names()
         table = tabulate(operators.named(names), names, table.lengths)
-    return Trained(options.method, lexicon, table, chosen=setting, operators=operators)
+    return TrainedTagger(options.method, lexicon, table, chosen=setting, operators=operators)
 
 
 def _fit_factored(
-    work: Work, lexicon: Lexicon, examples: Examples, options: TaggerOptions, tau: float
+    work: Work, lexicon: Lexicon, examples: TaggedCorpus, options: TaggerOptions, tau: float
 ) -> factored.Factored:
     features, rank = Features.of(lexicon, examples), options.states or factored.RANK
     needed = 16 * rank * sum(features.shape)
@@ -59,26 +61,28 @@ def _fit_factored(
     return factored.train_factored(lexicon, examples, features, *how, work.report)
 
 
-def count_hmm(work: Work, corpus: str, order: int) -> Trained:
+def count_hmm(work: Work, corpus: str, order: int) -> TrainedTagger:
     lexicon, examples = _examples(work, corpus, classes=True)
-    return Trained("hmm", lexicon, hmm=HiddenMarkov.counted(lexicon, examples, order))
+    return TrainedTagger("hmm", lexicon, hmm=HiddenMarkov.counted(lexicon, examples, order))
 
 
 def assess_tagger(work: Work, tagger: str, held: str) -> Tagged:
-    trained, corpus = work.load(Trained, tagger), load_corpus(work, held)
+    trained, corpus = work.load(TrainedTagger, tagger), load_corpus(work, held)
     right = corpus.lengths - trained.mistakes(corpus, load_catalogue(work, held).alphabet)
     accuracy = float(right.sum() / max(corpus.lengths.sum(), 1))
     return Tagged(accuracy, right, corpus.lengths, Groups.of(corpus).independent)
 
 
-def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> Trained:
+def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> TrainedTagger:
     learned, (lexicon, _) = work.load(Learned, model), _examples(work, corpus, classes=False)
     assert isinstance(learned.predictor, Window)
     table = table_of_window(learned.predictor, learned.alphabet, lexicon, order)
-    return Trained("spectral", lexicon, table)
+    return TrainedTagger("spectral", lexicon, table)
 
 
-def _examples(work: Work, name: str, classes: bool, longest: int = 0) -> tuple[Lexicon, Examples]:
+def _examples(
+    work: Work, name: str, classes: bool, longest: int = 0
+) -> tuple[Lexicon, TaggedCorpus]:
     corpus = load_corpus(work, name)
     corpus = heldout.cut(corpus, longest) if longest else corpus
     if not corpus.lengths.any():

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.strings import Strings
-from hankelspan.counting.stringset import Sieve, StringSet
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.counting.stringset import Sieve, StringSet
+from hankelspan.hankel.selection import certificate
+from hankelspan.hankel.selection.certificate import Cells, RankCheck
 from hankelspan.linalg.bordered import bordered_rank
-from hankelspan.spanning import certificate
-from hankelspan.spanning.certificate import Cells, Trial
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.selection import Selected, load_basis
 from hankelspan.tasks.tables import Counting, load_trie
@@ -49,14 +49,16 @@ def find_units(work: Work, basis: str, forward: list[str], backward: list[str]) 
 
 
 def probe_leaf(
-    work: Work, table: str, hankel: Hankel, branch: Branch, basis: str, units: str,
-    trials: list[Trial],
+    work: Work, table: str, hankel: HankelSpec, branch: Branch, basis: str, units: str,
+    trials: list[RankCheck],
 ) -> Cells:  # fmt: skip
     sides, gone = work.remembered(_sides, basis, False), work.remembered(_gone, units)
     return certificate.bordered_cells(load_trie(work, table, hankel, branch), sides, gone, trials)
 
 
-def judge(work: Work, basis: str, units: str, probes: list[str], trials: list[Trial]) -> Verdict:
+def judge(
+    work: Work, basis: str, units: str, probes: list[str], trials: list[RankCheck]
+) -> Verdict:
     """A rank modulo a prime is never above the true one, so the highest found is the one to use."""
     selected, taken = work.peek(Selected, basis), work.peek(Units, units)
     cells, (height, width) = Cells.concatenate([work.load(Cells, n) for n in probes]), taken.shape

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
-from hankelspan.formats.encoding import Shard, numbering, sorted_alphabet
+from hankelspan.formats.shards import Shard, numbering, sorted_alphabet
 from hankelspan.options.learning import UNKNOWN, Vocabulary
+from hankelspan.sequences.corpus import Corpus
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
 from hankelspan.tasks.work import Work
 
@@ -17,15 +17,15 @@ _MUCH = 0.25  # of a corpus to lose without a word
 
 
 @dataclass(frozen=True)
-class Census:
+class SymbolCounts:
     """By the shard's own numbers."""
 
     counts: Array
 
 
-def count_symbols(work: Work, shard: str) -> Census:
+def count_symbols(work: Work, shard: str) -> SymbolCounts:
     own = work.load(Shard, shard)
-    return Census(np.bincount(own.text, minlength=len(own.alphabet) + 1))
+    return SymbolCounts(np.bincount(own.text, minlength=len(own.alphabet) + 1))
 
 
 def choose_symbols(work: Work, corpus: str, censuses: list[str], how: Vocabulary) -> Catalogue:
@@ -33,7 +33,7 @@ def choose_symbols(work: Work, corpus: str, censuses: list[str], how: Vocabulary
     whole = load_catalogue(work, corpus)
     counts = np.zeros(len(whole.alphabet) + 1, np.int64)
     for shard, name in zip(whole.shards, censuses, strict=True):
-        counts[whole.codes_of(shard)] += work.load(Census, name).counts
+        counts[whole.codes_of(shard)] += work.load(SymbolCounts, name).counts
     seen = dict(zip(whole.alphabet, counts[1:].tolist(), strict=True))
     allowed = (s for s in how.symbols or seen if s != UNKNOWN and seen.get(s, 0) >= how.min_count)
     kept = {UNKNOWN, *sorted(allowed, key=lambda symbol: -seen.get(symbol, 0))[: how.size]}

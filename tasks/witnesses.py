@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from hankelspan.counting.partition import Branch
-from hankelspan.counting.statistic import Hankel
-from hankelspan.counting.strings import Strings
-from hankelspan.counting.stringset import Sieve
-from hankelspan.spanning.witnesses import Pivots, Witnesses, find_witnesses, settle
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.counting.stringset import Sieve
+from hankelspan.hankel.selection.witnesses import Pivots, Witnesses, find_witnesses, settle
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.tables import load_trie
 from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
-class Census:
+class MatrixSize:
     """The size of some branches, and their witnesses."""
 
     rows: int
@@ -24,7 +24,7 @@ class Census:
 
 
 @dataclass(frozen=True)
-class Settled:
+class SettledStrings:
     """The size of one pass's whole matrix, and one bucket's pivots as entries of H."""
 
     rows: int
@@ -32,31 +32,35 @@ class Settled:
     pivots: Pivots
 
 
-def count_leaf(work: Work, table: str, hankel: Hankel, branch: Branch, buckets: int) -> Census:
+def count_leaf(
+    work: Work, table: str, hankel: HankelSpec, branch: Branch, buckets: int
+) -> MatrixSize:
     """With no `buckets`, no witness is looked for."""
     trie = load_trie(work, table, hankel, branch)
     found = find_witnesses(trie) if buckets else Pivots(trie.nodes[:0], trie.nodes[:0])
-    return Census(*trie.size(), Witnesses.of(found, max(buckets, 1)))
+    return MatrixSize(*trie.size(), Witnesses.of(found, max(buckets, 1)))
 
 
-def unite_counts(work: Work, children: list[str]) -> Census:
-    parts = [work.load(Census, name) for name in children]
+def unite_counts(work: Work, children: list[str]) -> MatrixSize:
+    parts = [work.load(MatrixSize, name) for name in children]
     pivots = Pivots.concatenate([part.witnesses.pivots for part in parts])
-    return Census(*_size(parts), Witnesses.of(pivots, len(parts[0].witnesses.edges) - 2))
+    return MatrixSize(*_size(parts), Witnesses.of(pivots, len(parts[0].witnesses.edges) - 2))
 
 
 def settle_bucket(
-    work: Work, children: list[str], hankel: Hankel, bucket: int, backward: bool
-) -> Settled:
-    parts = [work.peek(Census, name) for name in children]
+    work: Work, children: list[str], hankel: HankelSpec, bucket: int, backward: bool
+) -> SettledStrings:
+    parts = [work.peek(MatrixSize, name) for name in children]
     pivots = settle(hankel, [part.witnesses for part in parts], bucket)
-    return Settled(*_size(parts), pivots.mirrored() if backward else pivots)
+    return SettledStrings(*_size(parts), pivots.mirrored() if backward else pivots)
 
 
 def join_settled(work: Work, forward: list[str], backward: list[str], number: int) -> Pivots:
     """One bucket's pivots of both passes. rank(H) is the number of all such, plus the rank of H
     without the forward pass's columns and the backward pass's rows."""
-    by_row, forced = (work.load(Settled, names[number]).pivots for names in (forward, backward))
+    by_row, forced = (
+        work.load(SettledStrings, names[number]).pivots for names in (forward, backward)
+    )
     # A column that is already peeled can only force a row that has nothing left.
     spent = settled_side(work, forward, "columns").holds(forced.columns)
     return Pivots.concatenate([forced[~spent], by_row])
@@ -67,9 +71,9 @@ def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
 
 
 def _sieve(checkpoints: Checkpoints, side: str, *buckets: str) -> Sieve:
-    parts = [getattr(checkpoints.peek(Settled, name).pivots, side)[:] for name in buckets]
+    parts = [getattr(checkpoints.peek(SettledStrings, name).pivots, side)[:] for name in buckets]
     return Sieve(Strings.concatenate(parts))
 
 
-def _size(parts: list[Census]) -> tuple[int, int]:
+def _size(parts: list[MatrixSize]) -> tuple[int, int]:
     return sum(part.rows for part in parts), sum(part.nonzeros for part in parts)

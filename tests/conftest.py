@@ -8,8 +8,8 @@ import pytest
 from hypothesis import settings
 
 from hankelspan import cli as command_line
-from hankelspan.options.solving import SOLVERS
-from hankelspan.spanning import plan
+from hankelspan.hankel.selection import plan
+from hankelspan.options.training import LEARNERS
 from tests.helpers import DATA, LEAF, sentences
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -93,6 +93,6 @@ def data():
 
 
 @pytest.fixture
-def toy_solvers(monkeypatch):
-    for kind in SOLVERS:
-        monkeypatch.setitem(SOLVERS, kind, f"tests.toy_solver:{kind.capitalize()}")
+def toy_learners(monkeypatch):
+    for kind in LEARNERS:
+        monkeypatch.setitem(LEARNERS, kind, f"tests.toy_learner:{kind.capitalize()}")

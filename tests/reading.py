@@ -8,7 +8,7 @@ from hankelspan.formats.records import Needs
 from hankelspan.formats.tagged import Tags
 from hankelspan.labelled.files import examples_in, needs_of
 from hankelspan.options.reading import Reading
-from hankelspan.options.solving import SolverOptions
+from hankelspan.options.training import TrainOptions
 
 
 def records(source, **options):
@@ -30,6 +30,6 @@ def read_text(text, name="log", **options):
 
 
 def examples(kind, text, name="rows.txt", job=None, **options):
-    needs = needs_of(SolverOptions(kind, **job or {}), options.get("verbatim", False))
+    needs = needs_of(TrainOptions(kind, **job or {}), options.get("verbatim", False))
     found, _ = examples_in([as_file(text, name)], [None], Reading(**options), needs)
     return [(list(symbols), label) for symbols, label in found]

@@ -17,7 +17,7 @@ import psutil
 
 
 def dask_setup(worker):
-    from hankelspan.spanning import plan
+    from hankelspan.hankel.selection import plan
     from hankelspan.storage import backend, bucket
 
     folder, write = Path(os.environ["SABOTAGE_FOLDER"]), backend._write

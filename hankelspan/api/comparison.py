@@ -14,15 +14,16 @@ from hankelspan.api.importing import Note
 from hankelspan.api.model import Model
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public, whole_seed
+from hankelspan.automata import distance
+from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.inputs import is_path
 from hankelspan.formats.records import Record, excerpt
-from hankelspan.models import distance, imported
-from hankelspan.models.automaton import Automaton
+from hankelspan.models import imported
+from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.inference import by_sequence
 from hankelspan.models.learned import Learned
-from hankelspan.models.recurrent import Recurrent
 from hankelspan.options.checks import require_whole
 from hankelspan.paths import as_path
 
@@ -132,7 +133,7 @@ def _side(given: Any, name: str, note: Note) -> _Side:
         name, path = str(given), as_path(given)
         given = importing.automaton_in(path) or Model(importing.sequence_model(path, note))
     if isinstance(given, Model):
-        has_weights = isinstance(given._learned.predictor, Recurrent)
+        has_weights = isinstance(given._learned.predictor, AutomatonModel)
         return _Side(given._learned, given.to_automaton() if has_weights else None)
     if not isinstance(given, Automaton):
         raise InputError(f"{name} is a {type(given).__name__}, not a Model, Automaton or path.")

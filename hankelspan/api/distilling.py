@@ -12,13 +12,13 @@ from hankelspan.api import wording
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public, whole_seed
 from hankelspan.api.runs import Folder, Where, _runner
+from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError
 from hankelspan.formats.records import excerpt
-from hankelspan.models.automaton import Automaton
 from hankelspan.options.distilling import DistillOptions
 
 if TYPE_CHECKING:
-    from hankelspan.distilling.learner import Distillate
+    from hankelspan.learners.distill.learner import Distillate
 
 
 @exported
@@ -85,7 +85,7 @@ def distill(
     options = DistillOptions(list(map(str, symbols)), *how, _name(function))
     given = _numbered(sequences, options.alphabet)
     with _runner(store, cluster, progress)._session() as session:
-        from hankelspan.pipeline import distilling
+        from hankelspan.pipeline.graphs import distilling
         from hankelspan.tasks.distilling import BlackBox
 
         box = BlackBox(function, symbols)

@@ -10,14 +10,14 @@ import numpy as np
 
 from hankelspan.api.scoring import Ranking, encoded, rankings, unseen_counts
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
 from hankelspan.errors import InputError
 from hankelspan.formats.exchange import Target, read_solution, read_targets
 from hankelspan.formats.records import Record, excerpt
+from hankelspan.models.base import Predictor
 from hankelspan.models.inference import assess, by_sequence
-from hankelspan.models.kind import Predictor
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import ORDERS, Baseline
+from hankelspan.sequences.corpus import Corpus
 
 
 @dataclass(frozen=True)

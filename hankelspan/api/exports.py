@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable
 from numbers import Real
 from os import PathLike
 
+from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.drawing import Drawn, picture, to_dot
 from hankelspan.errors import InputError
 from hankelspan.formats.exchange import to_splearn
-from hankelspan.models.automaton import Automaton
-from hankelspan.models.drawing import Drawn, picture, to_dot
 from hankelspan.paths import as_path
 from hankelspan.storage.durable import write_file
 from hankelspan.storage.guard import check_output

@@ -7,8 +7,8 @@ from hankelspan.api.model import Model
 from hankelspan.api.parameters import public
 from hankelspan.api.solvers import KINDS, Solved
 from hankelspan.api.tagger import Tagger
+from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.formats import exchange
-from hankelspan.models.automaton import Automaton, check_automaton
 from hankelspan.paths import as_path
 from hankelspan.storage.modelfile import SavedModel, read_model
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hankelspan.formats.encoding import sorted_alphabet
+from hankelspan.formats.shards import sorted_alphabet
 
 
 class Probabilities(np.ndarray[Any, Any]):

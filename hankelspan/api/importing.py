@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.errors import InputError
 from hankelspan.formats.exchange import holds_automaton, read_automaton
 from hankelspan.models import imported
-from hankelspan.models.automaton import Automaton, check_automaton
 from hankelspan.options.reading import Reading
 from hankelspan.storage.modelfile import SavedModel, read_learned
 

@@ -6,23 +6,23 @@ from itertools import chain, islice
 
 import numpy as np
 
-from hankelspan.counting.corpus import Corpus, split_pair
 from hankelspan.errors import InputError
-from hankelspan.formats.encoding import batches
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import excerpt
+from hankelspan.formats.shards import batches
 from hankelspan.formats.tagged import Sentence
-from hankelspan.tagging.trained import Trained
+from hankelspan.learners.tagger.trained import TrainedTagger
+from hankelspan.sequences.corpus import Corpus, split_pair
 
 
-def tag(trained: Trained, sequences: Sequence[Sequence[str]]) -> list[list[str]]:
+def tag(trained: TrainedTagger, sequences: Sequence[Sequence[str]]) -> list[list[str]]:
     corpus, symbols = _encoded(sequences)
     names = np.array(["", *trained.lexicon.tags], object)[trained.tag_numbers(corpus.text, symbols)]
     return [tags[1:].tolist() for tags in np.split(names, corpus.bounds[1:])[:-1]]
 
 
 def tag_files(
-    trained: Trained, given: Input, note: Callable[[str], object]
+    trained: TrainedTagger, given: Input, note: Callable[[str], object]
 ) -> Iterator[tuple[Sentence, list[str]]]:
     stream = given.reader().sentences()
     while batch := list(islice(stream, 2000)):
@@ -31,7 +31,9 @@ def tag_files(
         note(message)
 
 
-def evaluate(trained: Trained, given: Input, note: Callable[[str], object]) -> dict[str, float]:
+def evaluate(
+    trained: TrainedTagger, given: Input, note: Callable[[str], object]
+) -> dict[str, float]:
     totals, gold, notes = Counter[str](), set[str](), given.notes
     for batch in batches(given.records()):
         corpus, pairs = _encoded([record.symbols for record in batch])

@@ -14,19 +14,19 @@ from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public, whole_seed
 from hankelspan.api.saved import Saved
-from hankelspan.counting.corpus import Corpus
+from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.diagram import Diagram
+from hankelspan.automata.drawing import Drawn
 from hankelspan.errors import InputError
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.formats.records import Needs, Record, excerpt
 from hankelspan.models import outline
-from hankelspan.models.automaton import Automaton
-from hankelspan.models.diagram import Diagram
-from hankelspan.models.drawing import Drawn
+from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.inference import next_distributions
 from hankelspan.models.learned import Learned
-from hankelspan.models.recurrent import Recurrent
 from hankelspan.options.reading import Format, Reading
 from hankelspan.paths import as_path
+from hankelspan.sequences.corpus import Corpus
 
 Floats = NDArray[np.float64]
 
@@ -210,7 +210,7 @@ class Model(Saved, Drawn):
     def to_hmm(self) -> tuple[Floats, Floats, Floats]:
         """Start, transition and emission matrices. The last emission column is the end."""
         model = self._learned.predictor
-        if not isinstance(model, Recurrent) or self._learned.chosen.kind != "hmm":
+        if not isinstance(model, AutomatonModel) or self._learned.chosen.kind != "hmm":
             raise InputError("This is not a hidden Markov model. Learn it with --hmm.")
         moves = model.transitions.sum(0)
         return model.initial.copy(), moves / moves.sum(1, keepdims=True), model.readout.T.copy()

@@ -11,12 +11,11 @@ from typing import Any, TypeVar
 T = TypeVar("T", bound=type)
 
 _MOVED = {
-    "automata": (),
-    "automata.automaton": ("Automaton",),
     "estimators": ("HankelTagger", "SpectralLearner"),
     "model": ("Model",),
     "options": ("Cluster", "Reading"),
     "results": ("Basis", "Evaluation"),
+    "spectral": (),
     "spectral.learned": ("Learned",),
     "spectral.ngram": ("Trigrams",),
     "spectral.recurrent": ("Recurrent",),

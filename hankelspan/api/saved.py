@@ -11,7 +11,7 @@ from hankelspan.api import wording
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public
-from hankelspan.models.automaton import Automaton
+from hankelspan.automata.automaton import Automaton
 from hankelspan.paths import as_path
 from hankelspan.storage.bundle import pack
 from hankelspan.storage.modelfile import SavedModel, read_model, save_model, write_model

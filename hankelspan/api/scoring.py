@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
-from hankelspan.formats.encoding import batches
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import Record
+from hankelspan.formats.shards import batches
+from hankelspan.models.base import Predictor
 from hankelspan.models.inference import by_sequence, rank_next
-from hankelspan.models.kind import Predictor
 from hankelspan.models.learned import Learned
 from hankelspan.options.checks import require_whole
+from hankelspan.sequences.corpus import Corpus
 
 Ranking = list[tuple[str | None, float]]
 

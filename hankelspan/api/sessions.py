@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
     from hankelspan.formats.inputs import Input, Sequences
     from hankelspan.options.reading import Reading
+    from hankelspan.pipeline.graphs.verification import Verification
     from hankelspan.pipeline.preview import Preview
     from hankelspan.pipeline.session import Session
     from hankelspan.pipeline.upkeep import Status
-    from hankelspan.pipeline.verification import Verification
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Runner:
     def verify(self) -> Verification:
         self._refuse_distilling()
         with self._session() as session:
-            from hankelspan.pipeline.verification import verify
+            from hankelspan.pipeline.graphs.verification import verify
             from hankelspan.storage.store import Store
 
             return verify(session, Store(as_path(self.store or "")))
@@ -87,7 +87,7 @@ class Runner:
     @contextmanager
     def _session(self) -> Iterator[Session]:
         store = as_path(self.store) if self.store else None
-        warm_up(self.cluster, "hankelspan.pipeline.preload")  # while the rest is imported here
+        warm_up(self.cluster, "hankelspan.pipeline.engine.preload")
 
         from hankelspan.pipeline.session import Session
 

@@ -23,7 +23,7 @@ from hankelspan.errors import InputError
 from hankelspan.formats.tables.cells import as_list
 from hankelspan.labelled.given import labels_of, values_of
 from hankelspan.labelled.labels import Classes, Normality, is_number, normal_among, plain
-from hankelspan.options.solving import OutputFormat, RegressorMethod
+from hankelspan.options.training import OutputFormat, RegressorMethod
 
 Split = Literal["chars", "tokens"] | None
 

@@ -9,9 +9,9 @@ from hankelspan.api.streams import _streamed
 from hankelspan.formats.arrivals import followed
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.records import Record
+from hankelspan.learners.base import Result
 from hankelspan.options.reading import Reading
 from hankelspan.paths import as_path
-from hankelspan.solving.solver import Result
 from hankelspan.storage.modelfile import read_kind
 
 

@@ -9,19 +9,19 @@ from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public
 from hankelspan.api.saved import Saved
 from hankelspan.api.scoring import records_of
+from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError
-from hankelspan.formats.encoding import batches
 from hankelspan.formats.inputs import Sequences
 from hankelspan.formats.records import Needs, Record, excerpt
+from hankelspan.formats.shards import batches
 from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
 from hankelspan.labelled.labels import Example
-from hankelspan.models.automaton import Automaton
+from hankelspan.learners.base import Learner, Result
+from hankelspan.learners.training import Training
 from hankelspan.options.checks import require_whole
 from hankelspan.options.reading import Format, Reading
-from hankelspan.options.solving import OutputFormat
-from hankelspan.solving.solver import Result, Solver
-from hankelspan.solving.training import Training
+from hankelspan.options.training import OutputFormat
 
 _BATCH_BYTES = 100_000_000
 _MOST_ALTERNATIVES = 1000
@@ -92,7 +92,7 @@ class Solved(Saved):
         return self._solver.to_automaton()
 
     @property
-    def _solver(self) -> Solver:
+    def _solver(self) -> Learner:
         assert self._saved.solver is not None
         return self._saved.solver
 

@@ -12,13 +12,13 @@ from hankelspan.api.files import load
 from hankelspan.api.model import Model
 from hankelspan.api.saved import Saved
 from hankelspan.api.tagger import Tagger
+from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.diagram import THRESHOLD
 from hankelspan.errors import InputError
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import Record
 from hankelspan.formats.writers import formatted
-from hankelspan.models.automaton import Automaton
-from hankelspan.models.diagram import THRESHOLD
 from hankelspan.options.reading import Reading
 from hankelspan.paths import as_path, is_remote
 from hankelspan.storage.guard import check_output

@@ -10,19 +10,19 @@ from hankelspan.api import labelling
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import public
 from hankelspan.api.saved import Saved
+from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.cluster.memory import machine_memory
 from hankelspan.errors import InputError
-from hankelspan.formats.encoding import batches
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.formats.records import Needs
+from hankelspan.formats.shards import batches
 from hankelspan.formats.tagged import Tags
+from hankelspan.learners.tagger.recovery import recover, recovery_bytes, tabulate
+from hankelspan.learners.tagger.table import ScoreTable
+from hankelspan.learners.tagger.trained import TrainedTagger
 from hankelspan.limits import gigabytes
-from hankelspan.models.automaton import Automaton, check_automaton
 from hankelspan.options.learning import TaggerOptions
 from hankelspan.options.reading import Reading, TaggedFormat
-from hankelspan.tagging.recovery import recover, recovery_bytes, tabulate
-from hankelspan.tagging.table import Table
-from hankelspan.tagging.trained import Trained
 
 
 class Layout(TypedDict, total=False):
@@ -122,7 +122,7 @@ class Tagger(Saved):
         return Tagger(replace(self._saved, trained=trained))
 
     @property
-    def _trained(self) -> Trained:
+    def _trained(self) -> TrainedTagger:
         assert self._saved.trained is not None
         return self._saved.trained
 
@@ -145,7 +145,7 @@ class Tagger(Saved):
             self._trained, self._given(data, asked, padding, use="required"), self._note
         )
 
-    def _table(self) -> Table:
+    def _table(self) -> ScoreTable:
         if self._trained.table is None:
             raise InputError(
                 f"The {self.method} tagger has no operator model. Train with --method convex."

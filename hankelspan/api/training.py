@@ -12,7 +12,7 @@ from hankelspan.formats.inputs import Sequences, is_path
 from hankelspan.formats.opened import bare_lines
 from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
-from hankelspan.options.solving import OutputFormat, RegressorMethod, SolverOptions
+from hankelspan.options.training import OutputFormat, RegressorMethod, TrainOptions
 
 
 class Keywords(Layout, total=False):
@@ -98,7 +98,7 @@ def _is_file(data: Any) -> bool:
 def _train(kind: str, data: Any, labels: Any, own: dict[str, Any], keywords: Keywords) -> object:
     rest: dict[str, Any] = dict(keywords)
     seed = whole_seed(rest.pop("seed", 0))
-    options, progress = SolverOptions(kind, seed or 0, **own), rest.pop("progress", False)
+    options, progress = TrainOptions(kind, seed or 0, **own), rest.pop("progress", False)
     runner = _runner(rest.pop("store", None), rest.pop("cluster", None), progress)
     validation, overwrite = rest.pop("validation", None), rest.pop("overwrite", False)
     asked, padding, lengths = reading_of(cast(Layout, rest))

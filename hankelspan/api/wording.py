@@ -15,12 +15,12 @@ from hankelspan import errors
 from hankelspan.options import learning as o
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.reading import Format, Reading, TaggedFormat
-from hankelspan.options.solving import RegressorMethod, SolverOptions
+from hankelspan.options.training import RegressorMethod, TrainOptions
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_GROUPS = Reading, o.BasisOptions, o.LearnOptions, o.TaggerOptions, SolverOptions
+_GROUPS = Reading, o.BasisOptions, o.LearnOptions, o.TaggerOptions, TrainOptions
 _OTHERS = (
     "min_count",
     "validation",

@@ -10,13 +10,13 @@ from hankelspan.cli.solver_text import fact_rows
 
 if TYPE_CHECKING:
     from hankelspan.api.evaluation import Evaluation
+    from hankelspan.learners.base import Learner
+    from hankelspan.learners.tagger.trained import TrainedTagger
+    from hankelspan.learners.training import Training
     from hankelspan.models.assessment import Assessment
-    from hankelspan.models.choice import Candidate
+    from hankelspan.models.candidates import Candidate
     from hankelspan.models.learned import Learned
-    from hankelspan.solving.solver import Solver
-    from hankelspan.solving.training import Training
     from hankelspan.storage.modelfile import SavedModel
-    from hankelspan.tagging.trained import Trained
 
 _KINDS = {"refined": "refined automaton", "hmm": "hidden Markov model", "ngram": "n-gram"}
 _MEASURES = {
@@ -68,7 +68,7 @@ def _learned_rows(learned: Learned) -> Rows:
     return rows + [["", f"  {c.bits:.4f}  {_candidate(c)}"] for c in leaders.values()]
 
 
-def _trained_rows(trained: Trained | None) -> Rows:
+def _trained_rows(trained: TrainedTagger | None) -> Rows:
     assert trained is not None
     lexicon = trained.lexicon
     sizes = f"{counted(len(lexicon.inputs), 'input')}, {counted(len(lexicon.tags), 'tag')}"
@@ -86,7 +86,7 @@ def _trained_rows(trained: Trained | None) -> Rows:
     return rows
 
 
-def _solver_rows(solver: Solver, training: Training) -> Rows:
+def _solver_rows(solver: Learner, training: Training) -> Rows:
     sizes = f"{counted(training.sizes.examples, 'example')}, {training.sizes.symbols:,} symbols"
     repeated = ("held_out_accuracy", "held_out_r2") if solver.assessment else ()
     facts = fact_rows({k: v for k, v in solver.describe().items() if k not in repeated})

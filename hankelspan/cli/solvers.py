@@ -12,7 +12,7 @@ from hankelspan.cli.output import emit, emit_json, flush, note, place_of
 from hankelspan.cli.runs import start
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.reading import Reading
-from hankelspan.options.solving import OutputFormat, RegressorMethod, SolverOptions
+from hankelspan.options.training import OutputFormat, RegressorMethod, TrainOptions
 
 if TYPE_CHECKING:
     from hankelspan.api.solver_files import SolverFile
@@ -37,7 +37,7 @@ def _detector(
     ] = 0.01,
     normal: Normal = None,
     seed: Seed = 0,
-) -> SolverOptions:
+) -> TrainOptions:
     """Learn what normal sequences are like.
 
     \b
@@ -45,10 +45,10 @@ def _detector(
       hankelspan detector train normal.txt --format tokens --model d
       hankelspan detector train log.xes --model d --false-alarms 0.001
     """
-    return SolverOptions("detector", seed, false_alarms, normal=normal)
+    return TrainOptions("detector", seed, false_alarms, normal=normal)
 
 
-def _classifier(seed: Seed = 0) -> SolverOptions:
+def _classifier(seed: Seed = 0) -> TrainOptions:
     """Train on sequence<TAB>label rows, a file or folder for each class, or a label column.
 
     \b
@@ -57,7 +57,7 @@ def _classifier(seed: Seed = 0) -> SolverOptions:
       hankelspan classifier train spam.txt ham.txt --model c
       hankelspan classifier train log.xes --label-column outcome --model c
     """
-    return SolverOptions("classifier", seed)
+    return TrainOptions("classifier", seed)
 
 
 def _regressor(
@@ -67,7 +67,7 @@ def _regressor(
     ] = "auto",
     states: Annotated[int | None, Option(help="The number of states. By default, chosen.")] = None,
     seed: Seed = 0,
-) -> SolverOptions:
+) -> TrainOptions:
     """Train on sequence<TAB>number rows, or on two columns of a table.
 
     \b
@@ -75,10 +75,10 @@ def _regressor(
       hankelspan regressor train rows.tsv --model r
       hankelspan regressor train table.csv --column peptide --label-column time --model r
     """
-    return SolverOptions("regressor", seed, method=method, states=states)
+    return TrainOptions("regressor", seed, method=method, states=states)
 
 
-def _transducer(output_format: Outputs = None, seed: Seed = 0) -> SolverOptions:
+def _transducer(output_format: Outputs = None, seed: Seed = 0) -> TrainOptions:
     """Train on input<TAB>output rows or a pronunciation dictionary, with no alignment given.
 
     \b
@@ -86,16 +86,16 @@ def _transducer(output_format: Outputs = None, seed: Seed = 0) -> SolverOptions:
       hankelspan transducer train cmudict.dict --model t
       hankelspan transducer train names.tsv --output-format chars --model t
     """
-    return SolverOptions("transducer", seed, output_format=output_format)
+    return TrainOptions("transducer", seed, output_format=output_format)
 
 
-def _train(options: Callable[..., SolverOptions]) -> Command:
+def _train(options: Callable[..., TrainOptions]) -> Command:
     """`options` has the command's own flags, and its help."""
 
     def train(
         corpus: Files,
         model: flags.NewModel,
-        solving: SolverOptions,
+        solving: TrainOptions,
         reading: Reading,
         cluster: Cluster,
         validation: flags.Validation = None,

@@ -11,10 +11,10 @@ import numpy as np
 
 from hankelspan import limits
 from hankelspan.compiled import Array, kernel
-from hankelspan.formats.encoding import Shard, encoded, sorted_alphabet
 from hankelspan.formats.files import lines_of
 from hankelspan.formats.reader import parsed
 from hankelspan.formats.records import Document, format_named
+from hankelspan.formats.shards import Shard, encoded, sorted_alphabet
 from hankelspan.options.reading import Reading
 
 _SMALL = 1 << 14  # bytes; for fewer, the parser is as quick

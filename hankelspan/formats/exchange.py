@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hankelspan import limits
+from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError
 from hankelspan.formats.files import read_lines
 from hankelspan.formats.records import as_symbols, excerpt
-from hankelspan.models.automaton import Automaton
 
 Target = tuple[float, dict[str | None, float]]
 

@@ -30,7 +30,7 @@ from hankelspan.formats.tables.cases import (
 from hankelspan.formats.tables.delimited import continued
 from hankelspan.formats.tables.events import EventReader, Events
 from hankelspan.formats.tables.headers import flagged
-from hankelspan.formats.tables.layout import Layout, find_layout
+from hankelspan.formats.tables.layout import TableLayout, find_layout
 from hankelspan.formats.tables.rows import sequence_records
 from hankelspan.formats.tables.table import LIFECYCLE, Row, Table
 from hankelspan.options.reading import Reading
@@ -66,7 +66,7 @@ class Part(NamedTuple):
 
     document: Document | None
     table: Table | None = None
-    layout: Layout | None = None
+    layout: TableLayout | None = None
 
 
 class Reader:
@@ -77,7 +77,7 @@ class Reader:
 
     def __init__(
         self, files: Iterable[File], asked: Reading, needs: Needs | None = None,
-        layout: Layout | None = None,
+        layout: TableLayout | None = None,
     ) -> None:  # fmt: skip
         self.needs, self.layout, self.counts = needs or Needs(), layout, Counter[str]()
         if asked.tagged and self.needs.labels is None:
@@ -257,7 +257,7 @@ class Reader:
             table.opening = [*table.opening, *other.opening][:OPENING]
 
 
-def found_in(layout: Layout, skipped: list[str], order: Order, phased: bool) -> Found:
+def found_in(layout: TableLayout, skipped: list[str], order: Order, phased: bool) -> Found:
     """With the transitions and the time that the whole log has settled."""
     reading = layout.remembered
     if phased:

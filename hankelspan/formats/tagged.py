@@ -11,7 +11,6 @@ from functools import partial
 from itertools import groupby
 from typing import Any, ClassVar, NamedTuple
 
-from hankelspan.counting.corpus import join_pair
 from hankelspan.errors import InputError
 from hankelspan.formats.records import (
     VERBATIM,
@@ -25,11 +24,12 @@ from hankelspan.formats.records import (
 from hankelspan.formats.tables import names
 from hankelspan.formats.tables.cells import MISSING, Cell, folded, guarded, text_of, unguarded
 from hankelspan.formats.tables.dialects import all_quoted
-from hankelspan.formats.tables.layout import Layout
+from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.rows import data_rows, split_cell
 from hankelspan.formats.tables.table import Table
+from hankelspan.sequences.corpus import join_pair
 
-_Part = tuple[Document | None, Table | None, Layout | None]
+_Part = tuple[Document | None, Table | None, TableLayout | None]
 
 
 @dataclass(frozen=True)
@@ -130,7 +130,7 @@ class _Tables:
             raise table.error(f"each row would be a sequence of its own. {cause} {VERBATIM}")
 
     def _of_table(
-        self, document: Document | None, table: Table, layout: Layout
+        self, document: Document | None, table: Table, layout: TableLayout
     ) -> Iterator[Sentence]:
         """Delimited text keeps each id's rows together. Other containers are grouped by id."""
         ids, closed = layout.roles.id, bool(self._open)
@@ -151,7 +151,7 @@ class _Tables:
                 closed = False
         self._pass_lines(table, layout, None)
 
-    def _input(self, table: Table, layout: Layout, cells: list[Cell]) -> str:
+    def _input(self, table: Table, layout: TableLayout, cells: list[Cell]) -> str:
         """Between spaces, a NUL stands for a space that is an input."""
         parts = [cells[place] for place in layout.roles.symbols]
         symbol = "+".join(
@@ -160,7 +160,7 @@ class _Tables:
         return _read(table, " " if symbol == "\0" else symbol)
 
     def _begins(
-        self, table: Table, layout: Layout, number: int, cells: list[Cell], grouped: bool
+        self, table: Table, layout: TableLayout, number: int, cells: list[Cell], grouped: bool
     ) -> bool:
         """An empty or missing id repeats the one above it, as merged cells are saved."""
         before = self._id or ("",) * len(layout.roles.id)
@@ -181,7 +181,7 @@ class _Tables:
         return now != before
 
     def _add(
-        self, table: Table, layout: Layout, number: int, cells: list[Cell], symbol: str
+        self, table: Table, layout: TableLayout, number: int, cells: list[Cell], symbol: str
     ) -> None:
         tag = _read(table, "+".join(text_of(cells[place]) for place in layout.roles.label))
         if not symbol or (self._required and not tag):
@@ -206,7 +206,7 @@ class _Tables:
             self._sentences, self._words = self._sentences + 1, self._words + len(words.inputs)
             yield Sentence(words.line, words.inputs, words.tags, partial(self._filled, words.slots))
 
-    def _whole(self, table: Table, layout: Layout, number: int, cells: list[Cell]) -> Sentence:
+    def _whole(self, table: Table, layout: TableLayout, number: int, cells: list[Cell]) -> Sentence:
         """A row that holds a whole sequence, and its tags."""
         (place,), label = layout.roles.symbols[:1], layout.roles.label[:1]
         inputs = split_cell(table, layout, number, cells[place], place)
@@ -239,7 +239,7 @@ class _Tables:
             if document and table.origin.endswith("line"):
                 document.lines = kept(document.lines)
 
-    def _pass_lines(self, table: Table, layout: Layout, before: int | None) -> None:
+    def _pass_lines(self, table: Table, layout: TableLayout, before: int | None) -> None:
         """Lines that hold no row go out as they came. A header gets the column that is added, and
         one in another order is written as the first, as its rows will be."""
         header, dialect = table.header[: table.width - table.added], table.dialect
@@ -253,7 +253,7 @@ class _Tables:
                     text = dialect.joined(header + added, all_quoted(text, dialect.separator))
             self._output.append(_Slot(text))
 
-    def _slot(self, table: Table, layout: Layout, number: int, cells: list[Cell]) -> _Slot:
+    def _slot(self, table: Table, layout: TableLayout, number: int, cells: list[Cell]) -> _Slot:
         self._pass_lines(table, layout, number)
         line = self._lines.pop(number, None)
         for more in range(sum(cell.count("\n") for cell in cells if table.dialect)):
@@ -269,7 +269,9 @@ def _read(table: Table, cell: str) -> str:
     return unguarded(cell) if table.dialect and table.dialect.separator not in "\t " else cell
 
 
-def _written(table: Table, layout: Layout, cells: list[Cell], line: str | None, tag: Any) -> str:
+def _written(
+    table: Table, layout: TableLayout, cells: list[Cell], line: str | None, tag: Any
+) -> str:
     """A row with its new tag or tags. A container that has no lines gives inputs, tabs and tags."""
     symbol, dialect, several = layout.roles.symbols[0], table.dialect, isinstance(tag, list)
     label = layout.roles.label[0] if layout.roles.label else None

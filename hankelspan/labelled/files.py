@@ -13,10 +13,10 @@ from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality,
 from hankelspan.labelled.outputs import Outputs
 from hankelspan.labelled.places import known_as
 from hankelspan.options.reading import Reading
-from hankelspan.options.solving import SolverOptions
+from hankelspan.options.training import TrainOptions
 
 
-def needs_of(options: SolverOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
+def needs_of(options: TrainOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
     """What a job needs of its examples. `known` has its classes or its output symbols."""
     common = frozenset(known), verbatim
     parsers = {

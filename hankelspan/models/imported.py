@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
-from hankelspan.models.automaton import Automaton
-from hankelspan.models.choice import Candidate
+from hankelspan.models.automaton import AutomatonModel
+from hankelspan.models.candidates import Candidate
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import Trigrams
-from hankelspan.models.recurrent import Recurrent
 
 KIND = "imported"
 FLOOR = 1e-30  # the share that keeps what the automaton rules out from scoring minus infinity
@@ -28,7 +28,7 @@ def as_learned(automaton: Automaton) -> Learned:
     )  # fmt: skip
 
 
-def as_predictor(automaton: Automaton) -> tuple[Recurrent, float]:
+def as_predictor(automaton: Automaton) -> tuple[AutomatonModel, float]:
     """The predictor, and the mean length of its sequences with their ends.
 
     An outcome's weight is that of all the strings that go on with it, so the predictions along a
@@ -58,7 +58,9 @@ def as_predictor(automaton: Automaton) -> tuple[Recurrent, float]:
     after[counts[:-1] == 0] = visits  # a symbol that never comes leads to the typical state
     mass = np.maximum(abs(after @ readout.T).sum(1), 1e-200)
     restart = after * (unigram[:-1] / mass)[:, None]
-    return Recurrent(initial, transitions, readout, restart, unigram, FLOOR), float(counts.sum())
+    return AutomatonModel(initial, transitions, readout, restart, unigram, FLOOR), float(
+        counts.sum()
+    )
 
 
 def doubts(automaton: Automaton) -> list[str]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
-from hankelspan.models.kind import Predictor
+from hankelspan.models.base import Predictor
+from hankelspan.sequences.corpus import Corpus
 
 
 def by_sequence(corpus: Corpus, values: Array) -> Array:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
 from hankelspan.models.assessment import Assessment
-from hankelspan.models.choice import Candidate
-from hankelspan.models.kind import Predictor
+from hankelspan.models.base import Predictor
+from hankelspan.models.candidates import Candidate
 from hankelspan.models.ngram import ORDERS, Trigrams
 from hankelspan.models.unseen import surcharges
+from hankelspan.sequences.corpus import Corpus
 
 _CHARGED = 10_000  # held-out places in which the mean charge for an unseen symbol is measured
 

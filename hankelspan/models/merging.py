@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.automata.diagram import MarkovChain
 from hankelspan.compiled import Array
-from hankelspan.models.diagram import Chain
-from hankelspan.models.kind import Predictor
+from hankelspan.models.base import Predictor
 
 _NAMED = 100  # the commonest symbols; the others count as one
 _WIDTH = 1000  # prefixes of one length, at most
@@ -67,7 +67,7 @@ class Tree:
         return np.stack(ahead, axis=1)
 
 
-def merged(model: Predictor, alphabet: Sequence[str], unigram: Array, most: float) -> Chain:
+def merged(model: Predictor, alphabet: Sequence[str], unigram: Array, most: float) -> MarkovChain:
     """A deterministic automaton of at most `most` states. A state's probabilities are the model's
     mean over the prefixes that lead there, each weighted by how often it comes."""
     named = np.argsort(-unigram[:-1], kind="stable")[:_NAMED]
@@ -85,7 +85,7 @@ def merged(model: Predictor, alphabet: Sequence[str], unigram: Array, most: floa
             moves[symbol, state, target] = rows[state, symbol]
     unnamed = rows[:, :-1].sum(1) - moves.sum((0, 2))
     names = [alphabet[symbol] for symbol in named]
-    return Chain(names, np.eye(len(sums))[0], moves, rows[:, -1], visits, unnamed)
+    return MarkovChain(names, np.eye(len(sums))[0], moves, rows[:, -1], visits, unnamed)
 
 
 def _thinned(weights: Array, least: float, generator: np.random.Generator) -> tuple[Array, Array]:

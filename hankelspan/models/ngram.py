@@ -10,10 +10,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array, kernel
-from hankelspan.counting.corpus import Corpus
-from hankelspan.models.automaton import Automaton
-from hankelspan.models.kind import Predictor, Survey, choose
+from hankelspan.models.base import CorpusProfile, Predictor, choose
+from hankelspan.sequences.corpus import Corpus
 
 ORDERS = {"unigram": 1, "bigram": 2, "trigram": 3}
 _BITS = 21
@@ -88,7 +88,7 @@ class Baseline(Predictor):
     kind: ClassVar[str] = "ngram"
 
     @classmethod
-    def propose(cls, survey: Survey, asked: bool) -> list[int]:
+    def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
         return list(ORDERS.values())
 
     @property

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.diagram import Diagram, MarkovChain, most_states
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.models import imported
-from hankelspan.models.automaton import Automaton
-from hankelspan.models.diagram import Chain, Diagram, most_states
-from hankelspan.models.kind import Predictor
+from hankelspan.models.automaton import AutomatonModel
+from hankelspan.models.base import Predictor
 from hankelspan.models.learned import Learned
 from hankelspan.models.merging import merged
-from hankelspan.models.recurrent import Recurrent
 
 _DAMPED = 0.9  # the spectral radius to which a diverging automaton is scaled
 _MOST_MERGED = 200
@@ -29,9 +29,9 @@ _SIZES = "This automaton is no distribution: numbers are the sizes of its weight
 
 def of_model(learned: Learned, threshold: float) -> Diagram:
     model = learned.predictor
-    unigram = model.unigram if isinstance(model, Recurrent) else learned.trigrams.unigram
+    unigram = model.unigram if isinstance(model, AutomatonModel) else learned.trigrams.unigram
     common = _common(learned.alphabet, unigram, threshold)
-    if isinstance(model, Recurrent) and model.mix <= imported.FLOOR:  # its weights are its own
+    if isinstance(model, AutomatonModel) and model.mix <= imported.FLOOR:  # its weights are its own
         return of_automaton(model.to_automaton(learned.alphabet), threshold, common)
     return _summary(model, learned.alphabet, unigram, threshold, common)
 
@@ -78,7 +78,7 @@ def _summary(
     return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}", common)
 
 
-def _normalised(automaton: Automaton) -> Chain:
+def _normalised(automaton: Automaton) -> MarkovChain:
     """The same states, scaled so that what leaves each one sums to 1."""
     moves = imported.stacked(automaton)
     rest = np.eye(automaton.states) - moves.sum(0)
@@ -86,13 +86,13 @@ def _normalised(automaton: Automaton) -> Chain:
     initial = automaton.initial / (automaton.initial @ onward)
     visits = np.linalg.solve(rest.T, initial) * onward
     moves, end = moves * onward / onward[:, None], automaton.final / onward
-    return Chain(automaton.alphabet, initial * onward, moves, end, visits)
+    return MarkovChain(automaton.alphabet, initial * onward, moves, end, visits)
 
 
-def _sizes(automaton: Automaton) -> Chain:
+def _sizes(automaton: Automaton) -> MarkovChain:
     """Visits are those of the distribution in which longer strings are made rarer."""
     start, moves, end = map(abs, (automaton.initial, imported.stacked(automaton), automaton.final))
     step = moves.sum(0)
     growth = imported.radius(Automaton(start, {"": step}, end))
     damped = Automaton(start, {"": step * _DAMPED / max(growth, _DAMPED)}, end)
-    return Chain(automaton.alphabet, start, moves, end, _normalised(damped).visits)
+    return MarkovChain(automaton.alphabet, start, moves, end, _normalised(damped).visits)

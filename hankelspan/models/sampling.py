@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.models.kind import Predictor, choose
+from hankelspan.models.base import Predictor, choose
 
 _SIDE_BY_SIDE = 256  # symbols of each sequence
 

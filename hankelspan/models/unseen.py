@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.counting.corpus import Corpus
-from hankelspan.models.kind import Predictor
+from hankelspan.models.base import Predictor
+from hankelspan.sequences.corpus import Corpus
 
 _SHORT = 128  # symbols; a longer sequence gets the brief search
 _EXTREMES = 4

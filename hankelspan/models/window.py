@@ -12,9 +12,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from hankelspan.compiled import Array, simd_kernel
-from hankelspan.counting.corpus import Corpus
-from hankelspan.counting.heldout import TOO_SMALL
 from hankelspan.errors import InputError
+from hankelspan.hankel.spectral.blocks import SpectralBlocks
+from hankelspan.hankel.spectral.factors import Factoring, Factors
 from hankelspan.models.backoff import (
     BINS,
     DAMPING,
@@ -24,10 +24,10 @@ from hankelspan.models.backoff import (
     step,
     trusting_weights,
 )
-from hankelspan.models.choice import Candidate
-from hankelspan.models.kind import LONGEST, Design, Spectral, Survey, choose
-from hankelspan.spectral.blocks import Blocks
-from hankelspan.spectral.factors import Factoring, Factors
+from hankelspan.models.base import LONGEST, CorpusProfile, Design, Spectral, choose
+from hankelspan.models.candidates import Candidate
+from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.heldout import TOO_SMALL
 
 Weigh = Callable[[Array | slice], Array]
 
@@ -52,7 +52,7 @@ class Window(Spectral):
     kind: ClassVar[str] = "window"
 
     @classmethod
-    def propose(cls, survey: Survey, asked: bool) -> list[int]:
+    def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
         """The longest whose basis is sure to be small enough, and one a third shorter."""
         if survey.statistic != "substring":
             if asked:
@@ -70,7 +70,7 @@ class Window(Spectral):
         return [[states] for states in sorted({min(count, most) for count in _STATES})]
 
     @classmethod
-    def factoring(cls, blocks: Blocks, seed: int) -> Factoring:
+    def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
         """The error comes from leaving states out, far more than from rounding."""
         return Factoring(DAMPING, single=True)
 

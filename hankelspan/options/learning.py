@@ -21,9 +21,9 @@ UNKNOWN = "<unk>"
 
 # Each line names what implements it, which is imported only once it is used.
 KINDS = {
-    "blend": "hankelspan.models.blend:Blend",
+    "blend": "hankelspan.models.blend.model:Blend",
     "window": "hankelspan.models.window:Window",
-    "automaton": "hankelspan.models.recurrent:Recurrent",
+    "automaton": "hankelspan.models.automaton:AutomatonModel",
 }
 BASELINE = {"ngram": "hankelspan.models.ngram:Baseline"}  # which only `auto` returns
 REDUCERS = {

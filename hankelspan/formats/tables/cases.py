@@ -18,7 +18,7 @@ from hankelspan.errors import InputError
 from hankelspan.formats.records import VERBATIM, Record, Several, excerpt
 from hankelspan.formats.tables import times
 from hankelspan.formats.tables.events import PHASE, TIME_ADVICE, Events, Spellings
-from hankelspan.formats.tables.layout import Layout
+from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.table import NO_EVENT
 
 _LISTED = 'To keep the order of the rows, give an empty --time-column, "".'
@@ -95,7 +95,9 @@ def steps_of(events: Events, clock: int) -> Steps:
     )
 
 
-def choose_order(layout: Layout, spellings: Sequence[Spellings], steps: Sequence[Steps]) -> Order:
+def choose_order(
+    layout: TableLayout, spellings: Sequence[Spellings], steps: Sequence[Steps]
+) -> Order:
     """The order that the whole log calls for. Refuses one that it leaves open."""
     sides = [
         [side for side, no in enumerate((s.month_first, s.day_first)) if not no] or [0]
@@ -121,7 +123,7 @@ def choose_order(layout: Layout, spellings: Sequence[Spellings], steps: Sequence
     return _checked(clock, spellings[clock], steps[clock], sides[clock])
 
 
-def clock_name(layout: Layout, clock: int) -> str:
+def clock_name(layout: TableLayout, clock: int) -> str:
     return "+".join(
         layout.header[p].strip() if layout.header else str(p + 1) for p in layout.clocks[clock]
     )
@@ -217,7 +219,7 @@ class Cases:
 
 
 def check_cases(
-    name: str, layout: Layout, cases: int, events: int, alphabet: Sequence[str]
+    name: str, layout: TableLayout, cases: int, events: int, alphabet: Sequence[str]
 ) -> None:
     """Refuse to learn from a log whose rows were not grouped, or that spells a number two ways."""
     if layout.reading.verbatim:

@@ -42,7 +42,7 @@ def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) ->
     return _Text(document, sample or column, tidied).table()
 
 
-def _is_column(sample: headers.Sample, document: Document, needs: Needs, sure: bool) -> bool:
+def _is_column(sample: headers.TextSample, document: Document, needs: Needs, sure: bool) -> bool:
     """Whether lines are a table of one column, and not plain sequences."""
     reading, cells = document.reading, [cells[0] for _, cells in sample.rows]
     if flagged(reading) or reading.format == "csv" or (needs.own and needs.own.format in LOGS):
@@ -70,7 +70,7 @@ def continued(
                 dialect=dialect if alike else sample.dialect, start=start, headed=True
             )
             return _Text(document, own, tidied).table()
-    sample = headers.Sample(dialect, dialect.sample(opening))
+    sample = headers.TextSample(dialect, dialect.sample(opening))
     parted = any(cells[1:] or _is_total(cells[0]) for _, cells in sample.rows)
     renamed = header and headers.named_header(document, samples, [])
     if sample.rows and width > 1 and (not parted or renamed):
@@ -78,7 +78,7 @@ def continued(
     return _Text(document, sample, tidied, header, width).table()
 
 
-def _header_again(sample: headers.Sample, header: list[str]) -> int | None:
+def _header_again(sample: headers.TextSample, header: list[str]) -> int | None:
     """The place of a row with most of the header's names, if only a title stands above it."""
     known = set(map(folded, header)) - {""}
     for index, (_, cells) in enumerate(sample.rows[:100] if known else ()):
@@ -110,7 +110,7 @@ class _Text:
     """The rows of one file. Each line gives a row, is a blank or a header, or is refused."""
 
     def __init__(
-        self, document: Document, sample: headers.Sample, tidied: _Tidier,
+        self, document: Document, sample: headers.TextSample, tidied: _Tidier,
         header: list[str] | None = None, width: int = 0,
     ) -> None:  # fmt: skip
         self._document, self._sample, self._tidied = document, sample, tidied

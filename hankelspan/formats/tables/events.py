@@ -17,7 +17,7 @@ from hankelspan.compiled import Array
 from hankelspan.formats.records import VERBATIM, excerpt
 from hankelspan.formats.tables import times
 from hankelspan.formats.tables.cells import MISSING, NO_VALUE, Cell, text_of, unguarded
-from hankelspan.formats.tables.layout import Layout
+from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.rows import data_rows
 from hankelspan.formats.tables.table import LIFECYCLE, NO_EVENT, Table
 
@@ -111,7 +111,7 @@ class EventReader:
         self.rows, self.phases, self._names = 0, set[str](), names
         self.spellings = [Spellings() for _ in range(clocks)]
 
-    def read(self, table: Table, layout: Layout) -> Iterator[Events]:
+    def read(self, table: Table, layout: TableLayout) -> Iterator[Events]:
         self._table, self._layout, self._verbatim = table, layout, layout.reading.verbatim
         rows = data_rows(table, layout)
         while batch := list(islice(rows, _BATCH)):

@@ -17,7 +17,7 @@ _TITLE_ROWS = 100
 _WORD = re.compile(r"(?i)(?!(nan|inf|infinity|n/?a|null|none)$)[^\W\d].{0,40}")
 
 
-class Sample(NamedTuple):
+class TextSample(NamedTuple):
     """The opening's rows in one dialect. If the one at `start` is no header, it is data."""
 
     dialect: Dialect
@@ -50,11 +50,11 @@ def filled_width(cells: Sequence[str]) -> int:
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip()), 0)
 
 
-def samples_of(opening: list[tuple[int, str]]) -> list[Sample]:
+def samples_of(opening: list[tuple[int, str]]) -> list[TextSample]:
     lines = [line for _, line in opening]
     stated = re.fullmatch(r'"?sep=([\t;|,])"?[\t;|,]*', lines[0]) if lines else None
     dialects = (Dialect.of(separator, lines) for separator in (stated[1] if stated else SEPARATORS))
-    samples = (Sample(dialect, dialect.sample(opening[bool(stated) :])) for dialect in dialects)
+    samples = (TextSample(dialect, dialect.sample(opening[bool(stated) :])) for dialect in dialects)
     return [sample for sample in samples if sample.rows]
 
 
@@ -67,7 +67,9 @@ def flagged(reading: Reading | None) -> list[str]:
     return list(filter(None, first + others))
 
 
-def named_header(document: Document, samples: list[Sample], wanted: list[str]) -> Sample | None:
+def named_header(
+    document: Document, samples: list[TextSample], wanted: list[str]
+) -> TextSample | None:
     """The first row that has one of the `wanted` names; without any, the usual names of two roles.
 
     A header's evidence beats the rows': they only decide between rows that have as many names.
@@ -91,7 +93,9 @@ def named_header(document: Document, samples: list[Sample], wanted: list[str]) -
     raise document.error(stray, f"{problem} {VERBATIM}")
 
 
-def _candidates(sample: Sample, wanted: list[str], tagged: bool) -> Iterator[tuple[int, Sample]]:
+def _candidates(
+    sample: TextSample, wanted: list[str], tagged: bool
+) -> Iterator[tuple[int, TextSample]]:
     spaces, lone = sample.dialect.separator == " ", []
     parts = {folded(part) for name in wanted for part in (name, *name.split("+"), f"case:{name}")}
     for index, (_, cells) in enumerate(
@@ -108,13 +112,13 @@ def _candidates(sample: Sample, wanted: list[str], tagged: bool) -> Iterator[tup
     yield from lone
 
 
-def _recurs(sample: Sample) -> bool:
+def _recurs(sample: TextSample) -> bool:
     """Whether the last cell of the first row comes again below it, as a label would."""
     last = filled_width(top := sample.rows[sample.start][1]) - 1
     return top[last] in sample.column(last)
 
 
-def _data_above(sample: Sample) -> int | None:
+def _data_above(sample: TextSample) -> int | None:
     """The line of a row above the header whose every cell has the shape of those below."""
     shapes = [set(map(shape, sample.column(place))) for place in range(sample.width)]
     for number, cells in sample.rows[: sample.start] if sample.width > 1 else ():
@@ -125,8 +129,8 @@ def _data_above(sample: Sample) -> int | None:
 
 
 def parted_rows(
-    document: Document, samples: list[Sample], needs: Needs, sure: bool
-) -> Sample | None:
+    document: Document, samples: list[TextSample], needs: Needs, sure: bool
+) -> TextSample | None:
     """The dialect of a file whose header has no known names, or None if its lines are no rows.
 
     `sure` says that the file's name or a flag calls it a table.
@@ -154,7 +158,7 @@ class _Evidence(NamedTuple):
     share: float
 
     @classmethod
-    def of(cls, sample: Sample, needs: Needs) -> "_Evidence":
+    def of(cls, sample: TextSample, needs: Needs) -> "_Evidence":
         places, labels = range(min(sample.width, 20)), needs.labels
         columns = [[cells[p] for _, cells in sample.rows if p < len(cells)] for p in places]
         known = bool(labels and any(map(labels.recognises_most, columns)))
@@ -163,7 +167,7 @@ class _Evidence(NamedTuple):
 
 
 def _suits(
-    evidence: _Evidence, sample: Sample, document: Document, needs: Needs, sure: bool
+    evidence: _Evidence, sample: TextSample, document: Document, needs: Needs, sure: bool
 ) -> bool:
     """Any separator will do where labels are required. Elsewhere the rows must show a table."""
     reading, separator, lines = document.reading, sample.dialect.separator, document.first_lines()
@@ -188,13 +192,13 @@ def _suits(
     return bool(needs.labels) and evidence.tabs and not needs.knows(lines[0])
 
 
-def _parts_most(sample: Sample, share: float) -> bool:
+def _parts_most(sample: TextSample, share: float) -> bool:
     return sum(len(cells) > 1 for _, cells in sample.rows) >= share * len(sample.rows)
 
 
-def one_column(opening: list[tuple[int, str]], samples: list[Sample]) -> Sample:
+def one_column(opening: list[tuple[int, str]], samples: list[TextSample]) -> TextSample:
     """Lines as a table of one column, whose cells are quoted if no line has a bare comma."""
-    sample = Sample(Dialect(""), Dialect("").sample(opening))
+    sample = TextSample(Dialect(""), Dialect("").sample(opening))
     listed = are_lists([cells[0] for _, cells in sample.rows[1:] or sample.rows])
     for commas in (each for each in samples if each.dialect.separator == "," and not listed):
         sample = commas if len(commas.rows) == len(sample.rows) and commas.width == 1 else sample
@@ -203,7 +207,7 @@ def one_column(opening: list[tuple[int, str]], samples: list[Sample]) -> Sample:
     return sample._replace(headed=named and len(sample.rows) > 1)
 
 
-def with_unknown_header(document: Document, sample: Sample, needs: Needs) -> Sample:
+def with_unknown_header(document: Document, sample: TextSample, needs: Needs) -> TextSample:
     """The sample, from its first row of data or from a header that is unlike the rows below."""
     start = next((i for i, (_, c) in enumerate(sample.rows) if filled_width(c) > 1 or not c[0]), 0)
     below = sample._replace(start=start)
@@ -215,7 +219,7 @@ def with_unknown_header(document: Document, sample: Sample, needs: Needs) -> Sam
     return below if start <= 20 and titled and needs.use == "required" else sample
 
 
-def _is_header(document: Document, sample: Sample, needs: Needs) -> bool:
+def _is_header(document: Document, sample: TextSample, needs: Needs) -> bool:
     """Refuses a first row that is too odd for data, and not odd enough for a header."""
     number, top = sample.rows[sample.start]
     places = [place for place in range(min(len(top), sample.width)) if top[place]]

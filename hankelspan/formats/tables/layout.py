@@ -17,7 +17,7 @@ _TIMES = 3  # columns that are tried as the time, where none is named
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """How the rows of one table are read.
 
     row: Whether a row is one event of a case, a whole sequence, or one word of tagged text.
@@ -56,7 +56,7 @@ class Layout:
             if (places := getattr(self.roles, role))
         }
 
-    def adapted(self, table: Table, needs: Needs) -> Layout:
+    def adapted(self, table: Table, needs: Needs) -> TableLayout:
         """For a later part of the table, whose columns may stand elsewhere or be named
         otherwise."""
         alike = list(map(folded, table.header)) == list(map(folded, self.header))
@@ -81,7 +81,7 @@ class Layout:
         )
 
 
-def find_layout(table: Table, asked: Reading, needs: Needs) -> Layout:
+def find_layout(table: Table, asked: Reading, needs: Needs) -> TableLayout:
     roles = find_roles(table, asked, needs)
     cells = table.column(roles.symbols[0])
     listed = are_lists(cells) and not roles.spread
@@ -94,7 +94,7 @@ def find_layout(table: Table, asked: Reading, needs: Needs) -> Layout:
     split = _split(table, roles, asked, needs, cells)
     shape = table.header, table.width, table.dialect
     cut = "lists" if listed else split
-    layout = Layout(row, roles, *shape, asked, asked, cut, added=table.added)
+    layout = TableLayout(row, roles, *shape, asked, asked, cut, added=table.added)
     if row == "event":
         fresh = needs.own is None and asked.column is None
         phase = table.places(LIFECYCLE) if fresh else []
@@ -211,7 +211,7 @@ def _clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
     return ([pair] * bool(pair) + found)[:_TIMES]
 
 
-def _remembered(table: Table, layout: Layout, split: str) -> Reading:
+def _remembered(table: Table, layout: TableLayout, split: str) -> Reading:
     """Without a header, only the columns that a flag has named or that stand in unusual places."""
     asked, roles = layout.reading, layout.roles
     usual = not table.header and not roles.given and roles.symbols == [0]

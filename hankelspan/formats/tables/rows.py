@@ -15,7 +15,7 @@ from hankelspan.formats.tables.cells import (
     text_of,
 )
 from hankelspan.formats.tables.delimited import TOTALS
-from hankelspan.formats.tables.layout import Layout
+from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.table import Row, Table
 
 _UNIT = re.compile(r"""|[-\u2013\u2014#]|[-=:+ ]{3,}|[(\[][^0-9,'"()\[\]]+[)\]]""")
@@ -28,7 +28,7 @@ _TOTALS = frozenset(
 _CHECKED_IDS = 1_000_000
 
 
-def data_rows(table: Table, layout: Layout) -> Iterator[Row]:
+def data_rows(table: Table, layout: TableLayout) -> Iterator[Row]:
     """The table's rows, without repeated headers, units and totals. `table.skipped` names those."""
     roles, verbatim = layout.roles, layout.reading.verbatim
     read = [*roles.id, *roles.symbols, *roles.label]
@@ -70,7 +70,7 @@ def data_rows(table: Table, layout: Layout) -> Iterator[Row]:
         table.skipped.append(f"the total in {table.origin} {held[0]}")
 
 
-def _are_units(table: Table, layout: Layout, cells: list[Cell]) -> bool:
+def _are_units(table: Table, layout: TableLayout, cells: list[Cell]) -> bool:
     """Whether the row under a header holds units or a rule, and nothing like the values below it.
 
     Either every cell that is read looks like a unit; or words stand above numbers, where the
@@ -93,7 +93,7 @@ def _are_units(table: Table, layout: Layout, cells: list[Cell]) -> bool:
     return alone and layout.row == "event" and not re.search(r"\d", "".join(texts))
 
 
-def _is_total(table: Table, layout: Layout, cells: list[Cell]) -> bool | None:
+def _is_total(table: Table, layout: TableLayout, cells: list[Cell]) -> bool | None:
     """None for a row that is a total if it is the last, and otherwise a word such as "Total"."""
     roles, texts = layout.roles, list(map(text_of, cells))
     marked = [p for p in (0, *roles.id, *roles.symbols) if texts[p] in _TOTALS]
@@ -108,7 +108,7 @@ def _is_total(table: Table, layout: Layout, cells: list[Cell]) -> bool | None:
     return None if table.width > 1 and texts[marked[0]][0].isupper() and rare else False
 
 
-def sequence_records(table: Table, layout: Layout) -> Iterator[Record]:
+def sequence_records(table: Table, layout: TableLayout) -> Iterator[Record]:
     """The records of a table in which a row holds a whole sequence."""
     roles, seen = layout.roles, set[str | None]()
     unique = "id" in roles.given and not layout.reading.verbatim
@@ -130,7 +130,7 @@ def joined(cells: Sequence[Cell], places: list[int]) -> str:
     return "+".join(text_of(cells[place]) for place in places)
 
 
-def symbols_in(table: Table, layout: Layout, number: int, cells: list[Cell]) -> Sequence[str]:
+def symbols_in(table: Table, layout: TableLayout, number: int, cells: list[Cell]) -> Sequence[str]:
     places = layout.roles.symbols
     if layout.roles.spread:
         ragged = (layout.remembered.column or "").endswith("-")
@@ -146,7 +146,9 @@ def symbols_in(table: Table, layout: Layout, number: int, cells: list[Cell]) -> 
     return [symbol for part in parts for symbol in part]
 
 
-def split_cell(table: Table, layout: Layout, number: int, cell: Cell, place: int) -> Sequence[str]:
+def split_cell(
+    table: Table, layout: TableLayout, number: int, cell: Cell, place: int
+) -> Sequence[str]:
     """A list's items, or a text's tokens or characters. Spaces around a cell of text are padding,
     unless it has spaces inside too."""
     if not isinstance(cell, str):

@@ -1,0 +1,1 @@
+"""Weighted automata: their algebra, distances and drawings."""

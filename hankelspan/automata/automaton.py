@@ -1,0 +1,212 @@
+"""A weighted automaton over the reals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.linalg import block_diag
+
+from hankelspan.automata.diagram import Diagram
+from hankelspan.automata.drawing import Drawn
+from hankelspan.errors import InputError
+from hankelspan.linalg.reachable import reachable_basis
+from hankelspan.options.learning import Statistic
+
+Vector = NDArray[np.float64]
+String = Iterable[Any]
+
+
+class Automaton(Drawn):
+    """f(x₁…xₙ) = `initial` @ `transitions[x₁]` @ … @ `transitions[xₙ]` @ `final`.
+
+    Symbols are strings; a whole number stands for its decimal spelling. A symbol without a matrix
+    has weight 0.
+
+    initial: The weight of starting in each of n states.
+    transitions: For each symbol, an n × n matrix of the weights of its moves.
+    final: The weight of ending in each state.
+    """
+
+    def __init__(
+        self, initial: ArrayLike, transitions: Mapping[Any, ArrayLike], final: ArrayLike
+    ) -> None:
+        try:
+            self.initial, self.final = np.array(initial, float), np.array(final, float)
+            self.transitions = {str(s): np.array(m, float) for s, m in transitions.items()}
+        except (TypeError, ValueError) as error:
+            raise InputError(f"An automaton's weights must be arrays of numbers: {error}") from None
+        shape, matrices = self.initial.shape, self.transitions.values()
+        square = all(matrix.shape == 2 * shape for matrix in matrices)
+        if len(shape) != 1 or self.final.shape != shape or not square:
+            raise InputError(
+                "An automaton of n states needs two vectors of n and matrices of n × n."
+            )
+        if not all(np.isfinite(part).all() for part in (self.initial, self.final, *matrices)):
+            raise InputError("An automaton's weights must be finite.")
+
+    @classmethod
+    def from_hmm(
+        cls,
+        start: ArrayLike,
+        transition: ArrayLike,
+        emission: ArrayLike,
+        alphabet: Iterable[Any] | None = None,
+    ) -> Automaton:
+        """The probability that a hidden Markov model's output begins with a string.
+
+        start: A probability for each of n states.
+        transition: The n × n probabilities of moving.
+        emission: A row for each state. With one column more than `alphabet` has symbols, that
+            column ends the sequence, and the weights are those of whole sequences.
+        alphabet: The names of its columns, by default 0, 1, and so on.
+        """
+        moves, emits = np.array(transition, float), np.array(emission, float)
+        if emits.ndim != 2 or moves.shape != (len(emits), len(emits)):
+            raise InputError(
+                "An HMM needs a transition matrix of n × n and emissions of n × symbols."
+            )
+        symbols = list(range(emits.shape[1]) if alphabet is None else alphabet)
+        if emits.shape[1] - len(symbols) not in (0, 1):
+            raise InputError(
+                f"{len(symbols)} symbols do not fit {emits.shape[1]} emission columns."
+            )
+        final = emits[:, -1] if len(symbols) < emits.shape[1] else np.ones(len(emits))
+        return cls(start, {s: emits[:, [i]] * moves for i, s in enumerate(symbols)}, final)
+
+    @property
+    def states(self) -> int:
+        """How many it has."""
+        return len(self.initial)
+
+    @property
+    def alphabet(self) -> list[str]:
+        """The symbols that have a matrix."""
+        return list(self.transitions)
+
+    def __repr__(self) -> str:
+        return f"<Automaton of {self.states} states over {len(self.transitions)} symbols>"
+
+    def weight(self, string: String) -> float:
+        """The weight f of a string.
+
+        string: Any iterable of symbols.
+        """
+        return float(self.forward(string) @ self.final)
+
+    def forward(self, prefix: String) -> Vector:
+        """The row vector after `prefix`. Its product with `backward(s)` is f(prefix s).
+
+        prefix: Any iterable of symbols.
+        """
+        state = self.initial.copy()
+        for symbol in prefix:
+            state = state @ self._matrix(symbol)
+        return state
+
+    def backward(self, suffix: String) -> Vector:
+        """The column vector before `suffix`.
+
+        suffix: Any iterable of symbols.
+        """
+        state = self.final.copy()
+        for symbol in reversed(list(suffix)):
+            state = self._matrix(symbol) @ state
+        return state
+
+    def total(self) -> float:
+        """The sum of the weights of all strings."""
+        return float(self.initial @ self._closure() @ self.final)
+
+    def convert(self, source: Statistic, target: Statistic) -> Automaton:
+        """The automaton of another statistic.
+
+        source: What this one computes: "string", "prefix", "suffix" or "substring".
+        target: What the result is to compute.
+        """
+        if not {source, target} <= set(get_args(Statistic)):
+            raise InputError(f"A statistic is one of {', '.join(get_args(Statistic))}.")
+
+        def factor(summing: tuple[str, str]) -> Vector:
+            if (source in summing) == (target in summing):
+                return np.eye(self.states)
+            return self._closure() if target in summing else np.eye(self.states) - self._step()
+
+        initial = self.initial @ factor(("suffix", "substring"))
+        return Automaton(initial, self.transitions, factor(("prefix", "substring")) @ self.final)
+
+    def reverse(self) -> Automaton:
+        """The automaton that gives each string the weight of its mirror image."""
+        return Automaton(self.final, {s: m.T for s, m in self.transitions.items()}, self.initial)
+
+    def minimize(self, tolerance: float = 1e-9) -> Automaton:
+        """The same weights with the fewest states.
+
+        It keeps the space that prefixes reach, and of that what suffixes tell apart.
+
+        tolerance: A direction smaller than this, relative to its vector, counts as rounding.
+        """
+        return self._reachable(tolerance).reverse()._reachable(tolerance).reverse()
+
+    def counterexample(self, other: Automaton, tolerance: float = 1e-9) -> tuple[str, ...] | None:
+        """A shortest string that this and `other` weigh differently, or None if there is none.
+
+        Their difference is an automaton too, and is zero everywhere if it is zero on a basis of its
+        reachable states.
+
+        other: Another automaton.
+        tolerance: The least difference, relative to the size of the terms that cancel.
+        """
+        check_automaton(other)
+        alphabet = dict.fromkeys([*self.transitions, *other.transitions])
+        both = {s: block_diag(self._matrix(s), other._matrix(s)) for s in alphabet}
+        initial, final = np.append(self.initial, other.initial), np.append(self.final, -other.final)
+        rounding = 1e-13 * abs(final).max(initial=0)
+        for string, state, _ in reachable_basis(initial, both, 1e-13):
+            if abs(state @ final) > tolerance * (abs(state) @ abs(final)) + rounding:
+                return string
+        return None
+
+    def equivalent(self, other: Automaton, tolerance: float = 1e-9) -> bool:
+        """Whether `other` gives every string the same weight.
+
+        other: Another automaton.
+        tolerance: As in `counterexample`.
+        """
+        return self.counterexample(other, tolerance) is None
+
+    def _diagram(self, threshold: float) -> Diagram:
+        from hankelspan.models.outline import of_automaton  # which builds on this module
+
+        return of_automaton(self, threshold)
+
+    def _matrix(self, symbol: Any) -> Vector:
+        matrix = self.transitions.get(str(symbol))
+        return np.zeros((self.states, self.states)) if matrix is None else matrix
+
+    def _step(self) -> Vector:
+        return sum(self.transitions.values(), np.zeros((self.states, self.states)))
+
+    def _closure(self) -> Vector:
+        """Σ Aᵏ over all k, where A is the sum of the transitions."""
+        radius = max(abs(np.linalg.eigvals(self._step())), default=0)
+        if radius >= 1 - 1e-12:
+            raise InputError(
+                f"The sum over all strings diverges: the spectral radius is {radius:.4g}."
+            )
+        return np.linalg.inv(np.eye(self.states) - self._step()).astype(np.float64)
+
+    def _reachable(self, tolerance: float) -> Automaton:
+        found = reachable_basis(self.initial, self.transitions, tolerance, orthogonal=True)
+        directions = [direction for *_, direction in found]
+        basis = np.reshape(directions, (len(directions), self.states))
+        transitions = {s: basis @ m @ basis.T for s, m in self.transitions.items()}
+        return Automaton(basis @ self.initial, transitions, basis @ self.final)
+
+
+def check_automaton(value: object) -> None:
+    if not isinstance(value, Automaton):
+        kind = type(value).__name__
+        raise InputError(f"Expected an Automaton, not a {kind}. A model has to_automaton().")

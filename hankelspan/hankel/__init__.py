@@ -1,0 +1,1 @@
+"""Hankel matrices: counting their entries, selecting a basis, and the spectral step."""

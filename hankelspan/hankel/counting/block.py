@@ -1,0 +1,68 @@
+"""Sub-blocks of the Hankel matrix, with the strings that name their rows and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hankelspan.compiled import Array, indices
+from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.counting.stringset import Sieve, StringSet
+from hankelspan.hankel.counting.trie import Trie
+from hankelspan.linalg.selection import without_empty_columns
+
+
+@dataclass(frozen=True)
+class HankelBlock:
+    """`matrix[i, j]` is f(`rows[i]` · `columns[j]`), as int64."""
+
+    rows: Strings
+    columns: Strings
+    matrix: csr_array
+
+    @classmethod
+    def count(cls, trie: Trie, rows: Array, without: Sieve | None = None) -> HankelBlock:
+        """The non-zero ones among `rows` of a trie, leaving out the columns in `without`."""
+        owners, nodes = trie.entries(rows, without)
+        distinct = StringSet(trie.columns(owners, nodes))
+        firsts = indices(np.diff(owners, prepend=np.int32(-1)))
+        pointers = np.append(firsts, np.int32(len(owners)))
+        shape = len(firsts), len(distinct.members)
+        matrix = csr_array((trie.value[nodes], distinct.numbers, pointers), shape)
+        return cls(trie.nodes[owners[firsts]], distinct.members, matrix)
+
+    @classmethod
+    def join(cls, blocks: Sequence[HankelBlock]) -> HankelBlock:
+        """Stack blocks. The parts of a row that several hold are added up."""
+        rows = StringSet(Strings.concatenate([block.rows for block in blocks]))
+        columns = StringSet(Strings.concatenate([block.columns for block in blocks]))
+        offsets = np.cumsum([0, *(len(block.columns) for block in blocks)])
+        places = [
+            columns.numbers[at:][b.matrix.indices] for at, b in zip(offsets, blocks, strict=False)
+        ]
+        counts = np.concatenate([np.diff(block.matrix.indptr) for block in blocks])
+        matrix = csr_array(
+            (
+                np.concatenate([block.matrix.data for block in blocks]),
+                np.concatenate(places),
+                np.cumsum(np.append(0, counts), dtype=np.int32),
+            ),
+            (len(counts), len(columns.members)),
+        )
+        if len(rows.members) < len(counts):
+            parts = rows.numbers, np.arange(len(counts), dtype=np.int32)
+            matrix = csr_array((np.ones(len(counts), np.int64), parts)) @ matrix
+        return cls(rows.members, columns.members, matrix)
+
+    def take(self, rows: Array) -> HankelBlock:
+        """Some rows, and the columns that they touch."""
+        matrix, columns = without_empty_columns(self.matrix[rows])
+        return HankelBlock(self.rows[rows], self.columns[columns], matrix)
+
+    def labels_only(self) -> HankelBlock:
+        return HankelBlock(
+            self.rows, self.columns[:0], csr_array((len(self.rows), 0), dtype=np.int64)
+        )

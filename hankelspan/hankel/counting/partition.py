@@ -1,0 +1,50 @@
+"""Cut the sorted windows into branches of the prefix tree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.hankel.counting.keys import LAST_KEY, Packing
+from hankelspan.hankel.counting.strings import Strings
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The windows whose key is in [low, high). A bound is the key of some window's prefix."""
+
+    low: int = 0
+    high: int = LAST_KEY
+
+    def cut(self, bounds: Sequence[int]) -> list[Branch]:
+        return [Branch(low, high) for low, high in pairwise([self.low, *bounds, self.high])]
+
+    def shared_rows(self, symbols: int) -> Strings:
+        """The rows that may have entries outside this branch too."""
+        return Strings.concatenate([rows_across(key, symbols) for key in (self.low, self.high)])
+
+
+def rows_across(bound: int, symbols: int) -> Strings:
+    """The bound's proper prefixes: their subtrees can lie on both sides of it."""
+    string = np.array(Packing(symbols).string(bound), np.int32)
+    return Strings.at(string, symbols, np.zeros(len(string)), np.arange(len(string)))
+
+
+def even_bounds(keys: Array, weights: Array, parts: int, packing: Packing) -> list[int]:
+    """Up to `parts` - 1 bounds that part sorted `keys` into about equal weights.
+
+    Near each quantile the shortest string that parts two keys is taken, so few rows are shared.
+    """
+    totals, reach, bounds = np.cumsum(weights), max(len(keys) // (16 * parts), 1), set()
+    for part in range(1, parts) if len(keys) > 1 else ():
+        centre = int(np.searchsorted(totals, totals[-1] * part / parts))
+        low, high = max(centre - reach, 0), min(centre + reach, len(keys) - 1)
+        if differing := int(keys[low] ^ keys[high]):
+            shift = (differing.bit_length() - 1) // packing.bits * packing.bits
+            heads = keys[low : high + 1] >> shift
+            bounds.add(int(max(heads[centre - low], heads[heads > heads[0]][0])) << shift)
+    return sorted(bounds)

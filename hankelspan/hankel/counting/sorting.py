@@ -1,0 +1,140 @@
+"""Sort windows of any length, by one key of their symbols after another. Origins are int32."""
+
+import numpy as np
+
+from hankelspan.compiled import Array, kernel
+from hankelspan.hankel.counting.keys import Packing, agreeing, leading_zeros
+from hankelspan.hankel.counting.statistic import UNLIMITED
+from hankelspan.sequences.corpus import Corpus
+
+_FEW = 32  # below this, insertion sort beats a radix pass
+
+
+def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array, Array, Array]:
+    """The origins in the order of their windows; how many symbols each window shares with the one
+    before it, or UNLIMITED if the two are equal; and the windows' lengths.
+
+    NumPy's vectorised sort takes the first key, and the kernel only what that leaves tied.
+    """
+    keys = keys_at(corpus, origins, max_length)
+    order = np.argsort(keys)
+    origins, bits = origins[order], Packing(corpus.symbols).bits
+    shared = _sort(corpus.text, origins, keys[order], bits, max_length)
+    return origins, shared, _lengths(corpus.text, origins, shared, max_length)
+
+
+def keys_at(corpus: Corpus, origins: Array, max_length: int) -> Array:
+    keys = np.empty(len(origins), np.int64)
+    _pack(corpus.text, origins, 0, Packing(corpus.symbols).bits, max_length, keys)
+    return keys
+
+
+@kernel
+def _pack(text: Array, origins: Array, offset: int, bits: int, count: int, keys: Array) -> None:
+    """Fill `keys` with up to `count` symbols from `offset` on, and nothing past a zero.
+
+    Going a symbol at a time through a batch lets the processor overlap its cache misses.
+    """
+    last = len(text) - 1
+    for first in range(0, len(origins), 128):
+        batch, packed = origins[first : first + 128], keys[first : first + 128]
+        shift = (63 // bits - 1) * bits
+        for i in range(len(batch)):
+            packed[i] = text[np.uint64(batch[i] + offset)] << shift
+        for depth in range(offset + 1, offset + min(count, 63 // bits)):
+            going_on = (1 << bits) - 1 << shift
+            shift -= bits
+            for i in range(len(batch)):
+                symbol = text[np.uint64(min(batch[i] + depth, last))]
+                packed[i] |= (symbol << shift) * (packed[i] & going_on != 0)
+
+
+@kernel
+def _insertion_sort(keys: Array, origins: Array, low: int, high: int) -> None:
+    for i in range(low + 1, high):
+        key, origin, j = keys[i], origins[i], i
+        while j > low and keys[j - 1] > key:
+            keys[j], origins[j] = keys[j - 1], origins[j - 1]
+            j -= 1
+        keys[j], origins[j] = key, origin
+
+
+@kernel
+def _sort_keys(
+    keys: Array, origins: Array, low: int, high: int, spare_keys: Array, spare: Array, stack: Array
+) -> None:
+    """Radix sort from the top, on the eight highest bits in which a range's keys differ."""
+    ends = np.empty(257, np.int64)
+    stack[0, 0], stack[0, 1], top = low, high, 1
+    while top:
+        top -= 1
+        low, high, differing = stack[top, 0], stack[top, 1], 0
+        for i in range(low, high):
+            differing |= keys[i] ^ keys[low]
+        if not differing:
+            continue
+        shift = max(56 - leading_zeros(differing), 0)
+        for digit in range(257):
+            ends[digit] = 0
+        for i in range(low, high):
+            ends[(keys[i] >> shift & 255) + 1] += 1
+            spare_keys[i], spare[i] = keys[i], origins[i]
+        ends[0] = low
+        for digit in range(256):
+            ends[digit + 1] += ends[digit]
+        for i in range(low, high):
+            digit = spare_keys[i] >> shift & 255
+            keys[ends[digit]], origins[ends[digit]] = spare_keys[i], spare[i]
+            ends[digit] += 1
+        for digit in range(256):
+            if ends[digit] - low > _FEW:
+                stack[top, 0], stack[top, 1] = low, ends[digit]
+                top += 1
+            elif ends[digit] - low > 1:
+                _insertion_sort(keys, origins, low, ends[digit])
+            low = ends[digit]
+
+
+@kernel
+def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) -> Array:
+    """Each range on the stack `ties` agrees on `offset` symbols, and is sorted by its next key."""
+    count, width = len(origins), 63 // bits
+    shared = np.full(count, UNLIMITED, np.int32)
+    spare_keys = np.empty(count, np.int64)  # pages that are never written cost nothing
+    spare, stack = np.empty(count, np.int32), np.empty((8 * 256, 2), np.int64)
+    ties = np.empty((count // 2 + 1, 3), np.int32)
+    ties[0, 0], ties[0, 1], ties[0, 2], top = 0, count, 0, min(count, 1)
+    while top:
+        top -= 1
+        low, high, offset = ties[top, 0] + 0, ties[top, 1] + 0, ties[top, 2] + 0
+        if offset:
+            _pack(text, origins[low:high], offset, bits, max_length - offset, keys[low:high])
+            if high - low > _FEW:
+                _sort_keys(keys, origins, low, high, spare_keys, spare, stack)
+            else:
+                _insertion_sort(keys, origins, low, high)
+        for i in range(low + 1, high + 1):
+            if i < high and keys[i] == keys[low]:
+                continue
+            if i < high:
+                shared[i] = offset + agreeing(keys[i], keys[low], bits)
+            if i - low > 1 and keys[low] & (1 << bits) - 1 and offset + width < max_length:
+                ties[top, 0], ties[top, 1], ties[top, 2] = low, i, offset + width
+                top += 1
+            low = i
+    if count:
+        shared[0] = 0
+    return shared
+
+
+@kernel
+def _lengths(text: Array, origins: Array, shared: Array, max_length: int) -> Array:
+    """What a window shares with the last need not be scanned again."""
+    lengths, length = np.empty(len(origins), np.int32), 0
+    for i in range(len(origins)):
+        if shared[i] != UNLIMITED:
+            length = shared[i]
+            while length < max_length and text[origins[i] + length]:
+                length += 1
+        lengths[i] = length
+    return lengths

@@ -1,0 +1,41 @@
+"""Estimate the size of a Hankel matrix from a sample of windows, before any is counted."""
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.hankel.counting.sorting import sort_windows
+from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
+from hankelspan.hankel.counting.tally import anchored_origins
+from hankelspan.sequences.corpus import Corpus
+
+_SAMPLE = 1 << 16
+
+
+def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
+    """Estimates, on the high side, of how many distinct prefixes the windows have by length.
+
+    The count is taken to grow as a power of the sample's size; the exponent is the share of
+    prefixes that the sample holds once.
+    """
+    pool = anchored_origins(corpus, hankel)
+    if not (windows := len(corpus.text) - 1 if pool is None else len(pool)):
+        return np.zeros(1)
+    size = min(_SAMPLE, windows)
+    edges = np.arange(size + 1) * windows // size
+    picks = edges[:-1] + np.arange(size) * 2654435761 % 2**32 * np.diff(edges) // 2**32
+    origins = (picks + 1 if pool is None else pool[picks]).astype(np.int32)
+    _, shared, lengths = sort_windows(corpus, origins, hankel.max_length)
+    shared = np.minimum(shared, UNLIMITED - 1)
+    seen = np.maximum(strings_by_length(shared, lengths), 1)
+    once = strings_by_length(np.maximum(shared, np.append(shared[1:], 0)), lengths)
+    estimate = seen * (windows / size) ** (once / seen)
+    possible = np.exp(np.minimum(np.arange(len(seen)) * np.log(max(corpus.symbols, 1)), 50))
+    capped: Array = np.minimum(estimate, possible)
+    return capped
+
+
+def strings_by_length(shared: Array, lengths: Array) -> Array:
+    """By length, the prefixes of windows that reach past what each window has `shared`."""
+    top = int(lengths.max(initial=0)) + 2
+    opened = np.bincount(np.minimum(shared, lengths) + 1, minlength=top)
+    return np.cumsum(opened - np.bincount(lengths + 1, minlength=top))[:-1]

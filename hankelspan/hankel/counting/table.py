@@ -1,0 +1,231 @@
+"""Distinct windows in sorted order, with their counts: all that the Hankel matrix depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hankelspan.compiled import Array, kernel
+from hankelspan.hankel.counting.keys import LAST_KEY, Packing, agreeing, trailing_zeros
+from hankelspan.hankel.counting.sorting import keys_at, sort_windows
+from hankelspan.hankel.counting.statistic import UNLIMITED
+from hankelspan.sequences.corpus import Corpus
+
+_FENCES = 1024
+
+
+@dataclass(frozen=True)
+class WindowTable:
+    """Window i begins with the symbols of `keys[i]`, and none has more than `longest`.
+
+    If that is more than a key holds, window i goes on with `tails[ends[i] : ends[i + 1]]`;
+    otherwise both arrays are empty. `fences` are evenly spaced keys, by which `between` finds its
+    rows in a table that is still in the store.
+    """
+
+    symbols: int
+    longest: int
+    keys: Array
+    counts: Array
+    fences: Array
+    tails: Array
+    ends: Array
+
+    @classmethod
+    def short(cls, symbols: int, longest: int, keys: Array, counts: Array) -> WindowTable:
+        """Of windows that each fit a key."""
+        fences = keys[:: _spacing(len(keys))]
+        return cls(symbols, longest, keys, counts, fences, np.empty(0, np.int32), keys[:0])
+
+    @classmethod
+    def of(cls, corpus: Corpus, origins: Array, max_length: int) -> WindowTable:
+        """Of the windows at `origins`, in any order."""
+        origins, shared, lengths = sort_windows(corpus, origins, max_length)
+        firsts = np.flatnonzero(shared != UNLIMITED)
+        counts = np.diff(firsts, append=len(origins))
+        return cls._of_sorted(corpus, origins[firsts], lengths[firsts], counts)
+
+    @classmethod
+    def _of_sorted(
+        cls, corpus: Corpus, origins: Array, lengths: Array, counts: Array
+    ) -> WindowTable:
+        longest, width = int(lengths.max(initial=0)), Packing(corpus.symbols).width
+        table = cls.short(corpus.symbols, longest, keys_at(corpus, origins, longest), counts)
+        if longest <= width:
+            return table
+        ends = np.cumsum(np.append(0, np.maximum(lengths - width, 0)))
+        return replace(table, tails=_tails(corpus.text, origins, ends, width), ends=ends)
+
+    @classmethod
+    def merged(cls, tables: Sequence[WindowTable]) -> WindowTable:
+        """The sum of tables over one alphabet."""
+        if len(tables) == 1:
+            return tables[0]
+        one, other = cls.merged(tables[: len(tables) // 2]), cls.merged(tables[len(tables) // 2 :])
+        longest = max(one.longest, other.longest)
+        if longest <= one.packing.width:
+            found = _merge(one.keys, one.counts, other.keys, other.counts)
+            return cls.short(one.symbols, longest, *found)
+        keys, counts, tails, ends = _merge_long(*one._long_form, *other._long_form)
+        return replace(cls.short(one.symbols, longest, keys, counts), tails=tails, ends=ends)
+
+    @property
+    def _long_form(self) -> tuple[Array, Array, Array, Array]:
+        ends = self.ends if len(self.ends) else np.zeros(len(self.keys) + 1, np.int64)
+        return self.keys, self.counts, self.tails, ends
+
+    @property
+    def packing(self) -> Packing:
+        return Packing(self.symbols)
+
+    @property
+    def work(self) -> int:
+        """What merging it costs, in short windows."""
+        return len(self.keys) + len(self.ends) + len(self.tails) // 4
+
+    def compacted(self) -> WindowTable:
+        """As it is stored: in the least dtypes."""
+        counts = self.counts.astype(np.uint32) if self.counts.sum() < 2**32 else self.counts
+        return replace(
+            self, counts=counts, tails=self.tails.astype(np.min_scalar_type(self.symbols))
+        )
+
+    def between(self, low: int, high: int = LAST_KEY) -> WindowTable:
+        """The windows whose key is in [low, high), read from the store if the table is there."""
+        below, above = np.searchsorted(self.fences[:], [low, high]).tolist()
+        start, stop = (fence * _spacing(len(self.keys)) for fence in (max(below - 1, 0), above))
+        keys = self.keys[start:stop]
+        first, last = np.searchsorted(keys, [low, high]).tolist()
+        counts = self.counts[start + first : start + last].astype(np.int64, copy=False)
+        found = WindowTable.short(self.symbols, self.longest, keys[first:last], counts)
+        if not len(self.ends):
+            return found
+        ends = self.ends[start + first : start + last + 1]
+        tails = self.tails[int(ends[0]) : int(ends[-1])].astype(np.int32, copy=False)
+        return replace(found, tails=tails, ends=ends - ends[0])
+
+    def renumbered(self, codes: Array, symbols: int) -> WindowTable:
+        """Over a larger alphabet, with s as `codes[s]`. They ascend, so the order holds."""
+        if self.longest <= Packing(symbols).width:
+            keys = self.packing.renumbered(self.keys, codes, Packing(symbols), self.longest)
+            return WindowTable.short(symbols, self.longest, keys, self.counts)
+        corpus = Corpus(codes.astype(np.int32)[self.spelled().text], symbols)
+        origins = (corpus.bounds[:-1] + 1).astype(np.int32)
+        return WindowTable._of_sorted(corpus, origins, corpus.lengths, self.counts)
+
+    def measures(self) -> tuple[Array, Array]:
+        """How many symbols each window shares with the one before it, and its length."""
+        return _measure(self.keys, self.tails, self.ends, self.packing.bits)
+
+    def spelled(self) -> Corpus:
+        """The windows as the sequences of a corpus."""
+        lengths, bits = self.measures()[1], self.packing.bits
+        return Corpus(_spell(self.keys, self.tails, self.ends, lengths, bits), self.symbols)
+
+
+def _spacing(keys: int) -> int:
+    return max(keys // _FENCES, 1)
+
+
+@kernel
+def _merge(
+    keys: Array, counts: Array, other_keys: Array, other_counts: Array
+) -> tuple[Array, Array]:
+    """Each step takes the lesser key, from both runs if they tie. No branch is mispredicted."""
+    merged = np.empty(len(keys) + len(other_keys), np.int64)
+    sums = np.empty(len(merged), np.int64)
+    i = j = size = np.uint64(0)
+    while i < np.uint64(len(keys)) and j < np.uint64(len(other_keys)):
+        first, second = keys[i] <= other_keys[j], other_keys[j] <= keys[i]
+        merged[size] = min(keys[i], other_keys[j])
+        sums[size] = counts[i] * first + other_counts[j] * second
+        i, j, size = i + np.uint64(first), j + np.uint64(second), size + np.uint64(1)
+    for rest, amounts in ((keys[i:], counts[i:]), (other_keys[j:], other_counts[j:])):
+        for k in range(len(rest)):
+            merged[size], sums[size] = rest[k], amounts[k]
+            size += np.uint64(1)
+    return merged[:size], sums[:size]
+
+
+@kernel
+def _merge_long(
+    keys: Array, counts: Array, tails: Array, ends: Array,
+    other_keys: Array, other_counts: Array, other_tails: Array, other_ends: Array,
+) -> tuple[Array, Array, Array, Array]:  # fmt: skip
+    """As `_merge`, but where keys tie the tails decide, and a tail before any that extends it."""
+    merged = np.empty(len(keys) + len(other_keys), np.int64)
+    sums = np.empty(len(merged), np.int64)
+    joined, edges = (
+        np.empty(len(tails) + len(other_tails), np.int32),
+        np.zeros(len(sums) + 1, np.int64),
+    )
+    i = j = size = 0
+    while i < len(keys) or j < len(other_keys):
+        if i == len(keys) or j == len(other_keys):
+            order = 1 if i == len(keys) else -1
+        elif keys[i] != other_keys[j]:
+            order = keys[i] - other_keys[j]
+        else:
+            order = (ends[i + 1] - ends[i]) - (other_ends[j + 1] - other_ends[j])
+            for k in range(min(ends[i + 1] - ends[i], other_ends[j + 1] - other_ends[j])):
+                differ = tails[ends[i] + k] - other_tails[other_ends[j] + k]
+                if differ:
+                    order = differ
+                    break
+        if order <= 0:
+            merged[size], sums[size] = keys[i], counts[i] + (other_counts[j] if order == 0 else 0)
+            edges[size + 1] = edges[size] + ends[i + 1] - ends[i]
+            for k in range(ends[i + 1] - ends[i]):
+                joined[edges[size] + k] = tails[ends[i] + k]
+        else:
+            merged[size], sums[size] = other_keys[j], other_counts[j]
+            edges[size + 1] = edges[size] + other_ends[j + 1] - other_ends[j]
+            for k in range(other_ends[j + 1] - other_ends[j]):
+                joined[edges[size] + k] = other_tails[other_ends[j] + k]
+        i, j, size = i + (order <= 0), j + (order >= 0), size + 1
+    return merged[:size], sums[:size], joined[: edges[size]], edges[: size + 1]
+
+
+@kernel
+def _measure(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, Array]:
+    """Distinct windows with equal keys both fill them, and differ in their tails."""
+    shared, lengths, width = (
+        np.zeros(len(keys), np.int32),
+        np.zeros(len(keys), np.int32),
+        63 // bits,
+    )
+    for i in range(len(keys)):
+        if keys[i]:
+            lengths[i] = width - np.uint8(trailing_zeros(keys[i])) // np.uint8(bits)
+        if i:
+            shared[i] = agreeing(keys[i], keys[i - 1], bits)
+    for i in range(len(ends) - 1):
+        lengths[i] += ends[i + 1] - ends[i]
+        while width <= shared[i] < min(lengths[i], lengths[i - 1]) and (
+            tails[ends[i] + shared[i] - width] == tails[ends[i - 1] + shared[i] - width]
+        ):
+            shared[i] += 1
+    return shared, lengths
+
+
+@kernel
+def _spell(keys: Array, tails: Array, ends: Array, lengths: Array, bits: int) -> Array:
+    text, width, at = np.zeros(lengths.sum() + len(keys) + 1, np.int32), 63 // bits, 1
+    for i in range(len(keys)):
+        for depth in range(min(lengths[i], width)):
+            text[at + depth] = keys[i] >> (width - 1 - depth) * bits & (1 << bits) - 1
+        for depth in range(width, lengths[i]):
+            text[at + depth] = tails[ends[i] + depth - width]
+        at += lengths[i] + 1
+    return text
+
+
+@kernel
+def _tails(text: Array, origins: Array, ends: Array, width: int) -> Array:
+    tails = np.empty(ends[-1], np.int32)
+    for i in range(len(origins)):
+        for offset in range(ends[i + 1] - ends[i]):
+            tails[ends[i] + offset] = text[origins[i] + width + offset]
+    return tails

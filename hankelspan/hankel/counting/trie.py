@@ -1,0 +1,228 @@
+"""The prefix tree of one branch: its nodes are rows, and a row's subtree holds its entries."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from hankelspan.compiled import Array, indices, kernel
+from hankelspan.hankel.counting.partition import Branch, rows_across
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.strings import (
+    NO_STARTS,
+    NO_TEXT,
+    Strings,
+    code_base,
+    exact_length,
+    powers_of,
+)
+from hankelspan.hankel.counting.stringset import Sieve, StringSet, has_bit, home
+from hankelspan.hankel.counting.table import WindowTable
+
+_NO_BITS = np.zeros(1, np.uint64)
+_RECENT = 1 << 15  # columns that `chains` remembers
+
+
+class Trie:
+    """Nodes in sorted order, with node i's subtree at i..`end[i]` - 1 and f at `value[i]`.
+
+    `table` holds the windows of `branch`. The values of its shared rows are partial sums.
+    """
+
+    def __init__(self, table: WindowTable, hankel: HankelSpec, branch: Branch) -> None:
+        self.hankel, self.branch, self.symbols = hankel, branch, table.symbols
+        (shared, lengths), base = table.measures(), code_base(table.symbols)
+        new, longest = lengths - shared, int(lengths.max(initial=0))
+        self._powers, self._exact = powers_of(base, longest), exact_length(table.symbols)
+        self.depth, code, self.parent, self.end, self.value = _grow(
+            table.keys, table.tails, table.ends, table.counts, shared, lengths,
+            table.packing.bits, base, longest, int(new.sum()) + bool(len(new)), not hankel.at_end,
+        )  # fmt: skip
+        start, text = NO_STARTS, NO_TEXT
+        if longest > self._exact:
+            spelled = table.spelled()
+            start, text = np.append(0, np.repeat(spelled.bounds[:-1] + 1, new)), spelled.text
+        self.nodes = Strings(table.symbols, code, self.depth, start, text)
+
+    @cached_property
+    def rows(self) -> Array:
+        if self.hankel.side >= len(self._powers):
+            return np.arange(len(self.depth), dtype=np.int32)
+        return indices(self.depth <= self.hankel.side)
+
+    def whole_rows(self) -> Array:
+        """Those that no other branch has a part of."""
+        whole = self.depth <= self.hankel.side
+        whole[self._on_edges(self.branch.shared_rows(self.symbols))] = False
+        return np.arange(len(whole), dtype=np.int32)[whole]
+
+    def size(self) -> tuple[int, int]:
+        """(rows, non-zeros). A shared node counts in one branch alone, so branches add up."""
+        passed = self.depth[self._on_edges(rows_across(self.branch.high, self.symbols))]
+        nodes, side = _count_depths(self.depth, len(self._powers)), self.hankel.side
+        nodes[passed] -= 1
+        strings = np.bincount(self.depth[self.value > 0]) if self.hankel.at_end else nodes
+        length = np.arange(len(strings))
+        splits = np.minimum(length, side) - np.maximum(length - side, 0) + 1
+        return int(nodes[: side + 1].sum()), int(strings @ np.maximum(splits, 0))
+
+    def breadth(self, rows: Array) -> Array:
+        """For each row, the nodes with f ≠ 0 in its subtree: at least as many as its entries."""
+        first, last = rows, self.end[rows]
+        if self.hankel.at_end:
+            before = np.append(0, np.cumsum(self.value > 0))
+            first, last = before[first], before[last]
+        found: Array = last - first
+        return found
+
+    def entries(self, rows: Array, without: Sieve | None = None) -> tuple[Array, Array]:
+        """The non-zeros of `rows`, in order, but for those in the columns `without`: each one's
+        row p, and the node that spells ps."""
+        room, bits = int(self.breadth(rows).sum()), without.bits if without else _NO_BITS
+        owners, nodes = _walk(rows, *self._tree, bits, room)
+        if without:
+            kept = indices(~without.holds(self.columns(owners, nodes)))
+            return owners[kept], nodes[kept]
+        return owners, nodes
+
+    def chains(self, rows: Array) -> tuple[Array, Array]:
+        """Those `rows` whose entries lie on one path, and the last node of each path. Of rows whose
+        paths spell the same column, the first is given and the others may be.
+
+        Where an occurrence has to end its sequence, a path must have a single entry.
+        """
+        return _chains(rows, *self._tree, self.hankel.at_end)
+
+    def columns(self, rows: Array, nodes: Array) -> Strings:
+        """What is left of each node's string without its row's."""
+        above, own = self.depth[rows], self.nodes
+        length = self.depth[nodes] - above
+        code = own.code[nodes] - own.code[rows] * self._powers[length]
+        start = own.start[nodes] + above if len(own.text) else NO_STARTS
+        return Strings(self.symbols, code, length, start, own.text)
+
+    def last_symbols(self, nodes: Array) -> Array:
+        code = self.nodes.code
+        found: Array = code[nodes] - code[self.parent[nodes]] * code_base(self.symbols)
+        return found.astype(np.int32)
+
+    @cached_property
+    def _tree(self) -> tuple[Array, Array, Array, Array, Array, int, int]:
+        """`following` gives for each node, and one past the last, the first node from there on with
+        f ≠ 0. It is empty where every node has that."""
+        following = NO_TEXT
+        if self.hankel.at_end:
+            following = np.arange(len(self.value) + 1, dtype=np.int32)
+            following[:-1][self.value == 0] = len(self.value)
+            following = np.minimum.accumulate(following[::-1])[::-1].copy()
+        arrays = self.depth, self.end, self.nodes.code, following, self._powers
+        return *arrays, self.hankel.side, self._exact
+
+    def _on_edges(self, strings: Strings) -> Array:
+        """A bound's prefixes can lie only on the tree's first path, or on its last."""
+        near = np.append(np.arange(min(len(self.end), 64)), indices(self.end == len(self.end)))
+        return np.unique(near[StringSet(strings).holds(self.nodes[near])])
+
+
+@kernel
+def _grow(
+    keys: Array, tails: Array, ends: Array, counts: Array, shared: Array, lengths: Array,
+    bits: int, base: np.uint64, longest: int, size: int, accumulate: bool,
+) -> tuple[Array, Array, Array, Array, Array]:  # fmt: skip
+    """`path` holds the nodes of the last window. Those that the next one does not share are closed:
+    their subtrees end there, and with `accumulate` they add their counts to their parents'."""
+    depth, parent, end = (
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
+        np.empty(size, np.int32),
+    )
+    code, value = np.empty(size, np.uint64), np.empty(size, np.int64)
+    path, width, node = np.zeros(longest + 1, np.uint32), 63 // bits, np.uint64(0)
+    if size:
+        depth[0], parent[0], end[0], code[0], value[0] = 0, 0, size, 0, 0
+    for i in range(len(keys)):
+        above = path[shared[i]]
+        for offset in range(shared[i], lengths[i]):
+            if offset < width:
+                symbol = keys[i] >> (width - 1 - offset) * bits & (1 << bits) - 1
+            else:
+                symbol = tails[ends[i] + offset - width]
+            node += np.uint64(1)
+            code[node], value[node] = code[above] * base + np.uint64(symbol), 0
+            depth[node], parent[node], path[np.uint64(offset + 1)] = offset + 1, above, node
+            above = np.uint32(node)
+        value[above] += counts[i]
+        for level in range(lengths[i], shared[i + 1] if i + 1 < len(keys) else 0, -1):
+            closed = path[np.uint64(level)]
+            end[closed] = node + np.uint64(1)
+            if accumulate:
+                value[path[np.uint64(level - 1)]] += value[closed]
+    return depth, code, parent, end, value
+
+
+@kernel
+def _count_depths(depth: Array, size: int) -> Array:
+    counts = np.zeros(size, np.int64)
+    for level in depth:
+        counts[np.uint32(level)] += 1
+    return counts
+
+
+@kernel
+def _walk(
+    rows: Array, depth: Array, end: Array, code: Array, following: Array, powers: Array, side: int,
+    exact: int, bits: Array, room: int,
+) -> tuple[Array, Array]:  # fmt: skip
+    """A column's code is its node's less its row's, shifted; so `bits` is tested with no string
+    being made. Of the `room`, only the pages that are written cost memory."""
+    owners, nodes, count = np.empty(room + 1, np.int32), np.empty(room + 1, np.int32), np.uint64(0)
+    for row in rows:
+        node = np.uint64(following[row] if len(following) else row)
+        above, prefix, last = depth[row], code[row], np.uint64(end[row])
+        while node < last:
+            length = depth[node] - above
+            column = code[node] - prefix * powers[np.uint64(length)]
+            owners[count], nodes[count] = row, node
+            count += np.uint64((length <= side) & ~((length <= exact) & has_bit(bits, column)))
+            node = node + np.uint64(1) if length < side else np.uint64(end[node])
+            if len(following):
+                node = np.uint64(following[node])
+    return owners[:count], nodes[:count]
+
+
+@kernel
+def _chains(
+    rows: Array, depth: Array, end: Array, code: Array, following: Array, powers: Array, side: int,
+    exact: int, single: bool,
+) -> tuple[Array, Array]:  # fmt: skip
+    """A whole subtree is one path if its last node is as much deeper as it is later. Most paths
+    spell one of a few short columns, which `recent` keeps from being listed again."""
+    found, lasts, count = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), 0
+    recent, whole = np.zeros(_RECENT, np.uint64), not single and len(powers) <= side
+    for row in rows:
+        last = end[row] - 1
+        if whole:
+            last = last if depth[np.uint32(last)] - depth[np.uint32(row)] == last - row else -1
+        else:
+            last, node = -1, following[row] if single else row
+            while node < end[row]:
+                if depth[node] - depth[row] <= side:
+                    if last >= 0 and (single or node >= end[last]):
+                        last = -1
+                        break
+                    last = node
+                node = node + 1 if depth[node] - depth[row] < side else end[node]
+                node = following[node] if single else node
+        if last < 0:
+            continue
+        length = depth[np.uint32(last)] - depth[np.uint32(row)]
+        column = code[np.uint32(last)] - code[np.uint32(row)] * powers[np.uint32(length)]
+        if length <= exact:
+            slot = np.uint64(home(column, _RECENT))
+            if recent[slot] == column + np.uint64(1):
+                continue
+            recent[slot] = column + np.uint64(1)
+        found[count], lasts[count] = row, last
+        count += 1
+    return found[:count], lasts[:count]

@@ -1,0 +1,43 @@
+"""The paper's rivals to ROW-SPAN. Each picks rows and columns of the complete matrix."""
+
+import numpy as np
+import scipy.sparse
+
+from hankelspan.compiled import Array, indices
+from hankelspan.hankel.counting.block import HankelBlock
+from hankelspan.linalg.qr import reduce_by_qr
+
+Choice = tuple[Array, Array]
+
+
+def choose(block: HankelBlock, method: str, size: int, seed: int) -> Choice:
+    """`size` is the longest string for "length", and a count for "frequent" and "random-cuts"."""
+    match method:
+        case "length":
+            return indices(block.rows.length <= size), indices(block.columns.length <= size)
+        case "frequent":
+            return _heaviest(block, 1, size), _heaviest(block, 0, size)
+        case "random-cuts":
+            return _random_cuts(block, size, seed)
+        case "matching":
+            column_of = scipy.sparse.csgraph.maximum_bipartite_matching(
+                block.matrix, perm_type="column"
+            )
+            return indices(column_of >= 0), column_of[column_of >= 0]
+        case "qr":
+            found = reduce_by_qr(block.matrix)
+            return found.rows, found.columns
+    return np.arange(len(block.rows)), np.arange(len(block.columns))
+
+
+def _heaviest(block: HankelBlock, axis: int, size: int) -> Array:
+    return np.argsort(-block.matrix.sum(axis=axis, dtype=np.int64), kind="stable")[:size]
+
+
+def _random_cuts(block: HankelBlock, size: int, seed: int) -> Choice:
+    """Balle, Quattoni and Carreras: draw strings in proportion to f, and cut each at random."""
+    entries = block.matrix.tocoo()
+    splits = block.rows.length[entries.row] + block.columns.length[entries.col] + 1
+    weights = entries.data / splits
+    drawn = np.random.default_rng(seed).multinomial(size, weights / weights.sum()) > 0
+    return np.unique(entries.row[drawn]), np.unique(entries.col[drawn])

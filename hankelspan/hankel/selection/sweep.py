@@ -1,0 +1,98 @@
+"""Peel the rows of many spans as one matrix, with none of them leaving its span.
+
+In a round, each span *claims* its columns, in buckets. One task for each bucket judges the claims,
+and each span then shrinks by the verdicts. The root is left a small part of what it would have had.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hankelspan.compiled import Array, indices
+from hankelspan.hankel.counting.block import HankelBlock
+from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.counting.stringset import StringSet, buckets_of, by_bucket
+from hankelspan.hankel.selection.row_span import Span
+from hankelspan.hankel.selection.witnesses import Pivots
+from hankelspan.linalg.peel import lone_in_column
+from hankelspan.linalg.selection import others, without_empty_columns
+
+SHARED, PRIVATE, PEELED, PEELED_HERE = range(4)
+
+
+@dataclass(frozen=True)
+class Claims:
+    """A span's columns are in order of bucket: bucket b has `edges[b]` up to `edges[b + 1]`.
+
+    For each column, `lone` is a whole row with no other entry, or -1.
+    """
+
+    lone: Array
+    edges: list[int]
+
+    def bucket(self, span: Span, number: int) -> tuple[Strings, Array]:
+        own = slice(self.edges[number], self.edges[number + 1])
+        return span.block.columns[own], self.lone[own]
+
+
+def claim(span: Span, shared: Strings, buckets: int) -> tuple[Span, Claims]:
+    """The span with its columns in the claims' order."""
+    block, matrix = span.block, span.block.matrix
+    order, edges = by_bucket(buckets_of(block.columns.code, buckets), buckets)
+    place, lone = np.empty(len(order), np.int32), np.full(len(order), -1, np.int32)
+    place[order] = np.arange(len(order), dtype=np.int32)
+    matrix = csr_array((matrix.data, place[matrix.indices], matrix.indptr), matrix.shape)
+    rows = indices((np.diff(matrix.indptr) == 1) & ~StringSet(shared).holds(block.rows))[::-1]
+    lone[matrix.indices[matrix.indptr[rows]]] = rows
+    return replace(span, block=HankelBlock(block.rows, block.columns[order], matrix)), Claims(
+        lone, edges
+    )
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """What holds of each column claimed in one bucket; span i's begin at `edges[i]`."""
+
+    verdicts: Array
+    edges: list[int]
+
+    def of_span(self, number: int) -> Array:
+        return self.verdicts[self.edges[number] : self.edges[number + 1]]
+
+
+def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
+    """From each span's claims in a bucket. The first to have a lone row peels the column."""
+    columns, lones = zip(*claimed, strict=True)
+    numbers, lone = (
+        StringSet(Strings.concatenate(columns)).numbers,
+        indices(np.concatenate(lones) >= 0),
+    )
+    claimants = np.bincount(numbers)
+    winner = np.full(len(claimants), -1, np.int32)
+    winner[numbers[lone[::-1]]] = lone[::-1]
+    verdicts = np.where(winner >= 0, PEELED, np.where(claimants == 1, PRIVATE, SHARED))
+    verdicts = verdicts.astype(np.int8)[numbers]
+    verdicts[winner[winner >= 0]] = PEELED_HERE
+    return Verdicts(verdicts, np.cumsum([0, *map(len, columns)]).tolist())
+
+
+def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tuple[Span, Pivots]:
+    """What is left of a span, and the pivots that it has won.
+
+    A peeled column is deleted. So is a whole row that is alone in a column which no other span has.
+    """
+    block, won = span.block, indices(verdicts == PEELED_HERE)
+    private = verdicts == PRIVATE
+    private[block.matrix[indices(StringSet(shared).holds(block.rows))].indices] = False
+    rows, columns = lone_in_column(block.matrix, private)
+    rows, columns = np.append(claims.lone[won], rows), np.append(won, columns)
+    left, open_columns = others(rows, len(block.rows)), indices(verdicts < PEELED)
+    matrix = block.matrix[left][:, open_columns]
+    filled = indices(np.diff(matrix.indptr))
+    matrix, used = without_empty_columns(matrix[filled])
+    rest = HankelBlock(block.rows[left[filled]], block.columns[open_columns[used]], matrix)
+    return replace(span, block=rest), Pivots(block.rows[rows], block.columns[columns])

@@ -1,0 +1,95 @@
+"""The blocks H and H_σ on a basis, counted branch by branch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hankelspan.compiled import Array, indices, kernel
+from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.counting.stringset import StringSet
+from hankelspan.hankel.counting.trie import Trie
+
+
+def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
+    """A branch's share of the entries, as the four int64 rows (p, σ, s, f(pσs)).
+
+    σ is 0 for an entry of H itself. Branches add up.
+    """
+    number = np.full(len(trie.depth), -1, np.int32)
+    number[trie.rows] = prefixes.find(trie.nodes[trie.rows])
+    extends = (number[trie.parent] >= 0) & (trie.depth > 0)
+    rows, nodes = trie.entries(indices((number >= 0) | extends))
+    suffix = suffixes.find(trie.columns(rows, nodes))
+    plain, shifted = (indices(mask[rows] & (suffix >= 0)) for mask in (number >= 0, extends))
+    longer, both = rows[shifted], np.append(plain, shifted)
+    last = trie.last_symbols(longer)
+    prefix = number[np.append(rows[plain], trie.parent[longer])]
+    symbol = np.append(np.zeros_like(plain), last)
+    return np.stack([prefix, symbol, suffix[both], trie.value[nodes[both]]])
+
+
+def frequent_rows(trie: Trie, count: int) -> tuple[Strings, Array]:
+    """The `count` rows of a branch that begin the most windows, and how many each begins."""
+    weight = trie.value[trie.rows]
+    if trie.hankel.at_end:
+        total = np.append(0, np.cumsum(trie.value))
+        weight = total[trie.end[trie.rows]] - total[trie.rows]
+    best = np.argsort(-weight, kind="stable")[:count]
+    return trie.nodes[trie.rows[best]], weight[best]
+
+
+@dataclass(frozen=True)
+class SpectralBlocks:
+    """`hankel` is H, with ε as row and column 0. Row i of `shifted` is row `prefix[i]` of H_σ,
+    for the σ with `bounds[σ - 1]` ≤ i < `bounds[σ]`; rows of zeros are left out."""
+
+    hankel: csr_array
+    shifted: csr_array
+    prefix: Array
+    bounds: Array
+
+    @classmethod
+    def assemble(cls, entries: Array, shape: tuple[int, int], symbols: int) -> SpectralBlocks:
+        prefix, symbol, suffix, value = entries
+        changes = (prefix[1:] != prefix[:-1]) | (symbol[1:] != symbol[:-1])
+        firsts = np.flatnonzero(np.append(True, changes)[: len(prefix)])  # entries come in runs
+        keys = symbol[firsts].astype(np.int64) * shape[0] + prefix[firsts]
+        pairs = np.unique(keys[keys >= shape[0]])
+        rows = np.where(keys < shape[0], keys, shape[0] + np.searchsorted(pairs, keys))
+        order = np.argsort(rows, kind="stable")
+        runs = rows[order], firsts[order], np.append(firsts[1:], len(prefix))[order]
+        pointers, places, values = _add_runs(*runs, suffix, value, shape[0] + len(pairs), shape[1])
+        split = pointers[shape[0]]
+        hankel = csr_array((values[:split], places[:split], pointers[: shape[0] + 1]), shape)
+        rest = values[split:], places[split:], pointers[shape[0] :] - split
+        bounds = np.searchsorted(pairs, shape[0] * np.arange(1, symbols + 2))
+        return cls(hankel, csr_array(rest, (len(pairs), shape[1])), pairs % shape[0], bounds)
+
+    def damped(self, power: float) -> SpectralBlocks:
+        """The blocks of f to that power."""
+        hankel, shifted = (part.power(power, float) for part in (self.hankel, self.shifted))
+        return SpectralBlocks(hankel, shifted, self.prefix, self.bounds)
+
+
+@kernel
+def _add_runs(
+    rows: Array, firsts: Array, lasts: Array, columns: Array, counts: Array, height: int, width: int
+) -> tuple[Array, Array, Array]:
+    """CSR arrays from runs of entries, in order of row. Entries in one place are added up."""
+    pointers, latest = np.zeros(height + 1, np.int32), np.full(width, -1, np.int32)
+    places, values = np.empty(len(columns), np.int32), np.empty(len(columns), counts.dtype)
+    row = size = 0
+    for run in range(len(rows)):
+        while row < rows[run]:
+            row += 1
+            pointers[row] = size
+        for at in range(firsts[run], lasts[run]):
+            if latest[columns[at]] < pointers[row]:
+                latest[columns[at]], places[size], values[size] = size, columns[at], 0
+                size += 1
+            values[latest[columns[at]]] += counts[at]
+    pointers[row + 1 :] = size
+    return pointers, places[:size], values[:size]

@@ -1,0 +1,1 @@
+"""Encoded corpora, their substring counts, and the splitter that holds data out."""

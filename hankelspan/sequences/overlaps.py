@@ -1,0 +1,116 @@
+"""Find sequences that overlap, as windows of one stream do, or prefixes of one case."""
+
+import math
+
+import numpy as np
+
+from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.sequences.corpus import Corpus
+
+_BASE = 0x9E3779B97F4A7C15
+_LEAST_SHARE = 0.25  # of the longer sequence
+_SPARE_BITS = 5  # so about one sequence in 32 has an overlap by chance
+
+
+def fingerprints(corpus: Corpus) -> Array:
+    """A 64-bit hash of each sequence."""
+    return _fingerprints(corpus.text, corpus.bounds)
+
+
+def overlaps(corpus: Corpus) -> Array:
+    """Return rows (a, b, length): distinct sequence a ends with the first `length` symbols of b.
+
+    Only overlaps that chance does not explain are listed, by a test that needs no model of the
+    source. Among n sequences, the shortest prefix that tells one from all others carries about
+    log₂ n bits, and so does the shortest such suffix. An overlap counts if it is longer than one
+    of those by enough to carry `_SPARE_BITS` more.
+    """
+    order, size = np.argsort(corpus.lengths, kind="stable"), 3 * len(corpus.text) // 2
+    backward = corpus.reversed()
+    table = np.zeros(size, np.uint64), np.zeros(size, np.int32)
+    suffixes = _index(backward.text, backward.bounds, len(corpus) - 1 - order, *table)[0][::-1]
+    table[0][:] = 0
+    prefixes, extensions = _index(corpus.text, corpus.bounds, order, *table)
+    margin = 1 + _SPARE_BITS / math.log2(len(corpus) + 1)
+    needed = margin * prefixes, margin * suffixes
+    return _overlaps(corpus.text, corpus.bounds, *table, extensions, *needed)
+
+
+@inline_kernel
+def _scrambled(symbol: int) -> np.uint64:
+    mixed = np.uint64(symbol) * np.uint64(_BASE)
+    return (mixed ^ (mixed >> np.uint64(31))) * np.uint64(_BASE)
+
+
+@kernel
+def _slot(keys: Array, key: np.uint64) -> int:
+    """Where `key` stands, or the free place for it, by linear probing."""
+    slot = np.int64((key >> np.uint64(20)) % np.uint64(len(keys)))
+    while keys[slot] != key and keys[slot] != 0:
+        slot = (slot + 1) % len(keys)
+    return slot  # type: ignore[return-value]
+
+
+@kernel
+def _fingerprints(text: Array, bounds: Array) -> Array:
+    found = np.zeros(len(bounds) - 1, np.uint64)
+    for row in range(len(found)):
+        for place in range(bounds[row] + 1, bounds[row + 1]):
+            key = found[row] * np.uint64(_BASE) + _scrambled(text[place])
+            found[row] = key ^ (key >> np.uint64(29))
+    return found
+
+
+@kernel
+def _index(
+    text: Array, bounds: Array, order: Array, keys: Array, owners: Array
+) -> tuple[Array, Array]:
+    """Enter the hash of every prefix in `keys`, with the shortest sequence that has it in `owners`.
+
+    `order` lists the sequences by length. Returns the length of each one's shortest prefix that no
+    other has, and the shortest other sequence that begins with all of it, or -1.
+    """
+    unique, extensions = np.ones(len(order), np.int64), np.full(len(order), -1)
+    for row in order:
+        key = np.uint64(0)
+        for length in range(1, bounds[row + 1] - bounds[row]):
+            key = key * np.uint64(_BASE) + _scrambled(text[bounds[row] + length])
+            slot = _slot(keys, key)
+            if keys[slot] == 0:
+                keys[slot], owners[slot] = key, row
+                continue
+            owner = owners[slot]
+            unique[row], unique[owner] = length + 1, max(unique[owner], length + 1)
+            if extensions[owner] < 0 and length == bounds[owner + 1] - bounds[owner] - 1:
+                extensions[owner] = row
+    return unique, extensions
+
+
+@kernel
+def _overlaps(
+    text: Array,
+    bounds: Array,
+    keys: Array,
+    owners: Array,
+    extensions: Array,
+    by_prefix: Array,
+    by_suffix: Array,
+) -> Array:
+    """Look each suffix up among the prefixes. The last two arrays hold the lengths that suffice."""
+    found, count = np.empty((len(text), 3), np.int32), 0
+    for row in range(len(bounds) - 1):
+        key, power, size = np.uint64(0), np.uint64(1), bounds[row + 1] - bounds[row] - 1
+        for length in range(1, size + 1):
+            key += power * _scrambled(text[bounds[row + 1] - length])
+            power *= np.uint64(_BASE)
+            if length < _LEAST_SHARE * size:
+                continue
+            slot, other = _slot(keys, key), extensions[row]
+            if length < size:
+                other = owners[slot] if keys[slot] else -1
+            if other < 0 or other == row or length < min(by_prefix[other], by_suffix[row]):
+                continue
+            if length >= _LEAST_SHARE * (bounds[other + 1] - bounds[other] - 1):
+                found[count, 0], found[count, 1], found[count, 2] = row, other, length
+                count += 1
+    return found[:count]

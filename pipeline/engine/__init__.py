@@ -1,0 +1,1 @@
+"""Run task graphs against a store. Nothing here knows a particular job."""

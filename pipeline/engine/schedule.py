@@ -1,0 +1,101 @@
+"""Run a Dask graph, in this process or on a cluster, and hear of each task as it ends."""
+
+from __future__ import annotations
+
+import queue
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from threading import Thread
+from typing import TYPE_CHECKING
+
+import dask.threaded
+from dask.callbacks import Callback
+
+from hankelspan.cluster.pool import Pool
+from hankelspan.errors import RunError
+from hankelspan.linalg.threads import using
+from hankelspan.pipeline.engine.graph import Graph
+from hankelspan.tasks.work import Receipt
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Finished = Callable[[Receipt], None]
+
+
+def schedule(pool: Pool, graph: Graph, finished: Finished) -> None:
+    """Run every task of `graph` on `pool`, and call `finished`, in this thread, once for each."""
+    if pool.client:
+        _on_cluster(pool, pool.client, graph, finished)
+    else:
+        with using(1):  # BLAS has one limit for the process; tasks that overlap must find this one
+            _in_threads(pool.threads, graph, finished)
+
+
+def _in_threads(threads: int, graph: Graph, finished: Finished) -> None:
+    """The kernels release the GIL. After an error the running tasks may finish; after Ctrl-C
+    nothing waits for them. `dask.compute` is avoided because it imports `distributed`."""
+    listener = Callback(posttask=lambda _key, receipt, *_: finished(receipt))
+    executor = ThreadPoolExecutor(threads)
+    try:
+        dask.threaded.get(graph, list(graph), pool=executor, callbacks=[listener._callback])
+    except Exception:
+        executor.shutdown(cancel_futures=True)
+        raise
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished) -> None:
+    """Receipts are fetched by another thread, because a fetch from a worker that is cut off
+    blocks until Dask gives that worker up, and the pool must be tended meanwhile."""
+    futures = client.get(graph, list(graph), sync=False, retries=pool.retries)
+    arrivals: queue.SimpleQueue[list[Receipt] | BaseException] = queue.SimpleQueue()
+    waiting = len(futures)
+    try:
+        Thread(target=_fetch, args=(client, futures, arrivals.put), daemon=True).start()
+        while waiting:
+            pool.tend()
+            try:
+                batch = arrivals.get(timeout=0.25)
+            except queue.Empty:
+                continue
+            if isinstance(batch, BaseException):
+                pool.diagnose()
+                raise _explained(batch)
+            for receipt in batch:
+                finished(receipt)
+            waiting -= len(batch)
+    except BaseException:
+        for future in futures:
+            future.release()
+        raise
+    pool.finished += futures
+
+
+def _fetch(
+    client: Client,
+    futures: list[Future[Receipt]],
+    deliver: Callable[[list[Receipt] | BaseException], None],
+) -> None:
+    """One round trip for all that ended during the last. Releasing the futures ends it."""
+    from distributed import as_completed
+
+    try:
+        for batch in as_completed(futures, loop=client.loop).batches():
+            deliver(client.gather(batch))
+    except BaseException as error:
+        deliver(error)
+
+
+def _explained(error: BaseException) -> BaseException:
+    from distributed import KilledWorker
+
+    if isinstance(error, KilledWorker):
+        return RunError(
+            f"{error.allowed_failures + 1} workers in turn died while running the task "
+            f"{error.task}. It may need more --memory-limit, or a longer --walltime."
+        )
+    if isinstance(error, CancelledError):
+        return RunError(f"The Dask scheduler dropped the run's tasks, or was lost: {error}")
+    return error

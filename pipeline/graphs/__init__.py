@@ -1,0 +1,1 @@
+"""The task graph of each job, and the parts that jobs share."""

@@ -1,0 +1,152 @@
+"""The graph from a corpus to the factors of each design, within a worker's memory."""
+
+import math
+from dataclasses import dataclass, replace
+
+from hankelspan.limits import limit_for, require_memory
+from hankelspan.linalg.svd import ROUNDS, sketch_width
+from hankelspan.models.base import Design
+from hankelspan.options.learning import LearnOptions
+from hankelspan.pipeline.engine.graph import Task
+from hankelspan.pipeline.engine.run import Run
+from hankelspan.pipeline.graphs.reading import StoredCorpus
+from hankelspan.pipeline.graphs.selection import plan_trees, select_bases
+from hankelspan.pipeline.graphs.tables import Tables, count_windows
+from hankelspan.pipeline.graphs.tree import Tree
+from hankelspan.tasks import blocks, factors
+from hankelspan.tasks.tables import MARKS, Counting
+
+WHOLE = 1 << 23  # cells of a factor up to which one task takes the SVD
+_BLOCK = 1 << 22  # cells of a block of rows otherwise
+LARGEST_CORE = 1 << 20  # in cells; a larger one costs more to finish than its spare rows to factor
+
+
+@dataclass(frozen=True)
+class FactoredBlock:
+    """A design's basis, and the rows and columns that are factored."""
+
+    design: Design
+    tree: Tree
+    basis: Task
+    sides: Task
+    shape: list[int]
+    symbols: int
+
+    def memory_bytes(self, states: int) -> int:
+        """For the SVD, or for holding and storing its result."""
+        states = min(states, *self.shape)
+        cells = max(self.shape) * states
+        operators = self.design.model.operator_bytes(self.symbols, states)
+        return max(48 * min(cells, WHOLE), 28 * cells) + operators
+
+    def state_counts(self, asked: int | None) -> list[list[int]]:
+        """Those to try, in groups that make a task each."""
+        return [[asked]] if asked else self.design.model.state_counts(self.symbols, max(self.shape))
+
+
+def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list[FactoredBlock]:
+    """A design whose statistic is zero everywhere is left out, unless all are."""
+    trees = plan_trees(run, corpus, [Counting(design.hankel(), marked=True) for design in designs])
+    pairs = list(zip(designs, trees, strict=True))
+    pairs = [pair for pair in pairs if pair[1].forward.extent.nonzeros] or pairs
+    bases = select_bases(run, corpus, [tree for _, tree in pairs], LARGEST_CORE)
+    asked = (run.manifest.job.learning or LearnOptions()).frequent
+    sides = [
+        _sides(tree, basis, design.model.frequent if asked is None else asked)
+        for (design, tree), basis in zip(pairs, bases, strict=True)
+    ]
+    symbols = len(corpus.catalogue.alphabet) + MARKS
+    return [
+        FactoredBlock(*pair, basis, own, facts["shape"], symbols)
+        for pair, basis, own, facts in zip(pairs, bases, sides, run.compute(*sides), strict=True)
+    ]
+
+
+def require_states(run: Run, chosen: list[FactoredBlock], states: int) -> None:
+    block = max(chosen, key=lambda block: block.memory_bytes(states))
+    work = f"A model of {min(states, *block.shape):,} states on a basis of {max(block.shape):,}"
+    require_memory(
+        block.memory_bytes(states), run.pool.memory, work, "Lower --states or --max-length"
+    )
+
+
+def affordable(run: Run, block: FactoredBlock, states: int) -> int:
+    """Where no number of states was asked for, `auto` settles for what fits."""
+    fitting = (n for n in range(states, 1, -1) if block.memory_bytes(n) <= run.pool.memory)
+    if (most := next(fitting, 1)) < states:
+        run.note(
+            f"For lack of memory, the {block.design.kind} of length {block.design.max_length} has "
+            f"at most {most:,} states. With --memory-limit "
+            f"{limit_for(block.memory_bytes(states))} it could have {states:,}."
+        )
+    return most
+
+
+def within_memory(
+    run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock]
+) -> list[FactoredBlock]:
+    """Those whose entries a worker has room for."""
+    pairs = zip(chosen, _shifted(run, corpus, chosen), strict=True)
+    return [block for block, tables in pairs if _has_room(run, block, tables)]
+
+
+def _has_room(run: Run, block: FactoredBlock, tables: Tables) -> bool:
+    """The entries are counted only where a bound leaves it in doubt."""
+    entries = min(math.prod(block.shape) * (block.symbols + 1), 2 * tables.extent.nonzeros)
+    if blocks.ENTRY_BYTES * entries > run.pool.memory:
+        run.compute(*(leaves := _leaves(block, tables)))
+        entries = blocks.entries_in(run.store.checkpoints, [leaf.name for leaf in leaves])
+    return blocks.ENTRY_BYTES * entries <= run.pool.memory
+
+
+def factor_tasks(
+    run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock], states: list[int]
+) -> list[Task]:
+    seed = run.manifest.job.basis.seed
+    return [
+        _factors(block, _gathered(block, tables), min(count, *block.shape), seed)
+        for block, tables, count in zip(chosen, _shifted(run, corpus, chosen), states, strict=True)
+    ]
+
+
+def _shifted(run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock]) -> list[Tables]:
+    """Where H_σ reaches further than H, its windows are counted anew."""
+    wanted = [replace(b.tree.forward.how, hankel=b.design.hankel(shifted=True)) for b in chosen]
+    return count_windows(run, [(corpus, how) for how in wanted])
+
+
+def _sides(tree: Tree, basis: Task, count: int) -> Task:
+    def frequent(tables: Tables) -> list[Task]:
+        leaves = tables.leaves if count else []
+        return [Task("frequent", blocks.find_frequent, t, tables.how, b, count) for t, b in leaves]
+
+    candidates = frequent(tree.forward), frequent(tree.backward)
+    return Task("sides", blocks.widen_basis, basis, *candidates, count)
+
+
+def _leaves(block: FactoredBlock, tables: Tables) -> list[Task]:
+    return [
+        Task("gather", blocks.gather_leaf, table, tables.how.hankel, branch, block.sides)
+        for table, branch in tables.leaves
+    ]
+
+
+def _gathered(block: FactoredBlock, tables: Tables) -> Task:
+    return Task("blocks", blocks.assemble_blocks, block.sides, _leaves(block, tables))
+
+
+def _factors(block: FactoredBlock, counted: Task, states: int, seed: int) -> Task:
+    kind, width = block.design.kind, sketch_width(states, block.shape)
+    if max(block.shape) * states <= WHOLE:
+        return Task("factor", factors.factorise, kind, counted, states, seed)
+    scaled = Task("scale", factors.scale_block, kind, counted, seed)
+    parts = math.ceil(max(block.shape) * width / _BLOCK)
+    products = [
+        Task("product", factors.multiply_random, scaled, part, parts, width, seed)
+        for part in range(parts)
+    ]
+    for side in (1, 0) * ROUNDS + (1,):
+        last = products, Task("whiten", factors.find_axes, products)
+        products = [Task("product", factors.multiply, scaled, side, i, *last) for i in range(parts)]
+    axes = Task("whiten", factors.find_axes, products)
+    return Task("factor", factors.join_factors, counted, scaled, states, *last, products, axes)

@@ -1,0 +1,95 @@
+"""Check a store: every checksum, then each basis against counts taken afresh."""
+
+from __future__ import annotations
+
+import secrets
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hankelspan.hankel.selection.certificate import RankCheck, chance_of_error
+from hankelspan.linalg.primes import draw_primes
+from hankelspan.pipeline.engine.graph import Task
+from hankelspan.pipeline.engine.run import Run
+from hankelspan.pipeline.graphs.reading import StoredCorpus
+from hankelspan.pipeline.graphs.selection import Claim
+from hankelspan.pipeline.graphs.tables import Tables, both_ways, count_windows
+from hankelspan.pipeline.legacy import migration
+from hankelspan.pipeline.session import Session
+from hankelspan.storage.codec import restore
+from hankelspan.storage.legacy import format1
+from hankelspan.storage.store import Manifest, Store
+from hankelspan.tasks import verification as tasks
+from hankelspan.tasks.corpora import Catalogue
+
+_TRIALS = 2
+
+
+@dataclass(frozen=True)
+class Verification:
+    """`chance_of_error` is that of a wrong basis having passed."""
+
+    checkpoints: int
+    bases: int
+    faults: list[str]
+    chance_of_error: float = 0.0
+
+
+def verify(session: Session, store: Store) -> Verification:
+    store.manifest()
+    with store.locked():
+        manifest, present = store.manifest(), store.checkpoints.names()
+        if (faults := _storage_faults(store, manifest, present)) or not manifest.bases:
+            return Verification(len(present), 0, faults)
+        generator = np.random.default_rng()  # from the system's entropy: no run is like another
+        trials = [
+            RankCheck(prime, secrets.randbits(63)) for prime in draw_primes(generator, _TRIALS)
+        ]
+        try:
+            with session.running(store, manifest, recorded=False) as run:
+                faults = [fault for claim in _claims(run) for fault in _check(run, claim, trials)]
+        finally:
+            for name in set(store.checkpoints.names()).difference(present):
+                store.checkpoints.discard(name)
+    return Verification(len(present), len(manifest.bases), faults, chance_of_error(trials))
+
+
+def _storage_faults(store: Store, manifest: Manifest, present: list[str]) -> list[str]:
+    planned = {name for names in manifest.tasks.values() for name in names}
+    checkpoints = store.checkpoints
+    faults = [
+        f"The checkpoint {name} is damaged: it does not match its checksum."
+        for name in present
+        if name.partition(".")[0] in planned
+        and not (checkpoints.facts(name, thorough=True) or format1.sound(checkpoints, name))
+    ]
+    if manifest.finished:
+        missing = sorted(planned - {*present, *manifest.dropped})
+        faults += [f"The checkpoint {name} is missing." for name in missing]
+    else:
+        faults.append("The run has not finished.")
+    return [*faults, "`hankelspan resume` makes what is missing or damaged."] if faults else []
+
+
+def _claims(run: Run) -> list[Claim]:
+    if run.manifest.checkpoint_format == 1:
+        return migration.claims(run)
+    return [restore(Claim, claim, {}) for claim in run.manifest.bases]
+
+
+def _check(run: Run, claim: Claim, trials: list[RankCheck]) -> list[str]:
+    def thin(tables: Tables) -> list[Task]:
+        return [
+            Task("thin", tasks.find_thin, t, tables.how, b, claim.basis) for t, b in tables.leaves
+        ]
+
+    corpus = StoredCorpus(claim.corpus, run.store.checkpoints.peek(Catalogue, claim.corpus))
+    afresh = replace(claim.how, attempt=str(trials[0].seed))
+    forward, backward = count_windows(run, both_ways(corpus, afresh))
+    units = Task("units", tasks.find_units, claim.basis, thin(forward), thin(backward))
+    probes = [
+        Task("probe", tasks.probe_leaf, table, afresh.hankel, branch, claim.basis, units, trials)
+        for table, branch in forward.leaves
+    ]
+    (verdict,) = run.compute(Task("verdict", tasks.judge, claim.basis, units, probes, trials))
+    return list(verdict["faults"])

@@ -1,0 +1,1 @@
+"""Open and migrate the stores of earlier releases."""

@@ -1,0 +1,1 @@
+"""Readers of the store formats of earlier releases."""

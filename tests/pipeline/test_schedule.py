@@ -1,0 +1,94 @@
+"""Graphs of plain tasks on real workers: many of them, and with workers that fail."""
+
+import os
+import signal
+import time
+from contextlib import contextmanager
+from functools import partial
+
+import dask
+import pytest
+from dask.task_spec import Task as Node
+from distributed import Client, LocalCluster
+
+from hankelspan.cluster.connect import connect
+from hankelspan.cluster.pool import Site
+from hankelspan.pipeline.engine.graph import Task, as_graph
+from hankelspan.pipeline.engine.schedule import schedule
+from tests.helpers import wait_until
+
+
+@pytest.fixture
+def pool_of(tmp_path):
+    @contextmanager
+    def make(**options):
+        where = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+        with (
+            LocalCluster(threads_per_worker=1, silence_logs=60, **where, **options) as cluster,
+            Client(cluster, set_as_default=False) as client,
+            connect(client, Site(tmp_path, "s", tmp_path.exists), print) as pool,
+        ):
+            yield pool
+
+    return make
+
+
+def run(pool, name, calls):
+    found = []
+    schedule(pool, {(name, i): Node((name, i), f) for i, f in enumerate(calls)}, found.append)
+    return found
+
+
+def test_groups_descend_along_every_graph_of_a_run():
+    groups, seen = [], []
+    for stages in (["read", "leaf", "merge", "merge"], ["leaf", "merge"], ["sides", "leaf"]):
+        tasks = []
+        for stage in stages:
+            tasks.append(Task(stage, print, *tasks[-1:]))
+        seen.append([key[0] for key in as_graph(tasks, lambda *_: None, groups)])
+    assert seen == [
+        ["99_read", "98_leaf", "97_merge", "97_merge"],
+        ["98_leaf", "97_merge"],
+        ["96_sides", "95_leaf"],
+    ]
+
+
+def test_receipts_come_in_batches_and_futures_last_as_long_as_the_pool(pool_of):
+    with pool_of(n_workers=1, processes=False) as pool:
+        scheduler, gather, trips = pool.client.cluster.scheduler, pool.client.gather, []
+
+        def far_away(batch):
+            trips.append(time.sleep(0.1))
+            return gather(batch)
+
+        pool.client.gather = far_away
+        assert sorted(run(pool, "a", [partial(int, i) for i in range(1000)])) == list(range(1000))
+        assert len(trips) < 500
+        run(pool, "b", [int])
+        assert len(scheduler.tasks) == 1001
+
+
+def test_a_task_whose_link_was_down_runs_again(pool_of, tmp_path):
+    def flaky():
+        if not (tmp_path / "tried").exists():
+            (tmp_path / "tried").touch()
+            raise ConnectionError
+        return "done"
+
+    with pool_of(n_workers=1, processes=False) as pool:
+        assert run(pool, "a", [flaky]) == ["done"]
+
+
+def test_a_silent_worker_is_replaced_and_its_old_results_let_go(pool_of, tmp_path):
+    def freeze_once():
+        if not (tmp_path / "frozen").exists():
+            (tmp_path / "frozen").touch()
+            os.kill(os.getpid(), signal.SIGSTOP)
+        return 1
+
+    with dask.config.set({"distributed.scheduler.worker-ttl": "5s"}), pool_of(n_workers=2) as pool:
+        run(pool, "early", [partial(time.sleep, 0.5)] * 8)
+        assert sum(run(pool, "late", [freeze_once] + [partial(int, 1)] * 20)) == 21
+        early = pool.finished[:8]
+        wait_until(lambda: pool.tend() or any(future.cancelled() for future in early), 10)
+        assert any(future.status == "finished" for future in early)
