@@ -11,6 +11,7 @@ from dask.system import CPU_COUNT
 
 from hankelspan.cluster.memory import CORE_MEMORY, as_bytes, machine_memory, spare
 from hankelspan.cluster.pool import Notify, Pool, Site
+from hankelspan.errors import option
 from hankelspan.options.cluster import Cluster
 
 if TYPE_CHECKING:
@@ -58,7 +59,9 @@ def _open(cluster: Cluster | Client, site: Site, notify: Notify) -> AbstractCont
         return nullcontext(pool_of_client(cluster, site, notify))
     if cluster.kind == "none":
         limit = cluster.memory_limit
-        memory = machine_memory() if limit is None else as_bytes(limit, "--memory-limit")
+        memory = (
+            machine_memory() if limit is None else as_bytes(limit, option("Cluster.memory_limit"))
+        )
         threads = cluster.workers or max(min(CPU_COUNT, _THREADS, memory // CORE_MEMORY), 1)
         return nullcontext(Pool(None, spare(memory), "this process", threads))
     if cluster.kind == "local":

@@ -18,7 +18,7 @@ from hankelspan.cluster.pool import Notify, Refused, Workers
 from hankelspan.cluster.sbatch import JobId, Status
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.cluster.watch import Spell
-from hankelspan.errors import RunError
+from hankelspan.errors import RunError, message_of, option
 
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 120.0
 SILENT_SECONDS = 180.0  # a running job without a worker for this long is given up
@@ -102,7 +102,9 @@ class Jobs:
                 sbatch.cancel(self._active)
         except RunError as error:
             numbers = " ".join(id.number for id in self._active)
-            self.notify(f"These SLURM jobs may be left, and need scancel: {numbers}. {error}")
+            self.notify(
+                f"These SLURM jobs may be left, and need scancel: {numbers}. {message_of(error)}"
+            )
 
     def _hear(self, workers: Workers) -> None:
         busy: dict[str, bool] = {}
@@ -146,7 +148,8 @@ class Jobs:
         if self._barren > wanted and not any_worker:
             raise RunError(
                 f"No worker has arrived: {self._barren} SLURM jobs in a row ended without one. "
-                f"Check --prologue and --interface.{_last_words(job.log)}"
+                f"Check {option('Cluster.prologue')} and "
+                f"{option('Cluster.interface')}.{_last_words(job.log)}"
             )
         if self._barren > wanted:  # others work, but a broken node must not flood the queue
             self._submissions.wait()
@@ -160,7 +163,9 @@ class Jobs:
         if doomed and len(doomed) == len(self._active) and not self._served:
             raise Refused(
                 f"SLURM will never start these jobs (reason: {reasons}). "
-                "Check --walltime, --cores, --memory, --partition, --account and --directive."
+                f"Check {option('Cluster.walltime')}, {option('Cluster.cores')}, "
+                f"{option('Cluster.memory')}, {option('Cluster.partition')}, "
+                f"{option('Cluster.account')} and {option('Cluster.directives')}."
             )
         if reasons and reasons != self._waiting:
             self.notify(f"Waiting in SLURM's queue (reason: {reasons}).")
@@ -173,7 +178,7 @@ class Jobs:
                 self._active[self.submit(log)] = _Job(log)
         except RunError as error:
             if not self._accepted:
-                raise Refused(str(error)) from None
+                raise Refused(message_of(error)) from None
             self._failed("sbatch", error)
             self._submissions.wait()
         else:
@@ -183,7 +188,7 @@ class Jobs:
 
     def _failed(self, command: str, error: RunError) -> None:
         if command not in self._errors:
-            self.notify(f"The run goes on, and will try again, but {error}")
+            self.notify(f"The run goes on, and will try again, but {message_of(error)}")
         self._errors[command] = error
 
     def _cancel(self, ids: list[JobId]) -> None:

@@ -16,7 +16,7 @@ import dask
 from hankelspan.cluster.local import worker_preloads
 from hankelspan.cluster.memory import as_bytes, spare
 from hankelspan.cluster.signals import interrupts_ignored
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.options.cluster import Cluster
 
 with interrupts_ignored():  # the import installs a handler that makes Ctrl-C exit 0
@@ -54,7 +54,10 @@ class JobShape:
         if processes > cores and not cluster.workers:
             processes = cores
         if processes > cores:
-            raise InputError(f"A job has {cores} --cores, too few for {processes} --workers.")
+            raise InputError(
+                f"A job has {cores} {option('Cluster.cores')}, too few for {processes} "
+                f"{option('Cluster.workers')}."
+            )
         whole, request = _job_memory(cluster, cores, processes)
         spare(whole // processes)  # refuses too little
         return cls(cores, processes, whole // processes, request, _walltime(cluster))
@@ -63,11 +66,14 @@ class JobShape:
 def _job_memory(cluster: Cluster, cores: int, processes: int) -> tuple[int, str | None]:
     """The bytes that a job's workers share, and the --mem to ask for."""
     if cluster.memory and cluster.memory_limit:
-        raise InputError("Give a job's --memory or a worker's --memory-limit, not both.")
+        raise InputError(
+            f"Give a job's {option('Cluster.memory')} or a worker's "
+            f"{option('Cluster.memory_limit')}, not both."
+        )
     given = _job_bytes(cluster.memory) if cluster.memory else 0
     if cluster.memory_limit:
-        given = as_bytes(cluster.memory_limit, "--memory-limit") * processes
-    default = as_bytes(_DEFAULT_WORKER_MEMORY, "--memory") * processes
+        given = as_bytes(cluster.memory_limit, option("Cluster.memory_limit")) * processes
+    default = as_bytes(_DEFAULT_WORKER_MEMORY, option("Cluster.memory")) * processes
     usual = _job_bytes(configured("memory")) if configured("memory") else default
     if directed := _MEMORY.findall(" ".join(_directives(cluster))):
         per, size = directed[-1]  # 0 is a whole node's memory, which is unknown here
@@ -80,7 +86,7 @@ def _job_memory(cluster: Cluster, cores: int, processes: int) -> tuple[int, str 
 
 def _job_bytes(size: str | int) -> int:
     """A bare number is megabytes, as for sbatch, unless it is so large that it must be bytes."""
-    count = as_bytes(size, "--memory")
+    count = as_bytes(size, option("Cluster.memory"))
     return count * _MIB if str(size).strip().isdigit() and count < 10**8 else count
 
 
@@ -162,17 +168,20 @@ def _check_text(cluster: Cluster) -> None:
         value = getattr(cluster, name)
         if value is not None and not _PLAIN.fullmatch(str(value)):
             raise InputError(
-                f"--{name} is {value!r}; it may hold letters, digits and .,:+@/-_ only."
+                f"{option('Cluster.' + name)} is {value!r}; it may hold letters, digits and "
+                ".,:+@/-_ only."
             )
     for directive in cluster.directives:
         if not (directive.startswith("-") and directive.isprintable() and _words(directive)):
             raise InputError(
-                f"--directive is {directive!r}; give one sbatch option, such as --qos=long."
+                f"{option('Cluster.directives')} is {directive!r}; give one sbatch option, "
+                "such as --qos=long."
             )
         if any(map(_NOT_ONE_JOB.fullmatch, _words(directive))):
             raise InputError(
-                f"--directive is {directive!r}, but sbatch must submit one job and name it at "
-                "once. Leave it out; --jobs gives more jobs."
+                f"{option('Cluster.directives')} is {directive!r}, but sbatch must submit one "
+                "job and name it at "
+                f"once. Leave it out; {option('Cluster.jobs')} gives more jobs."
             )
 
 

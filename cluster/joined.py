@@ -12,7 +12,7 @@ from distributed.utils import silence_logging_cmgr
 from hankelspan.cluster.memory import as_bytes, machine_memory, spare
 from hankelspan.cluster.pool import REMOTE_RETRIES, Notify, Pool, Refused, Site, Workers
 from hankelspan.cluster.watch import Watch, vet_scheduler, workers_of
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.options.cluster import Cluster
 
 _UNSEEN_MEMORY = 2e9  # assumed of a worker until one has come
@@ -21,7 +21,7 @@ _UNSEEN_MEMORY = 2e9  # assumed of a worker until one has come
 @contextmanager
 def pool_at_address(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
     limit = cluster.memory_limit
-    memory = None if limit is None else spare(as_bytes(limit, "--memory-limit"))
+    memory = None if limit is None else spare(as_bytes(limit, option("Cluster.memory_limit")))
     with silence_logging_cmgr(logging.CRITICAL):
         try:
             client = Client(cluster.kind, timeout=5, set_as_default=False)

@@ -21,7 +21,7 @@ from hankelspan.cluster.pool import Pool, Workers
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.cluster.warmup import CAN_FORK
 from hankelspan.cluster.watch import Spell, Watch
-from hankelspan.errors import InputError, RunError
+from hankelspan.errors import InputError, RunError, option
 from hankelspan.limits import gigabytes
 from hankelspan.options.cluster import Cluster
 
@@ -64,7 +64,9 @@ def scheduler(
     address = cluster.dashboard if ":" in cluster.dashboard else f"{LOOPBACK}:{cluster.dashboard}"
     port = address.rpartition(":")[2]
     if shown and not (port.isdecimal() and int(port) < 1 << 16):
-        raise InputError(f"--dashboard is {cluster.dashboard!r}; give PORT, HOST:PORT or off.")
+        raise InputError(
+            f"{option('Cluster.dashboard')} is {cluster.dashboard!r}; give PORT, HOST:PORT or off."
+        )
     dashboard = Dashboard(shown)
     options |= {"security": security, "protocol": "tls://" if security else "tcp://"}
     options["scheduler_kwargs"] = {
@@ -106,20 +108,22 @@ def _start(options: dict[str, Any]) -> LocalCluster:
                 return LocalCluster(silence_logs=logging.CRITICAL + 1, **options)
         except (RuntimeError, OSError) as error:
             cause = error.__cause__ or error
-    raise RunError(f"The Dask cluster did not start: {cause!r}. Try --cluster none.")
+    raise RunError(f"The Dask cluster did not start: {cause!r}. Try {option('cluster', 'none')}.")
 
 
 @contextmanager
 def local_pool(cluster: Cluster, folder: Path) -> Iterator[Pool]:
     total = machine_memory()
-    given = cluster.memory_limit and as_bytes(cluster.memory_limit, "--memory-limit")
+    given = cluster.memory_limit and as_bytes(cluster.memory_limit, option("Cluster.memory_limit"))
     workers = cluster.workers or max(min(CPU_COUNT, total // int(given or CORE_MEMORY)), 1)
     limit = total // workers if cluster.memory_limit is None else int(given or 0)
     memory, deserted = spare(limit), Spell()
 
     def supply(present: Workers) -> None:
         if deserted.seconds(not present) > NO_WORKER_SECONDS:
-            raise RunError("Every worker is gone, and no new one starts. Try --cluster none.")
+            raise RunError(
+                f"Every worker is gone, and no new one starts. Try {option('cluster', 'none')}."
+            )
 
     with scheduler(
         cluster,

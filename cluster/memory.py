@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dask.utils import parse_bytes
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.limits import PROCESS_BYTES, USABLE, gigabytes
 
 CORE_MEMORY = 2_000_000_000  # by default, a core is used only if there is this much for it
@@ -53,6 +53,7 @@ def spare(limit: float) -> float:
     if limit < _LEAST:
         raise InputError(
             f"A worker would have {gigabytes(limit)} of memory, and needs at least "
-            f"{gigabytes(_LEAST)}. Raise --memory-limit, or lower --workers."
+            f"{gigabytes(_LEAST)}. Raise {option('Cluster.memory_limit')}, or lower "
+            f"{option('Cluster.workers')}."
         )
     return max(USABLE * limit - PROCESS_BYTES, 50e6)

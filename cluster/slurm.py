@@ -20,7 +20,7 @@ from hankelspan.cluster.memory import spare
 from hankelspan.cluster.pool import REMOTE_RETRIES, Notify, Pool, Site
 from hankelspan.cluster.sbatch import submit
 from hankelspan.cluster.watch import Watch
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.limits import gigabytes
 from hankelspan.options.cluster import Cluster
 
@@ -77,7 +77,9 @@ def _host(interface: str | None, host: str | None) -> str:
             return socket.gethostbyname(host or socket.gethostname())
         return str(get_ip_interface(interface))
     except (OSError, ValueError) as error:
-        raise InputError(f"The scheduler has no address ({error}). Check --interface.") from None
+        raise InputError(
+            f"The scheduler has no address ({error}). Check {option('Cluster.interface')}."
+        ) from None
 
 
 @contextmanager

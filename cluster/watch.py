@@ -14,7 +14,7 @@ from typing import Any
 from distributed import Client
 
 from hankelspan.cluster.pool import Pool, Site, Workers
-from hankelspan.errors import RunError
+from hankelspan.errors import RunError, option
 from hankelspan.version import build_id
 
 LOOK_SECONDS = 1.0
@@ -124,7 +124,8 @@ def _vet_workers(client: Client, site: Site, addresses: list[str]) -> None:
         if not cut_off and (not sees or isinstance(sees, Exception)):
             cause = f" ({type(sees).__name__})" if sees else ""  # its text may hold a secret
             raise RunError(
-                f"The worker {address} cannot see the store {site.name}{cause}. Put --store on a "
+                f"The worker {address} cannot see the store {site.name}{cause}. Put "
+                f"{option('store')} on a "
                 "file system that the workers share, or in a bucket that they have the keys to."
             )
 

@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.api import moved as _moved
-from hankelspan.api.wording import naming_parameters as _naming_parameters
 from hankelspan.errors import HankelspanError, InputError, RunError
 from hankelspan.options.cluster import Cluster
 from hankelspan.pipeline.results import Basis
@@ -99,7 +98,6 @@ _HOMES = {
 for _class in (Basis, Cluster, HankelspanError, InputError, RunError):
     _moved.exported(_class)
 _moved.answer_to_old_names()
-Cluster.__init__ = _naming_parameters(Cluster.__init__)  # type: ignore[method-assign]
 
 
 def __getattr__(name: str) -> Any:

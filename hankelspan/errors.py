@@ -1,16 +1,71 @@
-"""The errors and warnings that hankelspan raises on purpose."""
+"""The errors and warnings that hankelspan raises on purpose, and how they name options.
 
+A message names an option with `option`, which leaves a marker in the text. The marker survives a
+worker's connection and a checkpoint, and each front end spells it: as a flag, or as a parameter.
+"""
+
+import json
+import re
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+_JSON = r'null|true|false|0|-?[1-9][0-9]{0,20}|"(?:[ !#-\[\]-~]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'
+_MARKER = re.compile(rf"\ufdd0([\w.]+)=({_JSON})\ufdd1")  # Unicode keeps both for internal use
+_IRREGULAR_FLAGS = {"Cluster.kind": "cluster", "Cluster.directives": "directive"}
+
+
+def option(name: str, value: object = None) -> str:
+    """Return a marker that names an option, and perhaps a value of it, inside a message.
+
+    `name` is the Python parameter, or `Cluster.FIELD`.
+    """
+    plain = value if value is None or isinstance(value, int) else str(value)
+    return f"\ufdd0{name}={json.dumps(plain)}\ufdd1"
+
+
+def flag_name(name: str) -> str:
+    """Return an option's flag: `max_length` gives `--max-length`."""
+    return "--" + _IRREGULAR_FLAGS.get(name, name.rpartition(".")[2].replace("_", "-"))
+
+
+def as_flags(message: str) -> str:
+    """Spell a message's options for the command line, as in `--kind window`."""
+
+    def spell(marker: re.Match[str]) -> str:
+        flag, value = flag_name(marker[1]), json.loads(marker[2])
+        if value is False:
+            return flag.replace("--", "--no-")
+        return flag if value is None or value is True else f"{flag} {value}"
+
+    return _MARKER.sub(spell, message)
+
+
+def as_parameters(message: str) -> str:
+    """Spell a message's options for Python, as in `kind="window"`."""
+
+    def spell(marker: re.Match[str]) -> str:
+        name, value = marker[1], json.loads(marker[2])
+        if value is None:
+            return name
+        return f'{name}="{value}"' if isinstance(value, str) else f"{name}={value}"
+
+    return _MARKER.sub(spell, message)
+
 
 class HankelspanError(Exception):
     """Base of the package's errors. The message gives the cause and what to change."""
 
-    _with_flags: str | None = None  # the message as written, once the API has named parameters
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(as_parameters(arg) if isinstance(arg, str) else arg for arg in args))
+        self._marked = str(args[0]) if args else ""
+
+
+def message_of(error: BaseException) -> str:
+    """Return an error's message with its option markers, to spell or to quote in another."""
+    return error._marked if isinstance(error, HankelspanError) else str(error)
 
 
 class InputError(HankelspanError, ValueError):
@@ -48,7 +103,7 @@ def warn(message: str) -> None:
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("hankelspan."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(as_parameters(message), stacklevel=level)
 
 
 @contextmanager

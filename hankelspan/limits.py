@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from hankelspan.errors import CapacityError
+from hankelspan.errors import CapacityError, option
 
 ALPHABET = 1_000_000
 SEQUENCE_LENGTH = 50_000_000
@@ -44,7 +44,8 @@ def require_memory(needed: float, available: float, work: str, remedy: str) -> N
     if needed > available:
         error = CapacityError(
             f"{work} needs about {gigabytes(needed)} of memory, and a worker can spare "
-            f"{gigabytes(available)}. {remedy}, or give --memory-limit {limit_for(needed)}."
+            f"{gigabytes(available)}. {remedy}, or give "
+            f"{option('Cluster.memory_limit', limit_for(needed))}."
         )
         error.memory_limit = limit_for(needed)
         raise error

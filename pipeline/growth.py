@@ -6,7 +6,7 @@ from dataclasses import replace
 from io import BytesIO
 from typing import BinaryIO
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.blocks import splits
 from hankelspan.formats.files import is_compressed
 from hankelspan.formats.reader import File, Reader
@@ -43,7 +43,7 @@ def uncounted(new: list[Source], job: Job, store: Store) -> list[Source]:
             raise InputError(
                 f"{source.name} was read before, and does not begin with what it held then, so "
                 "its new lines cannot be told from the old. Add a file of the new lines alone, "
-                "under another name; or start again with --overwrite."
+                f"under another name; or start again with {option('overwrite', True)}."
             )
         else:
             found.append(source)
@@ -96,5 +96,5 @@ def _sequences(stream: BinaryIO, source: Source, job: Job) -> list[Record]:
 def _continued(source: Source) -> InputError:
     return InputError(
         f"{source.name} has grown, and its new part continues a sequence that the store has "
-        "already counted. Start again on the whole file, with --overwrite."
+        f"already counted. Start again on the whole file, with {option('overwrite', True)}."
     )

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import Refused
 from hankelspan.cluster.warmup import warm_up
-from hankelspan.errors import CapacityError, DamageError, InputError
+from hankelspan.errors import CapacityError, DamageError, InputError, flag_name
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.options.cluster import Cluster
 from hankelspan.pipeline.addition import extended
@@ -174,10 +174,10 @@ class Session:
         if memory_limit:
             settings |= {"memory_limit": memory_limit, "memory": None}
         for name, value in settings.items():
-            flag = {"kind": "cluster", "directives": "directive"}.get(name, name.replace("_", "-"))
+            flag = flag_name(f"Cluster.{name}")
             if value != getattr(Cluster("auto"), name):
                 values = value if isinstance(value, tuple | list) else [value]
-                words += ["--no-tls"] if name == "tls" else [f"--{flag}={v}" for v in values]
+                words += ["--no-tls"] if name == "tls" else [f"{flag}={v}" for v in values]
         return shlex.join(words)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 
-from hankelspan.errors import InputError, RunError
+from hankelspan.errors import InputError, RunError, option
 from hankelspan.storage.sources import Source
 from hankelspan.storage.store import Job, Manifest, Store
 from hankelspan.tasks.stages import is_intermediate
@@ -98,5 +98,6 @@ def edited_files(store: Store, job: Job) -> list[str]:
     others = f", as have {len(names) - 1:,} more" if len(names) > 1 else ""
     return [
         f"{names[0]} has changed since this run began{others}. The run uses the old content, as "
-        "the store read it. For the new, repeat the first command with --overwrite."
+        "the store read it. For the new, repeat the first command with "
+        f"{option('overwrite', True)}."
     ]

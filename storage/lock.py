@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hankelspan.errors import RunError
+from hankelspan.errors import RunError, option
 from hankelspan.storage.backend import Backend, Disk
 from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.durable import explained
@@ -174,5 +174,5 @@ def _machine() -> str:
 def _busy(backend: Backend) -> RunError:
     return RunError(
         f"Another hankelspan driver is using the store {backend.root}. "
-        "Wait for it or stop it, or give another --store."
+        f"Wait for it or stop it, or give another {option('store')}."
     )

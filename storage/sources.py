@@ -15,7 +15,7 @@ from typing import BinaryIO, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from hankelspan.errors import InputError, input_errors
+from hankelspan.errors import InputError, input_errors, option
 from hankelspan.paths import is_remote
 from hankelspan.storage.backend import Backend, Disk
 from hankelspan.storage.bucket import Bucket
@@ -65,7 +65,7 @@ class Source:
         elif self.changed(backend):
             raise InputError(
                 f"{self.name} has changed since this run began. Restore it, or start afresh with "
-                "another --store."
+                f"another {option('store')}."
             )
         else:
             holder, key = _locate(self.path, backend)

@@ -12,7 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.options.reading import Reading
@@ -137,7 +137,8 @@ class Store:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise InputError(
                 f"{self.root / MANIFEST} is damaged, or is not hankelspan's. Delete that file and "
-                "repeat the first command, which reuses the checkpoints; or give another --store."
+                "repeat the first command, which reuses the checkpoints; or give another "
+                f"{option('store')}."
             ) from None
         raise InputError(
             f"{self.root} has store format {version}, and this release reads up to "
@@ -198,9 +199,11 @@ class Store:
                 self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
             held = set(self.backend.children(""))
         except OSError as error:
-            raise InputError(f"--store {self.root} cannot be a folder: {error.strerror}.") from None
+            raise InputError(
+                f"{option('store', self.root)} cannot be a folder: {error.strerror}."
+            ) from None
         if held and (held - STORE_ENTRIES or LOCK not in held):
             raise InputError(
-                f"--store {self.root} holds other files and is not a hankelspan store. "
+                f"{option('store', self.root)} holds other files and is not a hankelspan store. "
                 "Name a new or an empty folder."
             )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hankelspan.compiled import Array
+from hankelspan.errors import option
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.strings import NO_TEXT, Strings
@@ -71,7 +72,7 @@ def entries_in(checkpoints: Checkpoints, leaves: list[str]) -> int:
 
 def assemble_blocks(work: Work, sides: str, leaves: list[str]) -> SpectralBlocks:
     needed = ENTRY_BYTES * entries_in(work.checkpoints, leaves)
-    require_memory(needed, work.memory, "The block to factor", "Lower --max-length")
+    require_memory(needed, work.memory, "The block to factor", f"Lower {option('max_length')}")
     chosen = work.peek(Sides, sides)
     table = np.concatenate([work.load(Entries, name).table for name in leaves], axis=1)
     return SpectralBlocks.assemble(

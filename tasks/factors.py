@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
 from hankelspan.hankel.spectral.factors import Factoring, Factors
 from hankelspan.linalg.products import times
@@ -105,7 +105,9 @@ def join_factors(
 def _counted(work: Work, kind: str, blocks: str, seed: int) -> tuple[SpectralBlocks, Factoring]:
     counted = work.load(SpectralBlocks, blocks)
     if not counted.hankel.nnz:
-        raise InputError("The chosen block holds only zeros. Raise --size or --max-length.")
+        raise InputError(
+            f"The chosen block holds only zeros. Raise {option('size')} or {option('max_length')}."
+        )
     return counted, Spectral.named(kind).factoring(counted, seed)
 
 

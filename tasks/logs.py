@@ -14,7 +14,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.reader import Found
 from hankelspan.formats.shards import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.formats.tables.cases import Cases, Order, Steps, by_case, check_cases, steps_of
@@ -30,7 +30,7 @@ PIECE = 1_000_000  # events in a piece, and about as many in a range of hashes
 BUCKETS = 1 << 12  # of hashes; a range is some of them
 COUNTED = (
     "belongs to a case that the store has already counted, and a case cannot be continued. Leave "
-    "its rows out, or start again on the whole log with --overwrite."
+    f"its rows out, or start again on the whole log with {option('overwrite', True)}."
 )
 _BINS = 1 << 10  # of the places where cases begin; a shard is some of them
 

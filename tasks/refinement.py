@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hankelspan.errors import option
 from hankelspan.limits import require_memory
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.candidates import Candidate
@@ -41,7 +42,7 @@ def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: st
     needed = (
         4 * states * (24 * corpus.symbols * states + 3 * min(len(corpus.text), refinement.TRACED))
     )
-    require_memory(needed, work.memory, f"Refining {states:,} states", "Lower --states")
+    require_memory(needed, work.memory, f"Refining {states:,} states", f"Lower {option('states')}")
     ladder = refinement.explore(work.load(AutomatonModel, spectral), corpus, recipe, work.report)
     checked, knee = Distinct.of(load_corpus(work, held)), ladder[mixing.knee(ladder)]
     score = max(checked.logs(rung.machine) @ checked.weights for rung in (ladder[0], knee))

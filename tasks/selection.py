@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.errors import option
 from hankelspan.hankel.counting.block import HankelBlock
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
@@ -167,8 +168,10 @@ def select_as_rival(
 ) -> Selected:  # fmt: skip
     """A rival gets as many strings as ROW-SPAN took, or strings of up to half the length."""
     exact = work.peek(Selected, spanning)
-    needed, remedy = 2 * BYTES_PER_ENTRY * exact.size.nonzeros, "Use --method span"
-    require_memory(needed, work.memory, f"--method {method} on the complete matrix", remedy)
+    needed, remedy = 2 * BYTES_PER_ENTRY * exact.size.nonzeros, f"Use {option('method', 'span')}"
+    require_memory(
+        needed, work.memory, f"{option('method', method)} on the complete matrix", remedy
+    )
     leaves, longest = [], 0
     for table, branch in zip(tables, branches, strict=True):
         trie = load_trie(work, table, hankel, branch)

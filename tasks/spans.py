@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.errors import option
 from hankelspan.hankel.counting.block import HankelBlock
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
@@ -85,5 +86,5 @@ def load_joined(work: Work, children: list[str]) -> Span:
         spans.append(work.load(Node, name).span)
         entries += spans[-1].block.matrix.nnz + len(spans[-1].block.rows)
         needed = BYTES_PER_ENTRY * entries
-        require_memory(needed, work.memory, "Merging the leaves", "Lower --max-length")
+        require_memory(needed, work.memory, "Merging the leaves", f"Lower {option('max_length')}")
     return join_spans(spans)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.tagger import factored
 from hankelspan.learners.tagger.convex import Fobos, train_convex
 from hankelspan.learners.tagger.features import Features
@@ -56,7 +56,7 @@ def _fit_factored(
 ) -> factored.Factored:
     features, rank = Features.of(lexicon, examples), options.states or factored.RANK
     needed = 16 * rank * sum(features.shape)
-    require_memory(needed, work.memory, f"A tagger of rank {rank:,}", "Lower --states")
+    require_memory(needed, work.memory, f"A tagger of rank {rank:,}", f"Lower {option('states')}")
     how = tau, rank, options.epochs or factored.usual_epochs(examples), options.seed
     return factored.train_factored(lexicon, examples, features, *how, work.report)
 

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.reader import Found
 from hankelspan.formats.records import Needs, excerpt
 from hankelspan.formats.shards import sorted_alphabet
@@ -62,7 +62,9 @@ def read_examples(
     if options.kind == "classifier":
         _check_classes(fit, known, sources[0].name if len(sources) == 1 else "The training data")
     if not any(example.symbols for example in fit):
-        raise InputError("Every sequence is empty, so there is nothing to learn. Check --column.")
+        raise InputError(
+            f"Every sequence is empty, so there is nothing to learn. Check {option('column')}."
+        )
     symbols = frozenset(chain.from_iterable(example.symbols for example in fit))
     needs = replace(needs_of(options, asked.verbatim, known), own=found.reading, alphabet=symbols)
     validation = _read(work, held, asked, needs, notes)[0] if held else []
@@ -132,8 +134,8 @@ def _check_classes(examples: list[Example], classes: list[str], name: str) -> No
     if alone > max(len(examples) / 2, 10):
         raise InputError(
             f"{name} has {len(classes):,} classes for {len(examples):,} examples, such as "
-            f"{excerpt(examples[0].label)}. If the label stands first, give --column 2 "
-            "--label-column 1; if it is a quantity, train a regressor."
+            f"{excerpt(examples[0].label)}. If the label stands first, give {option('column', 2)} "
+            f"{option('label_column', 1)}; if it is a quantity, train a regressor."
         )
 
 

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
 
 from hankelspan import limits
-from hankelspan.errors import RunError
+from hankelspan.errors import RunError, option
 from hankelspan.linalg.threads import using
 from hankelspan.storage.checkpoints import Checkpoints
 
@@ -91,8 +91,9 @@ def execute(
                 facts = work.checkpoints.publish(work.name, function(work, *arguments))
         except MemoryError:
             raise RunError(
-                f"The task {work.name} ran out of memory. Give workers more with --memory-limit, "
-                "or run fewer at a time with --workers."
+                f"The task {work.name} ran out of memory. Give workers more with "
+                f"{option('Cluster.memory_limit')}, "
+                f"or run fewer at a time with {option('Cluster.workers')}."
             ) from None
         finally:
             work.checkpoints.report(work.name, None)

@@ -2,14 +2,18 @@
 
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
 import pytest
+
+from hankelspan.errors import InputError, as_flags, message_of
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HANKELSPAN_DATA", ROOT.parent / "shared" / "data"))
@@ -75,3 +79,12 @@ def results(store):
     """The checksums of what exact arithmetic decides."""
     sums = {f.parent.name: f.read_text() for f in Path(store).glob("checkpoints/*/zarr.json")}
     return {name: sums[name] for name in sums if name.startswith(("basis", "blocks"))}
+
+
+@contextmanager
+def refused(pattern):
+    """Expect an `InputError` whose message, as the command line spells it, matches `pattern`."""
+    with pytest.raises(InputError) as caught:
+        yield
+    message = as_flags(message_of(caught.value))
+    assert re.search(pattern, message), message

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hankelspan.api import importing, sampling, scoring, wording
+from hankelspan.api import importing, sampling, scoring
 from hankelspan.api.importing import Note
 from hankelspan.api.model import Model
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import public, whole_seed
+from hankelspan.api.parameters import described, whole_seed
 from hankelspan.automata import distance
 from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of, option, warn
 from hankelspan.formats.inputs import is_path
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.models import imported
@@ -68,7 +68,7 @@ class _Side(NamedTuple):
     automaton: Automaton | None
 
 
-@public
+@described
 def compare(
     first: Model | Automaton | str | PathLike[str],
     second: Model | Automaton | str | PathLike[str],
@@ -84,7 +84,7 @@ def compare(
     top: How many sequences to list.
     count: How many to draw from each: by default 2,000, or fewer where sequences are long.
     """
-    return compared(first, second, top, count, whole_seed(seed), wording.warn)
+    return compared(first, second, top, count, whole_seed(seed), warn)
 
 
 def compared(
@@ -96,7 +96,8 @@ def compared(
     if not (shared := set(alphabets[0]) & set(alphabets[1])) and all(alphabets):
         raise InputError(
             f"The two have no symbol in common: one has such as {excerpt(alphabets[0][:3])}, and "
-            f"the other {excerpt(alphabets[1][:3])}. Were both read with the same --format?"
+            f"the other {excerpt(alphabets[1][:3])}. Were both read with the same "
+            f"{option('format')}?"
         )
     if count is None:
         count = min(_affordable(one.learned), _affordable(other.learned))
@@ -113,7 +114,7 @@ def compared(
     if _of_characters(alphabets[0], alphabets[1]) or _of_characters(alphabets[1], alphabets[0]):
         note(
             "The symbols of one are characters, and those of the other are words. Were their "
-            "corpora read with the same --format?"
+            f"corpora read with the same {option('format')}?"
         )
     only_first, only_second = ([s for s in own if s not in shared] for own in alphabets)
     return Comparison(
@@ -140,7 +141,7 @@ def _side(given: Any, name: str, note: Note) -> _Side:
     try:
         learned = imported.as_learned(given)
     except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(f"{name}: {message_of(error)}") from None
     for doubt in imported.doubts(given):
         note(f"{name}: {doubt}")
     return _Side(learned, given)

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hankelspan.api import wording
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import public, whole_seed
+from hankelspan.api.parameters import described, whole_seed
 from hankelspan.api.runs import Folder, Where, _runner
 from hankelspan.automata.automaton import Automaton
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, warn
 from hankelspan.formats.records import excerpt
 from hankelspan.options.distilling import DistillOptions
 
@@ -44,7 +43,7 @@ class Distilled(Automaton):
         return f"{super().__repr__()[:-1]}, from {self.queries:,} queries>"
 
 
-@public
+@described
 def distill(
     function: Callable[[list[list[Any]]], Any],
     alphabet: Iterable[Any],
@@ -91,7 +90,7 @@ def distill(
         box = BlackBox(function, symbols)
         found, notes = distilling.distill(session, box, options, given, overwrite)
     for note in () if progress else notes:
-        wording.warn(note)
+        warn(note)
     return _reported(found, options.alphabet)
 
 

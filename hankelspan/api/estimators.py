@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from hankelspan.api.folds import Outcomes, Probabilities, Tags
 from hankelspan.api.model import Floats
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described, public
+from hankelspan.api.parameters import described
 from hankelspan.api.runs import learn, train_tagger
 from hankelspan.api.vocabulary import Words
 from hankelspan.errors import InputError
@@ -69,7 +69,7 @@ class SpectralLearner(_OfSequences):
         self.format, self.column, self.verbatim = format, column, verbatim
         self.id_column, self.time_column = id_column, time_column
 
-    @public
+    @described
     def fit(self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None) -> Self:
         """Learn a model.
 
@@ -81,7 +81,7 @@ class SpectralLearner(_OfSequences):
             self.classes_ = self.classes_.view(Outcomes)
         return self
 
-    @public
+    @described
     def score_samples(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
         """Each sequence's log-probability. The words that are read as "<unk>" share its
         probability equally, so that the scores of different vocabularies can be compared."""
@@ -89,7 +89,7 @@ class SpectralLearner(_OfSequences):
         records = self.model_._read(X, encoding="utf-8", lengths=lengths, **self._layout(X))
         return self.model_._word_scores(records)
 
-    @public
+    @described
     def score(
         self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None
     ) -> float:
@@ -99,14 +99,14 @@ class SpectralLearner(_OfSequences):
         """
         return float(self.score_samples(X, _lengths(X, y, lengths)).mean())
 
-    @public
+    @described
     def predict_proba(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
         """For each prefix, the distribution of what comes next."""
         check_is_fitted(self)
         rows = self.model_.predict_proba(X, lengths=lengths, **self._layout(X))
         return Probabilities.of(rows, self.model_.alphabet)
 
-    @public
+    @described
     def predict(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Any:
         """For each prefix, the likeliest next symbol."""
         best = np.asarray(self.predict_proba(X, lengths)).argmax(axis=1)
@@ -154,7 +154,7 @@ class HankelTagger(_OfSequences):
         self.order, self.penalty, self.basis, self.seed = order, penalty, basis, seed
         self.padding, self.verbatim = padding, verbatim
 
-    @public
+    @described
     def fit(
         self, X: Iterable[Any], y: Iterable[Any], *, lengths: Iterable[int] | None = None
     ) -> Self:
@@ -167,7 +167,7 @@ class HankelTagger(_OfSequences):
         self._labels = {str(tag): tag for _, tags in examples for tag in tags}
         return self
 
-    @public
+    @described
     def predict(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> list[list[Any]]:
         """Each sequence's tags, of the type that `fit` was given."""
         check_is_fitted(self)
@@ -175,7 +175,7 @@ class HankelTagger(_OfSequences):
         found = self.tagger_.tag(inputs, padding=self.padding, verbatim=self.verbatim)
         return Tags([self._labels.get(tag, tag) for tag in tags] for tags in found)
 
-    @public
+    @described
     def score(
         self, X: Iterable[Any], y: Iterable[Any], *, lengths: Iterable[int] | None = None
     ) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hankelspan.api.scoring import Ranking, encoded, rankings, unseen_counts
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.exchange import Target, read_solution, read_targets
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.models.base import Predictor
@@ -116,7 +116,8 @@ def evaluate(
 def none_seen(alphabet: list[str]) -> InputError:
     return InputError(
         "No symbol of this data occurred in training, so there is nothing to measure. The model's "
-        f"symbols are such as {excerpt(alphabet[:3])}; check --format, and the data's layout."
+        f"symbols are such as {excerpt(alphabet[:3])}; check {option('format')}, and the "
+        "data's layout."
     )
 
 
@@ -136,6 +137,8 @@ def _check_counts(count: int, truth: Array | None, gains: list[Target] | None) -
     if not count:
         raise InputError("There are no sequences to evaluate.")
     if truth is not None and len(truth) != count:
-        raise InputError(f"--solution has {len(truth):,} probabilities for {count:,} sequences.")
+        raise InputError(
+            f"{option('solution')} has {len(truth):,} probabilities for {count:,} sequences."
+        )
     if gains is not None and len(gains) not in (count, count + 1):
-        raise InputError(f"--targets has {len(gains):,} rows for {count:,} prefixes.")
+        raise InputError(f"{option('targets')} has {len(gains):,} rows for {count:,} prefixes.")

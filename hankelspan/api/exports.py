@@ -6,7 +6,7 @@ from os import PathLike
 
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.drawing import Drawn, picture, to_dot
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.exchange import to_splearn
 from hankelspan.paths import as_path
 from hankelspan.storage.durable import write_file
@@ -24,7 +24,9 @@ def write(
     file = as_path(path)
     suffix = file.suffix.lower()
     if not (isinstance(threshold, Real) and threshold >= 0):
-        raise InputError(f"--threshold is {threshold!r}; it must be a number, at least 0.")
+        raise InputError(
+            f"{option('threshold')} is {threshold!r}; it must be a number, at least 0."
+        )
     check_output(file, "The file", inputs)
     if suffix == ".json" and weights:
         content = to_splearn(weights()).encode()
@@ -35,4 +37,4 @@ def write(
     else:
         known = [".json (scikit-splearn)"] * bool(weights) + [*_GRAPHS, *PICTURES]
         raise InputError(f"{file} must end in one of {', '.join(known)} (Graphviz).")
-    write_file(file, content, overwrite, "Give another file, or --overwrite.")
+    write_file(file, content, overwrite, f"Give another file, or {option('overwrite', True)}.")

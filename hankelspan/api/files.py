@@ -4,7 +4,7 @@ from os import PathLike
 
 from hankelspan.api import exports
 from hankelspan.api.model import Model
-from hankelspan.api.parameters import public
+from hankelspan.api.parameters import described
 from hankelspan.api.solvers import KINDS, Solved
 from hankelspan.api.tagger import Tagger
 from hankelspan.automata.automaton import Automaton, check_automaton
@@ -13,7 +13,7 @@ from hankelspan.paths import as_path
 from hankelspan.storage.modelfile import SavedModel, read_model
 
 
-@public
+@described
 def load(path: str | PathLike[str]) -> Model | Tagger | Solved:
     """Open a file written by `learn`, by any `train`, or by `save`.
 
@@ -28,7 +28,7 @@ def wrap(saved: SavedModel) -> Model | Tagger | Solved:
     return Model(saved) if saved.learned else Tagger(saved)
 
 
-@public
+@described
 def read_automaton(path: str | PathLike[str]) -> Automaton:
     """Import a PAutomaC model file, or scikit-splearn's JSON.
 
@@ -37,7 +37,7 @@ def read_automaton(path: str | PathLike[str]) -> Automaton:
     return exchange.read_automaton(as_path(path))
 
 
-@public
+@described
 def write_automaton(
     automaton: Automaton,
     path: str | PathLike[str],

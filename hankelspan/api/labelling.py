@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import excerpt
 from hankelspan.formats.shards import batches
@@ -47,7 +47,7 @@ def evaluate(
         if new == gold:
             raise InputError(
                 f"Training saw none of the tags, such as {excerpt(min(new))}. Check their "
-                "letter case, and --column."
+                f"letter case, and {option('column')}."
             )
         notes.append(
             f"Training never saw {len(new):,} of the {len(gold):,} gold tags, such as "

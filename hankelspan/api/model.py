@@ -9,15 +9,15 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from hankelspan.api import evaluation, exports, importing, sampling, scoring, wording
+from hankelspan.api import evaluation, exports, importing, sampling, scoring
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import public, whole_seed
+from hankelspan.api.parameters import described, whole_seed
 from hankelspan.api.saved import Saved
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.diagram import Diagram
 from hankelspan.automata.drawing import Drawn
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option, warn
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.formats.records import Needs, Record, excerpt
 from hankelspan.models import outline
@@ -54,13 +54,13 @@ class Model(Saved, Drawn):
     """
 
     @staticmethod
-    @public
+    @described
     def from_automaton(automaton: Automaton) -> "Model":
         """The model whose probabilities are an automaton's weights, divided by their sum.
 
         automaton: Of whole strings, as `read_automaton` gives. Its weights must have a sum.
         """
-        return Model(importing.as_saved(automaton, wording.warn))
+        return Model(importing.as_saved(automaton, warn))
 
     @property
     def alphabet(self) -> list[str]:
@@ -90,7 +90,7 @@ class Model(Saved, Drawn):
     def __repr__(self) -> str:
         return f"<Model: {self.kind} of {self.states} states over {len(self.alphabet)} symbols>"
 
-    @public
+    @described
     def score(
         self,
         sequences: Sequences,
@@ -103,7 +103,7 @@ class Model(Saved, Drawn):
         batches = self._scores(self._read(sequences, format, encoding, **layout))
         return np.concatenate([np.empty(0), *(batch.totals for batch in batches)])
 
-    @public
+    @described
     def score_symbols(
         self,
         sequences: Sequences,
@@ -116,7 +116,7 @@ class Model(Saved, Drawn):
         batches = self._scores(self._read(sequences, format, encoding, **layout))
         return [each for batch in batches for each in np.split(batch.symbols, batch.bounds[1:-1])]
 
-    @public
+    @described
     def predict(
         self,
         prefixes: Sequences,
@@ -133,7 +133,7 @@ class Model(Saved, Drawn):
         records = self._read(prefixes, format, encoding, **layout)
         return [ranking for _, ranking in self._rankings(records, top)]
 
-    @public
+    @described
     def predict_proba(
         self,
         prefixes: Sequences,
@@ -148,7 +148,7 @@ class Model(Saved, Drawn):
         rows = (block for _, corpus in batches for block in next_distributions(predictor, corpus))
         return np.concatenate([np.empty((0, predictor.outcomes)), *rows])
 
-    @public
+    @described
     def evaluate(
         self,
         sequences: Sequences,
@@ -169,7 +169,7 @@ class Model(Saved, Drawn):
         records = self._read(sequences, format, encoding, **layout)
         return self._evaluation(records, solution, targets, baselines)
 
-    @public
+    @described
     def sample(
         self,
         count: int = 1,
@@ -188,7 +188,7 @@ class Model(Saved, Drawn):
         """
         return list(self._samples(count, whole_seed(seed), max_length, prompt, temperature))
 
-    @public
+    @described
     def draw(
         self, path: str | PathLike[str], *, threshold: float = 0.01, overwrite: bool = False
     ) -> None:
@@ -200,18 +200,20 @@ class Model(Saved, Drawn):
         """
         exports.write(self, None, path, threshold, overwrite)
 
-    @public
+    @described
     def to_automaton(self) -> Automaton:
         """The weights of whole strings. A refined model's are its probabilities. A spectral
         model's are the raw estimates, before they are made positive and normalised."""
         return self._learned.predictor.to_automaton(self.alphabet)
 
-    @public
+    @described
     def to_hmm(self) -> tuple[Floats, Floats, Floats]:
         """Start, transition and emission matrices. The last emission column is the end."""
         model = self._learned.predictor
         if not isinstance(model, AutomatonModel) or self._learned.chosen.kind != "hmm":
-            raise InputError("This is not a hidden Markov model. Learn it with --hmm.")
+            raise InputError(
+                f"This is not a hidden Markov model. Learn it with {option('hmm', True)}."
+            )
         moves = model.transitions.sum(0)
         return model.initial.copy(), moves / moves.sum(1, keepdims=True), model.readout.T.copy()
 

@@ -1,14 +1,11 @@
 """What the parameters that several public functions share mean, said once."""
 
 import inspect
-from collections.abc import Callable
 from numbers import Integral
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
-from hankelspan.api.wording import naming_parameters
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 _SEQUENCES = "A path, a list of `Path`s, or an iterable of strings or of lists of symbols."
@@ -85,10 +82,6 @@ def described(target: T) -> T:
     return target
 
 
-def public(function: Callable[P, T]) -> Callable[P, T]:
-    return naming_parameters(described(function))
-
-
 def whole_seed(seed: Any) -> Any:
     """A generator of NumPy's gives a number, and moves on. None stays."""
     if seed is None or isinstance(seed, Integral):
@@ -99,4 +92,6 @@ def whole_seed(seed: Any) -> Any:
         return int(seed.randint(2**31))
     if isinstance(seed, np.random.Generator | np.random.BitGenerator | np.random.SeedSequence):
         return int(np.random.default_rng(seed).integers(2**31))
-    raise InputError(f"--seed is {seed!r}; give a whole number, a Generator or a RandomState.")
+    raise InputError(
+        f"{option('seed')} is {seed!r}; give a whole number, a Generator or a RandomState."
+    )

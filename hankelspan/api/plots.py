@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch
 
+from hankelspan.errors import option
 from hankelspan.models.learned import Learned
 from hankelspan.storage.durable import write_file
 from hankelspan.text import visible
@@ -25,7 +26,9 @@ def plot_model(learned: Learned, path: Path, overwrite: bool) -> None:
         draw(axes, learned)
     with warnings.catch_warnings(action="ignore"):  # missing glyphs
         figure.savefig(picture := BytesIO(), format=kind, dpi=110)
-    write_file(path, picture.getvalue(), overwrite, "Give another --plot, or --overwrite.")
+    write_file(
+        path, picture.getvalue(), overwrite, f"Give another --plot, or {option('overwrite', True)}."
+    )
 
 
 def _spectrum(axes: Axes, learned: Learned) -> None:

@@ -7,12 +7,11 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
-from hankelspan.api import wording
-from hankelspan.api.parameters import public, whole_seed
+from hankelspan.api.parameters import described, whole_seed
 from hankelspan.api.sessions import Runner
 from hankelspan.api.vocabulary import Words, vocabulary_of
 from hankelspan.cluster.connect import current_client
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, as_parameters, warn
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.formats.records import Needs
 from hankelspan.formats.tagged import Tags
@@ -32,7 +31,7 @@ Where: TypeAlias = "Cluster | str | Client | None"
 Folder: TypeAlias = "str | PathLike[str] | None"
 
 
-@public
+@described
 def basis(
     corpus: Sequences,
     *,
@@ -82,7 +81,7 @@ def basis(
     return cast(Basis, _product(outcome, progress))
 
 
-@public
+@described
 def learn(
     corpus: Sequences,
     *,
@@ -140,7 +139,7 @@ def learn(
     return cast("Model", _product(outcome, progress))
 
 
-@public
+@described
 def train_tagger(
     examples: Sequences,
     *,
@@ -186,7 +185,7 @@ def train_tagger(
     return cast("Tagger", _product(outcome, progress))
 
 
-@public
+@described
 def resume(
     store: str | PathLike[str], *, cluster: Where = None, progress: bool = False
 ) -> Basis | Model | Tagger | Solved:
@@ -197,7 +196,7 @@ def resume(
     return _product(_runner(store, cluster, progress).resume(), progress)
 
 
-@public
+@described
 def add(
     store: str | PathLike[str],
     corpus: Sequences,
@@ -261,12 +260,12 @@ def _data(
 def _runner(store: Folder, cluster: Where, progress: bool) -> Runner:
     cluster = cluster or current_client() or "none"
     where = Cluster(cluster) if isinstance(cluster, str) else cluster
-    return Runner(store, where, progress, keep_strings=True, reword=wording.with_parameters)
+    return Runner(store, where, progress, keep_strings=True, reword=as_parameters)
 
 
 def _product(outcome: Outcome, notes_shown: bool) -> Basis | Model | Tagger | Solved:
     for note in () if notes_shown else outcome.run.notes:
-        wording.warn(note)
+        warn(note)
     if outcome.model is None:
         return cast(Basis, outcome.spelled)
     from hankelspan.api.files import wrap

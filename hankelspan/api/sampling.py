@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.models.learned import Learned
 from hankelspan.models.sampling import draw
@@ -40,10 +40,13 @@ def samples(
         if value is not None:
             require_whole(flag, value, least, math.inf)
     if not (isinstance(temperature, Real) and 0 <= temperature < math.inf):
-        raise InputError(f"--temperature is {temperature!r}; it must be a number, at least 0.")
+        raise InputError(
+            f"{option('temperature')} is {temperature!r}; it must be a number, at least 0."
+        )
     if longest and longest <= len(prompt):
         raise InputError(
-            f"--max-length {longest} leaves no room after the prompt, which counts towards it "
+            f"{option('max_length', longest)} leaves no room after the prompt, which counts "
+            "towards it "
             f"and has length {len(prompt):,}."
         )
     generator, predictor = np.random.default_rng(seed), learned.predictor
@@ -76,7 +79,7 @@ def with_cuts_noted(drawn: Iterable[Sampled], note: Callable[[str], object]) -> 
         listed = ", ".join(map(str, cut[:_LISTED])) + (", …" if len(cut) > _LISTED else "")
         note(
             f"{len(cut):,} of {number:,} samples did not end, and are cut at {length:,} symbols "
-            f"(--max-length): number {listed}."
+            f"({option('max_length')}): number {listed}."
         )
 
 
@@ -88,7 +91,7 @@ def prompt_symbols(
     try:
         ways = [list(as_symbols(way)) for way in _cuts(prompt, reading)]
     except InputError as error:
-        raise InputError(f"--prompt cannot be used: {error}") from None
+        raise InputError(f"{option('prompt')} cannot be used: {message_of(error)}") from None
     alphabet = set(learned.alphabet)
     symbols = next(filter(alphabet.issuperset, ways), ways[0])
     codes = learned.encode([symbols]).text[1:-1]

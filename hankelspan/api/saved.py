@@ -7,11 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from hankelspan.api import wording
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import public
+from hankelspan.api.parameters import described
 from hankelspan.automata.automaton import Automaton
+from hankelspan.errors import warn
 from hankelspan.paths import as_path
 from hankelspan.storage.bundle import pack
 from hankelspan.storage.modelfile import SavedModel, read_model, save_model, write_model
@@ -24,7 +24,7 @@ class Saved:
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
 
-    @public
+    @described
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the file that `load` and the command line open, in this and later releases.
 
@@ -34,7 +34,7 @@ class Saved:
         save_model(as_path(path), self._saved, overwrite)
 
     def _note(self, message: str) -> None:
-        wording.warn(message)
+        warn(message)
 
     def __getstate__(self) -> bytes:
         with _scratch_file() as path:

@@ -9,7 +9,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.cluster.warmup import warm_up
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, as_flags
 from hankelspan.options.cluster import Cluster
 from hankelspan.paths import as_path
 from hankelspan.pipeline.results import Observer, Outcome
@@ -33,7 +33,7 @@ class Runner:
     cluster: Cluster | Client
     progress: bool
     keep_strings: bool = False
-    reword: Callable[[str], str] = str
+    reword: Callable[[str], str] = as_flags
 
     def start(self, **request: Any) -> Outcome:
         """`request` holds the fields of a `Request`."""

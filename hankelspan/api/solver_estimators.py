@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from hankelspan.api.estimators import _OfSequences
 from hankelspan.api.folds import Tags
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described, public
+from hankelspan.api.parameters import described
 from hankelspan.api.training import (
     train_classifier,
     train_detector,
@@ -71,7 +71,7 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.false_alarms = false_alarms
 
-    @public
+    @described
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
         """Train a detector.
 
@@ -82,22 +82,22 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
         self.classes_ = np.array([-1, 1])  # `cross_val_predict` asks for them if it has a y
         return self
 
-    @public
+    @described
     def score_samples(self, X: Iterable[Any]) -> Array:
         """The detector's score, negated: lower is stranger."""
         return -np.array(self._applied(X, "score"), float)
 
-    @public
+    @described
     def decision_function(self, X: Iterable[Any]) -> Array:
         """`score_samples` less `offset_`: negative for an anomaly."""
         return np.asarray(self.score_samples(X) - self.offset_)
 
-    @public
+    @described
     def predict(self, X: Iterable[Any]) -> Array:
         """1 for each normal sequence, and -1 for each anomaly."""
         return np.where(self._applied(X, "anomalous"), -1, 1)
 
-    @public
+    @described
     def score(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> float:
         """The share of right answers, averaged over normal and anomalous sequences.
 
@@ -129,7 +129,7 @@ class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
     format: "tokens" cuts strings at white space.
     """
 
-    @public
+    @described
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
         """Train a classifier.
 
@@ -145,13 +145,13 @@ class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
         self._names = [names[place] for place in first]
         return self
 
-    @public
+    @described
     def predict_proba(self, X: Iterable[Any]) -> Array:
         """Each sequence's probability of each class."""
         rows = self._applied(X, "probabilities", lambda p: np.array([p[n] for n in self._names]))
         return np.array(rows, float).reshape(-1, len(self._names))
 
-    @public
+    @described
     def predict(self, X: Iterable[Any]) -> Array:
         """Each sequence's likeliest class, of the type that `fit` was given."""
         best = self.predict_proba(X).argmax(axis=1)
@@ -181,7 +181,7 @@ class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.method, self.states = method, states
 
-    @public
+    @described
     def fit(self, X: Iterable[Any], y: Iterable[float]) -> Self:
         """Train a regressor.
 
@@ -190,7 +190,7 @@ class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
         self.model_ = train_regressor(X, self._targets(y), **self.get_params())
         return self
 
-    @public
+    @described
     def predict(self, X: Iterable[Any]) -> Array:
         """Each sequence's value, or NaN where it overflows."""
         return np.array(self._applied(X, "value"), float)
@@ -216,7 +216,7 @@ class HankelTransducer(_Solving):
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.output_format = output_format
 
-    @public
+    @described
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
         """Train a transducer.
 
@@ -228,7 +228,7 @@ class HankelTransducer(_Solving):
         self._symbols = {str(s): s for output in lists for s in output} if lists else None
         return self
 
-    @public
+    @described
     def predict(self, X: Iterable[Any]) -> Any:
         """Each input's best output, of the type that `fit` was given."""
         found = self._applied(X, "output")
@@ -238,7 +238,7 @@ class HankelTransducer(_Solving):
             list(map(("" if self.output_format == "chars" else " ").join, found)), object
         )
 
-    @public
+    @described
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
         """The share of inputs whose output is right: 1 less the word error rate.
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypedDict, Unpack
 
 from hankelspan.api.evaluation import none_seen
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import public
+from hankelspan.api.parameters import described
 from hankelspan.api.saved import Saved
 from hankelspan.api.scoring import records_of
 from hankelspan.automata.automaton import Automaton
@@ -71,12 +71,12 @@ class Solved(Saved):
         assessment = self._solver.assessment
         return self._solver.describe() | ({"held_out": asdict(assessment)} if assessment else {})
 
-    @public
+    @described
     def apply(self, sequences: Sequences, **layout: Unpack[Layout]) -> list[Result]:
         """For each sequence, what `apply --json` adds to its line."""
         return list(self._applied(sequences, 0, layout))
 
-    @public
+    @described
     def evaluate(
         self, examples: Sequences, labels: Iterable[Any] | None = None, **layout: Unpack[Layout]
     ) -> dict[str, Any]:
@@ -86,7 +86,7 @@ class Solved(Saved):
         """
         return self._measure(self._examples(self._labelled(examples, labels, *reading_of(layout))))
 
-    @public
+    @described
     def to_automaton(self) -> Automaton:
         """The automaton whose weight of a string is a regressor's value. The others have none."""
         return self._solver.to_automaton()
@@ -167,7 +167,7 @@ class Detector(Solved):
 
     kind = "detector"
 
-    @public
+    @described
     def evaluate(
         self,
         examples: Sequences,
@@ -216,7 +216,7 @@ class Transducer(Solved):
 
     kind = "transducer"
 
-    @public
+    @described
     def apply(
         self, sequences: Sequences, *, top: int | None = None, **layout: Unpack[Layout]
     ) -> list[Result]:
@@ -227,7 +227,7 @@ class Transducer(Solved):
         count = 0 if top is None else require_whole("top", top, 1)
         return list(self._applied(sequences, count, layout))
 
-    @public
+    @described
     def evaluate(
         self,
         examples: Sequences,

@@ -8,11 +8,11 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from hankelspan.api import labelling
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import public
+from hankelspan.api.parameters import described
 from hankelspan.api.saved import Saved
 from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.cluster.memory import machine_memory
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.formats.records import Needs
 from hankelspan.formats.shards import batches
@@ -57,7 +57,7 @@ class Tagger(Saved):
     def __repr__(self) -> str:
         return f"<Tagger: {self.method}, {len(self.tags)} tags>"
 
-    @public
+    @described
     def tag(
         self,
         sequences: Iterable[Any] | PathLike[str],
@@ -78,7 +78,7 @@ class Tagger(Saved):
         inputs = ([record.symbols for record in batch] for batch in batches(given.values))
         return [tags for batch in inputs for tags in labelling.tag(self._trained, batch)]
 
-    @public
+    @described
     def evaluate(
         self,
         examples: Sequences,
@@ -90,7 +90,7 @@ class Tagger(Saved):
         """Accuracy by symbol and by sequence."""
         return self._accuracy(examples, *_asked(format, encoding, **layout))
 
-    @public
+    @described
     def to_automaton(self, states: int | None = None) -> Automaton:
         """Recover the operator model, whose symbols are "input<TAB>tag" and "" for the boundary.
 
@@ -106,11 +106,11 @@ class Tagger(Saved):
         if needed > machine_memory():
             raise InputError(
                 f"The operator model needs about {gigabytes(needed)} of memory, which is more than "
-                "this machine has. Ask for fewer states, or train with --states."
+                f"this machine has. Ask for fewer states, or train with {option('states')}."
             )
         return recover(table, states).named(lexicon.pair_names())
 
-    @public
+    @described
     def with_automaton(self, automaton: Automaton) -> "Tagger":
         """A tagger that scores k-grams by other weights.
 
@@ -148,7 +148,8 @@ class Tagger(Saved):
     def _table(self) -> ScoreTable:
         if self._trained.table is None:
             raise InputError(
-                f"The {self.method} tagger has no operator model. Train with --method convex."
+                f"The {self.method} tagger has no operator model. Train with "
+                f"{option('method', 'convex')}."
             )
         return self._trained.table
 

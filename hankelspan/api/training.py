@@ -5,7 +5,7 @@ from dataclasses import replace
 from io import TextIOBase
 from typing import Any, Unpack, cast
 
-from hankelspan.api.parameters import public, whole_seed
+from hankelspan.api.parameters import described, whole_seed
 from hankelspan.api.runs import _product, _runner
 from hankelspan.api.solvers import Classifier, Detector, Layout, Regressor, Transducer, reading_of
 from hankelspan.formats.inputs import Sequences, is_path
@@ -26,7 +26,7 @@ class Keywords(Layout, total=False):
     progress: bool
 
 
-@public
+@described
 def train_detector(
     sequences: Sequences,
     *,
@@ -39,7 +39,7 @@ def train_detector(
     return cast(Detector, _train("detector", sequences, None, own, keywords))
 
 
-@public
+@described
 def train_classifier(
     examples: Sequences, labels: Iterable[Any] | None = None, **keywords: Unpack[Keywords]
 ) -> Classifier:
@@ -51,7 +51,7 @@ def train_classifier(
     return cast(Classifier, _train("classifier", examples, labels, {}, keywords))
 
 
-@public
+@described
 def train_regressor(
     examples: Sequences,
     labels: Iterable[float] | None = None,
@@ -72,7 +72,7 @@ def train_regressor(
     return cast(Regressor, _train("regressor", examples, labels, own, keywords))
 
 
-@public
+@described
 def train_transducer(
     examples: Sequences,
     labels: Iterable[Any] | None = None,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any, TypeAlias
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.inputs import Input, is_path
 from hankelspan.formats.records import as_symbols
 from hankelspan.options.checks import require_whole
@@ -25,5 +25,5 @@ def vocabulary_of(min_count: int | None, words: Words, encoding: str) -> Vocabul
         records = Input.of(words, Reading("tokens", encoding, verbatim=True)).records()
         words = [symbol for record in records for symbol in record.symbols]
     if not (symbols := sorted(set(as_symbols(list(words))))):  # type: ignore[arg-type]
-        raise InputError("--vocabulary lists no symbol.")
+        raise InputError(f"{option('vocabulary')} lists no symbol.")
     return Vocabulary(least, None, symbols)

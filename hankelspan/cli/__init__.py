@@ -11,12 +11,11 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from hankelspan.api.wording import with_flags
 from hankelspan.cli import models, runs, solvers, stores, taggers
 from hankelspan.cli.flags import Command
 from hankelspan.cli.output import Stopped, emit, flush, say
 from hankelspan.cli.sections import SectionedCommand, SectionedGroup
-from hankelspan.errors import HankelspanError, InputError
+from hankelspan.errors import HankelspanError, InputError, as_flags, message_of
 from hankelspan.version import VERSION
 
 _SETTINGS = {"no_args_is_help": True, "rich_markup_mode": None, "add_completion": False}
@@ -100,7 +99,7 @@ def run(arguments: list[str]) -> int:
         _complain(stop, stop.message, "yellow")
         return stop.code
     except HankelspanError as error:
-        _complain(error, f"Error: {with_flags(error)}", "red")
+        _complain(error, f"Error: {as_flags(message_of(error))}", "red")
         return 2 if isinstance(error, InputError) else 1
     except MemoryError as error:
         _complain(

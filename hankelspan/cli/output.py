@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from hankelspan.errors import RunError
+from hankelspan.errors import RunError, as_flags
 from hankelspan.text import cell, for_terminal
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def say(message: str, style: str = "") -> None:
 
 def note(message: str, quiet: bool) -> None:
     if not quiet:
-        say(f"Note: {message}", "yellow")
+        say(f"Note: {as_flags(message)}", "yellow")
 
 
 def counted(number: int, noun: str) -> str:

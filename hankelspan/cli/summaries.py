@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from hankelspan.cli.descriptions import model_json, model_rows
 from hankelspan.cli.output import Rows, aligned, counted
+from hankelspan.errors import as_flags
 from hankelspan.limits import gigabytes
 from hankelspan.text import cell, label
 
@@ -42,7 +43,8 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         found = {**asdict(outcome.basis), "minimal": outcome.basis.minimal}
     if outcome.model:
         found["model"] = {"path": outcome.output, **model_json(outcome.model)}
-    return {**found, "tasks_run": run.tasks_run, "tasks_reused": run.tasks_reused, **asdict(run)}
+    found |= {"tasks_run": run.tasks_run, "tasks_reused": run.tasks_reused, **asdict(run)}
+    return found | {"notes": [as_flags(note) for note in run.notes]}
 
 
 def _corpus_rows(corpus: CorpusSummary) -> Rows:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.records import (
     VERBATIM,
     Document,
@@ -25,7 +25,7 @@ _DECLARATION = re.compile(r"#\s*global\.columns\s*=(.*)")
 def _place(name: str | None, columns: Sequence[str]) -> int:
     name = (name or "upos").strip().lower()
     if name not in columns:
-        raise InputError(f"--column is {name!r}; this CoNLL-U has {', '.join(columns)}.")
+        raise InputError(f"{option('column')} is {name!r}; this CoNLL-U has {', '.join(columns)}.")
     return columns.index(name)
 
 
@@ -64,7 +64,7 @@ class _Words:
             lines.append(line)
         if words and self._required and not (filled or self._document.reading.verbatim):
             raise self._document.error(
-                start, f"{self.name} holds only '_'. Check --column. {VERBATIM}"
+                start, f"{self.name} holds only '_'. Check {option('column')}. {VERBATIM}"
             )
         if words:
             yield sentence()
@@ -74,7 +74,9 @@ class _Words:
         tag = fields[self._column]
         reading = self._document.reading
         if self._required and (not tag or (tag == "_" and self.name == "UPOS" and reading.tagged)):
-            raise self._document.error(number, f"the word has no {self.name}. Check --column.")
+            raise self._document.error(
+                number, f"the word has no {self.name}. Check {option('column')}."
+            )
         if reading.tagged and not form:
             raise self._document.error(number, "the word has no FORM.")
         if int(fields[0]) != expected and not reading.verbatim:
@@ -89,7 +91,11 @@ class _Words:
         ]
         if len(fields) != len(self._columns):
             plain = self._document.reading.tagged and len(fields) <= 2
-            advice = "For plain rows, give --format columns" if plain else "Check it, and --format"
+            advice = (
+                f"For plain rows, give {option('format', 'columns')}"
+                if plain
+                else f"Check it, and {option('format')}"
+            )
             problem = (
                 f"a CoNLL-U row has {len(self._columns)} columns, parted by tabs; this has "
                 f"{len(fields)}."
@@ -116,7 +122,7 @@ def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
     words = _Words(document, needs.use == "required")
     if words.name in ("ID", "FORM"):
         raise InputError(
-            f"--column names the column of tags, such as upos or xpos, so it cannot be "
+            f"{option('column')} names the column of tags, such as upos or xpos, so it cannot be "
             f"{words.name}. The inputs are always FORM."
         )
     return words.sentences()

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from hankelspan.errors import option
 from hankelspan.formats.records import Document, FileFormat, Record, Sample, excerpt
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*")
@@ -24,7 +25,7 @@ def _parse(labelled: bool, document: Document) -> Iterator[Record]:
             raise document.error(
                 first,
                 f"expected the header 'count alphabet-size', found {excerpt(header)}. "
-                "Remove what stands above the header, or check --format.",
+                f"Remove what stands above the header, or check {option('format')}.",
             )
         for rows, (number, line) in enumerate(lines, 1):  # noqa: B007
             fields = line.split()
@@ -33,7 +34,7 @@ def _parse(labelled: bool, document: Document) -> Iterator[Record]:
                 raise document.error(
                     number,
                     f"the row states the length {excerpt(''.join(fields[:1]))} and holds "
-                    f"{len(fields[1:])} symbols. Mend the row, or check --format.",
+                    f"{len(fields[1:])} symbols. Mend the row, or check {option('format')}.",
                 )
             yield Record(number, fields[1:], label=label)
         if rows != int(match[1]):

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hankelspan import limits
 from hankelspan.automata.automaton import Automaton
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.files import read_lines
 from hankelspan.formats.records import as_symbols, excerpt
 
@@ -84,7 +84,7 @@ def _from_splearn(path: Path, lines: list[tuple[int, str]]) -> Automaton:
     except KeyError as error:
         problem = f"it lacks the key {error}."
     except InputError as error:
-        problem = str(error)
+        problem = message_of(error)
     except (ValueError, LookupError, TypeError, RecursionError):
         problem = 'each array must be {"numpy.ndarray": {"values": …}}, as its Serializer writes.'
     raise InputError(f"{path} is not a scikit-splearn automaton: {problem}")
@@ -142,7 +142,9 @@ def read_solution(path: Path) -> NDArray[np.float64]:
     """A count, and then that many true probabilities."""
     values = np.array([value for _, row in _numbers(path) for value in row])
     if len(values) < 2 or values[0] != len(values) - 1 or values.min() < 0 or not values[1:].any():
-        raise InputError(f"--solution {path} must hold a count, and then that many probabilities.")
+        raise InputError(
+            f"{option('solution', path)} must hold a count, and then that many probabilities."
+        )
     return values[1:]
 
 

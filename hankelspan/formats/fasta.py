@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from hankelspan import limits
+from hankelspan.errors import option
 from hankelspan.formats.records import VERBATIM, Document, FileFormat, Record, Sample, excerpt
 
 
@@ -43,7 +44,9 @@ def _parse_fasta(document: Document) -> Iterator[Record]:
             entry = _Entry(document, number, line)
         elif line[0] not in ";#":
             if not entry:
-                raise document.error(number, "text before the first '>' header. Check --format.")
+                raise document.error(
+                    number, f"text before the first '>' header. Check {option('format')}."
+                )
             if ">" in line:
                 problem = "a '>' stands among the letters. Were files joined without a line break?"
                 raise document.error(number, problem)
@@ -58,7 +61,9 @@ def _parse_fastq(document: Document) -> Iterator[Record]:
     lines = ((number, line.strip()) for number, line in document.filled())
     for number, header in lines:
         if header[0] != "@":
-            problem = f"expected a read's '@' header, found {excerpt(header)}. Check --format."
+            problem = (
+                f"expected a read's '@' header, found {excerpt(header)}. Check {option('format')}."
+            )
             raise document.error(number, problem)
         entry, qualities = _Entry(document, number, header), 0
         while (line := next(lines, (0, "@"))[1])[0] not in "+@":

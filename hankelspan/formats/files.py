@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, Literal, cast
 from xopen import xopen
 
 from hankelspan import limits
-from hankelspan.errors import InputError, input_errors
+from hankelspan.errors import InputError, input_errors, option
 from hankelspan.formats.folders import files_in
 from hankelspan.formats.records import format_table
 from hankelspan.options.reading import LOGS, Reading
@@ -133,7 +133,8 @@ def decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterat
         if not logs and (other := unlined_format(name, stream, Reading())):
             raise InputError(
                 f"{name} is {'an XES' if other == 'xes' else 'a Parquet'} file, not lines of text. "
-                f"Where sequences are read, give --format {other}; otherwise save its rows as CSV."
+                f"Where sequences are read, give {option('format', other)}; otherwise save "
+                "its rows as CSV."
             )
         try:
             yield stream
@@ -191,7 +192,8 @@ def lines_of(stream: BinaryIO, name: str, encoding: str) -> Iterator[tuple[int, 
         number += len(re.findall(rb"\r\n|\r|\n", before)) + 1
         raise InputError(
             f"{name}, line {number}: the bytes are not {encoding} text. If the file is text "
-            "and not binary, name its encoding, as in --encoding utf-16 or --encoding cp1252."
+            f"and not binary, name its encoding, as in {option('encoding', 'utf-16')} or "
+            f"{option('encoding', 'cp1252')}."
         ) from None
     finally:
         if not stream.closed:
@@ -200,10 +202,13 @@ def lines_of(stream: BinaryIO, name: str, encoding: str) -> Iterator[tuple[int, 
 
 def _unreadable(line: str) -> str:
     if "\0" in line:
-        return "a NUL byte: the file is binary, or it needs an --encoding such as utf-16-le."
+        return (
+            f"a NUL byte: the file is binary, or it needs an {option('encoding')} such as "
+            "utf-16-le."
+        )
     return (
         f"the line is longer than the limit of {limits.SEQUENCE_LENGTH:,} characters. "
-        "Break it into shorter sequences, or check --format."
+        f"Break it into shorter sequences, or check {option('format')}."
     )
 
 
@@ -215,5 +220,6 @@ def refuse_other_formats(names: Iterable[str], reading: Reading, firsts: Iterabl
         if (implied := format_by_name(name, reading.tagged)) not in alike:
             raise InputError(
                 f"The name of {name} implies {implied}, but the corpus is {reading.format}, and "
-                "all its files are read alike. Convert the file, rename it, or give --format."
+                "all its files are read alike. Convert the file, rename it, or give "
+                f"{option('format')}."
             )

@@ -2,7 +2,7 @@
 
 import re
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.files import format_by_name
 from hankelspan.formats.ids import surely_have_ids
 from hankelspan.formats.lines import are_objects
@@ -14,7 +14,6 @@ from hankelspan.formats.tables.headers import flagged
 from hankelspan.formats.tables.table import Table
 from hankelspan.formats.tables.typed import json_table, parquet_table, whole_array
 from hankelspan.formats.tables.xes import xes_table
-from hankelspan.options.checks import flag
 from hankelspan.options.reading import LOGS, PLAIN
 
 _OPTIONS = "id_column", "column", "input_column", "time_column", "label_column", "keep_blank"
@@ -61,7 +60,8 @@ def binary_table(document: Document, format: str) -> Table:
     ):
         raise InputError(
             f"{document.name} is {'an XES' if format == 'xes' else 'a Parquet'} file, not lines of "
-            f"text. Where sequences are read, give --format {format}; otherwise save its rows "
+            f"text. Where sequences are read, give {option('format', format)}; otherwise save "
+            "its rows "
             "as CSV."
         )
     return xes_table(document) if format == "xes" else parquet_table(document)
@@ -90,10 +90,10 @@ def _heeding(format: str, document: Document, needs: Needs) -> str:
     corpus."""
     asked, lines = document.reading, document.first_lines()
     heeded = format_table(asked.tagged)[format].options
-    for option in _OPTIONS if heeded is not None or format == "jsonl" else ():
-        if getattr(asked, option) and option not in (heeded or ()):
-            problem = f"{flag(option)} has no use with the format {format}."
-            raise InputError(f"{problem} Drop it, or give another --format.")
+    for field in _OPTIONS if heeded is not None or format == "jsonl" else ():
+        if getattr(asked, field) and field not in (heeded or ()):
+            problem = f"{option(field)} has no use with the format {format}."
+            raise InputError(f"{problem} Drop it, or give another {option('format')}.")
     if (
         format == "jsonl"
         and len(lines) == 1

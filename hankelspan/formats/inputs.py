@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats import values
 from hankelspan.formats.files import STDIN, expand
 from hankelspan.formats.opened import opened
@@ -69,10 +69,13 @@ class Input:
             notes: list[str] = []
             return cls(expand(chain(head, items), notes), asked, needs, notes=notes)
         if asked.format not in (None, *PLAIN) and not asked.tagged:
-            raise InputError(f"--format {asked.format} is for files; sequences were given.")
+            raise InputError(
+                f"{option('format', asked.format)} is for files; sequences were given."
+            )
         if flagged(asked) and not any(is_frame(values.ungrouped(each)) for each in [data, *head]):
             raise InputError(
-                "--column, --id-column and --time-column are for files and data frames."
+                f"{option('column')}, {option('id_column')} and {option('time_column')} are "
+                "for files and data frames."
             )
         if asked.tagged and needs.use != "ignored":
             return cls(
@@ -83,7 +86,9 @@ class Input:
     @classmethod
     def _of_frame(cls, frame: Any, asked: Reading, needs: Needs, padding: Any) -> Input:
         if asked.format not in (None, *PLAIN) and not asked.tagged:
-            raise InputError(f"--format {asked.format} is for files; a data frame was given.")
+            raise InputError(
+                f"{option('format', asked.format)} is for files; a data frame was given."
+            )
         reader = Reader([], asked, needs)
         parts = reader.of_table(frame_table(frame)) if len(frame) else None
         if parts and asked.tagged and needs.use == "ignored":
@@ -135,7 +140,10 @@ class Input:
 
 
 def blank_lines(count: int) -> list[str]:
-    note = f"Blank lines are left out, {count:,} in all. With --keep-blank, each is a sequence."
+    note = (
+        f"Blank lines are left out, {count:,} in all. With {option('keep_blank', True)}, each is "
+        "a sequence."
+    )
     return [note] * (count > 0)
 
 
@@ -152,9 +160,9 @@ def _symbols(number: int, item: Any, split: str | None) -> Sequence[str]:
             item = item.split() if split == "tokens" or not item else items_of(item.strip())
         return as_symbols(item)
     except InputError as error:
-        raise InputError(f"Sequence {number}: {error}") from None
+        raise InputError(f"Sequence {number}: {message_of(error)}") from None
     except ValueError as error:
-        raise InputError(f"Sequence {number}: {excerpt(item)} {error}.") from None
+        raise InputError(f"Sequence {number}: {excerpt(item)} {message_of(error)}.") from None
 
 
 def _pairs(items: Iterator[Any], asked: Reading, needs: Needs, padding: Any) -> Iterator[Record]:
@@ -178,7 +186,7 @@ def _pairs(items: Iterator[Any], asked: Reading, needs: Needs, padding: Any) -> 
         try:
             return Sentence(number, inputs, checked_tags(inputs, tags, True), str).record()
         except InputError as error:
-            raise InputError(f"Sequence {number}: {error}") from None
+            raise InputError(f"Sequence {number}: {message_of(error)}") from None
 
     return (record(*each) for each in enumerate(chain(sample, pairs), 1))
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.ids import have_ids, with_id
 from hankelspan.formats.records import Document, FileFormat, Record, Sample, as_symbols, excerpt
 
@@ -36,7 +36,7 @@ def json_of(document: Document, number: int, line: str, expected: str) -> object
     try:
         return json.loads(line)
     except (ValueError, RecursionError):
-        problem = f"{excerpt(line)} is not {expected}, whole on one line. Check --format."
+        problem = f"{excerpt(line)} is not {expected}, whole on one line. Check {option('format')}."
         raise document.error(number, problem) from None
 
 
@@ -47,7 +47,7 @@ def _parse_jsonl(document: Document) -> Iterator[Record]:
             try:
                 symbols = as_symbols(value)
             except InputError as error:
-                raise document.error(number, str(error)) from None
+                raise document.error(number, message_of(error)) from None
             yield Record(number, symbols)
 
 

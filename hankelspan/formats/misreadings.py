@@ -7,11 +7,12 @@ that ordinary text passes; what none foresees shows in the summary's first seque
 import re
 from collections import Counter
 
+from hankelspan.errors import option
 from hankelspan.formats.ids import odd_one_out
 from hankelspan.formats.records import VERBATIM, Document, Needs, excerpt
 from hankelspan.formats.tables.cells import are_codes
 
-_AS_CHARACTERS = "To read its characters, give --format chars."
+_AS_CHARACTERS = f"To read its characters, give {option('format', 'chars')}."
 _BESIDE = r"[^\s,;]++[,;]([\w-]++ )++[\w-]++(,[^\s,;]++)?|([\w-]++ )++[\w-]++[,;][^\s,;]++"
 _MARKS = ",", ";", r"\|"
 _UNREAD = {  # formats that are not offered, by how they begin
@@ -25,7 +26,8 @@ _UNREAD = {  # formats that are not offered, by how they begin
 }
 _SHAPES = {  # of nearly all lines, and the way out
     r"[-\d ]* -1 -2\s*": "is in SPMF's format, in which -1 and -2 are no symbols. Remove those.",
-    r"__label__\S+ .*": "is in fastText's format. Give --label-column 1 --column 2-.",
+    r"__label__\S+ .*": f"is in fastText's format. "
+    f"Give {option('label_column', 1)} {option('column')} 2-.",
 }
 
 
@@ -61,17 +63,26 @@ def misreading(lines: list[str], split: str | None, stated: bool) -> tuple[str, 
     if odd := odd_one_out(lines):
         return odd, "does not begin with an id and a comma, as the other lines do. Remove it."
     if split == "tokens" and _begin_with_ids(lines):
-        return lines[0], "begins with an id, as every line does. Give --id-column 1 --column 2-."
+        return (
+            lines[0],
+            f"begins with an id, as every line does. Give {option('id_column', 1)} "
+            f"{option('column')} 2-.",
+        )
     if split == "chars" and not stated:
         cells = Counter(line.count("\t") for line in short).most_common(1)
         if nearly_all(r"[^\t]*\S[^\t]*(\t[^\t]+)+") and cells[0][1] >= 0.9 * len(short):
-            advice = "Give --column, or --format tokens for a symbol in each cell."
+            advice = (
+                f"Give {option('column')}, or {option('format', 'tokens')} for a symbol in each "
+                "cell."
+            )
             return lines[0], f"is a row of a table. {advice}"
         widest = [max(re.split("[,;]", line), key=lambda cell: cell.count(" ")) for line in short]
         if nearly_all(_BESIDE) and are_codes(widest):
-            return lines[0], "has an id or a label beside its symbols. Give their --column."
+            return lines[
+                0
+            ], f"has an id or a label beside its symbols. Give their {option('column')}."
         if any(nearly_all(rf"[\w.-]++({m}[\w.-]++)*+") and _recur(lines, m) for m in _MARKS):
-            advice = "Give --column 1- for a symbol in each cell."
+            advice = f"Give {option('column')} 1- for a symbol in each cell."
             return lines[0], f"is symbols between separators. {advice}"
         if nearly_all(r"\S+[ \t]+") and len(short) > 2:
             return lines[0], "ends in white space, as nearly every line does. Remove that."

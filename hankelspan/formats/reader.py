@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 from typing import BinaryIO, NamedTuple, TypeVar
 from urllib.parse import unquote
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats import tagged
 from hankelspan.formats.files import STDIN, decompressed, lines_of, plain_name, unlined_format
 from hankelspan.formats.identify import binary_table, identify
@@ -299,7 +299,7 @@ def settled(files: list[File], asked: Reading) -> Reading:
         formats.setdefault(str(document.reading.format), document.name)
     if len(formats) > 1:
         examples = " and ".join(f"{name} ({format})" for format, name in formats.items())
-        raise InputError(f"The files have different formats: {examples}. Give --format.")
+        raise InputError(f"The files have different formats: {examples}. Give {option('format')}.")
     return replace(
         asked, format=next(iter(formats), asked.format or ("columns" if asked.tagged else "chars"))
     )

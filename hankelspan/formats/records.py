@@ -11,12 +11,12 @@ from numbers import Integral
 from pkgutil import resolve_name
 from typing import Any, BinaryIO, ClassVar, Literal, NamedTuple
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.options.reading import FORMATS, TAGGED_FORMATS, Reading
 
 OPENING = 1000  # lines or rows that show how a file was saved
 _OPENING_CHARACTERS = 1 << 20
-VERBATIM = "To read it as it stands, give --verbatim."
+VERBATIM = f"To read it as it stands, give {option('verbatim', True)}."
 
 Lines = list[tuple[int, str]]
 
@@ -129,7 +129,9 @@ class Document:
     def error(self, line: int, problem: str) -> InputError:
         others = self.signatures()
         if others and self.reading.format not in others:
-            problem += f" It begins like the format {others[0]}; give --format {others[0]}."
+            problem += (
+                f" It begins like the format {others[0]}; give {option('format', others[0])}."
+            )
         return InputError(f"{self.name}, line {line}: {problem}")
 
 

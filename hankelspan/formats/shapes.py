@@ -5,7 +5,7 @@ from collections.abc import Mapping, Set
 from numbers import Number
 from typing import Any
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.ids import surely_have_ids
 from hankelspan.formats.misreadings import misreading
 from hankelspan.formats.records import VERBATIM, Needs, excerpt, format_table
@@ -23,7 +23,7 @@ def refuse_shapes(sample: list[Any], data: Any, asked: Reading, needs: Needs, pa
         return
     if all(isinstance(item, str) for item in sample):
         if asked.format is None and (problem := _of_strings(sample, data, needs)):
-            advice = "If each string is meant as it stands, give --format chars."
+            advice = f"If each string is meant as it stands, give {option('format', 'chars')}."
             raise InputError(f"{problem} {advice}")
         return
     padded = padding_in(sample, needs) if padding is None else None

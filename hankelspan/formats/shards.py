@@ -12,7 +12,7 @@ import numpy as np
 
 from hankelspan import limits
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.records import Record
 from hankelspan.sequences.corpus import Corpus
 
@@ -106,7 +106,7 @@ def sorted_alphabet(symbols: Iterable[str]) -> list[str]:
     if len(distinct := set(symbols)) > limits.ALPHABET:
         raise InputError(
             f"The corpus has more than {limits.ALPHABET:,} distinct symbols, which is the limit. "
-            "Check --format and --column, or map rare symbols to one."
+            f"Check {option('format')} and {option('column')}, or map rare symbols to one."
         )
     return sorted(distinct, key=place)
 

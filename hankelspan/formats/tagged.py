@@ -11,7 +11,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any, ClassVar, NamedTuple
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.records import (
     VERBATIM,
     Document,
@@ -126,7 +126,11 @@ class _Tables:
         assert table and layout
         learning = self._needs.own is None and not layout.reading.verbatim
         if learning and self._words == self._sentences > 3:
-            cause = "Check --id-column." if layout.roles.id else "Were its line ends doubled?"
+            cause = (
+                f"Check {option('id_column')}."
+                if layout.roles.id
+                else "Were its line ends doubled?"
+            )
             raise table.error(f"each row would be a sequence of its own. {cause} {VERBATIM}")
 
     def _of_table(
@@ -173,7 +177,7 @@ class _Tables:
             if now in self._ended:
                 raise table.error(
                     f"the id {excerpt(now[0])} comes again. If its rows belong together, sort "
-                    "them by id; if they begin a new sequence, give --verbatim.",
+                    f"them by id; if they begin a new sequence, give {option('verbatim', True)}.",
                     number,
                 )
             self._ended.add(now)
@@ -185,7 +189,9 @@ class _Tables:
     ) -> None:
         tag = _read(table, "+".join(text_of(cells[place]) for place in layout.roles.label))
         if not symbol or (self._required and not tag):
-            advice = "If it is a title, remove it; otherwise mend the row, or check --format."
+            advice = (
+                f"If it is a title, remove it; otherwise mend the row, or check {option('format')}."
+            )
             raise table.error(f"the row has no {'tag' if symbol else 'input'}. {advice}", number)
         if "\t" in tag or "\n" in tag:
             raise table.error("a tag has a tab or a line break in it.", number)
@@ -215,7 +221,7 @@ class _Tables:
         try:
             tags = checked_tags(inputs, tags, self._required)
         except InputError as error:
-            raise table.error(str(error), number) from None
+            raise table.error(message_of(error), number) from None
         slots = [] if self._required else [self._slot(table, layout, number, cells)]
         return Sentence(number, inputs, tags, lambda new: self._filled(slots, [list(new)]))
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of
 from hankelspan.formats.lines import are_objects, json_of
 from hankelspan.formats.records import Document, FileFormat, Needs, as_symbols, excerpt
 from hankelspan.formats.tagged import Sentence, as_given, checked_tags, json_line
@@ -23,7 +23,7 @@ def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
             try:
                 yield _sentence(number, value, paired, needs.use == "required")
             except InputError as error:
-                raise document.error(number, str(error)) from None
+                raise document.error(number, message_of(error)) from None
 
 
 def _holds_pairs(line: str) -> bool:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from numbers import Integral
 from typing import Any, cast
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.opened import bare_lines
 from hankelspan.formats.records import Needs, excerpt
 from hankelspan.formats.shapes import why_no_sequence, why_no_symbol
@@ -37,8 +37,9 @@ def column_of(frame: Any, name: str | None) -> list[Any]:
     present = list(map(str, names_of(frame)))
     if name is None and len(present) > 1:
         raise InputError(
-            f"A data frame with the columns {excerpt(present)} is ambiguous. Name --column, with "
-            "--id-column if a row is one event; or give its column of sequences, or "
+            f"A data frame with the columns {excerpt(present)} is ambiguous. Name "
+            f"{option('column')}, with "
+            f"{option('id_column')} if a row is one event; or give its column of sequences, or "
             "frame.to_numpy() if each row is a sequence."
         )
     if name is not None and present.count(name) != 1:
@@ -187,7 +188,8 @@ def _example(
     if is_frame(item):
         if None in names:
             raise InputError(
-                "Name the columns of the data frames with --input-column and --column."
+                f"Name the columns of the data frames with {option('input_column')} and "
+                f"{option('column')}."
             )
         item = [column_of(item, name) for name in names]
     elif by_word:

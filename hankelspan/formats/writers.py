@@ -6,7 +6,7 @@ from dataclasses import replace
 from io import BytesIO
 from itertools import zip_longest
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of
 from hankelspan.formats.reader import read_records
 from hankelspan.formats.records import Record, Sample, excerpt, format_named
 from hankelspan.options.reading import Reading
@@ -49,7 +49,7 @@ def in_format(records: list[Record], reading: Reading) -> bytes:
             )
         ]
     except (UnicodeError, InputError) as error:
-        raise InputError(f"{cannot} these sequences: {error}") from None
+        raise InputError(f"{cannot} these sequences: {message_of(error)}") from None
     for number, (meant, found) in enumerate(zip_longest(sequences, again), 1):
         if meant is None or found is None or list(meant) != list(found):
             raise InputError(f"{cannot} sequence {number}, {excerpt(meant or sequences[-1])}.")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.reader import File, Found, Reader
 from hankelspan.formats.records import Needs
 from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
@@ -50,7 +50,7 @@ def examples_in(
     if isinstance(parser, Classes) and records[0].label is None:
         raise records[0].error(
             "the row has no label. Put it after the sequence and a tab, name its column with "
-            "--label-column, or give a file or a folder for each class."
+            f"{option('label_column')}, or give a file or a folder for each class."
         )
     return parser.examples(records), reader.found
 

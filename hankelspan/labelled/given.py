@@ -10,7 +10,7 @@ from itertools import chain, islice
 from numbers import Real
 from typing import Any, BinaryIO
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.inputs import Input, is_path
 from hankelspan.formats.opened import opened
 from hankelspan.formats.reader import File
@@ -132,7 +132,9 @@ def _parted(data: Any, asked: Reading, parser: LabelParser) -> tuple[Any, Any]:
     if isinstance(data, Mapping):
         pairs = list(_pairs_in(data, parser))
     elif is_frame(data):
-        raise InputError(f"Name the data frame's column of {parser.noun}s with --label-column.")
+        raise InputError(
+            f"Name the data frame's column of {parser.noun}s with {option('label_column')}."
+        )
     elif isinstance(data, Iterable):
         pairs = as_list(data)
     else:
@@ -188,7 +190,7 @@ def _label(number: int, label: Any, parser: LabelParser) -> Any:
         try:
             return list(as_symbols(label))
         except InputError as error:
-            raise InputError(f"Output {number}: {error}") from None
+            raise InputError(f"Output {number}: {message_of(error)}") from None
     if getattr(label, "ndim", None) == 0:
         label = label.item()
     if isinstance(label, Iterable):

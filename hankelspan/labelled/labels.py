@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, ClassVar, NamedTuple
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.records import VERBATIM, Labels, Record, Several, excerpt
 from hankelspan.formats.tables.cells import NO_VALUE, folded
 
@@ -53,7 +53,8 @@ class LabelParser(Labels):
             advice = (
                 "Add it, or drop the row"
                 if label is not None
-                else "Put it after the sequence and a tab, or name its column with --label-column"
+                else "Put it after the sequence and a tab, or name its column with "
+                f"{option('label_column')}"
             )
             raise record.error(f"{row} has no {self.noun}. {advice}.")
         if isinstance(label, Several):
@@ -61,7 +62,9 @@ class LabelParser(Labels):
                 f"the case {excerpt(record.name)} has both {excerpt(label[0])} and "
                 f"{excerpt(label[1])}."
             )
-            raise record.error(f"{problem} A case takes one {self.noun}; check --label-column.")
+            raise record.error(
+                f"{problem} A case takes one {self.noun}; check {option('label_column')}."
+            )
         if isinstance(label, list) and not self.dictionary:
             raise record.error(f"a {self.noun} is one value, not {excerpt(label)}.")
 
@@ -166,13 +169,15 @@ def normal_among(
     if normal is not None:
         usual = {plain(normal)}
         if len(found) > 1 and usual.isdisjoint(found):
-            raise refuse(labels[0], f"--normal is {normal!r}, but the labels are {excerpt(found)}.")
+            raise refuse(
+                labels[0], f"{option('normal')} is {normal!r}, but the labels are {excerpt(found)}."
+            )
     for label, word in words.items() if normal is None else ():
         if word not in usual and (not _ANOMALOUS.fullmatch(word) or (word == "1" and not usual)):
             raise refuse(
                 label,
                 f"the label {excerpt(label)} does not say whether the sequence is normal. Name the "
-                "label of normal ones with --normal; all others are then anomalous.",
+                f"label of normal ones with {option('normal')}; all others are then anomalous.",
             )
     return {label for label, word in words.items() if word in usual}
 
@@ -207,7 +212,7 @@ def _numbers(records: list[Record]) -> list[float]:
         if value is None or not math.isfinite(value):
             raise record.error(
                 f"the label {excerpt(text)} is not a finite number. Mend or drop the row, "
-                "or name the column of numbers with --label-column."
+                f"or name the column of numbers with {option('label_column')}."
             )
     for record, point, comma in (
         zip(records, points, commas, strict=True) if None not in points + commas else ()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from hankelspan.errors import message_of, option
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.formats.tables.cells import is_list, items_of
 from hankelspan.labelled.labels import Example, LabelParser
@@ -57,13 +58,14 @@ def _refuse_uncut(records: list[Record], outputs: list[list[str]]) -> None:
     if len(whole) > max(len(texts) / 2, 5) and max(map(len, whole)) > 1:
         raise texts[0][0].error(
             f"each output, such as {excerpt(texts[0][0].label)}, would be one symbol. Give "
-            "--output-format chars for its characters, or --output-format tokens to keep it whole."
+            f"{option('output_format', 'chars')} for its characters, or "
+            f"{option('output_format', 'tokens')} to keep it whole."
         )
     parted = [record for record, output in texts if "~" in output[1:-1]]
     if 0 < len(parted) <= len(texts) / 10:
         raise parted[0].error(
             "a ~ seems to part two variants. Give each a row of its own; or, if ~ is a symbol, "
-            "give --output-format tokens."
+            f"give {option('output_format', 'tokens')}."
         )
 
 
@@ -81,7 +83,7 @@ def _output(record: Record, cut: Callable[[str], list[str]]) -> list[str]:
         listed = is_list(text) and (text[1] in "'\"]" or re.match(r"\[\s*-?\d+,", text))
         return items_of(text) if listed else cut(text)
     except ValueError as error:
-        raise record.error(f"{excerpt(text)} {error}.") from None
+        raise record.error(f"{excerpt(text)} {message_of(error)}.") from None
 
 
 def _sounds(text: str) -> list[str]:

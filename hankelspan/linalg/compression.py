@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
+from hankelspan.errors import option
 from hankelspan.limits import require_memory
 from hankelspan.linalg.dense import dense_bytes, eliminate_dense
 from hankelspan.linalg.primes import primes_for
@@ -25,7 +26,7 @@ def _independent_rows(
     while True:
         small = _compress(matrix, guess, prime, generator)
         needed = dense_bytes(*small.shape)
-        require_memory(needed, memory, "The random reducer", "Use --reducer exact")
+        require_memory(needed, memory, "The random reducer", f"Use {option('reducer', 'exact')}")
         rows = eliminate_dense(small, prime).rows
         if len(rows) < guess:
             return rows

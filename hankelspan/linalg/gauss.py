@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, kernel
+from hankelspan.errors import option
 from hankelspan.limits import require_memory
 from hankelspan.linalg.selection import Reducer, Selection
 
@@ -17,7 +18,9 @@ def reduce_by_gauss(matrix: csr_array, memory: float) -> Selection:
     parts = ordered.indptr.astype(np.int32), ordered.indices.astype(np.int32), ordered.data
     room = 4 * matrix.nnz
     while True:
-        require_memory(12 * room, memory, "Gaussian elimination", "Use --reducer exact")
+        require_memory(
+            12 * room, memory, "Gaussian elimination", f"Use {option('reducer', 'exact')}"
+        )
         rows, columns, fitted = _eliminate(*parts, matrix.shape[1], room)
         if fitted:
             return Selection(order[rows], columns, "floating point")

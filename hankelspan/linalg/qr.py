@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import coo_matrix, csr_array, diags_array, load_npz, save_npz
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError, RunError
+from hankelspan.errors import InputError, RunError, option
 from hankelspan.linalg.selection import Reducer, Selection
 
 _DEFAULT_TOLERANCE = -2  # SuiteSparse's own choice; sparseqr's default of 0 overstates the rank
@@ -23,7 +23,8 @@ def require_sparseqr() -> None:
         raise InputError(
             "qr needs the sparseqr package. Install SuiteSparse's headers (on Debian: "
             "apt-get install libsuitesparse-dev), then run pip install '.[qr]' in hankelspan's "
-            "checkout. The default, --method span --reducer exact, needs neither."
+            f"checkout. The default, {option('method', 'span')} {option('reducer', 'exact')}, "
+            "needs neither."
         )
 
 
@@ -58,7 +59,8 @@ def independent_columns(matrix: csr_array) -> Array:
         raise RunError(
             f"SuiteSparseQR failed on a matrix of {matrix.shape[0]:,} × {matrix.shape[1]:,} "
             f"(exit status {done.returncode}), as it does when memory runs out. Lower "
-            "--max-length, or use --method span with --reducer exact, which needs far less."
+            f"{option('max_length')}, or use {option('method', 'span')} with "
+            f"{option('reducer', 'exact')}, which needs far less."
         )
     columns: Array = np.load(BytesIO(done.stdout))
     return columns

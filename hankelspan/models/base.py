@@ -13,7 +13,7 @@ import numpy as np
 
 from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array, kernel
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
 from hankelspan.hankel.spectral.factors import Factoring, Factors
@@ -122,7 +122,7 @@ class Predictor(ABC):
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
         """The weights of whole strings."""
         raise InputError(
-            f"A {self.kind} model knows no whole strings. Learn with --kind automaton."
+            f"A {self.kind} model knows no whole strings. Learn with {option('kind', 'automaton')}."
         )
 
     def leading(self, count: int) -> tuple[Array, Array]:

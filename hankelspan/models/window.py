@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from hankelspan.compiled import Array, simd_kernel
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
 from hankelspan.hankel.spectral.factors import Factoring, Factors
 from hankelspan.models.backoff import (
@@ -56,7 +56,10 @@ class Window(Spectral):
         """The longest whose basis is sure to be small enough, and one a third shorter."""
         if survey.statistic != "substring":
             if asked:
-                raise InputError("--kind window needs --statistic substring; use --kind automaton.")
+                raise InputError(
+                    f"{option('kind', 'window')} needs {option('statistic', 'substring')}; "
+                    f"use {option('kind', 'automaton')}."
+                )
             return []
         if survey.max_length:
             return [min(survey.max_length, survey.longest + 2)]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from hankelspan.errors import InputError
-from hankelspan.options.checks import check_whole, flag
+from hankelspan.errors import InputError, option
+from hankelspan.options.checks import check_whole
 
 _SMALL_INPUT = 32_000_000  # bytes that one process gets through before a cluster would pay
 
@@ -53,18 +53,25 @@ class Cluster:
     def __post_init__(self) -> None:
         if self.kind not in ("auto", "local", "slurm", "none") and ":" not in self.kind:
             raise InputError(
-                f"--cluster is {self.kind!r}; it must be auto, local, slurm, none, or a "
+                f"{option('cluster')} is {self.kind!r}; it must be auto, local, slurm, none, or a "
                 "scheduler's address such as tcp://host:8786."
             )
         check_whole(self, 1, "workers", "cores", "jobs", "max_jobs", most=100_000)
         if self.max_jobs is not None and self.max_jobs < (self.jobs or 1):
-            raise InputError(f"--max-jobs {self.max_jobs} is below --jobs {self.jobs}.")
+            raise InputError(
+                f"{option('Cluster.max_jobs', self.max_jobs)} is below "
+                f"{option('Cluster.jobs', self.jobs)}."
+            )
         if self.report and self.kind == "none":
-            raise InputError("--report needs a Dask cluster; leave out --cluster none.")
+            raise InputError(
+                f"{option('Cluster.report')} needs a Dask cluster; leave out "
+                f"{option('cluster', 'none')}."
+            )
         slurm_only = "partition account cores memory walltime jobs max_jobs interface prologue"
-        given = [flag(name) for name in slurm_only.split() if getattr(self, name)]
+        given = [option(f"Cluster.{name}") for name in slurm_only.split() if getattr(self, name)]
         if self.kind != "slurm" and (given or self.directives):
-            raise InputError(f"{(given or ['--directive'])[0]} needs --cluster slurm.")
+            first = given[0] if given else option("Cluster.directives")
+            raise InputError(f"{first} needs {option('cluster', 'slurm')}.")
 
     def resolved(self, input_bytes: int) -> Cluster:
         """This cluster with "auto" decided: "local" if the job is large or a setting speaks of a

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
 from hankelspan import limits
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.options.checks import check_choices, check_whole
 
 Statistic = Literal["string", "prefix", "suffix", "substring"]
@@ -58,11 +58,15 @@ class BasisOptions:
         check_whole(self, 0, "seed", most=2**32 - 1)
         if self.gamma is not None and self.alpha > self.gamma:
             raise InputError(
-                f"--alpha {self.alpha} is above --gamma {self.gamma}, so no row count lies "
-                "between them. Lower --alpha or raise --gamma."
+                f"{option('alpha', self.alpha)} is above {option('gamma', self.gamma)}, so no "
+                "row count lies "
+                f"between them. Lower {option('alpha')} or raise {option('gamma')}."
             )
         if self.size is not None and self.method not in ("length", "frequent", "random-cuts"):
-            raise InputError("--size applies to --method length, frequent and random-cuts only.")
+            raise InputError(
+                f"{option('size')} applies to {option('method', 'length')}, frequent and "
+                "random-cuts only."
+            )
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,10 @@ class LearnOptions:
         check_whole(self, 1, "states", most=limits.STATES)
         check_whole(self, 0, "frequent", most=1_000_000)
         if (self.refine or self.hmm) and self.kind not in ("auto", "automaton"):
-            raise InputError(f"--refine and --hmm work on automata; leave out --kind {self.kind}.")
+            raise InputError(
+                f"{option('refine', True)} and {option('hmm', True)} work on automata; leave "
+                f"out {option('kind', self.kind)}."
+            )
 
 
 @dataclass(frozen=True)
@@ -113,17 +120,28 @@ class TaggerOptions:
         check_whole(self, 2, "order", most=3)
         check_whole(self, 0, "seed", most=2**32 - 1)
         if self.tau is not None and not (isinstance(self.tau, Real) and 0 <= self.tau < 1e9):
-            raise InputError(f"--tau is {self.tau!r}; it must be a number from 0 to 10⁹.")
+            raise InputError(f"{option('tau')} is {self.tau!r}; it must be a number from 0 to 10⁹.")
         if self.penalty is None:
             weighted = (self.method, self.basis) == ("convex", "grams")
             object.__setattr__(self, "penalty", "weighted" if weighted else "nuclear")
         if self.method != "convex" and (self.penalty, self.basis) != ("nuclear", "grams"):
-            raise InputError("--penalty and --basis apply to --method convex only.")
+            raise InputError(
+                f"{option('penalty')} and {option('basis')} apply to "
+                f"{option('method', 'convex')} only."
+            )
         if (self.penalty, self.basis) == ("weighted", "hankel"):
-            raise InputError("--basis hankel takes --penalty nuclear or l2.")
+            raise InputError(
+                f"{option('basis', 'hankel')} takes {option('penalty', 'nuclear')} or l2."
+            )
         if self.method in ("factored", "hmm") and self.order != 3:
-            raise InputError("--order applies to --method convex and spectral only.")
+            raise InputError(
+                f"{option('order')} applies to {option('method', 'convex')} and spectral only."
+            )
         if self.method in ("spectral", "hmm") and (self.tau, self.epochs) != (None, None):
-            raise InputError(f"--method {self.method} has no --tau and no --epochs.")
+            raise InputError(
+                f"{option('method', self.method)} has no {option('tau')} and no {option('epochs')}."
+            )
         if self.method == "hmm" and self.states:
-            raise InputError("--method hmm has a state for each tag; leave out --states.")
+            raise InputError(
+                f"{option('method', 'hmm')} has a state for each tag; leave out {option('states')}."
+            )

@@ -6,7 +6,7 @@ import codecs
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.options.checks import check_choices
 
 # Each line names a `FileFormat`, which is imported only once files are read. The first is the
@@ -78,7 +78,7 @@ class Reading:
             "".encode(self.encoding)
         except (LookupError, ValueError):
             raise InputError(
-                f"--encoding {self.encoding!r} is not a known text encoding. "
+                f"{option('encoding')} {self.encoding!r} is not a known text encoding. "
                 "Common ones are utf-8, utf-16, cp1252 and latin-1."
             ) from None
         object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Literal
 
 from hankelspan import limits
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.options.checks import check_choices, check_whole
 
 RegressorMethod = Literal["auto", "direct", "completion"]
@@ -41,6 +41,7 @@ class TrainOptions:
         check_whole(self, 0, "seed", most=2**32 - 1)
         if not (isinstance(self.false_alarms, Real) and 1e-9 <= self.false_alarms < 1):
             raise InputError(
-                f"--false-alarms is {self.false_alarms!r}; it must be a share between 1e-9 and "
+                f"{option('false_alarms')} is {self.false_alarms!r}; it must be a share "
+                "between 1e-9 and "
                 "1, such as 0.01."
             )

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.reader import File
 from hankelspan.paths import as_path
@@ -33,9 +33,11 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
     else:
         raise InputError(
             f"The store {store.root} belongs to another run: {changed}. "
-            "Give another --store, or --overwrite to discard it."
+            f"Give another {option('store')}, or {option('overwrite', True)} to discard it."
         )
-    check_result(store, manifest, f"Give another {_flag(job)}, or --overwrite to replace it.")
+    check_result(
+        store, manifest, f"Give another {_flag(job)}, or {option('overwrite', True)} to replace it."
+    )
     return manifest
 
 
@@ -58,7 +60,7 @@ def _difference(old: Job, new: Job) -> str | None:
         for name, value in vars(before).items():
             if value != getattr(after, name):
                 was, now = ("unset" if v is None else v for v in (value, getattr(after, name)))
-                return f"--{name.replace('_', '-')} was {was}, and is now {now}"
+                return f"{option(name)} was {was}, and is now {now}"
     return None
 
 
@@ -73,9 +75,11 @@ def check_result(store: Store, manifest: Manifest, remedy: str) -> None:
 
 
 def check_report(store: Store, job: Job, report: str) -> None:
-    check_output(report, "--report", [*_inputs(job), *filter(None, [job.output])], store.root)
+    check_output(
+        report, option("Cluster.report"), [*_inputs(job), *filter(None, [job.output])], store.root
+    )
     if not job.overwrite:
-        check_free(as_path(report), "Give another --report, or move it away.")
+        check_free(as_path(report), f"Give another {option('Cluster.report')}, or move it away.")
 
 
 def _inputs(job: Job) -> list[str]:

@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 
 from hankelspan.cluster.pool import Refused, Site
-from hankelspan.errors import CapacityError, HankelspanError, InputError
+from hankelspan.errors import CapacityError, HankelspanError, InputError, option
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.guard import STORE_ENTRIES
@@ -76,4 +76,6 @@ def _temporary(shared: bool, prefix: str = "hankelspan-store-") -> str:
     try:
         return tempfile.mkdtemp(prefix=prefix, dir=Path.cwd() if shared else None)
     except OSError as error:
-        raise InputError(f"No temporary folder can be made: {error}. Give --store.") from None
+        raise InputError(
+            f"No temporary folder can be made: {error}. Give {option('store')}."
+        ) from None

@@ -12,7 +12,7 @@ import dask.threaded
 from dask.callbacks import Callback
 
 from hankelspan.cluster.pool import Pool
-from hankelspan.errors import RunError
+from hankelspan.errors import RunError, option
 from hankelspan.linalg.threads import using
 from hankelspan.pipeline.engine.graph import Graph
 from hankelspan.tasks.work import Receipt
@@ -94,7 +94,8 @@ def _explained(error: BaseException) -> BaseException:
     if isinstance(error, KilledWorker):
         return RunError(
             f"{error.allowed_failures + 1} workers in turn died while running the task "
-            f"{error.task}. It may need more --memory-limit, or a longer --walltime."
+            f"{error.task}. It may need more {option('Cluster.memory_limit')}, or a longer "
+            f"{option('Cluster.walltime')}."
         )
     if isinstance(error, CancelledError):
         return RunError(f"The Dask scheduler dropped the run's tasks, or was lost: {error}")

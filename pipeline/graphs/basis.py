@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
 from hankelspan.hankel.counting.strings import Strings, exact_length
 from hankelspan.options.learning import BasisOptions
@@ -42,12 +42,13 @@ def find_basis(run: Run, keep_strings: bool) -> Outcome:
     if facts["rank"] is None and not facts["unfinished"]:
         run.note(
             "The root was not reduced, so the basis spans but need not be minimal, and the rank "
-            "is unknown. Widen --alpha and --gamma, or leave out --doubling, to reduce it."
+            f"is unknown. Widen {option('alpha')} and {option('gamma')}, or leave out "
+            f"{option('doubling', True)}, to reduce it."
         )
     if facts["evidence"] == "floating point":
         run.note(
             "The rank is an estimate: floating point cannot tell a tiny pivot from zero. "
-            "--reducer exact gives the true one."
+            f"{option('reducer', 'exact')} gives the true one."
         )
     found, read = summarise_basis(hankel, facts), summarise(run, corpus.catalogue)
     sides = load_basis(run.store.checkpoints, task.name) if keep_strings or job.output else None
@@ -82,7 +83,7 @@ def _spell(strings: Strings, alphabet: list[str]) -> Iterator[Spelled]:
     if (total := strings.length.sum(dtype=np.int64)) > _MOST_SPELLED:
         raise InputError(
             f"The basis has {total:,} symbols a side, past the limit of {_MOST_SPELLED:,} for "
-            "writing it out. Leave out --output, or give --max-length."
+            f"writing it out. Leave out --output, or give {option('max_length')}."
         )
     names, order = np.array(["", *alphabet], object), np.lexsort((strings.code, strings.length))
     for group in (

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import DamageError, InputError
+from hankelspan.errors import DamageError, InputError, option
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.learners.distill.learner import ActiveLearner, Distillate
 from hankelspan.learners.distill.oracle import corpus_of, strings_of
@@ -78,7 +78,7 @@ def _admitted(store: Store, options: DistillOptions, overwrite: bool) -> Manifes
         cause = "its alphabet differs" if before else f"it is of `{old.job.command}`"
         raise InputError(
             f"The store {store.root} belongs to another run: {cause}. "
-            "Give another --store, or --overwrite to discard it."
+            f"Give another {option('store')}, or {option('overwrite', True)} to discard it."
         )
     source = store.spool("the alphabet", partial(save_lines, [Record(1, options.alphabet)]))
     manifest = Manifest(Job([source], Reading("jsonl"), BasisOptions(), distilling=options))
@@ -101,7 +101,7 @@ def _check_portable(run: Run, box: BlackBox) -> None:
         except Exception as error:
             raise InputError(
                 f"The function cannot be sent to workers: {error}. Let it load what it needs "
-                "when it is first called, or give --cluster none."
+                f"when it is first called, or give {option('cluster', 'none')}."
             ) from None
 
 
@@ -138,7 +138,8 @@ class _Queries:
             raise InputError(
                 f"The store {self.run.store.root} holds the answers of another function: "
                 f"{excerpt(symbols)} weighed {stored[worst]:.6g}, and now weighs "
-                f"{fresh[worst]:.6g}. Give another --store, or --overwrite to discard it."
+                f"{fresh[worst]:.6g}. Give another {option('store')}, or "
+                f"{option('overwrite', True)} to discard it."
             )
 
     def _ask_again(self, strings: list[str]) -> Array:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+from hankelspan.errors import option
 from hankelspan.limits import limit_for, require_memory
 from hankelspan.linalg.svd import ROUNDS, sketch_width
 from hankelspan.models.base import Design
@@ -66,7 +67,10 @@ def require_states(run: Run, chosen: list[FactoredBlock], states: int) -> None:
     block = max(chosen, key=lambda block: block.memory_bytes(states))
     work = f"A model of {min(states, *block.shape):,} states on a basis of {max(block.shape):,}"
     require_memory(
-        block.memory_bytes(states), run.pool.memory, work, "Lower --states or --max-length"
+        block.memory_bytes(states),
+        run.pool.memory,
+        work,
+        f"Lower {option('states')} or {option('max_length')}",
     )
 
 
@@ -76,7 +80,7 @@ def affordable(run: Run, block: FactoredBlock, states: int) -> int:
     if (most := next(fitting, 1)) < states:
         run.note(
             f"For lack of memory, the {block.design.kind} of length {block.design.max_length} has "
-            f"at most {most:,} states. With --memory-limit "
+            f"at most {most:,} states. With {option('Cluster.memory_limit')} "
             f"{limit_for(block.memory_bytes(states))} it could have {states:,}."
         )
     return most

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from hankelspan.errors import option
 from hankelspan.models.base import Design
 from hankelspan.models.candidates import WORTH, Candidate, best, is_as_good, simplest
 from hankelspan.models.learned import Learned
@@ -25,7 +26,7 @@ from hankelspan.pipeline.results import BasisSummary, CorpusSummary
 from hankelspan.storage.codec import restore
 from hankelspan.tasks import models as tasks
 
-_MORE_MEMORY = "A higher --memory-limit would allow that."
+_MORE_MEMORY = f"A higher {option('Cluster.memory_limit')} would allow that."
 _CLOSE = 0.01  # of the bits; another split of the data moves the kinds by half of this
 _MEASURABLE = 5000  # held-out symbols; on fewer, a model that misses rare steps looks as good
 
@@ -74,7 +75,10 @@ def model_task(run: Run, plan: SearchPlan, options: LearnOptions) -> tuple[Task,
     model = Task("model", tasks.finish_model, plan.everything.name, trigrams, *arguments, *checked)
     states = run.compute(model)[0]["chosen"]["states"]
     if options.states and states < options.states:
-        run.note(f"--states {options.states} is capped at {states}, the rank of the Hankel block.")
+        run.note(
+            f"{option('states', options.states)} is capped at {states}, the rank of the "
+            "Hankel block."
+        )
     return model, basis
 
 

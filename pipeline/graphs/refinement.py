@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from hankelspan.errors import option
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.refine.chain import ChainRecipe
 from hankelspan.models.refine.recipes import Budget, Scouted
@@ -43,7 +44,11 @@ def refine(
     if not mixture.kept and quick:
         return None, result
     if not mixture.kept:
-        verdict = "it is kept because of --hmm" if options.hmm else "the spectral model is kept"
+        verdict = (
+            f"it is kept because of {option('hmm', True)}"
+            if options.hmm
+            else "the spectral model is kept"
+        )
         run.note(f"Refinement did not win on held-out data; {verdict}.")
         if not options.hmm:
             return None, result

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hankelspan import limits
-from hankelspan.errors import CapacityError, InputError
+from hankelspan.errors import CapacityError, InputError, option
 from hankelspan.hankel.counting.keys import Packing
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
 from hankelspan.hankel.selection.plan import Extent
@@ -46,8 +46,10 @@ def reduction_of(options: BasisOptions) -> Reduction:
 def check_length(statistic: str, length: int, longest: int) -> None:
     if statistic != "string" and min(length, longest) > limits.MAX_LENGTH:
         raise InputError(
-            f"--max-length {length:,} is past the limit of {limits.MAX_LENGTH} for the statistic "
-            f"{statistic}. Lower --max-length, or use --statistic string, which has no limit."
+            f"{option('max_length')} {length:,} is past the limit of {limits.MAX_LENGTH} for "
+            "the statistic "
+            f"{statistic}. Lower {option('max_length')}, or use "
+            f"{option('statistic', 'string')}, which has no limit."
         )
 
 
@@ -67,12 +69,15 @@ def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) ->
 
 def check_fits(run: Run, extent: Extent, how: Reduction, disk_bytes: int) -> None:
     work = f"A matrix of about {extent.nonzeros:,} non-zeros"
-    limits.require_memory(extent.memory_bytes(how), run.pool.memory, work, "Lower --max-length")
+    limits.require_memory(
+        extent.memory_bytes(how), run.pool.memory, work, f"Lower {option('max_length')}"
+    )
     free = run.store.backend.free_bytes()
     if disk_bytes > free and disk_bytes > free + run.store.checkpoints.bytes_used():
         raise CapacityError(
             f"{work} needs about {limits.gigabytes(disk_bytes)} of disk, and {run.store.root} "
-            f"has {limits.gigabytes(free)} free. Lower --max-length, or give another --store."
+            f"has {limits.gigabytes(free)} free. Lower {option('max_length')}, or give "
+            f"another {option('store')}."
         )
 
 
@@ -86,7 +91,7 @@ def select_bases(
         if not extent.nonzeros:
             raise InputError(
                 f"No sequence is as short as {tree.forward.how.hankel.max_length} symbols, so the "
-                "statistic string is zero everywhere. Raise --max-length."
+                f"statistic string is zero everywhere. Raise {option('max_length')}."
             )
         if not run.store.checkpoints.facts(tree.root(first).name):
             check_fits(run, extent, tree.how, extent.memory_bytes(tree.how) // 2)
@@ -135,7 +140,7 @@ def _finished_root(run: Run, tree: Tree, attempt: Attempt) -> Task:
         attempt = replace(attempt, outgrown=needed)
         fits = needed <= run.pool.memory and run.receipts[root.name].reused
         if not (fits or _made(run, tree.root(attempt, cores))):
-            remedy = f"with --memory-limit {limits.limit_for(needed)}"
+            remedy = f"with {option('Cluster.memory_limit', limits.limit_for(needed))}"
             _kept_whole(run, f"{limits.gigabytes(needed)} in one task", remedy)
             return root
 

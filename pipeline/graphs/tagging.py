@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.tagger import hmm
 from hankelspan.learners.tagger.recovery import recovery_bytes
 from hankelspan.learners.tagger.table import check_table
@@ -73,7 +73,9 @@ def _check_size(pairs: int, options: TaggerOptions, memory: float) -> None:
         check_table(pairs, options.order, memory, options.method)
     if options.method == "convex" and options.states:
         needed = recovery_bytes(pairs, options.order, options.basis == "hankel", options.states)
-        require_memory(needed, memory, f"Recovering {options.states:,} states", "Lower --states")
+        require_memory(
+            needed, memory, f"Recovering {options.states:,} states", f"Lower {option('states')}"
+        )
 
 
 def _fit(options: TaggerOptions, setting: TaggerSetting, corpus: StoredCorpus) -> Task:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from hankelspan import InputError
 from hankelspan.formats.tables.delimited import TOTALS
+from tests.helpers import refused
 from tests.reading import read_text
 
 
@@ -47,23 +48,23 @@ def test_dialects_give_the_clean_result(text):
 @pytest.mark.parametrize("later", ["x", '"7 inch', '7"', '"a, b"'])
 def test_a_stray_quote_in_an_unread_column_names_its_line(separator, later):
     rows = ["case,event,size", "1,a,x", '1,a,"5 inch', *["2,a,x"] * 9, "3,a," + later, "3,b,x"]
-    with pytest.raises(InputError, match=r"line 3: .*quote"):
+    with refused(r"line 3: .*quote"):
         read("\n".join(rows).replace(",", separator))
 
 
 def test_a_quote_that_never_closes_is_refused_whatever_follows():
-    with pytest.raises(InputError, match=r"line 2: .* the end of the file"):
+    with refused(r"line 2: .* the end of the file"):
         read('case,event,size\n1,a,"5 inch\n2,b,x\n')
 
 
 def test_short_rows_between_two_stray_quotes_are_missed_too():
-    with pytest.raises(InputError, match=r"line 2: .* line 4"):
+    with refused(r"line 2: .* line 4"):
         read('case,event,size,more\n1,a,"5\n2,a\n3,b,7"\n')
 
 
 @pytest.mark.parametrize("cell", ["[1 2 ... 9]", "[[1] [2]]", "['a]"])
 def test_a_list_that_is_not_all_there_is_refused(cell):
-    with pytest.raises(InputError, match="line 2"):
+    with refused("line 2"):
         read(f"case,event\n1,{cell}\n")
 
 
@@ -129,7 +130,7 @@ def test_what_the_csv_module_writes_is_read(rows, separator):
     ],
 )
 def test_doubtful_rows_are_refused_with_the_flag_that_reads_them(text, words):
-    with pytest.raises(InputError, match=f"{words}.*--verbatim"):
+    with refused(f"{words}.*--verbatim"):
         read(text)
     assert read(text, verbatim=True)
 
@@ -140,6 +141,6 @@ def test_a_cell_of_codes_beside_an_id_is_a_sequence():
 
 def test_rows_of_events_need_their_id():
     text = "Node,EventId\n" + "".join(f"n{n % 3},E{n % 4}\n" for n in range(12))
-    with pytest.raises(InputError, match="--id-column"):
+    with refused("--id-column"):
         read_text(text, column="EventId")
     assert read_text(text, column="EventId", format="chars")[0] == ["E", "0"]

@@ -12,6 +12,7 @@ import hankelspan
 from hankelspan.formats.reader import File, settled
 from hankelspan.formats.writers import formatted
 from hankelspan.options.reading import Reading
+from tests.helpers import refused
 from tests.reading import read
 
 WORDS = [["é", "b"], ["b", "b", "é"]]
@@ -79,7 +80,7 @@ def test_utf16_needs_its_encoding_named(write, name):
     for encoding in ("utf-16", "utf-16-le"):
         path = write(name, text.encode(encoding))
         assert read(path, encoding=encoding, **options) == expected
-        with pytest.raises(hankelspan.InputError, match=f"{name}.*--encoding"):
+        with refused(f"{name}.*--encoding"):
             read(path, **options)
 
 
@@ -87,7 +88,7 @@ def test_utf16_needs_its_encoding_named(write, name):
 def test_compressed_files(write, suffix, module):
     packed = module.compress(b">x\nAC\n" * 50)
     assert read(write("A.FA" + suffix, packed)) == [["A", "C"]] * 50
-    with pytest.raises(hankelspan.InputError, match="cannot be read"):
+    with refused("cannot be read"):
         read(write("cut.fa" + suffix, packed[:-9]))
 
 
@@ -101,7 +102,7 @@ def test_a_folder_is_read_in_order_without_hidden_files(write, tmp_path):
         write(name, name[2])
     assert read(tmp_path / "d") == [["1"], ["2"]]
     write("d/3.fasta", ">x\nA")
-    with pytest.raises(hankelspan.InputError, match="different formats"):
+    with refused("different formats"):
         hankelspan.basis(tmp_path / "d")
 
 
@@ -145,7 +146,7 @@ def test_bad_files_are_refused_by_name(cli, write, name, content, words):
 
 @pytest.mark.parametrize("rows", ["1,a\n2\n", "1,a\n,b\n", "1,a\n2,b,c\n", '1,a\n2,"b\n3,c\n'])
 def test_bad_rows_of_a_log_name_their_line(write, rows):
-    with pytest.raises(hankelspan.InputError, match="line 4"):
+    with refused("line 4"):
         read(write("log.csv", "title\ncase,event\n" + rows), id_column="case", column="event")
 
 

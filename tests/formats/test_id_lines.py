@@ -4,9 +4,9 @@ import gzip
 
 import pytest
 
-from hankelspan import InputError
 from hankelspan.tasks import reading as tasks
 from tests import reading
+from tests.helpers import refused
 
 
 def records(path, **options):
@@ -55,7 +55,7 @@ def test_text_with_commas_is_cut_at_spaces_alone(write, text):
     ],
 )
 def test_lines_that_nearly_have_ids_are_refused(write, text, words):
-    with pytest.raises(InputError, match=words):
+    with refused(words):
         records(write("a", text))
 
 
@@ -68,7 +68,7 @@ def test_plain_ids_need_no_flag_and_a_model_keeps_its_format(cli, write):
 
 
 def test_a_line_without_its_id_is_refused(write):
-    with pytest.raises(InputError, match=r"line 201: '5 5' does not begin with an id"):
+    with refused(r"line 201: '5 5' does not begin with an id"):
         records(write("a", "b1,5 22\n" * 200 + "5 5\n"))
 
 

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 import hankelspan
-from hankelspan import InputError
 from hankelspan.formats.reader import Reader
 from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.places import groups_of
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
+from tests.helpers import refused
 from tests.reading import as_file
 from tests.reading import examples as read
 
@@ -74,9 +74,9 @@ def test_two_columns_of_a_table_by_name_number_or_key():
     table = 'Run 7\nPep,mods,RT\nACK,"a\nb",1.5\nKCA,,-2\nAAK,x,1300.25\n'
     assert read("regressor", table, "t.csv", column="pep", label_column="RT") == PEPTIDES
     assert read("regressor", table, "t.csv", column="1", label_column="3") == PEPTIDES
-    with pytest.raises(InputError, match=r"line 2: .*The columns are 'Pep'.*--label-column"):
+    with refused(r"line 2: .*The columns are 'Pep'.*--label-column"):
         read("regressor", table, "t.csv")
-    with pytest.raises(InputError, match="--label-column is 'time'"):
+    with refused("--label-column is 'time'"):
         read("regressor", table, "t.csv", column="pep", label_column="time")
     lines = '{"p": "ACK", "y": 1.5}\n{"p": ["K", "C", "A"], "y": -2}\n'
     assert read("regressor", lines, "t.jsonl", column="p") == PEPTIDES[:2]
@@ -87,7 +87,7 @@ def test_two_columns_of_a_table_by_name_number_or_key():
 def test_a_label_that_is_no_number(label, line):
     rows = ["ab\t1", "ba\t2", "aa\t3", "bb\t4"]
     rows[line - 1] = f"abb\t{label}"
-    with pytest.raises(InputError, match=f"rows.txt, line {line}: the label '{label}' is not"):
+    with refused(f"rows.txt, line {line}: the label '{label}' is not"):
         read("regressor", "\n".join(rows))
 
 
@@ -109,7 +109,7 @@ def test_a_label_that_is_no_number(label, line):
     ],
 )
 def test_refusals_name_the_line(kind, text, message):
-    with pytest.raises(InputError, match=message):
+    with refused(message):
         read(kind, text)
 
 
@@ -158,7 +158,7 @@ def test_an_empty_input_where_it_is_meant():
 
 def test_an_output_splits_as_told():
     text = "".join(f"a {i}\tx{i}\n" for i in range(8))
-    with pytest.raises(InputError, match="--output-format chars"):
+    with refused("--output-format chars"):
         read("transducer", text)
     found = read("transducer", text, job={"output_format": "chars"}, format="tokens")
     assert found[3] == (["a", "3"], ["x", "3"])
@@ -257,7 +257,7 @@ def test_a_log_s_label_column_in_any_container(cli, write):
 def test_a_detector_s_labels_as_they_are_typed():
     text = "".join(f"ab\t{label}\n" for label in ("Normal", "normal.", "ｎｏｒｍａｌ", "Anomaly"))
     assert [label for _, label in read("detector", text)] == [False, False, False, True]
-    with pytest.raises(InputError, match=r"line 5: the label 'unknown' .*--normal"):
+    with refused(r"line 5: the label 'unknown' .*--normal"):
         read("detector", text + "ab\tunknown\n")
     assert read("detector", "text,label\nab,\n") == [(["a", "b"], None)]
 
@@ -268,7 +268,7 @@ def test_a_case_with_one_anomalous_event_is_anomalous():
         True,
         False,
     ]
-    with pytest.raises(InputError, match="line 2: the case '1' has both"):
+    with refused("line 2: the case '1' has both"):
         read("classifier", text, **how)
 
 
@@ -326,6 +326,6 @@ def test_a_doubtful_label_is_refused(kind, last, words):
         "".join(f"{word}\t{' '.join(word if kind == 'transducer' else 'bam')}\n" for word in WORDS)
         + last
     )
-    with pytest.raises(InputError, match=f"line 19: .*{words}"):
+    with refused(f"line 19: .*{words}"):
         read(kind, text)
     assert len(read(kind, text, verbatim=True)) == 19

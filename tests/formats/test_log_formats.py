@@ -17,6 +17,7 @@ from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
+from tests.helpers import refused
 from tests.reading import records
 
 NAMES = {"id_column": "case", "column": "activity", "time_column": "timestamp"}
@@ -93,7 +94,7 @@ def test_every_source_gives_labels(frame, xes_file, tmp_path):
             (CASES["7"], "late"),
             (CASES["8"], "soon"),
         ]
-        with pytest.raises(InputError, match=r"'result'.*--label-column|--label-column.*'result'"):
+        with refused(r"'result'.*--label-column|--label-column.*'result'"):
             labelled(source, label_column="result")
 
 
@@ -103,7 +104,7 @@ def test_every_source_gives_labels(frame, xes_file, tmp_path):
 )
 def test_a_case_has_one_label(frame, tmp_path, outcomes, words):
     for source in holders(frame.assign(outcome=outcomes), tmp_path):
-        with pytest.raises(InputError, match=rf"(line|row) \d: .*{words}"):
+        with refused(rf"(line|row) \d: .*{words}"):
             labelled(source, **NAMES, label_column="outcome")
 
 
@@ -113,7 +114,7 @@ def test_typed_times_keep_their_nanoseconds_and_missing_ones_are_refused(tmp_pat
     for source in holders(frame, tmp_path):
         assert cases(source, **NAMES) == {"1": ["6", "5"]}
     for source in holders(frame.assign(timestamp=[times[0], pd.NaT]), tmp_path):
-        with pytest.raises(InputError, match=r"(line 3|row 2): the time is missing"):
+        with refused(r"(line 3|row 2): the time is missing"):
             cases(source, **NAMES)
 
 
@@ -152,7 +153,7 @@ def test_content_tells_the_format_where_the_name_does_not(write, frame, xes_file
     for name in ("a.xml", "a.csv", "a"):
         for content in (xes_file.read_bytes(), packed, gzip.compress(packed)):
             assert cases(write(name, content)) == CASES
-    with pytest.raises(InputError, match="give --format xes"):
+    with refused("give --format xes"):
         cases(xes_file, format="chars")
 
 
@@ -168,7 +169,7 @@ def test_parquet_that_is_damaged_or_lacks_its_library(write, frame, tmp_path, mo
     with pytest.raises(InputError, match="cannot be read as Parquet"):
         cases(write("cut.parquet", path.read_bytes()[:-9]), **NAMES)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match="the parquet extra"):
+    with refused("the parquet extra"):
         cases(path, **NAMES)
 
 
@@ -180,7 +181,7 @@ def test_xes_namespaces_nested_attributes_and_globals(write):
     prefixed = text.replace("<", "<x:").replace("<x:/", "</x:")
     for each in (text, prefixed.replace("<x:log>", '<x:log xmlns:x="urn:x">')):
         assert cases(write("a.xes", each), verbatim=True) == {"1": ["a & é", "?"], "2": []}
-        with pytest.raises(InputError, match="line 4: the row has nothing in 'concept:name'"):
+        with refused("line 4: the row has nothing in 'concept:name'"):
             cases(write("a.xes", each))
     for encoding in ("utf-16", "cp1252"):
         stated = f'<?xml version="1.0" encoding="{encoding}"?>' + text.replace("e\u0301", "é")
@@ -205,7 +206,7 @@ def test_xes_namespaces_nested_attributes_and_globals(write):
     ids=lambda value: value[:20],
 )
 def test_bad_xes_is_refused(write, text, words):
-    with pytest.raises(InputError, match=words):
+    with refused(words):
         cases(write("a.xes", text))
 
 
@@ -214,9 +215,7 @@ def test_a_table_is_sorted_by_its_one_time_and_refused_if_it_has_several(frame, 
         assert cases(source) == CASES
         assert cases(source, time_column="")["7"] == ["pay", "ask", "ship"]
     for source in holders(frame.assign(ended=frame["timestamp"]), tmp_path):
-        with pytest.raises(
-            InputError, match=r"(line 4|row 3): .*--time-column: 'timestamp' or 'ended'"
-        ):
+        with refused(r"(line 4|row 3): .*--time-column: 'timestamp' or 'ended'"):
             cases(source)
 
 

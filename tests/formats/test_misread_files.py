@@ -10,12 +10,11 @@ import zipfile
 import pytest
 from xopen import xopen
 
-import hankelspan
 from benchmarks import fuzz
-from hankelspan import InputError
 from hankelspan.formats.files import expand
 from hankelspan.options.reading import FORMATS, Reading
 from tests.formats.test_formats import SAMPLES, conllu
+from tests.helpers import refused
 from tests.reading import read
 
 DNA = ["".join(random.Random(i).choices("ACGT", k=12)) for i in range(20)]
@@ -54,7 +53,7 @@ def test_blank_lines_are_counted_or_kept(cli, write, format):
     "text", ["@a\nAC\n", "@a\nAC\n+\nI\n", "@a\nAC\n+\nIII\n", "@a\nA\n@b\n+\nI"]
 )
 def test_a_broken_read_names_its_line(write, text):
-    with pytest.raises(InputError, match="line 5"):
+    with refused("line 5"):
         read(write("a.fq", "@z\nA\n+\nI\n" + text))
 
 
@@ -81,7 +80,7 @@ def archive(kind, member="a.txt"):
     ids=lambda value: value[:8] if isinstance(value, str) else "",
 )
 def test_other_kinds_of_file_are_refused_by_name(write, name, content, kind):
-    with pytest.raises(InputError, match=f"{name} is .*{kind}"):
+    with refused(f"{name} is .*{kind}"):
         read(write(name, content))
 
 
@@ -98,7 +97,7 @@ def test_damage_anywhere_in_a_compressed_file_is_named(tmp_path, suffix):
         broken += [packed[:at] + b"\xff" * 9 + packed[at + 9 :] for at in range(50, 9000, 2000)]
     for content in [*broken, packed[:14] + b"\xff" * 999 + packed[1013:]]:
         path.write_bytes(content)
-        with pytest.raises(InputError, match=f"{path.name} cannot be read: .*damaged"):
+        with refused(f"{path.name} cannot be read: .*damaged"):
             read(path)
 
 
@@ -117,7 +116,7 @@ def test_our_own_files_in_a_corpus_folder_are_left_out(cli, write, tmp_path):
     assert expand([folder], notes := []) == own
     assert "b.json (a basis), " in notes[0]
     assert "and 4 more" in notes[0]
-    with pytest.raises(hankelspan.InputError, match="a store"):
+    with refused("a store"):
         expand([folder / "run"])
 
 
@@ -180,23 +179,23 @@ def test_content_that_shows_its_symbols(write, name, text):
     ids=lambda value: str(value)[:15],
 )
 def test_what_would_be_misread_is_refused_and_a_flag_settles_it(write, name, text, words, way_out):
-    with pytest.raises(InputError, match=f"{name}, line \\d+: .*{words}"):
+    with refused(f"{name}, line \\d+: .*{words}"):
         read(write(name, text))
     assert read(write(name, text), **way_out)
 
 
 def test_ids_before_a_space(write):
     path = write("text", "".join(f"spk1-utt{n:04} go now\n" for n in range(9)))
-    with pytest.raises(InputError, match="--id-column 1 --column 2-"):
+    with refused("--id-column 1 --column 2-"):
         read(path, format="tokens")
     assert read(path, id_column="1", column="2-") == [["go", "now"]] * 9
 
 
 def test_an_option_that_would_be_ignored_is_refused(write):
-    with pytest.raises(InputError, match="--keep-blank has no use with the format fasta"):
+    with refused("--keep-blank has no use with the format fasta"):
         read(write("a.fa", ">a\nAC\n"), keep_blank=True)
 
 
 def test_an_error_names_the_format_that_would_work(write):
-    with pytest.raises(InputError, match="give --format abbadingo"):
+    with refused("give --format abbadingo"):
         read(write("a", "2 2\n1 2 0 1\n0 1 1\n"), format="pautomac")

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 
 import hankelspan
 from hankelspan import InputError
-from hankelspan.api.wording import with_parameters
 
 pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning", "ignore:The corpus is too small", "ignore:.*capped"
@@ -225,8 +224,6 @@ def test_errors_name_parameters(model):
     ]:
         with pytest.raises(InputError, match=words):
             call()
-    shell = "To go on: hankelspan resume run --cluster=none --qos long"
-    assert with_parameters(shell) == shell
 
 
 def test_an_error_from_a_worker_names_parameters_and_keeps_file_names(write):

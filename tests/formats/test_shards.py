@@ -13,7 +13,7 @@ from hankelspan.formats import blocks
 from hankelspan.formats.reader import File, Reader
 from hankelspan.options.reading import Reading
 from hankelspan.tasks import reading
-from tests.helpers import sentences
+from tests.helpers import refused, sentences
 
 PIECES = [
     "a",
@@ -77,5 +77,5 @@ def test_one_large_file_is_shared_out(cli, write, monkeypatch, name, format):
 def test_an_error_deep_in_a_file_names_its_line(write, monkeypatch, name):
     monkeypatch.setattr(reading, "SHARD", 100)
     data = b"good line\n" * 500 + b"caf\xe9\n"
-    with pytest.raises(hankelspan.InputError, match="line 501"):
+    with refused("line 501"):
         hankelspan.basis(write(name, gzip.compress(data) if name.endswith("gz") else data))

@@ -20,6 +20,7 @@ from hankelspan.labelled.given import Labelled
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 from hankelspan.tasks import logs, reading
+from tests.helpers import refused
 from tests.reading import read, records
 
 WORDS = [a + b + c for a in "bdk" for b in "aio" for c in "mn"]
@@ -212,7 +213,7 @@ def test_a_log_s_store_resumes_without_its_files_and_refuses_counted_cases(cli, 
         cli("add", "s", write("4.csv", f"{top}{case},e1\n")).refused("already counted")
     for more in (["e1", "e3"], ["e2"]):
         hankelspan.add("s", [more])
-    with pytest.raises(InputError, match="already counted"):
+    with refused("already counted"):
         hankelspan.add("s", pd.DataFrame({"case": [41], "event": ["e1"]}))
 
 
@@ -221,7 +222,7 @@ def test_a_frame_s_store_refuses_counted_cases(tmp_path, write):
     hankelspan.basis(frame, store=tmp_path / "s")
     assert hankelspan.add(tmp_path / "s", frame.assign(case=[3, 4, 4])).minimal
     for more in (frame.assign(case=[5, 4, 5]), write("a.csv", "case,event\n2,out\n")):
-        with pytest.raises(InputError, match="already counted"):
+        with refused("already counted"):
             hankelspan.add(tmp_path / "s", more)
 
 

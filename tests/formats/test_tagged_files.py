@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import hankelspan
+from tests.helpers import refused
 from tests.learners.test_tagging import as_file, spelled
 from tests.reading import read
 
@@ -126,7 +127,7 @@ def test_a_file_is_not_tagged_onto_its_own_end(write, tagger):
 def test_python_tags_a_path_as_the_command_does(write, tagger):
     model, path = hankelspan.load(tagger), write("a.tsv", "c\tX\ne\tX\n\nt\tX\n")
     assert model.tag(path) == model.tag([path]) == [["s", "-"], ["T"]]
-    with path.open() as stream, pytest.raises(hankelspan.InputError, match="Path"):
+    with path.open() as stream, refused("Path"):
         model.tag(stream)
 
 
@@ -202,7 +203,7 @@ def test_tags_are_added_where_there_are_none(cli, write, tagger, name, given, ta
     ],
 )
 def test_what_is_ambiguous_is_refused(write, name, content, words):
-    with pytest.raises(hankelspan.InputError, match=words):
+    with refused(words):
         read(write(name, content), tagged=True)
 
 
@@ -213,7 +214,7 @@ def test_a_missing_id_repeats_the_one_above(write, missing):
 
 
 def test_words_joined_to_their_tags_are_refused_with_the_way_out(write):
-    with pytest.raises(hankelspan.InputError, match="a row of its own"):
+    with refused("a row of its own"):
         read(write("a.txt", "The/DT cat/NN sat/VBD\nIt/PRP ran/VBD\n" * 3), tagged=True)
 
 
@@ -228,7 +229,7 @@ def test_a_tagger_keeps_its_columns_and_takes_plainer_files_too(cli, write):
 
 def test_an_id_that_comes_again(write):
     path = write("a.csv", "sentence,word,tag\n1,c,s\n2,t,T\n1,e,-\n")
-    with pytest.raises(hankelspan.InputError, match="line 4: the id '1' comes again"):
+    with refused("line 4: the id '1' comes again"):
         read(path, tagged=True)
     assert read(pd.read_csv(path), tagged=True) == PAIRS
     assert len(read(path, tagged=True, verbatim=True)) == 3

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from hankelspan import InputError
+from tests.helpers import refused
 from tests.reading import read_text
 
 
@@ -71,10 +71,10 @@ def test_times_that_are_easily_misordered(times):
 
 def test_any_other_spelling_can_be_given():
     times = "Dec 10 06:55:46", "Dec  9 23:00:00"
-    with pytest.raises(InputError, match="--time-format"):
+    with refused("--time-format"):
         one_case(*times)
     assert one_case(*times, time_format="%b %d %H:%M:%S") == ["b a"]
-    with pytest.raises(InputError, match="no year"):
+    with refused("no year"):
         one_case("Dec 31 06:55:46", "Jan  1 00:00:00", time_format="%b %d %H:%M:%S")
 
 
@@ -83,7 +83,7 @@ def test_a_date_and_a_time_of_day_in_two_columns():
         "case,event,Date,Time\n1,c,2024-03-16,07:00\n1,b,2024-03-14,22:00\n1,a,2024-03-14,08:00\n"
     )
     assert read_text(text, time_column="Date+Time") == read_text(text) == [list("abc")]
-    with pytest.raises(InputError, match=r"--time-column 'Date\+Time'"):
+    with refused(r"--time-column 'Date\+Time'"):
         read_text(text, time_column="Time")
 
 
@@ -106,7 +106,7 @@ def test_a_date_and_a_time_of_day_in_two_columns():
     ],
 )
 def test_a_time_in_doubt_names_its_line(times, words):
-    with pytest.raises(InputError, match=words):
+    with refused(words):
         one_case(*times)
 
 
@@ -119,11 +119,11 @@ def test_one_date_settles_where_the_day_stands():
 def test_a_time_that_was_not_named_refuses_no_log_that_is_in_order():
     assert one_case("01/02/2024", "02/01/2024", time_column=None) == ["a b"]
     assert one_case("2024-01-01", "", "2024-01-03", time_column=None) == ["a b c"]
-    with pytest.raises(InputError, match=r"line 4: .*missing"):
+    with refused(r"line 4: .*missing"):
         one_case("2024-01-03", "", "2024-01-01", time_column=None)
 
 
 def test_a_time_column_that_is_not_there_or_has_no_use(cli, write):
-    with pytest.raises(InputError, match=r"--time-column is 'when'. The columns are 'case'"):
+    with refused(r"--time-column is 'when'. The columns are 'case'"):
         one_case(1, time_column="when")
     cli("basis", write("a.txt", "ab\n"), "--time-column", "t").refused("--time-column is 't'")

@@ -14,14 +14,14 @@ from functools import reduce
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.records import VERBATIM, Record, Several, excerpt
 from hankelspan.formats.tables import times
 from hankelspan.formats.tables.events import PHASE, TIME_ADVICE, Events, Spellings
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.table import NO_EVENT
 
-_LISTED = 'To keep the order of the rows, give an empty --time-column, "".'
+_LISTED = f'To keep the order of the rows, give an empty {option("time_column")}, "".'
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def choose_order(
         names = " or ".join(excerpt(clock_name(layout, each)) for each in moving)
         raise InputError(
             f"{steps[clock].places['back']}: the case goes back in time. Name the column that "
-            f"orders its events with --time-column: {names}. {_LISTED}"
+            f"orders its events with {option('time_column')}: {names}. {_LISTED}"
         )
     return _checked(clock, spellings[clock], steps[clock], sides[clock])
 
@@ -227,7 +227,8 @@ def check_cases(
     if cases == events > 3:
         raise InputError(
             f"{name}: each id has one row, so each sequence would be one symbol. Check "
-            f"--id-column; if a cell holds a sequence, give --format chars or tokens. {VERBATIM}"
+            f"{option('id_column')}; if a cell holds a sequence, give "
+            f"{option('format', 'chars')} or tokens. {VERBATIM}"
         )
     known = set(alphabet)
     for twin in (s for s in alphabet if re.fullmatch(r"\d+\.0", s) and s[:-2] in known):

@@ -14,6 +14,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from hankelspan.compiled import Array
+from hankelspan.errors import message_of, option
 from hankelspan.formats.records import VERBATIM, excerpt
 from hankelspan.formats.tables import times
 from hankelspan.formats.tables.cells import MISSING, NO_VALUE, Cell, text_of, unguarded
@@ -23,8 +24,9 @@ from hankelspan.formats.tables.table import LIFECYCLE, NO_EVENT, Table
 
 PHASE = "\x1f"  # stands between an activity and its transition, until all of those are known
 TIME_ADVICE = (
-    "Give its spelling with --time-format, in strptime's codes; or, to keep the order of the rows, "
-    'an empty --time-column, "".'
+    f"Give its spelling with {option('time_format')}, in strptime's codes; or, to keep the "
+    "order of the rows, "
+    f'an empty {option("time_column")}, "".'
 )
 
 _BATCH = 10_000  # rows
@@ -219,7 +221,9 @@ class EventReader:
         except ValueError as error:
             if not self._layout.roles.time or (table.format == "xes" and not text.strip(NO_EVENT)):
                 return 0, 0, 0, -1
-            problem = f"the time {excerpt(text) + ' ' if text else ''}{error}. {TIME_ADVICE}"
+            problem = (
+                f"the time {excerpt(text) + ' ' if text else ''}{message_of(error)}. {TIME_ADVICE}"
+            )
             raise table.error(problem, self._line_of(codes, code)) from None
 
         def place() -> str:

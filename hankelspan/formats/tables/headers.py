@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from hankelspan.errors import option
 from hankelspan.formats.ids import have_ids
 from hankelspan.formats.records import VERBATIM, Document, Needs, excerpt
 from hankelspan.formats.tables import names
@@ -245,7 +246,11 @@ def _is_header(document: Document, sample: TextSample, needs: Needs) -> bool:
     doubtful = (few and not any(figures) and min(map(len, cells)) > 2) or whole_word
     if doubtful and not document.reading.verbatim:
         tagged = document.reading.tagged
-        flags = "--input-column and --column" if tagged else "--column and --label-column"
+        flags = (
+            f"{option('input_column')} and {option('column')}"
+            if tagged
+            else f"{option('column')} and {option('label_column')}"
+        )
         problem = f"{excerpt(top)} is unlike the rows below. If it is a header, give its names with"
         raise document.error(number, f"{problem} {flags}. {VERBATIM}")
     return False

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from hankelspan.errors import option
 from hankelspan.formats.records import VERBATIM, Needs, excerpt
 from hankelspan.formats.tables import names, times
 from hankelspan.formats.tables.cells import are_codes, are_event_names, are_lists, folded
@@ -49,7 +50,7 @@ class TableLayout:
     def columns(self) -> dict[str, str]:
         """The name of each role's column, for a summary."""
         options = options_of(self.reading.tagged)
-        found = {role: getattr(self.remembered, option) for role, option in options.items()}
+        found = {role: getattr(self.remembered, setting) for role, setting in options.items()}
         return {role: name for role, name in found.items() if name} or {
             role: "+".join(str(place + 1) for place in places)
             for role in options
@@ -87,7 +88,9 @@ def find_layout(table: Table, asked: Reading, needs: Needs) -> TableLayout:
     listed = are_lists(cells) and not roles.spread
     row = _row_kind(table, roles, asked, needs, listed)
     if row != "event" and asked.time_column:
-        raise table.error("--time-column orders the rows of a case. Name --id-column too.")
+        raise table.error(
+            f"{option('time_column')} orders the rows of a case. Name {option('id_column')} too."
+        )
     if needs.use == "ignored" and not asked.tagged:
         roles = replace(roles, label=[])
     roles = replace(roles, time=roles.time * (row == "event"))
@@ -121,7 +124,8 @@ def _row_kind(
         if of_log and not listed and asked.format not in PLAIN and asked.column is None:
             raise table.error(
                 f"the model reads event logs, and no column groups these rows. {table.listed()}. "
-                "Give --id-column; or --format jsonl, with each sequence as a JSON list on a line."
+                f"Give {option('id_column')}; or {option('format', 'jsonl')}, with each "
+                "sequence as a JSON list on a line."
             )
         return "sequence"
     ids = list(zip(*map(table.filled, roles.id), strict=False))
@@ -178,8 +182,8 @@ def _refuse_event_rows(table: Table, roles: Roles, asked: Reading, needs: Needs)
         raise table.error(
             f"{table.title(roles.symbols[0])} repeats a few names, such as {excerpt(cells[0])}, so "
             "a row seems to be one event. Name the column that groups rows into cases with "
-            f"--id-column. {table.listed()}. If each name is a sequence of letters, give "
-            "--format chars."
+            f"{option('id_column')}. {table.listed()}. If each name is a sequence of letters, give "
+            f"{option('format', 'chars')}."
         )
 
 
@@ -202,7 +206,8 @@ def _clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
             both = f"{table.name(days[0])}+{table.name(roles.time[0])}"
             raise table.error(
                 f"{table.title(roles.time[0])} has only the time of day, and "
-                f"{table.title(days[0])} the date. Give --time-column {excerpt(both)}. {VERBATIM}"
+                f"{table.title(days[0])} the date. Give "
+                f"{option('time_column', excerpt(both))}. {VERBATIM}"
             )
         return [roles.time]
     pair = days + hours if len(days) == len(hours) == 1 else []
@@ -216,15 +221,15 @@ def _remembered(table: Table, layout: TableLayout, split: str) -> Reading:
     asked, roles = layout.reading, layout.roles
     usual = not table.header and not roles.given and roles.symbols == [0]
     columns: dict[str, str | None] = {}
-    for role, option in options_of(asked.tagged).items():
+    for role, setting in options_of(asked.tagged).items():
         groups = layout.row == "event" or "id" in roles.given or asked.tagged
         unused = usual or (role == "id" and (layout.row == "sequence" or not groups))
         places = [] if unused else getattr(roles, role)
         found = "+".join(map(table.name, places)) or None
         if role == "symbols" and roles.spread and places[-1] - places[0] < len(places):
             found = f"{places[0] + 1}-{places[-1] + 1}"
-        given = getattr(asked, option)
-        columns[option] = found if given is None or (role == "id" and not places) else given
+        given = getattr(asked, setting)
+        columns[setting] = found if given is None or (role == "id" and not places) else given
     if asked.tagged:
         format = "jsonl" if table.format == "jsonl" else "columns"
     elif layout.row == "sequence":

@@ -6,12 +6,12 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from hankelspan.errors import option
 from hankelspan.formats.records import Needs
 from hankelspan.formats.tables import names
 from hankelspan.formats.tables.cells import are_lists, folded, text_of
 from hankelspan.formats.tables.headers import NUMBERS
 from hankelspan.formats.tables.table import ACTIVITY, CASE, TIME, Table
-from hankelspan.options.checks import flag
 from hankelspan.options.reading import Reading
 
 _CONLL_2003 = ["word", "pos", "chunk", "ner"]
@@ -53,13 +53,13 @@ class _Search:
     def __init__(self, table: Table, asked: Reading, needs: Needs) -> None:
         self._table, self._asked, self._needs = table, asked, needs
         self.roles, self._options = Roles(), options_of(asked.tagged)
-        self._flags = {role: flag(option) for role, option in self._options.items()}
+        self._flags = {role: option(setting) for role, setting in self._options.items()}
 
     def take_given(self) -> None:
         """A flag must name a column, unless it is that of labels which are yet to be added."""
         table, roles, recalled = self._table, self.roles, self._recalled()
-        for role, option in self._options.items():
-            asked = getattr(self._asked, option)
+        for role, setting in self._options.items():
+            asked = getattr(self._asked, setting)
             if (name := recalled.get(role) if asked is None else asked) is None:
                 continue
             places = self._places(name, role) if name else []
@@ -165,7 +165,8 @@ class _Search:
             if table.width > 2 and free[1:] and ids:
                 raise table.error(
                     f"column {free[0] + 1} seems to hold ids. Number the column of inputs, as in "
-                    f"--input-column {free[1] + 1}, and any that groups rows with --id-column."
+                    f"{option('input_column', free[1] + 1)}, and any that groups rows with "
+                    f"{option('id_column')}."
                 )
             return free[:1]
         if len(free) == 2 and beside_label and labels:
@@ -241,7 +242,11 @@ class _Search:
         if role == "symbols" and self._needs.use == "required" and labels and not self.roles.label:
             advice += f", and that of the {labels.noun}s with {flags['label']}"
         if role == "symbols" and not (self.roles.id or self._asked.tagged):
-            advice += "; if a row is one event, name the column of cases with --id-column"
+            advice += (
+                f"; if a row is one event, name the column of cases with {option('id_column')}"
+            )
             if not table.header:
-                advice += "; if each line is one sequence, give --format chars or tokens"
+                advice += (
+                    f"; if each line is one sequence, give {option('format', 'chars')} or tokens"
+                )
         raise table.error(f"{problem}. {table.listed()}. {advice}.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
+from hankelspan.errors import message_of, option
 from hankelspan.formats.records import VERBATIM, Record, excerpt
 from hankelspan.formats.tables.cells import (
     NO_VALUE,
@@ -157,7 +158,7 @@ def split_cell(
     if not text and not layout.empty:
         raise table.error(
             f"the row has nothing in {table.title(place)}. Fill it, or drop the row; if the empty "
-            "sequence is meant, give --keep-blank.",
+            f"sequence is meant, give {option('keep_blank', True)}.",
             number,
         )
     if text in NO_VALUE and not ((layout.dictionary and text.isalpha()) or layout.reading.verbatim):
@@ -168,7 +169,7 @@ def split_cell(
         try:
             return items_of(text)
         except ValueError as error:
-            raise table.error(f"{excerpt(text)} {error}.", number) from None
+            raise table.error(f"{excerpt(text)} {message_of(error)}.", number) from None
     if layout.split == "tokens":
         return text.split()
     return cell if " " in text or not table.dialect else text

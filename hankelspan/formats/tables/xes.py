@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import NoReturn
 from xml.parsers import expat
 
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.records import OPENING, Document, FileFormat, excerpt
 from hankelspan.formats.tables.delimited import write_log
 from hankelspan.formats.tables.table import ACTIVITY, CASE, LIFECYCLE, NO_EVENT, TIME, Row, Table
@@ -76,7 +76,7 @@ class _Log:
         try:
             self._parser.Parse(chunk, not chunk)
         except expat.ExpatError as error:
-            advice = "If its encoding is not the one that it states, give --encoding."
+            advice = f"If its encoding is not the one that it states, give {option('encoding')}."
             advice = advice if chunk else "Is the file cut short?"
             problem = f"this is not well-formed XML: {expat.ErrorString(error.code)}. {advice}"
             raise self._document.error(error.lineno, problem) from None
@@ -104,7 +104,9 @@ class _Log:
     def _open(self, tag: str, fields: Attributes) -> None:
         depth, line = self._depth, self._parser.CurrentLineNumber
         if depth == 1 and tag != "log":
-            self._refuse(f"an XES file begins with <log>, not {excerpt(tag)}. Check --format.")
+            self._refuse(
+                f"an XES file begins with <log>, not {excerpt(tag)}. Check {option('format')}."
+            )
         elif depth == 2 and tag == "trace":
             self._own, self._within = self._defaults("trace"), 3
             self._trace = line, self._own

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Trial
 from hankelspan.learners.classifier.expert import EXPERTS, Expert, LabelledCorpus
 from hankelspan.learners.classifier.folds import (
@@ -73,7 +73,8 @@ class ClassifierLearner(Learner):
         if not 2 <= len(sizes) <= _CLASSES:
             raise InputError(
                 f"A classifier tells from 2 to {_CLASSES:,} classes apart, and the training data "
-                f"has {len(sizes):,}. Check which column holds the labels: --label-column."
+                f"has {len(sizes):,}. Check which column holds the labels: "
+                f"{option('label_column')}."
             )
         if few := sorted(label for label, size in sizes.items() if size < FOLDS):
             note(
@@ -154,7 +155,7 @@ class ClassifierLearner(Learner):
         if (corpus.text > corpus.symbols).sum() > corpus.lengths.sum() / 2:
             note(
                 "Most symbols never occurred in training, so the labels are guesses. "
-                "Check --format: it says how a line splits into symbols."
+                f"Check {option('format')}: it says how a line splits into symbols."
             )
         opinions = np.dstack([expert.opinions(corpus) for expert in self.experts])
         chances = self.stack.probabilities(opinions)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Trial
 from hankelspan.learners.detector.calibration import Tails, calibrate, scores_of, threshold_of
 from hankelspan.learners.detector.views import ORDER_VIEWS, REASONS, Views
@@ -73,7 +73,8 @@ class DetectorLearner(Learner):
             note(
                 f"{len(examples):,} sequences{worth} are too few to measure a false-alarm rate of "
                 f"{options.false_alarms:g}, which takes {needed:,}. The threshold is a cautious "
-                "guess and may miss anomalies: give more sequences, or raise --false-alarms."
+                "guess and may miss anomalies: give more sequences, or raise "
+                f"{option('false_alarms')}."
             )
 
     @classmethod

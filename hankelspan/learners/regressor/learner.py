@@ -15,7 +15,7 @@ import numpy as np
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Trial
 from hankelspan.learners.examples import Examples
 from hankelspan.learners.regressor.completion import CompletionBlock
@@ -80,13 +80,15 @@ class RegressorLearner(Learner):
             raise InputError("Every training sequence is empty. Check the order of the columns.")
         if (options.states or 0) > _MOST_STATES:
             raise InputError(
-                f"--states is {options.states:,}, and a regressor's limit is {_MOST_STATES}, since "
+                f"{option('states')} is {options.states:,}, and a regressor's limit is "
+                f"{_MOST_STATES}, since "
                 "its training time grows with their square."
             )
         if (weights := len(examples.alphabet) * (options.states or 1) ** 2) > _MOST_WEIGHTS:
             raise InputError(
                 f"{options.states:,} states over {len(examples.alphabet):,} symbols are "
-                f"{weights:,} weights, and the limit is {_MOST_WEIGHTS:,.0f}. Lower --states."
+                f"{weights:,} weights, and the limit is {_MOST_WEIGHTS:,.0f}. Lower "
+                f"{option('states')}."
             )
         if np.ptp(data.values) == 0:
             note(f"Every label is {examples.labels[0]:g}, so every prediction will be.")
@@ -97,7 +99,8 @@ class RegressorLearner(Learner):
             if inside < min(len(data) / 20, 100):
                 note(
                     f"Only {inside:,} of {len(data):,} sequences are short enough to lie in the "
-                    "Hankel block, and completion learns from no others. Try --method direct."
+                    "Hankel block, and completion learns from no others. Try "
+                    f"{option('method', 'direct')}."
                 )
 
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 
 from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.tagger.table import ScoreTable
 
 
@@ -26,7 +26,7 @@ class TaggerOperators:
 def recovery_bytes(pairs: int, order: int, hankel: bool, states: int | None) -> int:
     """The memory of the operators, and of their copy in an `Automaton`. Refuses too few states."""
     if not hankel and states is not None and states <= order:
-        raise InputError(f"--states must be at least {order + 1} for this table.")
+        raise InputError(f"{option('states')} must be at least {order + 1} for this table.")
     full = pairs + 1 if hankel else (order - 1) * pairs + 2
     return 16 * pairs * min(states or full, full) ** 2
 

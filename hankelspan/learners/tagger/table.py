@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hankelspan.compiled import Array, bare_kernel
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.tagger.viterbi import begin_step, lattice, offer, trace
 from hankelspan.limits import require_memory
 
@@ -59,11 +59,12 @@ def check_table(pairs: int, order: int, memory: float, method: str) -> None:
     """Refuse before training a table that is too large."""
     if pairs > MOST_PAIRS:
         raise InputError(
-            f"--method {method} holds a table over all {pairs:,} (input, tag) pairs, and its limit "
-            f"is {MOST_PAIRS:,}. Use --method factored, which has no such table."
+            f"{option('method', method)} holds a table over all {pairs:,} (input, tag) pairs, "
+            "and its limit "
+            f"is {MOST_PAIRS:,}. Use {option('method', 'factored')}, which has no such table."
         )
-    work = f"--method {method}'s table of {pairs:,} pairs at order {order}"
-    require_memory(32 * pairs**order, memory, work, "Use --method factored")
+    work = f"{option('method', method)}'s table of {pairs:,} pairs at order {order}"
+    require_memory(32 * pairs**order, memory, work, f"Use {option('method', 'factored')}")
 
 
 @bare_kernel

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Note, Setting, Sizes, Trial
 from hankelspan.learners.examples import Examples
 from hankelspan.learners.transducer.alignment import MOST_STEPS, lattice_sizes
@@ -120,7 +120,8 @@ def check_pairs(examples: Examples) -> None:
         raise InputError(
             f"Pair {worst + 1:,} has {lengths[0][worst]:,} input symbols and "
             f"{lengths[1][worst]:,} output symbols, which can be aligned in too many ways. Cut it "
-            "into shorter pairs, or read larger symbols with --format or --output-format."
+            f"into shorter pairs, or read larger symbols with {option('format')} or "
+            f"{option('output_format')}."
         )
 
 

@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from hankelspan.compiled import Array, bare_kernel, inline_kernel, kernel
+from hankelspan.errors import option
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.hankel.counting.tally import pieces_for, tally
@@ -56,7 +57,7 @@ class Grams:
         shared, lengths = table.measures()
         nodes = int((lengths - shared).sum())
         work = f"A blend of {nodes:,} strings"
-        require_memory(NODE_BYTES * nodes, memory, work, "Lower --max-length")
+        require_memory(NODE_BYTES * nodes, memory, work, f"Lower {option('max_length')}")
         begun = np.bincount(shared, minlength=length + 1) - np.bincount(lengths, None, length + 1)
         levels = np.cumsum([0, 1, *np.cumsum(begun)[:length]])
         symbols, children, counts = _grow(table.spelled().text, table.counts, shared, levels)

@@ -13,7 +13,7 @@ import numpy as np
 
 from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array, simd_kernel
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.linalg.threads import mapped
 from hankelspan.models.automaton import AutomatonModel, Parts, step
 from hankelspan.models.base import LONGEST, CorpusProfile, Predictor, choose
@@ -45,7 +45,10 @@ class Blend(Predictor):
         """The longest that still tells something, and whose strings there is room for."""
         if survey.statistic != "substring":
             if asked:
-                raise InputError("--kind blend needs --statistic substring; use --kind automaton.")
+                raise InputError(
+                    f"{option('kind', 'blend')} needs {option('statistic', 'substring')}; use "
+                    f"{option('kind', 'automaton')}."
+                )
             return []
         if survey.max_length:
             return [min(survey.max_length, survey.longest + 2)]
