@@ -20,12 +20,17 @@ def bordered_rank(matrix: csr_array, prime: int, memory: float) -> tuple[int, in
 
     Pivots come from the block alone. When it is spent, the border's remains give the difference.
     """
-    matrix, rank, generator = _trimmed(matrix, prime), 0, np.random.default_rng(0)
-    while 0 < (block := matrix[:-1, :-1].tocoo()).nnz < _DENSE * np.prod(block.shape, dtype=float):
+    matrix = _trimmed(matrix, prime)
+    rank = 0
+    generator = np.random.default_rng(0)
+    block = matrix[:-1, :-1].tocoo()
+    while 0 < block.nnz < _DENSE * np.prod(block.shape, dtype=float):
         rows, columns = _apart(block.row, block.col, block.shape, generator)
         scales = diags_array(_inverted(matrix[rows, columns], prime), dtype=np.int64)
         scaled = _reduced(scales @ matrix[rows], prime)
-        matrix, rank = _trimmed(matrix - matrix[:, columns] @ scaled, prime), rank + len(rows)
+        matrix = _trimmed(matrix - matrix[:, columns] @ scaled, prime)
+        rank = rank + len(rows)
+        block = matrix[:-1, :-1].tocoo()
     column, row = matrix[:, -1:].toarray()[:, 0], matrix[-1:].toarray()[0]
     if block.nnz:
         needed = 4 * np.prod(matrix.shape, dtype=float) + 40 * _STEP * sum(matrix.shape)
@@ -47,7 +52,8 @@ def _reduced(matrix: csr_array, prime: int) -> csr_array:
 def _trimmed(matrix: csr_array, prime: int) -> csr_array:
     """Without empty rows and columns, but for the border."""
     matrix = _reduced(matrix, prime)
-    rows, columns = np.diff(matrix.indptr) > 0, np.zeros(matrix.shape[1], bool)
+    rows = np.diff(matrix.indptr) > 0
+    columns = np.zeros(matrix.shape[1], bool)
     rows[-1] = columns[-1] = columns[matrix.indices] = True
     return matrix[np.flatnonzero(rows)][:, np.flatnonzero(columns)]
 
@@ -62,7 +68,8 @@ def _apart(
     cheap = generator.permutation(cheap)
     for side in (rows, columns):
         cheap = cheap[np.sort(np.unique(side[cheap], return_index=True)[1])]
-    cheap, never = cheap[:_MOST_PIVOTS], len(cheap)
+    never = len(cheap)  # the priority of a row or column that has no candidate
+    cheap = cheap[:_MOST_PIVOTS]
     of_row, of_column = np.full(shape[0], never), np.full(shape[1], never)
     of_row[rows[cheap]] = of_column[columns[cheap]] = np.arange(len(cheap))
     one, other = of_row[rows], of_column[columns]
@@ -78,14 +85,19 @@ def _inverted(values: Array, prime: int) -> Array:
 
 def _eliminate(cells: Array, prime: int) -> int:
     """Eliminate in place, a strip of rows at a time, until the block is zero; count pivots."""
-    rank, height = 0, len(cells) - 1
+    rank = 0
+    height = len(cells) - 1
     for top in range(0, height, _STEP):
         bottom = min(top + _STEP, height)
         strip = cells[top:bottom].astype(np.float64)
         rows, columns = _reduce_strip(strip, prime)
-        pivots, strip[rows], rank = strip[rows], 0, rank + len(rows)
+        pivots = strip[rows]
+        strip[rows] = 0
+        rank += len(rows)
         cells[top:bottom] = strip
-        for first in range(bottom, len(cells), _STEP) if len(rows) else ():
+        if not len(rows):
+            continue
+        for first in range(bottom, len(cells), _STEP):
             below = cells[first : first + _STEP]
             _take(below, below[:, columns].astype(np.float64) @ pivots, prime)
     return rank
@@ -102,21 +114,31 @@ def _take(cells: Array, amounts: Array, prime: int) -> None:
 @kernel
 def _reduce_strip(strip: Array, prime: int) -> tuple[Array, Array]:
     """Gauss-Jordan: each pivot becomes 1, and the only entry of the strip in its column."""
-    rows, columns, count = np.empty(len(strip), np.int64), np.empty(len(strip), np.int64), 0
+    rows = np.empty(len(strip), np.int64)
+    columns = np.empty(len(strip), np.int64)
+    count = 0
     for i, row in enumerate(strip):
         column = np.argmax(row != 0)
         if row[column] == 0 or column == len(row) - 1:
             continue
-        scale, square, exponent = 1, int(row[column]), prime - 2
-        while exponent:
-            scale = scale * square % prime if exponent & 1 else scale
-            square, exponent = square * square % prime, exponent >> 1
+        scale = 1
+        square = int(row[column])
+        exponent = prime - 2
+        while exponent:  # the pivot's inverse, by Fermat's little theorem
+            if exponent & 1:
+                scale = scale * square % prime
+            square = square * square % prime
+            exponent = exponent >> 1
         for j in range(len(row)):
             row[j] = row[j] * scale - prime * np.floor(row[j] * scale / prime)
         for k, other in enumerate(strip):
             factor = other[column]
-            for j in range(len(row) if factor and k != i else 0):
+            if k == i or not factor:
+                continue
+            for j in range(len(row)):
                 value = other[j] - factor * row[j]
                 other[j] = value - prime * np.floor(value / prime)
-        rows[count], columns[count], count = i, column, count + 1
+        rows[count] = i
+        columns[count] = column
+        count = count + 1
     return rows[:count], columns[:count]

@@ -11,11 +11,14 @@ from hankelspan.linalg.primes import primes_for
 from hankelspan.linalg.selection import Reducer, Selection
 from hankelspan.linalg.sparse import modulo
 
+_FIRST_GUESS = 32  # of the rank
+
 
 def reduce_by_compression(matrix: csr_array, seed: int, memory: float) -> Selection:
-    generator, prime = np.random.default_rng(seed), primes_for(matrix)[0]
+    generator = np.random.default_rng(seed)
+    prime = primes_for(matrix)[0]
     matrix = modulo(matrix, prime)
-    rows = _independent_rows(matrix, 32, prime, generator, memory)
+    rows = _independent_rows(matrix, _FIRST_GUESS, prime, generator, memory)
     columns = _independent_rows(matrix[rows].T.tocsr(), len(rows) + 1, prime, generator, memory)
     return Selection(rows, columns, "randomised")
 
@@ -38,7 +41,8 @@ def _compress(
 ) -> csr_array:
     """Add each column to three random buckets. Any `guess` independent columns almost surely
     match to distinct buckets, so a rank up to `guess` survives."""
-    width, third = matrix.shape[1], guess // 2 + 32
+    width = matrix.shape[1]
+    third = guess // 2 + 32
     if width <= 3 * third:
         return matrix
     buckets = generator.integers(third, size=(width, 3)) + third * np.arange(3)

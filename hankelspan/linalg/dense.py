@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.linalg.selection import Selection
 
-_TERMS = 4096
+_TERMS = 4096  # products that are summed before the sum is reduced
 _STRIP = 1024  # rows multiplied at a time, which bounds the scratch space
-_FEW = 8
+_FEW = 8  # rows that are eliminated one by one, at the base of the recursion
 
 
 def dense_bytes(height: int, width: int) -> int:
@@ -50,7 +50,9 @@ def clear(cells: Array, left: int, swaps: Array, rest: Array, prime: int, scratc
     """
     _swap_columns(cells, swaps, left)
     rank, width = rest.shape
-    for first in range(0, len(cells), _STRIP) if width else ():
+    if not width:
+        return
+    for first in range(0, len(cells), _STRIP):
         strip = cells[first : first + _STRIP]
         product = scratch[: len(strip) * width].reshape(len(strip), width)
         for term in range(0, rank, _TERMS):
@@ -79,8 +81,9 @@ class Echelon:
         lower = self.reduce(middle, bottom, left + upper, needed_later)
         if needed_later:
             self._clear(top, top + upper, middle, left + upper, lower)
-            for i in range(lower) if top + upper < middle else ():
-                cells[top + upper + i] = cells[middle + i]
+            if top + upper < middle:  # close the gap that dependent rows have left
+                for i in range(lower):
+                    cells[top + upper + i] = cells[middle + i]
         self.labels[top + upper : top + upper + lower] = self.labels[middle : middle + lower]
         return upper + lower
 
@@ -111,11 +114,13 @@ def _swap_columns(cells: Array, swaps: Array, left: int) -> None:
 
 @kernel
 def _inverse(value: float, prime: int) -> float:
-    result, exponent = 1.0, prime - 2
+    result = 1.0
+    exponent = prime - 2
     while exponent:
         if exponent & 1:
             result = _centred(result * value, prime)
-        value, exponent = _centred(value * value, prime), exponent >> 1
+        value = _centred(value * value, prime)
+        exponent = exponent >> 1
     return result
 
 
@@ -132,7 +137,8 @@ def _reduce_few(
             found += 1
         if found == cells.shape[1]:
             continue
-        swaps[column], labels[top + rank] = found, labels[i]
+        swaps[column] = found
+        labels[top + rank] = labels[i]
         _swap_columns(cells[top:bottom], swaps[column : column + 1], column)
         source, pivot = cells[i, column:], cells[top + rank, column:]
         scale = _inverse(source[0], prime)

@@ -16,10 +16,10 @@ from hankelspan.linalg.split import Part, components, match, triangular_blocks
 from hankelspan.linalg.threads import allowed, blas
 
 Dense = Callable[[csr_array, int], Selection]
-"""Eliminates a matrix modulo a prime, or gives it back whole and unfinished."""
+"""A function that eliminates a matrix modulo a prime, or returns it whole, marked unfinished."""
 
-_WORTH_SPLITTING = 1 << 23  # cells
-_LARGE = 100_000  # entries
+_WORTH_SPLITTING = 1 << 23  # cells, above which the Dulmage-Mendelsohn form is tried
+_LARGE = 100_000  # non-zeros, above which a sparse core tries both primes at once
 _SMALL_BYTES = 1 << 26  # a part this small is never cut into panels, so its pivots are the same
 
 
@@ -54,11 +54,13 @@ def _finish(core: csr_array, dense: Dense) -> Selection:
 
     A large sparse core is nearly always below it, so there both primes are tried at once.
     """
-    primes, cells = primes_for(core), core.shape[0] * core.shape[1]
+    primes = primes_for(core)
+    cells = core.shape[0] * core.shape[1]
     if _LARGE < core.nnz < DENSE_ENOUGH * cells:
         first, second = _side_by_side(core, primes, dense)
     else:
-        first, second = reduce_modulo(core, primes[0], dense), None
+        first = reduce_modulo(core, primes[0], dense)
+        second = None
     rank = len(first.rows)
     if first.unfinished or rank == min(core.shape):
         return first
@@ -85,7 +87,9 @@ def reduce_modulo(matrix: csr_array, prime: int, dense: Dense) -> Selection:
     """A largest block that is non-singular modulo `prime`; or everything, marked unfinished."""
     pivots, rest = eliminate_sparse(matrix, prime)
     found = [pivots]
-    for rows, columns in components(rest.matrix) if rest.matrix.nnz else ():
+    if not rest.matrix.nnz:
+        return Selection.union(found)
+    for rows, columns in components(rest.matrix):
         part = _reduce_component(rest.matrix[rows][:, columns], prime, dense)
         if part.unfinished:
             return whole(matrix, part.unfinished)
@@ -98,7 +102,8 @@ def _reduce_component(matrix: csr_array, prime: int, dense: Dense) -> Selection:
     height, width = matrix.shape
     if height * width > _WORTH_SPLITTING:
         blocks = triangular_blocks(matrix)
-        cheap = 4 * sum(_cost(len(r), len(c)) for r, c in blocks) < _cost(height, width)
+        split_cost = sum(_cost(len(rows), len(columns)) for rows, columns in blocks)
+        cheap = 4 * split_cost < _cost(height, width)
         if cheap and (found := _reduce_blocks(matrix, blocks, prime, dense)):
             return found
     return dense(matrix, prime)
@@ -128,4 +133,6 @@ def whole(matrix: csr_array, needed: int) -> Selection:
     return Selection(np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), unfinished=needed)
 
 
-REDUCER = Reducer(lambda matrix, _seed, memory: reduce_exactly(matrix, within(memory)), 2**31)
+REDUCER = Reducer(
+    lambda matrix, _seed, memory: reduce_exactly(matrix, within(memory)), at_once=2**31
+)

@@ -18,9 +18,8 @@ def reduce_by_gauss(matrix: csr_array, memory: float) -> Selection:
     parts = ordered.indptr.astype(np.int32), ordered.indices.astype(np.int32), ordered.data
     room = 4 * matrix.nnz
     while True:
-        require_memory(
-            12 * room, memory, "Gaussian elimination", f"Use {option('reducer', 'exact')}"
-        )
+        needed = 12 * room  # an int32 column and a float64 value for each entry
+        require_memory(needed, memory, "Gaussian elimination", f"Use {option('reducer', 'exact')}")
         rows, columns, fitted = _eliminate(*parts, matrix.shape[1], room)
         if fitted:
             return Selection(order[rows], columns, "floating point")
@@ -34,14 +33,18 @@ def _eliminate(
     height = len(pointers) - 1
     rows, columns = np.empty(height, np.int32), np.empty(height, np.int32)
     ends = np.zeros(height + 1, np.int64)  # the pivot rows, in CSR form, with pivots of 1
-    held, weights = np.empty(room, np.int32), np.empty(room)
-    work, magnitude, touched = np.zeros(width), np.zeros(width), np.empty(width, np.int32)
+    held = np.empty(room, np.int32)
+    weights = np.empty(room)
+    work = np.zeros(width)
+    magnitude = np.zeros(width)
+    touched = np.empty(width, np.int32)
     rank = 0
     for row in range(height):
         count = 0
         for at in range(pointers[row], pointers[row + 1]):
             touched[count] = places[at]
-            work[places[at]], magnitude[places[at]] = values[at], abs(values[at])
+            work[places[at]] = values[at]
+            magnitude[places[at]] = abs(values[at])
             count += 1
         for k in range(rank):
             factor, size = work[columns[k]], magnitude[columns[k]]
@@ -54,13 +57,16 @@ def _eliminate(
                     magnitude[held[at]] += abs(factor * weights[at]) + 1e-300
         if ends[rank] + count > room:
             return rows, columns, False
-        end, pivot = ends[rank], 0.0
+        end = ends[rank]
+        pivot = 0.0
         for column in touched[:count]:
             if abs(work[column]) > TOLERANCE * magnitude[column]:
-                held[end], weights[end] = column, work[column]
+                held[end] = column
+                weights[end] = work[column]
                 end += 1
                 if abs(work[column]) > abs(pivot):
-                    pivot, columns[rank] = work[column], column
+                    pivot = work[column]
+                    columns[rank] = column
             work[column] = magnitude[column] = 0
         if pivot:
             for at in range(ends[rank], end):

@@ -18,8 +18,8 @@ from hankelspan.linalg.dense import Echelon, centred, clear, pivot_columns
 from hankelspan.linalg.selection import Selection
 
 WHOLE = 1 << 23  # cells of a matrix that one task takes
-PANEL = 1 << 22  # cells of a panel, unless that would make more than _MOST of them
-_MOST = 96
+PANEL = 1 << 22  # cells of a panel, unless that would make more than _MOST_PANELS of them
+_MOST_PANELS = 96
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Panel:
 
 
 def panel_rows(height: int, width: int) -> int:
-    return max(PANEL // width, math.ceil(height / _MOST))
+    return max(PANEL // width, math.ceil(height / _MOST_PANELS))
 
 
 def panel_bytes(height: int, width: int) -> int:
@@ -49,7 +49,8 @@ def first_panel(matrix: csr_array, number: int, prime: int) -> Panel:
 
 def cleared(panel: Panel, reduced: Iterable[Panel], prime: int) -> Panel:
     """`reduced` are the next panels in order; one at a time is held."""
-    cells, left = panel.cells.astype(np.float64), 0
+    cells = panel.cells.astype(np.float64)
+    left = 0
     scratch = np.empty(cells.size)
     for pivots in reduced:
         clear(cells, left, pivots.swaps + left, pivots.cells.astype(np.float64), prime, scratch)

@@ -27,7 +27,8 @@ def peel(matrix: csr_array) -> tuple[Selection, Core]:
 
 def lone_in_column(matrix: csr_array, eligible: Array | None = None) -> tuple[Array, Array]:
     """Pivots, each alone in its column once the rows of those before it are deleted."""
-    pointers, places = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
+    pointers = matrix.indptr.astype(np.int32, copy=False)
+    places = matrix.indices.astype(np.int32, copy=False)
     state = np.zeros((matrix.shape[1], 2), np.int32)
     if eligible is not None:
         state[:, 0] = 2 * ~eligible  # its count never falls to 1
@@ -37,12 +38,14 @@ def lone_in_column(matrix: csr_array, eligible: Array | None = None) -> tuple[Ar
 @kernel
 def _peel_columns(pointers: Array, places: Array, state: Array) -> tuple[Array, Array]:
     """A column keeps its count of rows and their XOR, which names the row once one is left."""
-    height, width = len(pointers) - 1, len(state)
+    height = len(pointers) - 1
+    width = len(state)
     for row in range(height):
         for at in range(pointers[row], pointers[row + 1]):
             state[places[at], 0] += 1
             state[places[at], 1] ^= row
-    queue, tail = np.empty(width + 1, np.int32), 0
+    queue = np.empty(width + 1, np.int32)
+    tail = 0
     for column in range(width):
         queue[tail] = column
         tail += state[column, 0] == 1

@@ -14,13 +14,16 @@ _WORTH_A_THREAD = 10_000_000  # multiplications
 def times(sparse: csr_array, dense: Array) -> Array:
     """The product, in the dtype of `dense`."""
     product = np.zeros((sparse.shape[0], dense.shape[1]), dense.dtype)
-    pointers, places = (a.astype(np.int32, copy=False) for a in (sparse.indptr, sparse.indices))
-    values, dense = sparse.data.astype(dense.dtype), np.ascontiguousarray(dense)
+    pointers = sparse.indptr.astype(np.int32, copy=False)
+    places = sparse.indices.astype(np.int32, copy=False)
+    values = sparse.data.astype(dense.dtype)
+    dense = np.ascontiguousarray(dense)
 
     def fill(first: int, last: int) -> None:
         _times(pointers[first : last + 1], places, values, dense, product[first:last])
 
-    if (useful := len(values) * dense.shape[1] // _WORTH_A_THREAD) < 2:
+    useful = len(values) * dense.shape[1] // _WORTH_A_THREAD
+    if useful < 2:
         fill(0, len(product))
         return product
     threads = min(useful, allowed.get())
@@ -34,7 +37,8 @@ def times(sparse: csr_array, dense: Array) -> Array:
 def _times(pointers: Array, places: Array, values: Array, dense: Array, product: Array) -> None:
     """Four entries at a time, so that a row of the product is read and written less often."""
     for i in range(len(product)):
-        at, end = pointers[i] + 0, pointers[i + 1]
+        at = pointers[i] + 0  # adding 0 widens it to int64
+        end = pointers[i + 1]
         while at + 4 <= end:
             a, b, c, d = places[at], places[at + 1], places[at + 2], places[at + 3]
             p, q, r, s = values[at], values[at + 1], values[at + 2], values[at + 3]

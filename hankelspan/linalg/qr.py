@@ -52,7 +52,8 @@ def independent_columns(matrix: csr_array) -> Array:
     """SuiteSparseQR crashes when memory runs out, so a large matrix gets a process of its own."""
     if matrix.shape[0] * matrix.shape[1] <= _SMALL:
         return pivot_columns(matrix)
-    save_npz(given := BytesIO(), matrix, compressed=False)
+    given = BytesIO()
+    save_npz(given, matrix, compressed=False)
     command = [sys.executable, "-P", "-m", __name__]
     done = subprocess.run(command, input=given.getvalue(), capture_output=True)
     if done.returncode:
@@ -81,5 +82,6 @@ def pivot_columns(matrix: csr_array) -> Array:
 REDUCER = Reducer(lambda matrix, _seed, _memory: reduce_by_qr(matrix), require=require_sparseqr)
 
 if __name__ == "__main__":
-    np.save(answer := BytesIO(), pivot_columns(load_npz(BytesIO(sys.stdin.buffer.read()))))
+    answer = BytesIO()
+    np.save(answer, pivot_columns(load_npz(BytesIO(sys.stdin.buffer.read()))))
     sys.stdout.buffer.write(answer.getvalue())

@@ -22,8 +22,9 @@ def reachable_basis(
         string, state = queue.popleft()
         length = float(np.linalg.norm(state))
         rest = state - (basis @ state) @ basis
-        rest -= (basis @ rest) @ basis
-        if np.linalg.norm(rest) > tolerance * length + 1e-14 * scale * bool(string):
+        rest -= (basis @ rest) @ basis  # Gram-Schmidt twice, for stability
+        rounding = 1e-14 * scale if string else 0.0
+        if np.linalg.norm(rest) > tolerance * length + rounding:
             direction = rest / np.linalg.norm(rest)
             basis = np.vstack([basis, direction])
             yield string, state / length, direction

@@ -102,6 +102,7 @@ def without_empty_columns(matrix: csr_array) -> tuple[csr_array, Array]:
     else:
         used = np.zeros(matrix.shape[1], bool)
         used[matrix.indices] = True
-        columns, places = indices(used), (np.cumsum(used, dtype=np.int32) - 1)[matrix.indices]
+        columns = indices(used)
+        places = (np.cumsum(used, dtype=np.int32) - 1)[matrix.indices]
     parts = matrix.data, places.astype(np.int32, copy=False), matrix.indptr
     return csr_array(parts, (matrix.shape[0], len(columns))), columns

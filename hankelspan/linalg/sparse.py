@@ -7,8 +7,9 @@ from hankelspan.compiled import Array, kernel
 from hankelspan.linalg.selection import Core, Selection, others
 
 DENSE_ENOUGH = 0.01  # past this share of non-zeros, BLAS is quicker
-MOST_ENTRIES = 1 << 23
+MOST_ENTRIES = 1 << 23  # non-zeros at which the rounds stop, and the most fill-in of one round
 SMALL = 1 << 12  # cells of a matrix that is not worth a round
+_STALL_RATIO = 500  # the rounds stop when one takes less than 1 / this of the possible pivots
 
 
 def modulo(matrix: csr_array, prime: int) -> csr_array:
@@ -21,7 +22,8 @@ def modulo(matrix: csr_array, prime: int) -> csr_array:
 
 def inverses(values: Array, prime: int) -> Array:
     """Each value's inverse modulo `prime`, by Fermat's little theorem."""
-    result, square = np.ones(len(values), np.int64), values.astype(np.int64) % prime
+    result = np.ones(len(values), np.int64)
+    square = values.astype(np.int64) % prime
     for bit in reversed(f"{prime - 2:b}"):
         if bit == "1":
             result = result * square % prime
@@ -35,11 +37,12 @@ def eliminate_sparse(matrix: csr_array, prime: int) -> tuple[Selection, Core]:
     Each round takes pivots of low Markowitz cost that form a diagonal block, so that one sparse
     product eliminates them all.
     """
-    core, taken = Core.trimmed(modulo(matrix, prime)), []
+    core = Core.trimmed(modulo(matrix, prime))
+    taken = []
     while _is_sparse(core.matrix):
         rows, columns = _cheap_pivots(core.matrix)
         taken.append(Selection(core.rows[rows], core.columns[columns]))
-        stalled = 500 * len(rows) < min(core.matrix.shape)
+        stalled = _STALL_RATIO * len(rows) < min(core.matrix.shape)
         core = _complement(core.matrix, rows, columns, prime).within(core.rows, core.columns)
         if stalled:
             break
@@ -52,8 +55,10 @@ def _is_sparse(matrix: csr_array) -> bool:
 
 
 def _cheap_pivots(matrix: csr_array) -> tuple[Array, Array]:
-    pointers, places = (a.astype(np.int32, copy=False) for a in (matrix.indptr, matrix.indices))
+    pointers = matrix.indptr.astype(np.int32, copy=False)
+    places = matrix.indices.astype(np.int32, copy=False)
     heights = np.bincount(places, minlength=matrix.shape[1])
+    # For each row, its sparsest column: the count in the high 32 bits, the column in the low ones.
     best = np.minimum.reduceat(heights[places] << 32 | places, pointers[:-1])
     costs = (np.diff(pointers) - 1) * ((best >> 32) - 1)
     order = np.argsort(costs, kind="stable")

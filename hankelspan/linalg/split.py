@@ -8,7 +8,7 @@ from hankelspan.compiled import Array, indices
 
 Part = tuple[Array, Array]
 
-_SMALL = 128  # rows and columns
+_SMALL = 128  # rows plus columns, below which components are batched
 
 
 def match(matrix: csr_array) -> Array:
@@ -16,7 +16,8 @@ def match(matrix: csr_array) -> Array:
 
     It is found as a flow, since SciPy's own matching takes minutes on some Hankel matrices.
     """
-    (height, width), (rows, columns) = matrix.shape, matrix.nonzero()
+    (height, width) = matrix.shape
+    (rows, columns) = matrix.nonzero()
     source, sink = height + width, height + width + 1
     tails = np.concatenate([np.full(height, source), rows, height + np.arange(width)])
     heads = np.concatenate([np.arange(height), height + columns, np.full(width, sink)])
@@ -31,13 +32,15 @@ def match(matrix: csr_array) -> Array:
 def components(matrix: csr_array) -> list[Part]:
     """The (rows, columns) of connected components, whose ranks add up to the matrix's. Small ones
     come a few together, since taking one out of the matrix costs more than eliminating it."""
-    height, size = matrix.shape[0], sum(matrix.shape)
+    height = matrix.shape[0]
+    size = sum(matrix.shape)
     pointers = np.append(matrix.indptr, np.full(matrix.shape[1], matrix.nnz, np.int32))
     graph = csr_array((np.ones(matrix.nnz), matrix.indices + height, pointers), (size, size))
     labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     sizes = np.bincount(labels)
     small = sizes < _SMALL
-    labels = np.where(small, -1 - np.cumsum(sizes * small) // _SMALL, np.arange(len(sizes)))[labels]
+    batches = -1 - np.cumsum(sizes * small) // _SMALL  # negative, unlike any component's label
+    labels = np.where(small, batches, np.arange(len(sizes)))[labels]
     return _grouped(labels[:height], labels[height:])
 
 
@@ -52,16 +55,16 @@ def triangular_blocks(matrix: csr_array) -> list[Part]:
     row_of[column_of[matched]] = matched
     rows, columns = matrix.nonzero()
     # Vertices are rows, and two more: one for all unmatched columns, one for all unmatched rows.
-    wide, tall = matrix.shape[0], matrix.shape[0] + 1
+    wide = matrix.shape[0]
+    tall = matrix.shape[0] + 1
     row_vertex = np.where(column_of >= 0, np.arange(wide), tall)
     column_vertex = np.where(row_of >= 0, row_of, wide)
     edges = row_vertex[rows], column_vertex[columns]
     graph = csr_array((np.ones(len(rows)), edges), (tall + 1, tall + 1))
     count, labels = scipy.sparse.csgraph.connected_components(graph, connection="strong")
-    labels[scipy.sparse.csgraph.breadth_first_order(graph, tall, return_predecessors=False)] = count
-    labels[scipy.sparse.csgraph.breadth_first_order(graph.T, wide, return_predecessors=False)] = (
-        count + 1
-    )
+    search = scipy.sparse.csgraph.breadth_first_order
+    labels[search(graph, tall, return_predecessors=False)] = count
+    labels[search(graph.T, wide, return_predecessors=False)] = count + 1
     return _grouped(labels[row_vertex], labels[column_vertex])
 
 
@@ -70,7 +73,8 @@ def _grouped(row_labels: Array, column_labels: Array) -> list[Part]:
 
     def members(labels: Array) -> list[Array]:
         order = np.argsort(labels, kind="stable")
-        firsts, lasts = (np.searchsorted(labels[order], names + past) for past in (0, 1))
+        firsts = np.searchsorted(labels[order], names)
+        lasts = np.searchsorted(labels[order], names + 1)
         return [order[first:last] for first, last in zip(firsts, lasts, strict=True)]
 
     return list(zip(members(row_labels), members(column_labels), strict=True))

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from hankelspan.compiled import Array
 from hankelspan.linalg.products import times
 
-ROUNDS = 2  # of multiplying by the transpose and by the matrix
+ROUNDS = 2  # power iterations: each multiplies by the transpose and then by the matrix
 _DIRECT = 400  # up to this side, LAPACK's SVD is as quick
 
 
@@ -26,14 +26,16 @@ def truncated_svd(
         kept = min(rank, int((values > 1e-12 * values[0]).sum()))
         return left[:, :kept], values[:kept], right[:kept].T
     width = sketch_width(rank, matrix.shape)
-    flipped, generator = matrix.T.tocsr(), np.random.default_rng(seed)
+    flipped = matrix.T.tocsr()
+    generator = np.random.default_rng(seed)
     range_ = times(matrix, generator.standard_normal((matrix.shape[1], width), dtype))
     for side in (flipped, matrix) * ROUNDS:
         lower = scipy.linalg.lu(range_, permute_l=True, overwrite_a=True, check_finite=False)[0]
         range_ = times(side, lower)
     range_ = scipy.linalg.qr(range_, mode="economic", overwrite_a=True, check_finite=False)[0]
     projected = times(flipped, range_).astype(np.float64, copy=False)
-    values, rotation = (part[..., :rank] for part in principal_axes(projected.T @ projected, dtype))
+    values, rotation = principal_axes(projected.T @ projected, dtype)
+    values, rotation = values[:rank], rotation[:, :rank]
     right = projected.astype(dtype, copy=False) @ (rotation / values.astype(dtype))
     return range_ @ rotation, values, right
 

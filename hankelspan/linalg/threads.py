@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
-allowed = ContextVar("threads", default=1)
+allowed = ContextVar("threads", default=1)  # the threads that the current task may use
 
 
 def blas() -> ThreadpoolController:

@@ -5,10 +5,10 @@ import numpy as np
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.splitter import Groups, draw
 
-SHARE = 0.1
-ENOUGH = 100_000  # symbols; more would cost time and change no choice
+SHARE = 0.1  # of the corpus that is held out
+ENOUGH = 100_000  # symbols held out, at most; more would cost time and change no choice
 TOO_SMALL = 200  # a corpus of fewer symbols has none to spare
-_FEW = 20
+_FEW = 20  # sequences, below which they are cut into pieces
 
 
 def split(corpus: Corpus, seed: int, fold: int = 0) -> tuple[Corpus, Corpus]:
@@ -32,12 +32,16 @@ def quota(corpus: Corpus) -> float:
 def without_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
     """(the other folds, that one). A fold is a few long runs, unless the sequences are sorted."""
     corpus = cut(corpus, max(len(corpus.text) // (2 * folds), 2))
-    groups, firsts = Groups.of(corpus), corpus.text[corpus.bounds[:-1] + 1]
-    changes, kinds = np.count_nonzero(np.diff(firsts)), len(np.unique(firsts))
+    groups = Groups.of(corpus)
+    firsts = corpus.text[corpus.bounds[:-1] + 1]
+    changes = np.count_nonzero(np.diff(firsts))
+    kinds = len(np.unique(firsts))
     fit, held = groups.split_in_runs(fold, folds, corpus.lengths + 1)
-    if kinds > 1 and changes < min(2 * kinds, len(firsts) // 4):
+    looks_sorted = kinds > 1 and changes < min(2 * kinds, len(firsts) // 4)
+    if looks_sorted:
         dealt = groups.split(fold, folds, 0)
-        fit, held = dealt if dealt[1].any() else (fit, held)
+        if dealt[1].any():
+            fit, held = dealt
     return corpus.select(fit), corpus.select(held)
 
 

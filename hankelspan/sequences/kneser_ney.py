@@ -11,6 +11,7 @@ from hankelspan.compiled import Array, kernel
 from hankelspan.sequences.substrings import Substrings, extend, start
 
 _GROWTH = 0.35  # a count's discount grows as this power of it
+_MAX_COUNT_RATIO = 20  # a symbol this many times rarer than the likeliest is not suggested
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class KneserNey:
         node = next(n for n in nodes[-2::-1] if n >= 0 and tree.firsts[n + 1] > tree.firsts[n])
         counts = tree.counts[tree.firsts[node] : tree.firsts[node + 1]]
         best = np.argsort(-counts, kind="stable")[:count]
-        found: Array = tree.symbols[tree.firsts[node] + best[counts[best] * 20 >= counts.max()]]
+        best = best[counts[best] * _MAX_COUNT_RATIO >= counts.max()]
+        found: Array = tree.symbols[tree.firsts[node] + best]
         return found
 
     @cached_property
@@ -50,7 +52,8 @@ class KneserNey:
     def _continuations(self) -> Array:
         """How many different symbols precede each substring. One at a start keeps its count."""
         tree = self.substrings
-        tails, starting = np.zeros(len(tree), np.int32), tree.symbols == 0
+        tails = np.zeros(len(tree), np.int32)
+        starting = tree.symbols == 0
         for level in tree.levels[1:]:
             tails[level] = tree.children(tails[tree.parents[level]], tree.symbols[level])
             starting[level] = starting[tree.parents[level]]
@@ -59,13 +62,15 @@ class KneserNey:
 
     def _discounted(self, counts: Array) -> tuple[Array, Array]:
         tree = self.substrings
-        taken, parents = counts**_GROWTH, np.maximum(tree.parents, 0)
+        taken = counts**_GROWTH
+        parents = np.maximum(tree.parents, 0)
         for level in tree.levels:
             once, twice = (counts[level] == 1).sum(), (counts[level] == 2).sum()
             taken[level] *= np.clip((once + 2) / (once + 2 * twice + 4), 0.4, 0.95)
         totals, passed = (np.bincount(parents, each, len(tree)) for each in (counts, taken))
         divisor = np.maximum(totals, 1)
-        kept, passed = (counts - taken) / divisor[parents], np.where(totals, passed / divisor, 1)
+        kept = (counts - taken) / divisor[parents]
+        passed = np.where(totals, passed / divisor, 1)
         return kept.astype(np.float32), passed.astype(np.float32)
 
 
@@ -92,7 +97,9 @@ def _chances(
         extend(firsts, symbols, before, text[i], after)
         lower = floor
         for k in range(depth):
-            context, node, chance = before[k], max(after[k + 1], 0), lower  # node 0 keeps nothing
+            context = before[k]
+            node = max(after[k + 1], 0)  # node 0 has no probability of its own
+            chance = lower
             if context >= 0:
                 chance = shares[node, 0] + shares[context, 1] * lower
                 lower = shares[node, 2] + shares[context, 3] * lower

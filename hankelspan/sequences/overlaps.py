@@ -7,8 +7,8 @@ import numpy as np
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.sequences.corpus import Corpus
 
-_BASE = 0x9E3779B97F4A7C15
-_LEAST_SHARE = 0.25  # of the longer sequence
+_BASE = 0x9E3779B97F4A7C15  # of the polynomial hash
+_LEAST_SHARE = 0.25  # of the longer sequence, that an overlap has to cover
 _SPARE_BITS = 5  # so about one sequence in 32 has an overlap by chance
 
 
@@ -25,7 +25,8 @@ def overlaps(corpus: Corpus) -> Array:
     log₂ n bits, and so does the shortest such suffix. An overlap counts if it is longer than one
     of those by enough to carry `_SPARE_BITS` more.
     """
-    order, size = np.argsort(corpus.lengths, kind="stable"), 3 * len(corpus.text) // 2
+    order = np.argsort(corpus.lengths, kind="stable")
+    size = 3 * len(corpus.text) // 2
     backward = corpus.reversed()
     table = np.zeros(size, np.uint64), np.zeros(size, np.int32)
     suffixes = _index(backward.text, backward.bounds, len(corpus) - 1 - order, *table)[0][::-1]
@@ -70,7 +71,8 @@ def _index(
     `order` lists the sequences by length. Returns the length of each one's shortest prefix that no
     other has, and the shortest other sequence that begins with all of it, or -1.
     """
-    unique, extensions = np.ones(len(order), np.int64), np.full(len(order), -1)
+    unique = np.ones(len(order), np.int64)
+    extensions = np.full(len(order), -1)
     for row in order:
         key = np.uint64(0)
         for length in range(1, bounds[row + 1] - bounds[row]):
@@ -97,15 +99,19 @@ def _overlaps(
     by_suffix: Array,
 ) -> Array:
     """Look each suffix up among the prefixes. The last two arrays hold the lengths that suffice."""
-    found, count = np.empty((len(text), 3), np.int32), 0
+    found = np.empty((len(text), 3), np.int32)
+    count = 0
     for row in range(len(bounds) - 1):
-        key, power, size = np.uint64(0), np.uint64(1), bounds[row + 1] - bounds[row] - 1
+        key = np.uint64(0)
+        power = np.uint64(1)
+        size = bounds[row + 1] - bounds[row] - 1
         for length in range(1, size + 1):
             key += power * _scrambled(text[bounds[row + 1] - length])
             power *= np.uint64(_BASE)
             if length < _LEAST_SHARE * size:
                 continue
-            slot, other = _slot(keys, key), extensions[row]
+            slot = _slot(keys, key)
+            other = extensions[row]
             if length < size:
                 other = owners[slot] if keys[slot] else -1
             if other < 0 or other == row or length < min(by_prefix[other], by_suffix[row]):

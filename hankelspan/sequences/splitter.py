@@ -21,7 +21,9 @@ from hankelspan.sequences.substrings import Substrings
 _UNLIKELY = 1e-3  # expected occurrences of a sequence, below which any repeat of it is a copy
 _ORDER = 4  # of the n-gram model that estimates those
 _MODELLED = 300_000  # symbols that it is fitted on, at most
-_MOST_COPIES = 8, 0.02  # a sequence with more, in number and as a share of all, is simply common
+# A sequence that exceeds both this count and this share of the corpus is common, not copied.
+_MAX_COPIES = 8
+_MAX_COPY_SHARE = 0.02
 _TELLING = 20  # distinct sequences, from which a common divisor of their counts is no accident
 _RUNS = 8  # in a fold that is made of runs
 
@@ -45,7 +47,8 @@ class Groups:
             return cls(np.zeros(0, np.int64), csr_array((0, 0)), 0.0)
         _, first, which = np.unique(fingerprints(corpus), return_index=True, return_inverse=True)
         which = np.argsort(np.argsort(first))[which]  # in order of first appearance
-        counts, distinct = np.bincount(which), corpus.select(np.isin(np.arange(len(which)), first))
+        counts = np.bincount(which)
+        distinct = corpus.select(np.isin(np.arange(len(which)), first))
         draws = _independent_draws(distinct, counts)
         order = np.lexsort((which if labels is None else labels, which))
         turn = np.argsort(order) - (counts.cumsum() - counts)[which]
@@ -56,7 +59,8 @@ class Groups:
         before, after, lengths = found[(draws[found[:, :2]] == 1).all(axis=1)].T
         shared = np.zeros(len(counts))
         np.maximum.at(shared, before, lengths / distinct.lengths[before])
-        pairs, size = (starts[before], starts[after]), int(draws.sum())
+        pairs = (starts[before], starts[after])
+        size = int(draws.sum())
         links = csr_array((np.ones(len(before), bool), pairs), (size, size))
         return cls(units, links + links.T, max(size - float(shared.sum()), 1.0))
 
@@ -80,7 +84,8 @@ class Groups:
         stratum = np.zeros(len(sizes), np.int64)
         if strata is not None:
             stratum[groups] = strata
-        shuffled, large = np.random.default_rng(seed).random(len(sizes)), self._large(sizes, folds)
+        shuffled = np.random.default_rng(seed).random(len(sizes))
+        large = self._large(sizes, folds)
         places = np.argsort(np.lexsort((shuffled, stratum * ~large, ~large)))
         return self._purged(places[groups] % folds == fold)
 
@@ -88,7 +93,8 @@ class Groups:
         """As `split`, but a fold is a few runs of neighbours, which may share a subject that new
         data will not. Runs are of equal `weights`, and no fold is empty."""
         groups = self._groups(folds)
-        totals, large = np.bincount(groups, weights), self._large(np.bincount(groups), folds)
+        totals = np.bincount(groups, weights)
+        large = self._large(np.bincount(groups), folds)
         runs = (totals.cumsum() - totals) * (_RUNS * folds) // totals.sum()
         held = np.where(large, large.cumsum(), runs)[groups] % folds == fold
         if held.all() or not held.any():
@@ -103,7 +109,8 @@ class Groups:
     def _groups(self, folds: int) -> Array:
         """Each sequence's group, numbered in order of first appearance. Overlapping units make one,
         but a chain of them that would fill more than a fold is cut into stretches."""
-        sizes, group = np.bincount(self.units), np.arange(self.links.shape[0])
+        sizes = np.bincount(self.units)
+        group = np.arange(self.links.shape[0])
         if self.links.nnz:
             from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
@@ -116,17 +123,21 @@ class Groups:
             stretch = along * stretches[chain[order]] // totals[chain[order]]
             group[order] = (stretches.cumsum() - stretches)[chain[order]] + stretch
         _, first, groups = np.unique(group[self.units], return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(first))[groups] if len(first) > 1 else np.arange(len(self))
+        if len(first) < 2:  # a single group cannot be split, so treat each sequence as one
+            return np.arange(len(self))
+        return np.argsort(np.argsort(first))[groups]
 
     def _large(self, sizes: Array, folds: int) -> Array:
         """Large groups are dealt out first, so that no fold gets several while another has none."""
-        return sizes > max(len(self) / folds / 4, _MOST_COPIES[0])
+        return sizes > max(len(self) / folds / 4, _MAX_COPIES)
 
     def _purged(self, held: Array) -> tuple[Array, Array]:
         """Where a chain was cut, what overlaps the held-out part is in neither part."""
         touched = self.links @ np.bincount(self.units, held, self.links.shape[0]) > 0
         fit = ~held & ~touched[self.units]
-        return fit if fit.any() else ~held, held
+        if not fit.any():
+            fit = ~held
+        return fit, held
 
 
 def draw(weights: Array, quota: float, seed: int, turn: int = 0) -> Array:
@@ -148,7 +159,7 @@ def _independent_draws(distinct: Corpus, counts: Array) -> Array:
     """
     if counts.max() == 1:
         return counts
-    most = max(_MOST_COPIES[0], int(_MOST_COPIES[1] * counts.sum()))
+    most = max(_MAX_COPIES, int(_MAX_COPY_SHARE * counts.sum()))
     unlikely = _log_probabilities(distinct) < np.log(_UNLIKELY / counts.sum())
     copies = int(np.quantile(counts[unlikely], 0.95, method="lower")) if unlikely.any() else 1
     if len(counts) >= _TELLING:
@@ -159,10 +170,14 @@ def _independent_draws(distinct: Corpus, counts: Array) -> Array:
 
 def _log_probabilities(corpus: Corpus) -> Array:
     """Each sequence's, under an n-gram model of the half of the corpus that it is not in."""
-    found, odd = np.zeros(len(corpus)), np.arange(len(corpus)) % 2 == 1
-    for half in (odd, ~odd) if len(corpus) > 1 else ():
+    found = np.zeros(len(corpus))
+    odd = np.arange(len(corpus)) % 2 == 1
+    if len(corpus) < 2:
+        return found
+    for half in (odd, ~odd):
         other, own = corpus.select(~half), corpus.select(half)
-        other = other.select(draw(other.lengths + 1, _MODELLED, 0) | (len(other.text) <= _MODELLED))
+        if len(other.text) > _MODELLED:
+            other = other.select(draw(other.lengths + 1, _MODELLED, 0))
         model = KneserNey(Substrings.of(other, _ORDER, _MODELLED), 1 / (corpus.symbols + 1))
         found[half] = -np.add.reduceat(model.surprises(own.text)[:, -1], own.bounds[:-1])
     return found

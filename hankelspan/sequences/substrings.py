@@ -28,7 +28,8 @@ class Substrings:
     @classmethod
     def of(cls, corpus: Corpus, depth: int, most: int, least: int = 1) -> Substrings:
         """Of each length up to `depth`, the `most` commonest that occur at `least` so often."""
-        text, base = corpus.text, corpus.symbols + 1
+        text = corpus.text
+        base = corpus.symbols + 1
         found = cls(np.array([-1], np.int32), np.zeros(1, np.int32), np.zeros(1, np.int64), 0)
         before = np.zeros(len(text) - 1, np.int32)  # the longest node that each symbol follows
         for length in range(1, depth + 1):
@@ -80,7 +81,8 @@ class Substrings:
 def _child(firsts: Array, symbols: Array, node: int, symbol: int) -> int:
     if node < 0:
         return -1
-    low, left = np.int64(firsts[node]), firsts[node + 1] - firsts[node]
+    low = np.int64(firsts[node])
+    left = firsts[node + 1] - firsts[node]
     while left > 1:
         half = left >> 1
         low += half * (symbols[low + half] <= symbol)
@@ -100,7 +102,8 @@ def extend(firsts: Array, symbols: Array, before: Array, symbol: int, after: Arr
 def start(firsts: Array, symbols: Array, nodes: Array) -> None:
     """The nodes of the last k symbols read, where a sequence starts."""
     nodes[:] = -1
-    nodes[0], nodes[1] = 0, _child(firsts, symbols, 0, 0)
+    nodes[0] = 0
+    nodes[1] = _child(firsts, symbols, 0, 0)
 
 
 @kernel

@@ -41,7 +41,8 @@ class HankelBlock:
         columns = StringSet(Strings.concatenate([block.columns for block in blocks]))
         offsets = np.cumsum([0, *(len(block.columns) for block in blocks)])
         places = [
-            columns.numbers[at:][b.matrix.indices] for at, b in zip(offsets, blocks, strict=False)
+            columns.numbers[offset:][block.matrix.indices]
+            for offset, block in zip(offsets, blocks, strict=False)
         ]
         counts = np.concatenate([np.diff(block.matrix.indptr) for block in blocks])
         matrix = csr_array(

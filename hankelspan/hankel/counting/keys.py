@@ -12,8 +12,9 @@ from numba.cpython.unsafe import numbers
 from hankelspan.compiled import Array, inline_kernel, kernel
 
 LAST_KEY = 2**63 - 1
+_BATCH = 1024  # keys that are renumbered together
 
-# One instruction each, in kernels alone.
+# These compile to one instruction each, and work only inside kernels.
 leading_zeros: Any = numbers.leading_zeros
 trailing_zeros: Any = numbers.trailing_zeros
 
@@ -74,9 +75,10 @@ def agreeing(one: int, other: int, bits: int) -> int:
 @kernel
 def _renumber(keys: Array, codes: Array, bits: int, new_bits: int, length: int) -> Array:
     """A symbol at a time through a batch, which stays in the cache and makes a vector loop."""
-    found, mask = np.zeros(len(keys), np.int64), (1 << bits) - 1
-    for first in range(0, len(keys), 1024):
-        old, new = keys[first : first + 1024], found[first : first + 1024]
+    found = np.zeros(len(keys), np.int64)
+    mask = (1 << bits) - 1
+    for first in range(0, len(keys), _BATCH):
+        old, new = keys[first : first + _BATCH], found[first : first + _BATCH]
         for depth in range(1, length + 1):
             shift, new_shift = (63 // bits - depth) * bits, (63 // new_bits - depth) * new_bits
             for i in range(len(old)):

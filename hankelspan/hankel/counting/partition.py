@@ -39,10 +39,15 @@ def even_bounds(keys: Array, weights: Array, parts: int, packing: Packing) -> li
 
     Near each quantile the shortest string that parts two keys is taken, so few rows are shared.
     """
-    totals, reach, bounds = np.cumsum(weights), max(len(keys) // (16 * parts), 1), set()
-    for part in range(1, parts) if len(keys) > 1 else ():
+    if len(keys) < 2:
+        return []
+    totals = np.cumsum(weights)
+    reach = max(len(keys) // (16 * parts), 1)
+    bounds = set()
+    for part in range(1, parts):
         centre = int(np.searchsorted(totals, totals[-1] * part / parts))
-        low, high = max(centre - reach, 0), min(centre + reach, len(keys) - 1)
+        low = max(centre - reach, 0)
+        high = min(centre + reach, len(keys) - 1)
         if differing := int(keys[low] ^ keys[high]):
             shift = (differing.bit_length() - 1) // packing.bits * packing.bits
             heads = keys[low : high + 1] >> shift

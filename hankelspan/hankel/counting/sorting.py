@@ -8,6 +8,7 @@ from hankelspan.hankel.counting.statistic import UNLIMITED
 from hankelspan.sequences.corpus import Corpus
 
 _FEW = 32  # below this, insertion sort beats a radix pass
+_BATCH = 128  # windows that are packed together
 
 
 def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array, Array, Array]:
@@ -18,7 +19,8 @@ def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array
     """
     keys = keys_at(corpus, origins, max_length)
     order = np.argsort(keys)
-    origins, bits = origins[order], Packing(corpus.symbols).bits
+    origins = origins[order]
+    bits = Packing(corpus.symbols).bits
     shared = _sort(corpus.text, origins, keys[order], bits, max_length)
     return origins, shared, _lengths(corpus.text, origins, shared, max_length)
 
@@ -36,8 +38,8 @@ def _pack(text: Array, origins: Array, offset: int, bits: int, count: int, keys:
     Going a symbol at a time through a batch lets the processor overlap its cache misses.
     """
     last = len(text) - 1
-    for first in range(0, len(origins), 128):
-        batch, packed = origins[first : first + 128], keys[first : first + 128]
+    for first in range(0, len(origins), _BATCH):
+        batch, packed = origins[first : first + _BATCH], keys[first : first + _BATCH]
         shift = (63 // bits - 1) * bits
         for i in range(len(batch)):
             packed[i] = text[np.uint64(batch[i] + offset)] << shift
@@ -52,7 +54,9 @@ def _pack(text: Array, origins: Array, offset: int, bits: int, count: int, keys:
 @kernel
 def _insertion_sort(keys: Array, origins: Array, low: int, high: int) -> None:
     for i in range(low + 1, high):
-        key, origin, j = keys[i], origins[i], i
+        key = keys[i]
+        origin = origins[i]
+        j = i
         while j > low and keys[j - 1] > key:
             keys[j], origins[j] = keys[j - 1], origins[j - 1]
             j -= 1
@@ -65,10 +69,13 @@ def _sort_keys(
 ) -> None:
     """Radix sort from the top, on the eight highest bits in which a range's keys differ."""
     ends = np.empty(257, np.int64)
-    stack[0, 0], stack[0, 1], top = low, high, 1
+    stack[0, 0], stack[0, 1] = low, high
+    top = 1
     while top:
         top -= 1
-        low, high, differing = stack[top, 0], stack[top, 1], 0
+        low = stack[top, 0]
+        high = stack[top, 1]
+        differing = 0
         for i in range(low, high):
             differing |= keys[i] ^ keys[low]
         if not differing:
@@ -88,7 +95,8 @@ def _sort_keys(
             ends[digit] += 1
         for digit in range(256):
             if ends[digit] - low > _FEW:
-                stack[top, 0], stack[top, 1] = low, ends[digit]
+                stack[top, 0] = low
+                stack[top, 1] = ends[digit]
                 top += 1
             elif ends[digit] - low > 1:
                 _insertion_sort(keys, origins, low, ends[digit])
@@ -98,14 +106,17 @@ def _sort_keys(
 @kernel
 def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) -> Array:
     """Each range on the stack `ties` agrees on `offset` symbols, and is sorted by its next key."""
-    count, width = len(origins), 63 // bits
+    count = len(origins)
+    width = 63 // bits
     shared = np.full(count, UNLIMITED, np.int32)
     spare_keys = np.empty(count, np.int64)  # pages that are never written cost nothing
     spare, stack = np.empty(count, np.int32), np.empty((8 * 256, 2), np.int64)
     ties = np.empty((count // 2 + 1, 3), np.int32)
-    ties[0, 0], ties[0, 1], ties[0, 2], top = 0, count, 0, min(count, 1)
+    ties[0, 0], ties[0, 1], ties[0, 2] = 0, count, 0
+    top = min(count, 1)
     while top:
         top -= 1
+        # Adding 0 widens to int64, so that the kernels below compile for one type only.
         low, high, offset = ties[top, 0] + 0, ties[top, 1] + 0, ties[top, 2] + 0
         if offset:
             _pack(text, origins[low:high], offset, bits, max_length - offset, keys[low:high])
@@ -119,7 +130,9 @@ def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) 
             if i < high:
                 shared[i] = offset + agreeing(keys[i], keys[low], bits)
             if i - low > 1 and keys[low] & (1 << bits) - 1 and offset + width < max_length:
-                ties[top, 0], ties[top, 1], ties[top, 2] = low, i, offset + width
+                ties[top, 0] = low
+                ties[top, 1] = i
+                ties[top, 2] = offset + width
                 top += 1
             low = i
     if count:
@@ -130,7 +143,8 @@ def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) 
 @kernel
 def _lengths(text: Array, origins: Array, shared: Array, max_length: int) -> Array:
     """What a window shares with the last need not be scanned again."""
-    lengths, length = np.empty(len(origins), np.int32), 0
+    lengths = np.empty(len(origins), np.int32)
+    length = 0
     for i in range(len(origins)):
         if shared[i] != UNLIMITED:
             length = shared[i]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-UNLIMITED = 2**31 - 1
+UNLIMITED = 2**31 - 1  # the largest int32, which stands for no limit
 
 
 @dataclass(frozen=True)

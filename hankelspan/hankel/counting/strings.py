@@ -48,13 +48,15 @@ class Strings:
         """Pieces of an int32 text, in time that does not depend on how much they overlap."""
         start, length = start.astype(np.int64), length.astype(np.int32)
         base = code_base(symbols)
-        running, powers = _running_codes(text, base), powers_of(base, int(length.max(initial=0)))
+        running = _running_codes(text, base)
+        powers = powers_of(base, int(length.max(initial=0)))
         code = running[start + length] - running[start] * powers[length]
         return cls(symbols, code, length, start, text).compacted()
 
     @classmethod
     def concatenate(cls, parts: Sequence[Strings]) -> Strings:
-        code, length = (np.concatenate([getattr(p, k) for p in parts]) for k in ("code", "length"))
+        code = np.concatenate([part.code for part in parts])
+        length = np.concatenate([part.length for part in parts])
         if not any(len(part.text) for part in parts):
             return cls(parts[0].symbols, code, length, NO_STARTS, NO_TEXT)
         offsets = np.cumsum([0, *(len(part.text) for part in parts)])
@@ -87,17 +89,20 @@ class Strings:
         return replace(self, start=start, text=text)
 
     def reversed(self) -> Strings:
-        strings, long = self.compacted(), self.long
+        strings = self.compacted()
+        long = self.long
         code = _reverse_digits(self.code, code_base(self.symbols))
         if not len(long):
             return replace(strings, code=code)
-        text, start = strings.text[::-1].copy(), len(strings.text) - strings.start - self.length
+        text = strings.text[::-1].copy()
+        start = len(strings.text) - strings.start - self.length
         code[long] = Strings.at(text, self.symbols, start[long], self.length[long]).code
         return Strings(self.symbols, code, self.length, start, text)
 
     def shortened(self) -> Strings:
         """Each without its last symbol. The base is odd, so even a hash can be divided by it."""
-        base, long = code_base(self.symbols), self.long
+        base = code_base(self.symbols)
+        long = self.long
         code = self.code // base
         if len(long):
             last = self.text[self.start[long] + self.length[long] - 1].astype(np.uint64)
@@ -106,7 +111,8 @@ class Strings:
 
     def heads(self, length: int) -> Array:
         """The codes of the first `length` symbols of strings that have as many. It is short."""
-        powers, long = powers_of(code_base(self.symbols), exact_length(self.symbols)), self.long
+        powers = powers_of(code_base(self.symbols), exact_length(self.symbols))
+        long = self.long
         codes: Array = self.code // powers[np.minimum(self.length - length, len(powers) - 1)]
         if len(long):
             symbols = self.text[self.start[long, None] + np.arange(length)]
@@ -137,7 +143,8 @@ def _reverse_digits(codes: Array, base: np.uint64) -> Array:
     for i in range(len(codes)):
         rest = codes[i]
         while rest:
-            found[i], rest = found[i] * base + rest % base, rest // base
+            found[i] = found[i] * base + rest % base
+            rest = rest // base
     return found
 
 
@@ -145,13 +152,15 @@ def _reverse_digits(codes: Array, base: np.uint64) -> Array:
 def _covered(text: Array, start: Array, length: Array) -> tuple[Array, Array]:
     """The union of the pieces, and where each begins in it. `place` first holds how many pieces
     begin at a position less how many end there, and then the position's new place."""
-    place, kept = np.zeros(len(text) + 1, np.int32), np.empty(len(text), np.int32)
+    place = np.zeros(len(text) + 1, np.int32)
+    kept = np.empty(len(text), np.int32)
     for i in range(len(start)):
         place[start[i]] += 1
         place[start[i] + length[i]] -= 1
     size = depth = 0
     for i in range(len(text)):
         depth += place[i]
-        place[i], kept[size] = size, text[i]
+        place[i] = size
+        kept[size] = text[i]
         size += depth > 0
     return kept[:size].copy(), place[start]

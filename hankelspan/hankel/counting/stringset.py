@@ -17,9 +17,13 @@ class StringSet:
     """
 
     def __init__(self, strings: Strings) -> None:
-        self._exact, self._slots = exact_length(strings.symbols), np.full((0, 2), -1, np.int64)
-        first, self.numbers = np.empty(len(strings), np.int32), np.empty(len(strings), np.int32)
-        done, count, size = 0, 0, 2 << min(len(strings).bit_length(), 17)
+        self._exact = exact_length(strings.symbols)
+        self._slots = np.full((0, 2), -1, np.int64)
+        first = np.empty(len(strings), np.int32)
+        self.numbers = np.empty(len(strings), np.int32)
+        done = 0
+        count = 0
+        size = 2 << min(len(strings).bit_length(), 17)
         while done < len(strings) or not len(self._slots):
             self._slots = _grown(self._slots, size)
             done, count = _fill(
@@ -46,7 +50,8 @@ class Sieve:
     def __init__(self, strings: Strings) -> None:
         self._exact = exact_length(strings.symbols)
         small = (strings.code < _SIFTED) & (strings.length <= self._exact)
-        self.bits, self._rest = _bits_of(strings.code[small]), StringSet(strings[~small])
+        self.bits = _bits_of(strings.code[small])
+        self._rest = StringSet(strings[~small])
         self._lengths = np.bincount(strings.length[~small], minlength=1) > 0
 
     def holds(self, strings: Strings) -> Array:
@@ -91,7 +96,9 @@ def _sift(
     bits: Array, exact: int, lengths: Array, code: Array, length: Array
 ) -> tuple[Array, Array]:
     """Which strings have their bit, and which others have a length that the hashed members have."""
-    held, doubtful, count = np.empty(len(code), np.bool_), np.empty(len(code) + 1, np.int64), 0
+    held = np.empty(len(code), np.bool_)
+    doubtful = np.empty(len(code) + 1, np.int64)
+    count = 0
     for i in range(len(code)):
         held[i] = length[i] <= exact and has_bit(bits, code[i])
         doubtful[count] = i
@@ -112,11 +119,14 @@ def _same(text: Array, at: int, other: Array, other_at: int, length: int, known:
     low = high = at
     if known[0] == other_at - at and known[1] <= at + length and at <= known[2]:
         low, high = known[1], known[2]
+    # Adding 0 gives both pairs one integer type, which numba needs to loop over them.
     for first, last in ((at + 0, low + 0), (high + 0, at + length)):
         for position in range(first, last):
             if text[position] != other[position + other_at - at]:
                 return False
-    known[0], known[1], known[2] = other_at - at, min(low, at), max(high, at + length)
+    known[0] = other_at - at
+    known[1] = min(low, at)
+    known[2] = max(high, at + length)
     return True
 
 
@@ -134,9 +144,17 @@ def _grown(slots: Array, size: int) -> Array:
 
 @kernel
 def _fill(
-    slots: Array, exact: int, code: Array, length: Array, start: Array, text: Array,
-    first: Array, numbers: Array, begin: int, count: int,
-) -> tuple[int, int]:  # fmt: skip
+    slots: Array,
+    exact: int,
+    code: Array,
+    length: Array,
+    start: Array,
+    text: Array,
+    first: Array,
+    numbers: Array,
+    begin: int,
+    count: int,
+) -> tuple[int, int]:
     """Insert from `begin` on, until done or half full. A slot is (code, length << 32 | number)."""
     known = np.zeros(3, np.int64)
     for i in range(begin, len(code)):
@@ -153,7 +171,8 @@ def _fill(
                     break
             slot = (slot + 1) & (len(slots) - 1)
         else:
-            slots[slot, 0], slots[slot, 1] = np.int64(code[i]), np.int64(length[i]) << 32 | count
+            slots[slot, 0] = np.int64(code[i])
+            slots[slot, 1] = np.int64(length[i]) << 32 | count
             first[count], numbers[i] = i, count
             count += 1
     return len(code), count
@@ -161,10 +180,17 @@ def _fill(
 
 @kernel
 def _find(
-    slots: Array, exact: int, held_start: Array, held_text: Array,
-    code: Array, length: Array, start: Array, text: Array,
-) -> Array:  # fmt: skip
-    found, known = np.full(len(code), -1, np.int32), np.zeros(3, np.int64)
+    slots: Array,
+    exact: int,
+    held_start: Array,
+    held_text: Array,
+    code: Array,
+    length: Array,
+    start: Array,
+    text: Array,
+) -> Array:
+    found = np.full(len(code), -1, np.int32)
+    known = np.zeros(3, np.int64)
     for i in range(len(code)):
         slot = home(code[i], len(slots))
         while slots[slot, 1] >= 0:

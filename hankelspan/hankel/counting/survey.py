@@ -8,7 +8,8 @@ from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
 from hankelspan.hankel.counting.tally import anchored_origins
 from hankelspan.sequences.corpus import Corpus
 
-_SAMPLE = 1 << 16
+_SAMPLE = 1 << 16  # windows
+_JITTER = 2654435761  # near 2³² / the golden ratio; scatters the picks within their strata
 
 
 def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
@@ -18,11 +19,12 @@ def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
     prefixes that the sample holds once.
     """
     pool = anchored_origins(corpus, hankel)
-    if not (windows := len(corpus.text) - 1 if pool is None else len(pool)):
+    windows = len(corpus.text) - 1 if pool is None else len(pool)
+    if not windows:
         return np.zeros(1)
     size = min(_SAMPLE, windows)
     edges = np.arange(size + 1) * windows // size
-    picks = edges[:-1] + np.arange(size) * 2654435761 % 2**32 * np.diff(edges) // 2**32
+    picks = edges[:-1] + np.arange(size) * _JITTER % 2**32 * np.diff(edges) // 2**32
     origins = (picks + 1 if pool is None else pool[picks]).astype(np.int32)
     _, shared, lengths = sort_windows(corpus, origins, hankel.max_length)
     shared = np.minimum(shared, UNLIMITED - 1)

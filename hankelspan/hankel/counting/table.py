@@ -13,7 +13,7 @@ from hankelspan.hankel.counting.sorting import keys_at, sort_windows
 from hankelspan.hankel.counting.statistic import UNLIMITED
 from hankelspan.sequences.corpus import Corpus
 
-_FENCES = 1024
+_FENCES = 1024  # about how many keys index a table
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class WindowTable:
     def _of_sorted(
         cls, corpus: Corpus, origins: Array, lengths: Array, counts: Array
     ) -> WindowTable:
-        longest, width = int(lengths.max(initial=0)), Packing(corpus.symbols).width
+        longest = int(lengths.max(initial=0))
+        width = Packing(corpus.symbols).width
         table = cls.short(corpus.symbols, longest, keys_at(corpus, origins, longest), counts)
         if longest <= width:
             return table
@@ -121,7 +122,8 @@ class WindowTable:
 
     def spelled(self) -> Corpus:
         """The windows as the sequences of a corpus."""
-        lengths, bits = self.measures()[1], self.packing.bits
+        lengths = self.measures()[1]
+        bits = self.packing.bits
         return Corpus(_spell(self.keys, self.tails, self.ends, lengths, bits), self.symbols)
 
 
@@ -151,16 +153,20 @@ def _merge(
 
 @kernel
 def _merge_long(
-    keys: Array, counts: Array, tails: Array, ends: Array,
-    other_keys: Array, other_counts: Array, other_tails: Array, other_ends: Array,
-) -> tuple[Array, Array, Array, Array]:  # fmt: skip
+    keys: Array,
+    counts: Array,
+    tails: Array,
+    ends: Array,
+    other_keys: Array,
+    other_counts: Array,
+    other_tails: Array,
+    other_ends: Array,
+) -> tuple[Array, Array, Array, Array]:
     """As `_merge`, but where keys tie the tails decide, and a tail before any that extends it."""
     merged = np.empty(len(keys) + len(other_keys), np.int64)
     sums = np.empty(len(merged), np.int64)
-    joined, edges = (
-        np.empty(len(tails) + len(other_tails), np.int32),
-        np.zeros(len(sums) + 1, np.int64),
-    )
+    joined = np.empty(len(tails) + len(other_tails), np.int32)
+    edges = np.zeros(len(sums) + 1, np.int64)
     i = j = size = 0
     while i < len(keys) or j < len(other_keys):
         if i == len(keys) or j == len(other_keys):
@@ -175,7 +181,8 @@ def _merge_long(
                     order = differ
                     break
         if order <= 0:
-            merged[size], sums[size] = keys[i], counts[i] + (other_counts[j] if order == 0 else 0)
+            merged[size] = keys[i]
+            sums[size] = counts[i] + (other_counts[j] if order == 0 else 0)
             edges[size + 1] = edges[size] + ends[i + 1] - ends[i]
             for k in range(ends[i + 1] - ends[i]):
                 joined[edges[size] + k] = tails[ends[i] + k]
@@ -191,11 +198,9 @@ def _merge_long(
 @kernel
 def _measure(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, Array]:
     """Distinct windows with equal keys both fill them, and differ in their tails."""
-    shared, lengths, width = (
-        np.zeros(len(keys), np.int32),
-        np.zeros(len(keys), np.int32),
-        63 // bits,
-    )
+    shared = np.zeros(len(keys), np.int32)
+    lengths = np.zeros(len(keys), np.int32)
+    width = 63 // bits
     for i in range(len(keys)):
         if keys[i]:
             lengths[i] = width - np.uint8(trailing_zeros(keys[i])) // np.uint8(bits)
@@ -212,7 +217,9 @@ def _measure(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, 
 
 @kernel
 def _spell(keys: Array, tails: Array, ends: Array, lengths: Array, bits: int) -> Array:
-    text, width, at = np.zeros(lengths.sum() + len(keys) + 1, np.int32), 63 // bits, 1
+    text = np.zeros(lengths.sum() + len(keys) + 1, np.int32)
+    width = 63 // bits
+    at = 1
     for i in range(len(keys)):
         for depth in range(min(lengths[i], width)):
             text[at + depth] = keys[i] >> (width - 1 - depth) * bits & (1 << bits) - 1

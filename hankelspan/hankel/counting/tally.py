@@ -29,22 +29,22 @@ def tally(corpus: Corpus, hankel: HankelSpec, piece: int = 0, pieces: int = 1) -
 
     Large arrays are made here and not in the kernels, since NumPy asks for huge pages.
     """
-    packing, origins = Packing(corpus.symbols), anchored_origins(corpus, hankel)
+    packing = Packing(corpus.symbols)
+    origins = anchored_origins(corpus, hankel)
     count = len(corpus.text) - 1 if origins is None else len(origins)
     first, last = (count * edge // pieces for edge in (piece, piece + 1))
     length = hankel.max_length
-    length = length if length <= packing.width else min(length, int(corpus.lengths.max(initial=0)))
+    if length > packing.width:
+        length = min(length, int(corpus.lengths.max(initial=0)))
     if origins is None and length <= packing.width:
         text = corpus.text[first + 1 : last + 1 + length]
         keys = _rolled(text, packing.bits, length, np.empty(len(text), np.int64))[: last - first]
         keys.sort()
-        return WindowTable.short(
-            corpus.symbols, length, *_runs(keys, np.empty(len(keys) + 1, np.int64))
-        )
+        keys, counts = _runs(keys, np.empty(len(keys) + 1, np.int64))
+        return WindowTable.short(corpus.symbols, length, keys, counts)
     own = np.arange(first + 1, last + 1, dtype=np.int32) if origins is None else origins[first:last]
-    return WindowTable.of(
-        Corpus(corpus.text.astype(np.int32, copy=False), corpus.symbols), own, length
-    )
+    widened = Corpus(corpus.text.astype(np.int32, copy=False), corpus.symbols)
+    return WindowTable.of(widened, own, length)
 
 
 def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
@@ -63,7 +63,8 @@ def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
 @kernel
 def _rolled(text: Array, bits: int, length: int, keys: Array) -> Array:
     """Every position's key. From the right, each is its symbol before the next one's key."""
-    key, top = 0, (63 // bits - 1) * bits
+    key = 0
+    top = (63 // bits - 1) * bits
     kept = (1 << length * bits) - 1 << (63 // bits - length) * bits
     for i in range(len(text) - 1, -1, -1):
         symbol = int(np.int64(text[np.uint64(i)]))
@@ -79,7 +80,8 @@ def _runs(keys: Array, ends: Array) -> tuple[Array, Array]:
     size = np.uint64(0)
     for i in range(len(keys)):
         key = keys[i]
-        keys[size], ends[size] = key, i + 1
+        keys[size] = key
+        ends[size] = i + 1
         size += np.uint64(i + 1 == len(keys) or keys[i + 1] != key)
     for run in range(np.int64(size) - 1, 0, -1):
         ends[run] -= ends[run - 1]

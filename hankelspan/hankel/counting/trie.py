@@ -22,6 +22,7 @@ from hankelspan.hankel.counting.table import WindowTable
 
 _NO_BITS = np.zeros(1, np.uint64)
 _RECENT = 1 << 15  # columns that `chains` remembers
+_MAX_BOUND = 64  # more than the symbols of any bound, since a key has 63 bits
 
 
 class Trie:
@@ -32,17 +33,31 @@ class Trie:
 
     def __init__(self, table: WindowTable, hankel: HankelSpec, branch: Branch) -> None:
         self.hankel, self.branch, self.symbols = hankel, branch, table.symbols
-        (shared, lengths), base = table.measures(), code_base(table.symbols)
-        new, longest = lengths - shared, int(lengths.max(initial=0))
-        self._powers, self._exact = powers_of(base, longest), exact_length(table.symbols)
+        shared, lengths = table.measures()
+        base = code_base(table.symbols)
+        new = lengths - shared
+        longest = int(lengths.max(initial=0))
+        self._powers = powers_of(base, longest)
+        self._exact = exact_length(table.symbols)
+        size = 1 + int(new.sum()) if len(new) else 0  # the root, and the nodes that windows add
         self.depth, code, self.parent, self.end, self.value = _grow(
-            table.keys, table.tails, table.ends, table.counts, shared, lengths,
-            table.packing.bits, base, longest, int(new.sum()) + bool(len(new)), not hankel.at_end,
-        )  # fmt: skip
+            table.keys,
+            table.tails,
+            table.ends,
+            table.counts,
+            shared,
+            lengths,
+            table.packing.bits,
+            base,
+            longest,
+            size,
+            not hankel.at_end,
+        )
         start, text = NO_STARTS, NO_TEXT
         if longest > self._exact:
             spelled = table.spelled()
-            start, text = np.append(0, np.repeat(spelled.bounds[:-1] + 1, new)), spelled.text
+            start = np.append(0, np.repeat(spelled.bounds[:-1] + 1, new))
+            text = spelled.text
         self.nodes = Strings(table.symbols, code, self.depth, start, text)
 
     @cached_property
@@ -60,7 +75,8 @@ class Trie:
     def size(self) -> tuple[int, int]:
         """(rows, non-zeros). A shared node counts in one branch alone, so branches add up."""
         passed = self.depth[self._on_edges(rows_across(self.branch.high, self.symbols))]
-        nodes, side = _count_depths(self.depth, len(self._powers)), self.hankel.side
+        nodes = _count_depths(self.depth, len(self._powers))
+        side = self.hankel.side
         nodes[passed] -= 1
         strings = np.bincount(self.depth[self.value > 0]) if self.hankel.at_end else nodes
         length = np.arange(len(strings))
@@ -69,7 +85,8 @@ class Trie:
 
     def breadth(self, rows: Array) -> Array:
         """For each row, the nodes with f ≠ 0 in its subtree: at least as many as its entries."""
-        first, last = rows, self.end[rows]
+        first = rows
+        last = self.end[rows]
         if self.hankel.at_end:
             before = np.append(0, np.cumsum(self.value > 0))
             first, last = before[first], before[last]
@@ -79,7 +96,8 @@ class Trie:
     def entries(self, rows: Array, without: Sieve | None = None) -> tuple[Array, Array]:
         """The non-zeros of `rows`, in order, but for those in the columns `without`: each one's
         row p, and the node that spells ps."""
-        room, bits = int(self.breadth(rows).sum()), without.bits if without else _NO_BITS
+        room = int(self.breadth(rows).sum())
+        bits = without.bits if without else _NO_BITS
         owners, nodes = _walk(rows, *self._tree, bits, room)
         if without:
             kept = indices(~without.holds(self.columns(owners, nodes)))
@@ -96,7 +114,8 @@ class Trie:
 
     def columns(self, rows: Array, nodes: Array) -> Strings:
         """What is left of each node's string without its row's."""
-        above, own = self.depth[rows], self.nodes
+        above = self.depth[rows]
+        own = self.nodes
         length = self.depth[nodes] - above
         code = own.code[nodes] - own.code[rows] * self._powers[length]
         start = own.start[nodes] + above if len(own.text) else NO_STARTS
@@ -121,26 +140,38 @@ class Trie:
 
     def _on_edges(self, strings: Strings) -> Array:
         """A bound's prefixes can lie only on the tree's first path, or on its last."""
-        near = np.append(np.arange(min(len(self.end), 64)), indices(self.end == len(self.end)))
+        near = np.append(
+            np.arange(min(len(self.end), _MAX_BOUND)), indices(self.end == len(self.end))
+        )
         return np.unique(near[StringSet(strings).holds(self.nodes[near])])
 
 
 @kernel
 def _grow(
-    keys: Array, tails: Array, ends: Array, counts: Array, shared: Array, lengths: Array,
-    bits: int, base: np.uint64, longest: int, size: int, accumulate: bool,
-) -> tuple[Array, Array, Array, Array, Array]:  # fmt: skip
+    keys: Array,
+    tails: Array,
+    ends: Array,
+    counts: Array,
+    shared: Array,
+    lengths: Array,
+    bits: int,
+    base: np.uint64,
+    longest: int,
+    size: int,
+    accumulate: bool,
+) -> tuple[Array, Array, Array, Array, Array]:
     """`path` holds the nodes of the last window. Those that the next one does not share are closed:
     their subtrees end there, and with `accumulate` they add their counts to their parents'."""
-    depth, parent, end = (
-        np.empty(size, np.int32),
-        np.empty(size, np.int32),
-        np.empty(size, np.int32),
-    )
+    depth = np.empty(size, np.int32)
+    parent = np.empty(size, np.int32)
+    end = np.empty(size, np.int32)
     code, value = np.empty(size, np.uint64), np.empty(size, np.int64)
-    path, width, node = np.zeros(longest + 1, np.uint32), 63 // bits, np.uint64(0)
+    path = np.zeros(longest + 1, np.uint32)
+    width = 63 // bits
+    node = np.uint64(0)
     if size:
-        depth[0], parent[0], end[0], code[0], value[0] = 0, 0, size, 0, 0
+        depth[0], parent[0], code[0], value[0] = 0, 0, 0, 0
+        end[0] = size
     for i in range(len(keys)):
         above = path[shared[i]]
         for offset in range(shared[i], lengths[i]):
@@ -149,11 +180,15 @@ def _grow(
             else:
                 symbol = tails[ends[i] + offset - width]
             node += np.uint64(1)
-            code[node], value[node] = code[above] * base + np.uint64(symbol), 0
-            depth[node], parent[node], path[np.uint64(offset + 1)] = offset + 1, above, node
+            code[node] = code[above] * base + np.uint64(symbol)
+            value[node] = 0
+            depth[node] = offset + 1
+            parent[node] = above
+            path[np.uint64(offset + 1)] = node
             above = np.uint32(node)
         value[above] += counts[i]
-        for level in range(lengths[i], shared[i + 1] if i + 1 < len(keys) else 0, -1):
+        still_open = shared[i + 1] if i + 1 < len(keys) else 0
+        for level in range(lengths[i], still_open, -1):
             closed = path[np.uint64(level)]
             end[closed] = node + np.uint64(1)
             if accumulate:
@@ -171,15 +206,27 @@ def _count_depths(depth: Array, size: int) -> Array:
 
 @kernel
 def _walk(
-    rows: Array, depth: Array, end: Array, code: Array, following: Array, powers: Array, side: int,
-    exact: int, bits: Array, room: int,
-) -> tuple[Array, Array]:  # fmt: skip
+    rows: Array,
+    depth: Array,
+    end: Array,
+    code: Array,
+    following: Array,
+    powers: Array,
+    side: int,
+    exact: int,
+    bits: Array,
+    room: int,
+) -> tuple[Array, Array]:
     """A column's code is its node's less its row's, shifted; so `bits` is tested with no string
     being made. Of the `room`, only the pages that are written cost memory."""
-    owners, nodes, count = np.empty(room + 1, np.int32), np.empty(room + 1, np.int32), np.uint64(0)
+    owners = np.empty(room + 1, np.int32)
+    nodes = np.empty(room + 1, np.int32)
+    count = np.uint64(0)
     for row in rows:
         node = np.uint64(following[row] if len(following) else row)
-        above, prefix, last = depth[row], code[row], np.uint64(end[row])
+        above = depth[row]
+        prefix = code[row]
+        last = np.uint64(end[row])
         while node < last:
             length = depth[node] - above
             column = code[node] - prefix * powers[np.uint64(length)]
@@ -193,19 +240,31 @@ def _walk(
 
 @kernel
 def _chains(
-    rows: Array, depth: Array, end: Array, code: Array, following: Array, powers: Array, side: int,
-    exact: int, single: bool,
-) -> tuple[Array, Array]:  # fmt: skip
+    rows: Array,
+    depth: Array,
+    end: Array,
+    code: Array,
+    following: Array,
+    powers: Array,
+    side: int,
+    exact: int,
+    single: bool,
+) -> tuple[Array, Array]:
     """A whole subtree is one path if its last node is as much deeper as it is later. Most paths
     spell one of a few short columns, which `recent` keeps from being listed again."""
-    found, lasts, count = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), 0
-    recent, whole = np.zeros(_RECENT, np.uint64), not single and len(powers) <= side
+    found = np.empty(len(rows), np.int32)
+    lasts = np.empty(len(rows), np.int32)
+    count = 0
+    recent = np.zeros(_RECENT, np.uint64)
+    whole = not single and len(powers) <= side
     for row in rows:
         last = end[row] - 1
         if whole:
-            last = last if depth[np.uint32(last)] - depth[np.uint32(row)] == last - row else -1
+            if depth[np.uint32(last)] - depth[np.uint32(row)] != last - row:
+                last = -1
         else:
-            last, node = -1, following[row] if single else row
+            last = -1
+            node = following[row] if single else row
             while node < end[row]:
                 if depth[node] - depth[row] <= side:
                     if last >= 0 and (single or node >= end[last]):

@@ -23,7 +23,7 @@ from hankelspan.hankel.counting.stringset import Sieve, StringSet
 from hankelspan.hankel.counting.trie import Trie
 from hankelspan.linalg.primes import pool
 
-_THIN = 32  # entries of a row that is looked at, unless one path can have more
+_THIN = 32  # the most entries of a thin row, unless a single path can have more
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,8 @@ class Cells:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Cells]) -> Cells:
-        rows, columns = (
-            np.concatenate([getattr(p, k) for p in parts]) for k in ("rows", "columns")
-        )
+        rows = np.concatenate([part.rows for part in parts])
+        columns = np.concatenate([part.columns for part in parts])
         return cls(rows, columns, np.concatenate([part.values for part in parts], axis=1))
 
 
@@ -62,13 +61,14 @@ def thin_rows(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Cells:
     rows = trie.whole_rows()
     rows = rows[trie.breadth(rows) <= max(_THIN, min(trie.hankel.max_length, 512) + 1)]
     owners, nodes = trie.entries(rows[prefixes.holds(trie.nodes[rows])])
-    found = prefixes.find(trie.nodes[owners]), suffixes.find(trie.columns(owners, nodes))
-    return Cells(*found, np.empty((0, len(owners)), np.int32))
+    columns = suffixes.find(trie.columns(owners, nodes))
+    return Cells(prefixes.find(trie.nodes[owners]), columns, np.empty((0, len(owners)), np.int32))
 
 
 def unit_columns(thin: Cells, width: int) -> Array:
     """A mask of the columns whose unit vectors the `thin` rows span, one after another."""
-    rows, columns, spanned = thin.rows, thin.columns, np.zeros(width + 1, bool)  # -1 never is
+    rows, columns = thin.rows, thin.columns
+    spanned = np.zeros(width + 1, bool)  # the last is column -1, which is never spanned
     while len(lone := columns[(np.bincount(rows)[rows] == 1) & (columns >= 0)]):
         spanned[lone] = True
         rows, columns = rows[~spanned[columns]], columns[~spanned[columns]]
@@ -91,14 +91,16 @@ def bordered_cells(
         for salt, (own, place) in enumerate(zip(strings, places, strict=True)):
             outside = indices(place < 0)
             found[outside] = found[outside] * _weights(own[outside], trial, salt) % trial.prime
-    rows, columns = (np.where(p < 0, len(s.members), p) for p, s in zip(places, sides, strict=True))
+    rows = np.where(places[0] < 0, len(sides[0].members), places[0])
+    columns = np.where(places[1] < 0, len(sides[1].members), places[1])
     cells, which = np.unique(rows.astype(np.int64) << 32 | columns, return_inverse=True)
     sums = [
-        np.bincount(which, v, len(cells)) % t.prime for v, t in zip(values, trials, strict=True)
+        np.bincount(which, found, len(cells)) % trial.prime
+        for found, trial in zip(values, trials, strict=True)
     ]
-    return Cells(
-        *(part.astype(np.int32) for part in (cells >> 32, cells & 0xFFFFFFFF, np.array(sums)))
-    )
+    rows = cells >> 32
+    columns = cells & 0xFFFFFFFF
+    return Cells(rows.astype(np.int32), columns.astype(np.int32), np.array(sums).astype(np.int32))
 
 
 def bordered_matrix(cells: Cells, trial: int, shape: tuple[int, int]) -> csr_array:

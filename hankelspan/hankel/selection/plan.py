@@ -39,7 +39,8 @@ class Extent:
         """Where an occurrence has to end its sequence, the entries are taken to be the nodes."""
         lengths = np.arange(len(strings))
         splits = np.minimum(lengths, 1 if hankel.at_end else hankel.side) + 1
-        windows, width = strings.max(), Packing(symbols).width
+        windows = strings.max()
+        width = Packing(symbols).width
         stored = 8 * windows + strings[width + 1 :].sum() * np.min_scalar_type(symbols).itemsize
         by_length = np.bincount(np.minimum(lengths, _LENGTHS), strings).astype(np.int64)
         return cls(by_length.tolist(), int(strings @ splits), int(stored))
@@ -49,12 +50,13 @@ class Extent:
         strings = np.zeros(max(len(part.strings) for part in parts), np.int64)
         for part in parts:
             strings[: len(part.strings)] += part.strings
-        nonzeros, stored = (sum(getattr(p, k) for p in parts) for k in ("nonzeros", "table_bytes"))
+        nonzeros = sum(part.nonzeros for part in parts)
+        stored = sum(part.table_bytes for part in parts)
         return cls(strings.tolist(), nonzeros, stored)
 
     def scaled(self, factor: float) -> Extent:
-        sizes = int(self.nonzeros * factor), int(self.table_bytes * factor)
-        return Extent([int(count * factor) for count in self.strings], *sizes)
+        strings = [int(count * factor) for count in self.strings]
+        return Extent(strings, int(self.nonzeros * factor), int(self.table_bytes * factor))
 
     @property
     def leaves(self) -> int:
@@ -78,7 +80,8 @@ def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> li
         np.full(len(keys), w / max(len(keys), 1)) for keys, w in zip(fences, work, strict=True)
     ]
     keys = np.concatenate(fences)
-    order, parts = np.argsort(keys), max(math.ceil(sum(work) / RANGE), 1)
+    order = np.argsort(keys)
+    parts = max(math.ceil(sum(work) / RANGE), 1)
     return even_bounds(keys[order], np.concatenate(weights)[order], parts, Packing(symbols))
 
 

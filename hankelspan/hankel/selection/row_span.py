@@ -16,7 +16,7 @@ from hankelspan.hankel.counting.stringset import StringSet
 from hankelspan.linalg.exact import Dense, reduce_exactly, within
 from hankelspan.linalg.selection import Reducer, Selection, weakest
 
-FAN_IN = 8
+FAN_IN = 8  # children of a node of the tree
 _SMALLEST_GROUP = 64  # rows that a leaf does not divide further
 _INNER_CORE = 1 << 18  # cells; a larger core waits for the root, which has to finish it anyway
 
@@ -71,7 +71,8 @@ class Reduction:
 def span_leaf(block: HankelBlock, shared: Strings, how: Reduction, memory: float) -> Span:
     """Reduce a leaf's sorted rows, dividing them where they are too many to take at once."""
     group = min(max(how.gamma, _SMALLEST_GROUP), Reducer.named(how.reducer).at_once)
-    partial, evidence = StringSet(shared).holds(block.rows), set()
+    partial = StringSet(shared).holds(block.rows)
+    evidence = set()
 
     def divide(rows: Array) -> tuple[Array, int]:
         level = 0
@@ -103,7 +104,8 @@ def _reduce(span: Span, partial: Array, how: Reduction, memory: float) -> tuple[
     """The rows that are kept, the new level, and the evidence."""
     if not how.applies(span):
         return np.arange(len(partial)), span.level, span.evidence
-    whole, kept = indices(~partial), partial.copy()
+    whole = indices(~partial)
+    kept = partial.copy()
     found = how.select(span.block.matrix[whole], memory, _INNER_CORE)
     kept[whole[found.rows]] = True
     level = max(int(kept.sum()), 2 * span.level)
@@ -112,6 +114,6 @@ def _reduce(span: Span, partial: Array, how: Reduction, memory: float) -> tuple[
 
 def _shipped(span: Span, how: Reduction) -> Span:
     """No node above one with more than γ rows can reduce, so its entries stay behind."""
-    return (
-        replace(span, block=span.block.labels_only()) if len(span.block.rows) > how.gamma else span
-    )
+    if len(span.block.rows) > how.gamma:
+        return replace(span, block=span.block.labels_only())
+    return span

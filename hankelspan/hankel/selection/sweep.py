@@ -21,7 +21,11 @@ from hankelspan.hankel.selection.witnesses import Pivots
 from hankelspan.linalg.peel import lone_in_column
 from hankelspan.linalg.selection import others, without_empty_columns
 
-SHARED, PRIVATE, PEELED, PEELED_HERE = range(4)
+# The verdicts on a span's column. They are stored, and their order is used.
+SHARED = 0  # other spans have it too
+PRIVATE = 1  # no other span has it
+PEELED = 2  # it is the only entry of a row in another span
+PEELED_HERE = 3  # it is the only entry of a row in this span, which becomes a pivot
 
 
 @dataclass(frozen=True)
@@ -43,14 +47,14 @@ def claim(span: Span, shared: Strings, buckets: int) -> tuple[Span, Claims]:
     """The span with its columns in the claims' order."""
     block, matrix = span.block, span.block.matrix
     order, edges = by_bucket(buckets_of(block.columns.code, buckets), buckets)
-    place, lone = np.empty(len(order), np.int32), np.full(len(order), -1, np.int32)
+    place = np.empty(len(order), np.int32)
+    lone = np.full(len(order), -1, np.int32)
     place[order] = np.arange(len(order), dtype=np.int32)
     matrix = csr_array((matrix.data, place[matrix.indices], matrix.indptr), matrix.shape)
     rows = indices((np.diff(matrix.indptr) == 1) & ~StringSet(shared).holds(block.rows))[::-1]
     lone[matrix.indices[matrix.indptr[rows]]] = rows
-    return replace(span, block=HankelBlock(block.rows, block.columns[order], matrix)), Claims(
-        lone, edges
-    )
+    reordered = HankelBlock(block.rows, block.columns[order], matrix)
+    return replace(span, block=reordered), Claims(lone, edges)
 
 
 @dataclass(frozen=True)
@@ -67,10 +71,8 @@ class Verdicts:
 def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
     """From each span's claims in a bucket. The first to have a lone row peels the column."""
     columns, lones = zip(*claimed, strict=True)
-    numbers, lone = (
-        StringSet(Strings.concatenate(columns)).numbers,
-        indices(np.concatenate(lones) >= 0),
-    )
+    numbers = StringSet(Strings.concatenate(columns)).numbers
+    lone = indices(np.concatenate(lones) >= 0)
     claimants = np.bincount(numbers)
     winner = np.full(len(claimants), -1, np.int32)
     winner[numbers[lone[::-1]]] = lone[::-1]
@@ -85,12 +87,14 @@ def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tupl
 
     A peeled column is deleted. So is a whole row that is alone in a column which no other span has.
     """
-    block, won = span.block, indices(verdicts == PEELED_HERE)
+    block = span.block
+    won = indices(verdicts == PEELED_HERE)
     private = verdicts == PRIVATE
     private[block.matrix[indices(StringSet(shared).holds(block.rows))].indices] = False
     rows, columns = lone_in_column(block.matrix, private)
     rows, columns = np.append(claims.lone[won], rows), np.append(won, columns)
-    left, open_columns = others(rows, len(block.rows)), indices(verdicts < PEELED)
+    left = others(rows, len(block.rows))
+    open_columns = indices(verdicts < PEELED)
     matrix = block.matrix[left][:, open_columns]
     filled = indices(np.diff(matrix.indptr))
     matrix, used = without_empty_columns(matrix[filled])

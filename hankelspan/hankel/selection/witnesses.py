@@ -57,10 +57,8 @@ class Witnesses:
     def of(cls, pivots: Pivots, buckets: int) -> Witnesses:
         """The first witness of each column, in bucket 0 and `buckets` more."""
         pivots = first_for_each_column(pivots)
-        headed, bucket = (
-            indices(pivots.columns.length >= _HEAD),
-            np.zeros(len(pivots.rows), np.int16),
-        )
+        headed = indices(pivots.columns.length >= _HEAD)
+        bucket = np.zeros(len(pivots.rows), np.int16)
         bucket[headed] = 1 + buckets_of(pivots.columns[headed].heads(_HEAD), buckets)
         order, edges = by_bucket(bucket, buckets + 1)
         return cls(pivots[order], edges)

@@ -23,8 +23,10 @@ def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
     extends = (number[trie.parent] >= 0) & (trie.depth > 0)
     rows, nodes = trie.entries(indices((number >= 0) | extends))
     suffix = suffixes.find(trie.columns(rows, nodes))
-    plain, shifted = (indices(mask[rows] & (suffix >= 0)) for mask in (number >= 0, extends))
-    longer, both = rows[shifted], np.append(plain, shifted)
+    plain = indices((number >= 0)[rows] & (suffix >= 0))
+    shifted = indices(extends[rows] & (suffix >= 0))
+    longer = rows[shifted]
+    both = np.append(plain, shifted)
     last = trie.last_symbols(longer)
     prefix = number[np.append(rows[plain], trie.parent[longer])]
     symbol = np.append(np.zeros_like(plain), last)
@@ -79,7 +81,8 @@ def _add_runs(
     rows: Array, firsts: Array, lasts: Array, columns: Array, counts: Array, height: int, width: int
 ) -> tuple[Array, Array, Array]:
     """CSR arrays from runs of entries, in order of row. Entries in one place are added up."""
-    pointers, latest = np.zeros(height + 1, np.int32), np.full(width, -1, np.int32)
+    pointers = np.zeros(height + 1, np.int32)
+    latest = np.full(width, -1, np.int32)
     places, values = np.empty(len(columns), np.int32), np.empty(len(columns), counts.dtype)
     row = size = 0
     for run in range(len(rows)):
@@ -88,7 +91,9 @@ def _add_runs(
             pointers[row] = size
         for at in range(firsts[run], lasts[run]):
             if latest[columns[at]] < pointers[row]:
-                latest[columns[at]], places[size], values[size] = size, columns[at], 0
+                latest[columns[at]] = size
+                places[size] = columns[at]
+                values[size] = 0
                 size += 1
             values[latest[columns[at]]] += counts[at]
     pointers[row + 1 :] = size

@@ -51,9 +51,7 @@ class Factors:
 
     @classmethod
     def of(cls, blocks: SpectralBlocks, states: int, how: Factoring, seed: int = 0) -> Factors:
-        return cls.from_svd(
-            blocks, how, *truncated_svd(how.matrix(blocks), states, seed, how.dtype)
-        )
+        return spectral_step(blocks, states, how, seed)
 
     @classmethod
     def from_svd(
@@ -121,3 +119,8 @@ class Factors:
             (weights, blocks.prefix, blocks.bounds), (self.symbols, len(self.left))
         )
         return np.ascontiguousarray((by_symbol @ self.left).T)
+
+
+def spectral_step(blocks: SpectralBlocks, states: int, how: Factoring, seed: int = 0) -> Factors:
+    left, values, right = truncated_svd(how.matrix(blocks), states, seed, how.dtype)
+    return Factors.from_svd(blocks, how, left, values, right)

@@ -11,7 +11,7 @@ from hankelspan.compiled import Array
 from hankelspan.linalg.products import times
 
 _PRIOR_COUNT = 50.0  # keeps the scaling from amplifying rows that were seen a few times
-_PROBES = 32
+_PROBES = 32  # random vectors that estimate Σ σ⁴
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Scaling:
 UNSCALED = Scaling(0, 0)
 EVEN_NOISE = Scaling(0.5, 0.5)  # every entry gets about the same sampling noise
 FREQUENT_FIRST = Scaling(0, 0.25)  # rare contexts, however regular, get few states
-REFITTING = Scaling(0.3, 0)
+REFITTING = Scaling(0.3, 0)  # the row weights of the least-squares refit
 
 
 def scaled(hankel: csr_array, rows: Array, columns: Array) -> csr_array:
