@@ -1,1 +1,1 @@
-"""Matrices with no meaning attached: exact rank, the SVD, products."""
+"""Linear algebra that knows nothing of strings: exact rank, the SVD and sparse products."""

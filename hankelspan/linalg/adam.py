@@ -1,4 +1,4 @@
-"""AdamW: gradient descent whose steps have about the same length, however steep the slope."""
+"""The AdamW optimiser, compiled for float32 arrays."""
 
 from __future__ import annotations
 
@@ -15,13 +15,19 @@ _TINY = 1e-12  # added to the moments, so that they never decay to slow subnorma
 
 
 class Adam:
-    """Changes `parts`, contiguous arrays of float32, in place. Slopes under 0.1 count as flat."""
+    """AdamW (Adam with decoupled weight decay) that updates parameter arrays in place.
+
+    `parts` are the parameters, as contiguous float32 arrays, and `decay` is the weight decay.
+    Epsilon is large (0.1), so gradients below it give proportionally small steps. Only the second
+    moment is corrected for bias.
+    """
 
     def __init__(self, parts: Sequence[Array], decay: float = 0.0) -> None:
         self._parts, self._decay, self._steps = parts, decay, 0
         self._moments = [np.zeros((2, part.size), np.float32) for part in parts]
 
     def descend(self, slopes: Sequence[Array], pace: float) -> None:
+        """Take one step along the gradients `slopes`, one per part, at the learning rate `pace`."""
         self._steps += 1
         bias_correction = 1 - _BETA2**self._steps
         for part, gradient, moments in zip(self._parts, slopes, self._moments, strict=True):
@@ -30,15 +36,21 @@ class Adam:
 
 @simd_kernel
 def _step(
-    values: Array, slopes: Array, moments: Array, pace: float, warm: float, decay: float
+    parameters: Array,
+    gradients: Array,
+    moments: Array,
+    learning_rate: float,
+    bias_correction: float,
+    decay: float,
 ) -> None:
-    step = np.float32(pace * np.sqrt(warm))
-    shrinkage = np.float32(1 - pace * decay)
+    """Apply one AdamW update in place. The rows of `moments` are the first and second moments."""
+    step = np.float32(learning_rate * np.sqrt(bias_correction))
+    shrinkage = np.float32(1 - learning_rate * decay)
     beta1, rest1 = np.float32(_BETA1), np.float32(1 - _BETA1)
     beta2, rest2 = np.float32(_BETA2), np.float32(1 - _BETA2)
     tiny, epsilon = np.float32(_TINY), np.float32(_EPSILON)
-    for i in range(len(values)):
-        moments[0, i] = beta1 * moments[0, i] + rest1 * slopes[i] + tiny
-        moments[1, i] = beta2 * moments[1, i] + rest2 * slopes[i] ** 2 + tiny
+    for i in range(len(parameters)):
+        moments[0, i] = beta1 * moments[0, i] + rest1 * gradients[i] + tiny
+        moments[1, i] = beta2 * moments[1, i] + rest2 * gradients[i] ** 2 + tiny
         update = step * moments[0, i] / (np.sqrt(moments[1, i]) + epsilon)
-        values[i] = shrinkage * values[i] - update
+        parameters[i] = shrinkage * parameters[i] - update

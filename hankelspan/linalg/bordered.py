@@ -1,7 +1,8 @@
-"""The rank of a block modulo a prime, and whether its border raises it.
+"""The rank of a bordered matrix modulo a prime, for `verify`.
 
-This is `verify`'s elimination. It shares no code with the reducers, so that a fault in one is not
-repeated by the other, and it is written to be plain before it is quick.
+The border is the last row and the last column, and the block is the rest. This elimination shares
+no code with the reducers, so that a bug in them cannot be repeated here. It prefers simplicity to
+speed.
 """
 
 import numpy as np
@@ -16,19 +17,20 @@ _MOST_PIVOTS = 1 << 20  # in a round, so that sums of products fit an int64
 
 
 def bordered_rank(matrix: csr_array, prime: int, memory: float) -> tuple[int, int]:
-    """The rank without the last row and column, and the rank with them.
+    """Return the ranks modulo `prime` of the matrix without its border, and with it.
 
-    Pivots come from the block alone. When it is spent, the border's remains give the difference.
+    Pivots come from the block alone: in sparse rounds first, then densely, within `memory` bytes.
+    Once the block is zero, what remains of the border adds 0, 1 or 2 to the rank.
     """
-    matrix = _trimmed(matrix, prime)
+    matrix = _drop_empty_lines(matrix, prime)
     rank = 0
     generator = np.random.default_rng(0)
     block = matrix[:-1, :-1].tocoo()
     while 0 < block.nnz < _DENSE * np.prod(block.shape, dtype=float):
-        rows, columns = _apart(block.row, block.col, block.shape, generator)
-        scales = diags_array(_inverted(matrix[rows, columns], prime), dtype=np.int64)
-        scaled = _reduced(scales @ matrix[rows], prime)
-        matrix = _trimmed(matrix - matrix[:, columns] @ scaled, prime)
+        rows, columns = _diagonal_pivots(block.row, block.col, block.shape, generator)
+        scales = diags_array(_inverses(matrix[rows, columns], prime), dtype=np.int64)
+        scaled = _modulo(scales @ matrix[rows], prime)
+        matrix = _drop_empty_lines(matrix - matrix[:, columns] @ scaled, prime)
         rank = rank + len(rows)
         block = matrix[:-1, :-1].tocoo()
     column, row = matrix[:, -1:].toarray()[:, 0], matrix[-1:].toarray()[0]
@@ -38,31 +40,36 @@ def bordered_rank(matrix: csr_array, prime: int, memory: float) -> tuple[int, in
         cells = matrix.astype(np.float32).toarray()
         rank += _eliminate(cells, prime)
         column, row = cells[:, -1], cells[-1]
-    sides = int(column[:-1].any()) + int(row[:-1].any())
-    return rank, rank + (sides or int(row[-1] != 0))
+    nonzero_borders = int(column[:-1].any()) + int(row[:-1].any())
+    return rank, rank + (nonzero_borders or int(row[-1] != 0))
 
 
-def _reduced(matrix: csr_array, prime: int) -> csr_array:
+def _modulo(matrix: csr_array, prime: int) -> csr_array:
+    """Return an int64 copy of the matrix modulo `prime`, with no stored zeros."""
     matrix = csr_array(matrix, dtype=np.int64, copy=True)
     matrix.data %= prime
     matrix.eliminate_zeros()
     return matrix
 
 
-def _trimmed(matrix: csr_array, prime: int) -> csr_array:
-    """Without empty rows and columns, but for the border."""
-    matrix = _reduced(matrix, prime)
+def _drop_empty_lines(matrix: csr_array, prime: int) -> csr_array:
+    """Reduce the matrix modulo `prime` and drop its empty rows and columns, keeping the border."""
+    matrix = _modulo(matrix, prime)
     rows = np.diff(matrix.indptr) > 0
     columns = np.zeros(matrix.shape[1], bool)
     rows[-1] = columns[-1] = columns[matrix.indices] = True
     return matrix[np.flatnonzero(rows)][:, np.flatnonzero(columns)]
 
 
-def _apart(
+def _diagonal_pivots(
     rows: Array, columns: Array, shape: tuple[int, int], generator: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Cheap entries that form a diagonal block. Each has a priority, and is taken if no entry in
-    its row or its column lies in the column or the row of a candidate that comes before it."""
+    """Return the rows and columns of cheap pivots that form a diagonal block.
+
+    `rows` and `columns` list the non-zeros. The candidates are entries of low Markowitz cost, at
+    most one in each row and column, in a random order of priority. Where a non-zero lies in the row
+    of one candidate and the column of another, the later candidate is dropped.
+    """
     cost = (np.bincount(rows)[rows] - 1.0) * (np.bincount(columns)[columns] - 1)
     cheap = np.flatnonzero(cost <= 2 * np.partition(cost, len(cost) // 50)[len(cost) // 50])
     cheap = generator.permutation(cheap)
@@ -70,21 +77,22 @@ def _apart(
         cheap = cheap[np.sort(np.unique(side[cheap], return_index=True)[1])]
     never = len(cheap)  # the priority of a row or column that has no candidate
     cheap = cheap[:_MOST_PIVOTS]
-    of_row, of_column = np.full(shape[0], never), np.full(shape[1], never)
-    of_row[rows[cheap]] = of_column[columns[cheap]] = np.arange(len(cheap))
-    one, other = of_row[rows], of_column[columns]
+    row_priority, column_priority = np.full(shape[0], never), np.full(shape[1], never)
+    row_priority[rows[cheap]] = column_priority[columns[cheap]] = np.arange(len(cheap))
+    one, other = row_priority[rows], column_priority[columns]
     beaten = np.maximum(one, other)[one != other]
     taken = np.delete(cheap, beaten[beaten < never])
     return rows[taken], columns[taken]
 
 
-def _inverted(values: Array, prime: int) -> Array:
+def _inverses(values: Array, prime: int) -> Array:
+    """Return the inverse of each value modulo `prime`."""
     distinct, which = np.unique(values, return_inverse=True)
     return np.array([pow(int(value), -1, prime) for value in distinct])[which]
 
 
 def _eliminate(cells: Array, prime: int) -> int:
-    """Eliminate in place, a strip of rows at a time, until the block is zero; count pivots."""
+    """Eliminate a dense bordered matrix in place until its block is zero; count the pivots."""
     rank = 0
     height = len(cells) - 1
     for top in range(0, height, _STEP):
@@ -99,12 +107,13 @@ def _eliminate(cells: Array, prime: int) -> int:
             continue
         for first in range(bottom, len(cells), _STEP):
             below = cells[first : first + _STEP]
-            _take(below, below[:, columns].astype(np.float64) @ pivots, prime)
+            _subtract(below, below[:, columns].astype(np.float64) @ pivots, prime)
     return rank
 
 
 @kernel
-def _take(cells: Array, amounts: Array, prime: int) -> None:
+def _subtract(cells: Array, amounts: Array, prime: int) -> None:
+    """Subtract `amounts` from `cells` in place, modulo `prime`."""
     for i in range(len(cells)):
         for j in range(cells.shape[1]):
             value = cells[i, j] - amounts[i, j]
@@ -113,7 +122,10 @@ def _take(cells: Array, amounts: Array, prime: int) -> None:
 
 @kernel
 def _reduce_strip(strip: Array, prime: int) -> tuple[Array, Array]:
-    """Gauss-Jordan: each pivot becomes 1, and the only entry of the strip in its column."""
+    """Gauss-Jordan eliminate a strip of rows in place; return the pivots' rows and columns.
+
+    Each pivot becomes 1 and the strip's only entry in its column. The last column gives no pivot.
+    """
     rows = np.empty(len(strip), np.int64)
     columns = np.empty(len(strip), np.int64)
     count = 0

@@ -1,4 +1,4 @@
-"""The randomised reducer of Cheung, Kwok and Lau: compress the columns, doubling the guess k."""
+"""The randomised reducer of Cheung, Kwok and Lau, which first compresses the columns."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,6 +15,7 @@ _FIRST_GUESS = 32  # of the rank
 
 
 def reduce_by_compression(matrix: csr_array, seed: int, memory: float) -> Selection:
+    """Select independent rows, then independent columns within them, by random compression."""
     generator = np.random.default_rng(seed)
     prime = primes_for(matrix)[0]
     matrix = modulo(matrix, prime)
@@ -26,11 +27,15 @@ def reduce_by_compression(matrix: csr_array, seed: int, memory: float) -> Select
 def _independent_rows(
     matrix: csr_array, guess: int, prime: int, generator: np.random.Generator, memory: float
 ) -> Array:
+    """Return a row basis modulo `prime`, with high probability.
+
+    `guess` is a bound on the rank. It doubles until the compressed matrix has a lower rank.
+    """
     while True:
-        small = _compress(matrix, guess, prime, generator)
-        needed = dense_bytes(*small.shape)
+        compressed = _compress(matrix, guess, prime, generator)
+        needed = dense_bytes(*compressed.shape)
         require_memory(needed, memory, "The random reducer", f"Use {option('reducer', 'exact')}")
-        rows = eliminate_dense(small, prime).rows
+        rows = eliminate_dense(compressed, prime).rows
         if len(rows) < guess:
             return rows
         guess *= 2
@@ -39,8 +44,11 @@ def _independent_rows(
 def _compress(
     matrix: csr_array, guess: int, prime: int, generator: np.random.Generator
 ) -> csr_array:
-    """Add each column to three random buckets. Any `guess` independent columns almost surely
-    match to distinct buckets, so a rank up to `guess` survives."""
+    """Return a matrix with the same rows and about 1.5 × `guess` + 96 columns, at most.
+
+    Each column is added, with random weights, to three random buckets. Any `guess` independent
+    columns almost surely match to distinct buckets, so a rank of up to `guess` is preserved.
+    """
     width = matrix.shape[1]
     third = guess // 2 + 32
     if width <= 3 * third:

@@ -1,4 +1,4 @@
-"""The exact reducer: peel, then finish the core modulo a prime."""
+"""The exact reducer: peel the matrix, then eliminate the remaining core modulo a prime."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ from hankelspan.linalg.peel import peel
 from hankelspan.linalg.primes import primes_for
 from hankelspan.linalg.selection import Reducer, Selection
 from hankelspan.linalg.sparse import DENSE_ENOUGH, eliminate_sparse
-from hankelspan.linalg.split import Part, components, match, triangular_blocks
+from hankelspan.linalg.split import Part, components, maximum_matching, triangular_blocks
 from hankelspan.linalg.threads import allowed, blas
 
 Dense = Callable[[csr_array, int], Selection]
@@ -24,9 +24,10 @@ _SMALL_BYTES = 1 << 26  # a part this small is never cut into panels, so its piv
 
 
 def within(memory: float) -> Dense:
-    """Eliminate in this process whatever fits in `memory` bytes."""
+    """Return a dense eliminator that runs in this process, and gives up above `memory` bytes."""
 
     def dense(matrix: csr_array, prime: int) -> Selection:
+        """Eliminate the matrix if it fits in memory, and otherwise keep it whole."""
         needed = dense_bytes(*matrix.shape)
         return eliminate_dense(matrix, prime) if needed <= memory else whole(matrix, needed)
 
@@ -34,102 +35,120 @@ def within(memory: float) -> Dense:
 
 
 def reduce_exactly(matrix: csr_array, dense: Dense, largest_core: float = np.inf) -> Selection:
-    """A basis over the rationals. The core is kept whole if `dense` gives up on a part of it.
+    """Select a largest block that is non-singular over the rationals.
 
-    So is one with more than `largest_core` cells, without any arithmetic being tried.
+    The core that peeling leaves is kept whole, and the result marked unfinished, if `dense` gives
+    up on a part of it. So is a core of more than `largest_core` cells, with no arithmetic tried.
     """
     pivots, core = peel(matrix)
     height, width = core.matrix.shape
     if not height:
         return pivots
     if height * width > largest_core:
-        found = whole(core.matrix, dense_bytes(height, width))
+        selection = whole(core.matrix, dense_bytes(height, width))
     else:
-        found = _finish(core.matrix, dense)
-    return Selection.union([pivots, found.within(core.rows, core.columns)])
+        selection = _reduce_core(core.matrix, dense)
+    return Selection.union([pivots, selection.in_parent(core.rows, core.columns)])
 
 
-def _finish(core: csr_array, dense: Dense) -> Selection:
-    """Independence modulo a prime is a proof. A rank below the structural one is tried twice.
+def _reduce_core(core: csr_array, dense: Dense) -> Selection:
+    """Eliminate a core modulo one prime, and modulo a second if the first does not prove its rank.
 
-    A large sparse core is nearly always below it, so there both primes are tried at once.
+    Independence modulo a prime is a proof, so a rank that reaches the structural rank is exact. A
+    large sparse core nearly always falls short of that, so it tries both primes at once.
     """
     primes = primes_for(core)
     cells = core.shape[0] * core.shape[1]
     if _LARGE < core.nnz < DENSE_ENOUGH * cells:
-        first, second = _side_by_side(core, primes, dense)
+        first, second = _reduce_with_both_primes(core, primes, dense)
     else:
         first = reduce_modulo(core, primes[0], dense)
         second = None
     rank = len(first.rows)
     if first.unfinished or rank == min(core.shape):
         return first
-    if second is None and rank == (match(core) >= 0).sum():
+    if second is None and rank == (maximum_matching(core) >= 0).sum():
         return first
     if second is None or second.unfinished:
         second = reduce_modulo(core, primes[1], dense)
     if second.unfinished or len(second.rows) == min(core.shape):
         return second
-    return replace(max(first, second, key=lambda found: len(found.rows)), evidence="two primes")
+    return replace(max(first, second, key=lambda result: len(result.rows)), evidence="two primes")
 
 
-def _side_by_side(core: csr_array, primes: list[int], dense: Dense) -> tuple[Selection, Selection]:
-    """On two threads if there are two, which BLAS has less use for. The second prime gives up on a
-    large dense part, and so asks nothing of `dense` out of turn."""
+def _reduce_with_both_primes(
+    core: csr_array, primes: list[int], dense: Dense
+) -> tuple[Selection, Selection]:
+    """Reduce the core modulo both primes in parallel, and return both results.
+
+    Two threads help more here than in BLAS. The second result is unfinished if only one thread is
+    allowed, or if it meets a large dense part: it never calls `dense`, whose calls must come in a
+    fixed order.
+    """
     if allowed.get() == 1:
         return reduce_modulo(core, primes[0], dense), whole(core, 1)
-    with ThreadPoolExecutor(1) as spare, blas().limit(limits=1):
-        second = spare.submit(reduce_modulo, core, primes[1], within(_SMALL_BYTES))
+    with ThreadPoolExecutor(1) as executor, blas().limit(limits=1):
+        second = executor.submit(reduce_modulo, core, primes[1], within(_SMALL_BYTES))
         return reduce_modulo(core, primes[0], dense), second.result()
 
 
 def reduce_modulo(matrix: csr_array, prime: int, dense: Dense) -> Selection:
-    """A largest block that is non-singular modulo `prime`; or everything, marked unfinished."""
+    """Select a largest block that is non-singular modulo `prime`.
+
+    If `dense` gives up on any component, the whole matrix is returned, marked unfinished.
+    """
     pivots, rest = eliminate_sparse(matrix, prime)
-    found = [pivots]
+    selections = [pivots]
     if not rest.matrix.nnz:
-        return Selection.union(found)
+        return Selection.union(selections)
     for rows, columns in components(rest.matrix):
         part = _reduce_component(rest.matrix[rows][:, columns], prime, dense)
         if part.unfinished:
             return whole(matrix, part.unfinished)
-        found.append(part.within(rest.rows[rows], rest.columns[columns]))
-    return Selection.union(found)
+        selections.append(part.in_parent(rest.rows[rows], rest.columns[columns]))
+    return Selection.union(selections)
 
 
 def _reduce_component(matrix: csr_array, prime: int, dense: Dense) -> Selection:
-    """The blocks are tried only if they cost little, since a singular one wastes all their work."""
+    """Eliminate one connected component, by its Dulmage-Mendelsohn blocks if that is much cheaper.
+
+    The blocks must cost little, since one singular block wastes the work on all of them.
+    """
     height, width = matrix.shape
     if height * width > _WORTH_SPLITTING:
         blocks = triangular_blocks(matrix)
         split_cost = sum(_cost(len(rows), len(columns)) for rows, columns in blocks)
         cheap = 4 * split_cost < _cost(height, width)
-        if cheap and (found := _reduce_blocks(matrix, blocks, prime, dense)):
-            return found
+        if cheap and (selection := _reduce_blocks(matrix, blocks, prime, dense)):
+            return selection
     return dense(matrix, prime)
 
 
 def _cost(height: int, width: int) -> int:
+    """Return the order of the number of operations that dense elimination takes."""
     return height * width * min(height, width)
 
 
 def _reduce_blocks(
     matrix: csr_array, blocks: list[Part], prime: int, dense: Dense
 ) -> Selection | None:
-    """None if a diagonal block is singular: the entries off the diagonal then matter. The small
-    blocks go first, so that this is found out cheaply."""
-    found = []
+    """Eliminate each diagonal block separately, or return None if one is rank-deficient.
+
+    In that case the entries off the diagonal matter. Small blocks go first, to find it out cheaply.
+    """
+    selections = []
     for rows, columns in sorted(blocks, key=lambda block: len(block[0]) * len(block[1])):
         part = Selection(rows[:1], columns[:1])
         if len(rows) * len(columns) > 1:
-            part = dense(matrix[rows][:, columns], prime).within(rows, columns)
+            part = dense(matrix[rows][:, columns], prime).in_parent(rows, columns)
         if len(part.rows) < min(len(rows), len(columns)):
             return None
-        found.append(part)
-    return Selection.union(found)
+        selections.append(part)
+    return Selection.union(selections)
 
 
 def whole(matrix: csr_array, needed: int) -> Selection:
+    """Return all rows and columns as an unfinished selection that `needed` bytes would finish."""
     return Selection(np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), unfinished=needed)
 
 

@@ -1,7 +1,7 @@
-"""Dense elimination of a matrix too large for one task, a panel of rows at a time.
+"""Dense elimination of a matrix that is too large for one task, a panel of rows at a time.
 
-A panel is cleared by the reduced panels before it, in order, and then reduced itself. Clearing is
-nearly all of the work, and every later panel can do it at once.
+The pivots of each earlier panel are eliminated from a panel, in order, and then it is reduced
+itself. The first step is nearly all the work, and all later panels can do it in parallel.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
-from hankelspan.linalg.dense import Echelon, centred, clear, pivot_columns
+from hankelspan.linalg.dense import Echelon, centred, eliminate_pivot_columns, pivot_columns
 from hankelspan.linalg.selection import Selection
 
 WHOLE = 1 << 23  # cells of a matrix that one task takes
@@ -24,8 +24,11 @@ _MOST_PANELS = 96
 
 @dataclass(frozen=True)
 class Panel:
-    """Rows, by their `labels`, without the columns that earlier pivots took. A float32 holds a
-    residue exactly. A reduced panel is [I | `cells`], after the column `swaps` of its pivots."""
+    """A strip of rows of a matrix modulo a prime, without the columns of earlier pivots.
+
+    `labels` are the rows' indices in the matrix, and `cells` their residues, which a float32 holds
+    exactly. A reduced panel stands for [I | `cells`] after the column `swaps` of its pivots.
+    """
 
     labels: Array
     cells: Array
@@ -33,32 +36,40 @@ class Panel:
 
 
 def panel_rows(height: int, width: int) -> int:
+    """Return the number of rows in each panel of a matrix of this shape."""
     return max(PANEL // width, math.ceil(height / _MOST_PANELS))
 
 
 def panel_bytes(height: int, width: int) -> int:
-    """The panel, a reduced one, their product, and their stored forms."""
+    """Return a task's memory: its panel, a reduced panel, their product and their stored forms."""
     return 36 * panel_rows(height, width) * width
 
 
 def first_panel(matrix: csr_array, number: int, prime: int) -> Panel:
+    """Return panel `number` of the matrix, before any elimination."""
     size = panel_rows(*matrix.shape)
     rows = np.arange(number * size, min((number + 1) * size, matrix.shape[0]), dtype=np.int32)
     return Panel(rows, centred(matrix[rows], prime), np.empty(0, np.int64))
 
 
-def cleared(panel: Panel, reduced: Iterable[Panel], prime: int) -> Panel:
-    """`reduced` are the next panels in order; one at a time is held."""
+def cleared(panel: Panel, earlier: Iterable[Panel], prime: int) -> Panel:
+    """Return the panel with the pivots of `earlier` eliminated and their columns removed.
+
+    `earlier` yields the next reduced panels in order. Only one is held in memory at a time.
+    """
     cells = panel.cells.astype(np.float64)
     left = 0
     scratch = np.empty(cells.size)
-    for pivots in reduced:
-        clear(cells, left, pivots.swaps + left, pivots.cells.astype(np.float64), prime, scratch)
+    for pivots in earlier:
+        eliminate_pivot_columns(
+            cells, left, pivots.swaps + left, pivots.cells.astype(np.float64), prime, scratch
+        )
         left += len(pivots.swaps)
     return Panel(panel.labels, cells[:, left:].astype(np.float32), panel.swaps)
 
 
 def reduced(panel: Panel, prime: int) -> Panel:
+    """Return a panel's independent rows in reduced echelon form."""
     echelon = Echelon(panel.cells.astype(np.float64), prime)
     rank = echelon.reduce(0, len(panel.labels), 0)
     rest = echelon.cells[:rank, rank:].astype(np.float32)
@@ -66,7 +77,9 @@ def reduced(panel: Panel, prime: int) -> Panel:
 
 
 def selection_of(labels: list[Array], swaps: list[Array], width: int) -> Selection:
-    """From those two fields of every reduced panel."""
+    """Return the whole matrix's pivots, given the `labels` and `swaps` of each reduced panel."""
     lefts = np.cumsum([0, *map(len, swaps)])
-    moved = np.concatenate([own + left for own, left in zip(swaps, lefts, strict=False)])
+    moved = np.concatenate(
+        [panel_swaps + left for panel_swaps, left in zip(swaps, lefts, strict=False)]
+    )
     return Selection(np.concatenate(labels), pivot_columns(moved, width))

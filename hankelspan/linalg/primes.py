@@ -1,4 +1,4 @@
-"""Primes to eliminate modulo: small enough for exact floating-point sums, and hard to foresee."""
+"""Primes for elimination: small enough for exact floating-point sums, and hard to predict."""
 
 from functools import cache
 
@@ -12,22 +12,25 @@ _LOW, _HIGH = 1 << 20, 1 << 21
 
 
 @cache
-def pool() -> Array:
-    """Every prime between 2²⁰ and 2²¹."""
-    prime = np.ones(_HIGH // 2, bool)  # the odd numbers
+def prime_pool() -> Array:
+    """Return every prime between 2²⁰ and 2²¹, in order."""
+    is_prime = np.ones(_HIGH // 2, bool)  # the odd numbers
     for factor in range(3, int(_HIGH**0.5) + 1, 2):
-        if prime[factor // 2]:
-            prime[factor * factor // 2 :: factor] = False
-    return 2 * np.flatnonzero(prime[_LOW // 2 :]) + _LOW + 1
+        if is_prime[factor // 2]:
+            is_prime[factor * factor // 2 :: factor] = False
+    return 2 * np.flatnonzero(is_prime[_LOW // 2 :]) + _LOW + 1
 
 
 def draw_primes(generator: np.random.Generator, count: int) -> list[int]:
-    return list(map(int, generator.choice(pool(), count, replace=False)))
+    """Return `count` distinct random primes from the pool."""
+    return list(map(int, generator.choice(prime_pool(), count, replace=False)))
 
 
 def primes_for(matrix: csr_array) -> list[int]:
-    """Two, drawn by a digest of the matrix: a run repeats, but a change of any entry that aims a
-    minor at them changes them too."""
+    """Return two primes, drawn with a digest of the matrix as the seed.
+
+    A run is repeatable, yet changing an entry to make a minor divisible by them changes the primes.
+    """
     digest = xxh3_128()
     for part in (matrix.indptr, matrix.indices, matrix.data):
         digest.update(part.astype(np.int64).tobytes())

@@ -1,4 +1,4 @@
-"""The paper's reducer on SuiteSparseQR, in floating point."""
+"""A floating-point reducer from Zhao and Penn's paper: rank-revealing QR by SuiteSparseQR."""
 
 import subprocess
 import sys
@@ -19,6 +19,7 @@ _one_at_a_time = Lock()  # sparseqr shares one workspace between threads
 
 
 def require_sparseqr() -> None:
+    """Raise an `InputError` that says how to install sparseqr, if it is missing."""
     if find_spec("sparseqr") is None:
         raise InputError(
             "qr needs the sparseqr package. Install SuiteSparse's headers (on Debian: "
@@ -29,18 +30,19 @@ def require_sparseqr() -> None:
 
 
 def reduce_by_qr(matrix: csr_array) -> Selection:
-    """Two passes: independent columns first, then independent rows within them."""
-    columns = independent_columns(_balanced(matrix))
-    rows = independent_columns(_balanced(matrix[:, columns].T))
+    """Select independent columns by QR, then independent rows within those columns."""
+    columns = independent_columns(_equilibrate(matrix))
+    rows = independent_columns(_equilibrate(matrix[:, columns].T))
     if len(rows) < len(columns):
-        columns = columns[independent_columns(_balanced(matrix[rows][:, columns]))]
+        columns = columns[independent_columns(_equilibrate(matrix[rows][:, columns]))]
     return Selection(rows, columns, "floating point")
 
 
-def _balanced(matrix: csr_array) -> csr_array:
-    """Rows, then columns, scaled to length 1. Large counts would hide small pivots."""
+def _equilibrate(matrix: csr_array) -> csr_array:
+    """Scale the rows, then the columns, to unit length, so large counts hide no small pivots."""
 
     def scaling(matrix: csr_array, axis: int) -> csr_array:
+        """Return the diagonal matrix of the inverse Euclidean norms along `axis`."""
         return diags_array(np.maximum(matrix.power(2).sum(axis), 1e-300) ** -0.5)
 
     matrix = matrix.astype(np.float64)
@@ -49,25 +51,29 @@ def _balanced(matrix: csr_array) -> csr_array:
 
 
 def independent_columns(matrix: csr_array) -> Array:
-    """SuiteSparseQR crashes when memory runs out, so a large matrix gets a process of its own."""
+    """Return the indices of a column basis, using a subprocess for a large matrix.
+
+    SuiteSparseQR crashes when memory runs out, and would take the worker with it.
+    """
     if matrix.shape[0] * matrix.shape[1] <= _SMALL:
         return pivot_columns(matrix)
-    given = BytesIO()
-    save_npz(given, matrix, compressed=False)
+    payload = BytesIO()
+    save_npz(payload, matrix, compressed=False)
     command = [sys.executable, "-P", "-m", __name__]
-    done = subprocess.run(command, input=given.getvalue(), capture_output=True)
-    if done.returncode:
+    process = subprocess.run(command, input=payload.getvalue(), capture_output=True)
+    if process.returncode:
         raise RunError(
             f"SuiteSparseQR failed on a matrix of {matrix.shape[0]:,} × {matrix.shape[1]:,} "
-            f"(exit status {done.returncode}), as it does when memory runs out. Lower "
+            f"(exit status {process.returncode}), as it does when memory runs out. Lower "
             f"{option('max_length')}, or use {option('method', 'span')} with "
             f"{option('reducer', 'exact')}, which needs far less."
         )
-    columns: Array = np.load(BytesIO(done.stdout))
+    columns: Array = np.load(BytesIO(process.stdout))
     return columns
 
 
 def pivot_columns(matrix: csr_array) -> Array:
+    """Run SuiteSparseQR in this process, and return the columns that it finds independent."""
     import sparseqr
 
     with _one_at_a_time:

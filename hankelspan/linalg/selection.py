@@ -1,4 +1,7 @@
-"""What every reducer returns, and how it narrows a matrix."""
+"""The reducer interface, its result, and helpers that cut a matrix down to a submatrix.
+
+A *reducer* selects linearly independent rows and columns that have the rank of a whole matrix.
+"""
 
 from __future__ import annotations
 
@@ -16,16 +19,17 @@ EVIDENCE = ("proved", "two primes", "randomised", "floating point")  # from the 
 
 
 def weakest(evidence: Iterable[str]) -> str:
-    """A rank is no surer than the least sure step towards it."""
+    """Return the weakest level of `evidence`: a rank is only as certain as its weakest step."""
     return max(evidence, key=EVIDENCE.index, default="proved")
 
 
 @dataclass(frozen=True)
 class Selection:
-    """Rows and columns whose sub-block has the rank of the whole matrix.
+    """Indices of rows and columns whose submatrix has the rank of the whole matrix.
 
-    They are independent, and their number is the rank, unless `unfinished` is set: the bytes that
-    finishing would have needed. `evidence` says how sure the rank is.
+    They are independent, and their number is the rank, unless `unfinished` is non-zero: it is then
+    the bytes that finishing would have needed. `evidence`, one of `EVIDENCE`, says how certain the
+    rank is.
     """
 
     rows: Array
@@ -35,6 +39,7 @@ class Selection:
 
     @classmethod
     def union(cls, parts: Sequence[Selection]) -> Selection:
+        """Concatenate disjoint selections, with the weakest evidence and largest `unfinished`."""
         nothing = np.empty(0, np.int32)
         return cls(
             np.concatenate([nothing, *(part.rows for part in parts)]),
@@ -43,17 +48,18 @@ class Selection:
             max((part.unfinished for part in parts), default=0),
         )
 
-    def within(self, rows: Array, columns: Array) -> Selection:
-        """Renumber a selection made in the sub-block of `rows` and `columns`."""
+    def in_parent(self, rows: Array, columns: Array) -> Selection:
+        """Map indices in the submatrix on `rows` and `columns` to indices in its parent matrix."""
         return Selection(rows[self.rows], columns[self.columns], self.evidence, self.unfinished)
 
 
 @dataclass(frozen=True)
 class Reducer:
-    """A way to select: `select(matrix, seed, memory)`, for a matrix that is not all zeros.
+    """An algorithm that selects a basis, with what the pipeline has to know about it.
 
-    `at_once` is how many rows it should be given at a time, and `require` refuses before a run
-    if it cannot work here. One that is not `seeded` gives the same result for every seed.
+    `select(matrix, seed, memory)` takes a matrix that is not all zeros. `at_once` is the most rows
+    it should be given at a time. Unless it is `seeded`, every seed gives the same result. `require`
+    raises before a run if the reducer cannot work on this machine.
     """
 
     select: Callable[[csr_array, int, float], Selection]
@@ -63,46 +69,51 @@ class Reducer:
 
     @staticmethod
     def named(name: str) -> Reducer:
-        found: Reducer = resolve_name(REDUCERS[name])
-        return found
+        """Import and return the reducer that a value of the `reducer` option names."""
+        reducer: Reducer = resolve_name(REDUCERS[name])
+        return reducer
 
 
 @dataclass(frozen=True)
 class Core:
-    """What remains to be eliminated: `matrix`, on these rows and columns of the original."""
+    """The part of a matrix that remains to be eliminated.
+
+    `rows` and `columns` give the indices of `matrix` in the original.
+    """
 
     matrix: csr_array
     rows: Array
     columns: Array
 
     @classmethod
-    def trimmed(cls, matrix: csr_array) -> Core:
-        """A matrix without its empty rows and columns."""
+    def from_nonempty(cls, matrix: csr_array) -> Core:
+        """Return the core made of a matrix's non-empty rows and columns."""
         rows = indices(np.diff(matrix.indptr))
         pointers = np.append(matrix.indptr[rows], matrix.indptr[-1])
         packed = csr_array((matrix.data, matrix.indices, pointers), (len(rows), matrix.shape[1]))
         narrow, columns = without_empty_columns(packed)
         return cls(narrow, rows, columns)
 
-    def within(self, rows: Array, columns: Array) -> Core:
+    def in_parent(self, rows: Array, columns: Array) -> Core:
+        """Map indices in the submatrix on `rows` and `columns` to indices in its parent matrix."""
         return Core(self.matrix, rows[self.rows], columns[self.columns])
 
 
-def others(taken: Array, count: int) -> Array:
-    """The numbers below `count` that are not in `taken`."""
+def complement_indices(taken: Array, count: int) -> Array:
+    """Return the indices below `count` that are not in `taken`, in order."""
     free = np.ones(count, bool)
     free[taken] = False
     return indices(free)
 
 
 def without_empty_columns(matrix: csr_array) -> tuple[csr_array, Array]:
-    """The matrix on the columns that hold an entry, and those columns."""
+    """Return the matrix without its empty columns, and the indices of the columns kept."""
     if matrix.nnz * 16 < matrix.shape[1]:
-        columns, places = np.unique(matrix.indices, return_inverse=True)
+        columns, new_indices = np.unique(matrix.indices, return_inverse=True)
     else:
         used = np.zeros(matrix.shape[1], bool)
         used[matrix.indices] = True
         columns = indices(used)
-        places = (np.cumsum(used, dtype=np.int32) - 1)[matrix.indices]
-    parts = matrix.data, places.astype(np.int32, copy=False), matrix.indptr
+        new_indices = (np.cumsum(used, dtype=np.int32) - 1)[matrix.indices]
+    parts = matrix.data, new_indices.astype(np.int32, copy=False), matrix.indptr
     return csr_array(parts, (matrix.shape[0], len(columns))), columns

@@ -1,4 +1,4 @@
-"""Split a sparse matrix into smaller problems by its pattern."""
+"""Split a sparse matrix into smaller problems by its pattern of non-zeros."""
 
 import numpy as np
 import scipy.sparse  # it imports csgraph on first use, which most small jobs never make
@@ -11,10 +11,10 @@ Part = tuple[Array, Array]
 _SMALL = 128  # rows plus columns, below which components are batched
 
 
-def match(matrix: csr_array) -> Array:
-    """A maximum matching: each row's column, or -1.
+def maximum_matching(matrix: csr_array) -> Array:
+    """Return a maximum bipartite matching, as each row's column or -1.
 
-    It is found as a flow, since SciPy's own matching takes minutes on some Hankel matrices.
+    It is found as a maximum flow, since SciPy's own matching takes minutes on some Hankel matrices.
     """
     (height, width) = matrix.shape
     (rows, columns) = matrix.nonzero()
@@ -30,8 +30,10 @@ def match(matrix: csr_array) -> Array:
 
 
 def components(matrix: csr_array) -> list[Part]:
-    """The (rows, columns) of connected components, whose ranks add up to the matrix's. Small ones
-    come a few together, since taking one out of the matrix costs more than eliminating it."""
+    """Return the (rows, columns) of the connected components, whose ranks add up to the matrix's.
+
+    Small components are batched, since extracting one costs more than eliminating it.
+    """
     height = matrix.shape[0]
     size = sum(matrix.shape)
     pointers = np.append(matrix.indptr, np.full(matrix.shape[1], matrix.nnz, np.int32))
@@ -41,15 +43,15 @@ def components(matrix: csr_array) -> list[Part]:
     small = sizes < _SMALL
     batches = -1 - np.cumsum(sizes * small) // _SMALL  # negative, unlike any component's label
     labels = np.where(small, batches, np.arange(len(sizes)))[labels]
-    return _grouped(labels[:height], labels[height:])
+    return _group_by_label(labels[:height], labels[height:])
 
 
 def triangular_blocks(matrix: csr_array) -> list[Part]:
-    """The diagonal blocks of the Dulmage-Mendelsohn form.
+    """Return the (rows, columns) of the diagonal blocks of the Dulmage-Mendelsohn form.
 
-    If each has full rank, their pivots together reach the structural rank.
+    If each block has full rank, their pivots together reach the structural rank.
     """
-    column_of = match(matrix)
+    column_of = maximum_matching(matrix)
     matched = indices(column_of >= 0)
     row_of = np.full(matrix.shape[1], -1)
     row_of[column_of[matched]] = matched
@@ -65,13 +67,15 @@ def triangular_blocks(matrix: csr_array) -> list[Part]:
     search = scipy.sparse.csgraph.breadth_first_order
     labels[search(graph, tall, return_predecessors=False)] = count
     labels[search(graph.T, wide, return_predecessors=False)] = count + 1
-    return _grouped(labels[row_vertex], labels[column_vertex])
+    return _group_by_label(labels[row_vertex], labels[column_vertex])
 
 
-def _grouped(row_labels: Array, column_labels: Array) -> list[Part]:
+def _group_by_label(row_labels: Array, column_labels: Array) -> list[Part]:
+    """Return the (rows, columns) with each label that occurs on both sides."""
     names = np.intersect1d(row_labels, column_labels)
 
     def members(labels: Array) -> list[Array]:
+        """Return the indices that carry each of the common labels."""
         order = np.argsort(labels, kind="stable")
         firsts = np.searchsorted(labels[order], names)
         lasts = np.searchsorted(labels[order], names + 1)

@@ -1,4 +1,4 @@
-"""How many threads a computation uses, in BLAS and in sparse products."""
+"""Control how many threads a computation uses, in BLAS and in sparse products."""
 
 import os
 import sys
@@ -18,21 +18,29 @@ allowed = ContextVar("threads", default=1)  # the threads that the current task 
 
 
 def blas() -> ThreadpoolController:
-    """A controller sees only libraries that are loaded, and SciPy's comes with `scipy.linalg`."""
+    """Return the thread controller of the BLAS libraries that are loaded now.
+
+    A controller misses libraries loaded after it, and SciPy's BLAS loads with `scipy.linalg`.
+    """
     return _controller("scipy.linalg" in sys.modules)
 
 
 @cache
 def _controller(_with_scipy: bool) -> ThreadpoolController:
+    """Create a BLAS controller. The argument serves only as the cache key."""
     return ThreadpoolController().select(user_api="blas")
 
 
 def blas_threads() -> int:
+    """Return the smallest thread limit among the loaded BLAS libraries."""
     return int(min((library["num_threads"] for library in blas().info()), default=1))
 
 
-def _ceiling() -> int | None:
-    """The first of these variables that is set. OpenMP's may list a count for each nesting."""
+def _environment_limit() -> int | None:
+    """Return the thread limit that the environment variables set, or None.
+
+    The first variable that is set wins. OpenMP's may list a count for each level of nesting.
+    """
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         count = os.environ.get(name, "").partition(",")[0].strip()
         if count.isdecimal():
@@ -42,8 +50,8 @@ def _ceiling() -> int | None:
 
 @contextmanager
 def using(threads: int) -> Iterator[None]:
-    """Compute on `threads` within the block, or on fewer if the environment allows fewer."""
-    threads = min(threads, _ceiling() or threads)
+    """Use `threads` threads inside the `with` block, or fewer if the environment sets a limit."""
+    threads = min(threads, _environment_limit() or threads)
     token = allowed.set(threads)
     try:
         with blas().limit(limits=threads):
@@ -53,10 +61,13 @@ def using(threads: int) -> Iterator[None]:
 
 
 def mapped(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
-    """For work whose products are too small for BLAS's threads: as many take an item each.
-    The first item goes alone, so that what `function` caches is made once."""
-    found = list(map(function, items[:1]))
+    """Map `function` over `items` on as many threads as BLAS has, with BLAS itself on one.
+
+    This suits work whose products are too small for threaded BLAS. The first item runs alone, so
+    that whatever `function` caches is computed once.
+    """
+    results = list(map(function, items[:1]))
     if len(items) < 3 or (threads := blas_threads()) == 1:
-        return found + list(map(function, items[1:]))
+        return results + list(map(function, items[1:]))
     with blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
-        return found + list(pool.map(function, items[1:]))
+        return results + list(pool.map(function, items[1:]))

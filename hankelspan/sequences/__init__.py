@@ -1,1 +1,1 @@
-"""Encoded corpora, their substring counts, and the splitter that holds data out."""
+"""Encoded corpora, their substring counts, and held-out splits."""

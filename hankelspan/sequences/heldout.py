@@ -1,4 +1,4 @@
-"""Set part of a corpus aside, for jobs that may cut a long sequence into pieces."""
+"""Held-out splits and subsamples, for jobs that may cut a long sequence into pieces."""
 
 import numpy as np
 
@@ -12,41 +12,49 @@ _FEW = 20  # sequences, below which they are cut into pieces
 
 
 def split(corpus: Corpus, seed: int, fold: int = 0) -> tuple[Corpus, Corpus]:
-    """(the part to fit, the part held out)."""
+    """Return the training part and a random held-out part, keeping copies and overlaps together.
+
+    With the same `seed`, each `fold` holds out different sequences.
+    """
     corpus = divisible(corpus)
     fit, held = Groups.of(corpus).hold_out(quota(corpus), corpus.lengths + 1, seed, fold)
     return corpus.select(fit), corpus.select(held)
 
 
 def divisible(corpus: Corpus) -> Corpus:
-    """The corpus, cut into pieces if its sequences are too few or too long to hold some out."""
+    """Cut the sequences into pieces if they are too few or too long to hold some out."""
     if len(corpus) < _FEW or corpus.lengths.max() > ENOUGH // 2:
         return cut(corpus, min(max(len(corpus.text) // _FEW, 2), ENOUGH // 10))
     return corpus
 
 
 def quota(corpus: Corpus) -> float:
+    """Return how many symbols to hold out, counting each sequence's end as one."""
     return min(SHARE * len(corpus.text), ENOUGH)
 
 
 def without_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
-    """(the other folds, that one). A fold is a few long runs, unless the sequences are sorted."""
+    """Return the training part and the held-out part of one fold of a cross-validation.
+
+    A fold is a few long runs of consecutive sequences. If the corpus looks sorted, judging by the
+    first symbols, folds are random instead.
+    """
     corpus = cut(corpus, max(len(corpus.text) // (2 * folds), 2))
     groups = Groups.of(corpus)
-    firsts = corpus.text[corpus.bounds[:-1] + 1]
-    changes = np.count_nonzero(np.diff(firsts))
-    kinds = len(np.unique(firsts))
+    first_symbols = corpus.text[corpus.bounds[:-1] + 1]
+    changes = np.count_nonzero(np.diff(first_symbols))
+    distinct = len(np.unique(first_symbols))
     fit, held = groups.split_in_runs(fold, folds, corpus.lengths + 1)
-    looks_sorted = kinds > 1 and changes < min(2 * kinds, len(firsts) // 4)
+    looks_sorted = distinct > 1 and changes < min(2 * distinct, len(first_symbols) // 4)
     if looks_sorted:
-        dealt = groups.split(fold, folds, 0)
-        if dealt[1].any():
-            fit, held = dealt
+        shuffled = groups.split(fold, folds, 0)
+        if shuffled[1].any():
+            fit, held = shuffled
     return corpus.select(fit), corpus.select(held)
 
 
 def at_most(corpus: Corpus, symbols: int, seed: int) -> Corpus:
-    """A random part of about that size, or the corpus itself if it is no larger."""
+    """Return a random subsample of about `symbols` symbols, or the corpus if it is no larger."""
     if len(corpus.text) <= symbols:
         return corpus
     corpus = cut(corpus, symbols // 10)
@@ -54,7 +62,7 @@ def at_most(corpus: Corpus, symbols: int, seed: int) -> Corpus:
 
 
 def cut(corpus: Corpus, piece: int) -> Corpus:
-    """Each sequence that is longer than `piece`, as several of at most that length."""
+    """Cut each sequence that is longer than `piece` into sequences of at most that length."""
     long = np.flatnonzero(corpus.lengths > piece)
-    places = [np.arange(corpus.bounds[i] + 1 + piece, corpus.bounds[i + 1], piece) for i in long]
-    return Corpus(np.insert(corpus.text, np.concatenate([long[:0], *places]), 0), corpus.symbols)
+    positions = [np.arange(corpus.bounds[i] + 1 + piece, corpus.bounds[i + 1], piece) for i in long]
+    return Corpus(np.insert(corpus.text, np.concatenate([long[:0], *positions]), 0), corpus.symbols)

@@ -1,4 +1,4 @@
-"""How surprising each symbol is after those before it, by smoothed counts of substrings."""
+"""Interpolated Kneser-Ney n-gram models on a trie of substring counts."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.sequences.substrings import Substrings, extend, start
+from hankelspan.sequences.substrings import Substrings, advance_nodes, start_nodes
 
-_GROWTH = 0.35  # a count's discount grows as this power of it
+_DISCOUNT_EXPONENT = 0.35  # a count's discount grows as this power of it
 _MAX_COUNT_RATIO = 20  # a symbol this many times rarer than the likeliest is not suggested
 
 
@@ -18,91 +18,114 @@ _MAX_COUNT_RATIO = 20  # a symbol this many times rarer than the likeliest is no
 class KneserNey:
     """Interpolated Kneser-Ney models of every order up to the depth of `substrings`.
 
-    Below order 1, each symbol has the probability `floor`.
+    `floor` is each symbol's probability in the base distribution, below order 1.
     """
 
     substrings: Substrings
     floor: float
 
     def surprises(self, text: Array) -> Array:
-        """−ln p of each entry of `text` but the first (a row), at each order (a column)."""
+        """Return the surprisal −ln p of each entry of `text` but the first, under each order.
+
+        The shape is (len(text) - 1, depth), and column k is the model of order k + 1.
+        """
         tree = self.substrings
-        found = _chances(tree.firsts, tree.symbols, tree.depth, self._shares, self.floor, text)
-        return np.negative(np.log(found, out=found), out=found)
+        probabilities = _probabilities(
+            tree.firsts, tree.symbols, tree.depth, self._interpolation_weights, self.floor, text
+        )
+        return np.negative(np.log(probabilities, out=probabilities), out=probabilities)
 
     def likeliest(self, prefix: Array, count: int) -> Array:
-        """The symbols that most often follow the longest known end of `prefix`, which begins with
-        a 0. Those far behind the first are left out."""
+        """Return up to `count` symbols that most often follow the longest known suffix of `prefix`.
+
+        `prefix` begins with a 0. The commonest symbol is first, and far rarer ones are left out.
+        """
         tree = self.substrings
-        nodes = _nodes(tree.firsts, tree.symbols, tree.depth, prefix[-tree.depth :])
+        nodes = _suffix_nodes(tree.firsts, tree.symbols, tree.depth, prefix[-tree.depth :])
         node = next(n for n in nodes[-2::-1] if n >= 0 and tree.firsts[n + 1] > tree.firsts[n])
         counts = tree.counts[tree.firsts[node] : tree.firsts[node + 1]]
         best = np.argsort(-counts, kind="stable")[:count]
         best = best[counts[best] * _MAX_COUNT_RATIO >= counts.max()]
-        found: Array = tree.symbols[tree.firsts[node] + best]
-        return found
+        symbols: Array = tree.symbols[tree.firsts[node] + best]
+        return symbols
 
     @cached_property
-    def _shares(self) -> Array:
-        """For each node: what it keeps as an outcome and what it passes down as a context, first
-        at a model's highest order and then at its lower ones."""
-        counts = self.substrings.counts, self._continuations()
-        return np.column_stack([part for each in counts for part in self._discounted(each)])
+    def _interpolation_weights(self) -> Array:
+        """Each node's discounted probability as an n-gram, and its back-off weight as a context.
 
-    def _continuations(self) -> Array:
-        """How many different symbols precede each substring. One at a start keeps its count."""
+        The shape is (nodes, 4). Columns 0 and 1 come from counts, for a model's highest order, and
+        columns 2 and 3 from continuation counts, for its lower orders.
+        """
+        counts = self.substrings.counts, self._continuation_counts()
+        return np.column_stack([part for each in counts for part in self._discount(each)])
+
+    def _continuation_counts(self) -> Array:
+        """Return how many distinct symbols precede each substring.
+
+        A substring at the start of a sequence has no predecessor, and keeps its ordinary count.
+        """
         tree = self.substrings
-        tails = np.zeros(len(tree), np.int32)
-        starting = tree.symbols == 0
+        suffix_links = np.zeros(len(tree), np.int32)
+        at_start = tree.symbols == 0
         for level in tree.levels[1:]:
-            tails[level] = tree.children(tails[tree.parents[level]], tree.symbols[level])
-            starting[level] = starting[tree.parents[level]]
-        starting[tree.levels[0]] = False
-        return np.where(starting, tree.counts, np.bincount(tails[tails > 0], minlength=len(tree)))
+            suffix_links[level] = tree.children(
+                suffix_links[tree.parents[level]], tree.symbols[level]
+            )
+            at_start[level] = at_start[tree.parents[level]]
+        at_start[tree.levels[0]] = False
+        return np.where(
+            at_start, tree.counts, np.bincount(suffix_links[suffix_links > 0], minlength=len(tree))
+        )
 
-    def _discounted(self, counts: Array) -> tuple[Array, Array]:
+    def _discount(self, counts: Array) -> tuple[Array, Array]:
+        """Discount `counts`; return each node's discounted probability and back-off weight."""
         tree = self.substrings
-        taken = counts**_GROWTH
+        discounts = counts**_DISCOUNT_EXPONENT
         parents = np.maximum(tree.parents, 0)
         for level in tree.levels:
             once, twice = (counts[level] == 1).sum(), (counts[level] == 2).sum()
-            taken[level] *= np.clip((once + 2) / (once + 2 * twice + 4), 0.4, 0.95)
-        totals, passed = (np.bincount(parents, each, len(tree)) for each in (counts, taken))
+            discounts[level] *= np.clip((once + 2) / (once + 2 * twice + 4), 0.4, 0.95)
+        totals, backoff = (np.bincount(parents, each, len(tree)) for each in (counts, discounts))
         divisor = np.maximum(totals, 1)
-        kept = (counts - taken) / divisor[parents]
-        passed = np.where(totals, passed / divisor, 1)
-        return kept.astype(np.float32), passed.astype(np.float32)
+        discounted = (counts - discounts) / divisor[parents]
+        backoff = np.where(totals, backoff / divisor, 1)
+        return discounted.astype(np.float32), backoff.astype(np.float32)
 
 
 @kernel
-def _nodes(firsts: Array, symbols: Array, depth: int, text: Array) -> Array:
+def _suffix_nodes(firsts: Array, symbols: Array, depth: int, text: Array) -> Array:
+    """Return the trie node of the last k symbols of `text` for k = 0..depth, or -1 if absent."""
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
-    start(firsts, symbols, before)
+    start_nodes(firsts, symbols, before)
     for i in range(1, len(text)):
-        extend(firsts, symbols, before, text[i], after)
+        advance_nodes(firsts, symbols, before, text[i], after)
         before, after = after, before
     return before
 
 
 @kernel
-def _chances(
-    firsts: Array, symbols: Array, depth: int, shares: Array, floor: float, text: Array
+def _probabilities(
+    firsts: Array, symbols: Array, depth: int, weights: Array, floor: float, text: Array
 ) -> Array:
-    """`lower` is the probability that the orders below k give, as the lower orders of a model."""
-    found = np.empty((len(text) - 1, depth), np.float32)
+    """Return the probability of each symbol after the first, of shape (len(text) - 1, depth).
+
+    `weights` is `KneserNey._interpolation_weights`. `lower` is the probability from the shorter
+    contexts, by continuation counts.
+    """
+    probabilities = np.empty((len(text) - 1, depth), np.float32)
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
     for i in range(1, len(text)):
         if text[i - 1] == 0:
-            start(firsts, symbols, before)
-        extend(firsts, symbols, before, text[i], after)
+            start_nodes(firsts, symbols, before)
+        advance_nodes(firsts, symbols, before, text[i], after)
         lower = floor
         for k in range(depth):
             context = before[k]
             node = max(after[k + 1], 0)  # node 0 has no probability of its own
-            chance = lower
+            probability = lower
             if context >= 0:
-                chance = shares[node, 0] + shares[context, 1] * lower
-                lower = shares[node, 2] + shares[context, 3] * lower
-            found[i - 1, k] = max(chance, 1e-37)
+                probability = weights[node, 0] + weights[context, 1] * lower
+                lower = weights[node, 2] + weights[context, 3] * lower
+            probabilities[i - 1, k] = max(probability, 1e-37)
         before, after = after, before
-    return found
+    return probabilities

@@ -1,4 +1,4 @@
-"""Find sequences that overlap, as windows of one stream do, or prefixes of one case."""
+"""Find sequences that overlap, such as sliding windows of one stream or prefixes of one case."""
 
 import math
 
@@ -13,39 +13,42 @@ _SPARE_BITS = 5  # so about one sequence in 32 has an overlap by chance
 
 
 def fingerprints(corpus: Corpus) -> Array:
-    """A 64-bit hash of each sequence."""
+    """Return a 64-bit hash of each sequence."""
     return _fingerprints(corpus.text, corpus.bounds)
 
 
 def overlaps(corpus: Corpus) -> Array:
-    """Return rows (a, b, length): distinct sequence a ends with the first `length` symbols of b.
+    """Return rows (a, b, length) where sequence a ends with the first `length` symbols of b.
 
-    Only overlaps that chance does not explain are listed, by a test that needs no model of the
-    source. Among n sequences, the shortest prefix that tells one from all others carries about
-    log₂ n bits, and so does the shortest such suffix. An overlap counts if it is longer than one
-    of those by enough to carry `_SPARE_BITS` more.
+    The sequences must be distinct. Only overlaps that chance does not explain are listed, by a test
+    that needs no model of the source. Among n sequences, the shortest prefix that distinguishes one
+    from all others carries about log₂ n bits, and so does the shortest such suffix. An overlap
+    counts if it is longer than one of those by enough to carry `_SPARE_BITS` more.
     """
     order = np.argsort(corpus.lengths, kind="stable")
     size = 3 * len(corpus.text) // 2
     backward = corpus.reversed()
     table = np.zeros(size, np.uint64), np.zeros(size, np.int32)
-    suffixes = _index(backward.text, backward.bounds, len(corpus) - 1 - order, *table)[0][::-1]
+    suffixes = _index_prefixes(backward.text, backward.bounds, len(corpus) - 1 - order, *table)[0][
+        ::-1
+    ]
     table[0][:] = 0
-    prefixes, extensions = _index(corpus.text, corpus.bounds, order, *table)
+    prefixes, extensions = _index_prefixes(corpus.text, corpus.bounds, order, *table)
     margin = 1 + _SPARE_BITS / math.log2(len(corpus) + 1)
     needed = margin * prefixes, margin * suffixes
     return _overlaps(corpus.text, corpus.bounds, *table, extensions, *needed)
 
 
 @inline_kernel
-def _scrambled(symbol: int) -> np.uint64:
+def _hash_symbol(symbol: int) -> np.uint64:
+    """Return a well-mixed 64-bit hash of a symbol."""
     mixed = np.uint64(symbol) * np.uint64(_BASE)
     return (mixed ^ (mixed >> np.uint64(31))) * np.uint64(_BASE)
 
 
 @kernel
-def _slot(keys: Array, key: np.uint64) -> int:
-    """Where `key` stands, or the free place for it, by linear probing."""
+def _find_slot(keys: Array, key: np.uint64) -> int:
+    """Return the slot that holds `key`, or else the free slot for it, by linear probing."""
     slot = np.int64((key >> np.uint64(20)) % np.uint64(len(keys)))
     while keys[slot] != key and keys[slot] != 0:
         slot = (slot + 1) % len(keys)
@@ -54,30 +57,32 @@ def _slot(keys: Array, key: np.uint64) -> int:
 
 @kernel
 def _fingerprints(text: Array, bounds: Array) -> Array:
-    found = np.zeros(len(bounds) - 1, np.uint64)
-    for row in range(len(found)):
-        for place in range(bounds[row] + 1, bounds[row + 1]):
-            key = found[row] * np.uint64(_BASE) + _scrambled(text[place])
-            found[row] = key ^ (key >> np.uint64(29))
-    return found
+    """Return the hash of each sequence of a corpus's `text`."""
+    hashes = np.zeros(len(bounds) - 1, np.uint64)
+    for row in range(len(hashes)):
+        for position in range(bounds[row] + 1, bounds[row + 1]):
+            key = hashes[row] * np.uint64(_BASE) + _hash_symbol(text[position])
+            hashes[row] = key ^ (key >> np.uint64(29))
+    return hashes
 
 
 @kernel
-def _index(
+def _index_prefixes(
     text: Array, bounds: Array, order: Array, keys: Array, owners: Array
 ) -> tuple[Array, Array]:
-    """Enter the hash of every prefix in `keys`, with the shortest sequence that has it in `owners`.
+    """Fill a hash table with every prefix: its hash in `keys`, its shortest sequence in `owners`.
 
-    `order` lists the sequences by length. Returns the length of each one's shortest prefix that no
-    other has, and the shortest other sequence that begins with all of it, or -1.
+    `order` lists the sequences by length. Returns two arrays with an entry per sequence: the length
+    of its shortest prefix that no other has, and the shortest other sequence that extends it, or
+    -1.
     """
     unique = np.ones(len(order), np.int64)
     extensions = np.full(len(order), -1)
     for row in order:
         key = np.uint64(0)
         for length in range(1, bounds[row + 1] - bounds[row]):
-            key = key * np.uint64(_BASE) + _scrambled(text[bounds[row] + length])
-            slot = _slot(keys, key)
+            key = key * np.uint64(_BASE) + _hash_symbol(text[bounds[row] + length])
+            slot = _find_slot(keys, key)
             if keys[slot] == 0:
                 keys[slot], owners[slot] = key, row
                 continue
@@ -98,25 +103,28 @@ def _overlaps(
     by_prefix: Array,
     by_suffix: Array,
 ) -> Array:
-    """Look each suffix up among the prefixes. The last two arrays hold the lengths that suffice."""
-    found = np.empty((len(text), 3), np.int32)
+    """Look up each suffix in the table of prefixes, and return the rows (a, b, length) that match.
+
+    A match must be at least as long as `by_prefix[b]` or `by_suffix[a]`.
+    """
+    matches = np.empty((len(text), 3), np.int32)
     count = 0
     for row in range(len(bounds) - 1):
         key = np.uint64(0)
         power = np.uint64(1)
         size = bounds[row + 1] - bounds[row] - 1
         for length in range(1, size + 1):
-            key += power * _scrambled(text[bounds[row + 1] - length])
+            key += power * _hash_symbol(text[bounds[row + 1] - length])
             power *= np.uint64(_BASE)
             if length < _LEAST_SHARE * size:
                 continue
-            slot = _slot(keys, key)
+            slot = _find_slot(keys, key)
             other = extensions[row]
             if length < size:
                 other = owners[slot] if keys[slot] else -1
             if other < 0 or other == row or length < min(by_prefix[other], by_suffix[row]):
                 continue
             if length >= _LEAST_SHARE * (bounds[other + 1] - bounds[other] - 1):
-                found[count, 0], found[count, 1], found[count, 2] = row, other, length
+                matches[count, 0], matches[count, 1], matches[count, 2] = row, other, length
                 count += 1
-    return found[:count]
+    return matches[:count]

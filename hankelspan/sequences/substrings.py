@@ -1,4 +1,4 @@
-"""The short substrings of a corpus, as a tree that other sequences can be looked up in."""
+"""A trie of the short substrings of a corpus, in which other sequences can be looked up."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from hankelspan.sequences.corpus import Corpus
 
 @dataclass(frozen=True)
 class Substrings:
-    """Node 0 is the empty string, and node i is the string `parents[i]` followed by `symbols[i]`.
+    """A trie of substrings of up to `depth` symbols, with their `counts`.
 
-    Nodes are sorted by parent and symbol, and so by length. The symbol 0 is a sequence's start
-    where it stands first, and its end where it stands last.
+    Node 0 is the empty string, and node i is the string `parents[i]` followed by `symbols[i]`.
+    Nodes are sorted by parent and symbol, and so by length. The symbol 0 is a sequence's start when
+    it comes first, and its end when it comes last.
     """
 
     parents: Array
@@ -27,23 +28,27 @@ class Substrings:
 
     @classmethod
     def of(cls, corpus: Corpus, depth: int, most: int, least: int = 1) -> Substrings:
-        """Of each length up to `depth`, the `most` commonest that occur at `least` so often."""
+        """Count the substrings of up to `depth` symbols.
+
+        Of each length, the `most` commonest are kept, if they occur at least `least` times.
+        """
         text = corpus.text
         base = corpus.symbols + 1
-        found = cls(np.array([-1], np.int32), np.zeros(1, np.int32), np.zeros(1, np.int64), 0)
+        trie = cls(np.array([-1], np.int32), np.zeros(1, np.int32), np.zeros(1, np.int64), 0)
         before = np.zeros(len(text) - 1, np.int32)  # the longest node that each symbol follows
         for length in range(1, depth + 1):
             keys = (before.astype(np.int64) * base + text[1:])[before >= 0]
             keys, counts = np.unique(keys, return_counts=True)
             kept = np.sort(np.argsort(-counts, kind="stable")[: min(most, (counts >= least).sum())])
-            found = found._with(keys[kept] // base, keys[kept] % base, counts[kept])
-            reached = found.children(before, text[1:])
+            trie = trie._add_level(keys[kept] // base, keys[kept] % base, counts[kept])
+            reached = trie.children(before, text[1:])
             before = np.roll(reached, 1)  # the text ends as it begins, with a 0
             if length > 1:
                 before[text[:-1] == 0] = -1
-        return found
+        return trie
 
-    def _with(self, parents: Array, symbols: Array, counts: Array) -> Substrings:
+    def _add_level(self, parents: Array, symbols: Array, counts: Array) -> Substrings:
+        """Return the trie with one more level of nodes appended."""
         return Substrings(
             np.append(self.parents, parents).astype(np.int32),
             np.append(self.symbols, symbols).astype(np.int32),
@@ -56,51 +61,55 @@ class Substrings:
 
     @cached_property
     def firsts(self) -> Array:
-        """The children of node i are the nodes from `firsts[i]` up to `firsts[i + 1]`."""
+        """Offsets of the children: node i has the nodes `firsts[i]:firsts[i + 1]`."""
         return np.searchsorted(self.parents, np.arange(len(self) + 1)).astype(np.int32)
 
     @cached_property
     def levels(self) -> list[slice]:
-        """The nodes of each length, from 1 up."""
+        """The slice of nodes of each length, from length 1 up."""
         edges = [1]
         for _ in range(self.depth):
             edges.append(int(self.firsts[edges[-1]]))
         return list(map(slice, edges, edges[1:]))
 
     def children(self, nodes: Array, symbols: Array) -> Array:
-        """Each node followed by its symbol. -1 stands for a string that is not in the tree."""
+        """Return each node's child for the matching symbol. -1 is a string not in the trie."""
         return _children(self.firsts, self.symbols, nodes, symbols)
 
     def occurrences(self, corpus: Corpus, depth: int) -> csr_array:
-        """How often each sequence (a row) holds each substring (a column) of up to that length."""
+        """Count the substrings of up to `depth` symbols in each sequence: (sequences, nodes)."""
         parts = _occurrences(self.firsts, self.symbols, depth, corpus.text, len(corpus))
         return csr_array(parts, (len(corpus), self.levels[depth - 1].stop))
 
 
 @inline_kernel
 def _child(firsts: Array, symbols: Array, node: int, symbol: int) -> int:
+    """Return a node's child for `symbol` by binary search, or -1 if it has none or is -1 itself."""
     if node < 0:
         return -1
     low = np.int64(firsts[node])
-    left = firsts[node + 1] - firsts[node]
-    while left > 1:
-        half = left >> 1
+    remaining = firsts[node + 1] - firsts[node]
+    while remaining > 1:
+        half = remaining >> 1
         low += half * (symbols[low + half] <= symbol)
-        left -= half
-    return int(low) if left and symbols[low] == symbol else -1
+        remaining -= half
+    return int(low) if remaining and symbols[low] == symbol else -1
 
 
 @kernel
-def extend(firsts: Array, symbols: Array, before: Array, symbol: int, after: Array) -> None:
-    """`before[k]` is the node of the last k symbols read, and `after[k]` is that with one more."""
+def advance_nodes(firsts: Array, symbols: Array, before: Array, symbol: int, after: Array) -> None:
+    """Read one more symbol, and write to `after` the node of the last k symbols, for each k.
+
+    `before` holds the same nodes before that symbol.
+    """
     after[0] = 0
     for k in range(1, len(after)):
         after[k] = _child(firsts, symbols, before[k - 1], symbol)
 
 
 @kernel
-def start(firsts: Array, symbols: Array, nodes: Array) -> None:
-    """The nodes of the last k symbols read, where a sequence starts."""
+def start_nodes(firsts: Array, symbols: Array, nodes: Array) -> None:
+    """Set `nodes[k]` to the node of the last k symbols read, at the start of a sequence."""
     nodes[:] = -1
     nodes[0] = 0
     nodes[1] = _child(firsts, symbols, 0, 0)
@@ -108,25 +117,29 @@ def start(firsts: Array, symbols: Array, nodes: Array) -> None:
 
 @kernel
 def _children(firsts: Array, symbols: Array, nodes: Array, following: Array) -> Array:
-    found = np.empty(len(nodes), np.int32)
+    """Return the child of each of `nodes` for the matching symbol of `following`, or -1."""
+    children = np.empty(len(nodes), np.int32)
     for i in range(len(nodes)):
-        found[i] = _child(firsts, symbols, nodes[i], following[i])
-    return found
+        children[i] = _child(firsts, symbols, nodes[i], following[i])
+    return children
 
 
 @kernel
 def _occurrences(
     firsts: Array, symbols: Array, depth: int, text: Array, rows: int
 ) -> tuple[Array, Array, Array]:
-    """`cell[node]` is where the node was last written: in this row, if at or after its start."""
+    """Return the CSR arrays (data, indices, indptr) of each sequence's substring counts.
+
+    `cell[node]` is one past the node's latest entry, which is in this row if it is past its start.
+    """
     counts, columns = np.empty(len(text) * depth, np.float32), np.empty(len(text) * depth, np.int32)
     starts, cell = np.zeros(rows + 1, np.int32), np.zeros(len(symbols), np.int32)
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
     row = filled = 0
     for i in range(1, len(text)):
         if text[i - 1] == 0:
-            start(firsts, symbols, before)
-        extend(firsts, symbols, before, text[i], after)
+            start_nodes(firsts, symbols, before)
+        advance_nodes(firsts, symbols, before, text[i], after)
         for k in range(1, depth + 1):
             node = after[k]
             if node > 0 and cell[node] > starts[row]:

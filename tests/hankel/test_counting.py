@@ -1,3 +1,5 @@
+"""Window tables, tries and string sets, against the oracle and plain tuples."""
+
 import random
 from collections import Counter
 
@@ -18,6 +20,7 @@ from tests import oracle
 
 
 def entries_of(table, alphabet, hankel, leaves=1):
+    """Count H branch by branch, and return its entries as the oracle does."""
     found, bounds = Counter(), even_bounds(table.keys, table.counts, leaves, table.packing)
     for branch in Branch().cut(bounds):
         trie = Trie(table.between(branch.low, branch.high), hankel, branch)
@@ -103,7 +106,7 @@ def test_strings_behave_as_tuples(symbols):
     tuples = oracle.spell(strings, alphabet)
     for changed, expected in (
         (strings.reversed(), [x[::-1] for x in tuples]),
-        (strings.shortened(), [x[:-1] for x in tuples]),
+        (strings.without_last_symbol(), [x[:-1] for x in tuples]),
     ):
         assert oracle.spell(changed.compacted(), alphabet) == expected
         held = [x in set(tuples[::2]) for x in expected]

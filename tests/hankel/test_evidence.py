@@ -39,8 +39,11 @@ def test_a_floating_point_rank_is_marked_as_an_estimate(cli, text):
 
 
 def with_determinant(target):
-    """Pairs whose counts are a tridiagonal block: its determinant is their continuant, and with
-    ones beside the diagonal that is the numerator of a continued fraction with minus signs."""
+    """Return a corpus whose Hankel matrix has a minor equal to `target`, and its rank.
+
+    The counts of its pairs form a tridiagonal block with ones beside the diagonal. Its determinant
+    is the numerator of a continued fraction with minus signs.
+    """
     rng, best = random.Random(0), None
     for _ in range(2000):
         a, b, diagonal = target, rng.randrange(target // 4, target // 2), []
@@ -72,7 +75,7 @@ def test_verify_draws_fresh_primes_and_states_its_chance_of_error(cli, text):
     )
     chances = [result.json["chance_of_error"] for result in results]
     assert chances[0] != chances[1]
-    assert all(1 / len(primes.pool()) ** 2 < chance < 1e-9 for chance in chances)
+    assert all(1 / len(primes.prime_pool()) ** 2 < chance < 1e-9 for chance in chances)
     assert "chance" in results[0].err
     assert Store("s").checkpoints.names() == before
 
@@ -106,7 +109,7 @@ def test_verify_agrees_with_the_oracle_on_altered_bases(cli, statistic, monkeypa
 
 
 def substitute(root, sides):
-    """Give a store another basis, under a right checksum."""
+    """Replace a store's basis with another, under a valid checksum."""
     corpora = [Corpus.encode(side, "abcde") for side in sides]
     strings = [Strings.at(c.text, 5, c.bounds[:-1] + 1, c.lengths) for c in corpora]
     store, name = Store(root), min(Path(root).glob("checkpoints/basis-*")).name

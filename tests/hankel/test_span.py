@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The rank is an estimate")
 
 
 def cut_up(rng, monkeypatch):
-    """Shards, tallies, levels, ranges, leaves and sweeps, all of a size for a tiny corpus."""
+    """Set shard, range, leaf and tree sizes at random, small enough to split a tiny corpus."""
     for module, name, choices in (
         (reading, "SHARD", [150, 10**6]),
         (tally, "PIECE", [200, 10**6]),
@@ -34,20 +34,21 @@ def cut_up(rng, monkeypatch):
 
 
 def case(seed, statistic, monkeypatch, **options):
-    """A corpus's entries, and its basis."""
+    """Return the oracle's entries for a random corpus, and the basis that hankelspan finds."""
     rng = random.Random(seed)
     sequences = [*oracle.random_sequences(rng, count=rng.choice([4, 30, 30])), "a"]
     length = rng.choice([1, 2, 3, 4, 6] + [None] * 3 * (statistic == "string"))
     cut_up(rng, monkeypatch)
-    found = hankelspan.basis(sequences, statistic=statistic, max_length=length, **options)
-    return oracle.entries(oracle.counts(sequences, statistic, length)), found
+    basis = hankelspan.basis(sequences, statistic=statistic, max_length=length, **options)
+    return oracle.entries(oracle.counts(sequences, statistic, length)), basis
 
 
-def assert_minimal(cells, found):
+def assert_minimal(cells, basis):
+    """Check that a basis is minimal, and that its reported sizes match the oracle's."""
     rank = oracle.rank(cells)
-    assert found.rank == len(found.prefixes) == len(found.suffixes) == rank
-    assert oracle.rank(cells, found.prefixes, found.suffixes) == rank
-    assert (found.rows, found.columns, found.nonzeros) == (
+    assert basis.rank == len(basis.prefixes) == len(basis.suffixes) == rank
+    assert oracle.rank(cells, basis.prefixes, basis.suffixes) == rank
+    assert (basis.rows, basis.columns, basis.nonzeros) == (
         *map(len, oracle.sides(cells)),
         len(cells),
     )
@@ -71,8 +72,8 @@ def test_strings_too_long_for_a_code(statistic, monkeypatch, cli, tmp_path):
         monkeypatch.setattr(reading, "SHARD", 900)
         monkeypatch.setattr(plan, "RANGE", 200)
         monkeypatch.setattr(tally, "PIECE", 3000)
-        found = hankelspan.basis(sequences, statistic=statistic, max_length=18, store=f"s{seed}")
-        assert_minimal(oracle.entries(oracle.counts(sequences, statistic, 18)), found)
+        basis = hankelspan.basis(sequences, statistic=statistic, max_length=18, store=f"s{seed}")
+        assert_minimal(oracle.entries(oracle.counts(sequences, statistic, 18)), basis)
         assert cli("verify", f"s{seed}").code == 0
 
 
@@ -83,9 +84,9 @@ def test_adding_data_gives_a_fresh_runs_rank(monkeypatch, tmp_path):
         cut_up(rng, monkeypatch)
         hankelspan.basis(batches[0], statistic=statistic, max_length=4, store=tmp_path / str(seed))
         for batch in batches[1:]:
-            found = hankelspan.add(tmp_path / str(seed), batch)
+            basis = hankelspan.add(tmp_path / str(seed), batch)
         everything = [sequence for batch in batches for sequence in batch]
-        assert_minimal(oracle.entries(oracle.counts(everything, statistic, 4)), found)
+        assert_minimal(oracle.entries(oracle.counts(everything, statistic, 4)), basis)
 
 
 def test_sweeps_win_pivots_and_keep_the_rank(cli, write, monkeypatch):
@@ -93,8 +94,8 @@ def test_sweeps_win_pivots_and_keep_the_rank(cli, write, monkeypatch):
     monkeypatch.setattr(tree, "FAN_IN", 4)
     rng = random.Random(0)
     corpus = ["".join(rng.choices("abcdef", [9, 5, 3, 2, 1, 1], k=12)) for _ in range(30)]
-    found = cli("basis", write("c", "\n".join(corpus)), "-T", 4, "--store", "s", "--json").json
-    assert {stage["name"]: stage["run"] for stage in found["stages"]}["shrink"] >= 12
+    basis = cli("basis", write("c", "\n".join(corpus)), "-T", 4, "--store", "s", "--json").json
+    assert {stage["name"]: stage["run"] for stage in basis["stages"]}["shrink"] >= 12
     assert_minimal(oracle.entries(oracle.counts(corpus, "substring", 4)), hankelspan.resume("s"))
 
 
@@ -117,9 +118,9 @@ def test_a_dense_core_is_eliminated_in_panels(cli, write, monkeypatch, copies):
     assert stages["panel"] > 6
     assert stages["core"] == copies
     assert cli("clean", "s").code == cli("verify", "s").code == 0
-    found = hankelspan.resume("s")
-    assert (found.tasks_run, found.evidence) == (0, "proved" if copies == 1 else "two primes")
-    assert_minimal(oracle.entries(oracle.counts(corpus, "string")), found)
+    basis = hankelspan.resume("s")
+    assert (basis.tasks_run, basis.evidence) == (0, "proved" if copies == 1 else "two primes")
+    assert_minimal(oracle.entries(oracle.counts(corpus, "string")), basis)
 
 
 @pytest.mark.parametrize("statistic", oracle.STATISTICS)
@@ -129,11 +130,11 @@ def test_any_alpha_and_gamma_keep_the_rank(statistic, monkeypatch):
         rng = random.Random(-seed)
         alpha, gamma = sorted(rng.choices([1, 2, 3, 5, 10, 20, 50, 200, 10**9], k=2))
         how = {"alpha": alpha, "gamma": gamma, "doubling": rng.random() < 0.3}
-        cells, found = case(seed, statistic, monkeypatch, **how)
-        assert oracle.rank(cells, found.prefixes, found.suffixes) == oracle.rank(cells)
-        if found.rank is not None:
-            assert_minimal(cells, found)
-        ranks.append(found.rank)
+        cells, basis = case(seed, statistic, monkeypatch, **how)
+        assert oracle.rank(cells, basis.prefixes, basis.suffixes) == oracle.rank(cells)
+        if basis.rank is not None:
+            assert_minimal(cells, basis)
+        ranks.append(basis.rank)
     assert 0 < ranks.count(None) < 20
 
 
@@ -147,19 +148,20 @@ def test_reducers_agree(reducer, monkeypatch):
 
 
 def rival(method, **options):
+    """Run a baseline method, check its ranks, and return the oracle's entries and its basis."""
     if method == "qr" and not find_spec("sparseqr"):
         missing("the qr extra is not installed")
     cells = oracle.entries(oracle.counts(sentences(20), "substring", 4))
-    found = hankelspan.basis(sentences(20), max_length=4, method=method, **options)
-    assert found.rank == oracle.rank(cells)
-    assert found.block_rank == oracle.rank(cells, found.prefixes, found.suffixes)
-    return cells, found
+    basis = hankelspan.basis(sentences(20), max_length=4, method=method, **options)
+    assert basis.rank == oracle.rank(cells)
+    assert basis.block_rank == oracle.rank(cells, basis.prefixes, basis.suffixes)
+    return cells, basis
 
 
 def test_each_rival_chooses_what_its_name_says(many_leaves):
-    cells, found = rival("all")
+    cells, basis = rival("all")
     rows, columns = oracle.sides(cells)
-    assert (sorted(found.prefixes), sorted(found.suffixes)) == (rows, columns)
+    assert (sorted(basis.prefixes), sorted(basis.suffixes)) == (rows, columns)
     assert sorted(rival("length")[1].prefixes) == [row for row in rows if len(row) <= 2]
     assert rival("qr")[1].minimal
     weights = Counter()
@@ -173,7 +175,7 @@ def test_each_rival_chooses_what_its_name_says(many_leaves):
     one, other = (rival("random-cuts", size=30, seed=seed)[1] for seed in (0, 1))
     assert one.prefixes != other.prefixes
     assert all(any((p, s) in cells for s in one.suffixes) for p in one.prefixes)
-    assert len(rival("matching")[1].prefixes) >= found.rank
+    assert len(rival("matching")[1].prefixes) >= basis.rank
 
 
 def test_a_model_is_built_on_the_rivals_block():
@@ -188,5 +190,5 @@ def test_a_model_is_built_on_the_rivals_block():
 
 
 def test_a_matching_loses_rank():
-    found = hankelspan.basis(["aa", "ab", "ba", "bb"], statistic="string", method="matching")
-    assert (len(found.prefixes), found.rank, found.minimal) == (4, 3, False)
+    basis = hankelspan.basis(["aa", "ab", "ba", "bb"], statistic="string", method="matching")
+    assert (len(basis.prefixes), basis.rank, basis.minimal) == (4, 3, False)

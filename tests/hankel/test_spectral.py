@@ -1,9 +1,11 @@
+"""The spectral step recovers the function that a Hankel matrix holds."""
+
 import random
 from itertools import product
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array, random_array
+from scipy.sparse import csr_array
 
 import hankelspan
 from hankelspan.hankel.counting.partition import Branch
@@ -13,10 +15,8 @@ from hankelspan.hankel.counting.stringset import StringSet
 from hankelspan.hankel.counting.tally import tally
 from hankelspan.hankel.counting.trie import Trie
 from hankelspan.hankel.spectral.blocks import SpectralBlocks, gather
-from hankelspan.hankel.spectral.factors import Factoring, Factors
+from hankelspan.hankel.spectral.factors import Factoring, spectral_step
 from hankelspan.hankel.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, REFITTING, least_states
-from hankelspan.linalg import products
-from hankelspan.linalg.svd import truncated_svd
 from hankelspan.linalg.threads import blas_threads, using
 from hankelspan.models import backoff
 from hankelspan.models.ngram import Baseline, Trigrams
@@ -54,9 +54,9 @@ def test_as_many_states_as_the_rank_reproduce_f(statistic):
         blocks = SpectralBlocks.assemble(gather(trie, prefixes, suffixes), shape, 5)
         f = oracle.counts(sequences, statistic, 4)
         for factors in (
-            Factors.of(blocks, 10_000, Factoring()),
-            Factors.of(blocks, 10_000, Factoring(scaling=EVEN_NOISE)),
-            Factors.of(blocks, 10_000, Factoring(scaling=FREQUENT_FIRST)).refitted(),
+            spectral_step(blocks, 10_000, Factoring()),
+            spectral_step(blocks, 10_000, Factoring(scaling=EVEN_NOISE)),
+            spectral_step(blocks, 10_000, Factoring(scaling=FREQUENT_FIRST)).refit(),
         ):
             assert factors.states == basis.rank
             automaton = automaton_of(factors, "abcde")
@@ -67,7 +67,7 @@ def test_the_leading_states_of_refitted_factors_solve_their_own_least_squares():
     rng = np.random.default_rng(0)
     places = np.array(list(product(range(30), range(3), range(20)))).T
     blocks = SpectralBlocks.assemble(np.vstack([places, rng.integers(1, 999, 1800)]), (30, 20), 2)
-    factors = Factors.of(blocks, 9, Factoring(scaling=FREQUENT_FIRST)).refitted().leading(4)
+    factors = spectral_step(blocks, 9, Factoring(scaling=FREQUENT_FIRST)).refit().leading(4)
     weights = REFITTING.factors(blocks.hankel)[0][:, None]
     before, after = (
         part @ factors.right * weights for part in (blocks.hankel, blocks.shifted[:30])
@@ -90,23 +90,12 @@ def test_the_two_state_automaton_of_the_slides_is_recovered():
     values = [truth.weight(side[p] + ((), ("a",), ("b",))[m] + side[s]) for p, m, s in places]
     entries = np.array([*np.transpose(places), np.rint(np.array(values) * 1e7)], np.int64)
     found = automaton_of(
-        Factors.of(SpectralBlocks.assemble(entries, (7, 7), 2), 7, Factoring()), "ab"
+        spectral_step(SpectralBlocks.assemble(entries, (7, 7), 2), 7, Factoring()), "ab"
     )
     assert found.states == 2
     assert truth.equivalent(
         hankelspan.Automaton(found.initial / 1e7, found.transitions, found.final)
     )
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_the_randomised_svd_is_near_the_best(dtype):
-    rng = np.random.default_rng(0)
-    weights = 1 / np.arange(1, 701)
-    matrix = (random_array((700, 600), density=0.05, rng=rng) * weights[:, None]).tocsr()
-    left, values, right = truncated_svd(matrix, 30, 0, dtype)
-    true = np.linalg.svd(matrix.toarray(), compute_uv=False)
-    assert values == pytest.approx(true[:30], rel=1e-2)
-    assert np.linalg.norm(matrix - left * values @ right.T) < 1.01 * np.linalg.norm(true[30:])
 
 
 def test_the_back_off_gradient():
@@ -127,15 +116,6 @@ def test_the_bigram_baseline_by_hand():
     (rows,) = Baseline(trigrams, 2).distributions(text, np.array([False, True]))
     lower = (np.array([2, 1, 2]) - 0.75) / 5 + 0.75 * 3 / 5 / 3  # distinct symbols before a, b, end
     assert rows[0] == pytest.approx((np.array([1, 2, 1]) - 0.75) / 4 + 0.75 * 3 / 4 * lower)
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-def test_sparse_products_against_scipy(threads, monkeypatch):
-    monkeypatch.setattr(products, "_WORTH_A_THREAD", 10)
-    rng = np.random.default_rng(0)
-    sparse, dense = random_array((40, 9), density=0.2, rng=rng).tocsr(), rng.random((9, 5))
-    with using(threads):
-        assert products.times(sparse, dense) == pytest.approx(sparse @ dense)
 
 
 def test_learning_leaves_the_callers_blas_threads_alone():

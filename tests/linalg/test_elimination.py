@@ -1,3 +1,5 @@
+"""The reducers and `verify`'s elimination, against FLINT's exact ranks."""
+
 from importlib.util import find_spec
 
 import numpy as np
@@ -16,23 +18,29 @@ PRIME, ROOMY = 2097143, exact.within(np.inf)
 
 
 def sparse(rng, height, width, density):
+    """Return a random sparse matrix with entries from 1 to 3."""
     matrix = random_array((height, width), density=density, rng=rng, format="csr")
     matrix.data = rng.integers(1, 4, matrix.nnz).astype(np.int32)
     return matrix
 
 
 def deficient(rng, height, width, inner, density):
+    """Return a random sparse matrix of rank at most `inner`."""
     return csr_array(sparse(rng, height, inner, density) @ sparse(rng, inner, width, density))
 
 
 def rank(matrix, prime=None):
+    """Return the exact rank, over the rationals or modulo `prime`."""
     rows = matrix.toarray().tolist()
     return (nmod_mat(rows, prime) if prime else fmpz_mat(rows)).rank() if matrix.nnz else 0
 
 
-def assert_minimal(matrix, found, prime=None):
-    block = matrix[found.rows][:, found.columns]
-    assert len(found.rows) == len(found.columns) == rank(block, prime) == rank(matrix, prime)
+def assert_minimal(matrix, selection, prime=None):
+    """Check that the selected block is square, non-singular and of the matrix's rank."""
+    block = matrix[selection.rows][:, selection.columns]
+    assert (
+        len(selection.rows) == len(selection.columns) == rank(block, prime) == rank(matrix, prime)
+    )
 
 
 @pytest.mark.parametrize("prime", [2, 3, 7, PRIME])
@@ -90,8 +98,8 @@ def test_block_triangular_cores(inner, monkeypatch):
 
 def test_a_determinant_that_the_first_prime_divides(monkeypatch):
     monkeypatch.setattr(exact, "primes_for", lambda _: [PRIME, 2097133])
-    found = exact.reduce_exactly(csr_array([[1, 1], [1, 1 + PRIME]]), ROOMY)
-    assert (len(found.rows), found.evidence) == (2, "proved")
+    selection = exact.reduce_exactly(csr_array([[1, 1], [1, 1 + PRIME]]), ROOMY)
+    assert (len(selection.rows), selection.evidence) == (2, "proved")
 
 
 def test_primes_repeat_for_a_matrix_and_change_with_it():
@@ -100,7 +108,7 @@ def test_primes_repeat_for_a_matrix_and_change_with_it():
     assert drawn[:2] == primes.primes_for(matrices[0])
     assert len(set(drawn)) > 390
     assert all(fmpz(prime).is_prime() and 2**20 < prime < 2**21 for prime in drawn)
-    assert len(primes.pool()) == 73_586  # π(2²¹) − π(2²⁰)
+    assert len(primes.prime_pool()) == 73_586  # π(2²¹) − π(2²⁰)
 
 
 @pytest.mark.parametrize("prime", [2, 5, PRIME])
@@ -121,9 +129,9 @@ def test_the_checkers_own_elimination(prime, monkeypatch):
 
 def test_a_core_too_large_for_memory_is_kept_whole():
     matrix = deficient(np.random.default_rng(0), 40, 50, 10, 0.9)
-    found = exact.reduce_exactly(matrix, exact.within(1000))
-    assert (len(found.rows), len(found.columns)) == (40, 50)
-    assert_minimal(matrix, exact.reduce_exactly(matrix, exact.within(found.unfinished)))
+    selection = exact.reduce_exactly(matrix, exact.within(1000))
+    assert (len(selection.rows), len(selection.columns)) == (40, 50)
+    assert_minimal(matrix, exact.reduce_exactly(matrix, exact.within(selection.unfinished)))
 
 
 @pytest.mark.parametrize("reducer", ["exact", "qr", "gauss", "random"])

@@ -1,4 +1,4 @@
-"""Sub-blocks of the Hankel matrix, with the strings that name their rows and columns."""
+"""Sub-blocks of the Hankel matrix, with the strings that label their rows and columns."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from hankelspan.linalg.selection import without_empty_columns
 
 @dataclass(frozen=True)
 class HankelBlock:
-    """`matrix[i, j]` is f(`rows[i]` · `columns[j]`), as int64."""
+    """A sparse block of H, where `matrix[i, j]` is f(`rows[i]` · `columns[j]`), as int64."""
 
     rows: Strings
     columns: Strings
@@ -25,22 +25,25 @@ class HankelBlock:
 
     @classmethod
     def count(cls, trie: Trie, rows: Array, without: Sieve | None = None) -> HankelBlock:
-        """The non-zero ones among `rows` of a trie, leaving out the columns in `without`."""
+        """Build the block of the trie's nodes `rows`, leaving out the columns in `without`.
+
+        Rows that have no entry are dropped.
+        """
         owners, nodes = trie.entries(rows, without)
         distinct = StringSet(trie.columns(owners, nodes))
         firsts = indices(np.diff(owners, prepend=np.int32(-1)))
-        pointers = np.append(firsts, np.int32(len(owners)))
+        indptr = np.append(firsts, np.int32(len(owners)))
         shape = len(firsts), len(distinct.members)
-        matrix = csr_array((trie.value[nodes], distinct.numbers, pointers), shape)
+        matrix = csr_array((trie.value[nodes], distinct.numbers, indptr), shape)
         return cls(trie.nodes[owners[firsts]], distinct.members, matrix)
 
     @classmethod
     def join(cls, blocks: Sequence[HankelBlock]) -> HankelBlock:
-        """Stack blocks. The parts of a row that several hold are added up."""
+        """Stack blocks over the union of their columns. A row that is in several is summed."""
         rows = StringSet(Strings.concatenate([block.rows for block in blocks]))
         columns = StringSet(Strings.concatenate([block.columns for block in blocks]))
         offsets = np.cumsum([0, *(len(block.columns) for block in blocks)])
-        places = [
+        column_indices = [
             columns.numbers[offset:][block.matrix.indices]
             for offset, block in zip(offsets, blocks, strict=False)
         ]
@@ -48,7 +51,7 @@ class HankelBlock:
         matrix = csr_array(
             (
                 np.concatenate([block.matrix.data for block in blocks]),
-                np.concatenate(places),
+                np.concatenate(column_indices),
                 np.cumsum(np.append(0, counts), dtype=np.int32),
             ),
             (len(counts), len(columns.members)),
@@ -59,11 +62,12 @@ class HankelBlock:
         return cls(rows.members, columns.members, matrix)
 
     def take(self, rows: Array) -> HankelBlock:
-        """Some rows, and the columns that they touch."""
+        """Return the block of some rows, without the columns that become empty."""
         matrix, columns = without_empty_columns(self.matrix[rows])
         return HankelBlock(self.rows[rows], self.columns[columns], matrix)
 
     def labels_only(self) -> HankelBlock:
+        """Return a block with the same row labels, and no columns or entries."""
         return HankelBlock(
             self.rows, self.columns[:0], csr_array((len(self.rows), 0), dtype=np.int64)
         )

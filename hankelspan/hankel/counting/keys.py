@@ -1,4 +1,4 @@
-"""A *key* packs the first symbols of a window into one int64, so that keys sort as windows do."""
+"""A *key* packs a window's first symbols into one int64, so that keys sort as windows do."""
 
 from __future__ import annotations
 
@@ -21,66 +21,76 @@ trailing_zeros: Any = numbers.trailing_zeros
 
 @dataclass(frozen=True)
 class Packing:
-    """Keys over the symbols 1..`symbols`. The first is highest, and zeros pad a short window.
+    """The bit layout of keys over the symbols 1..`symbols`.
 
-    There is room for one symbol more, so that a bound can lie past all of them.
+    The first symbol takes the highest bits, and zeros pad a short window. There is room for one
+    extra symbol, so that a bound can lie past all the others.
     """
 
     symbols: int
 
     @property
     def bits(self) -> int:
+        """The number of bits that each symbol takes."""
         return (self.symbols + 1).bit_length()
 
     @property
     def width(self) -> int:
-        """How many symbols a key holds."""
+        """The number of symbols that a key holds."""
         return 63 // self.bits
 
     def key(self, string: Sequence[int]) -> int:
+        """Pack a string of at most `width` symbols into a key."""
         return sum(int(s) << (self.width - 1 - i) * self.bits for i, s in enumerate(string))
 
     def string(self, key: int) -> list[int]:
-        """The empty string for 0 and for LAST_KEY, which stand for no bound."""
+        """Unpack a key. Both 0 and `LAST_KEY`, which mean no bound, give the empty string."""
         shifts = range((self.width - 1) * self.bits, -1, -self.bits)
-        found = ((key % LAST_KEY) >> shift & (1 << self.bits) - 1 for shift in shifts)
-        return [symbol for symbol in found if symbol]
+        symbols = ((key % LAST_KEY) >> shift & (1 << self.bits) - 1 for shift in shifts)
+        return [symbol for symbol in symbols if symbol]
 
     def renumbered(self, keys: Array, codes: Array, to: Packing, longest: int) -> Array:
-        """With each symbol s as `codes[s]`, and cut to the width of `to`."""
+        """Repack keys in the layout `to`, with each symbol s replaced by `codes[s]`.
+
+        Symbols beyond its width are dropped. `longest` is the most symbols that any key holds.
+        """
         if self.bits == to.bits and codes[-1] == len(codes) - 1:
             return keys
         return _renumber(keys, codes, self.bits, to.bits, min(longest, self.width, to.width))
 
     def bound_among(self, bound: int, codes: Array) -> int:
-        """The key that parts windows over `codes` alone, in their own numbering, as `bound` does.
+        """Translate a bound to the smaller alphabet `codes`, where it splits windows the same way.
 
-        `codes` ascends from 0. A symbol that it lacks is rounded up, and what follows is dropped.
+        `codes[s]` is the code here of that alphabet's symbol s, and ascends from 0. A symbol that
+        it lacks is rounded up, and the symbols after it are dropped.
         """
-        own = []
+        local = []
         for symbol in self.string(bound):
-            own.append(int(np.searchsorted(codes, symbol)))
-            if own[-1] == len(codes) or codes[own[-1]] != symbol:
+            local.append(int(np.searchsorted(codes, symbol)))
+            if local[-1] == len(codes) or codes[local[-1]] != symbol:
                 break
-        return Packing(len(codes) - 1).key(own) if own else bound
+        return Packing(len(codes) - 1).key(local) if local else bound
 
 
 @inline_kernel
-def agreeing(one: int, other: int, bits: int) -> int:
-    """How many symbols two keys have in common before they differ, padding included."""
-    spare = 64 - 63 // bits * bits
-    return np.uint8(leading_zeros(np.uint64(one ^ other)) - spare) // np.uint8(bits)  # type: ignore[return-value]
+def common_prefix_length(one: int, other: int, bits: int) -> int:
+    """Return the length of the common prefix of two keys, in symbols, counting padding."""
+    unused_bits = 64 - 63 // bits * bits
+    return np.uint8(leading_zeros(np.uint64(one ^ other)) - unused_bits) // np.uint8(bits)  # type: ignore[return-value]
 
 
 @kernel
 def _renumber(keys: Array, codes: Array, bits: int, new_bits: int, length: int) -> Array:
-    """A symbol at a time through a batch, which stays in the cache and makes a vector loop."""
-    found = np.zeros(len(keys), np.int64)
+    """Repack the first `length` symbols of each key at `new_bits` each, mapped through `codes`.
+
+    It goes a symbol at a time through a batch, which stays in the cache and vectorises.
+    """
+    new_keys = np.zeros(len(keys), np.int64)
     mask = (1 << bits) - 1
     for first in range(0, len(keys), _BATCH):
-        old, new = keys[first : first + _BATCH], found[first : first + _BATCH]
+        old, new = keys[first : first + _BATCH], new_keys[first : first + _BATCH]
         for depth in range(1, length + 1):
             shift, new_shift = (63 // bits - depth) * bits, (63 // new_bits - depth) * new_bits
             for i in range(len(old)):
                 new[i] |= codes[np.uint64(old[i] >> shift & mask)] << new_shift
-    return found
+    return new_keys

@@ -1,4 +1,4 @@
-"""Cut the sorted windows into branches of the prefix tree."""
+"""Partition the sorted windows into branches of the prefix tree."""
 
 from __future__ import annotations
 
@@ -15,29 +15,34 @@ from hankelspan.hankel.counting.strings import Strings
 
 @dataclass(frozen=True)
 class Branch:
-    """The windows whose key is in [low, high). A bound is the key of some window's prefix."""
+    """A range of the sorted windows: those whose key is in [low, high).
+
+    Each bound is the key of a prefix of some window.
+    """
 
     low: int = 0
     high: int = LAST_KEY
 
     def cut(self, bounds: Sequence[int]) -> list[Branch]:
+        """Split the branch at ascending `bounds` into consecutive branches."""
         return [Branch(low, high) for low, high in pairwise([self.low, *bounds, self.high])]
 
     def shared_rows(self, symbols: int) -> Strings:
-        """The rows that may have entries outside this branch too."""
+        """Return the rows that may also have entries outside this branch."""
         return Strings.concatenate([rows_across(key, symbols) for key in (self.low, self.high)])
 
 
 def rows_across(bound: int, symbols: int) -> Strings:
-    """The bound's proper prefixes: their subtrees can lie on both sides of it."""
+    """Return a bound's proper prefixes: the rows whose subtrees can lie on both sides of it."""
     string = np.array(Packing(symbols).string(bound), np.int32)
     return Strings.at(string, symbols, np.zeros(len(string)), np.arange(len(string)))
 
 
 def even_bounds(keys: Array, weights: Array, parts: int, packing: Packing) -> list[int]:
-    """Up to `parts` - 1 bounds that part sorted `keys` into about equal weights.
+    """Return up to `parts` - 1 bounds that split sorted `keys` into ranges of about equal weight.
 
-    Near each quantile the shortest string that parts two keys is taken, so few rows are shared.
+    Near each quantile, the shortest string that separates two keys is taken, so that few rows are
+    shared between ranges.
     """
     if len(keys) < 2:
         return []

@@ -1,9 +1,12 @@
-"""Sort windows of any length, by one key of their symbols after another. Origins are int32."""
+"""Sort windows of any length lexicographically, one key's worth of symbols at a time.
+
+A window is given by its origin: its int32 position in the corpus's text.
+"""
 
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.hankel.counting.keys import Packing, agreeing, leading_zeros
+from hankelspan.hankel.counting.keys import Packing, common_prefix_length, leading_zeros
 from hankelspan.hankel.counting.statistic import UNLIMITED
 from hankelspan.sequences.corpus import Corpus
 
@@ -12,10 +15,10 @@ _BATCH = 128  # windows that are packed together
 
 
 def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array, Array, Array]:
-    """The origins in the order of their windows; how many symbols each window shares with the one
-    before it, or UNLIMITED if the two are equal; and the windows' lengths.
+    """Sort the windows at `origins`; return the sorted origins, shared lengths and lengths.
 
-    NumPy's vectorised sort takes the first key, and the kernel only what that leaves tied.
+    A shared length is that of the common prefix with the previous window, or `UNLIMITED` if the two
+    are equal. NumPy's vectorised sort orders the first keys, and a kernel resolves the ties.
     """
     keys = keys_at(corpus, origins, max_length)
     order = np.argsort(keys)
@@ -26,6 +29,7 @@ def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array
 
 
 def keys_at(corpus: Corpus, origins: Array, max_length: int) -> Array:
+    """Return the key of the window at each origin, cut to `max_length` symbols."""
     keys = np.empty(len(origins), np.int64)
     _pack(corpus.text, origins, 0, Packing(corpus.symbols).bits, max_length, keys)
     return keys
@@ -33,7 +37,7 @@ def keys_at(corpus: Corpus, origins: Array, max_length: int) -> Array:
 
 @kernel
 def _pack(text: Array, origins: Array, offset: int, bits: int, count: int, keys: Array) -> None:
-    """Fill `keys` with up to `count` symbols from `offset` on, and nothing past a zero.
+    """Fill `keys` with up to `count` symbols of each window from `offset` on, stopping at a zero.
 
     Going a symbol at a time through a batch lets the processor overlap its cache misses.
     """
@@ -44,15 +48,16 @@ def _pack(text: Array, origins: Array, offset: int, bits: int, count: int, keys:
         for i in range(len(batch)):
             packed[i] = text[np.uint64(batch[i] + offset)] << shift
         for depth in range(offset + 1, offset + min(count, 63 // bits)):
-            going_on = (1 << bits) - 1 << shift
+            previous_mask = (1 << bits) - 1 << shift
             shift -= bits
             for i in range(len(batch)):
                 symbol = text[np.uint64(min(batch[i] + depth, last))]
-                packed[i] |= (symbol << shift) * (packed[i] & going_on != 0)
+                packed[i] |= (symbol << shift) * (packed[i] & previous_mask != 0)
 
 
 @kernel
 def _insertion_sort(keys: Array, origins: Array, low: int, high: int) -> None:
+    """Sort `keys[low:high]` in place by insertion, and `origins` with them."""
     for i in range(low + 1, high):
         key = keys[i]
         origin = origins[i]
@@ -65,9 +70,19 @@ def _insertion_sort(keys: Array, origins: Array, low: int, high: int) -> None:
 
 @kernel
 def _sort_keys(
-    keys: Array, origins: Array, low: int, high: int, spare_keys: Array, spare: Array, stack: Array
+    keys: Array,
+    origins: Array,
+    low: int,
+    high: int,
+    spare_keys: Array,
+    spare_origins: Array,
+    stack: Array,
 ) -> None:
-    """Radix sort from the top, on the eight highest bits in which a range's keys differ."""
+    """Sort `keys[low:high]` in place by MSD radix sort, and `origins` with them.
+
+    A range's digit is the eight highest bits in which its keys differ. The last three arguments are
+    scratch space.
+    """
     ends = np.empty(257, np.int64)
     stack[0, 0], stack[0, 1] = low, high
     top = 1
@@ -85,13 +100,13 @@ def _sort_keys(
             ends[digit] = 0
         for i in range(low, high):
             ends[(keys[i] >> shift & 255) + 1] += 1
-            spare_keys[i], spare[i] = keys[i], origins[i]
+            spare_keys[i], spare_origins[i] = keys[i], origins[i]
         ends[0] = low
         for digit in range(256):
             ends[digit + 1] += ends[digit]
         for i in range(low, high):
             digit = spare_keys[i] >> shift & 255
-            keys[ends[digit]], origins[ends[digit]] = spare_keys[i], spare[i]
+            keys[ends[digit]], origins[ends[digit]] = spare_keys[i], spare_origins[i]
             ends[digit] += 1
         for digit in range(256):
             if ends[digit] - low > _FEW:
@@ -105,7 +120,11 @@ def _sort_keys(
 
 @kernel
 def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) -> Array:
-    """Each range on the stack `ties` agrees on `offset` symbols, and is sorted by its next key."""
+    """Finish sorting `origins`, already ordered by their first `keys`; return the shared lengths.
+
+    Each range (low, high, offset) on the stack `ties` agrees on `offset` symbols, and is sorted by
+    its next key.
+    """
     count = len(origins)
     width = 63 // bits
     shared = np.full(count, UNLIMITED, np.int32)
@@ -128,7 +147,7 @@ def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) 
             if i < high and keys[i] == keys[low]:
                 continue
             if i < high:
-                shared[i] = offset + agreeing(keys[i], keys[low], bits)
+                shared[i] = offset + common_prefix_length(keys[i], keys[low], bits)
             if i - low > 1 and keys[low] & (1 << bits) - 1 and offset + width < max_length:
                 ties[top, 0] = low
                 ties[top, 1] = i
@@ -142,7 +161,7 @@ def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) 
 
 @kernel
 def _lengths(text: Array, origins: Array, shared: Array, max_length: int) -> Array:
-    """What a window shares with the last need not be scanned again."""
+    """Return each sorted window's length, scanning only past the prefix it shares."""
     lengths = np.empty(len(origins), np.int32)
     length = 0
     for i in range(len(origins)):

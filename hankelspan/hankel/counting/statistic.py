@@ -1,4 +1,4 @@
-"""Which Hankel matrix is meant."""
+"""The definition of a Hankel matrix: its statistic and its limits on length."""
 
 from dataclasses import dataclass, replace
 
@@ -7,9 +7,11 @@ UNLIMITED = 2**31 - 1  # the largest int32, which stands for no limit
 
 @dataclass(frozen=True)
 class HankelSpec:
-    """H[p, s] = f(ps) for a statistic f that is zero past `max_length`, with |p|, |s| ≤ `side`.
+    """The definition of the Hankel matrix H[p, s] = f(ps).
 
-    The four statistics differ only in whether an occurrence has to touch each end of its sequence.
+    f counts the occurrences that `statistic` names, and is zero for strings longer than
+    `max_length`. Prefixes and suffixes have at most `side` symbols. The four statistics differ only
+    in which ends of its sequence an occurrence has to touch.
     """
 
     statistic: str
@@ -23,9 +25,10 @@ class HankelSpec:
 
     @property
     def at_end(self) -> bool:
+        """Whether an occurrence has to end its sequence."""
         return self.statistic in ("string", "suffix")
 
     def reversed(self) -> "HankelSpec":
-        """On the reversed corpus, this gives the transpose, with every string reversed."""
+        """Return the spec whose matrix on the reversed corpus is Hᵀ, with every string reversed."""
         mirror = {"prefix": "suffix", "suffix": "prefix"}
         return replace(self, statistic=mirror.get(self.statistic, self.statistic))

@@ -1,7 +1,7 @@
-"""Strings that carry their symbols, so that they mean the same in every task.
+"""Arrays of strings that carry their own symbols, so that they mean the same in every task.
 
-A string's *code* is its value as a number in an odd base, modulo 2⁶⁴. A short string is nothing but
-its code and its length. Only a longer one, whose code is a mere hash, points into a text.
+A string's *code* is its value as a number in an odd base, modulo 2⁶⁴. A *short* string is fully
+determined by its code and length. A *long* one, whose code is only a hash, also points into a text.
 """
 
 from __future__ import annotations
@@ -18,15 +18,17 @@ NO_TEXT, NO_STARTS = np.empty(0, np.int32), np.empty(0, np.int64)
 
 
 def code_base(symbols: int) -> np.uint64:
+    """Return the base of string codes: the smallest odd number above `symbols`, and at least 3."""
     return np.uint64(max(symbols + 1, 3) | 1)
 
 
 def exact_length(symbols: int) -> int:
-    """The longest string that its code tells from all others."""
+    """Return the greatest length at which a string's code is still unique."""
     return int(63.9 / math.log2(code_base(symbols)))
 
 
 def powers_of(base: np.uint64, highest: int) -> Array:
+    """Return `base` to the powers 0..`highest`, modulo 2⁶⁴."""
     factors = np.full(highest + 1, base, np.uint64)
     factors[0] = 1
     return np.cumprod(factors)
@@ -34,8 +36,11 @@ def powers_of(base: np.uint64, highest: int) -> Array:
 
 @dataclass(frozen=True)
 class Strings:
-    """Strings over 1..`symbols`, by uint64 `code` and int32 `length`. A long string i is also
-    `text[start[i] : start[i] + length[i]]`; where none is long, both arrays may be empty."""
+    """An array of strings over 1..`symbols`, each with a uint64 `code` and an int32 `length`.
+
+    A long string i is also `text[start[i] : start[i] + length[i]]`. If no string is long, `start`
+    and `text` may be empty.
+    """
 
     symbols: int
     code: Array
@@ -45,7 +50,10 @@ class Strings:
 
     @classmethod
     def at(cls, text: Array, symbols: int, start: Array, length: Array) -> Strings:
-        """Pieces of an int32 text, in time that does not depend on how much they overlap."""
+        """Return the substrings of an int32 `text` with the given starts and lengths.
+
+        The time taken does not depend on how much they overlap.
+        """
         start, length = start.astype(np.int64), length.astype(np.int32)
         base = code_base(symbols)
         running = _running_codes(text, base)
@@ -55,6 +63,7 @@ class Strings:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Strings]) -> Strings:
+        """Join arrays of strings over the same alphabet, in order."""
         code = np.concatenate([part.code for part in parts])
         length = np.concatenate([part.length for part in parts])
         if not any(len(part.text) for part in parts):
@@ -71,6 +80,7 @@ class Strings:
         return len(self.code)
 
     def __getitem__(self, which: Array | slice) -> Strings:
+        """Select strings by indices, a mask or a slice. The text is shared, not compacted."""
         if isinstance(which, np.ndarray) and which.dtype == bool:
             which = np.flatnonzero(which)
         start, text = (self.start[which], self.text[:]) if len(self.text) else (NO_STARTS, NO_TEXT)
@@ -78,17 +88,19 @@ class Strings:
 
     @property
     def long(self) -> Array:
+        """The indices of the strings that are too long for their code to identify them."""
         return np.flatnonzero(self.length > exact_length(self.symbols))
 
     def compacted(self) -> Strings:
-        """As they are stored: with only those parts of the text that long strings cover."""
+        """Return the strings for storage, keeping only the text that long strings cover."""
         if not len(self.text) or not len(long := self.long):
             return replace(self, start=NO_STARTS, text=NO_TEXT)
         start = np.zeros(len(self), np.int64)
-        text, start[long] = _covered(self.text, self.start[long], self.length[long])
+        text, start[long] = _compact_text(self.text, self.start[long], self.length[long])
         return replace(self, start=start, text=text)
 
     def reversed(self) -> Strings:
+        """Return each string reversed, in the same order."""
         strings = self.compacted()
         long = self.long
         code = _reverse_digits(self.code, code_base(self.symbols))
@@ -99,8 +111,12 @@ class Strings:
         code[long] = Strings.at(text, self.symbols, start[long], self.length[long]).code
         return Strings(self.symbols, code, self.length, start, text)
 
-    def shortened(self) -> Strings:
-        """Each without its last symbol. The base is odd, so even a hash can be divided by it."""
+    def without_last_symbol(self) -> Strings:
+        """Return each string without its last symbol. The empty string stays empty.
+
+        The base is odd, so it has an inverse modulo 2⁶⁴, and even a hashed code can be divided by
+        it.
+        """
         base = code_base(self.symbols)
         long = self.long
         code = self.code // base
@@ -110,7 +126,10 @@ class Strings:
         return replace(self, code=code, length=np.maximum(self.length - 1, 0))
 
     def heads(self, length: int) -> Array:
-        """The codes of the first `length` symbols of strings that have as many. It is short."""
+        """Return the code of each string's first `length` symbols.
+
+        Every string must be at least that long, and `length` at most `exact_length`.
+        """
         powers = powers_of(code_base(self.symbols), exact_length(self.symbols))
         long = self.long
         codes: Array = self.code // powers[np.minimum(self.length - length, len(powers) - 1)]
@@ -120,7 +139,7 @@ class Strings:
         return codes
 
     def spelled(self, length: int) -> Array:
-        """The symbols of strings that are all that long, a row for each."""
+        """Return the symbols of strings that all have that length, of shape (strings, length)."""
         if length > exact_length(self.symbols):
             return self.text[self.start[:, None] + np.arange(length)]
         base = code_base(self.symbols)
@@ -130,6 +149,7 @@ class Strings:
 
 @kernel
 def _running_codes(text: Array, base: np.uint64) -> Array:
+    """Return the code of every prefix of `text`, starting with the empty one."""
     codes = np.zeros(len(text) + 1, np.uint64)
     for i in range(len(text)):
         codes[i + 1] = codes[i] * base + np.uint64(text[i])
@@ -138,29 +158,32 @@ def _running_codes(text: Array, base: np.uint64) -> Array:
 
 @kernel
 def _reverse_digits(codes: Array, base: np.uint64) -> Array:
-    """No symbol is 0, so a short string's digits end where its code does."""
-    found = np.zeros(len(codes), np.uint64)
+    """Return the codes of short strings reversed. No symbol is 0, so no length is needed."""
+    reversed_codes = np.zeros(len(codes), np.uint64)
     for i in range(len(codes)):
         rest = codes[i]
         while rest:
-            found[i] = found[i] * base + rest % base
+            reversed_codes[i] = reversed_codes[i] * base + rest % base
             rest = rest // base
-    return found
+    return reversed_codes
 
 
 @kernel
-def _covered(text: Array, start: Array, length: Array) -> tuple[Array, Array]:
-    """The union of the pieces, and where each begins in it. `place` first holds how many pieces
-    begin at a position less how many end there, and then the position's new place."""
-    place = np.zeros(len(text) + 1, np.int32)
+def _compact_text(text: Array, start: Array, length: Array) -> tuple[Array, Array]:
+    """Return the text that the substrings cover, and each substring's start in it.
+
+    `offsets` first holds the number of substrings that begin at a position minus those that end
+    there, and is then overwritten with the position's index in the result.
+    """
+    offsets = np.zeros(len(text) + 1, np.int32)
     kept = np.empty(len(text), np.int32)
     for i in range(len(start)):
-        place[start[i]] += 1
-        place[start[i] + length[i]] -= 1
-    size = depth = 0
+        offsets[start[i]] += 1
+        offsets[start[i] + length[i]] -= 1
+    size = coverage = 0
     for i in range(len(text)):
-        depth += place[i]
-        place[i] = size
+        coverage += offsets[i]
+        offsets[i] = size
         kept[size] = text[i]
-        size += depth > 0
-    return kept[:size].copy(), place[start]
+        size += coverage > 0
+    return kept[:size].copy(), offsets[start]

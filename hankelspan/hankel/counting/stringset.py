@@ -1,4 +1,4 @@
-"""Sets of strings. Long strings with equal codes are compared, so no result rests on a hash."""
+"""Hash sets of strings. Long strings with equal codes are compared, so collisions do no harm."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ import numpy as np
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.hankel.counting.strings import Strings, exact_length
 
-_SIFTED = 1 << 27  # codes below this take a bit each
+_BITSET_CODES = 1 << 27  # codes below this take a bit each
 
 
 class StringSet:
-    """The distinct `members` of `strings`, numbered in order of first appearance.
+    """A hash set that numbers the distinct `strings` in order of first appearance.
 
-    `first` says where each member first stood, and `numbers` which member each string is.
+    `members` are the distinct strings, `first` is each member's first index in `strings`, and
+    `numbers` is the member number of each of `strings`.
     """
 
     def __init__(self, strings: Strings) -> None:
@@ -25,66 +26,80 @@ class StringSet:
         count = 0
         size = 2 << min(len(strings).bit_length(), 17)
         while done < len(strings) or not len(self._slots):
-            self._slots = _grown(self._slots, size)
-            done, count = _fill(
-                self._slots, self._exact, *_parts(strings), first, self.numbers, done, count
+            self._slots = _rehash(self._slots, size)
+            done, count = _insert(
+                self._slots,
+                self._exact,
+                *_kernel_arguments(strings),
+                first,
+                self.numbers,
+                done,
+                count,
             )
             size = min(4 * size, 2 << (count + len(strings) - done).bit_length())
         self.first = first[:count]
         self.members = strings if count == len(strings) else strings[self.first]
 
     def find(self, strings: Strings) -> Array:
-        """Each string's number, or -1 where it is no member."""
-        held = self.members.start, self.members.text
-        return _find(self._slots, self._exact, *held, *_parts(strings))
+        """Return each string's member number, or -1 if it is not in the set."""
+        member_text = self.members.start, self.members.text
+        return _find(self._slots, self._exact, *member_text, *_kernel_arguments(strings))
 
     def holds(self, strings: Strings) -> Array:
+        """Return a mask of the strings that are in the set."""
         return self.find(strings) >= 0
 
 
 class Sieve:
-    """A set that only says whether it holds a string. Most are asked about the shortest strings,
-    for which it keeps a bit by code: that stays in the cache, and a kernel can test it in passing.
+    """A set of strings that only tests membership, with a bitset for the shortest strings.
+
+    Most queries are about those. The bitset, `bits`, is indexed by code; it stays in the cache, and
+    a kernel can test it directly. The other strings are in a `StringSet`.
     """
 
     def __init__(self, strings: Strings) -> None:
         self._exact = exact_length(strings.symbols)
-        small = (strings.code < _SIFTED) & (strings.length <= self._exact)
-        self.bits = _bits_of(strings.code[small])
+        small = (strings.code < _BITSET_CODES) & (strings.length <= self._exact)
+        self.bits = _make_bitset(strings.code[small])
         self._rest = StringSet(strings[~small])
         self._lengths = np.bincount(strings.length[~small], minlength=1) > 0
 
     def holds(self, strings: Strings) -> Array:
-        held, doubtful = _sift(self.bits, self._exact, self._lengths, strings.code, strings.length)
-        held[doubtful] = self._rest.holds(strings[doubtful])
-        return held
+        """Return a mask of the strings that are in the set."""
+        is_member, doubtful = _test_bitset(
+            self.bits, self._exact, self._lengths, strings.code, strings.length
+        )
+        is_member[doubtful] = self._rest.holds(strings[doubtful])
+        return is_member
 
 
 def buckets_of(codes: Array, count: int) -> Array:
-    """Numbers below `count` that are spread evenly, and the same in every task."""
+    """Hash each code to one of `count` buckets, evenly and the same way in every task."""
     mixed = codes.astype(np.uint64, copy=False) * np.uint64(0xD6E8FEB86659FD93) >> np.uint64(32)
     return (mixed * np.uint64(count) >> np.uint64(32)).astype(np.int16)
 
 
 def by_bucket(buckets: Array, count: int) -> tuple[Array, list[int]]:
-    """The stable order by bucket, and where in it each bucket begins and the last one ends."""
+    """Return the stable order that sorts items by bucket, and the `count` + 1 offsets in it."""
     edges = np.cumsum(np.bincount(buckets, minlength=count)).tolist()
     return np.argsort(buckets, kind="stable"), [0, *edges]
 
 
-def _parts(strings: Strings) -> tuple[Array, Array, Array, Array]:
+def _kernel_arguments(strings: Strings) -> tuple[Array, Array, Array, Array]:
+    """Return the arrays of `strings` in the order that the kernels take them."""
     return strings.code, strings.length, strings.start, strings.text
 
 
 @inline_kernel
 def has_bit(bits: Array, code: np.uint64) -> bool:
-    """The last word of `bits` is zero, and stands for every code past the others."""
+    """Return whether a bitset contains `code`. Its last word is zero, for all larger codes."""
     word = min(code >> np.uint64(6), np.uint64(len(bits) - 1))
     return bits[word] >> (code & np.uint64(63)) & np.uint64(1) != 0  # type: ignore[no-any-return]
 
 
 @kernel
-def _bits_of(codes: Array) -> Array:
+def _make_bitset(codes: Array) -> Array:
+    """Return a bitset of `codes` as uint64 words, with an extra zero word at the end."""
     bits = np.zeros((np.int64(codes.max()) if len(codes) else 0) // 64 + 2, np.uint64)
     for code in codes:
         bits[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
@@ -92,30 +107,39 @@ def _bits_of(codes: Array) -> Array:
 
 
 @kernel
-def _sift(
+def _test_bitset(
     bits: Array, exact: int, lengths: Array, code: Array, length: Array
 ) -> tuple[Array, Array]:
-    """Which strings have their bit, and which others have a length that the hashed members have."""
-    held = np.empty(len(code), np.bool_)
+    """Return a mask of the strings found in the bitset, and the indices of those still in doubt.
+
+    A string is in doubt if its length is set in `lengths`, the mask of the hashed members' lengths.
+    """
+    is_member = np.empty(len(code), np.bool_)
     doubtful = np.empty(len(code) + 1, np.int64)
     count = 0
     for i in range(len(code)):
-        held[i] = length[i] <= exact and has_bit(bits, code[i])
+        is_member[i] = length[i] <= exact and has_bit(bits, code[i])
         doubtful[count] = i
-        count += not held[i] and length[i] < len(lengths) and lengths[length[i]]
-    return held, doubtful[:count]
+        count += not is_member[i] and length[i] < len(lengths) and lengths[length[i]]
+    return is_member, doubtful[:count]
 
 
 @inline_kernel
-def home(code: int, slots: int) -> int:
+def home_slot(code: int, slots: int) -> int:
+    """Return the first slot to probe for `code` in a table of `slots` slots, a power of two."""
     mixed = np.uint64(code) * np.uint64(0x9E3779B97F4A7C15)
     return np.int64(mixed >> np.uint64(32)) & (slots - 1)  # type: ignore[return-value]
 
 
 @kernel
-def _same(text: Array, at: int, other: Array, other_at: int, length: int, known: Array) -> bool:
-    """`known` holds the last offset between two equal pieces, and the stretch of `text` that is
-    known to match there. The suffixes of one long string then cost its length once, not each."""
+def _substrings_equal(
+    text: Array, at: int, other: Array, other_at: int, length: int, known: Array
+) -> bool:
+    """Return whether `length` symbols of `text` from `at` equal those of `other` from `other_at`.
+
+    `known` caches the last match: its offset between the texts, and the range of `text` known to
+    match at that offset. All suffixes of one long string then cost its length only once.
+    """
     low = high = at
     if known[0] == other_at - at and known[1] <= at + length and at <= known[2]:
         low, high = known[1], known[2]
@@ -131,11 +155,12 @@ def _same(text: Array, at: int, other: Array, other_at: int, length: int, known:
 
 
 @kernel
-def _grown(slots: Array, size: int) -> Array:
+def _rehash(slots: Array, size: int) -> Array:
+    """Return a hash table of `size` slots that holds the entries of `slots`."""
     larger = np.full((size, 2), -1, np.int64)
     for old in range(len(slots)):
         if slots[old, 1] >= 0:
-            slot = home(slots[old, 0], size)
+            slot = home_slot(slots[old, 0], size)
             while larger[slot, 1] >= 0:
                 slot = (slot + 1) & (size - 1)
             larger[slot, 0], larger[slot, 1] = slots[old, 0], slots[old, 1]
@@ -143,7 +168,7 @@ def _grown(slots: Array, size: int) -> Array:
 
 
 @kernel
-def _fill(
+def _insert(
     slots: Array,
     exact: int,
     code: Array,
@@ -155,19 +180,23 @@ def _fill(
     begin: int,
     count: int,
 ) -> tuple[int, int]:
-    """Insert from `begin` on, until done or half full. A slot is (code, length << 32 | number)."""
+    """Insert strings from index `begin` on, until all are in or the table is half full.
+
+    Fills `first` and `numbers`, and returns the next index and the new `count` of members. A slot
+    is (code, length << 32 | member number), and holds -1 when free.
+    """
     known = np.zeros(3, np.int64)
     for i in range(begin, len(code)):
         if 2 * count >= len(slots):
             return i, count
-        slot = home(code[i], len(slots))
+        slot = home_slot(code[i], len(slots))
         while slots[slot, 1] >= 0:
             if slots[slot, 0] == np.int64(code[i]) and slots[slot, 1] >> 32 == length[i]:
-                held = slots[slot, 1] & 0xFFFFFFFF
-                if length[i] <= exact or _same(
-                    text, start[first[held]], text, start[i], length[i], known
+                member = slots[slot, 1] & 0xFFFFFFFF
+                if length[i] <= exact or _substrings_equal(
+                    text, start[first[member]], text, start[i], length[i], known
                 ):
-                    numbers[i] = held
+                    numbers[i] = member
                     break
             slot = (slot + 1) & (len(slots) - 1)
         else:
@@ -182,24 +211,25 @@ def _fill(
 def _find(
     slots: Array,
     exact: int,
-    held_start: Array,
-    held_text: Array,
+    member_start: Array,
+    member_text: Array,
     code: Array,
     length: Array,
     start: Array,
     text: Array,
 ) -> Array:
-    found = np.full(len(code), -1, np.int32)
+    """Look up strings in a hash table, and return each one's member number or -1."""
+    numbers = np.full(len(code), -1, np.int32)
     known = np.zeros(3, np.int64)
     for i in range(len(code)):
-        slot = home(code[i], len(slots))
+        slot = home_slot(code[i], len(slots))
         while slots[slot, 1] >= 0:
             if slots[slot, 0] == np.int64(code[i]) and slots[slot, 1] >> 32 == length[i]:
-                held = slots[slot, 1] & 0xFFFFFFFF
-                if length[i] <= exact or _same(
-                    held_text, held_start[held], text, start[i], length[i], known
+                member = slots[slot, 1] & 0xFFFFFFFF
+                if length[i] <= exact or _substrings_equal(
+                    member_text, member_start[member], text, start[i], length[i], known
                 ):
-                    found[i] = held
+                    numbers[i] = member
                     break
             slot = (slot + 1) & (len(slots) - 1)
-    return found
+    return numbers

@@ -13,19 +13,19 @@ _JITTER = 2654435761  # near 2³² / the golden ratio; scatters the picks within
 
 
 def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
-    """Estimates, on the high side, of how many distinct prefixes the windows have by length.
+    """Estimate, on the high side, how many distinct prefixes of each length the windows have.
 
-    The count is taken to grow as a power of the sample's size; the exponent is the share of
-    prefixes that the sample holds once.
+    The count is assumed to grow as a power of the sample size. The exponent is the fraction of the
+    sample's prefixes that occur in it once.
     """
-    pool = anchored_origins(corpus, hankel)
-    windows = len(corpus.text) - 1 if pool is None else len(pool)
+    anchored = anchored_origins(corpus, hankel)
+    windows = len(corpus.text) - 1 if anchored is None else len(anchored)
     if not windows:
         return np.zeros(1)
     size = min(_SAMPLE, windows)
     edges = np.arange(size + 1) * windows // size
     picks = edges[:-1] + np.arange(size) * _JITTER % 2**32 * np.diff(edges) // 2**32
-    origins = (picks + 1 if pool is None else pool[picks]).astype(np.int32)
+    origins = (picks + 1 if anchored is None else anchored[picks]).astype(np.int32)
     _, shared, lengths = sort_windows(corpus, origins, hankel.max_length)
     shared = np.minimum(shared, UNLIMITED - 1)
     seen = np.maximum(strings_by_length(shared, lengths), 1)
@@ -37,7 +37,10 @@ def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
 
 
 def strings_by_length(shared: Array, lengths: Array) -> Array:
-    """By length, the prefixes of windows that reach past what each window has `shared`."""
+    """Count the prefixes of windows by length, skipping the first `shared` symbols of each.
+
+    With the shared lengths of sorted windows, this counts the distinct non-empty prefixes.
+    """
     top = int(lengths.max(initial=0)) + 2
     opened = np.bincount(np.minimum(shared, lengths) + 1, minlength=top)
     return np.cumsum(opened - np.bincount(lengths + 1, minlength=top))[:-1]

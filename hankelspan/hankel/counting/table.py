@@ -1,4 +1,4 @@
-"""Distinct windows in sorted order, with their counts: all that the Hankel matrix depends on."""
+"""Tables of distinct windows and their counts, which are all that the Hankel matrix depends on."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.hankel.counting.keys import LAST_KEY, Packing, agreeing, trailing_zeros
+from hankelspan.hankel.counting.keys import LAST_KEY, Packing, common_prefix_length, trailing_zeros
 from hankelspan.hankel.counting.sorting import keys_at, sort_windows
 from hankelspan.hankel.counting.statistic import UNLIMITED
 from hankelspan.sequences.corpus import Corpus
@@ -18,11 +18,12 @@ _FENCES = 1024  # about how many keys index a table
 
 @dataclass(frozen=True)
 class WindowTable:
-    """Window i begins with the symbols of `keys[i]`, and none has more than `longest`.
+    """Distinct windows in sorted order, with their `counts`.
 
-    If that is more than a key holds, window i goes on with `tails[ends[i] : ends[i + 1]]`;
-    otherwise both arrays are empty. `fences` are evenly spaced keys, by which `between` finds its
-    rows in a table that is still in the store.
+    Window i begins with the symbols of `keys[i]`, and has at most `longest` symbols. If that is
+    more than a key holds, it continues with `tails[ends[i] : ends[i + 1]]`; otherwise both arrays
+    are empty. `fences` is an index of evenly spaced keys, which lets `between` read only part of a
+    stored table.
     """
 
     symbols: int
@@ -35,13 +36,13 @@ class WindowTable:
 
     @classmethod
     def short(cls, symbols: int, longest: int, keys: Array, counts: Array) -> WindowTable:
-        """Of windows that each fit a key."""
+        """Build a table from the sorted, distinct keys of windows that each fit in a key."""
         fences = keys[:: _spacing(len(keys))]
         return cls(symbols, longest, keys, counts, fences, np.empty(0, np.int32), keys[:0])
 
     @classmethod
     def of(cls, corpus: Corpus, origins: Array, max_length: int) -> WindowTable:
-        """Of the windows at `origins`, in any order."""
+        """Sort and count the windows at `origins`, which may be in any order."""
         origins, shared, lengths = sort_windows(corpus, origins, max_length)
         firsts = np.flatnonzero(shared != UNLIMITED)
         counts = np.diff(firsts, append=len(origins))
@@ -51,6 +52,7 @@ class WindowTable:
     def _of_sorted(
         cls, corpus: Corpus, origins: Array, lengths: Array, counts: Array
     ) -> WindowTable:
+        """Build a table from the origins of windows that are already sorted and distinct."""
         longest = int(lengths.max(initial=0))
         width = Packing(corpus.symbols).width
         table = cls.short(corpus.symbols, longest, keys_at(corpus, origins, longest), counts)
@@ -61,54 +63,59 @@ class WindowTable:
 
     @classmethod
     def merged(cls, tables: Sequence[WindowTable]) -> WindowTable:
-        """The sum of tables over one alphabet."""
+        """Merge tables over the same alphabet, adding the counts of equal windows."""
         if len(tables) == 1:
             return tables[0]
         one, other = cls.merged(tables[: len(tables) // 2]), cls.merged(tables[len(tables) // 2 :])
         longest = max(one.longest, other.longest)
         if longest <= one.packing.width:
-            found = _merge(one.keys, one.counts, other.keys, other.counts)
-            return cls.short(one.symbols, longest, *found)
+            merged = _merge(one.keys, one.counts, other.keys, other.counts)
+            return cls.short(one.symbols, longest, *merged)
         keys, counts, tails, ends = _merge_long(*one._long_form, *other._long_form)
         return replace(cls.short(one.symbols, longest, keys, counts), tails=tails, ends=ends)
 
     @property
     def _long_form(self) -> tuple[Array, Array, Array, Array]:
+        """The arrays (keys, counts, tails, ends), with `ends` filled in even without tails."""
         ends = self.ends if len(self.ends) else np.zeros(len(self.keys) + 1, np.int64)
         return self.keys, self.counts, self.tails, ends
 
     @property
     def packing(self) -> Packing:
+        """The bit layout of the keys."""
         return Packing(self.symbols)
 
     @property
     def work(self) -> int:
-        """What merging it costs, in short windows."""
+        """The cost of merging this table, in units of one short window."""
         return len(self.keys) + len(self.ends) + len(self.tails) // 4
 
     def compacted(self) -> WindowTable:
-        """As it is stored: in the least dtypes."""
+        """Return the table for storage, with its counts and tails in narrower dtypes."""
         counts = self.counts.astype(np.uint32) if self.counts.sum() < 2**32 else self.counts
         return replace(
             self, counts=counts, tails=self.tails.astype(np.min_scalar_type(self.symbols))
         )
 
     def between(self, low: int, high: int = LAST_KEY) -> WindowTable:
-        """The windows whose key is in [low, high), read from the store if the table is there."""
+        """Return the windows with keys in [low, high), reading only that part from the store."""
         below, above = np.searchsorted(self.fences[:], [low, high]).tolist()
         start, stop = (fence * _spacing(len(self.keys)) for fence in (max(below - 1, 0), above))
         keys = self.keys[start:stop]
         first, last = np.searchsorted(keys, [low, high]).tolist()
         counts = self.counts[start + first : start + last].astype(np.int64, copy=False)
-        found = WindowTable.short(self.symbols, self.longest, keys[first:last], counts)
+        table = WindowTable.short(self.symbols, self.longest, keys[first:last], counts)
         if not len(self.ends):
-            return found
+            return table
         ends = self.ends[start + first : start + last + 1]
         tails = self.tails[int(ends[0]) : int(ends[-1])].astype(np.int32, copy=False)
-        return replace(found, tails=tails, ends=ends - ends[0])
+        return replace(table, tails=tails, ends=ends - ends[0])
 
     def renumbered(self, codes: Array, symbols: int) -> WindowTable:
-        """Over a larger alphabet, with s as `codes[s]`. They ascend, so the order holds."""
+        """Return the table over a larger alphabet, with each symbol s replaced by `codes[s]`.
+
+        `codes` must ascend, so that the windows stay sorted.
+        """
         if self.longest <= Packing(symbols).width:
             keys = self.packing.renumbered(self.keys, codes, Packing(symbols), self.longest)
             return WindowTable.short(symbols, self.longest, keys, self.counts)
@@ -117,17 +124,20 @@ class WindowTable:
         return WindowTable._of_sorted(corpus, origins, corpus.lengths, self.counts)
 
     def measures(self) -> tuple[Array, Array]:
-        """How many symbols each window shares with the one before it, and its length."""
-        return _measure(self.keys, self.tails, self.ends, self.packing.bits)
+        """Return each window's common prefix length with the previous one, and its length."""
+        return _shared_and_lengths(self.keys, self.tails, self.ends, self.packing.bits)
 
     def spelled(self) -> Corpus:
-        """The windows as the sequences of a corpus."""
+        """Return the windows as the sequences of a corpus."""
         lengths = self.measures()[1]
         bits = self.packing.bits
-        return Corpus(_spell(self.keys, self.tails, self.ends, lengths, bits), self.symbols)
+        return Corpus(
+            _unpack_windows(self.keys, self.tails, self.ends, lengths, bits), self.symbols
+        )
 
 
 def _spacing(keys: int) -> int:
+    """Return the number of keys between fences, in a table of `keys` keys."""
     return max(keys // _FENCES, 1)
 
 
@@ -135,7 +145,10 @@ def _spacing(keys: int) -> int:
 def _merge(
     keys: Array, counts: Array, other_keys: Array, other_counts: Array
 ) -> tuple[Array, Array]:
-    """Each step takes the lesser key, from both runs if they tie. No branch is mispredicted."""
+    """Merge two sorted arrays of distinct keys; return the keys and their summed counts.
+
+    Each step takes the smaller key, or both on a tie, with no branch to mispredict.
+    """
     merged = np.empty(len(keys) + len(other_keys), np.int64)
     sums = np.empty(len(merged), np.int64)
     i = j = size = np.uint64(0)
@@ -162,11 +175,14 @@ def _merge_long(
     other_tails: Array,
     other_ends: Array,
 ) -> tuple[Array, Array, Array, Array]:
-    """As `_merge`, but where keys tie the tails decide, and a tail before any that extends it."""
+    """Merge two tables with tails, and return the result's (keys, counts, tails, ends).
+
+    Where keys tie, the tails decide, and a tail sorts before any that extends it.
+    """
     merged = np.empty(len(keys) + len(other_keys), np.int64)
     sums = np.empty(len(merged), np.int64)
-    joined = np.empty(len(tails) + len(other_tails), np.int32)
-    edges = np.zeros(len(sums) + 1, np.int64)
+    merged_tails = np.empty(len(tails) + len(other_tails), np.int32)
+    merged_ends = np.zeros(len(sums) + 1, np.int64)
     i = j = size = 0
     while i < len(keys) or j < len(other_keys):
         if i == len(keys) or j == len(other_keys):
@@ -183,21 +199,24 @@ def _merge_long(
         if order <= 0:
             merged[size] = keys[i]
             sums[size] = counts[i] + (other_counts[j] if order == 0 else 0)
-            edges[size + 1] = edges[size] + ends[i + 1] - ends[i]
+            merged_ends[size + 1] = merged_ends[size] + ends[i + 1] - ends[i]
             for k in range(ends[i + 1] - ends[i]):
-                joined[edges[size] + k] = tails[ends[i] + k]
+                merged_tails[merged_ends[size] + k] = tails[ends[i] + k]
         else:
             merged[size], sums[size] = other_keys[j], other_counts[j]
-            edges[size + 1] = edges[size] + other_ends[j + 1] - other_ends[j]
+            merged_ends[size + 1] = merged_ends[size] + other_ends[j + 1] - other_ends[j]
             for k in range(other_ends[j + 1] - other_ends[j]):
-                joined[edges[size] + k] = other_tails[other_ends[j] + k]
+                merged_tails[merged_ends[size] + k] = other_tails[other_ends[j] + k]
         i, j, size = i + (order <= 0), j + (order >= 0), size + 1
-    return merged[:size], sums[:size], joined[: edges[size]], edges[: size + 1]
+    return merged[:size], sums[:size], merged_tails[: merged_ends[size]], merged_ends[: size + 1]
 
 
 @kernel
-def _measure(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, Array]:
-    """Distinct windows with equal keys both fill them, and differ in their tails."""
+def _shared_and_lengths(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, Array]:
+    """Return the common prefix length of each window with the previous one, and each length.
+
+    Distinct windows with equal keys both fill their keys, and differ in their tails.
+    """
     shared = np.zeros(len(keys), np.int32)
     lengths = np.zeros(len(keys), np.int32)
     width = 63 // bits
@@ -205,7 +224,7 @@ def _measure(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, 
         if keys[i]:
             lengths[i] = width - np.uint8(trailing_zeros(keys[i])) // np.uint8(bits)
         if i:
-            shared[i] = agreeing(keys[i], keys[i - 1], bits)
+            shared[i] = common_prefix_length(keys[i], keys[i - 1], bits)
     for i in range(len(ends) - 1):
         lengths[i] += ends[i + 1] - ends[i]
         while width <= shared[i] < min(lengths[i], lengths[i - 1]) and (
@@ -216,7 +235,8 @@ def _measure(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, 
 
 
 @kernel
-def _spell(keys: Array, tails: Array, ends: Array, lengths: Array, bits: int) -> Array:
+def _unpack_windows(keys: Array, tails: Array, ends: Array, lengths: Array, bits: int) -> Array:
+    """Unpack windows into a corpus's text, with a zero before the first and after each."""
     text = np.zeros(lengths.sum() + len(keys) + 1, np.int32)
     width = 63 // bits
     at = 1
@@ -231,6 +251,7 @@ def _spell(keys: Array, tails: Array, ends: Array, lengths: Array, bits: int) ->
 
 @kernel
 def _tails(text: Array, origins: Array, ends: Array, width: int) -> Array:
+    """Return the concatenated symbols that windows have beyond the `width` of a key."""
     tails = np.empty(ends[-1], np.int32)
     for i in range(len(origins)):
         for offset in range(ends[i + 1] - ends[i]):

@@ -17,17 +17,21 @@ PIECE = 1 << 24  # short windows that are sorted at once
 
 
 def pieces_for(hankel: HankelSpec, alphabet: int, size: int, longest: int) -> int:
-    """Into how many tallies a corpus of `size` symbols and ends is cut, to bound their memory."""
+    """Return how many pieces to tally a corpus in, so that each fits in bounded memory.
+
+    The corpus has `alphabet` distinct symbols, `size` symbols and sequence ends in all, and
+    sequences of up to `longest` symbols.
+    """
     length = min(hankel.max_length, longest)
     light = hankel.at_start or length <= Packing(alphabet).width
     return max(math.ceil(size * (1 if light else 3 + length / 4) / PIECE), 1)
 
 
 def tally(corpus: Corpus, hankel: HankelSpec, piece: int = 0, pieces: int = 1) -> WindowTable:
-    """One of `pieces` even shares of the windows. A window may reach into the next share, so a
-    long sequence needs no overlap. The text may have any dtype.
+    """Count the distinct windows in one of `pieces` equal shares of the origins.
 
-    Large arrays are made here and not in the kernels, since NumPy asks for huge pages.
+    A window may reach into the next share, so a long sequence needs no overlap. The text may have
+    any dtype. Large arrays are allocated here, not in the kernels, since NumPy asks for huge pages.
     """
     packing = Packing(corpus.symbols)
     origins = anchored_origins(corpus, hankel)
@@ -38,17 +42,24 @@ def tally(corpus: Corpus, hankel: HankelSpec, piece: int = 0, pieces: int = 1) -
         length = min(length, int(corpus.lengths.max(initial=0)))
     if origins is None and length <= packing.width:
         text = corpus.text[first + 1 : last + 1 + length]
-        keys = _rolled(text, packing.bits, length, np.empty(len(text), np.int64))[: last - first]
+        keys = _rolling_keys(text, packing.bits, length, np.empty(len(text), np.int64))[
+            : last - first
+        ]
         keys.sort()
-        keys, counts = _runs(keys, np.empty(len(keys) + 1, np.int64))
+        keys, counts = _count_runs(keys, np.empty(len(keys) + 1, np.int64))
         return WindowTable.short(corpus.symbols, length, keys, counts)
-    own = np.arange(first + 1, last + 1, dtype=np.int32) if origins is None else origins[first:last]
+    piece_origins = (
+        np.arange(first + 1, last + 1, dtype=np.int32) if origins is None else origins[first:last]
+    )
     widened = Corpus(corpus.text.astype(np.int32, copy=False), corpus.symbols)
-    return WindowTable.of(widened, own, length)
+    return WindowTable.of(widened, piece_origins, length)
 
 
 def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
-    """None where every position but the first is an origin."""
+    """Return the origins for a statistic that is anchored to a sequence's start or end.
+
+    For substrings it returns None, since every position but the first is an origin.
+    """
     if hankel.at_start:
         keep = corpus.lengths <= (hankel.max_length if hankel.at_end else UNLIMITED)
         return (corpus.bounds[:-1][keep] + 1).astype(np.int32)
@@ -61,8 +72,11 @@ def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
 
 
 @kernel
-def _rolled(text: Array, bits: int, length: int, keys: Array) -> Array:
-    """Every position's key. From the right, each is its symbol before the next one's key."""
+def _rolling_keys(text: Array, bits: int, length: int, keys: Array) -> Array:
+    """Fill and return `keys` with the key of up to `length` symbols at every position of `text`.
+
+    Going from the right, each key is its position's symbol followed by the next position's key.
+    """
     key = 0
     top = (63 // bits - 1) * bits
     kept = (1 << length * bits) - 1 << (63 // bits - length) * bits
@@ -74,9 +88,12 @@ def _rolled(text: Array, bits: int, length: int, keys: Array) -> Array:
 
 
 @kernel
-def _runs(keys: Array, ends: Array) -> tuple[Array, Array]:
-    """Sorted keys without repeats, in place, and their counts. Writing at every step, and moving
-    on only at a change, costs less than a branch."""
+def _count_runs(keys: Array, ends: Array) -> tuple[Array, Array]:
+    """Deduplicate sorted `keys` in place; return the distinct keys and their counts.
+
+    The counts are written to `ends`. Writing at every step and advancing only at a change is faster
+    than a branch.
+    """
     size = np.uint64(0)
     for i in range(len(keys)):
         key = keys[i]

@@ -1,4 +1,4 @@
-"""The prefix tree of one branch: its nodes are rows, and a row's subtree holds its entries."""
+"""The prefix tree of one branch. A node is a row of H, and its subtree holds that row's entries."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from hankelspan.hankel.counting.strings import (
     exact_length,
     powers_of,
 )
-from hankelspan.hankel.counting.stringset import Sieve, StringSet, has_bit, home
+from hankelspan.hankel.counting.stringset import Sieve, StringSet, has_bit, home_slot
 from hankelspan.hankel.counting.table import WindowTable
 
 _NO_BITS = np.zeros(1, np.uint64)
@@ -26,9 +26,11 @@ _MAX_BOUND = 64  # more than the symbols of any bound, since a key has 63 bits
 
 
 class Trie:
-    """Nodes in sorted order, with node i's subtree at i..`end[i]` - 1 and f at `value[i]`.
+    """The prefix tree of the windows of one branch, as arrays in depth-first order.
 
-    `table` holds the windows of `branch`. The values of its shared rows are partial sums.
+    Node i spells the string `nodes[i]`, of length `depth[i]`, and f of it is `value[i]`. Its parent
+    is `parent[i]`, and its subtree is the nodes `i:end[i]`. `table` must hold the windows of
+    `branch`. For rows shared with other branches, the values are partial sums.
     """
 
     def __init__(self, table: WindowTable, hankel: HankelSpec, branch: Branch) -> None:
@@ -40,7 +42,7 @@ class Trie:
         self._powers = powers_of(base, longest)
         self._exact = exact_length(table.symbols)
         size = 1 + int(new.sum()) if len(new) else 0  # the root, and the nodes that windows add
-        self.depth, code, self.parent, self.end, self.value = _grow(
+        self.depth, code, self.parent, self.end, self.value = _build_nodes(
             table.keys,
             table.tails,
             table.ends,
@@ -62,74 +64,86 @@ class Trie:
 
     @cached_property
     def rows(self) -> Array:
+        """The nodes that are rows of H: those of at most `hankel.side` symbols."""
         if self.hankel.side >= len(self._powers):
             return np.arange(len(self.depth), dtype=np.int32)
         return indices(self.depth <= self.hankel.side)
 
     def whole_rows(self) -> Array:
-        """Those that no other branch has a part of."""
+        """Return the rows that have all their entries in this branch."""
         whole = self.depth <= self.hankel.side
-        whole[self._on_edges(self.branch.shared_rows(self.symbols))] = False
+        whole[self._boundary_nodes(self.branch.shared_rows(self.symbols))] = False
         return np.arange(len(whole), dtype=np.int32)[whole]
 
     def size(self) -> tuple[int, int]:
-        """(rows, non-zeros). A shared node counts in one branch alone, so branches add up."""
-        passed = self.depth[self._on_edges(rows_across(self.branch.high, self.symbols))]
+        """Return the numbers of rows and of non-zeros of H in this branch.
+
+        A shared node counts in one branch only, so the sizes of branches add up.
+        """
+        shared_depths = self.depth[
+            self._boundary_nodes(rows_across(self.branch.high, self.symbols))
+        ]
         nodes = _count_depths(self.depth, len(self._powers))
         side = self.hankel.side
-        nodes[passed] -= 1
+        nodes[shared_depths] -= 1
         strings = np.bincount(self.depth[self.value > 0]) if self.hankel.at_end else nodes
         length = np.arange(len(strings))
         splits = np.minimum(length, side) - np.maximum(length - side, 0) + 1
         return int(nodes[: side + 1].sum()), int(strings @ np.maximum(splits, 0))
 
-    def breadth(self, rows: Array) -> Array:
-        """For each row, the nodes with f ≠ 0 in its subtree: at least as many as its entries."""
+    def entry_bounds(self, rows: Array) -> Array:
+        """Count the nodes with f ≠ 0 in each row's subtree, an upper bound on its entries."""
         first = rows
         last = self.end[rows]
         if self.hankel.at_end:
             before = np.append(0, np.cumsum(self.value > 0))
             first, last = before[first], before[last]
-        found: Array = last - first
-        return found
+        counts: Array = last - first
+        return counts
 
     def entries(self, rows: Array, without: Sieve | None = None) -> tuple[Array, Array]:
-        """The non-zeros of `rows`, in order, but for those in the columns `without`: each one's
-        row p, and the node that spells ps."""
-        room = int(self.breadth(rows).sum())
+        """Return the non-zeros H[p, s] of `rows`, in order, as the nodes of p and the nodes of ps.
+
+        Entries in the columns `without` are left out.
+        """
+        capacity = int(self.entry_bounds(rows).sum())
         bits = without.bits if without else _NO_BITS
-        owners, nodes = _walk(rows, *self._tree, bits, room)
+        owners, nodes = _list_entries(rows, *self._tree, bits, capacity)
         if without:
             kept = indices(~without.holds(self.columns(owners, nodes)))
             return owners[kept], nodes[kept]
         return owners, nodes
 
     def chains(self, rows: Array) -> tuple[Array, Array]:
-        """Those `rows` whose entries lie on one path, and the last node of each path. Of rows whose
-        paths spell the same column, the first is given and the others may be.
+        """Return those `rows` whose entries lie on one path, and the last node of each path.
 
-        Where an occurrence has to end its sequence, a path must have a single entry.
+        Of rows whose paths spell the same column, the first is always returned, and the others may
+        be. If an occurrence has to end its sequence, the path must hold a single entry.
         """
         return _chains(rows, *self._tree, self.hankel.at_end)
 
     def columns(self, rows: Array, nodes: Array) -> Strings:
-        """What is left of each node's string without its row's."""
-        above = self.depth[rows]
-        own = self.nodes
-        length = self.depth[nodes] - above
-        code = own.code[nodes] - own.code[rows] * self._powers[length]
-        start = own.start[nodes] + above if len(own.text) else NO_STARTS
-        return Strings(self.symbols, code, length, start, own.text)
+        """Return each entry's column s, given the nodes of p in `rows` and of ps in `nodes`."""
+        row_depth = self.depth[rows]
+        strings = self.nodes
+        length = self.depth[nodes] - row_depth
+        code = strings.code[nodes] - strings.code[rows] * self._powers[length]
+        start = strings.start[nodes] + row_depth if len(strings.text) else NO_STARTS
+        return Strings(self.symbols, code, length, start, strings.text)
 
     def last_symbols(self, nodes: Array) -> Array:
+        """Return the last symbol of each node's string."""
         code = self.nodes.code
-        found: Array = code[nodes] - code[self.parent[nodes]] * code_base(self.symbols)
-        return found.astype(np.int32)
+        symbols: Array = code[nodes] - code[self.parent[nodes]] * code_base(self.symbols)
+        return symbols.astype(np.int32)
 
     @cached_property
     def _tree(self) -> tuple[Array, Array, Array, Array, Array, int, int]:
-        """`following` gives for each node, and one past the last, the first node from there on with
-        f ≠ 0. It is empty where every node has that."""
+        """The arguments (depth, end, code, following, powers, side, exact) of the tree kernels.
+
+        For each node, and one past the last, `following` is the first node from there on with f ≠
+        0. It is empty if every node has f ≠ 0.
+        """
         following = NO_TEXT
         if self.hankel.at_end:
             following = np.arange(len(self.value) + 1, dtype=np.int32)
@@ -138,16 +152,19 @@ class Trie:
         arrays = self.depth, self.end, self.nodes.code, following, self._powers
         return *arrays, self.hankel.side, self._exact
 
-    def _on_edges(self, strings: Strings) -> Array:
-        """A bound's prefixes can lie only on the tree's first path, or on its last."""
-        near = np.append(
+    def _boundary_nodes(self, strings: Strings) -> Array:
+        """Return the nodes that spell `strings`, which must be prefixes of the branch's bounds.
+
+        Those can lie only on the tree's first path or on its last.
+        """
+        candidates = np.append(
             np.arange(min(len(self.end), _MAX_BOUND)), indices(self.end == len(self.end))
         )
-        return np.unique(near[StringSet(strings).holds(self.nodes[near])])
+        return np.unique(candidates[StringSet(strings).holds(self.nodes[candidates])])
 
 
 @kernel
-def _grow(
+def _build_nodes(
     keys: Array,
     tails: Array,
     ends: Array,
@@ -160,8 +177,12 @@ def _grow(
     size: int,
     accumulate: bool,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """`path` holds the nodes of the last window. Those that the next one does not share are closed:
-    their subtrees end there, and with `accumulate` they add their counts to their parents'."""
+    """Build a trie of `size` nodes from sorted windows; return (depth, code, parent, end, value).
+
+    `path` holds the nodes of the current window. Those that the next window does not share are
+    closed: their subtrees end there, and with `accumulate` their values are added to their
+    parents'.
+    """
     depth = np.empty(size, np.int32)
     parent = np.empty(size, np.int32)
     end = np.empty(size, np.int32)
@@ -198,6 +219,7 @@ def _grow(
 
 @kernel
 def _count_depths(depth: Array, size: int) -> Array:
+    """Return the number of nodes at each depth below `size`."""
     counts = np.zeros(size, np.int64)
     for level in depth:
         counts[np.uint32(level)] += 1
@@ -205,7 +227,7 @@ def _count_depths(depth: Array, size: int) -> Array:
 
 
 @kernel
-def _walk(
+def _list_entries(
     rows: Array,
     depth: Array,
     end: Array,
@@ -215,20 +237,23 @@ def _walk(
     side: int,
     exact: int,
     bits: Array,
-    room: int,
+    capacity: int,
 ) -> tuple[Array, Array]:
-    """A column's code is its node's less its row's, shifted; so `bits` is tested with no string
-    being made. Of the `room`, only the pages that are written cost memory."""
-    owners = np.empty(room + 1, np.int32)
-    nodes = np.empty(room + 1, np.int32)
+    """Walk each row's subtree, and return the row and the node of every non-zero entry.
+
+    Columns in the bitset `bits` are skipped. A column's code is its node's minus its row's,
+    shifted, so no string is built. Of the `capacity`, only the pages that are written cost memory.
+    """
+    owners = np.empty(capacity + 1, np.int32)
+    nodes = np.empty(capacity + 1, np.int32)
     count = np.uint64(0)
     for row in rows:
         node = np.uint64(following[row] if len(following) else row)
-        above = depth[row]
+        row_depth = depth[row]
         prefix = code[row]
         last = np.uint64(end[row])
         while node < last:
-            length = depth[node] - above
+            length = depth[node] - row_depth
             column = code[node] - prefix * powers[np.uint64(length)]
             owners[count], nodes[count] = row, node
             count += np.uint64((length <= side) & ~((length <= exact) & has_bit(bits, column)))
@@ -250,16 +275,20 @@ def _chains(
     exact: int,
     single: bool,
 ) -> tuple[Array, Array]:
-    """A whole subtree is one path if its last node is as much deeper as it is later. Most paths
-    spell one of a few short columns, which `recent` keeps from being listed again."""
-    found = np.empty(len(rows), np.int32)
+    """Return the rows whose entries lie on one path, and each path's last node.
+
+    With `single`, a path may hold only one entry. A whole subtree is one path if its last node's
+    depth and index exceed its root's by the same amount. Most paths spell one of a few short
+    columns, and the cache `recent` keeps those from being listed again.
+    """
+    chain_rows = np.empty(len(rows), np.int32)
     lasts = np.empty(len(rows), np.int32)
     count = 0
     recent = np.zeros(_RECENT, np.uint64)
-    whole = not single and len(powers) <= side
+    unrestricted = not single and len(powers) <= side
     for row in rows:
         last = end[row] - 1
-        if whole:
+        if unrestricted:
             if depth[np.uint32(last)] - depth[np.uint32(row)] != last - row:
                 last = -1
         else:
@@ -278,10 +307,10 @@ def _chains(
         length = depth[np.uint32(last)] - depth[np.uint32(row)]
         column = code[np.uint32(last)] - code[np.uint32(row)] * powers[np.uint32(length)]
         if length <= exact:
-            slot = np.uint64(home(column, _RECENT))
+            slot = np.uint64(home_slot(column, _RECENT))
             if recent[slot] == column + np.uint64(1):
                 continue
             recent[slot] = column + np.uint64(1)
-        found[count], lasts[count] = row, last
+        chain_rows[count], lasts[count] = row, last
         count += 1
-    return found[:count], lasts[:count]
+    return chain_rows[:count], lasts[:count]

@@ -1,1 +1,1 @@
-"""Choosing a basis: ROW-SPAN, its rivals, and the check of a result."""
+"""Basis selection: ROW-SPAN, the methods it is compared with, and the verification of a basis."""

@@ -1,7 +1,7 @@
-"""The plan: tables cut into ranges and leaves of equal work, and what the rest will need.
+"""Plan a run: cut the window tables into ranges and leaves of equal work, and estimate its memory.
 
-It depends on the corpus and the parameters and never on the cluster, so every cluster finds the
-same basis and can resume any run.
+The plan depends on the corpus and the options, never on the cluster. So every cluster finds the
+same basis, and can resume any run.
 """
 
 from __future__ import annotations
@@ -27,8 +27,11 @@ _LENGTHS = 513  # strings longer than this are counted with the longest
 
 @dataclass(frozen=True)
 class Extent:
-    """How many distinct strings of each length some windows begin with, how many entries of H
-    that makes, and the bytes of their table."""
+    """The size of the part of a Hankel matrix that some windows make.
+
+    `strings[n]` is the number of their distinct prefixes of length n, `nonzeros` the estimated
+    number of entries of H, and `table_bytes` the stored size of their table.
+    """
 
     strings: list[int]
     nonzeros: int
@@ -36,7 +39,10 @@ class Extent:
 
     @classmethod
     def of(cls, strings: Array, hankel: HankelSpec, symbols: int) -> Extent:
-        """Where an occurrence has to end its sequence, the entries are taken to be the nodes."""
+        """Estimate the extent from the number of distinct prefixes of each length.
+
+        If an occurrence has to end its sequence, the entries are estimated from the trie's nodes.
+        """
         lengths = np.arange(len(strings))
         splits = np.minimum(lengths, 1 if hankel.at_end else hankel.side) + 1
         windows = strings.max()
@@ -47,6 +53,7 @@ class Extent:
 
     @classmethod
     def union(cls, parts: Sequence[Extent]) -> Extent:
+        """Add up the extents of disjoint sets of windows."""
         strings = np.zeros(max(len(part.strings) for part in parts), np.int64)
         for part in parts:
             strings[: len(part.strings)] += part.strings
@@ -55,27 +62,32 @@ class Extent:
         return cls(strings.tolist(), nonzeros, stored)
 
     def scaled(self, factor: float) -> Extent:
+        """Return the extent with every size multiplied by `factor`."""
         strings = [int(count * factor) for count in self.strings]
         return Extent(strings, int(self.nonzeros * factor), int(self.table_bytes * factor))
 
     @property
     def leaves(self) -> int:
+        """The number of leaves to divide these windows into."""
         return max(math.ceil((self.nonzeros + sum(self.strings)) / LEAF), 1)
 
-    def memory_bytes(self, how: Reduction) -> int:
-        """What the largest task needs, but for a hard core.
+    def memory_bytes(self, reduction: Reduction) -> int:
+        """Estimate the memory of the largest task, not counting a large dense core.
 
-        The short strings cover every entry, so they bound the basis. Without witnesses, the root
-        may be sent the whole matrix.
+        Strings of up to half the maximum length cover every entry, so they bound the size of the
+        basis. Without witnesses, the root may be sent the whole matrix.
         """
         leaf = 12 * min(self.nonzeros + sum(self.strings), LEAF)
-        if how.settles_in_leaves:
+        if reduction.settles_in_leaves:
             return leaf + 80 * sum(self.strings[: (len(self.strings) + 1) // 2])
-        return leaf + 30 * (self.nonzeros if how.gamma == UNLIMITED else sum(self.strings))
+        return leaf + 30 * (self.nonzeros if reduction.gamma == UNLIMITED else sum(self.strings))
 
 
 def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> list[int]:
-    """Bounds between ranges to merge, from the tables' fences and each one's `WindowTable.work`."""
+    """Return the bounds of key ranges that take about equal work to merge.
+
+    `fences` and `work` hold those attributes of each `WindowTable`.
+    """
     weights = [
         np.full(len(keys), w / max(len(keys), 1)) for keys, w in zip(fences, work, strict=True)
     ]
@@ -86,7 +98,7 @@ def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> li
 
 
 def cut_leaves(table: WindowTable, hankel: HankelSpec) -> tuple[list[int], Extent]:
-    """Bounds between leaves that are even in the nodes of their distinct windows."""
+    """Return the bounds of leaves with about equal numbers of nodes, and the table's extent."""
     shared, lengths = table.measures()
     extent = Extent.of(strings_by_length(shared, lengths), hankel, table.symbols)
     # The empty string is not among an extent's strings, and it may be the only window.

@@ -1,4 +1,4 @@
-"""The paper's rivals to ROW-SPAN. Each picks rows and columns of the complete matrix."""
+"""The baselines that Zhao and Penn compare ROW-SPAN with. Each needs the complete matrix."""
 
 import numpy as np
 import scipy.sparse
@@ -11,7 +11,10 @@ Choice = tuple[Array, Array]
 
 
 def choose(block: HankelBlock, method: str, size: int, seed: int) -> Choice:
-    """`size` is the longest string for "length", and a count for "frequent" and "random-cuts"."""
+    """Return the indices of the rows and columns that a baseline `method` selects.
+
+    `size` is the maximum string length for "length", and a count for "frequent" and "random-cuts".
+    """
     match method:
         case "length":
             return indices(block.rows.length <= size), indices(block.columns.length <= size)
@@ -25,17 +28,21 @@ def choose(block: HankelBlock, method: str, size: int, seed: int) -> Choice:
             )
             return indices(column_of >= 0), column_of[column_of >= 0]
         case "qr":
-            found = reduce_by_qr(block.matrix)
-            return found.rows, found.columns
+            selection = reduce_by_qr(block.matrix)
+            return selection.rows, selection.columns
     return np.arange(len(block.rows)), np.arange(len(block.columns))
 
 
 def _heaviest(block: HankelBlock, axis: int, size: int) -> Array:
+    """Return the `size` rows (`axis` 1) or columns (`axis` 0) with the largest sums."""
     return np.argsort(-block.matrix.sum(axis=axis, dtype=np.int64), kind="stable")[:size]
 
 
 def _random_cuts(block: HankelBlock, size: int, seed: int) -> Choice:
-    """Balle, Quattoni and Carreras: draw strings in proportion to f, and cut each at random."""
+    """Draw `size` strings in proportion to f, and cut each at random into a prefix and a suffix.
+
+    This is the method of Balle, Quattoni and Carreras.
+    """
     entries = block.matrix.tocoo()
     splits = block.rows.length[entries.row] + block.columns.length[entries.col] + 1
     weights = entries.data / splits

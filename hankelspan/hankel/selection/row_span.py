@@ -1,4 +1,8 @@
-"""ROW-SPAN and ROW-REDUCE (Zhao and Penn, Algorithms 2 and 1) on the nodes of the tree."""
+"""ROW-SPAN and ROW-REDUCE (Zhao and Penn, Algorithms 2 and 1), which select spanning rows of H.
+
+The recursion of ROW-SPAN is a tree of tasks, built by `pipeline.graphs.tree`. This module holds the
+work of its leaves and inner nodes.
+"""
 
 from __future__ import annotations
 
@@ -23,8 +27,10 @@ _INNER_CORE = 1 << 18  # cells; a larger core waits for the root, which has to f
 
 @dataclass(frozen=True)
 class Span:
-    """Rows that span a branch's rows. `level` is the paper's L, and `evidence` the weakest for
-    any row that was dropped as dependent on the way here."""
+    """The result of ROW-SPAN on a branch: rows that span all of its rows, with their entries.
+
+    `level` is the paper's L, and `evidence` is the weakest for any row dropped as dependent so far.
+    """
 
     block: HankelBlock
     level: int = 0
@@ -33,9 +39,9 @@ class Span:
 
 @dataclass(frozen=True)
 class Reduction:
-    """ROW-REDUCE's settings: it runs where the row count is in [alpha, gamma].
+    """The settings of ROW-REDUCE, which runs `reducer` where the row count is in [alpha, gamma].
 
-    With `doubling`, it also waits for the count to reach 2L.
+    With `doubling`, the count must also reach 2L, as in line 7 of Algorithm 2.
     """
 
     reducer: str = "exact"
@@ -46,10 +52,14 @@ class Reduction:
 
     @property
     def settles_in_leaves(self) -> bool:
-        """Witnesses reduce all rows at once, which only the exact reducer with no bounds may do."""
+        """Whether witnesses and sweeps may be used.
+
+        They reduce all rows at once, so they need the exact reducer with the default bounds.
+        """
         return self == Reduction(seed=self.seed)
 
     def applies(self, span: Span) -> bool:
+        """Return whether to reduce a node: α ≤ |P| ≤ γ, and with `doubling` also |P| ≥ 2L."""
         count = len(span.block.rows)
         waits = self.doubling and count < 2 * span.level
         return self.settles_in_leaves or (self.alpha <= count <= self.gamma and not waits)
@@ -57,9 +67,9 @@ class Reduction:
     def select(
         self, matrix: csr_array, memory: float, largest_core: float, dense: Dense | None = None
     ) -> Selection:
-        """ROW-BASIS: independent rows and columns with the rank of `matrix`.
+        """Run ROW-BASIS: select independent rows and columns that have the rank of `matrix`.
 
-        Only the exact reducer has a core, which `largest_core` and `dense` are for.
+        `largest_core` and `dense` are passed to `reduce_exactly`, and other reducers ignore them.
         """
         if not matrix.nnz:
             return Selection.union([])
@@ -68,52 +78,80 @@ class Reduction:
         return Reducer.named(self.reducer).select(matrix, self.seed, memory)
 
 
-def span_leaf(block: HankelBlock, shared: Strings, how: Reduction, memory: float) -> Span:
-    """Reduce a leaf's sorted rows, dividing them where they are too many to take at once."""
-    group = min(max(how.gamma, _SMALLEST_GROUP), Reducer.named(how.reducer).at_once)
+def span_leaf(block: HankelBlock, shared: Strings, reduction: Reduction, memory: float) -> Span:
+    """Run ROW-SPAN (Zhao and Penn, Algorithm 2) on a leaf, and return rows that span its block.
+
+    The rows are divided into groups, each group is spanned recursively, and the union is reduced:
+
+        P ← the union of the Pᵢ,  L ← maxᵢ Lᵢ   where (Pᵢ, Lᵢ) = ROW-SPAN(group i)
+        P ← ROW-REDUCE(P, α, γ),  L ← max(|P|, 2L)
+
+    The paper divides by first symbol. Here the sorted rows are divided evenly, and only while they
+    are too many to reduce at once. `shared` rows also have entries in other leaves, and are kept.
+    """
+    group = min(max(reduction.gamma, _SMALLEST_GROUP), Reducer.named(reduction.reducer).at_once)
     partial = StringSet(shared).holds(block.rows)
     evidence = set()
 
     def divide(rows: Array) -> tuple[Array, int]:
+        """Return the spanning subset of `rows`, and its level L."""
         level = 0
         if len(rows) > group:
             parts = [divide(part) for part in np.array_split(rows, FAN_IN)]
             rows = np.concatenate([kept for kept, _ in parts])
             level = max(reached for _, reached in parts)
-        own = block if len(rows) == len(block.rows) else block.take(rows)
-        kept, level, found = _reduce(Span(own, level), partial[rows], how, memory)
-        evidence.add(found)
+        sub_block = block if len(rows) == len(block.rows) else block.take(rows)
+        kept, level, group_evidence = row_reduce(
+            Span(sub_block, level), partial[rows], reduction, memory
+        )
+        evidence.add(group_evidence)
         return rows[kept], level
 
     rows, level = divide(np.arange(len(block.rows)))
-    return _shipped(Span(block.take(rows), level, weakest(evidence)), how)
+    return _drop_unneeded_entries(Span(block.take(rows), level, weakest(evidence)), reduction)
 
 
 def join_spans(spans: Sequence[Span]) -> Span:
+    """Join the children's rows and take their highest level L (ROW-SPAN, lines 4 to 6)."""
     block = HankelBlock.join([span.block for span in spans])
     return Span(block, max(span.level for span in spans), weakest(span.evidence for span in spans))
 
 
-def reduce_span(span: Span, shared: Strings, how: Reduction, memory: float) -> Span:
-    """Reduce an inner node. The `shared` rows are incomplete here, and pass through."""
-    rows, level, evidence = _reduce(span, StringSet(shared).holds(span.block.rows), how, memory)
-    return _shipped(Span(span.block.take(rows), level, evidence), how)
+def reduce_span(span: Span, shared: Strings, reduction: Reduction, memory: float) -> Span:
+    """Run the reduction step of ROW-SPAN (Algorithm 2, lines 7 to 9) at an inner node.
+
+    `span` comes from `join_spans`. The `shared` rows are still incomplete here, and are kept.
+    """
+    rows, level, evidence = row_reduce(
+        span, StringSet(shared).holds(span.block.rows), reduction, memory
+    )
+    return _drop_unneeded_entries(Span(span.block.take(rows), level, evidence), reduction)
 
 
-def _reduce(span: Span, partial: Array, how: Reduction, memory: float) -> tuple[Array, int, str]:
-    """The rows that are kept, the new level, and the evidence."""
-    if not how.applies(span):
+def row_reduce(
+    span: Span, partial: Array, reduction: Reduction, memory: float
+) -> tuple[Array, int, str]:
+    """Run ROW-REDUCE (Zhao and Penn, Algorithm 1); return (rows kept, level, evidence).
+
+        P' = ROW-BASIS(H[P, S])   if α ≤ |P| ≤ γ
+        P' = P                    otherwise
+
+    After a reduction the level is max(|P'|, 2L). The paper's S', the columns that P' touches, is
+    left to `HankelBlock.take`. Rows in the mask `partial` are incomplete, and are always kept. So
+    are the rows of a core that is too large for an inner node.
+    """
+    if not reduction.applies(span):
         return np.arange(len(partial)), span.level, span.evidence
     whole = indices(~partial)
     kept = partial.copy()
-    found = how.select(span.block.matrix[whole], memory, _INNER_CORE)
-    kept[whole[found.rows]] = True
+    selection = reduction.select(span.block.matrix[whole], memory, _INNER_CORE)
+    kept[whole[selection.rows]] = True
     level = max(int(kept.sum()), 2 * span.level)
-    return indices(kept), level, weakest([span.evidence, found.evidence])
+    return indices(kept), level, weakest([span.evidence, selection.evidence])
 
 
-def _shipped(span: Span, how: Reduction) -> Span:
-    """No node above one with more than γ rows can reduce, so its entries stay behind."""
-    if len(span.block.rows) > how.gamma:
+def _drop_unneeded_entries(span: Span, reduction: Reduction) -> Span:
+    """Drop the entries of a span with more than γ rows, since no node above it can reduce."""
+    if len(span.block.rows) > reduction.gamma:
         return replace(span, block=span.block.labels_only())
     return span

@@ -1,7 +1,7 @@
-"""Peel the rows of many spans as one matrix, with none of them leaving its span.
+"""Sweeps: peel the rows of many spans as one matrix, without moving any row between tasks.
 
-In a round, each span *claims* its columns, in buckets. One task for each bucket judges the claims,
-and each span then shrinks by the verdicts. The root is left a small part of what it would have had.
+In a round, each span *claims* its columns, hashed into buckets. One task per bucket *judges* the
+claims, and each span then *shrinks* by the verdicts. This leaves the root far fewer rows.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from hankelspan.hankel.counting.stringset import StringSet, buckets_of, by_bucke
 from hankelspan.hankel.selection.row_span import Span
 from hankelspan.hankel.selection.witnesses import Pivots
 from hankelspan.linalg.peel import lone_in_column
-from hankelspan.linalg.selection import others, without_empty_columns
+from hankelspan.linalg.selection import complement_indices, without_empty_columns
 
 # The verdicts on a span's column. They are stored, and their order is used.
 SHARED = 0  # other spans have it too
@@ -30,27 +30,32 @@ PEELED_HERE = 3  # it is the only entry of a row in this span, which becomes a p
 
 @dataclass(frozen=True)
 class Claims:
-    """A span's columns are in order of bucket: bucket b has `edges[b]` up to `edges[b + 1]`.
+    """What a span reports about its columns, which are sorted by bucket.
 
-    For each column, `lone` is a whole row with no other entry, or -1.
+    Bucket b has the columns `edges[b]:edges[b + 1]`. For each column, `lone` is a complete row that
+    has no other entry, or -1.
     """
 
     lone: Array
     edges: list[int]
 
     def bucket(self, span: Span, number: int) -> tuple[Strings, Array]:
-        own = slice(self.edges[number], self.edges[number + 1])
-        return span.block.columns[own], self.lone[own]
+        """Return the span's columns in bucket `number`, and their `lone` rows."""
+        columns = slice(self.edges[number], self.edges[number + 1])
+        return span.block.columns[columns], self.lone[columns]
 
 
 def claim(span: Span, shared: Strings, buckets: int) -> tuple[Span, Claims]:
-    """The span with its columns in the claims' order."""
+    """Sort a span's columns into buckets; return the reordered span and its claims.
+
+    The `shared` rows are incomplete, so they cannot be lone rows.
+    """
     block, matrix = span.block, span.block.matrix
     order, edges = by_bucket(buckets_of(block.columns.code, buckets), buckets)
-    place = np.empty(len(order), np.int32)
+    new_index = np.empty(len(order), np.int32)
     lone = np.full(len(order), -1, np.int32)
-    place[order] = np.arange(len(order), dtype=np.int32)
-    matrix = csr_array((matrix.data, place[matrix.indices], matrix.indptr), matrix.shape)
+    new_index[order] = np.arange(len(order), dtype=np.int32)
+    matrix = csr_array((matrix.data, new_index[matrix.indices], matrix.indptr), matrix.shape)
     rows = indices((np.diff(matrix.indptr) == 1) & ~StringSet(shared).holds(block.rows))[::-1]
     lone[matrix.indices[matrix.indptr[rows]]] = rows
     reordered = HankelBlock(block.rows, block.columns[order], matrix)
@@ -59,17 +64,21 @@ def claim(span: Span, shared: Strings, buckets: int) -> tuple[Span, Claims]:
 
 @dataclass(frozen=True)
 class Verdicts:
-    """What holds of each column claimed in one bucket; span i's begin at `edges[i]`."""
+    """The verdict on each column claimed in one bucket. Those for span i begin at `edges[i]`."""
 
     verdicts: Array
     edges: list[int]
 
     def of_span(self, number: int) -> Array:
+        """Return the verdicts on the columns of span `number`."""
         return self.verdicts[self.edges[number] : self.edges[number + 1]]
 
 
 def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
-    """From each span's claims in a bucket. The first to have a lone row peels the column."""
+    """Give a verdict on each column of one bucket, from every span's `Claims.bucket`.
+
+    The first span that has a lone row for a column gets its pivot.
+    """
     columns, lones = zip(*claimed, strict=True)
     numbers = StringSet(Strings.concatenate(columns)).numbers
     lone = indices(np.concatenate(lones) >= 0)
@@ -83,9 +92,9 @@ def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
 
 
 def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tuple[Span, Pivots]:
-    """What is left of a span, and the pivots that it has won.
+    """Apply a sweep's verdicts; return what remains of the span, and the pivots found in it.
 
-    A peeled column is deleted. So is a whole row that is alone in a column which no other span has.
+    Peeled columns are deleted. A complete row that is alone in a private column is a pivot too.
     """
     block = span.block
     won = indices(verdicts == PEELED_HERE)
@@ -93,10 +102,10 @@ def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tupl
     private[block.matrix[indices(StringSet(shared).holds(block.rows))].indices] = False
     rows, columns = lone_in_column(block.matrix, private)
     rows, columns = np.append(claims.lone[won], rows), np.append(won, columns)
-    left = others(rows, len(block.rows))
+    remaining = complement_indices(rows, len(block.rows))
     open_columns = indices(verdicts < PEELED)
-    matrix = block.matrix[left][:, open_columns]
+    matrix = block.matrix[remaining][:, open_columns]
     filled = indices(np.diff(matrix.indptr))
     matrix, used = without_empty_columns(matrix[filled])
-    rest = HankelBlock(block.rows[left[filled]], block.columns[open_columns[used]], matrix)
+    rest = HankelBlock(block.rows[remaining[filled]], block.columns[open_columns[used]], matrix)
     return replace(span, block=rest), Pivots(block.rows[rows], block.columns[columns])

@@ -1,9 +1,9 @@
-"""Pivots that are proved inside the leaves, so that their rows and columns are never shipped.
+"""Witnesses: pivots that are proved in the leaves, so their entries are never sent up the tree.
 
-A row whose entries lie on one path, ending at column s, is a *witness* for s. Once the columns
-before s on that path are peeled, the row has a single entry, and s is peeled too. The same on the
-reversed corpus forces rows into the basis: among them the short prefixes, which hold most of the
-matrix's entries.
+A row whose entries lie on one path of the trie, ending at column s, is a *witness* for s. Once the
+columns before s on that path are peeled, the row has a single entry, and s is peeled too. The same
+argument on the reversed corpus forces rows into the basis. These include the short prefixes, which
+hold most of the matrix's entries.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ _HEAD = 2  # symbols that choose a column's bucket
 
 @dataclass(frozen=True)
 class Pivots:
-    """Entries of a Hankel matrix, as pairs `rows[i]`, `columns[i]`."""
+    """Positions in a Hankel matrix, as pairs of strings (`rows[i]`, `columns[i]`)."""
 
     rows: Strings
     columns: Strings
@@ -34,20 +34,22 @@ class Pivots:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Pivots]) -> Pivots:
+        """Join several arrays of pivots, in order."""
         rows = Strings.concatenate([part.rows for part in parts])
         return cls(rows, Strings.concatenate([part.columns for part in parts]))
 
     def mirrored(self) -> Pivots:
-        """The same entries in the matrix of the reversed corpus."""
+        """Return the same entries in the matrix of the reversed corpus: (p, s) becomes (sᴿ, pᴿ)."""
         return Pivots(self.columns.reversed(), self.rows.reversed())
 
 
 @dataclass(frozen=True)
 class Witnesses:
-    """A witness for each of some columns, in buckets that can be settled apart.
+    """One witness for each of some columns, in buckets that can be settled independently.
 
-    A column's path shares its first two symbols, and so its bucket, but for the columns that are
-    shorter than that. Those are in bucket 0. Bucket b is `pivots[edges[b] : edges[b + 1]]`.
+    Columns are bucketed by their first two symbols, so a column's path is in its own bucket, except
+    for columns shorter than that. Those are in bucket 0. Bucket b is
+    `pivots[edges[b] : edges[b + 1]]`.
     """
 
     pivots: Pivots
@@ -55,7 +57,7 @@ class Witnesses:
 
     @classmethod
     def of(cls, pivots: Pivots, buckets: int) -> Witnesses:
-        """The first witness of each column, in bucket 0 and `buckets` more."""
+        """Keep the first witness of each column, and sort them into bucket 0 and `buckets` more."""
         pivots = first_for_each_column(pivots)
         headed = indices(pivots.columns.length >= _HEAD)
         bucket = np.zeros(len(pivots.rows), np.int16)
@@ -64,29 +66,32 @@ class Witnesses:
         return cls(pivots[order], edges)
 
     def bucket(self, number: int) -> Pivots:
+        """Return the witnesses in bucket `number`."""
         return self.pivots[self.edges[number] : self.edges[number + 1]]
 
 
 def find_witnesses(trie: Trie) -> Pivots:
-    """Among the branch's own rows. A column may have several."""
+    """Return the witnesses among a branch's complete rows. A column may have several."""
     rows, last = trie.chains(trie.whole_rows())
     return Pivots(trie.nodes[rows], trie.columns(rows, last))
 
 
 def first_for_each_column(pivots: Pivots) -> Pivots:
+    """Return the first pivot of each distinct column."""
     return pivots[StringSet(pivots.columns).first]
 
 
 def settle(hankel: HankelSpec, parts: Sequence[Witnesses], bucket: int) -> Pivots:
-    """The witnesses in a bucket, from 1 on, whose every earlier column has a witness too.
+    """Return the witnesses in a bucket that are pivots: every prefix of their column has a witness.
 
-    Those of bucket 0 are given with bucket 1's.
+    `bucket` counts from 1, and the pivots of bucket 0 are returned with those of bucket 1. If an
+    occurrence has to end its sequence, a witness has a single entry, so every one is a pivot.
     """
     witnesses = Pivots.concatenate([part.bucket(b) for b in (0, bucket) for part in parts])
     columns = StringSet(witnesses.columns)
     peeled = np.ones(len(columns.first), bool)
     if not hankel.at_end:
-        parent = columns.find(columns.members.shortened())  # ε is its own
+        parent = columns.find(columns.members.without_last_symbol())  # ε is its own
         peeled = parent >= 0
         for _ in range(int(columns.members.length.max(initial=0)).bit_length()):
             peeled &= peeled[parent]

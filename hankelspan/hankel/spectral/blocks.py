@@ -1,4 +1,4 @@
-"""The blocks H and H_σ on a basis, counted branch by branch."""
+"""The blocks H[p, s] = f(ps) and H_σ[p, s] = f(pσs) on a basis, counted branch by branch."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from hankelspan.hankel.counting.trie import Trie
 
 
 def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
-    """A branch's share of the entries, as the four int64 rows (p, σ, s, f(pσs)).
+    """Return a branch's entries of H and every H_σ, as four int64 rows: p, σ, s and f(pσs).
 
-    σ is 0 for an entry of H itself. Branches add up.
+    p and s are numbers in `prefixes` and `suffixes`, and σ is 0 for an entry of H itself. The
+    entries of different branches add up.
     """
     number = np.full(len(trie.depth), -1, np.int32)
     number[trie.rows] = prefixes.find(trie.nodes[trie.rows])
@@ -34,7 +35,7 @@ def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
 
 
 def frequent_rows(trie: Trie, count: int) -> tuple[Strings, Array]:
-    """The `count` rows of a branch that begin the most windows, and how many each begins."""
+    """Return the `count` rows of a branch that begin the most windows, and those window counts."""
     weight = trie.value[trie.rows]
     if trie.hankel.at_end:
         total = np.append(0, np.cumsum(trie.value))
@@ -45,8 +46,11 @@ def frequent_rows(trie: Trie, count: int) -> tuple[Strings, Array]:
 
 @dataclass(frozen=True)
 class SpectralBlocks:
-    """`hankel` is H, with ε as row and column 0. Row i of `shifted` is row `prefix[i]` of H_σ,
-    for the σ with `bounds[σ - 1]` ≤ i < `bounds[σ]`; rows of zeros are left out."""
+    """The sparse blocks H and H_σ that the spectral step needs.
+
+    `hankel` is H, with ε as row and column 0. `shifted` stacks the non-zero rows of every H_σ: its
+    row i is row `prefix[i]` of H_σ, for the σ with `bounds[σ - 1]` ≤ i < `bounds[σ]`.
+    """
 
     hankel: csr_array
     shifted: csr_array
@@ -55,6 +59,7 @@ class SpectralBlocks:
 
     @classmethod
     def assemble(cls, entries: Array, shape: tuple[int, int], symbols: int) -> SpectralBlocks:
+        """Build the blocks from the rows (p, σ, s, f(pσs)), summing duplicates. `shape` is H's."""
         prefix, symbol, suffix, value = entries
         changes = (prefix[1:] != prefix[:-1]) | (symbol[1:] != symbol[:-1])
         firsts = np.flatnonzero(np.append(True, changes)[: len(prefix)])  # entries come in runs
@@ -63,15 +68,17 @@ class SpectralBlocks:
         rows = np.where(keys < shape[0], keys, shape[0] + np.searchsorted(pairs, keys))
         order = np.argsort(rows, kind="stable")
         runs = rows[order], firsts[order], np.append(firsts[1:], len(prefix))[order]
-        pointers, places, values = _add_runs(*runs, suffix, value, shape[0] + len(pairs), shape[1])
-        split = pointers[shape[0]]
-        hankel = csr_array((values[:split], places[:split], pointers[: shape[0] + 1]), shape)
-        rest = values[split:], places[split:], pointers[shape[0] :] - split
+        indptr, column_indices, values = _add_runs(
+            *runs, suffix, value, shape[0] + len(pairs), shape[1]
+        )
+        split = indptr[shape[0]]
+        hankel = csr_array((values[:split], column_indices[:split], indptr[: shape[0] + 1]), shape)
+        rest = values[split:], column_indices[split:], indptr[shape[0] :] - split
         bounds = np.searchsorted(pairs, shape[0] * np.arange(1, symbols + 2))
         return cls(hankel, csr_array(rest, (len(pairs), shape[1])), pairs % shape[0], bounds)
 
     def damped(self, power: float) -> SpectralBlocks:
-        """The blocks of f to that power."""
+        """Return the blocks with every count raised to `power`."""
         hankel, shifted = (part.power(power, float) for part in (self.hankel, self.shifted))
         return SpectralBlocks(hankel, shifted, self.prefix, self.bounds)
 
@@ -80,21 +87,24 @@ class SpectralBlocks:
 def _add_runs(
     rows: Array, firsts: Array, lasts: Array, columns: Array, counts: Array, height: int, width: int
 ) -> tuple[Array, Array, Array]:
-    """CSR arrays from runs of entries, in order of row. Entries in one place are added up."""
-    pointers = np.zeros(height + 1, np.int32)
+    """Return the CSR arrays (indptr, indices, data) of runs of entries, summing duplicates.
+
+    Run k is the entries `firsts[k]:lasts[k]`, and belongs to row `rows[k]`. `rows` must ascend.
+    """
+    indptr = np.zeros(height + 1, np.int32)
     latest = np.full(width, -1, np.int32)
-    places, values = np.empty(len(columns), np.int32), np.empty(len(columns), counts.dtype)
+    column_indices, values = np.empty(len(columns), np.int32), np.empty(len(columns), counts.dtype)
     row = size = 0
     for run in range(len(rows)):
         while row < rows[run]:
             row += 1
-            pointers[row] = size
+            indptr[row] = size
         for at in range(firsts[run], lasts[run]):
-            if latest[columns[at]] < pointers[row]:
+            if latest[columns[at]] < indptr[row]:
                 latest[columns[at]] = size
-                places[size] = columns[at]
+                column_indices[size] = columns[at]
                 values[size] = 0
                 size += 1
             values[latest[columns[at]]] += counts[at]
-    pointers[row + 1 :] = size
-    return pointers, places[:size], values[:size]
+    indptr[row + 1 :] = size
+    return indptr, column_indices[:size], values[:size]

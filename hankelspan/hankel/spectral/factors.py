@@ -9,15 +9,18 @@ from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
-from hankelspan.hankel.spectral.scaling import REFITTING, UNSCALED, Scaling, scaled
+from hankelspan.hankel.spectral.scaling import REFITTING, UNSCALED, Scaling, scale_matrix
 from hankelspan.linalg.products import times
 from hankelspan.linalg.svd import truncated_svd
 
 
 @dataclass(frozen=True)
 class Factoring:
-    """Counts are raised to `power` and scaled before the SVD, which is in `single` precision or in
-    double. With `refit`, see `Factors.refitted`."""
+    """The settings of the spectral step.
+
+    Before the SVD, counts are raised to `power` and weighted by `scaling`. `single` chooses float32
+    over float64, and `refit` applies `Factors.refit` afterwards.
+    """
 
     power: float = 1.0
     scaling: Scaling = UNSCALED
@@ -26,22 +29,25 @@ class Factoring:
 
     @property
     def dtype(self) -> type:
+        """The floating-point type of the SVD and of the factors."""
         return np.float32 if self.single else np.float64
 
     def damped(self, blocks: SpectralBlocks) -> SpectralBlocks:
+        """Return the blocks with their counts raised to `power`."""
         return blocks if self.power == 1 else blocks.damped(self.power)
 
     def matrix(self, blocks: SpectralBlocks) -> csr_array:
-        """What the SVD is taken of."""
+        """Return the matrix to take the SVD of: H, raised to `power` entrywise and scaled."""
         hankel = blocks.hankel if self.power == 1 else blocks.hankel.power(self.power, float)
-        return scaled(hankel, *self.scaling.factors(hankel))
+        return scale_matrix(hankel, *self.scaling.factors(hankel))
 
 
 @dataclass(frozen=True)
 class Factors:
-    """An automaton held as A_σ = `left`ᵀ H_σ `right`, so that a rare symbol takes little room.
+    """A weighted automaton in factored form, A_σ = `left`ᵀ H_σ `right`.
 
-    `left` is U Λ⁻¹ and `right` is V, with any scaling of H folded in.
+    `left` is U Λ⁻¹, of shape (prefixes, states), and `right` is V, of shape (suffixes, states),
+    with any scaling of H folded in. H_σ stays sparse, so a rare symbol takes little memory.
     """
 
     blocks: SpectralBlocks
@@ -50,34 +56,45 @@ class Factors:
     singular_values: Array
 
     @classmethod
-    def of(cls, blocks: SpectralBlocks, states: int, how: Factoring, seed: int = 0) -> Factors:
-        return spectral_step(blocks, states, how, seed)
+    def of(
+        cls, blocks: SpectralBlocks, states: int, factoring: Factoring, seed: int = 0
+    ) -> Factors:
+        """Run `spectral_step`."""
+        return spectral_step(blocks, states, factoring, seed)
 
     @classmethod
     def from_svd(
-        cls, blocks: SpectralBlocks, how: Factoring, left: Array, values: Array, right: Array
+        cls, blocks: SpectralBlocks, factoring: Factoring, left: Array, values: Array, right: Array
     ) -> Factors:
-        """From the SVD of `how.matrix(blocks)`, whose `left` and `right` may be overwritten."""
-        blocks = how.damped(blocks)
-        rows, columns = how.scaling.factors(blocks.hankel)
-        left, right = (np.require(side, how.dtype, "C") for side in (left, right))
+        """Finish the spectral step, given the SVD (U, Λ, V) of `factoring.matrix(blocks)`.
+
+        `left` and `right` may be overwritten.
+        """
+        blocks = factoring.damped(blocks)
+        rows, columns = factoring.scaling.factors(blocks.hankel)
+        left, right = (np.require(side, factoring.dtype, "C") for side in (left, right))
         left *= rows[:, None]
         left /= values
         right *= columns[:, None]
         factors = cls(blocks, left, right, values)
-        return factors.refitted() if how.refit else factors
+        return factors.refit() if factoring.refit else factors
 
     @property
     def states(self) -> int:
+        """The number of states."""
         return int(self.left.shape[1])
 
     @property
     def symbols(self) -> int:
+        """The size of the alphabet."""
         return len(self.blocks.bounds) - 1
 
-    def refitted(self) -> Factors:
-        """The same states, with transitions fitted by least squares in which a rare prefix counts
-        for more than it did in the SVD. Leading states still make a smaller model of this kind."""
+    def refit(self) -> Factors:
+        """Refit the transitions by weighted least squares, keeping the same state space.
+
+        A rare prefix weighs more here than it did in the SVD. The leading states of the result
+        still solve their own least-squares problem, so it can be truncated.
+        """
         hankel, dtype = self.blocks.hankel, self.right.dtype
         weights = REFITTING.factors(hankel)[0][:, None]
         states = times(hankel, self.right) * weights
@@ -86,33 +103,40 @@ class Factors:
         return replace(self, left=left, right=self.right @ basis.astype(dtype))
 
     def leading(self, states: int) -> Factors:
+        """Return the smaller automaton that has only the first `states` states."""
         left, right = (np.ascontiguousarray(side[:, :states]) for side in (self.left, self.right))
         return replace(self, left=left, right=right)
 
     def astype(self, dtype: type) -> Factors:
+        """Return the factors with `left` and `right` converted to `dtype`."""
         return replace(self, left=np.asarray(self.left, dtype), right=np.asarray(self.right, dtype))
 
     @property
     def initial(self) -> Array:
+        """The initial vector α₀ᵀ = H[ε, S] V."""
         initial: Array = (self.blocks.hankel[:1] @ self.right)[0]
         return initial
 
     @property
     def final(self) -> Array:
+        """The final vector α∞ = Λ⁻¹ Uᵀ H[P, ε]."""
         final: Array = (self.blocks.hankel[:, :1].T @ self.left)[0]
         return final
 
     def halves(self, symbol: int) -> tuple[Array, Array]:
-        """Two matrices whose product is A_σ, with as many inner columns as H_σ has rows."""
+        """Return two matrices whose product is A_σ, for a `symbol` counted from 1.
+
+        Their inner dimension is the number of non-zero rows of H_σ.
+        """
         rows = slice(self.blocks.bounds[symbol - 1], self.blocks.bounds[symbol])
         return self.left[self.blocks.prefix[rows]].T, times(self.blocks.shifted[rows], self.right)
 
     def transitions(self) -> Array:
-        """Every A_σ, dense: (symbols, states, states)."""
+        """Return every A_σ as one dense array, of shape (symbols, states, states)."""
         return np.stack([np.matmul(*self.halves(symbol + 1)) for symbol in range(self.symbols)])
 
     def readout(self) -> Array:
-        """A_σ α∞ for every σ: (states, symbols)."""
+        """Return A_σ α∞ for every σ, of shape (states, symbols)."""
         blocks = self.blocks
         weights = blocks.shifted @ (self.right @ self.final)
         by_symbol = csr_array(
@@ -121,6 +145,19 @@ class Factors:
         return np.ascontiguousarray((by_symbol @ self.left).T)
 
 
-def spectral_step(blocks: SpectralBlocks, states: int, how: Factoring, seed: int = 0) -> Factors:
-    left, values, right = truncated_svd(how.matrix(blocks), states, seed, how.dtype)
-    return Factors.from_svd(blocks, how, left, values, right)
+def spectral_step(
+    blocks: SpectralBlocks, states: int, factoring: Factoring, seed: int = 0
+) -> Factors:
+    """Run the spectral step: learn a weighted automaton from a truncated SVD of the Hankel block.
+
+    With H[P, S] ≈ U Λ Vᵀ and H_σ[p, s] = f(pσs),
+
+        α₀ᵀ = H[ε, S] V
+        A_σ = Λ⁻¹ Uᵀ H_σ V
+        α∞  = Λ⁻¹ Uᵀ H[P, ε]
+
+    and f(σ₁…σₙ) ≈ α₀ᵀ A_σ₁ … A_σₙ α∞. The result has at most `states` states. On a basis, with as
+    many states as the rank, it reproduces f (raised to `factoring.power`) exactly.
+    """
+    left, values, right = truncated_svd(factoring.matrix(blocks), states, seed, factoring.dtype)
+    return Factors.from_svd(blocks, factoring, left, values, right)

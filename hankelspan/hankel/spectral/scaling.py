@@ -1,4 +1,4 @@
-"""How the rows and columns of H are weighed before its SVD, which decides what the states keep."""
+"""Row and column weights for H before its SVD, which decide what the states preserve."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ _PROBES = 32  # random vectors that estimate Σ σ⁴
 
 @dataclass(frozen=True)
 class Scaling:
-    """Each row and each column is divided by its sum to these powers."""
+    """A weighting of H that divides each row and each column by a power of its smoothed sum."""
 
     row_power: float
     column_power: float
 
     def factors(self, hankel: csr_array) -> tuple[Array, Array]:
-        """Those of the rows, and those of the columns."""
+        """Return the multipliers of the rows, and those of the columns."""
         rows, columns = (hankel.sum(axis=axis) + _PRIOR_COUNT for axis in (1, 0))
         return rows**-self.row_power, columns**-self.column_power
 
@@ -33,19 +33,20 @@ FREQUENT_FIRST = Scaling(0, 0.25)  # rare contexts, however regular, get few sta
 REFITTING = Scaling(0.3, 0)  # the row weights of the least-squares refit
 
 
-def scaled(hankel: csr_array, rows: Array, columns: Array) -> csr_array:
+def scale_matrix(hankel: csr_array, rows: Array, columns: Array) -> csr_array:
+    """Return diag(`rows`) · `hankel` · diag(`columns`)."""
     factors = np.repeat(rows, np.diff(hankel.indptr)) * columns[hankel.indices]
     return csr_array((hankel.data * factors, hankel.indices, hankel.indptr), hankel.shape)
 
 
 def least_states(hankel: csr_array, seed: int) -> float:
-    """An estimate, on the low side, of how many states the source of these counts has.
+    """Estimate, on the low side, how many states the source of these counts has.
 
-    A matrix's rank is at least (Σ σ²)² / Σ σ⁴. The first sum is taken without the counts' Poisson
-    noise, and the second from random probes.
+    A matrix's rank is at least (Σ σ²)² / Σ σ⁴, over its singular values σ. The first sum is
+    corrected for the counts' Poisson noise, and the second is estimated from random probes.
     """
     rows, columns = EVEN_NOISE.factors(hankel)
-    matrix = scaled(hankel, rows, columns)
+    matrix = scale_matrix(hankel, rows, columns)
     squares = np.square(matrix.data).sum() - rows**2 @ hankel @ columns**2
     probes = np.random.default_rng(seed).standard_normal((matrix.shape[1], _PROBES))
     return float(squares**2 * _PROBES / np.square(matrix.T @ times(matrix, probes)).sum())
