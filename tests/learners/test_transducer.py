@@ -11,7 +11,6 @@ import pytest
 import hankelspan
 from hankelspan.learners.transducer import alignment, hashing
 from hankelspan.learners.transducer.error_rates import edit_distance, error_rates
-from hankelspan.learners.transducer.letters import END
 from hankelspan.sequences.corpus import Corpus
 
 
@@ -58,19 +57,19 @@ def weighted_alignments(runs, x, y):
             for symbol, run in zip(x, np.split(y, np.cumsum(lengths)[:-1]), strict=True):
                 key = 0
                 for number in (symbol, *run):
-                    key = hashing.extended(np.uint64(key), int(number))
+                    key = hashing.extend_key(np.uint64(key), int(number))
                 slots.append(np.flatnonzero(runs.keys == np.uint64(key)).item())
-            uneven = alignment.UNEVEN * sum(max(k - 1, 0) for k in lengths)
-            yield lengths, slots, runs.weights[slots].sum() - uneven
+            penalty = alignment.LONG_RUN_PENALTY * sum(max(k - 1, 0) for k in lengths)
+            yield lengths, slots, runs.weights[slots].sum() - penalty
 
 
 def test_expected_counts_and_best_alignments_are_those_of_brute_force():
     inputs = Corpus.encode(words(14, "abc", 1, (1, 4)), "abc")
     labels = Corpus.encode(words(14, "xy", 2, (0, 6)), "xy")
-    runs = alignment.no_runs(inputs, labels)
+    runs = alignment.empty_run_table(inputs, labels)
     runs.weights[:] = np.random.default_rng(0).normal(size=len(runs.weights))
     counts = alignment.expected_counts(runs, inputs, labels)
-    lengths, expected = alignment.best_lengths(runs, inputs, labels), np.zeros(len(counts))
+    lengths, expected = alignment.viterbi_lengths(runs, inputs, labels), np.zeros(len(counts))
     for n in range(len(inputs)):
         here, there = (slice(c.bounds[n] + 1, c.bounds[n + 1]) for c in (inputs, labels))
         ways = list(weighted_alignments(runs, inputs.text[here], labels.text[there]))
@@ -82,7 +81,7 @@ def test_expected_counts_and_best_alignments_are_those_of_brute_force():
     np.testing.assert_allclose(counts, expected, atol=1e-7)
 
 
-@pytest.mark.parametrize("limit", ["", "_MOST_KEYS", "_SAMPLE"])
+@pytest.mark.parametrize("limit", ["", "_MAX_KEYS", "_SAMPLE"])
 def test_pairs_of_any_two_lengths_are_aligned_whole(limit, monkeypatch):
     """Also where the table of runs overflows, and where EM begins on a sample."""
     if limit:
@@ -104,16 +103,16 @@ def test_rules_are_learnt_and_the_alignment_shows_them(model):
 
 
 def test_the_best_outputs_are_those_of_brute_force(model):
-    solver = model._solver
+    learner = model._solver
     for word in "csh", "shce", "hxcs":
-        x = np.array([*solver.letters.numbers(word), END], np.int32)
-        first = solver.pairs.first
+        x = np.array(learner.letters.encode(word), np.int32)
+        first = learner.pairs.first
         paths = np.array(list(product(*(range(first[s], first[s + 1]) for s in x))), np.int32)
-        logs = [search.weigh(x, paths) for search in solver._searches]
+        logs = [search.log_probabilities(x, paths) for search in learner._searches]
         np.testing.assert_allclose(np.exp(logs).sum(axis=1), 1)
         totals = defaultdict(float)
         for path, log in zip(paths, np.mean(logs, axis=0), strict=True):
-            totals[solver.pairs.output(path)] += math.exp(log)
+            totals[learner.pairs.output(path)] += math.exp(log)
         best = sorted(totals, key=totals.get, reverse=True)
         for top in 3, len(paths) + 1:
             (result,) = model.apply([word], top=top)

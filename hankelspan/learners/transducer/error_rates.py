@@ -13,20 +13,26 @@ Symbols = Sequence[str]
 def error_rates(
     inputs: Sequence[Symbols], outputs: Sequence[Symbols], labels: Sequence[Symbols]
 ) -> dict[str, Any]:
-    """Each distinct input counts once, against its nearest label; of a tie, the longest."""
+    """Return the number of distinct inputs, and the word and symbol error rates of `outputs`.
+
+    An input with several labels counts once, against the label at the least edit distance from its
+    output. Ties go to the longest label.
+    """
     nearest: dict[tuple[str, ...], tuple[int, int]] = {}
     for key, output, label in zip(map(tuple, inputs), outputs, labels, strict=True):
-        found = edit_distance(output, label), -len(label)
-        nearest[key] = min(found, nearest.get(key, found))
-    edits, symbols = [e for e, _ in nearest.values()], -sum(n for _, n in nearest.values())
+        candidate = edit_distance(output, label), -len(label)
+        nearest[key] = min(candidate, nearest.get(key, candidate))
+    distances = [distance for distance, _ in nearest.values()]
+    symbols = -sum(negated_length for _, negated_length in nearest.values())
     return {
         "inputs": len(nearest),
-        "word_error_rate": sum(map(bool, edits)) / max(len(nearest), 1),
-        "symbol_error_rate": sum(edits) / max(symbols, 1),
+        "word_error_rate": sum(distance > 0 for distance in distances) / max(len(nearest), 1),
+        "symbol_error_rate": sum(distances) / max(symbols, 1),
     }
 
 
 def edit_distance(one: Symbols, other: Symbols) -> int:
+    """Return the Levenshtein distance between two sequences of symbols."""
     if list(one) == list(other):
         return 0
     codes: dict[str, int] = {}
@@ -36,11 +42,16 @@ def edit_distance(one: Symbols, other: Symbols) -> int:
 
 @kernel
 def _levenshtein(a: Array, b: Array) -> int:
-    """`row[j]` is the distance from the part of a that has been read to the first j of b."""
+    """Return the Levenshtein distance between two integer arrays.
+
+    After step i, `row[j]` is the distance between `a[: i + 1]` and `b[:j]`.
+    """
     row = np.arange(len(b) + 1)
     for i in range(len(a)):
-        diagonal, row[0] = row[0], i + 1
+        diagonal = row[0]
+        row[0] = i + 1
         for j in range(len(b)):
-            changed, diagonal = diagonal + (a[i] != b[j]), row[j + 1]
-            row[j + 1] = min(changed, row[j] + 1, diagonal + 1)
+            substitution = diagonal + (a[i] != b[j])
+            diagonal = row[j + 1]
+            row[j + 1] = min(substitution, row[j] + 1, diagonal + 1)
     return int(row[-1])

@@ -1,7 +1,7 @@
-"""Inputs of two fields, such as grammatical features and a lemma, read in the better order.
+"""Reorder inputs that have two fields, such as grammatical features and a lemma.
 
-A transducer is monotone, so features can give an ending only if they are read after the lemma, and
-a prefix only if they are read before it. Training tries each way to swap the fields.
+The transducer is monotone, so features can produce an ending only if they are read after the lemma,
+and a prefix only if they are read before it. Training tries each way to swap the fields.
 """
 
 from __future__ import annotations
@@ -12,15 +12,15 @@ from dataclasses import dataclass, field
 
 _NEARLY_ALL = 0.95
 _SAMPLE = 2000
-_SEPARATORS = 2  # that are tried
+_MAX_SEPARATORS = 2
 
 
 @dataclass(frozen=True)
 class Swap:
-    """Cuts an input in two, and reads the second part first.
+    """A rule that cuts an input in two and puts the second part first.
 
-    The cut is at the first `separator`, or at the `last`. Without a separator, it is after the
-    `markers` that begin the input or, with `last`, before those that end it.
+    The cut is at the first `separator`, or with `last` at the last one. Without a separator, it is
+    after the `markers` that begin the input, or with `last` before those that end it.
     """
 
     separator: str | None = None
@@ -28,42 +28,48 @@ class Swap:
     last: bool = False
 
     def order(self, symbols: Sequence[str]) -> list[int]:
-        """The places of `symbols` in the order in which they are read."""
-        places = list(range(len(symbols)))[:: -1 if self.last else 1]
-        markers = set(self.markers)
+        """Return the positions of `symbols` in the order in which they are to be read."""
+        direction = -1 if self.last else 1
+        positions = list(range(len(symbols)))[::direction]
+        scanned = enumerate(symbols[position] for position in positions)
         if self.separator is None:
-            cut = next((n for n, place in enumerate(places) if symbols[place] not in markers), 0)
-            swapped = places[cut:] + places[:cut]
+            markers = set(self.markers)
+            cut = next((n for n, symbol in scanned if symbol not in markers), 0)
+            swapped = positions[cut:] + positions[:cut]
         else:
-            cut = next((n for n, p in enumerate(places) if symbols[p] == self.separator), -1)
-            swapped = places if cut < 0 else [*places[cut + 1 :], places[cut], *places[:cut]]
-        return swapped[:: -1 if self.last else 1]
+            cut = next((n for n, symbol in scanned if symbol == self.separator), -1)
+            if cut < 0:
+                return positions[::direction]
+            swapped = [*positions[cut + 1 :], positions[cut], *positions[:cut]]
+        return swapped[::direction]
 
-    def applied(self, symbols: Sequence[str]) -> list[str]:
-        return [symbols[place] for place in self.order(symbols)]
+    def apply(self, symbols: Sequence[str]) -> list[str]:
+        """Return `symbols` with the two fields swapped."""
+        return [symbols[position] for position in self.order(symbols)]
 
 
 def possible_swaps(inputs: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]]) -> list[Swap]:
-    """Those that change nearly every input, each result once. Spellings have none.
+    """Return the swaps that reorder nearly every input, without any two that have the same effect.
 
-    A separator is a symbol that nearly every input has. Markers are the symbols that are seldom
-    copied to the output, where others are.
+    A separator is a symbol that nearly every input has, and most have exactly once. Markers are the
+    symbols that are copied to the output less than half of the time. Plain spellings have no swap.
     """
-    held, copied = Counter[str](), Counter[str]()
+    present, copied = Counter[str](), Counter[str]()
     for symbols, output in zip(inputs, outputs, strict=True):
-        held.update(own := set(symbols))
-        copied.update(own.intersection(output))
+        distinct = set(symbols)
+        present.update(distinct)
+        copied.update(distinct.intersection(output))
     sample = inputs[:: len(inputs) // _SAMPLE + 1]
-    common = [s for s in sorted(held) if held[s] >= _NEARLY_ALL * len(inputs)]
+    common = [s for s in sorted(present) if present[s] >= _NEARLY_ALL * len(inputs)]
     common.sort(key=lambda separator: sum(symbols.count(separator) for symbols in sample))
-    single = [s for s in common if sum(x.count(s) == 1 for x in sample) > len(sample) / 2]
-    markers = sorted(symbol for symbol in held if 2 * copied[symbol] < held[symbol])
-    swaps = [Swap(s, [], last) for s in single[:_SEPARATORS] for last in (False, True)]
+    separators = [s for s in common if sum(x.count(s) == 1 for x in sample) > len(sample) / 2]
+    markers = sorted(symbol for symbol in present if 2 * copied[symbol] < present[symbol])
+    swaps = [Swap(s, [], last) for s in separators[:_MAX_SEPARATORS] for last in (False, True)]
     swaps += [Swap(None, markers, last) for last in (False, True)]
 
-    found: dict[str, Swap] = {}
+    by_effect: dict[str, Swap] = {}
     for swap in swaps:
         orders = [swap.order(symbols) for symbols in sample]
         if sum(order != sorted(order) for order in orders) >= _NEARLY_ALL * len(sample):
-            found.setdefault(repr(orders), swap)
-    return list(found.values())
+            by_effect.setdefault(repr(orders), swap)
+    return list(by_effect.values())

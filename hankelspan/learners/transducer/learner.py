@@ -1,4 +1,4 @@
-"""The transducer: align the pairs, choose the penalty, and train readers in both directions."""
+"""The transducer as a `Learner`: assemble it from its training tasks, and apply it to inputs."""
 
 from __future__ import annotations
 
@@ -16,35 +16,37 @@ from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Tria
 from hankelspan.learners.examples import Examples
 from hankelspan.learners.transducer.error_rates import error_rates
 from hankelspan.learners.transducer.fields import Swap
-from hankelspan.learners.transducer.letters import END, Letters, pieces_of
+from hankelspan.learners.transducer.letters import END, Grapheme, Letters, graphemes_of
+from hankelspan.learners.transducer.pair_model import PairModel
 from hankelspan.learners.transducer.pairs import Pairs
-from hankelspan.learners.transducer.reader import PairModel
-from hankelspan.learners.transducer.search import BeamSearch, ranked
+from hankelspan.learners.transducer.search import BeamSearch, best_outputs
 from hankelspan.learners.transducer.training import (
-    Step,
-    aligned,
-    check_pairs,
-    final_reader,
-    held_out,
+    TransducerTrial,
+    align_examples,
+    check_examples,
+    fit_final_model,
     next_settings,
-    tried_penalty,
+    split_held_out,
+    try_penalty,
 )
 from hankelspan.models.assessment import Assessment, ratio
 from hankelspan.options.training import TrainOptions
 
-_NAMED = 5  # unseen symbols in a note
+_MAX_LISTED = 5  # unseen symbols that a note names
 
 
 @dataclass(frozen=True)
 class TransducerLearner(Learner):
-    """It `copies` an unseen symbol to the output if training mostly copied; else that is silent.
+    """A monotone transducer, which emits a run of output symbols for each input letter.
 
-    Inputs are read after any `swap`. Where the baseline was better than the readers, each input
-    symbol gives its `commonest` pair.
+    `readers` holds the forward and the backward `PairModel`, trained with the penalty `tau`. Any
+    `swap` is applied to an input first. An unseen symbol is copied to the output if `copies`, and
+    otherwise emits nothing. If the baseline beat the models on held-out data, `commonest` holds
+    each input symbol's most frequent pair, and is used instead of them.
     """
 
     kind: ClassVar[str] = "transducer"
-    trial: ClassVar[type[Trial]] = Step
+    trial: ClassVar[type[Trial]] = TransducerTrial
 
     letters: Letters
     pairs: Pairs
@@ -57,7 +59,7 @@ class TransducerLearner(Learner):
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
-        check_pairs(examples.training)
+        check_examples(examples.training)
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
@@ -65,57 +67,74 @@ class TransducerLearner(Learner):
 
     @classmethod
     def attempt(
-        cls, examples: Examples, options: TrainOptions, setting: Setting, needs: Sequence[Any],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        setting: Setting,
+        needs: Sequence[Any],
         report: Note,
-    ) -> Trial:  # fmt: skip
+    ) -> Trial:
+        """Run one task: an alignment, the trial of a penalty, or the fit of a final model."""
         if not needs:
-            return aligned(examples.training, report, **setting.values)
-        train = final_reader if "restart" in setting.values else tried_penalty
+            return align_examples(examples.training, report, **setting.values)
+        train = fit_final_model if "restart" in setting.values else try_penalty
         return train(needs[0].aligned, examples, options.seed, report, **setting.values)
 
     @classmethod
     def assemble(
-        cls, examples: Examples, options: TrainOptions, done: Sequence[Setting],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        done: Sequence[Setting],
         trials: Sequence[Any],
-    ) -> Self:  # fmt: skip
-        found, pairs = trials[done[-1].needs[0]].aligned, zip(done, trials, strict=True)
-        readers: dict[bool, list[PairModel]] = {}
-        for setting, trial in pairs:
-            if trial.reader:
-                readers.setdefault(setting.values["part"], []).append(trial.reader)
-        final = readers.get(False) or readers[True]
-        parts = found.letters, found.pairs, found.copies, done[-1].values["tau"]
-        model = cls(*parts, _by_direction(final), found.swap)
-        fit, held = held_out(examples, options.seed)
-        if held is None:
-            return model
-
-        tried = (
-            model if examples.validation else replace(model, readers=_by_direction(readers[True]))
+    ) -> Self:
+        """Average the final models, and fall back on the baseline if it wins on held-out data."""
+        aligned = trials[done[-1].needs[0]].aligned
+        fits = [(s, trial.reader) for s, trial in zip(done, trials, strict=True) if trial.reader]
+        fitted_on_all = [model for setting, model in fits if not setting.values["part"]]
+        fitted_on_part = [model for setting, model in fits if setting.values["part"]]
+        transducer = cls(
+            aligned.letters,
+            aligned.pairs,
+            aligned.copies,
+            done[-1].values["tau"],
+            _average_by_direction(fitted_on_all or fitted_on_part),
+            aligned.swap,
         )
-        baseline = replace(model, commonest=found.commonest_pairs(fit))
-        wrong, theirs = tried._mistakes(held), baseline._mistakes(held)
-        if theirs.sum() < wrong.sum():
-            wrong, everything = theirs, np.ones(len(fit), bool)
-            model = replace(model, commonest=found.commonest_pairs(everything))
+        fit, held = split_held_out(examples, options.seed)
+        if held is None:
+            return transducer
+
+        assessed = transducer
+        if not examples.validation:
+            assessed = replace(transducer, readers=_average_by_direction(fitted_on_part))
+        wrong = assessed._mistakes(held)
+        baseline_wrong = replace(transducer, commonest=aligned.commonest_pairs(fit))._mistakes(held)
+        if baseline_wrong.sum() < wrong.sum():
+            wrong = baseline_wrong
+            everything = np.ones(len(fit), bool)
+            transducer = replace(transducer, commonest=aligned.commonest_pairs(everything))
         error = ratio(wrong, independent=min(held.groups.independent / len(wrong), 1))
-        name = "each symbol's commonest output"
-        figures = Assessment("word_error_rate", *error, float(theirs.mean()), name, len(wrong))
-        return replace(model, assessment=figures)
+        baseline = float(baseline_wrong.mean()), "each symbol's commonest output"
+        assessment = Assessment("word_error_rate", *error, *baseline, len(wrong))
+        return replace(transducer, assessment=assessment)
 
     def _mistakes(self, examples: Examples) -> Array:
-        """For each distinct input, whether its output is none of those that are given for it."""
-        right: dict[tuple[str, ...], list[list[str]]] = {}
+        """Return, for each distinct input, whether the output matches none of its labels."""
+        references: dict[tuple[str, ...], list[list[str]]] = {}
         for symbols, label in zip(examples.sequences(), examples.labels, strict=True):
-            right.setdefault(tuple(symbols), []).append(label)
-        results = zip(self.apply(list(right), 0, str), right.values(), strict=True)
-        return np.array([result["output"] not in labels for result, labels in results])
+            references.setdefault(tuple(symbols), []).append(label)
+        results = self.apply(list(references), 0, lambda _: None)
+        compared = zip(results, references.values(), strict=True)
+        return np.array([result["output"] not in labels for result, labels in compared])
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        pieces = list(map(pieces_of, map(self.swap.applied, sequences) if self.swap else sequences))
-        parts = {part for each in pieces for _, parts in each for part in parts}
-        self._tell_unseen(sorted(part for part in parts if part not in self.letters), note)
-        return [self._result(each, top) for each in pieces]
+        if self.swap:
+            sequences = [self.swap.apply(symbols) for symbols in sequences]
+        inputs = [graphemes_of(symbols) for symbols in sequences]
+        used = {letter for graphemes in inputs for _, letters in graphemes for letter in letters}
+        self._note_unseen(sorted(letter for letter in used if letter not in self.letters), note)
+        return [self._transduce(graphemes, top) for graphemes in inputs]
 
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
@@ -128,7 +147,7 @@ class TransducerLearner(Learner):
             "output_symbols": len({symbol for run in self.pairs.runs for symbol in run}),
             "aligned_pairs": int(self.pairs.first[-2] - self.pairs.first[END + 1]),
             "longest_run": max(map(len, self.pairs.runs)),
-            "contexts": sum(len(reader.contexts) for reader in self.readers),
+            "contexts": sum(len(model.contexts) for model in self.readers),
             "rank": self.readers[0].left.shape[1],
             "tau": self.tau,
             "fields_swapped": self.swap is not None,
@@ -136,51 +155,72 @@ class TransducerLearner(Learner):
 
     @cached_property
     def _searches(self) -> list[BeamSearch]:
-        return [BeamSearch.of(self.pairs, reader) for reader in self.readers]
+        """The pair models, indexed for decoding."""
+        return [BeamSearch.of(self.pairs, model) for model in self.readers]
 
-    def _result(self, pieces: list[tuple[str, list[str]]], top: int) -> Result:
-        stand_ins = self.letters.stand_ins
-        read = [(piece, [s for p in parts for s in stand_ins(p)]) for piece, parts in pieces]
-        x = [*self.letters.numbers(part for _, parts in read for part in parts), END]
+    def _transduce(self, graphemes: list[Grapheme], top: int) -> Result:
+        """Decode one input into its output, its alignment and up to `top` scored alternatives."""
+        substitutes = self.letters.substitutes
+        graphemes = [
+            (text, [known for letter in letters for known in substitutes(letter)])
+            for text, letters in graphemes
+        ]
+        x = self.letters.encode(letter for _, letters in graphemes for letter in letters)
         if self.commonest is None:
-            found = ranked(self.pairs, self._searches, np.array(x, np.int32), top)[: max(top, 1)]
+            candidates = best_outputs(self.pairs, self._searches, np.array(x, np.int32), top)
+            candidates = candidates[: max(top, 1)]
         else:
-            found = [(self.commonest[x], 0.0)]
-        alignments = [self._alignment(read, path) for path, _ in found]
+            candidates = [(self.commonest[x], 0.0)]
+        alignments = [self._alignment(graphemes, path) for path, _ in candidates]
         outputs = [[symbol for _, run in each for symbol in run] for each in alignments]
         result: Result = {"output": outputs[0], "alignment": alignments[0]}
         if top:
-            scored = zip(outputs, found, strict=True)
-            result["alternatives"] = [{"output": o[:], "score": score} for o, (_, score) in scored]
+            result["alternatives"] = [
+                {"output": output.copy(), "score": score}
+                for output, (_, score) in zip(outputs, candidates, strict=True)
+            ]
         return result
 
-    def _alignment(self, read: list[tuple[str, list[str]]], path: Array) -> list[list[Any]]:
-        """What the end mark gives, if anything, stands beside an empty piece."""
-        runs, found = (self.pairs.runs[run] for run in self.pairs.run_of[path]), []
-        for piece, parts in read:
-            given = [symbol for run in islice(runs, len(parts)) for symbol in run]
-            copied = self.copies and not any(part in self.letters for part in parts)
-            found.append([piece, [piece] if copied else given])
-        return found + [["", run[:]] for run in runs if run]
+    def _alignment(self, graphemes: list[Grapheme], path: Array) -> list[list[Any]]:
+        """Return [text, output symbols] for each grapheme, given the path of their letters.
 
-    def _tell_unseen(self, parts: list[str], note: Note) -> None:
-        alike = [part for part in parts if self.letters.stand_ins(part) != [part]]
-        if alike:
-            such = "".join(self.letters.stand_ins(alike[0]))
+        If the end marker emits anything, that comes last, with the text "".
+        """
+        runs = (self.pairs.runs[run] for run in self.pairs.run_of[path])
+        alignment = []
+        for text, letters in graphemes:
+            emitted = [symbol for run in islice(runs, len(letters)) for symbol in run]
+            copied = self.copies and not any(letter in self.letters for letter in letters)
+            alignment.append([text, [text] if copied else emitted])
+        return alignment + [["", run.copy()] for run in runs if run]
+
+    def _note_unseen(self, unseen: list[str], note: Note) -> None:
+        """Tell the user which input letters training never saw, and how they are treated."""
+        replaced = [letter for letter in unseen if self.letters.substitutes(letter) != [letter]]
+        if replaced:
+            substitute = "".join(self.letters.substitutes(replaced[0]))
             note(
-                f"Training never saw {_listed(alike)}. Each is read as another form of itself: "
-                f"{alike[0]!r} as {such!r}."
+                f"Training never saw {_quote_letters(replaced)}. Each is read as another form of "
+                f"itself: {replaced[0]!r} as {substitute!r}."
             )
-        if others := sorted(set(parts).difference(alike)):
+        if others := sorted(set(unseen).difference(replaced)):
             fate = "is copied to the output, unless it is an accent" if self.copies else "is silent"
-            note(f"Training never saw {_listed(others)}. Such an input symbol {fate}.")
+            note(f"Training never saw {_quote_letters(others)}. Such an input symbol {fate}.")
 
 
-def _by_direction(readers: Sequence[PairModel]) -> list[PairModel]:
-    return [PairModel.mean([r for r in readers if r.backward == way]) for way in (False, True)]
+def _average_by_direction(models: Sequence[PairModel]) -> list[PairModel]:
+    """Return the mean of the forward models and the mean of the backward ones."""
+    return [
+        PairModel.mean([model for model in models if model.backward == backward])
+        for backward in (False, True)
+    ]
 
 
-def _listed(parts: list[str]) -> str:
-    rest = f" and {len(parts) - _NAMED:,} more" if len(parts) > _NAMED else ""
-    shown = ("◌" + part if len(part) == 1 and combining(part) else part for part in parts[:_NAMED])
+def _quote_letters(letters: list[str]) -> str:
+    """Quote the first few letters for a message. A combining mark is shown on a dotted circle."""
+    shown = (
+        "◌" + letter if len(letter) == 1 and combining(letter) else letter
+        for letter in letters[:_MAX_LISTED]
+    )
+    rest = f" and {len(letters) - _MAX_LISTED:,} more" if len(letters) > _MAX_LISTED else ""
     return ", ".join(map(repr, shown)) + rest

@@ -1,6 +1,7 @@
-"""Input symbols taken apart: a Hangul syllable into its letters, an accent from its vowel.
+"""Decompose input symbols: a Hangul syllable into its letters, an accented vowel into two.
 
-Parts are fewer and commoner than what they make up, and are the same however a file composes them.
+The resulting *letters* are those of Unicode's NFD. They are fewer and more frequent than the
+composed characters, and do not depend on how a file happens to compose them.
 """
 
 from __future__ import annotations
@@ -10,59 +11,68 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-END = 1  # the number of the mark that ends every input
+END = 1  # the number of the marker that ends every input
+
+Grapheme = tuple[str, list[str]]
+"""A symbol joined with the combining marks that follow it, and the letters of that."""
 
 
-def pieces_of(sequence: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """Each symbol with the combining marks that follow it, and the parts of that."""
+def graphemes_of(sequence: Sequence[str]) -> list[Grapheme]:
+    """Attach each combining mark to the character before it, and decompose the results."""
     groups: list[list[str]] = []
     for symbol in sequence:
         if groups and len(symbol) == 1 == len(groups[-1][0]) and unicodedata.combining(symbol):
             groups[-1].append(symbol)
         else:
             groups.append([symbol])
-    return [_piece(*group) for group in groups]
+    return [_grapheme(*group) for group in groups]
 
 
 @lru_cache(2**16)
-def _piece(*symbols: str) -> tuple[str, list[str]]:
-    """A token of several characters stays whole."""
-    piece = "".join(symbols)
-    parts = unicodedata.normalize("NFD", piece)
-    return piece, list(parts) if len(symbols[0]) == 1 else [parts]
+def _grapheme(*symbols: str) -> Grapheme:
+    """Join a symbol with its marks and decompose it. A token of several characters stays whole."""
+    text = "".join(symbols)
+    decomposed = unicodedata.normalize("NFD", text)
+    return text, list(decomposed) if len(symbols[0]) == 1 else [decomposed]
 
 
-def parts_of(sequence: Sequence[str]) -> list[str]:
-    return [part for _, parts in pieces_of(sequence) for part in parts]
+def decompose(sequence: Sequence[str]) -> list[str]:
+    """Return the letters of all the symbols in `sequence`, in order."""
+    return [letter for _, letters in graphemes_of(sequence) for letter in letters]
 
 
 @dataclass(frozen=True)
 class Letters:
-    """The parts that training has seen. They are numbered after END, and any other after them."""
+    """The input alphabet: the letters seen in training, numbered from END + 1."""
 
     known: list[str]
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {part: number for number, part in enumerate(self.known, END + 1)}
+        """The number of each known letter."""
+        return {letter: number for number, letter in enumerate(self.known, END + 1)}
 
     @property
     def unseen(self) -> int:
+        """The number that all other letters share, which follows those of the known ones."""
         return END + len(self.known) + 1
 
-    def __contains__(self, part: str) -> bool:
-        return part in self._numbers
+    def __contains__(self, letter: str) -> bool:
+        return letter in self._numbers
 
-    def numbers(self, parts: Iterable[str]) -> list[int]:
-        return [self._numbers.get(part, self.unseen) for part in parts]
+    def encode(self, letters: Iterable[str]) -> list[int]:
+        """Return the numbers of `letters`, followed by END."""
+        return [*(self._numbers.get(letter, self.unseen) for letter in letters), END]
 
-    def stand_ins(self, part: str) -> list[str]:
-        """Known parts to read in its place: its other case, or what a ligature or a wide letter
-        stands for. If there are none, the part itself."""
-        if part not in self:
-            plain = unicodedata.normalize("NFKD", part)
-            for form in (part.lower(), part.upper(), plain, plain.casefold(), plain.upper()):
-                parts = parts_of(form if len(part) == 1 else [form])
-                if all(each in self for each in parts):
-                    return parts
-        return [part]
+    def substitutes(self, letter: str) -> list[str]:
+        """Return known letters to read in place of an unseen one, or else the letter itself.
+
+        It tries the other case, and the plain form (NFKD) of a ligature or a full-width letter.
+        """
+        if letter not in self:
+            plain = unicodedata.normalize("NFKD", letter)
+            for form in (letter.lower(), letter.upper(), plain, plain.casefold(), plain.upper()):
+                letters = decompose(form if len(letter) == 1 else [form])
+                if all(each in self for each in letters):
+                    return letters
+        return [letter]

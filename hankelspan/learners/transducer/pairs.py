@@ -1,4 +1,7 @@
-"""Aligned examples, as sequences of numbered pairs of an input symbol and its run."""
+"""Number the pairs of an input symbol and its run of output symbols that alignment finds.
+
+A *path* is an array of such numbers, one for each input position. It determines the output.
+"""
 
 from __future__ import annotations
 
@@ -16,10 +19,11 @@ from hankelspan.sequences.corpus import Corpus
 
 @dataclass(frozen=True)
 class Pairs:
-    """Input symbol x has the pairs `first[x]` to `first[x + 1]` - 1, and pair p gives the output
-    symbols `runs[run_of[p]]`. Run 0 is empty, and pair 0 is the boundary's.
+    """The (input symbol, run) pairs that a transducer can use, sorted by input symbol.
 
-    The last input symbol stands for any that training has not seen. It gives nothing.
+    Input symbol x has the pairs `first[x]` to `first[x + 1]` - 1, and pair p emits the output
+    symbols `runs[run_of[p]]`. Run 0 is empty, and pair 0 belongs to the boundary. The last input
+    symbol stands for any that training has not seen, and emits nothing.
     """
 
     runs: list[list[str]]
@@ -28,31 +32,37 @@ class Pairs:
 
     @cached_property
     def input_of(self) -> Array:
+        """The input symbol of each pair."""
         return np.repeat(np.arange(len(self.first) - 1, dtype=np.int32), np.diff(self.first))
 
-    def edges(self, backward: bool) -> Array:
-        """A number for the output symbol that each run ends with, in the order of reading."""
+    def run_ends(self, backward: bool) -> Array:
+        """Return a number for each run's last symbol in reading order, or 0 for the empty run."""
         numbers: dict[str, int] = {}
         ends = (run[0 if backward else -1] for run in self.runs[1:])
         return np.array([0, *(numbers.setdefault(end, len(numbers) + 1) for end in ends)], np.int32)
 
     def output(self, path: Array) -> tuple[str, ...]:
+        """Return the output symbols that a path emits."""
         return tuple(chain.from_iterable(self.runs[run] for run in self.run_of[path].tolist()))
 
 
-def paired(
+def build_pairs(
     inputs: Corpus, labels: Sequence[Sequence[str]], report: Callable[[str], object]
 ) -> tuple[Pairs, Array]:
-    """The pairs of the best alignments, and the pair at each place of `inputs.text`."""
+    """Align the examples, and return their pairs and the pair at each position of `inputs.text`."""
     flat = list(chain.from_iterable(labels))
     lengths = align(inputs, Corpus.encode(labels, sorted(set(flat))), report)
-    ends, numbers = np.cumsum(lengths), dict[tuple[str, ...], int]({(): 0})
+    ends = np.cumsum(lengths)
     spans = zip((ends - lengths).tolist(), ends.tolist(), strict=True)
-    runs = np.array([numbers.setdefault(tuple(flat[a:b]), len(numbers)) for a, b in spans])
+    run_numbers: dict[tuple[str, ...], int] = {(): 0}
+    runs = np.array([run_numbers.setdefault(tuple(flat[a:b]), len(run_numbers)) for a, b in spans])
+
+    # A pair's key is input symbol << 32 | run. A symbol that never occurs gets the empty run.
     symbols = np.arange(inputs.symbols + 3, dtype=np.int64)
-    silent = np.setdiff1d(symbols[:-1], inputs.text) << 32
+    absent = np.setdiff1d(symbols[:-1], inputs.text) << 32
     keys = inputs.text.astype(np.int64) << 32 | runs
-    known = np.union1d(keys, silent)
-    first, run_of = np.searchsorted(known >> 32, symbols), known & 0xFFFFFFFF
-    pairs = Pairs(list(map(list, numbers)), first.astype(np.int32), run_of.astype(np.int32))
-    return pairs, np.searchsorted(known, keys).astype(np.int32)
+    distinct = np.union1d(keys, absent)
+    first = np.searchsorted(distinct >> 32, symbols).astype(np.int32)
+    run_of = (distinct & 0xFFFFFFFF).astype(np.int32)
+    path = np.searchsorted(distinct, keys).astype(np.int32)
+    return Pairs(list(map(list, run_numbers)), first, run_of), path

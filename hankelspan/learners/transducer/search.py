@@ -1,4 +1,4 @@
-"""The likeliest paths of pairs for an input, by beam search, and the probability of given ones."""
+"""Decode an input by beam search over paths of pairs, and score given paths."""
 
 from __future__ import annotations
 
@@ -9,69 +9,89 @@ import numpy as np
 
 from hankelspan.compiled import Array, bare_kernel, kernel
 from hankelspan.learners.transducer.contexts import (
-    OF_INPUT,
-    OF_OUTPUT,
-    VIEW,
-    Index,
-    look_around,
-    move_on,
+    INPUT_TEMPLATES,
+    OUTPUT_TEMPLATES,
+    VIEW_SIZE,
+    ContextIndex,
+    fill_input_view,
+    push_pair,
     rows_in_view,
 )
+from hankelspan.learners.transducer.pair_model import PairModel
 from hankelspan.learners.transducer.pairs import Pairs
-from hankelspan.learners.transducer.reader import PairModel
 
-_WIDTH, _MARGIN = 8, 10.0
-_WIDENINGS = 4
+_BEAM_WIDTH = 8
+_BEAM_MARGIN = 10.0  # nats
+_MAX_SEARCHES = 4  # each with four times the width of the one before
 
 
 @dataclass(frozen=True)
 class BeamSearch:
-    """A reader, ready for use. Inputs and paths are in the user's order, whichever way it reads."""
+    """A `PairModel` indexed for decoding.
 
-    index: Index
+    Inputs and paths are given and returned from left to right, whichever way the model reads.
+    `direction` is 1 or -1.
+    """
+
+    index: ContextIndex
     left: Array
     right: Array
-    step: int
+    direction: int
 
     @classmethod
-    def of(cls, pairs: Pairs, reader: PairModel) -> BeamSearch:
-        index = Index.of(pairs, reader.contexts, reader.backward)
-        return cls(index, reader.left, reader.right, -1 if reader.backward else 1)
+    def of(cls, pairs: Pairs, model: PairModel) -> BeamSearch:
+        """Prepare `model` for decoding, by building the hash table of its contexts."""
+        index = ContextIndex.of(pairs, model.contexts, model.backward)
+        return cls(index, model.left, model.right, -1 if model.backward else 1)
 
-    def best(self, x: Array, width: int, margin: float) -> Array:
-        """Up to `width` paths as rows, best first. One that falls `margin` nats behind is lost."""
-        x = x[:: self.step].copy()
-        paths = _beam(self.index, self.left, self.right, OF_INPUT, OF_OUTPUT, x, width, margin)
-        return paths[:, :: self.step]
+    def best_paths(self, x: Array, width: int, margin: float) -> Array:
+        """Return up to `width` paths for the input `x` as rows, best first.
 
-    def weigh(self, x: Array, paths: Array) -> Array:
-        """Each path's log-probability."""
-        x, paths = x[:: self.step].copy(), paths[:, :: self.step].copy()
-        return _weigh(self.index, self.left, self.right, OF_INPUT, OF_OUTPUT, x, paths)
+        A hypothesis that falls more than `margin` nats behind the best is pruned.
+        """
+        x = x[:: self.direction].copy()
+        paths = _beam_search(
+            self.index, self.left, self.right, INPUT_TEMPLATES, OUTPUT_TEMPLATES, x, width, margin
+        )
+        return paths[:, :: self.direction]
+
+    def log_probabilities(self, x: Array, paths: Array) -> Array:
+        """Return the log-probability of each row of `paths`, given the input `x`."""
+        x = x[:: self.direction].copy()
+        paths = paths[:, :: self.direction].copy()
+        return _score_paths(
+            self.index, self.left, self.right, INPUT_TEMPLATES, OUTPUT_TEMPLATES, x, paths
+        )
 
 
-def ranked(
+def best_outputs(
     pairs: Pairs, searches: Sequence[BeamSearch], x: Array, top: int
 ) -> list[tuple[Array, float]]:
-    """Distinct outputs, best first: each one's best path, and its score. There are `top` or more,
-    if that many can be found.
+    """Return the best path and the score of each distinct output found for `x`, best first.
 
-    A path's score is the mean of its log-probabilities, and an output's is the log of the sum over
-    those of its paths that any search finds.
+    The beam is widened a few times if it yields fewer than `top` outputs. A path's score is the
+    mean of its log-probabilities under `searches`. An output's score is the log-sum-exp over those
+    of its paths that any search finds.
     """
-    width, margin = (max(_WIDTH, 2 * top), np.inf) if top > 1 else (_WIDTH, _MARGIN)
-    for _ in range(_WIDENINGS):
-        found = {path.tobytes(): path for each in searches for path in each.best(x, width, margin)}
-        paths = np.array(list(found.values()))
-        scores = np.mean([search.weigh(x, paths) for search in searches], axis=0)
-        outputs = _merged(pairs, paths, scores)
+    width = max(_BEAM_WIDTH, 2 * top)
+    margin = np.inf if top > 1 else _BEAM_MARGIN
+    for _ in range(_MAX_SEARCHES):
+        distinct = {
+            path.tobytes(): path
+            for search in searches
+            for path in search.best_paths(x, width, margin)
+        }
+        paths = np.array(list(distinct.values()))
+        scores = np.mean([search.log_probabilities(x, paths) for search in searches], axis=0)
+        outputs = _merge_by_output(pairs, paths, scores)
         if len(outputs) >= top or len(paths) < width:
             break
         width *= 4
     return outputs
 
 
-def _merged(pairs: Pairs, paths: Array, scores: Array) -> list[tuple[Array, float]]:
+def _merge_by_output(pairs: Pairs, paths: Array, scores: Array) -> list[tuple[Array, float]]:
+    """Group paths by output; return each group's best path and log-sum-exp score, best first."""
     outputs: dict[tuple[str, ...], tuple[Array, float]] = {}
     for n in np.argsort(-scores, kind="stable"):
         output = pairs.output(paths[n])
@@ -81,104 +101,157 @@ def _merged(pairs: Pairs, paths: Array, scores: Array) -> list[tuple[Array, floa
 
 
 @bare_kernel
-def _add_rows(
-    index: Index, left: Array, templates: Array, view: Array, rows: Array, base: Array, into: Array
+def _add_context_rows(
+    index: ContextIndex,
+    left: Array,
+    templates: Array,
+    view: Array,
+    rows: Array,
+    base: Array,
+    out: Array,
 ) -> None:
-    """`into` becomes `base` plus the rows of the contexts in view."""
-    for j in range(len(into)):
-        into[j] = base[j]
+    """Set `out` to `base` plus the rows of `left` for the contexts in `view`. `rows` is scratch."""
+    for j in range(len(out)):
+        out[j] = base[j]
     for i in range(rows_in_view(index, templates, view, rows)):
         row = rows[i]
-        for j in range(len(into)):
-            into[j] += np.float32(left[row, j])
+        for j in range(len(out)):
+            out[j] += np.float32(left[row, j])
 
 
 @bare_kernel
-def _choose(right: Array, state: Array, low: int, logs: Array) -> None:
-    """`logs` become the log-probabilities of the pairs from `low` on."""
-    top, total = -np.inf, 0.0
-    for c in range(len(logs)):
-        score, pair = np.float32(0), low + c
+def _log_softmax(right: Array, state: Array, first_pair: int, out: Array) -> None:
+    """Fill `out` with the log-probabilities of the pairs from `first_pair` on.
+
+    `state` is the hidden state before the ReLU.
+    """
+    top = -np.inf
+    for c in range(len(out)):
+        pair = first_pair + c
+        score = np.float32(0)
         for j in range(len(state)):
             score += max(state[j], np.float32(0)) * right[pair, j]
-        logs[c] = score
-        top = max(top, logs[c])
-    for c in range(len(logs)):
-        total += np.exp(logs[c] - top)
-    for c in range(len(logs)):
-        logs[c] -= top + np.log(total)
+        out[c] = score
+        top = max(top, out[c])
+    total = 0.0
+    for c in range(len(out)):
+        total += np.exp(out[c] - top)
+    for c in range(len(out)):
+        out[c] -= top + np.log(total)
 
 
 @kernel
-def _next_logs(
-    index: Index, left: Array, right: Array, of_input: Array, of_output: Array, x: Array, t: int,
+def _next_log_probabilities(
+    index: ContextIndex,
+    left: Array,
+    right: Array,
+    input_templates: Array,
+    output_templates: Array,
+    x: Array,
+    t: int,
     views: Array,
-) -> Array:  # fmt: skip
-    """For each view of the output so far, the log-probability of each pair of `x[t]`."""
-    low = index.first[x[t]]
-    logs = np.zeros((len(views), index.first[x[t] + 1] - low))
+) -> Array:
+    """Return the log-probability of each pair of `x[t]` (columns) after each of `views` (rows).
+
+    The input's contexts are the same for every hypothesis, so they are summed once, in `sums[0]`.
+    """
+    first_pair = index.first[x[t]]
+    logs = np.zeros((len(views), index.first[x[t] + 1] - first_pair))
     if logs.shape[1] > 1:
         sums = np.zeros((2, left.shape[1]), np.float32)
-        rows = np.empty(len(of_input) + len(of_output), np.uint16)
-        look_around(x, t, views[0])
-        _add_rows(index, left, of_input, views[0], rows, sums[1], sums[0])
+        rows = np.empty(len(input_templates) + len(output_templates), np.uint16)
+        fill_input_view(x, t, views[0])
+        _add_context_rows(index, left, input_templates, views[0], rows, sums[1], sums[0])
         for b in range(len(views)):
-            _add_rows(index, left, of_output, views[b], rows, sums[0], sums[1])
-            _choose(right, sums[1], low, logs[b])
+            _add_context_rows(index, left, output_templates, views[b], rows, sums[0], sums[1])
+            _log_softmax(right, sums[1], first_pair, logs[b])
     return logs
 
 
 @kernel
-def _leaders(scores: Array, logs: Array, width: int, margin: float) -> tuple[Array, Array]:
-    """The best sums of `scores[b]` and `logs[b, c]`, best first, and their flat places."""
-    best, places, count = np.empty(width + 1), np.empty(width + 1, np.int64), 0
+def _best_extensions(scores: Array, logs: Array, width: int, margin: float) -> tuple[Array, Array]:
+    """Return the best sums `scores[b] + logs[b, c]`, best first, and their flat indices in `logs`.
+
+    There are at most `width`, all within `margin` of the best. They are kept by insertion sort.
+    """
+    best = np.empty(width + 1)
+    cells = np.empty(width + 1, np.int64)
+    count = 0
     for b in range(len(logs)):
         for c in range(logs.shape[1]):
-            score, at = scores[b] + logs[b, c], count
+            score = scores[b] + logs[b, c]
+            at = count
             while at and best[at - 1] < score:
-                best[at], places[at] = best[at - 1], places[at - 1]
+                best[at] = best[at - 1]
+                cells[at] = cells[at - 1]
                 at -= 1
-            best[at], places[at], count = score, b * logs.shape[1] + c, min(count + 1, width)
+            best[at] = score
+            cells[at] = b * logs.shape[1] + c
+            count = min(count + 1, width)
     while best[count - 1] < best[0] - margin:
         count -= 1
-    return best[:count], places[:count]
+    return best[:count], cells[:count]
 
 
 @kernel
-def _beam(
-    index: Index, left: Array, right: Array, of_input: Array, of_output: Array, x: Array,
-    width: int, margin: float,
-) -> Array:  # fmt: skip
-    """After place t, entry b of the beam has the pair `chosen[t, b]`, and came of `back[t, b]`."""
-    chosen, back = np.empty((len(x), width), np.int32), np.empty((len(x), width), np.int32)
-    views, scores = np.zeros((1, VIEW), np.int32), np.zeros(1)
+def _beam_search(
+    index: ContextIndex,
+    left: Array,
+    right: Array,
+    input_templates: Array,
+    output_templates: Array,
+    x: Array,
+    width: int,
+    margin: float,
+) -> Array:
+    """Return the paths left in the beam at the end of `x`, as rows, best first.
+
+    After position t, hypothesis b ends with the pair `chosen[t, b]` and extends `back[t, b]`.
+    """
+    chosen = np.empty((len(x), width), np.int32)
+    back = np.empty((len(x), width), np.int32)
+    views = np.zeros((1, VIEW_SIZE), np.int32)
+    scores = np.zeros(1)
     for t in range(len(x)):
-        logs = _next_logs(index, left, right, of_input, of_output, x, t, views)
-        scores, places = _leaders(scores, logs, width, margin)
-        before, views = views, np.empty((len(places), VIEW), np.int32)
-        for b in range(len(places)):
-            back[t, b] = places[b] // logs.shape[1]
-            chosen[t, b] = index.first[x[t]] + places[b] % logs.shape[1]
-            for i in range(VIEW):
-                views[b, i] = before[back[t, b], i]
-            move_on(index, chosen[t, b], views[b])
+        logs = _next_log_probabilities(
+            index, left, right, input_templates, output_templates, x, t, views
+        )
+        scores, cells = _best_extensions(scores, logs, width, margin)
+        previous = views
+        views = np.empty((len(cells), VIEW_SIZE), np.int32)
+        for b in range(len(cells)):
+            back[t, b] = cells[b] // logs.shape[1]
+            chosen[t, b] = index.first[x[t]] + cells[b] % logs.shape[1]
+            for i in range(VIEW_SIZE):
+                views[b, i] = previous[back[t, b], i]
+            push_pair(index, chosen[t, b], views[b])
     paths = np.empty((len(scores), len(x)), np.int32)
     for b in range(len(scores)):
         at = b
         for t in range(len(x) - 1, -1, -1):
-            paths[b, t], at = chosen[t, at], back[t, at]
+            paths[b, t] = chosen[t, at]
+            at = back[t, at]
     return paths
 
 
 @kernel
-def _weigh(
-    index: Index, left: Array, right: Array, of_input: Array, of_output: Array, x: Array,
+def _score_paths(
+    index: ContextIndex,
+    left: Array,
+    right: Array,
+    input_templates: Array,
+    output_templates: Array,
+    x: Array,
     paths: Array,
-) -> Array:  # fmt: skip
-    views, scores = np.zeros((len(paths), VIEW), np.int32), np.zeros(len(paths))
+) -> Array:
+    """Return the log-probability of each row of `paths`. They and `x` are in reading order."""
+    views = np.zeros((len(paths), VIEW_SIZE), np.int32)
+    scores = np.zeros(len(paths))
     for t in range(len(x)):
-        logs = _next_logs(index, left, right, of_input, of_output, x, t, views)
+        logs = _next_log_probabilities(
+            index, left, right, input_templates, output_templates, x, t, views
+        )
         for b in range(len(paths)):
             scores[b] += logs[b, paths[b, t] - index.first[x[t]]]
-            move_on(index, paths[b, t], views[b])
+            push_pair(index, paths[b, t], views[b])
     return scores

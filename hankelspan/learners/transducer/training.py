@@ -1,4 +1,8 @@
-"""The rounds of tasks: alignments, the orders and penalties to choose from, and the readers."""
+"""The tasks that train a transducer, and the plan that orders them.
+
+The examples are aligned once as given, and once for each way to swap the input's fields. Held-out
+trials then choose the alignment and the penalty τ. Last, pair models are fitted in both directions.
+"""
 
 from __future__ import annotations
 
@@ -13,30 +17,34 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Note, Setting, Sizes, Trial
 from hankelspan.learners.examples import Examples
-from hankelspan.learners.transducer.alignment import MOST_STEPS, lattice_sizes
+from hankelspan.learners.transducer.alignment import MAX_EDGES, lattice_sizes
 from hankelspan.learners.transducer.fields import Swap, possible_swaps
-from hankelspan.learners.transducer.letters import END, Letters, parts_of
-from hankelspan.learners.transducer.pairs import Pairs, paired
-from hankelspan.learners.transducer.reader import PairModel, train_reader
-from hankelspan.learners.transducer.search import BeamSearch, ranked
+from hankelspan.learners.transducer.letters import END, Letters, decompose
+from hankelspan.learners.transducer.pair_model import PairModel, train_pair_model
+from hankelspan.learners.transducer.pairs import Pairs, build_pairs
+from hankelspan.learners.transducer.search import BeamSearch, best_outputs
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.heldout import SHARE
 
-_TAUS = 0.1, 0.5, 1.5, 3.0  # the first serves where too little can be held out
-_RANK, _RESTARTS = 64, 3
-_LARGE = 200_000  # input symbols, from which one wide reader takes the place of the restarts
-_WIDE = 192
-_SAMPLE = 100_000  # places that a penalty is tried on, at most
-_HELD = 20, 1_000  # the fewest pairs that are worth holding out, and the most that are scored
-_SPARED = 0.02  # of the pairs; so few that are held out stay out of the final readers too
-_FLOOR = 0.01  # is added to a held-out probability, so that no wrong label decides alone
+_TAUS = 0.1, 0.5, 1.5, 3.0  # the first is used if too few examples can be held out
+_RANK = 64
+_RESTARTS = 3
+_LARGE_CORPUS = 200_000  # input symbols, from which one wide model replaces the restarts
+_WIDE_RANK = 192
+_TRIAL_POSITIONS = 100_000  # a penalty is tried on at most this many
+_MIN_SWAP_EXAMPLES = 200
+_MIN_HELD_OUT = 20  # fewer examples are not worth holding out
+_TARGET_HELD_OUT = 1_000  # about this many are scored, at most
+_SPARED_SHARE = 0.02  # a held-out set this small stays out of the final models too
+_PROBABILITY_FLOOR = 0.01  # added to held-out probabilities, so that no wrong label decides alone
 
 
 @dataclass(frozen=True)
-class Aligned:
-    """`path` has the pair of each place of the training inputs, laid out like `Corpus.text`.
+class AlignedExamples:
+    """The training examples after alignment.
 
-    The inputs are read after any `swap`.
+    `path` holds the pair at each input position, laid out like `Corpus.text`. If there is a `swap`,
+    it was applied to the inputs first.
     """
 
     letters: Letters
@@ -45,124 +53,150 @@ class Aligned:
     swap: Swap | None = None
 
     def path_of(self, keep: Array) -> Array:
+        """Return `path` with only the examples that the mask `keep` selects."""
         return Corpus(self.path, len(self.pairs.run_of)).select(keep).text
 
     def commonest_pairs(self, keep: Array) -> Array:
-        """The baseline: for each input symbol, the pair that those examples use most."""
+        """Return the baseline: each input symbol's most frequent pair in the examples `keep`."""
         counts = np.bincount(self.path_of(keep), minlength=len(self.pairs.run_of))
         return np.lexsort((-counts, self.pairs.input_of))[self.pairs.first[:-1]]
 
     @property
     def copies(self) -> bool:
-        """Whether most input symbols give themselves."""
-        names, pairs = [None] * (END + 1) + [*self.letters.known, None], self.pairs
-        both = zip(pairs.input_of, pairs.run_of, strict=True)
-        same = np.array([pairs.runs[run] == [names[x]] for x, run in both])
-        return bool(2 * same[self.path].sum() > (pairs.input_of[self.path] > END).sum())
+        """Whether most input positions emit their own letter."""
+        pairs = self.pairs
+        names = dict(enumerate(self.letters.known, END + 1))
+        both = zip(pairs.input_of.tolist(), pairs.run_of, strict=True)
+        is_copy = np.array([pairs.runs[run] == [names.get(x)] for x, run in both])
+        return bool(2 * is_copy[self.path].sum() > (pairs.input_of[self.path] > END).sum())
 
 
 @dataclass(frozen=True)
-class Step(Trial):
-    aligned: Aligned | None = None
+class TransducerTrial(Trial):
+    """The result of one task: an alignment, a penalty's score, or a pair model (`reader`)."""
+
+    aligned: AlignedExamples | None = None
     reader: PairModel | None = None
 
 
 def next_settings(sizes: Sizes, done: Sequence[Setting]) -> list[Setting]:
-    """The first task's score is the number of ways to swap an input's fields."""
+    """Return the next round of tasks, or an empty list when training is complete.
+
+    The first task reports as its score the number of ways to swap the input's fields. If there are
+    any, all alignments are compared at the first τ, and the other values are tried on the best.
+    """
     if not done:
         return [Setting("alignment", {"swap": None})]
-    swaps = range(int(done[0].score or 0))
+    swaps = int(done[0].score or 0)
     if len(done) == 1 and swaps:
-        return [Setting(f"alignment, swap {swap + 1}", {"swap": swap}) for swap in swaps]
+        return [Setting(f"alignment, swap {swap + 1}", {"swap": swap}) for swap in range(swaps)]
     trials = [s for s in done if "tau" in s.values and "restart" not in s.values]
     if not trials:
         taus = _TAUS[:1] if swaps else _TAUS
-        return [_penalty(tau, order) for order in range(len(done)) for tau in taus]
+        return [_penalty_setting(tau, alignment) for alignment in range(len(done)) for tau in taus]
     best = max(trials, key=lambda setting: setting.score or 0)
-    if swaps and len(trials) == len(swaps) + 1:
-        return [_penalty(tau, best.needs[0]) for tau in _TAUS[1:]]
+    if swaps and len(trials) == swaps + 1:
+        return [_penalty_setting(tau, best.needs[0]) for tau in _TAUS[1:]]
     if "restart" in done[-1].values:
         return []
-    rank, restarts = (_WIDE, 1) if sizes.symbols >= _LARGE else (_RANK, _RESTARTS)
-    fits = [(f"{restart + 1}", restart, _spares(sizes.examples)) for restart in range(restarts)]
-    fits += [("without the held-out pairs", _RESTARTS, True)] * (best.score is not None)
-    return [
-        Setting(
-            f"{way} {name}",
-            {
-                **best.values,
-                "backward": way == "backward",
-                "rank": rank,
-                "restart": n,
-                "part": part,
-            },
-            best.needs,
-        )
-        for name, n, part in fits[: restarts if _spares(sizes.examples) else None]
-        for way in ("forward", "backward")
-    ]
+    return _final_settings(sizes, best)
 
 
-def _penalty(tau: float, order: int) -> Setting:
-    return Setting(f"tau {tau:g}" + (f", swap {order}" if order else ""), {"tau": tau}, [order])
+def _penalty_setting(tau: float, alignment: int) -> Setting:
+    """Return the task that tries `tau` on an alignment. Alignment 0 is the one without a swap."""
+    name = f"tau {tau:g}, swap {alignment}" if alignment else f"tau {tau:g}"
+    return Setting(name, {"tau": tau}, [alignment])
 
 
-def _spares(examples: int) -> bool:
-    return _HELD[1] <= _SPARED * examples
+def _final_settings(sizes: Sizes, best: Setting) -> list[Setting]:
+    """Return the tasks that fit the final pair models, with the alignment and τ of `best`.
+
+    The value `part` says that a model is fitted without the held-out examples. A large corpus can
+    spare them from every model; otherwise two extra models are fitted, only to measure the error.
+    """
+    rank, restarts = (_WIDE_RANK, 1) if sizes.symbols >= _LARGE_CORPUS else (_RANK, _RESTARTS)
+    can_spare = _SPARED_SHARE * sizes.examples >= _TARGET_HELD_OUT
+    fits = [(str(restart + 1), restart, can_spare) for restart in range(restarts)]
+    if best.score is not None and not can_spare:
+        fits.append(("without the held-out pairs", _RESTARTS, True))
+    settings = []
+    for name, restart, part in fits:
+        for direction in ("forward", "backward"):
+            backward = direction == "backward"
+            values = {"backward": backward, "rank": rank, "restart": restart, "part": part}
+            settings.append(Setting(f"{direction} {name}", best.values | values, best.needs))
+    return settings
 
 
-def check_pairs(examples: Examples) -> None:
+def check_examples(examples: Examples) -> None:
+    """Raise InputError if every output is empty, or if an example is too long to align."""
     if not any(examples.labels):
         raise InputError("Every output is empty, so a transducer has nothing to learn.")
-    lengths = examples.corpus.lengths, np.fromiter(map(len, examples.labels), np.int64)
-    sizes = lattice_sizes(lengths[0] + 1, lengths[1])
-    if sizes[worst := int(sizes.argmax())] > MOST_STEPS:
+    input_lengths = examples.corpus.lengths
+    output_lengths = np.fromiter(map(len, examples.labels), np.int64)
+    sizes = lattice_sizes(input_lengths + 1, output_lengths)
+    worst = int(sizes.argmax())
+    if sizes[worst] > MAX_EDGES:
         raise InputError(
-            f"Pair {worst + 1:,} has {lengths[0][worst]:,} input symbols and "
-            f"{lengths[1][worst]:,} output symbols, which can be aligned in too many ways. Cut it "
-            f"into shorter pairs, or read larger symbols with {option('format')} or "
+            f"Pair {worst + 1:,} has {input_lengths[worst]:,} input symbols and "
+            f"{output_lengths[worst]:,} output symbols, which can be aligned in too many ways. Cut "
+            f"it into shorter pairs, or read larger symbols with {option('format')} or "
             f"{option('output_format')}."
         )
 
 
-def aligned(examples: Examples, report: Note, swap: int | None) -> Step:
+def align_examples(examples: Examples, report: Note, swap: int | None) -> TransducerTrial:
+    """Align the examples, after applying the swap with that index in `possible_swaps`.
+
+    With `swap` None, the trial's score is the number of possible swaps, if there are any.
+    """
     inputs = examples.sequences()
-    swaps = possible_swaps(inputs, examples.labels) if len(examples) >= 10 * _HELD[0] else []
+    swaps = possible_swaps(inputs, examples.labels) if len(examples) >= _MIN_SWAP_EXAMPLES else []
     chosen = None if swap is None else swaps[swap]
-    parts = [_parts(symbols, chosen) for symbols in inputs]
-    letters = Letters(sorted(set(chain.from_iterable(parts))))
-    flat = np.fromiter(chain.from_iterable([*letters.numbers(p), END] for p in parts), np.int32)
-    corpus = Corpus.from_flat(flat, np.array([len(p) + 1 for p in parts]), letters.unseen - 1)
-    found = Aligned(letters, *paired(corpus, examples.labels, report), chosen)
-    return Step(len(swaps) if swaps and swap is None else None, found)
+    words = [_input_letters(symbols, chosen) for symbols in inputs]
+    letters = Letters(sorted(set(chain.from_iterable(words))))
+    flat = np.fromiter(chain.from_iterable(map(letters.encode, words)), np.int32)
+    corpus = Corpus.from_flat(flat, np.array([len(word) + 1 for word in words]), letters.unseen - 1)
+    pairs, path = build_pairs(corpus, examples.labels, report)
+    score = len(swaps) if swaps and swap is None else None
+    return TransducerTrial(score, AlignedExamples(letters, pairs, path, chosen))
 
 
-def held_out(examples: Examples, seed: int) -> tuple[Array, Examples | None]:
-    """A mask of the training pairs to fit on, and the pairs held out, unless those are too few."""
-    fit, held = examples.split(0, max(round(1 / SHARE), len(examples) // _HELD[1]), seed)
-    if not examples.validation and held.sum() < _HELD[0]:
+def split_held_out(examples: Examples, seed: int) -> tuple[Array, Examples | None]:
+    """Return a mask of the training examples to fit on, and the held-out examples to score.
+
+    If too few would be held out, the mask selects everything and the second result is None.
+    """
+    folds = max(round(1 / SHARE), len(examples) // _TARGET_HELD_OUT)
+    fit, held = examples.split(0, folds, seed)
+    if not examples.validation and held.sum() < _MIN_HELD_OUT:
         return np.ones(len(examples), bool), None
-    held = held & (held.cumsum() % math.ceil(held.sum() / _HELD[1] / 1.5) == 0)
+    stride = math.ceil(held.sum() / _TARGET_HELD_OUT / 1.5)
+    held = held & (held.cumsum() % stride == 0)
     return fit[: len(examples.training)], examples.select(held)
 
 
-def tried_penalty(found: Aligned, examples: Examples, seed: int, report: Note, tau: float) -> Step:
-    """Scored by the mean log-probability of held-out outputs."""
-    fit, held = held_out(examples, seed)
+def try_penalty(
+    aligned: AlignedExamples, examples: Examples, seed: int, report: Note, tau: float
+) -> TransducerTrial:
+    """Fit a forward model with penalty `tau`, and score its mean held-out log-probability."""
+    fit, held = split_held_out(examples, seed)
     if held is None:
-        return Step()
-    fit = fit & (fit.cumsum() % (1 + len(found.path) // _SAMPLE) == 0)
-    reader = train_reader(found.pairs, found.path_of(fit), False, tau, _RANK, [seed], report)
-    search, logs = BeamSearch.of(found.pairs, reader), []
+        return TransducerTrial()
+    fit = fit & (fit.cumsum() % (1 + len(aligned.path) // _TRIAL_POSITIONS) == 0)
+    pairs = aligned.pairs
+    model = train_pair_model(pairs, aligned.path_of(fit), False, tau, _RANK, [seed], report)
+    search = BeamSearch.of(pairs, model)
+    logs = []
     for symbols, label in zip(held.sequences(), held.labels, strict=True):
-        x = np.array([*found.letters.numbers(_parts(symbols, found.swap)), END], np.int32)
-        scores = {found.pairs.output(p): score for p, score in ranked(found.pairs, [search], x, 1)}
-        logs.append(np.logaddexp(scores.get(tuple(label), -np.inf), math.log(_FLOOR)))
-    return Step(float(np.mean(logs)))
+        x = np.array(aligned.letters.encode(_input_letters(symbols, aligned.swap)), np.int32)
+        scores = {pairs.output(path): score for path, score in best_outputs(pairs, [search], x, 1)}
+        logs.append(np.logaddexp(scores.get(tuple(label), -np.inf), math.log(_PROBABILITY_FLOOR)))
+    return TransducerTrial(float(np.mean(logs)))
 
 
-def final_reader(
-    found: Aligned,
+def fit_final_model(
+    aligned: AlignedExamples,
     examples: Examples,
     seed: int,
     report: Note,
@@ -171,12 +205,14 @@ def final_reader(
     rank: int,
     restart: int,
     part: bool,
-) -> Step:
-    """Trained on all pairs or, with `part`, without the held-out ones."""
-    path = found.path_of(held_out(examples, seed)[0]) if part else found.path
-    own = [seed, restart, backward]
-    return Step(reader=train_reader(found.pairs, path, backward, tau, rank, own, report))
+) -> TransducerTrial:
+    """Fit one pair model on all training examples or, with `part`, on those not held out."""
+    path = aligned.path_of(split_held_out(examples, seed)[0]) if part else aligned.path
+    seeds = [seed, restart, backward]
+    model = train_pair_model(aligned.pairs, path, backward, tau, rank, seeds, report)
+    return TransducerTrial(reader=model)
 
 
-def _parts(symbols: Sequence[str], swap: Swap | None) -> list[str]:
-    return parts_of(swap.applied(symbols) if swap else symbols)
+def _input_letters(symbols: Sequence[str], swap: Swap | None) -> list[str]:
+    """Return the letters of an input in the order in which they are read, after any `swap`."""
+    return decompose(swap.apply(symbols) if swap else symbols)
