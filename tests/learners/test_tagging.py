@@ -92,9 +92,9 @@ def random_factored(lexicon, examples):
     u, v = np.split(weights, [features.shape[0]])
     previous_rows = u[1 + features.tags + features.left.nodes :]
 
-    def edges(forest):
-        parents = np.repeat(np.arange(forest.nodes), np.diff(forest.first))
-        return {key: edge for edge, key in enumerate(zip(parents, forest.labels, strict=True))}
+    def edges(tries):
+        parents = np.repeat(np.arange(tries.nodes), np.diff(tries.first))
+        return {key: edge for edge, key in enumerate(zip(parents, tries.labels, strict=True))}
 
     left, right, previous = map(edges, (features.left, features.right, features.previous))
 
@@ -135,12 +135,12 @@ def test_the_beam_never_steps_away_from_a_path_that_gold_already_beats():
     lexicon, examples = encoded(spelled(200, noise=0.2))
     model, score = random_factored(lexicon, examples)
     inputs, gold = examples.inputs, model.decode(lexicon, examples.inputs)
-    layout = factored._layout(lexicon, model.features)
-    room = factored._room(lexicon, inputs, model.weights)
+    index = factored._FeatureIndex.of(lexicon, model.features)
+    buffers = factored._SweepBuffers.of(lexicon, inputs, model.weights)
     for low, high in pairwise(examples.bounds):
         words = slice(low, high + 1)
-        factored._search(layout, room, model.weights, inputs[words], gold[words], low)
-    for x, y, z in zip(*map(split, (inputs, gold, room.path)), strict=True):
+        factored._viterbi(index, buffers, model.weights, inputs[words], gold[words], low)
+    for x, y, z in zip(*map(split, (inputs, gold, buffers.path)), strict=True):
         assert score(x, z) + hamming(y, z) >= score(x, y) - 1e-3
 
 
@@ -149,23 +149,20 @@ def test_a_step_is_adagrad_on_the_margin():
     model, score = random_factored(lexicon, examples)
     x, (gold, path), weights = split(examples.inputs)[0], split(examples.pairs), model.weights
     gradient = np.zeros(weights.shape)
-    for cell, shift in product(
-        np.ndindex(weights.shape), (1, -1)
-    ):  # exact, as the score is bilinear
+    # Central differences are exact, since the score is bilinear.
+    for cell, shift in product(np.ndindex(weights.shape), (1, -1)):
         weights[cell] += shift
         gradient[cell] += shift * (score(x, gold) - score(x, path)) / 2
         weights[cell] -= shift
     summed = 0.5 + (gradient**2).mean(axis=1)
-    expected = weights + factored._STEP * gradient / np.sqrt(summed)[:, None]
-    squares, room = (
-        np.full(len(weights), 0.5, np.float32),
-        factored._room(lexicon, examples.inputs, weights),
-    )
-    layout = factored._layout(lexicon, model.features)
-    factored._learn(layout, room, weights, squares, *np.array([x, gold, path], np.int32))
+    expected = weights + factored._LEARNING_RATE * gradient / np.sqrt(summed)[:, None]
+    squares = np.full(len(weights), 0.5, np.float32)
+    buffers = factored._SweepBuffers.of(lexicon, examples.inputs, weights)
+    index = factored._FeatureIndex.of(lexicon, model.features)
+    factored._update(index, buffers, weights, squares, *np.array([x, gold, path], np.int32))
     assert squares == pytest.approx(summed, rel=1e-3)
     assert weights == pytest.approx(expected, abs=1e-4)
-    assert (room.slots == -1).all()
+    assert (buffers.slots == -1).all()
 
 
 def test_a_step_moves_each_gram_of_the_path_and_a_tied_one_half_as_far():
@@ -181,7 +178,7 @@ def test_shrinking_against_a_full_svd(amount, weights):
     matrix = np.random.default_rng(0).standard_normal((60, 12))
     left, values, right = np.linalg.svd(matrix * weights, full_matrices=False)
     expected = left * np.maximum(values - amount, 0) @ right / weights
-    assert convex.shrink(matrix, amount, weights) == pytest.approx(expected)
+    assert convex.shrink_singular_values(matrix, amount, weights) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

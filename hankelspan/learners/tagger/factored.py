@@ -1,6 +1,8 @@
-"""The wide low-rank model: H = U Vᵀ with the penalty τ/2 (‖U‖² + ‖V‖²), the nuclear norm factored.
+"""The factored tagger: a wide Hankel matrix H = U Vᵀ of low rank, trained with a hinge loss.
 
-A cut scores (the sum of its prefixes' rows of U) · (the sum of its suffixes' rows of V).
+The penalty τ/2 (‖U‖² + ‖V‖²) is the factored form of the nuclear norm. A tagging's score is a sum
+over the cuts between positions. A cut scores the dot product of two sums: its prefixes' rows of U,
+and its suffixes' rows of V. `features.py` lists those prefixes and suffixes.
 """
 
 from __future__ import annotations
@@ -12,18 +14,26 @@ from typing import NamedTuple
 import numpy as np
 
 from hankelspan.compiled import Array, bare_kernel, inline_kernel
-from hankelspan.learners.tagger.features import MOST_ROWS, Features, context_rows, find_edge
+from hankelspan.learners.tagger.features import MAX_ACTIVE_ROWS, Features, context_rows, find_edge
 from hankelspan.learners.tagger.lexicon import Lexicon, TaggedCorpus
-from hankelspan.learners.tagger.viterbi import begin_step, lattice, offer, trace
+from hankelspan.learners.tagger.viterbi import allocate_trellis, backtrack, relax, reset_scores
+from hankelspan.linalg.adagrad import initial_squares, mean_square, shrink_rows, update_row
 
 RANK = 64
-LONGEST = 200  # training takes a step for each sequence, so longer ones are cut
-_STEP = 0.07
-_BEAM = 2.0  # in training, a path this far behind the best is dropped; tagging is exact
-_SHRINKINGS = 6  # in each epoch
+LONGEST = 200  # training takes one step for each sequence, so longer ones are cut
+_LEARNING_RATE = 0.07
+_INITIAL_SCALE = 0.03  # the standard deviation of the initial weights
+_BEAM = 2.0  # in training, a path this far behind the best is pruned; tagging is exact
+_PENALTY_STEPS = 6  # in each epoch
 
 
-class _Layout(NamedTuple):
+class _FeatureIndex(NamedTuple):
+    """The lexicon and the features, as the arrays that kernels take.
+
+    In the weights, the rows for the edges of `Features.previous` begin at `previous_row`, and those
+    of V at `suffix_row`.
+    """
+
     first: Array
     tag_of: Array
     tags: int
@@ -36,9 +46,26 @@ class _Layout(NamedTuple):
     previous_row: int
     suffix_row: int
 
+    @classmethod
+    def of(cls, lexicon: Lexicon, features: Features) -> _FeatureIndex:
+        """Gather the arrays of `lexicon` and `features`, without copying them."""
+        return cls(
+            lexicon.first,
+            lexicon.tag_of,
+            features.tags,
+            features.left.first,
+            features.left.labels,
+            features.right.first,
+            features.right.labels,
+            features.previous.first,
+            features.previous.labels,
+            previous_row=1 + features.tags + features.left.nodes,
+            suffix_row=features.shape[0],
+        )
 
-class _Room(NamedTuple):
-    """The lattice of some sequences, their `path` once it is found, and scratch space."""
+
+class _SweepBuffers(NamedTuple):
+    """The Viterbi trellis of a corpus, the `path` that the search finds, and scratch arrays."""
 
     widths: Array
     offsets: Array
@@ -52,45 +79,46 @@ class _Room(NamedTuple):
     touched: Array
     gradient: Array
 
-
-def _room(lexicon: Lexicon, inputs: Array, weights: Array) -> _Room:
-    widest, (count, rank) = int(np.diff(lexicon.first).max()), weights.shape
-    touched = min(4 * MOST_ROWS * int(np.diff(np.flatnonzero(inputs == 0)).max()), count)
-    return _Room(
-        *lattice(inputs, lexicon.first),
-        path=np.zeros(len(inputs), np.int32),
-        scores=np.empty((2, widest, widest)),
-        sums=np.empty((widest + 1, rank), np.float32),
-        base=np.empty(widest, np.float32),
-        rows=np.empty((2, MOST_ROWS), np.int64),
-        slots=np.full(count, -1, np.int32),
-        touched=np.empty(touched, np.int64),
-        gradient=np.empty((touched, rank), np.float32),
-    )
+    @classmethod
+    def of(cls, lexicon: Lexicon, inputs: Array, weights: Array) -> _SweepBuffers:
+        """Allocate buffers that are large enough for every sequence in `inputs`."""
+        count, rank = weights.shape
+        widest = int(np.diff(lexicon.first).max())
+        longest = int(np.diff(np.flatnonzero(inputs == 0)).max())
+        touched = min(4 * MAX_ACTIVE_ROWS * longest, count)  # two sides of two paths
+        return cls(
+            *allocate_trellis(inputs, lexicon.first),
+            path=np.zeros(len(inputs), np.int32),
+            scores=np.empty((2, widest, widest)),
+            sums=np.empty((widest + 1, rank), np.float32),
+            base=np.empty(widest, np.float32),
+            rows=np.empty((2, MAX_ACTIVE_ROWS), np.int64),
+            slots=np.full(count, -1, np.int32),
+            touched=np.empty(touched, np.int64),
+            gradient=np.empty((touched, rank), np.float32),
+        )
 
 
 @dataclass(frozen=True)
 class Factored:
-    """`weights` holds U, and below it V, as float32."""
+    """A trained factored tagger. `weights` is float32, and holds the rows of U and then of V."""
 
     features: Features
     weights: Array
 
     def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
-        layout, bounds = _layout(lexicon, self.features), np.flatnonzero(inputs == 0)
-        order, nothing = np.arange(len(bounds) - 1), np.empty(0, np.float32)
-        room = _room(lexicon, inputs, self.weights)
-        _sweep(layout, room, self.weights, nothing, inputs, inputs[:0], bounds, order)
-        return room.path
-
-
-def _layout(lexicon: Lexicon, f: Features) -> _Layout:
-    forests = (part for side in (f.left, f.right, f.previous) for part in (side.first, side.labels))
-    rows = 1 + f.tags + f.left.nodes, f.shape[0]
-    return _Layout(lexicon.first, lexicon.tag_of, f.tags, *forests, *rows)  # type: ignore[call-arg, arg-type]
+        """Return the pair at each position of `inputs` on the highest-scoring paths."""
+        index = _FeatureIndex.of(lexicon, self.features)
+        buffers = _SweepBuffers.of(lexicon, inputs, self.weights)
+        bounds = np.flatnonzero(inputs == 0)
+        order = np.arange(len(bounds) - 1)
+        no_squares, no_gold = np.empty(0, np.float32), inputs[:0]
+        _sweep(index, buffers, self.weights, no_squares, inputs, no_gold, bounds, order)
+        return buffers.path
 
 
 def usual_epochs(examples: TaggedCorpus) -> int:
+    """Return the default number of epochs, which is lower for a large corpus."""
     return 12 if len(examples.inputs) < 100_000 else 6
 
 
@@ -104,19 +132,25 @@ def train_factored(
     seed: int,
     report: Callable[[str], None],
 ) -> Factored:
-    """AdaGrad by row, a sequence at a time; the average over the last three quarters."""
-    generator, layout = np.random.default_rng(seed), _layout(lexicon, features)
-    weights = 0.03 * generator.standard_normal((sum(features.shape), rank), np.float32)
-    squares, total = np.full(len(weights), 0.01, np.float32), np.zeros_like(weights)
-    room = _room(lexicon, examples.inputs, weights)
-    data = examples.inputs, examples.pairs, examples.bounds
+    """Fit U and V by row-wise AdaGrad on the structured hinge loss, one sequence a step.
+
+    The penalty is applied a few times an epoch. The result is the average of the weights over the
+    last three quarters of the epochs.
+    """
+    generator = np.random.default_rng(seed)
+    weights = _INITIAL_SCALE * generator.standard_normal((sum(features.shape), rank), np.float32)
+    squares = initial_squares(len(weights))
+    index = _FeatureIndex.of(lexicon, features)
+    buffers = _SweepBuffers.of(lexicon, examples.inputs, weights)
+    corpus = examples.inputs, examples.pairs, examples.bounds
+    total = np.zeros_like(weights)
     averaged = 0
     for epoch in range(epochs):
         report(f"epoch {epoch + 1} of {epochs}")
-        parts = np.array_split(generator.permutation(len(examples.bounds) - 1), _SHRINKINGS)
+        parts = np.array_split(generator.permutation(len(examples.bounds) - 1), _PENALTY_STEPS)
         for number, order in enumerate(parts):
-            _sweep(layout, room, weights, squares, *data, order)
-            weights *= (1 / (1 + _STEP * tau / _SHRINKINGS / np.sqrt(squares)))[:, None]
+            _sweep(index, buffers, weights, squares, *corpus, order)
+            shrink_rows(weights, squares, _LEARNING_RATE * tau / _PENALTY_STEPS)
             if epoch >= epochs // 4 and number % 2:
                 total += weights
                 averaged += 1
@@ -124,36 +158,43 @@ def train_factored(
 
 
 @inline_kernel
-def _prefix_rows(layout: _Layout, x: Array, t: int, pair: int, rows: Array) -> int:
-    """List in `rows` the rows of U for `pair` at place t, and count them."""
-    first, labels = layout.left_first, layout.left_labels
-    return context_rows(first, labels, layout.tag_of, layout.tags, x, t, -1, pair, rows)
+def _prefix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
+    """Write to `rows` the active rows of U for `pair` at position t, and return how many."""
+    first, labels = index.left_first, index.left_labels
+    return context_rows(first, labels, index.tag_of, index.tags, x, t, -1, pair, rows)
 
 
 @inline_kernel
-def _suffix_rows(layout: _Layout, x: Array, t: int, pair: int, rows: Array) -> int:
-    """The same for V, whose rows follow U's in one array."""
-    first, labels = layout.right_first, layout.right_labels
-    count = context_rows(first, labels, layout.tag_of, layout.tags, x, t, 1, pair, rows)
+def _suffix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
+    """Write to `rows` the active rows of V for `pair` at position t, and return how many.
+
+    They are numbered as in the weights, where V follows U.
+    """
+    first, labels = index.right_first, index.right_labels
+    count = context_rows(first, labels, index.tag_of, index.tags, x, t, 1, pair, rows)
     for i in range(count):
-        rows[i] += layout.suffix_row
+        rows[i] += index.suffix_row
     return count
 
 
 @inline_kernel
-def _add_up(weights: Array, rows: Array, count: int, sums: Array, into: int) -> None:
-    """`sums[into]` becomes the sum of `count` rows. There are always three, which spares a pass."""
+def _sum_rows(weights: Array, rows: Array, count: int, sums: Array, target: int) -> None:
+    """Set `sums[target]` to the sum of `weights[rows[:count]]`.
+
+    There are always at least three rows, and adding those in one loop saves passes.
+    """
     a, b, c = rows[0], rows[1], rows[2]
     for j in range(weights.shape[1]):
-        sums[into, j] = weights[a, j] + weights[b, j] + weights[c, j]
+        sums[target, j] = weights[a, j] + weights[b, j] + weights[c, j]
     for i in range(3, count):
-        a = rows[i]
+        row = rows[i]
         for j in range(weights.shape[1]):
-            sums[into, j] += weights[a, j]
+            sums[target, j] += weights[row, j]
 
 
 @inline_kernel
 def _dot(one: Array, row: int, other: Array, other_row: int) -> float:
+    """Return the dot product of `one[row]` and `other[other_row]`."""
     total = np.float32(0)
     for j in range(one.shape[1]):
         total += one[row, j] * other[other_row, j]
@@ -161,82 +202,95 @@ def _dot(one: Array, row: int, other: Array, other_row: int) -> float:
 
 
 @bare_kernel
-def _search(
-    layout: _Layout, room: _Room, weights: Array, x: Array, gold: Array, start: int
+def _viterbi(
+    index: _FeatureIndex, buffers: _SweepBuffers, weights: Array, x: Array, gold: Array, start: int
 ) -> None:
-    """Viterbi on the sequence at `start`; loss-augmented, within the beam, if `gold` is given.
+    """Write the best path for the sequence `x` to `buffers.path`, from position `start`.
+
+    Unless `gold` is empty, the search is loss-augmented and pruned to the beam. The gold path is
+    never pruned. Otherwise a step could lower a path that gold already beats, and the weights would
+    grow without bound.
 
     A cut's score is bilinear, and only one row of its prefix depends on a. So the sums for b and c
     and their product are computed once, and each a adds one more product.
-
-    The gold path is never dropped. Otherwise a step could lower a path that gold already beats, and
-    the weights would grow without bound.
     """
-    widths, offsets, back, sums = room.widths[start:], room.offsets[start:], room.back, room.sums
-    best, ahead = room.scores[0], room.scores[1]
-    rows, base, own = room.rows[0], room.base, len(room.base)
-    best[0, 0], floor = 0, -np.inf
+    widths, offsets = buffers.widths[start:], buffers.offsets[start:]
+    best, ahead = buffers.scores[0], buffers.scores[1]
+    back, sums, base = buffers.back, buffers.sums, buffers.base
+    rows = buffers.rows[0]
+    prefix = len(base)  # the last row of `sums` is for b; the others are for each c
+    best[0, 0] = 0
+    threshold = -np.inf
     for t in range(len(x) - 1):
-        begin_step(ahead, widths[t], widths[t + 1])
-        last = max(t - 1, 0)
-        before, here = layout.first[x[last]], layout.first[x[t]]
+        reset_scores(ahead, widths[t], widths[t + 1])
+        previous = max(t - 1, 0)
+        before, here = index.first[x[previous]], index.first[x[t]]
         for c in range(widths[t + 1]):
-            count = _suffix_rows(layout, x, t + 1, layout.first[x[t + 1]] + c, rows)
-            _add_up(weights, rows, count, sums, c)
+            count = _suffix_rows(index, x, t + 1, index.first[x[t + 1]] + c, rows)
+            _sum_rows(weights, rows, count, sums, c)
         top = -np.inf
         for b in range(widths[t]):
-            at, ready = offsets[t] + b * widths[t + 1], False
-            for a in range(widths[last]):
-                behind = len(gold) > 0 and best[a, b] <= floor
-                if behind and (before + a != gold[last] or here + b != gold[t]):
+            offset = offsets[t] + b * widths[t + 1]
+            has_base = False
+            for a in range(widths[previous]):
+                pruned = len(gold) > 0 and best[a, b] <= threshold
+                if pruned and (before + a != gold[previous] or here + b != gold[t]):
                     continue
-                if not ready:
-                    _add_up(weights, rows, _prefix_rows(layout, x, t, here + b, rows), sums, own)
+                if not has_base:
+                    count = _prefix_rows(index, x, t, here + b, rows)
+                    _sum_rows(weights, rows, count, sums, prefix)
                     for c in range(widths[t + 1]):
-                        missed = len(gold) > 0 and gold[t + 1] != layout.first[x[t + 1]] + c
-                        base[c] = _dot(sums, own, sums, c) + missed
-                    ready = True
-                edge = find_edge(
-                    layout.previous_first, layout.previous_labels, here + b, before + a
-                )
+                        loss = len(gold) > 0 and gold[t + 1] != index.first[x[t + 1]] + c
+                        base[c] = _dot(sums, prefix, sums, c) + loss
+                    has_base = True
+                edge = find_edge(index.previous_first, index.previous_labels, here + b, before + a)
                 for c in range(widths[t + 1]):
                     score = best[a, b] + base[c]
                     if edge >= 0:
-                        score += _dot(weights, layout.previous_row + edge, sums, c)
-                    offer(ahead, back, at, a, b, c, score)
+                        score += _dot(weights, index.previous_row + edge, sums, c)
+                    relax(ahead, back, offset, a, b, c, score)
                     top = max(top, score)
-        best, ahead, floor = ahead, best, top - _BEAM
-    trace(x, layout.first, widths, offsets, back, best, room.path[start:])
+        best, ahead = ahead, best
+        threshold = top - _BEAM
+    backtrack(x, index.first, widths, offsets, back, best, buffers.path[start:])
 
 
 @bare_kernel
-def _learn(
-    layout: _Layout, room: _Room, weights: Array, squares: Array, x: Array, gold: Array, path: Array
+def _update(
+    index: _FeatureIndex,
+    buffers: _SweepBuffers,
+    weights: Array,
+    squares: Array,
+    x: Array,
+    gold: Array,
+    path: Array,
 ) -> None:
-    """One AdaGrad step towards `gold` and away from `path`, at the cuts where they differ.
+    """Take one AdaGrad step towards `gold` and away from `path`, at the cuts where they differ.
 
     A row's gradient is the sum of the other side's rows. All gradients are gathered before any
-    weight moves. `slots` gives each touched row its place in `gradient`, and is all -1 between
+    weight moves. `slots` maps each touched row to its row of `gradient`, and is all -1 between
     calls, so a step costs only what it touches.
     """
-    rows, sums = room.rows, room.sums
-    slots, touched, gradient = room.slots, room.touched, room.gradient
-    rank, used = weights.shape[1], 0
+    rows, sums = buffers.rows, buffers.sums
+    slots, touched, gradient = buffers.slots, buffers.touched, buffers.gradient
+    rank = weights.shape[1]
+    used = 0
     for t in range(len(x) - 1):
-        last = max(t - 1, 0)
-        if gold[last] == path[last] and gold[t] == path[t] and gold[t + 1] == path[t + 1]:
+        previous = max(t - 1, 0)
+        if gold[previous] == path[previous] and gold[t] == path[t] and gold[t + 1] == path[t + 1]:
             continue
         for pairs, sign in ((gold, np.float32(1)), (path, np.float32(-1))):
-            prefixes = _prefix_rows(layout, x, t, pairs[t], rows[0])
-            edge = find_edge(layout.previous_first, layout.previous_labels, pairs[t], pairs[last])
-            rows[0, prefixes] = layout.previous_row + edge
-            counts = prefixes + (edge >= 0), _suffix_rows(layout, x, t + 1, pairs[t + 1], rows[1])
+            prefixes = _prefix_rows(index, x, t, pairs[t], rows[0])
+            edge = find_edge(index.previous_first, index.previous_labels, pairs[t], pairs[previous])
+            rows[0, prefixes] = index.previous_row + edge  # counted only if there is such an edge
+            counts = prefixes + (edge >= 0), _suffix_rows(index, x, t + 1, pairs[t + 1], rows[1])
             for side in range(2):
-                _add_up(weights, rows[side], counts[side], sums, side)
+                _sum_rows(weights, rows[side], counts[side], sums, side)
             for side in range(2):
                 for row in rows[side, : counts[side]]:
                     if slots[row] < 0:
-                        slots[row], touched[used] = used, row
+                        slots[row] = used
+                        touched[used] = row
                         for j in range(rank):
                             gradient[used, j] = 0
                         used += 1
@@ -244,23 +298,26 @@ def _learn(
                     for j in range(rank):
                         gradient[slot, j] += sign * sums[1 - side, j]
     for slot in range(used):
-        row = touched[slot]
-        squares[row] += _dot(gradient, slot, gradient, slot) / rank
-        step = np.float32(_STEP / np.sqrt(squares[row]))
-        for j in range(rank):
-            weights[row, j] += step * gradient[slot, j]
+        row, direction = touched[slot], gradient[slot]
+        update_row(weights, squares, row, direction, mean_square(direction), _LEARNING_RATE)
         slots[row] = -1
 
 
 @bare_kernel
 def _sweep(
-    layout: _Layout, room: _Room, weights: Array, squares: Array, inputs: Array, gold: Array,
-    bounds: Array, order: Array,
-) -> None:  # fmt: skip
-    """Tag the sequences in `order`, and learn from each if `gold` is not empty."""
+    index: _FeatureIndex,
+    buffers: _SweepBuffers,
+    weights: Array,
+    squares: Array,
+    inputs: Array,
+    gold: Array,
+    bounds: Array,
+    order: Array,
+) -> None:
+    """Decode the sequences in `order`, and unless `gold` is empty take a step after each."""
     for n in order:
         low, high = bounds[n], bounds[n + 1] + 1
-        x, wanted = inputs[low:high], gold[low:high]
-        _search(layout, room, weights, x, wanted, low)
+        x, y = inputs[low:high], gold[low:high]
+        _viterbi(index, buffers, weights, x, y, low)
         if len(gold):
-            _learn(layout, room, weights, squares, x, wanted, room.path[low:high])
+            _update(index, buffers, weights, squares, x, y, buffers.path[low:high])

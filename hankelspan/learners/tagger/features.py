@@ -1,8 +1,8 @@
-"""The rows and columns of the wide Hankel matrix, at the cut after place t.
+"""The rows and columns of the factored tagger's Hankel matrix, at the cut after position t.
 
-Prefixes: ε; the tag at t; the pair at t after 0 to 4 bare inputs; the pairs at t - 1 and t.
-Suffixes: ε; the tag at t + 1; the pair at t + 1 before 0 to 4 bare inputs.
-Only those seen in training exist.
+Prefixes (rows): ε; the tag at t; the pair at t with the 0 to 4 inputs before it; and the pairs at
+t - 1 and t. Suffixes (columns): ε; the tag at t + 1; and the pair at t + 1 with the 0 to 4 inputs
+after it. Only the contexts seen in training get a row or a column.
 """
 
 from __future__ import annotations
@@ -14,34 +14,41 @@ import numpy as np
 from hankelspan.compiled import Array, inline_kernel
 from hankelspan.learners.tagger.lexicon import Lexicon, TaggedCorpus
 
-CONTEXT = 4
-MOST_ROWS = CONTEXT + 4
+CONTEXT = 4  # inputs on each side of a pair
+MAX_ACTIVE_ROWS = CONTEXT + 4  # on one side of a cut: those, ε, the tag, the pair, and two pairs
 
 
 @dataclass(frozen=True)
-class Forest:
-    """A tree for each pair. Node n's children are the edges `first[n]` to `first[n + 1]` - 1, in
-    order of `labels`, and edge e leads to the node `pairs` + e."""
+class ContextTries:
+    """One trie for each pair, of the contexts seen on one side of it.
+
+    Node p is the root for pair p. Node n has the edges `first[n]` to `first[n + 1]` - 1, sorted by
+    `labels`, and edge e leads to the node numbered e plus the number of pairs.
+    """
 
     first: Array
     labels: Array
 
     @classmethod
-    def grow(
-        cls, examples: TaggedCorpus, pairs: int, labels: Array, step: int, depth: int
-    ) -> Forest:
-        """The trees of the `labels` met in up to `depth` steps of `step` from each place of
-        `examples`.
+    def build(
+        cls, examples: TaggedCorpus, pairs: int, labels: Array, direction: int, depth: int
+    ) -> ContextTries:
+        """Build tries of the up to `depth` labels that precede (-1) or follow (1) each pair.
 
-        Nodes are numbered a level at a time, so edges come out sorted by parent and then by label.
+        `labels` has an entry for each position of `examples`. A context ends with the boundary.
+        Nodes are numbered level by level, so edges come out sorted by parent and then by label.
         """
-        places = np.flatnonzero(examples.inputs)
-        nodes, count, edges = examples.pairs[places].astype(np.int64), pairs, []
+        positions = np.flatnonzero(examples.inputs)
+        nodes = examples.pairs[positions].astype(np.int64)
+        count = pairs
+        edges = []
         for _ in range(depth):
-            places = places + step
-            keys, which = np.unique(nodes << 32 | labels[places], return_inverse=True)
-            inside = examples.inputs[places] > 0
-            places, nodes, count = places[inside], (count + which)[inside], count + len(keys)
+            positions = positions + direction
+            keys, inverse = np.unique(nodes << 32 | labels[positions], return_inverse=True)
+            inside = examples.inputs[positions] > 0
+            positions = positions[inside]
+            nodes = (count + inverse)[inside]
+            count += len(keys)
             edges.append(keys)
         keys = np.concatenate(edges)
         first = np.searchsorted(keys >> 32, np.arange(count + 1))
@@ -49,42 +56,50 @@ class Forest:
 
     @property
     def nodes(self) -> int:
+        """The number of nodes, including the roots."""
         return len(self.first) - 1
 
 
 @dataclass(frozen=True)
 class Features:
-    """On either side, row 0 is ε and a row for each tag follows, then the nodes of `left` or
-    `right`. The prefixes end with the edges of `previous`."""
+    """The numbering of the prefixes and of the suffixes.
 
-    left: Forest
-    right: Forest
-    previous: Forest
+    On either side, row 0 is ε. A row for each of `tags` follows, counting the boundary's, and then
+    the nodes of `left` or `right`. The prefixes end with the edges of `previous`, which lead from a
+    pair to the pair before it.
+    """
+
+    left: ContextTries
+    right: ContextTries
+    previous: ContextTries
     tags: int
 
     @classmethod
     def of(cls, lexicon: Lexicon, examples: TaggedCorpus) -> Features:
+        """Collect the contexts that occur in `examples`."""
         return cls(
-            Forest.grow(examples, lexicon.pairs, examples.inputs, -1, CONTEXT),
-            Forest.grow(examples, lexicon.pairs, examples.inputs, 1, CONTEXT),
-            Forest.grow(examples, lexicon.pairs, examples.pairs, -1, 1),
+            ContextTries.build(examples, lexicon.pairs, examples.inputs, -1, CONTEXT),
+            ContextTries.build(examples, lexicon.pairs, examples.inputs, 1, CONTEXT),
+            ContextTries.build(examples, lexicon.pairs, examples.pairs, -1, 1),
             len(lexicon.tags) + 1,
         )
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of prefixes and of suffixes."""
         prefixes = self.left.nodes + len(self.previous.labels)
         return 1 + self.tags + prefixes, 1 + self.tags + self.right.nodes
 
 
 @inline_kernel
 def find_edge(first: Array, labels: Array, node: int, label: int) -> int:
-    """The edge from `node` with that label, or -1, by a binary search without branches.
+    """Return the trie edge from `node` with that label, or -1, by a branchless binary search.
 
-    If there is such an edge, it is among the `count` from `edge` on. Unsigned indices spare numba's
-    test for a negative one, and `+ 0` widens an int32 to the type that the loop keeps.
+    If the edge exists, it is always among the `count` from `edge` on. Unsigned indices spare
+    numba's test for a negative one, and `+ 0` widens an int32 to the type that the loop keeps.
     """
-    edge, count = first[node] + 0, first[node + 1] - first[node]
+    edge = first[node] + 0
+    count = first[node + 1] - first[node]
     while count > 1:
         half = count >> 1
         edge += half * (labels[np.uint64(edge + half)] <= label)
@@ -94,13 +109,28 @@ def find_edge(first: Array, labels: Array, node: int, label: int) -> int:
 
 @inline_kernel
 def context_rows(
-    first: Array, labels: Array, tag_of: Array, tags: int, x: Array, t: int, step: int, pair: int,
+    first: Array,
+    labels: Array,
+    tag_of: Array,
+    tags: int,
+    x: Array,
+    t: int,
+    direction: int,
+    pair: int,
     rows: Array,
-) -> int:  # fmt: skip
-    """List in `rows` one side's rows for `pair` at place t, but for the pair before; count them."""
-    rows[0], rows[1], rows[2], count, node = 0, 1 + tag_of[pair], 1 + tags + pair, 3, pair + 0
+) -> int:
+    """Write to `rows` one side's active rows for `pair` at position t, and return how many.
+
+    They are ε, the tag, the pair, and the trie nodes reached by reading `x` in `direction`. The row
+    for the previous pair is not among them.
+    """
+    rows[0] = 0
+    rows[1] = 1 + tag_of[pair]
+    rows[2] = 1 + tags + pair
+    count = 3
+    node = pair + 0
     while count < 3 + CONTEXT and x[t]:
-        t += step
+        t += direction
         edge = find_edge(first, labels, node, x[t])
         if edge < 0:
             break

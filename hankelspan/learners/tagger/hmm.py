@@ -1,4 +1,4 @@
-"""The tagger's baseline: a hidden Markov model whose probabilities are counted."""
+"""The tagger's baseline: a hidden Markov model (HMM) estimated from counts."""
 
 from __future__ import annotations
 
@@ -9,18 +9,20 @@ import numpy as np
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.tagger.lexicon import Lexicon, TaggedCorpus
 
-ORDERS = 0, 2  # how many inputs before an emission it may depend on
+ORDERS = 0, 2  # the baselines tried: how many earlier inputs an emission depends on
 _SMOOTHING = 0.1
-_PLACES = 1 << 16  # whose emissions are looked up at a time
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_CHUNK = 1 << 16  # positions whose emissions are looked up at a time
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class Level:
-    """Sorted hashes of contexts (a tag and some inputs before), and of contexts with an input.
+class EmissionLevel:
+    """One order of the Witten-Bell estimate of P(input | tag, earlier inputs).
 
-    By Witten-Bell smoothing, an event has the probability `kept` + `passed` × that of the level
-    below.
+    `contexts` holds the sorted hashes of a tag with the earlier inputs, and `passed` each one's
+    backoff weight. `events` holds the sorted hashes of a context with the next input, and `kept`
+    each one's discounted probability. An event has the probability `kept` + `passed` × its
+    probability at the order below.
     """
 
     contexts: Array
@@ -29,110 +31,136 @@ class Level:
     kept: Array
 
     @classmethod
-    def of(cls, contexts: Array, inputs: Array) -> Level:
-        known, which, totals = np.unique(contexts, return_inverse=True, return_counts=True)
-        keys = _extended(contexts, inputs)
+    def of(cls, contexts: Array, inputs: Array) -> EmissionLevel:
+        """Count a level from the context's hash and the input at each training position."""
+        distinct, inverse, totals = np.unique(contexts, return_inverse=True, return_counts=True)
+        keys = _extend_keys(contexts, inputs)
         events, first, counts = np.unique(keys, return_index=True, return_counts=True)
-        kinds = np.bincount(which[first])
-        return cls(known, kinds / (totals + kinds), events, counts / (totals + kinds)[which[first]])
+        context_of = inverse[first]
+        types = np.bincount(context_of)
+        return cls(
+            distinct, types / (totals + types), events, counts / (totals + types)[context_of]
+        )
 
-    def probabilities(self, contexts: Array, inputs: Array, below: Array) -> Array:
-        kept = _looked_up(self.events, self.kept, _extended(contexts, inputs), 0.0)
-        found: Array = kept + _looked_up(self.contexts, self.passed, contexts, 1.0) * below
-        return found
+    def probabilities(self, contexts: Array, inputs: Array, lower: Array) -> Array:
+        """Return each input's probability in its context, given those at the `lower` order."""
+        kept = _look_up(self.events, self.kept, _extend_keys(contexts, inputs), 0.0)
+        interpolated: Array = kept + _look_up(self.contexts, self.passed, contexts, 1.0) * lower
+        return interpolated
 
 
 @dataclass(frozen=True)
 class HiddenMarkov:
-    """`transitions[a, b]` is the probability of tag b after a, with 0 for the boundary.
+    """An HMM whose states are the tags, with 0 for the boundary.
 
-    `emissions[pair]` is that of the pair's input given its tag, and each of `levels` refines it by
-    one more input before.
+    `transitions[a, b]` is the probability of tag b after tag a. `emissions[pair]` is that of the
+    pair's input given its tag, and each of `levels` conditions it on one more earlier input.
     """
 
     transitions: Array
     emissions: Array
-    levels: list[Level]
+    levels: list[EmissionLevel]
 
     @classmethod
     def counted(cls, lexicon: Lexicon, examples: TaggedCorpus, order: int) -> HiddenMarkov:
-        tags, size = lexicon.tag_of[examples.pairs], len(lexicon.tags) + 1
-        moves = np.bincount(tags[:-1] * size + tags[1:], minlength=size**2) + _SMOOTHING
-        moves = moves.reshape(size, size)
+        """Estimate an HMM from smoothed counts. Emissions depend on `order` earlier inputs."""
+        tags = lexicon.tag_of[examples.pairs]
+        size = len(lexicon.tags) + 1
+        bigrams = np.bincount(tags[:-1] * size + tags[1:], minlength=size**2) + _SMOOTHING
+        bigrams = bigrams.reshape(size, size)
         counts = np.bincount(examples.pairs, minlength=lexicon.pairs) + _SMOOTHING
         emissions = counts / np.bincount(lexicon.tag_of, counts)[lexicon.tag_of]
-        places = np.flatnonzero(examples.inputs)
-        contexts = _contexts(tags[places], examples.inputs, places, order)
-        levels = [Level.of(each, examples.inputs[places]) for each in contexts]
-        return cls(moves / moves.sum(axis=1, keepdims=True), emissions, levels)
+        positions = np.flatnonzero(examples.inputs)
+        contexts = _context_keys(tags[positions], examples.inputs, positions, order)
+        levels = [EmissionLevel.of(keys, examples.inputs[positions]) for keys in contexts]
+        return cls(bigrams / bigrams.sum(axis=1, keepdims=True), emissions, levels)
 
     def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
-        """The pair of the greatest posterior probability at each place."""
+        """Return the pair with the highest posterior probability at each position of `inputs`."""
         widths = np.diff(lexicon.first)[inputs]
         starts = np.append(0, widths.cumsum())
-        emitted = np.empty(starts[-1], np.float32)
-        for first in range(0, len(inputs), _PLACES):
-            last = min(first + _PLACES, len(inputs))
-            places = np.repeat(np.arange(first, last), widths[first:last])
-            cells = np.arange(starts[first], starts[last])
-            pairs = lexicon.first[inputs[places]] + cells - starts[places]
-            found = self.emissions[pairs]
-            contexts = _contexts(lexicon.tag_of[pairs], inputs, places, len(self.levels))
-            for level, own in zip(self.levels, contexts, strict=True):
-                found = level.probabilities(own, inputs[places], found)
-            emitted[cells] = found
-        return _decode(lexicon.first[inputs], starts, lexicon.tag_of, self.transitions, emitted)
+        emissions = np.empty(starts[-1], np.float32)
+        for low in range(0, len(inputs), _CHUNK):
+            high = min(low + _CHUNK, len(inputs))
+            positions = np.repeat(np.arange(low, high), widths[low:high])
+            cells = np.arange(starts[low], starts[high])
+            pairs = lexicon.first[inputs[positions]] + cells - starts[positions]
+            probabilities = self.emissions[pairs]
+            contexts = _context_keys(lexicon.tag_of[pairs], inputs, positions, len(self.levels))
+            for level, keys in zip(self.levels, contexts, strict=True):
+                probabilities = level.probabilities(keys, inputs[positions], probabilities)
+            emissions[cells] = probabilities
+        firsts = lexicon.first[inputs]
+        return _posterior_decode(firsts, starts, lexicon.tag_of, self.transitions, emissions)
 
 
-def _contexts(tags: Array, inputs: Array, places: Array, order: int) -> list[Array]:
-    """The hash of each tag with 1 to `order` inputs before its place, back to the boundary."""
-    found, keys = [], _extended(np.zeros(len(tags), np.uint64), tags)
+def _context_keys(tags: Array, inputs: Array, positions: Array, order: int) -> list[Array]:
+    """Return for k = 1 to `order` the hash of each tag with the k inputs before its position.
+
+    A context that reaches the boundary repeats it, and so stays within its sequence.
+    """
+    keys = _extend_keys(np.zeros(len(tags), np.uint64), tags)
+    by_order = []
     for _ in range(order):
-        places = places - (inputs[places] > 0)
-        found.append(keys := _extended(keys, inputs[places]))
-    return found
+        positions = positions - (inputs[positions] > 0)
+        keys = _extend_keys(keys, inputs[positions])
+        by_order.append(keys)
+    return by_order
 
 
-def _extended(keys: Array, numbers: Array) -> Array:
-    mixed = (keys + numbers.astype(np.uint64) + np.uint64(1)) * _MIXER
-    found: Array = mixed ^ (mixed >> np.uint64(29))
-    return found
+def _extend_keys(keys: Array, numbers: Array) -> Array:
+    """Mix one more number into each 64-bit hash. Model files store the results."""
+    mixed = (keys + numbers.astype(np.uint64) + np.uint64(1)) * _HASH_MULTIPLIER
+    extended: Array = mixed ^ (mixed >> np.uint64(29))
+    return extended
 
 
-def _looked_up(keys: Array, values: Array, wanted: Array, default: float) -> Array:
-    places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[places] == wanted, values[places], default)
+def _look_up(keys: Array, values: Array, queries: Array, default: float) -> Array:
+    """Return the value of each query among the sorted `keys`, or `default` if it is absent."""
+    indices = np.minimum(np.searchsorted(keys, queries), len(keys) - 1)
+    return np.where(keys[indices] == queries, values[indices], default)
 
 
 @kernel
-def _decode(firsts: Array, starts: Array, tag_of: Array, moves: Array, emitted: Array) -> Array:
-    """Forward-backward, scaled at each place. Place t has the pairs from `firsts[t]` on, in the
-    cells from `starts[t]` on. A boundary has one pair, so sequences do not affect each other."""
-    forward, backward = np.ones(len(emitted)), np.ones(len(emitted))
+def _posterior_decode(
+    firsts: Array, starts: Array, tag_of: Array, transitions: Array, emissions: Array
+) -> Array:
+    """Return the likeliest pair at each position, by scaled forward-backward.
+
+    Position t has the pairs from `firsts[t]` on, whose cells in `emissions` begin at `starts[t]`.
+    A boundary has one pair, so sequences do not affect each other.
+    """
+    forward, backward = np.ones(len(emissions)), np.ones(len(emissions))
     for t in range(1, len(firsts)):
         for b in range(starts[t + 1] - starts[t]):
-            total, tag = 0.0, tag_of[firsts[t] + b]
+            tag = tag_of[firsts[t] + b]
+            total = 0.0
             for a in range(starts[t] - starts[t - 1]):
-                total += forward[starts[t - 1] + a] * moves[tag_of[firsts[t - 1] + a], tag]
-            forward[starts[t] + b] = total * emitted[starts[t] + b]
+                total += forward[starts[t - 1] + a] * transitions[tag_of[firsts[t - 1] + a], tag]
+            forward[starts[t] + b] = total * emissions[starts[t] + b]
         _normalise(forward[starts[t] : starts[t + 1]])
     path = np.zeros(len(firsts), np.int32)
     for t in range(len(firsts) - 2, 0, -1):
         best = -1.0
         for a in range(starts[t + 1] - starts[t]):
-            total, tag = 0.0, tag_of[firsts[t] + a]
+            tag = tag_of[firsts[t] + a]
+            total = 0.0
             for b in range(starts[t + 2] - starts[t + 1]):
                 cell = starts[t + 1] + b
-                total += moves[tag, tag_of[firsts[t + 1] + b]] * emitted[cell] * backward[cell]
+                transition = transitions[tag, tag_of[firsts[t + 1] + b]]
+                total += transition * emissions[cell] * backward[cell]
             backward[starts[t] + a] = total
-            if total * forward[starts[t] + a] > best:
-                best, path[t] = total * forward[starts[t] + a], firsts[t] + a
+            posterior = total * forward[starts[t] + a]
+            if posterior > best:
+                best = posterior
+                path[t] = firsts[t] + a
         _normalise(backward[starts[t] : starts[t + 1]])
     return path
 
 
 @kernel
 def _normalise(values: Array) -> None:
+    """Scale `values` in place so that they sum to 1."""
     total = 0.0
     for value in values:
         total += value

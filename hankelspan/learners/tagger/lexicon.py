@@ -1,4 +1,4 @@
-"""Number the (input, tag) pairs that training has seen, and give unseen inputs a class."""
+"""Number the (input, tag) pairs seen in training, and map unseen inputs to word-shape classes."""
 
 from __future__ import annotations
 
@@ -12,34 +12,30 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.sequences.corpus import Corpus, join_pair, split_pair
 
-_CLASS_MEMBERS = 8
-
-
-def _shapes(symbol: str) -> list[str]:
-    """The classes that a symbol could belong to, narrowest first."""
-    first = symbol[:1]
-    shape = "0" if first.isdigit() else "A" if first.isupper() else "a" if first.isalpha() else "."
-    return [shape + symbol[-3:].lower(), shape + symbol[-2:].lower(), shape, ""]
+_MIN_CLASS_SIZE = 8
+_TAG_BITS = 0xFFFFFFFF  # a pair's key is input << 32 | tag
 
 
 @dataclass(frozen=True)
 class TaggedCorpus:
-    """Inputs, and the gold pair at each place, both laid out like `Corpus.text`."""
+    """Training examples: each position's input and gold pair, laid out like `Corpus.text`."""
 
     inputs: Array
     pairs: Array
 
     @cached_property
     def bounds(self) -> Array:
+        """The positions of the boundaries around the sequences."""
         return np.flatnonzero(self.inputs == 0)
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Input 0 is the boundary; `inputs` follow, and then the `classes` of unseen ones.
+    """The inputs that a tagger knows, and the tags that each can take.
 
-    Input x has the pairs `first[x]` to `first[x + 1]` - 1, most frequent first. Pair 0 is the
-    boundary, and any other has the tag `tags[tag_of[pair] - 1]`.
+    Input 0 is the boundary; `inputs` follow, and then the `classes` of unseen ones. Input x has the
+    pairs `first[x]` to `first[x + 1]` - 1, most frequent first. Pair 0 is the boundary, and any
+    other has the tag `tags[tag_of[pair] - 1]`.
     """
 
     inputs: list[str]
@@ -50,87 +46,125 @@ class Lexicon:
 
     @property
     def pairs(self) -> int:
+        """The number of pairs, including the boundary."""
         return len(self.tag_of)
 
     def pair_names(self) -> list[str]:
-        """The boundary is "", and a class's input is written in angle brackets."""
+        """Return each pair's name. The boundary is "", and a class is written in angle brackets."""
         names = ["", *self.inputs, *(f"⟨unseen {name}⟩" for name in self.classes)]
-        owners = np.repeat(np.arange(len(names)), np.diff(self.first))
-        pairs = zip(owners[1:], self.tag_of[1:], strict=True)
-        return ["", *(join_pair(names[owner], self.tags[tag - 1]) for owner, tag in pairs)]
+        input_of = np.repeat(np.arange(len(names)), np.diff(self.first))
+        pairs = zip(input_of[1:], self.tag_of[1:], strict=True)
+        return ["", *(join_pair(names[x], self.tags[tag - 1]) for x, tag in pairs)]
 
     @property
     def of_words(self) -> bool:
+        """Whether most inputs are longer than one character."""
         return 2 * sum(len(symbol) > 1 for symbol in self.inputs) > len(self.inputs)
 
     def knows(self, symbol: str) -> bool:
+        """Return whether training saw exactly this input."""
         return symbol in self._numbers
 
     def numbers(self, symbols: Sequence[str]) -> Array:
-        """0, and then each symbol's input: itself, itself in another case, or its class."""
+        """Return an array that maps the codes of a corpus over `symbols` to input numbers.
+
+        Entry 0 is the boundary, and entry i is the number of `symbols[i - 1]`.
+        """
         return np.array([0, *map(self._number, symbols)], np.int32)
 
     def _number(self, symbol: str) -> int:
-        if number := self._numbers.get(symbol) or self._lowered.get(symbol.lower()):
+        """Return the number of the symbol, or else of it in another case, or else of its class."""
+        if number := self._numbers.get(symbol) or self._lowercase_numbers.get(symbol.lower()):
             return number
-        return next(self._classes[name] for name in _shapes(symbol) if name in self._classes)
+        classes = self._class_numbers
+        return next(classes[name] for name in _shape_classes(symbol) if name in classes)
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
+        """The number of each known input."""
         return {symbol: number for number, symbol in enumerate(self.inputs, 1)}
 
     @cached_property
-    def _lowered(self) -> dict[str, int]:
-        """Of the inputs that differ only in case, the one in lower case wins."""
+    def _lowercase_numbers(self) -> dict[str, int]:
+        """The numbers by lowercased input. Of inputs that differ in case, the lowercase wins."""
         return {symbol.lower(): number for symbol, number in self._numbers.items()} | self._numbers
 
     @cached_property
-    def _classes(self) -> dict[str, int]:
+    def _class_numbers(self) -> dict[str, int]:
+        """The input number of each class."""
         return {name: number for number, name in enumerate(self.classes, len(self.inputs) + 1)}
 
 
 def build_lexicon(
     corpus: Corpus, alphabet: Sequence[str], classes: bool
 ) -> tuple[Lexicon, TaggedCorpus]:
-    """From a corpus of pairs. With `classes`, inputs seen once stand in for the unseen: the
-    sequences that hold them are repeated, with each of them replaced by its class."""
+    """Build the lexicon of a corpus of joined pairs, and return it with the renumbered examples.
+
+    Inputs seen once stand in for unseen ones. The catch-all class "" can always take their most
+    frequent tag. With `classes`, each sequence that holds such inputs is also added a second time,
+    with them replaced by their classes.
+    """
     counts = np.bincount(corpus.text, minlength=len(alphabet) + 1)
-    seen = {
-        code: split_pair(alphabet[code - 1]) for code in (np.flatnonzero(counts[1:]) + 1).tolist()
-    }
+    codes = (np.flatnonzero(counts[1:]) + 1).tolist()
+    seen = {code: split_pair(alphabet[code - 1]) for code in codes}
     frequency: Counter[str] = Counter()
     for code, (symbol, _) in seen.items():
         frequency[symbol] += counts[code]
-    rare = {code: pair for code, pair in seen.items() if frequency[pair[0]] == 1}
-    inputs, tags = sorted(frequency), sorted({tag for _, tag in seen.values()})
-    class_of = _classify([symbol for symbol, _ in rare.values()]) if classes else {}
-    names = sorted({"", *class_of.values()})
+    rare = {code: symbol for code, (symbol, _) in seen.items() if frequency[symbol] == 1}
+    class_of = _assign_classes(list(rare.values())) if classes else {}
+
+    inputs = sorted(frequency)
+    class_names = sorted({"", *class_of.values()})
+    tags = sorted({tag for _, tag in seen.values()})
     input_number = {symbol: number for number, symbol in enumerate(inputs, 1)}
-    class_number = {name: number for number, name in enumerate(names, len(inputs) + 1)}
+    class_number = {name: number for number, name in enumerate(class_names, len(inputs) + 1)}
     tag_number = {tag: number for number, tag in enumerate(tags, 1)}
-    own, standing_in = np.zeros((2, len(alphabet) + 1), np.int64)  # input << 32 | tag
+
+    key_of, class_key_of = np.zeros((2, len(alphabet) + 1), np.int64)
     for code, (symbol, tag) in seen.items():
-        own[code] = standing_in[code] = input_number[symbol] << 32 | tag_number[tag]
+        key_of[code] = class_key_of[code] = input_number[symbol] << 32 | tag_number[tag]
         if symbol in class_of:
-            standing_in[code] = class_number[class_of[symbol]] << 32 | tag_number[tag]
-    holds_rare = np.add.reduceat((own != standing_in)[corpus.text[1:]], corpus.bounds[:-1]) > 0
-    keys = np.append(own[corpus.text], standing_in[corpus.select(holds_rare).text[1:]])
-    usual = np.bincount(own[list(rare or seen)] & 0xFFFFFFFF, counts[list(rare or seen)]).argmax()
-    distinct, which, weight = np.unique(
-        np.append(keys, class_number[""] << 32 | usual), return_inverse=True, return_counts=True
+            class_key_of[code] = class_number[class_of[symbol]] << 32 | tag_number[tag]
+    has_rare = np.add.reduceat((key_of != class_key_of)[corpus.text[1:]], corpus.bounds[:-1]) > 0
+    keys = np.append(key_of[corpus.text], class_key_of[corpus.select(has_rare).text[1:]])
+
+    voters = list(rare or seen)
+    default_tag = np.bincount(key_of[voters] & _TAG_BITS, counts[voters]).argmax()
+    distinct, inverse, pair_counts = np.unique(
+        np.append(keys, class_number[""] << 32 | default_tag),
+        return_inverse=True,
+        return_counts=True,
     )
-    order = np.lexsort((-weight, distinct >> 32))
-    first = np.searchsorted(distinct >> 32, np.arange(len(inputs) + len(names) + 2))
-    tag_of = (distinct[order] & 0xFFFFFFFF).astype(np.int32)
-    examples = TaggedCorpus(
-        (keys >> 32).astype(np.int32), np.argsort(order)[which[:-1]].astype(np.int32)
-    )
-    return Lexicon(inputs, names, tags, first, tag_of), examples
+    order = np.lexsort((-pair_counts, distinct >> 32))
+    first = np.searchsorted(distinct >> 32, np.arange(len(inputs) + len(class_names) + 2))
+    tag_of = (distinct[order] & _TAG_BITS).astype(np.int32)
+    pairs = np.argsort(order)[inverse[:-1]].astype(np.int32)
+    examples = TaggedCorpus((keys >> 32).astype(np.int32), pairs)
+    return Lexicon(inputs, class_names, tags, first, tag_of), examples
 
 
-def _classify(symbols: list[str]) -> dict[str, str]:
-    sizes = Counter(name for symbol in symbols for name in set(_shapes(symbol)))
+def _shape_classes(symbol: str) -> list[str]:
+    """Return the classes that a symbol could belong to, narrowest first.
+
+    The shape is the kind of its first character. The classes are the shape with the last three
+    characters, with the last two, the shape alone, and the catch-all "".
+    """
+    first = symbol[:1]
+    if first.isdigit():
+        shape = "0"
+    elif first.isupper():
+        shape = "A"
+    elif first.isalpha():
+        shape = "a"
+    else:
+        shape = "."
+    return [shape + symbol[-3:].lower(), shape + symbol[-2:].lower(), shape, ""]
+
+
+def _assign_classes(symbols: list[str]) -> dict[str, str]:
+    """Map each symbol to its narrowest class that enough of `symbols` could belong to."""
+    sizes = Counter(name for symbol in symbols for name in set(_shape_classes(symbol)))
     return {
-        symbol: next(name for name in _shapes(symbol) if not name or sizes[name] >= _CLASS_MEMBERS)
+        symbol: next((n for n in _shape_classes(symbol) if sizes[n] >= _MIN_CLASS_SIZE), "")
         for symbol in symbols
     }

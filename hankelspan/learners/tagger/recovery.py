@@ -1,94 +1,99 @@
-"""Between a table of k-gram scores and the operator model that computes it."""
+"""Convert between a table of k-gram scores and an operator model that gives each gram its score."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.learners.tagger.table import ScoreTable
 
-
-@dataclass(frozen=True)
-class TaggerOperators:
-    """An operator model in the form that is stored, with a matrix for each pair's number."""
-
-    initial: Array
-    matrices: Array
-    final: Array
-
-    def named(self, names: Sequence[str]) -> Automaton:
-        return Automaton(self.initial, dict(zip(names, self.matrices, strict=True)), self.final)
+_RANK_TOLERANCE = 1e-10  # relative to the largest singular value
 
 
 def recovery_bytes(pairs: int, order: int, hankel: bool, states: int | None) -> int:
-    """The memory of the operators, and of their copy in an `Automaton`. Refuses too few states."""
+    """Return the memory needed for the recovered operators and their copy in an `Automaton`.
+
+    Raises InputError if `states` is too few for a layered model of that `order`.
+    """
     if not hankel and states is not None and states <= order:
         raise InputError(f"{option('states')} must be at least {order + 1} for this table.")
     full = pairs + 1 if hankel else (order - 1) * pairs + 2
     return 16 * pairs * min(states or full, full) ** 2
 
 
-def recover(table: ScoreTable, states: int | None) -> TaggerOperators:
-    """A model of at most `states` states; with None, one that gives the table exactly."""
-    one, two, three = (gram.astype(np.float64) for gram in table.grams)
+def recover(table: ScoreTable, states: int | None) -> Operators:
+    """Return an operator model of the table, in which `matrices[p]` belongs to pair p.
+
+    It has at most `states` states. With None, it has as many as the table's matrix allows.
+    """
+    unigrams, bigrams, trigrams = (gram.astype(np.float64) for gram in table.grams)
     if len(table.lengths) > 1:
-        return _spectral(one, two, three, states or len(one) + 1)
-    grams = three if three.size else two
-    return _layered(grams, len(grams) if states is None else (states - 2) // (grams.ndim - 1))
+        return _recover_spectral(unigrams, bigrams, trigrams, states or len(unigrams) + 1)
+    grams = trigrams if trigrams.size else bigrams
+    width = len(grams) if states is None else (states - 2) // (grams.ndim - 1)
+    return _recover_layered(grams, width)
 
 
 def tabulate(automaton: Automaton, names: Sequence[str], lengths: list[int]) -> ScoreTable:
-    """The automaton's weights of all grams of those lengths."""
+    """Return the table of the automaton's weights of all grams of `names` with those `lengths`."""
     if missing := set(names) - set(automaton.alphabet):
         raise InputError(f"The automaton has no matrix for the pair {min(missing)!r}.")
-    operators = [automaton.transitions[name] for name in names]
-    after = np.array([automaton.initial @ operator for operator in operators])
-    before = np.array([operator @ automaton.final for operator in operators]).T
+    matrices = [automaton.transitions[name] for name in names]
+    forward = np.array([automaton.initial @ matrix for matrix in matrices])
+    backward = np.array([matrix @ automaton.final for matrix in matrices]).T
     table = ScoreTable.zeros(len(names), lengths)
     if 1 in lengths:
-        table.grams[0] = after @ automaton.final
+        table.grams[0] = forward @ automaton.final
     if 2 in lengths:
-        table.grams[1] = after @ before
+        table.grams[1] = forward @ backward
     if 3 in lengths:
-        table.grams[2] = np.stack([after @ operator @ before for operator in operators], axis=1)
+        table.grams[2] = np.stack([forward @ matrix @ backward for matrix in matrices], axis=1)
     return ScoreTable([np.ascontiguousarray(gram) for gram in table.grams]).rounded()
 
 
-def _spectral(one: Array, two: Array, three: Array, states: int) -> TaggerOperators:
-    """The textbook formula, on the basis of ε and the single pairs."""
-    hankel = np.block([[np.zeros((1, 1)), one[None]], [one[:, None], two]])
-    left, values, right = np.linalg.svd(hankel)
-    kept = max(min(states, int((values > 1e-10 * values[0]).sum())), 1)
-    left, right = left[:, :kept] / np.maximum(values[:kept], 1e-300), right[:kept].T
-    shifted, matrices = np.zeros_like(hankel), np.empty((len(one), kept, kept))
-    for pair in range(len(one)):
-        shifted[0, 0], shifted[0, 1:], shifted[1:, 0] = one[pair], two[pair], two[:, pair]
-        if three.size:
-            shifted[1:, 1:] = three[:, pair]
+def _recover_spectral(unigrams: Array, bigrams: Array, trigrams: Array, states: int) -> Operators:
+    """Recover operators by the spectral step, A(a) = (H V)⁺ H(a) V, on ε and the single pairs."""
+    hankel = np.block([[np.zeros((1, 1)), unigrams[None]], [unigrams[:, None], bigrams]])
+    left, singular, right = np.linalg.svd(hankel)
+    rank = max(min(states, int((singular > _RANK_TOLERANCE * singular[0]).sum())), 1)
+    left = left[:, :rank] / np.maximum(singular[:rank], 1e-300)
+    right = right[:rank].T
+    shifted = np.zeros_like(hankel)
+    matrices = np.empty((len(unigrams), rank, rank))
+    for pair in range(len(unigrams)):
+        shifted[0, 0] = unigrams[pair]
+        shifted[0, 1:] = bigrams[pair]
+        shifted[1:, 0] = bigrams[:, pair]
+        if trigrams.size:
+            shifted[1:, 1:] = trigrams[:, pair]
         matrices[pair] = left.T @ shifted @ right
-    return TaggerOperators(hankel[0] @ right, matrices, hankel[:, 0] @ left)
+    return Operators(hankel[0] @ right, matrices, hankel[:, 0] @ left)
 
 
-def _layered(grams: Array, width: int) -> TaggerOperators:
-    """A basis of whole k-grams has no shorter ones, so the formula would give zero. Instead a gram
-    walks from a start state through one layer a symbol to an end state."""
-    pairs, width = len(grams), min(width, len(grams))
-    last = _leading(grams.reshape(-1, pairs), width)
+def _recover_layered(grams: Array, width: int) -> Operators:
+    """Recover operators from the scores of k-grams of one length, in layers of `width` states.
+
+    Without shorter grams the spectral step would give zero. Instead, a gram moves one layer for
+    each symbol: from a start state, through k - 1 layers, to an end state.
+    """
+    pairs = len(grams)
+    width = min(width, pairs)
+    last = _right_singular_vectors(grams.reshape(-1, pairs), width)
     states = (grams.ndim - 1) * width + 2
-    operators = np.zeros((pairs, states, states))
-    operators[:, -1 - width : -1, -1] = last
+    matrices = np.zeros((pairs, states, states))
+    matrices[:, -1 - width : -1, -1] = last
     if grams.ndim == 2:
-        operators[:, 0, 1:-1] = grams @ last
+        matrices[:, 0, 1:-1] = grams @ last
     else:
-        first = _leading(grams.reshape(pairs, -1).T, width)
-        operators[:, 0, 1 : width + 1] = first
-        operators[:, 1 : width + 1, width + 1 : -1] = first.T @ grams.transpose(1, 0, 2) @ last
-    return TaggerOperators(np.eye(states)[0], operators, np.eye(states)[-1])
+        first = _right_singular_vectors(grams.reshape(pairs, -1).T, width)
+        matrices[:, 0, 1 : width + 1] = first
+        matrices[:, 1 : width + 1, width + 1 : -1] = first.T @ grams.transpose(1, 0, 2) @ last
+    return Operators(np.eye(states)[0], matrices, np.eye(states)[-1])
 
 
-def _leading(matrix: Array, count: int) -> Array:
-    """The leading right singular vectors."""
+def _right_singular_vectors(matrix: Array, count: int) -> Array:
+    """Return the `count` leading right singular vectors of a tall matrix, as columns."""
     return np.linalg.eigh(matrix.T @ matrix)[1][:, ::-1][:, :count]

@@ -1,4 +1,4 @@
-"""Piecewise scores: a sequence's score is the sum of a table's cells over its k-grams of pairs."""
+"""A table of k-gram scores. A tagging's score is the sum over its k-grams of (input, tag) pairs."""
 
 from __future__ import annotations
 
@@ -8,42 +8,58 @@ import numpy as np
 
 from hankelspan.compiled import Array, bare_kernel
 from hankelspan.errors import InputError, option
-from hankelspan.learners.tagger.viterbi import begin_step, lattice, offer, trace
+from hankelspan.learners.tagger.viterbi import allocate_trellis, backtrack, relax, reset_scores
 from hankelspan.limits import require_memory
 
-MOST_PAIRS = 1500
+_MAX_PAIRS = 1500
+_BYTES_PER_CELL = 32  # in training, which holds several copies of the table
+_GRID = 4096.0  # scores are rounded to multiples of its reciprocal
 
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """`grams[k - 1]` holds the float32 scores of k-grams, or is empty if they are not scored."""
+    """Scores of unigrams, bigrams and trigrams of pairs.
+
+    `grams[k - 1]` is a float32 array with k axes, which is empty if k-grams are not scored.
+    """
 
     grams: list[Array]
 
     @classmethod
     def zeros(cls, pairs: int, lengths: list[int]) -> ScoreTable:
-        return cls([np.zeros((pairs * (k in lengths),) * k, np.float32) for k in (1, 2, 3)])
+        """Return a table that scores the grams of the given `lengths`, all with 0."""
+        return cls([np.zeros([pairs if k in lengths else 0] * k, np.float32) for k in (1, 2, 3)])
 
     @property
     def lengths(self) -> list[int]:
+        """The lengths of the grams that are scored, in ascending order."""
         return [k for k, gram in enumerate(self.grams, 1) if gram.size]
 
     def rounded(self) -> ScoreTable:
-        """On a grid far above rounding error, so that equal tables break ties alike."""
+        """Return a copy on a coarse grid, so that rounding error cannot change how ties break."""
         return ScoreTable(
-            [(np.rint(gram * 4096.0) / 4096).astype(np.float32) for gram in self.grams]
+            [(np.rint(gram * _GRID) / _GRID).astype(np.float32) for gram in self.grams]
         )
 
     def decode(self, inputs: Array, first: Array, gold: Array | None = None) -> Array:
-        """The best pair at each place. With `gold`, each other pair gains 1: the Hamming loss."""
-        against = inputs[:0] if gold is None else gold
-        path, scores = np.zeros(len(inputs), np.int32), np.empty((2, *[np.diff(first).max()] * 2))
-        sequences = inputs, np.flatnonzero(inputs == 0), first, against
-        _decode(*sequences, *self.grams, *lattice(inputs, first), scores, path)  # type: ignore[call-arg]
+        """Return the pair at each position of `inputs` on the highest-scoring paths.
+
+        `first` is `Lexicon.first`. With `gold`, the search is loss-augmented: each pair that
+        differs from the gold one gains 1, which is the Hamming loss.
+        """
+        if gold is None:
+            gold = inputs[:0]
+        bounds = np.flatnonzero(inputs == 0)
+        unigrams, bigrams, trigrams = self.grams
+        trellis = allocate_trellis(inputs, first)
+        widest = np.diff(first).max()
+        scores = np.empty((2, widest, widest))
+        path = np.zeros(len(inputs), np.int32)
+        _viterbi(inputs, bounds, first, gold, unigrams, bigrams, trigrams, *trellis, scores, path)
         return path
 
     def add(self, path: Array, amounts: Array) -> None:
-        """Add to the cell of every k-gram of the sequences in `path` its last pair's amount.
+        """Add `amounts[p]` to the score of every k-gram in `path` that ends with the pair p.
 
         A shorter gram has two tied cells in H, so the same step along H moves it half as far.
         """
@@ -51,31 +67,42 @@ class ScoreTable:
         cells = (path[1:],), (path[:-1], path[1:]), (a[b > 0], b[b > 0], c[b > 0])
         for k in self.lengths:
             flat = np.ravel_multi_index(cells[k - 1], self.grams[k - 1].shape)
-            moved = amounts[cells[k - 1][-1]] / (1 if k == self.lengths[-1] else 2)
-            np.add.at(self.grams[k - 1].reshape(-1), flat, moved)
+            steps = amounts[cells[k - 1][-1]] / (1 if k == self.lengths[-1] else 2)
+            np.add.at(self.grams[k - 1].reshape(-1), flat, steps)
 
 
 def check_table(pairs: int, order: int, memory: float, method: str) -> None:
-    """Refuse before training a table that is too large."""
-    if pairs > MOST_PAIRS:
+    """Refuse, before training, a table that has too many pairs or does not fit in `memory`."""
+    if pairs > _MAX_PAIRS:
         raise InputError(
             f"{option('method', method)} holds a table over all {pairs:,} (input, tag) pairs, "
-            "and its limit "
-            f"is {MOST_PAIRS:,}. Use {option('method', 'factored')}, which has no such table."
+            f"and its limit is {_MAX_PAIRS:,}. Use {option('method', 'factored')}, which has no "
+            "such table."
         )
+    needed = _BYTES_PER_CELL * pairs**order
     work = f"{option('method', method)}'s table of {pairs:,} pairs at order {order}"
-    require_memory(32 * pairs**order, memory, work, f"Use {option('method', 'factored')}")
+    require_memory(needed, memory, work, f"Use {option('method', 'factored')}")
 
 
 @bare_kernel
-def _decode(
-    inputs: Array, bounds: Array, first: Array, gold: Array, one: Array, two: Array, three: Array,
-    all_widths: Array, all_offsets: Array, back: Array, scores: Array, path: Array,
-) -> None:  # fmt: skip
-    """Fill `path` by Viterbi search, a sequence at a time.
+def _viterbi(
+    inputs: Array,
+    bounds: Array,
+    first: Array,
+    gold: Array,
+    unigrams: Array,
+    bigrams: Array,
+    trigrams: Array,
+    all_widths: Array,
+    all_offsets: Array,
+    back: Array,
+    scores: Array,
+    path: Array,
+) -> None:
+    """Fill `path` with each sequence's best pairs, loss-augmented unless `gold` is empty.
 
-    Only a trigram's score depends on a, so the shorter grams' are added once a has been chosen. The
-    loss for place t is added at step t, where b stands on it.
+    Only a trigram's score depends on a, so the shorter grams are added once a has been chosen. The
+    loss for position t is added at step t, where b is the pair at t.
     """
     best, ahead = scores[0], scores[1]
     for n in range(len(bounds) - 1):
@@ -84,17 +111,21 @@ def _decode(
         widths, offsets = all_widths[start:], all_offsets[start:]
         best[0, 0] = 0
         for t in range(len(x) - 1):
-            begin_step(ahead, widths[t], widths[t + 1])
+            reset_scores(ahead, widths[t], widths[t + 1])
             before, here, after = first[x[max(t - 1, 0)]], first[x[t]], first[x[t + 1]]
             for b in range(widths[t]):
                 loss = len(gold) > 0 and gold[start + t] != here + b
-                at = offsets[t] + b * widths[t + 1]
+                offset = offsets[t] + b * widths[t + 1]
                 for a in range(widths[max(t - 1, 0)]):
                     for c in range(widths[t + 1]):
-                        score = three[before + a, here + b, after + c] if t and len(three) else 0.0
-                        offer(ahead, back, at, a, b, c, best[a, b] + loss + score)
+                        score = (
+                            trigrams[before + a, here + b, after + c]
+                            if t and len(trigrams)
+                            else 0.0
+                        )
+                        relax(ahead, back, offset, a, b, c, best[a, b] + loss + score)
                 for c in range(widths[t + 1]):
-                    ahead[b, c] += one[after + c] if len(one) else 0.0
-                    ahead[b, c] += two[here + b, after + c] if len(two) else 0.0
+                    ahead[b, c] += unigrams[after + c] if len(unigrams) else 0.0
+                    ahead[b, c] += bigrams[here + b, after + c] if len(bigrams) else 0.0
             best, ahead = ahead, best
-        trace(x, first, widths, offsets, back, best, path[start:])
+        backtrack(x, first, widths, offsets, back, best, path[start:])

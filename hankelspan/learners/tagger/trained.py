@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
 from hankelspan.learners.tagger.factored import Factored
 from hankelspan.learners.tagger.hmm import HiddenMarkov
 from hankelspan.learners.tagger.lexicon import Lexicon
-from hankelspan.learners.tagger.recovery import TaggerOperators
 from hankelspan.learners.tagger.table import ScoreTable
 from hankelspan.models.assessment import Assessment
 from hankelspan.options.learning import TaggerOptions
@@ -27,23 +27,24 @@ _TAUS = {
 
 @dataclass(frozen=True)
 class TaggerSetting:
-    """The penalty's weight, and its accuracy by symbol on held-out data."""
+    """A penalty weight τ to try, and once tried its accuracy by symbol on held-out data."""
 
     tau: float
     accuracy: float | None = None
 
 
 def settings_to_try(options: TaggerOptions) -> list[TaggerSetting]:
-    """The first is the one to use where no data can be held out."""
+    """Return the values of τ to compare. The first is the one to use if no data is held out."""
     taus = _TAUS["factored" if options.method == "factored" else str(options.penalty)]
     return list(map(TaggerSetting, taus if options.tau is None else [float(options.tau)]))
 
 
 @dataclass(frozen=True)
 class TrainedTagger:
-    """One of `table`, `factored` and `hmm` is set. `chosen` is the winner among `tried`.
+    """A tagger of any method, as a model file stores it.
 
-    With `operators`, the table holds that model's weights.
+    Exactly one of `table`, `factored` and `hmm` is set. `chosen` is the best of the settings
+    `tried`. If there are `operators`, with a matrix for each pair, `table` holds their weights.
     """
 
     method: str
@@ -52,12 +53,12 @@ class TrainedTagger:
     factored: Factored | None = None
     chosen: TaggerSetting | None = None
     tried: list[TaggerSetting] = field(default_factory=list)
-    operators: TaggerOperators | None = None
+    operators: Operators | None = None
     hmm: HiddenMarkov | None = None
     assessment: Assessment | None = None
 
     def tag_numbers(self, text: Array, symbols: Sequence[str]) -> Array:
-        """Each place's tag, counted from 1, for a `Corpus.text` over the input `symbols`."""
+        """Tag a `Corpus.text` over the input `symbols`. Tags count from 1; a boundary gets 0."""
         inputs = self.lexicon.numbers(symbols)[text]
         if model := self.factored or self.hmm:
             return self.lexicon.tag_of[model.decode(self.lexicon, inputs)]
@@ -65,9 +66,9 @@ class TrainedTagger:
         return self.lexicon.tag_of[self.table.decode(inputs, self.lexicon.first)]
 
     def mistakes(self, corpus: Corpus, pairs: Sequence[str]) -> Array:
-        """How many tags are wrong in each sequence of a corpus of `pairs`."""
+        """Return the number of wrong tags in each sequence of a corpus over joined `pairs`."""
         numbers = {tag: number for number, tag in enumerate(self.lexicon.tags, 1)}
-        parted = list(map(split_pair, pairs))
-        gold = np.array([0, *(numbers.get(tag, -1) for _, tag in parted)])[corpus.text]
-        found = self.tag_numbers(corpus.text, [symbol for symbol, _ in parted])
-        return np.add.reduceat(found != gold, corpus.bounds[:-1], dtype=np.int64)
+        split = list(map(split_pair, pairs))
+        gold = np.array([0, *(numbers.get(tag, -1) for _, tag in split)])[corpus.text]
+        predicted = self.tag_numbers(corpus.text, [symbol for symbol, _ in split])
+        return np.add.reduceat(predicted != gold, corpus.bounds[:-1], dtype=np.int64)
