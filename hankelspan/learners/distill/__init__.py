@@ -1,1 +1,1 @@
-"""An automaton from queries to a function."""
+"""Distil a black-box function of sequences into a weighted automaton, by querying it."""

@@ -1,4 +1,7 @@
-"""From strings that an automaton gets wrong to prefixes and suffixes that raise the rank."""
+"""Grow an observation table: turn counterexamples into prefixes and suffixes that raise its rank.
+
+A counterexample is a string that the current automaton weighs wrongly.
+"""
 
 from __future__ import annotations
 
@@ -8,108 +11,131 @@ from itertools import islice
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.learners.distill.table import (
-    ObservationTable,
-    Sides,
-    balance,
-    cost_of,
-    sides_of,
-    sizes_of,
-)
+from hankelspan.learners.distill.table import ObservationTable, balance, table_bases
 
-_ROUNDING = 1e-12  # what is left of an entry that the basis explains, at most
-_HEAD = 8  # the longest prefix that is taken from a wrong string
-_WEAKEST = 1e-3  # pivot of a round, relative to its first
+_ROUNDING = 1e-12  # the largest residual of an entry that the basis explains
+_MAX_PREFIX_LENGTH = 8  # of the prefixes taken from counterexamples
+_MIN_PIVOT = 1e-3  # relative to the first pivot of a round
+_ROWS_PER_COLUMN = 4  # how many of a column's largest residuals suggest a new prefix
 
 
-def grown(
-    table: ObservationTable, wrong: list[str], wanted: int, spare: int
+def grow_table(
+    table: ObservationTable, counterexamples: list[str], new_states: int, reserve: int
 ) -> ObservationTable | None:
-    """The table with up to `wanted` more states, leaving `spare` queries. It is `table` itself if
-    the `wrong` strings show no new state, and None if the queries do not suffice."""
+    """Return a table with up to `new_states` more states, leaving `reserve` queries unspent.
+
+    Returns `table` itself if the counterexamples reveal no new state, and None if the budget does
+    not suffice.
+    """
     oracle, prefixes, suffixes = table.oracle, table.prefixes, table.suffixes
-    columns = _suffixes(wrong, 2 * wanted, suffixes)
-    if cost_of(oracle, [(prefixes, columns)]) > oracle.left - spare:
+    columns = _candidate_suffixes(counterexamples, 2 * new_states, suffixes)
+    if oracle.cost((prefixes, columns)) > oracle.remaining - reserve:
         return None
-    heads = (string[:end] for string in wrong for end in range(min(len(string), _HEAD) + 1))
-    rows = _new(["", *_suspects(table, columns, 2 * wanted)], prefixes)
-    rows += _new(heads, prefixes + rows, wanted - 1)
-    columns = _new(columns, suffixes)
-    sides: list[Sides] = [(prefixes + rows, suffixes + columns)]
-    if cost_of(oracle, sides) > oracle.left - spare:
+    short_prefixes = (
+        string[:end]
+        for string in counterexamples
+        for end in range(min(len(string), _MAX_PREFIX_LENGTH) + 1)
+    )
+    rows = prefixes + _new_strings(
+        ["", *_unexplained_prefixes(table, columns, 2 * new_states)], prefixes
+    )
+    rows += _new_strings(short_prefixes, rows, new_states - 1)
+    columns = suffixes + _new_strings(columns, suffixes)
+    if oracle.cost((rows, columns)) > oracle.remaining - reserve:
         return None
-    pivots = _pivots(table, prefixes + rows, suffixes + columns, wanted)
+    pivots = _choose_pivots(table, rows, columns, new_states)
     for count in range(len(pivots), 0, -1):
-        more = prefixes + [p for p, _ in pivots[:count]], suffixes + [s for _, s in pivots[:count]]
-        if cost_of(oracle, sides_of(oracle, *more)) <= oracle.left - spare:
-            return ObservationTable(oracle, *more)
+        rows = prefixes + [prefix for prefix, _ in pivots[:count]]
+        columns = suffixes + [suffix for _, suffix in pivots[:count]]
+        if oracle.cost(*table_bases(oracle, rows, columns)) <= oracle.remaining - reserve:
+            return ObservationTable(oracle, rows, columns)
     return None if pivots else table
 
 
-def _new(strings: Iterable[str], old: list[str], most: int | None = None) -> list[str]:
+def _new_strings(strings: Iterable[str], old: list[str], limit: int | None = None) -> list[str]:
+    """Return the first `limit` distinct strings that are not in `old`."""
     known = set(old)
-    return list(islice((s for s in dict.fromkeys(strings) if s not in known), most))
+    return list(islice((s for s in dict.fromkeys(strings) if s not in known), limit))
 
 
-def _suffixes(wrong: list[str], enough: int, old: list[str]) -> list[str]:
-    """All suffixes of the first few strings, the empty one first."""
-    found, known = {"": None}, set(old)
-    for string in wrong:
-        found |= dict.fromkeys(string[start:] for start in range(len(string), -1, -1))
-        if len(found.keys() - known) >= enough:
+def _candidate_suffixes(counterexamples: list[str], enough: int, old: list[str]) -> list[str]:
+    """Return all suffixes of the first counterexamples, once `enough` of them are not in `old`.
+
+    The empty suffix comes first.
+    """
+    suffixes = {"": None}
+    known = set(old)
+    for string in counterexamples:
+        suffixes |= dict.fromkeys(string[start:] for start in range(len(string), -1, -1))
+        if len(suffixes.keys() - known) >= enough:
             break
-    return list(found)
+    return list(suffixes)
 
 
-def _suspects(table: ObservationTable, columns: list[str], count: int) -> list[str]:
-    """Strings pa that the basis fails to explain on a suffix v, for av among `columns`.
+def _unexplained_prefixes(table: ObservationTable, columns: list[str], count: int) -> list[str]:
+    """Return up to `count` strings pa, for a basis prefix p and a symbol a, that may be new states.
 
-    If the table's automaton is wrong on a string, then its first step is, or for some suffix av
-    the column of av is not A(a) times that of v (Rivest and Schapire's argument).
+    They are those on which the basis fails to predict the weight of pav, for some av in `columns`,
+    which must be closed under taking suffixes. If the table's automaton is wrong on a string, then
+    either its first step is, or for some suffix av the column of av is not A(a) times that of v
+    (Rivest and Schapire's argument).
     """
     if not len(table):
         return []
-    oracle, places = table.oracle, {suffix: place for place, suffix in enumerate(columns)}
+    oracle = table.oracle
     (block,) = oracle.blocks((table.prefixes, columns))
-    sizes = sizes_of(oracle, block, table.prefixes, columns) / table.rows[:, None]
-    block = block / table.rows[:, None]
-    coordinates, misses = table.inverse @ block, np.zeros(block.shape)
-    for place, suffix in enumerate(columns[1:], 1):
-        matrix = table.whole.matrices[ord(suffix[0]) - 1]
-        rest = coordinates[:, places[suffix[1:]]]
-        scale = sizes[:, place] + abs(matrix).sum(1) * abs(rest).max()
-        misses[:, place] = abs(block[:, place] - matrix @ rest) / np.where(scale > 0, scale, 1)
-    order = np.argsort(-misses, axis=0, kind="stable")[:4]  # each column's worst rows, in turns
-    found = (
-        table.prefixes[turn[place]] + columns[place][0]
-        for turn in order
-        for place in np.argsort(-misses[turn, range(len(columns))], kind="stable")
-        if misses[turn[place], place] > _ROUNDING
+    magnitudes = oracle.block_magnitudes(block, table.prefixes, columns) / table.row_scales[:, None]
+    block = block / table.row_scales[:, None]
+    coordinates = table.inverse @ block
+    column_of = {suffix: j for j, suffix in enumerate(columns)}
+    residuals = np.zeros(block.shape)
+    for j, suffix in enumerate(columns[1:], 1):
+        matrix = table.shifted.matrices[ord(suffix[0]) - 1]
+        rest = coordinates[:, column_of[suffix[1:]]]
+        scale = magnitudes[:, j] + abs(matrix).sum(1) * abs(rest).max()
+        residuals[:, j] = abs(block[:, j] - matrix @ rest) / np.where(scale > 0, scale, 1)
+
+    # Take every column's worst row, then every column's second worst, and so on.
+    worst_rows = np.argsort(-residuals, axis=0, kind="stable")[:_ROWS_PER_COLUMN]
+    candidates = (
+        table.prefixes[rows[j]] + columns[j][0]
+        for rows in worst_rows
+        for j in np.argsort(-residuals[rows, range(len(columns))], kind="stable")
+        if residuals[rows[j], j] > _ROUNDING
     )
-    return _new(found, table.prefixes, count)
+    return _new_strings(candidates, table.prefixes, count)
 
 
-def _pivots(
+def _choose_pivots(
     table: ObservationTable, rows: list[str], columns: list[str], count: int
 ) -> list[tuple[str, str]]:
-    """Gaussian elimination with full pivoting on what the basis leaves unexplained of a block, its
-    Schur complement. The block begins with the basis."""
-    n, (block,) = len(table), table.oracle.blocks((rows, columns))
-    down, across = balance(sizes_of(table.oracle, block, rows, columns))
-    block = block / down[:, None] / across
+    """Return up to `count` pairs (prefix, suffix), each of which raises the table's rank by one.
+
+    `rows` and `columns` must begin with the table's basis. This is Gaussian elimination with full
+    pivoting on the Schur complement of the basis in their block. `noise` bounds each entry's
+    rounding error, and an entry within it is never a pivot.
+    """
+    n = len(table)
+    (block,) = table.oracle.blocks((rows, columns))
+    row_scales, column_scales = balance(table.oracle.block_magnitudes(block, rows, columns))
+    block = block / row_scales[:, None] / column_scales
     try:
         left = np.linalg.solve(block[:n, :n].T, block[n:, :n].T).T
         right = np.linalg.solve(block[:n, :n], block[:n, n:])
     except np.linalg.LinAlgError:
         return []
-    rest: Array = block[n:, n:] - left @ block[:n, n:]
+    schur: Array = block[n:, n:] - left @ block[:n, n:]
     noise = _ROUNDING * np.outer(1 + abs(left).sum(1), 1 + abs(right).sum(0))
-    found, least = list[tuple[str, str]](), 0.0
-    while len(found) < count and (clear := abs(rest) * (abs(rest) > noise)).max(initial=0) > least:
-        i, j = np.unravel_index(clear.argmax(), rest.shape)
-        found.append((rows[n + i], columns[n + j]))
-        least = least or _WEAKEST * clear[i, j]
-        below, beside = rest[:, j] / rest[i, j], rest[i] / rest[i, j]
-        noise = noise + np.outer(abs(below), noise[i]) + np.outer(noise[:, j], abs(beside))
-        rest = rest - np.outer(below, rest[i])
-    return found
+    pivots: list[tuple[str, str]] = []
+    threshold = 0.0
+    while len(pivots) < count:
+        significant = abs(schur) * (abs(schur) > noise)
+        if not significant.max(initial=0) > threshold:  # also stops on NaN
+            break
+        i, j = np.unravel_index(significant.argmax(), schur.shape)
+        pivots.append((rows[n + i], columns[n + j]))
+        threshold = threshold or _MIN_PIVOT * significant[i, j]
+        column, row = schur[:, j] / schur[i, j], schur[i] / schur[i, j]
+        noise = noise + np.outer(abs(column), noise[i]) + np.outer(noise[:, j], abs(row))
+        schur = schur - np.outer(column, schur[i])
+    return pivots

@@ -1,4 +1,4 @@
-"""How wrong an automaton is, what counts as a mistake, and how many states are worth keeping."""
+"""Measure an automaton's errors against the oracle, and choose how many states to keep."""
 
 from __future__ import annotations
 
@@ -12,16 +12,21 @@ from hankelspan.learners.distill.oracle import Oracle, corpus_of
 from hankelspan.learners.distill.table import ObservationTable
 
 ROUNDING = 1e-14
-SMALL = 1e-3  # a typical error below this, which more states do not lower, is the function's noise
-_RECENT = 1200
+MAX_NOISE = 1e-3  # a median error below this, which more states do not lower, is taken for noise
+_NOISE_MARGIN = 300  # for a noisy function, the tolerance is this many times the median error
+_MAX_TOLERANCE = 0.05
+_RECENT = 1200  # sampled strings that are kept for comparing automata
+_RANK_SHARES = 1, 0.85, 0.7, 0.55, 0.4, 0.25  # of the highest rank allowed
 
 
 @dataclass
 class Judge:
-    """An error above `tolerance` is a mistake; it rises, with `noise`, if the function is noisy.
+    """The standard by which automata are compared, which adapts to a noisy function.
 
-    Automata are compared on the `recent` samples, and on the `witnesses`: mistakes that called for
-    more states. `history` holds the median error after each round.
+    A string whose error is above `tolerance` is a counterexample. If the function proves noisy,
+    `tolerance` and `noise` (see `Oracle.errors`) rise. Automata are compared on the `recent`
+    samples and on the `witnesses`, which are counterexamples that called for more states.
+    `history` holds the median error after each round.
     """
 
     oracle: Oracle
@@ -32,41 +37,51 @@ class Judge:
     history: list[float] = field(default_factory=list)
 
     def errors(self, automaton: Operators, strings: list[str], noise: float | None = None) -> Array:
-        guesses = automaton.weights(corpus_of(strings, self.oracle.symbols))
-        return self.oracle.errors(strings, guesses, self.noise if noise is None else noise)
+        """Return the automaton's relative error on each string, by default at the current noise."""
+        predictions = automaton.weights(corpus_of(strings, self.oracle.symbols))
+        return self.oracle.errors(strings, predictions, self.noise if noise is None else noise)
 
     def remember(self, strings: list[str]) -> None:
+        """Add the first strings of a sample to `recent`, and drop the oldest beyond its limit."""
         self.recent = (self.recent + strings[: _RECENT // 4])[-_RECENT:]
 
-    def record(self, automaton: Operators) -> None:
-        """End a round. Small errors that two rounds have hardly lowered are taken for noise."""
-        weighty = [string for string in self.recent if self.oracle.known[string]]
-        median = float(np.median(self.errors(automaton, weighty, 0))) if weighty else 1.0
+    def end_round(self, automaton: Operators) -> None:
+        """Record the median error, and take it for noise if it is small and has stopped falling."""
+        nonzero = [string for string in self.recent if self.oracle.known[string]]
+        median = float(np.median(self.errors(automaton, nonzero, 0))) if nonzero else 1.0
         self.history.append(median)
-        if len(self.history) > 2 and self.history[-3] / 4 < median < SMALL:
-            self.tolerance = max(self.tolerance, min(300 * median, 0.05))
+        if len(self.history) > 2 and self.history[-3] / 4 < median < MAX_NOISE:
+            self.tolerance = max(self.tolerance, min(_NOISE_MARGIN * median, _MAX_TOLERANCE))
             self.noise = max(self.noise, median)
 
-    def best(self, table: ObservationTable, old: Operators, most: int | None) -> Operators:
-        """Of the `old` automaton and a few of the table's, which have at `most` that many states:
-        at even steps, and at the widest gaps between singular values. Of equals, the largest."""
-        most, singular = min(len(table), most or len(table)), table.singular
-        gaps = np.argsort(singular[1:] / singular[:-1])[:2] + 1
-        steps = np.ceil(most * np.array([1, 0.85, 0.7, 0.55, 0.4, 0.25])).astype(int)
-        ranks = sorted({rank for rank in (*gaps, *steps) if rank <= most}, reverse=True)
-        return min([*map(table.automaton, ranks), old], key=lambda each: self._own(each).mean())
+    def best(self, table: ObservationTable, old: Operators, max_states: int | None) -> Operators:
+        """Return the automaton with the lowest mean error, among `old` and a few of the table's.
+
+        The ranks tried are evenly spaced up to `max_states`, or lie at the two widest gaps between
+        singular values. Ties go to the table's largest.
+        """
+        limit = min(len(table), max_states or len(table))
+        singular = table.singular_values
+        at_gaps = np.argsort(singular[1:] / singular[:-1])[:2] + 1
+        spaced = np.ceil(limit * np.array(_RANK_SHARES)).astype(int)
+        ranks = sorted({rank for rank in (*at_gaps, *spaced) if rank <= limit}, reverse=True)
+        candidates = [*map(table.automaton, ranks), old]
+        return min(candidates, key=lambda automaton: self._validation_errors(automaton).mean())
 
     def smallest(self, table: ObservationTable, best: Operators) -> Operators:
-        """The fewest states that do as well as the `best` automaton, by bisection."""
-        least, low = self._own(best).mean(), 0
-        enough = least * (1.5 if least < SMALL else 1)
-        while best.states - low > 1:
-            errors = self._own(smaller := table.automaton((low + best.states) // 2))
-            if errors.mean() <= enough or errors.max() <= self.tolerance:
+        """Return the table's smallest automaton that does about as well as `best`, by bisection."""
+        best_error = self._validation_errors(best).mean()
+        acceptable = 1.5 * best_error if best_error < MAX_NOISE else best_error
+        too_few = 0
+        while best.states - too_few > 1:
+            smaller = table.automaton((too_few + best.states) // 2)
+            errors = self._validation_errors(smaller)
+            if errors.mean() <= acceptable or errors.max() <= self.tolerance:
                 best = smaller
             else:
-                low = smaller.states
+                too_few = smaller.states
         return best
 
-    def _own(self, automaton: Operators) -> Array:
+    def _validation_errors(self, automaton: Operators) -> Array:
+        """Return the automaton's errors on the recent samples and the witnesses."""
         return self.errors(automaton, self.recent + self.witnesses)

@@ -1,7 +1,8 @@
-"""Learn an automaton by asking: try it on samples, and add the states that its mistakes reveal."""
+"""Learn an automaton actively: test it on samples, and add the states that its errors reveal."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -9,25 +10,31 @@ import numpy as np
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
-from hankelspan.learners.distill.growth import grown
-from hankelspan.learners.distill.judge import ROUNDING, SMALL, Judge
-from hankelspan.learners.distill.oracle import Oracle, joined, lengths_of
-from hankelspan.learners.distill.positive import positive_fit
+from hankelspan.errors import option
+from hankelspan.learners.distill.growth import grow_table
+from hankelspan.learners.distill.judge import MAX_NOISE, ROUNDING, Judge
+from hankelspan.learners.distill.oracle import Oracle, concatenations, lengths_of
+from hankelspan.learners.distill.positive import fit_positive
 from hankelspan.learners.distill.samples import Sampler
-from hankelspan.learners.distill.table import ObservationTable, sides_of
+from hankelspan.learners.distill.table import ObservationTable, table_bases
 from hankelspan.options.distilling import DistillOptions
 
-_SAMPLE = 300  # strings a round
-_THOROUGH = 3000  # strings, at least, before an automaton is believed
-_SEARCH = 12_000  # strings in each further sample
-_TEST = 1000  # strings for the reported error
-_FITTING = 0.25  # of the budget, for a positive fit
-_FITTED_SYMBOLS = 5000  # with more, such a fit is slow and has next to no states
+_QUICK_SAMPLE = 300  # strings in the first sample of each round
+_THOROUGH_SAMPLE = 3000  # at least this many strings are tried before an automaton is accepted
+_SEARCH_SAMPLE = 12_000  # strings in each further sample of a sparse function
+_TEST_SAMPLE = 1000  # strings for the reported error
+_MAX_STALLS = 4  # rounds in a row whose counterexamples reveal no new state
+_POSITIVE_FIT_SHARE = 0.25  # of the budget
+_POSITIVE_FIT_SYMBOLS = 5000  # with more, a positive fit is slow and has next to no states
 
 
 @dataclass(frozen=True)
 class Distillate:
-    """`errors` are of strings that the automaton was not fitted to."""
+    """The result of distillation.
+
+    `errors` are the relative errors on strings that the automaton was not fitted to. It `converged`
+    if no counterexample was found, in the search or among those strings.
+    """
 
     automaton: Operators
     errors: Array
@@ -36,150 +43,200 @@ class Distillate:
 
 
 class ActiveLearner:
-    """Its course depends on the options and the answers alone, so a second run retraces it."""
+    """One run of distillation of the function `ask`. `given` are strings that the user supplied.
+
+    The queries depend only on the options and the answers, so a resumed run repeats them exactly.
+    """
 
     def __init__(
-        self, ask: Callable[[list[str]], Array], options: DistillOptions, given: list[str],
+        self,
+        ask: Callable[[list[str]], Array],
+        options: DistillOptions,
+        given: list[str],
         note: Callable[[str], object],
-    ) -> None:  # fmt: skip
-        self.options, self.note = options, note
+    ) -> None:
+        self.options = options
+        self.note = note
         self.oracle = Oracle(ask, len(options.alphabet), options.budget)
         self.judge = Judge(self.oracle, options.tolerance)
         self.generator = np.random.default_rng(options.seed)
         self.sampler = Sampler(self.oracle, given, options.sample_length, self.generator)
-        self.table, self.best = (
-            ObservationTable(self.oracle, [], []),
-            Operators.zero(len(options.alphabet)),
-        )
-        self.tests = min(_TEST, max(options.budget // 40, 2))
+        self.table = ObservationTable(self.oracle, [], [])
+        self.best = Operators.zero(len(options.alphabet))
+        self.test_size = min(_TEST_SAMPLE, max(options.budget // 40, 2))
 
     def distill(self) -> Distillate:
-        converged, judge = self._grow(), self.judge
-        found = self.best = judge.smallest(self.table, self.best)
-        if not converged and self._rough and self.oracle.left > self.tests:
-            found = self._better_of_two()
-        strings = self._unfitted(found)
-        converged &= bool((judge.errors(found, strings) <= max(10 * judge.tolerance, 1e-6)).all())
-        self._warn(found, converged)
-        errors = judge.errors(found, strings, ROUNDING)
-        return Distillate(found, errors, len(self.oracle.known), converged)
+        """Grow the table, drop needless states, try a positive fit if it may help, and test."""
+        judge = self.judge
+        converged = self._grow()
+        automaton = self.best = judge.smallest(self.table, self.best)
+        if not converged and self._positive_fit_may_help and self.oracle.remaining > self.test_size:
+            automaton = self._try_positive_fit()
+        strings = self._test_strings(automaton)
+        allowed = max(10 * judge.tolerance, 1e-6)
+        converged &= bool((judge.errors(automaton, strings) <= allowed).all())
+        self._warn(automaton, converged)
+        errors = judge.errors(automaton, strings, ROUNDING)
+        return Distillate(automaton, errors, len(self.oracle.known), converged)
 
     @property
-    def _rough(self) -> bool:
-        """Whether a positive fit may yet do better than the table."""
-        suited = self.oracle.positive and self.oracle.symbols <= _FITTED_SYMBOLS
-        return suited and [0, *self.judge.history][-1] > SMALL
+    def _positive_fit_may_help(self) -> bool:
+        """Whether the function is positive, and the table's error is still more than noise."""
+        suited = self.oracle.positive and self.oracle.symbols <= _POSITIVE_FIT_SYMBOLS
+        history = self.judge.history
+        return suited and len(history) > 0 and history[-1] > MAX_NOISE
 
     @property
-    def _spare(self) -> int:
-        """The queries that the table must leave."""
-        return self.tests + self._rough * int(_FITTING * self.options.budget)
+    def _reserve(self) -> int:
+        """The number of queries set aside for the final test and for any positive fit."""
+        if self._positive_fit_may_help:
+            return self.test_size + int(_POSITIVE_FIT_SHARE * self.options.budget)
+        return self.test_size
 
     @property
-    def _free(self) -> int:
-        return max(self.oracle.left - self._spare, 0)
+    def _available(self) -> int:
+        """The number of queries that growing the table may still use."""
+        return max(self.oracle.remaining - self._reserve, 0)
 
     def _grow(self) -> bool:
-        """Whether it ended for want of mistakes. Small ones that show no state are rounding."""
-        failures, judge = 0, self.judge
-        while failures < 4:
-            wrong, worst = self._mistakes()
-            if not wrong:
-                return self._free > 0
-            if (table := self._grown(wrong)) is None:
+        """Grow the table round by round, and return whether it ran out of counterexamples.
+
+        Small errors that reveal no new state are taken for rounding, and raise the tolerance.
+        """
+        judge = self.judge
+        stalls = 0
+        while stalls < _MAX_STALLS:
+            counterexamples, worst = self._find_counterexamples()
+            if not counterexamples:
+                return self._available > 0
+            table = self._larger_table(counterexamples)
+            if table is None:
                 return False
             if table is self.table:
-                failures += 1
-                judge.tolerance = max(judge.tolerance, min(3 * worst, SMALL))
+                stalls += 1
+                judge.tolerance = max(judge.tolerance, min(3 * worst, MAX_NOISE))
             else:
-                failures, self.table = 0, table
-                self._choose(wrong)
-                judge.record(self.best)
+                stalls = 0
+                self.table = table
+                self._update_best(counterexamples)
+                judge.end_round(self.best)
         return False
 
-    def _grown(self, wrong: list[str]) -> ObservationTable | None:
-        """By half; towards the end of the budget by less, and from the shortest mistakes. Where
-        the states are limited, a table of twice their number still improves them."""
-        size, states = len(self.table), self.options.states
-        affordable = (size**2 + self._free / (self.oracle.symbols + 1)) ** 0.5 - size
-        wanted = int(min(max(size // 2, 4), affordable + 1))
-        wanted = min(wanted, 2 * states + 4 - size) if states else wanted
-        while wanted > 0:
-            if (table := grown(self.table, wrong, wanted, self._spare)) is not None:
+    def _larger_table(self, counterexamples: list[str]) -> ObservationTable | None:
+        """Return what `grow_table` makes of the table, asking for half as many states again.
+
+        Near the end of the budget it asks for fewer, from the shortest counterexamples. If the
+        states are limited, the table may grow to twice their number, which still improves them.
+        """
+        size = len(self.table)
+        affordable = (size**2 + self._available / (self.oracle.symbols + 1)) ** 0.5 - size
+        new_states = int(min(max(size // 2, 4), affordable + 1))
+        if self.options.states:
+            new_states = min(new_states, 2 * self.options.states + 4 - size)
+        while new_states > 0:
+            table = grow_table(self.table, counterexamples, new_states, self._reserve)
+            if table is not None:
                 return table
-            wrong, wanted = sorted(wrong, key=len), wanted // 2
+            counterexamples = sorted(counterexamples, key=len)
+            new_states //= 2
         return None
 
-    def _choose(self, wrong: list[str]) -> None:
-        self.judge.witnesses += wrong[:3]
+    def _update_best(self, counterexamples: list[str]) -> None:
+        """Keep the first few counterexamples as witnesses, and choose the best automaton anew."""
+        self.judge.witnesses += counterexamples[:3]
         self.best = self.judge.best(self.table, self.best, self.options.states)
 
-    def _mistakes(self) -> tuple[list[str], float]:
-        """From the first sample that has any, the gross and short first; and the worst error."""
+    def _find_counterexamples(self) -> tuple[list[str], float]:
+        """Return the counterexamples of the first sample that has any, and its largest error.
+
+        Their order is random, but favours large errors and short strings.
+        """
         for strings in self._samples():
-            errors = self._tried(strings)
-            if len(wrong := np.flatnonzero(errors > self.judge.tolerance)):
-                chance = self.generator.random(len(errors))
-                urge = np.minimum(errors, 0.1) * chance / (lengths_of(strings) + 3)
-                return [strings[i] for i in wrong[np.argsort(-urge[wrong])]], float(errors.max())
+            errors = self._test_best(strings)
+            wrong = np.flatnonzero(errors > self.judge.tolerance)
+            if len(wrong):
+                jitter = self.generator.random(len(errors))
+                priority = np.minimum(errors, 0.1) * jitter / (lengths_of(strings) + 3)
+                order = wrong[np.argsort(-priority[wrong])]
+                return [strings[i] for i in order], float(errors.max())
         return [], 0.0
 
     def _samples(self) -> Iterator[list[str]]:
-        """A small one, then a large one. More follow if states may be hiding among zeros, and
-        more still if the function looks like a distribution of which a part is missing."""
-        if count := min(_SAMPLE, self.options.budget // 60 + 3, -(-self._free // 2)):
+        """Yield the samples of one round, within the budget: a small one, then a large one.
+
+        More follow for a sparse function, whose states may hide among its zeros, and more still if
+        it looks like a distribution of which some mass is missing.
+        """
+        quick = min(_QUICK_SAMPLE, self.options.budget // 60 + 3)
+        if count := min(quick, math.ceil(self._available / 2)):
             yield self.sampler.typical(self.best, count)
-        counts = [max(_THOROUGH, len(self.table) ** 2 * self.oracle.symbols // 4)]
+        sizes = [max(_THOROUGH_SAMPLE, len(self.table) ** 2 * self.oracle.symbols // 4)]
         if self.oracle.sparse and abs(self.best.total() - 1) > 1e-7:
-            counts += [_SEARCH] * (12 if self._missing(self.best) else 2)
-        for wanted in counts:
-            if count := min(wanted, -(-self._free // 4)):
+            sizes += [_SEARCH_SAMPLE] * (12 if self._lacks_mass(self.best) else 2)
+        for size in sizes:
+            if count := min(size, math.ceil(self._available / 4)):
                 yield self.sampler.thorough(self.best, self.table, count)
 
-    def _missing(self, automaton: Operators) -> bool:
+    def _lacks_mass(self, automaton: Operators) -> bool:
+        """Return whether the function looks like a sparse distribution, but sums to less than 1."""
         return self.oracle.sparse and not self.oracle.signed and 0 < automaton.total() < 1 - 1e-6
 
-    def _tried(self, strings: list[str]) -> Array:
-        """The best automaton's errors, after it has been given back states that they call for."""
-        judge, size = self.judge, len(self.table)
+    def _test_best(self, strings: list[str]) -> Array:
+        """Return the best automaton's errors on a new sample.
+
+        If the table's full automaton is right where the best one is wrong, too many states were
+        dropped, and the best is first chosen anew.
+        """
+        judge = self.judge
         errors = judge.errors(self.best, strings)
         judge.remember(strings)
-        if self.best.states < size and (wrong := errors > judge.tolerance).any():
-            whole = judge.errors(self.table.automaton(size), strings)
-            if len(mended := np.flatnonzero(wrong & (whole <= judge.tolerance))):
-                self._choose([strings[place] for place in mended])
+        wrong = errors > judge.tolerance
+        if self.best.states < len(self.table) and wrong.any():
+            full_errors = judge.errors(self.table.automaton(len(self.table)), strings)
+            fixable = np.flatnonzero(wrong & (full_errors <= judge.tolerance))
+            if len(fixable):
+                self._update_best([strings[i] for i in fixable])
                 return judge.errors(self.best, strings)
         return errors
 
-    def _better_of_two(self) -> Operators:
-        """The table's automaton or a positive fit, by their errors on new samples of both."""
-        oracle, recent = self.oracle, self.judge.recent
-        queries = 4 * (oracle.left - self.tests) // 5
-        rivals = self.best, positive_fit(self.sampler, recent, queries, self.options.states)
-        count = min(oracle.left - self.tests, _TEST) // 2
-        new = oracle.unknown(s for each in rivals for s in self.sampler.typical(each, count))
-        return min(rivals, key=lambda each: self.judge.errors(each, new or recent).mean())
+    def _try_positive_fit(self) -> Operators:
+        """Fit a positive automaton, and return it or the table's, whichever errs less.
 
-    def _unfitted(self, automaton: Operators) -> list[str]:
-        """New strings. If the samples hold none, those in no block will do for a table's."""
-        count = min(self.tests, self.oracle.left)
-        drawn = self.sampler.typical(automaton, 2 * count + 20)
-        if (new := self.oracle.unknown(drawn)[:count]) or automaton is not self.best:
+        They are compared on new strings sampled from both.
+        """
+        oracle, recent = self.oracle, self.judge.recent
+        queries = 4 * (oracle.remaining - self.test_size) // 5
+        rivals = self.best, fit_positive(self.sampler, recent, queries, self.options.states)
+        count = min(oracle.remaining - self.test_size, _TEST_SAMPLE) // 2
+        new = oracle.unknown(s for rival in rivals for s in self.sampler.typical(rival, count))
+        return min(rivals, key=lambda rival: self.judge.errors(rival, new or recent).mean())
+
+    def _test_strings(self, automaton: Operators) -> list[str]:
+        """Return strings that `automaton` was not fitted to, for the reported error.
+
+        They have never been queried. If a sample holds no such string and the automaton comes from
+        the table, known strings outside the table are used.
+        """
+        count = min(self.test_size, self.oracle.remaining)
+        sample = self.sampler.typical(automaton, 2 * count + 20)
+        new = self.oracle.unknown(sample)[:count]
+        if new or automaton is not self.best:
             return new
-        sides = sides_of(self.oracle, self.table.prefixes, self.table.suffixes)
-        fitted = {string for pair in sides for string in joined(*pair)}
-        return [string for string in drawn if string in self.oracle.known and string not in fitted]
+        bases = table_bases(self.oracle, self.table.prefixes, self.table.suffixes)
+        fitted = {string for basis in bases for string in concatenations(*basis)}
+        return [string for string in sample if string in self.oracle.known and string not in fitted]
 
     def _warn(self, automaton: Operators, converged: bool) -> None:
+        """Tell the user if the result is the zero function, or seems to lack probability mass."""
         if not self.oracle.nonzero:
             self.note(
                 f"All {len(self.oracle.known):,} sequences that were tried weigh 0, and so does "
-                "the automaton. Give some that weigh more as `sequences`."
+                f"the automaton. Pass some that have a nonzero weight as {option('sequences')}."
             )
         elif not automaton.states:
-            self.note("No automaton was found that does better than 0. Raise `budget`.")
-        elif converged and self._missing(automaton):
+            self.note(f"No automaton was found that does better than 0. Raise {option('budget')}.")
+        elif converged and self._lacks_mass(automaton):
             self.note(
                 f"The weights add up to {automaton.total():.6g}. If they should add up to 1, the "
-                "rest lies on sequences that were not found; give some as `sequences`."
+                f"rest lies on sequences that were not found; pass some as {option('sequences')}."
             )

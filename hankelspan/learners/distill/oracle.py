@@ -1,6 +1,6 @@
-"""What is known of the function, and what may still be asked.
+"""The black box as a membership oracle, with a cache of its answers and a budget of queries.
 
-A string is a `str` whose code points are the symbols' numbers, from 1.
+In this package a sequence is a `str` whose code points are the symbols' numbers, from 1.
 """
 
 from __future__ import annotations
@@ -13,108 +13,151 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.sequences.corpus import Corpus
 
-_CANCELLATION = 1e-3  # of the largest weight nearby: below it, a signed weight has lost digits
-_LEAST = {False: 1e-290, True: 1e-32}  # weights with all their digits, by `single` precision
+BlockBasis = tuple[Sequence[str], Sequence[str]]
+"""The prefixes and the suffixes of one Hankel block."""
+
+# A signed weight below this share of the largest at its length has lost digits to cancellation.
+_CANCELLATION = 1e-3
+# The smallest weights that keep all their digits, in single and in double precision.
+_SMALLEST_SINGLE, _SMALLEST_DOUBLE = 1e-32, 1e-290
 
 
 def corpus_of(strings: Sequence[str], symbols: int) -> Corpus:
+    """Return the strings as a corpus over an alphabet of that many `symbols`."""
     text = "\0".join(["", *strings, ""]).encode("utf-32-le", "surrogatepass")
     return Corpus(np.frombuffer(text, "<i4").astype(np.int32), symbols)
 
 
 def strings_of(corpus: Corpus) -> list[str]:
+    """Return a corpus's sequences as strings. This is the inverse of `corpus_of`."""
     text = corpus.text.astype("<i4").tobytes().decode("utf-32-le", "surrogatepass")
     return text.split("\0")[1:-1]
 
 
 def lengths_of(strings: Sequence[str]) -> Array:
+    """Return the length of each string."""
     return np.fromiter(map(len, strings), np.int64, len(strings))
 
 
+def concatenations(prefixes: Sequence[str], suffixes: Sequence[str]) -> list[str]:
+    """Return every prefix followed by every suffix: the strings of a Hankel block, row by row."""
+    return [prefix + suffix for prefix in prefixes for suffix in suffixes]
+
+
 class Oracle:
-    """`ask` is given each string once. Callers see to it that they ask no more than is `left`."""
+    """A cache in front of `ask`, the function that weighs a batch of strings.
+
+    No string is asked for twice. Callers must not ask for more new strings than are `remaining` of
+    the `budget`. `known` holds every answer, and `nonzero` the strings whose weight is not 0.
+    """
 
     def __init__(self, ask: Callable[[list[str]], Array], symbols: int, budget: int) -> None:
-        self.symbols, self.budget = symbols, budget
+        self.symbols = symbols
+        self.budget = budget
         self.letters = [chr(symbol) for symbol in range(1, symbols + 1)]
         self.known: dict[str, float] = {}
         self.nonzero: list[str] = []
-        self._ask, self._single, self._signs = ask, True, set[float]()
-        self._largest = np.zeros(0)  # weight of each length
+        self._ask = ask
+        self._single_precision = True  # until an answer is no float32
+        self._signs: set[float] = set()
+        self._largest_by_length = np.zeros(0)
 
     @property
-    def left(self) -> int:
+    def remaining(self) -> int:
+        """The number of queries left in the budget."""
         return self.budget - len(self.known)
 
     @property
     def signed(self) -> bool:
+        """Whether both positive and negative weights have been seen."""
         return len(self._signs) > 1
 
     @property
     def positive(self) -> bool:
-        """Whether no weight is negative, and hardly any is 0."""
+        """Whether no known weight is negative, and under a tenth are 0."""
         return self._signs == {1.0} and len(self.nonzero) > 0.9 * len(self.known)
 
     @property
     def sparse(self) -> bool:
-        """Whether many strings weigh 0."""
+        """Whether at least a quarter of the known weights are 0."""
         return len(self.nonzero) <= 0.75 * len(self.known)
 
     def unknown(self, strings: Iterable[str]) -> list[str]:
+        """Return the distinct strings that have not been queried yet, in order."""
         return [string for string in dict.fromkeys(strings) if string not in self.known]
 
     def weights(self, strings: Sequence[str]) -> Array:
+        """Return each string's weight, querying the unknown ones in one batch."""
         if new := self.unknown(strings):
-            assert len(new) <= self.left
-            self._learn(new, self._ask(new))
+            assert len(new) <= self.remaining
+            self._record(new, self._ask(new))
         return np.fromiter(map(self.known.__getitem__, strings), float, len(strings))
 
-    def blocks(self, *sides: tuple[Sequence[str], Sequence[str]]) -> list[Array]:
-        """The Hankel block of each pair of prefixes and suffixes, all from one round of queries."""
-        entries = [joined(*pair) for pair in sides]
+    def blocks(self, *bases: BlockBasis) -> list[Array]:
+        """Return the Hankel block of each basis, all from one batch of queries."""
+        entries = [concatenations(*basis) for basis in bases]
         ends = np.cumsum([len(part) for part in entries])
         parts = np.split(self.weights(list(chain(*entries))), ends[:-1])
-        return [part.reshape(len(p), len(s)) for part, (p, s) in zip(parts, sides, strict=True)]
+        return [part.reshape(len(p), len(s)) for part, (p, s) in zip(parts, bases, strict=True)]
 
-    def sizes(self, weights: Array, lengths: Array) -> Array:
-        """What the rounding error of a weight is proportional to: itself, unless terms cancel."""
-        floor = _CANCELLATION * self._nearby(lengths) if self.signed else 0
-        return np.where(weights == 0, 0, np.maximum(abs(weights), floor).clip(self._least))
+    def cost(self, *bases: BlockBasis) -> int:
+        """Return the number of new queries that `blocks` would make for these bases."""
+        return len(self.unknown(string for basis in bases for string in concatenations(*basis)))
 
-    def errors(self, strings: Sequence[str], guesses: Array, noise: float) -> Array:
-        """Relative errors, of at most 1. The largest weight of strings of about the same length
-        stands in for a weight of 0, and `noise` times that weight is no error."""
+    def magnitudes(self, weights: Array, lengths: Array) -> Array:
+        """Return the scale to which the rounding error of each weight is proportional.
+
+        That is the weight's absolute value. If the function is signed, terms may have cancelled, so
+        it is at least a share of the largest weight at about the string's length. For 0 it is 0.
+        """
+        floor = _CANCELLATION * self._largest_near(lengths) if self.signed else 0
+        return np.where(weights == 0, 0, np.maximum(abs(weights), floor).clip(self._smallest))
+
+    def block_magnitudes(
+        self, block: Array, prefixes: Sequence[str], suffixes: Sequence[str]
+    ) -> Array:
+        """Return the `magnitudes` of the entries of a Hankel block."""
+        return self.magnitudes(block, lengths_of(prefixes)[:, None] + lengths_of(suffixes))
+
+    def errors(self, strings: Sequence[str], predictions: Array, noise: float) -> Array:
+        """Return the relative error of each prediction, capped at 1. Unknown strings are queried.
+
+        Where the true weight is 0, the error is relative to the largest weight at about that
+        length. A difference of up to `noise` times that largest weight is not counted.
+        """
         weights, lengths = self.weights(strings), lengths_of(strings)
-        nearby = self._nearby(lengths)
-        sizes = np.where(weights == 0, nearby, self.sizes(weights, lengths))
+        largest = self._largest_near(lengths)
+        scales = np.where(weights == 0, largest, self.magnitudes(weights, lengths))
         with np.errstate(over="ignore", invalid="ignore"):
-            misses = np.maximum(abs(guesses - weights) - noise * nearby, 0)
-            errors = misses / np.maximum(sizes, abs(guesses)).clip(self._least)
+            residuals = np.maximum(abs(predictions - weights) - noise * largest, 0)
+            errors = residuals / np.maximum(scales, abs(predictions)).clip(self._smallest)
         return np.asarray(np.fmin(errors, 1))
 
     @property
-    def _least(self) -> float:
-        return _LEAST[self._single]
+    def _smallest(self) -> float:
+        """The smallest weight that keeps all its digits, at the precision of the answers."""
+        return _SMALLEST_SINGLE if self._single_precision else _SMALLEST_DOUBLE
 
-    def _learn(self, strings: list[str], weights: Array) -> None:
+    def _record(self, strings: list[str], weights: Array) -> None:
+        """Cache new answers, and update what is known of their signs, precision and size."""
         self.known.update(zip(strings, weights.tolist(), strict=True))
-        self.nonzero += [strings[place] for place in np.flatnonzero(weights)]
+        self.nonzero += [strings[i] for i in np.flatnonzero(weights)]
         self._signs.update(np.unique(np.sign(weights[weights != 0])).tolist())
         with np.errstate(over="ignore", under="ignore"):
-            self._single &= bool((weights.astype(np.float32) == weights).all())
+            self._single_precision &= bool((weights.astype(np.float32) == weights).all())
         lengths = lengths_of(strings)
-        self._largest = np.pad(self._largest, (0, max(lengths.max() + 1 - len(self._largest), 0)))
-        np.maximum.at(self._largest, lengths, abs(weights))
+        padding = max(lengths.max() + 1 - len(self._largest_by_length), 0)
+        self._largest_by_length = np.pad(self._largest_by_length, (0, padding))
+        np.maximum.at(self._largest_by_length, lengths, abs(weights))
 
-    def _nearby(self, lengths: Array) -> Array:
-        """The largest weight within one symbol of each length, bridging lengths that have none."""
-        seen = np.flatnonzero(self._largest)
+    def _largest_near(self, lengths: Array) -> Array:
+        """Return the largest absolute weight seen within one symbol of each length.
+
+        Lengths with no nonzero weight are interpolated on a logarithmic scale.
+        """
+        seen = np.flatnonzero(self._largest_by_length)
         if not len(seen):
             return np.zeros(lengths.shape)
-        logs = np.log(self._largest[seen])
-        around = [np.interp(lengths + step, seen, logs) for step in (-1, 0, 1)]
+        logs = np.log(self._largest_by_length[seen])
+        around = [np.interp(lengths + shift, seen, logs) for shift in (-1, 0, 1)]
         return np.asarray(np.exp(np.max(around, 0)))
-
-
-def joined(prefixes: Sequence[str], suffixes: Sequence[str]) -> list[str]:
-    return [prefix + suffix for prefix in prefixes for suffix in suffixes]

@@ -1,7 +1,7 @@
-"""Approximate a positive function of no small rank by an automaton with positive weights.
+"""Approximate a positive function of high rank by an automaton with positive weights.
 
-A table reproduces its own entries, and between them it can swing wildly. A fit to the logarithms
-of all that has been asked is never exact, but never far off either.
+An observation table reproduces its own entries, but between them its automaton can swing wildly. A
+gradient fit to the logarithms of all known weights is never exact, but never far off either.
 """
 
 from __future__ import annotations
@@ -10,134 +10,184 @@ import numpy as np
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array, simd_kernel
-from hankelspan.learners.distill.oracle import Oracle, corpus_of
+from hankelspan.learners.distill.oracle import Oracle, corpus_of, lengths_of
 from hankelspan.learners.distill.samples import Sampler
+from hankelspan.linalg.adam import Adam
 
-_STATES = 48
+_MAX_STATES = 48
+_MAX_PARAMETERS = 1e5  # roughly, in all the matrices
 _STEPS = 300, 400, 500, 600, 2500  # in each round
-_QUERIES = 32_000  # more than those steps could learn from
-_BATCH = 32
-_RATE = 0.1
-_DECAY = 0.01
-_NOISE = 0.5  # of the logarithms at the start
+_MAX_QUERIES = 32_000  # those steps could not learn from more
+_BATCH_SIZE = 32
+_LEARNING_RATE = 0.1
+_WARM_UP_STEPS = 20
+_WEIGHT_DECAY = 0.01
+_LOSS_SCALE = 1000  # makes the epsilon of `Adam`, 0.1, act as 1e-4
+_HUBER_DELTA = 0.5
+_INITIAL_SCALE = 0.5  # the standard deviation of the initial interaction terms
 
 
-def positive_fit(
-    sampler: Sampler, samples: list[str], queries: int, states: int | None
+def fit_positive(
+    sampler: Sampler, samples: list[str], queries: int, max_states: int | None
 ) -> Operators:
-    """Trained in rounds, between which it spends `queries` on the strings that it favours."""
+    """Fit a positive automaton to the oracle's answers, with extra weight on the known `samples`.
+
+    Between rounds of training, it spends up to `queries` in all on strings drawn from the fit.
+    """
     oracle = sampler.oracle
-    most = min(len(oracle.known) ** 0.5 / 2 + 12, _STATES, (1e5 / oracle.symbols) ** 0.5 + 1)
-    fit = _Fit(oracle, min(int(most), states or _STATES), sampler.generator)
+    supported = len(oracle.known) ** 0.5 / 2 + 12
+    affordable = (_MAX_PARAMETERS / oracle.symbols) ** 0.5 + 1
+    states = int(min(supported, affordable, _MAX_STATES, max_states or _MAX_STATES))
+    model = _PositiveModel(oracle, states, sampler.generator)
+    queries_per_round = min(queries, _MAX_QUERIES) // (len(_STEPS) - 1)
     for steps in _STEPS[:-1]:
-        fit.train(samples, min(steps, len(oracle.known) // 4 + 50))
-        drawn = sampler.typical(fit.automaton, min(queries, _QUERIES) // (len(_STEPS) - 1))
+        model.train(samples, steps)
+        drawn = sampler.typical(model.automaton, queries_per_round)
         oracle.weights(drawn)
         samples = samples + drawn
-    fit.train(samples, min(_STEPS[-1], len(oracle.known) // 4 + 50))
-    return fit.automaton
+    model.train(samples, _STEPS[-1])
+    return model.automaton
 
 
-class _Fit:
-    """log A(a)[i, j] = (i reads a) + (a leads to j) + a term of its own, which decays. The `logs`
-    are those three, and the initial and final vectors. At first, a state is the last symbol."""
+class _PositiveModel:
+    """A positive automaton, parametrised by logarithms in float32.
+
+    log A(a)[i, j] = source[a, i] + target[a, j] + interaction[a, i, j], and only the interaction
+    decays. `parameters` holds these three, and the logarithms of the initial and final vectors. At
+    the start, a state stands for the last symbol read, and the log-weight is linear in the length.
+    """
 
     def __init__(self, oracle: Oracle, states: int, generator: np.random.Generator) -> None:
-        self.oracle, self.generator, symbols = oracle, generator, oracle.symbols
-        classes = min(symbols, states)
-        own = np.arange(symbols)[:, None, None] % classes == np.arange(states) % classes
-        leads = np.where(own, 0, -5.0) - np.log(states / classes)
-        noise = generator.normal(0, _NOISE, (symbols, states, states))
+        self.oracle = oracle
+        self.generator = generator
+        symbols = oracle.symbols
         strings = oracle.nonzero[:: len(oracle.nonzero) // 2000 + 1]
-        rate, level = _trend(corpus_of(strings, symbols).lengths, np.log(oracle.weights(strings)))
-        reads, ends = np.full((symbols, states, 1), rate), np.full(states, level)
-        self.logs = [reads, leads, noise, np.where(np.arange(states) == states - 1, 0, -3.0), ends]
+        slope, intercept = _fit_line(lengths_of(strings), np.log(oracle.weights(strings)))
+        classes = min(symbols, states)
+        matches = np.arange(symbols)[:, None, None] % classes == np.arange(states) % classes
+        source = np.full((symbols, states, 1), slope)
+        target = np.where(matches, 0, -5.0) - np.log(states / classes)
+        interaction = generator.normal(0, _INITIAL_SCALE, (symbols, states, states))
+        initial = np.where(np.arange(states) == states - 1, 0, -3.0)
+        final = np.full(states, intercept)
+        parameters = source, target, interaction, initial, final
+        self.parameters = [part.astype(np.float32) for part in parameters]
 
     @property
     def automaton(self) -> Operators:
-        reads, leads, own, initial, final = self.logs
-        return Operators(np.exp(initial), np.exp(reads + leads + own), np.exp(final))
+        """The current automaton, in float64."""
+        source, target, interaction, initial, final = (p.astype(float) for p in self.parameters)
+        return Operators(np.exp(initial), np.exp(source + target + interaction), np.exp(final))
 
-    def train(self, samples: list[str], steps: int) -> None:
-        """By Adam. Half of each batch is from `samples`, and half from all known strings."""
-        moments, squares = ([np.zeros_like(part) for part in self.logs] for _ in range(2))
-        pools = (
-            [s for s in samples if self.oracle.known[s]] or self.oracle.nonzero,
-            self.oracle.nonzero,
-        )
+    def train(self, samples: list[str], max_steps: int) -> None:
+        """Run Adam with warm-up and cosine decay, for fewer steps if few weights are known.
+
+        Half of each batch comes from `samples`, and half from all strings of nonzero weight.
+        """
+        oracle = self.oracle
+        steps = min(max_steps, len(oracle.known) // 4 + 50)
+        nonzero_samples = [string for string in samples if oracle.known[string]]
+        pools = nonzero_samples or oracle.nonzero, oracle.nonzero
+        optimiser = Adam(self.parameters)
+        interaction = self.parameters[2]
         for step in range(1, steps + 1):
-            draws = ((pool, self.generator.integers(0, len(pool), _BATCH // 2)) for pool in pools)
-            gradients = self._gradients([pool[i] for pool, picks in draws for i in picks])
-            pace = _RATE * min(step / 20, 1) * (1 + np.cos(np.pi * step / steps)) / 2
-            for part, gradient, moment, square in zip(
-                self.logs, gradients, moments, squares, strict=True
-            ):
-                moment += 0.1 * (gradient - moment)
-                square += (gradient**2 - square) / min(step, 100)
-                part -= pace * moment / (np.sqrt(square) + 1e-4)
-            self.logs[2] *= 1 - pace * _DECAY
+            batch = [
+                pool[i]
+                for pool in pools
+                for i in self.generator.integers(0, len(pool), _BATCH_SIZE // 2)
+            ]
+            schedule = min(step / _WARM_UP_STEPS, 1) * (1 + np.cos(np.pi * step / steps)) / 2
+            learning_rate = float(_LEARNING_RATE * schedule)
+            optimiser.descend(self._gradients(batch), learning_rate)
+            interaction *= 1 - learning_rate * _WEIGHT_DECAY
 
     def _gradients(self, strings: list[str]) -> list[Array]:
-        corpus, automaton = corpus_of(strings, self.oracle.symbols), self.automaton
+        """Return the gradient of the scaled loss on `strings` for each of `parameters`."""
+        automaton = self.automaton
+        corpus = corpus_of(strings, self.oracle.symbols)
         targets = np.log(self.oracle.weights(strings))
-        moves, ends = _slopes(corpus.text, corpus.bounds, targets, *automaton.arrays)
-        moves *= automaton.matrices
-        reads, leads = moves.sum(2, keepdims=True), moves.sum(1, keepdims=True)
-        return [reads, leads, moves, ends[0] * automaton.initial, ends[1] * automaton.final]
+        matrices, initial, final = _loss_gradients(
+            corpus.text, corpus.bounds, targets, *automaton.arrays
+        )
+        matrices *= automaton.matrices
+        gradients = (
+            matrices.sum(2, keepdims=True),
+            matrices.sum(1, keepdims=True),
+            matrices,
+            initial * automaton.initial,
+            final * automaton.final,
+        )
+        return [(_LOSS_SCALE * gradient).astype(np.float32) for gradient in gradients]
 
 
-def _trend(lengths: Array, logs: Array) -> Array:
-    """The slope and the intercept of a line through the logarithms."""
-    design = np.stack([lengths, np.ones(len(logs))], 1)
-    return np.asarray(np.linalg.lstsq(design, logs, rcond=None)[0])
+def _fit_line(x: Array, y: Array) -> Array:
+    """Return the slope and the intercept of the least-squares line through the points (x, y)."""
+    design = np.stack([x, np.ones(len(y))], 1)
+    return np.asarray(np.linalg.lstsq(design, y, rcond=None)[0])
 
 
 @simd_kernel
-def _slopes(
+def _loss_gradients(
     text: Array, bounds: Array, targets: Array, initial: Array, matrices: Array, final: Array
-) -> tuple[Array, Array]:
-    """The gradient, in the matrices and in the two vectors, of a Huber loss on each string's
-    log-weight over the root of its length. `forward[t]` sums to 1, having been divided by
-    `sums[t]`, and `forward[t]` · `backward` is the loss's slope at every cut t."""
-    n, longest = len(initial), 0
+) -> tuple[Array, Array, Array]:
+    """Return the loss's gradients with respect to `matrices`, `initial` and `final`.
+
+    A string's loss is the Huber loss of (its log-weight - its target) / sqrt(its length + 1). This
+    is scaled forward-backward: `forward[t + 1]` sums to 1, having been divided by `scales[t]`, and
+    at every cut t, `forward[t]` · `backward` is the loss's derivative by the log-weight.
+    """
+    n = len(initial)
+    longest = 0
     for number in range(len(targets)):
         longest = max(longest, bounds[number + 1] - bounds[number])
-    forward, sums, moves = np.zeros((longest, n)), np.ones(longest), np.zeros(matrices.shape)
-    backward, earlier, ends = np.zeros(n), np.zeros(n), np.zeros((2, n))
+    forward = np.zeros((longest, n))
+    scales = np.ones(longest)
+    backward, earlier = np.zeros(n), np.zeros(n)
+    matrix_gradients = np.zeros(matrices.shape)
+    initial_gradient, final_gradient = np.zeros(n), np.zeros(n)
     for number in range(len(targets)):
-        start, length = bounds[number] + 1, bounds[number + 1] - bounds[number] - 1
-        miss, last = -targets[number], 0.0
+        start = bounds[number] + 1
+        length = bounds[number + 1] - start
+        residual = -targets[number]
         for i in range(n):
             forward[0, i] = initial[i]
         for t in range(length):
-            matrix, after, total = matrices[text[start + t] - 1], forward[t + 1], 0.0
+            matrix = matrices[text[start + t] - 1]
+            state = forward[t + 1]
             for j in range(n):
-                after[j] = 0
+                state[j] = 0
             for i in range(n):
                 entry = forward[t, i]
                 for j in range(n):
-                    after[j] += entry * matrix[i, j]
+                    state[j] += entry * matrix[i, j]
+            total = 0.0
             for j in range(n):
-                total += after[j]
+                total += state[j]
             for j in range(n):
-                after[j] /= total
-            sums[t], miss = total, miss + np.log(total)
+                state[j] /= total
+            scales[t] = total
+            residual += np.log(total)
+        end_weight = 0.0
         for i in range(n):
-            last += forward[length, i] * final[i]
+            end_weight += forward[length, i] * final[i]
+        residual += np.log(end_weight)
+
         root = np.sqrt(length + 1)
-        slope = min(max((miss + np.log(last)) / root, -0.5), 0.5) / root / last
+        derivative = min(max(residual / root, -_HUBER_DELTA), _HUBER_DELTA) / root / end_weight
         for i in range(n):
-            backward[i] = slope * final[i]
-            ends[1, i] += slope * forward[length, i]
+            backward[i] = derivative * final[i]
+            final_gradient[i] += derivative * forward[length, i]
         for t in range(length - 1, -1, -1):
-            matrix, move = matrices[text[start + t] - 1], moves[text[start + t] - 1]
+            symbol = text[start + t] - 1
+            matrix, gradient = matrices[symbol], matrix_gradients[symbol]
             for i in range(n):
-                total, entry = 0.0, forward[t, i] / sums[t]
+                entry = forward[t, i] / scales[t]
+                total = 0.0
                 for j in range(n):
                     total += matrix[i, j] * backward[j]
-                    move[i, j] += entry * backward[j]
-                earlier[i] = total / sums[t]
+                    gradient[i, j] += entry * backward[j]
+                earlier[i] = total / scales[t]
             backward, earlier = earlier, backward
         for i in range(n):
-            ends[0, i] += backward[i]
-    return moves, ends
+            initial_gradient[i] += backward[i]
+    return matrix_gradients, initial_gradient, final_gradient

@@ -1,9 +1,8 @@
-"""Strings on which to try an automaton."""
+"""Draw the strings on which an automaton is tested against the oracle."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import count as counting
 from itertools import islice, product
 
 import numpy as np
@@ -14,125 +13,157 @@ from hankelspan.learners.distill.oracle import Oracle, strings_of
 from hankelspan.learners.distill.table import ObservationTable
 from hankelspan.sequences.corpus import Corpus
 
-_TYPICAL = 4000  # strings in a thorough sample, at most
+_MAX_TYPICAL = 4000  # typical strings in a thorough sample
 
 
 @dataclass(frozen=True)
 class Sampler:
-    """`given` are the user's strings. What is drawn is at most `longest` symbols long."""
+    """A source of test strings, which makes no queries itself.
+
+    `given` are the user's strings. The others have at most `max_length` symbols, except for those
+    that extend a table's basis.
+    """
 
     oracle: Oracle
     given: list[str]
-    longest: int
+    max_length: int
     generator: np.random.Generator
 
     def typical(self, automaton: Operators, count: int) -> list[str]:
-        """Mostly the user's strings and those that the automaton favours, and a few others."""
-        odd = count // 16 + 1
-        found = self._picked(self.given, count // 2) + self._uniform(odd) + self._mutants(odd)
+        """Return up to `count` distinct strings, mostly the user's and the automaton's own."""
+        few = count // 16 + 1
+        strings = self._choose(self.given, count // 2) + self._uniform(few) + self._mutants(few)
         if automaton.states:
-            found += self._walks(automaton, count - len(found))
+            strings += self._from_automaton(automaton, count - len(strings))
         else:
-            found += self._shortest(count // 3 + 1)
-        found = list(dict.fromkeys(found))
-        found += self._uniform((count - len(found)) // 2) + self._mutants((count - len(found)) // 2)
-        return self._picked(list(dict.fromkeys(found)), count)
+            strings += self._shortest(count // 3 + 1)
+        strings = list(dict.fromkeys(strings))
+        half_shortfall = (count - len(strings)) // 2
+        strings += self._uniform(half_shortfall) + self._mutants(half_shortfall)
+        return self._choose(list(dict.fromkeys(strings)), count)
 
     def thorough(self, automaton: Operators, table: ObservationTable, count: int) -> list[str]:
-        """Those, and strings that lead where the automaton would never go."""
-        if not self.oracle.nonzero:
-            found = self._shortest(count // 2) + self._uniform(count)
-        else:
-            found = self.typical(automaton, min(count // 3, _TYPICAL))
-            found += self._bridges(table, 3 * count // 4 - len(found))
-            found += self._mutants(count // 6) + self._uniform(count // 16)
-            found += self._shortest(count // 16)
-        return list(dict.fromkeys([*self.oracle.unknown(self.given)[: count // 2], *found]))[:count]
+        """Return up to `count` distinct strings: typical ones, and many that seek unknown states.
 
-    def _picked(self, strings: list[str], count: int) -> list[str]:
-        places = self.generator.choice(len(strings), min(count, len(strings)), replace=False)
-        return [strings[place] for place in places]
+        The user's strings that have not been queried yet come first.
+        """
+        if not self.oracle.nonzero:
+            strings = self._shortest(count // 2) + self._uniform(count)
+        else:
+            strings = self.typical(automaton, min(count // 3, _MAX_TYPICAL))
+            strings += self._beyond_table(table, 3 * count // 4 - len(strings))
+            strings += self._mutants(count // 6) + self._uniform(count // 16)
+            strings += self._shortest(count // 16)
+        untried = self.oracle.unknown(self.given)[: count // 2]
+        return list(dict.fromkeys(untried + strings))[:count]
+
+    def _choose(self, strings: list[str], count: int) -> list[str]:
+        """Draw up to `count` of `strings` without replacement."""
+        indices = self.generator.choice(len(strings), min(count, len(strings)), replace=False)
+        return [strings[i] for i in indices]
 
     def _random(self, lengths: Array) -> list[str]:
+        """Draw one string of uniformly random symbols for each of `lengths`."""
         flat = self.generator.integers(1, self.oracle.symbols + 1, lengths.sum())
         return strings_of(Corpus.from_flat(flat, lengths, self.oracle.symbols))
 
     def _uniform(self, count: int) -> list[str]:
-        """Of any symbols, and more often short than long."""
+        """Draw `count` strings of uniformly random symbols, more often short than long."""
         shares = self.generator.random(max(count, 0)) ** 2
-        return self._random((shares * (self.longest + 1)).astype(int))
+        return self._random((shares * (self.max_length + 1)).astype(int))
 
     def _shortest(self, count: int) -> list[str]:
-        by_length = (product(self.oracle.letters, repeat=n) for n in counting())
-        each = (string for strings in islice(by_length, self.longest + 1) for string in strings)
-        return list(map("".join, islice(each, count)))
+        """Return the first `count` strings in order of length, then alphabetically."""
+        lengths = range(self.max_length + 1)
+        strings = (string for n in lengths for string in product(self.oracle.letters, repeat=n))
+        return list(map("".join, islice(strings, count)))
 
     def _mutants(self, count: int) -> list[str]:
-        """Strings of some weight, with up to two symbols replaced by up to two others."""
+        """Draw strings of nonzero weight, and replace up to two symbols with up to two others."""
         known = self.oracle.nonzero
-        picks = self.generator.integers(0, len(known), count) if known and count > 0 else ()
-        parents = [known[pick] for pick in picks]
-        places, cuts = self.generator.random(len(parents)), self.generator.random(len(parents))
-        middles, found = self._random(self.generator.integers(0, 3, len(parents))), []
-        for parent, place, cut, middle in zip(parents, places, cuts, middles, strict=True):
-            start = int(place * (len(parent) + 1))
-            found.append((parent[:start] + middle + parent[start + int(3 * cut) :])[: self.longest])
-        return found
+        if not known or count <= 0:
+            return []
+        parents = [known[i] for i in self.generator.integers(0, len(known), count)]
+        positions = self.generator.random(count)
+        deletions = (3 * self.generator.random(count)).astype(int)
+        insertions = self._random(self.generator.integers(0, 3, count))
+        mutants = []
+        for parent, position, deleted, inserted in zip(
+            parents, positions, deletions, insertions, strict=True
+        ):
+            start = int(position * (len(parent) + 1))
+            mutant = parent[:start] + inserted + parent[start + deleted :]
+            mutants.append(mutant[: self.max_length])
+        return mutants
 
-    def _bridges(self, table: ObservationTable, count: int) -> list[str]:
-        """A prefix of the basis, a few symbols and a suffix: just beyond the table. Suffixes that
-        many prefixes accept are the likeliest to be accepted by a state that is not yet known."""
+    def _beyond_table(self, table: ObservationTable, count: int) -> list[str]:
+        """Draw strings made of a basis prefix, two to four random symbols, and a basis suffix.
+
+        Suffixes that many prefixes accept are favoured, since an unknown state is the most likely
+        to accept those.
+        """
         if not len(table):
             return []
         suffixes = [*table.suffixes, ""]
-        shares = np.append((table.block != 0).sum(0), (table.whole.final != 0).sum() + 1) ** 1.5
+        accepted = np.append((table.block != 0).sum(0), (table.shifted.final != 0).sum() + 1)
+        shares = accepted**1.5
         starts = self.generator.integers(0, len(table), count)
         middles = self._random(self.generator.choice([2, 2, 2, 3, 4], count))
         ends = self.generator.choice(len(suffixes), count, p=shares / shares.sum())
         parts = zip(starts, middles, ends, strict=True)
         return [table.prefixes[start] + middle + suffixes[end] for start, middle, end in parts]
 
-    def _walks(self, automaton: Operators, count: int) -> list[str]:
-        """Drawn in proportion to their weights, if those are positive and have a finite sum.
-        Otherwise the matrices are scaled until there is a sum, and signs are ignored."""
+    def _from_automaton(self, automaton: Operators, count: int) -> list[str]:
+        """Draw `count` strings in proportion to the weights that the automaton gives them.
+
+        That is exact if the weights are positive and have a finite sum. Otherwise the matrices are
+        scaled down until the sum converges, and signs are ignored.
+        """
         initial, matrices, final = automaton.arrays
-        if count <= 0 or not np.isfinite(step := matrices.sum(0)).all():
+        if count <= 0 or not np.isfinite(summed := matrices.sum(0)).all():
             return []
-        radius = abs(np.linalg.eigvals(step)).max()
-        shrink = 1 if radius < 1 - 1 / self.longest else radius * (1 + 3 / self.longest)
-        ahead = np.linalg.lstsq(np.eye(len(step)) - step / shrink, final, rcond=None)[0]
-        readout = np.vstack([final, matrices @ ahead / shrink])
-        drawn = _walk(initial, matrices, readout, self.generator.random((count, self.longest)))
-        flat, lengths = drawn[drawn > 0], (drawn > 0).sum(1)
-        return strings_of(Corpus.from_flat(flat, lengths, self.oracle.symbols))
+        radius = abs(np.linalg.eigvals(summed)).max()
+        divisor = 1 if radius < 1 - 1 / self.max_length else radius * (1 + 3 / self.max_length)
+        backward = np.linalg.lstsq(np.eye(len(summed)) - summed / divisor, final, rcond=None)[0]
+        readout = np.vstack([final, matrices @ backward / divisor])
+        uniforms = self.generator.random((count, self.max_length))
+        drawn = _random_walks(initial, matrices, readout, uniforms)
+        used = drawn > 0
+        return strings_of(Corpus.from_flat(drawn[used], used.sum(1), self.oracle.symbols))
 
 
 @simd_kernel
-def _walk(initial: Array, matrices: Array, readout: Array, chances: Array) -> Array:
-    """A row of symbols, then zeros, for each row of `chances`. Outcome o, the end being 0, is drawn
-    in proportion to |`readout[o]` · state|, and the state is rescaled after every step."""
-    n, drawn = len(initial), np.zeros(chances.shape, np.int32)
-    state, after, sums = np.zeros(n), np.zeros(n), np.zeros(len(readout))
-    for row in range(len(chances)):
+def _random_walks(initial: Array, matrices: Array, readout: Array, uniforms: Array) -> Array:
+    """Sample a string for each row of `uniforms`, and return them as rows padded with zeros.
+
+    Outcome o, where 0 is the end, is drawn in proportion to |`readout[o]` · state|. The state is
+    rescaled after every step.
+    """
+    n = len(initial)
+    drawn = np.zeros(uniforms.shape, np.int32)
+    state, next_state = np.zeros(n), np.zeros(n)
+    cumulative = np.zeros(len(readout))
+    for row in range(len(uniforms)):
         for i in range(n):
             state[i] = initial[i]
-        for place in range(chances.shape[1]):
+        for t in range(uniforms.shape[1]):
             total = 0.0
             for outcome in range(len(readout)):
                 weight = 0.0
                 for i in range(n):
                     weight += readout[outcome, i] * state[i]
                 total += abs(weight)
-                sums[outcome] = total
+                cumulative[outcome] = total
             symbol = 0
-            while symbol < len(sums) - 1 and sums[symbol] < chances[row, place] * total:
+            while symbol < len(cumulative) - 1 and cumulative[symbol] < uniforms[row, t] * total:
                 symbol += 1
             if symbol == 0:
                 break
-            drawn[row, place] = symbol
+            drawn[row, t] = symbol
             for i in range(n):
                 for j in range(n):
-                    after[j] = state[i] * matrices[symbol - 1, i, j] + (after[j] if i else 0.0)
+                    term = state[i] * matrices[symbol - 1, i, j]
+                    next_state[j] = term + (next_state[j] if i else 0.0)
             for i in range(n):
-                state[i] = after[i] / total
+                state[i] = next_state[i] / total
     return drawn

@@ -1,39 +1,44 @@
-"""The Hankel blocks of a basis, and the automata that they give."""
+"""The observation table: the Hankel blocks of a basis, and the automata that they determine."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
-from hankelspan.learners.distill.oracle import Oracle, joined, lengths_of
+from hankelspan.learners.distill.oracle import BlockBasis, Oracle, concatenations
 
-Sides = tuple[Sequence[str], Sequence[str]]
-
-_SNAP = 1e-13  # of its row's largest: no larger entry is taken for rounding
+# Bounds on the size below which an entry is set to 0, relative to the largest in its row.
+_MIN_SNAP, _MAX_SNAP = 1e-20, 1e-13
+_SINKHORN_ITERATIONS = 4
 
 
 class ObservationTable:
-    """As many prefixes as suffixes, whose block has full rank.
+    """Equally many prefixes and suffixes whose Hankel `block` H has full rank.
 
-    Weights span many orders of magnitude, so every row is divided by its entry in `rows`, and every
-    column by its entry in `columns`. That changes no automaton of full rank, only its rounding.
+    Creating a table queries its entries. `shifted` holds the other blocks in the shape of an
+    automaton: the row for the empty prefix, H(a) for each symbol a, and the column for the empty
+    suffix.
+
+    Weights span many orders of magnitude, so all rows are divided by `row_scales`, and all columns
+    by `column_scales`. That changes no automaton of full rank, only its rounding error.
     """
 
     def __init__(self, oracle: Oracle, prefixes: list[str], suffixes: list[str]) -> None:
-        self.oracle, self.prefixes, self.suffixes = oracle, prefixes, suffixes
-        block, shifted, first, last = oracle.blocks(*sides_of(oracle, prefixes, suffixes))
+        self.oracle = oracle
+        self.prefixes = prefixes
+        self.suffixes = suffixes
+        block, shifted, row, column = oracle.blocks(*table_bases(oracle, prefixes, suffixes))
         shifted = shifted.reshape(len(self), oracle.symbols, len(self)).transpose(1, 0, 2)
-        sizes = sizes_of(oracle, abs(block) + abs(shifted).sum(0), prefixes, suffixes)
-        self.rows, self.columns = balance(sizes)
-        self.block = block / self.rows[:, None] / self.columns
-        self.whole = Operators(
-            first[0] / self.columns,
-            shifted / self.rows[:, None] / self.columns,
-            last[:, 0] / self.rows,
+        magnitudes = oracle.block_magnitudes(abs(block) + abs(shifted).sum(0), prefixes, suffixes)
+        self.row_scales, self.column_scales = balance(magnitudes)
+        self.block = block / self.row_scales[:, None] / self.column_scales
+        self.shifted = Operators(
+            row[0] / self.column_scales,
+            shifted / self.row_scales[:, None] / self.column_scales,
+            column[:, 0] / self.row_scales,
         )
 
     def __len__(self) -> int:
@@ -41,64 +46,70 @@ class ObservationTable:
 
     @cached_property
     def _svd(self) -> tuple[Array, Array, Array]:
+        """The block's SVD (U, s, Vᵀ), with s kept above 0 so that it can be inverted."""
         left, singular, right = np.linalg.svd(self.block)
         return left, singular.clip(1e-17 * singular.max(initial=0)), right
 
     @property
-    def singular(self) -> Array:
+    def singular_values(self) -> Array:
+        """The singular values of the scaled block, largest first."""
         return self._svd[1]
 
     @cached_property
     def inverse(self) -> Array:
+        """The inverse of the scaled block."""
         left, singular, right = self._svd
         return np.asarray(right.T / singular @ left.T)
 
     @cached_property
-    def _exact(self) -> Operators:
-        """A state for each prefix. What is only rounding becomes 0, so that a string which the
-        function rules out does not get a small weight."""
+    def _full_automaton(self) -> Operators:
+        """The automaton with one state for each prefix: A(a) = H(a) H⁻¹."""
+        shifted = self.shifted
+        return Operators(self._solve(shifted.initial), self._solve(shifted.matrices), shifted.final)
 
-        def solved(rows: Array) -> Array:
-            found = rows @ self.inverse
-            found += (rows - found @ self.block) @ self.inverse
-            rounding = 4e-15 * (abs(found) @ abs(self.block)) @ abs(self.inverse)
-            largest = abs(found).max(-1, keepdims=True, initial=0)
-            small = rounding.clip(1e-20 * largest, _SNAP * largest)
-            return np.where(abs(found) > small, found, 0)
+    def _solve(self, rows: Array) -> Array:
+        """Return `rows` times H⁻¹, with one step of iterative refinement.
 
-        return Operators(solved(self.whole.initial), solved(self.whole.matrices), self.whole.final)
+        Entries within their rounding error become 0, so that a string which the function rules out
+        does not get a small weight.
+        """
+        solution = rows @ self.inverse
+        solution += (rows - solution @ self.block) @ self.inverse
+        rounding = 4e-15 * (abs(solution) @ abs(self.block)) @ abs(self.inverse)
+        largest = abs(solution).max(-1, keepdims=True, initial=0)
+        threshold = rounding.clip(_MIN_SNAP * largest, _MAX_SNAP * largest)
+        return np.where(abs(solution) > threshold, solution, 0)
 
     def automaton(self, states: int) -> Operators:
-        """The spectral step: A(a) = (H V)⁺ H(a) V, with H's leading right singular vectors V."""
+        """Return the table's automaton with that many states, at most one for each prefix.
+
+        With fewer, it is the spectral step: A(a) = (H V)⁺ H(a) V, for H's leading right singular
+        vectors V.
+        """
         if states == len(self):
-            return self._exact
+            return self._full_automaton
         left, singular, right = self._svd
-        return self.whole.projected((left[:, :states] / singular[:states]).T, right[:states].T)
+        return self.shifted.projected((left[:, :states] / singular[:states]).T, right[:states].T)
 
 
-def sides_of(oracle: Oracle, prefixes: list[str], suffixes: list[str]) -> list[Sides]:
-    longer = joined(prefixes, oracle.letters)
-    return [(prefixes, suffixes), (longer, suffixes), ([""], suffixes), (prefixes, [""])]
+def table_bases(oracle: Oracle, prefixes: list[str], suffixes: list[str]) -> list[BlockBasis]:
+    """Return the bases of a table's four blocks: H, all H(a), and the row and column for ε."""
+    extended = concatenations(prefixes, oracle.letters)
+    return [(prefixes, suffixes), (extended, suffixes), ([""], suffixes), (prefixes, [""])]
 
 
-def cost_of(oracle: Oracle, sides: Sequence[Sides]) -> int:
-    return len(oracle.unknown(string for pair in sides for string in joined(*pair)))
+def balance(magnitudes: Array) -> tuple[Array, Array]:
+    """Return row and column divisors that bring each nonzero row's and column's sum near 1.
 
-
-def sizes_of(
-    oracle: Oracle, block: Array, prefixes: Sequence[str], suffixes: Sequence[str]
-) -> Array:
-    return oracle.sizes(block, lengths_of(prefixes)[:, None] + lengths_of(suffixes))
-
-
-def balance(sizes: Array) -> tuple[Array, Array]:
-    """Divisors that give each row and each column that is not zero a sum near 1 (Sinkhorn)."""
-    rows, columns = np.ones(len(sizes)), np.ones(sizes.shape[1])
-    for _ in range(4):
-        rows = _nonzero((sizes / columns).sum(1))
-        columns = _nonzero((sizes / rows[:, None]).sum(0))
+    This is Sinkhorn scaling, stopped after a few iterations.
+    """
+    rows, columns = np.ones(len(magnitudes)), np.ones(magnitudes.shape[1])
+    for _ in range(_SINKHORN_ITERATIONS):
+        rows = _positive_or_one((magnitudes / columns).sum(1))
+        columns = _positive_or_one((magnitudes / rows[:, None]).sum(0))
     return rows, columns
 
 
-def _nonzero(sums: Array) -> Array:
-    return np.where(sums > 0, sums, 1)
+def _positive_or_one(values: Array) -> Array:
+    """Replace zeros with 1, so that `values` can be used as divisors."""
+    return np.where(values > 0, values, 1)
