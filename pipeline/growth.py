@@ -15,16 +15,18 @@ from hankelspan.formats.writers import in_format
 from hankelspan.storage.sources import READER, Source
 from hankelspan.storage.store import Job, Store
 
-_NO_ACCIDENT = 256  # bytes; a file under another name may begin with a shorter one by chance
-_BLOCK = 1 << 20
+_MIN_PREFIX_BYTES = 256  # a file under another name may begin with a shorter one by chance
+_READ_BYTES = 1 << 20
 
 
 def uncounted(new: list[Source], job: Job, store: Store) -> list[Source]:
-    """`new`, with each file that begins with a stored file's bytes replaced by the rest of it.
+    """Return the `new` sources without what the store has already counted.
 
-    Refuses a file that the store already holds, or that it read with other content.
+    A file that begins with a stored file's bytes is replaced by a copy of the rest of it. A file
+    that the store already holds, or that it read with other content, is refused.
     """
-    known, found = [source.whole or source for source in job.sources], []
+    known = [source.whole or source for source in job.sources]
+    additions = []
     paths = {source.path for source in known}
     for source in new:
         for twin in known + job.validation:
@@ -33,8 +35,8 @@ def uncounted(new: list[Source], job: Job, store: Store) -> list[Source]:
                     f"The content of {source.name} is already in the store, as {twin.name}, and "
                     "would be counted twice. Leave it out."
                 )
-        if start := _longest_start(source, known, store):
-            found.append(replace(_rest(source, start.size, job, store), whole=source))
+        if start := _longest_prefix(source, known, store):
+            additions.append(replace(_copy_new_part(source, start.size, job, store), whole=source))
             job.notes.append(
                 f"{source.name} begins with the {start.size:,} bytes that the store has as "
                 f"{start.name}, so only the rest is added."
@@ -46,54 +48,62 @@ def uncounted(new: list[Source], job: Job, store: Store) -> list[Source]:
                 f"under another name; or start again with {option('overwrite', True)}."
             )
         else:
-            found.append(source)
+            additions.append(source)
         known.append(source)
-    return found
+    return additions
 
 
-def _longest_start(source: Source, known: list[Source], store: Store) -> Source | None:
-    """The largest known file whose bytes `source` begins with, from one pass over it."""
+def _longest_prefix(source: Source, known: list[Source], store: Store) -> Source | None:
+    """Return the largest known file whose bytes `source` begins with, or None.
+
+    All candidates are checked in one pass over `source`.
+    """
     shorter = [
         old
         for old in known
-        if old.size < source.size and (old.path == source.path or old.size >= _NO_ACCIDENT)
+        if old.size < source.size and (old.path == source.path or old.size >= _MIN_PREFIX_BYTES)
     ]
-    found, digest = None, hashlib.sha256()
+    longest = None
+    digest = hashlib.sha256()
     with source.opened(store.backend) as stream:
         for old in sorted(shorter, key=lambda old: old.size):
-            while block := stream.read(min(old.size - stream.tell(), _BLOCK)):
+            while block := stream.read(min(old.size - stream.tell(), _READ_BYTES)):
                 digest.update(block)
             if digest.hexdigest() == old.digest:
-                found = old
-    return found
+                longest = old
+    return longest
 
 
-def _rest(source: Source, start: int, job: Job, store: Store) -> Source:
-    """A copy in the store of what follows the first `start` bytes, as a file of the same format."""
+def _copy_new_part(source: Source, start: int, job: Job, store: Store) -> Source:
+    """Copy what follows the first `start` bytes into the store, as a file of the same format.
+
+    Refuses a new part that continues an old sequence.
+    """
     with source.opened(store.backend) as stream:
         if splits(job.reading) and not is_compressed(stream):
             stream.seek(start - 1)
             if not set(stream.read(2)) & set(b"\r\n"):
-                raise _continued(source)
+                raise _continued_sequence_error(source)
             stream.seek(start)
             return store.spool(source.name, lambda copy: shutil.copyfileobj(stream, copy))
-        old = _sequences(BytesIO(stream.read(start)), source, job)
+        old = _read_records(BytesIO(stream.read(start)), source, job)
     with source.opened(store.backend) as stream:
-        sequences = _sequences(stream, source, job)
-    if [list(each.symbols) for each in sequences[: len(old)]] != [
-        list(each.symbols) for each in old
-    ]:
-        raise _continued(source)
+        sequences = _read_records(stream, source, job)
+    reread = [list(record.symbols) for record in sequences[: len(old)]]
+    if reread != [list(record.symbols) for record in old]:
+        raise _continued_sequence_error(source)
     text = in_format(sequences[len(old) :], job.reading)
     return store.spool(f"the end of {source.name} ({job.reading.format})", lambda c: c.write(text))
 
 
-def _sequences(stream: BinaryIO, source: Source, job: Job) -> list[Record]:
+def _read_records(stream: BinaryIO, source: Source, job: Job) -> list[Record]:
+    """Parse a stream into records, the way that the job's first files were read."""
     needs = Needs(own=job.reading if job.sources[0].reader < READER else None)
     return list(Reader([File.at(stream, source.name)], job.reading, needs).records())
 
 
-def _continued(source: Source) -> InputError:
+def _continued_sequence_error(source: Source) -> InputError:
+    """Return the error for a grown file whose new part extends an already counted sequence."""
     return InputError(
         f"{source.name} has grown, and its new part continues a sequence that the store has "
         f"already counted. Start again on the whole file, with {option('overwrite', True)}."

@@ -1,4 +1,4 @@
-"""Write a run's model or basis to its file, and know that file again."""
+"""Write a run's model or basis to its file, and recognise that file later."""
 
 import hashlib
 from collections.abc import Iterator
@@ -18,12 +18,14 @@ BASIS_OPENING = b'{"prefixes": ['
 
 @contextmanager
 def result_file(run: Run) -> Iterator[BinaryIO]:
-    """The file of the job's result. It replaces only what `may_replace` allows at that moment.
+    """Yield a stream for the job's result, which appears atomically when the context ends.
 
-    Its checksum is recorded before it appears, so that a resumed run knows the file for its own.
+    It replaces only what `may_replace` allows at that moment. Its checksum is recorded before it
+    appears, so that a resumed run recognises the file as its own.
     """
 
     def record(draft: Path) -> bool:
+        """Save the draft's checksum in the manifest; return whether it may replace a file."""
         allowed = may_replace(run.manifest)
         run.manifest.written = _checksum(run.manifest.job, draft)
         run.save()
@@ -34,26 +36,28 @@ def result_file(run: Run) -> Iterator[BinaryIO]:
 
 
 def may_replace(manifest: Manifest) -> bool:
+    """Return whether the job may replace its result file: by `overwrite`, or as its own."""
     return manifest.job.overwrite or holds_own_result(manifest)
 
 
 def holds_own_result(manifest: Manifest) -> bool:
-    """Whether the job's file is the one that this run wrote, or the run that it adds to."""
+    """Return whether the result file was written by this run, or by the run that it adds to."""
     job = manifest.job
     if job.output is None or not (file := Path(job.output)).is_file():
         return False
     runs = [manifest, manifest.previous] if manifest.previous and manifest.adding else [manifest]
-    if job.command == "basis" and any(_unrecorded(run, job) for run in runs):
+    if job.command == "basis" and any(_lacks_checksum(run, job) for run in runs):
         return first_bytes(file, len(BASIS_OPENING)) == BASIS_OPENING
     return _checksum(job, file) in {run.written for run in runs if run.written}
 
 
-def _unrecorded(manifest: Manifest, job: Job) -> bool:
-    """Store format 1 kept no checksum of a basis's file."""
+def _lacks_checksum(manifest: Manifest, job: Job) -> bool:
+    """Return whether a run finished writing `job`'s file but kept no checksum, as in format 1."""
     return manifest.finished and not manifest.written and manifest.job.output == job.output
 
 
 def _checksum(job: Job, file: Path) -> str | None:
+    """Return the checksum of a result file, or None if a model file has none to read."""
     if job.command != "basis":
         from hankelspan.storage.modelfile import checksum_of
 

@@ -1,4 +1,4 @@
-"""Look at a store, and shrink it. Neither needs a cluster."""
+"""Report on a store, and remove what it no longer needs. Nothing here needs a cluster."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,11 @@ from hankelspan.tasks.stages import is_intermediate
 
 @dataclass(frozen=True)
 class Status:
-    """`stages` holds (done, planned) by stage. Later stages appear once they have been planned."""
+    """The progress of a store's run.
+
+    `state` is "running", "finished" or "stopped". `stages` holds (done, planned) by stage; later
+    stages appear once they have been planned. `activities` holds what running tasks have reported.
+    """
 
     command: str
     corpus: list[str]
@@ -25,6 +29,7 @@ class Status:
 
 
 def status(root: str | PathLike[str]) -> Status:
+    """Return the progress of the run in the store at `root`, without locking it."""
     store = Store(root)
     manifest = store.manifest()
     present = {*store.checkpoints.names(), *manifest.dropped}
@@ -32,8 +37,13 @@ def status(root: str | PathLike[str]) -> Status:
         stage: (len(present.intersection(names)), len(names))
         for stage, names in manifest.tasks.items()
     }
-    whole = manifest.finished and all(done == planned for done, planned in stages.values())
-    state = "running" if store.in_use() else "finished" if whole else "stopped"
+    complete = manifest.finished and all(done == planned for done, planned in stages.values())
+    if store.in_use():
+        state = "running"
+    elif complete:
+        state = "finished"
+    else:
+        state = "stopped"
     activities = store.checkpoints.activities() if state == "running" else {}
     corpus = [source.name for source in manifest.job.sources] or ["a function"]
     return Status(
@@ -42,11 +52,12 @@ def status(root: str | PathLike[str]) -> Status:
 
 
 def clean(root: str | PathLike[str]) -> tuple[int, int]:
-    """Drop the checkpoints below each basis. Returns how many, and the bytes that they held."""
+    """Drop a finished run's intermediate checkpoints; return their number and the bytes freed."""
     store = Store(root)
-    store.manifest()
+    store.manifest()  # refuses a folder that is not a store, before a lock is put in it
     with store.locked():
-        manifest, checkpoints = store.manifest(), store.checkpoints
+        manifest = store.manifest()
+        checkpoints = store.checkpoints
         if not manifest.finished:
             raise InputError(
                 f"The run in {store.root} has not finished. Resume it before cleaning."
@@ -63,7 +74,7 @@ def clean(root: str | PathLike[str]) -> tuple[int, int]:
 
 
 def retire_previous(store: Store, manifest: Manifest) -> None:
-    """Discard what only the run that `manifest` supersedes had a use for."""
+    """Discard the checkpoints and input copies that only the superseded run needed."""
     if manifest.previous is None:
         return
     listed = {name for names in manifest.tasks.values() for name in names}
@@ -80,9 +91,13 @@ def retire_previous(store: Store, manifest: Manifest) -> None:
 
 
 def edited_files(store: Store, job: Job) -> list[str]:
-    """A note, if input files are no longer what the store read. One that is gone needs none."""
+    """Return a note if input files have changed since the store read them, or else no note.
+
+    A file that is gone does not count as changed.
+    """
 
     def edited(source: Source) -> bool:
+        """Return whether the file is still readable and has other content."""
         with suppress(InputError, RunError):
             return source.changed(store.backend)
         return False
@@ -90,9 +105,8 @@ def edited_files(store: Store, job: Job) -> list[str]:
     files = (source.whole or source for source in job.validation + job.sources)
     sources = list({source.path: source for source in files}.values())
     with ThreadPoolExecutor() as threads:
-        names = [
-            s.name for s, yes in zip(sources, threads.map(edited, sources), strict=True) if yes
-        ]
+        verdicts = list(threads.map(edited, sources))
+    names = [source.name for source, changed in zip(sources, verdicts, strict=True) if changed]
     if not names:
         return []
     others = f", as have {len(names) - 1:,} more" if len(names) > 1 else ""

@@ -23,12 +23,12 @@ from hankelspan.tasks.corpora import load_corpus
 from hankelspan.tasks.tables import CountedTable
 from hankelspan.tasks.work import Work
 
-_SHARES = (0.01, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
+_SHARES = (0.01, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)  # mixture weights to try for the automaton
 
 
 @dataclass(frozen=True)
-class Shape:
-    """The longest string that is counted, and the states of the low-rank experts."""
+class BlendShape:
+    """A blend's longest counted string, the states of its low-rank experts, and its seed."""
 
     length: int
     states: int
@@ -36,8 +36,12 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Gated:
-    """A gate, the ranks that it knows symbols by, and its probabilities of held-out ones."""
+class TrainedGate:
+    """A trained gate and its scored candidate.
+
+    `ranks` are the frequency ranks that it knows symbols by, and `held` its probability of each
+    held-out symbol.
+    """
 
     gate: Gate
     candidate: Candidate
@@ -46,68 +50,91 @@ class Gated:
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltBlend:
+    """A finished blend, and the singular values that its summary shows."""
+
     blend: Blend
     singular_values: Array
 
 
-def observe_fold(work: Work, fit: str, shape: Shape, fold: int, folds: int) -> Evidence:
-    """What the experts of the other folds make of this one."""
+def observe_fold(work: Work, fit: str, shape: BlendShape, fold: int, folds: int) -> Evidence:
+    """Return the evidence on one fold of `fit`, from experts fitted on the other folds."""
     corpus = load_corpus(work, fit)
-    return _observed(work, *heldout.without_fold(corpus, fold, folds), ranks_of(corpus), shape)
+    return _expert_evidence(
+        work, *heldout.without_fold(corpus, fold, folds), ranks_of(corpus), shape
+    )
 
 
-def observe_held(work: Work, fit: str, shape: Shape, held: str) -> Evidence:
+def observe_held(work: Work, fit: str, shape: BlendShape, held: str) -> Evidence:
+    """Return the evidence on the held-out corpus, from experts fitted on all of `fit`."""
     corpus = load_corpus(work, fit)
-    return _observed(work, corpus, load_corpus(work, held), ranks_of(corpus), shape)
+    return _expert_evidence(work, corpus, load_corpus(work, held), ranks_of(corpus), shape)
 
 
 def train_gate(
-    work: Work, fit: str, shape: Shape, folds: list[str], held: str, steps: int, adapt: bool
-) -> Gated:
-    """With `adapt`, it goes on to learn from `held` too, once that has scored it."""
-    seen, checked = [work.load(Evidence, name) for name in folds], work.load(Evidence, held)
-    gate = Gate.neutral(checked, shape.seed).trained(seen, steps, shape.seed)
-    found = gate.probabilities(checked.single()).astype(float)
-    candidate = Candidate("blend", shape.length, shape.states, [[steps]]).scored(found)
+    work: Work, fit: str, shape: BlendShape, folds: list[str], held: str, steps: int, adapt: bool
+) -> TrainedGate:
+    """Train a gate for `steps` on the folds' evidence, and score it on `held`.
+
+    With `adapt`, it goes on to learn from `held` too, once that has scored it.
+    """
+    training = [work.load(Evidence, name) for name in folds]
+    held_out = work.load(Evidence, held)
+    gate = Gate.neutral(held_out, shape.seed).trained(training, steps, shape.seed)
+    probabilities = gate.probabilities(held_out.single()).astype(float)
+    candidate = Candidate("blend", shape.length, shape.states, [[steps]]).scored(probabilities)
     if adapt:
-        gate = gate.trained([*seen, checked], steps // 3, shape.seed + 1, rate=0.5)
-    return Gated(gate, candidate, ranks_of(load_corpus(work, fit)), found)
+        gate = gate.trained([*training, held_out], steps // 3, shape.seed + 1, rate=0.5)
+    return TrainedGate(gate, candidate, ranks_of(load_corpus(work, fit)), probabilities)
 
 
 def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidate:
-    """The gate's candidate with the automaton's best share, as a second row of its smoothing."""
-    chosen, text = work.load(Gated, gated), load_corpus(work, held).text
+    """Score mixtures of a gate's blend with an automaton, and return the best candidate.
+
+    The automaton's mixture weight becomes the second row of the candidate's `smoothing`.
+    """
+    chosen = work.load(TrainedGate, gated)
+    text = load_corpus(work, held).text
     model = work.load(Predictor, automaton)  # type: ignore[type-abstract]
-    other, alone = model.probabilities(text)[text[1:] < model.outcomes], chosen.candidate
+    other = model.probabilities(text)[text[1:] < model.outcomes]
+    alone = chosen.candidate
     mixes = {share: (1 - share) * chosen.held + share * other for share in _SHARES}
     tried = (replace(alone, smoothing=[*alone.smoothing, [s]]).scored(p) for s, p in mixes.items())
     return best(list(tried))
 
 
 def count_grams(work: Work, tables: list[str], length: int) -> Grams:
+    """Merge window tables into the counts of all substrings of up to `length` symbols."""
     table = WindowTable.merged([work.load(CountedTable, name).table.between(0) for name in tables])
     return Grams.of(table, length, work.memory)
 
 
-def factor_grams(work: Work, grams: str, length: int, shape: Shape) -> LowRank:
+def factor_grams(work: Work, grams: str, length: int, shape: BlendShape) -> LowRank:
+    """Fit the low-rank expert of the substrings of up to `length` symbols."""
     return LowRank.of(work.peek(Grams, grams).up_to(length), shape.states, shape.seed)
 
 
 def join_experts(
     work: Work, grams: str, parts: list[str], gated: str | None, automaton: str | None, share: float
-) -> Built:
-    """Without a gate, the experts keep their prior weights."""
-    counts, chosen = work.load(Grams, grams), work.load(Gated, gated) if gated else None
+) -> BuiltBlend:
+    """Assemble a blend from its counts, its low-rank `parts`, its gate and any automaton.
+
+    `share` is the automaton's mixture weight. Without a gate, the experts keep their prior weights.
+    """
+    counts = work.load(Grams, grams)
+    chosen = work.load(TrainedGate, gated) if gated else None
     ranks = chosen.ranks if chosen else np.arange(counts.alphabet - 1)
     experts = Experts(counts, [work.load(LowRank, name) for name in parts], ranks)
     gate = chosen.gate if chosen else Gate.neutral(experts.evidence(np.zeros(2, np.int32)), 0)
     other = work.load(Predictor, automaton) if automaton else None  # type: ignore[type-abstract]
     assert other is None or isinstance(other, AutomatonModel)
     blend = Blend(experts, gate, other, share)
-    return Built(blend, lowrank.singular_values(counts, blend.states))
+    return BuiltBlend(blend, lowrank.singular_values(counts, blend.states))
 
 
-def _observed(work: Work, fit: Corpus, held: Corpus, ranks: Array, shape: Shape) -> Evidence:
+def _expert_evidence(
+    work: Work, fit: Corpus, held: Corpus, ranks: Array, shape: BlendShape
+) -> Evidence:
+    """Fit the experts on `fit`, and return their predictions on `held` for a gate to weigh."""
     grams = Grams.counted(fit, shape.length, work.memory)
     return Experts.of(grams, ranks, shape.states, shape.seed).evidence(held.text)

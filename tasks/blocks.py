@@ -19,18 +19,20 @@ from hankelspan.tasks.selection import load_basis
 from hankelspan.tasks.tables import Counting, load_trie
 from hankelspan.tasks.work import Work
 
-ENTRY_BYTES = 70  # while a block is assembled
+ENTRY_BYTES = 70  # of memory for each entry, while a block is assembled
 
 
 @dataclass(frozen=True)
-class Frequent:
+class FrequentStrings:
+    """The most frequent prefixes or suffixes of a leaf, and how many windows each begins."""
+
     strings: Strings
     weights: Array
 
 
 @dataclass(frozen=True)
-class Sides:
-    """The rows and columns that are factored, ε first."""
+class BlockSides:
+    """The prefixes and suffixes of the block that is factored, each with ε first."""
 
     prefixes: Strings
     suffixes: Strings
@@ -39,47 +41,67 @@ class Sides:
 
 @dataclass(frozen=True)
 class Entries:
+    """A leaf's entries of H and each H_σ, as the four rows (p, σ, s, f(pσs)); σ is 0 for H."""
+
     table: Array
 
 
-def find_frequent(work: Work, table: str, how: Counting, branch: Branch, count: int) -> Frequent:
-    strings, weights = frequent_rows(load_trie(work, table, how.directed, branch), count)
-    return Frequent(strings.reversed() if how.backward else strings, weights)
+def find_frequent(
+    work: Work, table: str, counting: Counting, branch: Branch, count: int
+) -> FrequentStrings:
+    """Return a leaf's `count` most frequent prefixes; suffixes, if the pass is backward."""
+    strings, weights = frequent_rows(load_trie(work, table, counting.directed, branch), count)
+    return FrequentStrings(strings.reversed() if counting.backward else strings, weights)
 
 
-def widen_basis(work: Work, basis: str, rows: list[str], columns: list[str], count: int) -> Sides:
-    """Add ε, and the `count` most frequent among `rows` and `columns`. A basis stays a basis."""
+def widen_basis(
+    work: Work, basis: str, rows: list[str], columns: list[str], count: int
+) -> BlockSides:
+    """Add ε and the `count` most frequent strings to each side of a basis, which stays a basis.
 
-    def widened(chosen: Strings, names: list[str]) -> Strings:
+    `rows` and `columns` name the leaves' frequent prefixes and suffixes.
+    """
+
+    def widen(chosen: Strings, names: list[str]) -> Strings:
+        """Return ε, the named leaves' most frequent strings, and `chosen`, without repeats."""
         empty = Strings.at(NO_TEXT, chosen.symbols, np.zeros(1), np.zeros(1))
-        parts = [Frequent(empty[:0], np.zeros(0)), *(work.load(Frequent, name) for name in names)]
-        found = StringSet(Strings.concatenate([part.strings for part in parts]))
-        weights = np.bincount(found.numbers, np.concatenate([part.weights for part in parts]))
-        frequent = found.members[np.argsort(-weights, kind="stable")[:count]]
+        parts = [
+            FrequentStrings(empty[:0], np.zeros(0)),
+            *(work.load(FrequentStrings, name) for name in names),
+        ]
+        distinct = StringSet(Strings.concatenate([part.strings for part in parts]))
+        weights = np.bincount(distinct.numbers, np.concatenate([part.weights for part in parts]))
+        frequent = distinct.members[np.argsort(-weights, kind="stable")[:count]]
         return StringSet(Strings.concatenate([empty, frequent, chosen])).members
 
-    prefixes, suffixes = map(widened, load_basis(work.checkpoints, basis), (rows, columns))
-    return Sides(prefixes, suffixes, [len(prefixes), len(suffixes)])
+    prefixes, suffixes = map(widen, load_basis(work.checkpoints, basis), (rows, columns))
+    return BlockSides(prefixes, suffixes, [len(prefixes), len(suffixes)])
 
 
 def gather_leaf(work: Work, table: str, hankel: HankelSpec, branch: Branch, sides: str) -> Entries:
-    return Entries(gather(load_trie(work, table, hankel, branch), *work.remembered(_sets, sides)))
+    """Collect a leaf's entries of H and each H_σ on the prefixes and suffixes of `sides`."""
+    return Entries(
+        gather(load_trie(work, table, hankel, branch), *work.remembered(_load_side_sets, sides))
+    )
 
 
 def entries_in(checkpoints: Checkpoints, leaves: list[str]) -> int:
+    """Return the number of entries that `gather_leaf` tasks have stored, without loading them."""
     return sum(checkpoints.peek(Entries, name).table.shape[1] for name in leaves)
 
 
 def assemble_blocks(work: Work, sides: str, leaves: list[str]) -> SpectralBlocks:
+    """Sum the leaves' entries into H and each H_σ, or refuse if they exceed the task's memory."""
     needed = ENTRY_BYTES * entries_in(work.checkpoints, leaves)
     require_memory(needed, work.memory, "The block to factor", f"Lower {option('max_length')}")
-    chosen = work.peek(Sides, sides)
+    chosen = work.peek(BlockSides, sides)
     table = np.concatenate([work.load(Entries, name).table for name in leaves], axis=1)
     return SpectralBlocks.assemble(
         table, (chosen.shape[0], chosen.shape[1]), chosen.prefixes.symbols
     )
 
 
-def _sets(checkpoints: Checkpoints, sides: str) -> tuple[StringSet, StringSet]:
-    chosen = checkpoints.load(Sides, sides)
+def _load_side_sets(checkpoints: Checkpoints, sides: str) -> tuple[StringSet, StringSet]:
+    """Load a block's prefixes and suffixes as sets to look strings up in."""
+    chosen = checkpoints.load(BlockSides, sides)
     return StringSet(chosen.prefixes), StringSet(chosen.suffixes)

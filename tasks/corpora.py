@@ -1,4 +1,4 @@
-"""Stored corpora: the catalogue of their shards, and the samples that fit in one task."""
+"""The tasks that catalogue a corpus's shards, and draw samples and splits of it."""
 
 from __future__ import annotations
 
@@ -18,11 +18,17 @@ from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.reading import Pieces
 from hankelspan.tasks.work import Work
 
+_SKIPPED_ROWS = 6  # examples of skipped rows that a catalogue keeps
+
 
 @dataclass(frozen=True)
-class Entry:
-    """A shard's checkpoint, its symbols and ends, its longest sequence, and its alphabet's size.
-    Its own numbers have the catalogue's `codes` from `offset` on."""
+class ShardEntry:
+    """A catalogue's record of one shard.
+
+    `name` is its checkpoint, `size` its symbols plus sequence ends, `longest` its longest sequence,
+    and `alphabet` its number of distinct symbols. Its part of the catalogue's `codes` begins at
+    `offset`.
+    """
 
     name: str
     size: int
@@ -33,12 +39,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """A stored corpus: its shards, and the alphabet that numbers the symbols of them all.
+    """A stored corpus: its shards, and one alphabet that numbers the symbols of them all.
 
-    `found` says how a table was read. Only store format 2 has `notes`.
+    `codes` maps each shard's own symbol numbers to that alphabet's. `counts` tallies oddities such
+    as blank lines, and `found` says how a table was read. `notes` are messages for the user; only a
+    vocabulary and store format 2 have any.
     """
 
-    shards: list[Entry]
+    shards: list[ShardEntry]
     alphabet: list[str]
     codes: Array
     sequences: int
@@ -49,57 +57,76 @@ class Catalogue:
 
     @property
     def size(self) -> int:
+        """The number of symbols plus sequence ends."""
         return self.symbols + self.sequences
 
     @property
     def longest(self) -> int:
+        """The length of the longest sequence."""
         return max(shard.longest for shard in self.shards)
 
-    def codes_of(self, shard: Entry) -> Array:
+    def codes_of(self, shard: ShardEntry) -> Array:
+        """Return the array that maps a shard's symbol numbers to the catalogue's; 0 maps to 0."""
         return self.codes[shard.offset : shard.offset + shard.alphabet + 1]
 
 
 def catalogue_reads(work: Work, reads: list[str], name: str) -> Catalogue:
-    """`name` is what a message calls the corpus."""
+    """Catalogue the shards of some reading tasks. `name` is what a message calls the corpus."""
     pieces = [work.load(Pieces, each) for each in reads]
     if not (shards := [shard for read in pieces for shard in read.shards]):
         raise InputError(f"{name} is empty: it holds no sequences.")
     counts = sum((Counter(read.counts) for read in pieces), Counter[str]())
     skipped = [row for read in pieces if read.found for row in read.found.skipped]
-    found = pieces[0].found and replace(pieces[0].found, skipped=skipped[:6])
-    return replace(_catalogue(work, shards, None), counts=dict(counts), found=found)
+    detected = pieces[0].found and replace(pieces[0].found, skipped=skipped[:_SKIPPED_ROWS])
+    return replace(_build_catalogue(work, shards, None), counts=dict(counts), found=detected)
 
 
 def catalogue_shards(work: Work, shards: list[str], numbered_like: str) -> Catalogue:
-    """With another catalogue's alphabet. A symbol outside it gets the next number."""
-    return _catalogue(work, shards, work.peek(Catalogue, numbered_like).alphabet)
+    """Catalogue shards with another catalogue's alphabet.
+
+    Every symbol outside it gets the number after its last.
+    """
+    return _build_catalogue(work, shards, work.peek(Catalogue, numbered_like).alphabet)
 
 
-def _catalogue(work: Work, names: list[str], alphabet: list[str] | None) -> Catalogue:
-    """Symbols are first numbered as they are met, so that one shard's strings are held at once."""
-    met, entries, numbers = defaultdict[str, int](count(1).__next__), [], []
+def _build_catalogue(work: Work, names: list[str], alphabet: list[str] | None) -> Catalogue:
+    """Return the catalogue of the named shards, over `alphabet` or else all their symbols.
+
+    Symbols are first numbered as they are met, so that only one shard's alphabet is loaded at a
+    time.
+    """
+    met = defaultdict[str, int](count(1).__next__)
+    entries = []
+    numbers = []
     offset = sequences = symbols = 0
     for name in names:
         shard = work.peek(Shard, name)
         size = shard.symbols + shard.sequences
-        entries.append(Entry(name, size, shard.longest, len(shard.alphabet), offset))
+        entries.append(ShardEntry(name, size, shard.longest, len(shard.alphabet), offset))
         numbers.append(np.array([0, *map(met.__getitem__, shard.alphabet)], np.int32))
         offset += len(numbers[-1])
-        sequences, symbols = sequences + shard.sequences, symbols + shard.symbols
+        sequences += shard.sequences
+        symbols += shard.symbols
     alphabet = sorted_alphabet(met) if alphabet is None else alphabet
     codes = codes_in(numbering(alphabet), met)[np.concatenate(numbers)]
     return Catalogue(entries, alphabet, codes, sequences, symbols, [], {})
 
 
-def draw_from(work: Work, shard: str, most: int, seed: int) -> Shard:
-    own = work.load(Shard, shard)
-    return Shard.of(heldout.at_most(own.corpus, most, seed), own.alphabet)
+def sample_shard(work: Work, shard: str, max_symbols: int, seed: int) -> Shard:
+    """Return a random sample of a shard's sequences, of about `max_symbols` symbols."""
+    loaded = work.load(Shard, shard)
+    return Shard.of(heldout.at_most(loaded.corpus, max_symbols, seed), loaded.alphabet)
 
 
-def split_off(work: Work, sample: str, held: bool, seed: int, fold: int, hide: bool) -> Shard:
-    """With `hide`, a held-out symbol that the other part lacks is unseen, as in new data."""
+def split_corpus(work: Work, sample: str, held: bool, seed: int, fold: int, hide: bool) -> Shard:
+    """Return one side of a corpus's held-out split: the `held` one, or the one to fit.
+
+    With `hide`, held-out symbols that the other side lacks become one unseen symbol, as in new
+    data.
+    """
     sides = heldout.split(load_corpus(work, sample), seed, fold)
-    side, alphabet = sides[held], load_catalogue(work, sample).alphabet
+    side = sides[1] if held else sides[0]
+    alphabet = load_catalogue(work, sample).alphabet
     if held and hide:
         known = np.bincount(sides[0].text, minlength=len(alphabet) + 1) > 0
         text = np.where(known[side.text], side.text, len(alphabet) + 1)
@@ -109,19 +136,20 @@ def split_off(work: Work, sample: str, held: bool, seed: int, fold: int, hide: b
 
 
 def load_catalogue(work: Work, name: str) -> Catalogue:
-    found: Catalogue = work.remembered(Checkpoints.load, Catalogue, name)
-    return found
+    """Return a catalogue with its arrays, cached in this process."""
+    catalogue: Catalogue = work.remembered(Checkpoints.load, Catalogue, name)
+    return catalogue
 
 
 def load_shard(work: Work, catalogue: str, number: int) -> Corpus:
-    """In the catalogue's numbering."""
-    found = load_catalogue(work, catalogue)
-    shard = found.shards[number]
-    return Corpus(found.codes_of(shard)[work.load(Shard, shard.name).text], len(found.alphabet))
+    """Return shard `number` of a corpus, with the catalogue's symbol numbers."""
+    loaded = load_catalogue(work, catalogue)
+    shard = loaded.shards[number]
+    return Corpus(loaded.codes_of(shard)[work.load(Shard, shard.name).text], len(loaded.alphabet))
 
 
 def load_corpus(work: Work, catalogue: str) -> Corpus:
-    """All of it at once: for samples, and for the examples of a tagger."""
+    """Return all shards as one corpus in memory: for samples, and for a tagger's examples."""
     parts = [
         load_shard(work, catalogue, i) for i in range(len(load_catalogue(work, catalogue).shards))
     ]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import RunError
+from hankelspan.errors import RunError, message_of
 from hankelspan.formats.records import excerpt
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.tasks.work import Work
@@ -20,7 +20,10 @@ Function = Callable[[list[list[Any]]], Any]
 
 @dataclass(frozen=True)
 class Answers:
-    """`alphabet` is the digest of the alphabet that numbers the `sequences`."""
+    """The function's `weights` of a batch of `sequences`.
+
+    `alphabet` is the digest of the alphabet that numbers their symbols.
+    """
 
     alphabet: str
     sequences: Corpus
@@ -34,49 +37,57 @@ class BlackBox:
         self.function, self.symbols = function, symbols
 
     def weigh(self, corpus: Corpus) -> Array:
+        """Call the function on the corpus's sequences, and return one finite weight for each.
+
+        Raises a `RunError` that shows an example if the function fails or returns anything else.
+        """
         try:
-            answer = self.function(self._spelled(corpus))
+            answer = self.function(self._decode(corpus))
             if hasattr(answer, "__next__"):  # a generator does its work only now
                 answer = list(answer)
         except Exception as error:
             lengths = corpus.lengths
             raise RunError(
-                f"The function raised {type(error).__name__}: {error}. It was given a list of "
-                f"{len(corpus):,} sequences, each a list of {lengths.min()} to {lengths.max()} "
-                f"symbols; the shortest was {excerpt(self._spelled(corpus)[lengths.argmin()])}."
+                f"The function raised {type(error).__name__}: {message_of(error)}. "
+                f"It was given a list of {len(corpus):,} sequences, each a list of "
+                f"{lengths.min()} to {lengths.max()} symbols; the shortest was "
+                f"{excerpt(self._decode(corpus)[lengths.argmin()])}."
             ) from error
-        weights = _numbers(answer, len(corpus))
+        weights = _as_weights(answer, len(corpus))
         if len(bad := np.flatnonzero(~np.isfinite(weights))):
-            place = bad[corpus.lengths[bad].argmin()]
-            sequence = excerpt(self._spelled(corpus)[place])
-            advice = " Return weights, not their logarithms." * bool(weights[place] == -np.inf)
+            index = bad[corpus.lengths[bad].argmin()]
+            sequence = excerpt(self._decode(corpus)[index])
+            advice = " Return weights, not their logarithms." if weights[index] == -np.inf else ""
             raise RunError(
-                f"The function returned {weights[place]} for {sequence}. "
+                f"The function returned {weights[index]} for {sequence}. "
                 f"Weights must be finite, and {len(bad):,} of {len(corpus):,} were not.{advice}"
             )
         return weights
 
-    def _spelled(self, corpus: Corpus) -> list[list[Any]]:
+    def _decode(self, corpus: Corpus) -> list[list[Any]]:
+        """Return the corpus's sequences as lists of the user's own symbols."""
         symbols = [self.symbols[code - 1] for code in corpus.text.tolist()]
         bounds = corpus.bounds.tolist()
         return [symbols[start + 1 : end] for start, end in pairwise(bounds)]
 
 
-def _numbers(answer: Any, count: int) -> Array:
+def _as_weights(answer: Any, count: int) -> Array:
+    """Convert the function's answer, which may be a tensor, to `count` floats, or refuse it."""
     wanted = f"It must return one real number for each of the {count:,} sequences in its list."
     try:
-        found = np.asarray(answer.detach().cpu().double() if hasattr(answer, "detach") else answer)
-        if found.dtype.kind not in "biufO" or answer is None:
+        array = np.asarray(answer.detach().cpu().double() if hasattr(answer, "detach") else answer)
+        if array.dtype.kind not in "biufO" or answer is None:
             raise TypeError
-        weights = found.astype(np.float64)
+        weights = array.astype(np.float64)
     except (TypeError, ValueError, OverflowError):
         raise RunError(f"The function returned {excerpt(answer)}. {wanted}") from None
     if weights.shape not in ((count,), (count, 1)) and not weights.size == count == 1:
-        said = {0: "a single number", 1: f"a list of length {weights.size:,}"}
-        what = said.get(weights.ndim, f"an array of shape {weights.shape}")
+        descriptions = {0: "a single number", 1: f"a list of length {weights.size:,}"}
+        what = descriptions.get(weights.ndim, f"an array of shape {weights.shape}")
         raise RunError(f"The function returned {what}. {wanted}")
     return weights.reshape(count)
 
 
-def ask(work: Work, box: BlackBox, alphabet: str, sequences: Corpus) -> Answers:
+def query_batch(work: Work, box: BlackBox, alphabet: str, sequences: Corpus) -> Answers:
+    """Query the function for the weights of one batch of sequences."""
     return Answers(alphabet, sequences, box.weigh(sequences))

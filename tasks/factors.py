@@ -1,4 +1,4 @@
-"""The tasks that factor a block: in one, or by the randomised SVD in blocks of rows.
+"""The tasks that take a block's SVD: in one task, or as a randomised SVD in blocks of rows.
 
 The second multiplies by the matrix and by its transpose in turn. A task makes one block of a
 product, and its Gram matrix. Their sum gives the k × k matrix that makes the product's columns
@@ -22,12 +22,13 @@ from hankelspan.linalg.threads import blas
 from hankelspan.models.base import Spectral
 from hankelspan.tasks.work import Work
 
-_NARROW = 256  # states up to which BLAS's idle threads slow the sparse products more than they help
+# With few states, BLAS's idle threads slow the sparse products more than they help.
+_SINGLE_THREAD_STATES = 256
 
 
 @dataclass(frozen=True)
-class Scaled:
-    """The matrix to factor and its transpose, and how it was made."""
+class ScaledBlock:
+    """The scaled matrix to factor and its transpose, and `how` it was scaled."""
 
     matrices: list[csr_array]
     how: Factoring
@@ -35,6 +36,8 @@ class Scaled:
 
 @dataclass(frozen=True)
 class Product:
+    """One block of rows of a product, and its Gram matrix in double precision."""
+
     block: Array
     gram: Array
 
@@ -48,61 +51,83 @@ class Axes:
 
     @property
     def whitening(self) -> Array:
-        found: Array = self.vectors / self.values.astype(self.vectors.dtype)
-        return found
+        """The matrix V Λ⁻¹, which makes the product's columns orthonormal."""
+        matrix: Array = self.vectors / self.values.astype(self.vectors.dtype)
+        return matrix
 
 
 def factorise(work: Work, kind: str, blocks: str, states: int, seed: int) -> Factors:
-    counted, how = _counted(work, kind, blocks, seed)
-    with blas().limit(limits=1 if states <= _NARROW else None):
-        return Factors.of(counted, states, how, seed)
+    """Compute a block's truncated SVD in one task, scaled as the `kind` of model asks."""
+    counted, factoring = _load_blocks(work, kind, blocks, seed)
+    with blas().limit(limits=1 if states <= _SINGLE_THREAD_STATES else None):
+        return Factors.of(counted, states, factoring, seed)
 
 
-def scale_block(work: Work, kind: str, blocks: str, seed: int) -> Scaled:
-    counted, how = _counted(work, kind, blocks, seed)
-    matrix = how.matrix(counted).astype(how.dtype)
-    return Scaled([matrix, matrix.T.tocsr()], how)
+def scale_block(work: Work, kind: str, blocks: str, seed: int) -> ScaledBlock:
+    """Scale H as the `kind` of model asks, and store it with its transpose."""
+    counted, factoring = _load_blocks(work, kind, blocks, seed)
+    matrix = factoring.matrix(counted).astype(factoring.dtype)
+    return ScaledBlock([matrix, matrix.T.tocsr()], factoring)
 
 
 def multiply_random(
     work: Work, scaled: str, part: int, parts: int, width: int, seed: int
 ) -> Product:
+    """Return row block `part` of H Ω, where Ω is a Gaussian matrix of `width` columns."""
+
     def block(number: int, rows: int, dtype: np.dtype[np.float64]) -> Array:
+        """Return row block `number` of Ω, which is the same in every task."""
         return np.random.default_rng([seed, number]).standard_normal((rows, width), dtype)
 
-    pieces = _pieces(work.load(Scaled, scaled).matrices[0], part, parts)
-    return _product(sum(times(m, block(i, m.shape[1], m.dtype)) for i, m in enumerate(pieces)))
+    pieces = _row_block_tiles(work.load(ScaledBlock, scaled).matrices[0], part, parts)
+    return _with_gram(sum(times(m, block(i, m.shape[1], m.dtype)) for i, m in enumerate(pieces)))
 
 
 def multiply(work: Work, scaled: str, side: int, part: int, last: list[str], axes: str) -> Product:
-    pieces = _pieces(work.load(Scaled, scaled).matrices[side], part, len(last))
+    """Return row block `part` of H Q, or of Hᵀ Q if `side` is 1.
+
+    Q is the product whose blocks are `last`, made orthonormal by its `axes`.
+    """
+    pieces = _row_block_tiles(work.load(ScaledBlock, scaled).matrices[side], part, len(last))
     blocks = (work.peek(Product, name).block[:] for name in last)
-    return _product(sum(map(times, pieces, blocks)) @ work.load(Axes, axes).whitening)
+    return _with_gram(sum(map(times, pieces, blocks)) @ work.load(Axes, axes).whitening)
 
 
 def find_axes(work: Work, products: list[str]) -> Axes:
+    """Return a product's singular values and right singular vectors, from its Gram matrices."""
     parts = [work.peek(Product, name) for name in products]
     gram = np.sum([part.gram[:] for part in parts], axis=0)
     return Axes(*principal_axes(gram, parts[0].block.dtype))
 
 
 def join_factors(
-    work: Work, blocks: str, scaled: str, states: int, ranges: list[str], range_axes: str,
-    projections: list[str], axes: str,
-) -> Factors:  # fmt: skip
-    """With Q the whitened `ranges`, the `projections` are Hᵀ Q = V Λ Rᵀ, and U is Q R."""
-    counted, found = work.load(SpectralBlocks, blocks), work.load(Axes, axes)
-    rotation = work.load(Axes, range_axes).whitening @ found.vectors[:, :states]
+    work: Work,
+    blocks: str,
+    scaled: str,
+    states: int,
+    ranges: list[str],
+    range_axes: str,
+    projections: list[str],
+    axes: str,
+) -> Factors:
+    """Finish the randomised SVD, and return its leading `states` factors.
+
+    With Q the whitened `ranges`, the `projections` are Hᵀ Q = V Λ Rᵀ, and U is Q R.
+    """
+    counted = work.load(SpectralBlocks, blocks)
+    final_axes = work.load(Axes, axes)
+    rotation = work.load(Axes, range_axes).whitening @ final_axes.vectors[:, :states]
     left, right = (
         np.concatenate([work.peek(Product, name).block[:] @ by for name in names])
-        for names, by in ((ranges, rotation), (projections, found.whitening[:, :states]))
+        for names, by in ((ranges, rotation), (projections, final_axes.whitening[:, :states]))
     )
     return Factors.from_svd(
-        counted, work.peek(Scaled, scaled).how, left, found.values[:states], right
+        counted, work.peek(ScaledBlock, scaled).how, left, final_axes.values[:states], right
     )
 
 
-def _counted(work: Work, kind: str, blocks: str, seed: int) -> tuple[SpectralBlocks, Factoring]:
+def _load_blocks(work: Work, kind: str, blocks: str, seed: int) -> tuple[SpectralBlocks, Factoring]:
+    """Load H and each H_σ, and say how `kind` factors them. Refuses an H of only zeros."""
     counted = work.load(SpectralBlocks, blocks)
     if not counted.hankel.nnz:
         raise InputError(
@@ -111,13 +136,14 @@ def _counted(work: Work, kind: str, blocks: str, seed: int) -> tuple[SpectralBlo
     return counted, Spectral.named(kind).factoring(counted, seed)
 
 
-def _pieces(matrix: csr_array, part: int, parts: int) -> list[csr_array]:
-    """One of `parts` blocks of rows, cut into as many blocks of columns."""
+def _row_block_tiles(matrix: csr_array, part: int, parts: int) -> list[csr_array]:
+    """Return one of `parts` blocks of rows, cut into as many blocks of columns."""
     rows, columns = (np.arange(parts + 1) * side // parts for side in matrix.shape)
-    own = matrix[rows[part] : rows[part + 1]]
-    return [own[:, columns[i] : columns[i + 1]] for i in range(parts)]
+    row_block = matrix[rows[part] : rows[part + 1]]
+    return [row_block[:, columns[i] : columns[i + 1]] for i in range(parts)]
 
 
-def _product(block: Array | int) -> Product:
+def _with_gram(block: Array | int) -> Product:
+    """Pair a block of a product with its Gram matrix."""
     precise = np.asarray(block, np.float64)
     return Product(np.asarray(block), precise.T @ precise)

@@ -1,4 +1,4 @@
-"""The tasks that gather an event log into cases, of which none holds the whole log.
+"""The tasks that group an event log by case, without any task holding the whole log.
 
 Rows are read into pieces that are sorted by a hash of their case. A task takes one range of hashes
 from every piece, so it has whole cases. The last task merges those into shards, in the order in
@@ -27,25 +27,32 @@ from hankelspan.tasks.reading import Pieces, SettledLayout, TableFiles
 from hankelspan.tasks.work import Work
 
 PIECE = 1_000_000  # events in a piece, and about as many in a range of hashes
-BUCKETS = 1 << 12  # of hashes; a range is some of them
+BUCKETS = 1 << 12  # that case hashes are divided into; a task takes a range of them
 COUNTED = (
     "belongs to a case that the store has already counted, and a case cannot be continued. Leave "
     f"its rows out, or start again on the whole log with {option('overwrite', True)}."
 )
-_BINS = 1 << 10  # of the places where cases begin; a shard is some of them
+_BINS = 1 << 10  # that the log's rows are divided into; a shard has the cases that begin in some
 
 
 @dataclass(frozen=True)
-class Sorted:
-    """Events by case. Those of bucket i are the rows from `offsets[i]` on."""
+class SortedEvents:
+    """Events sorted by the hash of their case.
+
+    Bucket i has rows `offsets[i]` to `offsets[i + 1]`.
+    """
 
     events: Events
     offsets: Array
 
 
 @dataclass(frozen=True)
-class Rows:
-    """The `Sorted` pieces of some files, and what must be known of the whole log."""
+class LogRows:
+    """The stored pieces of some files' events, and what is needed to decide on the whole log.
+
+    `phases` has up to two of their lifecycle transitions, `spellings` the date styles of each time
+    column, and `skipped` the rows that hold no data.
+    """
 
     pieces: list[str]
     rows: int
@@ -55,10 +62,11 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Gathered:
-    """The cases of a range of hashes, as they first appear in the log at `places`.
+class GatheredCases:
+    """The cases of a range of hashes, in the order in which they first appear in the log.
 
-    Bin i begins at the case `bins[i, 0]`, and at `symbols[bins[i, 1]]`.
+    `places` holds the row of each case's first appearance. Bin i begins at the case `bins[i, 0]`,
+    and at `symbols[bins[i, 1]]`. `steps` says how each time column moves within these cases.
     """
 
     symbols: Array
@@ -72,59 +80,77 @@ class Gathered:
 
 @dataclass(frozen=True)
 class CountedCases:
-    """The hashes of cases that a store has counted, from `lowest` to `highest`."""
+    """The hashes of cases that a store has counted, with the `lowest` and `highest` of them."""
 
     hashes: Array
     lowest: int
     highest: int
 
 
-def read_rows(work: Work, files: TableFiles, settled: str) -> Rows:
+def read_rows(work: Work, files: TableFiles, settled: str) -> LogRows:
+    """Read the events of some files of a log, and store them in pieces sorted by case."""
     layout = work.load(SettledLayout, settled).layout
-    events, reader = EventReader(len(layout.clocks)), files.reader(work, layout)
+    events = EventReader(len(layout.clocks))
+    reader = files.reader(work, layout)
 
     def batches() -> Iterator[Events]:
-        for document, table, own in files.parts(reader):
-            if not (table and own and own.row == "event"):
+        """Yield the files' events, refusing a file that is not an event log."""
+        for document, table, file_layout in files.parts(reader):
+            if not (table and file_layout and file_layout.row == "event"):
                 raise InputError(
-                    f"{document and document.name} is no event log, as the first file is."
+                    f"{document and document.name} is not an event log, but the first file is one."
                 )
-            yield from events.read(table, own)
+            yield from events.read(table, file_layout)
 
-    pieces = work.publish_pieces(map(_sorted, _joined(batches())))
-    return Rows(
+    pieces = work.publish_pieces(map(_sort_by_case, _join_batches(batches())))
+    return LogRows(
         pieces, events.rows, sorted(events.phases)[:2], events.spellings, reader.found.skipped
     )
 
 
-def _joined(batches: Iterable[Events]) -> Iterator[Events]:
+def _join_batches(batches: Iterable[Events]) -> Iterator[Events]:
+    """Join consecutive batches of events into pieces of at least `PIECE`, but for the last."""
     waiting: list[Events] = []
     for batch in batches:
         waiting.append(batch)
         if sum(map(len, waiting)) >= PIECE:
-            joined, waiting = Events.join(waiting), []
+            joined = Events.join(waiting)
+            waiting = []  # frees the batches before the piece is sorted
             yield joined
-    yield from [Events.join(waiting)] if waiting else ()
+    if waiting:
+        yield Events.join(waiting)
 
 
-def _sorted(events: Events) -> Sorted:
+def _sort_by_case(events: Events) -> SortedEvents:
+    """Sort events by the hash of their case, and find where each bucket begins."""
     events = by_case(events)
     buckets = events.cases // np.uint64(2**64 // BUCKETS)
-    return Sorted(events, np.searchsorted(buckets, np.arange(BUCKETS + 1, dtype=np.uint64)))
+    return SortedEvents(events, np.searchsorted(buckets, np.arange(BUCKETS + 1, dtype=np.uint64)))
 
 
-def gather(
-    work: Work, reads: list[str], first: int, last: int, order: Order, phased: bool,
-    counted: list[str], listed: list[Source],
-) -> Gathered:  # fmt: skip
-    """The cases of the buckets from `first` to before `last`. Refuses one whose hash is in the
-    checkpoints `counted`, or in the files `listed`."""
-    parts, total = [], 0
-    for read in (work.load(Rows, name) for name in reads):
-        for piece in (work.peek(Sorted, name) for name in read.pieces):
+def gather_cases(
+    work: Work,
+    reads: list[str],
+    first: int,
+    last: int,
+    order: Order,
+    phased: bool,
+    counted: list[str],
+    listed: list[Source],
+) -> GatheredCases:
+    """Collect the cases of the buckets from `first` to before `last`, with their events in order.
+
+    With `phased`, a symbol includes its lifecycle transition. Refuses a case whose hash is in the
+    checkpoints `counted`, or in the files `listed`.
+    """
+    parts = []
+    total = 0
+    for read in (work.load(LogRows, name) for name in reads):
+        for piece in (work.peek(SortedEvents, name) for name in read.pieces):
             start, *_, stop = piece.offsets[first : last + 1]
-            parts.append(part := piece.events[start:stop])
+            part = piece.events[start:stop]
             part.places[:] += total
+            parts.append(part)
         total += read.rows
     events = Events.join(parts)
     parts.clear()
@@ -132,14 +158,21 @@ def gather(
     _refuse_counted(work, events, counted, listed)
     steps = [steps_of(events, clock) for clock in range(events.kinds.shape[1])]
     cases = Cases.of(events, order, phased)
-    real = (np.array(cases.alphabet, object) != NO_EVENT)[cases.events.symbols]
-    bounds, places = np.append(0, real.cumsum())[cases.bounds], cases.events.places[cases.firsts]
-    bins = np.searchsorted(places * _BINS // total, np.arange(_BINS + 1))
-    arrays = cases.events.symbols[real], np.diff(bounds), places, cases.events.cases[cases.firsts]
-    return Gathered(*arrays, np.column_stack([bins, bounds[bins]]), cases.alphabet, steps)
+    is_event = (np.array(cases.alphabet, object) != NO_EVENT)[cases.events.symbols]
+    bounds = np.append(0, is_event.cumsum())[cases.bounds]
+    first_rows = cases.events.places[cases.firsts]
+    bins = np.searchsorted(first_rows * _BINS // total, np.arange(_BINS + 1))
+    arrays = (
+        cases.events.symbols[is_event],
+        np.diff(bounds),
+        first_rows,
+        cases.events.cases[cases.firsts],
+    )
+    return GatheredCases(*arrays, np.column_stack([bins, bounds[bins]]), cases.alphabet, steps)
 
 
 def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list[Source]) -> None:
+    """Refuse events, sorted by case, of any case that an earlier batch has counted."""
     if not len(events):
         return
     stored = (work.peek(CountedCases, name) for name in counted)
@@ -152,39 +185,42 @@ def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list
             )
 
 
-def merge(
-    work: Work, gathered: list[str], settled: str, found: Found, checked: str | None
+def merge_cases(
+    work: Work, gathered: list[str], settled: str, detected: Found, log_name: str | None
 ) -> Pieces:
-    """With the name of the log as `checked`, one that is no use to learn from is refused."""
-    parts = [work.peek(Gathered, name) for name in gathered]
+    """Merge the gathered cases into shards, in the order in which they first appear in the log.
+
+    The cases' hashes are stored too, for a later `add`. With a `log_name`, a log that is no use to
+    learn from is refused.
+    """
+    parts = [work.peek(GatheredCases, name) for name in gathered]
     alphabet = sorted_alphabet({symbol for part in parts for symbol in part.alphabet} - {NO_EVENT})
-    bins, numbers = [part.bins[:] for part in parts], numbering(alphabet)
-    codes, ends = [codes_in(numbers, part.alphabet)[1:] for part in parts], np.sum(bins, axis=0)
-    if checked:
-        check_cases(
-            checked, work.load(SettledLayout, settled).layout, ends[-1, 0], ends[-1, 1], alphabet
-        )
-    cuts = [0, *np.flatnonzero(np.diff(ends.sum(axis=1) // reading.SHARD)) + 1, _BINS]
+    numbers = numbering(alphabet)
+    codes = [codes_in(numbers, part.alphabet)[1:] for part in parts]
+    bins = [part.bins[:] for part in parts]
+    before = np.sum(bins, axis=0)  # the cases and the events of the log before each bin
+    if log_name:
+        layout = work.load(SettledLayout, settled).layout
+        check_cases(log_name, layout, before[-1, 0], before[-1, 1], alphabet)
+    cuts = [0, *np.flatnonzero(np.diff(before.sum(axis=1) // reading.SHARD)) + 1, _BINS]
 
     def shard(start: int, stop: int) -> Shard:
-        own = [(slice(b[start, 0], b[stop, 0]), slice(b[start, 1], b[stop, 1])) for b in bins]
-        lengths, places = (
-            np.concatenate(
-                [getattr(p, name)[rows] for p, (rows, _) in zip(parts, own, strict=True)]
-            )
-            for name in ("lengths", "places")
-        )
+        """Return the shard of the cases that begin in the bins from `start` to before `stop`."""
+        cases = [slice(edges[start, 0], edges[stop, 0]) for edges in bins]
+        events = [slice(edges[start, 1], edges[stop, 1]) for edges in bins]
+        lengths = np.concatenate([p.lengths[rows] for p, rows in zip(parts, cases, strict=True)])
+        first_rows = np.concatenate([p.places[rows] for p, rows in zip(parts, cases, strict=True)])
         symbols = np.concatenate(
-            [c[p.symbols[rows]] for p, c, (_, rows) in zip(parts, codes, own, strict=True)]
+            [c[p.symbols[rows]] for p, c, rows in zip(parts, codes, events, strict=True)]
         )
-        symbols = symbols[np.argsort(np.repeat(places, lengths), kind="stable")]
-        return Shard.of(
-            Corpus.from_flat(symbols, lengths[np.argsort(places)], len(alphabet)), alphabet
-        )
+        symbols = symbols[np.argsort(np.repeat(first_rows, lengths), kind="stable")]
+        corpus = Corpus.from_flat(symbols, lengths[np.argsort(first_rows)], len(alphabet))
+        return Shard.of(corpus, alphabet)
 
     shards = (
-        shard(start, stop) for start, stop in pairwise(cuts) if ends[stop, 0] > ends[start, 0]
+        shard(start, stop) for start, stop in pairwise(cuts) if before[stop, 0] > before[start, 0]
     )
-    ids = [part.hashes for part in parts if len(part.hashes)]
-    counted = (CountedCases(own := hashes[:], int(own.min()), int(own.max())) for hashes in ids)
-    return Pieces(work.publish_pieces(chain(shards, counted)), found=found, counted=len(ids))
+    filled = [part for part in parts if len(part.hashes)]
+    loaded = (part.hashes[:] for part in filled)
+    counted = (CountedCases(hashes, int(hashes.min()), int(hashes.max())) for hashes in loaded)
+    return Pieces(work.publish_pieces(chain(shards, counted)), found=detected, counted=len(filled))

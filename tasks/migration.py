@@ -20,46 +20,57 @@ from hankelspan.tasks.selection import Selected, Size
 from hankelspan.tasks.work import Work
 
 
-def adopt_part(work: Work, part: str, sources: list[Source], how: Reading) -> Pieces:
-    """If it was never read, or is gone, its files are. They are cut as the part would be, since
-    the pieces of an earlier attempt may still stand."""
+def adopt_part(work: Work, part: str, sources: list[Source], options: Reading) -> Pieces:
+    """Convert one part of a format 1 corpus to shards.
+
+    If the part was never read, or is gone, its files are read instead. They are cut as the part
+    would be, since the pieces of an earlier attempt may still stand.
+    """
     if not format1.sound(work.checkpoints, part):
-        shard = reading.read_whole(work, sources, how)
-        return Pieces(_publish(work, shard.text, shard.alphabet))
+        shard = reading.read_whole(work, sources, options)
+        return Pieces(_publish_shards(work, shard.text, shard.alphabet))
     form, arrays = format1.load(work.checkpoints, part)
     alphabet = sorted_alphabet(form["alphabet"])
     codes = codes_in(numbering(alphabet), form["alphabet"]).astype(arrays["text"].dtype)
-    return Pieces(_publish(work, codes[arrays["text"]], alphabet))
+    return Pieces(_publish_shards(work, codes[arrays["text"]], alphabet))
 
 
 def adopt_view(work: Work, view: dict[str, Any]) -> Pieces:
-    """The corpus that a basis was found in, without its marks."""
+    """Store the corpus that a format 1 basis was found in as shards, without boundary marks."""
     alphabet = format1.facts(work.checkpoints, view["catalogue"])["alphabet"]
-    return Pieces(_publish(work, _corpus(work.checkpoints, view).text, alphabet))
+    return Pieces(_publish_shards(work, _load_view(work.checkpoints, view).text, alphabet))
 
 
 def adopt_basis(work: Work, basis: str, view: dict[str, Any]) -> Selected:
+    """Convert a basis of format 1 to the present format."""
     return load_basis(work.checkpoints, basis, view)
 
 
 def load_basis(checkpoints: Checkpoints, name: str, view: dict[str, Any]) -> Selected:
-    """A string was stored as its start and length in the corpus, and its code."""
-    (form, arrays), corpus = format1.load(checkpoints, name), _corpus(checkpoints, view)
+    """Load a basis of format 1, whose strings are positions in the corpus `view`."""
+    form, arrays = format1.load(checkpoints, name)
+    corpus = _load_view(checkpoints, view)
     corpus = corpus.marked() if view["marked"] else corpus
 
     def side(table: np.ndarray) -> Strings:
+        """Decode a table with a row for each string: its start, its length, and its code."""
         code = table[:, 2:].copy().view("<u8")[:, 0].copy()
         start, length = table[:, 0].astype(np.int64), table[:, 1].copy()
         return Strings(corpus.symbols, code, length, start, corpus.text).compacted()
 
-    found = Selected.of(Size(**form["size"]), side(arrays["prefixes"]), side(arrays["suffixes"]))
-    return replace(found, **{key: form[key] for key in ("rank", "block_rank", "evidence")})
+    selected = Selected.of(Size(**form["size"]), side(arrays["prefixes"]), side(arrays["suffixes"]))
+    return replace(selected, **{key: form[key] for key in ("rank", "block_rank", "evidence")})
 
 
-def _corpus(checkpoints: Checkpoints, view: dict[str, Any]) -> Corpus:
-    """A view was a side of the held-out split, or all, cut down to at most so many symbols."""
+def _load_view(checkpoints: Checkpoints, view: dict[str, Any]) -> Corpus:
+    """Rebuild the corpus that a format 1 view describes.
+
+    A view is one side of the held-out split, or all of the corpus, perhaps sampled down to `most`
+    symbols.
+    """
     catalogue = format1.facts(checkpoints, view["catalogue"])
-    numbers, texts = numbering(catalogue["alphabet"]), [np.zeros(1, np.int32)]
+    numbers = numbering(catalogue["alphabet"])
+    texts = [np.zeros(1, np.int32)]
     for form, arrays in (format1.load(checkpoints, name) for name in catalogue["parts"]):
         texts.append(codes_in(numbers, form["alphabet"])[arrays["text"][1:]])
     corpus = Corpus(np.concatenate(texts), len(numbers))
@@ -70,10 +81,10 @@ def _corpus(checkpoints: Checkpoints, view: dict[str, Any]) -> Corpus:
     return heldout.at_most(corpus, view["most"], view["seed"]) if view["most"] else corpus
 
 
-def _publish(work: Work, text: np.ndarray, alphabet: list[str]) -> list[str]:
-    """In shards, cut where sequences end."""
+def _publish_shards(work: Work, text: np.ndarray, alphabet: list[str]) -> list[str]:
+    """Store an encoded text as shards, cut where sequences end, and return their names."""
     bounds = np.flatnonzero(text == 0)
     marks = np.searchsorted(bounds, np.arange(0, len(text) - 1, reading.SHARD))
     edges = np.unique(np.append(bounds[marks], bounds[-1]))
     texts = (text[edges[i] : edges[i + 1] + 1] for i in range(len(edges) - 1))
-    return work.publish_pieces(Shard.of(Corpus(own, len(alphabet)), alphabet) for own in texts)
+    return work.publish_pieces(Shard.of(Corpus(piece, len(alphabet)), alphabet) for piece in texts)

@@ -1,4 +1,4 @@
-"""The tasks that make models of factors: the candidates, and the one that is kept."""
+"""The tasks that turn factors into models: the candidates, and the one that is kept."""
 
 from __future__ import annotations
 
@@ -9,56 +9,81 @@ from hankelspan.models.base import Design, Predictor
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import ORDERS, Baseline, Trigrams
-from hankelspan.tasks.blending import Built
+from hankelspan.tasks.blending import BuiltBlend
 from hankelspan.tasks.corpora import load_catalogue, load_corpus, load_shard
 from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
-class Tried:
+class ScoredCandidates:
+    """Candidates with their scores on held-out data."""
+
     candidates: list[Candidate]
 
 
 def count_trigrams(work: Work, catalogue: str, shard: int) -> Trigrams:
+    """Count the trigrams of one shard of a corpus."""
     return Trigrams.of(load_shard(work, catalogue, shard))
 
 
 def unite_trigrams(work: Work, parts: list[str]) -> Trigrams:
+    """Sum several trigram counts."""
     return Trigrams.union([work.load(Trigrams, name) for name in parts])
 
 
 def try_candidates(
     work: Work, design: Design, factors: str, counts: list[int], trigrams: str, held: str
-) -> Tried:
-    factored, unigram = work.load(Factors, factors), work.load(Trigrams, trigrams).unigram
+) -> ScoredCandidates:
+    """Score a design on `held` with each number of states in `counts`, capped at the rank."""
+    factored = work.load(Factors, factors)
+    unigram = work.load(Trigrams, trigrams).unigram
     untried = [design.candidate(n) for n in sorted({min(n, factored.states) for n in counts})]
-    return Tried(design.model.tune(design, factored, untried, unigram, load_corpus(work, held)))
+    return ScoredCandidates(
+        design.model.tune(design, factored, untried, unigram, load_corpus(work, held))
+    )
 
 
-def try_baselines(work: Work, trigrams: str, held: str) -> Tried:
-    counts, text = work.load(Trigrams, trigrams), load_corpus(work, held).text
+def try_baselines(work: Work, trigrams: str, held: str) -> ScoredCandidates:
+    """Score the n-gram model of each order on `held`."""
+    counts = work.load(Trigrams, trigrams)
+    text = load_corpus(work, held).text
     models = [Baseline(counts, order) for order in ORDERS.values()]
     untried = [Candidate(model.kind, model.order, model.states, []) for model in models]
-    return Tried([c.scored(m.probabilities(text)) for c, m in zip(untried, models, strict=True)])
+    return ScoredCandidates(
+        [c.scored(m.probabilities(text)) for c, m in zip(untried, models, strict=True)]
+    )
 
 
 def build_predictor(
     work: Work, design: Design, factors: str, chosen: Candidate, trigrams: str
 ) -> Predictor:
+    """Build the `chosen` candidate's predictor from a design's factors."""
     unigram = work.load(Trigrams, trigrams).unigram
     return design.model.build(design, work.load(Factors, factors), chosen, unigram)
 
 
 def finish_model(
-    work: Work, catalogue: str, trigrams: str, design: Design, factors: str, chosen: Candidate,
-    candidates: list[Candidate], refined: str | None, held: str | None, baseline: Candidate | None,
-) -> Learned:  # fmt: skip
-    """For a blend, `factors` holds all of it. Where the baseline is chosen, the design is the
-    runner-up's, and gives only the singular values."""
+    work: Work,
+    catalogue: str,
+    trigrams: str,
+    design: Design,
+    factors: str,
+    chosen: Candidate,
+    candidates: list[Candidate],
+    refined: str | None,
+    held: str | None,
+    baseline: Candidate | None,
+) -> Learned:
+    """Assemble the final model, with its candidates and its assessment on held-out data.
+
+    The predictor is the n-gram baseline if that was chosen, or else the `refined` one, or else is
+    built from `factors`. For a blend, `factors` holds the whole blend. Where the baseline is
+    chosen, `design` is the runner-up's, and gives only the singular values.
+    """
     corpus = load_catalogue(work, catalogue)
     predictor: Predictor | None = None
     if design.kind == "blend":
-        built = work.load(Built, factors)
+        built = work.load(BuiltBlend, factors)
         predictor, values = built.blend, built.singular_values
     else:
         values = work.peek(Factors, factors).singular_values[:]

@@ -32,7 +32,8 @@ SHARD = 6_000_000  # bytes of a file, or symbols, in one shard
 class Pieces:
     """The checkpoints that a task has cut its input into, and how it read them.
 
-    The last `counted` pieces list the ids of a log's cases. Only store format 2 has `notes`.
+    `counts` tallies oddities such as blank lines, and `found` says how a table was read. The last
+    `counted` pieces list the ids of a log's cases. Only store format 2 has `notes`.
     """
 
     pieces: list[str]
@@ -43,19 +44,23 @@ class Pieces:
 
     @property
     def shards(self) -> list[str]:
+        """The pieces that hold sequences."""
         return self.pieces[: len(self.pieces) - self.counted]
 
 
 @dataclass(frozen=True)
 class SettledLayout:
+    """The layout detected in a table's first file, which all its reading tasks share."""
+
     layout: TableLayout
 
 
 @dataclass(frozen=True)
 class TableFiles:
-    """A task's `count` files of a table. The `first` task gets some later ones too, to look ahead.
+    """The files of a table that one task reads: the first `count` of `sources`.
 
-    `own` is how the run's first files were read, if this table is another.
+    The `first` task is given some later files too, to look ahead. `own` is how the run's first
+    files were read, or None if these are the first.
     """
 
     sources: list[Source]
@@ -65,10 +70,12 @@ class TableFiles:
     first: bool = False
 
     def reader(self, work: Work, layout: TableLayout | None) -> Reader:
+        """Return a reader of the files with `layout`; the first task detects the layout itself."""
         files = files_of(self.sources, work.checkpoints.backend)
         return Reader(files, self.reading, Needs(own=self.own), None if self.first else layout)
 
     def parts(self, reader: Reader) -> Iterator[Part]:
+        """Yield the reader's parts, stopping before the files that are only for looking ahead."""
         later = {source.name for source in self.sources[self.count :]}
         return takewhile(
             lambda part: not (part.document and part.document.name in later), reader.parts()
@@ -76,35 +83,40 @@ class TableFiles:
 
 
 def files_of(sources: Iterable[Source], backend: Backend) -> list[File]:
+    """Return the sources as files that a `Reader` can open."""
     return [File(source.name, partial(source.opened, backend)) for source in sources]
 
 
 @dataclass(frozen=True)
-class Unpacked:
-    """A block of a compressed file's lines."""
+class UnpackedBlock:
+    """A block of whole lines of a decompressed file, as bytes."""
 
     block: Array
 
 
 @dataclass
-class _Lines:
-    """Reads files of lines in blocks."""
+class _LineReader:
+    """Encodes files of one sequence a line, block by block, tallying oddities in `counts`."""
 
     work: Work
     reading: Reading
     counts: Counter[str] = field(default_factory=Counter)
 
-    def file(self, source: Source) -> Iterator[Shard]:
+    def read_file(self, source: Source) -> Iterator[Shard]:
+        """Yield the shards of a whole file, decompressing it if need be."""
         with (
             source.opened(self.work.checkpoints.backend) as raw,
             decompressed(raw, source.name) as stream,
         ):
             for block in blocks_of(stream, SHARD):
-                yield from self.block(source, block)
+                yield from self.read_block(source, block)
 
-    def block(self, source: Source, block: bytes) -> list[Shard]:
-        """The file's opening says whether its lines have ids, and only the whole file can give an
-        error's line."""
+    def read_block(self, source: Source, block: bytes) -> list[Shard]:
+        """Return the shards of one block of a file's lines.
+
+        The file is opened too: its first lines say whether lines have ids, and only the whole file
+        can give an error's line number.
+        """
         ids = False
         if self.reading.format == "tokens":
             with self._document(source) as document:
@@ -113,14 +125,16 @@ class _Lines:
             return encode_block(block, source.name, self.reading, self.counts, ids)
         except InputError:
             with self._document(source) as document:
-                deque(parsed(document), 0)
+                deque(parsed(document), maxlen=0)  # raises the same error, with its line
             raise
 
     def publish(self, shards: Iterable[Shard]) -> Pieces:
+        """Store the shards, joining small neighbours, and return their list."""
         return Pieces(self.work.publish_pieces(gathered(shards, SHARD)), counts=+self.counts)
 
     @contextmanager
     def _document(self, source: Source) -> Iterator[Document]:
+        """Open the file as a document of decoded lines."""
         with source.opened(self.work.checkpoints.backend) as raw:
             yield Document(
                 source.name, read_lines(raw, source.name, self.reading.encoding), self.reading
@@ -128,57 +142,67 @@ class _Lines:
 
 
 def read_files(work: Work, sources: list[Source], reading: Reading) -> Pieces:
+    """Read whole files of any format, and store their sequences as shards."""
     if splits(reading):
-        lines = _Lines(work, reading)
-        return lines.publish(shard for source in sources for shard in lines.file(source))
+        lines = _LineReader(work, reading)
+        return lines.publish(shard for source in sources for shard in lines.read_file(source))
     reader = Reader(files_of(sources, work.checkpoints.backend), reading)
-    return _published(work, reader, reader.records())
+    return _publish_records(work, reader, reader.records())
 
 
 def read_whole(work: Work, sources: list[Source], reading: Reading) -> Shard:
-    """The files as one shard, however large."""
+    """Return the files' sequences as one shard, however large."""
     return Shard.join(
         list(encoded(Reader(files_of(sources, work.checkpoints.backend), reading).records()))
     )
 
 
-def settle_layout(work: Work, files: TableFiles) -> SettledLayout:
+def detect_layout(work: Work, files: TableFiles) -> SettledLayout:
+    """Detect a table's layout from its first file, or refuse an empty file or a non-table."""
     first = next(files.reader(work, None).parts(), None)
     if first is None:
         raise InputError(f"{files.sources[0].name} is empty: it holds no sequences.")
     if first.layout is None:
-        raise InputError(f"{files.sources[0].name} is no table, as the corpus is.")
+        raise InputError(f"{files.sources[0].name} is not a table, but the corpus is one.")
     return SettledLayout(first.layout)
 
 
 def read_table(work: Work, files: TableFiles, settled: str) -> Pieces:
-    """Of a table whose rows are whole sequences."""
+    """Read a table whose rows are whole sequences, and store them as shards."""
     reader = files.reader(work, work.load(SettledLayout, settled).layout)
-    return _published(work, reader, reader.records_of(files.parts(reader)))
+    return _publish_records(work, reader, reader.records_of(files.parts(reader)))
 
 
-def _published(work: Work, reader: Reader, records: Iterable[Record]) -> Pieces:
+def _publish_records(work: Work, reader: Reader, records: Iterable[Record]) -> Pieces:
+    """Encode and store records as shards; return their list, with what `reader` detected."""
     pieces = work.publish_pieces(gathered(encoded(records), SHARD))
     return Pieces(pieces, counts=+reader.counts, found=reader.found if reader.layout else None)
 
 
 def read_range(work: Work, source: Source, start: int, stop: int, reading: Reading) -> Pieces:
-    """If the file proves to be compressed, though its name is plain, the first range reads all."""
+    """Read the lines that begin at a byte in [start, stop), and store them as shards.
+
+    If the file proves to be compressed, though its name is plain, the first range reads all of it.
+    """
     with source.opened(work.checkpoints.backend) as stream:
         if is_compressed(stream):
             return Pieces([]) if start else read_files(work, [source], reading)
         block = block_between(stream, start, stop)
-    lines = _Lines(work, reading)
-    return lines.publish(lines.block(source, block))
+    lines = _LineReader(work, reading)
+    return lines.publish(lines.read_block(source, block))
 
 
 def unpack(work: Work, source: Source) -> Pieces:
-    """Decompressing cannot be shared out, so it is all that this task does."""
+    """Decompress a file into stored blocks of lines.
+
+    That cannot be done in parallel, so the parsing is left to other tasks.
+    """
     with source.opened(work.checkpoints.backend) as raw, decompressed(raw, source.name) as stream:
         blocks = (np.frombuffer(block, np.uint8) for block in blocks_of(stream, SHARD))
-        return Pieces(work.publish_pieces(map(Unpacked, blocks)))
+        return Pieces(work.publish_pieces(map(UnpackedBlock, blocks)))
 
 
 def read_unpacked(work: Work, source: Source, piece: str, reading: Reading) -> Pieces:
-    lines = _Lines(work, reading)
-    return lines.publish(lines.block(source, work.load(Unpacked, piece).block.tobytes()))
+    """Parse one block that `unpack` has stored, and store its sequences as shards."""
+    lines = _LineReader(work, reading)
+    return lines.publish(lines.read_block(source, work.load(UnpackedBlock, piece).block.tobytes()))

@@ -1,4 +1,4 @@
-"""The tasks of `--refine`."""
+"""The tasks of `--refine`, which improves a spectral automaton by Gibbs sampling."""
 
 from __future__ import annotations
 
@@ -21,14 +21,19 @@ from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
-class Explored:
+class ChainResult:
+    """A chain's automata at each size, largest first, and the summary that plans later chains."""
+
     ladder: list[Rung]
     scouted: Scouted
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """A rung of each of some chains. It is `kept` unless the rival is better."""
+    """The automata chosen from the chains: rung `rungs[i]` of chain `chains[i]`, by `shares[i]`.
+
+    It is `kept` unless the rival is better.
+    """
 
     chains: list[int]
     rungs: list[int]
@@ -37,41 +42,57 @@ class Mixture:
     kept: bool
 
 
-def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: str) -> Explored:
-    corpus, states = load_corpus(work, fit), recipe.states
+def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: str) -> ChainResult:
+    """Run one Gibbs chain from the spectral automaton on `fit`, and score it on `held`."""
+    corpus = load_corpus(work, fit)
+    states = recipe.states
     needed = (
         4 * states * (24 * corpus.symbols * states + 3 * min(len(corpus.text), refinement.TRACED))
     )
     require_memory(needed, work.memory, f"Refining {states:,} states", f"Lower {option('states')}")
     ladder = refinement.explore(work.load(AutomatonModel, spectral), corpus, recipe, work.report)
-    checked, knee = Distinct.of(load_corpus(work, held)), ladder[mixing.knee(ladder)]
-    score = max(checked.logs(rung.machine) @ checked.weights for rung in (ladder[0], knee))
-    return Explored(ladder, Scouted(recipe.hidden, knee.counts.states, float(score)))
+    held_out = Distinct.of(load_corpus(work, held))
+    knee = ladder[mixing.knee(ladder)]
+    score = max(held_out.logs(rung.machine) @ held_out.weights for rung in (ladder[0], knee))
+    return ChainResult(ladder, Scouted(recipe.hidden, knee.counts.states, float(score)))
 
 
 def mix_chains(
-    work: Work, chains: list[str], fit: str, held: str, single: bool, untried: Candidate,
+    work: Work,
+    chains: list[str],
+    fit: str,
+    held: str,
+    single: bool,
+    untried: Candidate,
     rival: Candidate,
-) -> Mixture:  # fmt: skip
-    """The first choice that stands up to `rival`, or else the last."""
-    ladders = [work.load(Explored, name).ladder for name in chains]
-    fitted, checked = load_corpus(work, fit), load_corpus(work, held)
+) -> Mixture:
+    """Choose the smallest automaton of the chains, or their mixture, that `rival` does not beat.
+
+    If all are beaten, the last choice is returned as not kept. With `single`, no mixture is
+    considered.
+    """
+    ladders = [work.load(ChainResult, name).ladder for name in chains]
+    fitted, held_out = load_corpus(work, fit), load_corpus(work, held)
     unigram = np.roll(ladders[0][0].counts.unigram, -1)
-    for choice in mixing.choices(ladders, Distinct.of(fitted), Distinct.of(checked), single):
+    for choice in mixing.choices(ladders, Distinct.of(fitted), Distinct.of(held_out), single):
         machines = [ladders[i][j].machine for i, j in choice.places]
         model = as_recurrent(machines, choice.shares, unigram)
-        found = replace(untried, states=model.states).scored(model.probabilities(checked.text))
-        if kept := not mixing.outdone(found, rival, len(fitted)):
+        scored = replace(untried, states=model.states).scored(model.probabilities(held_out.text))
+        if kept := not mixing.outdone(scored, rival, len(fitted)):
             break
     numbers, rungs = zip(*choice.places, strict=True)
-    return Mixture(list(numbers), list(rungs), choice.shares, found, kept)
+    return Mixture(list(numbers), list(rungs), choice.shares, scored, kept)
 
 
-def settle(work: Work, chain: str, rung: int, corpus: str, effort: float, seed: int) -> PFA:
-    start = work.load(Explored, chain).ladder[rung]
+def fit_rung(work: Work, chain: str, rung: int, corpus: str, effort: float, seed: int) -> PFA:
+    """Continue sampling from one rung of a chain on `corpus`, and return the posterior mean."""
+    start = work.load(ChainResult, chain).ladder[rung]
     return refinement.settle(start, load_corpus(work, corpus), effort, seed)
 
 
-def join_runs(work: Work, runs: list[str], shares: list[float], trigrams: str) -> AutomatonModel:
+def join_automata(
+    work: Work, runs: list[str], shares: list[float], trigrams: str
+) -> AutomatonModel:
+    """Combine probabilistic automata into one model, with the mixture weights `shares`."""
     machines = [work.load(PFA, name) for name in runs]
     return as_recurrent(machines, shares, work.load(Trigrams, trigrams).unigram)

@@ -28,6 +28,8 @@ from hankelspan.tasks.work import Work
 
 @dataclass(frozen=True)
 class Size:
+    """The numbers of rows, columns and non-zeros of the complete Hankel matrix."""
+
     rows: int
     columns: int
     nonzeros: int
@@ -35,8 +37,10 @@ class Size:
 
 @dataclass(frozen=True)
 class DenseCore:
-    """A matrix that is too large to eliminate in one task. It is no taller than it is wide, having
-    been `flipped` if need be."""
+    """What sparse elimination modulo `prime` leaves of a matrix, if too large for one task.
+
+    It is no taller than it is wide, having been transposed (`flipped`) if need be.
+    """
 
     matrix: csr_array
     prime: int
@@ -45,11 +49,12 @@ class DenseCore:
 
 @dataclass(frozen=True)
 class Selected:
-    """A basis, or with `reduced` false, one side of it: `own`, and the pivots in `parts`.
+    """A selected basis: the pivots in `own`, and those in the checkpoints `parts`.
 
-    `rank` is the complete matrix's and `block_rank` the sub-block's; None where unknown.
-    `unfinished` is the memory that a core, kept whole, would have needed. With `waiting`, there is
-    no basis yet: that core has to be eliminated first.
+    With `reduced` false, it is only one side of a basis. `rank` is the complete matrix's and
+    `block_rank` the sub-block's; None where unknown. `unfinished` is the memory that a core, kept
+    whole, would have needed. With `waiting`, there is no basis yet: that core has to be eliminated
+    first.
     """
 
     size: Size
@@ -65,22 +70,26 @@ class Selected:
 
     @classmethod
     def of(cls, size: Size, prefixes: Strings, suffixes: Strings) -> Selected:
+        """Return the basis of the given strings, with its ranks unknown."""
         return cls(size, Pivots(prefixes, suffixes), [len(prefixes), len(suffixes)])
 
 
 def load_basis(checkpoints: Checkpoints, name: str) -> tuple[Strings, Strings]:
-    """The prefixes and the suffixes."""
+    """Return the prefixes and the suffixes of a stored basis."""
     selected = checkpoints.load(Selected, name)
-    found = Pivots.concatenate(
+    pivots = Pivots.concatenate(
         [*(checkpoints.load(Pivots, p) for p in selected.parts), selected.own]
     )
-    return found.rows, found.columns
+    return pivots.rows, pivots.columns
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One try at the root. It keeps whole a core of more than `largest_core` cells. `outgrown`
-    only tells it from an earlier try that had too little memory."""
+    """The settings of one try at the root, on the forward or the `backward` pass.
+
+    A core of more than `largest_core` cells is kept whole. `outgrown` is the memory that an earlier
+    try lacked; it only gives this one another name.
+    """
 
     backward: bool = False
     largest_core: int | None = None
@@ -88,38 +97,61 @@ class Attempt:
 
 
 def reduce_root(
-    work: Work, children: list[str], passes: list[str], parts: list[str], how: Reduction,
-    attempt: Attempt, cores: list[str],
-) -> Selected:  # fmt: skip
-    """`passes` give the size, forwards and backwards. `cores` answer for the dense cores that
-    earlier tries waited for, in order: the work up to each is the same every time."""
+    work: Work,
+    children: list[str],
+    passes: list[str],
+    parts: list[str],
+    reduction: Reduction,
+    attempt: Attempt,
+    cores: list[str],
+) -> Selected:
+    """Join the root's children and reduce them to a basis, with the pivots found below in `parts`.
+
+    `passes` give the matrix's size, forwards and backwards. A dense core too large for this task is
+    returned as `waiting`. `cores` answer for those that earlier tries waited for, in order: the
+    work up to each is the same every time.
+    """
     forward, backward = (work.peek(SettledStrings, name) for name in passes)
-    size, span = Size(forward.rows, backward.rows, forward.nonzeros), load_joined(work, children)
-    own, found = Pivots(span.block.rows, span.block.columns[:0]), None
-    if how.applies(span):
+    size = Size(forward.rows, backward.rows, forward.nonzeros)
+    span = load_joined(work, children)
+    pivots = Pivots(span.block.rows, span.block.columns[:0])
+    chosen = None
+    if reduction.applies(span):
         largest = np.inf if attempt.largest_core is None else attempt.largest_core
         try:
-            found = how.select(span.block.matrix, work.memory, largest, _dense(work, cores))
-        except _Waiting as waiting:
-            return Selected(size, own[:0], [0, 0], waiting=waiting.args[0])
-        own = Pivots(span.block.rows[found.rows], span.block.columns[found.columns])
-    own = own.mirrored() if attempt.backward else own
+            chosen = reduction.select(
+                span.block.matrix, work.memory, largest, _dense_reducer(work, cores)
+            )
+        except _CorePending as waiting:
+            return Selected(size, pivots[:0], [0, 0], waiting=waiting.args[0])
+        pivots = Pivots(span.block.rows[chosen.rows], span.block.columns[chosen.columns])
+    pivots = pivots.mirrored() if attempt.backward else pivots
     settled = sum(len(work.peek(Pivots, name).rows) for name in parts)
-    selected = Selected(size, own, [settled + len(own.rows), settled + len(own.columns)], parts)
-    if found is None or found.unfinished:
-        return replace(selected, reduced=bool(found), unfinished=found.unfinished if found else 0)
-    rank, evidence = selected.shape[0], weakest([span.evidence, found.evidence])
+    selected = Selected(
+        size, pivots, [settled + len(pivots.rows), settled + len(pivots.columns)], parts
+    )
+    if chosen is None or chosen.unfinished:
+        return replace(
+            selected, reduced=bool(chosen), unfinished=chosen.unfinished if chosen else 0
+        )
+    rank = selected.shape[0]
+    evidence = weakest([span.evidence, chosen.evidence])
     return replace(selected, rank=rank, block_rank=rank, evidence=evidence)
 
 
-class _Waiting(Exception):
-    """Holds the `DenseCore` that has no answer yet."""
+class _CorePending(Exception):
+    """Raised with a `DenseCore` that other tasks must eliminate before the root can go on."""
 
 
-def _dense(work: Work, cores: list[str]) -> Dense:
+def _dense_reducer(work: Work, cores: list[str]) -> Dense:
+    """Return the function that the root reduces dense cores with, given the stored `cores`."""
     answers = iter(cores)
 
     def dense(matrix: csr_array, prime: int) -> Selection:
+        """Reduce a small core here; for a large one, use the next answer or ask for one.
+
+        A core whose panels would not fit in memory is kept whole.
+        """
         height, width = sorted(matrix.shape)
         if height * width <= panels.WHOLE:
             return within(work.memory)(matrix, prime)
@@ -128,7 +160,7 @@ def _dense(work: Work, cores: list[str]) -> Dense:
         if (needed := panels.panel_bytes(height, width)) > work.memory:
             return whole(matrix, needed)
         flipped = height < matrix.shape[0]
-        raise _Waiting(DenseCore(matrix.T.tocsr() if flipped else matrix, prime, flipped))
+        raise _CorePending(DenseCore(matrix.T.tocsr() if flipped else matrix, prime, flipped))
 
     return dense
 
@@ -136,8 +168,11 @@ def _dense(work: Work, cores: list[str]) -> Dense:
 def clear_panel(
     work: Work, root: str, number: int, earlier: list[str], reduced: list[str], last: bool
 ) -> panels.Panel:
-    """Take a panel from its `earlier` task, or else from the core; clear it by the next `reduced`
-    ones; and if those are the `last` before it, reduce it."""
+    """Do one step of a dense core's elimination on the panel of rows `number`.
+
+    The panel comes from its `earlier` task, or else from the core. It is cleared by the `reduced`
+    panels and, if those are the `last` before it, reduced itself.
+    """
     core = (work.peek if earlier else work.load)(Selected, root).waiting
     assert core is not None
     if earlier:
@@ -149,13 +184,19 @@ def clear_panel(
 
 
 def join_panels(work: Work, reduced: list[str], width: int, flipped: bool) -> Selection:
-    found = [work.peek(panels.Panel, name) for name in reduced]
-    chosen = panels.selection_of([p.labels[:] for p in found], [p.swaps[:] for p in found], width)
+    """Return the independent rows and columns of a core, from its reduced panels."""
+    finished = [work.peek(panels.Panel, name) for name in reduced]
+    chosen = panels.selection_of(
+        [p.labels[:] for p in finished], [p.swaps[:] for p in finished], width
+    )
     return Selection(chosen.columns, chosen.rows) if flipped else chosen
 
 
 def pair_passes(work: Work, row_pass: str, column_pass: str) -> Selected:
-    """Where the second root was reduced, its pivots name both sides."""
+    """Make a basis of the forward pass's rows and the backward pass's columns.
+
+    If the backward root was reduced, its pivots give both sides.
+    """
     rows, columns = work.load(Selected, row_pass), work.load(Selected, column_pass)
     return (
         columns if columns.reduced else Selected.of(rows.size, rows.own.rows, columns.own.columns)
@@ -163,27 +204,37 @@ def pair_passes(work: Work, row_pass: str, column_pass: str) -> Selected:
 
 
 def select_as_rival(
-    work: Work, tables: list[str], hankel: HankelSpec, branches: list[Branch], method: str,
-    size: int | None, seed: int, spanning: str,
-) -> Selected:  # fmt: skip
-    """A rival gets as many strings as ROW-SPAN took, or strings of up to half the length."""
+    work: Work,
+    tables: list[str],
+    hankel: HankelSpec,
+    branches: list[Branch],
+    method: str,
+    size: int | None,
+    seed: int,
+    spanning: str,
+) -> Selected:
+    """Select a basis by a rival `method` on the complete matrix, and compute its block's rank.
+
+    Without a `size`, it gets as many strings as ROW-SPAN took in `spanning`, or for "length" the
+    strings of up to half the longest.
+    """
     exact = work.peek(Selected, spanning)
-    needed, remedy = 2 * BYTES_PER_ENTRY * exact.size.nonzeros, f"Use {option('method', 'span')}"
+    needed = 2 * BYTES_PER_ENTRY * exact.size.nonzeros
+    remedy = f"Use {option('method', 'span')}"
     require_memory(
         needed, work.memory, f"{option('method', method)} on the complete matrix", remedy
     )
-    leaves, longest = [], 0
+    leaves = []
+    longest = 0
     for table, branch in zip(tables, branches, strict=True):
         trie = load_trie(work, table, hankel, branch)
         leaves.append(HankelBlock.count(trie, trie.rows))
         longest = max(longest, int(trie.depth.max(initial=0)))
-    block, usual = (
-        HankelBlock.join(leaves),
-        (longest + 1) // 2 if method == "length" else max(exact.shape),
-    )
+    block = HankelBlock.join(leaves)
+    usual = (longest + 1) // 2 if method == "length" else max(exact.shape)
     rows, columns = choose(block, method, size or usual, seed)
-    found = reduce_exactly(block.matrix[rows][:, columns], within(work.memory))
-    block_rank = None if found.unfinished else len(found.rows)
-    evidence = exact.evidence and weakest([exact.evidence, found.evidence])
+    independent = reduce_exactly(block.matrix[rows][:, columns], within(work.memory))
+    block_rank = None if independent.unfinished else len(independent.rows)
+    evidence = exact.evidence and weakest([exact.evidence, independent.evidence])
     selected = Selected.of(exact.size, block.rows[rows], block.columns[columns])
     return replace(selected, rank=exact.rank, block_rank=block_rank, evidence=evidence)

@@ -19,71 +19,94 @@ from hankelspan.tasks.tables import load_trie
 from hankelspan.tasks.witnesses import settled_side
 from hankelspan.tasks.work import Work
 
-BYTES_PER_ENTRY = 50
+BYTES_PER_ENTRY = 50  # of memory, while spans are joined and reduced
 
 
 @dataclass(frozen=True)
-class Node:
-    """A node's span, with its claims if it is to be swept. `pivots` are its last sweep's."""
+class SpanNode:
+    """The result of a node of the tree: rows that span its branch.
+
+    It has `claims` if it is to be swept. `pivots` are those that its last sweep removed from it.
+    """
 
     span: Span
     claims: Claims | None = None
     pivots: Pivots | None = None
 
     @classmethod
-    def of(cls, span: Span, branch: Branch, buckets: int, pivots: Pivots | None = None) -> Node:
+    def of(cls, span: Span, branch: Branch, buckets: int, pivots: Pivots | None = None) -> SpanNode:
+        """Return a span's node, with claims in `buckets` for a sweep, or none if that is 0."""
         if not buckets:
             return cls(span, None, pivots)
         return cls(*sweep.claim(span, branch.shared_rows(span.block.rows.symbols), buckets), pivots)
 
 
 def reduce_leaf(
-    work: Work, table: str, hankel: HankelSpec, branch: Branch, how: Reduction,
-    forward: list[str], backward: list[str],
-) -> Node:  # fmt: skip
-    """Without the columns and rows that the two passes have settled, if there are any."""
+    work: Work,
+    table: str,
+    hankel: HankelSpec,
+    branch: Branch,
+    reduction: Reduction,
+    forward: list[str],
+    backward: list[str],
+) -> SpanNode:
+    """Count a leaf's rows of the Hankel matrix, and reduce them to a spanning set.
+
+    The columns that the `forward` pass has settled, and the rows that the `backward` one has, are
+    left out.
+    """
     trie = load_trie(work, table, hankel, branch)
-    rows, peeled = trie.rows, None
+    rows = trie.rows
+    peeled = None
     if forward:
         rows = rows[~settled_side(work, backward, "rows").holds(trie.nodes)[rows]]
         peeled = settled_side(work, forward, "columns")
     block = HankelBlock.count(trie, rows, peeled)
-    return Node(span_leaf(block, branch.shared_rows(trie.symbols), how, work.memory))
+    return SpanNode(span_leaf(block, branch.shared_rows(trie.symbols), reduction, work.memory))
 
 
 def merge_spans(
-    work: Work, children: list[str], branch: Branch, how: Reduction, buckets: int
-) -> Node:
+    work: Work, children: list[str], branch: Branch, reduction: Reduction, buckets: int
+) -> SpanNode:
+    """Join the children's rows and reduce them, preparing a sweep of `buckets` if not 0."""
     span = load_joined(work, children)
     shared = branch.shared_rows(span.block.rows.symbols)
-    return Node.of(reduce_span(span, shared, how, work.memory), branch, buckets)
+    return SpanNode.of(reduce_span(span, shared, reduction, work.memory), branch, buckets)
 
 
 def sweep_bucket(work: Work, nodes: list[str], bucket: int) -> Verdicts:
-    peeked = (work.peek(Node, name) for name in nodes)
+    """Decide, for each column in one bucket, whether it is peeled, private to a node, or shared."""
+    peeked = (work.peek(SpanNode, name) for name in nodes)
     return sweep.judge([n.claims.bucket(n.span, bucket) for n in peeked if n.claims])
 
 
 def shrink_span(
     work: Work, node: str, number: int, verdicts: list[str], branch: Branch, buckets: int
-) -> Node:
-    own = work.load(Node, node)
-    assert own.claims is not None
-    heard = np.concatenate([work.peek(Verdicts, name).of_span(number) for name in verdicts])
-    shared = branch.shared_rows(own.span.block.rows.symbols)
-    span, pivots = sweep.shrink(own.span, own.claims, heard, shared)
-    return Node.of(span, branch, buckets, pivots)
+) -> SpanNode:
+    """Remove from node `number` of a sweep the rows and columns that the verdicts peel.
+
+    `buckets` is the number of buckets of the next sweep, or 0.
+    """
+    loaded = work.load(SpanNode, node)
+    assert loaded.claims is not None
+    decisions = np.concatenate([work.peek(Verdicts, name).of_span(number) for name in verdicts])
+    shared = branch.shared_rows(loaded.span.block.rows.symbols)
+    span, pivots = sweep.shrink(loaded.span, loaded.claims, decisions, shared)
+    return SpanNode.of(span, branch, buckets, pivots)
 
 
-def keep_swept(work: Work, nodes: list[str]) -> Pivots:
-    found = (work.peek(Node, name).pivots for name in nodes)
-    return Pivots.concatenate([pivots[:] for pivots in found if pivots is not None])
+def collect_swept_pivots(work: Work, nodes: list[str]) -> Pivots:
+    """Collect the pivots that a sweep removed from some nodes, so that they outlive `clean`."""
+    swept = (work.peek(SpanNode, name).pivots for name in nodes)
+    return Pivots.concatenate([pivots[:] for pivots in swept if pivots is not None])
 
 
 def load_joined(work: Work, children: list[str]) -> Span:
-    spans, entries = [], 0
+    """Load the children's spans as one, refusing as soon as they exceed the task's memory."""
+    spans = []
+    entries = 0
     for name in children:
-        spans.append(work.load(Node, name).span)
+        spans.append(work.load(SpanNode, name).span)
         entries += spans[-1].block.matrix.nnz + len(spans[-1].block.rows)
         needed = BYTES_PER_ENTRY * entries
         require_memory(needed, work.memory, "Merging the leaves", f"Lower {option('max_length')}")

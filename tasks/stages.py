@@ -1,21 +1,23 @@
-"""Every stage of work, in the order of a run.
+"""Declare every stage of work, in the order of a run.
 
 A task is named by its stage, that stage's version, and those of its arguments' fields that are not
 at their default. So a new field with a default renames nothing. Any other change to what a stage
-takes, means or stores needs a higher version here; `tests/formats/` pins the rest.
+takes, means or stores needs a higher version here; `tests/releases/test_schema.py` checks the
+fields.
 """
 
 from typing import NamedTuple
 
 
 class StageSpec(NamedTuple):
-    """`clean` drops the checkpoints of an `intermediate` stage."""
+    """A stage's version, and whether its checkpoints are `intermediate`, which `clean` drops."""
 
     version: int = 1
     intermediate: bool = False
 
 
-_KEPT, _INTERMEDIATE = StageSpec(), StageSpec(intermediate=True)
+_KEPT = StageSpec()
+_INTERMEDIATE = StageSpec(intermediate=True)
 
 STAGES = {
     "unpack": _KEPT,
@@ -87,4 +89,5 @@ STAGES = {
 
 
 def is_intermediate(checkpoint: str) -> bool:
+    """Return whether `clean` may drop the checkpoint of this name."""
     return STAGES.get(checkpoint.partition("-")[0], _KEPT).intermediate

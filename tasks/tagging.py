@@ -25,8 +25,11 @@ from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
-class Tagged:
-    """How many tags of each held-out sequence were `right`. They are worth `independent` ones."""
+class TaggerScores:
+    """A tagger's results on held-out data: for each sequence, its length and the tags got `right`.
+
+    `independent` is the effective number of sequences, discounting copies and overlaps.
+    """
 
     accuracy: float
     right: Array
@@ -37,16 +40,20 @@ class Tagged:
 def fit_tagger(
     work: Work, corpus: str, options: TaggerOptions, setting: TaggerSetting
 ) -> TrainedTagger:
+    """Train a factored or a convex tagger on a corpus, with one setting of `tau`."""
     if options.method == "factored":
-        lexicon, examples = _examples(work, corpus, classes=True, longest=factored.LONGEST)
+        lexicon, examples = _load_examples(work, corpus, classes=True, longest=factored.LONGEST)
         model = _fit_factored(work, lexicon, examples, options, setting.tau)
         return TrainedTagger(options.method, lexicon, factored=model, chosen=setting)
-    lexicon, examples = _examples(work, corpus, classes=False)
-    penalty, hankel = str(options.penalty), options.basis == "hankel"
-    how = Fobos(setting.tau, options.order, penalty, hankel, options.epochs, options.seed)
-    table, operators = train_convex(lexicon, examples, how, work.report), None
+    lexicon, examples = _load_examples(work, corpus, classes=False)
+    penalty = str(options.penalty)
+    hankel = options.basis == "hankel"
+    fobos = Fobos(setting.tau, options.order, penalty, hankel, options.epochs, options.seed)
+    table = train_convex(lexicon, examples, fobos, work.report)
+    operators = None
     if options.states:
-        operators, names = recover(table, options.states), lexicon.pair_names()
+        operators = recover(table, options.states)
+        names = lexicon.pair_names()
         table = tabulate(operators.named(names), names, table.lengths)
     return TrainedTagger(options.method, lexicon, table, chosen=setting, operators=operators)
 
@@ -54,35 +61,47 @@ def fit_tagger(
 def _fit_factored(
     work: Work, lexicon: Lexicon, examples: TaggedCorpus, options: TaggerOptions, tau: float
 ) -> factored.Factored:
-    features, rank = Features.of(lexicon, examples), options.states or factored.RANK
+    """Train a factored tagger, or refuse a rank whose parameters exceed the task's memory."""
+    features = Features.of(lexicon, examples)
+    rank = options.states or factored.RANK
     needed = 16 * rank * sum(features.shape)
     require_memory(needed, work.memory, f"A tagger of rank {rank:,}", f"Lower {option('states')}")
-    how = tau, rank, options.epochs or factored.usual_epochs(examples), options.seed
-    return factored.train_factored(lexicon, examples, features, *how, work.report)
+    settings = tau, rank, options.epochs or factored.usual_epochs(examples), options.seed
+    return factored.train_factored(lexicon, examples, features, *settings, work.report)
 
 
 def count_hmm(work: Work, corpus: str, order: int) -> TrainedTagger:
-    lexicon, examples = _examples(work, corpus, classes=True)
+    """Estimate an HMM tagger of the given order by counting."""
+    lexicon, examples = _load_examples(work, corpus, classes=True)
     return TrainedTagger("hmm", lexicon, hmm=HiddenMarkov.counted(lexicon, examples, order))
 
 
-def assess_tagger(work: Work, tagger: str, held: str) -> Tagged:
-    trained, corpus = work.load(TrainedTagger, tagger), load_corpus(work, held)
+def assess_tagger(work: Work, tagger: str, held: str) -> TaggerScores:
+    """Tag the held-out corpus, and count the right tags of each sequence."""
+    trained = work.load(TrainedTagger, tagger)
+    corpus = load_corpus(work, held)
     right = corpus.lengths - trained.mistakes(corpus, load_catalogue(work, held).alphabet)
     accuracy = float(right.sum() / max(corpus.lengths.sum(), 1))
-    return Tagged(accuracy, right, corpus.lengths, Groups.of(corpus).independent)
+    return TaggerScores(accuracy, right, corpus.lengths, Groups.of(corpus).independent)
 
 
 def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> TrainedTagger:
-    learned, (lexicon, _) = work.load(Learned, model), _examples(work, corpus, classes=False)
+    """Turn a window model of symbol-tag pairs into a tagger's table of scores."""
+    learned = work.load(Learned, model)
+    lexicon, _ = _load_examples(work, corpus, classes=False)
     assert isinstance(learned.predictor, Window)
     table = table_of_window(learned.predictor, learned.alphabet, lexicon, order)
     return TrainedTagger("spectral", lexicon, table)
 
 
-def _examples(
+def _load_examples(
     work: Work, name: str, classes: bool, longest: int = 0
 ) -> tuple[Lexicon, TaggedCorpus]:
+    """Load a tagged corpus, and return its lexicon and its non-empty sequences.
+
+    With `classes`, symbols seen once stand in for unseen ones. Sequences are cut into pieces of at
+    most `longest`, unless that is 0.
+    """
     corpus = load_corpus(work, name)
     corpus = heldout.cut(corpus, longest) if longest else corpus
     if not corpus.lengths.any():

@@ -1,4 +1,4 @@
-"""The tasks of `verify`."""
+"""The tasks of `verify`. `hankel.selection.certificate` describes the test."""
 
 from dataclasses import dataclass
 
@@ -18,8 +18,11 @@ from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
-class Units:
-    """The basis's rows and columns that are pivots of no arithmetic, and its distinct strings."""
+class UnitPivots:
+    """The basis's rows and columns that are pivots by their pattern alone, without arithmetic.
+
+    `shape` holds the basis's numbers of distinct prefixes and suffixes.
+    """
 
     rows: Strings
     columns: Strings
@@ -28,16 +31,20 @@ class Units:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The faults found in a basis, as messages; none if it has passed."""
+
     faults: list[str]
 
 
-def find_thin(work: Work, table: str, how: Counting, branch: Branch, basis: str) -> Cells:
-    sides = work.remembered(_sides, basis, how.backward)
-    return certificate.thin_rows(load_trie(work, table, how.directed, branch), *sides)
+def find_thin_rows(work: Work, table: str, counting: Counting, branch: Branch, basis: str) -> Cells:
+    """Return the pattern of non-zeros of the basis's sparse rows in one leaf of a pass."""
+    sides = work.remembered(_load_sides, basis, counting.backward)
+    return certificate.thin_rows(load_trie(work, table, counting.directed, branch), *sides)
 
 
-def find_units(work: Work, basis: str, forward: list[str], backward: list[str]) -> Units:
-    prefixes, suffixes = (side.members for side in work.remembered(_sides, basis, False))
+def find_unit_pivots(work: Work, basis: str, forward: list[str], backward: list[str]) -> UnitPivots:
+    """Peel the sparse rows of both passes, and return the pivots that need no arithmetic."""
+    prefixes, suffixes = (side.members for side in work.remembered(_load_sides, basis, False))
     rows, columns = (
         Cells.concatenate([work.load(Cells, n) for n in side]) for side in (forward, backward)
     )
@@ -45,23 +52,37 @@ def find_units(work: Work, basis: str, forward: list[str], backward: list[str]) 
     left = ~peeled[columns.rows]
     columns = Cells(columns.rows[left], columns.columns[left], columns.values)
     forced = certificate.unit_columns(columns, len(prefixes))
-    return Units(prefixes[forced], suffixes[peeled], [len(prefixes), len(suffixes)])
+    return UnitPivots(prefixes[forced], suffixes[peeled], [len(prefixes), len(suffixes)])
 
 
 def probe_leaf(
-    work: Work, table: str, hankel: HankelSpec, branch: Branch, basis: str, units: str,
+    work: Work,
+    table: str,
+    hankel: HankelSpec,
+    branch: Branch,
+    basis: str,
+    units: str,
     trials: list[RankCheck],
-) -> Cells:  # fmt: skip
-    sides, gone = work.remembered(_sides, basis, False), work.remembered(_gone, units)
+) -> Cells:
+    """Return a leaf's entries of the basis's block, bordered with each trial's random vectors.
+
+    The rows and columns of `units` are left out.
+    """
+    sides = work.remembered(_load_sides, basis, False)
+    gone = work.remembered(_load_unit_sieves, units)
     return certificate.bordered_cells(load_trie(work, table, hankel, branch), sides, gone, trials)
 
 
-def judge(
+def check_ranks(
     work: Work, basis: str, units: str, probes: list[str], trials: list[RankCheck]
 ) -> Verdict:
-    """A rank modulo a prime is never above the true one, so the highest found is the one to use."""
-    selected, taken = work.peek(Selected, basis), work.peek(Units, units)
-    cells, (height, width) = Cells.concatenate([work.load(Cells, n) for n in probes]), taken.shape
+    """Compare the rank of the basis's block with its claimed rank and with the bordered block's.
+
+    A rank modulo a prime is never above the true one, so the highest of the trials is used.
+    """
+    selected, taken = work.peek(Selected, basis), work.peek(UnitPivots, units)
+    cells = Cells.concatenate([work.load(Cells, name) for name in probes])
+    height, width = taken.shape
     ranks = [
         bordered_rank(certificate.bordered_matrix(cells, i, (height, width)), t.prime, work.memory)
         for i, t in enumerate(trials)
@@ -83,14 +104,20 @@ def judge(
     return Verdict(faults)
 
 
-def _sides(checkpoints: Checkpoints, basis: str, backward: bool) -> tuple[StringSet, StringSet]:
-    """The rows and columns of one pass. A string has the same number in both passes."""
+def _load_sides(
+    checkpoints: Checkpoints, basis: str, backward: bool
+) -> tuple[StringSet, StringSet]:
+    """Load the basis as the rows and columns of one pass.
+
+    A string has the same number in both passes.
+    """
     prefixes, suffixes = load_basis(checkpoints, basis)
     if backward:
         return StringSet(suffixes.reversed()), StringSet(prefixes.reversed())
     return StringSet(prefixes), StringSet(suffixes)
 
 
-def _gone(checkpoints: Checkpoints, units: str) -> tuple[Sieve, Sieve]:
-    found = checkpoints.load(Units, units)
-    return Sieve(found.rows), Sieve(found.columns)
+def _load_unit_sieves(checkpoints: Checkpoints, units: str) -> tuple[Sieve, Sieve]:
+    """Load the rows and the columns of the unit pivots, as sets for membership tests."""
+    pivots = checkpoints.load(UnitPivots, units)
+    return Sieve(pivots.rows), Sieve(pivots.columns)

@@ -1,4 +1,4 @@
-"""The tasks that keep some symbols of a corpus, and read all others as one."""
+"""The tasks that restrict a corpus to a vocabulary, replacing all other symbols by UNKNOWN."""
 
 from __future__ import annotations
 
@@ -13,43 +13,53 @@ from hankelspan.sequences.corpus import Corpus
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
 from hankelspan.tasks.work import Work
 
-_MUCH = 0.25  # of a corpus to lose without a word
+_NOTED_SHARE = 0.25  # the user is told if more of the corpus than this becomes unknown
 
 
 @dataclass(frozen=True)
 class SymbolCounts:
-    """By the shard's own numbers."""
+    """How often each symbol occurs in a shard, indexed by the shard's own symbol numbers."""
 
     counts: Array
 
 
 def count_symbols(work: Work, shard: str) -> SymbolCounts:
-    own = work.load(Shard, shard)
-    return SymbolCounts(np.bincount(own.text, minlength=len(own.alphabet) + 1))
+    """Count the occurrences of each symbol in a shard."""
+    loaded = work.load(Shard, shard)
+    return SymbolCounts(np.bincount(loaded.text, minlength=len(loaded.alphabet) + 1))
 
 
-def choose_symbols(work: Work, corpus: str, censuses: list[str], how: Vocabulary) -> Catalogue:
-    """A catalogue of no shards, for its alphabet and its note."""
+def choose_symbols(work: Work, corpus: str, censuses: list[str], options: Vocabulary) -> Catalogue:
+    """Choose the vocabulary from the shards' symbol counts.
+
+    It is returned as the alphabet of a catalogue with no shards, with a note if much of the corpus
+    is left out.
+    """
     whole = load_catalogue(work, corpus)
     counts = np.zeros(len(whole.alphabet) + 1, np.int64)
     for shard, name in zip(whole.shards, censuses, strict=True):
         counts[whole.codes_of(shard)] += work.load(SymbolCounts, name).counts
     seen = dict(zip(whole.alphabet, counts[1:].tolist(), strict=True))
-    allowed = (s for s in how.symbols or seen if s != UNKNOWN and seen.get(s, 0) >= how.min_count)
-    kept = {UNKNOWN, *sorted(allowed, key=lambda symbol: -seen.get(symbol, 0))[: how.size]}
+    allowed = (
+        s for s in options.symbols or seen if s != UNKNOWN and seen.get(s, 0) >= options.min_count
+    )
+    kept = {UNKNOWN, *sorted(allowed, key=lambda symbol: -seen.get(symbol, 0))[: options.size]}
     lost = [count for symbol, count in seen.items() if symbol not in kept]
     share = sum(lost) / max(whole.symbols, 1)
     note = (
         f"{len(lost):,} of {len(seen):,} distinct symbols, {share:.1%} "
         f"of the corpus, are read as {UNKNOWN}."
     )
-    notes = [note] * (share > _MUCH)
+    notes = [note] if share > _NOTED_SHARE else []
     return Catalogue([], sorted_alphabet(kept), np.zeros(0, np.int32), 0, 0, notes, {})
 
 
 def restrict_shard(work: Work, shard: str, vocabulary: str) -> Shard:
-    own, kept = work.load(Shard, shard), set(load_catalogue(work, vocabulary).alphabet)
-    names = [symbol if symbol in kept else UNKNOWN for symbol in own.alphabet]
-    codes = numbering(alphabet := sorted_alphabet(names))
-    text = np.array([0, *map(codes.__getitem__, names)], np.int32)[own.text]
+    """Return the shard with every symbol outside the vocabulary replaced by UNKNOWN."""
+    loaded = work.load(Shard, shard)
+    kept = set(load_catalogue(work, vocabulary).alphabet)
+    names = [symbol if symbol in kept else UNKNOWN for symbol in loaded.alphabet]
+    alphabet = sorted_alphabet(names)
+    codes = numbering(alphabet)
+    text = np.array([0, *map(codes.__getitem__, names)], np.int32)[loaded.text]
     return Shard.of(Corpus(text, len(alphabet)), alphabet)

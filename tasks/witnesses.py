@@ -16,7 +16,7 @@ from hankelspan.tasks.work import Work
 
 @dataclass(frozen=True)
 class MatrixSize:
-    """The size of some branches, and their witnesses."""
+    """The rows and non-zeros of some branches of the matrix, and their witnesses."""
 
     rows: int
     nonzeros: int
@@ -35,29 +35,35 @@ class SettledStrings:
 def count_leaf(
     work: Work, table: str, hankel: HankelSpec, branch: Branch, buckets: int
 ) -> MatrixSize:
-    """With no `buckets`, no witness is looked for."""
+    """Count a leaf's rows and non-zeros, and find its witnesses unless `buckets` is 0."""
     trie = load_trie(work, table, hankel, branch)
-    found = find_witnesses(trie) if buckets else Pivots(trie.nodes[:0], trie.nodes[:0])
-    return MatrixSize(*trie.size(), Witnesses.of(found, max(buckets, 1)))
+    pivots = find_witnesses(trie) if buckets else Pivots(trie.nodes[:0], trie.nodes[:0])
+    return MatrixSize(*trie.size(), Witnesses.of(pivots, max(buckets, 1)))
 
 
 def unite_counts(work: Work, children: list[str]) -> MatrixSize:
+    """Sum the sizes of several branches, keeping one witness for each column."""
     parts = [work.load(MatrixSize, name) for name in children]
     pivots = Pivots.concatenate([part.witnesses.pivots for part in parts])
-    return MatrixSize(*_size(parts), Witnesses.of(pivots, len(parts[0].witnesses.edges) - 2))
+    return MatrixSize(*_total_size(parts), Witnesses.of(pivots, len(parts[0].witnesses.edges) - 2))
 
 
 def settle_bucket(
     work: Work, children: list[str], hankel: HankelSpec, bucket: int, backward: bool
 ) -> SettledStrings:
+    """Return the pivots that one bucket's witnesses prove, and the size of the whole matrix.
+
+    Pivots of the `backward` pass are mirrored, to be entries of H itself.
+    """
     parts = [work.peek(MatrixSize, name) for name in children]
     pivots = settle(hankel, [part.witnesses for part in parts], bucket)
-    return SettledStrings(*_size(parts), pivots.mirrored() if backward else pivots)
+    return SettledStrings(*_total_size(parts), pivots.mirrored() if backward else pivots)
 
 
 def join_settled(work: Work, forward: list[str], backward: list[str], number: int) -> Pivots:
-    """One bucket's pivots of both passes. rank(H) is the number of all such, plus the rank of H
-    without the forward pass's columns and the backward pass's rows."""
+    """Return the pivots of both passes in bucket `number`. rank(H) is the number of all such, plus
+    the rank of H without the forward pass's columns and the backward pass's rows.
+    """
     by_row, forced = (
         work.load(SettledStrings, names[number]).pivots for names in (forward, backward)
     )
@@ -67,13 +73,16 @@ def join_settled(work: Work, forward: list[str], backward: list[str], number: in
 
 
 def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
-    return work.remembered(_sieve, side, *buckets)
+    """Return the set of the "rows" or "columns" that a pass has settled, cached in this process."""
+    return work.remembered(_load_sieve, side, *buckets)
 
 
-def _sieve(checkpoints: Checkpoints, side: str, *buckets: str) -> Sieve:
+def _load_sieve(checkpoints: Checkpoints, side: str, *buckets: str) -> Sieve:
+    """Load one side of the buckets' pivots, as a set for membership tests."""
     parts = [getattr(checkpoints.peek(SettledStrings, name).pivots, side)[:] for name in buckets]
     return Sieve(Strings.concatenate(parts))
 
 
-def _size(parts: list[MatrixSize]) -> tuple[int, int]:
+def _total_size(parts: list[MatrixSize]) -> tuple[int, int]:
+    """Return the total rows and the total non-zeros of some branches."""
     return sum(part.rows for part in parts), sum(part.nonzeros for part in parts)

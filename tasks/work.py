@@ -1,4 +1,4 @@
-"""The frame around every task: look for its checkpoint, else run it and publish."""
+"""Run one task: reuse its checkpoint if there is one, or else compute and publish it."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Work:
-    """A task's surroundings: its checkpoint's name, and its worker's spare bytes, which it may
-    have to share with `sharing` - 1 other tasks.
+    """A task's context: the store's checkpoints, its own `name`, and its share of a worker.
 
-    `threads` is how many it may compute on; None stands for all of its worker's cores. With
-    `thorough`, an existing checkpoint is read whole before it is trusted.
+    `spare` is the worker's free memory in bytes, shared by up to `sharing` tasks. `threads` is how
+    many the task may compute on; None stands for all of the worker's cores. With `thorough`, an
+    existing checkpoint is read whole before it is trusted.
     """
 
     checkpoints: Checkpoints
@@ -34,21 +34,27 @@ class Work:
 
     @property
     def memory(self) -> float:
+        """The bytes that this task may use."""
         return self.spare / self.sharing
 
     def load(self, kind: type[T], name: str) -> T:
+        """Return the value of a checkpoint, with all its arrays."""
         return self.checkpoints.load(kind, name)
 
     def peek(self, kind: type[T], name: str) -> T:
+        """Return a checkpoint's value, with arrays that are read only where they are sliced."""
         return self.checkpoints.peek(kind, name)
 
     def remembered(self, make: Callable[..., T], *names: Hashable) -> T:
-        """`make(checkpoints, *names)`, which this process keeps for its next few tasks."""
-        return cast(T, _remembered(make, self.checkpoints, *names))
+        """Return `make(checkpoints, *names)`, cached for this process's next few tasks."""
+        return cast(T, _cached_call(make, self.checkpoints, *names))
 
     def publish_pieces(self, values: Iterable[object]) -> list[str]:
-        """Store a result that is too large to hold, as it comes. The task's own result is to list
-        the names in a field `pieces`, and is then sound only while they are."""
+        """Store each value as a checkpoint as it comes, and return their names.
+
+        This is for results too large to hold. The task's own result must list the names in a field
+        `pieces`, and is then intact only while they are.
+        """
         names: list[str] = []
         for value in values:
             names.append(f"{self.name}.{len(names)}")
@@ -56,22 +62,28 @@ class Work:
         return names
 
     def report(self, activity: str) -> None:
+        """Record what a long task is doing, for `status` to show."""
         self.checkpoints.report(self.name, activity)
 
 
 @lru_cache(maxsize=6)
-def _remembered(make: Callable[..., object], *arguments: Hashable) -> object:
+def _cached_call(make: Callable[..., object], *arguments: Hashable) -> object:
+    """Return `make(*arguments)`, keeping the last few results."""
     return make(*arguments)
 
 
 def forget() -> None:
-    """Free what this process's tasks have remembered."""
-    _remembered.cache_clear()
+    """Clear this process's cache of what tasks have loaded."""
+    _cached_call.cache_clear()
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """What a task returns: small enough to pass between workers. Times are the worker's."""
+    """What a finished task returns, small enough to pass between workers.
+
+    `facts` is its result without arrays, `reused` says that the checkpoint already existed, and
+    `seconds` is the worker's time.
+    """
 
     name: str
     facts: dict[str, Any]
@@ -82,6 +94,10 @@ class Receipt:
 def execute(
     work: Work, function: Callable[..., object], arguments: Sequence[Any], *_upstream: Receipt
 ) -> Receipt:
+    """Return a task's receipt, first computing and publishing its checkpoint if there is none.
+
+    `_upstream` is unused: it only makes Dask run the dependencies first.
+    """
     began = time.perf_counter()
     facts = work.checkpoints.facts(work.name, work.thorough)
     reused = facts is not None
@@ -102,6 +118,7 @@ def execute(
 
 @cache
 def _cores() -> int:
+    """Return the number of cores that this process may run on."""
     import psutil
 
     process = psutil.Process()

@@ -1,4 +1,4 @@
-"""Whether a job may use a store and write its result, without losing what is there."""
+"""Decide whether a job may use a store and write its result without losing earlier work."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,39 +15,51 @@ from hankelspan.storage.store import Job, Manifest, Store
 
 
 def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
-    """The manifest to go on with. A store keeps to one corpus and one set of basis parameters."""
+    """Return the manifest to run `job` with, given the store's `old` one, or refuse the job.
+
+    A store holds one corpus and one set of basis options; changing either needs `overwrite`, unless
+    the old run was refused. Other settings may change, and the run then reuses what checkpoints it
+    can.
+    """
     if old is None:
         manifest = Manifest(job)
     elif not (changed := _difference(old.job, job)):
         pairs = zip(job.sources, old.job.sources, strict=True)
-        sources = [replace(new, batch=was.batch) for new, was in pairs]
-        job = replace(job, sources=sources)
-        same = _asked(old.job) == _asked(job)
-        manifest = replace(old, job=job) if same else Manifest(job, dropped=old.dropped)
-        if same and old.checkpoint_format == 2 and not old.adding:  # its learners had faults
+        job = replace(job, sources=[replace(new, batch=stored.batch) for new, stored in pairs])
+        if _result_settings(old.job) != _result_settings(job):
+            manifest = Manifest(job, dropped=old.dropped)
+        elif old.checkpoint_format == 2 and not old.adding:  # its learners had faults, so run again
             manifest = Manifest(job, dropped=old.dropped, written=old.written)
+        else:
+            manifest = replace(old, job=job)
     elif old.refused:
         manifest = Manifest(job)
     elif job.overwrite:
         manifest = Manifest(job, previous=old)
     else:
-        raise InputError(
-            f"The store {store.root} belongs to another run: {changed}. "
-            f"Give another {option('store')}, or {option('overwrite', True)} to discard it."
-        )
-    check_result(
-        store, manifest, f"Give another {_flag(job)}, or {option('overwrite', True)} to replace it."
-    )
+        raise foreign_store_error(store, changed)
+    remedy = f"Give another {_output_flag(job)}, or {option('overwrite', True)} to replace it."
+    check_result(store, manifest, remedy)
     return manifest
 
 
-def _asked(job: Job) -> list[Any]:
-    held = [(source.digest, source.group) for source in job.validation]
+def foreign_store_error(store: Store, difference: str) -> InputError:
+    """Return the error for a store whose run differs from this one as `difference` says."""
+    return InputError(
+        f"The store {store.root} belongs to another run: {difference}. "
+        f"Give another {option('store')}, or {option('overwrite', True)} to discard it."
+    )
+
+
+def _result_settings(job: Job) -> list[Any]:
+    """Return the settings that may change within one store, but give a different result."""
+    validation = [(source.digest, source.group) for source in job.validation]
     groups = [source.group for source in job.sources]
-    return [job.learning, job.tagging, job.solving, held, groups, job.output]
+    return [job.learning, job.tagging, job.solving, validation, groups, job.output]
 
 
 def _difference(old: Job, new: Job) -> str | None:
+    """Describe how two jobs differ in their corpus, reading or basis options, or return None."""
     digests = [source.digest for source in new.sources]
     if digests != [source.digest for source in old.sources]:
         if (
@@ -55,7 +67,7 @@ def _difference(old: Job, new: Job) -> str | None:
             and (added := old.sources[len(digests)]).batch
         ):
             return f"{added.name} has been added to it, so `hankelspan resume` gives its result"
-        return f"its corpus, read from {old.sources[0].name}, is another or has changed"
+        return f"its corpus, read from {old.sources[0].name}, is a different one or has changed"
     for before, after in ((old.reading, new.reading), (old.basis, new.basis)):
         for name, value in vars(before).items():
             if value != getattr(after, name):
@@ -65,29 +77,40 @@ def _difference(old: Job, new: Job) -> str | None:
 
 
 def check_result(store: Store, manifest: Manifest, remedy: str) -> None:
-    """Refuse, before any work, a result that could not be written or would replace another file."""
+    """Refuse, before any work, a result file that cannot be written or may not be replaced.
+
+    `remedy` ends the message about a file that is in the way.
+    """
     job = manifest.job
     if job.output is not None:
-        check_output(job.output, _flag(job), _inputs(job), store.root)
+        check_output(job.output, _output_flag(job), _inputs(job), store.root)
         if not may_replace(manifest):
             whose = "" if store.temporary else "This store did not write it. "
             check_free(Path(job.output), whose + remedy)
 
 
 def check_report(store: Store, job: Job, report: str) -> None:
-    check_output(
-        report, option("Cluster.report"), [*_inputs(job), *filter(None, [job.output])], store.root
-    )
+    """Refuse a path for Dask's performance report that is unwritable or would replace a file."""
+    protected = _inputs(job)
+    if job.output:
+        protected.append(job.output)
+    check_output(report, option("Cluster.report"), protected, store.root)
     if not job.overwrite:
         check_free(as_path(report), f"Give another {option('Cluster.report')}, or move it away.")
 
 
 def _inputs(job: Job) -> list[str]:
-    """The local files that the job reads. A relative path is the store's copy of a stream."""
+    """Return the paths of the local files that the job reads, standard input included.
+
+    A relative path is the store's copy of a stream, and is left out.
+    """
     sources = job.sources + job.validation
-    piped = any(source.name == File.at(Path(STDIN)).name for source in sources)
-    return [source.path for source in sources if Path(source.path).is_absolute()] + [STDIN] * piped
+    paths = [source.path for source in sources if Path(source.path).is_absolute()]
+    if any(source.name == File.at(Path(STDIN)).name for source in sources):
+        paths.append(STDIN)
+    return paths
 
 
-def _flag(job: Job) -> str:
+def _output_flag(job: Job) -> str:
+    """Return the command-line flag that names the job's result file."""
     return "--output" if job.command == "basis" else "--model"

@@ -1,4 +1,4 @@
-"""A store for the length of one command: found or made, locked, and left tidy."""
+"""Open or create a store, lock it for the length of one command, and tidy up afterwards."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 
 from hankelspan.cluster.pool import Refused, Site
-from hankelspan.errors import CapacityError, HankelspanError, InputError, option
+from hankelspan.errors import CapacityError, HankelspanError, InputError, message_of, option
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.guard import STORE_ENTRIES
@@ -21,40 +21,55 @@ from hankelspan.storage.store import Store
 
 @contextmanager
 def claimed(root: str | PathLike[str] | None, shared: bool) -> Iterator[Store]:
-    """The locked store at `root`. Without one, a temporary store, which is kept only if a run in
-    it is cut short; with `shared`, other machines must see it. A refusal leaves no new store."""
-    store = Store(root or _temporary(shared), temporary=not root)
-    made = not root or not (store.local and store.root.exists())
-    blank = not (store.exists() or store.backend.children(""))
+    """Yield the store at `root`, locked, creating it if need be.
+
+    Without a `root` the store is temporary, and is kept only if a run in it is cut short; with
+    `shared`, it is put where other machines can see it. A refused command leaves no new store
+    behind, unless it lacked only memory or disk and can be resumed.
+    """
+    store = Store(root or _temporary_folder(shared), temporary=not root)
+    created = not root or not (store.local and store.root.exists())
+    was_empty = not (store.exists() or store.backend.children(""))
     with store.locked():
-        blank, erase = blank and not store.exists(), False
+        was_empty = was_empty and not store.exists()  # another command may have held the lock first
+        erase = False
         try:
             yield store
             erase = not root
         except (InputError, Refused) as error:
             resumable = isinstance(error, CapacityError) and store.exists()
-            erase = not resumable and (not root or (blank and not store.checkpoints.names()))
+            erase = not resumable and (not root or (was_empty and not store.checkpoints.names()))
             raise
         except BaseException:
             erase = not root and not store.exists()
             raise
         finally:
-            for entry in sorted(STORE_ENTRIES, key=LOCK.__eq__) if erase else ():
-                store.backend.remove(entry)
-            if erase and made and store.local:
-                with suppress(OSError):
-                    store.root.rmdir()
+            if erase:
+                _erase(store, remove_folder=created)
+
+
+def _erase(store: Store, remove_folder: bool) -> None:
+    """Remove the store's files, its lock last, and with `remove_folder` its emptied folder too."""
+    for entry in sorted(STORE_ENTRIES, key=lambda entry: entry == LOCK):
+        store.backend.remove(entry)
+    if remove_folder and store.local:
+        with suppress(OSError):
+            store.root.rmdir()
 
 
 @contextmanager
 def site_of(store: Store, shared: bool) -> Iterator[Site]:
-    """A store in a bucket borrows a local folder, which stays if a failed run has logs in it.
-    With `shared`, other machines must see that folder."""
+    """Yield the `Site` of a store: the local folder for its workers' logs and scratch files.
+
+    A store in a bucket borrows a temporary folder, which stays if a failed run has logs in it. With
+    `shared`, other machines must see that folder.
+    """
     if store.local:
         yield Site(store.root, str(store.root), partial(_has_lock, store.backend))
         return
     visible = partial(_has_lock, Bucket(str(store.root).rstrip("/"), patience=60))
-    folder, keep = Path(_temporary(shared, "hankelspan-logs-")), True
+    folder = Path(_temporary_folder(shared, "hankelspan-logs-"))
+    keep = True
     try:
         (folder / "scratch").mkdir()
         yield Site(folder, str(store.root), visible)
@@ -65,17 +80,24 @@ def site_of(store: Store, shared: bool) -> Iterator[Site]:
 
 
 def _has_lock(backend: Backend) -> bool:
-    """Asked of a worker, which may lack the credentials, the endpoint or the extra."""
+    """Return whether the store's lock is visible, to test that a worker can reach the store.
+
+    A worker that lacks the credentials, the endpoint or the S3 extra returns False.
+    """
     with suppress(HankelspanError, OSError):
         return backend.stat(LOCK) is not None
     return False
 
 
-def _temporary(shared: bool, prefix: str = "hankelspan-store-") -> str:
-    """Other machines see the working folder, as a rule, but not the system's temporary one."""
+def _temporary_folder(shared: bool, prefix: str = "hankelspan-store-") -> str:
+    """Create a temporary folder and return its path.
+
+    With `shared` it is made in the working folder, which other machines usually see, unlike the
+    system's temporary one.
+    """
     try:
         return tempfile.mkdtemp(prefix=prefix, dir=Path.cwd() if shared else None)
     except OSError as error:
         raise InputError(
-            f"No temporary folder can be made: {error}. Give {option('store')}."
+            f"No temporary folder can be made: {message_of(error)}. Give {option('store')}."
         ) from None

@@ -1,9 +1,10 @@
-"""Tasks as plain data, and their translation into a Dask graph."""
+"""Describe tasks as plain data, and translate them into a Dask graph."""
 
 from __future__ import annotations
 
 import hashlib
 import json
+import math
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,11 +23,12 @@ Graph = dict[Key, task_spec.Task]
 
 
 class Task:
-    """A call `function(work, *arguments)`, named as `tasks.stages` describes.
+    """A call `function(work, *arguments)` whose result is stored as the checkpoint `name`.
 
-    An argument that is a task, or a list of tasks, is a dependency: the function gets the names
-    of their checkpoints. `identity` stands in for arguments that hold more than decides the result.
-    `version` stands in for the stage's, where an older run goes on.
+    An argument that is a task, or a list of tasks, is a dependency: the function gets the names of
+    their checkpoints. The name is a hash of the arguments, as `tasks.stages` describes. `identity`
+    is hashed in their place when they hold more than decides the result, such as a file's path.
+    `version` replaces the stage's version, to continue a run that an older release began.
     """
 
     def __init__(
@@ -37,40 +39,50 @@ class Task:
         identity: object = None,
         version: int | None = None,
     ) -> None:
-        self.stage, self.function = stage, function
+        self.stage = stage
+        self.function = function
         self.needs = [item for argument in arguments for item in _tasks_in(argument)]
-        self.arguments = [_named(argument) for argument in arguments]
+        self.arguments = [_with_task_names(argument) for argument in arguments]
         self.name = task_name(stage, version or STAGES[stage].version, identity or self.arguments)
 
 
 def task_name(stage: str, version: int, identity: object) -> str:
+    """Return a checkpoint's name: the stage, and a hash of its version and of `identity`."""
     form = json.dumps([version, essence(identity)], sort_keys=True)
     return f"{stage}-{hashlib.sha256(form.encode()).hexdigest()[:20]}"
 
 
 def _tasks_in(argument: Any) -> Iterator[Task]:
+    """Yield the tasks in an argument, which may be a task, a list, or a plain value."""
     items = argument if isinstance(argument, list) else [argument]
     return (item for item in items if isinstance(item, Task))
 
 
-def _named(argument: Any) -> Any:
+def _with_task_names(argument: Any) -> Any:
+    """Return the argument with each task replaced by the name of its checkpoint."""
     if isinstance(argument, list):
-        return [_named(item) for item in argument]
+        return [_with_task_names(item) for item in argument]
     return argument.name if isinstance(argument, Task) else argument
 
 
-def even_groups(items: Sequence[T], most: int) -> list[list[T]]:
-    """Neighbours, in as few groups of at most `most` as can be."""
-    groups = -(-len(items) // most)
+def even_groups(items: Sequence[T], max_size: int) -> list[list[T]]:
+    """Split `items` into the fewest consecutive groups of at most `max_size`, of even sizes."""
+    groups = math.ceil(len(items) / max_size)
     edges = [len(items) * i // groups for i in range(groups + 1)]
     return [list(items[edges[i] : edges[i + 1]]) for i in range(groups)]
 
 
-def in_order(targets: Iterable[Task], wanted: Callable[[Task, Task | None], bool]) -> list[Task]:
-    """The targets and what they need, each after its needs. `wanted(task, needed_by)` prunes."""
+def topological_order(
+    targets: Iterable[Task], wanted: Callable[[Task, Task | None], bool]
+) -> list[Task]:
+    """Return the targets and their dependencies in topological order, dependencies first.
+
+    A task for which `wanted(task, needed_by)` is false is left out, with whatever only it needs.
+    """
     ordered: dict[str, Task] = {}
 
     def visit(task: Task, needed_by: Task | None) -> None:
+        """Append a wanted task after its dependencies."""
         if task.name not in ordered and wanted(task, needed_by):
             for need in task.needs:
                 visit(need, task)
@@ -82,30 +94,35 @@ def in_order(targets: Iterable[Task], wanted: Callable[[Task, Task | None], bool
 
 
 def as_graph(tasks: list[Task], work: Callable[[str, bool], Work], groups: list[str]) -> Graph:
-    """`tasks`, each after its needs, as a Dask graph. `work(name, alone)` gives a task its
-    surroundings; it is alone if no other is as far from the root.
+    """Return the Dask graph of `tasks`, which must be in topological order.
 
-    `groups` holds the stages that the run has met, in order, and is added to. Keys read `97_leaf`:
-    the number counts down through the whole run, because the dashboard's groups page can draw a
-    graph only if names descend along it. A stage that follows a later one gets a second number.
+    `work(name, alone)` gives a task its context; it is alone if no other task is as far from the
+    targets, so that it may use a whole worker.
+
+    `groups` holds the stages that the run has met, in order, and is appended to. Keys read
+    `97_leaf`: the number counts down through the whole run, because the dashboard's groups page can
+    draw a graph only if names descend along it. A stage that follows a later one gets a second
+    number.
     """
     levels = dict.fromkeys((task.name for task in tasks), 0)
     for task in reversed(tasks):
         for need in task.needs:
             if need.name in levels:
                 levels[need.name] = max(levels[need.name], levels[task.name] + 1)
-    peers, unique = Counter(levels.values()), uuid.uuid4().hex[:8]
-    places = {stage: place for place, stage in enumerate(groups)}
-    placed: dict[str, tuple[int, Key]] = {}
+    level_sizes = Counter(levels.values())
+    suffix = uuid.uuid4().hex[:8]  # so that Dask reuses no result of an earlier graph
+    stage_groups = {stage: number for number, stage in enumerate(groups)}
+    added: dict[str, tuple[int, Key]] = {}  # each task's group number and key
     graph: Graph = {}
     for task in sorted(tasks, key=lambda task: -levels[task.name]):
-        needs = [placed[need.name] for need in task.needs if need.name in placed]
-        if places.get(task.stage, -1) < max((place for place, _ in needs), default=0):
-            places[task.stage] = len(groups)
+        needs = [added[need.name] for need in task.needs if need.name in added]
+        if stage_groups.get(task.stage, -1) < max((group for group, _ in needs), default=0):
+            stage_groups[task.stage] = len(groups)
             groups.append(task.stage)
-        key = f"{max(99 - places[task.stage], 0):02}_{task.stage}", f"{task.name}-{unique}"
-        placed[task.name] = places[task.stage], key
-        surroundings = work(task.name, peers[levels[task.name]] == 1)
-        call = partial(execute, surroundings, task.function, task.arguments)
+        group = stage_groups[task.stage]
+        key = f"{max(99 - group, 0):02}_{task.stage}", f"{task.name}-{suffix}"
+        added[task.name] = group, key
+        context = work(task.name, level_sizes[levels[task.name]] == 1)
+        call = partial(execute, context, task.function, task.arguments)
         graph[key] = task_spec.Task(key, call, *(task_spec.TaskRef(need) for _, need in needs))
     return graph

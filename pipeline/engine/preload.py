@@ -1,4 +1,4 @@
-"""Imported by the process that local workers are forked from.
+"""Load libraries and kernels in the process that local workers are forked from.
 
 Whatever is imported, compiled or read from numba's cache here is done once for all of them.
 """
@@ -7,7 +7,8 @@ import gc
 from collections import Counter
 
 
-def _warm() -> None:
+def _warm_up() -> None:
+    """Import what workers use, and call the counting and reducing kernels on tiny inputs."""
     import numcodecs.blosc  # noqa: F401
     import numpy as np
     import scipy.sparse.csgraph  # noqa: F401
@@ -41,7 +42,8 @@ def _warm() -> None:
     blas()
 
 
+# Frozen objects are skipped by the collector, so forked workers keep sharing their pages.
 gc.disable()
-_warm()
+_warm_up()
 gc.freeze()
 gc.enable()

@@ -1,4 +1,4 @@
-"""One run of a job: it computes tasks, keeps the manifest current, and tells an observer."""
+"""Compute a job's tasks, keep the store's manifest current, and report progress."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any
 from hankelspan.cluster.pool import Pool
 from hankelspan.formats.reader import Found
 from hankelspan.linalg.threads import blas_threads
-from hankelspan.pipeline.engine.graph import Task, as_graph, in_order
+from hankelspan.pipeline.engine.graph import Task, as_graph, topological_order
 from hankelspan.pipeline.engine.schedule import schedule
 from hankelspan.pipeline.results import CorpusSummary, Observer, RunSummary, Stage
 from hankelspan.storage.store import Manifest, Store
@@ -22,7 +22,11 @@ from hankelspan.tasks.work import Receipt, Work
 
 @dataclass
 class Run:
-    """With `recorded` false, as for `verify`, the manifest on disk is left alone."""
+    """One execution of a job on a store and a pool of workers.
+
+    `receipts` holds the finished tasks by name. With `recorded` false, as for `verify`, the
+    manifest on disk is left alone.
+    """
 
     store: Store
     manifest: Manifest
@@ -33,44 +37,59 @@ class Run:
     notes: list[str] = field(default_factory=list)
     receipts: dict[str, Receipt] = field(default_factory=dict)
     first_read: Catalogue | None = None  # the job's corpus, once it has been read
-    _groups: list[str] = field(default_factory=list)
+    _groups: list[str] = field(default_factory=list)  # see `as_graph`
 
-    def found(self, read: Catalogue | None) -> Found:
-        """How that corpus was read. Only a table has more to say than the job does."""
-        return (read and read.found) or Found(self.manifest.job.reading)
+    def found(self, catalogue: Catalogue | None) -> Found:
+        """Return how a corpus was read: as detected in a table, or else by the job's options."""
+        return (catalogue and catalogue.found) or Found(self.manifest.job.reading)
 
     def compute(self, *targets: Task) -> list[dict[str, Any]]:
-        """Run what the targets need, as one Dask graph, and return each target's facts."""
-        tasks = in_order(targets, partial(self._wanted, cache(self._sound)))
+        """Run the targets and their dependencies as one Dask graph, and return each target's facts.
+
+        The facts are the JSON form of a task's result, without its arrays. Tasks that this run has
+        already finished are not scheduled again.
+        """
+        tasks = topological_order(targets, partial(self._is_needed, cache(self.is_intact)))
         if tasks:
             self._record(tasks)
             self._schedule(tasks)
         return [self.receipts[target.name].facts for target in targets]
 
     def note(self, message: str) -> None:
+        """Record a message for the user and pass it to the observer, unless it is a repeat."""
         if message not in self.notes:
             self.notes.append(message)
             self.observer.note(message)
 
     def summary(self, corpus: CorpusSummary) -> RunSummary:
+        """Return the summary of the run so far: its corpus, stages and notes."""
         return RunSummary(corpus, list(self.stages.values()), self.notes)
 
     def save(self) -> None:
+        """Write the manifest to the store, if this run is recorded."""
         if self.recorded:
             self.store.save(self.manifest)
 
-    def _wanted(self, sound: Callable[[str], bool], task: Task, needed_by: Task | None) -> bool:
-        """A checkpoint that was dropped on purpose is made again only for a task that must run."""
+    def is_intact(self, name: str) -> bool:
+        """Return whether a checkpoint exists and all of it matches its checksums."""
+        return self.store.checkpoints.facts(name, thorough=True) is not None
+
+    def _is_needed(
+        self, is_intact: Callable[[str], bool], task: Task, needed_by: Task | None
+    ) -> bool:
+        """Return whether a task has to be scheduled.
+
+        A checkpoint that `clean` dropped is made again only if it is a target, or if the task that
+        needs it has no intact checkpoint.
+        """
         if task.name in self.receipts:
             return False
         if needed_by is None or task.name not in self.manifest.dropped:
             return True
-        return not sound(needed_by.name)
-
-    def _sound(self, name: str) -> bool:
-        return self.store.checkpoints.facts(name, thorough=True) is not None
+        return not is_intact(needed_by.name)
 
     def _record(self, tasks: list[Task]) -> None:
+        """Add the tasks to the stages' totals and to the manifest, before any of them runs."""
         for stage, count in Counter(task.stage for task in tasks).items():
             self.stages.setdefault(stage, Stage(stage)).planned += count
             names = (task.name for task in tasks if task.stage == stage)
@@ -79,21 +98,30 @@ class Run:
         self.save()
 
     def _schedule(self, tasks: list[Task]) -> None:
+        """Run the tasks on the pool, collecting their receipts and reporting progress."""
         stage_of = {task.name: self.stages[task.stage] for task in tasks}
-        all_threads, last = None if self.pool.client else blas_threads(), time.perf_counter()
-        thorough = not self.manifest.adding  # there, what is used is checked as it is read
+        all_threads = None if self.pool.client else blas_threads()
+        thorough = not self.manifest.adding  # an `add` checks only what it reads, as it reads it
+        last_finish = time.perf_counter()
 
         def work(name: str, alone: bool) -> Work:
-            shares = (all_threads, 1) if alone else (1, self.pool.threads)
-            return Work(self.store.checkpoints, name, self.pool.memory, *shares, thorough)
+            """Return a task's context. A task that runs alone gets all threads and all memory."""
+            threads = all_threads if alone else 1
+            sharing = 1 if alone else self.pool.threads
+            return Work(self.store.checkpoints, name, self.pool.memory, threads, sharing, thorough)
 
         def finished(receipt: Receipt) -> None:
-            nonlocal last
+            """Keep a finished task's receipt, and update its stage's counts and time."""
+            nonlocal last_finish
             self.receipts[receipt.name] = receipt
-            stage, now = stage_of[receipt.name], time.perf_counter()
-            stage.run += not receipt.reused
-            stage.reused += receipt.reused
-            stage.seconds, last = stage.seconds + now - last, now
+            stage = stage_of[receipt.name]
+            if receipt.reused:
+                stage.reused += 1
+            else:
+                stage.run += 1
+            now = time.perf_counter()
+            stage.seconds += now - last_finish
+            last_finish = now
             self.observer.stage(stage)
 
         schedule(self.pool, as_graph(tasks, work, self._groups), finished)

@@ -1,4 +1,4 @@
-"""Run a Dask graph, in this process or on a cluster, and hear of each task as it ends."""
+"""Run a Dask graph, in this process or on a cluster, and report each task as it finishes."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from threading import Thread
 from typing import TYPE_CHECKING
 
 import dask.threaded
-from dask.callbacks import Callback
 
 from hankelspan.cluster.pool import Pool
-from hankelspan.errors import RunError, option
+from hankelspan.errors import RunError, message_of, option
 from hankelspan.linalg.threads import using
 from hankelspan.pipeline.engine.graph import Graph
 from hankelspan.tasks.work import Receipt
@@ -22,23 +21,29 @@ if TYPE_CHECKING:
 
 Finished = Callable[[Receipt], None]
 
+_TEND_SECONDS = 0.25  # the longest wait between two checks of the pool
+
 
 def schedule(pool: Pool, graph: Graph, finished: Finished) -> None:
     """Run every task of `graph` on `pool`, and call `finished`, in this thread, once for each."""
     if pool.client:
-        _on_cluster(pool, pool.client, graph, finished)
+        _run_on_cluster(pool, pool.client, graph, finished)
     else:
         with using(1):  # BLAS has one limit for the process; tasks that overlap must find this one
-            _in_threads(pool.threads, graph, finished)
+            _run_in_threads(pool.threads, graph, finished)
 
 
-def _in_threads(threads: int, graph: Graph, finished: Finished) -> None:
-    """The kernels release the GIL. After an error the running tasks may finish; after Ctrl-C
-    nothing waits for them. `dask.compute` is avoided because it imports `distributed`."""
-    listener = Callback(posttask=lambda _key, receipt, *_: finished(receipt))
+def _run_in_threads(threads: int, graph: Graph, finished: Finished) -> None:
+    """Run the graph on a thread pool in this process; the kernels release the GIL.
+
+    After an error the running tasks may finish; after Ctrl-C nothing waits for them. `dask.compute`
+    is avoided because it imports `distributed`.
+    """
+    # Dask's hooks are (start, start_state, pretask, posttask, finish).
+    hooks = None, None, None, lambda _key, receipt, *_: finished(receipt), None
     executor = ThreadPoolExecutor(threads)
     try:
-        dask.threaded.get(graph, list(graph), pool=executor, callbacks=[listener._callback])
+        dask.threaded.get(graph, list(graph), pool=executor, callbacks=[hooks])
     except Exception:
         executor.shutdown(cancel_futures=True)
         raise
@@ -46,23 +51,26 @@ def _in_threads(threads: int, graph: Graph, finished: Finished) -> None:
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished) -> None:
-    """Receipts are fetched by another thread, because a fetch from a worker that is cut off
-    blocks until Dask gives that worker up, and the pool must be tended meanwhile."""
+def _run_on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished) -> None:
+    """Run the graph on a Dask cluster, checking the pool's health while waiting.
+
+    Receipts are fetched by another thread, because a fetch from a worker that is cut off blocks
+    until Dask gives that worker up, and the pool must be tended meanwhile.
+    """
     futures = client.get(graph, list(graph), sync=False, retries=pool.retries)
     arrivals: queue.SimpleQueue[list[Receipt] | BaseException] = queue.SimpleQueue()
     waiting = len(futures)
     try:
-        Thread(target=_fetch, args=(client, futures, arrivals.put), daemon=True).start()
+        Thread(target=_fetch_receipts, args=(client, futures, arrivals.put), daemon=True).start()
         while waiting:
             pool.tend()
             try:
-                batch = arrivals.get(timeout=0.25)
+                batch = arrivals.get(timeout=_TEND_SECONDS)
             except queue.Empty:
                 continue
             if isinstance(batch, BaseException):
                 pool.diagnose()
-                raise _explained(batch)
+                raise _explain_failure(batch)
             for receipt in batch:
                 finished(receipt)
             waiting -= len(batch)
@@ -73,12 +81,15 @@ def _on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished) ->
     pool.finished += futures
 
 
-def _fetch(
+def _fetch_receipts(
     client: Client,
     futures: list[Future[Receipt]],
     deliver: Callable[[list[Receipt] | BaseException], None],
 ) -> None:
-    """One round trip for all that ended during the last. Releasing the futures ends it."""
+    """Pass the futures' receipts to `deliver` in batches, or else the first error.
+
+    One round trip fetches all that finished during the last. Releasing the futures ends the loop.
+    """
     from distributed import as_completed
 
     try:
@@ -88,7 +99,8 @@ def _fetch(
         deliver(error)
 
 
-def _explained(error: BaseException) -> BaseException:
+def _explain_failure(error: BaseException) -> BaseException:
+    """Turn Dask's errors for dead workers or a lost scheduler into a `RunError`; keep others."""
     from distributed import KilledWorker
 
     if isinstance(error, KilledWorker):
@@ -98,5 +110,7 @@ def _explained(error: BaseException) -> BaseException:
             f"{option('Cluster.walltime')}."
         )
     if isinstance(error, CancelledError):
-        return RunError(f"The Dask scheduler dropped the run's tasks, or was lost: {error}")
+        return RunError(
+            f"The Dask scheduler dropped the run's tasks, or was lost: {message_of(error)}"
+        )
     return error

@@ -1,4 +1,4 @@
-"""The job of `basis`: select one, and spell it out."""
+"""The graph of `basis`: select a basis, and write out its strings."""
 
 import json
 from collections.abc import Iterator
@@ -24,16 +24,24 @@ from hankelspan.tasks.tables import Counting
 
 Spelled = list[tuple[str, ...]]
 
-_MOST_SPELLED = 200_000_000  # symbols of a basis that are written out
-_AT_A_TIME = 1 << 18  # symbols
+_MAX_SPELLED_SYMBOLS = 200_000_000  # in one side of a basis that is written out
+_CHUNK_SYMBOLS = 1 << 18  # spelled out at a time
 
 
 def hankel_of(options: BasisOptions, longest: int) -> HankelSpec:
+    """Return the Hankel matrix that the options ask for, or refuse a length past the limit.
+
+    `longest` is the length of the corpus's longest sequence.
+    """
     check_length(options.statistic, options.max_length or UNLIMITED, longest)
     return HankelSpec(options.statistic, options.max_length or UNLIMITED)
 
 
 def find_basis(run: Run, keep_strings: bool) -> Outcome:
+    """Run the `basis` job: read the corpus, select a basis, and write it if asked to.
+
+    With `keep_strings`, the outcome holds the prefixes and suffixes too.
+    """
     job = run.manifest.job
     corpus = read_corpus(run, job.sources)
     hankel = hankel_of(job.basis, corpus.catalogue.longest)
@@ -50,48 +58,63 @@ def find_basis(run: Run, keep_strings: bool) -> Outcome:
             "The rank is an estimate: floating point cannot tell a tiny pivot from zero. "
             f"{option('reducer', 'exact')} gives the true one."
         )
-    found, read = summarise_basis(hankel, facts), summarise(run, corpus.catalogue)
+    basis = summarise_basis(hankel, facts)
+    corpus_summary = summarise(run, corpus.catalogue)
     sides = load_basis(run.store.checkpoints, task.name) if keep_strings or job.output else None
-    return basis_outcome(run, read, found, sides, corpus.catalogue.alphabet, keep_strings)
+    return basis_outcome(run, corpus_summary, basis, sides, corpus.catalogue.alphabet, keep_strings)
 
 
 def basis_outcome(
-    run: Run, corpus: CorpusSummary, found: BasisSummary, sides: tuple[Strings, Strings] | None,
-    alphabet: list[str], keep_strings: bool,
-) -> Outcome:  # fmt: skip
-    """Write the basis if that was asked for, a few strings at a time."""
-    done, output, basis = run.summary(corpus), run.manifest.job.output, None
+    run: Run,
+    corpus: CorpusSummary,
+    summary: BasisSummary,
+    sides: tuple[Strings, Strings] | None,
+    alphabet: list[str],
+    keep_strings: bool,
+) -> Outcome:
+    """Write the basis to the job's file, if it has one, and return the job's outcome.
+
+    `sides` are the prefixes and suffixes; they are spelled out in chunks, to bound memory.
+    """
+    run_summary = run.summary(corpus)
+    output = run.manifest.job.output
+    basis = None
     if output and sides:
         with result_file(run) as stream:
             for opening, side in zip((BASIS_OPENING, b'], "suffixes": ['), sides, strict=True):
                 stream.write(opening)
-                for number, some in enumerate(_spell(side, alphabet)):
-                    stream.write(b", " * bool(number) + json.dumps(some)[1:-1].encode())
+                for number, chunk in enumerate(_spell(side, alphabet)):
+                    if number:
+                        stream.write(b", ")
+                    stream.write(json.dumps(chunk)[1:-1].encode())
             stream.write(b"]}\n")
     if keep_strings and sides:
         prefixes, suffixes = (
-            [x for some in _spell(side, alphabet) for x in some] for side in sides
+            [string for chunk in _spell(side, alphabet) for string in chunk] for side in sides
         )
-        sizes = found.rows, found.columns, found.nonzeros, found.rank, found.block_rank
-        tasks = done.tasks_run, done.tasks_reused
-        basis = Basis(prefixes, suffixes, *sizes, found.minimal, *tasks, found.evidence)
-    return Outcome(done, found, output, basis)
+        sizes = summary.rows, summary.columns, summary.nonzeros, summary.rank, summary.block_rank
+        tasks = run_summary.tasks_run, run_summary.tasks_reused
+        basis = Basis(prefixes, suffixes, *sizes, summary.minimal, *tasks, summary.evidence)
+    return Outcome(run_summary, summary, output, basis)
 
 
 def _spell(strings: Strings, alphabet: list[str]) -> Iterator[Spelled]:
-    """In order of length, then of the alphabet, which for short strings is that of their codes."""
-    if (total := strings.length.sum(dtype=np.int64)) > _MOST_SPELLED:
+    """Yield the strings as tuples of symbols, in chunks, in shortlex order."""
+    if (total := strings.length.sum(dtype=np.int64)) > _MAX_SPELLED_SYMBOLS:
         raise InputError(
-            f"The basis has {total:,} symbols a side, past the limit of {_MOST_SPELLED:,} for "
-            f"writing it out. Leave out --output, or give {option('max_length')}."
+            f"The basis has {total:,} symbols a side, past the limit of "
+            f"{_MAX_SPELLED_SYMBOLS:,} for writing it out. Leave out --output, or give "
+            f"{option('max_length')}."
         )
-    names, order = np.array(["", *alphabet], object), np.lexsort((strings.code, strings.length))
-    for group in (
-        np.split(order, np.flatnonzero(np.diff(strings.length[order])) + 1) if len(order) else ()
-    ):
+    if not len(strings):
+        return
+    names = np.array(["", *alphabet], object)
+    order = np.lexsort((strings.code, strings.length))
+    for group in np.split(order, np.flatnonzero(np.diff(strings.length[order])) + 1):
         length = int(strings.length[group[0]])
-        if length > exact_length(strings.symbols) and len(group) > 1:
+        if length > exact_length(strings.symbols) and len(group) > 1:  # their codes are hashes
             group = group[np.lexsort(strings[group].spelled(length).T[::-1])]
-        for first in range(0, len(group), size := _AT_A_TIME // (length + 1) + 1):
-            rows = strings[group[first : first + size]].spelled(length)
+        chunk_size = _CHUNK_SYMBOLS // (length + 1) + 1
+        for first in range(0, len(group), chunk_size):
+            rows = strings[group[first : first + chunk_size]].spelled(length)
             yield list(map(tuple, names[rows].tolist()))

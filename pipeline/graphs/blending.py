@@ -19,79 +19,96 @@ from hankelspan.pipeline.graphs.tables import count_windows
 from hankelspan.pipeline.results import BasisSummary
 from hankelspan.storage.codec import restore
 from hankelspan.tasks import blending as tasks
-from hankelspan.tasks.blending import Shape
+from hankelspan.tasks.blending import BlendShape
 from hankelspan.tasks.tables import Counting
 
 _FOLDS = 10
-_PLACES = 300_000  # that a gate learns from, with strings of up to LONGEST symbols
-_PLACE_BYTES = 1000
-_NEARLY = 1.1
+_GATE_POSITIONS = 300_000  # that a gate is trained on, with strings of up to LONGEST symbols
+_POSITION_BYTES = 1000
+_NEARLY = 1.1  # an automaton with up to this many times the blend's bits nearly wins
 
 
 @dataclass(frozen=True)
 class Blending:
-    """A blend's `gates` are its candidates' tasks. `basis` is that of the factored strings."""
+    """The tasks of a blend: a gate for each candidate, and the basis of its factored strings."""
 
-    shape: Shape
+    shape: BlendShape
     gates: list[Task]
     basis: BasisSummary
 
     @classmethod
-    def planned(cls, run: Run, plan: SearchPlan, design: Design, states: int | None) -> Blending:
-        """No expert gets more states than the rank of the matrix that it factors."""
+    def plan(cls, run: Run, plan: SearchPlan, design: Design, states: int | None) -> Blending:
+        """Select the blend's basis, fix its number of states, and plan the training of its gates.
+
+        No expert gets more states than the rank of the matrix that it factors.
+        """
         hankel = HankelSpec("substring", max(lowrank.lengths(design.max_length), default=1))
         trees = plan_trees(run, plan.everything, [Counting(hankel, marked=True)])
         (facts,) = run.compute(*select_bases(run, plan.everything, trees, LARGEST_CORE))
         states = states or lowrank.usual_states(len(plan.everything.catalogue.alphabet))
         states = min(states, *facts["shape"]) if design.max_length > 1 else 1
-        shape = Shape(design.max_length, states, run.manifest.job.basis.seed)
-        return cls(shape, _gates(run, plan, shape), summarise_basis(hankel, facts))
+        shape = BlendShape(design.max_length, states, run.manifest.job.basis.seed)
+        return cls(shape, _gate_tasks(run, plan, shape), summarise_basis(hankel, facts))
 
     def candidates(
-        self, run: Run, plan: SearchPlan, automaton: Task | None, rival: float
+        self, run: Run, plan: SearchPlan, automaton: Task | None, automaton_bits: float
     ) -> list[Candidate]:
-        """Each gate's; and the best one's beside the `automaton`, whose own bits are `rival`, if
-        that is worth its time. One that nearly wins is always kept, for `export`."""
+        """Train the gates, and return their candidates.
+
+        The best gate is also mixed with `automaton`, and that candidate is added if it saves enough
+        bits to be worth its time. If the automaton nearly wins alone, only the mixture is returned,
+        so that `export` has an automaton.
+        """
         tried = [restore(Candidate, facts["candidate"], {}) for facts in run.compute(*self.gates)]
         if not plan.held:
             return [Candidate("blend", self.shape.length, self.shape.states, [[0]])]
         if automaton:
-            gated = self.gates[tried.index(alone := best(tried))]
+            alone = best(tried)
+            gated = self.gates[tried.index(alone)]
             paired = Task("partner", tasks.try_automaton, gated, automaton, plan.held.name)
             both = restore(Candidate, run.compute(paired)[0], {})
             bits = alone.bits or 0
-            if bits < rival < _NEARLY * bits:
+            if bits < automaton_bits < _NEARLY * bits:
                 return [both]
-            tried += [both] * ((both.bits or 0) < (1 - WORTH) * min(bits, rival))
+            if (both.bits or 0) < (1 - WORTH) * min(bits, automaton_bits):
+                tried.append(both)
         return tried
 
-    def built(self, run: Run, plan: SearchPlan, chosen: Candidate, automaton: Task | None) -> Task:
+    def build(self, run: Run, plan: SearchPlan, chosen: Candidate, automaton: Task | None) -> Task:
+        """Return the task that puts the `chosen` gate over experts fitted on the whole corpus."""
         length = self.shape.length
-        how = Counting(HankelSpec("substring", length), marked=True)
-        (tables,) = count_windows(run, [(plan.everything, how)])
+        counting = Counting(HankelSpec("substring", length), marked=True)
+        (tables,) = count_windows(run, [(plan.everything, counting)])
         ranges = list(dict.fromkeys(table for table, _ in tables.leaves))
         grams = Task("grams", tasks.count_grams, ranges, length)
         parts = [
-            Task("lowrank", tasks.factor_grams, grams, own, self.shape)
-            for own in lowrank.lengths(length)
+            Task("lowrank", tasks.factor_grams, grams, order, self.shape)
+            for order in lowrank.lengths(length)
         ]
-        steps, share = chosen.smoothing[0], chosen.smoothing[1][0] if automaton else 0.0
+        steps = chosen.smoothing[0]
+        share = chosen.smoothing[1][0] if automaton else 0.0
         pairs = zip(self.gates, run.compute(*self.gates), strict=True)
         gates = (task for task, facts in pairs if facts["candidate"]["smoothing"][0] == steps)
         return Task("blend", tasks.join_experts, grams, parts, next(gates, None), automaton, share)
 
 
-def _gates(run: Run, plan: SearchPlan, shape: Shape) -> list[Task]:
-    """How long to train is what the candidates differ in. The part that `learn` holds out lies
-    among the lines that were counted, so it is easier than new text, and is not learnt from."""
+def _gate_tasks(run: Run, plan: SearchPlan, shape: BlendShape) -> list[Task]:
+    """Return a task that trains a gate for each number of training steps worth trying.
+
+    Gates learn from folds of the fitted sample. The part that `learn` holds out lies among the
+    lines that were counted, so it is easier than new text, and is not learnt from; the user's own
+    validation data is.
+    """
     if plan.held is None:
         return []
     fit, size = plan.fit.name, plan.fit.catalogue.size
-    places = min(_PLACES, run.pool.memory / _PLACE_BYTES) * min(LONGEST / shape.length, 1)
-    count = max(_FOLDS, math.ceil(size / places))
+    positions = min(_GATE_POSITIONS, run.pool.memory / _POSITION_BYTES) * min(
+        LONGEST / shape.length, 1
+    )
+    count = max(_FOLDS, math.ceil(size / positions))
     folds = [
         Task("evidence", tasks.observe_fold, fit, shape, fold, count)
-        for fold in range(min(max(int(places * count / size), 1), count))
+        for fold in range(min(max(int(positions * count / size), 1), count))
     ]
     held = Task("evidence", tasks.observe_held, fit, shape, plan.held.name)
     adapt = bool(run.manifest.job.validation)

@@ -12,18 +12,22 @@ from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.reading import StoredCorpus, read_corpus
 from hankelspan.pipeline.graphs.selection import check_length
 from hankelspan.pipeline.graphs.tables import count_windows, survey
-from hankelspan.pipeline.graphs.vocabulary import restricted
+from hankelspan.pipeline.graphs.vocabulary import restrict_corpora
 from hankelspan.sequences import heldout
 from hankelspan.tasks.tables import Counting
 
 SEARCH_SYMBOLS = 4_000_000  # settings are compared on at most this much of a corpus
-_STRINGS = 30_000_000  # that a blend holds, unless a length is asked for
+_STRINGS = 30_000_000  # the most that a blend holds, unless a length is asked for
 _GROWTH = 0.3  # strings grow in number as at least about this power of a text's size
 
 
 @dataclass(frozen=True)
 class SearchPlan:
-    """What is fitted on, what is held out (None if nothing is), and the designs to compare."""
+    """The data and the designs of a model search.
+
+    Designs are fitted on `fit` and compared on `held`, which is None if nothing is held out. The
+    winner is fitted on `everything`.
+    """
 
     everything: StoredCorpus
     fit: StoredCorpus
@@ -32,63 +36,85 @@ class SearchPlan:
 
     @property
     def blend(self) -> Design | None:
+        """The design of the blend, if one is to be tried."""
         return next((design for design in self.designs if design.kind == "blend"), None)
 
     @property
     def spectral(self) -> list[Design]:
+        """The designs that are factored by an SVD: all but the blend."""
         return [design for design in self.designs if design != self.blend]
 
 
 def plan_learning(
     run: Run, options: LearnOptions, basis: BasisOptions, corpus: StoredCorpus | None = None
 ) -> SearchPlan:
-    """For the job's corpus, or for `corpus` in its place."""
-    job, refining = run.manifest.job, options.refine or options.hmm
+    """Read the corpus, set held-out data aside, and propose the designs to compare.
+
+    `corpus`, if given, replaces the job's own.
+    """
+    job = run.manifest.job
+    refining = options.refine or options.hmm
     read = [read_corpus(run, sources) for sources in (job.sources, job.validation) if sources]
     read[0] = corpus or read[0]
-    everything, *given = restricted(run, read, options.vocabulary) if options.vocabulary else read
-    catalogue, fit, held = everything.catalogue, everything, None
+    everything, *validation = (
+        restrict_corpora(run, read, options.vocabulary) if options.vocabulary else read
+    )
+    catalogue = everything.catalogue
+    fit, held = everything, None
     check_length("substring", basis.max_length or 1, catalogue.longest)
-    if given:
+    if validation:
         fit = everything.sample(run, SEARCH_SYMBOLS, 0)
-        held = given[0].sample(run, 2 * heldout.ENOUGH, 0, like=everything)
+        held = validation[0].sample(run, 2 * heldout.ENOUGH, 0, like=everything)
     elif catalogue.size >= heldout.TOO_SMALL and (
         refining or not (options.kind == "automaton" and options.states and basis.max_length)
     ):
         sample = everything.sample(run, SEARCH_SYMBOLS + heldout.ENOUGH, basis.seed)
         fit, held = sample.split(run, basis.seed, hide=True)
     extent, shards = survey(run, fit, HankelSpec("substring", LONGEST))
-    within, size = np.cumsum([*extent.strings, *[0] * LONGEST]), fit.catalogue.size / shards
-    most = min(_STRINGS, run.pool.memory / NODE_BYTES)
-    room = most / (catalogue.size / size) ** _GROWTH
-    found = CorpusProfile(basis.statistic, basis.max_length, within, catalogue.longest, size, room)
+    within = np.cumsum([*extent.strings, *[0] * LONGEST])
+    size = fit.catalogue.size / shards
+    max_strings = min(_STRINGS, run.pool.memory / NODE_BYTES)
+    room = max_strings / (catalogue.size / size) ** _GROWTH
+    profile = CorpusProfile(
+        basis.statistic, basis.max_length, within, catalogue.longest, size, room
+    )
     factored = refining or not held or options.states or basis.method != "span"
-    designs = propose(found, options.kind, refining, "blend" if factored else "window")
+    designs = propose(profile, options.kind, refining, "blend" if factored else "window")
     if catalogue.size > 2 * size and not basis.max_length:
-        designs = [_held_by(run, everything, d, most) if d.kind == "blend" else d for d in designs]
+        designs = [
+            _shorten_to_fit(run, everything, d, max_strings) if d.kind == "blend" else d
+            for d in designs
+        ]
     if held is None:  # nothing can be compared: take the longest design of the first kind
         kind = "automaton" if refining else designs[0].kind
         designs = [design for design in designs if design.kind == kind][-1:]
     return SearchPlan(everything, fit, held, designs)
 
 
-def _held_by(run: Run, corpus: StoredCorpus, design: Design, most: float) -> Design:
-    """A sample says little of a large corpus's strings, so they are counted, and the design is
-    shortened until it has at `most` so many."""
-    how = Counting(HankelSpec("substring", design.max_length), marked=True)
-    (tables,) = count_windows(run, [(corpus, how)])
-    fitting = int((np.cumsum(tables.extent.strings) <= most).sum()) - 1
+def _shorten_to_fit(run: Run, corpus: StoredCorpus, design: Design, max_strings: float) -> Design:
+    """Shorten a blend's design until the corpus has at most `max_strings` of its substrings.
+
+    They are counted, since a sample says little about a large corpus. The length is never cut below
+    2.
+    """
+    counting = Counting(HankelSpec("substring", design.max_length), marked=True)
+    (tables,) = count_windows(run, [(corpus, counting)])
+    fitting = int((np.cumsum(tables.extent.strings) <= max_strings).sum()) - 1
     return replace(design, max_length=min(max(fitting, 2), design.max_length))
 
 
 def propose(
-    found: CorpusProfile, kind: str, refining: bool, without: str = "blend"
+    profile: CorpusProfile, kind: str, refining: bool, without: str = "blend"
 ) -> list[Design]:
-    """`auto` does `without` one kind. Refinement starts from an automaton, so it asks for that."""
+    """Return the designs to try for `kind`; for "auto", those of every kind but `without`.
+
+    Refinement starts from an automaton, so with `refining` one is always proposed.
+    """
+    kinds = [name for name in KINDS if name != without] if kind == "auto" else [kind]
     return [
-        Design(name, found.statistic, length)
-        for name in ([name for name in KINDS if name != without] if kind == "auto" else [kind])
+        Design(name, profile.statistic, length)
+        for name in kinds
         for length in Predictor.of_kind(name).propose(
-            found, asked=name == kind or (refining and name == "automaton")
+            profile, asked=name == kind or (refining and name == "automaton")
         )
     ]

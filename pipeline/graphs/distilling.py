@@ -1,4 +1,4 @@
-"""The job of `distill`. The driver learns, and each batch of queries is a task."""
+"""The graph of `distill`: this process runs the learner, and each batch of queries is a task."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.errors import DamageError, InputError, option
+from hankelspan.errors import DamageError, InputError, message_of, option
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.learners.distill.learner import ActiveLearner, Distillate
 from hankelspan.learners.distill.oracle import corpus_of, strings_of
@@ -19,6 +19,7 @@ from hankelspan.options.cluster import Cluster
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions
 from hankelspan.options.reading import Reading
+from hankelspan.pipeline.engine.admission import foreign_store_error
 from hankelspan.pipeline.engine.claim import claimed
 from hankelspan.pipeline.engine.graph import Task, even_groups
 from hankelspan.pipeline.engine.run import Run
@@ -32,26 +33,29 @@ from hankelspan.tasks.distilling import Answers, BlackBox
 if TYPE_CHECKING:
     from distributed import Client
 
-_CHECKED = 32  # of the shortest stored answers, of the heaviest, and of all
-_ROUNDING = 1e-4  # by which single precision may move an answer from one batch to another
+_RECHECKED = 32  # stored answers of each sort: the shortest, the heaviest, and evenly spread ones
+_ROUNDING = 1e-4  # relative change of an answer between batches that single precision explains
 
 
 def distill(
     session: Session, box: BlackBox, options: DistillOptions, given: list[str], overwrite: bool
 ) -> tuple[Distillate, list[str]]:
-    """The result and the run's notes. `given` are strings as the oracle spells them."""
-    session = replace(session, cluster=_one_at_a_time(session.cluster))
+    """Learn an automaton by querying `box`; return it and the run's notes.
+
+    `given` are the user's own sequences, as the oracle encodes them: a character for each symbol.
+    """
+    session = replace(session, cluster=_single_threaded(session.cluster))
     with claimed(session.store, session.shared) as store:
-        manifest = _admitted(store, options, overwrite)
+        manifest = _admit(store, options, overwrite)
         try:
             with session.running(store, manifest) as run:
                 _check_portable(run, box)
-                found = ActiveLearner(
-                    _Queries(run, box, options), options, given, run.note
-                ).distill()
-                manifest.finished, manifest.job = True, replace(manifest.job, notes=[])
+                queries = _StoredQueries(run, box, options)
+                distillate = ActiveLearner(queries, options, given, run.note).distill()
+                manifest.finished = True
+                manifest.job = replace(manifest.job, notes=[])
                 run.save()
-                return found, run.notes
+                return distillate, run.notes
         except BaseException as error:
             if not store.checkpoints.names():
                 store.release()
@@ -63,23 +67,23 @@ def distill(
             raise
 
 
-def _one_at_a_time(cluster: Cluster | Client) -> Cluster | Client:
-    """Few functions are safe to call from several threads, so that has to be asked for."""
+def _single_threaded(cluster: Cluster | Client) -> Cluster | Client:
+    """Default an in-process cluster to one worker, since few functions are thread-safe."""
     if isinstance(cluster, Cluster) and (cluster := cluster.resolved(0)).kind == "none":
         return replace(cluster, workers=cluster.workers or 1)
     return cluster
 
 
-def _admitted(store: Store, options: DistillOptions, overwrite: bool) -> Manifest:
-    """A store keeps to one function and one alphabet. Its answers serve any other options."""
+def _admit(store: Store, options: DistillOptions, overwrite: bool) -> Manifest:
+    """Save and return the manifest of a `distill`, or refuse a store of another job or alphabet.
+
+    Stored answers are reused whatever the other options are.
+    """
     old = store.manifest() if store.exists() else None
     before = old.job.distilling if old else None
     if old and not overwrite and (before is None or before.alphabet != options.alphabet):
         cause = "its alphabet differs" if before else f"it is of `{old.job.command}`"
-        raise InputError(
-            f"The store {store.root} belongs to another run: {cause}. "
-            f"Give another {option('store')}, or {option('overwrite', True)} to discard it."
-        )
+        raise foreign_store_error(store, cause)
     source = store.spool("the alphabet", partial(save_lines, [Record(1, options.alphabet)]))
     manifest = Manifest(Job([source], Reading("jsonl"), BasisOptions(), distilling=options))
     if overwrite:
@@ -93,20 +97,27 @@ def _admitted(store: Store, options: DistillOptions, overwrite: bool) -> Manifes
 
 
 def _check_portable(run: Run, box: BlackBox) -> None:
+    """Refuse a function that cannot be pickled, if it has to be sent to workers."""
     if run.pool.client:
+        # Not in Dask's public API, but it is what Dask sends a task with. Neither pickle nor
+        # cloudpickle alone accepts the same objects.
         from distributed.protocol.pickle import dumps
 
         try:
             dumps(box)
         except Exception as error:
             raise InputError(
-                f"The function cannot be sent to workers: {error}. Let it load what it needs "
-                f"when it is first called, or give {option('cluster', 'none')}."
+                f"The function cannot be sent to workers: {message_of(error)}. Let it load what it "
+                f"needs when it is first called, or give {option('cluster', 'none')}."
             ) from None
 
 
-class _Queries:
-    """Weighs strings: from the store's answers where it has them, and otherwise by tasks."""
+class _StoredQueries:
+    """A callable that weighs strings, by the store's answers or else by running tasks.
+
+    `stored` holds the answers that were loaded and not yet asked for; each is dropped once it is
+    returned.
+    """
 
     def __init__(self, run: Run, box: BlackBox, options: DistillOptions) -> None:
         self.run, self.box, self.options = run, box, options
@@ -114,7 +125,7 @@ class _Queries:
         self.stored: dict[str, float] = {}
         for name in run.store.checkpoints.names():
             if name.startswith("query-"):
-                self._recall(name)
+                self._load_or_discard(name)
         if self.stored:
             self._check_function()
 
@@ -125,9 +136,10 @@ class _Queries:
         """
         strings = sorted(self.stored, key=lambda string: (len(string), string))
         heaviest = sorted(strings, key=lambda string: -abs(self.stored[string]))
-        spread = strings[:: max(len(strings) // _CHECKED, 1)]
-        sample = sorted({*strings[:_CHECKED], *heaviest[:_CHECKED], *spread})
-        stored, fresh = np.array([self.stored[s] for s in sample]), self._ask_again(sample)
+        spread = strings[:: max(len(strings) // _RECHECKED, 1)]
+        sample = sorted({*strings[:_RECHECKED], *heaviest[:_RECHECKED], *spread})
+        stored = np.array([self.stored[string] for string in sample])
+        fresh = self._ask_again(sample)
         gaps = _relative_gaps(stored, fresh)
         if gaps.max() <= max(self.options.tolerance, _ROUNDING):
             return
@@ -143,11 +155,12 @@ class _Queries:
             )
 
     def _ask_again(self, strings: list[str]) -> Array:
-        """By tasks that no checkpoint answers for, and that leave none."""
-        run, attempt = replace(self.run, recorded=False), uuid.uuid4().hex
+        """Return fresh weights of `strings`, reusing no checkpoint and leaving none."""
+        run = replace(self.run, recorded=False)
+        attempt = uuid.uuid4().hex
         run.manifest = replace(run.manifest, tasks={})
         batches = [
-            self._task(own, attempt) for own in even_groups(strings, self.options.batch_size)
+            self._task(group, attempt) for group in even_groups(strings, self.options.batch_size)
         ]
         checkpoints = run.store.checkpoints
         try:
@@ -158,6 +171,7 @@ class _Queries:
                 checkpoints.discard(batch.name)
 
     def __call__(self, strings: list[str]) -> Array:
+        """Return the weight of each string, querying the function for those not stored."""
         if new := sorted((s for s in strings if s not in self.stored), key=len):
             batches = list(map(self._task, even_groups(new, self.options.batch_size)))
             self.run.compute(*batches)
@@ -166,29 +180,33 @@ class _Queries:
         return np.array([self.stored.pop(string) for string in strings])
 
     def _task(self, strings: list[str], attempt: str = "") -> Task:
+        """Return the task that queries one batch. An `attempt` gives it a name of its own."""
         corpus = corpus_of(strings, len(self.options.alphabet))
         identity = [self.alphabet, hashlib.sha256(corpus.text.tobytes()).hexdigest()]
         arguments = self.box, self.alphabet, corpus
         if attempt:
-            return Task("recheck", tasks.ask, *arguments, identity=[*identity, attempt])
-        return Task("query", tasks.ask, *arguments, identity=identity)
+            return Task("recheck", tasks.query_batch, *arguments, identity=[*identity, attempt])
+        return Task("query", tasks.query_batch, *arguments, identity=identity)
 
     def _load(self, name: str) -> None:
+        """Add a checkpoint's answers to `stored`, if they are for this alphabet."""
         answers = self.run.store.checkpoints.load(Answers, name)
         if answers.alphabet == self.alphabet:
             strings = strings_of(answers.sequences)
             self.stored.update(zip(strings, answers.weights.tolist(), strict=True))
 
-    def _recall(self, name: str) -> None:
+    def _load_or_discard(self, name: str) -> None:
+        """Load the answers of an earlier run's checkpoint, or discard it if it is damaged."""
         try:
             self._load(name)
         except DamageError as error:
             self.run.store.checkpoints.discard(name)
-            self.run.note(f"{error} Its sequences are asked for again.")
+            self.run.note(f"{message_of(error)} Its sequences are asked for again.")
             listed = self.run.manifest.tasks.get("query", [])
             self.run.manifest.tasks["query"] = [each for each in listed if each != name]
 
 
 def _relative_gaps(one: Array, other: Array) -> Array:
+    """Return |one − other| relative to the larger magnitude, elementwise; 0 where both are 0."""
     gaps: Array = abs(one - other) / np.maximum(np.maximum(abs(one), abs(other)), 1e-300)
     return gaps

@@ -1,4 +1,4 @@
-"""The graph from a corpus to the factors of each design, within a worker's memory."""
+"""The graph from a corpus to the SVD of each design's Hankel block, within a worker's memory."""
 
 import math
 from dataclasses import dataclass, replace
@@ -13,57 +13,65 @@ from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.reading import StoredCorpus
 from hankelspan.pipeline.graphs.selection import plan_trees, select_bases
 from hankelspan.pipeline.graphs.tables import Tables, count_windows
-from hankelspan.pipeline.graphs.tree import Tree
+from hankelspan.pipeline.graphs.tree import SpanTree
 from hankelspan.tasks import blocks, factors
 from hankelspan.tasks.tables import MARKS, Counting
 
-WHOLE = 1 << 23  # cells of a factor up to which one task takes the SVD
-_BLOCK = 1 << 22  # cells of a block of rows otherwise
+WHOLE = 1 << 23  # cells of a factor up to which one task computes the whole SVD
+_BLOCK = 1 << 22  # cells of one task's block of rows in a larger SVD
 LARGEST_CORE = 1 << 20  # in cells; a larger one costs more to finish than its spare rows to factor
 
 
 @dataclass(frozen=True)
 class FactoredBlock:
-    """A design's basis, and the rows and columns that are factored."""
+    """The Hankel block that a design factors, and the tasks that choose it.
+
+    `sides` gives its rows and columns, which extend `basis`. `symbols` is the alphabet's size with
+    the boundary marks.
+    """
 
     design: Design
-    tree: Tree
+    tree: SpanTree
     basis: Task
     sides: Task
     shape: list[int]
     symbols: int
 
     def memory_bytes(self, states: int) -> int:
-        """For the SVD, or for holding and storing its result."""
+        """Estimate the memory of a model of `states`: its SVD or the result, and its operators."""
         states = min(states, *self.shape)
         cells = max(self.shape) * states
         operators = self.design.model.operator_bytes(self.symbols, states)
         return max(48 * min(cells, WHOLE), 28 * cells) + operators
 
     def state_counts(self, asked: int | None) -> list[list[int]]:
-        """Those to try, in groups that make a task each."""
+        """Return the state counts to try, in groups of one task each; only `asked`, if given."""
         return [[asked]] if asked else self.design.model.state_counts(self.symbols, max(self.shape))
 
 
 def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list[FactoredBlock]:
-    """A design whose statistic is zero everywhere is left out, unless all are."""
+    """Select a basis for each design, add frequent strings to it, and return the blocks.
+
+    A design whose statistic is zero everywhere is left out, unless all are.
+    """
     trees = plan_trees(run, corpus, [Counting(design.hankel(), marked=True) for design in designs])
     pairs = list(zip(designs, trees, strict=True))
     pairs = [pair for pair in pairs if pair[1].forward.extent.nonzeros] or pairs
     bases = select_bases(run, corpus, [tree for _, tree in pairs], LARGEST_CORE)
     asked = (run.manifest.job.learning or LearnOptions()).frequent
     sides = [
-        _sides(tree, basis, design.model.frequent if asked is None else asked)
+        _sides_task(tree, basis, design.model.frequent if asked is None else asked)
         for (design, tree), basis in zip(pairs, bases, strict=True)
     ]
     symbols = len(corpus.catalogue.alphabet) + MARKS
     return [
-        FactoredBlock(*pair, basis, own, facts["shape"], symbols)
-        for pair, basis, own, facts in zip(pairs, bases, sides, run.compute(*sides), strict=True)
+        FactoredBlock(*pair, basis, task, facts["shape"], symbols)
+        for pair, basis, task, facts in zip(pairs, bases, sides, run.compute(*sides), strict=True)
     ]
 
 
 def require_states(run: Run, chosen: list[FactoredBlock], states: int) -> None:
+    """Refuse a number of states for which any of the blocks exceeds a worker's memory."""
     block = max(chosen, key=lambda block: block.memory_bytes(states))
     work = f"A model of {min(states, *block.shape):,} states on a basis of {max(block.shape):,}"
     require_memory(
@@ -74,8 +82,8 @@ def require_states(run: Run, chosen: list[FactoredBlock], states: int) -> None:
     )
 
 
-def affordable(run: Run, block: FactoredBlock, states: int) -> int:
-    """Where no number of states was asked for, `auto` settles for what fits."""
+def affordable_states(run: Run, block: FactoredBlock, states: int) -> int:
+    """Return the most states, up to `states`, that fit in a worker's memory; note any cut."""
     fitting = (n for n in range(states, 1, -1) if block.memory_bytes(n) <= run.pool.memory)
     if (most := next(fitting, 1)) < states:
         run.note(
@@ -89,16 +97,20 @@ def affordable(run: Run, block: FactoredBlock, states: int) -> int:
 def within_memory(
     run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock]
 ) -> list[FactoredBlock]:
-    """Those whose entries a worker has room for."""
-    pairs = zip(chosen, _shifted(run, corpus, chosen), strict=True)
+    """Return the blocks whose entries of H and of each H_σ fit in a worker's memory."""
+    pairs = zip(chosen, _count_shifted(run, corpus, chosen), strict=True)
     return [block for block, tables in pairs if _has_room(run, block, tables)]
 
 
 def _has_room(run: Run, block: FactoredBlock, tables: Tables) -> bool:
-    """The entries are counted only where a bound leaves it in doubt."""
+    """Return whether a block's entries fit in a worker's memory.
+
+    They are gathered and counted only where an upper bound leaves it in doubt.
+    """
     entries = min(math.prod(block.shape) * (block.symbols + 1), 2 * tables.extent.nonzeros)
     if blocks.ENTRY_BYTES * entries > run.pool.memory:
-        run.compute(*(leaves := _leaves(block, tables)))
+        leaves = _gather_tasks(block, tables)
+        run.compute(*leaves)
         entries = blocks.entries_in(run.store.checkpoints, [leaf.name for leaf in leaves])
     return blocks.ENTRY_BYTES * entries <= run.pool.memory
 
@@ -106,21 +118,30 @@ def _has_room(run: Run, block: FactoredBlock, tables: Tables) -> bool:
 def factor_tasks(
     run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock], states: list[int]
 ) -> list[Task]:
+    """Return, for each block, the task of its SVD truncated to the matching number of `states`."""
     seed = run.manifest.job.basis.seed
     return [
-        _factors(block, _gathered(block, tables), min(count, *block.shape), seed)
-        for block, tables, count in zip(chosen, _shifted(run, corpus, chosen), states, strict=True)
+        _svd_task(block, _assemble_task(block, tables), min(count, *block.shape), seed)
+        for block, tables, count in zip(
+            chosen, _count_shifted(run, corpus, chosen), states, strict=True
+        )
     ]
 
 
-def _shifted(run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock]) -> list[Tables]:
-    """Where H_σ reaches further than H, its windows are counted anew."""
+def _count_shifted(run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock]) -> list[Tables]:
+    """Return, for each block, the window tables that hold its shifted matrices H_σ.
+
+    Where H_σ needs longer windows than H, they are counted anew.
+    """
     wanted = [replace(b.tree.forward.how, hankel=b.design.hankel(shifted=True)) for b in chosen]
-    return count_windows(run, [(corpus, how) for how in wanted])
+    return count_windows(run, [(corpus, counting) for counting in wanted])
 
 
-def _sides(tree: Tree, basis: Task, count: int) -> Task:
+def _sides_task(tree: SpanTree, basis: Task, count: int) -> Task:
+    """Return the task that adds ε and the `count` most frequent strings to each side of a basis."""
+
     def frequent(tables: Tables) -> list[Task]:
+        """Return the tasks that find each leaf's most frequent rows."""
         leaves = tables.leaves if count else []
         return [Task("frequent", blocks.find_frequent, t, tables.how, b, count) for t, b in leaves]
 
@@ -128,19 +149,27 @@ def _sides(tree: Tree, basis: Task, count: int) -> Task:
     return Task("sides", blocks.widen_basis, basis, *candidates, count)
 
 
-def _leaves(block: FactoredBlock, tables: Tables) -> list[Task]:
+def _gather_tasks(block: FactoredBlock, tables: Tables) -> list[Task]:
+    """Return the tasks that collect each leaf's entries of the block."""
     return [
         Task("gather", blocks.gather_leaf, table, tables.how.hankel, branch, block.sides)
         for table, branch in tables.leaves
     ]
 
 
-def _gathered(block: FactoredBlock, tables: Tables) -> Task:
-    return Task("blocks", blocks.assemble_blocks, block.sides, _leaves(block, tables))
+def _assemble_task(block: FactoredBlock, tables: Tables) -> Task:
+    """Return the task that assembles H and each H_σ from the leaves' entries."""
+    return Task("blocks", blocks.assemble_blocks, block.sides, _gather_tasks(block, tables))
 
 
-def _factors(block: FactoredBlock, counted: Task, states: int, seed: int) -> Task:
-    kind, width = block.design.kind, sketch_width(states, block.shape)
+def _svd_task(block: FactoredBlock, counted: Task, states: int, seed: int) -> Task:
+    """Return the task of a truncated SVD of the matrix that the task `counted` assembles.
+
+    A small one is a single task. A large one is a randomised SVD whose products are computed in
+    blocks of rows.
+    """
+    kind = block.design.kind
+    width = sketch_width(states, block.shape)
     if max(block.shape) * states <= WHOLE:
         return Task("factor", factors.factorise, kind, counted, states, seed)
     scaled = Task("scale", factors.scale_block, kind, counted, seed)
@@ -149,7 +178,7 @@ def _factors(block: FactoredBlock, counted: Task, states: int, seed: int) -> Tas
         Task("product", factors.multiply_random, scaled, part, parts, width, seed)
         for part in range(parts)
     ]
-    for side in (1, 0) * ROUNDS + (1,):
+    for side in (1, 0) * ROUNDS + (1,):  # 0 multiplies by H, and 1 by its transpose
         last = products, Task("whiten", factors.find_axes, products)
         products = [Task("product", factors.multiply, scaled, side, i, *last) for i in range(parts)]
     axes = Task("whiten", factors.find_axes, products)

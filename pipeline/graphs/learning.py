@@ -13,7 +13,7 @@ from hankelspan.pipeline.graphs.blending import Blending
 from hankelspan.pipeline.graphs.designs import SearchPlan, plan_learning
 from hankelspan.pipeline.graphs.factoring import (
     FactoredBlock,
-    affordable,
+    affordable_states,
     choose_blocks,
     factor_tasks,
     require_states,
@@ -27,13 +27,17 @@ from hankelspan.storage.codec import restore
 from hankelspan.tasks import models as tasks
 
 _MORE_MEMORY = f"A higher {option('Cluster.memory_limit')} would allow that."
-_CLOSE = 0.01  # of the bits; another split of the data moves the kinds by half of this
-_MEASURABLE = 5000  # held-out symbols; on fewer, a model that misses rare steps looks as good
+_CLOSE_MARGIN = 0.01  # share of the bits; another split of the data moves a score by half of this
+_MIN_HELD_SYMBOLS = 5000  # on fewer, a model that misses rare transitions looks as good
+_TRIGRAM_FAN_IN = 8
 
 
 @dataclass(frozen=True)
 class DesignFit:
-    """A design's tasks, and the state counts to try, in groups that make a task each."""
+    """A design's block, the task of its SVD, and the state counts to try.
+
+    Each of `groups` is scored by one task. The counts ascend, so `groups[-1][-1]` is the largest.
+    """
 
     block: FactoredBlock
     factors: Task
@@ -42,11 +46,14 @@ class DesignFit:
 
 @dataclass(frozen=True)
 class ModelChoice:
+    """A candidate, and the design that it came from."""
+
     design: Design
     candidate: Candidate
 
 
 def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
+    """Run the `learn` job; return the corpus summary, the basis summary and the model."""
     options = run.manifest.job.learning or LearnOptions()
     plan = plan_learning(run, options, run.manifest.job.basis)
     model, basis = model_task(run, plan, options)
@@ -59,20 +66,31 @@ def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
 
 
 def model_task(run: Run, plan: SearchPlan, options: LearnOptions) -> tuple[Task, BasisSummary]:
-    contest, trigrams = _Contest(run, plan, options), _trigrams(plan.everything)
-    chosen = contest.winner()
-    if (refined := contest.refined(chosen, trigrams)) and contest.start:
-        chosen = ModelChoice(contest.start.design, contest.candidates[-1])
-    factors, basis = contest.final(chosen, refit=not refined)
-    candidate, baseline = chosen.candidate, _baseline(run, plan)
-    free = options == LearnOptions(vocabulary=options.vocabulary, frequent=options.frequent)
-    if baseline and free and run.manifest.job.basis.method == "span":
-        contest.candidates.append(baseline)
+    """Select and fit the best model of the plan; return its computed task and its basis.
+
+    If the user has constrained nothing, an n-gram model competes too, and wins if it is measurably
+    better.
+    """
+    selection = _ModelSelection(run, plan, options)
+    trigrams = _trigram_task(plan.everything)
+    chosen = selection.winner()
+    if (refined := selection.try_refinement(chosen, trigrams)) and selection.best_automaton:
+        chosen = ModelChoice(selection.best_automaton.design, selection.candidates[-1])
+    factors, basis = selection.final_fit(chosen, refit=not refined)
+    candidate = chosen.candidate
+    baseline = _best_baseline(run, plan)
+    defaults = LearnOptions(vocabulary=options.vocabulary, frequent=options.frequent)
+    if baseline and options == defaults and run.manifest.job.basis.method == "span":
+        selection.candidates.append(baseline)
         if not is_as_good(candidate, baseline):
-            candidate, refined, basis = baseline, None, replace(basis, factored=None)
-    arguments = chosen.design, factors, candidate, contest.candidates, refined
-    checked = plan.held and plan.held.name, baseline
-    model = Task("model", tasks.finish_model, plan.everything.name, trigrams, *arguments, *checked)
+            candidate = baseline
+            refined = None
+            basis = replace(basis, factored=None)
+    arguments = chosen.design, factors, candidate, selection.candidates, refined
+    held = plan.held.name if plan.held else None
+    model = Task(
+        "model", tasks.finish_model, plan.everything.name, trigrams, *arguments, held, baseline
+    )
     states = run.compute(model)[0]["chosen"]["states"]
     if options.states and states < options.states:
         run.note(
@@ -82,58 +100,82 @@ def model_task(run: Run, plan: SearchPlan, options: LearnOptions) -> tuple[Task,
     return model, basis
 
 
-class _Contest:
-    """Every candidate, scored on held-out data. `start` is the best automaton, if one was tried."""
+class _ModelSelection:
+    """Fits every candidate on the sample and scores it on held-out data, when constructed.
+
+    `tried` holds the candidates by design, and `candidates` all of them. `best_automaton` is None
+    if no automaton was tried.
+    """
 
     def __init__(self, run: Run, plan: SearchPlan, options: LearnOptions) -> None:
         self.run, self.plan, self.options = run, plan, options
         blocks = choose_blocks(run, plan.fit, plan.spectral)
-        if len(roomy := self._roomy(plan.fit, blocks)) < len(blocks) and roomy:
-            left = [block.design for block in blocks if block not in roomy]
-            names = " and the ".join(f"{d.kind} of length {d.max_length}" for d in left)
+        fitting = self._within_memory(plan.fit, blocks)
+        if 0 < len(fitting) < len(blocks):
+            skipped = [block.design for block in blocks if block not in fitting]
+            names = " and the ".join(f"{d.kind} of length {d.max_length}" for d in skipped)
             run.note(f"For lack of memory, the {names} could not be tried. {_MORE_MEMORY}")
-        self.fits = _fits(run, plan.fit, roomy or blocks, options.states)
-        self.blending = plan.blend and Blending.planned(run, plan, plan.blend, options.states)
+        self.fits = _plan_fits(run, plan.fit, fitting or blocks, options.states)
+        self.blending = plan.blend and Blending.plan(run, plan, plan.blend, options.states)
         gates = self.blending.gates if self.blending else []
-        self.tried = _compare(run, plan, self.fits, options, gates)
-        automata = [c for own in self.tried.values() for c in own if c.kind == "automaton"]
-        self.start = self._choice(best(automata)) if automata else None
+        self.tried = _score_candidates(run, plan, self.fits, options, gates)
+        automata = [c for scored in self.tried.values() for c in scored if c.kind == "automaton"]
+        self.best_automaton = self._choice(best(automata)) if automata else None
         if plan.blend and self.blending:
-            automaton = self._predictor(self.start, refit=False) if self.start else None
-            bits = (self.start and self.start.candidate.bits) or 0
+            partner = self.best_automaton
+            automaton = self._predictor_task(partner, refit=False) if partner else None
+            bits = (partner and partner.candidate.bits) or 0
             self.tried[plan.blend] = self.blending.candidates(run, plan, automaton, bits)
-        self.candidates = [candidate for own in self.tried.values() for candidate in own]
+        self.candidates = [candidate for scored in self.tried.values() for candidate in scored]
 
     def winner(self) -> ModelChoice:
-        """On little held-out data, only the best automaton may win by being simpler."""
-        held, start = self.plan.held, self.start and self.start.candidate
+        """Return the candidate with the fewest bits, or a smaller automaton that is as good.
+
+        On little held-out data, only the best automaton may win by being simpler.
+        """
+        held = self.plan.held
+        automaton = self.best_automaton.candidate if self.best_automaton else None
         if self.options.states or not held:
             return self._choice(best(self.candidates))
-        few = held.catalogue.size < _MEASURABLE
-        rivals = [c for c in self.candidates if c == start or not (few and c.kind == "automaton")]
+        few = held.catalogue.size < _MIN_HELD_SYMBOLS
+        rivals = [
+            c for c in self.candidates if c == automaton or not (few and c.kind == "automaton")
+        ]
         return self._choice(simplest(rivals))
 
-    def refined(self, winner: ModelChoice, trigrams: Task) -> Task | None:
-        """The refined model, if it is to be kept; it is the last candidate either way. Where
-        an automaton wins or comes close, `auto` tries a brief refinement unasked."""
-        options, held, rival = self.options, self.plan.held, winner.candidate
-        asked = options.hmm or (options.refine and held)
-        close = self.start and (self.start.candidate.bits or 0) <= (1 + _CLOSE) * (rival.bits or 0)
-        free = options.kind == "auto" and not options.states and close
-        if not self.start or not (asked or (free and held)):
+    def try_refinement(self, winner: ModelChoice, trigrams: Task) -> Task | None:
+        """Refine the best automaton; return the task of the result if it is kept, or else None.
+
+        Where an automaton wins or comes close, `auto` tries a brief refinement unasked. A
+        refinement that was tried becomes the last of `candidates`, kept or not.
+        """
+        start = self.best_automaton
+        if not start:
             return None
-        rival = rival if asked else replace(rival, bits=(1 - WORTH) * (rival.bits or 0))
-        how = self._predictor(self.start, refit=False), trigrams, self.start.candidate, rival
-        task, result = refine(self.run, self.plan, options, *how, quick=not asked)
+        options = self.options
+        held = self.plan.held
+        rival = winner.candidate
+        asked = options.hmm or (options.refine and held)
+        if not asked:
+            close = (start.candidate.bits or 0) <= (1 + _CLOSE_MARGIN) * (rival.bits or 0)
+            if not (options.kind == "auto" and not options.states and held and close):
+                return None
+            # The slower model has to save enough bits to be worth keeping.
+            rival = replace(rival, bits=(1 - WORTH) * (rival.bits or 0))
+        arguments = self._predictor_task(start, refit=False), trigrams, start.candidate, rival
+        task, result = refine(self.run, self.plan, options, *arguments, quick=not asked)
         self.candidates.append(result)
         return task
 
-    def final(self, chosen: ModelChoice, refit: bool) -> tuple[Task, BasisSummary]:
-        """What the model is made of, and its basis; with `refit`, on the whole corpus."""
+    def final_fit(self, chosen: ModelChoice, refit: bool) -> tuple[Task, BasisSummary]:
+        """Return the task of the chosen model's factors, or of the whole blend, and its basis.
+
+        With `refit`, the factors are computed on the whole corpus.
+        """
         if self.blending and chosen.design == self.plan.blend:
-            partner = self.start if len(chosen.candidate.smoothing) > 1 else None
-            automaton = self._predictor(partner, refit) if partner else None
-            built = self.blending.built(self.run, self.plan, chosen.candidate, automaton)
+            partner = self.best_automaton if len(chosen.candidate.smoothing) > 1 else None
+            automaton = self._predictor_task(partner, refit) if partner else None
+            built = self.blending.build(self.run, self.plan, chosen.candidate, automaton)
             return built, self.blending.basis
         fit = self._fit(chosen, refit)
         basis = summarise_basis(
@@ -142,87 +184,118 @@ class _Contest:
         return fit.factors, replace(basis, factored=fit.block.shape)
 
     def _choice(self, candidate: Candidate) -> ModelChoice:
-        return ModelChoice(next(d for d, own in self.tried.items() if candidate in own), candidate)
+        """Pair a candidate with the design that it came from."""
+        design = next(design for design, scored in self.tried.items() if candidate in scored)
+        return ModelChoice(design, candidate)
 
     def _fit(self, choice: ModelChoice, refit: bool) -> DesignFit:
+        """Return the fit of a choice: on the sample or, with `refit`, on the whole corpus.
+
+        If the whole corpus's block does not fit in a worker's memory, the sample's fit is kept,
+        with a note.
+        """
         if not refit or self.plan.fit.name == self.plan.everything.name:
             return self.fits[choice.design]
-        design, everything = choice.design, self.plan.everything
-        if blocks := self._roomy(everything, choose_blocks(self.run, everything, [design])):
+        design = choice.design
+        everything = self.plan.everything
+        if blocks := self._within_memory(everything, choose_blocks(self.run, everything, [design])):
             states = self.options.states, choice.candidate.states
-            return _fits(self.run, everything, blocks, *states)[design]
+            return _plan_fits(self.run, everything, blocks, *states)[design]
         self.run.note(
             f"For lack of memory, the {design.kind} of length {design.max_length} is fitted on "
             f"{self.plan.fit.catalogue.size:,} symbols, and not on all. {_MORE_MEMORY}"
         )
         return self.fits[design]
 
-    def _roomy(self, corpus: StoredCorpus, blocks: list[FactoredBlock]) -> list[FactoredBlock]:
-        """A length that was asked for is refused if it does not fit. Any other is passed over."""
+    def _within_memory(
+        self, corpus: StoredCorpus, blocks: list[FactoredBlock]
+    ) -> list[FactoredBlock]:
+        """Return the blocks that fit in memory, or all if the user gave a maximum length.
+
+        A length that was asked for is not passed over: its task refuses it later.
+        """
         asked = self.run.manifest.job.basis.max_length
         return blocks if asked else within_memory(self.run, corpus, blocks)
 
-    def _predictor(self, choice: ModelChoice, refit: bool) -> Task:
-        trigrams = _trigrams(self.plan.everything if refit else self.plan.fit)
+    def _predictor_task(self, choice: ModelChoice, refit: bool) -> Task:
+        """Return the task that builds a choice's predictor; with `refit`, on the whole corpus."""
+        trigrams = _trigram_task(self.plan.everything if refit else self.plan.fit)
         arguments = choice.design, self._fit(choice, refit).factors, choice.candidate, trigrams
         return Task("start", tasks.build_predictor, *arguments)
 
 
-def _fits(
+def _plan_fits(
     run: Run,
     corpus: StoredCorpus,
     blocks: list[FactoredBlock],
     asked: int | None,
     chosen: int | None = None,
 ) -> dict[Design, DesignFit]:
-    """With the states that the user `asked` for, or else as many as fit of those `chosen`."""
+    """Return the SVD task and the state counts to try for each block, by design.
+
+    A count that the user `asked` for is refused if it does not fit in memory. Otherwise the count
+    already `chosen`, or else the design's usual counts, are capped at what fits.
+    """
     groups = []
     if asked and blocks and not run.manifest.finished:
         require_states(run, blocks, asked)
     for block in blocks:
         counts = block.state_counts(asked or chosen)
-        most = asked or affordable(run, block, counts[-1][-1])
-        groups.append([sorted({min(n, most) for n in group}) for group in counts])
-    factors = factor_tasks(run, corpus, blocks, [own[-1][-1] for own in groups])
-    return {b.design: DesignFit(b, *rest) for b, *rest in zip(blocks, factors, groups, strict=True)}  # type: ignore[arg-type]
+        max_states = asked or affordable_states(run, block, counts[-1][-1])
+        groups.append([sorted({min(n, max_states) for n in group}) for group in counts])
+    factors = factor_tasks(run, corpus, blocks, [state_groups[-1][-1] for state_groups in groups])
+    return {
+        block.design: DesignFit(block, task, state_groups)
+        for block, task, state_groups in zip(blocks, factors, groups, strict=True)
+    }
 
 
-def _baseline(run: Run, plan: SearchPlan) -> Candidate | None:
-    """The best n-gram model on the held-out data."""
+def _best_baseline(run: Run, plan: SearchPlan) -> Candidate | None:
+    """Return the best n-gram candidate on the held-out data, or None if nothing is held out."""
     if plan.held is None:
         return None
     (facts,) = run.compute(
-        Task("baseline", tasks.try_baselines, _trigrams(plan.fit), plan.held.name)
+        Task("baseline", tasks.try_baselines, _trigram_task(plan.fit), plan.held.name)
     )
-    return best(restore(tasks.Tried, facts, {}).candidates)
+    return best(restore(tasks.ScoredCandidates, facts, {}).candidates)
 
 
-def _trigrams(corpus: StoredCorpus) -> Task:
+def _trigram_task(corpus: StoredCorpus) -> Task:
+    """Return the task that sums the trigram counts of all the corpus's shards."""
     shards = range(len(corpus.catalogue.shards))
     parts = [Task("trigrams", tasks.count_trigrams, corpus.name, shard) for shard in shards]
     while len(parts) > 1:
-        parts = [Task("trigrams", tasks.unite_trigrams, group) for group in even_groups(parts, 8)]
+        parts = [
+            Task("trigrams", tasks.unite_trigrams, group)
+            for group in even_groups(parts, _TRIGRAM_FAN_IN)
+        ]
     return parts[0]
 
 
-def _compare(
+def _score_candidates(
     run: Run,
     plan: SearchPlan,
     fits: dict[Design, DesignFit],
     options: LearnOptions,
-    beside: list[Task],
+    extra_tasks: list[Task],
 ) -> dict[Design, list[Candidate]]:
-    """The tasks `beside` run in the same graph."""
+    """Score each design's state counts on held-out data, and return the candidates by design.
+
+    With nothing held out, each design gets one unscored candidate, of its most states.
+    `extra_tasks` run in the same graph, to keep the workers busy.
+    """
     if plan.held is None:
         unrefined = options.refine and not options.hmm
         if unrefined or not (options.kind == "automaton" and options.states):
-            skipped = ", and refinement, which could not be judged, is left out" * unrefined
+            skipped = ""
+            if unrefined:
+                skipped = ", and refinement, which could not be judged, is left out"
             run.note(
                 "The corpus is too small to hold any of it out, so default settings are used"
                 f"{skipped}."
             )
         return {d: [d.candidate(fit.groups[-1][-1])] for d, fit in fits.items()}
-    data = _trigrams(plan.fit), plan.held.name
+    data = _trigram_task(plan.fit), plan.held.name
     trials = {
         (design, tuple(group)): Task(
             "candidate", tasks.try_candidates, design, fit.factors, group, *data
@@ -230,8 +303,8 @@ def _compare(
         for design, fit in fits.items()
         for group in fit.groups
     }
-    run.compute(*beside, *trials.values())
+    run.compute(*extra_tasks, *trials.values())
     tried: dict[Design, list[Candidate]] = {design: [] for design in fits}
     for (design, _), facts in zip(trials, run.compute(*trials.values()), strict=True):
-        tried[design] += restore(tasks.Tried, facts, {}).candidates
+        tried[design] += restore(tasks.ScoredCandidates, facts, {}).candidates
     return tried

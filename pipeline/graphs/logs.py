@@ -1,5 +1,4 @@
-"""The graph that reads a table: its layout, and then its rows, which in a log are gathered by
-case."""
+"""The graph that reads a table: detect its layout, read its rows, and group events by case."""
 
 from __future__ import annotations
 
@@ -22,69 +21,80 @@ from hankelspan.tasks.reading import SettledLayout, TableFiles
 
 
 def table_reads(
-    run: Run, groups: list[list[Source]], own: Reading | None, counted: list[str]
+    run: Run, groups: list[list[Source]], first_reading: Reading | None, counted: list[str]
 ) -> list[Task]:
-    """The tasks that give the shards of one table, whose files come in `groups` of a task's size.
+    """Return the tasks that give the shards of one table.
 
-    `own` is how the run's first files were read, if these are others, and `counted` names the
-    checkpoints that list the cases which these may not continue.
+    Each of `groups` holds the files of one task. `first_reading` is how the run's first files were
+    read, or None if these are the first. `counted` names the checkpoints that list the cases of
+    earlier batches, which these files may not continue.
     """
-    asked, sources = run.manifest.job.reading, [source for group in groups for source in group]
-    whole = TableFiles(sources[: len(groups[0]) + OPENING], len(groups[0]), asked, own, first=True)
-    contents = [[source.content for source in sources], asked, own]
-    settled = Task("layout", reading.settle_layout, whole, identity=contents)
-    run.compute(settled)
-    layout = run.store.checkpoints.load(SettledLayout, settled.name).layout
-    parts = [whole, *(TableFiles(group, len(group), asked, own) for group in groups[1:])]
-    numbered = [([settled.name, number], part) for number, part in enumerate(parts)]
+    asked = run.manifest.job.reading
+    sources = [source for group in groups for source in group]
+    first_group = TableFiles(
+        sources[: len(groups[0]) + OPENING], len(groups[0]), asked, first_reading, first=True
+    )
+    contents = [[source.content for source in sources], asked, first_reading]
+    layout_task = Task("layout", reading.detect_layout, first_group, identity=contents)
+    run.compute(layout_task)
+    layout = run.store.checkpoints.load(SettledLayout, layout_task.name).layout
+    parts = [
+        first_group,
+        *(TableFiles(group, len(group), asked, first_reading) for group in groups[1:]),
+    ]
+    numbered = [([layout_task.name, number], part) for number, part in enumerate(parts)]
     if layout.row != "event":
         return [
-            Task("read", reading.read_table, part, settled, identity=own) for own, part in numbered
+            Task("read", reading.read_table, part, layout_task, identity=key)
+            for key, part in numbered
         ]
 
     listed = run.manifest.job.case_ids if sources[0].batch else []
-    identity = [settled.name, counted, [source.digest for source in listed]]
-    merged = Task("read", logs.merge, [], settled, None, None, identity=identity)
+    identity = [layout_task.name, counted, [source.digest for source in listed]]
+    merged = Task("read", logs.merge_cases, [], layout_task, None, None, identity=identity)
     if run.store.checkpoints.facts(merged.name, thorough=not run.manifest.adding):
-        return [merged]  # whose needs `clean` may have dropped
-    reads = [Task("rows", logs.read_rows, part, settled, identity=own) for own, part in numbered]
-    gathered, found = _gathered(run, layout, reads, counted, listed)
-    checked = None if own else sources[0].name
-    return [Task("read", logs.merge, gathered, settled, found, checked, identity=identity)]
+        return [merged]  # already done; `clean` may have dropped its inputs
+    reads = [
+        Task("rows", logs.read_rows, part, layout_task, identity=key) for key, part in numbered
+    ]
+    gathered, detected = _gather_tasks(run, layout, reads, counted, listed)
+    log_name = None if first_reading else sources[0].name
+    return [
+        Task("read", logs.merge_cases, gathered, layout_task, detected, log_name, identity=identity)
+    ]
 
 
-def _gathered(
+def _gather_tasks(
     run: Run, layout: TableLayout, reads: list[Task], counted: list[str], listed: list[Source]
 ) -> tuple[list[Task], Found]:
-    """Cases are first put in the order that is likeliest, and again only if the log needs
-    another."""
+    """Return the tasks that group a log's events by case, and how the log was read.
+
+    Cases are first sorted in the likeliest order, and again only if the log's times call for
+    another.
+    """
     run.compute(*reads)
-    rows = [run.store.checkpoints.load(logs.Rows, task.name) for task in reads]
+    rows = [run.store.checkpoints.load(logs.LogRows, task.name) for task in reads]
     if not (events := sum(each.rows for each in rows)):
         raise InputError("The log is empty: it holds no sequences.")
-    spellings = [
-        reduce(Spellings.__or__, own)
-        for own in zip(*(each.spellings for each in rows), strict=True)
-    ]
+    by_clock = zip(*(each.spellings for each in rows), strict=True)
+    spellings = [reduce(Spellings.__or__, parts) for parts in by_clock]
     phased = len({phase for each in rows for phase in each.phases}) > 1
     ranges = min(math.ceil(events / logs.PIECE), logs.BUCKETS)
     edges = [logs.BUCKETS * number // ranges for number in range(ranges + 1)]
 
     def tasks(order: Order) -> list[Task]:
+        """Return a task for each range of case hashes, sorting events by `order`."""
         return [
-            Task("cases", logs.gather, reads, *own, order, phased, counted, listed)
-            for own in pairwise(edges)
+            Task("cases", logs.gather_cases, reads, start, stop, order, phased, counted, listed)
+            for start, stop in pairwise(edges)
         ]
 
-    run.compute(
-        *(
-            first := tasks(
-                Order(0, bool(spellings[0].month_first)) if layout.roles.time else Order()
-            )
-        )
+    likeliest = Order(0, bool(spellings[0].month_first)) if layout.roles.time else Order()
+    first = tasks(likeliest)
+    run.compute(*first)
+    steps = total(
+        [run.store.checkpoints.peek(logs.GatheredCases, task.name).steps for task in first]
     )
-    steps = total([run.store.checkpoints.peek(logs.Gathered, task.name).steps for task in first])
     order = choose_order(layout, spellings, steps)
-    return tasks(order), found_in(
-        layout, [own for each in rows for own in each.skipped], order, phased
-    )
+    skipped = [row for each in rows for row in each.skipped]
+    return tasks(order), found_in(layout, skipped, order, phased)

@@ -22,15 +22,16 @@ from hankelspan.storage.sources import READER, Source
 from hankelspan.tasks import corpora, migration, reading
 from hankelspan.tasks.corpora import Catalogue
 
-_PACKED = 4  # times its size, at a guess, that a compressed file holds
-_LEAST_DRAW = 40_000  # symbols from one shard
+_COMPRESSION_RATIO = 4  # assumed for every compressed file
+_MIN_SHARD_SAMPLE = 40_000  # symbols; a sample skips shards rather than take fewer from each
 
 
 @dataclass(frozen=True)
 class StoredCorpus:
-    """A corpus in the store: its catalogue's checkpoint, and all of that but the arrays.
+    """A corpus in the store: the `name` of its catalogue's checkpoint, and that catalogue.
 
-    If data has been added to it, `first` is the corpus that it began as.
+    The catalogue's arrays are not loaded. If data has been added, `first` is the corpus before
+    that.
     """
 
     name: str
@@ -39,19 +40,25 @@ class StoredCorpus:
 
     @classmethod
     def made_by(cls, run: Run, task: Task) -> StoredCorpus:
+        """Compute a task that gives a catalogue, and return its corpus."""
         run.compute(task)
         return cls(task.name, run.store.checkpoints.peek(Catalogue, task.name))
 
     def sample(
-        self, run: Run, most: int, seed: int, like: StoredCorpus | None = None
+        self, run: Run, max_symbols: int, seed: int, like: StoredCorpus | None = None
     ) -> StoredCorpus:
-        """About `most` symbols, or all if there are no more; numbered as `like` is, or as this."""
+        """Return a random sample of about `max_symbols`, or the whole corpus if it is no larger.
+
+        Its symbols are numbered by the alphabet of `like`, or else of this corpus.
+        """
         shards: list[Task] | list[str] = [shard.name for shard in self.catalogue.shards]
-        if self.catalogue.size > most:
-            drawn = self.catalogue.shards[:: math.ceil(len(shards) * _LEAST_DRAW / most)]
-            share = most / sum(shard.size for shard in drawn)
+        if self.catalogue.size > max_symbols:
+            drawn = self.catalogue.shards[
+                :: math.ceil(len(shards) * _MIN_SHARD_SAMPLE / max_symbols)
+            ]
+            share = max_symbols / sum(shard.size for shard in drawn)
             quotas = ((shard.name, max(round(share * shard.size), 10)) for shard in drawn)
-            shards = [Task("draw", corpora.draw_from, *quota, seed) for quota in quotas]
+            shards = [Task("draw", corpora.sample_shard, *quota, seed) for quota in quotas]
         elif like is None:
             return self
         task = Task("alphabet", corpora.catalogue_shards, shards, (like or self).name)
@@ -60,33 +67,44 @@ class StoredCorpus:
     def split(
         self, run: Run, seed: int, fold: int = 0, hide: bool = False
     ) -> tuple[StoredCorpus, StoredCorpus]:
-        """(the part to fit, the part held out) of a corpus that one task can hold."""
-        how = seed, fold, hide
-        sides = (Task("split", corpora.split_off, self.name, held, *how) for held in (False, True))
+        """Return (the part to fit, the part held out) of a corpus that one task can hold.
+
+        With `hide`, held-out symbols that the fitted part lacks count as unseen.
+        """
+        options = seed, fold, hide
+        sides = (
+            Task("split", corpora.split_corpus, self.name, held, *options) for held in (False, True)
+        )
         fit, held = (Task("alphabet", corpora.catalogue_shards, [s], self.name) for s in sides)
         run.compute(fit, held)
         return StoredCorpus.made_by(run, fit), StoredCorpus.made_by(run, held)
 
 
 def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
-    """Each batch is read alone, so that adding one renames no task of another. Later tables, and
-    validation data, are read with the columns that the first table turned out to have."""
-    job, own, counted, reads, first = run.manifest.job, None, list[str](), list[Task](), None
+    """Read `sources`, the job's own or its validation files, into the store as one corpus.
+
+    Each batch of added files is read alone, so that adding one renames no task of another. Later
+    tables, and validation data, are read with the columns that were detected in the first table.
+    """
+    job = run.manifest.job
+    first_reading = None
     if sources is not job.sources and job.reading.of_table:
-        own = run.found(read_corpus(run, job.sources).catalogue).reading
+        first_reading = run.found(read_corpus(run, job.sources).catalogue).reading
+    first_batch = None
+    reads: list[Task] = []
+    counted: list[str] = []  # checkpoints that list the cases of earlier batches
     for _, batch in groupby(sources, lambda source: source.batch):
-        reads += (tasks := _batch_reads(run, list(batch), own, list(counted)))
-        first = first or _catalogued(run, tasks, sources[0].name)
+        tasks = _batch_reads(run, list(batch), first_reading, list(counted))
+        reads += tasks
+        first_batch = first_batch or _build_catalogue(run, tasks, sources[0].name)
         if job.reading.of_table:
-            own = own or run.found(first.catalogue).reading
+            first_reading = first_reading or run.found(first_batch.catalogue).reading
             pieces = (restore(reading.Pieces, facts, {}) for facts in run.compute(*tasks))
             counted += [name for read in pieces for name in read.pieces[len(read.shards) :]]
-    assert first
-    stored = (
-        replace(_catalogued(run, reads, sources[0].name), first=first)
-        if sources[-1].batch
-        else first
-    )
+    assert first_batch
+    stored = first_batch
+    if sources[-1].batch:
+        stored = replace(_build_catalogue(run, reads, sources[0].name), first=first_batch)
     if sources is job.sources:
         run.first_read = stored.catalogue
     for note in blank_lines(stored.catalogue.counts.get("blank", 0)):
@@ -94,7 +112,8 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
     return stored
 
 
-def _catalogued(run: Run, reads: list[Task], name: str) -> StoredCorpus:
+def _build_catalogue(run: Run, reads: list[Task], name: str) -> StoredCorpus:
+    """Run the reading tasks and catalogue their shards. `name` is what messages call the corpus."""
     identity = [[task.name for task in reads]]
     return StoredCorpus.made_by(
         run, Task("alphabet", corpora.catalogue_reads, reads, name, identity=identity)
@@ -102,102 +121,124 @@ def _catalogued(run: Run, reads: list[Task], name: str) -> StoredCorpus:
 
 
 def summarise(run: Run, catalogue: Catalogue) -> CorpusSummary:
-    """`catalogue` may have been restricted to a vocabulary since it was read."""
+    """Return the summary of the job's corpus: its sizes, how it was read, and how it begins.
+
+    `catalogue` gives the sizes; it may have been restricted to a vocabulary since it was read.
+    """
     read = run.first_read or catalogue
-    shard, found = run.store.checkpoints.peek(Shard, read.shards[0].name), run.found(read)
+    shard = run.store.checkpoints.peek(Shard, read.shards[0].name)
+    detected = run.found(read)
     first = [
         shard.alphabet[code - 1] for code in takewhile(bool, shard.text[1 : SHOWN + 1].tolist())
     ]
     sizes = catalogue.sequences, catalogue.symbols, len(catalogue.alphabet)
-    how = len(run.manifest.job.sources), str(found.reading.format), found.reading.encoding
+    source = len(run.manifest.job.sources), str(detected.reading.format), detected.reading.encoding
     blank, padded = (read.counts.get(kind, 0) for kind in ("blank", "padded"))
-    return CorpusSummary(*how, *sizes, blank, padded, found.columns, found.skipped, first)
+    return CorpusSummary(*source, *sizes, blank, padded, detected.columns, detected.skipped, first)
 
 
 def _batch_reads(
-    run: Run, sources: list[Source], own: Reading | None, counted: list[str]
+    run: Run, sources: list[Source], first_reading: Reading | None, counted: list[str]
 ) -> list[Task]:
-    """A table that an older release began to read, and did not finish, is read afresh."""
-    how, version = run.manifest.job.reading, sources[0].reader
-    if inherited := _inherited(run, sources):
+    """Return the tasks that read one batch of files into shards.
+
+    `first_reading` and `counted` are as for `table_reads`. A table that an older release began to
+    read, and did not finish, is read afresh.
+    """
+    options = run.manifest.job.reading
+    version = sources[0].reader
+    if inherited := _format1_reads(run, sources):
         return inherited
-    if version < READER and how.of_table:
-        tasks = list(_reads(run, sources, how, version))
+    if version < READER and options.of_table:
+        tasks = list(_file_reads(run, sources, options, version))
         if set(run.store.checkpoints.names()).issuperset(task.name for task in tasks):
             return tasks
-    if how.tagged and how.format != "conllu" and (version == READER or how.of_table):
-        identity = [[source.content for source in sources], how]
-        return [Task("read", reading.read_files, sources, how, identity=identity)]
-    if how.of_table:
-        return table_reads(run, _groups(sources), own, counted)
-    return list(_reads(run, sources, how, version))
+    if options.tagged and options.format != "conllu" and (version == READER or options.of_table):
+        identity = [[source.content for source in sources], options]
+        return [Task("read", reading.read_files, sources, options, identity=identity)]
+    if options.of_table:
+        return table_reads(run, _group_small_files(sources), first_reading, counted)
+    return list(_file_reads(run, sources, options, version))
 
 
-def _reads(run: Run, sources: list[Source], how: Reading, version: int) -> Iterator[Task]:
-    """A large file of lines is shared out, and small files share a task. A task is named by the
-    bytes that it reads, and not by where they are."""
-    groups = _groups(sources)
-    large = {g[0] for g in groups if _size(g[0]) > reading.SHARD and splits(how)}
+def _file_reads(run: Run, sources: list[Source], options: Reading, version: int) -> Iterator[Task]:
+    """Yield the tasks that read files: several for a large file of lines, one for small ones.
+
+    Large compressed files are unpacked first. A task is named by the bytes that it reads, and not
+    by their path.
+    """
+    groups = _group_small_files(sources)
+    large = {g[0] for g in groups if _estimated_size(g[0]) > reading.SHARD and splits(options)}
     unpacked = {
-        s: Task("unpack", reading.unpack, s, identity=s.digest) for s in large if _packed(s)
+        s: Task("unpack", reading.unpack, s, identity=s.digest)
+        for s in large
+        if _looks_compressed(s)
     }
     run.compute(*sorted(unpacked.values(), key=lambda task: task.name))
     for source, *others in groups:
         identity: list[object]
         if source in unpacked and (pieces := run.compute(unpacked[source])[0]["pieces"]):
             for number, piece in enumerate(pieces):
-                identity = [piece, number == 0, how]
+                identity = [piece, number == 0, options]
                 yield Task(
                     "read",
                     reading.read_unpacked,
                     source,
                     piece,
-                    how,
+                    options,
                     identity=identity,
                     version=version,
                 )
-        elif source in large and not _packed(source):
+        elif source in large and not _looks_compressed(source):
             parts = math.ceil(source.size / reading.SHARD)
             for part in range(parts):
-                own = source.size * part // parts, source.size * (part + 1) // parts, how
-                identity = [source.digest, *own]
+                start, stop = source.size * part // parts, source.size * (part + 1) // parts
+                identity = [source.digest, start, stop, options]
+                arguments = source, start, stop, options
                 yield Task(
-                    "read", reading.read_range, source, *own, identity=identity, version=version
+                    "read", reading.read_range, *arguments, identity=identity, version=version
                 )
         else:
             files = [source, *others]
-            identity = [[each.digest for each in files], how]
-            yield Task("read", reading.read_files, files, how, identity=identity, version=version)
+            identity = [[each.digest for each in files], options]
+            yield Task(
+                "read", reading.read_files, files, options, identity=identity, version=version
+            )
 
 
-def _groups(sources: list[Source]) -> list[list[Source]]:
-    groups, size = list[list[Source]](), 0
+def _group_small_files(sources: list[Source]) -> list[list[Source]]:
+    """Group consecutive files up to about one shard's size; a larger file stands alone."""
+    groups: list[list[Source]] = []
+    size = 0
     for source in sources:
-        if not groups or size + _size(source) > reading.SHARD:
+        if not groups or size + _estimated_size(source) > reading.SHARD:
             groups.append([])
             size = 0
         groups[-1].append(source)
-        size += _size(source)
+        size += _estimated_size(source)
     return groups
 
 
-def _packed(source: Source) -> bool:
+def _looks_compressed(source: Source) -> bool:
+    """Return whether the file's name ends in a compression suffix."""
     return not source.name.lower().endswith(plain_name(source.name))
 
 
-def _size(source: Source) -> int:
-    return source.size * (_PACKED if _packed(source) else 1)
+def _estimated_size(source: Source) -> int:
+    """Estimate the file's size in bytes once it is decompressed."""
+    return source.size * (_COMPRESSION_RATIO if _looks_compressed(source) else 1)
 
 
-def _inherited(run: Run, sources: list[Source]) -> list[Task]:
-    """The tasks that take over what a store of format 1 has read of these files, if it has any."""
-    how = run.manifest.job.reading
-    if sources[0].batch or not format1.could_read(how):
+def _format1_reads(run: Run, sources: list[Source]) -> list[Task]:
+    """Return tasks that take these files over from a store of format 1, if it has read any."""
+    options = run.manifest.job.reading
+    if sources[0].batch or not format1.could_read(options):
         return []
-    parts = format1.parts_of(sources, how)
+    parts = format1.parts_of(sources, options)
     tasks = [
-        Task("read", migration.adopt_part, name, own, how, identity=name) for name, own in parts
+        Task("read", migration.adopt_part, name, files, options, identity=name)
+        for name, files in parts
     ]
     present = set(run.store.checkpoints.names())
-    found = present & {*(name for name, _ in parts), *(task.name for task in tasks)}
-    return tasks if found else []
+    stored = present & {*(name for name, _ in parts), *(task.name for task in tasks)}
+    return tasks if stored else []

@@ -15,26 +15,33 @@ from hankelspan.pipeline.graphs.designs import SearchPlan
 from hankelspan.storage.codec import restore
 from hankelspan.tasks import refinement as tasks
 
-_SEARCHED = 1_500_000  # symbols that a chain sees
-_QUICKLY_SEARCHED = 200_000
-_SETTLED = 6_000_000  # symbols that the last fit sees
+_CHAIN_SYMBOLS = 1_500_000  # the sample that a chain is run on
+_QUICK_CHAIN_SYMBOLS = 200_000
+_FINAL_FIT_SYMBOLS = 6_000_000
 
 
 def refine(
-    run: Run, plan: SearchPlan, options: LearnOptions, spectral: Task, trigrams: Task,
-    start: Candidate, rival: Candidate, quick: bool = False,
-) -> tuple[Task | None, Candidate]:  # fmt: skip
-    """The refined model's task if it is kept, and its held-out score either way.
+    run: Run,
+    plan: SearchPlan,
+    options: LearnOptions,
+    spectral: Task,
+    trigrams: Task,
+    start: Candidate,
+    rival: Candidate,
+    quick: bool = False,
+) -> tuple[Task | None, Candidate]:
+    """Refine the `spectral` automaton; return the result's task if it is kept, and its score.
 
-    It is kept unless `rival` is better, and in any case if an HMM was asked for. A `quick` run
-    has two short chains, is kept only if it has fewer bits, and loses without a note.
+    It is kept unless `rival` is better on held-out data, and in any case if an HMM was asked for. A
+    `quick` run has two short chains, is kept only if it has fewer bits, and loses without a note.
     """
-    catalogue, seed = plan.everything.catalogue, run.manifest.job.basis.seed
-    fit = plan.fit.sample(run, _QUICKLY_SEARCHED if quick else _SEARCHED, seed)
+    catalogue = plan.everything.catalogue
+    seed = run.manifest.job.basis.seed
+    fit = plan.fit.sample(run, _QUICK_CHAIN_SYMBOLS if quick else _CHAIN_SYMBOLS, seed)
     data = fit.name, (plan.held or fit).name
     sizes = len(catalogue.alphabet), fit.catalogue.size
     budget = Budget(*sizes, options.states, options.hmm, seed, quick)
-    chains = _chains(run, budget, spectral, start.states, *data)
+    chains = _chain_tasks(run, budget, spectral, start.states, *data)
     untried = Candidate("hmm" if options.hmm else "refined", start.max_length, 0, [[0.0]])
     rival = replace(rival, slices=[]) if quick else rival  # no test, so bits alone decide
     single = bool(options.states or options.hmm)
@@ -52,23 +59,27 @@ def refine(
         run.note(f"Refinement did not win on held-out data; {verdict}.")
         if not options.hmm:
             return None, result
-    corpus = plan.everything.sample(run, _SEARCHED if quick else _SETTLED, seed)
+    corpus = plan.everything.sample(run, _CHAIN_SYMBOLS if quick else _FINAL_FIT_SYMBOLS, seed)
     effort = budget.settling(len(mixture.rungs))
     settled = [
-        Task("refine", tasks.settle, chains[chain], rung, corpus.name, effort, seed + chain)
+        Task("refine", tasks.fit_rung, chains[chain], rung, corpus.name, effort, seed + chain)
         for chain, rung in zip(mixture.chains, mixture.rungs, strict=True)
     ]
-    return Task("polish", tasks.join_runs, settled, mixture.shares, trigrams), result
+    return Task("polish", tasks.join_automata, settled, mixture.shares, trigrams), result
 
 
-def _chains(
+def _chain_tasks(
     run: Run, budget: Budget, spectral: Task, states: int, fit: str, held: str
 ) -> list[Task]:
-    """The first round finds what form and size suit the corpus, and the second repeats that."""
+    """Run a first round of Gibbs chains, and return the tasks of both rounds.
+
+    The first round finds what form and size suit the corpus, and the second repeats that.
+    """
 
     def chain(recipe: ChainRecipe) -> Task:
+        """Return the task of one chain."""
         return Task("chain", tasks.run_chain, spectral, recipe, fit, held)
 
     scouts = budget.scouts(states)
-    found = [restore(Scouted, facts["scouted"], {}) for facts in run.compute(*map(chain, scouts))]
-    return [*map(chain, scouts + budget.followers(found))]
+    results = [restore(Scouted, facts["scouted"], {}) for facts in run.compute(*map(chain, scouts))]
+    return [*map(chain, scouts + budget.followers(results))]

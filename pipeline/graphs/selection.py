@@ -1,4 +1,4 @@
-"""Select bases: refuse what cannot fit, run each tree, and see its root through."""
+"""The graph that selects bases: check memory and disk, run each tree, and finish its root."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.reading import StoredCorpus
 from hankelspan.pipeline.graphs.tables import both_ways, count_windows, survey
-from hankelspan.pipeline.graphs.tree import Tree
+from hankelspan.pipeline.graphs.tree import SpanTree
 from hankelspan.pipeline.results import BasisSummary
 from hankelspan.storage.codec import flatten
 from hankelspan.tasks import selection as tasks
@@ -38,39 +38,49 @@ class Claim:
 
 
 def reduction_of(options: BasisOptions) -> Reduction:
+    """Return ROW-REDUCE's settings. The seed is 0 unless the reducer uses one, to share tasks."""
     gamma = UNLIMITED if options.gamma is None else options.gamma
     seed = options.seed if Reducer.named(options.reducer).seeded else 0
     return Reduction(options.reducer, max(options.alpha, 1), gamma, options.doubling, seed)
 
 
 def check_length(statistic: str, length: int, longest: int) -> None:
+    """Refuse a maximum length past the limit, unless even the `longest` sequence is within it."""
     if statistic != "string" and min(length, longest) > limits.MAX_LENGTH:
         raise InputError(
             f"{option('max_length')} {length:,} is past the limit of {limits.MAX_LENGTH} for "
-            "the statistic "
-            f"{statistic}. Lower {option('max_length')}, or use "
+            f"the statistic {statistic}. Lower {option('max_length')}, or use "
             f"{option('statistic', 'string')}, which has no limit."
         )
 
 
-def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) -> list[Tree]:
-    """Long windows can fill a disk, so one shard is surveyed before any of them is counted."""
-    how, catalogue = reduction_of(run.manifest.job.basis), corpus.catalogue
-    for counting in countings if not run.manifest.finished else ():
-        hankel = counting.hankel
-        if min(hankel.max_length, catalogue.longest) > 2 * Packing(len(catalogue.alphabet)).width:
-            extent, shards = survey(run, corpus, hankel)
-            check_fits(run, extent, how, int(2 * shards * extent.table_bytes))
-    passes = count_windows(run, [each for own in countings for each in both_ways(corpus, own)])
+def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) -> list[SpanTree]:
+    """Count the corpus forwards and backwards, and return a ROW-SPAN tree for each counting.
+
+    Long windows can fill a disk, so one shard is surveyed before any of them is counted.
+    """
+    reduction = reduction_of(run.manifest.job.basis)
+    catalogue = corpus.catalogue
+    if not run.manifest.finished:
+        key_width = Packing(len(catalogue.alphabet)).width
+        for counting in countings:
+            if min(counting.hankel.max_length, catalogue.longest) > 2 * key_width:
+                extent, shards = survey(run, corpus, counting.hankel)
+                check_fits(run, extent, reduction, int(2 * shards * extent.table_bytes))
+    passes = count_windows(
+        run, [each for wanted in countings for each in both_ways(corpus, wanted)]
+    )
     return [
-        Tree(forward, back, how) for forward, back in zip(passes[::2], passes[1::2], strict=True)
+        SpanTree(forward, back, reduction)
+        for forward, back in zip(passes[::2], passes[1::2], strict=True)
     ]
 
 
-def check_fits(run: Run, extent: Extent, how: Reduction, disk_bytes: int) -> None:
+def check_fits(run: Run, extent: Extent, reduction: Reduction, disk_bytes: int) -> None:
+    """Refuse a matrix whose reduction exceeds a worker's memory, or the store's free disk."""
     work = f"A matrix of about {extent.nonzeros:,} non-zeros"
     limits.require_memory(
-        extent.memory_bytes(how), run.pool.memory, work, f"Lower {option('max_length')}"
+        extent.memory_bytes(reduction), run.pool.memory, work, f"Lower {option('max_length')}"
     )
     free = run.store.backend.free_bytes()
     if disk_bytes > free and disk_bytes > free + run.store.checkpoints.bytes_used():
@@ -82,9 +92,13 @@ def check_fits(run: Run, extent: Extent, how: Reduction, disk_bytes: int) -> Non
 
 
 def select_bases(
-    run: Run, corpus: StoredCorpus, trees: Sequence[Tree], largest_core: int | None = None
+    run: Run, corpus: StoredCorpus, trees: Sequence[SpanTree], largest_core: int | None = None
 ) -> list[Task]:
-    """Each tree's finished basis. A core of more than `largest_core` cells is kept whole."""
+    """Run each tree, record its basis for `verify`, and return the bases' computed tasks.
+
+    A dense core of more than `largest_core` cells is kept unreduced, so that the basis spans but
+    need not be minimal.
+    """
     first = Attempt(largest_core=largest_core)
     for tree in trees:
         extent = tree.forward.extent
@@ -93,10 +107,10 @@ def select_bases(
                 f"No sequence is as short as {tree.forward.how.hankel.max_length} symbols, so the "
                 f"statistic string is zero everywhere. Raise {option('max_length')}."
             )
-        if not run.store.checkpoints.facts(tree.root(first).name):
+        if not _has_checkpoint(run, tree.root(first)):
             check_fits(run, extent, tree.how, extent.memory_bytes(tree.how) // 2)
     run.compute(*(tree.root(first) for tree in trees))
-    bases = [_rival(run, tree, _both_sides(run, tree, first)) for tree in trees]
+    bases = [_apply_method(run, tree, _select_both_sides(run, tree, first)) for tree in trees]
     run.compute(*bases)
     for tree, basis in zip(trees, bases, strict=True):
         claim = flatten(Claim(basis.name, corpus.name, tree.forward.how), {})
@@ -106,62 +120,81 @@ def select_bases(
 
 
 def summarise_basis(hankel: HankelSpec, facts: dict[str, Any]) -> BasisSummary:
+    """Return the summary of a basis from the facts of its checkpoint."""
     length = None if hankel.max_length == UNLIMITED else hankel.max_length
-    size, ranks = facts["size"], (facts[key] for key in ("rank", "block_rank", "evidence"))
-    counts = size["rows"], size["columns"], size["nonzeros"], *facts["shape"]
+    size = facts["size"]
+    prefixes, suffixes = facts["shape"]
+    counts = size["rows"], size["columns"], size["nonzeros"], prefixes, suffixes
+    ranks = facts["rank"], facts["block_rank"], facts["evidence"]
     return BasisSummary(hankel.statistic, length, *counts, *ranks)
 
 
-def _both_sides(run: Run, tree: Tree, attempt: Attempt) -> Task:
-    rows = _finished_root(run, tree, attempt)
+def _select_both_sides(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
+    """Return the task of a basis's prefixes and suffixes.
+
+    A reduced root gives both. An unreduced one gives only rows, so the backward pass is run for the
+    columns.
+    """
+    rows = _finish_root(run, tree, attempt)
     if run.compute(rows)[0]["reduced"]:
         return rows
-    columns = _finished_root(run, tree, replace(attempt, backward=True))
+    columns = _finish_root(run, tree, replace(attempt, backward=True))
     return Task("pair", tasks.pair_passes, rows, columns)
 
 
-def _finished_root(run: Run, tree: Tree, attempt: Attempt) -> Task:
-    """A dense core goes to the cluster, and the root is then tried again with its answer. So is
-    a root whose core an earlier run kept whole, once there is memory for it."""
+def _finish_root(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
+    """Compute a tree's root, trying again until no dense core is pending, and return its task.
+
+    A large core is eliminated in panels across the cluster, and the root is then run with its
+    answer. A root whose core an earlier run kept whole is run again once there is memory for it.
+    """
     cores: list[Task] = []
     while True:
         root = tree.root(attempt, cores)
         (facts,) = run.compute(root)
         needed, core = facts["unfinished"], facts["waiting"]
         if core:
-            answer, disk_bytes = _in_panels(root, core)
-            if _made(run, answer) or disk_bytes <= run.store.backend.free_bytes():
+            answer, disk_bytes = _panel_tasks(root, core)
+            if _has_checkpoint(run, answer) or disk_bytes <= run.store.backend.free_bytes():
                 cores.append(answer)
                 continue
-            _kept_whole(run, f"{limits.gigabytes(disk_bytes)} of disk", "once that much is free")
+            _note_unreduced_core(
+                run, f"{limits.gigabytes(disk_bytes)} of disk", "once that much is free"
+            )
             return tree.root(replace(attempt, largest_core=0))
         if needed <= attempt.outgrown or attempt.largest_core is not None:
             return root
         attempt = replace(attempt, outgrown=needed)
         fits = needed <= run.pool.memory and run.receipts[root.name].reused
-        if not (fits or _made(run, tree.root(attempt, cores))):
+        if not (fits or _has_checkpoint(run, tree.root(attempt, cores))):
             remedy = f"with {option('Cluster.memory_limit', limits.limit_for(needed))}"
-            _kept_whole(run, f"{limits.gigabytes(needed)} in one task", remedy)
+            _note_unreduced_core(run, f"{limits.gigabytes(needed)} in one task", remedy)
             return root
 
 
-def _made(run: Run, task: Task) -> bool:
+def _has_checkpoint(run: Run, task: Task) -> bool:
+    """Return whether the store holds the task's result. Its arrays are not checked."""
     return run.store.checkpoints.facts(task.name) is not None
 
 
-def _kept_whole(run: Run, needs: str, remedy: str) -> None:
+def _note_unreduced_core(run: Run, needs: str, remedy: str) -> None:
+    """Tell the user that a core was kept whole, what it needs, and how to resume."""
     run.note(
         f"A core was kept whole: finishing it needs {needs}. The basis spans but is not minimal. "
         f"Resume {remedy}."
     )
 
 
-def _in_panels(root: Task, core: dict[str, Any]) -> tuple[Task, int]:
-    """The task of a core's answer, and the disk that it takes. A panel is cleared by a few earlier
-    ones in each task: more would leave workers waiting, and fewer would write it more often."""
+def _panel_tasks(root: Task, core: dict[str, Any]) -> tuple[Task, int]:
+    """Return the task that eliminates a dense core in panels, and the bytes of disk it takes.
+
+    In each task a panel is cleared by a few earlier ones: more would leave workers waiting, and
+    fewer would write it more often.
+    """
     height, width = core["matrix"]["shape"]
     count = math.ceil(height / panels.panel_rows(height, width))
-    stride, reduced = math.ceil(math.sqrt(count) / 2), list[Task]()
+    stride = math.ceil(math.sqrt(count) / 2)
+    reduced: list[Task] = []
     for number in range(count):
         earlier: list[Task] = []
         for first in range(0, max(number, 1), stride):
@@ -172,10 +205,13 @@ def _in_panels(root: Task, core: dict[str, Any]) -> tuple[Task, int]:
     return answer, 2 * height * width * (count // stride + 1)
 
 
-def _rival(run: Run, tree: Tree, spanning: Task) -> Task:
+def _apply_method(run: Run, tree: SpanTree, spanning: Task) -> Task:
+    """Return the task of the job's `method`: `spanning` itself, or a rival basis sized by it."""
     options = run.manifest.job.basis
     if options.method == "span":
         return spanning
     tables, branches = map(list, zip(*tree.forward.leaves, strict=True))
-    how = options.method, options.size, options.seed, spanning
-    return Task("rival", tasks.select_as_rival, tables, tree.forward.how.hankel, branches, *how)
+    arguments = options.method, options.size, options.seed, spanning
+    return Task(
+        "rival", tasks.select_as_rival, tables, tree.forward.how.hankel, branches, *arguments
+    )

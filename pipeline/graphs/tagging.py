@@ -29,46 +29,57 @@ from hankelspan.sequences.heldout import SHARE, TOO_SMALL
 from hankelspan.tasks import tagging as tasks
 from hankelspan.tasks.corpora import Catalogue
 
-_ENOUGH = 100  # held-out sequences; with fewer, more folds are held out in turn
-_MOST_FOLDS = 5
+_MIN_HELD_SEQUENCES = 100  # with fewer in one fold, more folds are held out in turn
+_MAX_FOLDS = 5
 
 Fit = Callable[[StoredCorpus], Task]
 """Makes the task that trains one candidate on a corpus."""
 
 
 def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, TrainedTagger]:
+    """Run the `tagger train` job; return the corpus summary and the tagger.
+
+    The setting with the best held-out accuracy is trained on the whole corpus. A counted HMM is the
+    baseline, and replaces a factored tagger that is less accurate.
+    """
     corpus = read_corpus(run, run.manifest.job.sources)
     _check_size(len(corpus.catalogue.alphabet) + 2, options, run.pool.memory)
     settings = [] if options.method in ("spectral", "hmm") else settings_to_try(options)
-    baselines: list[Fit] = [partial(_count_hmm, order) for order in hmm.ORDERS]
-    candidates: list[Fit] = [partial(_fit, options, setting) for setting in settings]
+    baselines: list[Fit] = [partial(_hmm_task, order) for order in hmm.ORDERS]
+    candidates: list[Fit] = [partial(_train_task, options, setting) for setting in settings]
     if options.method == "spectral":
-        candidates = [partial(_spectral, run, options)]
+        candidates = [partial(_spectral_task, run, options)]
 
-    final, chosen, assessment = (candidates or baselines)[0], next(iter(settings), None), None
+    final = (candidates or baselines)[0]
+    chosen = settings[0] if settings else None
+    assessment = None
     if folds := _folds(run, options, corpus):
         accuracies = _accuracies(run, baselines + candidates, folds[0])
         baseline = baselines[int(np.argmax(accuracies[: len(baselines)]))]
-        own = accuracies[len(baselines) :]
-        final = candidates[int(np.argmax(own))] if candidates else baseline
+        candidate_accuracies = accuracies[len(baselines) :]
+        final = candidates[int(np.argmax(candidate_accuracies))] if candidates else baseline
         settings = [
-            replace(s, accuracy=accuracy) for s, accuracy in zip(settings, own, strict=False)
+            replace(s, accuracy=accuracy)
+            for s, accuracy in zip(settings, candidate_accuracies, strict=False)
         ]
-        chosen = settings[int(np.argmax(own))] if settings else None
+        chosen = settings[int(np.argmax(candidate_accuracies))] if settings else None
         assessment = _assess(run, final, baseline, folds)
         if assessment.model < assessment.baseline and options.method == "factored":
-            final, assessment = baseline, _assess(run, baseline, baseline, folds)
+            final = baseline
+            assessment = _assess(run, baseline, baseline, folds)
     elif len(settings) > 1:
         run.note(f"The corpus is too small to hold data out, so tau is {settings[0].tau:g}.")
         settings = settings[:1]
 
-    run.compute(task := final(corpus))
+    task = final(corpus)
+    run.compute(task)
     trained = run.store.checkpoints.load(TrainedTagger, task.name)
     trained = replace(trained, chosen=chosen, tried=settings, assessment=assessment)
     return summarise(run, corpus.catalogue), trained
 
 
 def _check_size(pairs: int, options: TaggerOptions, memory: float) -> None:
+    """Refuse a tagger over `pairs` symbol-tag pairs whose tables would not fit in memory."""
     if options.method in ("convex", "spectral"):
         check_table(pairs, options.order, memory, options.method)
     if options.method == "convex" and options.states:
@@ -78,16 +89,21 @@ def _check_size(pairs: int, options: TaggerOptions, memory: float) -> None:
         )
 
 
-def _fit(options: TaggerOptions, setting: TaggerSetting, corpus: StoredCorpus) -> Task:
-    """Named by what decides the result alone, so that a tried setting is not trained again."""
+def _train_task(options: TaggerOptions, setting: TaggerSetting, corpus: StoredCorpus) -> Task:
+    """Return the task that trains one setting on a corpus.
+
+    The option `tau` is left out of its name, so that a setting already tried is not trained again.
+    """
     return Task("train", tasks.fit_tagger, corpus.name, replace(options, tau=None), setting)
 
 
-def _count_hmm(order: int, corpus: StoredCorpus) -> Task:
+def _hmm_task(order: int, corpus: StoredCorpus) -> Task:
+    """Return the task that estimates an HMM of the given order by counting."""
     return Task("hmm", tasks.count_hmm, corpus.name, order)
 
 
-def _spectral(run: Run, options: TaggerOptions, corpus: StoredCorpus) -> Task:
+def _spectral_task(run: Run, options: TaggerOptions, corpus: StoredCorpus) -> Task:
+    """Learn a window model of symbol-tag pairs, and return the task that makes it a tagger."""
     learning = LearnOptions("window", options.states)
     basis = BasisOptions(max_length=options.order, seed=options.seed)
     model, _ = model_task(run, plan_learning(run, learning, basis, corpus), learning)
@@ -97,40 +113,52 @@ def _spectral(run: Run, options: TaggerOptions, corpus: StoredCorpus) -> Task:
 def _folds(
     run: Run, options: TaggerOptions, corpus: StoredCorpus
 ) -> list[tuple[StoredCorpus, StoredCorpus]]:
-    """Pairs of a part to fit and a part held out. With `--tau` there is nothing to choose."""
+    """Return the pairs of a part to fit and a part held out.
+
+    There are none for a tiny corpus or a given `tau`, unless the job has validation data.
+    """
     if validation := run.manifest.job.validation:
         held = read_corpus(run, validation)
-        _compare_tags(corpus.catalogue, held.catalogue)
+        _check_tags(corpus.catalogue, held.catalogue)
         return [(corpus, held)]
     if options.tau is not None or corpus.catalogue.symbols < TOO_SMALL:
         return []
-    count = min(math.ceil(_ENOUGH / SHARE / corpus.catalogue.sequences), _MOST_FOLDS)
+    count = min(math.ceil(_MIN_HELD_SEQUENCES / SHARE / corpus.catalogue.sequences), _MAX_FOLDS)
     return [corpus.split(run, options.seed, fold) for fold in range(count)]
 
 
-def _trial(fit: Fit, fold: tuple[StoredCorpus, StoredCorpus]) -> Task:
+def _assess_task(fit: Fit, fold: tuple[StoredCorpus, StoredCorpus]) -> Task:
+    """Return the task that scores a candidate on a fold, having trained it on the rest."""
     return Task("assess", tasks.assess_tagger, fit(fold[0]), fold[1].name)
 
 
 def _accuracies(run: Run, fits: list[Fit], fold: tuple[StoredCorpus, StoredCorpus]) -> list[float]:
-    return [facts["accuracy"] for facts in run.compute(*(_trial(fit, fold) for fit in fits))]
+    """Return the held-out accuracy of each candidate on one fold."""
+    return [facts["accuracy"] for facts in run.compute(*(_assess_task(fit, fold) for fit in fits))]
 
 
 def _assess(
     run: Run, fit: Fit, baseline: Fit, folds: list[tuple[StoredCorpus, StoredCorpus]]
 ) -> Assessment:
-    trials = [[_trial(each, fold) for fold in folds] for each in (fit, baseline)]
+    """Return the accuracy of `fit` over all folds, with its standard error and the baseline's."""
+    trials = [[_assess_task(each, fold) for fold in folds] for each in (fit, baseline)]
     run.compute(*chain(*trials))
     figures = []
-    for own in trials:
-        parts = [run.store.checkpoints.load(tasks.Tagged, trial.name) for trial in own]
+    for fold_trials in trials:
+        parts = [
+            run.store.checkpoints.load(tasks.TaggerScores, trial.name) for trial in fold_trials
+        ]
         right = np.concatenate([part.right for part in parts])
         lengths = np.concatenate([part.lengths for part in parts])
         figures.append(ratio(right, lengths, sum(part.independent for part in parts) / len(right)))
-    return Assessment("symbol_accuracy", *figures[0], figures[1][0], "a counted HMM", len(right))
+    (accuracy, standard_error), (baseline_accuracy, _) = figures
+    return Assessment(
+        "symbol_accuracy", accuracy, standard_error, baseline_accuracy, "a counted HMM", len(right)
+    )
 
 
-def _compare_tags(training: Catalogue, validation: Catalogue) -> None:
+def _check_tags(training: Catalogue, validation: Catalogue) -> None:
+    """Refuse validation data most of whose tags do not occur in the training data."""
     known, used = ({split_pair(pair)[1] for pair in c.alphabet} for c in (training, validation))
     if 2 * len(used - known) > len(used):
         raise InputError(

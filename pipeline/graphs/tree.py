@@ -16,19 +16,25 @@ from hankelspan.tasks.selection import Attempt
 
 Node = tuple[Task, Branch]
 
-SWEPT = 4  # nodes from which a level is swept
-_ROUNDS = 2
-_MOST_BUCKETS = 64
+SWEPT = 4  # a level of fewer nodes is not swept
+_SWEEP_ROUNDS = 2
+_MAX_BUCKETS = 64
 
 
 @dataclass(frozen=True)
-class Tree:
+class SpanTree:
+    """The ROW-SPAN tasks of one Hankel matrix, from the tables of its forward and backward pass.
+
+    `_tops` caches `_below_root` for each direction.
+    """
+
     forward: Tables
     backward: Tables
     how: Reduction
     _tops: dict[bool, tuple[list[Task], list[Task]]] = field(default_factory=dict)
 
     def root(self, attempt: Attempt, cores: Sequence[Task] = ()) -> Task:
+        """Return the task of one attempt at the root, given the dense `cores` solved so far."""
         if attempt.backward not in self._tops:
             self._tops[attempt.backward] = self._below_root(attempt.backward)
         children, parts = self._tops[attempt.backward]
@@ -38,38 +44,54 @@ class Tree:
 
     @cached_property
     def _settled(self) -> tuple[list[Task], list[Task]]:
-        """Each pass's buckets. Without witnesses there is one, for the size alone."""
-        buckets = min(math.ceil(len(self.forward.leaves) / FAN_IN), _MOST_BUCKETS)
-        buckets *= self.how.settles_in_leaves
+        """The tasks that settle witnessed pivots, by bucket, for the forward and backward pass.
+
+        Without witnesses, each pass has one task, which only sizes the matrix.
+        """
+        buckets = 0
+        if self.how.settles_in_leaves:
+            buckets = min(math.ceil(len(self.forward.leaves) / FAN_IN), _MAX_BUCKETS)
         return _settle(self.forward, buckets), _settle(self.backward, buckets)
 
     def _below_root(self, backward: bool) -> tuple[list[Task], list[Task]]:
-        """The root's children, and the pivots that are won below it."""
-        tables, how = self.backward if backward else self.forward, self.how
-        settled = self._settled if how.settles_in_leaves else ([], [])
+        """Return the root's children in one direction, and the tasks of the pivots found below."""
+        tables = self.backward if backward else self.forward
+        reduction = self.how
+        settled = self._settled if reduction.settles_in_leaves else ([], [])
         parts = [
             Task("pivots", witnesses.join_settled, *settled, i) for i in range(len(settled[0]))
         ]
         nodes = [
             (
-                Task("leaf", spans.reduce_leaf, table, tables.how.directed, branch, how, *settled),
+                Task(
+                    "leaf",
+                    spans.reduce_leaf,
+                    table,
+                    tables.how.directed,
+                    branch,
+                    reduction,
+                    *settled,
+                ),
                 branch,
             )
             for table, branch in tables.leaves
         ]
         while len(nodes) > FAN_IN:
             groups = even_groups(nodes, FAN_IN)
-            swept = how.settles_in_leaves and SWEPT <= len(groups) <= 2 * _MOST_BUCKETS
-            buckets = min(len(groups), _MOST_BUCKETS) * swept
-            nodes = [_merge(group, how, buckets) for group in groups]
-            for left in reversed(range(_ROUNDS * swept)):
-                nodes = _sweep(nodes, buckets, buckets * bool(left))
+            swept = reduction.settles_in_leaves and SWEPT <= len(groups) <= 2 * _MAX_BUCKETS
+            buckets = min(len(groups), _MAX_BUCKETS) if swept else 0
+            nodes = [_merge(group, reduction, buckets) for group in groups]
+            if not swept:
+                continue
+            for rounds_left in reversed(range(_SWEEP_ROUNDS)):
+                nodes = _sweep(nodes, buckets, buckets if rounds_left else 0)
                 for group in even_groups([task for task, _ in nodes], FAN_IN):
-                    parts.append(Task("pivots", spans.keep_swept, group))
+                    parts.append(Task("pivots", spans.collect_swept_pivots, group))
         return [task for task, _ in nodes], parts
 
 
 def _settle(tables: Tables, buckets: int) -> list[Task]:
+    """Return the tasks that find a pass's witnesses and settle them, one for each bucket."""
     hankel, backward = tables.how.directed, tables.how.backward
     counts = [
         Task("count", witnesses.count_leaf, table, hankel, branch, buckets)
@@ -83,14 +105,18 @@ def _settle(tables: Tables, buckets: int) -> list[Task]:
     ]
 
 
-def _merge(group: list[Node], how: Reduction, buckets: int) -> Node:
+def _merge(group: list[Node], reduction: Reduction, buckets: int) -> Node:
+    """Return the node that merges neighbouring nodes, ready for a sweep of `buckets` if not 0."""
     branch = Branch(group[0][1].low, group[-1][1].high)
-    return Task(
-        "merge", spans.merge_spans, [task for task, _ in group], branch, how, buckets
-    ), branch
+    children = [task for task, _ in group]
+    return Task("merge", spans.merge_spans, children, branch, reduction, buckets), branch
 
 
 def _sweep(nodes: list[Node], buckets: int, next_buckets: int) -> list[Node]:
+    """Return the nodes after one sweep, which peels pivots across them as if they were one matrix.
+
+    `next_buckets` is the number of buckets of the next sweep, or 0 if this is the last.
+    """
     tasks = [task for task, _ in nodes]
     verdicts = [Task("sweep", spans.sweep_bucket, tasks, bucket) for bucket in range(buckets)]
     return [

@@ -1,4 +1,4 @@
-"""Check a store: every checksum, then each basis against counts taken afresh."""
+"""The graph of `verify`: check every checksum, then each basis against fresh counts."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ _TRIALS = 2
 
 @dataclass(frozen=True)
 class Verification:
-    """`chance_of_error` is that of a wrong basis having passed."""
+    """How many checkpoints and bases were checked, and the faults found.
+
+    `chance_of_error` is the probability that a wrong basis has passed.
+    """
 
     checkpoints: int
     bases: int
@@ -36,18 +39,22 @@ class Verification:
 
 
 def verify(session: Session, store: Store) -> Verification:
-    store.manifest()
+    """Check a store's checkpoints and bases, and leave the store as it was."""
+    store.manifest()  # refuses a folder that is not a store, before a lock is put in it
     with store.locked():
-        manifest, present = store.manifest(), store.checkpoints.names()
+        manifest = store.manifest()
+        present = store.checkpoints.names()
         if (faults := _storage_faults(store, manifest, present)) or not manifest.bases:
             return Verification(len(present), 0, faults)
-        generator = np.random.default_rng()  # from the system's entropy: no run is like another
+        generator = np.random.default_rng()  # unseeded, so that no corpus can be built to pass
         trials = [
             RankCheck(prime, secrets.randbits(63)) for prime in draw_primes(generator, _TRIALS)
         ]
         try:
             with session.running(store, manifest, recorded=False) as run:
-                faults = [fault for claim in _claims(run) for fault in _check(run, claim, trials)]
+                faults = [
+                    fault for claim in _claims(run) for fault in _check_basis(run, claim, trials)
+                ]
         finally:
             for name in set(store.checkpoints.names()).difference(present):
                 store.checkpoints.discard(name)
@@ -55,6 +62,7 @@ def verify(session: Session, store: Store) -> Verification:
 
 
 def _storage_faults(store: Store, manifest: Manifest, present: list[str]) -> list[str]:
+    """Return a message for each damaged or missing checkpoint, and for an unfinished run."""
     planned = {name for names in manifest.tasks.values() for name in names}
     checkpoints = store.checkpoints
     faults = [
@@ -72,24 +80,29 @@ def _storage_faults(store: Store, manifest: Manifest, present: list[str]) -> lis
 
 
 def _claims(run: Run) -> list[Claim]:
+    """Return the bases that the store's manifest lists, converted if they are of format 1."""
     if run.manifest.checkpoint_format == 1:
         return migration.claims(run)
     return [restore(Claim, claim, {}) for claim in run.manifest.bases]
 
 
-def _check(run: Run, claim: Claim, trials: list[RankCheck]) -> list[str]:
+def _check_basis(run: Run, claim: Claim, trials: list[RankCheck]) -> list[str]:
+    """Count the corpus afresh, test the basis's rank and span, and return the faults."""
+
     def thin(tables: Tables) -> list[Task]:
+        """Return the tasks that find the basis's sparse rows in each leaf of a pass."""
         return [
-            Task("thin", tasks.find_thin, t, tables.how, b, claim.basis) for t, b in tables.leaves
+            Task("thin", tasks.find_thin_rows, t, tables.how, b, claim.basis)
+            for t, b in tables.leaves
         ]
 
     corpus = StoredCorpus(claim.corpus, run.store.checkpoints.peek(Catalogue, claim.corpus))
     afresh = replace(claim.how, attempt=str(trials[0].seed))
     forward, backward = count_windows(run, both_ways(corpus, afresh))
-    units = Task("units", tasks.find_units, claim.basis, thin(forward), thin(backward))
+    units = Task("units", tasks.find_unit_pivots, claim.basis, thin(forward), thin(backward))
     probes = [
         Task("probe", tasks.probe_leaf, table, afresh.hankel, branch, claim.basis, units, trials)
         for table, branch in forward.leaves
     ]
-    (verdict,) = run.compute(Task("verdict", tasks.judge, claim.basis, units, probes, trials))
+    (verdict,) = run.compute(Task("verdict", tasks.check_ranks, claim.basis, units, probes, trials))
     return list(verdict["faults"])

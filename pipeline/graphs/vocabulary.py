@@ -10,21 +10,24 @@ from hankelspan.tasks import corpora
 from hankelspan.tasks import vocabulary as tasks
 
 
-def restricted(run: Run, stored: list[StoredCorpus], how: Vocabulary) -> list[StoredCorpus]:
-    """The corpora, over the symbols that are chosen from the first."""
+def restrict_corpora(
+    run: Run, stored: list[StoredCorpus], vocabulary: Vocabulary
+) -> list[StoredCorpus]:
+    """Choose a vocabulary from the first corpus, and return each corpus restricted to it."""
     first = stored[0]
     censuses = [Task("census", tasks.count_symbols, s.name) for s in first.catalogue.shards]
     chosen = StoredCorpus.made_by(
-        run, Task("vocabulary", tasks.choose_symbols, first.name, censuses, how)
+        run, Task("vocabulary", tasks.choose_symbols, first.name, censuses, vocabulary)
     )
     for note in chosen.catalogue.notes:
         run.note(note)
-    return [_restricted(run, corpus, chosen.name) for corpus in stored]
+    return [_restrict_corpus(run, corpus, chosen.name) for corpus in stored]
 
 
-def _restricted(run: Run, corpus: StoredCorpus, chosen: str) -> StoredCorpus:
+def _restrict_corpus(run: Run, corpus: StoredCorpus, chosen: str) -> StoredCorpus:
+    """Return the corpus with every symbol outside the catalogue `chosen` replaced by UNKNOWN."""
     shards = [
         Task("restrict", tasks.restrict_shard, s.name, chosen) for s in corpus.catalogue.shards
     ]
-    made = StoredCorpus.made_by(run, Task("alphabet", corpora.catalogue_shards, shards, chosen))
-    return replace(made, catalogue=replace(made.catalogue, counts=corpus.catalogue.counts))
+    result = StoredCorpus.made_by(run, Task("alphabet", corpora.catalogue_shards, shards, chosen))
+    return replace(result, catalogue=replace(result.catalogue, counts=corpus.catalogue.counts))

@@ -1,4 +1,4 @@
-"""The results of finished stores of format 2, whose learners have changed since."""
+"""Read the results of finished stores of format 2, whose learners have changed since."""
 
 from dataclasses import asdict, replace
 
@@ -18,8 +18,9 @@ from hankelspan.storage.modelfile import SavedModel
 
 
 def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
+    """Return the corpus summary, basis summary and model of a finished `learn`."""
     job, checkpoints = run.manifest.job, run.store.checkpoints
-    learned = checkpoints.load(Learned, _latest(run, "model"))
+    learned = checkpoints.load(Learned, _latest_checkpoint(run, "model"))
     if job.learning and job.learning.vocabulary:
         learned = replace(learned, unknown=UNKNOWN)
     kind, length = learned.predictor.kind, learned.chosen.max_length
@@ -34,16 +35,20 @@ def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
 
 
 def stored_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, TrainedTagger]:
-    corpus, checkpoints = read_corpus(run, run.manifest.job.sources), run.store.checkpoints
+    """Return the corpus summary and the tagger of a finished `tagger train`.
+
+    The tagger is the one that was trained with the most accurate of the assessed settings.
+    """
+    corpus = read_corpus(run, run.manifest.job.sources)
+    checkpoints = run.store.checkpoints
     if options.method == "spectral":
-        return summarise(run, corpus.catalogue), checkpoints.load(
-            TrainedTagger, _latest(run, "tagger")
-        )
+        summary = summarise(run, corpus.catalogue)
+        return summary, checkpoints.load(TrainedTagger, _latest_checkpoint(run, "tagger"))
     assessed = [
         checkpoints.load(TaggerSetting, name) for name in run.manifest.tasks.get("assess", [])
     ]
     settings = settings_to_try(options)
-    tried = [found for s in settings for found in assessed if found.tau == s.tau] or settings[:1]
+    tried = [result for s in settings for result in assessed if result.tau == s.tau] or settings[:1]
     best = max(tried, key=lambda setting: setting.accuracy or 0)
     name = task_name("train", 1, [corpus.name, replace(options, tau=None), TaggerSetting(best.tau)])
     trained = replace(checkpoints.load(TrainedTagger, name), chosen=best, tried=tried)
@@ -51,12 +56,21 @@ def stored_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Trai
 
 
 def stored_solver(run: Run) -> tuple[CorpusSummary, SavedModel]:
-    return saved_solver(run, _latest(run, "examples"), _latest(run, "solver"), [])
-
-
-def _latest(run: Run, stage: str) -> str:
-    """A run that was resumed with other memory may have made its last checkpoint twice."""
-    stat = run.store.backend.stat
-    return max(
-        run.manifest.tasks[stage], key=lambda n: (stat(f"checkpoints/{n}/zarr.json") or (0, ""))[1]
+    """Return the corpus summary and the trained learner of a finished `train` job."""
+    return saved_solver(
+        run, _latest_checkpoint(run, "examples"), _latest_checkpoint(run, "solver"), []
     )
+
+
+def _latest_checkpoint(run: Run, stage: str) -> str:
+    """Return the name of the stage's most recently written checkpoint.
+
+    A run that was resumed with other memory may have made its last checkpoint twice.
+    """
+
+    def modified(name: str) -> str:
+        """Return the checkpoint's modification stamp, or "" if it is missing."""
+        stat = run.store.backend.stat(f"checkpoints/{name}/zarr.json")
+        return stat[1] if stat else ""
+
+    return max(run.manifest.tasks[stage], key=modified)

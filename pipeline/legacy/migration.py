@@ -1,7 +1,7 @@
-"""Stores of earlier formats. A finished one gives its own result, and stays as it is. Any other
-goes on from the corpus that it holds, and becomes a store of the present format.
+"""Decide what to do with a store of an earlier format, and read the results of format 1.
 
-This module reads the results of format 1, and `format2` those of format 2.
+A finished store gives its own result, and stays as it is. Any other goes on from the corpus that it
+holds, and becomes a store of the present format. `format2` reads the results of format 2.
 """
 
 from __future__ import annotations
@@ -17,7 +17,6 @@ from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.basis import basis_outcome
 from hankelspan.pipeline.graphs.selection import Claim, summarise_basis
 from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome, Stage
-from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.codec import restore
 from hankelspan.storage.legacy import format1
 from hankelspan.storage.store import STORE_FORMAT
@@ -32,7 +31,11 @@ _TAGGER_OPTIONS = ("method", "tau", "states", "epochs", "order", "penalty", "bas
 
 
 def keeps_its_result(run: Run) -> bool:
-    """If not, the manifest starts afresh, and the job is to be run."""
+    """Return whether the store is a finished, intact one of an earlier format.
+
+    If so, its stages are reported as reused. An earlier store that is not gets a manifest of the
+    present format, and its job has to be run.
+    """
     manifest, checkpoints = run.manifest, run.store.checkpoints
     if manifest.checkpoint_format == STORE_FORMAT:
         return False
@@ -40,27 +43,26 @@ def keeps_its_result(run: Run) -> bool:
         manifest.checkpoint_format = STORE_FORMAT
         return False
     kept = {name for names in manifest.tasks.values() for name in names} - set(manifest.dropped)
-    sound = partial(format1.sound if manifest.checkpoint_format == 1 else _sound, checkpoints)
+    is_format_1 = manifest.checkpoint_format == 1
+    sound = partial(format1.sound, checkpoints) if is_format_1 else run.is_intact
     if manifest.finished and all(map(sound, kept)):
-        short = manifest.job.command == "basis" and _facts(run, manifest.bases[-1]["name"])
-        if not (short and short["unfinished"]):
+        basis_facts = manifest.job.command == "basis" and _facts(run, manifest.bases[-1]["name"])
+        if not (basis_facts and basis_facts["unfinished"]):
             for stage, names in manifest.tasks.items():
                 count = len(kept.intersection(names))
                 run.stages[stage] = Stage(stage, planned=count, reused=count)
             return True
-    if manifest.checkpoint_format == 1:
+    if is_format_1:
         manifest.dropped = []
-    manifest.tasks, manifest.bases, manifest.finished = {}, [], False
+    manifest.tasks = {}
+    manifest.bases = []
+    manifest.finished = False
     manifest.checkpoint_format = STORE_FORMAT
     return False
 
 
-def _sound(checkpoints: Checkpoints, name: str) -> bool:
-    return checkpoints.facts(name, thorough=True) is not None
-
-
 def drop_format_1(run: Run) -> None:
-    """Once a new result stands, nothing needs the old checkpoints."""
+    """Discard the checkpoints of format 1, once a new result has made them unnecessary."""
     checkpoints = run.store.checkpoints
     for name in set(checkpoints.names()).difference(run.receipts):
         if format1.holds(checkpoints, name):
@@ -68,23 +70,28 @@ def drop_format_1(run: Run) -> None:
 
 
 def stored_basis(run: Run, keep_strings: bool) -> Outcome:
-    claim, sides = run.manifest.bases[-1], None
+    """Return the outcome of a finished `basis` of format 1."""
+    claim = run.manifest.bases[-1]
+    sides = None
     if keep_strings or run.manifest.job.output:
-        own = migration.load_basis(
-            run.store.checkpoints, claim["name"], claim["matrix"]["view"]
-        ).own
-        sides = own.rows, own.columns
-    alphabet = _facts(run, _catalogue(run))["alphabet"]
-    return basis_outcome(run, _corpus(run), _summary(run, claim), sides, alphabet, keep_strings)
+        basis = migration.load_basis(run.store.checkpoints, claim["name"], claim["matrix"]["view"])
+        sides = basis.own.rows, basis.own.columns
+    alphabet = _facts(run, _catalogue_name(run))["alphabet"]
+    return basis_outcome(
+        run, _corpus_summary(run), _basis_summary(run, claim), sides, alphabet, keep_strings
+    )
 
 
-def _corpus(run: Run) -> CorpusSummary:
-    job, found = run.manifest.job, _facts(run, _catalogue(run))
-    sizes = found["sequences"], found["symbols"], len(found["alphabet"])
+def _corpus_summary(run: Run) -> CorpusSummary:
+    """Return the summary of the corpus in a store of format 1."""
+    job = run.manifest.job
+    catalogue = _facts(run, _catalogue_name(run))
+    sizes = catalogue["sequences"], catalogue["symbols"], len(catalogue["alphabet"])
     return CorpusSummary(len(job.sources), str(job.reading.format), job.reading.encoding, *sizes)
 
 
 def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
+    """Return the corpus summary, basis summary and model of a finished `learn` of format 1."""
     from hankelspan.models.base import Design
     from hankelspan.models.learned import Learned
     from hankelspan.storage.modelfile import tag_predictor
@@ -93,54 +100,68 @@ def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
     learned = restore(Learned, tag_predictor(form), arrays)
     design = Design(learned.predictor.kind, learned.statistic, learned.chosen.max_length)
     claims = [c for c in run.manifest.bases if c["matrix"]["hankel"] == asdict(design.hankel())]
-    return _corpus(run), _summary(run, claims[-1]), learned
+    return _corpus_summary(run), _basis_summary(run, claims[-1]), learned
 
 
 def stored_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, TrainedTagger]:
+    """Return the corpus summary and the tagger of a finished `tagger train` of format 1.
+
+    The tagger is the one that was trained with the most accurate of the assessed settings.
+    """
     from hankelspan.learners.tagger.trained import TaggerSetting, TrainedTagger, settings_to_try
 
     tasks = run.manifest.tasks
     if "tagger" in tasks:
-        found = format1.load(run.store.checkpoints, tasks["tagger"][0])
-        return _corpus(run), restore(TrainedTagger, *found)
+        stored = format1.load(run.store.checkpoints, tasks["tagger"][0])
+        return _corpus_summary(run), restore(TrainedTagger, *stored)
     assessed = {f["tau"]: f for f in (_facts(run, name) for name in tasks.get("assess", []))}
     settings = settings_to_try(options)
-    tried = [TaggerSetting(**assessed[s.tau]) for s in settings if s.tau in assessed] or settings[
-        :1
-    ]
+    tried = [TaggerSetting(**assessed[s.tau]) for s in settings if s.tau in assessed]
+    tried = tried or settings[:1]
     best = max(tried, key=lambda setting: setting.accuracy or 0)
-    view = {"catalogue": _catalogue(run), "side": "all", "most": None, "marked": False, "seed": 0}
+    view = {
+        "catalogue": _catalogue_name(run),
+        "side": "all",
+        "most": None,
+        "marked": False,
+        "seed": 0,
+    }
     asked = {name: getattr(options, name) for name in _TAGGER_OPTIONS} | {"tau": None}
     name = format1.name_of("train", view, asked, {"tau": best.tau, "accuracy": None})
     trained = restore(TrainedTagger, *format1.load(run.store.checkpoints, name))
-    return _corpus(run), replace(trained, chosen=best, tried=tried)
+    return _corpus_summary(run), replace(trained, chosen=best, tried=tried)
 
 
 def claims(run: Run) -> list[Claim]:
-    """Copies, in the present format, of each basis and of the corpus that it was found in."""
-    found = []
+    """Copy each basis and its corpus into the present format, and return claims for `verify`."""
+    converted = []
     for claim in run.manifest.bases:
         view, hankel = claim["matrix"]["view"], HankelSpec(**claim["matrix"]["hankel"])
         shards = Task("read", migration.adopt_view, view)
         corpus = Task("alphabet", corpora.catalogue_reads, [shards], "The stored corpus")
         basis = Task("basis", migration.adopt_basis, claim["name"], view)
         run.compute(corpus, basis)
-        found.append(Claim(basis.name, corpus.name, Counting(hankel, view["marked"])))
-    return found
+        converted.append(Claim(basis.name, corpus.name, Counting(hankel, view["marked"])))
+    return converted
 
 
-def _catalogue(run: Run) -> str:
+def _catalogue_name(run: Run) -> str:
+    """Return the name that format 1 gave to the checkpoint of the corpus's catalogue."""
     job = run.manifest.job
     parts = [name for name, _ in format1.parts_of(job.sources, job.reading)]
     return format1.name_of("alphabet", parts, None)
 
 
-def _summary(run: Run, claim: dict[str, Any]) -> BasisSummary:
-    """Format 1 kept the root's evidence alone, so its proofs may rest on two primes below."""
+def _basis_summary(run: Run, claim: dict[str, Any]) -> BasisSummary:
+    """Return the summary of a basis of format 1, with "proved" weakened to "two primes".
+
+    Format 1 kept only the root's evidence, and nodes below it may have relied on two primes.
+    """
     facts = _facts(run, claim["name"])
     evidence = "two primes" if facts["evidence"] == "proved" else facts["evidence"]
     return summarise_basis(HankelSpec(**claim["matrix"]["hankel"]), facts | {"evidence": evidence})
 
 
 def _facts(run: Run, name: str) -> dict[str, Any]:
+    """Return a checkpoint of format 1 without its arrays."""
     return format1.facts(run.store.checkpoints, name)

@@ -1,3 +1,5 @@
+"""Adding data to a finished store gives the result of all the data, and loses nothing."""
+
 import gzip
 import io
 import json

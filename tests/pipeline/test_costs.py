@@ -58,11 +58,9 @@ def test_long_samples_take_few_steps_in_python(predictors, monkeypatch):
 
 
 def test_sparse_unseen_symbols_add_little_work(predictors, monkeypatch):
-    (line,), places, score = (
-        markov_words(np.random.default_rng(1), 1, 2000, 4),
-        [],
-        Blend.probabilities,
-    )
+    (line,) = markov_words(np.random.default_rng(1), 1, 2000, 4)
+    places = []
+    score = Blend.probabilities
     line[::200] = ["N"] * 10
     monkeypatch.setattr(
         Blend, "probabilities", lambda m, text: places.append(len(text)) or score(m, text)
@@ -75,11 +73,9 @@ def test_sparse_unseen_symbols_add_little_work(predictors, monkeypatch):
 
 def test_a_batch_counts_rows_times_classes(monkeypatch):
     words = [f"{n:03}" for n in range(200)]
-    model, sizes, apply = (
-        hankelspan.train_classifier(words * 2, words * 2),
-        [],
-        ClassifierLearner.apply,
-    )
+    model = hankelspan.train_classifier(words * 2, words * 2)
+    sizes = []
+    apply = ClassifierLearner.apply
     monkeypatch.setattr(
         ClassifierLearner,
         "apply",

@@ -38,7 +38,7 @@ def damage(pattern):
     ("cleaned", "pattern"),
     [(True, "read-*.0"), (False, "combine-*"), (False, "tally-*"), (True, "alphabet-*")],
 )
-def test_damage_from_before_an_add_is_mended(cli, write, monkeypatch, cleaned, pattern):
+def test_damage_from_before_an_add_is_repaired(cli, write, monkeypatch, cleaned, pattern):
     monkeypatch.setattr(reading, "SHARD", 200)
     hankelspan.basis(write("old.txt", "\n".join(OLD)), max_length=3, store="s")
     if cleaned:

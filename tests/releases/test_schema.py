@@ -54,15 +54,15 @@ def leaves(kind, path):
 
 
 def schema():
+    """The fields of the manifest, of a model file, and of each stage's arguments and result."""
     found = {"manifest": dict(leaves(Manifest, "")), "model file": dict(leaves(SavedModel, ""))}
     for stage, function in stage_functions():
-        hints, own = (
-            get_type_hints(function),
-            found.setdefault(f"{stage} {STAGES[stage].version}", {}),
-        )
-        for place, name in enumerate([*list(inspect.signature(function).parameters)[1:], "return"]):
-            path = f"{function.__name__}:{name if name == 'return' else place}"
-            own |= {path: "required", **dict(leaves(hints[name], path))}
+        hints = get_type_hints(function)
+        stage_fields = found.setdefault(f"{stage} {STAGES[stage].version}", {})
+        parameters = list(inspect.signature(function).parameters)[1:]
+        for position, name in enumerate([*parameters, "return"]):
+            path = f"{function.__name__}:{name if name == 'return' else position}"
+            stage_fields |= {path: "required", **dict(leaves(hints[name], path))}
     return found
 
 
