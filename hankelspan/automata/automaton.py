@@ -1,16 +1,23 @@
-"""A weighted automaton over the reals."""
+"""The public `Automaton`: a weighted automaton over the reals, with named symbols."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.linalg import block_diag
 
+from hankelspan.automata.algebra import (
+    AutomatonArrays,
+    closure,
+    direct_sum,
+    has_negative_weights,
+    trim,
+)
 from hankelspan.automata.diagram import Diagram
 from hankelspan.automata.drawing import Drawn
+from hankelspan.automata.outline import automaton_diagram
 from hankelspan.errors import InputError
 from hankelspan.linalg.reachable import reachable_basis
 from hankelspan.options.learning import Statistic
@@ -20,7 +27,9 @@ String = Iterable[Any]
 
 
 class Automaton(Drawn):
-    """f(x₁…xₙ) = `initial` @ `transitions[x₁]` @ … @ `transitions[xₙ]` @ `final`.
+    """A weighted automaton, which gives each string a real weight f.
+
+    f(x₁…xₙ) = `initial` @ `transitions[x₁]` @ … @ `transitions[xₙ]` @ `final`.
 
     Symbols are strings; a whole number stands for its decimal spelling. A symbol without a matrix
     has weight 0.
@@ -55,7 +64,7 @@ class Automaton(Drawn):
         emission: ArrayLike,
         alphabet: Iterable[Any] | None = None,
     ) -> Automaton:
-        """The probability that a hidden Markov model's output begins with a string.
+        """Return the automaton of the probability that an HMM's output begins with a string.
 
         start: A probability for each of n states.
         transition: The n × n probabilities of moving.
@@ -78,7 +87,7 @@ class Automaton(Drawn):
 
     @property
     def states(self) -> int:
-        """How many it has."""
+        """The number of states."""
         return len(self.initial)
 
     @property
@@ -90,14 +99,14 @@ class Automaton(Drawn):
         return f"<Automaton of {self.states} states over {len(self.transitions)} symbols>"
 
     def weight(self, string: String) -> float:
-        """The weight f of a string.
+        """Return the weight f of a string.
 
         string: Any iterable of symbols.
         """
         return float(self.forward(string) @ self.final)
 
     def forward(self, prefix: String) -> Vector:
-        """The row vector after `prefix`. Its product with `backward(s)` is f(prefix s).
+        """Return the row vector after `prefix`. Its product with `backward(s)` is f(prefix s).
 
         prefix: Any iterable of symbols.
         """
@@ -107,7 +116,7 @@ class Automaton(Drawn):
         return state
 
     def backward(self, suffix: String) -> Vector:
-        """The column vector before `suffix`.
+        """Return the column vector before `suffix`.
 
         suffix: Any iterable of symbols.
         """
@@ -117,11 +126,11 @@ class Automaton(Drawn):
         return state
 
     def total(self) -> float:
-        """The sum of the weights of all strings."""
-        return float(self.initial @ self._closure() @ self.final)
+        """Return the sum of the weights of all strings. It is an error if that diverges."""
+        return float(self.initial @ closure(self._transition_sum()) @ self.final)
 
     def convert(self, source: Statistic, target: Statistic) -> Automaton:
-        """The automaton of another statistic.
+        """Return the automaton of another statistic.
 
         source: What this one computes: "string", "prefix", "suffix" or "substring".
         target: What the result is to compute.
@@ -129,29 +138,36 @@ class Automaton(Drawn):
         if not {source, target} <= set(get_args(Statistic)):
             raise InputError(f"A statistic is one of {', '.join(get_args(Statistic))}.")
 
-        def factor(summing: tuple[str, str]) -> Vector:
-            if (source in summing) == (target in summing):
+        def factor(summed: tuple[str, str]) -> Vector:
+            """Return the matrix for one end of the string, over which those statistics sum."""
+            if (source in summed) == (target in summed):
                 return np.eye(self.states)
-            return self._closure() if target in summing else np.eye(self.states) - self._step()
+            step = self._transition_sum()
+            return closure(step) if target in summed else np.eye(self.states) - step
 
         initial = self.initial @ factor(("suffix", "substring"))
         return Automaton(initial, self.transitions, factor(("prefix", "substring")) @ self.final)
 
     def reverse(self) -> Automaton:
-        """The automaton that gives each string the weight of its mirror image."""
+        """Return the automaton that gives each string the weight of its mirror image."""
         return Automaton(self.final, {s: m.T for s, m in self.transitions.items()}, self.initial)
 
     def minimize(self, tolerance: float = 1e-9) -> Automaton:
-        """The same weights with the fewest states.
+        """Return an equivalent automaton with the fewest states.
 
         It keeps the space that prefixes reach, and of that what suffixes tell apart.
 
         tolerance: A direction smaller than this, relative to its vector, counts as rounding.
         """
-        return self._reachable(tolerance).reverse()._reachable(tolerance).reverse()
+        return (
+            self._restrict_to_reachable(tolerance)
+            .reverse()
+            ._restrict_to_reachable(tolerance)
+            .reverse()
+        )
 
     def counterexample(self, other: Automaton, tolerance: float = 1e-9) -> tuple[str, ...] | None:
-        """A shortest string that this and `other` weigh differently, or None if there is none.
+        """Return a shortest string that this and `other` weigh differently, or else None.
 
         Their difference is an automaton too, and is zero everywhere if it is zero on a basis of its
         reachable states.
@@ -160,17 +176,18 @@ class Automaton(Drawn):
         tolerance: The least difference, relative to the size of the terms that cancel.
         """
         check_automaton(other)
-        alphabet = dict.fromkeys([*self.transitions, *other.transitions])
-        both = {s: block_diag(self._matrix(s), other._matrix(s)) for s in alphabet}
-        initial, final = np.append(self.initial, other.initial), np.append(self.final, -other.final)
+        alphabet = list(dict.fromkeys([*self.transitions, *other.transitions]))
+        negated = other.initial, arrays_of(other, alphabet)[1], -other.final
+        initial, matrices, final = direct_sum([arrays_of(self, alphabet), negated])
+        transitions = dict(zip(alphabet, matrices, strict=True))
         rounding = 1e-13 * abs(final).max(initial=0)
-        for string, state, _ in reachable_basis(initial, both, 1e-13):
+        for string, state, _ in reachable_basis(initial, transitions, 1e-13):
             if abs(state @ final) > tolerance * (abs(state) @ abs(final)) + rounding:
                 return string
         return None
 
     def equivalent(self, other: Automaton, tolerance: float = 1e-9) -> bool:
-        """Whether `other` gives every string the same weight.
+        """Return whether `other` gives every string the same weight.
 
         other: Another automaton.
         tolerance: As in `counterexample`.
@@ -178,35 +195,47 @@ class Automaton(Drawn):
         return self.counterexample(other, tolerance) is None
 
     def _diagram(self, threshold: float) -> Diagram:
-        from hankelspan.models.outline import of_automaton  # which builds on this module
-
-        return of_automaton(self, threshold)
+        return automaton_diagram(arrays_of(self), self.alphabet, threshold)
 
     def _matrix(self, symbol: Any) -> Vector:
+        """Return a symbol's matrix, which is zero if the symbol is not in the alphabet."""
         matrix = self.transitions.get(str(symbol))
         return np.zeros((self.states, self.states)) if matrix is None else matrix
 
-    def _step(self) -> Vector:
+    def _transition_sum(self) -> Vector:
+        """Return the sum of all the symbols' matrices."""
         return sum(self.transitions.values(), np.zeros((self.states, self.states)))
 
-    def _closure(self) -> Vector:
-        """Σ Aᵏ over all k, where A is the sum of the transitions."""
-        radius = max(abs(np.linalg.eigvals(self._step())), default=0)
-        if radius >= 1 - 1e-12:
-            raise InputError(
-                f"The sum over all strings diverges: the spectral radius is {radius:.4g}."
-            )
-        return np.linalg.inv(np.eye(self.states) - self._step()).astype(np.float64)
-
-    def _reachable(self, tolerance: float) -> Automaton:
-        found = reachable_basis(self.initial, self.transitions, tolerance, orthogonal=True)
-        directions = [direction for *_, direction in found]
+    def _restrict_to_reachable(self, tolerance: float) -> Automaton:
+        """Return an equivalent automaton on the span of the forward vectors."""
+        search = reachable_basis(self.initial, self.transitions, tolerance, orthogonal=True)
+        directions = [direction for *_, direction in search]
         basis = np.reshape(directions, (len(directions), self.states))
         transitions = {s: basis @ m @ basis.T for s, m in self.transitions.items()}
         return Automaton(basis @ self.initial, transitions, basis @ self.final)
 
 
 def check_automaton(value: object) -> None:
+    """Raise `InputError` unless `value` is an `Automaton`."""
     if not isinstance(value, Automaton):
         kind = type(value).__name__
         raise InputError(f"Expected an Automaton, not a {kind}. A model has to_automaton().")
+
+
+def arrays_of(automaton: Automaton, alphabet: Sequence[str] | None = None) -> AutomatonArrays:
+    """Return an automaton's weights, with the matrices of `alphabet` (by default, its own)."""
+    symbols = automaton.alphabet if alphabet is None else alphabet
+    shape = len(symbols), automaton.states, automaton.states
+    matrices = np.reshape([automaton._matrix(symbol) for symbol in symbols], shape)
+    return automaton.initial, matrices, automaton.final
+
+
+def trimmed(automaton: Automaton) -> Automaton:
+    """Return an equivalent automaton without the states that lie on no path from start to end."""
+    initial, matrices, final = trim(arrays_of(automaton))
+    return Automaton(initial, dict(zip(automaton.alphabet, matrices, strict=True)), final)
+
+
+def is_signed(automaton: Automaton) -> bool:
+    """Return whether any initial, transition or final weight is negative."""
+    return has_negative_weights(arrays_of(automaton))

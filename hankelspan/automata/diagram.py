@@ -1,4 +1,4 @@
-"""What a drawing shows: a few states, their likely edges, and the rest summed up."""
+"""Choose what a drawing shows: a few states, their likely edges, and the weight that is left."""
 
 from __future__ import annotations
 
@@ -15,16 +15,20 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.text import visible
 
-THRESHOLD = 0.01
-START, END = -1, -2  # stand where an edge has no state
-_STATES = 12
-_EDGES = 30
-_ADDED = 40  # edges that are drawn only to show their symbol; further symbols are listed
-_MAIN = 0.2  # so likely an edge is drawn even from a state that is seldom visited
+THRESHOLD = 0.01  # by default, lighter edges are left out
+START, END = -1, -2  # the source of an edge that starts a sequence, and the target of a last one
+_PAGE_STATES = 12
+_PAGE_EDGES = 30
+_MAX_SYMBOL_EDGES = 40  # drawn only to show their symbol; further symbols go in the caption
+_MAIN_WEIGHT = 0.2  # so likely an edge is drawn even from a state that is seldom visited
+_CAPTION_WIDTH = 110
 
 
 class Edge(NamedTuple):
-    """`symbol` is None from the start and to the end. `traffic` is its uses in a mean sequence."""
+    """An arrow of a diagram. `traffic` is how often a mean sequence takes it.
+
+    `symbol` is None on an edge from `START` or to `END`.
+    """
 
     source: int
     symbol: str | None
@@ -35,7 +39,7 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagram:
-    """`rest` has the weight that leaves each state of `edges`, or the start, by none of them."""
+    """The edges to draw. `rest` maps each state, and `START`, to the weight of its other edges."""
 
     edges: list[Edge]
     rest: dict[int, float]
@@ -44,10 +48,10 @@ class Diagram:
 
 @dataclass(frozen=True)
 class MarkovChain:
-    """Weights of starting, of (symbol, from, to) moves and of ending; none is negative.
+    """Non-negative weights of starting, of (symbol, from, to) moves and of ending.
 
-    `visits` is how often a mean sequence is in each state, and `unnamed` the weight of the symbols
-    that `moves` leaves out.
+    `visits` is how often a mean sequence is in each state, and `unnamed` is each state's weight of
+    the symbols that `moves` leaves out.
     """
 
     symbols: Sequence[str]
@@ -58,101 +62,124 @@ class MarkovChain:
     unnamed: Array | float = 0.0
 
     def diagram(self, threshold: float, caption: str, common: Sequence[str] = ()) -> Diagram:
-        """The states are numbered from 1, in the order in which the main paths reach them.
+        """Choose the edges to draw, numbering states from 1 as the main paths reach them.
 
         Each of the `common` symbols appears, on an edge if there is room and else in the caption.
         """
-        leaving = self.moves.sum((0, 2)) + self.end + self.unnamed
-        rate = self.visits / np.maximum(leaving, 1e-300)
-        edges = _likely(self._edges(threshold, rate), threshold)
-        edges += self._showing(common, edges, rate)
+        out_weight = self.moves.sum((0, 2)) + self.end + self.unnamed
+        rate = self.visits / np.maximum(out_weight, 1e-300)  # traffic per unit of weight
+        edges = _main_paths(self._heavy_edges(threshold, rate), threshold)
+        edges += self._edges_for_symbols(common, edges, rate)
         shown = {edge.symbol for edge in edges}
         if others := ", ".join(visible(symbol) for symbol in common if symbol not in shown):
-            caption += "\n" + textwrap.fill(f"Common too, and not drawn: {others}.", 110)
+            caption += "\n" + textwrap.fill(f"Common too, and not drawn: {others}.", _CAPTION_WIDTH)
         states = dict.fromkeys(edge.target for edge in edges if edge.target != END)
         if all(edge.target != END for edge in edges):  # long sequences end seldom, but they do
-            last = max(states, key=lambda q: self.end[q] * rate[q])
+            last = max(states, key=lambda state: self.end[state] * rate[state])
             if self.end[last] > (threshold if threshold > THRESHOLD else 0):
-                edges.append(Edge(last, None, END, self.end[last], self.end[last] * rate[last]))
-        rest = {START: float(self.start.sum())} | {q: float(leaving[q]) for q in states}
+                edges.append(self._end_edge(last, rate))
+        rest = {START: float(self.start.sum())} | {q: float(out_weight[q]) for q in states}
         for edge in edges:
             rest[edge.source] -= edge.weight
-        number = {START: START, END: END} | {q: n for n, q in enumerate(states, 1)}
+        number = {START: START, END: END} | {state: n for n, state in enumerate(states, 1)}
         edges = [e._replace(source=number[e.source], target=number[e.target]) for e in edges]
         return Diagram(edges, {number[q]: max(float(x), 0) for q, x in rest.items()}, caption)
 
-    def _showing(self, common: Sequence[str], edges: list[Edge], rate: Array) -> list[Edge]:
-        """The busiest edge of each common symbol that `edges` lack, from a state that they reach.
-        A new state gets its likeliest way on."""
-        states, added = {edge.target for edge in edges} - {END}, list[Edge]()
-        shown, numbers = {e.symbol for e in edges}, {x: s for s, x in enumerate(self.symbols)}
+    def _edges_for_symbols(
+        self, common: Sequence[str], edges: list[Edge], rate: Array
+    ) -> list[Edge]:
+        """Return further edges that show the `common` symbols which `edges` lack.
 
-        def add(s: int, sources: list[int]) -> int:
-            traffic = self.moves[s, sources] * rate[sources, None]
-            row, r = divmod(int(traffic.argmax()), len(rate))
-            weight = self.moves[s, sources[row], r]
+        Each symbol gets its busiest edge from a state that is drawn already. A new state brings its
+        likeliest outgoing edge, so that no path stops short.
+        """
+        states = {edge.target for edge in edges} - {END}
+        shown = {edge.symbol for edge in edges}
+        numbers = {name: symbol for symbol, name in enumerate(self.symbols)}
+        added: list[Edge] = []
+
+        def add_busiest(symbol: int, sources: list[int]) -> int:
+            """Add the symbol's busiest edge from `sources`; return its target, or else a source."""
+            traffic = self.moves[symbol, sources] * rate[sources, None]
+            row, target = divmod(int(traffic.argmax()), len(rate))
+            weight = self.moves[symbol, sources[row], target]
             if weight > 0:
-                added.append(Edge(sources[row], self.symbols[s], r, weight, traffic[row, r]))
-                shown.add(self.symbols[s])
-            return r if weight > 0 else sources[0]
+                name = self.symbols[symbol]
+                added.append(Edge(sources[row], name, target, weight, traffic[row, target]))
+                shown.add(name)
+                return target
+            return sources[0]
 
-        for symbol in common:
-            if symbol in shown or symbol not in numbers or len(added) >= _ADDED:
+        for name in common:
+            if name in shown or name not in numbers or len(added) >= _MAX_SYMBOL_EDGES:
                 continue
-            q = add(numbers[symbol], sorted(states))
-            while q not in states:
-                states.add(q)
-                onward = self.moves[:, q].max(axis=1)
-                if self.end[q] >= onward.max():
-                    added.append(Edge(q, None, END, self.end[q], self.end[q] * rate[q]))
+            state = add_busiest(numbers[name], sorted(states))
+            while state not in states:
+                states.add(state)
+                heaviest = self.moves[:, state].max(axis=1)
+                if self.end[state] >= heaviest.max():
+                    added.append(self._end_edge(state, rate))
                 else:
-                    q = add(int(onward.argmax()), [q])
+                    state = add_busiest(int(heaviest.argmax()), [state])
         return added
 
-    def _edges(self, threshold: float, rate: Array) -> list[Edge]:
-        """Those that reach `threshold`, the busiest first."""
-        least = max(threshold, 1e-12)
-        edges = [
-            Edge(q, self.symbols[s], r, self.moves[s, q, r], self.moves[s, q, r] * rate[q])
-            for s, q, r in np.argwhere(self.moves >= least).tolist()
-        ]
-        for q in np.flatnonzero(self.end >= least).tolist():
-            edges.append(Edge(q, None, END, self.end[q], self.end[q] * rate[q]))
-        for q in np.flatnonzero(self.start >= min(least, self.start.max())).tolist():
-            edges.append(Edge(START, None, q, self.start[q], self.start[q] / self.start.sum()))
+    def _heavy_edges(self, threshold: float, rate: Array) -> list[Edge]:
+        """Return the edges whose weight reaches `threshold`, and the best start, busiest first."""
+        min_weight = max(threshold, 1e-12)
+        edges = []
+        for symbol, source, target in np.argwhere(self.moves >= min_weight).tolist():
+            weight = self.moves[symbol, source, target]
+            edges.append(Edge(source, self.symbols[symbol], target, weight, weight * rate[source]))
+        for state in np.flatnonzero(self.end >= min_weight).tolist():
+            edges.append(self._end_edge(state, rate))
+        for state in np.flatnonzero(self.start >= min(min_weight, self.start.max())).tolist():
+            weight = self.start[state]
+            edges.append(Edge(START, None, state, weight, weight / self.start.sum()))
         return sorted(edges, key=lambda edge: -round(edge.traffic, 9))
 
+    def _end_edge(self, state: int, rate: Array) -> Edge:
+        """Return the edge by which a sequence ends in `state`."""
+        return Edge(state, None, END, self.end[state], self.end[state] * rate[state])
 
-def most_states(threshold: float) -> float:
-    return _STATES * _room(threshold)
+
+def max_states(threshold: float) -> float:
+    """Return how many states a diagram may have at this threshold; infinity at 0."""
+    return _PAGE_STATES * _pages(threshold)
 
 
-def _room(threshold: float) -> float:
-    """A threshold below the default asks for more than fits a page."""
+def _pages(threshold: float) -> float:
+    """Return how many pages' worth a diagram may hold: more than 1 below the default threshold."""
     return max(THRESHOLD / threshold, 1) if threshold else math.inf
 
 
-def _likely(edges: list[Edge], threshold: float) -> list[Edge]:
-    """Grow the picture from the start, by the busiest edge of a state that it already has.
+def _main_paths(edges: list[Edge], threshold: float) -> list[Edge]:
+    """Return as many of `edges`, which are sorted busiest first, as fit the diagram.
 
-    A new state brings its likeliest way on, and so forth, so that no path stops short.
+    It grows from the start, always by the busiest edge of a state that it already has. A new state
+    brings its busiest edge to another state, and so on, so that no path stops short.
     """
-    leaving = defaultdict(list)
+    outgoing = defaultdict(list)
     for rank, edge in enumerate(edges):
-        leaving[edge.source].append(rank)
-    chosen, shown, waiting = dict[int, Edge](), set[int](), list[int]()
+        outgoing[edge.source].append(rank)
+    chosen: dict[int, Edge] = {}
+    shown: set[int] = set()
+    waiting: list[int] = []
 
     def follow(state: int) -> None:
+        """Show `state` and the path of busiest edges from it, and queue their other edges."""
         while state not in shown:
             shown.add(state)
-            for rank in leaving[state]:
-                if edges[rank].traffic >= min(threshold, THRESHOLD) or edges[rank].weight >= _MAIN:
+            for rank in outgoing[state]:
+                edge = edges[rank]
+                if edge.traffic >= min(threshold, THRESHOLD) or edge.weight >= _MAIN_WEIGHT:
                     heappush(waiting, rank)
-            for rank in [r for r in leaving[state] if edges[r].target != state][:1]:
-                chosen[rank], state = edges[rank], edges[rank].target
+            exits = [rank for rank in outgoing[state] if edges[rank].target != state]
+            if exits:
+                chosen[exits[0]] = edges[exits[0]]
+                state = edges[exits[0]].target
 
     follow(START)
-    while waiting and len(chosen) < _EDGES * _room(threshold):
+    while waiting and len(chosen) < _PAGE_EDGES * _pages(threshold):
         rank = heappop(waiting)
         follow(chosen.setdefault(rank, edges[rank]).target)
     return list(chosen.values())

@@ -1,4 +1,4 @@
-"""How far apart two automata are, exactly; and two distributions, from samples of both."""
+"""The exact distance between two automata, and divergences estimated from samples."""
 
 from __future__ import annotations
 
@@ -7,17 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.automaton import Automaton, arrays_of, is_signed, trimmed
 from hankelspan.compiled import Array
-from hankelspan.models.imported import is_signed, stacked, trimmed
 
-_WORK = 2e8  # symbols times states cubed, which one step of the solver costs
-_STATES = 300
-_STEPS = 200
+_MAX_WORK = 2e8  # symbols times states cubed, which is the cost of one step of the solver
+_MAX_STATES = 300
+_GMRES_RESTART = 200
 
 
 class Divergences(NamedTuple):
-    """In bits a sequence. `error` is the standard error of `jensen_shannon`."""
+    """Divergences in bits per sequence. `error` is the standard error of `jensen_shannon`."""
 
     jensen_shannon: float
     error: float
@@ -26,65 +25,78 @@ class Divergences(NamedTuple):
 
 
 def l2(first: Automaton, second: Automaton) -> float | None:
-    """√Σ (f(x) - g(x))² over all strings; None if they are too large, or that sum diverges."""
+    """Return the L2 distance √Σ (f(x) - g(x))² over all strings.
+
+    It is None if the automata are too large, or if that sum diverges.
+    """
     pair = trimmed(first), trimmed(second)
-    if any(a.states > _STATES or len(a.transitions) * a.states**3 > _WORK for a in pair):
+    if any(a.states > _MAX_STATES or len(a.transitions) * a.states**3 > _MAX_WORK for a in pair):
         return None
     try:
-        if not all(_squares_converge(a) for a in pair if is_signed(a)):
+        if not all(_is_square_summable(a) for a in pair if is_signed(a)):
             return None
         f, g = pair
-        square = _inner(f, f) - 2 * _inner(f, g) + _inner(g, g)
+        square = _inner_product(f, f) - 2 * _inner_product(f, g) + _inner_product(g, g)
     except np.linalg.LinAlgError:
         return None
     return float(np.sqrt(max(square, 0)))
 
 
 def divergences(first: Array, second: Array) -> Divergences:
-    """From two models' log-probabilities of the same strings, half drawn from each.
+    """Estimate the divergences of two models from their log-probabilities of the same strings.
 
-    The strings are a sample of the mean m of both. Each divergence is written as the expectation
-    under m of a term that is never negative, and is 0 where the models agree.
+    Half of the strings must be drawn from each model, which makes them a sample of the mean m of
+    both. Each divergence is written as the expectation under m of a term that is never negative,
+    and is 0 where the models agree.
     """
-    ratio = np.subtract(first, second, np.zeros(len(first)), where=first != second)
-    p, q = 2 * expit(ratio), 2 * expit(-ratio)  # over m
-
-    def times(share: Array, logarithm: Array) -> Array:
-        bits: Array = np.multiply(share, logarithm / np.log(2), 0 * share, where=share > 0)
-        return bits
-
+    log_ratio = np.subtract(first, second, np.zeros(len(first)), where=first != second)
+    p, q = 2 * expit(log_ratio), 2 * expit(-log_ratio)  # each model's probability over m
     with np.errstate(divide="ignore"):
-        terms = np.maximum(times(p, np.log(p)) + times(q, np.log(q)), 0) / 2
+        terms = np.maximum(_weighted_bits(p, np.log(p)) + _weighted_bits(q, np.log(q)), 0) / 2
     shift = (q - p) / np.log(2)
-    kl, reverse = (times(p, ratio) + shift).mean(), (times(q, -ratio) - shift).mean()
+    kl = (_weighted_bits(p, log_ratio) + shift).mean()
+    reverse_kl = (_weighted_bits(q, -log_ratio) - shift).mean()
     error = terms.std() / np.sqrt(len(terms))
-    return Divergences(*(max(float(x), 0) for x in (terms.mean(), error, kl, reverse)))
+    return Divergences(*(max(float(x), 0) for x in (terms.mean(), error, kl, reverse_kl)))
 
 
-def _inner(f: Automaton, g: Automaton) -> float:
-    """Σ f(x) g(x): the total weight of the product automaton."""
-    return float(f.initial @ _summed(f, g, np.outer(f.final, g.final)) @ g.initial)
+def _weighted_bits(weights: Array, nats: Array) -> Array:
+    """Return `weights` times `nats` in bits, taking 0 times infinity as 0."""
+    bits: Array = np.multiply(weights, nats / np.log(2), 0 * weights, where=weights > 0)
+    return bits
 
 
-def _squares_converge(f: Automaton) -> bool:
-    """X ↦ Σ A X Aᵀ keeps matrices positive, so its powers have a sum just if this is positive."""
-    return bool(np.linalg.eigvalsh(_summed(f, f, np.eye(f.states))).min() > 0)
+def _inner_product(f: Automaton, g: Automaton) -> float:
+    """Return Σ f(x) g(x), which is the total weight of the product automaton."""
+    return float(f.initial @ _solve_stein(f, g, np.outer(f.final, g.final)) @ g.initial)
 
 
-def _summed(f: Automaton, g: Automaton, last: Array) -> Array:
-    """Solve X = `last` + Σ A_σ X B_σᵀ, without building the product's matrix Σ A_σ ⊗ B_σ."""
+def _is_square_summable(f: Automaton) -> bool:
+    """Return whether Σ f(x)² converges, whatever the initial and final weights.
+
+    The map X ↦ Σ A_σ X A_σᵀ keeps matrices positive semidefinite, so the sum of its powers
+    converges just if X = I + Σ A_σ X A_σᵀ has a positive definite solution.
+    """
+    return bool(np.linalg.eigvalsh(_solve_stein(f, f, np.eye(f.states))).min() > 0)
+
+
+def _solve_stein(f: Automaton, g: Automaton, constant: Array) -> Array:
+    """Solve X = `constant` + Σ A_σ X B_σᵀ, where A_σ and B_σ are the matrices of `f` and `g`.
+
+    GMRES avoids building the product's matrix Σ A_σ ⊗ B_σ. Raises `LinAlgError` if it fails.
+    """
     from scipy.sparse.linalg import LinearOperator, gmres
 
-    left, right = stacked(f), np.array([g._matrix(symbol) for symbol in f.alphabet])
-    right = right.reshape(-1, g.states, g.states)
+    left, right = arrays_of(f)[1], arrays_of(g, f.alphabet)[1]
 
-    def rest(flat: Array) -> Array:
-        moved = np.tensordot(left @ flat.reshape(last.shape), right, ((0, 2), (0, 2)))
+    def apply(flat: Array) -> Array:
+        """Return X - Σ A_σ X B_σᵀ, with both matrices flattened."""
+        moved = np.tensordot(left @ flat.reshape(constant.shape), right, ((0, 2), (0, 2)))
         return np.asarray(flat - moved.ravel())
 
-    operator = LinearOperator((last.size, last.size), rest, dtype=float)
-    found, _ = gmres(operator, last.ravel(), rtol=1e-14, restart=_STEPS, maxiter=3)
-    if not np.linalg.norm(rest(found) - last.ravel()) <= 1e-12 * np.linalg.norm(found):
+    operator = LinearOperator((constant.size, constant.size), apply, dtype=float)
+    flat, _ = gmres(operator, constant.ravel(), rtol=1e-14, restart=_GMRES_RESTART, maxiter=3)
+    if not np.linalg.norm(apply(flat) - constant.ravel()) <= 1e-12 * np.linalg.norm(flat):
         raise np.linalg.LinAlgError("the solver did not converge")
-    solution: Array = found.reshape(last.shape)
+    solution: Array = flat.reshape(constant.shape)
     return solution

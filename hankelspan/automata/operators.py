@@ -7,14 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.automata.algebra import AutomatonArrays
 from hankelspan.automata.automaton import Automaton
-from hankelspan.compiled import Array, simd_kernel
+from hankelspan.automata.forward import string_weights
+from hankelspan.compiled import Array
 from hankelspan.sequences.corpus import Corpus
 
 
 @dataclass(frozen=True)
 class Operators:
-    """`matrices[a - 1]` is the matrix of a corpus's symbol a."""
+    """A weighted automaton in which `matrices[a - 1]` is the matrix of a corpus's symbol a."""
 
     initial: Array
     matrices: Array
@@ -22,6 +24,7 @@ class Operators:
 
     @classmethod
     def zero(cls, symbols: int) -> Operators:
+        """Return the automaton without states, which gives every string the weight 0."""
         return cls(np.zeros(0), np.zeros((symbols, 0, 0)), np.zeros(0))
 
     @property
@@ -29,44 +32,25 @@ class Operators:
         return len(self.initial)
 
     @property
-    def arrays(self) -> tuple[Array, Array, Array]:
-        """In the one layout that kernels are compiled for."""
+    def arrays(self) -> AutomatonArrays:
+        """The three arrays as writable, C-ordered float64, for which kernels are compiled."""
         parts = self.initial, self.matrices, self.final
         initial, matrices, final = (np.require(part, np.float64, ["C", "W"]) for part in parts)
         return initial, matrices, final
 
     def weights(self, corpus: Corpus) -> Array:
-        """Each sequence's weight, which is not finite if it overflows."""
-        return _weights(corpus.text, corpus.bounds, *self.arrays)
+        """Return each sequence's weight, which is not finite if it overflows."""
+        return string_weights(corpus.text, corpus.bounds, *self.arrays)
 
     def total(self) -> float:
-        """The sum of all weights, where it converges."""
+        """Return the sum of the weights of all strings. It means nothing if that sum diverges."""
         step = np.eye(self.states) - self.matrices.sum(0)
         return float(self.initial @ np.linalg.lstsq(step, self.final, rcond=None)[0])
 
     def projected(self, left: Array, right: Array) -> Operators:
-        """In other coordinates: each matrix A becomes `left` A `right`."""
+        """Return the automaton in other coordinates: each matrix A becomes `left` A `right`."""
         return Operators(self.initial @ right, left @ self.matrices @ right, left @ self.final)
 
     def named(self, names: Sequence[str]) -> Automaton:
+        """Return the public `Automaton` in which `names[a - 1]` is the name of symbol a."""
         return Automaton(self.initial, dict(zip(names, self.matrices, strict=True)), self.final)
-
-
-@simd_kernel
-def _weights(text: Array, bounds: Array, initial: Array, matrices: Array, final: Array) -> Array:
-    """`state` is the row vector of the part of the sequence that has been read."""
-    n = len(initial)
-    weights, state, after = np.zeros(len(bounds) - 1), np.empty(n), np.empty(n)
-    for number in range(len(weights)):
-        for i in range(n):
-            state[i] = initial[i]
-        for place in range(bounds[number] + 1, bounds[number + 1]):
-            symbol = text[place] - 1
-            for i in range(n):
-                for j in range(n):
-                    after[j] = state[i] * matrices[symbol, i, j] + (after[j] if i else 0.0)
-            for i in range(n):
-                state[i] = after[i]
-        for i in range(n):
-            weights[number] += state[i] * final[i]
-    return weights

@@ -1,1 +1,1 @@
-"""What gives weights to strings, and how each kind is fitted."""
+"""The kinds of model that `learn` makes, and how each is fitted, scored and sampled."""

@@ -11,9 +11,9 @@ from hankelspan.compiled import Array
 
 @dataclass(frozen=True)
 class Assessment:
-    """The `measure`, by its key in `evaluate`'s result, for the model and for the baseline.
+    """A model's score beside a baseline's, both on the same held-out `sequences`.
 
-    Both are measured on the same held-out `sequences`. `standard_error` is the model's.
+    `measure` is the score's key in the result of `evaluate`. `standard_error` is the model's.
     """
 
     measure: str
@@ -27,9 +27,9 @@ class Assessment:
 def ratio(sums: Array, sizes: Array | float = 1.0, independent: float = 1.0) -> tuple[float, float]:
     """Return Σ `sums` / Σ `sizes` over some sequences, and its standard error.
 
-    `independent` is the share of them that are not copies or overlaps of others.
+    `independent` is the fraction of the sequences that are not copies or overlaps of others.
     """
     sizes = np.broadcast_to(sizes, len(sums)).astype(float)
     value = float(sums.sum() / sizes.sum())
-    spread = np.square(sums - value * sizes).sum() / max(len(sums) - 1, 1)
-    return value, float(np.sqrt(spread / (independent * len(sums))) / sizes.mean())
+    variance = np.square(sums - value * sizes).sum() / max(len(sums) - 1, 1)
+    return value, float(np.sqrt(variance / (independent * len(sums))) / sizes.mean())

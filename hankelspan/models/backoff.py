@@ -13,67 +13,100 @@ from __future__ import annotations
 import numpy as np
 
 from hankelspan.compiled import Array, simd_kernel
+from hankelspan.sequences import heldout
+from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.splitter import Groups
 
 DAMPING = 0.5  # counts are factored to this power, which spreads the error evenly over contexts
 _COUNTS = np.array([1, 2, 4, 10, 40, 200, 2000, 20_000])
 KNOTS = np.concatenate([[0, 0.25, 0.5, 0.75], _COUNTS[:-1] ** DAMPING, [np.inf]])
 BINS = len(KNOTS) - 1
-_TRUSTING = 0.02  # of the usual mass that is passed down
-_ENOUGH = 30_000  # places to fit on
-_PULL = 0.25  # of the logarithms towards their defaults
+_TINY_CORPUS_BACKOFF = 0.02  # the fraction of the usual mass that a tiny corpus backs off
+_MAX_POSITIONS = 30_000  # to fit on
+_PIECES = 32  # a held-out sequence longer than the text over this is cut, to fill both folds
+_L2_PENALTY = 0.25  # pulls the weights' logarithms towards their defaults
 
 
 def default_weights(orders: int) -> Array:
-    """(orders, 2 BINS + 2): w undoes the damping and discounts about 0.8 of a count."""
+    """Return the weights that fitting starts from: a row of w, θ, ν and β for each order.
+
+    The shape is (orders, 2 BINS + 2). w undoes the damping and discounts about 0.8 of a count.
+    """
     kept = [0.02, 0.05, 0.2, 0.5, *(np.diff(_COUNTS) / np.diff(_COUNTS**DAMPING))]
-    passed = np.exp([0, 0, 0, *[-2] * (BINS - 3), -1, 0])
-    return np.tile(np.concatenate([kept, passed]), (orders, 1))
+    backed_off = np.exp([0, 0, 0, *[-2] * (BINS - 3), -1, 0])
+    return np.tile(np.concatenate([kept, backed_off]), (orders, 1))
 
 
-def trusting_weights(orders: int) -> Array:
-    """For a corpus too small to fit weights on. Most of its counts are 1, so the usual discount
-    would give nearly everything to sequences that it does not hold. Only the unigram keeps it."""
-    weights, single = default_weights(orders), KNOTS[1:] <= 1
-    weights[1:, :BINS][:, single] = np.linspace(0.4, 1.6, single.sum())
-    weights[1:, BINS : 2 * BINS] *= _TRUSTING
-    weights[1:, -1] *= _TRUSTING
+def tiny_corpus_weights(orders: int) -> Array:
+    """Return weights that hardly discount, for a corpus too small to fit weights on.
+
+    Most of its counts are 1, so the usual discount would give nearly everything to sequences that
+    it does not hold. Only the unigram keeps the usual one.
+    """
+    weights = default_weights(orders)
+    up_to_one = KNOTS[1:] <= 1
+    weights[1:, :BINS][:, up_to_one] = np.linspace(0.4, 1.6, up_to_one.sum())
+    weights[1:, BINS : 2 * BINS] *= _TINY_CORPUS_BACKOFF
+    weights[1:, -1] *= _TINY_CORPUS_BACKOFF
     return weights
 
 
 def probabilities_from(evidence: Array, weights: Array, outcomes: int) -> Array:
-    """`evidence[place, order]` holds the bins of the symbol that came, then the context's S and N.
+    """Return the back-off probability of the symbol that came at each position.
 
-    It is zero where the place has no context of that order.
+    `evidence[position, order]` holds the bins of that symbol, then the context's S and N. It is
+    zero where the position has no context of that order.
     """
     return _back_off(evidence, weights, outcomes, np.empty((0, 0)))
 
 
-def fit_weights(evidence: Array, outcomes: int) -> tuple[Array, Array]:
-    """The weights, and each place's probability under weights that were fitted without it.
+def two_folds(held: Corpus) -> Array:
+    """Return the fold, False or True, of each position of `held.text[1:]` with a known outcome.
 
-    The two folds alternate in long runs, so that neighbouring places, which share contexts, stay
-    together.
+    The folds are the splitter's runs, so copies stay together, and so do neighbouring sequences,
+    which share contexts.
     """
-    fold = np.arange(len(evidence)) * 16 // len(evidence) % 2 == 1
-    fitted = [_fit(evidence[half], outcomes) for half in (~fold, fold)]
+    piece_length = max(len(held.text) // _PIECES, 2)
+    pieces = heldout.cut(Corpus(held.text, held.symbols + 1), piece_length)  # + 1 for the unseen
+    in_fold = Groups.of(pieces).split_in_runs(1, 2, pieces.lengths + 1)[1]
+    last_pieces = np.cumsum(np.maximum(np.ceil(held.lengths / piece_length), 1).astype(int)) - 1
+    positions = pieces.lengths.copy()
+    positions[last_pieces] += 1  # the other pieces' ends were made by cutting
+    folds: Array = np.repeat(in_fold, positions)[held.text[1:] <= held.symbols]
+    return folds
+
+
+def fit_weights(evidence: Array, fold: Array, outcomes: int) -> tuple[Array, Array]:
+    """Fit the weights on each of two folds, and return their geometric mean.
+
+    `fold` is a mask of the positions. The second result is each position's probability under the
+    weights of the other fold.
+    """
+    fitted = [_fit_log_weights(evidence[half], outcomes) for half in (~fold, fold)]
     first, second = (probabilities_from(evidence, np.exp(logs), outcomes) for logs in fitted)
     return np.exp(np.mean(fitted, axis=0)), np.where(fold, first, second)
 
 
-def _fit(evidence: Array, outcomes: int) -> Array:
-    """L-BFGS on the logarithms, which keeps the weights positive, pulled towards the defaults."""
+def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
+    """Return the logarithms of the likeliest weights, with a penalty for leaving the defaults.
+
+    L-BFGS works on the logarithms, which keeps the weights positive.
+    """
     from scipy.optimize import minimize
 
-    evidence = evidence[:: len(evidence) // _ENOUGH + 1].copy()
-    default, scale = np.log(default_weights(evidence.shape[1])), max(len(evidence), 1)
+    evidence = evidence[:: len(evidence) // _MAX_POSITIONS + 1].copy()
+    default = np.log(default_weights(evidence.shape[1]))
+    scale = max(len(evidence), 1)
 
     def objective(shift: Array) -> tuple[float, Array]:
-        weights, gradient = np.exp(default + shift.reshape(default.shape)), np.zeros(default.shape)
+        """Return the mean penalised loss and its gradient, at a shift from the defaults."""
+        weights = np.exp(default + shift.reshape(default.shape))
+        gradient = np.zeros(default.shape)
         probabilities = _back_off(evidence, weights, outcomes, gradient)
-        loss = -np.log(probabilities).sum() + _PULL * shift @ shift
-        return loss / scale, ((gradient * weights).ravel() + 2 * _PULL * shift) / scale
+        loss = -np.log(probabilities).sum() + _L2_PENALTY * shift @ shift
+        return loss / scale, ((gradient * weights).ravel() + 2 * _L2_PENALTY * shift) / scale
 
-    found = minimize(
+    result = minimize(
         objective,
         np.zeros(default.size),
         jac=True,
@@ -81,20 +114,23 @@ def _fit(evidence: Array, outcomes: int) -> Array:
         bounds=[(-12, 12)] * default.size,
         options={"maxiter": 50},
     )
-    fitted: Array = default + found.x.reshape(default.shape)
+    fitted: Array = default + result.x.reshape(default.shape)
     return fitted
 
 
 @simd_kernel
 def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -> Array:
-    """Each place's probability. If `gradient` has room, that of -log p is added to it.
+    """Return each position's probability p, and add the gradient of -Σ log p to `gradient`.
 
-    `mixed[j]` is the probability under the j lowest orders. An order without a context has no bins,
-    so it passes that on unchanged. The gradient is reverse-mode: `slope` is the derivative by the
-    current order's result, and shrinks by the share that each order passes down.
+    An empty `gradient` skips that. `mixed[j]` is the probability under the j lowest orders. An
+    order without a context has no bins, so it passes that on unchanged. The gradient is in reverse
+    mode: `upstream` is the derivative by the current order's result, and shrinks by the fraction
+    that each order backs off.
     """
-    orders, found = len(weights), np.empty(len(evidence))
-    mixed, masses, totals = np.full(orders + 1, 1 / outcomes), np.empty(orders), np.empty(orders)
+    orders = len(weights)
+    probabilities = np.empty(len(evidence))
+    mixed = np.full(orders + 1, 1 / outcomes)
+    masses, totals = np.empty(orders), np.empty(orders)
     for i in range(len(evidence)):
         for j in range(orders):
             kept = total = 0.0
@@ -105,22 +141,23 @@ def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -
                 mass += weights[j, BINS + m] * evidence[i, j, BINS + m]
             masses[j], totals[j] = mass, total + mass
             mixed[j + 1] = (kept + mass * mixed[j]) / totals[j]
-        found[i], slope = mixed[orders], -1 / mixed[orders]
+        probabilities[i] = mixed[orders]
+        upstream = -1 / mixed[orders]
         for j in range(len(gradient) - 1, -1, -1):
-            slope /= totals[j]
-            by_mass, above = slope * (mixed[j] - mixed[j + 1]), mixed[j + 1]
+            upstream /= totals[j]
+            by_mass, above = upstream * (mixed[j] - mixed[j + 1]), mixed[j + 1]
             for m in range(BINS):
-                gradient[j, m] += slope * (evidence[i, j, m] - above * evidence[i, j, BINS + m])
+                gradient[j, m] += upstream * (evidence[i, j, m] - above * evidence[i, j, BINS + m])
             for m in range(BINS, 2 * BINS + 1):
                 gradient[j, m] += by_mass * evidence[i, j, m]
             gradient[j, -1] += by_mass
-            slope *= masses[j]
-    return found
+            upstream *= masses[j]
+    return probabilities
 
 
 @simd_kernel
 def bin_sums(weights: Array) -> Array:
-    """For each row of `weights`, its bins' sums S and then its negative mass N.
+    """Return, for each row of `weights`, its bins' sums S and then its negative mass N.
 
     Bin m holds the part of a weight between knots m and m + 1, so a weight's bins add up to it, and
     any piecewise linear function of it is linear in them.
@@ -137,23 +174,29 @@ def bin_sums(weights: Array) -> Array:
 
 
 @simd_kernel
-def step(rows: Array, context: Array, weights: Array, own: Array) -> None:
-    """Take each distribution in `rows` one order up, by the `weights` of its `context`, if ≥ 0.
+def apply_order(rows: Array, context: Array, weights: Array, order_weights: Array) -> None:
+    """Take each distribution in `rows` one order up, in place.
 
-    A row of `kept` and its entry of `masses` add up to 1, so `rows` stay distributions. Both are
-    computed once for each distinct context, however many places share it.
+    Row t uses the automaton's next-symbol weights `weights[context[t]]`, or stays as it is if
+    `context[t]` is -1. A row of `kept` and its entry of `masses` add up to 1, so `rows` stay
+    distributions. Both are computed once for each distinct context.
     """
-    sums, kept, masses = bin_sums(weights), np.zeros(weights.shape), np.empty(len(weights))
+    sums = bin_sums(weights)
+    kept, masses = np.zeros(weights.shape), np.empty(len(weights))
     for i in range(len(weights)):
-        mass, total = own[-1] + own[2 * BINS] * sums[i, BINS], 0.0
+        mass = order_weights[-1] + order_weights[2 * BINS] * sums[i, BINS]
+        total = 0.0
         for m in range(BINS):
-            mass += own[BINS + m] * sums[i, m]
-            total += own[m] * sums[i, m]
+            mass += order_weights[BINS + m] * sums[i, m]
+            total += order_weights[m] * sums[i, m]
         masses[i] = mass / (total + mass)
         for m in range(BINS):
-            scale, low, high = own[m] / (total + mass), KNOTS[m], KNOTS[m + 1]
-            for j in range(weights.shape[1] if sums[i, m] else 0):
-                kept[i, j] += scale * max(min(weights[i, j], high) - low, 0.0)
-    for place, i in enumerate(context):
-        for j in range(rows.shape[1] if i >= 0 else 0):
-            rows[place, j] = kept[i, j] + masses[i] * rows[place, j]
+            if sums[i, m]:
+                scale = order_weights[m] / (total + mass)
+                low, high = KNOTS[m], KNOTS[m + 1]
+                for j in range(weights.shape[1]):
+                    kept[i, j] += scale * max(min(weights[i, j], high) - low, 0.0)
+    for position, i in enumerate(context):
+        if i >= 0:
+            for j in range(rows.shape[1]):
+                rows[position, j] = kept[i, j] + masses[i] * rows[position, j]

@@ -1,4 +1,4 @@
-"""What a kind of model has to do. A kind is a subclass of `Predictor`, and a line in `KINDS`."""
+"""The interface of a kind of model. A kind is a `Predictor` subclass, listed in `KINDS`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from hankelspan.models.candidates import Candidate
 from hankelspan.options.learning import BASELINE, KINDS
 from hankelspan.sequences.corpus import Corpus
 
-LONGEST = 12  # of the strings that a `CorpusProfile` counts
+LONGEST = 12  # the length of the longest strings that a `CorpusProfile` counts
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class CorpusProfile:
 
 @dataclass(frozen=True)
 class Design:
-    """A kind of model, and the longest string that it counts, marks included."""
+    """A kind of model, its statistic, and the longest string that it counts, marks included."""
 
     kind: str
     statistic: str
@@ -52,141 +52,171 @@ class Design:
 
     @property
     def model(self) -> type[Spectral]:
+        """The class of the kind, which must be a spectral one."""
         return Spectral.named(self.kind)
 
     def hankel(self, shifted: bool = False) -> HankelSpec:
+        """Return the Hankel matrix that this design counts; see `Spectral.hankel`."""
         return self.model.hankel(self, shifted)
 
     def candidate(self, states: int) -> Candidate:
+        """Return the unscored candidate of that many states, with the default smoothing."""
         return Candidate(self.kind, self.max_length, states, self.model.default_smoothing(self))
 
 
 class Predictor(ABC):
-    """Distributions over the *outcomes*: the symbols in order, then the end of the sequence.
+    """A model of the next *outcome*: one of the symbols in order, or last the end of the sequence.
 
     A subclass is a frozen dataclass, whose fields are what a model file stores. A `text` is a
-    `Corpus.text`.
+    `Corpus.text`: symbols count from 1, 0 separates sequences, and `outcomes` stands for an unseen
+    symbol. Position t of a text predicts `text[t + 1]`.
     """
 
     kind: ClassVar[str]  # its key in KINDS
 
     @staticmethod
     def of_kind(kind: str) -> type[Predictor]:
-        found: type[Predictor] = resolve_name((KINDS | BASELINE)[kind])
-        return found
+        """Return the class that is registered under the name `kind`."""
+        model_class: type[Predictor] = resolve_name((KINDS | BASELINE)[kind])
+        return model_class
 
     @classmethod
     @abstractmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """The maximum lengths to try, ascending. Unless this kind was `asked` for, maybe none."""
+        """Return the maximum string lengths worth trying, ascending.
+
+        There may be none, unless the user `asked` for this kind.
+        """
 
     @property
     @abstractmethod
-    def states(self) -> int: ...
+    def states(self) -> int:
+        """The size of the model. Each kind says what it counts."""
 
     @property
     @abstractmethod
-    def outcomes(self) -> int: ...
+    def outcomes(self) -> int:
+        """The number of symbols, plus one for the end."""
 
     @property
     def reach(self) -> int:
-        """How many places after it a symbol can sway. A memory without end is followed this far."""
+        """How many later predictions a symbol can affect; 256 where the memory has no limit."""
         return 256
 
     @abstractmethod
     def probabilities(self, text: Array) -> Array:
-        """The probability of each of `text[1:]`, given its sequence so far. 0 for an unseen one."""
+        """Return the probability of each of `text[1:]` after its prefix; 0 for an unseen symbol."""
 
     @abstractmethod
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Whole distributions, in blocks, at the places of `text[1:]` where `wanted` is true."""
+        """Yield blocks of distributions, a row for each position where `wanted` is true."""
 
     def likeliest(self, text: Array) -> Array:
-        """The outcome of the greatest probability at each place of `text[1:]`."""
+        """Return the index of the likeliest outcome at each position."""
         blocks = self.distributions(text, np.ones(len(text) - 1, bool))
         return np.concatenate([rows.argmax(axis=1) for rows in blocks])
 
     @abstractmethod
     def begin(self, count: int) -> Array:
-        """The memory of `count` empty sequences, a row each."""
+        """Return the memory of `count` empty sequences, a row each, for `advance`."""
 
     @abstractmethod
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        """Feed a symbol, or 0, to each of many sequences; return their memory and distributions."""
+        """Feed a symbol to each of many sequences; return their memory and next distributions.
+
+        The first call feeds 0, which stands for the start.
+        """
 
     @abstractmethod
     def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
-        """Draw a symbol for each of `uniforms`, by `choose`, after the sequence so far in `text`.
-        The last is 0 if the sequence ends."""
+        """Continue the unfinished sequence `text`, drawing a symbol for each of `uniforms`.
+
+        Returns the new symbols. If the sequence ends, they stop with a 0.
+        """
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
-        """The weights of whole strings."""
+        """Return the automaton of the weights of whole strings, or raise `InputError` if none."""
         raise InputError(
-            f"A {self.kind} model knows no whole strings. Learn with {option('kind', 'automaton')}."
+            f"This {self.kind} model has no automaton of whole strings. "
+            f"Learn one with {option('kind', 'automaton')}."
         )
 
     def leading(self, count: int) -> tuple[Array, Array]:
-        """Up to `count` states worth drawing, and the (symbols, from, to) weights among them."""
+        """Return up to `count` states to plot, and the (symbols, from, to) weights among them."""
         return np.arange(0), np.zeros((self.outcomes - 1, 0, 0))
 
 
 class Spectral(Predictor):
-    """A kind that is made of the SVD of a block. The pipeline calls the class methods in the order
-    in which they stand here."""
+    """A kind of model that is built from the SVD of a Hankel block.
 
-    frequent: ClassVar[int] = 0  # strings a side that are factored beside those of the basis
+    The pipeline calls the class methods in the order in which they stand here.
+    """
+
+    frequent: ClassVar[int] = 0  # frequent prefixes, and suffixes, added to the basis
 
     @staticmethod
     def named(kind: str) -> type[Spectral]:
-        found = Predictor.of_kind(kind)
-        assert issubclass(found, Spectral)
-        return found
+        """Return the class that is registered under the name `kind`, which must be spectral."""
+        model_class = Predictor.of_kind(kind)
+        assert issubclass(model_class, Spectral)
+        return model_class
 
     @classmethod
     def hankel(cls, design: Design, shifted: bool = False) -> HankelSpec:
-        """The matrix to find a basis of; with `shifted`, the one that holds each H_σ too."""
+        """Return the matrix to find a basis of; with `shifted`, the one that holds each H_σ too."""
         return HankelSpec(design.statistic, design.max_length)
 
     @classmethod
     @abstractmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        """The sizes to try on a basis of `side` strings, ascending, in groups of a task each."""
+        """Return the numbers of states to try on a basis of `side` strings, in a group per task.
+
+        They ascend.
+        """
 
     @classmethod
     def operator_bytes(cls, symbols: int, states: int) -> int:
-        """The memory that building a model takes beyond its factors."""
+        """Return the memory that building a model takes beyond its factors."""
         return 0
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """How H is to be factored."""
+        """Return how H is to be damped, scaled and factored."""
         return Factoring()
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
-        """What stands where there is no held-out data to fit it on."""
+        """Return the `Candidate.smoothing` to use where there is no held-out data to fit it on."""
         return []
 
     @classmethod
     @abstractmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """The model on the first `candidate.states` states of `factors`."""
+        """Build the model on the first `candidate.states` states of `factors`."""
 
     @classmethod
     def tune(
-        cls, design: Design, factors: Factors, untried: Sequence[Candidate], unigram: Array,
+        cls,
+        design: Design,
+        factors: Factors,
+        untried: Sequence[Candidate],
+        unigram: Array,
         held: Corpus,
-    ) -> list[Candidate]:  # fmt: skip
-        """The candidates with their bits on `held`, and with any smoothing fitted there."""
+    ) -> list[Candidate]:
+        """Return the candidates with their scores on `held`, and any smoothing fitted there."""
         models = (cls.build(design, factors, candidate, unigram) for candidate in untried)
         return [c.scored(m.probabilities(held.text)) for c, m in zip(untried, models, strict=True)]
 
 
 @kernel
 def choose(row: Array, temperature: float, uniform: float) -> int:
-    """The symbol, or 0 for the end, that `uniform` picks from the distribution `row` raised to the
-    power 1 / `temperature`. `row` is overwritten."""
-    outcome, total = 0, 0.0
+    """Draw a symbol, or 0 for the end, from the distribution `row`, which is overwritten.
+
+    `uniform` is a random number in [0, 1). The probabilities are raised to the power 1 /
+    `temperature`, and a temperature of 0 takes the likeliest outcome.
+    """
+    outcome = 0
+    total = 0.0
     for other in range(len(row)):
         outcome = other if row[other] > row[outcome] else outcome
     if temperature:

@@ -10,14 +10,18 @@ import numpy as np
 from hankelspan.compiled import Array
 
 _SLICES = 32
-WORTH = 0.004  # of the bits: what a simpler model may cost, and a slower one must save
-_ERRORS = 1.5  # standard errors by which a candidate is measurably worse
+WORTH = 0.004  # the fraction of the bits that a simpler model may cost, and a slower must save
+_STANDARD_ERRORS = 1.5  # by which a candidate is measurably worse
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """Settings, and their bits per held-out symbol. The kind gives `smoothing` its meaning.
-    `slices` are the bits on equal parts of the held-out data."""
+    """A model's settings, and its `bits` per held-out symbol once it has been scored.
+
+    `slices` are the bits on equal parts of the held-out data. The kind gives `smoothing` its
+    meaning: an automaton's mix, a window's back-off weights, or a blend's training steps and then
+    the share of any automaton beside it.
+    """
 
     kind: str
     max_length: int
@@ -28,36 +32,44 @@ class Candidate:
 
     @property
     def standard_error(self) -> float:
+        """The standard error of `bits`, estimated from the slices."""
         return float(np.std(self.slices) / np.sqrt(max(len(self.slices) - 1, 1)))
 
     def scored(self, probabilities: Array) -> Candidate:
-        """By the held-out symbols that are in the alphabet."""
-        costs = -np.log2(probabilities[probabilities > 0])
-        parts = np.array_split(costs, min(_SLICES, len(costs))) if len(costs) else []
-        bits = float(costs.sum() / max(len(costs), 1))
+        """Return a copy scored by these held-out probabilities. Unseen symbols (0) are left out."""
+        surprisals = -np.log2(probabilities[probabilities > 0])
+        parts = np.array_split(surprisals, min(_SLICES, len(surprisals))) if len(surprisals) else []
+        bits = float(surprisals.sum() / max(len(surprisals), 1))
         return replace(self, bits=bits, slices=[round(float(part.mean()), 7) for part in parts])
 
 
 def best(candidates: Sequence[Candidate]) -> Candidate:
-    """The fewest bits; rounding keeps the choice the same on every machine."""
+    """Return the candidate of the fewest bits, rounded so that every machine chooses alike."""
     return min(candidates, key=lambda c: (round(c.bits or 0, 7), c.states, c.max_length))
 
 
 def simplest(candidates: Sequence[Candidate]) -> Candidate:
-    """The automaton of the fewest states that is not measurably worse than the best candidate, by
-    their differences slice by slice; or else that one."""
+    """Return the smallest automaton that is not measurably worse than the best candidate.
+
+    If there is none, return the best candidate.
+    """
     winner = best(candidates)
     good = [c for c in candidates if c.kind == "automaton" and _within_noise(c, winner)]
     return min(good, key=lambda c: (c.states, round(c.bits or 0, 7)), default=winner)
 
 
 def is_as_good(candidate: Candidate, rival: Candidate) -> bool:
+    """Return whether `candidate` is better than `rival`, or at least not measurably worse."""
     return best([candidate, rival]) == candidate or _within_noise(candidate, rival)
 
 
 def _within_noise(other: Candidate, winner: Candidate) -> bool:
+    """Return whether `other` loses to `winner` by no more than noise, nor more than `WORTH`.
+
+    The test is paired, slice by slice. It fails if there are too few slices to tell.
+    """
     if len(other.slices) != len(winner.slices) or len(winner.slices) < _SLICES:
         return False
     loss = np.subtract(other.slices, winner.slices)
-    noise = _ERRORS * loss.std(ddof=1) / np.sqrt(len(loss))
+    noise = _STANDARD_ERRORS * loss.std(ddof=1) / np.sqrt(len(loss))
     return bool(loss.mean() <= min(noise, WORTH * (winner.bits or 0)))

@@ -1,4 +1,4 @@
-"""Everything that `learn` finds out."""
+"""The result of `learn`: a predictor, with its alphabet and the record of its search."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ from hankelspan.models.ngram import ORDERS, Trigrams
 from hankelspan.models.unseen import surcharges
 from hankelspan.sequences.corpus import Corpus
 
-_CHARGED = 10_000  # held-out places in which the mean charge for an unseen symbol is measured
+_UNSEEN_SAMPLE = 10_000  # held-out positions on which an unseen symbol's mean cost is measured
 
 
 @dataclass(frozen=True)
 class Learned:
-    """`chosen` is the winner among `candidates`.
+    """A trained model, as a model file stores it. `chosen` is the winner among `candidates`.
 
     `sequences`, `symbols` and `longest` describe the training corpus. If it was read with a
-    vocabulary, every other symbol is read as the one that is `unknown`; `pooled` of the
-    corpus's own distinct symbols were.
+    vocabulary, every other symbol is read as the symbol `unknown`, and `pooled` is how many of the
+    corpus's distinct symbols were. `trigrams` are the counts for the baselines.
     """
 
     alphabet: list[str]
@@ -42,6 +42,7 @@ class Learned:
     assessment: Assessment | None = None
 
     def encode(self, sequences: Sequence[Sequence[str]]) -> Corpus:
+        """Number the symbols of `sequences` by the alphabet, reading others as any `unknown`."""
         corpus = Corpus.encode(sequences, self.alphabet)
         if self.unknown:
             corpus.text[corpus.text > corpus.symbols] = self.alphabet.index(self.unknown) + 1
@@ -52,42 +53,56 @@ class Learned:
 
         Candidates are scored on the known symbols. An unseen one is charged as this model does.
         """
-        unseen, chosen = held.text[1:] > held.symbols, self.chosen
-        share, charge = float(unseen.mean()), 0.0
-        if share:
-            first = max(int(unseen.argmax()) - _CHARGED // 2, 0)
-            text = np.concatenate([[0], held.text[1 + first :][:_CHARGED], [0]], dtype=np.int32)
-            charge = float(-self.scores(text)[text[1:] > held.symbols].mean() / np.log(2))
-        model, plain = ((1 - share) * (c.bits or 0) + share * charge for c in (chosen, baseline))
-        error = np.hypot(chosen.standard_error, charge * np.sqrt(share / len(unseen)))
+        chosen = self.chosen
+        unseen = held.text[1:] > held.symbols
+        unseen_rate = float(unseen.mean())
+        unseen_bits = 0.0
+        if unseen_rate:
+            first = max(int(unseen.argmax()) - _UNSEEN_SAMPLE // 2, 0)
+            text = np.concatenate(
+                [[0], held.text[1 + first :][:_UNSEEN_SAMPLE], [0]], dtype=np.int32
+            )
+            unseen_bits = float(-self.scores(text)[text[1:] > held.symbols].mean() / np.log(2))
+        bits, baseline_bits = (
+            (1 - unseen_rate) * (c.bits or 0) + unseen_rate * unseen_bits
+            for c in (chosen, baseline)
+        )
+        error = np.hypot(chosen.standard_error, unseen_bits * np.sqrt(unseen_rate / len(unseen)))
         name = f"Kneser-Ney {list(ORDERS)[baseline.max_length - 1]}"
-        figures = Assessment("bits_per_symbol", model, float(error), plain, name, len(held))
-        return replace(self, assessment=figures)
+        assessment = Assessment(
+            "bits_per_symbol", bits, float(error), baseline_bits, name, len(held)
+        )
+        return replace(self, assessment=assessment)
 
     def scores(self, text: Array) -> Array:
-        """The log-probability of each of `text[1:]`, unseen symbols included."""
+        """Return the log-probability of each of `text[1:]`, unseen symbols included."""
         return self.logarithms(self.predictor.probabilities(text)) + self.surcharges(text)
 
     def logarithms(self, probabilities: Array) -> Array:
-        """An unseen symbol, of probability 0, counts as if it had occurred half a time."""
-        logs: Array = np.log(np.where(probabilities > 0, probabilities, self._rare))
+        """Return the logarithms, counting an unseen symbol (0) as if it had half an occurrence."""
+        logs: Array = np.log(np.where(probabilities > 0, probabilities, self._unseen_probability))
         return logs
 
     def surcharges(self, text: Array) -> Array:
-        """What each of `text[1:]` pays beyond that: 0 for a known symbol.
+        """Return what to add to `logarithms` for each of `text[1:]`: 0 for a known symbol.
 
-        They are reckoned from a whole occurrence, so an unseen symbol ends up with half the
-        probability of its worst stand-in, and never ties with it.
+        The penalties are reckoned from a whole occurrence, so an unseen symbol ends up with half
+        the probability of its worst stand-in, and never ties with it. See `models.unseen`.
         """
-        owed, unseen = np.zeros(len(text) - 1), text[1:] > len(self.alphabet)
+        penalties = np.zeros(len(text) - 1)
+        unseen = text[1:] > len(self.alphabet)
         if unseen.any():
-            owed[unseen] = surcharges(self.predictor, self.trigrams.unigram, 2 * self._rare, text)
-        return owed
+            penalties[unseen] = surcharges(
+                self.predictor, self.trigrams.unigram, 2 * self._unseen_probability, text
+            )
+        return penalties
 
     @property
-    def _rare(self) -> float:
+    def _unseen_probability(self) -> float:
+        """The probability of half an occurrence in the training corpus."""
         return 0.5 / (self.symbols + self.sequences + 1)
 
     @property
     def outcomes(self) -> list[str | None]:
+        """The alphabet, and then None for the end."""
         return [*self.alphabet, None]

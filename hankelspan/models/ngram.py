@@ -16,10 +16,11 @@ from hankelspan.models.base import CorpusProfile, Predictor, choose
 from hankelspan.sequences.corpus import Corpus
 
 ORDERS = {"unigram": 1, "bigram": 2, "trigram": 3}
-_BITS = 21
+_BITS = 21  # for each symbol of a packed n-gram
 _MASK = (1 << _BITS) - 1
 _DISCOUNT = 0.75
-_CELLS = 1 << 22
+_CELLS = 1 << 22  # positions counted, or probabilities computed, at a time
+_MAX_AUTOMATON_CELLS = 1 << 25
 
 
 @dataclass(frozen=True)
@@ -35,46 +36,59 @@ class Trigrams:
     outcomes: int
 
     @classmethod
+    def empty(cls, outcomes: int) -> Trigrams:
+        """Return the counts of no text at all."""
+        return cls(np.zeros(0, np.int64), np.zeros(0), outcomes)
+
+    @classmethod
     def of(cls, corpus: Corpus) -> Trigrams:
-        text, parts = corpus.text, [cls(np.zeros(0, np.int64), np.zeros(0), corpus.symbols + 1)]
+        """Count the trigrams of a corpus."""
+        text = corpus.text
+        parts = [cls.empty(corpus.symbols + 1)]
         for first in range(0, len(text) - 1, _CELLS):
-            places = slice(first, min(first + _CELLS, len(text) - 1))
-            keys = _contexts(text, places) << _BITS | text[1:][places]
+            positions = slice(first, min(first + _CELLS, len(text) - 1))
+            keys = _contexts(text, positions) << _BITS | text[1:][positions]
             parts.append(cls(*np.unique(keys, return_counts=True), corpus.symbols + 1))
         return cls.union(parts)
 
     @classmethod
     def union(cls, parts: Iterable[Trigrams]) -> Trigrams:
-        """The counts of one or more corpora together. They must number their symbols alike."""
+        """Add up the counts of one or more corpora, which must number their symbols alike."""
         keys, counts, outcomes = zip(*((p.keys, p.counts, p.outcomes) for p in parts), strict=True)
-        return cls(*_summed(np.concatenate(keys), np.concatenate(counts)), max(outcomes))
+        return cls(*_sum_by_key(np.concatenate(keys), np.concatenate(counts)), max(outcomes))
 
     @property
     def unigram(self) -> Array:
-        """Each symbol's share, and last the end's; none is zero."""
+        """The distribution over outcomes, the end last, in which none is zero."""
         return outcome_shares(np.bincount(self.keys & _MASK, self.counts, self.outcomes))
 
 
 def outcome_shares(counts: Array) -> Array:
-    """From the counts of a text's codes, in which the end is 0, to a distribution over outcomes."""
+    """Turn the counts of a text's codes (the end is 0) into a distribution with the end last.
+
+    Each outcome gets half a count more, so that none is zero.
+    """
     smoothed = np.roll(counts, -1) + 0.5
     shares: Array = smoothed / smoothed.sum()
     return shares
 
 
-class _Level(NamedTuple):
+class _NgramOrder(NamedTuple):
     """The `known` contexts of one `length`, their discounted probabilities and back-off weights.
-    A last, empty row stands for an unknown context."""
+
+    `known` is packed and sorted. The others have one more row, for an unknown context.
+    """
 
     length: int
     known: Array
-    kept: csr_array
-    passed: Array
+    discounted: csr_array
+    backoff: Array
 
     def rows(self, contexts: Array) -> Array:
-        own = contexts & (1 << _BITS * self.length) - 1
-        rows = np.searchsorted(self.known, own)
-        rows[np.append(self.known, -1)[rows] != own] = len(self.known)
+        """Return the row for the last `length` symbols of each packed context."""
+        suffixes = contexts & (1 << _BITS * self.length) - 1
+        rows = np.searchsorted(self.known, suffixes)
+        rows[np.append(self.known, -1)[rows] != suffixes] = len(self.known)
         return rows
 
 
@@ -93,7 +107,7 @@ class Baseline(Predictor):
 
     @property
     def states(self) -> int:
-        """Its longest contexts."""
+        """The number of contexts of the highest order."""
         return len(self._levels[-1].known)
 
     @property
@@ -105,90 +119,99 @@ class Baseline(Predictor):
         return self.trigrams.outcomes
 
     def probabilities(self, text: Array) -> Array:
-        """The probability of each of `text[1:]`; 0 for an unseen one."""
         contexts = _contexts(text, slice(0, len(text) - 1))
         outcomes = (text[1:] - 1) % self.outcomes
-        found: Array = self._chances(self._levels, contexts, outcomes) * (text[1:] < self.outcomes)
-        return found
+        probabilities: Array = self._interpolate(self._levels, contexts, outcomes) * (
+            text[1:] < self.outcomes
+        )
+        return probabilities
 
     def likeliest(self, text: Array) -> Array:
-        """The outcome of the greatest probability at each place of `text[1:]`."""
         contexts = _contexts(text, slice(0, len(text) - 1))
-        found = np.zeros(len(contexts), np.int64)
-        for level, best in zip(self._levels, self._best, strict=True):
+        outcomes = np.zeros(len(contexts), np.int64)
+        for level, best in zip(self._levels, self._likeliest_by_context, strict=True):
             rows = level.rows(contexts)
             known = rows < len(best)
-            found[known] = best[rows[known]]
-        return found
+            outcomes[known] = best[rows[known]]
+        return outcomes
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
         size = max(_CELLS // self.outcomes, 1)
         chosen = _contexts(text, slice(0, len(wanted)))[wanted]
         for first in range(0, len(chosen), size):
-            yield self._after(chosen[first : first + size])
+            yield self._distributions_after(chosen[first : first + size])
 
     def begin(self, count: int) -> Array:
         return np.zeros(count, np.int64)
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
         memory = (memory & _MASK) << _BITS | symbols
-        return memory, self._after(memory)
+        return memory, self._distributions_after(memory)
 
     def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
         context = _contexts(text, slice(len(text) - 1, len(text)))[0]
-        return _extend(self._stacked, self.outcomes, context, uniforms, temperature)
+        return _sample_symbols(self._stacked, self.outcomes, context, uniforms, temperature)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
-        """A state is the longest known context."""
+        """Return the automaton whose state is the longest known context, unless it is too large."""
         tagged = np.concatenate([level.known | level.length << 2 * _BITS for level in self._levels])
-        if len(tagged) ** 2 * self.outcomes > _CELLS * 8:
+        if len(tagged) ** 2 * self.outcomes > _MAX_AUTOMATON_CELLS:
             return super().to_automaton(alphabet)
         lengths, contexts = tagged >> 2 * _BITS, tagged & (1 << 2 * _BITS) - 1
-        rows = np.vstack([self._after(level.known, level.length + 1) for level in self._levels])
+        rows = np.vstack(
+            [self._distributions_after(level.known, level.length + 1) for level in self._levels]
+        )
         moves = np.zeros((len(alphabet), len(tagged), len(tagged)))
         start = len(tagged) - self.states
         for symbol, matrix in enumerate(moves, 1):
-            targets, after = np.zeros(len(tagged), np.int64), (contexts & _MASK) << _BITS | symbol
+            targets = np.zeros(len(tagged), np.int64)
+            after = (contexts & _MASK) << _BITS | symbol
             for level in self._levels[1:]:
-                found, first = level.rows(after), np.searchsorted(lengths, level.length)
-                known = (found < len(level.known)) & (lengths >= level.length - 1)
-                targets[known] = first + found[known]
+                level_rows = level.rows(after)
+                first = np.searchsorted(lengths, level.length)
+                known = (level_rows < len(level.known)) & (lengths >= level.length - 1)
+                targets[known] = first + level_rows[known]
             matrix[np.arange(len(tagged)), targets] = rows[:, symbol - 1]
         initial = np.eye(len(tagged))[start]
         return Automaton(initial, dict(zip(alphabet, moves, strict=True)), rows[:, -1])
 
-    def _after(self, contexts: Array, order: int | None = None) -> Array:
+    def _distributions_after(self, contexts: Array, order: int | None = None) -> Array:
+        """Return the distribution after each packed context, by the orders up to `order`."""
         rows = np.full((len(contexts), self.outcomes), 1 / self.outcomes)
         for level in self._levels[:order]:
             row = level.rows(contexts)
-            rows *= level.passed[row, None]
-            rows += level.kept[row].toarray()
+            rows *= level.backoff[row, None]
+            rows += level.discounted[row].toarray()
         return rows
 
     @cached_property
     def _stacked(self) -> tuple[Array, ...]:
-        """The levels end to end: where each begins, the contexts, and their weights."""
+        """All orders end to end, for `_sample_symbols`.
+
+        The arrays are where each order begins, the contexts, their back-off weights, and the three
+        CSR arrays of their discounted probabilities.
+        """
         levels = self._levels
-        kept = vstack([level.kept[:-1] for level in levels], "csr")
+        discounted = vstack([level.discounted[:-1] for level in levels], "csr")
         return (
             np.cumsum([0, *(len(level.known) for level in levels)]),
             np.concatenate([level.known for level in levels]),
-            np.concatenate([level.passed[:-1] for level in levels]),
-            kept.indptr.astype(np.int64),
-            kept.indices.astype(np.int64),
-            kept.data,
+            np.concatenate([level.backoff[:-1] for level in levels]),
+            discounted.indptr.astype(np.int64),
+            discounted.indices.astype(np.int64),
+            discounted.data,
         )
 
-    def _chances(self, levels: list[_Level], contexts: Array, outcomes: Array) -> Array:
-        """The probability of one outcome after each context, under the orders of `levels`."""
-        found = np.full(len(contexts), 1 / self.outcomes)
+    def _interpolate(self, levels: list[_NgramOrder], contexts: Array, outcomes: Array) -> Array:
+        """Return the probability of one outcome after each context, by the orders in `levels`."""
+        probabilities = np.full(len(contexts), 1 / self.outcomes)
         for level in levels:
             rows = level.rows(contexts)
-            found = found * level.passed[rows] + level.kept[rows, outcomes]
-        return found
+            probabilities = probabilities * level.backoff[rows] + level.discounted[rows, outcomes]
+        return probabilities
 
     @cached_property
-    def _best(self) -> list[Array]:
+    def _likeliest_by_context(self) -> list[Array]:
         """For each order, each known context's likeliest outcome, and of equal ones the first.
 
         That is one which was seen there, or else the best of the order below: backing off scales
@@ -196,68 +219,75 @@ class Baseline(Predictor):
         """
         best: list[Array] = []
         for order, level in enumerate(self._levels):
-            rows, outcomes = level.kept.tocoo().coords
+            rows, outcomes = level.discounted.tocoo().coords
             if best:
                 below = best[-1][self._levels[order - 1].rows(level.known)]
                 rows, outcomes = np.append(rows, np.arange(len(below))), np.append(outcomes, below)
-            chances = self._chances(self._levels[: order + 1], level.known[rows], outcomes)
-            ranked = np.lexsort((outcomes, -chances, rows))
+            probabilities = self._interpolate(
+                self._levels[: order + 1], level.known[rows], outcomes
+            )
+            ranked = np.lexsort((outcomes, -probabilities, rows))
             best.append(outcomes[ranked[np.diff(rows[ranked], prepend=-1) > 0]])
         return best
 
     @cached_property
-    def _levels(self) -> list[_Level]:
-        """From the lowest order up."""
-        keys, counts, levels = self.trigrams.keys, self.trigrams.counts, []
+    def _levels(self) -> list[_NgramOrder]:
+        """The tables of each order, from the unigram up."""
+        keys, counts = self.trigrams.keys, self.trigrams.counts
+        levels = []
         for order in range(self.order, 0, -1):
-            keys, counts = _summed(keys & (1 << _BITS * order) - 1, counts)
+            keys, counts = _sum_by_key(keys & (1 << _BITS * order) - 1, counts)
             known, row = np.unique(keys >> _BITS, return_inverse=True)
             totals = np.bincount(row, counts)
             entries = (
                 (counts - _DISCOUNT) / totals[row],
                 (row, ((keys & _MASK) - 1) % self.outcomes),
             )
-            kept = csr_array(entries, (len(known) + 1, self.outcomes))
-            passed = np.append(_DISCOUNT * np.bincount(row) / totals, 1)
-            levels.append(_Level(order - 1, known, kept, passed))
-            counts = np.ones(len(keys))
+            discounted = csr_array(entries, (len(known) + 1, self.outcomes))
+            backoff = np.append(_DISCOUNT * np.bincount(row) / totals, 1)
+            levels.append(_NgramOrder(order - 1, known, discounted, backoff))
+            counts = np.ones(len(keys))  # the lower orders use continuation counts
         return levels[::-1]
 
 
-def _contexts(text: Array, places: slice) -> Array:
-    """The two symbols before each place, packed. Nothing is seen beyond a sequence's start."""
-    near = text[places].astype(np.int64)
-    far = np.append(text[max(places.start - 1, 0)], near[:-1])
-    contexts: Array = far * (near > 0) << _BITS | near
+def _contexts(text: Array, positions: slice) -> Array:
+    """Return the last two symbols at each position, packed; none from before a sequence's start."""
+    last = text[positions].astype(np.int64)
+    second_last = np.append(text[max(positions.start - 1, 0)], last[:-1])
+    contexts: Array = second_last * (last > 0) << _BITS | last
     return contexts
 
 
-def _summed(keys: Array, counts: Array) -> tuple[Array, Array]:
-    distinct, which = np.unique(keys, return_inverse=True)
-    return distinct, np.bincount(which, counts).astype(float, copy=False)
+def _sum_by_key(keys: Array, counts: Array) -> tuple[Array, Array]:
+    """Return the distinct keys, sorted, and the sum of the counts of each."""
+    distinct, inverse = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(inverse, counts).astype(float, copy=False)
 
 
 @kernel
-def _extend(
+def _sample_symbols(
     levels: tuple[Array, ...],
     outcomes: int,
     context: int,
     uniforms: Array,
     temperature: float,
 ) -> Array:
-    edges, known, passed, starts, followers, kept = levels
+    """Draw symbols after the packed `context`, as `Predictor.extend` does."""
+    edges, known, backoff, starts, followers, discounted = levels
     symbols, row = np.empty(len(uniforms), np.int32), np.empty(outcomes)
     for i in range(len(uniforms)):
         row[:] = 1 / outcomes
         for length in range(len(edges) - 1):
-            own, low, high = context & (1 << _BITS * length) - 1, edges[length], edges[length + 1]
+            suffix = context & (1 << _BITS * length) - 1
+            low, high = edges[length], edges[length + 1]
             while high - low > 1:
                 middle = (low + high) // 2
-                low, high = (middle, high) if known[middle] <= own else (low, middle)
-            for outcome in range(outcomes if known[low] == own else 0):
-                row[outcome] *= passed[low]
-            for at in range(starts[low], starts[low + 1] if known[low] == own else 0):
-                row[followers[at]] += kept[at]
+                low, high = (middle, high) if known[middle] <= suffix else (low, middle)
+            if known[low] == suffix:
+                for outcome in range(outcomes):
+                    row[outcome] *= backoff[low]
+                for entry in range(starts[low], starts[low + 1]):
+                    row[followers[entry]] += discounted[entry]
         symbols[i] = choose(row, temperature, uniforms[i])
         if not symbols[i]:
             return symbols[: i + 1]

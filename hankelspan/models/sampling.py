@@ -9,7 +9,7 @@ import numpy as np
 from hankelspan.compiled import Array, kernel
 from hankelspan.models.base import Predictor, choose
 
-_SIDE_BY_SIDE = 256  # symbols of each sequence
+_BATCHED_STEPS = 256  # symbols of each sequence that are drawn for all sequences at once
 
 
 def draw(
@@ -20,13 +20,13 @@ def draw(
     prompt: Array,
     temperature: float,
 ) -> Iterator[tuple[Array, bool]]:
-    """Yield what follows the known symbols of `prompt`, and whether it was cut at `longest`.
+    """Draw `count` continuations of `prompt`; yield each, and whether it was cut at `longest`.
 
-    The first symbols of all sequences are drawn side by side, which suits BLAS. The few that go on
-    are finished one at a time, in the model's own kernel.
+    The prompt's symbols must be known. The first symbols of all sequences are drawn in a batch,
+    which suits BLAS. The few that go on are finished one at a time, in the model's own kernel.
     """
-    steps = min(longest + 1, _SIDE_BY_SIDE)
-    for symbols in _side_by_side(model, count, generator, steps, prompt, temperature):
+    steps = min(longest + 1, _BATCHED_STEPS)
+    for symbols in _draw_batched(model, count, generator, steps, prompt, temperature):
         text = np.concatenate([[0], prompt, symbols], dtype=np.int32)
         while text[-1] and (room := longest + len(prompt) + 2 - len(text)):
             uniforms = generator.random(min(len(text), room))
@@ -34,7 +34,7 @@ def draw(
         yield text[1 + len(prompt) : -1], bool(text[-1])
 
 
-def _side_by_side(
+def _draw_batched(
     model: Predictor,
     count: int,
     generator: np.random.Generator,
@@ -42,18 +42,21 @@ def _side_by_side(
     prompt: Array,
     temperature: float,
 ) -> list[Array]:
-    """Up to `steps` symbols of each sequence, and a 0 after one that has ended."""
+    """Draw up to `steps` symbols of all sequences at once. One that ends has a last 0."""
     memory, symbols = model.begin(1), np.zeros(1, np.int32)
     for symbol in prompt:
-        memory, symbols = model.advance(memory, symbols)[0], np.array([symbol], np.int32)
+        memory = model.advance(memory, symbols)[0]
+        symbols = np.array([symbol], np.int32)
     memory, symbols = memory.repeat(count, axis=0), symbols.repeat(count)
-    going, owners, drawn = np.arange(count), list[Array](), list[Array]()
-    while len(going) and len(drawn) < steps:
+    active = np.arange(count)
+    owners: list[Array] = []
+    drawn: list[Array] = []
+    while len(active) and len(drawn) < steps:
         memory, rows = model.advance(memory, symbols)
         symbols = _choose_each(rows, temperature, generator.random(len(rows)))
-        owners.append(going)
+        owners.append(active)
         drawn.append(symbols)
-        going, memory, symbols = going[symbols > 0], memory[symbols > 0], symbols[symbols > 0]
+        active, memory, symbols = active[symbols > 0], memory[symbols > 0], symbols[symbols > 0]
     owner = np.concatenate(owners)
     flat = np.concatenate(drawn)[np.argsort(owner, kind="stable")]
     return np.split(flat, np.cumsum(np.bincount(owner, minlength=count))[:-1])
@@ -61,6 +64,7 @@ def _side_by_side(
 
 @kernel
 def _choose_each(rows: Array, temperature: float, uniforms: Array) -> Array:
+    """Draw a symbol from each of the distributions `rows`, as `choose` does."""
     symbols = np.empty(len(rows), np.int32)
     for i in range(len(rows)):
         symbols[i] = choose(rows[i], temperature, uniforms[i])

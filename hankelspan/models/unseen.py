@@ -2,10 +2,10 @@
 
 A model passes over such a symbol: a window forgets its context, and an automaton keeps its state.
 What follows is then often likelier than after a known symbol that is out of place, so a flat charge
-would favour the unseen. Instead known symbols stand in for it, each place takes the least
+would favour the unseen. Instead known symbols stand in for it, each position takes the least
 probability that any of them gives it, and the unseen symbol pays for all the difference. A sum of
-minima is at most the least sum, so no stand-in scores worse; and known symbols keep the scores
-that the model predicts for them.
+minima is at most the least sum, so no stand-in scores worse; and known symbols keep the scores that
+the model predicts for them.
 """
 
 from __future__ import annotations
@@ -19,70 +19,85 @@ from hankelspan.compiled import Array
 from hankelspan.models.base import Predictor
 from hankelspan.sequences.corpus import Corpus
 
-_SHORT = 128  # symbols; a longer sequence gets the brief search
-_EXTREMES = 4
-_COMBINATIONS = 256
+_MAX_FULL_LENGTH = 128  # symbols; a longer sequence gets the brief search
+_EXTREMES = 4  # so many of the rarest, and of the commonest, stand in for a large alphabet
+_MAX_COMBINATIONS = 256
 _NEAR = 8  # unseen symbols so close together are replaced in combination
-_PLACES = 1 << 19  # scored at a time
+_BATCH_POSITIONS = 1 << 19  # scored at a time
 
 
-class _Search(NamedTuple):
+class _SearchLimits(NamedTuple):
     """How far a symbol is followed, and the largest alphabet of which all symbols stand in."""
 
     reach: int
     whole_alphabet: int
 
 
-_FULL, _BRIEF = _Search(_SHORT, 256), _Search(24, 2 * _EXTREMES)
+_FULL, _BRIEF = _SearchLimits(_MAX_FULL_LENGTH, 256), _SearchLimits(24, 2 * _EXTREMES)
 
 
 def surcharges(model: Predictor, unigram: Array, flat: float, text: Array) -> Array:
-    """For each unseen symbol of `text`, what to add to the logarithm of its `flat` probability.
+    """Return, for each unseen symbol of `text`, what to add to the log of its `flat` probability.
 
-    Each sequence's search depends on that sequence alone, and those with the same are made at once.
+    No result is positive. The limits of a sequence's search depend on that sequence alone, and
+    sequences with the same limits are searched together.
     """
-    corpus, places = Corpus(text, model.outcomes), np.flatnonzero(text == model.outcomes)
-    rows = np.searchsorted(corpus.bounds, places) - 1
-    crowded = (np.diff(places) <= _NEAR) & (np.diff(rows) == 0)
-    crowds = np.bincount(rows[1:][crowded], minlength=len(corpus)) + 1
-    together = int(np.log(_COMBINATIONS + 0.5) / np.log(max(model.outcomes, 2)))
-    digits = np.where(corpus.lengths > _SHORT, 0, np.minimum(crowds, max(together, 1)))
-    owed = np.empty(len(places))
-    for count in np.unique(digits[rows]):
-        own, search = corpus.select(digits == count).text, _FULL if count else _BRIEF
-        stand_ins = _stand_ins(unigram, search.whole_alphabet)
-        how = min(model.reach, search.reach), stand_ins, max(count, 1)
-        owed[digits[rows] == count] = _owed(model, flat, own, *how)
-    return owed
+    corpus = Corpus(text, model.outcomes)
+    positions = np.flatnonzero(text == model.outcomes)
+    sequences = np.searchsorted(corpus.bounds, positions) - 1
+    crowded = (np.diff(positions) <= _NEAR) & (np.diff(sequences) == 0)
+    crowds = np.bincount(sequences[1:][crowded], minlength=len(corpus)) + 1
+    max_digits = int(np.log(_MAX_COMBINATIONS + 0.5) / np.log(max(model.outcomes, 2)))
+    digits = np.where(corpus.lengths > _MAX_FULL_LENGTH, 0, np.minimum(crowds, max(max_digits, 1)))
+    penalties = np.empty(len(positions))
+    for count in np.unique(digits[sequences]):
+        limits = _FULL if count else _BRIEF
+        group = corpus.select(digits == count).text
+        stand_ins = _stand_ins(unigram, limits.whole_alphabet)
+        reach = min(model.reach, limits.reach)
+        penalties[digits[sequences] == count] = _penalties(
+            model, flat, group, reach, stand_ins, max(count, 1)
+        )
+    return penalties
 
 
-def _owed(
+def _penalties(
     model: Predictor, flat: float, text: Array, reach: int, stand_ins: Array, digits: int
 ) -> Array:
+    """Return, for each unseen symbol, the log-probability that is lost with the worst stand-ins.
+
+    That is summed over the symbol and up to `reach` positions after it. `digits` is as in
+    `_substitutions`.
+    """
     text, affected = _surroundings(text, model.outcomes, reach)
 
-    def logs(texts: Array) -> Array:
-        found = model.probabilities(np.append(texts[:, :-1], np.int32(0)))
-        return np.log(np.where(found > 0, found, flat)).reshape(len(texts), -1)
+    def log_probabilities(texts: Array) -> Array:
+        """Score texts of equal length, a row each, in one call of the model."""
+        probabilities = model.probabilities(np.append(texts[:, :-1], np.int32(0)))
+        return np.log(np.where(probabilities > 0, probabilities, flat)).reshape(len(texts), -1)
 
-    own = least = logs(text[None])[0]
+    actual = worst = log_probabilities(text[None])[0]
     for texts in _substitutions(text, model.outcomes, stand_ins, digits):
-        least = np.minimum(least, logs(texts).min(axis=0))
-    owed: Array = np.add.reduceat(
-        (least - own) * affected[1:], np.flatnonzero(text[1:] == model.outcomes)
+        worst = np.minimum(worst, log_probabilities(texts).min(axis=0))
+    penalties: Array = np.add.reduceat(
+        (worst - actual) * affected[1:], np.flatnonzero(text[1:] == model.outcomes)
     )
-    return owed
+    return penalties
 
 
 def _surroundings(text: Array, unseen_code: int, reach: int) -> tuple[Array, Array]:
-    """The stretches within `reach` of an unseen symbol, as a text of their own, and which of its
-    places hold such a symbol or follow one. An end that was made by cutting follows none."""
+    """Return the stretches within `reach` of an unseen symbol as a text of their own, and a mask.
+
+    The mask marks the positions that hold such a symbol or follow one. An end that was made by
+    cutting follows none.
+    """
 
     def following(symbols: Array) -> Array:
-        places = np.arange(len(symbols))
-        last = np.maximum.accumulate(np.where(symbols == unseen_code, places, -1))
-        start = np.maximum.accumulate(np.where(symbols == 0, places, 0))
-        near: Array = (last > np.append(0, start[:-1])) & (places - last <= reach)
+        """Mark the unseen symbols, and what follows one within `reach` in the same sequence."""
+        positions = np.arange(len(symbols))
+        last = np.maximum.accumulate(np.where(symbols == unseen_code, positions, -1))
+        start = np.maximum.accumulate(np.where(symbols == 0, positions, 0))
+        near: Array = (last > np.append(0, start[:-1])) & (positions - last <= reach)
         return near
 
     affected = following(text)
@@ -93,7 +108,10 @@ def _surroundings(text: Array, unseen_code: int, reach: int) -> tuple[Array, Arr
 
 
 def _stand_ins(unigram: Array, whole_alphabet: int) -> Array:
-    """A rare symbol is the least likely itself, and a common one the surest of what follows."""
+    """Return the symbols to substitute: all of up to `whole_alphabet`, or else the extremes.
+
+    A rare symbol is the least likely itself, and a common one is the surest of what follows.
+    """
     symbols = np.argsort(unigram[:-1], kind="stable") + 1
     if len(symbols) > whole_alphabet:
         symbols = np.append(symbols[:_EXTREMES], symbols[-_EXTREMES:])
@@ -101,18 +119,19 @@ def _stand_ins(unigram: Array, whole_alphabet: int) -> Array:
 
 
 def _substitutions(text: Array, unseen_code: int, stand_ins: Array, digits: int) -> Iterator[Array]:
-    """Copies of `text`, a row each, in which every unseen symbol is replaced or left.
+    """Yield batches of copies of `text`, a row each, with unseen symbols replaced or left.
 
     Copy n gives a sequence's k-th unseen symbol digit k of n, cyclically. So neighbouring ones meet
     in every combination, up to `digits` of them.
     """
     unseen = text == unseen_code
     counted = np.cumsum(unseen)
-    turn = (counted - np.maximum.accumulate(counted * (text == 0)))[unseen] - 1
+    ordinal = (counted - np.maximum.accumulate(counted * (text == 0)))[unseen] - 1
     choices = np.append(unseen_code, stand_ins)
-    numbers, size = np.arange(1, len(choices) ** digits), max(_PLACES // len(text), 1)
+    numbers = np.arange(1, len(choices) ** digits)
+    size = max(_BATCH_POSITIONS // len(text), 1)
     for first in range(0, len(numbers), size):
-        some = numbers[first : first + size, None]
-        texts = np.tile(text, (len(some), 1))
-        texts[:, unseen] = choices[some // len(choices) ** (turn % digits) % len(choices)]
+        batch = numbers[first : first + size, None]
+        texts = np.tile(text, (len(batch), 1))
+        texts[:, unseen] = choices[batch // len(choices) ** (ordinal % digits) % len(choices)]
         yield texts

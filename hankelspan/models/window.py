@@ -18,30 +18,32 @@ from hankelspan.hankel.spectral.factors import Factoring, Factors
 from hankelspan.models.backoff import (
     BINS,
     DAMPING,
+    apply_order,
     bin_sums,
     fit_weights,
     probabilities_from,
-    step,
-    trusting_weights,
+    tiny_corpus_weights,
+    two_folds,
 )
 from hankelspan.models.base import LONGEST, CorpusProfile, Design, Spectral, choose
 from hankelspan.models.candidates import Candidate
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.heldout import TOO_SMALL
 
-Weigh = Callable[[Array | slice], Array]
+_WeightsOf = Callable[[Array | slice], Array]
 
 _CELLS = 1 << 24  # of states or of next-symbol weights held at a time
-_SIDE = 50_000  # of the largest basis that is proposed
+_MAX_BASIS = 50_000  # strings in the largest basis that is proposed
 _STATES = (32, 128, 512)
-_FACTOR_CELLS = 30_000_000
-_TINY = 3 * TOO_SMALL  # f(ε), in which a sequence counts its two marks too
+_MAX_FACTOR_CELLS = 30_000_000
+_TINY_CORPUS = 3 * TOO_SMALL  # bounds f(ε), in which a sequence counts its two marks too
 
 
 @dataclass(frozen=True)
 class Window(Spectral):
-    """`factors` are those of a marked corpus; `smoothing` has each order's weights.
+    """An n-gram model whose counts are the weights of a spectral automaton of substrings.
 
+    `factors` are those of a marked corpus, and `smoothing` has each order's back-off weights.
     Unless the factored counts were `damped`, the automaton's weights are damped as they are read.
     """
 
@@ -53,7 +55,7 @@ class Window(Spectral):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """The longest whose basis is sure to be small enough, and one a third shorter."""
+        """Return the longest length whose basis is surely small enough, and one a third shorter."""
         if survey.statistic != "substring":
             if asked:
                 raise InputError(
@@ -63,43 +65,56 @@ class Window(Spectral):
             return []
         if survey.max_length:
             return [min(survey.max_length, survey.longest + 2)]
-        within, lengths = survey.within, range(2, min(LONGEST, survey.longest + 2) + 1)
-        top = max((t for t in lengths if within[(t - 1) // 2] + within[t // 2] <= _SIDE), default=2)
+        within = survey.within
+        lengths = range(2, min(LONGEST, survey.longest + 2) + 1)
+        top = max(
+            (t for t in lengths if within[(t - 1) // 2] + within[t // 2] <= _MAX_BASIS), default=2
+        )
         return sorted({min(max(math.ceil(2 * top / 3), 3), top), top})
 
     @classmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        most = max(min(_FACTOR_CELLS // side, side), 1)
-        return [[states] for states in sorted({min(count, most) for count in _STATES})]
+        max_states = max(min(_MAX_FACTOR_CELLS // side, side), 1)
+        return [[states] for states in sorted({min(count, max_states) for count in _STATES})]
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """The error comes from leaving states out, far more than from rounding."""
+        """Damp the counts, in single precision: truncation loses far more than rounding does."""
         return Factoring(DAMPING, single=True)
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
-        return list(trusting_weights(design.max_length).tolist())
+        return list(tiny_corpus_weights(design.max_length).tolist())
 
     @classmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """A basis of f need not be one of √f. That loses little, but in a tiny corpus it can lose
-        a whole sequence. There, if no state is to be left out, f itself is factored."""
-        smoothing, hankel = np.array(candidate.smoothing), factors.blocks.hankel
-        if hankel[0, 0] < _TINY**DAMPING and candidate.states + 1 >= min(hankel.shape):
+        """Build the model, from the undamped counts if the corpus is tiny and no state is cut.
+
+        A basis of f need not be one of √f. That loses little, but in a tiny corpus it can lose a
+        whole sequence.
+        """
+        smoothing = np.array(candidate.smoothing)
+        hankel = factors.blocks.hankel
+        if hankel[0, 0] < _TINY_CORPUS**DAMPING and candidate.states + 1 >= min(hankel.shape):
             counts = factors.blocks.damped(1 / DAMPING)
             return cls(Factors.of(counts, min(hankel.shape), Factoring()), smoothing, damped=False)
         return cls(factors.leading(candidate.states), smoothing)
 
     @classmethod
     def tune(
-        cls, design: Design, factors: Factors, untried: Sequence[Candidate], unigram: Array,
+        cls,
+        design: Design,
+        factors: Factors,
+        untried: Sequence[Candidate],
+        unigram: Array,
         held: Corpus,
-    ) -> list[Candidate]:  # fmt: skip
+    ) -> list[Candidate]:
+        """Fit each candidate's back-off weights on `held`, and score it there in two folds."""
+        fold = two_folds(held)
         tried = []
         for candidate in untried:
-            model = RoughWindow.build(design, factors, candidate, unigram)
-            weights, probabilities = fit_weights(model.evidence(held.text), model.outcomes)
+            model = SinglePrecisionWindow.build(design, factors, candidate, unigram)
+            weights, probabilities = fit_weights(model.evidence(held.text), fold, model.outcomes)
             tried.append(replace(candidate, smoothing=weights.tolist()).scored(probabilities))
         return tried
 
@@ -113,7 +128,6 @@ class Window(Spectral):
 
     @property
     def outcomes(self) -> int:
-        """The symbols, and then the end."""
         return self.factors.symbols - 1
 
     @property
@@ -122,18 +136,20 @@ class Window(Spectral):
 
     @property
     def precision(self) -> type:
+        """The dtype in which states are computed."""
         return np.float64
 
     def probabilities(self, text: Array) -> Array:
         parts = [
-            probabilities_from(part, self.smoothing, self.outcomes) for part in self._evidence(text)
+            probabilities_from(part, self.smoothing, self.outcomes)
+            for part in self._evidence_pieces(text)
         ]
         probabilities: Array = np.concatenate(parts) * (text[1:] < self.outcomes)
         return probabilities
 
     def evidence(self, text: Array) -> Array:
-        """What the smoothing is fitted on: the places whose symbol is in the alphabet."""
-        return np.concatenate(list(self._evidence(text)))[text[1:] < self.outcomes]
+        """Return what `fit_weights` takes, for the positions whose symbol is in the alphabet."""
+        return np.concatenate(list(self._evidence_pieces(text)))[text[1:] < self.outcomes]
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
         orders = len(self.smoothing)
@@ -141,12 +157,16 @@ class Window(Spectral):
             ends = np.flatnonzero(wanted)[:, None] + np.arange(1 - orders, 1)
             text = np.append(text[np.maximum(ends, 0)], np.int32(0))
             wanted = np.arange(len(text) - 1) % orders == orders - 1
-        for piece, places in self._pieces(text, _CELLS // 2 // self.outcomes):
-            chosen = np.flatnonzero(wanted[places]) + len(piece) - (places.stop - places.start)
+        for piece, positions in self._pieces(text, _CELLS // 2 // self.outcomes):
+            chosen = (
+                np.flatnonzero(wanted[positions]) + len(piece) - (positions.stop - positions.start)
+            )
             rows = np.full((len(chosen), self.outcomes), 1 / self.outcomes)
-            for own, (context, _, weigh) in zip(self.smoothing, self._contexts(piece), strict=True):
-                used, which = np.unique(np.append(context[chosen], -1), return_inverse=True)
-                step(rows, which[:-1] - 1, weigh(used[1:]), own)
+            for order_weights, (context, _, weights_of) in zip(
+                self.smoothing, self._contexts(piece), strict=True
+            ):
+                used, inverse = np.unique(np.append(context[chosen], -1), return_inverse=True)
+                apply_order(rows, inverse[:-1] - 1, weights_of(used[1:]), order_weights)
             yield rows
 
     def begin(self, count: int) -> Array:
@@ -160,111 +180,131 @@ class Window(Spectral):
     def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
         recent = np.where(text == 0, self.factors.symbols, text)[-len(self.smoothing) :]
         parts = self._initial, *self._thin_operators, self._readout, self.smoothing, self.damped
-        return _extend(recent.astype(np.int32), *parts, uniforms, temperature)
+        return _sample_symbols(recent.astype(np.int32), *parts, uniforms, temperature)
 
     @cached_property
     def _thin_operators(self) -> tuple[Array, Array, Array]:
         """Every A_σ as `left[rows]`ᵀ `right[rows]`, for the rows `bounds[σ - 1]` to `bounds[σ]`."""
         lefts, rights = [], []
         for symbol in range(1, self.factors.symbols + 1):
-            left, right = self._precise.halves(symbol)
+            left, right = self._cast_factors.halves(symbol)
             dense = len(right) > self.states
             lefts.append(np.eye(self.states) if dense else left.T)
             rights.append(left @ right if dense else right)
         return np.vstack(lefts), np.vstack(rights), np.cumsum([0, *map(len, rights)])
 
     def _pieces(self, text: Array, size: int) -> Iterator[tuple[Array, slice]]:
-        """Places in slices, each with the symbols that stand before its places."""
+        """Yield slices of up to `size` positions, each after the piece of `text` that it needs.
+
+        A piece ends with its last position, and begins with the context of its first.
+        """
         size = max(min(size, 3 * _CELLS // self.states), 1)
         for first in range(0, len(text) - 1, size):
             last = min(first + size, len(text) - 1)
             yield text[max(first - len(self.smoothing), 0) : last], slice(first, last)
 
-    def _evidence(self, text: Array) -> Iterator[Array]:
-        """What `probabilities_from` takes, in pieces. Weights are computed once for each distinct
-        context.
+    def _evidence_pieces(self, text: Array) -> Iterator[Array]:
+        """Yield what `probabilities_from` takes, in pieces.
+
+        Weights are computed once for each distinct context.
         """
         size = max(_CELLS // 4 // self.outcomes, 1)
-        for piece, places in self._pieces(text, _CELLS // (2 * BINS * len(self.smoothing))):
-            targets = (text[1:][places] - 1) % self.outcomes
+        for piece, positions in self._pieces(text, _CELLS // (2 * BINS * len(self.smoothing))):
+            targets = (text[1:][positions] - 1) % self.outcomes
             evidence = np.zeros((len(targets), len(self.smoothing), 2 * BINS + 1))
-            for order, (context, count, weigh) in enumerate(self._contexts(piece)):
+            for order, (context, count, weights_of) in enumerate(self._contexts(piece)):
                 context = context[-len(targets) :]
                 for first in range(0, count, size):
-                    weights = weigh(slice(first, first + size))
-                    here = np.flatnonzero((context >= first) & (context < first + size))
-                    rows = context[here] - first
-                    came = weights[rows, targets[here]].reshape(-1, 1)
-                    evidence[here, order, :BINS] = bin_sums(came)[:, :BINS]
-                    evidence[here, order, BINS:] = bin_sums(weights)[rows]
+                    weights = weights_of(slice(first, first + size))
+                    selected = np.flatnonzero((context >= first) & (context < first + size))
+                    rows = context[selected] - first
+                    target_weights = weights[rows, targets[selected]].reshape(-1, 1)
+                    evidence[selected, order, :BINS] = bin_sums(target_weights)[:, :BINS]
+                    evidence[selected, order, BINS:] = bin_sums(weights)[rows]
             yield evidence
 
-    def _contexts(self, text: Array) -> Iterator[tuple[Array, int, Weigh]]:
-        """For each order: the number of the context that ends at each symbol of `text`, or -1;
-        how many contexts there are; and a function from some of them to next-symbol weights."""
-        context, states = np.zeros(len(text), np.int64), self._initial[None]
+    def _contexts(self, text: Array) -> Iterator[tuple[Array, int, _WeightsOf]]:
+        """Yield the distinct contexts of `text`, for each order from the lowest up.
+
+        An item has the number of the context that ends at each symbol, or -1; how many contexts
+        there are; and a function from context numbers to their next-symbol weights.
+        """
+        context = np.zeros(len(text), np.int64)
+        states = self._initial[None]
         symbols = np.where(text == 0, self.factors.symbols, text).astype(np.int64)
-        yield context, 1, partial(self._weights, states, False)
+        yield context, 1, partial(self._next_weights, states, False)
         for order in range(1, len(self.smoothing)):
             before = context if order == 1 else np.where(text > 0, np.append(-1, context[:-1]), -1)
             known = np.flatnonzero((before >= 0) & (text < self.outcomes))
-            pairs, which = np.unique(symbols[known] << 32 | before[known], return_inverse=True)
+            pairs, inverse = np.unique(symbols[known] << 32 | before[known], return_inverse=True)
             context = np.full(len(text), -1)
-            context[known] = which
+            context[known] = inverse
             # The highest order needs no states, only their weights, which may be far fewer.
-            read = order == len(self.smoothing) - 1 and 2 * self.outcomes < self.states
-            states = self._extend(states, pairs & 0xFFFFFFFF, pairs >> 32, read)
-            yield context, len(states), partial(self._weights, states, read)
+            read_out = order == len(self.smoothing) - 1 and 2 * self.outcomes < self.states
+            states = self._move_states(states, pairs & 0xFFFFFFFF, pairs >> 32, read_out)
+            yield context, len(states), partial(self._next_weights, states, read_out)
 
-    def _weights(self, states: Array, read: bool, which: Array | slice) -> Array:
-        """The next-symbol weights of some `states`, which if already `read` are those weights."""
-        weights = np.asarray(states[which] if read else states[which] @ self._readout, np.float64)
+    def _next_weights(self, states: Array, read_out: bool, rows: Array | slice) -> Array:
+        """Return the damped next-symbol weights of `states[rows]`.
+
+        With `read_out`, the states have been multiplied by the readout already.
+        """
+        weights = np.asarray(states[rows] if read_out else states[rows] @ self._readout, np.float64)
         return weights if self.damped else np.sign(weights) * np.abs(weights.round(6)) ** DAMPING
 
-    def _extend(self, states: Array, rows: Array, symbols: Array, read: bool) -> Array:
-        """`states[rows]`, each moved by its symbol. `symbols` are sorted, so each takes one
-        product.
-        """
-        width = self.outcomes if read else self.states
-        extended: Array = np.empty((len(rows), width), self.precision)
-        for first, last in pairwise(np.flatnonzero(np.diff(symbols, prepend=-1, append=-1))):
-            operator = self._operator(int(symbols[first]), read)
-            extended[first:last] = reduce(np.matmul, operator, states[rows[first:last]])
-        return extended
+    def _move_states(self, states: Array, rows: Array, symbols: Array, read_out: bool) -> Array:
+        """Return `states[rows]`, each moved by its symbol and, with `read_out`, read out.
 
-    def _operator(self, symbol: int, read: bool) -> tuple[Array, ...]:
-        """A_σ, times the readout if `read`, in its cheaper form. Some are kept for next time."""
-        if (symbol, read) in self._kept:
-            return self._kept[symbol, read]
-        if read:
+        `symbols` must be sorted, so that each takes one matrix product.
+        """
+        width = self.outcomes if read_out else self.states
+        moved: Array = np.empty((len(rows), width), self.precision)
+        for first, last in pairwise(np.flatnonzero(np.diff(symbols, prepend=-1, append=-1))):
+            operator = self._operator(int(symbols[first]), read_out)
+            moved[first:last] = reduce(np.matmul, operator, states[rows[first:last]])
+        return moved
+
+    def _operator(self, symbol: int, read_out: bool) -> tuple[Array, ...]:
+        """Return matrices whose product is A_σ, times the readout if `read_out`.
+
+        They are two thin ones or one square one, whichever is cheaper, and are cached up to a
+        limit.
+        """
+        if (symbol, read_out) in self._operator_cache:
+            return self._operator_cache[symbol, read_out]
+        if read_out:
             *rest, last = self._operator(symbol, False)
             operator: tuple[Array, ...] = (*rest, last @ self._readout)
         else:
-            left, right = self._precise.halves(symbol)
+            left, right = self._cast_factors.halves(symbol)
             operator = (left, right) if 2 * len(right) < self.states else (left @ right,)
-        if len(self._kept) * self.states**2 < 8 * _CELLS:
-            self._kept[symbol, read] = operator
+        if len(self._operator_cache) * self.states**2 < 8 * _CELLS:
+            self._operator_cache[symbol, read_out] = operator
         return operator
 
     @cached_property
-    def _kept(self) -> dict[tuple[int, bool], tuple[Array, ...]]:
+    def _operator_cache(self) -> dict[tuple[int, bool], tuple[Array, ...]]:
+        """The results of `_operator`, by its arguments."""
         return {}
 
     @cached_property
-    def _precise(self) -> Factors:
+    def _cast_factors(self) -> Factors:
+        """The factors in the dtype `precision`."""
         return self.factors.astype(self.precision)
 
     @cached_property
     def _initial(self) -> Array:
-        return self._precise.initial.astype(self.precision)
+        """The state of the empty context."""
+        return self._cast_factors.initial.astype(self.precision)
 
     @cached_property
     def _readout(self) -> Array:
-        return self._precise.readout()[:, :-1].astype(self.precision)
+        """The (states, outcomes) matrix from a state to its next-symbol weights."""
+        return self._cast_factors.readout()[:, :-1].astype(self.precision)
 
 
-class RoughWindow(Window):
-    """Twice as quick, for comparing candidates. Its last digits depend on the batch."""
+class SinglePrecisionWindow(Window):
+    """A window twice as fast, for comparing candidates. Its last digits depend on the batch."""
 
     @property
     def precision(self) -> type:
@@ -272,7 +312,7 @@ class RoughWindow(Window):
 
 
 @simd_kernel
-def _extend(
+def _sample_symbols(
     recent: Array,
     initial: Array,
     left: Array,
@@ -284,22 +324,27 @@ def _extend(
     uniforms: Array,
     temperature: float,
 ) -> Array:
-    """`states[k]` is the state after the last k symbols, for as many as have been read."""
-    orders, outcomes, only = len(smoothing), readout.shape[1], np.zeros(1, np.int64)
+    """Draw symbols as `Predictor.extend` does, after the `recent` symbols of a marked sequence.
+
+    `left`, `right` and `bounds` are `Window._thin_operators`. `states[k]` is the state after the
+    last k symbols, for as many as have been read.
+    """
+    orders, outcomes = len(smoothing), readout.shape[1]
+    context = np.zeros(1, np.int64)
     states, weights = np.empty((orders, len(initial))), np.empty((1, outcomes))
     text = np.concatenate((recent, np.empty(len(uniforms), np.int32)))
     states[0] = initial
-    for place in range(len(text) - 1):
-        known = min(place + 2, orders)
+    for position in range(len(text) - 1):
+        known = min(position + 2, orders)
         for k in range(known - 1, 0, -1):
             states[k] = 0
-            for row in range(bounds[text[place] - 1], bounds[text[place]]):
+            for row in range(bounds[text[position] - 1], bounds[text[position]]):
                 product = 0.0
                 for j in range(len(initial)):
                     product += states[k - 1, j] * left[row, j]
                 for j in range(len(initial)):
                     states[k, j] += product * right[row, j]
-        if place + 1 < len(recent):
+        if position + 1 < len(recent):
             continue
         rows = np.full((1, outcomes), 1 / outcomes)
         for k in range(known):
@@ -307,11 +352,12 @@ def _extend(
             for j in range(len(initial)):
                 for outcome in range(outcomes):
                     weights[0, outcome] += states[k, j] * readout[j, outcome]
-            for outcome in range(0 if damped else outcomes):
-                weight = round(weights[0, outcome], 6)
-                weights[0, outcome] = np.sign(weight) * abs(weight) ** DAMPING
-            step(rows, only, weights, smoothing[k])
-        text[place + 1] = choose(rows[0], temperature, uniforms[place + 1 - len(recent)])
-        if not text[place + 1]:
-            return text[len(recent) : place + 2]
+            if not damped:
+                for outcome in range(outcomes):
+                    weight = round(weights[0, outcome], 6)
+                    weights[0, outcome] = np.sign(weight) * abs(weight) ** DAMPING
+            apply_order(rows, context, weights, smoothing[k])
+        text[position + 1] = choose(rows[0], temperature, uniforms[position + 1 - len(recent)])
+        if not text[position + 1]:
+            return text[len(recent) : position + 2]
     return text[len(recent) :]

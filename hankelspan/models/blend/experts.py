@@ -1,4 +1,4 @@
-"""All the experts of a corpus side by side, and what the gate sees of a place."""
+"""All the experts of a blend together, and the evidence that they give its gate."""
 
 from __future__ import annotations
 
@@ -15,36 +15,41 @@ from hankelspan.models.blend.grams import Grams
 from hankelspan.models.blend.lowrank import LowRank, lengths
 from hankelspan.sequences.corpus import Corpus
 
-REACH = cache.SPAN + cache.MATCH
-NAMED = 32  # outcomes that have an expert each, which is sure of them
-KNOWN = 128  # symbols that the gate tells apart
-_LAST = 3  # symbols that it sees
-_FREQUENT = 1000
-_FADED, _FADING = 20, 0.85
+REACH = cache.SPAN + cache.MATCH  # symbols that the cache experts look back
+_CONSTANT_EXPERTS = 32  # the commonest outcomes each have an expert that always predicts them
+_KEYED_SYMBOLS = 128  # symbols that the gate tells apart
+_KEYED_HISTORY = 3  # last symbols that it sees
+_FREQUENT = 1000  # outcomes that `likeliest` tries first
+_BATCH_POSITIONS = 2048
+_RECENT_SPAN = 20  # symbols in the gate's decayed counts of the commonest outcomes
+_RECENT_DECAY = 0.85
 
 
 def ranks_of(corpus: Corpus) -> Array:
+    """Return each symbol's rank by frequency, from 0 for the commonest. Index 0 is the end."""
     counts = np.bincount(corpus.text[1:], minlength=corpus.symbols + 1)
     return np.argsort(np.argsort(-counts, kind="stable"))
 
 
-class Look(NamedTuple):
-    """What the experts found after each `text[place]`."""
+class Observation(NamedTuple):
+    """The gate's evidence at some `positions` of a `text`, and what `Experts.mix` can reuse.
+
+    That is the contexts' `nodes` in the count tree, and each low-rank expert's `posteriors`.
+    """
 
     evidence: Evidence
     text: Array
-    places: Array
+    positions: Array
     nodes: Array
     posteriors: list[Array]
 
 
 @dataclass(frozen=True)
 class Experts:
-    """`ranks[σ]` is the place of a symbol, or at 0 of the end, in order of frequency. It is what
-    the gate knows symbols by, so it stays the same when the counts are made again.
+    """The count experts `grams`, the low-rank experts `parts`, and the cache and constant ones.
 
-    The columns of the evidence are those of the grams, of the recent symbols, of each low-rank
-    part, and of the `NAMED` outcomes.
+    `ranks` is as `ranks_of` gives it. The gate knows symbols by their ranks, so those stay the same
+    when the counts are made again.
     """
 
     grams: Grams
@@ -53,6 +58,7 @@ class Experts:
 
     @classmethod
     def of(cls, counts: Grams, ranks: Array, states: int, seed: int) -> Experts:
+        """Fit low-rank experts of that many states to `counts`, and return all the experts."""
         parts = [
             LowRank.of(counts.up_to(length), states, seed) for length in lengths(counts.length)
         ]
@@ -63,131 +69,174 @@ class Experts:
         return self.grams.alphabet - 1
 
     def evidence(self, text: Array) -> Evidence:
-        """What a gate is trained on: the places whose symbol is in the alphabet."""
-        places = np.flatnonzero(text[1:] < self.outcomes)
-        batches = np.split(places, range(2048, len(places), 2048))
+        """Return the evidence to train a gate on, at the positions whose symbol is known."""
+        positions = np.flatnonzero(text[1:] < self.outcomes)
+        batches = np.split(positions, range(_BATCH_POSITIONS, len(positions), _BATCH_POSITIONS))
         return Evidence.joined(
-            [self.look(text, own).evidence.single(np.float16) for own in batches]
+            [self.observe(text, batch).evidence.single(np.float16) for batch in batches]
         )
 
-    def look(self, text: Array, places: Array) -> Look:
-        targets, named = (text[places + 1] - 1) % self.outcomes, len(self.named)
-        _, rest, low, sure = self.columns
-        counted, count = grams.FEATURES * self.grams.length, len(places)
-        features = np.ones((count, counted + cache.FEATURES + named), np.float32)
-        priors, chances = np.tile(self.priors, (count, 1)), np.zeros((count, sure.stop))
-        nodes = self.grams.observe(text, places, features, priors, chances)
-        seen = features[:, counted:], priors[:, rest], chances[:, rest]
-        cache.observe(text, places, targets, self.rarity, *seen)
-        posteriors = [part.posteriors(text, places) for part in self.parts]
+    def observe(self, text: Array, positions: Array) -> Observation:
+        """Ask every expert about the outcome after each `text[position]`. The positions ascend."""
+        targets = (text[positions + 1] - 1) % self.outcomes
+        _, cached, low_rank, constant = self.columns
+        constants = len(self.constant_outcomes)
+        count_features = grams.FEATURES * self.grams.length
+        features = np.ones(
+            (len(positions), count_features + cache.FEATURES + constants), np.float32
+        )
+        priors = np.tile(self.priors, (len(positions), 1))
+        probabilities = np.zeros((len(positions), constant.stop))
+
+        nodes = self.grams.observe(text, positions, features, priors, probabilities)
+        cache_views = features[:, count_features:], priors[:, cached], probabilities[:, cached]
+        cache.observe(text, positions, targets, self.rarity, *cache_views)
+        posteriors = [part.posteriors(text, positions) for part in self.parts]
         for column, (part, states) in enumerate(zip(self.parts, posteriors, strict=True)):
-            chances[:, low.start + column] = part.chances(states, targets)
-        ranks = self.known_ranks[text[places + 1]]
-        chances[ranks < named, sure.start + ranks[ranks < named]] = 1
-        keys = describe(text, places, self.known_ranks, self.known, features[:, -named:])
+            probabilities[:, low_rank.start + column] = part.probabilities(states, targets)
+        ranks = self.keyed_ranks[text[positions + 1]]
+        probabilities[ranks < constants, constant.start + ranks[ranks < constants]] = 1
+
+        recent_counts = features[:, -constants:]
+        keys = context_keys(text, positions, self.keyed_ranks, self.keyed_symbols, recent_counts)
         np.log(features, out=features)
         features *= self.scales
-        evidence = Evidence(features, keys, priors, chances, _LAST * (self.known + 1) + PLACES)
-        return Look(evidence, text, places, nodes, posteriors)
+        evidence = Evidence(
+            features,
+            keys,
+            priors,
+            probabilities,
+            _KEYED_HISTORY * (self.keyed_symbols + 1) + PLACES,
+        )
+        return Observation(evidence, text, positions, nodes, posteriors)
 
-    def mixed(self, look: Look, shares: Array) -> Array:
-        """The whole distributions, given the experts' shares."""
-        rows = self._counted(look, shares)
-        for part, states in self._weighted(look, shares):
-            rows += part.spread(states, slice(None))
+    def mix(self, observation: Observation, shares: Array) -> Array:
+        """Return the distribution at each observed position, given each expert's share there."""
+        rows = self._mix_without_low_rank(observation, shares)
+        for part, states in self._weighted_posteriors(observation, shares):
+            rows += part.distributions(states, slice(None))
         return rows
 
-    def likeliest(self, look: Look, shares: Array) -> Array:
-        """The argmax of `mixed`. The low-rank experts cost the most, so at first only the frequent
-        outcomes get their part; the others need it only where its ceiling could make one win."""
-        rows, weighted = self._counted(look, shares), self._weighted(look, shares)
+    def likeliest(self, observation: Observation, shares: Array) -> Array:
+        """Return the argmax of each row of `mix`, without computing most of it.
+
+        The low-rank experts cost the most, so at first only the frequent outcomes get their part.
+        The others need it only where its upper bound could make one of them win.
+        """
+        rows = self._mix_without_low_rank(observation, shares)
+        weighted = self._weighted_posteriors(observation, shares)
         frequent, ceilings = self._frequent
-        leaders = rows[:, frequent] + sum(part.spread(own, frequent) for part, own in weighted)
+        leaders = rows[:, frequent] + sum(
+            part.distributions(states, frequent) for part, states in weighted
+        )
         rows[:, frequent] = 0
-        most = sum(own @ ceiling for (_, own), ceiling in zip(weighted, ceilings, strict=True))
-        unsure = np.flatnonzero(rows.max(axis=1) + most >= leaders.max(axis=1))
-        rows = rows[unsure] + sum(part.spread(own[unsure], slice(None)) for part, own in weighted)
+        bound = sum(
+            states @ ceiling for (_, states), ceiling in zip(weighted, ceilings, strict=True)
+        )
+        unsure = np.flatnonzero(rows.max(axis=1) + bound >= leaders.max(axis=1))
+        rows = rows[unsure] + sum(
+            part.distributions(states[unsure], slice(None)) for part, states in weighted
+        )
         rows[:, frequent] = leaders[unsure]
-        found: Array = frequent[leaders.argmax(axis=1)]
-        found[unsure] = rows.argmax(axis=1)
-        return found
+        outcomes: Array = frequent[leaders.argmax(axis=1)]
+        outcomes[unsure] = rows.argmax(axis=1)
+        return outcomes
 
-    def _counted(self, look: Look, shares: Array) -> Array:
-        """The part of all experts but those of low rank."""
-        own, rest, _, sure = self.columns
-        rows = self.grams.spread(look.nodes, shares[:, own].copy())
-        cache.spread(look.text, look.places, self.rarity, shares[:, rest].copy(), rows)
-        rows[:, self.named] += shares[:, sure]
+    def _mix_without_low_rank(self, observation: Observation, shares: Array) -> Array:
+        """Return the part of `mix` that comes from all experts but those of low rank."""
+        counted, cached, _, constant = self.columns
+        rows = self.grams.weighted_sum(observation.nodes, shares[:, counted].copy())
+        cache.add_distributions(
+            observation.text, observation.positions, self.rarity, shares[:, cached].copy(), rows
+        )
+        rows[:, self.constant_outcomes] += shares[:, constant]
         return rows
 
-    def _weighted(self, look: Look, shares: Array) -> list[tuple[LowRank, Array]]:
-        each = zip(self.parts, look.posteriors, shares[:, self.columns[2]].T, strict=True)
+    def _weighted_posteriors(
+        self, observation: Observation, shares: Array
+    ) -> list[tuple[LowRank, Array]]:
+        """Return each low-rank expert with its posteriors, multiplied by its share."""
+        each = zip(self.parts, observation.posteriors, shares[:, self.columns[2]].T, strict=True)
         return [(part, states * share[:, None]) for part, states, share in each]
 
     @cached_property
     def _frequent(self) -> tuple[Array, list[Array]]:
-        """Those outcomes, and each low-rank expert's ceilings for the rest."""
+        """The frequent outcomes, and each low-rank expert's `ceilings` for the rest."""
         order = (np.argsort(self.ranks) - 1) % self.outcomes
         return np.sort(order[:_FREQUENT]), [part.ceilings(order[_FREQUENT:]) for part in self.parts]
 
     @cached_property
     def columns(self) -> list[slice]:
+        """The columns of the count, cache, low-rank and constant experts in the evidence."""
         sizes = grams.EXPERTS * self.grams.length + 1, cache.EXPERTS, len(self.parts)
-        ends = np.cumsum([0, *sizes, len(self.named)]).tolist()
+        ends = np.cumsum([0, *sizes, len(self.constant_outcomes)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
     @cached_property
     def priors(self) -> Array:
-        """Of the experts whose prior weight is the same everywhere."""
+        """The prior weights that are the same at every position; 0 for the other experts."""
         priors = np.zeros(self.columns[3].stop)
         priors[self.columns[2]], priors[self.columns[3]] = 0.02, 0.001
         return priors
 
     @cached_property
     def scales(self) -> Array:
-        """Of the features' logarithms. Those of counts are the largest."""
-        sizes = grams.FEATURES * self.grams.length, cache.FEATURES + len(self.named)
+        """The factors on the features' logarithms. They shrink those of counts, the largest."""
+        sizes = grams.FEATURES * self.grams.length, cache.FEATURES + len(self.constant_outcomes)
         return np.repeat(np.float32([0.25, 1]), sizes)  # type: ignore[arg-type]
 
     @property
-    def known(self) -> int:
-        return min(KNOWN, self.outcomes)
+    def keyed_symbols(self) -> int:
+        """The number of outcomes that the gate tells apart."""
+        return min(_KEYED_SYMBOLS, self.outcomes)
 
     @cached_property
-    def named(self) -> Array:
-        named: Array = (np.argsort(self.ranks)[:NAMED] - 1) % self.outcomes
-        return named
+    def constant_outcomes(self) -> Array:
+        """The outcome that each constant expert predicts, commonest first."""
+        outcomes: Array = (np.argsort(self.ranks)[:_CONSTANT_EXPERTS] - 1) % self.outcomes
+        return outcomes
 
     @cached_property
-    def known_ranks(self) -> Array:
-        """With one more entry, for an unseen symbol."""
-        return np.append(np.minimum(self.ranks, self.known), self.known).astype(np.int32)
+    def keyed_ranks(self) -> Array:
+        """`ranks`, capped at `keyed_symbols`, with one more entry for an unseen symbol."""
+        return np.append(np.minimum(self.ranks, self.keyed_symbols), self.keyed_symbols).astype(
+            np.int32
+        )
 
     @cached_property
     def rarity(self) -> Array:
+        """The cache's weight for each symbol, which grows with its rank; 0 for an unseen one."""
         return np.append(np.log(2.0 + self.ranks) ** 3 / 100, 0)
 
 
 @simd_kernel
-def describe(text: Array, places: Array, ranks: Array, known: int, faded: Array) -> Array:
-    """The keys of the last symbols and of the place in its sequence. Each recent symbol that is
-    named adds to its column of `faded`, less the further back it is."""
-    keys, back = np.empty((len(places), _LAST + 1), np.int32), 0
-    for i in range(len(places)):
-        at, weight = places[i], 2.0
-        for k in range(_LAST):
-            keys[i, k] = k * (known + 1) + ranks[text[at]]
-            at -= text[at] > 0
-        if i and places[i] == places[i - 1] + 1:
-            back = min(back + 1, 2 * PLACES - 1) if text[places[i]] else 0
+def context_keys(
+    text: Array, positions: Array, ranks: Array, keyed_symbols: int, recent_counts: Array
+) -> Array:
+    """Return the gate's lookup keys: the last symbols, and the offset within the sequence.
+
+    It also adds each recent symbol to the column of its rank in `recent_counts`, if there is one,
+    with a weight that decays with its distance.
+    """
+    keys = np.empty((len(positions), _KEYED_HISTORY + 1), np.int32)
+    offset = 0  # from the start of the sequence
+    for i in range(len(positions)):
+        position = positions[i]
+        weight = 2.0
+        for k in range(_KEYED_HISTORY):
+            keys[i, k] = k * (keyed_symbols + 1) + ranks[text[position]]
+            position -= text[position] > 0
+        if i and positions[i] == positions[i - 1] + 1:
+            offset = min(offset + 1, 2 * PLACES - 1) if text[positions[i]] else 0
         else:
-            back = 0
-            while back < 2 * PLACES - 1 and text[places[i] - back]:
-                back += 1
-        for at in range(places[i], places[i] - min(back, _FADED), -1):
-            rank = np.uint64(ranks[np.uint64(text[np.uint64(at)])])
-            if rank < faded.shape[1]:
-                faded[i, rank] += weight
-            weight *= _FADING
-        keys[i, _LAST] = _LAST * (known + 1) + (back if back < 24 else 16 + back // 3)
+            offset = 0
+            while offset < 2 * PLACES - 1 and text[positions[i] - offset]:
+                offset += 1
+        for position in range(positions[i], positions[i] - min(offset, _RECENT_SPAN), -1):
+            rank = np.uint64(ranks[np.uint64(text[np.uint64(position)])])
+            if rank < recent_counts.shape[1]:
+                recent_counts[i, rank] += weight
+            weight *= _RECENT_DECAY
+        bucket = offset if offset < 24 else 16 + offset // 3
+        keys[i, _KEYED_HISTORY] = _KEYED_HISTORY * (keyed_symbols + 1) + bucket
     return keys

@@ -1,4 +1,4 @@
-"""A blend's distribution at one place, for drawing long sequences in a compiled loop."""
+"""A blend's distribution at one position, for drawing long sequences in a compiled loop."""
 
 from __future__ import annotations
 
@@ -8,15 +8,13 @@ import numpy as np
 
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.models.blend import cache, grams
-from hankelspan.models.blend.experts import Experts, describe
+from hankelspan.models.blend.experts import Experts, context_keys
 from hankelspan.models.blend.gate import Gate, activate, scale_priors
 from hankelspan.models.blend.lowrank import state_posteriors
 
-_COUNTED, _FEATURES = grams.EXPERTS, grams.FEATURES
 
-
-class Factored(NamedTuple):
-    """The low-rank experts, stacked. Expert k has the first k + 2 of its `factors`."""
+class _StackedLowRank(NamedTuple):
+    """The arrays of all `LowRank` experts, stacked. Expert k uses k + 2 of its `factors`."""
 
     factors: Array
     weights: Array
@@ -25,29 +23,34 @@ class Factored(NamedTuple):
     shares: Array
 
     @classmethod
-    def of(cls, experts: Experts) -> Factored:
-        parts, symbols = experts.parts, experts.grams.alphabet + 1
+    def of(cls, experts: Experts) -> _StackedLowRank:
+        """Stack the low-rank experts, of which there may be none."""
+        parts = experts.parts
         size, states = parts[0].factors.shape[1:] if parts else (0, 0)
         factors = np.zeros((len(parts), 3, size, states), np.float32)
+        weights, totals = np.zeros((2, len(parts), states))
         for number, part in enumerate(parts):
             factors[number, : len(part.factors)] = part.factors
-        by_state = ([part.weights for part in parts], [part.totals for part in parts])
-        weights, totals = (np.array(each, float).reshape(len(parts), states) for each in by_state)
-        rows, shares = (parts[0].rows, parts[0].shares) if parts else np.zeros((2, symbols))
+            weights[number] = part.weights
+            totals[number] = part.totals
+        if parts:
+            rows, shares = parts[0].rows, parts[0].shares
+        else:
+            rows, shares = np.zeros((2, experts.grams.alphabet + 1))
         return cls(factors, weights, totals, rows.astype(np.int32), shares.astype(float))
 
 
-class Stepper(NamedTuple):
-    """All that `distribution` needs, as arrays."""
+class BlendArrays(NamedTuple):
+    """The fields of a blend's `Experts` and `Gate`, in a tuple that a kernel can take."""
 
     tree: Array
     length: int
     alphabet: int
-    factored: Factored
+    low_rank: _StackedLowRank
     rarity: Array
     ranks: Array
-    known: int
-    named: Array
+    keyed_symbols: int
+    constant_outcomes: Array
     priors: Array
     scales: Array
     inner: Array
@@ -56,16 +59,17 @@ class Stepper(NamedTuple):
     bias: Array
 
     @classmethod
-    def of(cls, experts: Experts, gate: Gate) -> Stepper:
+    def of(cls, experts: Experts, gate: Gate) -> BlendArrays:
+        """Gather the arrays."""
         return cls(
             experts.grams.tree,
             experts.grams.length,
             experts.grams.alphabet,
-            Factored.of(experts),
+            _StackedLowRank.of(experts),
             experts.rarity,
-            experts.known_ranks,
-            experts.known,
-            experts.named,
+            experts.keyed_ranks,
+            experts.keyed_symbols,
+            experts.constant_outcomes,
             experts.priors,
             experts.scales,
             gate.inner,
@@ -76,44 +80,71 @@ class Stepper(NamedTuple):
 
 
 @simd_kernel
-def distribution(blend: Stepper, text: Array, place: int) -> Array:
-    """What follows `text[place]`, as `Experts.look`, `Gate.shares` and `Experts.mixed` give it."""
-    first, places = max(place - blend.length, 0), np.full(1, place)
-    near, counted = np.full(1, place - first), _FEATURES * blend.length
+def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
+    """Return the distribution after `text[position]`.
+
+    It is what `Experts.observe`, `Gate.shares` and `Experts.mix` give for one position.
+    """
+    first = max(position - blend.length, 0)
+    positions = np.full(1, position)
+    local_positions = np.full(1, position - first)
+    count_features = grams.FEATURES * blend.length
     features = np.ones((1, len(blend.scales)), np.float32)
-    priors, chances = blend.priors.copy().reshape(1, -1), np.zeros((1, len(blend.priors)))
-    rest = _COUNTED * blend.length + 1
-    low = rest + cache.EXPERTS
+    priors = blend.priors.copy().reshape(1, -1)
+    probabilities = np.zeros((1, len(blend.priors)))
+    cache_start = grams.EXPERTS * blend.length + 1
+    cache_stop = cache_start + cache.EXPERTS
 
-    nodes, hits = grams.walk(text[first : place + 2], blend.tree, blend.length, blend.alphabet)
-    grams.observe_counts(nodes, hits, near, blend.tree, blend.alphabet, features, priors, chances)
-    seen = features[:, counted:], priors[:, rest:low], chances[:, rest:low]
-    cache.observe(text, places, np.zeros(1, np.int32), blend.rarity, *seen)
-    keys = describe(text, places, blend.ranks, blend.known, features[:, -len(blend.named) :])
-    shares = _shares(blend, features[0], keys, priors)
+    nodes, hits = grams.find_contexts(
+        text[first : position + 2], blend.tree, blend.length, blend.alphabet
+    )
+    grams.observe_counts(
+        nodes, hits, local_positions, blend.tree, blend.alphabet, features, priors, probabilities
+    )
+    cache_views = (
+        features[:, count_features:],
+        priors[:, cache_start:cache_stop],
+        probabilities[:, cache_start:cache_stop],
+    )
+    cache.observe(text, positions, np.zeros(1, np.int32), blend.rarity, *cache_views)
+    keys = context_keys(
+        text,
+        positions,
+        blend.ranks,
+        blend.keyed_symbols,
+        features[:, -len(blend.constant_outcomes) :],
+    )
+    shares = _gate_shares(blend, features[0], keys, priors)
 
-    rows = np.full((1, blend.alphabet - 1), shares[0, rest - 1] / (blend.alphabet - 1))
-    grams.spread_counts(nodes[:, place - first :].copy(), shares, blend.tree, 0, rows)
-    cache.spread(text, places, blend.rarity, shares[:, rest:low].copy(), rows)
-    for number in range(len(blend.factored.factors)):
-        _add_factored(blend.factored, number, text, places, shares[0, low + number], rows[0])
-    for number, outcome in enumerate(blend.named):
-        rows[0, outcome] += shares[0, low + len(blend.factored.factors) + number]
+    rows = np.full((1, blend.alphabet - 1), shares[0, cache_start - 1] / (blend.alphabet - 1))
+    grams.add_count_distributions(nodes[:, position - first :].copy(), shares, blend.tree, 0, rows)
+    cache.add_distributions(
+        text, positions, blend.rarity, shares[:, cache_start:cache_stop].copy(), rows
+    )
+    for number in range(len(blend.low_rank.factors)):
+        _add_low_rank(
+            blend.low_rank, number, text, positions, shares[0, cache_stop + number], rows[0]
+        )
+    for number, outcome in enumerate(blend.constant_outcomes):
+        rows[0, outcome] += shares[0, cache_stop + len(blend.low_rank.factors) + number]
     row: Array = rows[0]
     return row
 
 
 @simd_kernel
-def _shares(blend: Stepper, features: Array, keys: Array, priors: Array) -> Array:
+def _gate_shares(blend: BlendArrays, features: Array, keys: Array, priors: Array) -> Array:
+    """Return `Gate.shares` for one position, from `features` whose logarithm is yet to be taken."""
     hidden, shares = np.zeros((1, len(blend.outer))), np.zeros((1, len(blend.bias)))
     for i in range(len(features)):
         feature = np.log(features[i]) * blend.scales[i]
-        for j in range(hidden.shape[1] if feature else 0):
-            hidden[0, j] += feature * blend.inner[i, j]
+        if feature:
+            for j in range(hidden.shape[1]):
+                hidden[0, j] += feature * blend.inner[i, j]
     activate(hidden, keys, blend.lookup)
     for i in range(hidden.shape[1]):
-        for j in range(shares.shape[1] if hidden[0, i] else 0):
-            shares[0, j] += hidden[0, i] * blend.outer[i, j]
+        if hidden[0, i]:
+            for j in range(shares.shape[1]):
+                shares[0, j] += hidden[0, i] * blend.outer[i, j]
     scale_priors(shares, blend.bias, priors)
     total = shares.sum()
     for j in range(shares.shape[1]):
@@ -122,13 +153,17 @@ def _shares(blend: Stepper, features: Array, keys: Array, priors: Array) -> Arra
 
 
 @simd_kernel
-def _add_factored(
-    parts: Factored, number: int, text: Array, places: Array, share: float, row: Array
+def _add_low_rank(
+    parts: _StackedLowRank, number: int, text: Array, positions: Array, share: float, row: Array
 ) -> None:
+    """Add to `row` the distribution of low-rank expert `number` at one position, times `share`."""
     factors, weights = parts.factors[number, : number + 2], parts.weights[number]
-    states = state_posteriors(text, places, factors, weights, parts.rows, parts.totals[number])[0]
+    posteriors = state_posteriors(
+        text, positions, factors, weights, parts.rows, parts.totals[number]
+    )[0]
     for outcome in range(len(row)):
-        total, own = 0.0, parts.rows[outcome + 1]
-        for z in range(len(states)):
-            total += states[z] * factors[-1, own, z]
+        total = 0.0
+        factor_row = parts.rows[outcome + 1]
+        for z in range(len(posteriors)):
+            total += posteriors[z] * factors[-1, factor_row, z]
         row[outcome] += share * total * parts.shares[outcome + 1]

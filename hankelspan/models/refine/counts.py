@@ -1,4 +1,4 @@
-"""How often hidden states emit and move, and the automaton that Dirichlet priors make of that."""
+"""The emission and transition counts of hidden states, and the PFA that they estimate."""
 
 from __future__ import annotations
 
@@ -10,18 +10,22 @@ from scipy.special import gammaln
 from hankelspan.compiled import Array
 from hankelspan.models.refine.pfa import PFA
 
-SPARSE = np.full(3, 1.5)  # the priors under which chains search
-LOOSE = np.full(3, 6.0)  # the most that a last fit takes
-_SCALES = np.geomspace(0.003, 1, 16)
+SPARSE_PRIORS = np.full(3, 1.5)  # the priors under which chains search
+LOOSE_PRIORS = np.full(3, 6.0)  # the greatest that the last fit may choose
+_SCALES = np.geomspace(0.003, 1, 16)  # the fractions of the greatest priors that are tried
 
 
 @dataclass(frozen=True)
 class StateCounts:
-    """`emits` is (outcome, state), with the end first. `moves` has a row for the start, and then
-    one for each symbol and state; if `hidden`, as in a hidden Markov model, one for each state.
+    """How often each hidden state emits each outcome, and moves to each state.
 
-    *Priors* are the total pseudo-counts of a state's outcomes, of the start, and of another row of
-    `moves`. The first is spread as `unigram` is, and the others evenly.
+    `emits` is (outcome, state), with the end first. `moves` has a row for the start, and then one
+    for each symbol and state. If `hidden`, the model is an HMM, whose moves do not depend on the
+    symbol, and `moves` has one for each state instead.
+
+    *Priors* are three Dirichlet concentrations: the total pseudo-counts of a state's outcomes, of
+    the start, and of any other row of `moves`. The first is spread as `unigram` is, and the others
+    evenly.
     """
 
     emits: Array
@@ -34,45 +38,55 @@ class StateCounts:
 
     @property
     def visits(self) -> Array:
-        found: Array = self.emits.sum(0)
-        return found
+        """How often each state was visited."""
+        visits: Array = self.emits.sum(0)
+        return visits
 
     @property
     def unigram(self) -> Array:
+        """The distribution over outcomes, the end first, in which none is zero."""
         totals: Array = self.emits.sum(1, dtype=float) + 0.5
         return totals / float(totals.sum())
 
-    def likeliest_priors(self, most: Array = SPARSE) -> Array:
-        """Those, up to `most`, that give the counts the most evidence."""
-        even = np.full(self.states, 1 / self.states)
-        tables = (self.emits.T, self.unigram), (self.moves[:1], even), (self.moves[1:], even)
-        tried = np.outer(most, _SCALES)
+    def likeliest_priors(self, max_priors: Array = SPARSE_PRIORS) -> Array:
+        """Return the priors, up to `max_priors`, that maximise the counts' marginal likelihood."""
+        uniform = np.full(self.states, 1 / self.states)
+        tables = (self.emits.T, self.unigram), (self.moves[:1], uniform), (self.moves[1:], uniform)
+        tried = np.outer(max_priors, _SCALES)
         pairs = zip(tables, tried, strict=True)
-        return np.array([own[_evidence(*table, own).argmax()] for table, own in pairs])
+        return np.array([priors[_log_evidence(*table, priors).argmax()] for table, priors in pairs])
 
-    def mean(self, priors: Array) -> PFA:
-        """The posterior mean."""
-        emits, states = self.emits + priors[0] * self.unigram[:, None], self.states
+    def posterior_mean(self, priors: Array) -> PFA:
+        """Return the PFA of the posterior mean probabilities under `priors`."""
+        states = self.states
+        emits = self.emits + priors[0] * self.unigram[:, None]
         initial, moves = self.moves[0] + priors[1] / states, self.moves[1:] + priors[2] / states
         emits, moves = emits / emits.sum(0), moves / moves.sum(1, keepdims=True)
         transitions = emits[1:, :, None] * moves.reshape(-1, states, states)
         parts = initial / initial.sum(), transitions, emits[0]
         return PFA(*(part.astype(np.float32, order="C") for part in parts))
 
-    def relabelled(self, labels: Array) -> StateCounts:
-        """States of one label are merged."""
-        onto = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-        moves, left = self.moves @ onto, onto.shape[1]
-        rows = onto.T @ moves[1:].reshape(-1, self.states, left)
+    def merge_states(self, labels: Array) -> StateCounts:
+        """Return the counts with state i renamed to `labels[i]`, which merges equal labels."""
+        membership = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        moves = self.moves @ membership
+        remaining = membership.shape[1]
+        rows = membership.T @ moves[1:].reshape(-1, self.states, remaining)
         return StateCounts(
-            self.emits @ onto, np.vstack([moves[0], rows.reshape(-1, left)]), self.hidden
+            self.emits @ membership, np.vstack([moves[0], rows.reshape(-1, remaining)]), self.hidden
         )
 
 
-def _evidence(rows: Array, spread: Array, priors: Array) -> Array:
-    """The log-probability of draws with these counts, under each of `priors`."""
-    totals, (row, column) = rows.sum(1, dtype=float), np.nonzero(rows)
-    each, whole = np.outer(priors, spread[column]), priors[:, None]
-    cells = (gammaln(rows[row, column] + each) - gammaln(each)).sum(1)
-    found: Array = cells - (gammaln(totals[totals > 0] + whole) - gammaln(whole)).sum(1)
-    return found
+def _log_evidence(rows: Array, base: Array, priors: Array) -> Array:
+    """Return the Dirichlet-multinomial log-likelihood of the counts `rows`, for each of `priors`.
+
+    A prior is a concentration, which is spread over the columns by the distribution `base`.
+    """
+    totals = rows.sum(1, dtype=float)
+    row, column = np.nonzero(rows)
+    cell_priors, row_priors = np.outer(priors, base[column]), priors[:, None]
+    cells = (gammaln(rows[row, column] + cell_priors) - gammaln(cell_priors)).sum(1)
+    evidence: Array = cells - (gammaln(totals[totals > 0] + row_priors) - gammaln(row_priors)).sum(
+        1
+    )
+    return evidence

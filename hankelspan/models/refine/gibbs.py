@@ -1,10 +1,10 @@
 """A collapsed Gibbs sampler over the hidden paths of a corpus.
 
-A state emits an outcome and then moves. Both distributions are integrated out, so a chain is
-nothing but a state for each place of the text, and their counts. A *block* is a sequence, or a
-stretch of a long one. Its states are drawn together, given the counts of all other places.
-What a block would add to the counts while it is drawn is left out, which matters little once the
-counts are large.
+A state emits an outcome and then moves. Both distributions are integrated out, so a chain is only a
+state for each position of the text, and their counts. A *block* is a sequence, or a stretch of a
+long one. Its states are drawn together, by forward filtering and backward sampling, given the
+counts of all other positions. What a block would add to the counts while it is drawn is left out,
+which matters little once the counts are large.
 
 Indices are unsigned, which spares each access a test for a negative one.
 """
@@ -16,18 +16,21 @@ from typing import NamedTuple
 import numpy as np
 
 from hankelspan.compiled import Array, bare_kernel, inline_kernel
-from hankelspan.models.refine.counts import SPARSE, StateCounts
+from hankelspan.models.refine.counts import SPARSE_PRIORS, StateCounts
 from hankelspan.sequences.corpus import Corpus
 
-_BLOCK = 64  # places at most
+_MAX_BLOCK = 64  # positions
 _BEAM = np.float32(0.02)  # a state less likely than this is followed only by chance
 _FIRST_BEAM = np.float32(1e-5)  # where there is no path yet to keep
 _ZERO, _ONE = np.uint64(0), np.uint64(1)
 
 
-class _State(NamedTuple):
-    """`path[t]` emits `text[t]`. `visits` and `departures` are the totals of `emits` and `moves`.
-    `stride` is the rows of `moves` from one symbol to the next."""
+class _ChainState(NamedTuple):
+    """The arrays that a sweep changes in place. The state `path[t]` emits `text[t]`.
+
+    `visits` and `departures` are the totals of `emits` and `moves`. `stride` is the number of rows
+    of `moves` from one symbol to the next, and `seed` holds the random generator's state.
+    """
 
     text: Array
     path: Array
@@ -40,7 +43,7 @@ class _State(NamedTuple):
 
 
 class _Lattice(NamedTuple):
-    """A block's t-th place has the states `kept[edges[t]:edges[t + 1]]`, with their `weights`."""
+    """A block's forward weights: its position t has the states `kept[edges[t]:edges[t + 1]]`."""
 
     kept: Array
     weights: Array
@@ -49,155 +52,203 @@ class _Lattice(NamedTuple):
 
 
 class GibbsChain:
-    """Paths through `corpus`, at first drawn from the automaton that `counts` and `priors` give."""
+    """A Markov chain of state paths through a corpus, with their current `counts` and `priors`."""
 
     def __init__(
         self,
         corpus: Corpus,
         counts: StateCounts,
         generator: np.random.Generator,
-        priors: Array = SPARSE,
+        priors: Array = SPARSE_PRIORS,
     ) -> None:
+        """Draw the first paths from the automaton that `counts` and `priors` give."""
         emits, moves = (np.array(a, np.float32, order="C") for a in (counts.emits, counts.moves))
-        self.counts, self.priors = StateCounts(emits, moves, counts.hidden), priors
-        states, text = counts.states, corpus.text.view(np.uint32)
+        self.counts = StateCounts(emits, moves, counts.hidden)
+        self.priors = priors
+        states = counts.states
+        text = corpus.text.view(np.uint32)
         self._unigram = counts.unigram
-        self._state = _State(
-            text, np.zeros(len(text) + 1, np.uint32), emits, emits.sum(0), moves, moves.sum(1),
-            np.uint64(0 if counts.hidden else states), generator.integers(1 << 62, None, 1, "u8"),
-        )  # fmt: skip
+        self._state = _ChainState(
+            text=text,
+            path=np.zeros(len(text) + 1, np.uint32),
+            emits=emits,
+            visits=emits.sum(0),
+            moves=moves,
+            departures=moves.sum(1),
+            stride=np.uint64(0 if counts.hidden else states),
+            seed=generator.integers(1 << 62, size=1, dtype=np.uint64),
+        )
         self._lattice = _Lattice(
-            np.empty(_BLOCK * states + 1, np.uint32), np.empty(_BLOCK * states, np.float32),
-            np.zeros(_BLOCK + 1, np.uint64), np.empty((3, states), np.float32),
-        )  # fmt: skip
+            kept=np.empty(_MAX_BLOCK * states + 1, np.uint32),
+            weights=np.empty(_MAX_BLOCK * states, np.float32),
+            edges=np.zeros(_MAX_BLOCK + 1, np.uint64),
+            scratch=np.empty((3, states), np.float32),
+        )
         self._sweep(fresh=True)
         for table in (emits, moves, self._state.visits, self._state.departures):
             table[...] = 0
-        _count(self._state, _ONE, np.uint64(len(text)), np.float32(1))
+        _update_counts(self._state, _ONE, np.uint64(len(text)), np.float32(1))
         self._unigram = self.counts.unigram
 
     def run(self, sweeps: int) -> None:
+        """Draw every path again, `sweeps` times."""
         for _ in range(sweeps):
             self._sweep(fresh=False)
 
-    def average(self, sweeps: int, most: Array = SPARSE) -> StateCounts:
-        """The mean counts of the next sweeps. The priors follow the counts, up to `most`."""
+    def average(self, sweeps: int, max_priors: Array = SPARSE_PRIORS) -> StateCounts:
+        """Run `sweeps` more sweeps, and return their mean counts.
+
+        Every 20 sweeps, the priors are fitted to the counts, up to `max_priors`.
+        """
         emits, moves = np.zeros(self.counts.emits.shape), np.zeros(self.counts.moves.shape)
         for sweep in range(sweeps):
             if sweep % 20 == 0:
-                self.priors = self.counts.likeliest_priors(most)
+                self.priors = self.counts.likeliest_priors(max_priors)
             self.run(1)
             emits += self.counts.emits
             moves += self.counts.moves
-        means = ((total / sweeps).astype(np.float32) for total in (emits, moves))
-        return StateCounts(next(means), next(means), self.counts.hidden)
+        mean_emits, mean_moves = ((total / sweeps).astype(np.float32) for total in (emits, moves))
+        return StateCounts(mean_emits, mean_moves, self.counts.hidden)
 
     def _sweep(self, fresh: bool) -> None:
-        emit = (self.priors[0] * self._unigram).astype(np.float32)
-        _sweep(self._state, self._lattice, self.priors.astype(np.float32), emit, fresh)
+        """Draw every block once. `fresh` says that there are no paths yet."""
+        emission_priors = (self.priors[0] * self._unigram).astype(np.float32)
+        _sweep(self._state, self._lattice, self.priors.astype(np.float32), emission_priors, fresh)
 
 
 @inline_kernel
 def _uniform(seed: Array) -> np.float32:
-    """In (0, 1), from Knuth's 64-bit linear congruential generator."""
+    """Return a random number in (0, 1), by Knuth's 64-bit linear congruential generator."""
     seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (np.float32(np.int32(seed[0] >> np.uint64(41))) + np.float32(0.5)) * np.float32(2.0**-23)
 
 
 @inline_kernel
-def _row(symbol: np.uint32, state: np.uint32, stride: np.uint64) -> np.uint64:
-    """The row of `moves` that the next state is drawn from."""
+def _move_row(symbol: np.uint32, state: np.uint32, stride: np.uint64) -> np.uint64:
+    """Return the row of `moves` that the next state is drawn from, after `state` emits `symbol`."""
     return _ONE + (symbol - _ONE) * stride + state if symbol else _ZERO
 
 
 @bare_kernel
-def _count(s: _State, start: np.uint64, end: np.uint64, change: np.float32) -> None:
+def _update_counts(
+    chain: _ChainState, start: np.uint64, end: np.uint64, change: np.float32
+) -> None:
     """Add `change` to every count that depends on `path[start:end]`."""
     for t in range(start, end):
-        s.emits[s.text[t], s.path[t]] += change
-        s.visits[s.path[t]] += change
-    for t in range(start - _ONE, end if s.text[end - _ONE] else end - _ONE):
-        row = _row(s.text[t], s.path[t], s.stride)
-        s.moves[row, s.path[t + _ONE]] += change
-        s.departures[row] += change
+        chain.emits[chain.text[t], chain.path[t]] += change
+        chain.visits[chain.path[t]] += change
+    for t in range(start - _ONE, end if chain.text[end - _ONE] else end - _ONE):
+        row = _move_row(chain.text[t], chain.path[t], chain.stride)
+        chain.moves[row, chain.path[t + _ONE]] += change
+        chain.departures[row] += change
 
 
 @bare_kernel
-def _filter(
-    s: _State, lattice: _Lattice, start: np.uint64, end: np.uint64, priors: Array, emit: Array,
+def _filter_forward(
+    chain: _ChainState,
+    lattice: _Lattice,
+    start: np.uint64,
+    end: np.uint64,
+    priors: Array,
+    emission_priors: Array,
     fresh: bool,
-) -> None:  # fmt: skip
-    """Fill `lattice` with forward weights, each divided by the total of the row that it moves by.
+) -> None:
+    """Fill `lattice` with the pruned forward weights of the block from `start` to `end`.
 
-    A state of weight w below the beam b is kept with probability w / b, and then weighs b. That
-    chance is drawn given that the present path is kept, so the pruning leaves the posterior as it
-    is, as in slice sampling.
+    Each is divided by the total of the row that it moves by. A state of weight w below the beam b
+    is kept with probability w / b, and then weighs b. That is drawn given that the present path is
+    kept, so the pruning leaves the posterior as it is, as in slice sampling.
     """
     kept, weights, edges, scratch = lattice
-    states, ahead, scale, here = np.uint64(len(s.visits)), scratch[0], scratch[1], scratch[2]
-    row, top = _row(s.text[start - _ONE], s.path[start - _ONE], s.stride), _ZERO
-    even, spread = np.float32(1) / np.float32(states), priors[2 if row else 1]
+    states = np.uint64(len(chain.visits))
+    predicted, scale, filtered = scratch[0], scratch[1], scratch[2]
+    row = _move_row(chain.text[start - _ONE], chain.path[start - _ONE], chain.stride)
+    top = _ZERO
+    uniform = np.float32(1) / np.float32(states)
+    prior_mass = priors[2 if row else 1]  # the pseudo-counts' mass, which goes to all states alike
     width = _FIRST_BEAM if fresh else _BEAM
     for j in range(states):
-        scale[j], ahead[j] = np.float32(1) / (s.visits[j] + priors[0]), s.moves[row, j]
+        scale[j] = np.float32(1) / (chain.visits[j] + priors[0])
+        predicted[j] = chain.moves[row, j]
     for t in range(start, end):
-        symbol, total, prior = s.text[t], np.float32(0), emit[s.text[t]]
+        symbol = chain.text[t]
+        prior = emission_priors[symbol]
+        total = np.float32(0)
         for j in range(states):
-            here[j] = (ahead[j] + spread * even) * scale[j] * (s.emits[symbol, j] + prior)
-            ahead[j] = 0
-            total += here[j]
-        beam, first, spread = total * width, top, np.float32(0)
-        level = (beam if fresh else min(here[s.path[t]], beam)) * _uniform(s.seed)
+            filtered[j] = (
+                (predicted[j] + prior_mass * uniform) * scale[j] * (chain.emits[symbol, j] + prior)
+            )
+            predicted[j] = 0
+            total += filtered[j]
+        beam = total * width
+        first = top
+        prior_mass = np.float32(0)
+        cutoff = (beam if fresh else min(filtered[chain.path[t]], beam)) * _uniform(chain.seed)
         for j in range(states):
             kept[top] = j
-            top += np.uint64(here[j] >= level)
+            top += np.uint64(filtered[j] >= cutoff)
         edges[t - start + _ONE] = top
         for k in range(first, top):
-            weight = max(here[kept[k]], beam) / total
+            weight = max(filtered[kept[k]], beam) / total
             if symbol:
-                row = _row(symbol, kept[k], s.stride)
-                weight /= s.departures[row] + priors[2]
-                spread += weight * priors[2]
+                row = _move_row(symbol, kept[k], chain.stride)
+                weight /= chain.departures[row] + priors[2]
+                prior_mass += weight * priors[2]
                 for j in range(states):
-                    ahead[j] += weight * s.moves[row, j]
+                    predicted[j] += weight * chain.moves[row, j]
             weights[k] = weight
 
 
 @bare_kernel
-def _draw(
-    s: _State, lattice: _Lattice, start: np.uint64, end: np.uint64, prior: np.float32, fresh: bool
+def _sample_backward(
+    chain: _ChainState,
+    lattice: _Lattice,
+    start: np.uint64,
+    end: np.uint64,
+    prior: np.float32,
+    fresh: bool,
 ) -> None:
-    """Draw `path[start:end]` backwards. If `fresh`, no state follows the block yet."""
+    """Draw `path[start:end]` backwards from `lattice`. If `fresh`, no state follows the block."""
     kept, weights, edges, _ = lattice
-    t, each = end, prior / np.float32(len(s.visits))
+    t = end
+    prior_per_state = prior / np.float32(len(chain.visits))
     while t > start:
         t -= _ONE
-        first, top, total = edges[t - start], edges[t - start + _ONE], np.float32(0)
+        first, top = edges[t - start], edges[t - start + _ONE]
+        total = np.float32(0)
         if top - first > _ONE:
-            symbol, after, free = s.text[t], s.path[t + _ONE], fresh and t + _ONE == end
+            symbol, next_state = chain.text[t], chain.path[t + _ONE]
+            unconstrained = fresh and t + _ONE == end
             for k in range(first, top):
-                row = _row(symbol, kept[k], s.stride)
-                move = s.departures[row] + prior if free else s.moves[row, after] + each
+                row = _move_row(symbol, kept[k], chain.stride)
+                move = (
+                    chain.departures[row] + prior
+                    if unconstrained
+                    else chain.moves[row, next_state] + prior_per_state
+                )
                 total += weights[k] * move if symbol else weights[k]
                 weights[k] = total
-            total *= _uniform(s.seed)
+            total *= _uniform(chain.seed)
             for k in range(first, top - _ONE):
                 first += np.uint64(weights[k] < total)
-        s.path[t] = kept[first]
+        chain.path[t] = kept[first]
 
 
 @bare_kernel
-def _sweep(s: _State, lattice: _Lattice, priors: Array, emit: Array, fresh: bool) -> None:
+def _sweep(
+    chain: _ChainState, lattice: _Lattice, priors: Array, emission_priors: Array, fresh: bool
+) -> None:
     """Draw every block again. If `fresh`, the counts are not those of the path, and stay fixed."""
     start = _ONE
-    while start < len(s.text):
-        end, limit = start + _ONE, start + np.uint64(_BLOCK // 2 * (1 + _uniform(s.seed)))
-        while s.text[end - _ONE] and end < limit:
+    while start < len(chain.text):
+        end = start + _ONE
+        limit = start + np.uint64(_MAX_BLOCK // 2 * (1 + _uniform(chain.seed)))
+        while chain.text[end - _ONE] and end < limit:
             end += _ONE
         if not fresh:
-            _count(s, start, end, np.float32(-1))
-        _filter(s, lattice, start, end, priors, emit, fresh)
-        _draw(s, lattice, start, end, priors[2], fresh)
+            _update_counts(chain, start, end, np.float32(-1))
+        _filter_forward(chain, lattice, start, end, priors, emission_priors, fresh)
+        _sample_backward(chain, lattice, start, end, priors[2], fresh)
         if not fresh:
-            _count(s, start, end, np.float32(1))
+            _update_counts(chain, start, end, np.float32(1))
         start = end

@@ -13,72 +13,79 @@ from hankelspan.models.candidates import Candidate
 from hankelspan.models.refine.chain import STATE_COST, Rung
 from hankelspan.models.refine.pfa import Distinct
 
-_MOST_STATES = 320  # of a mixture
-_CELLS = 1 << 25  # of its transitions, which are dense
-_LEAST_SHARE = 0.03
-_ERRORS = 2  # standard errors by which a model is measurably worse
-_LENIENT = 6  # errors on the fitted part, for a loss that is about 2 on a tenth as much
-_PLENTY = 10_000  # sequences
+_MAX_STATES = 320  # of a mixture
+_MAX_CELLS = 1 << 25  # of its transitions, which are dense
+_MIN_SHARE = 0.03
+_STANDARD_ERRORS = 2  # by which a model is measurably worse
+_LENIENT_ERRORS = 6  # on the fitted part, for a loss that is about 2 on a tenth as much
+_MANY_SEQUENCES = 10_000
 
-Place = tuple[int, int]  # a ladder, and a rung of it
+RungIndex = tuple[int, int]  # a ladder, and a rung of it
 
 
 @dataclass(frozen=True)
 class MixtureChoice:
-    places: list[Place]
+    """The members of a mixture, each as (ladder, rung) in `places`, and their weights."""
+
+    places: list[RungIndex]
     shares: list[float]
 
 
 def knee(ladder: Sequence[Rung]) -> int:
-    """The rung below which a merge costs more than a state is worth."""
+    """Return the index of the rung below which a merge costs more than a state is worth."""
     return int(np.argmax([rung.merit for rung in ladder]))
 
 
 def measurably_worse(losses: Array, weights: Array, allowance: float, errors: float) -> bool:
-    """A paired test: whether `losses`, each `weights` times, sum to more than chance explains."""
+    """Return whether the total of paired `losses` exceeds `allowance` by `errors` standard errors.
+
+    Each loss counts `weights` times.
+    """
     total = losses @ weights
     error = np.sqrt((losses - total / weights.sum()) ** 2 @ weights)
     return bool(total > allowance + errors * error)
 
 
 def outdone(refined: Candidate, rival: Candidate, sequences: int) -> bool:
-    """Whether `rival` is measurably better, or is an automaton that is better and no larger.
+    """Return whether `rival` is measurably better, or is a better automaton that is no larger.
 
-    The second does not count with plenty of `sequences`: chains then get few sweeps, and gain much
-    when they settle, after they were scored.
+    The second does not count with many `sequences`: chains then get few sweeps, and gain much when
+    they settle, after they were scored.
     """
     if refined.bits is None or rival.bits is None or refined.bits < rival.bits:
         return False
     if len(refined.slices) != len(rival.slices):
         return True
     losses = np.subtract(refined.slices, rival.slices)
-    smaller = rival.kind == "automaton" and rival.states <= refined.states and sequences < _PLENTY
-    return smaller or measurably_worse(losses, np.ones(len(losses)), 0, _ERRORS)
+    smaller = (
+        rival.kind == "automaton" and rival.states <= refined.states and sequences < _MANY_SEQUENCES
+    )
+    return smaller or measurably_worse(losses, np.ones(len(losses)), 0, _STANDARD_ERRORS)
 
 
 def choices(
     ladders: Sequence[Sequence[Rung]], fit: Distinct, held: Distinct, single: bool
 ) -> Iterator[MixtureChoice]:
-    """The rungs that are as good as the mixture, fewest states first. Last comes the mixture
-    itself or, with `single`, its best member.
+    """Yield the single rungs that are as good as the mixture, fewest states first.
 
-    A rung must pass on both parts of the corpus. The held-out part is fair, but noisy. The fitted
-    part steadies the verdict and, if it has plenty of sequences, shows finer losses too.
+    Last comes the mixture itself or, with `single`, its best member. A rung must pass on both parts
+    of the corpus. The held-out part is fair, but noisy. The fitted part steadies the verdict and,
+    if it has many sequences, shows finer losses too.
     """
     members = sorted({(i, j) for i, ladder in enumerate(ladders) for j in (0, knee(ladder))})
     rungs = [ladders[i][j] for i, j in members]
     logs = np.array([held.logs(rung.machine) for rung in rungs])
-    most = min(_MOST_STATES, math.isqrt(_CELLS // len(rungs[0].counts.emits)))
-    shares = mixture(logs, held.weights, [rung.counts.states for rung in rungs], most)
+    max_states = min(_MAX_STATES, math.isqrt(_MAX_CELLS // len(rungs[0].counts.emits)))
+    shares = fit_shares(logs, held.weights, [rung.counts.states for rung in rungs], max_states)
     kept = np.flatnonzero(shares)
-    on_held = _mixed(logs[kept], shares[kept])
-    on_fit = _mixed(np.array([fit.logs(rungs[i].machine) for i in kept]), shares[kept])
-    errors = _ERRORS if fit.weights.sum() >= _PLENTY else _LENIENT
+    on_held = _mixture_logs(logs[kept], shares[kept])
+    on_fit = _mixture_logs(np.array([fit.logs(rungs[i].machine) for i in kept]), shares[kept])
+    errors = _STANDARD_ERRORS if fit.weights.sum() >= _MANY_SEQUENCES else _LENIENT_ERRORS
     for i, j in _best_of_each_size(ladders):
-        machine = ladders[i][j].machine
+        pfa = ladders[i][j].machine
         if not (
-            measurably_worse(on_held - held.logs(machine), held.weights, 1, _ERRORS)
-            or measurably_worse(on_fit - fit.logs(machine), fit.weights, STATE_COST, errors)
+            measurably_worse(on_held - held.logs(pfa), held.weights, 1, _STANDARD_ERRORS)
+            or measurably_worse(on_fit - fit.logs(pfa), fit.weights, STATE_COST, errors)
         ):
             yield MixtureChoice([(i, j)], [1.0])
     if single:
@@ -87,33 +94,41 @@ def choices(
         yield MixtureChoice([members[i] for i in kept], shares[kept].tolist())
 
 
-def _best_of_each_size(ladders: Sequence[Sequence[Rung]]) -> list[Place]:
-    """Ascending, up to a little above the best rung: a larger one only fits the noise."""
-    rungs = {(i, j): rung for i, ladder in enumerate(ladders) for j, rung in enumerate(ladder)}
-    order = sorted(rungs, key=lambda place: rungs[place].merit)
-    best, most = {rungs[p].counts.states: p for p in order}, rungs[order[-1]].counts.states
-    return [best[states] for states in sorted(best) if states <= most + 6]
+def _best_of_each_size(ladders: Sequence[Sequence[Rung]]) -> list[RungIndex]:
+    """Return the best rung of each number of states, ascending, up to a little above the best.
 
-
-def mixture(logs: Array, weights: Array, states: Sequence[int], most: int) -> Array:
-    """Each member's share, from `logs[member, sequence]`; `weights` counts each sequence.
-
-    EM fits the shares, each with one pseudo-count, so that members which the data cannot tell
-    apart share evenly. The least is dropped while it is negligible, or the states exceed `most`.
+    A larger one only fits the noise.
     """
-    shares, sizes = np.full(len(logs), 1 / len(logs)), np.array(states)
-    kept, steps = np.arange(len(logs)), 600
+    rungs = {(i, j): rung for i, ladder in enumerate(ladders) for j, rung in enumerate(ladder)}
+    order = sorted(rungs, key=lambda index: rungs[index].merit)
+    best = {rungs[index].counts.states: index for index in order}
+    best_states = rungs[order[-1]].counts.states
+    return [best[states] for states in sorted(best) if states <= best_states + 6]
+
+
+def fit_shares(logs: Array, weights: Array, states: Sequence[int], max_states: int) -> Array:
+    """Fit mixture weights by EM to the log-probabilities `logs[member, sequence]`.
+
+    `weights` counts each sequence. Each member has one pseudo-count, so members that the data
+    cannot tell apart share evenly. The smallest share is set to 0 while it is negligible, or while
+    the members' `states` add up to more than `max_states`.
+    """
+    shares = np.full(len(logs), 1 / len(logs))
+    sizes = np.array(states)
+    kept = np.arange(len(logs))
+    steps = 600
     while True:
         likelihoods = np.exp(logs[kept] - logs[kept].max(0))
         for _ in range(steps):
             shares = shares * (likelihoods @ (weights / (shares @ likelihoods))) + 1
             shares /= shares.sum()
-        if len(kept) == 1 or (shares.min() >= _LEAST_SHARE and sizes[kept].sum() <= most):
+        if len(kept) == 1 or (shares.min() >= _MIN_SHARE and sizes[kept].sum() <= max_states):
             return np.bincount(kept, shares, len(logs))
-        kept, shares = (np.delete(own, shares.argmin()) for own in (kept, shares))
+        kept, shares = (np.delete(array, shares.argmin()) for array in (kept, shares))
         steps = 100
 
 
-def _mixed(logs: Array, shares: Array) -> Array:
-    found: Array = np.logaddexp.reduce(logs + np.log(shares)[:, None])
-    return found
+def _mixture_logs(logs: Array, shares: Array) -> Array:
+    """Return each sequence's log-probability under a mixture, from `logs[member, sequence]`."""
+    mixed: Array = np.logaddexp.reduce(logs + np.log(shares)[:, None])
+    return mixed

@@ -10,16 +10,21 @@ from itertools import cycle
 from hankelspan.models.refine.chain import ChainRecipe
 from hankelspan.sequences.heldout import TOO_SMALL
 
-_MOST_STATES, _QUICK_STATES = 128, 48
-_CELLS = 1 << 22  # of a chain's transitions
-_DOUBT = 15  # held-out nats that may be luck
-_LARGE = 400_000  # symbols, from which a sweep is dear
+_MAX_STATES = 128
+_QUICK_STATES = 48
+_MAX_CELLS = 1 << 22  # of a chain's transitions
+_NOISE = 15  # held-out nats that may be luck
+_LARGE = 400_000  # symbols, from which a sweep is expensive
 _SEEDS = 16  # that one run takes
 
 
 @dataclass(frozen=True)
 class Scouted:
-    """A chain's form, the states of its knee, and its best log-likelihood on held-out data."""
+    """The result of a first-round chain.
+
+    `hidden` says whether it fitted an HMM, `states` is the size of its ladder's knee, and `held` is
+    its best log-likelihood on held-out data.
+    """
 
     hidden: bool
     states: int
@@ -28,7 +33,10 @@ class Scouted:
 
 @dataclass(frozen=True)
 class Budget:
-    """A corpus of `size` over `symbols`, and what the user asked for."""
+    """Plans the chains for a corpus of `size` positions over an alphabet of `symbols`.
+
+    `states`, `hmm` and `seed` are the user's options. A `quick` run has only two short chains.
+    """
 
     symbols: int
     size: int
@@ -38,40 +46,57 @@ class Budget:
     quick: bool
 
     def scouts(self, spectral_states: int) -> list[ChainRecipe]:
-        """One of each form. A probabilistic automaton needs more states than its rank."""
+        """Return the two chains of the first round: a PFA, unless `hmm` is set, and an HMM.
+
+        They start well above `spectral_states`, since a PFA needs more states than its rank.
+        """
         states = 2 * spectral_states + 16
         return [self._recipe(0, states, self.hmm), self._recipe(1, states + 16, True)]
 
     def followers(self, scouted: Sequence[Scouted]) -> list[ChainRecipe]:
-        """More chains like the scout that did best, or like each in turn if that is in doubt.
-        They have states to spare above those that it needed."""
+        """Return the second round: more chains like the best scout, or like each if they tie.
+
+        They start with states to spare above those that the scout needed.
+        """
         best = max(scout.held for scout in scouted)
-        good = [scout for scout in scouted if scout.held > best - _DOUBT]
-        short = self.states or not 10_000 < self.size < _LARGE
-        plain = self.size < 50_000 or good[0].states > 40
-        count = 0 if self.quick else 2 if short else 4 if plain else 6
+        good = [scout for scout in scouted if scout.held > best - _NOISE]
+        if self.quick:
+            count = 0
+        elif self.states or not 10_000 < self.size < _LARGE:
+            count = 2
+        elif self.size < 50_000 or good[0].states > 40:
+            count = 4
+        else:
+            count = 6
         return [
             self._recipe(number, max(1.4 * scout.states + 10, 32), scout.hidden)
             for number, scout in zip(range(2, 2 + count), cycle(good))
         ]
 
     def settling(self, members: int) -> float:
-        """The effort of the last fit, for each member of the result."""
+        """Return the effort of the last fit, for each of the result's `members`."""
         return min((12 if self.size < _LARGE else 3) / members, 3) * self._effort
 
     @property
     def _effort(self) -> float:
+        """The factor on every number of sweeps."""
         return 0.3 if self.quick else 1.0
 
     def _recipe(self, number: int, wanted: float, hidden: bool) -> ChainRecipe:
-        """A corpus with nothing to hold out gets states enough to spell its own sequences, and
-        keeps them. Others get a multiple of 8, which suits vector instructions."""
+        """Return the recipe of chain `number`, with about `wanted` states if the limits allow.
+
+        A corpus with nothing to hold out gets states enough to spell its own sequences, and keeps
+        them. Others get a multiple of 8, which suits vector instructions.
+        """
         tiny = self.size < TOO_SMALL
         supported = self.size if tiny else math.sqrt(self.size) / 2.5
-        wanted = 1.5 * self.states + 4 if self.states else _MOST_STATES if tiny else wanted
-        most = _QUICK_STATES if self.quick else _MOST_STATES
-        fitting = math.isqrt(_CELLS // max(self.symbols, 1))
-        states = min(8 * math.ceil(min(wanted, supported) / 8), fitting, most)
+        if self.states:
+            wanted = 1.5 * self.states + 4
+        elif tiny:
+            wanted = _MAX_STATES
+        max_states = _QUICK_STATES if self.quick else _MAX_STATES
+        fitting = math.isqrt(_MAX_CELLS // max(self.symbols, 1))
+        states = min(8 * math.ceil(min(wanted, supported) / 8), fitting, max_states)
         states = max(states, self.states or 2)
         exactly = self.states or (states if tiny else None)
         return ChainRecipe(states, hidden, _SEEDS * self.seed + number, exactly, self._effort)

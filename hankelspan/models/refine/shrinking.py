@@ -1,4 +1,4 @@
-"""Find the states that an automaton can do without."""
+"""Choose the pairs of states whose merging costs the least likelihood."""
 
 from __future__ import annotations
 
@@ -8,59 +8,69 @@ from hankelspan.compiled import Array
 from hankelspan.models.refine.counts import StateCounts
 from hankelspan.models.refine.pfa import PFA
 
-_PRESENT = 0.01  # the forward weight from which a state is taken to be at a place
-_PLACES = 800  # of a state, at most
+_PRESENT = 0.01  # the forward weight from which a state is taken to be at a position
+_MAX_POSITIONS = 800  # that are looked at for each state
 
 
-def losses(machine: PFA, text: Array, visits: Array) -> Array:
-    """About how much log-likelihood `text` loses if two states are merged, for each pair.
+def merge_losses(pfa: PFA, text: Array, visits: Array) -> Array:
+    """Estimate, for each pair of states, the log-likelihood that `text` loses if they are merged.
 
     The merged state is entered as either was, and goes on as their mean, weighted by `visits`.
-    Doing that at one place scales the likelihood by some 1 + δ. The mean of δ is zero, so
-    δ − log(1 + δ) sums to the loss too, with less noise.
+    Doing that at one position scales the likelihood by some 1 + δ. The mean of δ is zero, so δ −
+    log(1 + δ) sums to the loss too, with less noise.
     """
-    (forward, backward), visits = machine.passes(text), visits + np.float32(0.01)
-    present, found = (forward > _PRESENT).T.copy(), np.zeros((len(visits), len(visits)))
+    forward, backward = pfa.forward_backward(text)
+    visits = visits + np.float32(0.01)
+    present = (forward > _PRESENT).T.copy()
+    losses = np.zeros((len(visits), len(visits)))
     for state, mask in enumerate(present):
-        places = np.flatnonzero(mask)
-        step, share = len(places) // _PLACES + 1, visits[state] / (visits[state] + visits)
-        before, after = forward[places[::step]], backward[places[::step]]
+        positions = np.flatnonzero(mask)
+        step = len(positions) // _MAX_POSITIONS + 1
+        share = visits[state] / (visits[state] + visits)
+        before, after = forward[positions[::step]], backward[positions[::step]]
         moved = (1 - share) * before[:, state, None] - share * before
         change = np.clip(moved * (after - after[:, state, None]), -0.9999, 1)
-        twice = 1 + (before > _PRESENT).astype(np.float32)  # the other state counts this place too
-        found[state] = step * ((change - np.log1p(change)) / twice).sum(0)
-    return found + found.T
+        twice = 1 + (before > _PRESENT).astype(np.float32)  # the other state counts it too
+        losses[state] = step * ((change - np.log1p(change)) / twice).sum(0)
+    return losses + losses.T
 
 
 def untying_losses(counts: StateCounts) -> Array:
-    """What a hidden Markov model loses besides: a merged state's move cannot depend on its symbol.
+    """Estimate, for each pair of states, what an HMM loses by a merge beyond `merge_losses`.
 
-    That is the mutual information of the two, taken as half of their χ².
+    In an HMM, the merged state's move cannot depend on its symbol. The loss is the mutual
+    information of the two, taken as half of their χ² statistic.
     """
     visits = counts.emits[1:].sum(0) + 0.01
     pooled = visits[:, None] + visits
 
     def distances(rows: Array) -> Array:
+        """Return the χ² statistic of each pair of `rows` of counts, over their total visits."""
         shares = rows / visits[:, None]
         parts = (
             ((share - shares) ** 2 / (row + rows + 0.01)).sum(1)
             for row, share in zip(rows, shares, strict=True)
         )
-        found: Array = np.array(list(parts)) * np.outer(visits, visits) / pooled
-        return found
+        weighted: Array = np.array(list(parts)) * np.outer(visits, visits) / pooled
+        return weighted
 
-    found: Array = distances(counts.emits[1:].T) * distances(counts.moves[1:]) * pooled / 2
-    return found
+    losses: Array = distances(counts.emits[1:].T) * distances(counts.moves[1:]) * pooled / 2
+    return losses
 
 
-def cheapest_merges(loss: Array, most: int) -> Array:
-    """New labels that merge up to `most` separate pairs, none far dearer than the cheapest."""
-    labels, taken = np.arange(len(loss)), set[int]()
-    ones, others = np.triu_indices(len(loss), 1)
-    costs = loss[ones, others]
+def cheapest_merges(loss: Array, max_merges: int) -> Array:
+    """Return new state labels that merge up to `max_merges` disjoint pairs, cheapest first.
+
+    No pair is taken whose `loss` is far above the least.
+    """
+    labels = np.arange(len(loss))
+    taken: set[int] = set()
+    firsts, seconds = np.triu_indices(len(loss), 1)
+    costs = loss[firsts, seconds]
     order = np.argsort(costs, kind="stable")
     for pair in order[costs[order] <= 3 * costs.min() + 15]:
-        if len(taken) < 2 * most and not taken & (both := {ones[pair], others[pair]}):
+        both = {firsts[pair], seconds[pair]}
+        if len(taken) < 2 * max_merges and not taken & both:
             taken |= both
-            labels[others[pair]] = ones[pair]
+            labels[seconds[pair]] = firsts[pair]
     return np.unique(labels, return_inverse=True)[1]

@@ -1,0 +1,73 @@
+"""Operations on a weighted automaton that is given as arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.errors import InputError
+
+# The initial weights, the matrices as (symbols, from, to), and the final weights.
+AutomatonArrays: TypeAlias = tuple[Array, Array, Array]
+
+DIVERGENT_RADIUS = 1 - 1e-12  # from this spectral radius on, the sum over all strings diverges
+
+
+def spectral_radius(matrix: Array) -> float:
+    """Return the largest modulus of a square matrix's eigenvalues, or 0 if it is empty.
+
+    For the sum of an automaton's matrices, it is the factor by which the total weight of the
+    strings of one length grows from each length to the next.
+    """
+    return float(abs(np.linalg.eigvals(matrix)).max(initial=0))
+
+
+def closure(step: Array) -> Array:
+    """Return Σ `step`ᵏ over all k ≥ 0, or raise `InputError` if that diverges."""
+    radius = spectral_radius(step)
+    if radius >= DIVERGENT_RADIUS:
+        raise InputError(f"The sum over all strings diverges: the spectral radius is {radius:.4g}.")
+    return np.linalg.inv(np.eye(len(step)) - step).astype(np.float64)
+
+
+def has_negative_weights(automaton: AutomatonArrays) -> bool:
+    """Return whether any initial, transition or final weight is negative."""
+    return any((array < 0).any() for array in automaton)
+
+
+def trim(automaton: AutomatonArrays) -> AutomatonArrays:
+    """Remove the states that lie on no path from a start to an end.
+
+    No string's weight changes, but a loop in such a state can no longer make a sum diverge.
+    """
+    initial, matrices, final = automaton
+    adjacency = (matrices != 0).any(0)
+    useful = _reachable(initial != 0, adjacency) & _reachable(final != 0, adjacency.T)
+    kept = np.flatnonzero(useful)
+    return initial[kept], matrices.take(kept, axis=1).take(kept, axis=2), final[kept]
+
+
+def direct_sum(automata: Sequence[AutomatonArrays]) -> AutomatonArrays:
+    """Return the automaton whose weights are the sum of those of `automata`.
+
+    They must number their symbols alike. The result's matrices are block diagonal, in float64.
+    """
+    initials, blocks, finals = zip(*automata, strict=True)
+    offsets = np.cumsum([0, *map(len, initials)])
+    matrices = np.zeros((len(blocks[0]), offsets[-1], offsets[-1]))
+    for block, (start, stop) in zip(blocks, pairwise(offsets), strict=True):
+        matrices[:, start:stop, start:stop] = block
+    return np.concatenate(initials), matrices, np.concatenate(finals)
+
+
+def _reachable(sources: Array, adjacency: Array) -> Array:
+    """Return the mask of the states that can be reached from those in the mask `sources`."""
+    reached = frontier = sources
+    while frontier.any():
+        frontier = adjacency[frontier].any(0) & ~reached
+        reached = reached | frontier
+    return reached

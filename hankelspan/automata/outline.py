@@ -1,0 +1,113 @@
+"""Choose how an automaton is drawn: by its own states, or by merged prefixes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hankelspan.automata.algebra import (
+    AutomatonArrays,
+    closure,
+    has_negative_weights,
+    spectral_radius,
+    trim,
+)
+from hankelspan.automata.diagram import Diagram, MarkovChain, max_states
+from hankelspan.automata.filtering import filter_of
+from hankelspan.automata.merging import Steppable, merge_prefixes
+from hankelspan.compiled import Array
+from hankelspan.errors import InputError
+
+_DAMPED_RADIUS = 0.9  # the spectral radius to which a diverging automaton is scaled
+_MAX_MERGED_STATES = 200
+_PROBABILITIES = "Numbers are the probabilities of what comes next. Thick edges are taken often."
+_MERGED = "A state here stands for the prefixes after which the model predicts alike."
+_SCALED = "The weights of strings were scaled, and any negative ones made positive."
+_WEIGHTS = "This automaton is no distribution: numbers are its weights, not probabilities."
+_SIZES = "This automaton is no distribution: numbers are the sizes of its weights, without signs."
+
+
+def automaton_diagram(
+    automaton: AutomatonArrays,
+    alphabet: Sequence[str],
+    threshold: float,
+    common: Sequence[str] = (),
+) -> Diagram:
+    """Return the diagram of an automaton, without the edges that are lighter than `threshold`.
+
+    Its own states mean something to a reader only if they are few and no weight is negative, and
+    a nondeterministic automaton may have only half as many. Otherwise its prefixes are merged.
+    The `common` symbols are always shown; by default they are found from the weights.
+    """
+    automaton = trim(automaton)
+    initial, matrices, final = automaton
+    signed = has_negative_weights(automaton)
+    if not len(initial):
+        return Diagram([], {}, "This automaton gives every string the weight 0.")
+    try:
+        model, _ = filter_of(automaton)
+    except InputError:
+        return _absolute_chain(automaton, alphabet).diagram(
+            threshold, _SIZES if signed else _WEIGHTS
+        )
+    common = common or common_symbols(alphabet, model.unigram, threshold)
+    size = len(initial) if _is_deterministic(automaton) else 2 * len(initial)
+    if signed or size > max_states(threshold):
+        diagram = merged_diagram(model, alphabet, model.unigram, threshold, common)
+    else:
+        diagram = _normalised_chain(automaton, alphabet).diagram(threshold, _PROBABILITIES, common)
+    if signed or abs(initial @ closure(matrices.sum(0)) @ final - 1) > 1e-3:
+        return replace(diagram, caption=f"{diagram.caption}\n{_SCALED}")
+    return diagram
+
+
+def merged_diagram(
+    model: Steppable,
+    alphabet: Sequence[str],
+    unigram: Array,
+    threshold: float,
+    common: Sequence[str],
+) -> Diagram:
+    """Return a diagram of any model, whose states are groups of prefixes that predict alike."""
+    chain = merge_prefixes(model, alphabet, unigram, min(max_states(threshold), _MAX_MERGED_STATES))
+    return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}", common)
+
+
+def common_symbols(alphabet: Sequence[str], unigram: Array, threshold: float) -> list[str]:
+    """Return the symbols whose mean count in a sequence exceeds `threshold`, commonest first.
+
+    They include every symbol that occurs in more than that fraction of the sequences.
+    """
+    order = np.argsort(-unigram[:-1], kind="stable")
+    return [alphabet[symbol] for symbol in order[unigram[order] > threshold * unigram[-1]]]
+
+
+def _is_deterministic(automaton: AutomatonArrays) -> bool:
+    """Return whether there is at most one start state, and one target for each state and symbol."""
+    initial, matrices, _ = automaton
+    return all((np.count_nonzero(weights, axis=-1) <= 1).all() for weights in (initial, matrices))
+
+
+def _normalised_chain(automaton: AutomatonArrays, alphabet: Sequence[str]) -> MarkovChain:
+    """Return a chain on the same states, with weights pushed so that each state's sum to 1."""
+    initial, matrices, final = automaton
+    inverse_closure = np.eye(len(initial)) - matrices.sum(0)
+    suffix_totals = np.maximum(np.linalg.solve(inverse_closure, final), 1e-300)
+    initial = initial / (initial @ suffix_totals)
+    visits = np.linalg.solve(inverse_closure.T, initial) * suffix_totals
+    moves = matrices * suffix_totals / suffix_totals[:, None]
+    return MarkovChain(alphabet, initial * suffix_totals, moves, final / suffix_totals, visits)
+
+
+def _absolute_chain(automaton: AutomatonArrays, alphabet: Sequence[str]) -> MarkovChain:
+    """Return a chain of the absolute weights of an automaton that is no distribution.
+
+    Its visits are those of a damped copy, in which longer strings are made rarer.
+    """
+    start, moves, end = map(np.abs, automaton)
+    step = moves.sum(0)
+    damped = step * _DAMPED_RADIUS / max(spectral_radius(step), _DAMPED_RADIUS)
+    visits = _normalised_chain((start, damped[None], end), [""]).visits
+    return MarkovChain(alphabet, start, moves, end, visits)
