@@ -50,7 +50,9 @@ def test_a_low_rank_expert_gives_weight_to_pairs_of_a_class_that_it_never_saw():
     ]
     alphabet = "abcdefghstuvwxyz"
     part = LowRank.of(Grams.counted(Corpus.encode(pairs[1:] * 30, alphabet), 2), 4, 0)
-    (row,) = part.spread(part.posteriors(np.array([0, 1], np.int32), np.array([1])), slice(None))
+    (row,) = part.distributions(
+        part.posteriors(np.array([0, 1], np.int32), np.array([1])), slice(None)
+    )
     assert pairs[0] == "aw"
     assert row[alphabet.index("w")] > 0.1 > 10 * row[alphabet.index("s")]
     assert row.sum() == pytest.approx(1, abs=1e-12)
@@ -59,7 +61,7 @@ def test_a_low_rank_expert_gives_weight_to_pairs_of_a_class_that_it_never_saw():
 def test_the_recent_experts_repeat_what_followed_the_same_context():
     text, rows = Corpus.encode(["ab", "xabycbzab"], "abcxyz").text, np.zeros((2, 7))
     shares = np.eye(cache.EXPERTS)[2:]
-    cache.spread(text, np.array([12, 12]), np.ones(8), shares, rows)
+    cache.add_distributions(text, np.array([12, 12]), np.ones(8), shares, rows)
     assert [set(np.flatnonzero(row)) for row in rows] == [{4, 5}, {4}]  # after b; after ab
 
 
@@ -155,9 +157,16 @@ def test_auto_blends_text_and_beats_the_window_and_the_trigram():
 @pytest.mark.parametrize("kind", ["auto", "blend"])
 def test_odd_corpora_give_a_model_that_prefers_them(corpus, kind):
     model = hankelspan.learn(corpus, kind=kind)
-    own, other = corpus[0], [*corpus[0][::-1], *corpus[0]]
-    assert not own or model.score([own])[0] > model.score([other])[0]
-    assert model.predict_proba([own]).sum() == pytest.approx(1)
+    sequence = corpus[0]
+    assert model.predict_proba([sequence]).sum() == pytest.approx(1)
+    if model.alphabet:
+        uniform = -(len(sequence) + 1) * np.log(len(model.alphabet) + 1)
+        assert model.score([sequence])[0] > 0.75 * uniform  # it saves a quarter of the bits
+    else:
+        assert model.score([sequence])[0] == pytest.approx(0)
+    if sequence != sequence[::-1]:
+        forwards, backwards = model.score([sequence, sequence[::-1]])
+        assert forwards > backwards + 0.1
 
 
 def test_a_blend_resumes_takes_more_data_and_is_saved_whole(cli, write):

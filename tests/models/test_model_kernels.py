@@ -31,3 +31,10 @@ def test_the_filter_against_its_definition():
         state = moved if symbol >= 0 else initial
     model = AutomatonModel(initial, transitions, readout, restart, unigram, mix)
     assert model.probabilities(text) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("lines", [["ab?" * 100], ["", "a", "b?" * 40, "", "ba" * 9, "aab" * 7]])
+def test_both_back_off_folds_get_known_positions_however_few_the_sequences(lines):
+    fold = backoff.two_folds(Corpus.encode(lines, "ab"))
+    assert len(fold) == sum(len(line.replace("?", "")) + 1 for line in lines)
+    assert 0.2 < fold.mean() < 0.8

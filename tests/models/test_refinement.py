@@ -34,18 +34,20 @@ def every_path(machine, sequence):
 
 
 def test_the_passes_against_every_path():
-    machine, sequences = random_counts(False).mean(PRIORS), ["abb", "", "ba"]
+    machine, sequences = random_counts(False).posterior_mean(PRIORS), ["abb", "", "ba"]
     corpus, found = Corpus.encode(sequences, "ab"), [every_path(machine, x) for x in sequences]
     totals = [weights.sum() for _, weights in found]
     assert Distinct.of(corpus).logs(machine) == pytest.approx(np.log(totals), rel=1e-5)
     expected = [np.bincount(states, w) / w.sum() for paths, w in found for states in paths.T]
-    assert np.multiply(*machine.passes(corpus.text)) == pytest.approx(np.array(expected), abs=1e-5)
+    assert np.multiply(*machine.forward_backward(corpus.text)) == pytest.approx(
+        np.array(expected), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize("hidden", [False, True])
 def test_the_expected_counts_against_every_path(hidden):
     counts, sequences = random_counts(hidden), ["abb", "", "ba"]
-    machine, emits, moves = counts.mean(PRIORS), 0 * counts.emits, 0 * counts.moves
+    machine, emits, moves = counts.posterior_mean(PRIORS), 0 * counts.emits, 0 * counts.moves
     for sequence in sequences:
         paths, weights = every_path(machine, sequence)
         rows = np.zeros(len(paths), int)
@@ -53,7 +55,7 @@ def test_the_expected_counts_against_every_path(hidden):
             np.add.at(moves, (rows, states), weights / weights.sum())
             np.add.at(emits, (symbol, states), weights / weights.sum())
             rows = 1 + states + (0 if hidden else 3 * (symbol - 1))
-    found = ascent.expected(machine, Corpus.encode(sequences, "ab").text, hidden)
+    found = ascent.expected_counts(machine, Corpus.encode(sequences, "ab").text, hidden)
     assert found.emits == pytest.approx(emits, abs=1e-5)
     assert found.moves == pytest.approx(moves, abs=1e-5)
 
@@ -61,7 +63,7 @@ def test_the_expected_counts_against_every_path(hidden):
 @pytest.mark.parametrize("hidden", [False, True])
 def test_ascent_makes_the_corpus_as_likely_as_its_source_does(hidden):
     source, rng = random_counts(hidden), np.random.default_rng(1)
-    machine, sequences = source.mean(PRIORS), []
+    machine, sequences = source.posterior_mean(PRIORS), []
     for state in rng.choice(3, 2000, p=machine.initial):
         sequences.append("")
         while rng.random() > machine.final[state]:
@@ -73,14 +75,16 @@ def test_ascent_makes_the_corpus_as_likely_as_its_source_does(hidden):
         *(1 + rng.random(a.shape, "f4") for a in (source.emits, source.moves)), hidden
     )
     before, after, true = (
-        Distinct.of(corpus).logs(counts.mean(PRIORS)) @ Distinct.of(corpus).weights
+        Distinct.of(corpus).logs(counts.posterior_mean(PRIORS)) @ Distinct.of(corpus).weights
         for counts in (start, ascent.ascend(start, corpus, 150, rng), source)
     )
     assert before + 50 < true < after + 5
 
 
 def test_an_unseen_symbol_is_passed_over():
-    logs = Distinct.of(Corpus.encode(["a?b", "ab"], "ab")).logs(random_counts(False).mean(PRIORS))
+    logs = Distinct.of(Corpus.encode(["a?b", "ab"], "ab")).logs(
+        random_counts(False).posterior_mean(PRIORS)
+    )
     assert logs[0] == pytest.approx(logs[1])
 
 
@@ -97,7 +101,7 @@ def drawn_paths(sequence, hidden):
     for _ in range(10_000):
         chain.run(1)
         paths.append(state.path[1:-1].copy())
-    return np.array(paths), counts.mean(PRIORS)
+    return np.array(paths), counts.posterior_mean(PRIORS)
 
 
 @pytest.mark.parametrize("hidden", [False, True])
@@ -111,7 +115,7 @@ def test_the_chain_draws_each_path_as_often_as_it_is_likely(hidden):
 @pytest.mark.parametrize("hidden", [False, True])
 def test_blocks_and_the_beam_leave_each_states_probability_as_it_is(hidden):
     found, machine = drawn_paths(sequence := "abbaaab" * 12, hidden)
-    forward, backward = machine.passes(Corpus.encode([sequence], "ab").text)
+    forward, backward = machine.forward_backward(Corpus.encode([sequence], "ab").text)
     assert np.eye(3)[found].mean(0) == pytest.approx(forward * backward, abs=0.03)
 
 
@@ -131,10 +135,10 @@ def test_a_state_and_its_copy_are_merged_first():
     whole, twice = random_counts(True), [0, 1, 2, 1]
     counts = StateCounts(whole.emits[:, twice], whole.moves[[0, 1, 2, 3, 2]][:, twice], True)
     text = Corpus.encode(["abba", "b", "aab", "babab"], "ab").text
-    loss = shrinking.losses(counts.mean(PRIORS), text, counts.visits)
+    loss = shrinking.merge_losses(counts.posterior_mean(PRIORS), text, counts.visits)
     assert loss[1, 3] == pytest.approx(0, abs=1e-6)
     assert (labels := shrinking.cheapest_merges(loss, 1)).tolist() == twice
-    assert counts.relabelled(labels).visits == pytest.approx(whole.visits * [1, 2, 1])
+    assert counts.merge_states(labels).visits == pytest.approx(whole.visits * [1, 2, 1])
 
 
 def test_untying_symbol_and_move_costs_half_their_chi_square():
@@ -148,8 +152,8 @@ def test_untying_symbol_and_move_costs_half_their_chi_square():
 
 def test_a_mixture_shares_out_by_the_sequences_that_each_member_explains():
     logs, weights = np.log([[0.5, 1e-30], [1e-30, 0.5], [1e-3, 1e-3]]), np.array([299.0, 99.0])
-    assert mixing.mixture(logs, weights, [5, 5, 5], 320) == pytest.approx([0.75, 0.25, 0])
-    assert mixing.mixture(logs, weights, [200, 200, 5], 320).tolist() == [1, 0, 0]
+    assert mixing.fit_shares(logs, weights, [5, 5, 5], 320) == pytest.approx([0.75, 0.25, 0])
+    assert mixing.fit_shares(logs, weights, [200, 200, 5], 320).tolist() == [1, 0, 0]
 
 
 @pytest.mark.parametrize(("symbols", "members"), [(10, 5), (30_000, 4)])
