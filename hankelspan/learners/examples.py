@@ -1,4 +1,4 @@
-"""Sequences with their labels, and the parts of them that are held out."""
+"""Labelled sequences, and their split into training and held-out parts."""
 
 from __future__ import annotations
 
@@ -16,10 +16,11 @@ from hankelspan.sequences.splitter import Groups
 
 @dataclass(frozen=True)
 class Examples:
-    """`corpus` is numbered by `alphabet`. A label is a classifier's string, a regressor's number
-    or a transducer's list of symbols; a detector's are None.
+    """The labelled sequences that a learner is trained on, with symbols coded by `alphabet`.
 
-    The last `validation` examples are those that the user gave to choose settings on.
+    A label is a string for a classifier, a number for a regressor, a list of symbols for a
+    transducer, and None for a detector. The last `validation` examples are the user's validation
+    data, on which settings are chosen.
     """
 
     corpus: Corpus
@@ -31,36 +32,42 @@ class Examples:
         return len(self.labels)
 
     def sequences(self) -> list[list[str]]:
+        """Return each sequence as a list of symbols."""
         symbols = np.array(["", *self.alphabet], object)[self.corpus.text].tolist()
         return [symbols[low + 1 : high] for low, high in pairwise(self.corpus.bounds.tolist())]
 
     def select(self, keep: Array) -> Examples:
+        """Return the examples where the mask `keep` is true. None is marked as validation data."""
         return Examples(self.corpus.select(keep), self.alphabet, list(compress(self.labels, keep)))
 
     @property
     def validating(self) -> Array:
-        """For each example, whether it is of the user's validation data."""
+        """The mask of the user's validation examples."""
         return np.arange(len(self)) >= len(self) - self.validation
 
     @cached_property
     def training(self) -> Examples:
-        """What a final model is fitted on: all but the user's validation data."""
+        """The examples that a final model is fitted on: all but the validation data."""
         return self.select(~self.validating)
 
     @cached_property
     def groups(self) -> Groups:
+        """The groups of copies and overlapping sequences, each of which must stay in one fold."""
         numbers: dict[str, int] = {}
         labels = [numbers.setdefault(repr(label), len(numbers)) for label in self.labels]
         return Groups.of(self.corpus, np.array(labels, np.int64))
 
     def split(self, fold: int, folds: int, seed: int) -> tuple[Array, Array]:
-        """Masks of the examples to fit on and to hold out: the user's validation data if there is
-        any, and otherwise that fold."""
+        """Return masks of the examples to fit on and of those to hold out.
+
+        The validation data is held out if there is any, and otherwise fold `fold` of `folds`.
+        """
         if self.validation:
             return ~self.validating, self.validating
         return self.groups.split(fold, folds, seed)
 
     @property
     def independent_share(self) -> float:
-        """Of the examples that `split` holds out."""
-        return (self.select(self.validating) if self.validation else self).groups.independent_share
+        """The effective sample size of the examples that `split` holds out, over their number."""
+        held_out = self.select(self.validating) if self.validation else self
+        return held_out.groups.independent_share

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score, precision_score, recall_score, roc_auc_sco
 
 import hankelspan
 from hankelspan.errors import InputError
-from hankelspan.learners.detector.calibration import threshold_of
+from hankelspan.learners.detector.calibration import alarm_threshold
 from hankelspan.learners.detector.counts import Neighbours, Relations
 from hankelspan.sequences.corpus import Corpus, count_vectors
 from hankelspan.sequences.kneser_ney import KneserNey
@@ -67,22 +67,22 @@ def test_every_order_gives_a_distribution_after_any_prefix(most):
 
 def test_the_count_views_are_the_distances_that_they_claim():
     known, tried = (Corpus.encode(s, "abcd") for s in (strings(50, 0), strings(20, 1, "abcz")))
-    vectors, own = count_vectors(known), count_vectors(tried).toarray()
-    neighbours = Neighbours.of(vectors, 0)
-    a, b = (np.sqrt(each) * neighbours.weights for each in (own[:, None], vectors.toarray()))
+    vectors, counts = count_vectors(known), count_vectors(tried).toarray()
+    neighbours = Neighbours.fit(vectors, 0)
+    a, b = (np.sqrt(each) * neighbours.weights for each in (counts[:, None], vectors.toarray()))
     distances = 1 - np.minimum(a, b).sum(axis=2) / np.maximum(a, b).sum(axis=2)
     assert neighbours.nearest(tried.text)[0] == pytest.approx(distances.min(axis=1))
     inverse = np.linalg.inv(((vectors.T @ vectors).toarray() + 0.01 * np.eye(6)) / 50)
-    squares = np.einsum("ij,jk,ik->i", own, inverse, own)
-    assert Relations.of(vectors).departures(tried.text) == pytest.approx(np.log(squares))
+    squares = np.einsum("ij,jk,ik->i", counts, inverse, counts)
+    assert Relations.fit(vectors).log_mahalanobis(tried.text) == pytest.approx(np.log(squares))
 
 
 @pytest.mark.parametrize("size, rate", [(99, 0.01), (400, 0.05), (4000, 0.005), (100_000, 0.01)])
 def test_the_threshold_leaves_between_half_the_rate_and_all_of_it(size, rate):
-    place = size - threshold_of(np.arange(size, dtype=float), rate, size)
-    assert rate / 2 <= (place + 0.5) / (size + 1) and place / (size + 1) <= rate
-    if place > math.ceil(size * rate / 2):
-        assert binom.cdf(place - 1, size, rate) <= 0.01 < binom.cdf(place, size, rate)
+    rank = size - alarm_threshold(np.arange(size, dtype=float), rate, size)
+    assert rate / 2 <= (rank + 0.5) / (size + 1) and rank / (size + 1) <= rate
+    if rank > math.ceil(size * rate / 2):
+        assert binom.cdf(rank - 1, size, rate) <= 0.01 < binom.cdf(rank, size, rate)
 
 
 @pytest.mark.parametrize(
@@ -125,10 +125,15 @@ def test_an_alarm_says_where_and_what_was_expected(detector, line, position, exp
     assert expected in result["expected"]
 
 
-def test_counts_that_disagree_across_a_long_gap_are_caught(detector):
-    [result] = detector.apply([f"login open open open {READS} close close logout".split()])
-    assert result["anomalous"] and "counts" in result["reason"]
-    assert result["position"] == 3 or result["expected"][0] == "close"
+@pytest.mark.parametrize("opens, closes, missing", [(3, 2, "close"), (2, 3, "open")])
+def test_counts_that_disagree_across_a_long_gap_are_caught(detector, opens, closes, missing):
+    """The nearest normal counts are three of each, so one symbol is missing and none is extra."""
+    session = f"login {'open ' * opens} {READS} {'close ' * closes} logout".split()
+    [result] = detector.apply([session])
+    assert result["anomalous"]
+    assert result["reason"] == "counts that do not fit together"
+    assert result["position"] == len(session)
+    assert result["expected"] == [missing]
 
 
 def test_a_result_depends_on_neither_the_batch_nor_saving(detector, tmp_path):
@@ -136,24 +141,23 @@ def test_a_result_depends_on_neither_the_batch_nor_saving(detector, tmp_path):
     detector.save(tmp_path / "d")
     loaded = hankelspan.load(tmp_path / "d")
     assert [loaded.apply([each])[0] for each in tried] == detector.apply(tried)
-    assert [result["position"] is None for result in loaded.apply(tried)] == [True] * 5 + [
-        False
-    ] * 3
+    located = [result["position"] is not None for result in loaded.apply(tried)]
+    assert located == [False] * 5 + [True] * 3
 
 
 def test_the_measures_are_those_of_scikit_learn():
     model = hankelspan.train_detector(strings(300, 0), false_alarms=0.2)
     tried, truth = strings(100, 1) + strings(50, 2, "aabcz"), [False] * 100 + [True] * 50
-    found, results = model.evaluate(tried, truth), model.apply(tried)
+    metrics, results = model.evaluate(tried, truth), model.apply(tried)
     scores, alarms = ([result[key] for result in results] for key in ("score", "anomalous"))
-    assert found["auc"] == pytest.approx(roc_auc_score(truth, scores))
+    assert metrics["auc"] == pytest.approx(roc_auc_score(truth, scores))
     for key, oracle in {
         "precision": precision_score,
         "recall": recall_score,
         "f1": f1_score,
     }.items():
-        assert found[key] == pytest.approx(oracle(truth, alarms))
-    assert found["false_alarm_rate"] == pytest.approx(np.mean(alarms[:100]))
+        assert metrics[key] == pytest.approx(oracle(truth, alarms))
+    assert metrics["false_alarm_rate"] == pytest.approx(np.mean(alarms[:100]))
 
 
 @pytest.mark.parametrize("normal", [["ab", "ab"], ["", "", "ab"], ["abc"] * 500])

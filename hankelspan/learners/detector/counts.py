@@ -1,4 +1,7 @@
-"""How strange a sequence is by how often it holds each symbol, whatever their order."""
+"""Anomaly measures that use a sequence's symbol counts and ignore their order.
+
+A `text` is that of a `Corpus`. The end of a sequence is counted too, as the symbol 0.
+"""
 
 from __future__ import annotations
 
@@ -10,77 +13,90 @@ from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, kernel
 
-_USUAL = 2000  # count vectors kept
-_COLUMNS = 200  # symbols whose counts are related one by one
+_MAX_NEIGHBOURS = 2000  # count vectors kept
+_MAX_COLUMNS = 200  # symbols whose counts are related one by one
 _RIDGE = 0.01
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The commonest count vectors, a column each, and a weight that is higher for rarer symbols."""
+    """A nearest-neighbour index of the commonest count vectors of training.
+
+    `usual` is symbols × vectors. `weights` holds each symbol's inverse document frequency.
+    """
 
     usual: csr_array
     weights: Array
 
     @classmethod
-    def of(cls, vectors: csr_array, seed: int) -> Neighbours:
+    def fit(cls, vectors: csr_array, seed: int) -> Neighbours:
+        """Index the commonest distinct rows of `vectors`, breaking ties at random."""
         generator = np.random.default_rng(seed)
-        marks = vectors @ generator.integers(2**32, size=vectors.shape[1]).astype(float)
-        _, first, often = np.unique(marks, return_index=True, return_counts=True)
-        kept = first[np.argsort(generator.random(len(first)) - often)[:_USUAL]]
-        holders = np.bincount(vectors.indices, minlength=vectors.shape[1])
-        weights = np.log((vectors.shape[0] + 1) / (holders + 0.5)) + 0.5
+        hashes = vectors @ generator.integers(2**32, size=vectors.shape[1]).astype(float)
+        _, first, frequencies = np.unique(hashes, return_index=True, return_counts=True)
+        kept = first[np.argsort(generator.random(len(first)) - frequencies)[:_MAX_NEIGHBOURS]]
+        document_frequencies = np.bincount(vectors.indices, minlength=vectors.shape[1])
+        weights = np.log((vectors.shape[0] + 1) / (document_frequencies + 0.5)) + 0.5
         return cls(vectors[kept].T.tocsr(), weights)
 
     def nearest(self, text: Array) -> tuple[Array, Array]:
-        """For each sequence, the distance to the nearest vector, from 0 to 1, and its number."""
-        return _nearest(*self._index, self.weights, text)
+        """Return each sequence's distance, from 0 to 1, to the nearest vector, and its index."""
+        return _nearest(*self._inverted_index, self.weights, text)
 
-    def counts(self, number: int) -> Array:
-        found: Array = self._rows[[number]].toarray()[0]
-        return found
+    def counts(self, index: int) -> Array:
+        """Return the count vector with that index, as a dense array."""
+        counts: Array = self._rows[[index]].toarray()[0]
+        return counts
 
     @cached_property
     def _rows(self) -> csr_array:
+        """The count vectors, one in each row."""
         return self.usual.T.tocsr()
 
     @cached_property
-    def _index(self) -> tuple[Array, Array, Array, Array]:
-        starts, holders = self.usual.indptr.astype(np.int64), self.usual.indices.astype(np.int32)
+    def _inverted_index(self) -> tuple[Array, Array, Array, Array]:
+        """The weighted square roots of `usual` as three CSR arrays, and each vector's sum."""
+        starts = self.usual.indptr.astype(np.int64)
+        vectors = self.usual.indices.astype(np.int32)
         values = np.sqrt(self.usual.data) * np.repeat(self.weights, np.diff(starts))
-        return starts, holders, values, np.bincount(holders, values)
+        return starts, vectors, values, np.bincount(vectors, values)
 
 
 @dataclass(frozen=True)
 class Relations:
-    """Count vectors lie near a subspace of low rank: as many closes as opens, say. `inverse` is
-    that of their second moments, so it is large along the directions that they never take.
+    """Linear relations between symbol counts, such as one close for each open.
 
-    `columns` maps a symbol to its row there. Rare symbols share one, and so do unseen ones.
+    Normal count vectors lie near a subspace of low rank. `inverse` is the inverse of their matrix
+    of second moments, so it is large along the directions that they never take. `columns` maps a
+    symbol to its column there. Rare symbols share one column, and unseen symbols share the last.
     """
 
     columns: Array
     inverse: Array
 
     @classmethod
-    def of(cls, vectors: csr_array) -> Relations:
+    def fit(cls, vectors: csr_array) -> Relations:
+        """Invert the regularised second moments of `vectors`, which has a row for each sequence."""
         totals = vectors.sum(axis=0)
-        places = np.argsort(np.argsort(-totals, kind="stable"))
-        width = min(int((totals > 0).sum()), _COLUMNS)
-        columns = np.where(totals > 0, np.minimum(places, width - 1), width)
+        ranks = np.argsort(np.argsort(-totals, kind="stable"))
+        width = min(int((totals > 0).sum()), _MAX_COLUMNS)
+        columns = np.where(totals > 0, np.minimum(ranks, width - 1), width)
         merge = np.ones(len(columns)), columns, np.arange(len(columns) + 1)
         merged = vectors @ csr_array(merge, (len(columns), width + 1))
-        squares, axes = np.linalg.eigh((merged.T @ merged).toarray())
-        return cls(columns, axes / (np.abs(squares) + _RIDGE) @ axes.T * vectors.shape[0])
+        eigenvalues, axes = np.linalg.eigh((merged.T @ merged).toarray())
+        return cls(columns, axes / (np.abs(eigenvalues) + _RIDGE) @ axes.T * vectors.shape[0])
 
-    def departures(self, text: Array) -> Array:
-        """The logarithm of each sequence's squared Mahalanobis length."""
-        return _departures(self.columns, self.inverse, text)
+    def log_mahalanobis(self, text: Array) -> Array:
+        """Return the logarithm of the squared Mahalanobis norm of each sequence's count vector."""
+        return _log_mahalanobis(self.columns, self.inverse, text)
 
 
 @kernel
-def _tally(codes: Array, counts: Array, present: Array) -> int:
-    """Count `codes` into `counts`, which holds zeros, and list the distinct ones in `present`."""
+def _count_codes(codes: Array, counts: Array, present: Array) -> int:
+    """Count `codes` into `counts`, list the distinct ones in `present`, and return their number.
+
+    `counts` must hold zeros.
+    """
     distinct = 0
     for code in codes:
         if counts[code] == 0:
@@ -91,52 +107,68 @@ def _tally(codes: Array, counts: Array, present: Array) -> int:
 
 
 @kernel
-def entropies(text: Array, codes: int) -> Array:
-    """The entropy of each sequence's own symbols and its end, in nats."""
+def unigram_entropies(text: Array, code_count: int) -> Array:
+    """Return the entropy, in nats, of the symbol frequencies within each sequence."""
     bounds = np.flatnonzero(text == 0)
-    found, counts, present = np.zeros(len(bounds) - 1), np.zeros(codes), np.empty(codes, np.int64)
-    for row in range(len(found)):
-        for i in range(_tally(text[bounds[row] : bounds[row + 1]], counts, present)):
-            share, counts[present[i]] = counts[present[i]] / (bounds[row + 1] - bounds[row]), 0
-            found[row] -= share * np.log(share)
-    return found
+    entropies = np.zeros(len(bounds) - 1)
+    counts = np.zeros(code_count)
+    present = np.empty(code_count, np.int64)
+    for row in range(len(entropies)):
+        for i in range(_count_codes(text[bounds[row] : bounds[row + 1]], counts, present)):
+            share = counts[present[i]] / (bounds[row + 1] - bounds[row])
+            counts[present[i]] = 0
+            entropies[row] -= share * np.log(share)
+    return entropies
 
 
 @kernel
 def _nearest(
-    starts: Array, holders: Array, values: Array, sizes: Array, weights: Array, text: Array
+    starts: Array, vectors: Array, values: Array, sums: Array, weights: Array, text: Array
 ) -> tuple[Array, Array]:
-    """The distance is 1 − Σ min / Σ max, over the weighted square roots of the counts."""
+    """Return each sequence's least weighted Jaccard distance to a vector, and that vector's index.
+
+    The distance is 1 − Σ min / Σ max, over the weighted square roots of the counts. The first four
+    arguments are `Neighbours._inverted_index`.
+    """
     bounds = np.flatnonzero(text == 0)
-    distances, numbers = np.ones(len(bounds) - 1), np.zeros(len(bounds) - 1, np.int64)
-    counts, present = np.zeros(len(weights)), np.empty(len(weights), np.int64)
+    distances = np.ones(len(bounds) - 1)
+    nearest = np.zeros(len(bounds) - 1, np.int64)
+    counts = np.zeros(len(weights))
+    present = np.empty(len(weights), np.int64)
     for row in range(len(distances)):
-        shared, size = np.zeros(len(sizes)), 0.0
-        for i in range(_tally(text[bounds[row] : bounds[row + 1]], counts, present)):
+        shared = np.zeros(len(sums))
+        total = 0.0
+        for i in range(_count_codes(text[bounds[row] : bounds[row + 1]], counts, present)):
             symbol = present[i]
-            value, counts[symbol] = np.sqrt(counts[symbol]) * weights[symbol], 0
-            size += value
-            for at in range(starts[symbol], starts[symbol + 1]):
-                shared[holders[at]] += min(value, values[at])
-        for other in range(len(sizes)):
-            distance = 1 - shared[other] / (size + sizes[other] - shared[other])
+            value = np.sqrt(counts[symbol]) * weights[symbol]
+            counts[symbol] = 0
+            total += value
+            for entry in range(starts[symbol], starts[symbol + 1]):
+                shared[vectors[entry]] += min(value, values[entry])
+        for other in range(len(sums)):
+            distance = 1 - shared[other] / (total + sums[other] - shared[other])
             if distance < distances[row]:
-                distances[row], numbers[row] = distance, other
-    return distances, numbers
+                distances[row] = distance
+                nearest[row] = other
+    return distances, nearest
 
 
 @kernel
-def _departures(columns: Array, inverse: Array, text: Array) -> Array:
-    bounds, codes = np.flatnonzero(text == 0), np.empty(len(text), np.int32)
+def _log_mahalanobis(columns: Array, inverse: Array, text: Array) -> Array:
+    """Return ln(cᵀ `inverse` c) for each sequence's counts c, with symbols mapped by `columns`."""
+    bounds = np.flatnonzero(text == 0)
+    codes = np.empty(len(text), np.int32)
     for i in range(len(text)):
         codes[i] = columns[text[i]]
-    found = np.empty(len(bounds) - 1)
-    counts, present = np.zeros(len(inverse)), np.empty(len(inverse), np.int64)
-    for row in range(len(found)):
-        distinct, square = _tally(codes[bounds[row] : bounds[row + 1]], counts, present), 0.0
+    log_norms = np.empty(len(bounds) - 1)
+    counts = np.zeros(len(inverse))
+    present = np.empty(len(inverse), np.int64)
+    for row in range(len(log_norms)):
+        distinct = _count_codes(codes[bounds[row] : bounds[row + 1]], counts, present)
+        square = 0.0
         for a in present[:distinct]:
             for b in present[:distinct]:
                 square += counts[a] * inverse[a, b] * counts[b]
         counts[:] = 0
-        found[row] = np.log(max(square, 1e-12))
-    return found
+        log_norms[row] = np.log(max(square, 1e-12))
+    return log_norms

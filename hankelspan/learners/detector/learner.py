@@ -1,4 +1,4 @@
-"""The detector: views of normal sequences, calibrated on folds that they did not see."""
+"""The anomaly detector: models of normal sequences, calibrated by cross-validation."""
 
 from __future__ import annotations
 
@@ -13,7 +13,12 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Trial
-from hankelspan.learners.detector.calibration import Tails, calibrate, scores_of, threshold_of
+from hankelspan.learners.detector.calibration import (
+    Tails,
+    alarm_threshold,
+    anomaly_scores,
+    calibrate,
+)
 from hankelspan.learners.detector.views import ORDER_VIEWS, REASONS, Views
 from hankelspan.learners.examples import Examples
 from hankelspan.models.assessment import Assessment
@@ -21,15 +26,18 @@ from hankelspan.options.training import TrainOptions
 from hankelspan.sequences.corpus import Corpus
 
 _FOLDS = 10
-_LARGE = 2_000_000  # symbols; a larger corpus has half as many folds
-_ALARMS = 200  # no more folds are run than it takes to hold so many false alarms
-_TELLING = 30  # the order explains an alarm, if it alone is as rare as 1 in so many
+_LARGE_CORPUS = 2_000_000  # symbols; a larger corpus has half as many folds
+_ENOUGH_ALARMS = 200  # no more folds are run than it takes to hold so many false alarms
+_ORDER_RARITY = 30  # the order of the symbols explains an alarm if it alone is as rare as this
 
 
 @dataclass(frozen=True)
 class FoldScores(Trial):
-    """The views of all training sequences, or the values of one fold by those of the others,
-    with the alarms of the baseline."""
+    """The result of one of the detector's tasks.
+
+    The task for all training sequences leaves `views`. A fold's task leaves its `values` under the
+    views of the other folds, and in `unseen_pairs` the baseline's alarms.
+    """
 
     views: Views | None = None
     values: Array | None = None
@@ -38,10 +46,11 @@ class FoldScores(Trial):
 
 @dataclass(frozen=True)
 class DetectorLearner(Learner):
-    """A score above `threshold` is an alarm. It was set on `calibrated` sequences.
+    """An anomaly detector, which raises an alarm for a score above `threshold`.
 
-    One outlier among few of those can put the threshold out of reach. So a sequence that is
-    stranger than all of them gets at least the score `beyond_all`.
+    The views were fitted on so many `sequences`. The threshold was set for the rate `false_alarms`
+    on so many as `calibrated`. One outlier among few of those can put it out of reach, so a
+    sequence that is far more anomalous than all of them gets at least the score `beyond_all`.
     """
 
     kind: ClassVar[str] = "detector"
@@ -62,11 +71,11 @@ class DetectorLearner(Learner):
         if (count := len(examples) - examples.validation) < 2:
             raise InputError(
                 f"A detector needs at least 2 normal sequences, and there is {count or 'none'}. "
-                "Cut a long log into sessions or windows, a line each."
+                "Cut a long log into sessions or windows, one on each line."
             )
         parts = examples.training, examples.select(examples.validating)
         independent = round(sum(part.groups.independent for part in parts))
-        if independent < (needed := _needed(options.false_alarms)):
+        if independent < (needed := _sequences_needed(options.false_alarms)):
             worth = ""
             if independent < 0.9 * len(examples):
                 worth = f", worth {independent:,} without their copies and overlaps,"
@@ -79,68 +88,97 @@ class DetectorLearner(Learner):
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
+        """Plan a single round: one fit on all sequences, followed by the folds."""
         if done:
             return []
-        folds = min(_FOLDS // 2 if sizes.symbols > _LARGE else _FOLDS, sizes.examples)
-        enough = math.ceil(_ALARMS / options.false_alarms * folds / sizes.examples)
-        held = [
+        folds = min(_FOLDS // 2 if sizes.symbols > _LARGE_CORPUS else _FOLDS, sizes.examples)
+        enough = math.ceil(_ENOUGH_ALARMS / options.false_alarms * folds / sizes.examples)
+        fold_settings = [
             Setting(f"fold {fold + 1} of {folds}", {"fold": fold, "folds": folds})
             for fold in range(min(max(enough, 2), folds))
         ]
-        return [Setting("all sequences"), *held]
+        return [Setting("all sequences"), *fold_settings]
 
     @classmethod
     def attempt(
-        cls, examples: Examples, options: TrainOptions, setting: Setting, needs: Sequence[Any],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        setting: Setting,
+        needs: Sequence[Any],
         report: Note,
-    ) -> FoldScores:  # fmt: skip
+    ) -> FoldScores:
+        """Fit the views on all training sequences, or on all but one fold and measure that fold."""
         training = examples.training
         if not setting.values:
-            return FoldScores(views=Views.of(training.corpus, options.seed))
-        fit, held = map(training.corpus.select, training.split(**setting.values, seed=options.seed))
-        views = Views.of(fit, options.seed)
-        values = views.values_as_if_grown(held, len(training) / len(fit))
-        return FoldScores(values=values, unseen_pairs=views.has_unseen_pair(held))
+            return FoldScores(views=Views.fit(training.corpus, options.seed))
+        masks = training.split(**setting.values, seed=options.seed)
+        train, held_out = map(training.corpus.select, masks)
+        views = Views.fit(train, options.seed)
+        values = views.extrapolated_values(held_out, len(training) / len(train))
+        return FoldScores(values=values, unseen_pairs=views.has_unseen_pair(held_out))
 
     @classmethod
     def assemble(
-        cls, examples: Examples, options: TrainOptions, done: Sequence[Setting],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        done: Sequence[Setting],
         trials: Sequence[Any],
-    ) -> Self:  # fmt: skip
-        training, views, rate = examples.training, trials[0].views, options.false_alarms
+    ) -> Self:
+        """Calibrate the views on the folds, and set the threshold.
+
+        Validation data sets the threshold alone if there is enough of it, and otherwise together
+        with the folds.
+        """
+        training = examples.training
+        views = trials[0].views
+        rate = options.false_alarms
         folds = [training.split(**each.values, seed=options.seed)[1] for each in done[1:]]
-        finished = [views.values(training.corpus.select(held)) for held in folds]
-        units = np.concatenate([training.groups.units[held] for held in folds])
-        tails, scores = calibrate([trial.values for trial in trials[1:]], finished, units)
+        in_sample = [views.values(training.corpus.select(fold)) for fold in folds]
+        units = np.concatenate([training.groups.units[fold] for fold in folds])
+        tails, scores = calibrate([trial.values for trial in trials[1:]], in_sample, units)
         baseline = np.concatenate([trial.unseen_pairs for trial in trials[1:]])
-        independent = training.groups.independent_share * len(scores)
+        effective_size = training.groups.independent_share * len(scores)
 
         validation = examples.select(examples.validating)
-        if validation.groups.independent >= _needed(rate):
-            scores, baseline, independent = scores[:0], baseline[:0], 0
-        scores = np.append(scores, scores_of(tails.rarities(views.values(validation.corpus))))
+        if validation.groups.independent >= _sequences_needed(rate):
+            scores, baseline = scores[:0], baseline[:0]
+            effective_size = 0
+        scores = np.append(scores, anomaly_scores(tails.rarities(views.values(validation.corpus))))
         baseline = np.append(baseline, views.has_unseen_pair(validation.corpus))
-        independent += validation.groups.independent
+        effective_size += validation.groups.independent
 
-        threshold = threshold_of(scores, rate, independent)
-        alarms = float(np.mean(scores > threshold))
-        error = math.sqrt(max(alarms, 1 / independent) * (1 - alarms) / independent)
+        threshold = alarm_threshold(scores, rate, effective_size)
+        alarm_rate = float(np.mean(scores > threshold))
+        variance = max(alarm_rate, 1 / effective_size) * (1 - alarm_rate) / effective_size
         assessment = Assessment(
             "false_alarm_rate",
-            alarms,
-            error,
+            alarm_rate,
+            math.sqrt(variance),
             float(baseline.mean()),
             "any unseen pair",
             len(scores),
         )
-        sizes, beyond_all = (len(training), len(scores)), round(threshold + 0.01, 6)
-        return cls(examples.alphabet, views, tails, threshold, rate, *sizes, beyond_all, assessment)
+        return cls(
+            alphabet=examples.alphabet,
+            views=views,
+            tails=tails,
+            threshold=threshold,
+            false_alarms=rate,
+            sequences=len(training),
+            calibrated=len(scores),
+            beyond_all=round(threshold + 0.01, 6),
+            assessment=assessment,
+        )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         corpus = Corpus.coded(sequences, self._codes)
         values = self.views.values(corpus)
-        rarities, results = self.tails.rarities(values), []
-        scores = np.maximum(scores_of(rarities), self.tails.exceeded(values) * self.beyond_all)
+        rarities = self.tails.rarities(values)
+        least_scores = np.where(self.tails.far_exceeded(values), self.beyond_all, 0.0)
+        scores = np.maximum(anomaly_scores(rarities), least_scores)
+        results = []
         for row, score in enumerate(scores.tolist()):
             result = {"score": score, "anomalous": score > self.threshold}
             result |= {"position": None, "expected": [], "reason": None}
@@ -151,14 +189,21 @@ class DetectorLearner(Learner):
         return results
 
     def _explain(self, text: Array, rarities: Array) -> Result:
+        """Return an alarm's position, the symbols expected there, and its reason.
+
+        `text` is one sequence between zeros, and `rarities` has one entry for each view. Among the
+        expected symbols, None is the end of the sequence.
+        """
         unseen = text[1:] > len(self.alphabet)
-        by_order = rarities[:ORDER_VIEWS].max() >= min(_TELLING, rarities.max()) or unseen.any()
-        if by_order:
-            worst = self.tails.normal[list(REASONS).index("symbol")]
-            position, codes = self.views.wrong_order(text, worst[-1 - len(worst) // 200] + 0.01)
+        if rarities[:ORDER_VIEWS].max() >= min(_ORDER_RARITY, rarities.max()) or unseen.any():
+            normal = self.tails.normal[list(REASONS).index("symbol")]
+            high_surprisal = normal[-1 - len(normal) // 200] + 0.01  # above the 99.5th percentile
+            position, codes = self.views.locate_by_order(text, high_surprisal)
+            view = rarities[:ORDER_VIEWS].argmax()
         else:
-            position, codes = self.views.wrong_counts(text)
-        reason = list(REASONS.values())[rarities[: ORDER_VIEWS if by_order else None].argmax()]
+            position, codes = self.views.locate_by_counts(text)
+            view = rarities.argmax()
+        reason = list(REASONS.values())[view]
         if reason == REASONS["symbol"] and position == len(unseen) - 1:
             reason = "an unlikely end"
         return {
@@ -169,28 +214,34 @@ class DetectorLearner(Learner):
 
     @cached_property
     def _codes(self) -> dict[str, int]:
+        """The code of each symbol, from 1 up."""
         return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
+        """Return the alarm rate, and whichever detection metrics the labels allow.
+
+        A label is true for an anomaly, false for a normal sequence, and None if that is unknown.
+        """
         scores = np.array([result["score"] for result in results])
         alarms = scores > self.threshold
         known = np.array([label is not None for label in labels], bool)
-        strange = np.array([bool(label) for label in labels], bool)
-        normal, hits = known & ~strange, int((alarms & strange).sum())
-        found: dict[str, Any] = {"sequences": len(scores), "alarms": int(alarms.sum())}
-        found["alarm_rate"] = found["alarms"] / max(len(scores), 1)
+        anomalous = np.array([bool(label) for label in labels], bool)
+        normal = known & ~anomalous
+        hits = int((alarms & anomalous).sum())
+        metrics: dict[str, Any] = {"sequences": len(scores), "alarms": int(alarms.sum())}
+        metrics["alarm_rate"] = metrics["alarms"] / max(len(scores), 1)
         if normal.any():
-            found["false_alarm_rate"] = float(alarms[normal].mean())
-        if strange.any():
-            found["recall"] = float(alarms[strange].mean())
-        if normal.any() and strange.any():
+            metrics["false_alarm_rate"] = float(alarms[normal].mean())
+        if anomalous.any():
+            metrics["recall"] = float(alarms[anomalous].mean())
+        if normal.any() and anomalous.any():
             raised = int(alarms[known].sum())
-            found["precision"] = hits / max(raised, 1)
-            found["f1"] = 2 * hits / (raised + int(strange.sum()))
-            found["auc"] = _auc(scores[normal], scores[strange])
-        return found
+            metrics["precision"] = hits / max(raised, 1)
+            metrics["f1"] = 2 * hits / (raised + int(anomalous.sum()))
+            metrics["auc"] = _auc(scores[normal], scores[anomalous])
+        return metrics
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -204,13 +255,16 @@ class DetectorLearner(Learner):
         }
 
 
-def _needed(rate: float) -> int:
-    """So many normal sequences have a highest score that is exceeded at most at that rate."""
+def _sequences_needed(rate: float) -> int:
+    """Return how many normal sequences it takes to measure a false-alarm `rate`.
+
+    A new sequence exceeds the highest of n scores with probability 1 / (n + 1).
+    """
     return math.ceil(1 / rate) - 1
 
 
-def _auc(normal: Array, strange: Array) -> float:
-    """The chance that an anomaly outscores a normal sequence. A tie counts half."""
+def _auc(normal: Array, anomalous: Array) -> float:
+    """Return the area under the ROC curve for two sets of scores. A tie counts half."""
     normal = np.sort(normal)
-    below = np.searchsorted(normal, strange, "left") + np.searchsorted(normal, strange, "right")
+    below = np.searchsorted(normal, anomalous, "left") + np.searchsorted(normal, anomalous, "right")
     return float(below.mean() / (2 * len(normal)))
