@@ -13,9 +13,9 @@ from hankelspan.errors import InputError
 from hankelspan.learners.classifier import linear
 from hankelspan.learners.classifier.automaton import DFAExpert
 from hankelspan.learners.classifier.expert import LabelledCorpus
-from hankelspan.learners.classifier.features import PositionFeatures, weigh
-from hankelspan.learners.classifier.forest import Forest
-from hankelspan.learners.classifier.merging import merged
+from hankelspan.learners.classifier.features import PositionFeatures, to_tfidf
+from hankelspan.learners.classifier.forest import ExtraTrees
+from hankelspan.learners.classifier.merging import merge_states
 from hankelspan.learners.classifier.stacking import Stack
 from hankelspan.sequences.corpus import Corpus
 
@@ -46,7 +46,7 @@ def classifier():
     return hankelspan.train_classifier(*tosses(600, 0))
 
 
-def chances(model, sequences):
+def probabilities(model, sequences):
     return np.array([list(result["probabilities"].values()) for result in model.apply(sequences)])
 
 
@@ -54,12 +54,12 @@ def test_probabilities_are_near_those_of_bayes_rule(classifier):
     tried, _ = tosses(500, 1)
     counts = np.array([[string.count(letter) for letter in "abc"] for string in tried])
     exact = softmax(counts @ np.log(list(COINS.values())).T + np.log(PRIOR), axis=1)
-    assert np.abs(chances(classifier, tried) - exact).mean() < 0.05
+    assert np.abs(probabilities(classifier, tried) - exact).mean() < 0.05
 
 
 def test_the_measures_are_those_of_scikit_learn(classifier):
     tried, truth = tosses(200, 2)
-    found, given = classifier.evaluate(tried, truth), chances(classifier, tried)
+    found, given = classifier.evaluate(tried, truth), probabilities(classifier, tried)
     chosen = [result["label"] for result in classifier.apply(tried)]
     confusion = [list(row.values()) for row in found["confusion"].values()]
     assert confusion == confusion_matrix(truth, chosen).tolist()
@@ -77,20 +77,20 @@ def test_a_result_depends_on_neither_the_batch_nor_saving(classifier, tmp_path):
     tried = [*tosses(5, 3)[0], "", "abq", "a" * 500]
     classifier.save(tmp_path / "c")
     loaded = hankelspan.load(tmp_path / "c")
-    alone = np.vstack([chances(loaded, [each]) for each in tried])
-    assert np.array_equal(alone, chances(classifier, tried))
+    alone = np.vstack([probabilities(loaded, [each]) for each in tried])
+    assert np.array_equal(alone, probabilities(classifier, tried))
     assert alone.sum(axis=1) == pytest.approx(1)
     with pytest.warns(UserWarning, match="never occurred"):
         loaded.apply(["qqq"])
 
 
-def test_separators_are_those_of_liblinear(monkeypatch):
+def test_the_svms_are_those_of_liblinear(monkeypatch):
     monkeypatch.setattr(linear, "_TOLERANCE", 1e-6)
-    monkeypatch.setattr(linear, "_ROUNDS", 1000)
+    monkeypatch.setattr(linear, "_MAX_EPOCHS", 1000)
     counts = random_array((90, 40), density=0.2, rng=0, dtype=np.float32).tocsr()
     targets = np.arange(90) % 3
-    found = linear.Separators.of(counts.copy(), LabelledCorpus(None, targets, 3), 0)
-    rows = weigh(counts.copy(), found.rarity)
+    found = linear.LinearSVMs.fit(counts.copy(), LabelledCorpus(None, targets, 3), 0)
+    rows = to_tfidf(counts.copy(), found.rarity)
     for place, cost in enumerate(linear._COSTS):
         peer = LinearSVC(C=cost, intercept_scaling=0.1**0.5, tol=1e-8).fit(rows, targets)
         ours = found.margins(counts.copy())[:, :, place]
@@ -99,16 +99,16 @@ def test_separators_are_those_of_liblinear(monkeypatch):
 
 def test_the_forest_votes_as_its_trees_do():
     fitted = sample(strings(20, 0), lambda string: len(string) % 3, "abc")
-    forest, tried = Forest.fit(fitted, 7, []), Corpus.encode(strings(50, 1, "abcz"), "abc")
+    forest, tried = ExtraTrees.fit(fitted, 7, []), Corpus.encode(strings(50, 1, "abcz"), "abc")
     peer = ExtraTreesClassifier(len(forest.roots), random_state=7)
-    peer.fit(forest.profile.table(fitted.corpus), fitted.targets)
-    votes = peer.predict_proba(forest.profile.table(tried))
-    assert forest.opinions(tried)[:, :, 0] == pytest.approx(votes, abs=1e-5)
+    peer.fit(forest.profile.transform(fitted.corpus), fitted.targets)
+    votes = peer.predict_proba(forest.profile.transform(tried))
+    assert forest.scores(tried)[:, :, 0] == pytest.approx(votes, abs=1e-5)
 
 
 def test_the_layout_has_a_column_for_each_fact():
     tried = strings(40, 1, "abcz", longest=80)
-    layout = PositionFeatures.of(Corpus.encode(strings(9, 0), "abc"))
+    layout = PositionFeatures.fit(Corpus.encode(strings(9, 0), "abc"))
     rows = layout.occurrences(Corpus.encode(tried, "abc")).toarray()
 
     def facts(string):
@@ -132,8 +132,8 @@ def test_merging_recovers_a_hidden_automaton():
         return state % 3
 
     fitted, tried = (sample(strings(3000, seed, "ab", 0, 16), rule, "ab") for seed in (0, 1))
-    [found] = merged(fitted)
-    answers = DFAExpert._labelled(found, fitted).opinions(tried.corpus)[:, :, 0].argmax(axis=1)
+    found = merge_states(fitted)
+    answers = DFAExpert.from_transitions(found, fitted).scores(tried.corpus)[:, :, 0].argmax(axis=1)
     assert len(found) <= 24 and (answers == tried.targets).mean() > 0.995
 
 
@@ -142,14 +142,14 @@ def test_a_rule_that_no_substring_shows_is_found_despite_wrong_labels():
     labels = [(string.count("a") + (i % 10 == 0)) % 2 for i, string in enumerate(train)]
     model = hankelspan.train_classifier(train, labels)
     assert model.evaluate(tried, [string.count("a") % 2 for string in tried])["accuracy"] == 1
-    assert chances(model, tried).max(axis=1).mean() == pytest.approx(0.9, abs=0.04)
+    assert probabilities(model, tried).max(axis=1).mean() == pytest.approx(0.9, abs=0.04)
 
 
 def test_the_stack_finds_the_scale_and_ignores_noise():
     draw = np.random.default_rng(0)
     odds = draw.normal(size=(20_000, 3))
     targets = (odds + np.eye(3)[0] + draw.gumbel(size=odds.shape)).argmax(axis=1)
-    stack = Stack.of(np.dstack([odds * 4, draw.normal(size=odds.shape)]), targets)
+    stack = Stack.fit(np.dstack([odds * 4, draw.normal(size=odds.shape)]), targets)
     assert stack.weights == pytest.approx([0.25, 0], abs=0.02)
     assert stack.offsets[0] - stack.offsets[1:] == pytest.approx([1, 1], abs=0.15)
 
@@ -176,7 +176,7 @@ def test_validation_data_calibrates():
     ]
     model = hankelspan.train_classifier(train, [s[0] == "a" for s in train], validation=doubtful)
     assert sum(model.describe()["classes"].values()) == 60
-    assert chances(model, held).max(axis=1).mean() == pytest.approx(5 / 6, abs=0.07)
+    assert probabilities(model, held).max(axis=1).mean() == pytest.approx(5 / 6, abs=0.07)
 
 
 def test_too_many_classes_are_refused():

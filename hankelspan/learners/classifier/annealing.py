@@ -1,6 +1,6 @@
-"""Search for a small automaton whose states tell the classes apart.
+"""Simulated annealing: a search for a small DFA whose states tell the classes apart.
 
-Unlike merging, this bears wrong labels, and needs no examples that share long prefixes.
+Unlike state merging, it tolerates wrong labels, and needs no examples that share long prefixes.
 """
 
 import numpy as np
@@ -8,93 +8,120 @@ import numpy as np
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.classifier.expert import LabelledCorpus
 
-_STATES = (2, 2, 3, 3, 4, 4, 6, 6, 8, 12)
-_ROWS = 300  # the shortest examples of each class, about so many in all, judge a change
-_TRIES = 500  # for each state
-_STEPS = 40_000_000  # symbols read in one search, at most
+_STATES = (2, 2, 3, 3, 4, 4, 6, 6, 8, 12)  # of each search
+_EXAMPLES = 300  # about so many short examples judge a change
+_PROPOSALS = 500  # for each state
+_MAX_SYMBOLS_READ = 40_000_000  # in one search
+_TEMPERATURE = 2  # nats, for a change of one transition
+_MIN_GAIN = 3  # nats, for a change of all transitions by one symbol
 
 
-def annealed(sample: LabelledCorpus, seed: int) -> list[Array]:
-    """The moves that each search ends with. Every second one starts with all symbols ignored."""
-    generator, symbols = np.random.default_rng(seed), sample.corpus.symbols
-    columns, starts, targets = _by_place(_shortest(sample))
-    found = [np.zeros((1, symbols + 2), np.int32)]
+def anneal_dfas(sample: LabelledCorpus, seed: int) -> list[Array]:
+    """Return the transition tables of the one-state DFA and of the best DFA of each search.
+
+    The searches start alternately from self-loops, which ignore all symbols, and from random
+    transitions. A table has the form of `DFAExpert.moves`.
+    """
+    generator = np.random.default_rng(seed)
+    symbols = sample.corpus.symbols
+    columns, starts, targets = _by_position(_short_examples(sample))
+    tables = [np.zeros((1, symbols + 2), np.int32)]
     for search, states in enumerate(_STATES):
-        moves = np.repeat(np.arange(states, dtype=np.int32), symbols + 2).reshape(states, -1)
+        transitions = np.repeat(np.arange(states, dtype=np.int32), symbols + 2).reshape(states, -1)
         if search % 2:
-            moves[:, 1:-1] = generator.integers(states, size=(states, symbols))
-        tries = min(_TRIES * states, _STEPS // max(len(columns), 1))
-        draws = generator.random((tries, states + 3))
-        found.append(_anneal(moves, columns, starts, targets, sample.classes, draws))
-    return found
+            transitions[:, 1:-1] = generator.integers(states, size=(states, symbols))
+        proposals = min(_PROPOSALS * states, _MAX_SYMBOLS_READ // max(len(columns), 1))
+        draws = generator.random((proposals, states + 3))
+        tables.append(_anneal(transitions, columns, starts, targets, sample.classes, draws))
+    return tables
 
 
-def _shortest(sample: LabelledCorpus) -> LabelledCorpus:
-    """Half from the shortest, where a rule shows most plainly, and half from the shorter half."""
+def _short_examples(sample: LabelledCorpus) -> LabelledCorpus:
+    """Return the examples that a search is judged on.
+
+    Half are the shortest, where a rule shows most plainly. The others are spread over the shorter
+    half of the rest.
+    """
     order = np.argsort(sample.corpus.lengths, kind="stable")
-    rest = order[_ROWS // 2 :]
-    spread = rest[:: max(len(rest) // _ROWS, 1)]
-    return sample.first(np.append(order[: _ROWS // 2], spread), _ROWS)
+    rest = order[_EXAMPLES // 2 :]
+    spread = rest[:: max(len(rest) // _EXAMPLES, 1)]
+    return sample.first(np.append(order[: _EXAMPLES // 2], spread), _EXAMPLES)
 
 
-def _by_place(sample: LabelledCorpus) -> tuple[Array, Array, Array]:
-    """All first symbols, all second ones and so on, the longest sequence first; where each place
-    starts; and the classes in that order. Reading sequences side by side is several times quicker.
+def _by_position(sample: LabelledCorpus) -> tuple[Array, Array, Array]:
+    """Transpose the sequences, as reading them side by side is several times quicker.
+
+    Returns all first symbols, all second symbols and so on, with the longest sequence first; the
+    index at which each position starts; and the sequences' classes in that order.
     """
     corpus = sample.corpus
     order = np.argsort(-corpus.lengths, kind="stable")
     rows = np.repeat(np.arange(len(corpus)), corpus.lengths)
-    at = np.flatnonzero(corpus.text)
-    places = at - corpus.bounds[rows] - 1
-    columns = corpus.text[at[np.lexsort((np.argsort(order)[rows], places))]].astype(np.uint8)
-    return columns, np.append(0, np.bincount(places).cumsum()), sample.targets[order]
+    indices = np.flatnonzero(corpus.text)
+    positions = indices - corpus.bounds[rows] - 1
+    transposed = indices[np.lexsort((np.argsort(order)[rows], positions))]
+    starts = np.append(0, np.bincount(positions).cumsum())
+    return corpus.text[transposed].astype(np.uint8), starts, sample.targets[order]
 
 
 @kernel
-def _doubt(
-    moves: Array, columns: Array, starts: Array, targets: Array, counts: Array, spread: Array
+def _conditional_entropy(
+    transitions: Array, columns: Array, starts: Array, targets: Array, counts: Array, n_log_n: Array
 ) -> float:
-    """The entropy of the classes given the last state, summed. `spread[n]` is n ln n."""
+    """Return the entropy of the class given the final state, in nats, summed over the examples.
+
+    The examples are in the form of `_by_position`. `counts` is scratch space of states × classes,
+    and `n_log_n[n]` is n ln n.
+    """
     states = np.zeros(len(targets), np.uint32)
-    for place in range(len(starts) - 1):
-        column = columns[starts[place] : starts[place + 1]]
+    for position in range(len(starts) - 1):
+        column = columns[starts[position] : starts[position + 1]]
         for row in range(len(column)):
-            states[row] = moves[states[row], column[row]]
+            states[row] = transitions[states[row], column[row]]
     counts[:] = 0
     for row in range(len(targets)):
         counts[states[row], targets[row]] += 1
-    doubt = 0.0
+    entropy = 0.0
     for state in range(len(counts)):
         total = 0
         for count in counts[state]:
-            total, doubt = total + count, doubt - spread[count]
-        doubt += spread[total]
-    return doubt
+            total += count
+            entropy -= n_log_n[count]
+        entropy += n_log_n[total]
+    return entropy
 
 
 @kernel
 def _anneal(
-    moves: Array, columns: Array, starts: Array, targets: Array, classes: int, draws: Array
+    transitions: Array, columns: Array, starts: Array, targets: Array, classes: int, draws: Array
 ) -> Array:
-    """The best moves met. A change redraws one move, or all moves by one symbol. After one of
-    those that did not help the moves are put back; a single move may also make things worse."""
-    states, symbols = len(moves), moves.shape[1] - 2
-    counts, spread = np.zeros((states, classes), np.int64), np.zeros(len(targets) + 1)
-    for n in range(1, len(spread)):
-        spread[n] = n * np.log(n)
-    best = moves.copy()
-    doubt = lowest = _doubt(moves, columns, starts, targets, counts, spread)
+    """Run one search from `transitions`, and return the table with the least entropy that it met.
+
+    A row of `draws` holds the uniform random numbers of one proposal. Two proposals in three redraw
+    one transition, and are accepted by the Metropolis rule at a fixed temperature. The others
+    redraw all transitions by one symbol, and are accepted only if they clearly help.
+    """
+    states = len(transitions)
+    symbols = transitions.shape[1] - 2
+    counts = np.zeros((states, classes), np.int64)
+    n_log_n = np.zeros(len(targets) + 1)
+    for n in range(1, len(n_log_n)):
+        n_log_n[n] = n * np.log(n)
+    best = transitions.copy()
+    entropy = lowest = _conditional_entropy(transitions, columns, starts, targets, counts, n_log_n)
     for draw in draws:
-        symbol, state = 1 + int(draw[-1] * symbols), int(draw[-2] * states * 1.5)
-        changed = moves.copy()
-        for each in range(states):
-            if each == state or state >= states:
-                changed[each, symbol] = int(draw[each] * states)
-        now = _doubt(changed, columns, starts, targets, counts, spread)
-        if now <= doubt - (3 if state >= states else 2 * np.log(draw[-3])):
-            moves, doubt = changed, now
-        if doubt < lowest:
-            best, lowest = moves, doubt
+        symbol = 1 + int(draw[-1] * symbols)
+        state = int(draw[-2] * states * 1.5)
+        all_states = state >= states
+        proposal = transitions.copy()
+        for source in range(states):
+            if source == state or all_states:
+                proposal[source, symbol] = int(draw[source] * states)
+        proposed = _conditional_entropy(proposal, columns, starts, targets, counts, n_log_n)
+        if proposed <= entropy - (_MIN_GAIN if all_states else _TEMPERATURE * np.log(draw[-3])):
+            transitions, entropy = proposal, proposed
+        if entropy < lowest:
+            best, lowest = transitions, entropy
         if lowest < 1e-9:
             break
     return best

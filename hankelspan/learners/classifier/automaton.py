@@ -10,70 +10,94 @@ import numpy as np
 from scipy.special import gammaln
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.learners.classifier.annealing import annealed
+from hankelspan.learners.classifier.annealing import anneal_dfas
 from hankelspan.learners.classifier.expert import Expert, LabelledCorpus
-from hankelspan.learners.classifier.merging import merged
+from hankelspan.learners.classifier.merging import merge_states
 from hankelspan.sequences.corpus import Corpus
 
-_ALPHABET = 64
-_CELLS = 8_000_000  # of the prefix tree that is merged
+_MAX_ALPHABET = 64
+_MAX_CLASSES = 100
+_MAX_CELLS = 8_000_000  # of the prefix tree that is merged
 
 
 @dataclass(frozen=True)
 class DFAExpert(Expert):
-    """A symbol leads from state q to `moves[q, symbol]`, and the start is state 0. `counts` says
-    how many sequences of each class ended in each state."""
+    """A DFA that predicts the class from the state in which a sequence ends.
+
+    The start is state 0, and a symbol leads from state q to `moves[q, symbol]`. Column 0 is unused,
+    and the last column is for unseen symbols. `counts[q, c]` is the number of training sequences of
+    class c that end in q.
+    """
 
     kind: ClassVar[str] = "automaton"
-    reused: ClassVar[bool] = True
+    reuses_folds: ClassVar[bool] = True
 
     moves: Array
     counts: Array
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
-        return 0 < sample.corpus.symbols <= _ALPHABET and sample.classes <= 100
+        return 0 < sample.corpus.symbols <= _MAX_ALPHABET and sample.classes <= _MAX_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        """Of those that merging, annealing and the folds found, the one that says it shortest."""
+        """Return the candidate DFA with the minimum description length.
+
+        The candidates come from the `earlier` folds, from state merging and, unless one of those is
+        exact, from simulated annealing.
+        """
         shortest = np.argsort(sample.corpus.lengths, kind="stable")
         cells = np.cumsum(sample.corpus.lengths[shortest] + 1) * (sample.corpus.symbols + 2)
-        found = [each.moves for each in earlier]
-        found += merged(sample.first(shortest, int(np.searchsorted(cells, _CELLS))))
-        if not any(cls._labelled(moves, sample).is_exact for moves in found):
-            found += annealed(sample, seed)
-        return min((cls._labelled(moves, sample) for moves in found), key=lambda each: each.length)
+        tables = [expert.moves for expert in earlier]
+        merged = merge_states(sample.first(shortest, int(np.searchsorted(cells, _MAX_CELLS))))
+        if merged is not None:
+            tables.append(merged)
+        candidates = [cls.from_transitions(table, sample) for table in tables]
+        if not any(candidate.is_exact for candidate in candidates):
+            annealed = anneal_dfas(sample, seed)
+            candidates += [cls.from_transitions(table, sample) for table in annealed]
+        return min(candidates, key=lambda candidate: candidate.description_length)
 
     @classmethod
-    def _labelled(cls, moves: Array, sample: LabelledCorpus) -> Self:
-        cells = _ends(moves, sample.corpus.text) * sample.classes + sample.targets
-        counts = np.bincount(cells, minlength=len(moves) * sample.classes)
-        return cls(moves, counts.reshape(len(moves), -1))
+    def from_transitions(cls, transitions: Array, sample: LabelledCorpus) -> Self:
+        """Return the DFA with these transitions, counting the classes that end in each state."""
+        cells = _final_states(transitions, sample.corpus.text) * sample.classes + sample.targets
+        counts = np.bincount(cells, minlength=len(transitions) * sample.classes)
+        return cls(transitions, counts.reshape(len(transitions), -1))
 
     @property
     def is_exact(self) -> bool:
-        """Whether it tells every class right, and is far shorter than a list of them."""
-        listed = _code_length(self.counts.sum(axis=0, keepdims=True))
-        return bool((self.counts > 0).sum(axis=1).max() == 1 and self.length < listed / 2)
+        """Whether the DFA gets every example right, and halves the labels' code length."""
+        labels_alone = _code_length(self.counts.sum(axis=0, keepdims=True))
+        is_pure = (self.counts > 0).sum(axis=1).max() == 1
+        return bool(is_pure and self.description_length < labels_alone / 2)
 
     @property
-    def length(self) -> float:
-        """The nats that it takes to write the moves that change the state, and then the classes."""
-        states, symbols = len(self.moves), self.moves.shape[1] - 2
-        changes = (self.moves != np.arange(states)[:, None]).sum()
-        moves = states * symbols * np.log(2) + changes * np.log(max(states - 1, 1))
-        return float(moves - gammaln(states) + _code_length(self.counts))
+    def description_length(self) -> float:
+        """The nats needed to encode the transitions, and then the labels given the final states.
 
-    def opinions(self, corpus: Corpus) -> Array:
+        A transition costs a bit that says whether it is a self-loop, plus its target if it is not.
+        The numbering of the states is free.
+        """
+        states = len(self.moves)
+        symbols = self.moves.shape[1] - 2
+        changes = (self.moves != np.arange(states)[:, None]).sum()
+        table_length = states * symbols * np.log(2) + changes * np.log(max(states - 1, 1))
+        return float(table_length - gammaln(states) + _code_length(self.counts))
+
+    def scores(self, corpus: Corpus) -> Array:
+        """Return the smoothed log-probability of each class in each sequence's final state."""
         smoothed = self.counts + (self.counts.sum(axis=0) + 1) / self.counts.sum()
-        logs = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-        found: Array = logs[_ends(self.moves, corpus.text), :, None]
-        return found
+        log_probabilities = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
+        scores: Array = log_probabilities[_final_states(self.moves, corpus.text), :, None]
+        return scores
 
 
 def _code_length(counts: Array) -> float:
-    """Of the classes in each row, under a Dirichlet prior whose weights sum to 1."""
+    """Return the nats needed to encode the labels that `counts`, of states × classes, tallies.
+
+    Each state has its own Dirichlet prior, whose weights sum to 1.
+    """
     prior = 1 / counts.shape[1]
     return float(
         gammaln(counts.sum(axis=1) + 1).sum() - (gammaln(counts + prior) - gammaln(prior)).sum()
@@ -81,11 +105,15 @@ def _code_length(counts: Array) -> float:
 
 
 @kernel
-def _ends(moves: Array, text: Array) -> Array:
-    found, row, state = np.empty((text == 0).sum() - 1, np.int64), 0, 0
+def _final_states(transitions: Array, text: Array) -> Array:
+    """Return the state in which each sequence of a corpus's `text` ends."""
+    final_states = np.empty((text == 0).sum() - 1, np.int64)
+    row = state = 0
     for symbol in text[1:]:
         if symbol:
-            state = moves[state, symbol]
+            state = transitions[state, symbol]
         else:
-            found[row], row, state = state, row + 1, 0
-    return found
+            final_states[row] = state
+            row += 1
+            state = 0
+    return final_states

@@ -16,8 +16,11 @@ from hankelspan.sequences.corpus import Corpus, count_vectors
 
 @dataclass(frozen=True)
 class NaiveBayes(Expert):
-    """With add-one smoothing. A class gives a symbol that it never had the log-probability
-    `floors[class]`, and any other `gains[symbol, class]` more, so that matrix is sparse."""
+    """Multinomial naive Bayes with add-one smoothing.
+
+    `floors[c]` is the log-probability of a symbol that class c never had. `gains[symbol, c]` is
+    what any other symbol has on top of that, so the matrix is sparse. `priors` are logarithms.
+    """
 
     kind: ClassVar[str] = "bayes"
 
@@ -27,15 +30,18 @@ class NaiveBayes(Expert):
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        counts = (sample.members @ count_vectors(sample.corpus)[:, 1:-1]).T.tocsr()
+        counts = (sample.membership @ count_vectors(sample.corpus)[:, 1:-1]).T.tocsr()
         floors = -np.log(counts.sum(axis=0) + np.count_nonzero(np.diff(counts.indptr)) + 1e-9)
         return cls(counts.log1p(), floors, np.log(np.bincount(sample.targets) / len(sample)))
 
-    def opinions(self, corpus: Corpus) -> Array:
-        """Log-posteriors, over the root of the length: symbols are not independent evidence."""
+    def scores(self, corpus: Corpus) -> Array:
+        """Return the log-posteriors less their maximum, divided by the square root of the length.
+
+        The division allows for symbols not being independent evidence. Unseen ones are ignored.
+        """
         counts = count_vectors(corpus)[:, 1:-1]
         known = counts @ (np.diff(self.gains.indptr) > 0)
         logs = (counts @ self.gains).toarray() + np.outer(known, self.floors) + self.priors
         logs -= logs.max(axis=1, keepdims=True)
-        found: Array = (logs / np.sqrt(corpus.lengths + 1)[:, None])[:, :, None]
-        return found
+        scores: Array = (logs / np.sqrt(corpus.lengths + 1)[:, None])[:, :, None]
+        return scores

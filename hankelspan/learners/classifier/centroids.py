@@ -1,4 +1,4 @@
-"""An expert for many classes: how near a sequence is to each one's mean tf-idf vector."""
+"""An expert for many classes: the cosine of a sequence's tf-idf vector to each class's mean."""
 
 from __future__ import annotations
 
@@ -10,23 +10,22 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from hankelspan.compiled import Array
-from hankelspan.learners.classifier.expert import Expert, LabelledCorpus
-from hankelspan.learners.classifier.features import weigh
-from hankelspan.learners.classifier.linear import SYMBOLS
+from hankelspan.learners.classifier.expert import MAX_SYMBOLS, Expert, LabelledCorpus
+from hankelspan.learners.classifier.features import to_tfidf
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.substrings import Substrings
 
-_CLASSES = 30  # with fewer, the linear experts have room for every substring that matters
+_MIN_CLASSES = 30  # with fewer, the linear experts have room for every substring that matters
 _LENGTHS = (1, 3, 6)
-_MOST = 1_000_000  # substrings of one length
+_MAX_SUBSTRINGS = 1_000_000  # of one length
 
 
 @dataclass(frozen=True)
 class Centroids(Expert):
-    """Cosines to the centroids, over the substrings up to each of `_LENGTHS`.
+    """A nearest-centroid classifier on the substrings up to each of `_LENGTHS`.
 
-    A centroid is sparse, so no rare substring has to be dropped. `rarity` is higher for one that
-    fewer classes have.
+    `centroids` has a matrix of substrings × classes for each length. They are sparse, so no rare
+    substring has to be dropped. `rarity` is the idf, with the classes as the documents.
     """
 
     kind: ClassVar[str] = "centroids"
@@ -37,23 +36,27 @@ class Centroids(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
-        return sample.classes >= _CLASSES
+        return sample.classes >= _MIN_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        sample = sample.at_most(SYMBOLS // 4, seed)
-        tree = Substrings.of(sample.corpus, max(_LENGTHS), _MOST)
+        sample = sample.subsample(MAX_SYMBOLS // 4, seed)
+        tree = Substrings.of(sample.corpus, max(_LENGTHS), _MAX_SUBSTRINGS)
         counts = tree.occurrences(sample.corpus, max(_LENGTHS))
-        holders = np.bincount((sample.members @ counts).indices, minlength=counts.shape[1])
-        rarity = np.log((sample.classes + 1) / np.maximum(holders, 1)).astype(np.float32)
-        sums, centroids = sample.members @ weigh(counts, rarity), []
+        class_frequencies = np.bincount(
+            (sample.membership @ counts).indices, minlength=counts.shape[1]
+        )
+        idf = np.log((sample.classes + 1) / np.maximum(class_frequencies, 1)).astype(np.float32)
+        class_sums = sample.membership @ to_tfidf(counts, idf)
+        centroids = []
         for length in _LENGTHS:
-            own = sums[:, : tree.levels[length - 1].stop]
-            norms = np.sqrt(own.power(2).sum(axis=1))
-            centroids.append((diags_array(1 / np.maximum(norms, 1e-20)) @ own).T.tocsr())
-        return cls(tree, rarity, centroids)
+            sums = class_sums[:, : tree.levels[length - 1].stop]
+            norms = np.sqrt(sums.power(2).sum(axis=1))
+            centroids.append((diags_array(1 / np.maximum(norms, 1e-20)) @ sums).T.tocsr())
+        return cls(tree, idf, centroids)
 
-    def opinions(self, corpus: Corpus) -> Array:
-        rows = (weigh(self.substrings.occurrences(corpus, n), self.rarity) for n in _LENGTHS)
+    def scores(self, corpus: Corpus) -> Array:
+        """Return each sequence's cosine to each class's centroid, once for each of `_LENGTHS`."""
+        rows = (to_tfidf(self.substrings.occurrences(corpus, n), self.rarity) for n in _LENGTHS)
         pairs = zip(rows, self.centroids, strict=True)
-        return np.dstack([(own @ centroids).toarray() for own, centroids in pairs])
+        return np.dstack([(tfidf @ centroids).toarray() for tfidf, centroids in pairs])

@@ -1,4 +1,4 @@
-"""An expert that asks how likely each class is to produce a sequence."""
+"""A generative expert: the likelihood of a sequence under each class's n-gram model."""
 
 from __future__ import annotations
 
@@ -9,19 +9,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.learners.classifier.expert import Expert, LabelledCorpus
-from hankelspan.learners.classifier.linear import SYMBOLS
+from hankelspan.learners.classifier.expert import MAX_SYMBOLS, Expert, LabelledCorpus
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.kneser_ney import KneserNey
 from hankelspan.sequences.substrings import Substrings
 
-_DEPTH = 6
-_MOST = 1_000_000  # substrings of one length, in all classes together
+_NGRAM_ORDER = 6
+_MAX_SUBSTRINGS = 1_000_000  # of one length, in all classes together
+_MAX_CLASSES = 100
 
 
 @dataclass(frozen=True)
-class Chains(Expert):
-    """A smoothed Markov chain for each class, over one alphabet. Each order is an opinion."""
+class MarkovChains(Expert):
+    """A Kneser-Ney model for each class, over one alphabet. Each order gives a score."""
 
     kind: ClassVar[str] = "chains"
 
@@ -29,18 +29,23 @@ class Chains(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
-        return sample.classes <= 100
+        return sample.classes <= _MAX_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        sample = sample.at_most(SYMBOLS, seed)
+        sample = sample.subsample(MAX_SYMBOLS, seed)
         parts = (sample.corpus.select(sample.targets == each) for each in range(sample.classes))
-        trees = (Substrings.of(part, _DEPTH, _MOST // sample.classes) for part in parts)
+        trees = (
+            Substrings.of(part, _NGRAM_ORDER, _MAX_SUBSTRINGS // sample.classes) for part in parts
+        )
         return cls([KneserNey(tree, 1 / (sample.corpus.symbols + 2)) for tree in trees])
 
-    def opinions(self, corpus: Corpus) -> Array:
-        """Log-likelihoods, over the root of the length: symbols are not independent evidence."""
+    def scores(self, corpus: Corpus) -> Array:
+        """Return the log-likelihoods at each order, divided by the square root of the length.
+
+        The division allows for symbols not being independent evidence.
+        """
         starts = corpus.bounds[:-1]
         sums = [np.add.reduceat(model.surprises(corpus.text), starts) for model in self.models]
-        found: Array = -np.stack(sums, axis=1) / np.sqrt(corpus.lengths + 1)[:, None, None]
-        return found
+        scores: Array = -np.stack(sums, axis=1) / np.sqrt(corpus.lengths + 1)[:, None, None]
+        return scores

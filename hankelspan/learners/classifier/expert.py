@@ -1,4 +1,4 @@
-"""What the models that a classifier combines have in common."""
+"""The base class of the experts that the classifier stacks, and the data that they fit."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ from scipy.sparse import csr_array
 from hankelspan.compiled import Array
 from hankelspan.sequences.corpus import Corpus
 
+MAX_SYMBOLS = 20_000_000  # a larger corpus is subsampled for the experts that are costly to fit
+
 EXPERTS = {
     "substrings": "hankelspan.learners.classifier.linear:SubstringWeights",
     "layout": "hankelspan.learners.classifier.linear:LayoutWeights",
-    "chains": "hankelspan.learners.classifier.chains:Chains",
-    "forest": "hankelspan.learners.classifier.forest:Forest",
+    "chains": "hankelspan.learners.classifier.chains:MarkovChains",
+    "forest": "hankelspan.learners.classifier.forest:ExtraTrees",
     "automaton": "hankelspan.learners.classifier.automaton:DFAExpert",
     "centroids": "hankelspan.learners.classifier.centroids:Centroids",
     "bayes": "hankelspan.learners.classifier.bayes:NaiveBayes",
@@ -27,7 +29,10 @@ EXPERTS = {
 
 @dataclass(frozen=True)
 class LabelledCorpus:
-    """Sequences and their `targets`, which are below `classes`. One to fit has every class."""
+    """Sequences with their classes, which `targets` numbers from 0 to `classes` − 1.
+
+    A corpus that an expert is fitted on must have an example of every class.
+    """
 
     corpus: Corpus
     targets: Array
@@ -37,50 +42,65 @@ class LabelledCorpus:
         return len(self.targets)
 
     @property
-    def members(self) -> csr_array:
-        """Classes by sequences, with a 1 where a sequence is of the class."""
+    def membership(self) -> csr_array:
+        """The indicator matrix of classes × sequences."""
         entries = np.ones(len(self), np.float32), (self.targets, np.arange(len(self)))
         return csr_array(entries, (self.classes, len(self)))
 
     def select(self, keep: Array) -> LabelledCorpus:
+        """Return the examples where the mask `keep` is true."""
         return LabelledCorpus(self.corpus.select(keep), self.targets[keep], self.classes)
 
     def first(self, order: Array, count: int) -> LabelledCorpus:
+        """Return the examples with the indices `order[:count]`, in their original order."""
         return self.select(np.isin(np.arange(len(self)), order[:count]))
 
-    def by_class(self, seed: int) -> Array:
-        """The sequences' numbers, class by class and otherwise shuffled."""
+    def _order_by_class(self, seed: int) -> Array:
+        """Return the examples' indices, sorted by class and shuffled within each class."""
         return np.lexsort((np.random.default_rng(seed).random(len(self)), self.targets))
 
-    def at_most(self, symbols: float, seed: int) -> LabelledCorpus:
-        """A random part of about that size, with two sequences or more of each class."""
+    def subsample(self, symbols: float, seed: int) -> LabelledCorpus:
+        """Return a stratified sample of about so many `symbols`, or the whole if it is no larger.
+
+        Each class keeps at least two sequences, if it has them.
+        """
         if len(self.corpus.text) <= symbols:
             return self
-        order, sizes = self.by_class(seed), np.bincount(self.targets)
+        order = self._order_by_class(seed)
+        sizes = np.bincount(self.targets)
         quotas = np.maximum(sizes * symbols / len(self.corpus.text), 2)
         taken = np.arange(len(self)) < (sizes.cumsum() - sizes + quotas)[self.targets[order]]
         return self.first(order[taken], len(self))
 
 
 class Expert(ABC):
-    """A subclass is a frozen dataclass, whose fields are stored, and a line in `EXPERTS`."""
+    """A base classifier, whose scores the stack combines with those of the others.
 
-    kind: ClassVar[str]
-    reused: ClassVar[bool] = False  # whether its final fit wants those of the folds
+    A subclass is a frozen dataclass, whose fields are stored, and has a line in `EXPERTS`.
+    """
+
+    kind: ClassVar[str]  # its key in EXPERTS
+    reuses_folds: ClassVar[bool] = False  # whether the final fit is given the fits of the folds
 
     @staticmethod
     def of_kind(kind: str) -> type[Expert]:
-        found: type[Expert] = resolve_name(EXPERTS[kind])
-        return found
+        """Import and return the subclass with that `kind`."""
+        expert: type[Expert] = resolve_name(EXPERTS[kind])
+        return expert
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
+        """Return whether this expert is worth trying on so many classes and symbols."""
         return True
 
     @classmethod
     @abstractmethod
-    def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self: ...
+    def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
+        """Fit the expert. In a final fit, `earlier` holds those of the folds if `reuses_folds`."""
 
     @abstractmethod
-    def opinions(self, corpus: Corpus) -> Array:
-        """Sequences × classes × its opinions, each on a scale of its own. Higher is likelier."""
+    def scores(self, corpus: Corpus) -> Array:
+        """Return an array of sequences × classes × scores, in which higher means more likely.
+
+        An expert may give several scores, each on a scale of its own.
+        """

@@ -1,4 +1,4 @@
-"""Numbers that describe a sequence: where its symbols stand, and weights for what it holds."""
+"""Features of a sequence: the positions of its symbols, and tf-idf weighting."""
 
 from __future__ import annotations
 
@@ -10,114 +10,138 @@ from scipy.sparse import csr_array
 from hankelspan.compiled import Array, kernel
 from hankelspan.sequences.corpus import Corpus
 
-_COMMON = 64  # symbols
-_PLACES = 64  # from each end
-_GAPS = 3
+_MAX_COMMON = 64  # symbols that have features
+_POSITIONS = 64  # from each end
+_GAPS = 3  # a gapped pair has from one to so many symbols in between
 
 
 @dataclass(frozen=True)
 class PositionFeatures:
-    """Facts that substrings miss: which symbol stands at a place, counted from either end; which
-    comes anywhere before which; and which pairs stand a few places apart.
+    """Features that substrings miss: positions, precedence and gapped pairs.
 
-    `ranks` numbers the commonest symbols from 0, and gives the others −1.
+    They say which symbol stands at a position, counted from either end; which symbol comes anywhere
+    before which; and which pairs stand a few positions apart. `ranks` numbers the commonest symbols
+    from 0, and gives the others −1.
     """
 
     ranks: Array
 
     @classmethod
-    def of(cls, corpus: Corpus) -> PositionFeatures:
+    def fit(cls, corpus: Corpus) -> PositionFeatures:
+        """Choose the commonest symbols of `corpus` as those that have features."""
         counts = np.bincount(corpus.text, minlength=corpus.symbols + 2)
         counts[0] = 0
         ranks = np.argsort(np.argsort(-counts, kind="stable"))
-        return cls(np.where((ranks < _COMMON) & (counts > 0), ranks, -1).astype(np.int32))
+        return cls(np.where((ranks < _MAX_COMMON) & (counts > 0), ranks, -1).astype(np.int32))
 
     @property
     def common(self) -> int:
+        """The number of symbols that have features, and at least 1."""
         return max(int(self.ranks.max()) + 1, 1)
 
     def occurrences(self, corpus: Corpus) -> csr_array:
-        width = self.common * (2 * _PLACES + (1 + _GAPS) * self.common)
-        room = int(np.minimum(corpus.lengths * (self.common + _GAPS + 2), width).sum())
-        parts = _facts(self.ranks[corpus.text], corpus.bounds, self.common, width, room)
+        """Return the counts of sequences × features."""
+        width = self.common * (2 * _POSITIONS + (1 + _GAPS) * self.common)
+        capacity = int(np.minimum(corpus.lengths * (self.common + _GAPS + 2), width).sum())
+        ranks = self.ranks[corpus.text]
+        parts = _count_features(ranks, corpus.bounds, self.common, width, capacity)
         return csr_array(parts, (len(corpus), width))
 
     def extents(self, corpus: Corpus) -> tuple[Array, Array]:
-        """How many symbols precede each common symbol's first place, and follow its last. One
-        that is absent has the sequence's length for both."""
+        """Return how many symbols precede each common symbol's first use, and follow its last.
+
+        Both arrays are sequences × common symbols. An absent symbol has the length in both.
+        """
         return _extents(self.ranks[corpus.text], corpus.bounds, self.common)
 
 
-def rarities(counts: csr_array) -> Array:
-    """Each column's inverse document frequency."""
-    holders = np.bincount(counts.indices, minlength=counts.shape[1])
-    found: Array = (np.log((counts.shape[0] + 1) / (holders + 1)) + 1).astype(np.float32)
-    return found
+def inverse_document_frequencies(counts: csr_array) -> Array:
+    """Return the smoothed idf of each column of `counts`, whose rows are the documents."""
+    frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
+    idf: Array = (np.log((counts.shape[0] + 1) / (frequencies + 1)) + 1).astype(np.float32)
+    return idf
 
 
-def weigh(counts: csr_array, rarity: Array) -> csr_array:
-    """Turn counts, in place, into damped tf-idf rows of length 1."""
-    _weigh(counts.indptr, counts.indices, counts.data, rarity)
+def to_tfidf(counts: csr_array, idf: Array) -> csr_array:
+    """Turn `counts`, in place, into sublinear tf-idf rows of unit norm, and return them."""
+    _to_tfidf(counts.indptr, counts.indices, counts.data, idf)
     return counts
 
 
 @kernel
-def _weigh(starts: Array, columns: Array, values: Array, rarity: Array) -> None:
+def _to_tfidf(starts: Array, columns: Array, values: Array, idf: Array) -> None:
+    """Replace each count n of a CSR matrix by idf × (1 + ln n), and normalise the rows."""
     for row in range(len(starts) - 1):
         square = 0.0
-        for at in range(starts[row], starts[row + 1]):
-            values[at] = rarity[columns[at]] * (1 + np.log(values[at]) if values[at] > 1 else 1)
-            square += values[at] ** 2
+        for i in range(starts[row], starts[row + 1]):
+            values[i] = idf[columns[i]] * (1 + np.log(values[i]) if values[i] > 1 else 1)
+            square += values[i] ** 2
         scale = 1 / np.sqrt(square)
-        for at in range(starts[row], starts[row + 1]):
-            values[at] *= scale
+        for i in range(starts[row], starts[row + 1]):
+            values[i] *= scale
 
 
 @kernel
 def _extents(ranks: Array, bounds: Array, common: int) -> tuple[Array, Array]:
+    """Compute `PositionFeatures.extents` for a text whose symbols are replaced by their ranks."""
     before = np.empty((len(bounds) - 1, common), np.int32)
     after = np.empty((len(bounds) - 1, common), np.int32)
     for row in range(len(before)):
-        own = ranks[bounds[row] + 1 : bounds[row + 1]]
-        before[row] = after[row] = len(own)
-        for i in range(len(own)):
-            if own[i] >= 0:
-                before[row, own[i]] = min(before[row, own[i]], i)
-                after[row, own[i]] = len(own) - 1 - i
+        sequence = ranks[bounds[row] + 1 : bounds[row + 1]]
+        before[row] = after[row] = len(sequence)
+        for i in range(len(sequence)):
+            if sequence[i] >= 0:
+                before[row, sequence[i]] = min(before[row, sequence[i]], i)
+                after[row, sequence[i]] = len(sequence) - 1 - i
     return before, after
 
 
 @kernel
-def _facts(
-    ranks: Array, bounds: Array, common: int, width: int, room: int
+def _count_features(
+    ranks: Array, bounds: Array, common: int, width: int, capacity: int
 ) -> tuple[Array, Array, Array]:
-    """A column is a condition × `common` + a symbol. The conditions are the places from the start,
-    those from the end, a symbol anywhere before, and a symbol at each gap before."""
-    counts, columns = np.empty(room, np.float32), np.empty(room, np.int32)
-    starts, cell = np.zeros(len(bounds), np.int32), np.zeros(width, np.int32)
+    """Return the CSR arrays of `PositionFeatures.occurrences`, with at most `capacity` entries.
+
+    A column is a condition × `common` + a symbol. The conditions are, in order: the positions from
+    the start, those from the end, a symbol anywhere before, and a symbol at each gap before.
+    `last_entry[column]` is 1 + the index at which the column was last written.
+    """
+    counts = np.empty(capacity, np.float32)
+    columns = np.empty(capacity, np.int32)
+    starts = np.zeros(len(bounds), np.int32)
+    last_entry = np.zeros(width, np.int32)
     before, after = _extents(ranks, bounds, common)
     filled = 0
     for row in range(len(bounds) - 1):
-        own = ranks[bounds[row] + 1 : bounds[row + 1]]
-        for i in range(len(own)):
-            for kind in range(2 + _GAPS if own[i] >= 0 else 0):
+        sequence = ranks[bounds[row] + 1 : bounds[row + 1]]
+        for i in range(len(sequence)):
+            if sequence[i] < 0:
+                continue
+            for kind in range(2 + _GAPS):  # from the start, from the end, then a pair's distance
                 if kind < 2:
-                    place = len(own) - 1 - i if kind else i
-                    condition = kind * _PLACES + place if place < _PLACES else -1
-                elif i >= kind and own[i - kind] >= 0:
-                    condition = 2 * _PLACES + (kind - 1) * common + own[i - kind]
+                    position = len(sequence) - 1 - i if kind else i
+                    condition = kind * _POSITIONS + position if position < _POSITIONS else -1
+                elif i >= kind and sequence[i - kind] >= 0:
+                    condition = 2 * _POSITIONS + (kind - 1) * common + sequence[i - kind]
                 else:
                     condition = -1
-                column = condition * common + own[i]
-                if condition >= 0 and cell[column] > starts[row]:
-                    counts[cell[column] - 1] += 1
-                elif condition >= 0:
-                    counts[filled], columns[filled], filled = 1, column, filled + 1
-                    cell[column] = filled
+                if condition < 0:
+                    continue
+                column = condition * common + sequence[i]
+                if last_entry[column] > starts[row]:
+                    counts[last_entry[column] - 1] += 1
+                else:
+                    counts[filled] = 1
+                    columns[filled] = column
+                    filled += 1
+                    last_entry[column] = filled
         for a in range(common):
-            for b in range(common if before[row, a] < len(own) else 0):
-                if before[row, a] + after[row, b] < len(own) - 1:
-                    counts[filled], columns[filled] = 1, (2 * _PLACES + a) * common + b
+            if before[row, a] == len(sequence):
+                continue
+            for b in range(common):
+                if before[row, a] + after[row, b] < len(sequence) - 1:
+                    counts[filled] = 1
+                    columns[filled] = (2 * _POSITIONS + a) * common + b
                     filled += 1
         starts[row + 1] = filled
     return counts[:filled], columns[:filled], starts

@@ -1,4 +1,4 @@
-"""Which examples an expert is fitted on, and which it is tried on."""
+"""The classifier's use of the shared splitter: stratified folds that leave every class to fit."""
 
 import numpy as np
 
@@ -6,53 +6,67 @@ from hankelspan.learners.classifier.expert import LabelledCorpus
 from hankelspan.learners.examples import Examples
 
 FOLDS = 5
-VALIDATION = 30  # fewer validation examples than this are not used
-_CELLS = 400_000  # held-out examples × classes in one fold, at most
+MIN_VALIDATION = 30  # examples; fewer are not used
+_MAX_CELLS = 400_000  # held-out examples × classes in one fold
 
 
-def labels_of(examples: Examples) -> list[str]:
+def class_labels(examples: Examples) -> list[str]:
+    """Return the distinct labels of the training examples, sorted."""
     return sorted(set(examples.labels[: len(examples) - examples.validation]))
 
 
-def validates(examples: Examples) -> bool:
-    known, given = set(labels_of(examples)), examples.labels[len(examples) - examples.validation :]
-    return sum(label in known for label in given) >= VALIDATION
+def uses_validation(examples: Examples) -> bool:
+    """Return whether the validation data has enough examples of known classes to be used."""
+    known = set(class_labels(examples))
+    validation_labels = examples.labels[len(examples) - examples.validation :]
+    return sum(label in known for label in validation_labels) >= MIN_VALIDATION
 
 
-def sample_of(examples: Examples, labels: list[str]) -> LabelledCorpus:
-    """A label that is not among `labels` gets the class −1."""
-    numbers = {label: number for number, label in enumerate(labels)}
-    targets = np.array([numbers.get(label, -1) for label in examples.labels], np.int64)
+def encode_labels(examples: Examples, labels: list[str]) -> LabelledCorpus:
+    """Return the examples with each label replaced by its index in `labels`, or by −1."""
+    indices = {label: index for index, label in enumerate(labels)}
+    targets = np.array([indices.get(label, -1) for label in examples.labels], np.int64)
     return LabelledCorpus(examples.corpus, targets, len(labels))
 
 
 def fold_count(examples: int, classes: int) -> int:
-    """Small classes get small folds. Otherwise the experts would be tried on much less data than
-    the final ones have, and their accuracy would be understated."""
-    size = examples / max(classes, 1)
-    return FOLDS if size >= 100 else 2 * FOLDS if size >= 30 or classes < 10 else 4 * FOLDS
+    """Return the number of folds, which is higher for smaller classes.
+
+    Otherwise the experts of a fold would have much less data than the final ones, and their
+    accuracy would be understated.
+    """
+    class_size = examples / max(classes, 1)
+    if class_size >= 100:
+        return FOLDS
+    if class_size >= 30 or classes < 10:
+        return 2 * FOLDS
+    return 4 * FOLDS
 
 
-def split(
+def stratified_split(
     examples: Examples, fold: int, folds: int, seed: int
 ) -> tuple[LabelledCorpus, LabelledCorpus] | None:
-    """The part to fit and the part held out, or None if no example can be held out.
+    """Return a fold's training part and held-out part, or None if no example can be held out.
 
-    Each class is spread evenly over the folds, and no fold takes all of one. Validation data is
-    the only fold.
+    No fold takes all examples of a class. Folds that hold out nothing are numbered last. Usable
+    validation data is fold 0, and leaves the other folds empty.
     """
-    whole = sample_of(examples, labels_of(examples))
-    if validates(examples):
-        held = examples.validating & (whole.targets >= 0) & (fold == 0)
-        return whole.select(~examples.validating), whole.select(held)
-    whole, groups, parts = whole.select(~examples.validating), examples.training.groups, []
+    sample = encode_labels(examples, class_labels(examples))
+    training = sample.select(~examples.validating)
+    if uses_validation(examples):
+        return training, sample.select(examples.validating & (sample.targets >= 0) & (fold == 0))
+    splits = []
     for each in range(folds):
-        fit, held = groups.split(each, folds, seed, whole.targets)
-        lost = (np.bincount(whole.targets[fit], minlength=whole.classes) == 0)[whole.targets]
-        if (held & ~lost).any():
-            parts.append((fit | lost, held & ~lost))
-    if not parts:
+        train, held_out = examples.training.groups.split(each, folds, seed, training.targets)
+        class_sizes = np.bincount(training.targets[train], minlength=training.classes)
+        lost = (class_sizes == 0)[training.targets]
+        if (held_out & ~lost).any():
+            splits.append((train | lost, held_out & ~lost))
+    if not splits:
         return None
-    fit, held = parts[fold] if fold < len(parts) else (parts[0][0], np.zeros(len(whole), bool))
-    order = np.random.default_rng(seed).permutation(np.flatnonzero(held))
-    return whole.select(fit), whole.first(order, max(_CELLS // whole.classes, 1000))
+    if fold < len(splits):
+        train, held_out = splits[fold]
+    else:
+        train, held_out = splits[0][0], np.zeros(len(training), bool)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(held_out))
+    return training.select(train), training.first(order, max(_MAX_CELLS // training.classes, 1000))

@@ -1,4 +1,4 @@
-"""An expert for classes that no weighted sum separates: randomised decision trees."""
+"""An expert for classes that no linear model separates: extremely randomised trees."""
 
 from __future__ import annotations
 
@@ -11,22 +11,31 @@ from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.classifier.expert import Expert, LabelledCorpus
-from hankelspan.learners.classifier.features import PositionFeatures, rarities, weigh
+from hankelspan.learners.classifier.features import (
+    PositionFeatures,
+    inverse_document_frequencies,
+    to_tfidf,
+)
 from hankelspan.linalg.svd import truncated_svd
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.substrings import Substrings
 
-_ROWS = 20_000
-_SYMBOLS = 2_000_000
-_DEPTH = 3
-_MOST = 150  # substrings of one length
+_MAX_EXAMPLES = 20_000
+_MAX_SYMBOLS = 2_000_000
+_MAX_CLASSES = 100
+_MAX_LENGTH = 3  # of a substring
+_MAX_SUBSTRINGS = 150  # of one length
 _RANK = 32
 
 
 @dataclass(frozen=True)
-class Profile:
-    """What the trees ask about: a sequence's length, its share of each common substring, where its
-    symbols first and last stand, and its place along the `axes` of a low-rank factorisation."""
+class ForestFeatures:
+    """The dense features that the trees split on.
+
+    They are a sequence's share of each common substring, its length, where its symbols first and
+    last stand, and the projection of its tf-idf vector on the leading singular vectors, `axes`.
+    `rarity` holds the substrings' idf.
+    """
 
     substrings: Substrings
     layout: PositionFeatures
@@ -34,28 +43,36 @@ class Profile:
     axes: Array
 
     @classmethod
-    def of(cls, corpus: Corpus, seed: int) -> Profile:
-        tree = Substrings.of(corpus, _DEPTH, _MOST)
-        counts = tree.occurrences(corpus, _DEPTH)
-        rarity = rarities(counts)
-        axes = truncated_svd(weigh(counts, rarity), _RANK, seed, np.float32)[2][:, :_RANK]
-        return cls(tree, PositionFeatures.of(corpus), rarity, axes.astype(np.float32, order="C"))
+    def fit(cls, corpus: Corpus, seed: int) -> ForestFeatures:
+        """Choose the common substrings and symbols, and factorise the tf-idf matrix."""
+        tree = Substrings.of(corpus, _MAX_LENGTH, _MAX_SUBSTRINGS)
+        counts = tree.occurrences(corpus, _MAX_LENGTH)
+        idf = inverse_document_frequencies(counts)
+        axes = truncated_svd(to_tfidf(counts, idf), _RANK, seed, np.float32)[2][:, :_RANK]
+        return cls(tree, PositionFeatures.fit(corpus), idf, axes.astype(np.float32, order="C"))
 
-    def table(self, corpus: Corpus) -> Array:
-        counts, lengths = self.substrings.occurrences(corpus, _DEPTH), corpus.lengths[:, None] + 1
+    def transform(self, corpus: Corpus) -> Array:
+        """Return the matrix of sequences × features."""
+        counts = self.substrings.occurrences(corpus, _MAX_LENGTH)
+        lengths = corpus.lengths[:, None] + 1
         shares = np.sqrt(counts.toarray() / lengths)
-        places = np.log1p(np.hstack([lengths, *self.layout.extents(corpus)]))
-        return np.hstack([shares, places, weigh(counts, self.rarity) @ self.axes], dtype=np.float32)
+        positions = np.log1p(np.hstack([lengths, *self.layout.extents(corpus)]))
+        projections = to_tfidf(counts, self.rarity) @ self.axes
+        return np.hstack([shares, positions, projections], dtype=np.float32)
 
 
 @dataclass(frozen=True)
-class Forest(Expert):
-    """The nodes of all trees, end to end. A row of `branches` is a node's column of the profile,
-    its lower child and its upper one; a leaf has a negative column, and its classes in `shares`."""
+class ExtraTrees(Expert):
+    """A forest grown by scikit-learn, and kept as plain arrays that a model file can store.
+
+    The nodes of all trees are numbered end to end. A row of `branches` holds a node's feature, its
+    left child and its right child. A leaf has a negative feature, and its class distribution in
+    `shares`.
+    """
 
     kind: ClassVar[str] = "forest"
 
-    profile: Profile
+    profile: ForestFeatures
     roots: Array
     branches: Array
     thresholds: Array
@@ -63,18 +80,21 @@ class Forest(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
-        return sample.classes <= 100
+        return sample.classes <= _MAX_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
         from sklearn.ensemble import ExtraTreesClassifier
 
-        sample = sample.at_most(min(_SYMBOLS, len(sample.corpus.text) * _ROWS / len(sample)), seed)
-        profile = Profile.of(sample.corpus, seed)
-        count = int(np.clip(min(100_000 // len(sample), 5 * len(sample)), 30, 150))
-        grown = ExtraTreesClassifier(count, min_samples_leaf=1 + len(sample) // 4000)
-        grown.set_params(random_state=seed).fit(profile.table(sample.corpus), sample.targets)
-        trees = [each.tree_ for each in grown.estimators_]
+        symbols = min(_MAX_SYMBOLS, len(sample.corpus.text) * _MAX_EXAMPLES / len(sample))
+        sample = sample.subsample(symbols, seed)
+        features = ForestFeatures.fit(sample.corpus, seed)
+        tree_count = int(np.clip(min(100_000 // len(sample), 5 * len(sample)), 30, 150))
+        forest = ExtraTreesClassifier(
+            tree_count, min_samples_leaf=1 + len(sample) // 4000, random_state=seed
+        )
+        forest.fit(features.transform(sample.corpus), sample.targets)
+        trees = [estimator.tree_ for estimator in forest.estimators_]
         roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
         branches = [
             np.column_stack([tree.feature, tree.children_left + root, tree.children_right + root])
@@ -83,10 +103,12 @@ class Forest(Expert):
         leaves = [tree.value[:, 0] * (tree.feature < 0)[:, None] for tree in trees]
         shares = csr_array(np.vstack(leaves, dtype=np.float32))
         thresholds = np.concatenate([tree.threshold for tree in trees])
-        return cls(profile, roots, np.vstack(branches).astype(np.int32), thresholds, shares)
+        return cls(features, roots, np.vstack(branches).astype(np.int32), thresholds, shares)
 
-    def opinions(self, corpus: Corpus) -> Array:
-        leaves = _leaves(self.roots, self.branches, self.thresholds, self.profile.table(corpus))
+    def scores(self, corpus: Corpus) -> Array:
+        """Return two scores for each class: the trees' mean vote, and its smoothed logarithm."""
+        features = self.profile.transform(corpus)
+        leaves = _find_leaves(self.roots, self.branches, self.thresholds, features)
         starts = np.arange(len(corpus) + 1) * len(self.roots)
         entries = np.full(leaves.size, 1 / len(self.roots), np.float32), leaves.ravel(), starts
         votes = (csr_array(entries, (len(corpus), len(self.branches))) @ self.shares).toarray()
@@ -94,12 +116,14 @@ class Forest(Expert):
 
 
 @kernel
-def _leaves(roots: Array, branches: Array, thresholds: Array, table: Array) -> Array:
-    found = np.empty((len(table), len(roots)), np.int32)
+def _find_leaves(roots: Array, branches: Array, thresholds: Array, features: Array) -> Array:
+    """Return the leaf that each row of `features` reaches in each tree, as rows × trees."""
+    leaves = np.empty((len(features), len(roots)), np.int32)
     for tree in range(len(roots)):
-        for row in range(len(table)):
+        for row in range(len(features)):
             node = roots[tree]
             while branches[node, 0] >= 0:
-                node = branches[node, 1 + (table[row, branches[node, 0]] > thresholds[node])]
-            found[row, tree] = node
-    return found
+                goes_right = features[row, branches[node, 0]] > thresholds[node]
+                node = branches[node, 1 + goes_right]
+            leaves[row, tree] = node
+    return leaves

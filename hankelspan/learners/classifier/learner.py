@@ -1,4 +1,4 @@
-"""The classifier: several experts, weighed by how they did on folds that they had not seen."""
+"""The classifier: several experts, stacked by their scores on held-out folds."""
 
 from __future__ import annotations
 
@@ -17,33 +17,38 @@ from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Tria
 from hankelspan.learners.classifier.expert import EXPERTS, Expert, LabelledCorpus
 from hankelspan.learners.classifier.folds import (
     FOLDS,
-    VALIDATION,
+    MIN_VALIDATION,
+    class_labels,
+    encode_labels,
     fold_count,
-    labels_of,
-    sample_of,
-    split,
-    validates,
+    stratified_split,
+    uses_validation,
 )
-from hankelspan.learners.classifier.metrics import measures
-from hankelspan.learners.classifier.stacking import Stack, cross_fitted
+from hankelspan.learners.classifier.metrics import classification_metrics
+from hankelspan.learners.classifier.stacking import Stack, cross_validated_probabilities
 from hankelspan.learners.examples import Examples
 from hankelspan.models.assessment import Assessment, ratio
 from hankelspan.options.training import TrainOptions
 from hankelspan.sequences.corpus import Corpus
 
-_ENOUGH = 3000  # held-out examples; no further fold is run for more
-_MOST_FOLDS = 10
+_ENOUGH_HELD_OUT = 3000  # examples; no further fold is run for more
+_MAX_FOLDS_RUN = 10
 _BASELINE = "bayes"
-_CLASSES = 2000
-_FEW = 100  # examples
+_MAX_CLASSES = 2000
+_FEW_EXAMPLES = 100
 
 
 @dataclass(frozen=True)
 class FittedExpert(Trial):
-    """A fold leaves `opinions` and a score: its accuracy less that of the commonest class.
-    The weighing leaves `stack`, and a `summary` that names the experts that it uses.
-    A final fit leaves `expert`, unless the weighing has no use for it.
-    Where nothing can be held out, the opinions are on examples that the expert has `seen`."""
+    """The result of one of the classifier's tasks.
+
+    A fold leaves the expert's scores in `opinions`, and the true classes in `targets`. Its `score`
+    is the accuracy less that of guessing the commonest class. `seen` is true if nothing could be
+    held out, so that the scores are of training examples.
+
+    The stacking task leaves `stack`, `assessment`, and a `summary` that names the experts in use.
+    A final fit leaves `expert`, unless the stack has no use for it.
+    """
 
     opinions: Array | None = None
     targets: Array | None = None
@@ -56,6 +61,12 @@ class FittedExpert(Trial):
 
 @dataclass(frozen=True)
 class ClassifierLearner(Learner):
+    """A classifier whose `stack` turns the scores of its `experts` into calibrated probabilities.
+
+    `labels` is sorted, and `sizes` holds the number of training examples of each. `summary` holds
+    the held-out metrics and each expert's share in the logits.
+    """
+
     kind: ClassVar[str] = "classifier"
     trial: ClassVar[type[Trial]] = FittedExpert
 
@@ -70,9 +81,9 @@ class ClassifierLearner(Learner):
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
         sizes = Counter(examples.training.labels)
-        if not 2 <= len(sizes) <= _CLASSES:
+        if not 2 <= len(sizes) <= _MAX_CLASSES:
             raise InputError(
-                f"A classifier tells from 2 to {_CLASSES:,} classes apart, and the training data "
+                f"A classifier needs from 2 to {_MAX_CLASSES:,} classes, and the training data "
                 f"has {len(sizes):,}. Check which column holds the labels: "
                 f"{option('label_column')}."
             )
@@ -81,68 +92,98 @@ class ClassifierLearner(Learner):
                 f"{len(few):,} of the {len(sizes):,} classes, such as {few[0]!r}, have fewer than "
                 f"{FOLDS} examples. Their probabilities are rough."
             )
-        elif (count := sizes.total()) < _FEW:
+        elif (count := sizes.total()) < _FEW_EXAMPLES:
             note(f"{count} examples are too few to calibrate on; probabilities may be too sure.")
-        if examples.validation > 0 and not validates(examples):
+        if examples.validation > 0 and not uses_validation(examples):
             note(
-                f"The validation data has fewer than {VALIDATION} examples of the known classes, "
-                "so folds of the training data are held out instead."
+                f"The validation data has fewer than {MIN_VALIDATION} examples of the known "
+                "classes, so folds of the training data are held out instead."
             )
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """One fold of every expert; the other folds of those with promise; the weighing of
-        these; and their final fits."""
+        """Plan the next of four rounds.
+
+        They are: one fold of every expert; more folds of the promising ones; the stacking of those;
+        and their final fits on all examples.
+        """
         folds = fold_count(sizes.examples, sizes.classes)
         if not done:
-            return [_fold(expert, 0, folds) for expert in EXPERTS]
-        kept = _promising(done[: len(EXPERTS)], sizes.examples / folds)
-        run = min(math.ceil(_ENOUGH * folds / sizes.examples), folds, _MOST_FOLDS, sizes.examples)
-        if len(done) == len(EXPERTS) and run > 1:
-            return [_fold(expert, fold, folds) for expert in kept for fold in range(1, run)]
-        places = [[i for i, s in enumerate(done) if s.values.get("expert") == e] for e in kept]
+            return [_fold_setting(expert, 0, folds) for expert in EXPERTS]
+        kept = _promising_experts(done[: len(EXPERTS)], sizes.examples / folds)
+        enough = math.ceil(_ENOUGH_HELD_OUT * folds / sizes.examples)
+        folds_run = min(enough, folds, _MAX_FOLDS_RUN, sizes.examples)
+        if len(done) == len(EXPERTS) and folds_run > 1:
+            return [
+                _fold_setting(expert, fold, folds)
+                for expert in kept
+                for fold in range(1, folds_run)
+            ]
+        tasks = {
+            expert: [i for i, setting in enumerate(done) if setting.values.get("expert") == expert]
+            for expert in kept
+        }
         if "fold" in done[-1].values:
-            needs = [place for own in places for place in own]
+            needs = [index for expert in kept for index in tasks[expert]]
             return [Setting("weighing the experts", {"experts": kept}, needs)]
         if "experts" in done[-1].values:
+            stacking = len(done) - 1
             return [
-                Setting(f"{expert}, all examples", {"expert": expert}, [len(done) - 1, *own])
-                for expert, own in zip(kept, places, strict=True)
+                Setting(f"{expert}, all examples", {"expert": expert}, [stacking, *tasks[expert]])
+                for expert in kept
             ]
         return []
 
     @classmethod
     def attempt(
-        cls, examples: Examples, options: TrainOptions, setting: Setting, needs: Sequence[Any],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        setting: Setting,
+        needs: Sequence[Any],
         report: Note,
-    ) -> FittedExpert:  # fmt: skip
+    ) -> FittedExpert:
+        """Try an expert on a fold, stack the experts, or fit one on all training examples."""
         if "experts" in setting.values:
-            return _weigh(setting.values["experts"], needs, examples)
-        kind, seed = Expert.of_kind(setting.values["expert"]), options.seed
+            return _stack_experts(setting.values["experts"], needs, examples)
+        expert_class = Expert.of_kind(setting.values["expert"])
+        seed = options.seed
         if "fold" in setting.values:
             fold = setting.values["fold"]
-            if parts := split(examples, fold, setting.values["folds"], seed):
-                return _try(kind, *parts, seed)
-            whole = sample_of(examples.training, labels_of(examples))
-            return FittedExpert() if fold else replace(_try(kind, whole, whole, seed), seen=True)
-        if kind.kind not in needs[0].summary["experts"]:
+            if parts := stratified_split(examples, fold, setting.values["folds"], seed):
+                return _try_expert(expert_class, *parts, seed)
+            if fold > 0:
+                return FittedExpert()
+            sample = encode_labels(examples.training, class_labels(examples))
+            return replace(_try_expert(expert_class, sample, sample, seed), seen=True)
+        stacking, *fold_trials = needs
+        if expert_class.kind not in stacking.summary["experts"]:
             return FittedExpert()
-        earlier = [trial.expert for trial in needs[1:] if trial.expert]
-        return FittedExpert(
-            expert=kind.fit(sample_of(examples.training, labels_of(examples)), seed, earlier)
-        )
+        earlier = [trial.expert for trial in fold_trials if trial.expert]
+        sample = encode_labels(examples.training, class_labels(examples))
+        return FittedExpert(expert=expert_class.fit(sample, seed, earlier))
 
     @classmethod
     def assemble(
-        cls, examples: Examples, options: TrainOptions, done: Sequence[Setting],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        done: Sequence[Setting],
         trials: Sequence[Any],
-    ) -> Self:  # fmt: skip
-        at = next(i for i, trial in enumerate(trials) if trial.stack)
-        experts = [trial.expert for trial in trials[at + 1 :] if trial.expert]
-        labels, sizes = labels_of(examples), Counter(examples.training.labels)
-        counts = [sizes[label] for label in labels]
-        weighed = trials[at].stack, trials[at].summary, trials[at].assessment
-        return cls(examples.alphabet, labels, counts, experts, *weighed)
+    ) -> Self:
+        index = next(i for i, trial in enumerate(trials) if trial.stack)
+        stacking, *final_fits = trials[index:]
+        labels = class_labels(examples)
+        sizes = Counter(examples.training.labels)
+        return cls(
+            alphabet=examples.alphabet,
+            labels=labels,
+            sizes=[sizes[label] for label in labels],
+            experts=[trial.expert for trial in final_fits if trial.expert],
+            stack=stacking.stack,
+            summary=stacking.summary,
+            assessment=stacking.assessment,
+        )
 
     @property
     def result_bytes(self) -> int:
@@ -157,22 +198,24 @@ class ClassifierLearner(Learner):
                 "Most symbols never occurred in training, so the labels are guesses. "
                 f"Check {option('format')}: it says how a line splits into symbols."
             )
-        opinions = np.dstack([expert.opinions(corpus) for expert in self.experts])
-        chances = self.stack.probabilities(opinions)
+        scores = np.dstack([expert.scores(corpus) for expert in self.experts])
+        probabilities = self.stack.probabilities(scores)
+        predicted = probabilities.argmax(axis=1).tolist()
         return [
             {"label": self.labels[best], "probabilities": dict(zip(self.labels, row, strict=True))}
-            for best, row in zip(chances.argmax(axis=1).tolist(), chances.tolist(), strict=True)
+            for best, row in zip(predicted, probabilities.tolist(), strict=True)
         ]
 
     @cached_property
     def _codes(self) -> dict[str, int]:
+        """The code of each symbol, from 1 up."""
         return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
         rows = (np.fromiter(result["probabilities"].values(), float) for result in results)
-        return measures(rows, labels, self.labels)
+        return classification_metrics(rows, labels, self.labels)
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -182,62 +225,83 @@ class ClassifierLearner(Learner):
         }
 
 
-def _fold(expert: str, fold: int, folds: int) -> Setting:
+def _fold_setting(expert: str, fold: int, folds: int) -> Setting:
+    """Return the task that tries an expert on one fold."""
     return Setting(f"{expert}, fold {fold + 1}", {"expert": expert, "fold": fold, "folds": folds})
 
 
-def _promising(first: Sequence[Setting], held: float) -> list[str]:
-    """The experts that may gain two thirds of what the best one does, and last the baseline."""
-    gains = {each.values["expert"]: each.score for each in first if each.score is not None}
-    bar = max(gains.values()) * 2 / 3 - 0.5 / math.sqrt(held)
-    kept = [expert for expert, gain in gains.items() if gain >= min(bar, max(gains.values()))]
-    return [*(expert for expert in kept if expert != _BASELINE), _BASELINE]
+def _promising_experts(first_round: Sequence[Setting], fold_size: float) -> list[str]:
+    """Return the kinds of expert that are worth more folds, with the baseline always last.
 
-
-def _try(
-    kind: type[Expert], fitted: LabelledCorpus, held: LabelledCorpus, seed: int
-) -> FittedExpert:
-    if not len(held) or not kind.suits(fitted):
-        return FittedExpert()
-    expert = kind.fit(fitted, seed, [])
-    opinions = expert.opinions(held.corpus).astype(np.float32)
-    right = (opinions.argmax(axis=1) == held.targets[:, None]).mean(axis=0).max()
-    gain = right - (held.targets == np.bincount(fitted.targets).argmax()).mean()
-    return FittedExpert(float(gain), opinions, held.targets, expert if kind.reused else None)
-
-
-def _weigh(experts: list[str], trials: Sequence[Any], examples: Examples) -> FittedExpert:
-    """Fit the stack, or take the baseline alone if that is more accurate.
-
-    `trials` has each expert's folds in turn. An expert's sway is its share in how far the log-odds
-    spread, and one with none is left out.
+    An expert is kept if it gains two thirds of what the best one does, less a standard error.
     """
-    folds, labels = [trial for trial in trials if trial.opinions is not None], labels_of(examples)
-    each = len(folds) // len(experts)
-    targets = np.concatenate([trial.targets for trial in folds[:each]])
-    parts = [
-        np.vstack([trial.opinions for trial in folds[at : at + each]])
-        for at in range(0, len(folds), each)
-    ]
-    opinions, plain = np.dstack(parts), parts[-1]
-    stack, chances = Stack.of(opinions, targets), cross_fitted(opinions, targets)
-    baseline = float(np.mean(plain[:, :, 0].argmax(axis=1) == targets))
-    if np.mean(chances.argmax(axis=1) == targets) < baseline:
-        weights = np.append(np.zeros(opinions.shape[2] - 1), Stack.of(plain, targets).weights)
-        stack = Stack(weights, np.zeros(len(labels)))
-        chances = stack.probabilities(opinions)
+    gains = {each.values["expert"]: each.score for each in first_round if each.score is not None}
+    best = max(gains.values())
+    cutoff = min(best * 2 / 3 - 0.5 / math.sqrt(fold_size), best)
+    kept = [expert for expert, gain in gains.items() if gain >= cutoff and expert != _BASELINE]
+    return [*kept, _BASELINE]
 
-    owners = np.repeat(np.arange(len(experts)), [part.shape[2] for part in parts])
-    sway = np.bincount(owners, stack.weights * (opinions.std(axis=1).mean(axis=0) + 1e-9))
-    used = {experts[i]: round(float(sway[i] / sway.sum()), 3) for i in np.flatnonzero(sway)}
-    stack = Stack(stack.weights[sway[owners] > 0], stack.offsets)
+
+def _try_expert(
+    expert_class: type[Expert], train: LabelledCorpus, held_out: LabelledCorpus, seed: int
+) -> FittedExpert:
+    """Fit an expert on `train`, and return its scores and its gain in accuracy on `held_out`.
+
+    The trial is empty if nothing is held out, or if the expert does not suit the data.
+    """
+    if not len(held_out) or not expert_class.suits(train):
+        return FittedExpert()
+    expert = expert_class.fit(train, seed, [])
+    scores = expert.scores(held_out.corpus).astype(np.float32)
+    accuracy = (scores.argmax(axis=1) == held_out.targets[:, None]).mean(axis=0).max()
+    gain = accuracy - (held_out.targets == np.bincount(train.targets).argmax()).mean()
+    kept = expert if expert_class.reuses_folds else None
+    return FittedExpert(float(gain), scores, held_out.targets, kept)
+
+
+def _stack_experts(experts: list[str], trials: Sequence[Any], examples: Examples) -> FittedExpert:
+    """Fit the stack to the held-out scores, or take the baseline alone if that is more accurate.
+
+    `trials` has each expert's folds in turn, with the baseline's last. An expert's influence is its
+    share in how far the logits spread, and one with none is left out.
+    """
+    labels = class_labels(examples)
+    folds = [trial for trial in trials if trial.opinions is not None]
+    per_expert = len(folds) // len(experts)
+    targets = np.concatenate([trial.targets for trial in folds[:per_expert]])
+    expert_scores = [
+        np.vstack([trial.opinions for trial in folds[start : start + per_expert]])
+        for start in range(0, len(folds), per_expert)
+    ]
+    scores = np.dstack(expert_scores)
+    stack = Stack.fit(scores, targets)
+    probabilities = cross_validated_probabilities(scores, targets)
+
+    baseline_scores = expert_scores[-1]
+    baseline = float(np.mean(baseline_scores[:, :, 0].argmax(axis=1) == targets))
+    if np.mean(probabilities.argmax(axis=1) == targets) < baseline:
+        baseline_weight = Stack.fit(baseline_scores, targets).weights
+        weights = np.append(np.zeros(scores.shape[2] - 1), baseline_weight)
+        stack = Stack(weights, np.zeros(len(labels)))
+        probabilities = stack.probabilities(scores)
+
+    owners = np.repeat(np.arange(len(experts)), [each.shape[2] for each in expert_scores])
+    influence = np.bincount(owners, stack.weights * (scores.std(axis=1).mean(axis=0) + 1e-9))
+    shares = {
+        experts[i]: round(float(influence[i] / influence.sum()), 3)
+        for i in np.flatnonzero(influence)
+    }
+    stack = Stack(stack.weights[influence[owners] > 0], stack.offsets)
     if folds[0].seen:
-        return FittedExpert(stack=stack, summary={"experts": used})
-    found = measures(chances, [labels[target] for target in targets], labels)
-    summary = {f"held_out_{key}": found[key] for key in ("accuracy", "log_loss")}
-    share = (examples if validates(examples) else examples.training).independent_share
-    accuracy = ratio(chances.argmax(axis=1) == targets, independent=share)
-    assessment = Assessment("accuracy", *accuracy, baseline, "naive Bayes", len(targets))
-    return FittedExpert(
-        accuracy[0], stack=stack, summary=summary | {"experts": used}, assessment=assessment
-    )
+        return FittedExpert(stack=stack, summary={"experts": shares})
+
+    metrics = classification_metrics(probabilities, [labels[target] for target in targets], labels)
+    summary = {
+        "held_out_accuracy": metrics["accuracy"],
+        "held_out_log_loss": metrics["log_loss"],
+        "experts": shares,
+    }
+    independent = (examples if uses_validation(examples) else examples.training).independent_share
+    accuracy, error = ratio(probabilities.argmax(axis=1) == targets, independent=independent)
+    assessment = Assessment("accuracy", accuracy, error, baseline, "naive Bayes", len(targets))
+    return FittedExpert(accuracy, stack=stack, summary=summary, assessment=assessment)

@@ -1,8 +1,8 @@
-"""Find an automaton that tells every example's class, by merging the states of a prefix tree.
+"""Find a DFA that classifies every example correctly, by merging the states of a prefix tree.
 
 Put the class of each example uv at row u and column v of a Hankel matrix. Two prefixes may share a
 state if their rows agree wherever both are known, and each entry that agrees is evidence for it.
-This is evidence-driven state merging, in its red and blue form.
+This is evidence-driven state merging (EDSM), in its red-blue form.
 """
 
 import numpy as np
@@ -10,53 +10,70 @@ import numpy as np
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.classifier.expert import LabelledCorpus
 
-_STATES = 1024
-_EFFORT = 20_000  # steps for each example
+_MAX_STATES = 1024
+_STEPS_PER_EXAMPLE = 20_000
 
 
-def merged(sample: LabelledCorpus) -> list[Array]:
-    """The automaton's moves, or nothing if it takes too many states or steps. A symbol that was
-    never seen in a state stays there."""
+def merge_states(sample: LabelledCorpus) -> Array | None:
+    """Return the transition table that EDSM finds, or None if it takes too many states or steps.
+
+    The table has the form of `DFAExpert.moves`. A symbol that was never seen in a state is a
+    self-loop there.
+    """
     if not len(sample):
-        return []
+        return None
     tree = _prefix_tree(sample.corpus.text, sample.targets, sample.corpus.symbols)
-    reds = _merge(tree, min(_STATES, len(sample) // 4 + 2), _EFFORT * min(len(sample), 50_000))
+    max_states = min(_MAX_STATES, len(sample) // 4 + 2)
+    reds = _red_blue_merge(tree, max_states, _STEPS_PER_EXAMPLE * min(len(sample), 50_000))
     if not len(reds):
-        return []
-    numbers, moves = np.zeros(len(tree), np.int32), tree[reds]
-    numbers[reds] = own = np.arange(len(reds), dtype=np.int32)
-    moves[:, 0] = -1
-    return [np.column_stack([np.where(moves < 0, own[:, None], numbers[moves]), own])]
+        return None
+    states = np.arange(len(reds), dtype=np.int32)
+    state_of_node = np.zeros(len(tree), np.int32)
+    state_of_node[reds] = states
+    children = tree[reds]
+    children[:, 0] = -1
+    transitions = np.where(children < 0, states[:, None], state_of_node[children])
+    return np.column_stack([transitions, states])
 
 
 @kernel
 def _prefix_tree(text: Array, targets: Array, symbols: int) -> Array:
-    """A node's row holds its class and then its child by each symbol, with −1 for none."""
+    """Build the prefix tree of a corpus's `text`, with the root as node 0.
+
+    A node's row holds its class and then its child by each symbol, with −1 for none.
+    """
     tree = np.full((len(text), symbols + 1), -1, np.int32)
-    size, node, row = 1, 0, 0
+    size = 1
+    node = row = 0
     for symbol in text[1:]:
         if symbol == 0:
-            tree[node, 0], node, row = targets[row], 0, row + 1
+            tree[node, 0] = targets[row]
+            node = 0
+            row += 1
             continue
         if tree[node, symbol] < 0:
-            tree[node, symbol], size = size, size + 1
+            tree[node, symbol] = size
+            size += 1
         node = tree[node, symbol]
     return tree[:size]
 
 
 @kernel
-def _fold(
+def _merge_and_fold(
     tree: Array, parent: int, symbol: int, red: int, pairs: Array, changed: Array, keep: bool
 ) -> tuple[int, int]:
-    """Lead `parent` by `symbol` to `red`, and fold the subtree that was there into it.
+    """Redirect `parent`'s transition by `symbol` to `red`, and fold the old subtree into `red`.
 
-    Returns how many classes agreed, or −1 if two differ, and the steps taken. Only unknown entries
-    are filled in, so unless it is to `keep` them it can put the tree back as it was.
+    Returns the evidence, which is how many classes agreed or −1 if two differ, and the steps taken.
+    Only unknown entries are filled in, so the tree can be restored, and is unless `keep` is true.
+    `pairs` and `changed` are scratch space for the queue of node pairs and for the undo log.
     """
-    blue, tree[parent, symbol] = tree[parent, symbol], red
+    blue = tree[parent, symbol]
+    tree[parent, symbol] = red
     pairs[0, 0], pairs[0, 1] = red, blue
-    done, waiting, changes, evidence = 0, 1, 0, 0
-    while done < waiting and evidence >= 0:
+    done, queued = 0, 1
+    changes = evidence = 0
+    while done < queued and evidence >= 0:
         into, node = pairs[done, 0], pairs[done, 1]
         done += 1
         for a in range(tree.shape[1]):
@@ -67,8 +84,8 @@ def _fold(
                 changed[changes, 0], changed[changes, 1] = into, a
                 changes += 1
             elif a:
-                pairs[waiting, 0], pairs[waiting, 1] = tree[into, a], tree[node, a]
-                waiting += 1
+                pairs[queued, 0], pairs[queued, 1] = tree[into, a], tree[node, a]
+                queued += 1
             else:
                 evidence = evidence + 1 if tree[into, 0] == tree[node, 0] else -1
     if not keep:
@@ -79,32 +96,47 @@ def _fold(
 
 
 @kernel
-def _merge(tree: Array, most: int, effort: int) -> Array:
-    """The red nodes, which are the states. Each blue one, a child of a red, is the root of a tree.
+def _red_blue_merge(tree: Array, max_states: int, budget: int) -> Array:
+    """Merge the nodes of `tree` in place, and return the red ones, which are the DFA's states.
 
-    A blue node that fits no red one turns red. Otherwise the merge with most evidence is made.
+    A blue node is a child of a red one that is not red itself. A blue node that fits no red one is
+    promoted to red. If there is none, the merge with the most evidence is made. The result is empty
+    if it takes more than `max_states` states or `budget` steps.
     """
-    pairs, changed = np.empty((len(tree), 2), np.int32), np.empty((2 * len(tree), 2), np.int32)
-    reds, is_red, count = np.zeros(most + 1, np.int64), np.zeros(len(tree), np.bool_), 1
+    symbols = tree.shape[1] - 1
+    pairs = np.empty((len(tree), 2), np.int32)
+    changed = np.empty((2 * len(tree), 2), np.int32)
+    reds = np.zeros(max_states + 1, np.int64)
+    is_red = np.zeros(len(tree), np.bool_)
     is_red[0] = True
-    while count <= most and effort > 0:
-        best, chosen, promoted = -1, (0, 0, 0), False
-        for edge in range(count * (tree.shape[1] - 1)):
-            parent, symbol = reds[edge // (tree.shape[1] - 1)], edge % (tree.shape[1] - 1) + 1
+    count = 1
+    while count <= max_states and budget > 0:
+        keep = count < 0  # False; numba would compile the callee again for each literal
+        best_evidence = -1
+        best_merge = (0, 0, 0)
+        promoted = False
+        for edge in range(count * symbols):
+            parent, symbol = reds[edge // symbols], edge % symbols + 1
             blue = tree[parent, symbol]
             if blue < 0 or is_red[blue]:
                 continue
             promoted = True
             for red in reds[:count]:
-                evidence, steps = _fold(tree, parent, symbol, red, pairs, changed, count < 0)
-                effort, promoted = effort - steps, promoted and evidence < 0
-                if evidence > best:
-                    best, chosen = evidence, (parent, symbol, red)
+                evidence, steps = _merge_and_fold(tree, parent, symbol, red, pairs, changed, keep)
+                budget -= steps
+                promoted = promoted and evidence < 0
+                if evidence > best_evidence:
+                    best_evidence = evidence
+                    best_merge = (parent, symbol, red)
             if promoted:
-                reds[count], is_red[blue], count = blue, True, count + 1
+                reds[count] = blue
+                is_red[blue] = True
+                count += 1
                 break
-        if not promoted and best < 0:
+        if promoted:
+            continue
+        if best_evidence < 0:
             return reds[:count]
-        if not promoted:
-            _fold(tree, chosen[0], chosen[1], chosen[2], pairs, changed, count > 0)
+        parent, symbol, red = best_merge
+        _merge_and_fold(tree, parent, symbol, red, pairs, changed, not keep)
     return reds[:0]

@@ -1,4 +1,4 @@
-"""How good a classifier's probabilities were."""
+"""Metrics of a classifier's predicted probabilities."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,29 +8,37 @@ import numpy as np
 
 from hankelspan.compiled import Array
 
-_LEAST = 1e-15  # the log loss counts no lower probability
+_MIN_PROBABILITY = 1e-15  # bounds the log loss
 
 
-def measures(rows: Iterable[Array], truths: Sequence[str], labels: list[str]) -> dict[str, Any]:
-    """A row has the probability of each of `labels`. A truth outside them had probability 0."""
-    numbers = {label: number for number, label in enumerate(labels)}
-    targets = np.array([numbers.get(truth, -1) for truth in truths])
-    found = [
-        (row[t] * (t >= 0), row.argmax(), row @ row) for row, t in zip(rows, targets, strict=True)
+def classification_metrics(
+    rows: Iterable[Array], truths: Sequence[str], labels: list[str]
+) -> dict[str, Any]:
+    """Return the accuracies, the log loss, the Brier score and the confusion matrix.
+
+    Each of the `rows` holds one sequence's probability of each of `labels`, and they are read one
+    at a time. A true label that is not among `labels` had probability 0.
+    """
+    indices = {label: index for index, label in enumerate(labels)}
+    targets = np.array([indices.get(truth, -1) for truth in truths])
+    summaries = [
+        (row[target] if target >= 0 else 0.0, row.argmax(), row @ row)
+        for row, target in zip(rows, targets, strict=True)
     ]
-    given, chosen, squares = map(np.array, zip(*found, strict=True))
-    pairs, sizes = Counter(zip(truths, chosen.tolist(), strict=True)), Counter(truths)
+    true_probabilities, predicted, squares = map(np.array, zip(*summaries, strict=True))
+    pairs = Counter(zip(truths, predicted.tolist(), strict=True))
+    sizes = Counter(truths)
     confusion = {
-        truth: {label: pairs[truth, number] for label, number in numbers.items()}
+        truth: {label: pairs[truth, index] for label, index in indices.items()}
         for truth in sorted(sizes)
     }
     recalls = [row.get(truth, 0) / sizes[truth] for truth, row in confusion.items()]
     return {
         "sequences": len(truths),
-        "accuracy": float((chosen == targets).mean()),
+        "accuracy": float((predicted == targets).mean()),
         "balanced_accuracy": float(np.mean(recalls)),
-        "log_loss": float(-np.log(np.maximum(given, _LEAST)).mean()),
-        "brier": float((squares - 2 * given + 1).mean()),
+        "log_loss": float(-np.log(np.maximum(true_probabilities, _MIN_PROBABILITY)).mean()),
+        "brier": float((squares - 2 * true_probabilities + 1).mean()),
         "unseen_labels": int((targets < 0).sum()),
         "confusion": confusion,
     }

@@ -1,4 +1,4 @@
-"""From the experts' opinions to probabilities."""
+"""Stacking: a multinomial logistic model that turns the experts' scores into probabilities."""
 
 from __future__ import annotations
 
@@ -10,53 +10,73 @@ from scipy.special import log_softmax
 
 from hankelspan.compiled import Array
 
-_SPARSE = 1.0  # nats for a weight of 1: an opinion that earns less is dropped
-_RIDGE = 0.5
-_LARGE = 1_000_000  # opinions
+_L1_PENALTY = 1.0  # nats for a weight of 1: a score that earns less is dropped
+_L2_PENALTY = 0.5
+_MANY_SCORES = 1_000_000  # with more, cross-validation takes two folds instead of five
 
 
 @dataclass(frozen=True)
 class Stack:
-    """The log-odds are a sum of opinions with `weights` that are not negative, plus `offsets`."""
+    """A model whose logits are a sum of scores with non-negative `weights`, plus `offsets`.
+
+    The weights are shared by all classes, and each class has its offset. The methods take `scores`
+    of shape sequences × classes × scores.
+    """
 
     weights: Array
     offsets: Array
 
     @classmethod
-    def of(cls, opinions: Array, targets: Array) -> Stack:
-        """Fitted to opinions on examples that the experts had not seen. With few examples it stays
-        near the first opinion alone, and n of them never make it surer than n + 1 in n + 2."""
-        rows, classes, count = opinions.shape
-        centred = opinions - opinions.mean(axis=1, keepdims=True)
-        scales = np.sqrt((centred**2).mean(axis=(0, 1))) + 1e-6
-        table = (centred / scales).reshape(-1, count).astype(float)
-        wanted = np.full((rows, classes), 2 / (rows + 2) / classes)
-        wanted[np.arange(rows), targets] += rows / (rows + 2)
-        usual = np.eye(1, count + classes)[0]
-        sparse = np.where((np.arange(count + classes) < count) & (usual == 0), _SPARSE, 0)
+    def fit(cls, scores: Array, targets: Array) -> Stack:
+        """Fit the stack by L-BFGS to the experts' scores on held-out examples.
 
-        def loss(both: Array) -> tuple[float, Array]:
-            logs = log_softmax((table @ both[:count]).reshape(rows, classes) + both[count:], axis=1)
-            errors, away = np.exp(logs) - wanted, both - usual
-            slope = np.append(errors.ravel() @ table, errors.sum(axis=0))
-            value = _RIDGE * away @ away + sparse @ both - (wanted * logs).sum()
-            return value / rows, (slope + 2 * _RIDGE * away + sparse) / rows
+        The penalties draw it towards the first score alone, where it stays if examples are few.
+        Labels are smoothed, so that n examples never make it surer than n + 1 in n + 2.
+        """
+        rows, classes, count = scores.shape
+        centred = scores - scores.mean(axis=1, keepdims=True)
+        scales = np.sqrt((centred**2).mean(axis=(0, 1))) + 1e-6
+        features = (centred / scales).reshape(-1, count).astype(float)
+        soft_targets = np.full((rows, classes), 2 / (rows + 2) / classes)
+        soft_targets[np.arange(rows), targets] += rows / (rows + 2)
+        prior = np.zeros(count + classes)
+        prior[0] = 1
+        l1 = np.zeros(count + classes)
+        l1[1:count] = _L1_PENALTY
+
+        def loss(parameters: Array) -> tuple[float, Array]:
+            """Return the penalised mean cross-entropy and its gradient. The weights come first."""
+            logits = (features @ parameters[:count]).reshape(rows, classes) + parameters[count:]
+            logs = log_softmax(logits, axis=1)
+            residuals = np.exp(logs) - soft_targets
+            shift = parameters - prior
+            gradient = np.append(residuals.ravel() @ features, residuals.sum(axis=0))
+            value = _L2_PENALTY * shift @ shift + l1 @ parameters - (soft_targets * logs).sum()
+            return value / rows, (gradient + 2 * _L2_PENALTY * shift + l1) / rows
 
         bounds = [(min(3 / rows, 1), None)] + [(0, None)] * (count - 1) + [(None, None)] * classes
-        both = minimize(loss, usual, jac=True, method="L-BFGS-B", bounds=bounds).x
-        return cls(both[:count] / scales, both[count:])
+        parameters = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
+        return cls(parameters[:count] / scales, parameters[count:])
 
-    def probabilities(self, opinions: Array) -> Array:
-        found: Array = np.exp(log_softmax((opinions * self.weights).sum(axis=2) + self.offsets, 1))
-        return found
+    def probabilities(self, scores: Array) -> Array:
+        """Return the probabilities of sequences × classes."""
+        logits = (scores * self.weights).sum(axis=2) + self.offsets
+        probabilities: Array = np.exp(log_softmax(logits, axis=1))
+        return probabilities
 
 
-def cross_fitted(opinions: Array, targets: Array) -> Array:
-    """Each example's probabilities under a stack that was fitted without it."""
-    count = min(2 if opinions.size > _LARGE else 5, len(targets))
-    parts = np.argsort(np.argsort(targets, kind="stable")) % count
-    found = np.ones(opinions.shape[:2])
-    for own in (parts == part for part in range(count if count > 1 else 0)):
-        found[own] = Stack.of(opinions[~own], targets[~own]).probabilities(opinions[own])
-    found /= found.sum(axis=1, keepdims=True)
-    return found
+def cross_validated_probabilities(scores: Array, targets: Array) -> Array:
+    """Return each example's probabilities under a stack that was fitted without its fold.
+
+    A single example gets uniform probabilities.
+    """
+    folds = min(2 if scores.size > _MANY_SCORES else 5, len(targets))
+    probabilities = np.ones(scores.shape[:2])
+    if folds > 1:
+        fold_of = np.argsort(np.argsort(targets, kind="stable")) % folds
+        for fold in range(folds):
+            held_out = fold_of == fold
+            stack = Stack.fit(scores[~held_out], targets[~held_out])
+            probabilities[held_out] = stack.probabilities(scores[held_out])
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
