@@ -40,12 +40,12 @@ def motif(string):
 
 @pytest.fixture(scope="module")
 def noisy():
-    """Over too many symbols for an exact solver, far from 0, and with noise of 0.3."""
+    """Over too many symbols for Levenberg-Marquardt, far from 0, and with noise of 0.3."""
     letters = "abc" * 60 + "".join(map(chr, range(0x4E00, 0x4EC8)))
     sequences = strings(1500, letters, 5, 15)
     noise = np.random.default_rng(0).normal(0, 0.3, len(sequences))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(descent, "_WORK", 1e8)
+        patch.setattr(descent, "_MAX_WORK", 1e8)
         model = train_regressor(sequences, 1e6 + noise + [motif(s) for s in sequences])
     return model, strings(300, letters, 5, 15, seed=1)
 
@@ -63,8 +63,8 @@ def test_a_small_automaton_is_recovered(kind):
 def test_the_scale_and_the_offset_of_labels_do_not_matter(scale, offset):
     short, long = strings(1000, "abc", 2, 9), strings(50, "abc", 20, 30)
     model = train_regressor(short, [offset + scale * motif(s) for s in short])
-    found = (values(model, long) - offset) / scale
-    assert found == pytest.approx([motif(s) for s in long], abs=1e-3)
+    predicted = (values(model, long) - offset) / scale
+    assert predicted == pytest.approx([motif(s) for s in long], abs=1e-3)
 
 
 def test_completion_fills_in_unlabelled_entries():
@@ -83,7 +83,7 @@ def test_completion_fills_in_unlabelled_entries():
 def test_a_completed_block_is_hankel_and_of_lower_norm_than_zeros_give():
     sequences = sorted(set(strings(40, "ab", 0, 5)))
     labels = np.array([0.9 ** len(s) * (1 + s.count("a")) for s in sequences])
-    block = CompletionBlock.of(Data(Corpus.encode(sequences, "ab"), labels), 7)
+    block = CompletionBlock.from_data(Data(Corpus.encode(sequences, "ab"), labels), 7)
     *_, completed = block.completions()
     for string in np.unique(block.strings):
         assert np.ptp(completed[block.strings == string]) == 0
@@ -105,26 +105,26 @@ def test_derivatives_match_finite_differences():
     rows, _, _ = newton._derivatives(corpus.text, corpus.bounds, *operators.arrays)
     weights = np.concatenate([*(part.ravel() for part in operators.arrays), [0]])
     for place, step in enumerate(1e-6 * np.eye(len(weights))[:-1]):
-        up, down = (newton._unpacked(weights + s, (2, 3, 3)).predict(corpus) for s in (step, -step))
+        up, down = (newton._unpack(weights + s, (2, 3, 3)).predict(corpus) for s in (step, -step))
         assert rows[:, place] == pytest.approx((up - down) / 2e-6, abs=1e-6)
 
 
 def test_noisy_labels_over_a_large_alphabet(noisy):
     model, sequences = noisy
-    truth, found = 1e6 + np.array([motif(s) for s in sequences]), values(model, sequences)
+    truth, predicted = 1e6 + np.array([motif(s) for s in sequences]), values(model, sequences)
     measured = model.evaluate(sequences, truth)
-    assert measured["r2"] == pytest.approx(r2_score(truth, found)) and measured["r2"] > 0.8
-    assert measured["rmse"] == pytest.approx(root_mean_squared_error(truth, found))
-    assert measured["mae"] == pytest.approx(mean_absolute_error(truth, found))
+    assert measured["r2"] == pytest.approx(r2_score(truth, predicted)) and measured["r2"] > 0.8
+    assert measured["rmse"] == pytest.approx(root_mean_squared_error(truth, predicted))
+    assert measured["mae"] == pytest.approx(mean_absolute_error(truth, predicted))
 
 
 def test_the_automaton_and_the_saved_model_give_the_predictions(noisy, tmp_path):
     model, sequences = noisy
-    automaton, found = model.to_automaton(), values(model, sequences)
+    automaton, predicted = model.to_automaton(), values(model, sequences)
     assert model.describe()["automata"] > 1
-    assert [automaton.weight(s) for s in sequences] == pytest.approx(found, abs=1e-7, rel=0)
+    assert [automaton.weight(s) for s in sequences] == pytest.approx(predicted, abs=1e-7, rel=0)
     model.save(tmp_path / "model")
-    assert (values(hankelspan.load(tmp_path / "model"), sequences) == found).all()
+    assert (values(hankelspan.load(tmp_path / "model"), sequences) == predicted).all()
 
 
 def test_an_unseen_symbol_counts_as_an_average_one():
@@ -132,8 +132,8 @@ def test_an_unseen_symbol_counts_as_an_average_one():
     model = train_regressor(sequences, [s.count("a") + 4 * s.count("b") for s in sequences])
     text = "".join(sequences)
     with pytest.warns(UserWarning, match="unseen"):
-        (found,) = values(model, ["abab?"])
-    assert found == pytest.approx(10 + 1 + 3 * text.count("b") / len(text))
+        (predicted,) = values(model, ["abab?"])
+    assert predicted == pytest.approx(10 + 1 + 3 * text.count("b") / len(text))
 
 
 def test_an_overflow_is_null_and_gets_a_note():

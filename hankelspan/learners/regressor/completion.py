@@ -18,19 +18,21 @@ from hankelspan.learners.regressor.fits import Data
 
 String = tuple[int, ...]
 
-_ENTRIES = 60_000  # of a block
-_EXAMPLES = 100_000  # that fill it
-_LONGEST = 8  # prefix or suffix
+_MAX_ENTRIES = 60_000  # of a block
+_MAX_EXAMPLES = 100_000  # that fill a block
+_MAX_AFFIX = 8  # the length of a prefix or a suffix
 _PENALTIES = 0.1, 0.03, 0.01, 1e-3, 1e-5  # as shares of the known entries' largest singular value
-_STEPS = 60
+_ADMM_STEPS = 60  # for each penalty
+_THRESHOLD = 0.05  # by which a step lowers the singular values, on the same scale
 
 
 @dataclass(frozen=True)
 class CompletionBlock:
-    """The entry in row p and column s is a variable for the string ps, so equal strings are tied.
+    """A partly known Hankel block, in which the entries of one string are one variable.
 
-    `strings[0]` numbers them for the prefixes, and `strings[a]` for the prefixes followed by a.
-    The first prefix and the first suffix are empty. `counts` and `means` are of each one's labels.
+    `strings[0, p, s]` is the variable of the prefix p followed by the suffix s, and
+    `strings[a, p, s]` that of the string with the symbol a in between. The first prefix and the
+    first suffix are empty. `counts` and `means` are the number and the mean of a variable's labels.
     """
 
     strings: Array
@@ -38,59 +40,76 @@ class CompletionBlock:
     means: Array
 
     @classmethod
-    def of(cls, data: Data, size: int) -> CompletionBlock:
-        """On the `size` most frequent prefixes and suffixes, or fewer for a large alphabet."""
-        data = data.sample(_EXAMPLES, np.random.default_rng(0))
+    def from_data(cls, data: Data, size: int) -> CompletionBlock:
+        """Build the block on the `size` most frequent prefixes and suffixes.
+
+        A large alphabet gets fewer. Examples whose string is not in the block are ignored.
+        """
+        data = data.sample(_MAX_EXAMPLES, np.random.default_rng(0))
         corpus = data.corpus
-        size = max(min(size, int((_ENTRIES / (corpus.symbols + 1)) ** 0.5)), 1)
+        size = max(min(size, int((_MAX_ENTRIES / (corpus.symbols + 1)) ** 0.5)), 1)
         parts = np.split(corpus.text[:-1], corpus.bounds[1:-1])
         sequences = [tuple(part[1:].tolist()) for part in parts]
-        prefixes = _frequent(sequences, size)
-        suffixes = [suffix[::-1] for suffix in _frequent((s[::-1] for s in sequences), size)]
-        numbers: dict[String, int] = {}
+        prefixes = _frequent_prefixes(sequences, size)
+        reversals = (sequence[::-1] for sequence in sequences)
+        suffixes = [suffix[::-1] for suffix in _frequent_prefixes(reversals, size)]
+        variables: dict[String, int] = {}
         strings = [
-            [[numbers.setdefault(p + a + s, len(numbers)) for s in suffixes] for p in prefixes]
+            [[variables.setdefault(p + a + s, len(variables)) for s in suffixes] for p in prefixes]
             for a in [(), *((symbol,) for symbol in range(1, corpus.symbols + 1))]
         ]
-        places = np.array([numbers.get(sequence, len(numbers)) for sequence in sequences])
-        counts, sums = (np.bincount(places, w, len(numbers) + 1)[:-1] for w in (None, data.values))
+        outside = len(variables)
+        indices = np.array([variables.get(sequence, outside) for sequence in sequences])
+        counts = np.bincount(indices, minlength=outside + 1)[:-1]
+        sums = np.bincount(indices, data.values, minlength=outside + 1)[:-1]
         return cls(np.array(strings), counts, sums / counts.clip(1))
 
     def completions(self) -> Iterator[Array]:
-        """For each penalty τ, falling: the block that minimises ½ (squared error of the labelled
-        entries) + τ (nuclear norm). By ADMM, with `low` as the copy that has low rank."""
+        """Yield the completed block, shaped like `strings`, for each penalty τ in falling order.
+
+        It minimises ½ (squared error of the labelled entries) + τ (nuclear norm). The method is
+        ADMM, which alternates between a Hankel copy and a low-rank copy. Nothing is yielded if all
+        labels in the block are zero.
+        """
         strings = self.strings.reshape(-1, self.strings.shape[2])
         uses = np.bincount(strings.ravel())
         known = uses * (self.counts > 0)
-        low, dual = self.means[strings], np.zeros(strings.shape)
-        largest = np.linalg.norm(low, 2)
-        for penalty in _PENALTIES if largest else ():
-            tie = penalty / 0.05
-            for _ in range(_STEPS):
-                wanted = np.bincount(strings.ravel(), (low - dual).ravel())
-                block = ((known * self.means + tie * wanted) / (known + tie * uses))[strings]
-                low = _shrunk(block + dual, 0.05 * largest)
-                dual += block - low
+        low_rank = self.means[strings]
+        dual = np.zeros(strings.shape)
+        largest = np.linalg.norm(low_rank, 2)
+        if not largest:
+            return
+        for penalty in _PENALTIES:
+            rho = penalty / _THRESHOLD
+            for _ in range(_ADMM_STEPS):
+                sums = np.bincount(strings.ravel(), (low_rank - dual).ravel())
+                block = ((known * self.means + rho * sums) / (known + rho * uses))[strings]
+                low_rank = _soft_threshold(block + dual, _THRESHOLD * largest)
+                dual += block - low_rank
             yield block.reshape(self.strings.shape)
 
 
-def _frequent(sequences: Iterable[String], count: int) -> list[String]:
-    """Prefixes of the distinct sequences. Of equally frequent ones, the shorter come first."""
-    found = Counter(s[:end] for s in set(sequences) for end in range(min(len(s), _LONGEST) + 1))
-    return sorted(found, key=lambda prefix: (-found[prefix], len(prefix), prefix))[:count]
+def _frequent_prefixes(sequences: Iterable[String], count: int) -> list[String]:
+    """Return the `count` commonest prefixes of the distinct sequences. Ties go to the shorter."""
+    counts = Counter(s[:end] for s in set(sequences) for end in range(min(len(s), _MAX_AFFIX) + 1))
+    return sorted(counts, key=lambda prefix: (-counts[prefix], len(prefix), prefix))[:count]
 
 
-def _shrunk(tall: Array, by: float) -> Array:
-    """The matrix with each singular value lowered `by` that much, or to zero."""
+def _soft_threshold(tall: Array, threshold: float) -> Array:
+    """Return the matrix with each singular value lowered by `threshold`, but not below zero."""
     squares, right = np.linalg.eigh(tall.T @ tall)
-    kept = 1 - by / np.sqrt(squares.clip(by**2))
-    return np.asarray(tall @ ((right * kept) @ right.T))
+    factors = 1 - threshold / np.sqrt(squares.clip(threshold**2))
+    return np.asarray(tall @ ((right * factors) @ right.T))
 
 
-def spectral(block: Array, ranks: Iterable[int]) -> Iterator[Operators]:
-    """For each rank that the block has, A(a) = (H V)⁺ H(a) V with H's leading right vectors V."""
+def spectral_automata(block: Array, ranks: Iterable[int]) -> Iterator[Operators]:
+    """Yield the spectral automaton of a completed block for each of `ranks`, capped at its own.
+
+    A(a) = (H V)⁺ H(a) V, where H is `block[0]`, H(a) is `block[a]`, and V holds H's leading right
+    singular vectors.
+    """
     left, singular, right = np.linalg.svd(block[0], full_matrices=False)
-    whole = Operators(block[0, 0], block[1:], block[0, :, 0])
-    most = int((singular > 1e-12 * singular[0]).sum())
-    for rank in sorted({min(rank, most) for rank in ranks} - {0}):
-        yield whole.projected((left[:, :rank] / singular[:rank]).T, right[:rank].T)
+    unprojected = Operators(block[0, 0], block[1:], block[0, :, 0])
+    max_rank = int((singular > 1e-12 * singular[0]).sum())
+    for rank in sorted({min(rank, max_rank) for rank in ranks} - {0}):
+        yield unprojected.projected((left[:, :rank] / singular[:rank]).T, right[:rank].T)

@@ -1,4 +1,4 @@
-"""Sequences with numbers, the automata that are fitted to them, and the units of a fit."""
+"""The regressor's data, its fitted automata, and the scaling of the labels between the two."""
 
 from __future__ import annotations
 
@@ -6,17 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
 from hankelspan.sequences.corpus import Corpus
 
 EXACT = 1e-13  # a squared error below this share of the variance is rounding
-HOPELESS = 1e100  # the squared error of a fit that overflows
+MAX_ERROR = 1e100  # the squared error of a fit that overflows
 
 
 @dataclass(frozen=True)
 class Data:
+    """Sequences, each with the real number in `values` that is to be predicted."""
+
     corpus: Corpus
     values: Array
 
@@ -24,90 +27,113 @@ class Data:
         return len(self.values)
 
     def select(self, keep: Array) -> Data:
+        """Return the examples where the mask `keep` is true."""
         return Data(self.corpus.select(keep), self.values[keep])
 
     def shortest(self, count: int) -> Data:
+        """Return the `count` shortest examples, in their original order."""
         return self.select(np.argsort(np.argsort(self.corpus.lengths, kind="stable")) < count)
 
     def sample(self, count: int, generator: np.random.Generator) -> Data:
+        """Return at most `count` random examples, in their original order."""
         return self.select(generator.permutation(len(self)) < count)
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The function `offset` + the operators' weight. An offset is worth one state."""
+    """A fitted function: the weight of a sequence under `operators`, plus `offset`."""
 
     operators: Operators
     offset: float = 0.0
 
     @property
     def states(self) -> int:
+        """The states of an equivalent automaton, in which a non-zero offset takes one."""
         return self.operators.states + (self.offset != 0)
 
     def predict(self, corpus: Corpus) -> Array:
+        """Return each sequence's value, which is not finite if it overflows."""
         return self.operators.weights(corpus) + self.offset
 
     def error(self, data: Data) -> float:
-        """The mean squared error."""
+        """Return the mean squared error on `data`, or `MAX_ERROR` if it overflows."""
         with np.errstate(over="ignore", invalid="ignore"):
             error = float(np.mean((self.predict(data.corpus) - data.values) ** 2))
-        return error if error < HOPELESS else HOPELESS
+        return error if error < MAX_ERROR else MAX_ERROR
 
 
 @dataclass(frozen=True)
-class Units:
-    """A value y of a sequence of length l is fitted as (y − `centre`) / (`unit` × `growth`ˡ)."""
+class LabelScaling:
+    """A change of units for the labels, in which a fit is better conditioned.
+
+    The value y of a sequence of length l is fitted as (y − `centre`) / (`unit` × `growth`ˡ).
+    """
 
     centre: float
     unit: float
     growth: float = 1.0
 
     @classmethod
-    def centred(cls, data: Data) -> Units:
+    def standard(cls, data: Data) -> LabelScaling:
+        """Return the scaling to zero mean and unit variance."""
         return cls(float(data.values.mean()), float(data.values.std()) or 1.0)
 
     @classmethod
-    def levelled(cls, data: Data) -> Units:
-        """Units in which every length has values of one size, as products of matrices do not."""
+    def by_length(cls, data: Data) -> LabelScaling:
+        """Return the scaling that gives the values of every length about the same magnitude.
+
+        Products of matrices grow or shrink exponentially, so a line is fitted to the logarithm of
+        the root mean square at each length. There is no growth where its powers could overflow.
+        """
         lengths, group, counts = np.unique(
             data.corpus.lengths, return_inverse=True, return_counts=True
         )
         squares = np.bincount(group, data.values**2) / counts
-        if (seen := squares > 0).sum() < 2:
+        nonzero = squares > 0
+        if nonzero.sum() < 2:
             return cls(0.0, float(np.sqrt(squares.max())) or 1.0)
-        slope, level = np.polyfit(
-            lengths[seen], np.log(squares[seen]) / 2, 1, w=counts[seen] ** 0.5
+        slope, intercept = np.polyfit(
+            lengths[nonzero], np.log(squares[nonzero]) / 2, 1, w=counts[nonzero] ** 0.5
         )
-        if abs(level) + abs(slope) * lengths[-1] > 300:
+        if abs(intercept) + abs(slope) * lengths[-1] > 300:
             return cls(0.0, float(np.sqrt(squares.max())))
-        return cls(0.0, float(np.exp(level)), float(np.exp(slope)))
+        return cls(0.0, float(np.exp(intercept)), float(np.exp(slope)))
 
-    def of(self, data: Data) -> Data:
+    def scale(self, data: Data) -> Data:
+        """Return the examples with their values in the scaled units."""
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             sizes = self.unit * self.growth**data.corpus.lengths
             return replace(data, values=(data.values - self.centre) / sizes)
 
-    def into(self, fit: Fit) -> Fit:
-        inverse = Units(-self.centre / self.unit, 1 / self.unit, 1 / self.growth)
-        return inverse.out_of(fit)
+    def scale_fit(self, fit: Fit) -> Fit:
+        """Convert a fit from the original units to the scaled ones: undo `unscale_fit`."""
+        inverse = LabelScaling(-self.centre / self.unit, 1 / self.unit, 1 / self.growth)
+        return inverse.unscale_fit(fit)
 
-    def out_of(self, fit: Fit) -> Fit:
-        """With a `growth`, the fit must have no offset."""
+    def unscale_fit(self, fit: Fit) -> Fit:
+        """Convert a fit to the original units. With a `growth`, it must have no offset."""
         old = fit.operators
         operators = Operators(old.initial, old.matrices * self.growth, old.final * self.unit)
         return Fit(operators, self.centre + self.unit * fit.offset)
 
 
-def side_by_side(fits: Sequence[Fit]) -> Operators:
-    """One automaton for the mean of `fits`. Their offsets share a last state."""
-    parts, offset = [fit.operators for fit in fits], float(np.mean([fit.offset for fit in fits]))
-    parts = [replace(part, final=part.final / len(fits)) for part in parts]
+def mean_prediction(fits: Sequence[Fit], corpus: Corpus) -> Array:
+    """Return the mean of the values that `fits` give each sequence. It may not be finite."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        values: Array = np.mean([fit.predict(corpus) for fit in fits], 0)
+    return values
+
+
+def mean_automaton(fits: Sequence[Fit]) -> Operators:
+    """Return one block-diagonal automaton for the mean of `fits`. Offsets share a last state."""
+    parts = [replace(fit.operators, final=fit.operators.final / len(fits)) for fit in fits]
+    offset = float(np.mean([fit.offset for fit in fits]))
     symbols = len(parts[0].matrices)
     if offset or not sum(part.states for part in parts):
         parts.append(Operators(np.ones(1), np.ones((symbols, 1, 1)), np.array([offset])))
-    edges = np.cumsum([0, *(part.states for part in parts)])
-    matrices = np.zeros((symbols, edges[-1], edges[-1]))
-    for part, start, end in zip(parts, edges, edges[1:], strict=False):
-        matrices[:, start:end, start:end] = part.matrices
     initial = np.concatenate([part.initial for part in parts])
-    return Operators(initial, matrices, np.concatenate([part.final for part in parts]))
+    final = np.concatenate([part.final for part in parts])
+    matrices = np.empty((symbols, len(initial), len(initial)))
+    for symbol in range(symbols):
+        matrices[symbol] = block_diag(*(part.matrices[symbol] for part in parts))
+    return Operators(initial, matrices, final)

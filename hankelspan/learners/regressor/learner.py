@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, ClassVar, Self
 from zlib import crc32
 
@@ -19,29 +20,44 @@ from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Trial
 from hankelspan.learners.examples import Examples
 from hankelspan.learners.regressor.completion import CompletionBlock
-from hankelspan.learners.regressor.fits import EXACT, HOPELESS, Fit, side_by_side
-from hankelspan.learners.regressor.search import Recipe, next_round, scores_of, winner
-from hankelspan.learners.regressor.trials import Fitting, simplest
+from hankelspan.learners.regressor.fits import (
+    EXACT,
+    MAX_ERROR,
+    Fit,
+    mean_automaton,
+    mean_prediction,
+)
+from hankelspan.learners.regressor.fitting import RecipeFitter, simplest_fit
+from hankelspan.learners.regressor.search import (
+    Recipe,
+    best_recipe,
+    is_exact,
+    mean_scores,
+    next_round,
+)
 from hankelspan.learners.regressor.validation import (
-    data_of,
-    fences_of,
-    fold_of,
-    held_out,
+    assess,
+    fold_masks,
+    label_unit,
     power_of_two,
-    predictions,
-    unit_of,
+    scaled_data,
+    training_fences,
 )
 from hankelspan.models.assessment import Assessment
 from hankelspan.options.training import TrainOptions
 from hankelspan.sequences.corpus import Corpus
 
-_MOST_WEIGHTS = 5e7
-_MOST_STATES = 256
+_MAX_WEIGHTS = 5e7
+_MAX_STATES = 256
 
 
 @dataclass(frozen=True)
 class FittedAutomaton(Trial):
-    """`error` is the held-out squared error over the variance of all labels."""
+    """The result of one recipe on one fold.
+
+    `error` is the held-out squared error over the variance of all labels, and `score` is 1 less
+    that. Where nothing is held out, the error is on the training data and there is no score.
+    """
 
     fit: Fit | None = None
     error: float = 1.0
@@ -49,11 +65,13 @@ class FittedAutomaton(Trial):
 
 @dataclass(frozen=True)
 class RegressorLearner(Learner):
-    """The prediction is `unit` × the mean of the `members`. `shares` are the symbols' frequencies
-    in training, and `mean` and `longest` are of its labels and its sequences.
+    """A regressor that predicts `unit` × the mean value of the automata in `members`.
+
+    `shares` holds the symbols' frequencies in training, `mean` the mean label, and `longest` the
+    greatest length. `way` is the method of the winning `Recipe`.
 
     If the fit failed on the far longer sequences of training, any above the length `trusted` gets
-    the mean. `outliers` counts the extreme labels that it ignores.
+    the mean. `outliers` counts the extreme labels that the fit ignores.
     """
 
     kind: ClassVar[str] = "regressor"
@@ -73,21 +91,20 @@ class RegressorLearner(Learner):
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
-        data = data_of(examples.training, unit_of(examples))
+        data = scaled_data(examples.training, label_unit(examples))
         if len(data) < 2:
             raise InputError(f"A regressor needs at least 2 examples, and has {len(data)}.")
         if not data.corpus.lengths.any():
             raise InputError("Every training sequence is empty. Check the order of the columns.")
-        if (options.states or 0) > _MOST_STATES:
+        if (options.states or 0) > _MAX_STATES:
             raise InputError(
                 f"{option('states')} is {options.states:,}, and a regressor's limit is "
-                f"{_MOST_STATES}, since "
-                "its training time grows with their square."
+                f"{_MAX_STATES}, since its training time grows with their square."
             )
-        if (weights := len(examples.alphabet) * (options.states or 1) ** 2) > _MOST_WEIGHTS:
+        if (weights := len(examples.alphabet) * (options.states or 1) ** 2) > _MAX_WEIGHTS:
             raise InputError(
                 f"{options.states:,} states over {len(examples.alphabet):,} symbols are "
-                f"{weights:,} weights, and the limit is {_MOST_WEIGHTS:,.0f}. Lower "
+                f"{weights:,} weights, and the limit is {_MAX_WEIGHTS:,.0f}. Lower "
                 f"{option('states')}."
             )
         if np.ptp(data.values) == 0:
@@ -95,7 +112,7 @@ class RegressorLearner(Learner):
         elif len(data) < 20:
             note(f"{len(data)} examples are too few to choose settings on; expect a rough model.")
         if options.method == "completion":
-            inside = int(CompletionBlock.of(data, 50).counts.sum())
+            inside = int(CompletionBlock.from_data(data, 50).counts.sum())
             if inside < min(len(data) / 20, 100):
                 note(
                     f"Only {inside:,} of {len(data):,} sequences are short enough to lie in the "
@@ -109,60 +126,88 @@ class RegressorLearner(Learner):
 
     @classmethod
     def attempt(
-        cls, examples: Examples, options: TrainOptions, setting: Setting, needs: Sequence[Any],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        setting: Setting,
+        needs: Sequence[Any],
         report: Note,
-    ) -> FittedAutomaton:  # fmt: skip
-        everything, fences = data_of(examples, unit_of(examples)), fences_of(examples)
-        outlying = fences.outlying(everything)
-        if not setting.values:
-            return FittedAutomaton(1 - float(outlying.mean()) if outlying.any() else None)
-        recipe, parent = Recipe.of(setting), needs[0].fit if needs else None
-        fitted, held = fold_of(examples, setting.values["fold"], options.seed)
-        apart, used = held.any(), ~(outlying & recipe.trimmed)
-        data = everything.select(fitted & used if (fitted & used).any() else fitted)
-        guide = everything.select(held & used) if (held & used).any() else data
-        generator = np.random.default_rng([options.seed, crc32(setting.name.encode())])
-        fit = Fitting(recipe, data, guide, options.states, generator, parent).best(report)
+    ) -> FittedAutomaton:
+        """Fit one recipe on one fold, and score it.
 
-        checked = everything.select(held) if apart else data
-        loss = float(
-            np.fmin(fences.losses(checked, predictions([fit], checked.corpus)), HOPELESS).mean()
-        )
-        constant = np.full(len(everything), everything.values[~outlying].mean())
-        error = loss / (float(fences.losses(everything, constant).mean()) or 1.0)
-        return FittedAutomaton(1 - error if apart else None, fit, error)
+        The first task has no recipe. It gives the share of ordinary examples as its score if there
+        are outliers, and otherwise no score.
+        """
+        data = scaled_data(examples, label_unit(examples))
+        fences = training_fences(examples)
+        is_outlier = fences.is_outlier(data)
+        if not setting.values:
+            return FittedAutomaton(1 - float(is_outlier.mean()) if is_outlier.any() else None)
+        recipe = Recipe.from_setting(setting)
+        parent = needs[0].fit if needs else None
+        in_train, held_out = fold_masks(examples, setting.values["fold"], options.seed)
+        used = ~(is_outlier & recipe.trimmed)
+        train = data.select(in_train & used if (in_train & used).any() else in_train)
+        tuning = data.select(held_out & used) if (held_out & used).any() else train
+        generator = np.random.default_rng([options.seed, crc32(setting.name.encode())])
+        fitter = RecipeFitter(recipe, train, tuning, options.states, generator, parent)
+        fit = fitter.best_fit(report)
+
+        test = data.select(held_out) if held_out.any() else train
+        losses = fences.losses(test, mean_prediction([fit], test.corpus))
+        constant = np.full(len(data), data.values[~is_outlier].mean())
+        variance = float(fences.losses(data, constant).mean()) or 1.0
+        error = float(np.fmin(losses, MAX_ERROR).mean()) / variance
+        return FittedAutomaton(1 - error if held_out.any() else None, fit, error)
 
     @classmethod
     def assemble(
-        cls, examples: Examples, options: TrainOptions, done: Sequence[Setting],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        done: Sequence[Setting],
         trials: Sequence[Any],
-    ) -> Self:  # fmt: skip
-        unit, fences, done, trials = unit_of(examples), fences_of(examples), done[1:], trials[1:]
-        whole, recipe = data_of(examples.training, unit), _winner(done, trials)
-        data = whole.select(~(fences.outlying(whole) & recipe.trimmed))
-        pairs = zip(done, trials, strict=True)
-        own = {s.values["fold"]: trial.fit for s, trial in pairs if Recipe.of(s) == recipe}
-        members = sorted(own.values(), key=lambda fit: fit.error(data))
-        if recipe.way != "descent":
-            fitting = Fitting(recipe, data, data, options.states, np.random.default_rng(0))
-            members = [fitting.refitted(members[0])]
-        else:
-            most = 2 * members[0].error(data)
-            members = [m for m in members if m.error(data) <= most][: 1 if options.states else None]
+    ) -> Self:
+        """Build the model from the winning recipe's fits.
 
-        held = held_out(examples, options, recipe, own, members, scores_of(done))
-        counts = np.bincount(whole.corpus.text, minlength=len(examples.alphabet) + 1)[1:]
+        The descents of the folds are averaged, unless the user limits the states. Of any other
+        method, the best fit is refitted on all training examples.
+        """
+        done, trials = done[1:], trials[1:]  # the first task only looked for outliers
+        recipe = _winning_recipe(done, trials)
+        unit = label_unit(examples)
+        training = scaled_data(examples.training, unit)
+        data = training.select(~(training_fences(examples).is_outlier(training) & recipe.trimmed))
+        fold_fits = {
+            setting.values["fold"]: trial.fit
+            for setting, trial in zip(done, trials, strict=True)
+            if Recipe.from_setting(setting) == recipe
+        }
+        ranked = sorted(fold_fits.values(), key=lambda fit: fit.error(data))
+        if recipe.way != "descent":
+            fitter = RecipeFitter(recipe, data, data, options.states, np.random.default_rng(0))
+            members = [fitter.refit(ranked[0])]
+        elif options.states:
+            members = ranked[:1]
+        else:
+            max_error = 2 * ranked[0].error(data)
+            members = [fit for fit in ranked if fit.error(data) <= max_error]
+
+        verdict = assess(examples, options, recipe, fold_fits, members, mean_scores(done))
+        counts = np.bincount(training.corpus.text, minlength=len(examples.alphabet) + 1)[1:]
         seen = counts > 0
         return cls(
-            [symbol for symbol, known in zip(examples.alphabet, seen, strict=True) if known],
-            [_restricted(fit, seen) for fit in members],
-            counts[seen] / counts.sum(),
-            unit,
-            unit * float(data.values.mean()),
-            int(whole.corpus.lengths.max()),
-            recipe.way,
-            held.assessment.model if held.assessment else None,
-            *held,
+            alphabet=list(compress(examples.alphabet, seen)),
+            members=[_keep_symbols(fit, seen) for fit in members],
+            shares=counts[seen] / counts.sum(),
+            unit=unit,
+            mean=unit * float(data.values.mean()),
+            longest=int(training.corpus.lengths.max()),
+            way=recipe.way,
+            held_out_r2=verdict.assessment.model if verdict.assessment else None,
+            trusted=verdict.trusted,
+            outliers=verdict.outliers,
+            assessment=verdict.assessment,
         )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
@@ -170,7 +215,7 @@ class RegressorLearner(Learner):
         if corpus.text.max() > len(self.alphabet):
             note("Some symbols were unseen in training. Each is taken for an average symbol.")
         with np.errstate(over="ignore"):
-            values = self.unit * predictions(self._widened, corpus)
+            values = self.unit * mean_prediction(self._members_with_unseen, corpus)
         if self.trusted is not None and (long := corpus.lengths > self.trusted).any():
             values[long] = self.mean
             note(
@@ -187,22 +232,32 @@ class RegressorLearner(Learner):
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
-        """`r2` is None where the labels do not vary, and all are None if a value overflows."""
-        truth, values = np.array(labels, float), np.array([r["value"] for r in results], float)
+        """Return R², the root mean squared error and the mean absolute error.
+
+        R² is None where the labels do not vary, and all three are None if a value overflows.
+        """
+        truth = np.array(labels, float)
+        values = np.array([result["value"] for result in results], float)
         if overflows := int(np.isnan(values).sum()):
             return {"r2": None, "rmse": None, "mae": None, "overflows": overflows}
         unit = power_of_two(np.append(truth, values))
-        truth, misses = truth / unit, values / unit - truth / unit
-        rmse, spread = _root_mean_square(misses), _root_mean_square(truth - truth.mean())
-        r2 = 1 - min(rmse / spread, 1e150) ** 2 if spread and np.ptp(truth) else None
-        rmse, mae = (min(unit * x, sys.float_info.max) for x in (rmse, float(abs(misses).mean())))
-        return {"r2": r2, "rmse": rmse, "mae": mae}
+        truth = truth / unit
+        residuals = values / unit - truth
+        rmse = _root_mean_square(residuals)
+        spread = _root_mean_square(truth - truth.mean())
+        return {
+            "r2": 1 - min(rmse / spread, 1e150) ** 2 if spread and np.ptp(truth) else None,
+            "rmse": min(unit * rmse, sys.float_info.max),
+            "mae": min(unit * float(abs(residuals).mean()), sys.float_info.max),
+        }
 
     def describe(self) -> dict[str, Any]:
-        shifted = any(fit.offset for fit in self.members)
+        states = sum(fit.operators.states for fit in self.members)
+        if any(fit.offset for fit in self.members):
+            states += 1
         return {
             "method": "completion" if self.way == "completion" else "direct",
-            "states": max(sum(fit.operators.states for fit in self.members) + shifted, 1),
+            "states": max(states, 1),
             "held_out_r2": self.held_out_r2,
             "automata": len(self.members),
             "fitted_by": self.way,
@@ -212,34 +267,36 @@ class RegressorLearner(Learner):
         }
 
     def to_automaton(self) -> Automaton:
-        whole = side_by_side(self.members)
-        return replace(whole, final=whole.final * self.unit).named(self.alphabet)
+        mean = mean_automaton(self.members)
+        return replace(mean, final=mean.final * self.unit).named(self.alphabet)
 
     @cached_property
-    def _widened(self) -> list[Fit]:
+    def _members_with_unseen(self) -> list[Fit]:
         """The members with one more matrix, the mean one, for unseen symbols."""
 
-        def widened(old: Operators) -> Operators:
+        def with_unseen(old: Operators) -> Operators:
+            """Append the mean matrix, weighted by the symbols' frequencies."""
             mean = np.tensordot(self.shares, old.matrices, 1)
             return replace(old, matrices=np.concatenate([old.matrices, mean[None]]))
 
-        return [Fit(widened(fit.operators), fit.offset) for fit in self.members]
+        return [Fit(with_unseen(fit.operators), fit.offset) for fit in self.members]
 
 
-def _winner(done: Sequence[Setting], trials: Sequence[Any]) -> Recipe:
-    """The recipe of the smallest exact fit, if there is one, or else with the best mean score."""
-    pairs = zip(done, trials, strict=True)
-    exact = [(s, t) for s, t in pairs if t.score is not None and t.score >= 1 - EXACT]
-    if exact:
-        fit = simplest([t.fit for _, t in exact], [t.error for _, t in exact], 2 * EXACT)
-        return Recipe.of(next(setting for setting, trial in exact if trial.fit is fit))
-    return winner(done)
+def _winning_recipe(done: Sequence[Setting], trials: Sequence[Any]) -> Recipe:
+    """Return the recipe of the smallest exact fit if there is one, and otherwise the best one."""
+    exact = [i for i, trial in enumerate(trials) if is_exact(trial.score)]
+    if not exact:
+        return best_recipe(done)
+    fit = simplest_fit([trials[i].fit for i in exact], [trials[i].error for i in exact], 2 * EXACT)
+    return Recipe.from_setting(next(done[i] for i in exact if trials[i].fit is fit))
 
 
-def _restricted(fit: Fit, symbols: Array) -> Fit:
+def _keep_symbols(fit: Fit, symbols: Array) -> Fit:
+    """Return the fit with only the matrices where the mask `symbols` is true."""
     return Fit(replace(fit.operators, matrices=fit.operators.matrices[symbols]), fit.offset)
 
 
 def _root_mean_square(values: Array) -> float:
+    """Return the root mean square, scaled on the way so that it cannot overflow or underflow."""
     largest = float(abs(values).max()) or 1.0
     return largest * float(np.sqrt(np.mean((values / largest) ** 2)))

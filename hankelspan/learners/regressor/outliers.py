@@ -1,4 +1,4 @@
-"""Examples whose label or length is so far from the rest that they could decide a fit alone."""
+"""Outliers: examples whose label or length is so extreme that they could decide a fit alone."""
 
 from __future__ import annotations
 
@@ -9,47 +9,61 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.learners.regressor.fits import Data
 
-_LEAST_EXAMPLES = 20
+_MIN_EXAMPLES = 20  # with fewer, none is an outlier
 _REACH = 5  # times the distance from the median to the farther outer decile: 6.4 σ if normal
-_SWAY = 0.1  # of the variance; outliers that hold less are ordinary examples
+_MIN_VARIANCE_SHARE = 0.1  # outliers that hold less of the variance are ordinary examples
 
 
 @dataclass(frozen=True)
 class Fences:
-    """An ordinary label is within `reach` of the `median`, and its sequence at most `longest`."""
+    """The limits of an ordinary example, which are infinite where there are no outliers.
+
+    Its label is within `reach` of the `median`, and its length is at most `longest`.
+    """
 
     median: float
     reach: float
     longest: float
 
     @classmethod
-    def of(cls, data: Data) -> Fences:
-        middle, reach = _fence(data.corpus.lengths, least=10)
-        return cls(*_fence(data.values, least=0), middle + reach)
+    def fit(cls, data: Data) -> Fences:
+        """Set the fences from the quantiles of the labels and of the lengths."""
+        median, reach = _median_and_reach(data.values, min_reach=0)
+        median_length, length_reach = _median_and_reach(data.corpus.lengths, min_reach=10)
+        return cls(median, reach, median_length + length_reach)
 
-    def outlying(self, data: Data) -> Array:
-        found: Array = self.is_extreme(data) | (data.corpus.lengths > self.longest)
-        return found
+    def is_outlier(self, data: Data) -> Array:
+        """Return a mask of the examples whose label or length is beyond a fence."""
+        mask: Array = self.has_extreme_label(data) | (data.corpus.lengths > self.longest)
+        return mask
 
-    def is_extreme(self, data: Data) -> Array:
-        found: Array = abs(data.values - self.median) > self.reach
-        return found
+    def has_extreme_label(self, data: Data) -> Array:
+        """Return a mask of the examples whose label is beyond the fence."""
+        mask: Array = abs(data.values - self.median) > self.reach
+        return mask
 
     def losses(self, data: Data, predictions: Array) -> Array:
-        """Squared errors, in which an outlier counts as if it stood at the fence. Predicting it
-        earns that much, and missing it by any distance costs no more."""
+        """Return the squared errors, in which an outlier counts as if it stood at the fence.
+
+        Predicting it earns that much, and missing it by any distance costs no more.
+        """
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            errors, far = (predictions - data.values) ** 2, (data.values - self.median) ** 2
-            bounded = np.fmin(errors, far) * np.fmin(self.reach**2 / far, 1)
-        losses: Array = np.where(self.outlying(data), bounded, errors)
+            errors = (predictions - data.values) ** 2
+            deviations = (data.values - self.median) ** 2
+            bounded = np.fmin(errors, deviations) * np.fmin(self.reach**2 / deviations, 1)
+        losses: Array = np.where(self.is_outlier(data), bounded, errors)
         return losses
 
 
-def _fence(values: Array, least: float) -> tuple[float, float]:
-    """The median, and how far from it a value is ordinary: infinitely, if outliers hardly count."""
+def _median_and_reach(values: Array, min_reach: float) -> tuple[float, float]:
+    """Return the median, and the distance from it beyond which a value is an outlier.
+
+    The distance is infinite if the values are few, or if outliers hold little of their variance.
+    """
     low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
-    reach, squares = max(_REACH * max(high - median, median - low), least), (values - median) ** 2
-    swayed = squares[squares > reach**2].sum() > _SWAY * squares.sum()
-    return float(median), float(reach) if swayed and reach and len(
-        values
-    ) >= _LEAST_EXAMPLES else np.inf
+    reach = max(_REACH * max(high - median, median - low), min_reach)
+    squares = (values - median) ** 2
+    outliers_matter = squares[squares > reach**2].sum() > _MIN_VARIANCE_SHARE * squares.sum()
+    if outliers_matter and reach and len(values) >= _MIN_EXAMPLES:
+        return float(median), float(reach)
+    return float(median), np.inf

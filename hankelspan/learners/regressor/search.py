@@ -1,4 +1,4 @@
-"""Which fits are tried, in what order, and which of them make the model."""
+"""The regressor's model search: which fits are tried, in what order, and which one wins."""
 
 from __future__ import annotations
 
@@ -8,23 +8,28 @@ from statistics import fmean
 
 from hankelspan.learners.base import Setting, Sizes
 from hankelspan.learners.regressor.fits import EXACT
-from hankelspan.learners.regressor.newton import PARAMETERS
+from hankelspan.learners.regressor.newton import MAX_PARAMETERS
 from hankelspan.options.training import TrainOptions
 
-FEW = 1000  # examples, below which every recipe is tried on all folds
+FEW_EXAMPLES = 1000  # with fewer, every recipe is tried on all folds
 FOLDS = 5  # that are tried: all of five for few examples, and otherwise five of ten
-_FOUND = 0.5  # a lower score may mean that every start has missed the structure
-_LUCK = 0.03
-_WEIGHTS = 4e6  # of one automaton, unless the user asks for more
+_GOOD_SCORE = 0.5  # a lower one may mean that every start has missed the structure
+_LUCK = 0.03  # the score that the best of many recipes may gain by chance
+_MAX_WEIGHTS = 4e6  # of one automaton, unless the user asks for more
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`way` is "mean", "counts", "completion", "newton" or "descent".
+    """A method of fitting, with its hyperparameters. The fields are stored in a task's setting.
 
-    `size` is the states, or a block's side. A `levelled` fit has no offset, an `inherited` one
-    starts from its fold's best descent, and a `trimmed` one is fitted without the outliers.
-    Recipes that differ in `restart` differ in their seed.
+    `way` is the method: "mean", "counts" (ridge regression), "completion", "newton"
+    (Levenberg-Marquardt) or "descent". `size` is the number of states, or a block's side. `penalty`
+    is the ridge penalty or the weight decay.
+
+    A `levelled` fit scales the labels by length, and has no offset. `summed` is as in `Descent`.
+    A `steady` fit starts from states with a long memory, and an `inherited` one from its fold's
+    best descent. A `trimmed` one is fitted without the outliers. Recipes that differ in `restart`
+    differ in their seed.
     """
 
     way: str
@@ -38,112 +43,171 @@ class Recipe:
     trimmed: bool = False
 
     @classmethod
-    def of(cls, setting: Setting) -> Recipe:
+    def from_setting(cls, setting: Setting) -> Recipe:
+        """Return the recipe of a task that `to_setting` made."""
         return cls(**setting.values["recipe"])
 
-    def on(self, fold: int, done: Sequence[Setting]) -> Setting:
-        words = [self.way, self.size, self.penalty and f"penalty {self.penalty:g}"]
+    def to_setting(self, fold: int, done: Sequence[Setting]) -> Setting:
+        """Return the task that tries this recipe on a fold. Its name also seeds the fit."""
+        words = [self.way]
+        if self.size:
+            words.append(str(self.size))
+        if self.penalty:
+            words.append(f"penalty {self.penalty:g}")
         words += [name for name, value in asdict(self).items() if value is True]
-        words += [self.restart and f"restart {self.restart}", f"fold {fold + 1}"]
-        name = " ".join(str(word) for word in words if word)
-        descents = [
-            (setting.score or 0, place)
-            for place, setting in enumerate(done)
-            if setting.values.get("fold") == fold
-            and (Recipe.of(setting).way, Recipe.of(setting).trimmed) == ("descent", self.trimmed)
-        ]
-        needs = [max(descents)[1]] if self.inherited else []
-        return Setting(name, {"recipe": asdict(self), "fold": fold}, needs)
+        if self.restart:
+            words.append(f"restart {self.restart}")
+        words.append(f"fold {fold + 1}")
+        needs = [self._best_descent(fold, done)] if self.inherited else []
+        return Setting(" ".join(words), {"recipe": asdict(self), "fold": fold}, needs)
+
+    def _best_descent(self, fold: int, done: Sequence[Setting]) -> int:
+        """Return the index in `done` of the fold's best descent that treats outliers alike."""
+        descents = []
+        for index, setting in enumerate(done):
+            if setting.values.get("fold") == fold:
+                recipe = Recipe.from_setting(setting)
+                if recipe.way == "descent" and recipe.trimmed == self.trimmed:
+                    descents.append((setting.score or 0, index))
+        return max(descents)[1]
+
+
+def is_exact(score: float | None) -> bool:
+    """Return whether a held-out score falls short of 1 only by rounding."""
+    return score is not None and score >= 1 - EXACT
 
 
 def next_round(sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-    """Cheap and exact ways come first, and an exact fit ends the search. The first task finds
-    whether there are outliers. If so, the search is made with them and again without."""
+    """Return the next round of tasks, which is empty when the search is over.
+
+    The first task has a score only if there are outliers. If so, the search is made with them and
+    again without. Cheap and exact methods come first, and an exact fit ends the search. Last, the
+    finalists are tried on their remaining folds, if all of them are baselines or descents.
+    """
     if not done:
         return [Setting("looking for outliers")]
-    outliers, fits = done[0].score is not None, done[1:]
-    if any(setting.score is not None and setting.score >= 1 - EXACT for setting in fits):
+    outlier_check, *fits = done
+    if any(is_exact(setting.score) for setting in fits):
         return []
-    scores, folds = scores_of(fits), FOLDS if sizes.examples < FEW else 1
-    for trimmed in (False, True) if outliers else (False,):
-        own = {replace(r, trimmed=False): x for r, x in scores.items() if r.trimmed == trimmed}
-        for recipes in _rounds(sizes, options, own):
-            if new := [replace(r, trimmed=trimmed) for r in recipes if r not in own]:
-                return [recipe.on(fold, done) for recipe in new for fold in range(folds)]
-    best, tried = _finalists(scores), {(Recipe.of(s), s.values["fold"]) for s in fits}
-    wanted = [(recipe, fold) for recipe in best for fold in range(FOLDS)]
-    repeated = all(recipe.way in ("mean", "counts", "descent") for recipe in best)
+    scores = mean_scores(fits)
+    folds = FOLDS if sizes.examples < FEW_EXAMPLES else 1
+    trimmings = [False] if outlier_check.score is None else [False, True]
+    for trimmed in trimmings:
+        known = {
+            replace(recipe, trimmed=False): score
+            for recipe, score in scores.items()
+            if recipe.trimmed == trimmed
+        }
+        for recipes in _rounds(sizes, options, known):
+            if new := [replace(each, trimmed=trimmed) for each in recipes if each not in known]:
+                return [recipe.to_setting(fold, done) for recipe in new for fold in range(folds)]
+    finalists = _finalists(scores)
+    if any(recipe.way not in ("mean", "counts", "descent") for recipe in finalists):
+        return []
+    tried = {(Recipe.from_setting(setting), setting.values["fold"]) for setting in fits}
     return [
-        recipe.on(fold, done) for recipe, fold in wanted if repeated and (recipe, fold) not in tried
+        recipe.to_setting(fold, done)
+        for recipe in finalists
+        for fold in range(FOLDS)
+        if (recipe, fold) not in tried
     ]
 
 
-def winner(done: Sequence[Setting]) -> Recipe:
-    """The best finalist on the folds that all finalists have been tried on. It has to beat the
-    constant by more than the best of many recipes does by luck."""
-    finalists = _finalists(scores_of(done))
-    scores = scores_of([setting for setting in done if Recipe.of(setting) in finalists])
-    return max(reversed(finalists), key=lambda r: scores[r] + _LUCK * (r.way == "mean"))
+def best_recipe(done: Sequence[Setting]) -> Recipe:
+    """Return the best finalist on the folds that all finalists have been tried on.
+
+    It has to beat the constant prediction by more than the best of many recipes does by luck.
+    """
+    finalists = _finalists(mean_scores(done))
+    scores = mean_scores([each for each in done if Recipe.from_setting(each) in finalists])
+    for recipe in finalists:
+        if recipe.way == "mean":
+            scores[recipe] += _LUCK
+    return max(reversed(finalists), key=scores.__getitem__)
 
 
 def _finalists(scores: dict[Recipe, float]) -> list[Recipe]:
-    """The best recipe, and the best of each baseline."""
+    """Return the best recipe, the best ridge regression and the best constant, without repeats."""
     ranked = sorted(scores, key=scores.__getitem__, reverse=True)
-    baselines = [r for way in ("counts", "mean") for r in [r for r in ranked if r.way == way][:1]]
-    return list(dict.fromkeys([ranked[0], *baselines]))
+    finalists = ranked[:1]
+    for way in ("counts", "mean"):
+        finalists += [recipe for recipe in ranked if recipe.way == way][:1]
+    return list(dict.fromkeys(finalists))
 
 
-def scores_of(done: Sequence[Setting]) -> dict[Recipe, float]:
-    """Each recipe's mean score on the folds that all recipes have been tried on."""
+def mean_scores(done: Sequence[Setting]) -> dict[Recipe, float]:
+    """Return each recipe's mean score on the folds that all recipes have been tried on."""
     folds: dict[Recipe, list[float]] = {}
     for setting in done:
-        folds.setdefault(Recipe.of(setting), []).append(setting.score or 0.0)
+        folds.setdefault(Recipe.from_setting(setting), []).append(setting.score or 0.0)
     shared = min(map(len, folds.values()), default=0)
     return {recipe: fmean(scores[:shared]) for recipe, scores in folds.items()}
 
 
 def _rounds(sizes: Sizes, options: TrainOptions, scores: dict[Recipe, float]) -> list[list[Recipe]]:
-    states, both = options.states, (True, False)
-    blocks = [Recipe("completion", side, levelled=how) for side in (8, 20, 50) for how in both]
+    """Return the recipes of every round, in order. The later ones depend on the `scores` so far.
+
+    The baselines come first, then Levenberg-Marquardt and completion, then descent. With many
+    examples, restarts follow if no score is good or if Levenberg-Marquardt leads.
+    """
+    states = options.states
+    both = (True, False)
+    completions = [Recipe("completion", side, levelled=how) for side in (8, 20, 50) for how in both]
     if options.method == "completion":
-        return [blocks]
-    sides = _small(sizes, states)
-    small = [Recipe("newton", n, levelled=how) for n in sides for how in both]
+        return [completions]
     ridges = [Recipe("counts", penalty=penalty) for penalty in (0, 1, 10, 100)]
-    rounds = [[Recipe("mean"), *ridges], small[:2]]
+    rounds = [[Recipe("mean"), *ridges]]
     if sizes.examples < FOLDS and states is None:  # too few for any fit to show that it is better
-        return rounds[:1]
-    rounds += [[replace(recipe, steady=True) for recipe in small[:2]]]
-    rounds += [small[2:] + blocks * (options.method == "auto")]
-    again = [small[:1]]
-    if states is None or states > 3:
-        forms, penalties, others = _descents(sizes, states, scores)
-        heirs = [Recipe("newton", n, inherited=True) for n in sides if n >= (states or 5)]
-        rounds += [forms, penalties, heirs, others]
-        again = [small[:1] + forms[:1], heirs[:1]]
-    leader = max(scores, key=scores.__getitem__, default=None)
-    if sizes.examples < FEW or leader is None:
         return rounds
-    if scores[leader] > _FOUND:
-        again = [[leader, *small[:1]]] if leader.way == "newton" else []
-    restarts = ([replace(r, restart=n) for r in each] for n in (1, 2, 3) for each in again)
-    return rounds + [list(dict.fromkeys(each)) for each in restarts]
+
+    newton_sizes = _newton_sizes(sizes, states)
+    newtons = [Recipe("newton", n, levelled=how) for n in newton_sizes for how in both]
+    rounds.append(newtons[:2])
+    rounds.append([replace(recipe, steady=True) for recipe in newtons[:2]])
+    rounds.append(newtons[2:] + completions if options.method == "auto" else newtons[2:])
+    restarted = [newtons[:1]]
+    if states is None or states > 3:
+        forms, penalties, other_sizes = _descent_rounds(sizes, states, scores)
+        inherited = [
+            Recipe("newton", n, inherited=True) for n in newton_sizes if n >= (states or 5)
+        ]
+        rounds += [forms, penalties, inherited, other_sizes]
+        restarted = [newtons[:1] + forms[:1], inherited[:1]]
+
+    leader = max(scores, key=scores.__getitem__, default=None)
+    if sizes.examples < FEW_EXAMPLES or leader is None:
+        return rounds
+    if scores[leader] > _GOOD_SCORE:
+        restarted = [[leader, *newtons[:1]]] if leader.way == "newton" else []
+    for restart in (1, 2, 3):
+        for recipes in restarted:
+            rounds.append(list(dict.fromkeys(replace(each, restart=restart) for each in recipes)))
+    return rounds
 
 
-def _small(sizes: Sizes, states: int | None) -> list[int]:
-    """Sizes for Levenberg-Marquardt. Spare states smooth its way, and are removed afterwards."""
-    most = int((min(PARAMETERS, 2 * sizes.examples) / sizes.alphabet) ** 0.5)
-    wanted = (states + 1, states + 3) if states else (6, 3, 9 + 4 * (sizes.alphabet < 4))
-    return [n for n in dict.fromkeys(min(n, most) for n in wanted) if n >= (states or 2)]
+def _newton_sizes(sizes: Sizes, states: int | None) -> list[int]:
+    """Return the numbers of states to try by Levenberg-Marquardt, as far as they are affordable.
+
+    They exceed the user's `states`: spare states ease the optimisation, and are removed afterwards.
+    """
+    max_states = int((min(MAX_PARAMETERS, 2 * sizes.examples) / sizes.alphabet) ** 0.5)
+    wanted = (states + 1, states + 3) if states else (6, 3, 13 if sizes.alphabet < 4 else 9)
+    return [n for n in dict.fromkeys(min(n, max_states) for n in wanted) if n >= (states or 2)]
 
 
-def _descents(sizes: Sizes, states: int | None, scores: dict[Recipe, float]) -> list[list[Recipe]]:
-    """Both forms with a usual penalty; then the better one with others, and with other sizes."""
-    most = max(int((_WEIGHTS / sizes.alphabet) ** 0.5), 3)
-    usual = states - 1 if states else min(24 if sizes.examples >= FEW else 8, most)
-    forms = [Recipe("descent", usual, 0.15, summed=summed) for summed in (False, True)]
+def _descent_rounds(
+    sizes: Sizes, states: int | None, scores: dict[Recipe, float]
+) -> list[list[Recipe]]:
+    """Return three rounds of descent, each of which varies the best recipe so far.
+
+    They try the plain and the summed form, then other penalties, and then other sizes unless the
+    user has set `states`.
+    """
+    max_states = max(int((_MAX_WEIGHTS / sizes.alphabet) ** 0.5), 3)
+    size = states - 1 if states else min(24 if sizes.examples >= FEW_EXAMPLES else 8, max_states)
+    forms = [Recipe("descent", size, 0.15, summed=summed) for summed in (False, True)]
     form = max(forms, key=lambda recipe: scores.get(recipe, 0))
     penalties = [replace(form, penalty=penalty) for penalty in (0.02, 1.0)]
     best = max([form, *penalties], key=lambda recipe: scores.get(recipe, 0))
-    others = [replace(best, size=min(n, most)) for n in (max(usual // 3, 3), usual + 16)]
+    others = [replace(best, size=min(n, max_states)) for n in (max(size // 3, 3), size + 16)]
     return [forms, penalties, [] if states else list(dict.fromkeys(others))]

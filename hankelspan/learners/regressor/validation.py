@@ -1,8 +1,7 @@
-"""A regressor's examples in their unit and folds, and the held-out figure of the winning fit."""
+"""The regressor's scaled examples and folds, and the held-out assessment of the winning fit."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +9,16 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.learners.examples import Examples
-from hankelspan.learners.regressor.counts import additive
-from hankelspan.learners.regressor.fits import HOPELESS, Data, Fit
+from hankelspan.learners.regressor.fits import MAX_ERROR, Data, Fit, mean_prediction
 from hankelspan.learners.regressor.outliers import Fences
-from hankelspan.learners.regressor.search import FEW, FOLDS, Recipe
+from hankelspan.learners.regressor.ridge import fit_ridge
+from hankelspan.learners.regressor.search import FEW_EXAMPLES, FOLDS, Recipe
 from hankelspan.models.assessment import Assessment, ratio
 from hankelspan.options.training import TrainOptions
-from hankelspan.sequences.corpus import Corpus
 
 
-def unit_of(examples: Examples) -> float:
+def label_unit(examples: Examples) -> float:
+    """Return the power of two that labels are divided by, and refuse any that is not finite."""
     labels = np.array(examples.labels, float)
     if not np.isfinite(labels).all():
         raise InputError("A regressor's labels must be finite numbers.")
@@ -27,76 +26,88 @@ def unit_of(examples: Examples) -> float:
 
 
 def power_of_two(values: Array) -> float:
-    """One near the largest value, in which unit no square overflows or vanishes."""
+    """Return a power of two near the largest magnitude: a unit in which squares stay in range."""
     return float(2.0 ** (np.frexp(abs(values).max(initial=0))[1] - 1))
 
 
-def fences_of(examples: Examples) -> Fences:
-    return Fences.of(data_of(examples.training, unit_of(examples)))
+def training_fences(examples: Examples) -> Fences:
+    """Return the outlier fences of the training examples, in the unit of `label_unit`."""
+    return Fences.fit(scaled_data(examples.training, label_unit(examples)))
 
 
-def data_of(examples: Examples, unit: float) -> Data:
+def scaled_data(examples: Examples, unit: float) -> Data:
+    """Return the examples with their labels divided by `unit`."""
     return Data(examples.corpus, np.array(examples.labels, float) / unit)
 
 
-def fold_of(examples: Examples, fold: int, seed: int) -> tuple[Array, Array]:
-    return examples.split(fold, FOLDS if len(examples) < FEW else 10, seed)
+def fold_masks(examples: Examples, fold: int, seed: int) -> tuple[Array, Array]:
+    """Return masks of the examples to fit on and to hold out: a fifth, or of many a tenth."""
+    return examples.split(fold, FOLDS if len(examples) < FEW_EXAMPLES else 2 * FOLDS, seed)
 
 
-class HeldOut(NamedTuple):
-    """The last three fields of `Regressing`."""
+class RegressorVerdict(NamedTuple):
+    """What the held-out examples show: the `RegressorLearner` fields of the same names."""
 
     trusted: int | None
     outliers: int
     assessment: Assessment | None
 
 
-def held_out(
+def assess(
     examples: Examples,
     options: TrainOptions,
     recipe: Recipe,
-    fits: dict[int, Fit],
+    fold_fits: dict[int, Fit],
     members: list[Fit],
     scores: dict[Recipe, float],
-) -> HeldOut:
-    """Judge the winning recipe by its `fits`, each on its own fold, beside the baseline."""
-    data, fences = data_of(examples, unit_of(examples)), fences_of(examples)
-    ignored = fences.outlying(data) & recipe.trimmed
+) -> RegressorVerdict:
+    """Measure the winning recipe's held-out R², beside that of the best ridge regression.
+
+    Each of `fold_fits` predicts its own fold, but validation data is predicted by the final
+    `members`. If the mean label predicts the outlying long sequences better, it is used for them.
+    An extreme label that the recipe ignores and misses counts as an outlier, and not in R². There
+    is no assessment if the held-out labels do not vary.
+    """
+    data = scaled_data(examples, label_unit(examples))
+    fences = training_fences(examples)
+    is_outlier = fences.is_outlier(data)
+    ignored = is_outlier & recipe.trimmed
     ridges = [each for each in scores if each.way == "counts"] or [Recipe("counts", penalty=1)]
     ridge = max(ridges, key=lambda each: scores.get(each, 0))
-    model, baseline, tried = predictions(members, data.corpus), data.values.copy(), ignored & False
-    for fold, fit in fits.items():
-        fitted, held = fold_of(examples, fold, options.seed)
-        corpus, tried = data.corpus.select(held), tried | held
+
+    predictions = mean_prediction(members, data.corpus)
+    baseline = data.values.copy()
+    tested = np.zeros(len(data), bool)
+    for fold, fit in fold_fits.items():
+        train, held_out = fold_masks(examples, fold, options.seed)
+        corpus = data.corpus.select(held_out)
+        tested |= held_out
         if not examples.validation:
-            model[held] = fit.predict(corpus)
-        used = fitted & ~(fences.outlying(data) & ridge.trimmed)
-        plain = additive(data.select(used if used.any() else fitted), ridge.penalty)
-        baseline[held] = plain.predict(corpus)
+            predictions[held_out] = fit.predict(corpus)
+        used = train & ~(is_outlier & ridge.trimmed)
+        ridge_fit = fit_ridge(data.select(used if used.any() else train), ridge.penalty)
+        baseline[held_out] = ridge_fit.predict(corpus)
 
-    mean, trusted = data.values[~ignored & ~examples.validating].mean(), None
-    long = (data.corpus.lengths > fences.longest) & (tried | ignored)
+    mean = data.values[~ignored & ~examples.validating].mean()
+    errors_of_mean = np.square(data.values - mean)
     with np.errstate(over="ignore", invalid="ignore"):
-        misses = np.fmin((model - data.values) ** 2, HOPELESS)
-    if misses[long].sum() > np.square(data.values[long] - mean).sum():
-        model[long], baseline[long], trusted = mean, mean, int(fences.longest)
-        misses[long] = np.square(data.values[long] - mean)
-    wrong = ignored & fences.is_extreme(data) & (misses > np.square(data.values - mean) / 4)
+        errors = np.fmin((predictions - data.values) ** 2, MAX_ERROR)
+    too_long = (data.corpus.lengths > fences.longest) & (tested | ignored)
+    trusted = None
+    if errors[too_long].sum() > errors_of_mean[too_long].sum():
+        trusted = int(fences.longest)
+        baseline[too_long] = mean
+        errors[too_long] = errors_of_mean[too_long]
+    missed = ignored & fences.has_extreme_label(data) & (errors > errors_of_mean / 4)
+    outliers = int(missed.sum())
 
-    tried &= ~wrong
-    spread = (
-        np.square(data.values[tried] - data.values[tried].mean()) if tried.any() else misses[:0]
-    )
-    if not spread.any():
-        return HeldOut(trusted, int(wrong.sum()), None)
-    unexplained, error = ratio(misses[tried], spread, examples.independent_share)
-    theirs = 1 - ratio(np.square(baseline - data.values)[tried], spread)[0]
-    name, count = "ridge regression on symbol counts", int(tried.sum())
-    assessment = Assessment("r2", 1 - unexplained, error, theirs, name, count)
-    return HeldOut(trusted, int(wrong.sum()), assessment)
-
-
-def predictions(members: Sequence[Fit], corpus: Corpus) -> Array:
-    with np.errstate(over="ignore", invalid="ignore"):
-        values: Array = np.mean([fit.predict(corpus) for fit in members], 0)
-    return values
+    tested &= ~missed
+    values = data.values[tested]
+    deviations = np.square(values - values.mean()) if len(values) else values
+    if not deviations.any():
+        return RegressorVerdict(trusted, outliers, None)
+    unexplained, standard_error = ratio(errors[tested], deviations, examples.independent_share)
+    baseline_r2 = 1 - ratio(np.square(baseline - data.values)[tested], deviations)[0]
+    name = "ridge regression on symbol counts"
+    assessment = Assessment("r2", 1 - unexplained, standard_error, baseline_r2, name, len(values))
+    return RegressorVerdict(trusted, outliers, assessment)
