@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
 from hankelspan.compiled import Array
+from hankelspan.sequences.splitter import Groups
 
 _L1_PENALTY = 1.0  # nats for a weight of 1: a score that earns less is dropped
 _L2_PENALTY = 0.5
@@ -68,15 +70,17 @@ class Stack:
 def cross_validated_probabilities(scores: Array, targets: Array) -> Array:
     """Return each example's probabilities under a stack that was fitted without its fold.
 
-    A single example gets uniform probabilities.
+    The folds are stratified, and treat the examples as independent. A single example gets
+    uniform probabilities.
     """
-    folds = min(2 if scores.size > _MANY_SCORES else 5, len(targets))
+    count = len(targets)
+    folds = min(2 if scores.size > _MANY_SCORES else 5, count)
     probabilities = np.ones(scores.shape[:2])
     if folds > 1:
-        fold_of = np.argsort(np.argsort(targets, kind="stable")) % folds
+        groups = Groups(np.arange(count), csr_array((count, count)), count)
         for fold in range(folds):
-            held_out = fold_of == fold
-            stack = Stack.fit(scores[~held_out], targets[~held_out])
+            train, held_out = groups.split(fold, folds, 0, targets)
+            stack = Stack.fit(scores[train], targets[train])
             probabilities[held_out] = stack.probabilities(scores[held_out])
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     return probabilities
