@@ -1,4 +1,4 @@
-"""The stated limits, and the refusal of work that would not fit in memory."""
+"""The documented size limits, and the check that work fits in memory."""
 
 import math
 from collections.abc import Iterator
@@ -7,40 +7,47 @@ from contextvars import ContextVar
 
 from hankelspan.errors import CapacityError, option
 
-ALPHABET = 1_000_000
-SEQUENCE_LENGTH = 50_000_000
-MAX_LENGTH = 512
-STATES = 10_000
+# The largest supported values.
+ALPHABET = 1_000_000  # distinct symbols
+SEQUENCE_LENGTH = 50_000_000  # symbols in one sequence
+MAX_LENGTH = 512  # the option `max_length`
+STATES = 10_000  # states of a model
 
 PROCESS_BYTES = 300e6  # Python, the libraries and the compiled kernels
-USABLE = 0.8  # of a memory limit; above this Dask pauses a worker
+USABLE = 0.8  # the fraction of its memory limit above which Dask pauses a worker
 
-_sharing = ContextVar("sharing", default=1)
+_concurrent_tasks = ContextVar("concurrent_tasks", default=1)
 
 
 def gigabytes(size: float) -> str:
-    """A byte count as people read it."""
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e6, size > 0):,.0f} MB"
+    """Format a byte count as "1.5 GB" or "300 MB". A positive count is at least "1 MB"."""
+    if size >= 1e9:
+        return f"{size / 1e9:,.1f} GB"
+    megabytes = max(size / 1e6, 1) if size > 0 else 0
+    return f"{megabytes:,.0f} MB"
 
 
 @contextmanager
 def shared_by(tasks: int) -> Iterator[None]:
-    """Within the block, a process's memory is taken to be divided among that many tasks."""
-    token = _sharing.set(tasks)
+    """Make `limit_for` assume, within the block, that `tasks` tasks share the process's memory."""
+    token = _concurrent_tasks.set(tasks)
     try:
         yield
     finally:
-        _sharing.reset(token)
+        _concurrent_tasks.reset(token)
 
 
 def limit_for(needed: float) -> str:
-    """A `--memory-limit` under which a task may allocate `needed` bytes."""
-    tenths = math.ceil((needed * _sharing.get() + PROCESS_BYTES) / USABLE / 1e8)
+    """Return a memory limit, such as "1.7GB", under which a task may allocate `needed` bytes."""
+    tenths = math.ceil((needed * _concurrent_tasks.get() + PROCESS_BYTES) / USABLE / 1e8)
     return f"{tenths / 10:g}GB" if tenths >= 10 else f"{tenths}00MB"
 
 
 def require_memory(needed: float, available: float, work: str, remedy: str) -> None:
-    """Refuse `work` before it starts if it needs more bytes than are available."""
+    """Raise a `CapacityError` if `needed` bytes exceed those `available`.
+
+    In the message, `work` is the subject of a sentence, and `remedy` says how to need less.
+    """
     if needed > available:
         error = CapacityError(
             f"{work} needs about {gigabytes(needed)} of memory, and a worker can spare "

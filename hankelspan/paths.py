@@ -1,4 +1,4 @@
-"""Paths as people type them."""
+"""Parse local paths and s3:// URLs, and configure access to S3."""
 
 import os
 import re
@@ -9,15 +9,16 @@ from typing import Any, cast
 
 from hankelspan.errors import InputError
 
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/+(.*)", re.DOTALL)  # `Path` makes one slash of two
-_READ_AHEAD = 1 << 18  # bytes; s3fs's own 50 MiB would be fetched for each look at a file
-_reached: set[str] = set()
+_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+):/+(.*)", re.DOTALL)  # `Path` turns // into /
+_READ_AHEAD = 1 << 18  # bytes; by default s3fs would fetch 50 MiB to read a file's header
+_checked_buckets: set[str] = set()
 
 
 def as_path(given: str | PathLike[str]) -> Path:
-    """`~` is home, and a URL is never taken for the name of a local file.
+    """Convert a user's path or s3:// URL to a `Path`, expanding `~`. Other URLs are refused.
 
-    An s3:// URL gives a `UPath`. It has `Path`'s methods, but neither `Path()` nor `os` takes it.
+    An s3:// URL gives a `UPath`, which has `Path`'s methods but cannot be passed to `Path()` or
+    `os`. The first use of each bucket checks that it can be reached.
     """
     text = os.fspath(given) if isinstance(given, PathLike) else str(given)
     if not (url := _URL.match(text)):
@@ -33,18 +34,19 @@ def as_path(given: str | PathLike[str]) -> Path:
     if not bucket:
         raise InputError(f"{text} names no bucket. Write s3://BUCKET/KEY.")
     path = s3_path(f"s3://{bucket}/{key}")
-    if bucket not in _reached:
-        _reach(path, bucket, key)
-        _reached.add(bucket)
+    if bucket not in _checked_buckets:
+        _check_reachable(path, bucket, key)
+        _checked_buckets.add(bucket)
     return path
 
 
 def is_remote(path: str | PathLike[str]) -> bool:
+    """Return whether `path` is an s3:// URL."""
     return str(path).lower().startswith("s3:/")
 
 
 def require_s3() -> Any:
-    """The module s3fs."""
+    """Import and return s3fs, or raise an `InputError` if the s3 extra is not installed."""
     try:
         import s3fs
         import upath  # noqa: F401
@@ -56,6 +58,7 @@ def require_s3() -> Any:
 
 
 def s3_path(url: str) -> Path:
+    """Return a `UPath` for an s3:// URL, without checking the bucket."""
     require_s3()
     from upath import UPath
 
@@ -63,17 +66,21 @@ def s3_path(url: str) -> Path:
 
 
 def s3_options() -> dict[str, Any]:
-    """s3fs's options. Where AWS's own search finds no credentials, requests go unsigned, which a
-    public bucket accepts."""
+    """Return the keyword arguments for s3fs's file system.
+
+    If botocore finds no credentials, requests are sent unsigned, which a public bucket accepts.
+    """
     return {"use_listings_cache": False, "anon": not _has_credentials(aws_settings())}
 
 
 def aws_settings() -> tuple[tuple[str, str], ...]:
+    """Return the AWS_* environment variables, as a cache key for whatever depends on them."""
     return tuple(item for item in os.environ.items() if item[0].startswith("AWS_"))
 
 
 @cache
 def _has_credentials(_settings: object) -> bool:
+    """Return whether botocore finds credentials. `_settings` is only the cache key."""
     from botocore.exceptions import BotoCoreError  # type: ignore[import-untyped]
     from botocore.session import Session  # type: ignore[import-untyped]
 
@@ -84,7 +91,7 @@ def _has_credentials(_settings: object) -> bool:
 
 
 def first_bytes(file: Path, count: int) -> bytes:
-    """From a bucket, no more than those are fetched."""
+    """Return the first `count` bytes of a file. From S3, only those are downloaded."""
     if is_remote(file):
         return bytes(cast(Any, file).fs.cat_file(str(file), start=0, end=count))
     with file.open("rb") as stream:
@@ -92,15 +99,21 @@ def first_bytes(file: Path, count: int) -> bytes:
 
 
 def s3_cause(error: BaseException) -> str:
-    """The server's code for a failure, or its class. Its text is left out: it may quote a key."""
+    """Return the S3 error code of a failure, or else the name of the exception's class.
+
+    The error's text is never used, because it may quote an access key.
+    """
     cause = error.__cause__ or error
     response = getattr(cause, "response", None)
     code = response.get("Error", {}).get("Code") if isinstance(response, dict) else None
     return str(code or type(cause).__name__)
 
 
-def _reach(path: Any, bucket: str, key: str) -> None:
-    """Find a wrong endpoint, key or bucket at once. Later failures are waited out."""
+def _check_reachable(path: Any, bucket: str, key: str) -> None:
+    """Raise an `InputError` if the endpoint, the credentials or the bucket's name is wrong.
+
+    This first request fails at once, whereas a store's later requests wait for the server.
+    """
     from botocore.exceptions import BotoCoreError
 
     try:

@@ -1,30 +1,30 @@
-"""Show users' symbols and names without letting them act on a terminal, a table or a drawing."""
+"""Escape users' symbols and names for safe display in a terminal, a table or a drawing."""
 
 _BREAKS = str.maketrans({"\t": "\\t", "\n": "\\n", "\r": "\\r"})
 
 
 def printable(text: str) -> str:
-    """`text` with each control or invisible character written as its escape."""
+    """Replace each control or invisible character with its backslash escape."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def for_terminal(text: str) -> str:
-    """As `printable`, but lines and tabs stay."""
+    """Escape control and invisible characters, except newlines and tabs."""
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in text.split("\n"))
 
 
 def cell(text: str) -> str:
-    """`text` as it is, but for the tabs and line breaks that would end its cell."""
+    """Escape only the tabs and line breaks, which would end a cell of a tab-separated table."""
     return text.translate(_BREAKS)
 
 
 def label(symbol: str) -> str:
-    """A symbol as a cell, where white space alone would show nothing."""
+    """Format a symbol for a table cell. If it is all white space, escape it, with ␣ for space."""
     return cell(symbol) if symbol.strip() else printable(symbol).replace(" ", "␣")
 
 
 def visible(symbol: str) -> str:
-    """A symbol in a drawing."""
+    """Format a symbol for a drawing: as `label`, with all control characters escaped too."""
     return printable(label(symbol))

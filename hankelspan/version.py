@@ -1,4 +1,4 @@
-"""The release's version, and digests that tell one state of its source from another."""
+"""The release's version, and digests of its source code."""
 
 import hashlib
 import re
@@ -13,7 +13,7 @@ _IMPORT = re.compile(rb"^from (hankelspan[\w.]*) import (\([^)]*\)|.*)", re.MULT
 
 @cache
 def build_id() -> str:
-    """The version and a digest of all the source, which a driver and its workers must share."""
+    """Return "VERSION+DIGEST" for all the source. A driver and its workers must agree on it."""
     from importlib import import_module
 
     packages = ("", ".cluster", ".pipeline", ".storage", ".tasks")
@@ -24,8 +24,9 @@ def build_id() -> str:
 
 @cache
 def module_digest(module: str) -> str:
-    """A digest of a module's source and of all that it imports from this package, at any depth."""
-    sources, waiting = dict[str, bytes](), [module]
+    """Return a digest of a module's source and of its transitive imports from this package."""
+    sources: dict[str, bytes] = {}
+    waiting = [module]
     while waiting:
         if (name := waiting.pop()) not in sources:
             sources[name] = _source(name)
@@ -35,19 +36,24 @@ def module_digest(module: str) -> str:
 
 @cache
 def _source(module: str) -> bytes:
-    """Empty for a name that is no module's."""
+    """Return the source of one of this package's modules, or b"" if no module has that name."""
     file = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
     return file.read_bytes() if "." in module and file.is_file() else b""
 
 
 @cache
 def _imports(module: str) -> list[str]:
-    """The modules that it imports from, and each imported name, which may be a module too."""
-    found = []
+    """List the possible modules in a module's top-level `from hankelspan… import` statements.
+
+    Each imported lower-case name is listed too, because it may be a submodule.
+    """
+    modules = []
     for origin, names in _IMPORT.findall(_source(module)):
-        found += [origin, *(origin + b"." + name for name in re.findall(rb"\b[a-z]\w*", names))]
-    return [name.decode() for name in found]
+        modules.append(origin)
+        modules += [origin + b"." + name for name in re.findall(rb"\b[a-z]\w*", names)]
+    return [name.decode() for name in modules]
 
 
 def _digest(sources: set[bytes]) -> str:
+    """Return 12 hex digits of the SHA-256 of the sources, whatever their order."""
     return hashlib.sha256(b"\0".join(sorted(sources))).hexdigest()[:12]
