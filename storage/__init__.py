@@ -1,1 +1,1 @@
-"""Our own files: stores, their checkpoints, and model files."""
+"""The files that hankelspan writes for itself: stores, their checkpoints, and model files."""

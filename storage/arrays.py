@@ -1,9 +1,9 @@
-"""Arrays in zarr 3's layout, whose rows can be read and checked a few at a time.
+"""Write arrays in zarr 3's layout, and read and verify them by ranges of rows.
 
-A large array is one shard of compressed chunks. Its `ArrayLayout` stands in the checkpoint's sealed
-manifest, so a range of rows costs one read and no chunk is trusted unchecked. zarr reads these
-files, but does not write them here: it takes about 20 ms for a small group and 0.6 s to import,
-and would read a missing chunk as zeros.
+A large array is one shard of compressed chunks. Its `ArrayLayout` is kept in the checkpoint's
+checksummed manifest, so a range of rows costs one read and every chunk is verified. zarr can read
+these files but is not used here: it takes about 20 ms to write a small group and 0.6 s to import,
+and it would read a missing chunk as zeros.
 """
 
 from __future__ import annotations
@@ -18,17 +18,21 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-Read = Callable[[str, int, int | None], bytes | None]
+# Takes a key, a start and a stop, like `Backend.read`.
+ReadRange = Callable[[str, int, int | None], bytes | None]
 
 _CHUNK_BYTES = 1 << 17
-_MOST_CHUNKS = 512
-_BYTES = {"name": "bytes", "configuration": {"endian": "little"}}
+_MAX_CHUNKS = 512
+_BYTES_CODEC = {"name": "bytes", "configuration": {"endian": "little"}}
 
 
 @dataclass(frozen=True)
 class ArrayLayout:
-    """Chunk i holds `rows` rows, ends at byte `ends[i]` of the array's one file, and has the XXH3
-    hash `hashes[i]`. A lone chunk is not compressed, and an empty array has no files."""
+    """The dtype and shape of a stored array, and the position and hash of each chunk.
+
+    Chunk i holds `rows` rows, ends at byte `ends[i]` of the array's one file, and has the XXH3 hash
+    `hashes[i]`. A single chunk is not compressed, and an empty array has no files.
+    """
 
     dtype: str
     shape: list[int]
@@ -38,24 +42,33 @@ class ArrayLayout:
 
     @property
     def file(self) -> str:
+        """The name of the array's data file, which is zarr's key for the first chunk."""
         return "c" + ".0" * len(self.shape)
 
+    @property
+    def sharded(self) -> bool:
+        """Whether the file is a shard of compressed chunks, and not one uncompressed chunk."""
+        return len(self.ends) > 1
+
     def index(self) -> bytes:
-        """What follows the chunks of a shard: each one's offset and size."""
+        """Return the index that ends a shard: each chunk's offset and size. Empty if unsharded."""
+        if not self.sharded:
+            return b""
         ends = np.array([0, *self.ends], "<u8")
-        return np.column_stack([ends[:-1], np.diff(ends)]).tobytes() * (len(self.ends) > 1)
+        return np.column_stack([ends[:-1], np.diff(ends)]).tobytes()
 
     def metadata(self, name: str) -> bytes:
+        """Return the array's zarr.json. Its dimensions are called `name`_0, `name`_1 and so on."""
         chunk = [self.rows, *(max(side, 1) for side in self.shape[1:])]
-        codecs: list[Any] = [_BYTES]
-        if len(self.ends) > 1:
+        codecs: list[Any] = [_BYTES_CODEC]
+        if self.sharded:
             blosc = {"cname": "lz4", "clevel": 1, "shuffle": "shuffle", "blocksize": 0}
             blosc["typesize"] = np.dtype(self.dtype).itemsize
-            inner = [_BYTES, {"name": "blosc", "configuration": blosc}]
-            shard = {"chunk_shape": chunk, "codecs": inner, "index_codecs": [_BYTES]}
+            inner = [_BYTES_CODEC, {"name": "blosc", "configuration": blosc}]
+            shard = {"chunk_shape": chunk, "codecs": inner, "index_codecs": [_BYTES_CODEC]}
             codecs = [{"name": "sharding_indexed", "configuration": shard}]
         grid = [self.rows * len(self.ends), *chunk[1:]]
-        described = {
+        metadata = {
             "zarr_format": 3,
             "node_type": "array",
             "shape": self.shape,
@@ -66,32 +79,38 @@ class ArrayLayout:
             "codecs": codecs,
             "dimension_names": [f"{name}_{axis}" for axis in range(len(self.shape))],
         }
-        return json.dumps(described).encode()
+        return json.dumps(metadata).encode()
 
 
 def encode(array: NDArray[Any]) -> tuple[ArrayLayout, bytes]:
-    """An array's layout, and its file."""
+    """Split an array into chunks of rows, and return its layout and the bytes of its data file."""
     array = np.ascontiguousarray(array)
-    rows = max(_CHUNK_BYTES // max(array[:1].nbytes, 1), -(-len(array) // _MOST_CHUNKS), 1)
+    rows = max(_CHUNK_BYTES // max(array[:1].nbytes, 1), -(-len(array) // _MAX_CHUNKS), 1)
     if len(array) <= rows or not array.size:
-        rows, chunks = max(len(array), 1), [array.tobytes()]
+        rows = max(len(array), 1)
+        chunks = [array.tobytes()]
     else:
-        blosc, pieces = _blosc(), np.split(array, range(rows, len(array), rows))
+        blosc = _blosc()
+        pieces = np.split(array, range(rows, len(array), rows))
         padding = np.zeros((rows - len(pieces[-1]), *array.shape[1:]), array.dtype)
         pieces[-1] = np.concatenate([pieces[-1], padding])
         chunks = [blosc.compress(piece, b"lz4", 1, blosc.SHUFFLE) for piece in pieces]
-    ends, hashes = list(accumulate(map(len, chunks))), list(map(xxh3_64_intdigest, chunks))
+    ends = list(accumulate(map(len, chunks)))
+    hashes = list(map(xxh3_64_intdigest, chunks))
     layout = ArrayLayout(array.dtype.name, list(array.shape), rows, ends, hashes)
     return layout, b"".join([*chunks, layout.index()])
 
 
 @dataclass(frozen=True)
 class StoredArray:
-    """An array that stays in the store until a slice of it is taken. `damaged` makes the error."""
+    """A lazy array, which reads and verifies only the rows that are sliced from it.
+
+    `damaged` builds the exception to raise when a hash does not match.
+    """
 
     name: str
     layout: ArrayLayout
-    read: Read
+    read: ReadRange
     damaged: Callable[[], Exception]
 
     @property
@@ -106,30 +125,34 @@ class StoredArray:
         return self.layout.shape[0]
 
     def __getitem__(self, rows: slice) -> NDArray[Any]:
-        layout, (start, stop, _) = self.layout, rows.indices(len(self))
+        """Read a contiguous range of rows. The slice's step is ignored."""
+        layout = self.layout
+        start, stop, _ = rows.indices(len(self))
         if stop <= start or 0 in layout.shape:
             return np.empty((max(stop - start, 0), *layout.shape[1:]), layout.dtype)
         first, last = start // layout.rows, (stop - 1) // layout.rows + 1
-        found = np.empty((last - first, layout.rows, *layout.shape[1:]), layout.dtype)
-        for chunk, place in zip(self._chunks(first, last), found, strict=True):
-            if len(layout.ends) > 1:
-                _blosc().decompress(chunk, place)
+        decoded = np.empty((last - first, layout.rows, *layout.shape[1:]), layout.dtype)
+        for chunk, destination in zip(self._read_chunks(first, last), decoded, strict=True):
+            if layout.sharded:
+                _blosc().decompress(chunk, destination)
             else:
-                place.reshape(-1)[:] = np.frombuffer(chunk, layout.dtype)
+                destination.reshape(-1)[:] = np.frombuffer(chunk, layout.dtype)
         offset = first * layout.rows
-        return found.reshape(-1, *layout.shape[1:])[start - offset : stop - offset]
+        return decoded.reshape(-1, *layout.shape[1:])[start - offset : stop - offset]
 
     def check(self) -> None:
-        """Every byte, those that only zarr reads included."""
-        if 0 in (layout := self.layout).shape:
+        """Verify every stored byte, including the index and metadata that only zarr reads."""
+        layout = self.layout
+        if 0 in layout.shape:
             return
-        self._chunks(0, len(layout.ends))
+        self._read_chunks(0, len(layout.ends))
         index = self.read(f"{self.name}/{layout.file}", layout.ends[-1], None)
         metadata = self.read(f"{self.name}/zarr.json", 0, None)
         if (index, metadata) != (layout.index(), layout.metadata(self.name)):
             raise self.damaged()
 
-    def _chunks(self, first: int, last: int) -> list[memoryview]:
+    def _read_chunks(self, first: int, last: int) -> list[memoryview]:
+        """Fetch the encoded chunks `first` to `last - 1` in one read, and verify their hashes."""
         ends = [0, *self.layout.ends][first : last + 1]
         data = memoryview(self.read(f"{self.name}/{self.layout.file}", ends[0], ends[-1]) or b"")
         chunks = [data[ends[i] - ends[0] : ends[i + 1] - ends[0]] for i in range(last - first)]
@@ -139,7 +162,8 @@ class StoredArray:
 
 
 def _blosc() -> Any:
+    """Import numcodecs' blosc module, set to use one thread."""
     from numcodecs import blosc
 
-    blosc.use_threads = False  # its own threads are lost in a fork, and tasks fill the cores
+    blosc.use_threads = False  # its threads do not survive a fork, and tasks already fill the cores
     return blosc

@@ -1,4 +1,4 @@
-"""Where a store's bytes are kept."""
+"""The interface to a store's files, and its implementation for a local folder."""
 
 from __future__ import annotations
 
@@ -8,73 +8,92 @@ import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
-from hankelspan.storage.durable import explained, replacing, sync
+from hankelspan.storage.durable import explained, publishing, sync
 
-Parts = Mapping[str, bytes]
+Parts = Mapping[str, bytes]  # the files of a folder, by relative path
+
+
+class FileStat(NamedTuple):
+    """A file's size in bytes, and a stamp (modification time or ETag) that a write changes."""
+
+    size: int
+    stamp: str
 
 
 class Backend(Protocol):
-    """Keys are paths below `root`, parted by `/`. A backend is hashable and travels to workers."""
+    """The file operations that a store needs, on a disk or in a bucket.
+
+    A key is a path below `root`, separated by `/`. A backend is hashable, and is sent to workers.
+    """
 
     @property
-    def root(self) -> Path: ...
+    def root(self) -> Path:
+        """The store's folder or URL."""
 
     def __hash__(self) -> int: ...
 
-    def stat(self, key: str) -> tuple[int, str] | None:
-        """A file's size, and a stamp that changes when it is written; None if there is none."""
+    def stat(self, key: str) -> FileStat | None:
+        """Return a file's size and stamp, or None if it does not exist."""
 
     def open(self, key: str) -> BinaryIO:
-        """A file as a seekable stream, or an `OSError`."""
+        """Open a file as a seekable binary stream, or raise an `OSError`."""
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes | None:
-        """Those bytes of a file, as far as it has them; None if it cannot be had."""
+        """Return bytes `start` to `stop` of a file, or None if it is missing or unreadable.
+
+        The result is shorter if the file ends first.
+        """
 
     def write(self, key: str, data: bytes) -> None:
-        """Replace a small file that need not outlast a crash."""
+        """Write a small file, with no guarantee that it survives a crash."""
 
     def save(self, key: str, data: bytes) -> None:
-        """Replace a small file, whole or not at all."""
+        """Replace a small file atomically."""
 
-    def swap(self, key: str, old: bytes, new: bytes) -> None:
-        """Replace a small file if it holds `old`. One that is absent holds nothing."""
+    def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
+        """Replace a small file with `new` if it holds `old`. A missing file counts as empty."""
 
-    def take(self, key: str, file: Path) -> None:
-        """Keep the content of a local file, which may be moved."""
+    def import_file(self, key: str, file: Path) -> None:
+        """Store the content of a local file under `key`. The file may be moved to do so."""
 
-    def publish(self, folder: str, parts: Parts, sound: Callable[[], bool]) -> None:
-        """Make a folder whose last part is never seen before all the others are whole.
+    def publish(self, folder: str, parts: Parts, is_intact: Callable[[], bool]) -> None:
+        """Create a folder of `parts`, whose last part appears only once the others are complete.
 
-        What stands there already stays if it is `sound()`.
+        An existing folder is kept if `is_intact()` is true, and replaced otherwise.
         """
 
     def children(self, folder: str) -> list[str]:
-        """The sorted names in a folder; none if there is no such folder."""
+        """Return the sorted names in a folder, except hidden ones. A missing folder has none."""
 
     def size(self, key: str) -> int:
-        """The bytes in a file, or below a folder."""
+        """Return the size in bytes of a file, or of all the files below a folder."""
 
     def remove(self, key: str) -> None:
-        """Delete a file or a folder, if there is one."""
+        """Delete a file or a folder, if it exists."""
 
-    def free_bytes(self) -> float: ...
+    def free_bytes(self) -> float:
+        """Return the free space in bytes, which may be infinite."""
 
 
 @dataclass(frozen=True)
 class Disk:
-    """A folder. Unless `durable`, what is published outlasts any process but not a power cut."""
+    """The `Backend` for a local folder.
+
+    Unless `durable` is set, checkpoints are not synced: they survive a killed process, but not a
+    power cut.
+    """
 
     root: Path
     durable: bool = True
 
-    def stat(self, key: str) -> tuple[int, str] | None:
+    def stat(self, key: str) -> FileStat | None:
         try:
-            found = (self.root / key).stat()
+            status = (self.root / key).stat()
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return found.st_size, str(found.st_mtime_ns)
+        return FileStat(status.st_size, str(status.st_mtime_ns))
 
     def open(self, key: str) -> BinaryIO:
         return (self.root / key).open("rb")
@@ -92,34 +111,35 @@ class Disk:
             (self.root / key).write_bytes(data)
 
     def save(self, key: str, data: bytes) -> None:
-        with replacing(self.root / key) as stream:
+        with publishing(self.root / key, may_replace=lambda _: True) as stream:
             stream.write(data)
 
-    def swap(self, key: str, old: bytes, new: bytes) -> None:
-        """Not atomic: a file system with no locks offers nothing that is."""
+    def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
+        """Compare, then replace. This is not atomic; nothing is on a file system without locks."""
         if (self.read(key) or b"") == old:
             self.save(key, new)
 
-    def take(self, key: str, file: Path) -> None:
+    def import_file(self, key: str, file: Path) -> None:
         with explained(self.root):
             (self.root / key).parent.mkdir(exist_ok=True)
             self._sync(file)
             file.replace(self.root / key)
 
-    def publish(self, folder: str, parts: Parts, sound: Callable[[], bool]) -> None:
-        """By one rename, which fails if another attempt has won."""
-        draft, target = self.root / "scratch" / uuid.uuid4().hex, self.root / folder
+    def publish(self, folder: str, parts: Parts, is_intact: Callable[[], bool]) -> None:
+        """Write a draft folder and rename it. The rename fails if another attempt came first."""
+        draft = self.root / "scratch" / uuid.uuid4().hex
+        target = self.root / folder
         try:
             with explained(self.root):
-                _write(draft, parts)
+                _write_parts(draft, parts)
                 self._sync(*(draft / part for part in parts), draft)
                 target.parent.mkdir(exist_ok=True)
-                if os.path.lexists(target) and not sound():
+                if os.path.lexists(target) and not is_intact():
                     self.remove(folder)
                 try:
                     draft.rename(target)
                 except OSError:
-                    if not sound():
+                    if not is_intact():
                         raise
                 self._sync(target.parent)
         finally:
@@ -130,9 +150,12 @@ class Disk:
 
     def size(self, key: str) -> int:
         path = self.root / key
-        files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
-        found = (self.stat(str(file)) for file in ([path] if path.is_file() else files))
-        return sum(file[0] for file in found if file)  # a running job may have removed some
+        if path.is_file():
+            files = [path]
+        else:
+            files = [Path(folder, name) for folder, _, names in os.walk(path) for name in names]
+        stats = (self.stat(str(file)) for file in files)
+        return sum(stat.size for stat in stats if stat)  # a running job may have removed some
 
     def remove(self, key: str) -> None:
         path = self.root / key
@@ -146,11 +169,14 @@ class Disk:
         return shutil.disk_usage(self.root).free
 
     def _sync(self, *paths: Path) -> None:
-        for path in paths if self.durable else ():
-            sync(path)
+        """Flush files or folders to the device, if this store is durable."""
+        if self.durable:
+            for path in paths:
+                sync(path)
 
 
-def _write(folder: Path, parts: Parts) -> None:
+def _write_parts(folder: Path, parts: Parts) -> None:
+    """Write each part as a file below `folder`, creating folders as needed."""
     for name, data in parts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)

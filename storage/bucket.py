@@ -1,4 +1,4 @@
-"""A store's bytes in S3, which has no rename, no folders, and a server that may be away."""
+"""The backend for a store on S3, which has no renames or folders and may be unreachable."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import logging
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -16,27 +16,31 @@ from typing import Any, BinaryIO, TypeVar
 
 from hankelspan.errors import RunError
 from hankelspan.paths import aws_settings, require_s3, s3_cause, s3_options, s3_path
-from hankelspan.storage.backend import Parts
+from hankelspan.storage.backend import FileStat, Parts
 
 T = TypeVar("T")
 
-_ABSENT = ("NoSuchKey",)
-_TAKEN = ("PreconditionFailed", "FileExistsError")
-_UNCONDITIONAL = "NotImplemented", "501"
-_AT_ONCE = 8  # requests
-_without_conditions: set[str] = set()
+# Error codes, as `s3_cause` gives them.
+_MISSING = ("NoSuchKey",)
+_CONDITION_FAILED = ("PreconditionFailed", "FileExistsError")
+_NOT_IMPLEMENTED = ("NotImplemented", "501")
+
+_PARALLEL_REQUESTS = 8
+_READ_BUFFER_BYTES = 1 << 20
+_WARN_AFTER_SECONDS = 5
+_urls_without_conditional_puts: set[str] = set()
 
 
-class _Unsupported(RunError):
+class _UnsupportedRequestError(RunError):
     """The server does not implement a request, or one of its headers."""
 
 
 @dataclass(frozen=True)
 class Bucket:
-    """The objects below `url`. Each process finds its own credentials, so none travel.
+    """The `Backend` for the objects below the s3:// `url`.
 
-    A server that does not answer is waited for, for `patience` seconds. A single request is
-    given up, and sent again, after `timeout` seconds of silence.
+    Each process finds its own credentials, so none are sent to workers. A request is abandoned
+    after `timeout` seconds of silence, and retried for up to `patience` seconds.
     """
 
     url: str
@@ -47,71 +51,85 @@ class Bucket:
     def root(self) -> Path:
         return s3_path(self.url)
 
-    def stat(self, key: str) -> tuple[int, str] | None:
-        """An object's size and ETag. HEAD could not tell a lost bucket from a missing object."""
-        bucket, name = self._place(key)
+    def stat(self, key: str) -> FileStat | None:
+        """Return an object's size and ETag, or None if it does not exist.
+
+        This lists the key. s3fs's `info` sends HEAD, which cannot tell an unavailable bucket from
+        a missing object.
+        """
+        bucket, name = self._locate(key)
         page = self._call(
             "list_objects_v2", ("AccessDenied",), Bucket=bucket, Prefix=name, MaxKeys=1
         )
         if not page:  # a public object may be readable in a bucket that cannot be listed
             head = self._call("head_object", ("404",), Bucket=bucket, Key=name)
-            return (head["ContentLength"], head["ETag"].strip('"')) if head else None
-        found = [entry for entry in page.get("Contents", []) if entry["Key"] == name]
-        return (found[0]["Size"], found[0]["ETag"].strip('"')) if found else None
+            return FileStat(head["ContentLength"], head["ETag"].strip('"')) if head else None
+        for entry in page.get("Contents", []):
+            if entry["Key"] == name:
+                return FileStat(entry["Size"], entry["ETag"].strip('"'))
+        return None
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes | None:
         if stop is not None and stop <= start:
             return b""
         span = f"bytes={start}-{'' if stop is None else stop - 1}"
-        found = self._get(key, Range=span) if start or stop else self._get(key)
-        return found["Body"] if found else None
+        response = self._get(key, Range=span) if start or stop else self._get(key)
+        return response["Body"] if response else None
 
     def open(self, key: str) -> BinaryIO:
-        if (found := self.stat(key)) is None:
+        if (stat := self.stat(key)) is None:
             raise FileNotFoundError(key)
-        return io.BufferedReader(_Object(self, key, *found), 1 << 20)
+        return io.BufferedReader(_ObjectReader(self, key, stat), _READ_BUFFER_BYTES)
 
     def write(self, key: str, data: bytes) -> None:
         self._put(key, data)
 
-    save = write
+    save = write  # a put is always atomic
 
-    def swap(self, key: str, old: bytes, new: bytes) -> None:
-        found, (bucket, name) = self._get(key), self._place(key)
-        if found.get("Body", b"") == old:
-            condition = {"IfMatch": found["ETag"]} if found else {"IfNoneMatch": "*"}
-            place = {"Bucket": bucket, "Key": name, "Body": new}
-            self._conditionally(
-                lambda: self._call("put_object", _TAKEN + _ABSENT, **place, **condition),
-                lambda: self._put(key, new),
-            )
+    def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
+        """Replace an object that holds `old`, with a put that is conditional on its ETag."""
+        current = self._get(key)
+        if current.get("Body", b"") != old:
+            return
+        bucket, name = self._locate(key)
+        condition = {"IfMatch": current["ETag"]} if current else {"IfNoneMatch": "*"}
+        request = {"Bucket": bucket, "Key": name, "Body": new, **condition}
+        self._conditional_or_plain(
+            lambda: self._call("put_object", _CONDITION_FAILED + _MISSING, **request),
+            lambda: self._put(key, new),
+        )
 
-    def take(self, key: str, file: Path) -> None:
-        self._patiently(lambda: self._files.put_file(str(file), f"{self.url}/{key}"))
+    def import_file(self, key: str, file: Path) -> None:
+        self._retry(lambda: self._filesystem.put_file(str(file), f"{self.url}/{key}"))
 
-    def publish(self, folder: str, parts: Parts, sound: Callable[[], bool]) -> None:
-        """Conditional puts keep a late attempt off a finished folder. The parts of an attempt that
-        did not finish are overwritten; should it be alive and differ, checksums find the mixture.
+    def publish(self, folder: str, parts: Parts, is_intact: Callable[[], bool]) -> None:
+        """Upload the parts, the last one last, each only if it is absent.
+
+        So a late attempt cannot change a finished folder. The parts of an unfinished attempt are
+        overwritten. If that attempt is still running and differs, checksums detect the mixture.
         """
-        *first, last = parts
+        *others, last = parts
 
         def put_all(mode: str) -> bool:
+            """Upload every part in s3fs's `mode`, and return whether all were written."""
+
             def put(part: str) -> bool:
+                """Upload one part, and return whether it was written."""
                 key, data = f"{folder}/{part}", parts[part]
-                return self._conditionally(
+                return self._conditional_or_plain(
                     lambda: self._put(key, data, mode),
                     lambda: not (mode == "create" and self.stat(key)) and self._put(key, data),
                 )
 
-            with ThreadPoolExecutor(_AT_ONCE) as threads:
-                return all(list(threads.map(put, first))) and put(last)
+            with ThreadPoolExecutor(_PARALLEL_REQUESTS) as threads:
+                return all(list(threads.map(put, others))) and put(last)
 
-        if not (put_all("create") or sound()):
+        if not (put_all("create") or is_intact()):
             put_all("overwrite")
 
     def children(self, folder: str) -> list[str]:
-        """Below the top, a folder without its zarr.json is a draft, and is not listed."""
-        keys = (key for key, _ in self._below(folder))
+        """List a folder. Below the root, a subfolder with no zarr.json is a draft, and left out."""
+        keys = self._sizes_below(folder)
         if folder:
             names = {key.removesuffix("/zarr.json") for key in keys}
         else:
@@ -119,137 +137,188 @@ class Bucket:
         return sorted(name for name in names if name and "/" not in name and name[0] != ".")
 
     def size(self, key: str) -> int:
-        return sum(size for _, size in self._below(key)) or (self.stat(key) or (0, ""))[0]
+        if total := sum(self._sizes_below(key).values()):
+            return total
+        stat = self.stat(key)
+        return stat.size if stat else 0
 
     def remove(self, key: str) -> None:
-        """A folder's zarr.json goes first, so that what an interruption leaves is a draft.
-        Objects are deleted singly, because servers differ on what DeleteObjects needs."""
-        bucket, name = self._place(key)
-        below = sorted((part for part, _ in self._below(key)), key=lambda p: p != "zarr.json")
-        first, *rest = [f"{name}/{part}" for part in below] or [name]
+        """Delete an object, or a folder with its zarr.json first, so that any remains are a draft.
 
-        def delete(each: str) -> None:
-            self._call("delete_object", _ABSENT, Bucket=bucket, Key=each)
+        Objects are deleted one by one. s3fs's `rm` sends DeleteObjects, and servers differ on the
+        headers that it needs.
+        """
+        bucket, name = self._locate(key)
+        parts = sorted(self._sizes_below(key), key=lambda part: part != "zarr.json")
+        first, *rest = [f"{name}/{part}" for part in parts] or [name]
+
+        def delete(object_name: str) -> None:
+            """Delete one object, if it exists."""
+            self._call("delete_object", _MISSING, Bucket=bucket, Key=object_name)
 
         delete(first)
-        with ThreadPoolExecutor(_AT_ONCE) as threads:
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as threads:
             list(threads.map(delete, rest))
 
     def free_bytes(self) -> float:
         return math.inf
 
     @property
-    def _files(self) -> Any:
-        return _files_of(os.getpid(), aws_settings(), self.timeout)
+    def _filesystem(self) -> Any:
+        """This process's `s3fs.S3FileSystem`."""
+        return _cached_filesystem(os.getpid(), aws_settings(), self.timeout)
 
-    def _conditionally(self, conditional: Callable[[], T], plain: Callable[[], T]) -> T:
-        """A server without conditional puts gets a plain one. That is not atomic, so two writers
-        may both succeed; checksums and the lease's second look then find it."""
-        if self.url not in _without_conditions:
+    def _conditional_or_plain(self, conditional: Callable[[], T], plain: Callable[[], T]) -> T:
+        """Call `conditional`, or `plain` if the server does not implement conditional puts.
+
+        A plain put is not atomic, so two writers may both succeed. Checksums detect that for a
+        checkpoint, and a second read does for the lease.
+        """
+        if self.url not in _urls_without_conditional_puts:
             try:
                 return conditional()
-            except _Unsupported:
-                _without_conditions.add(self.url)
+            except _UnsupportedRequestError:
+                _urls_without_conditional_puts.add(self.url)
         return plain()
 
-    def _place(self, key: str) -> tuple[str, str]:
+    def _locate(self, key: str) -> tuple[str, str]:
+        """Return the bucket's name, and the full name of `key` in that bucket."""
         bucket, _, name = f"{self.url}/{key}".removeprefix("s3://").partition("/")
         return bucket, name.strip("/")
 
-    def _below(self, folder: str) -> Iterator[tuple[str, int]]:
-        bucket, name = self._place(folder)
-        prefix, onward = f"{name}/".lstrip("/"), dict[str, Any]()
-        while True:
-            page = self._call("list_objects_v2", Bucket=bucket, Prefix=prefix, **onward)
-            yield from ((e["Key"][len(prefix) :], e["Size"]) for e in page.get("Contents", []))
-            if not page.get("IsTruncated"):
-                return
-            onward = {"ContinuationToken": page["NextContinuationToken"]}
+    def _sizes_below(self, folder: str) -> dict[str, int]:
+        """Return the size of each object below a folder, at any depth, by its relative key."""
+        bucket, name = self._locate(folder)
+        prefix = f"{name}/".lstrip("/")
+        # Given the folder as a path, `find` would follow an empty listing with a HEAD request.
+        objects = self._retry(lambda: self._filesystem.find(bucket, prefix=prefix, detail=True))
+        return {
+            path.removeprefix(f"{bucket}/{prefix}"): details["size"]
+            for path, details in (objects or {}).items()
+        }
 
-    def _get(self, key: str, **how: str) -> dict[str, Any]:
-        """Empty if there is no such object. A range past its end has an empty body."""
-        bucket, name = self._place(key)
-        found = self._call("get_object", (*_ABSENT, "InvalidRange"), Bucket=bucket, Key=name, **how)
-        return found or ({"Body": b""} if how and self.stat(key) else {})
+    def _get(self, key: str, **fields: str) -> dict[str, Any]:
+        """Return GetObject's response with its "Body" as bytes, or {} if there is no such object.
+
+        A range past the object's end gives an empty body. s3fs's `cat_file` would not return the
+        ETag that belongs to the body.
+        """
+        bucket, name = self._locate(key)
+        expected = (*_MISSING, "InvalidRange")
+        response = self._call("get_object", expected, Bucket=bucket, Key=name, **fields)
+        return response or ({"Body": b""} if fields and self.stat(key) else {})
 
     def _put(self, key: str, data: bytes, mode: str = "overwrite") -> bool:
+        """Upload an object. Return False if `mode` is "create" and the object exists."""
+
         def put() -> bool:
-            self._files.pipe_file(f"{self.url}/{key}", data, mode=mode)
+            """Make one attempt."""
+            self._filesystem.pipe_file(f"{self.url}/{key}", data, mode=mode)
             return True
 
-        return bool(self._patiently(put, _TAKEN))
+        return bool(self._retry(put, _CONDITION_FAILED))
 
     def _call(self, method: str, expected: tuple[str, ...] = (), **fields: Any) -> dict[str, Any]:
-        files = self._files
+        """Call a botocore S3 method with retries, and return its response with any body read.
+
+        The response is {} if the server answers with one of the `expected` error codes.
+        """
+        filesystem = self._filesystem
         from fsspec.asyn import sync
 
-        async def call() -> dict[str, Any]:
-            response: dict[str, Any] = await files._call_s3(method, **fields)
+        def call() -> dict[str, Any]:
+            """Make one attempt."""
+            response: dict[str, Any] = filesystem.call_s3(method, **fields)
             if "Body" in response:
-                async with response["Body"] as body:
-                    response["Body"] = await body.read()
+                response["Body"] = sync(filesystem.loop, _read_body, response["Body"])
             return response
 
-        return self._patiently(lambda: sync(files.loop, call), expected) or {}
+        return self._retry(call, expected) or {}
 
-    def _patiently(self, request: Callable[[], T], expected: tuple[str, ...] = ()) -> T | None:
-        """None if the server answers with an `expected` code. No other failure is an answer."""
-        began = time.monotonic()
+    def _retry(self, request: Callable[[], T], expected: tuple[str, ...] = ()) -> T | None:
+        """Call `request`, repeating it after transient failures for up to `patience` seconds.
+
+        Return None if the server answers with an `expected` error code. Any other failure becomes
+        a `RunError`, so that an outage is never mistaken for a missing object.
+        """
+        started = time.monotonic()
         while True:
             try:
                 return request()
             except Exception as error:
-                cause, waited = s3_cause(error), time.monotonic() - began
+                cause = s3_cause(error)
+                waited = time.monotonic() - started
                 if cause in expected:
                     return None
-                if cause in _UNCONDITIONAL or not _passing(error):
-                    kind = _Unsupported if cause in _UNCONDITIONAL else RunError
-                    raise kind(f"A request to {self.url} was refused ({cause}).") from None
+                refusal = f"A request to {self.url} was refused ({cause})."
+                if cause in _NOT_IMPLEMENTED:
+                    raise _UnsupportedRequestError(refusal) from None
+                if not _is_transient(error):
+                    raise RunError(refusal) from None
                 if waited > self.patience:
                     raise RunError(
                         f"{self.url} has been out of reach for {waited:.0f} s ({cause})."
                     ) from None
-            if waited > 5:
-                _say_waiting(self.url, int(time.monotonic() // 60))
+            if waited > _WARN_AFTER_SECONDS:
+                _warn_waiting(self.url, int(time.monotonic() // 60))
             time.sleep(min(0.1 + waited / 2, 1))
 
 
-class _Object(io.RawIOBase):
-    """One version of an object, read by ranges."""
+class _ObjectReader(io.RawIOBase):
+    """A seekable stream over one version of an object, which is fetched by ranges.
 
-    def __init__(self, bucket: Bucket, key: str, size: int, etag: str) -> None:
-        self._bucket, self._key, self._size, self._etag, self._at = bucket, key, size, etag, 0
+    s3fs's own file object is not used, because it gives up during an outage and takes an
+    unavailable bucket for a missing file.
+    """
+
+    def __init__(self, bucket: Bucket, key: str, stat: FileStat) -> None:
+        self._bucket = bucket
+        self._key = key
+        self._size, self._etag = stat
+        self._position = 0
 
     def readable(self) -> bool:
         return True
 
-    seekable = readable
+    def seekable(self) -> bool:
+        return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        self._position = origins[whence] + offset
+        return self._position
 
     def readall(self) -> bytes:
-        return self._next(self._size)
+        return self._fetch(self._size)
 
     def readinto(self, buffer: Any) -> int:
-        data = self._next(len(buffer))
+        data = self._fetch(len(buffer))
         buffer[: len(data)] = data
         return len(data)
 
-    def _next(self, count: int) -> bytes:
-        if (stop := min(self._at + count, self._size)) <= self._at:
+    def _fetch(self, count: int) -> bytes:
+        """Download up to `count` more bytes. Raise an `OSError` if the object has changed."""
+        stop = min(self._position + count, self._size)
+        if stop <= self._position:
             return b""
-        found = self._bucket._get(self._key, Range=f"bytes={self._at}-{stop - 1}")
-        if found.get("ETag", "").strip('"') != self._etag:
+        response = self._bucket._get(self._key, Range=f"bytes={self._position}-{stop - 1}")
+        if response.get("ETag", "").strip('"') != self._etag:
             raise OSError("it was replaced or deleted while it was being read")
-        self._at = stop
-        return bytes(found["Body"])
+        self._position = stop
+        return bytes(response["Body"])
 
 
-def _passing(error: Exception) -> bool:
-    """Whether a failure is the network's or the server's, which time may mend. A server that is
-    starting may not know its buckets yet."""
+async def _read_body(stream: Any) -> Any:
+    """Read a response's streaming body to its end, and release the connection."""
+    async with stream as body:
+        return await body.read()
+
+
+def _is_transient(error: Exception) -> bool:
+    """Return whether a failure is the network's or the server's, so that a retry may succeed.
+
+    That includes NoSuchBucket, because a server that is starting may not know its buckets yet.
+    """
     import aiohttp
     from botocore import exceptions as boto  # type: ignore[import-untyped]
 
@@ -263,19 +332,22 @@ def _passing(error: Exception) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _say_waiting(url: str, _minute: int) -> None:
+def _warn_waiting(url: str, _minute: int) -> None:
+    """Log that the server does not answer. The cache limits this to once in each `_minute`."""
     logging.getLogger("hankelspan").warning("%s does not answer; waiting for it.", url)
 
 
 @cache
-def _files_of(_process: int, _settings: object, timeout: float) -> Any:
-    """A client does not survive a fork. Its own retries back off further than a lease allows.
-    Checksums of botocore's choosing are left out, since many servers refuse them."""
+def _cached_filesystem(_pid: int, _settings: object, timeout: float) -> Any:
+    """Create an `s3fs.S3FileSystem`, once for each process, AWS environment and timeout.
+
+    `_pid` is part of the cache key because a client does not survive a fork.
+    """
     config = {
-        "retries": {"total_max_attempts": 1},
-        "max_pool_connections": 4 * _AT_ONCE,
+        "retries": {"total_max_attempts": 1},  # botocore backs off for longer than a lease lasts
+        "max_pool_connections": 4 * _PARALLEL_REQUESTS,
         "connect_timeout": min(timeout, 5),
         "read_timeout": timeout,
-        "request_checksum_calculation": "when_required",
+        "request_checksum_calculation": "when_required",  # many servers refuse optional checksums
     }
     return require_s3().S3FileSystem(skip_instance_cache=True, config_kwargs=config, **s3_options())

@@ -1,4 +1,4 @@
-"""Immutable, checksummed results of tasks: zarr groups whose `zarr.json` is a sealed manifest."""
+"""Immutable, checksummed results of tasks: zarr groups whose zarr.json is their manifest."""
 
 import hashlib
 import json
@@ -13,8 +13,8 @@ from hankelspan.storage.codec import flatten, restore
 
 T = TypeVar("T")
 
-_OPENING = b'{"zarr_format": 3, "node_type": "group", "attributes": {"sha256": "%b", '
-_SEAL = len(_OPENING % (b"0" * 64))
+_MANIFEST_HEADER = b'{"zarr_format": 3, "node_type": "group", "attributes": {"sha256": "%b", '
+_HEADER_BYTES = len(_MANIFEST_HEADER % (b"0" * 64))
 
 
 @dataclass(frozen=True)
@@ -24,81 +24,94 @@ class Checkpoints:
     backend: Backend
 
     def names(self) -> list[str]:
+        """Return the sorted names of the checkpoints, without verifying them."""
         return self.backend.children("checkpoints")
 
     def bytes_used(self, name: str = "") -> int:
+        """Return the stored size of one checkpoint, or by default of all of them."""
         return self.backend.size(f"checkpoints/{name}")
 
     def facts(self, name: str, thorough: bool = False) -> dict[str, Any] | None:
-        """All of a value but its arrays; None if the checkpoint is missing or damaged.
+        """Return a checkpoint's JSON form without its arrays, or None if it is missing or damaged.
 
-        Only with `thorough` are the arrays read, and damage to them found. A value that lists
-        other checkpoints as its `pieces` is sound only if they are.
+        The arrays are read and verified only if `thorough` is set. A value that lists other
+        checkpoints as its `pieces` is intact only if they are.
         """
         try:
             form, arrays = self._open(name)
-            for array in arrays.values() if thorough else ():
-                array.check()
+            if thorough:
+                for array in arrays.values():
+                    array.check()
         except DamageError:
             return None
         pieces = (self.facts(piece, thorough) for piece in form.get("pieces", ()))
         return None if None in pieces else form
 
     def load(self, kind: type[T], name: str) -> T:
+        """Read a whole checkpoint as an instance of `kind`, or raise a `DamageError`."""
         form, arrays = self._open(name)
         return restore(kind, form, {key: array[:] for key, array in arrays.items()})
 
     def peek(self, kind: type[T], name: str) -> T:
-        """As `load`, but an array is read only where it is sliced, and a sparse matrix is None."""
+        """Open a checkpoint like `load`, with lazy `StoredArray`s and None for a sparse matrix."""
         return restore(kind, *self._open(name))
 
     def publish(self, name: str, value: object) -> dict[str, Any]:
-        """Store `value` and return its facts. Of two attempts at one task, the first stays."""
+        """Store `value` and return its JSON form. An intact checkpoint of that name is kept."""
         arrays: dict[str, Any] = {}
-        form, layouts, parts = flatten(value, arrays), {}, dict[str, bytes]()
+        form = flatten(value, arrays)
+        layouts = {}
+        parts: dict[str, bytes] = {}
         for key, array in arrays.items():
             layout, data = encode(array)
             if array.size:
                 parts |= {f"{key}/{layout.file}": data, f"{key}/zarr.json": layout.metadata(key)}
             layouts[key] = vars(layout)
         body = json.dumps({"name": name, "value": form, "arrays": layouts}).encode()[1:] + b"}"
-        parts["zarr.json"] = _sealed(body)
+        parts["zarr.json"] = _with_header(body)
         self.backend.publish(
             f"checkpoints/{name}", parts, lambda: self.facts(name, thorough=True) is not None
         )
         return form  # type: ignore[no-any-return]
 
     def discard(self, name: str) -> None:
+        """Delete a checkpoint, if it exists."""
         self.backend.remove(f"checkpoints/{name}")
 
     def report(self, name: str, activity: str | None) -> None:
-        """Say how far a long task has come, or with None that it has ended."""
+        """Record the progress message of the running task `name`, or clear it with None."""
         if activity is None:
             self.backend.remove(f"scratch/{name}.activity")
         else:
             self.backend.write(f"scratch/{name}.activity", activity.encode())
 
     def activities(self) -> dict[str, str]:
+        """Return the latest progress message of each running task, by the task's name."""
         names = (name for name in self.backend.children("scratch") if name.endswith(".activity"))
-        found = {name: self.backend.read(f"scratch/{name}") for name in names}
-        return {name.rpartition(".")[0]: text.decode() for name, text in found.items() if text}
+        texts = {name: self.backend.read(f"scratch/{name}") for name in names}
+        return {name.rpartition(".")[0]: text.decode() for name, text in texts.items() if text}
 
     def _open(self, name: str) -> tuple[dict[str, Any], dict[str, StoredArray]]:
+        """Verify a checkpoint's manifest, and return the value's JSON form and its lazy arrays."""
+
         def read(part: str, start: int = 0, stop: int | None = None) -> bytes | None:
+            """Read a range of bytes from one of this checkpoint's files."""
             return self.backend.read(f"checkpoints/{name}/{part}", start, stop)
 
-        damaged, manifest = partial(DamageError.of_checkpoint, name), read("zarr.json")
-        if manifest is None or manifest != _sealed(manifest[_SEAL:]):
+        damaged = partial(DamageError.of_checkpoint, name)
+        manifest = read("zarr.json")
+        if manifest is None or manifest != _with_header(manifest[_HEADER_BYTES:]):
             raise damaged()
         attributes = json.loads(manifest)["attributes"]
         if attributes["name"] != name:
             raise damaged()
-        layouts = attributes["arrays"].items()
-        return attributes["value"], {
-            k: StoredArray(k, ArrayLayout(**v), read, damaged) for k, v in layouts
+        arrays = {
+            key: StoredArray(key, ArrayLayout(**layout), read, damaged)
+            for key, layout in attributes["arrays"].items()
         }
+        return attributes["value"], arrays
 
 
-def _sealed(body: bytes) -> bytes:
-    """The first attribute is the SHA-256 of all the bytes that follow it."""
-    return _OPENING % hashlib.sha256(body).hexdigest().encode() + body
+def _with_header(body: bytes) -> bytes:
+    """Complete a manifest by prepending its header, which holds the SHA-256 of `body`."""
+    return _MANIFEST_HEADER % hashlib.sha256(body).hexdigest().encode() + body

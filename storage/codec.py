@@ -16,10 +16,14 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 
 _PLAIN = (str, int, float, bool, NoneType)
+_type_hints = cache(get_type_hints)
 
 
 def flatten(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
-    """The JSON form of `value`. Its arrays go into `arrays`, under their paths of field names."""
+    """Return the JSON form of `value`, and add its arrays to `arrays`.
+
+    Each array is keyed by its dotted path of field names, which starts with `name`.
+    """
     if type(value) in _PLAIN:
         return value
     if isinstance(value, np.ndarray):
@@ -44,35 +48,43 @@ def flatten(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
 
 
 def essence(value: Any) -> Any:
-    """The JSON form without the fields that are at their default, so that one more such field
-    changes nothing."""
+    """Return the JSON form of `value`, omitting dataclass fields that are at their default.
+
+    Task names are hashed from this, so adding a field with a default renames no checkpoint.
+    """
     if is_dataclass(value):
-        own = ((field, getattr(value, field.name)) for field in fields(value))
-        return {field.name: essence(item) for field, item in own if item != default_of(field)}
+        items = ((field, getattr(value, field.name)) for field in fields(value))
+        return {field.name: essence(item) for field, item in items if item != default_of(field)}
     if isinstance(value, list | tuple):
         return [v if type(v) in _PLAIN else essence(v) for v in value]
     return flatten(value, {})
 
 
 def default_of(field: Field[Any]) -> Any:
+    """Return a dataclass field's default value, or `MISSING` if it has none."""
     return field.default if field.default_factory is MISSING else field.default_factory()
 
 
 def restore(kind: type[T], form: Any, arrays: dict[str, Any]) -> T:
-    """The inverse of `flatten`. A field that `form` lacks takes its default."""
+    """Rebuild an instance of `kind` from what `flatten` produced. Missing fields take defaults."""
     return _restorer(kind)(form, arrays)  # type: ignore[arg-type, no-any-return]
 
 
 @cache
 def _restorer(kind: Any) -> Any:
-    """A function of a form and the arrays. Looking at a type costs more than using it."""
+    """Return a function of (form, arrays) that rebuilds values of the type `kind`.
+
+    It is cached because inspecting a type costs more than restoring a value.
+    """
     if isinstance(kind, UnionType):
         inner = _restorer(next(k for k in get_args(kind) if k is not NoneType))
         return lambda form, arrays: None if form is None else inner(form, arrays)
     if hasattr(kind, "of_kind"):
-        return lambda form, arrays: _record(kind.of_kind(form["kind"]), form, arrays, tag="kind")
+        return lambda form, arrays: _restore_dataclass(
+            kind.of_kind(form["kind"]), form, arrays, tag="kind"
+        )
     if isinstance(kind, type) and is_dataclass(kind):
-        return lambda form, arrays: _record(kind, form, arrays)
+        return lambda form, arrays: _restore_dataclass(kind, form, arrays)
     if get_origin(kind) is list and get_args(kind)[0] not in _PLAIN:
         inner = _restorer(get_args(kind)[0])
         return lambda form, arrays: [inner(item, arrays) for item in form]
@@ -80,24 +92,25 @@ def _restorer(kind: Any) -> Any:
         inner = _restorer(get_args(kind)[1])
         return lambda form, arrays: {key: inner(item, arrays) for key, item in form.items()}
     if getattr(kind, "__name__", "") == "csr_array":
-        return lambda form, arrays: _sparse(kind, form, arrays)
+        return lambda form, arrays: _restore_sparse(kind, form, arrays)
     if kind == NDArray[Any]:
         return lambda form, arrays: arrays[form["array"]]
     return lambda form, _: form
 
 
-def _record(kind: Any, form: dict[str, Any], arrays: dict[str, Any], tag: str = "") -> Any:
-    hints = _hints(kind)
+def _restore_dataclass(
+    kind: Any, form: dict[str, Any], arrays: dict[str, Any], tag: str = ""
+) -> Any:
+    """Build the dataclass `kind` from its fields' JSON forms, skipping the union's `tag` key."""
+    hints = _type_hints(kind)
     return kind(**{k: _restorer(hints[k])(item, arrays) for k, item in form.items() if k != tag})
 
 
-def _sparse(kind: Any, form: dict[str, Any], arrays: dict[str, Any]) -> Any:
+def _restore_sparse(kind: Any, form: dict[str, Any], arrays: dict[str, Any]) -> Any:
+    """Build and validate a CSR matrix. Return None if its arrays are lazy, and not loaded."""
     parts = tuple(arrays[form["csr"][part]["array"]] for part in ("data", "indices", "indptr"))
     if not isinstance(parts[0], np.ndarray):  # still in the store
         return None
     matrix = kind(parts, tuple(form["shape"]))
     matrix.check_format()
     return matrix
-
-
-_hints = cache(get_type_hints)

@@ -1,4 +1,4 @@
-"""Writes that are whole or absent after a crash."""
+"""Atomic file writes: after a crash, a file is either complete or absent."""
 
 import errno
 import filecmp
@@ -11,13 +11,14 @@ from typing import BinaryIO
 
 from hankelspan.errors import InputError, RunError
 
+# What fsync raises where it is not supported: at all, or for folders.
 _NO_SYNC = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP
 _NO_FOLDER_SYNC = errno.EBADF, errno.EACCES, errno.EPERM, errno.EISDIR
 
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
-    """Report a failed write, such as on a full disk, as a failed run."""
+    """Turn an `OSError` while writing `path`, such as a full disk, into a `RunError`."""
     try:
         yield
     except OSError as error:
@@ -25,7 +26,10 @@ def explained(path: Path) -> Iterator[None]:
 
 
 def sync(path: Path) -> None:
-    """Some file systems cannot sync a folder, or anything. Checksums then find what is lost."""
+    """Flush a file or a folder to its device, if the file system supports that.
+
+    Where it does not, checksums detect whatever a crash has lost.
+    """
     if os.name == "nt" and path.is_dir():  # Windows opens no folder, and syncs only a writer
         return
     descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
@@ -39,19 +43,12 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` in one rename, once it is complete."""
-    with publishing(path, lambda _: True) as stream:
-        yield stream
-
-
-@contextmanager
 def publishing(path: Path, may_replace: Callable[[Path], bool]) -> Iterator[BinaryIO]:
-    """A file that appears at `path` once it is complete.
+    """Yield a stream to a draft file, which is renamed to `path` once the block has succeeded.
 
-    `may_replace` is called with the finished draft. If it says no and another file is at `path`
-    by then, that file stays, the draft is kept beside it, and a `RunError` gives its name.
-    A file that is replaced passes its permissions on.
+    `may_replace` is called with the finished draft. If it returns False and a different file is at
+    `path` by then, that file stays, the draft is kept beside it, and a `RunError` gives the draft's
+    name. A replaced file's permissions are kept. A pipe or a device is written directly.
     """
     if path.exists() and not path.is_file():  # a pipe or a device
         with explained(path), path.open("wb") as stream:
@@ -66,9 +63,9 @@ def publishing(path: Path, may_replace: Callable[[Path], bool]) -> Iterator[Bina
                 yield stream
             sync(draft)
             if may_replace(draft):
-                _take_permissions(draft, path)
+                _copy_permissions(draft, path)
                 draft.replace(path)
-            elif not (_create(draft, path) or filecmp.cmp(draft, path, shallow=False)):
+            elif not (_publish_if_absent(draft, path) or filecmp.cmp(draft, path, shallow=False)):
                 kept = draft.replace(path.with_stem(f"{path.stem[:100]}-{draft.name[1:9]}"))
                 raise RunError(
                     f"{path} was written by something else meanwhile, and is left as it is. "
@@ -78,8 +75,11 @@ def publishing(path: Path, may_replace: Callable[[Path], bool]) -> Iterator[Bina
         draft.unlink(missing_ok=True)
 
 
-def _take_permissions(draft: Path, old: Path) -> None:
-    """If the old file's group cannot be given to the draft, its rights are not passed on."""
+def _copy_permissions(draft: Path, old: Path) -> None:
+    """Give `draft` the group and mode of `old`, if that exists.
+
+    If the group cannot be set, the group's permission bits are cleared.
+    """
     with suppress(FileNotFoundError):
         before = old.stat()
         if before.st_gid != draft.stat().st_gid:
@@ -90,8 +90,8 @@ def _take_permissions(draft: Path, old: Path) -> None:
             draft.chmod(before.st_mode & mask)
 
 
-def _create(draft: Path, path: Path) -> bool:
-    """Give the draft the name `path`, unless that is taken. An empty file holds nothing to lose."""
+def _publish_if_absent(draft: Path, path: Path) -> bool:
+    """Give the draft the name `path` unless a non-empty file has it. Return whether it did."""
     try:
         try:
             path.hardlink_to(draft)
@@ -101,25 +101,26 @@ def _create(draft: Path, path: Path) -> bool:
     except FileExistsError:
         if path.stat().st_size:
             return False
-    _take_permissions(draft, path)
+    _copy_permissions(draft, path)
     draft.replace(path)
     return True
 
 
 def check_free(path: Path, remedy: str) -> None:
-    """Refuse a path at which a file with any content stands."""
+    """Raise an `InputError` that ends with `remedy` if `path` is a non-empty file."""
     if path.is_file() and path.stat().st_size:
         raise InputError(f"{path} already exists. {remedy}")
 
 
 def write_file(path: Path, content: bytes, overwrite: bool, remedy: str) -> None:
-    """Write a result. Without `overwrite`, a file that holds anything else is refused."""
+    """Write a file atomically. Without `overwrite`, refuse a file that has different content."""
     with explained(path):
-        if not overwrite and not (path.is_file() and _holds(path, content)):
+        if not overwrite and not (path.is_file() and _has_content(path, content)):
             check_free(path, remedy)
     with publishing(path, lambda _: overwrite) as stream:
         stream.write(content)
 
 
-def _holds(path: Path, content: bytes) -> bool:
+def _has_content(path: Path, content: bytes) -> bool:
+    """Return whether the file at `path` holds exactly `content`."""
     return path.stat().st_size == len(content) and path.read_bytes() == content

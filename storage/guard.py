@@ -1,4 +1,4 @@
-"""The one check that every path passes before anything is written to it."""
+"""Check an output path before any work, so that writing it cannot fail or destroy data."""
 
 import os
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ def check_output(
     inputs: Iterable[str | PathLike[str]],
     store: Path | None = None,
 ) -> None:
-    """Refuse, before any work, a path whose writing would fail or would lose something.
+    """Raise an `InputError` if `path` is not writable, is an input, or belongs to a store.
 
     `flag` is what messages call the path. `inputs` are the other files that the run reads or
     writes, whether or not they exist yet; `-` is standard input. `store` is the run's own store,
@@ -33,12 +33,14 @@ def check_output(
             return
         target = Path(os.path.realpath(path))
         for other in inputs:
-            if _same(target, other):
+            if _is_same_file(target, other):
                 raise InputError(
                     f"{flag} {path} is one of the input files, or another output: it is the same "
                     f"file as {'standard input' if str(other) == '-' else other}. Name another."
                 )
-        if owner := _owner(target, store) or _owner(path.parent.resolve() / path.name, store):
+        if owner := _owning_store(target, store) or _owning_store(
+            path.parent.resolve() / path.name, store
+        ):
             raise InputError(f"{flag} {path} belongs to the store {owner}. Name a file outside it.")
     except OSError as error:
         raise InputError(f"{flag} {path} cannot be written: {error.strerror}.") from None
@@ -47,13 +49,14 @@ def check_output(
 
 
 def local_output(given: str | PathLike[str], flag: str) -> Path:
+    """Parse an output path, and refuse an s3:// URL. `flag` is what the message calls it."""
     if is_remote(path := as_path(given)):
         raise InputError(f"{flag} {path} is not a local file. Write it here, then upload it.")
     return path
 
 
-def _same(target: Path, other: str | PathLike[str]) -> bool:
-    """Through symbolic and hard links, and through a shell's `<`."""
+def _is_same_file(target: Path, other: str | PathLike[str]) -> bool:
+    """Return whether `other` is the file `target`, through any link or as standard input (`-`)."""
     other = as_path(other)
     if is_remote(other):
         return False
@@ -62,18 +65,24 @@ def _same(target: Path, other: str | PathLike[str]) -> bool:
     return target == Path(os.path.realpath(other))
 
 
-def _owner(file: Path, store: Path | None) -> Path | None:
-    """The store that keeps, or will keep, something of its own at `file`."""
-    own = None if store is None or is_remote(store) else store.resolve()
-    if own and own.is_relative_to(file):
-        return own
+def _owning_store(file: Path, store: Path | None) -> Path | None:
+    """Return the root of the store that writing `file` would damage, or None.
+
+    That is any existing store, or the run's own `store`, which may not exist yet.
+    """
+    root = None if store is None or is_remote(store) else store.resolve()
+    if root and root.is_relative_to(file):
+        return root
     for entry in (file, *file.parents):
-        if entry.name.lower() in STORE_ENTRIES and (entry.parent == own or _is_store(entry.parent)):
+        if entry.name.lower() in STORE_ENTRIES and (
+            entry.parent == root or _is_store(entry.parent)
+        ):
             return entry.parent
     return None
 
 
 def _is_store(folder: Path) -> bool:
+    """Return whether a folder has a store's manifest, or else its lock and checkpoints."""
     with suppress(OSError), (folder / MANIFEST).open("rb") as stream:
         if b'"hankelspan_store"' in stream.read(64):
             return True

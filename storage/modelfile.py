@@ -8,28 +8,32 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from hankelspan.errors import DamageError, InputError
+from hankelspan.errors import DamageError, InputError, message_of, option
 from hankelspan.learners.base import Learner
 from hankelspan.learners.tagger.trained import TrainedTagger
 from hankelspan.learners.training import Training
 from hankelspan.models.assessment import Assessment
 from hankelspan.models.learned import Learned
 from hankelspan.options.reading import Reading
-from hankelspan.storage.bundle import CHECKSUM, Files, arrays_of, attributes_of, pack
+from hankelspan.storage.bundle import CHECKSUM, Files, pack, read_arrays, read_attributes
 from hankelspan.storage.codec import restore
 from hankelspan.storage.durable import check_free, publishing
 from hankelspan.storage.guard import check_output
 from hankelspan.version import VERSION
 
 MODEL_FORMAT = 4
-_MOST_COMPRESSION = 30  # we write no compressed member, but a user may have zipped a model again
-_BOUNDED = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED  # others unpack a whole block at once
-_USES = {"sequence model": "`hankelspan score`, `predict` or `evaluate`"}
+_MAX_COMPRESSION_RATIO = 30  # we do not compress members, but a user may have zipped them again
+_STREAMED_METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED  # others unpack whole blocks
+_COMMANDS_BY_KIND = {"sequence model": "`hankelspan score`, `predict` or `evaluate`"}
 
 
 @dataclass(frozen=True)
 class SavedModel:
-    """A sequence model, a tagger, or a solver with its training; and how its corpus was read."""
+    """The content of a model file: one model, and the `reading` options of its corpus.
+
+    Exactly one of these is set: `learned`, a sequence model; `trained`, a tagger; or `solver`, a
+    detector, classifier, regressor or transducer, which comes with its `training` record.
+    """
 
     reading: Reading
     learned: Learned | None = None
@@ -39,44 +43,52 @@ class SavedModel:
 
     @property
     def assessment(self) -> Assessment | None:
+        """The model's held-out evaluation, if it has one."""
         model = self.learned or self.trained or self.solver
         return model.assessment if model else None
 
     @property
     def kind(self) -> str:
-        return self.solver.kind if self.solver else "tagger" if self.trained else "sequence model"
+        """What messages call the model: "sequence model", "tagger", or the solver's kind."""
+        if self.solver:
+            return self.solver.kind
+        return "tagger" if self.trained else "sequence model"
 
 
 def pack_model(model: SavedModel) -> Files:
-    """The archive's members."""
+    """Serialise a model as the members of its archive."""
     return pack(model, hankelspan_model=MODEL_FORMAT, written_by=VERSION)
 
 
 def write_model(stream: BinaryIO, files: Files) -> None:
+    """Write the members as an uncompressed zip archive. Equal members give equal bytes."""
     with zipfile.ZipFile(stream, "w") as archive:
         for name in sorted(files):
             archive.writestr(zipfile.ZipInfo(name), files[name])
 
 
 def save_model(path: Path, model: SavedModel, overwrite: bool) -> None:
+    """Write a model file atomically. An existing file is refused unless `overwrite` is set."""
     check_output(path, "The model", [])
     if not overwrite:
-        check_free(path, "Give another path, or overwrite=True.")
+        check_free(path, f"Give another path, or {option('overwrite', True)}.")
     with publishing(path, lambda _: overwrite) as stream:
         write_model(stream, pack_model(model))
 
 
 def read_model(path: Path) -> SavedModel:
-    files = _members(path)
+    """Read and verify a model file of the current or an older format, or raise an `InputError`."""
+    files = _read_members(path)
     try:
-        attributes = attributes_of(files, str(path))
-        version, form = attributes.get("hankelspan_model"), attributes["value"]
+        attributes = read_attributes(files, str(path))
+        version = attributes.get("hankelspan_model")
+        form = attributes["value"]
         if isinstance(version, int) and version <= MODEL_FORMAT:
             if version == 1 and form["learned"]:
                 form["learned"] = tag_predictor(form["learned"])
-            return restore(SavedModel, form, arrays_of(files))
+            return restore(SavedModel, form, read_arrays(files))
     except DamageError as error:
-        raise InputError(f"{error} Learn the model again, or restore a copy.") from None
+        raise InputError(f"{message_of(error)} Learn the model again, or restore a copy.") from None
     except (ValueError, LookupError, TypeError, AttributeError):
         version = None
     if not isinstance(version, int):
@@ -88,48 +100,57 @@ def read_model(path: Path) -> SavedModel:
 
 
 def tag_predictor(learned: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had a field for each kind, of which one was set."""
+    """Convert a sequence model's JSON form from format 1 to a tagged "predictor" field.
+
+    Format 1 had a field for each kind of predictor, of which one was set. Both are removed from
+    `learned`.
+    """
     window, recurrent = learned.pop("window"), learned.pop("recurrent")
     predictor = {"kind": "window", **window} if window else {"kind": "automaton", **recurrent}
     return {**learned, "predictor": predictor}
 
 
 def read_kind(path: Path, kind: str) -> SavedModel:
+    """Read a model file, and raise an `InputError` unless it holds a model of the given `kind`."""
     if (saved := read_model(path)).kind != kind:
-        use = _USES.get(saved.kind, f"`hankelspan {saved.kind}`")
+        use = _COMMANDS_BY_KIND.get(saved.kind, f"`hankelspan {saved.kind}`")
         raise InputError(f"{path} is a {saved.kind}, not a {kind}; use it with {use}.")
     return saved
 
 
 def read_learned(path: Path) -> tuple[Learned, Reading]:
+    """Read a sequence model and the reading options of its corpus."""
     saved = read_kind(path, "sequence model")
     assert saved.learned is not None
     return saved.learned, saved.reading
 
 
 def read_trained(path: Path) -> tuple[TrainedTagger, Reading]:
+    """Read a tagger and the reading options of its corpus."""
     saved = read_kind(path, "tagger")
     assert saved.trained is not None
     return saved.trained, saved.reading
 
 
 def checksum_of(path: Path) -> str | None:
+    """Return the checksum recorded in a model file, unverified, or None if it is not a model."""
     try:
-        return _members(path)[CHECKSUM].decode(errors="replace")
+        return _read_members(path)[CHECKSUM].decode(errors="replace")
     except InputError:
         return None
 
 
-def _members(path: Path) -> Files:
+def _read_members(path: Path) -> Files:
+    """Read all members of a model's zip archive, refusing one that would unpack too large."""
     try:
         with path.open("rb") as stream, zipfile.ZipFile(stream) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
-            most = _MOST_COMPRESSION * path.stat().st_size + (1 << 20)
-            bounded = all(m.compress_type in _BOUNDED for m in members)
+            max_bytes = _MAX_COMPRESSION_RATIO * path.stat().st_size + (1 << 20)
+            streamed = all(m.compress_type in _STREAMED_METHODS for m in members)
             if (
                 CHECKSUM in archive.namelist()
-                and bounded
-                and sum(m.file_size for m in members) <= most
+                and streamed
+                and sum(m.file_size for m in members) <= max_bytes
             ):
                 return {m.filename: archive.open(m).read(m.file_size + 1) for m in members}
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""What a store remembers of its input files."""
+"""A store's record of each input file, by which it finds the file and detects changes to it."""
 
 from __future__ import annotations
 
@@ -17,24 +17,25 @@ from numpy.typing import NDArray
 
 from hankelspan.errors import InputError, input_errors, option
 from hankelspan.paths import is_remote
-from hankelspan.storage.backend import Backend, Disk
+from hankelspan.storage.backend import Backend, Disk, FileStat
 from hankelspan.storage.bucket import Bucket
 
-READER = 2
+READER = 2  # the current version of the reading stages; see `Source.reader`
 _hashing = threading.Lock()  # tasks that open one file at once wait for one hash of it
 
 
 @dataclass(frozen=True)
 class Source:
-    """One input file. `name` is what messages call it; a relative `path` is inside the store.
+    """One input file of a run.
 
-    `digest` is the SHA-256 of its bytes or, for an s3:// file, of its size and ETag.
-    `batch` is 0 for the files that a run began with, and n for those of its n-th `add`.
-    While its size and its `stamp`, a modification time or an ETag, stand, it is not hashed again.
-    `group` is the class that its name or its folder gives to a classifier's examples.
-    If a file had grown when it was added, this is a copy of its new part, and `whole` the file.
-    `reader` is the version of the stages that read it, so that an older run goes on with what it
-    read.
+    `name` is what messages call it. A relative `path` is inside the store. `digest` is the SHA-256
+    of its bytes or, for an s3:// file, of its size and ETag. It is not hashed again while its
+    `size` and its `stamp`, a modification time or an ETag, are unchanged.
+
+    `batch` is 0 for the files that a run began with, and n for those of its n-th `add`. `group` is
+    the class label that its name or folder gives to a classifier's examples. If a file had grown
+    when it was added, this source is a copy of its new part, and `whole` is the file. `reader` is
+    the version of the stages that read it, so that an older run keeps what it read.
     """
 
     name: str
@@ -49,19 +50,20 @@ class Source:
 
     @classmethod
     def of(cls, name: str, file: Path) -> Source:
+        """Measure and hash a file. Raise an `InputError` if it is missing, unreadable or empty."""
         path = str(file) if is_remote(file) else str(file.resolve())
         with input_errors(name):
             size, stamp = _stat(*_locate(path))
             if not size:
                 raise InputError(f"{name} is empty.")
-            digest = _tagged(size, stamp) if is_remote(path) else _sha256(*_locate(path))
+            digest = _etag_digest(size, stamp) if is_remote(path) else _sha256(*_locate(path))
         return cls(name, path, digest, size, stamp=stamp, reader=READER)
 
     @contextmanager
     def opened(self, backend: Backend) -> Iterator[BinaryIO]:
-        """Its bytes, seekable and not decompressed, if they are still those of `digest`."""
-        if self._is_outside(backend) and self._is_copied(backend):
-            holder, key = backend, self.copy
+        """Open the file's raw bytes as a seekable stream. Raise an `InputError` if they changed."""
+        if self._needs_upload(backend) and self._has_copy(backend):
+            holder, key = backend, self.copy_key
         elif self.changed(backend):
             raise InputError(
                 f"{self.name} has changed since this run began. Restore it, or start afresh with "
@@ -76,83 +78,100 @@ class Source:
 
     @property
     def content(self) -> list[str]:
-        """What decides the rows of a table: its bytes, and the folders that name a column's
-        value."""
+        """What determines a table's rows: the digest, and the name's `column=value` folders."""
         return [self.digest, *(part for part in Path(self.name).parent.parts if "=" in part)]
 
     def numbers(self, backend: Backend) -> NDArray[np.uint64]:
-        """The file as an array, for one that the store has written so."""
+        """Read the file as an array of little-endian uint64, as the store writes case ids."""
         with self.opened(backend) as stream:
             return np.frombuffer(stream.read(), "<u8")
 
     @property
-    def copy(self) -> str:
-        """Where in a store a copy of it is kept, if one is."""
+    def copy_key(self) -> str:
+        """The key under which a store keeps its copy of this file, if it has one."""
         return f"inputs/{self.digest}"
 
-    def share(self, backend: Backend) -> None:
-        """Copy a local file into a bucket, for workers that see nothing else. If it is gone or has
-        changed, that is left for a task to report, since none may need it."""
-        if self._is_outside(backend) and not self._is_copied(backend):
+    def upload(self, backend: Backend) -> None:
+        """Copy a local file into a store in a bucket, for workers that share no disk.
+
+        A missing or changed file is skipped. It may not be needed, and a task that needs it will
+        report it.
+        """
+        if self._needs_upload(backend) and not self._has_copy(backend):
             with suppress(InputError):
                 if not self.changed(backend):
-                    backend.take(self.copy, Path(self.path))
+                    backend.import_file(self.copy_key, Path(self.path))
                     if self.changed(backend):
-                        backend.remove(self.copy)
+                        backend.remove(self.copy_key)
 
     def changed(self, backend: Backend) -> bool:
-        """An `InputError` if the file is gone, or cannot be read."""
-        place = _locate(self.path, backend)
+        """Return whether the file's content has changed, or raise if it cannot be read."""
+        holder, key = _locate(self.path, backend)
         with input_errors(self.name):
-            size, stamp = _stat(*place)
+            size, stamp = _stat(holder, key)
             if size != self.size or stamp == self.stamp:
                 return size != self.size
             if is_remote(self.path):
                 return True
             with _hashing:
-                return _sha256_once(*place, stamp) != self.digest
+                return _cached_sha256(holder, key, stamp) != self.digest
 
     def same_content(self, other: Source, backend: Backend) -> bool:
-        """An ETag tells nothing of a file that came another way, so those of one size are read."""
+        """Return whether two sources hold the same bytes.
+
+        A digest of an ETag cannot be compared with a digest of bytes, so if the sizes are equal and
+        the digests differ, s3:// files are downloaded and hashed.
+        """
         if self.size != other.size or self.digest == other.digest:
             return self.digest == other.digest
-        return self._content(backend) == other._content(backend)
+        return self._content_digest(backend) == other._content_digest(backend)
 
-    def _is_outside(self, backend: Backend) -> bool:
+    def _needs_upload(self, backend: Backend) -> bool:
+        """Return whether this is a local file while the store is in a bucket."""
         return isinstance(backend, Bucket) and Path(self.path).is_absolute()
 
-    def _is_copied(self, backend: Backend) -> bool:
-        return (backend.stat(self.copy) or (0, ""))[0] == self.size
+    def _has_copy(self, backend: Backend) -> bool:
+        """Return whether the store holds a complete copy of this file."""
+        stat = backend.stat(self.copy_key)
+        return (stat.size if stat else 0) == self.size
 
-    def _content(self, backend: Backend) -> str:
-        place = _locate(self.path, backend)
-        if is_remote(self.path) and place[0].stat(place[1]) == (self.size, self.stamp):
-            return _sha256_once(*place, self.stamp)
+    def _content_digest(self, backend: Backend) -> str:
+        """Return the SHA-256 of an unchanged s3:// file's bytes, and otherwise `digest`."""
+        holder, key = _locate(self.path, backend)
+        if is_remote(self.path) and holder.stat(key) == (self.size, self.stamp):
+            return _cached_sha256(holder, key, self.stamp)
         return self.digest
 
 
 def _locate(path: str, store: Backend | None = None) -> tuple[Backend, str]:
+    """Return the backend and key of a source's path. A relative path is inside `store`."""
     if is_remote(path):
         bucket, _, key = path.removeprefix("s3://").partition("/")
         return Bucket(f"s3://{bucket}"), key
-    return (store if store and not Path(path).is_absolute() else Disk(Path("/"))), path
+    if store and not Path(path).is_absolute():
+        return store, path
+    return Disk(Path("/")), path
 
 
-def _stat(holder: Backend, key: str) -> tuple[int, str]:
-    if (found := holder.stat(key)) is None:
+def _stat(holder: Backend, key: str) -> FileStat:
+    """Return a file's size and stamp, or raise `FileNotFoundError`."""
+    if (stat := holder.stat(key)) is None:
         raise FileNotFoundError(key)
-    return found
+    return stat
 
 
-def _tagged(size: int, etag: str) -> str:
+def _etag_digest(size: int, etag: str) -> str:
+    """Return the digest that identifies an S3 object without downloading it."""
     return hashlib.sha256(f"{size} {etag}".encode()).hexdigest()
 
 
 def _sha256(holder: Backend, key: str) -> str:
+    """Return the hex SHA-256 of a file's bytes."""
     with holder.open(key) as stream:
         return hashlib.file_digest(cast(BufferedReader, stream), "sha256").hexdigest()
 
 
 @lru_cache(maxsize=1 << 16)
-def _sha256_once(holder: Backend, key: str, _stamp: str) -> str:
+def _cached_sha256(holder: Backend, key: str, _stamp: str) -> str:
+    """Return a file's SHA-256, computed only once for each value of its `_stamp`."""
     return _sha256(holder, key)

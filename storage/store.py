@@ -1,4 +1,4 @@
-"""A run's folder: its manifest, its lock, and copies of input that has no file of its own."""
+"""A run's store: its manifest, its lock, and copies of input that has no file of its own."""
 
 from __future__ import annotations
 
@@ -24,21 +24,27 @@ from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.codec import flatten, restore
 from hankelspan.storage.durable import explained
 from hankelspan.storage.guard import MANIFEST, STORE_ENTRIES
-from hankelspan.storage.lock import LOCK, holding, is_held
+from hankelspan.storage.lock import LOCK, hold_lock, is_held
 from hankelspan.storage.sources import Source
 
 STORE_FORMAT = 3
-AS_STRINGS, AS_LISTS = "the given strings", "the given sequences"  # the names of Python's values
+# The `Source.name` of a corpus that was passed from Python, as strings or as lists of symbols.
+AS_STRINGS = "the given strings"
+AS_LISTS = "the given sequences"
 
 
 @dataclass(frozen=True)
 class Job:
-    """What was asked for: a basis; with `learning`, a model; with `tagging`, a tagger; with
-    `solving`, a detector, a classifier, a regressor or a transducer.
+    """The inputs and options of a run, as its manifest records them.
 
-    `notes` are about the finding of its files. With `split_strings`, strings from Python were cut
-    at white space. `frame` has the columns of the data frame of events that they came from.
-    `case_ids` hold the hashes of counted cases that no checkpoint lists, as little-endian numbers.
+    By default the job selects a basis. With `learning` it learns a sequence model, with `tagging` a
+    tagger, with `solving` a detector, classifier, regressor or transducer, and with `distilling` an
+    automaton that imitates a function.
+
+    `notes` are messages about how the input files were found. `split_strings` says that strings
+    from Python were split at white space. `frame` names the columns of the data frame of events
+    that the sequences came from. `case_ids` are files of little-endian hashes of the counted cases
+    that no checkpoint lists.
     """
 
     sources: list[Source]
@@ -58,35 +64,48 @@ class Job:
 
     @property
     def of_values(self) -> bool:
-        """Whether the corpus came from Python, and not from files."""
+        """Whether the corpus was passed as Python values, and not as files."""
         return self.sources[0].name in (AS_STRINGS, AS_LISTS)
 
     @property
     def as_read(self) -> Reading:
-        """How more data is read. After values, a file's lines are read as their strings were."""
+        """The reading options for files that are added to this job.
+
+        If the corpus came from Python, they are read in the format that matches its values.
+        """
         if not self.of_values:
             return self.reading
-        characters = self.sources[0].name == AS_STRINGS
-        format = "tokens" if self.split_strings else "chars" if characters else "jsonl"
+        if self.split_strings:
+            format = "tokens"
+        elif self.sources[0].name == AS_STRINGS:
+            format = "chars"
+        else:
+            format = "jsonl"
         return replace(self.frame or Reading(), format=format)
 
     @property
     def command(self) -> str:
-        if self.solving or self.distilling:
-            return f"{self.solving.kind} train" if self.solving else "distill"
-        return "tagger train" if self.tagging else "learn" if self.learning else "basis"
+        """The subcommand that runs this kind of job, such as "learn" or "tagger train"."""
+        if self.solving:
+            return f"{self.solving.kind} train"
+        if self.distilling:
+            return "distill"
+        if self.tagging:
+            return "tagger train"
+        return "learn" if self.learning else "basis"
 
 
 @dataclass
 class Manifest:
-    """A job, and how far it has come.
+    """The content of run.json: a job and its progress.
 
-    `tasks` lists the checkpoints planned so far by stage, and `dropped` those removed on purpose.
+    `tasks` lists the checkpoints planned so far by stage, and `dropped` those deleted on purpose.
     `bases` says what `verify` has to check. `written` is the checksum of the result last saved.
-    `checkpoint_format` is that of the checkpoints that it lists.
+    `checkpoint_format` is the store format of the listed checkpoints.
+
     `previous` is the run that an `add` or an overwrite supersedes, whose checkpoints stay until
-    this one has finished. A run that was `refused` for lack of memory or disk can be resumed, and
-    also gives way to any other.
+    this one has finished. A run that was `refused` for lack of memory or disk can be resumed, or
+    replaced by any other run.
     """
 
     job: Job
@@ -101,11 +120,15 @@ class Manifest:
 
     @property
     def adding(self) -> bool:
+        """Whether this run is an `add` that has not yet superseded the previous run."""
         return self.previous is not None and self.job.sources[-1].batch > 0
 
 
 class Store:
-    """`root` is a folder or an s3:// URL. A `temporary` store need not outlast a power cut."""
+    """The folder or s3:// prefix `root`, which holds one run's manifest and checkpoints.
+
+    A `temporary` store skips syncing its checkpoints, so it may not survive a power cut.
+    """
 
     def __init__(self, root: str | PathLike[str], temporary: bool = False) -> None:
         self.temporary = temporary
@@ -113,7 +136,7 @@ class Store:
         self.backend: Backend = (
             Bucket(str(root).rstrip("/"))
             if is_remote(root)
-            else Disk(root.resolve(), not temporary)
+            else Disk(root.resolve(), durable=not temporary)
         )
         self.root = self.backend.root
         self.checkpoints = Checkpoints(self.backend)
@@ -121,12 +144,14 @@ class Store:
         self._confirm_lock: Callable[[], None] = lambda: None
 
     def exists(self) -> bool:
+        """Return whether the store has a manifest."""
         try:
             return self.backend.stat(MANIFEST) is not None
         except OSError as error:
             raise InputError(f"The store {self.root} cannot be read: {error.strerror}.") from None
 
     def manifest(self) -> Manifest:
+        """Read the manifest. Raise an `InputError` if it is missing, damaged or too new."""
         if not self.exists():
             raise InputError(f"{self.root} is not a hankelspan store: it has no {MANIFEST}.")
         try:
@@ -146,15 +171,16 @@ class Store:
         )
 
     def save(self, manifest: Manifest) -> None:
+        """Replace the manifest atomically, after confirming that the lock has not been lost."""
         content = {"hankelspan_store": STORE_FORMAT, "run": flatten(manifest, {})}
         self._confirm_lock()
         self.backend.save(MANIFEST, json.dumps(content, indent=1).encode())
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the store's one driver."""
+        """Create the store if necessary, and hold its lock with an empty scratch folder."""
         self._create()
-        with holding(self.backend) as self._confirm_lock:
+        with hold_lock(self.backend) as self._confirm_lock:
             self.backend.remove("scratch")
             if self.local:
                 with suppress(OSError):  # `clean` must work on a full disk
@@ -167,42 +193,44 @@ class Store:
                 self._confirm_lock = lambda: None
 
     def in_use(self) -> bool:
+        """Return whether a driver holds the store's lock."""
         return is_held(self.backend)
 
     def spool(self, name: str, write: Callable[[BinaryIO], object]) -> Source:
-        """Copy a stream into the store, so that workers can read it and a run can resume."""
-        near = self.root / "scratch" if self.local else None
-        with explained(self.root), tempfile.TemporaryDirectory(dir=near) as folder:
+        """Save what `write` writes as an input file, for workers and resumed runs to read."""
+        scratch = self.root / "scratch" if self.local else None
+        with explained(self.root), tempfile.TemporaryDirectory(dir=scratch) as folder:
             with (draft := Path(folder, "input")).open("wb") as stream:
                 write(stream)
             source = Source.of(name, draft)
-            self.backend.take(source.copy, draft)
-        _, stamp = self.backend.stat(source.copy) or (0, "")
-        return replace(source, path=source.copy, stamp=stamp)
+            self.backend.import_file(source.copy_key, draft)
+        stat = self.backend.stat(source.copy_key)
+        return replace(source, path=source.copy_key, stamp=stat.stamp if stat else "")
 
     def share(self, job: Job) -> None:
-        """Put the files that are still to be read where workers on other machines can."""
+        """Upload the job's newest local inputs, if the store is in a bucket, for remote workers."""
         newest = [source for source in job.sources if source.batch == job.sources[-1].batch]
         with ThreadPoolExecutor(4) as threads:
-            list(threads.map(lambda source: source.share(self.backend), newest + job.validation))
+            list(threads.map(lambda source: source.upload(self.backend), newest + job.validation))
 
     def release(self) -> None:
-        """Belong to no run. Checkpoints are named by their content, so the next may reuse them."""
+        """Delete the manifest. Checkpoints are named by content, so another run may reuse them."""
         self.backend.remove(MANIFEST)
 
     def _create(self) -> None:
+        """Create the root if needed. Refuse an unreadable manifest or a folder of other files."""
         if self.exists():
             self.manifest()
             return
         try:
             if self.local:
                 self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            held = set(self.backend.children(""))
+            entries = set(self.backend.children(""))
         except OSError as error:
             raise InputError(
                 f"{option('store', self.root)} cannot be a folder: {error.strerror}."
             ) from None
-        if held and (held - STORE_ENTRIES or LOCK not in held):
+        if entries and (entries - STORE_ENTRIES or LOCK not in entries):
             raise InputError(
                 f"{option('store', self.root)} holds other files and is not a hankelspan store. "
                 "Name a new or an empty folder."

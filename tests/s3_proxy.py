@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 @contextmanager
 def proxy(endpoint, refuse=lambda request: None):
-    """Yield its URL, and a list of the sizes of the bodies that it passed back.
+    """Run a proxy for `endpoint`, and yield its URL and a list of its response bodies' sizes.
 
-    `refuse(request)` may wait, and may give a status and an error's code to answer with.
+    `refuse(request)` may block, and may return an HTTP status and an S3 error code to answer with.
     """
     sizes = []
 
@@ -19,6 +19,7 @@ def proxy(endpoint, refuse=lambda request: None):
         protocol_version = "HTTP/1.1"
 
         def relay(self):
+            """Forward one request, or answer it with the error from `refuse`."""
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             if refusal := refuse(self):
                 status, content = refusal[0], f"<Error><Code>{refusal[1]}</Code></Error>".encode()

@@ -1,4 +1,4 @@
-"""SeaweedFS, a real S3 server, with keys that are good for nothing else."""
+"""Run SeaweedFS, a real S3 server, with credentials that exist only for the tests."""
 
 import json
 import os
@@ -15,7 +15,11 @@ _PORTS = [
 
 
 class S3Server:
-    """It listens at `host`. `prefix` is a command that puts it in another network namespace."""
+    """A context manager that runs the server on `host`, with one bucket and its data in `folder`.
+
+    `prefix` is a command that enters another network namespace. `environment` holds the variables
+    that a client needs.
+    """
 
     def __init__(self, weed, folder, host="127.0.0.1", prefix=()):
         self.folder, self.prefix = Path(folder), list(prefix)
@@ -67,22 +71,25 @@ class S3Server:
         self.kill()
 
     def start(self):
+        """Start the server, or restart it on the same ports and data."""
         with (self.folder / "log").open("ab") as log:
             self._process = subprocess.Popen(
                 self.prefix + self._command, cwd=self.folder, stdout=log, stderr=log, env={}
             )
 
     def kill(self):
+        """Kill the server without warning."""
         self._process.kill()
         self._process.wait()
 
     def _make_bucket(self):
-        """In a process of its own, which may have to be in the server's namespace."""
+        """Create the bucket from a subprocess, which can enter the server's network namespace."""
         command = [*self.prefix, sys.executable, __file__]
         subprocess.run(command, env={**os.environ, **self.environment}, check=True, timeout=120)
 
 
 def _free_ports(count):
+    """Return `count` distinct free ports on loopback."""
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.socket()) for _ in range(count)]
         for each in sockets:

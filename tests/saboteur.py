@@ -17,13 +17,16 @@ import psutil
 
 
 def dask_setup(worker):
+    """Patch this worker's checkpoint writers as the SABOTAGE_* variables ask."""
     from hankelspan.hankel.selection import plan
     from hankelspan.storage import backend, bucket
 
-    folder, write = Path(os.environ["SABOTAGE_FOLDER"]), backend._write
+    folder = Path(os.environ["SABOTAGE_FOLDER"])
+    write = backend._write_parts
     plan.LEAF = int(os.environ.get("SABOTAGE_LEAF", plan.LEAF))
 
     def first_time(stage):
+        """Return True only once for each stage, across all workers and restarts."""
         try:
             (folder / f"killed-{stage}").touch(exist_ok=False)
         except FileExistsError:
@@ -33,7 +36,8 @@ def dask_setup(worker):
     if os.environ.get("SABOTAGE_KILL") == "worker" and first_time("start"):
         os.kill(os.getpid(), signal.SIGKILL)
 
-    def held(files):
+    def wait_if_held(files):
+        """Return a checkpoint's stage, after waiting for `release` if that stage is held."""
         stage = json.loads(files["zarr.json"])["attributes"]["name"].partition("-")[0]
         if stage == os.environ.get("SABOTAGE_HOLD"):
             (folder / f"holding-{os.environ.get('SLURM_JOB_ID', os.getpid())}").touch()
@@ -42,8 +46,10 @@ def dask_setup(worker):
                 time.sleep(0.05)
         return stage
 
-    def sabotaged(draft, files):
-        stage, victim = held(files), os.environ.get("SABOTAGE_KILL")
+    def write_or_die(draft, files):
+        """Write a checkpoint to disk, or write half of it and kill the victim."""
+        stage = wait_if_held(files)
+        victim = os.environ.get("SABOTAGE_KILL")
         if stage == os.environ.get("SABOTAGE_DIE") or (victim and first_time(stage)):
             write(draft, dict(list(files.items())[: (len(files) + 1) // 2]))
             if victim == "driver":
@@ -51,8 +57,10 @@ def dask_setup(worker):
             os.kill(os.getpid(), signal.SIGKILL)
         write(draft, files)
 
-    def upload(self, name, files, sound, publish=bucket.Bucket.publish):
-        held(files)
-        publish(self, name, files, sound)
+    def upload(self, name, files, is_intact, publish=bucket.Bucket.publish):
+        """Publish a checkpoint to a bucket, once its stage is not held."""
+        wait_if_held(files)
+        publish(self, name, files, is_intact)
 
-    backend._write, bucket.Bucket.publish = sabotaged, upload
+    backend._write_parts = write_or_die
+    bucket.Bucket.publish = upload

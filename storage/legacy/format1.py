@@ -9,44 +9,50 @@ from typing import Any
 from hankelspan.errors import DamageError
 from hankelspan.options.reading import Reading
 from hankelspan.storage.backend import Backend
-from hankelspan.storage.bundle import CHECKSUM, Files, arrays_of, attributes_of
+from hankelspan.storage.bundle import CHECKSUM, Files, read_arrays, read_attributes
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.codec import essence
 from hankelspan.storage.sources import Source
 
-_READING = ("format", "encoding", "column", "id_column", "tagged")
+_READING_FIELDS = ("format", "encoding", "column", "id_column", "tagged")
 
 
 def name_of(stage: str, *arguments: Any) -> str:
-    """Every field of every argument named a task."""
+    """Return a task's checkpoint name in format 1, which hashed every field of every argument."""
     form = json.dumps(arguments, sort_keys=True)
     return f"{stage}-{hashlib.sha256(form.encode()).hexdigest()[:20]}"
 
 
 def could_read(reading: Reading) -> bool:
-    return set(essence(reading)) <= set(_READING)
+    """Return whether `reading` uses only the options that format 1 had."""
+    return set(essence(reading)) <= set(_READING_FIELDS)
 
 
 def parts_of(sources: list[Source], reading: Reading) -> list[tuple[str, list[Source]]]:
-    """The checkpoints that a corpus was read into, and the files of each."""
-    enough, how = max(1 << 20, sum(source.size for source in sources) / 256), asdict(reading)
-    groups, size = list[list[Source]](), enough
+    """Return the name of each checkpoint that format 1 read a corpus into, with its files."""
+    part_bytes = max(1 << 20, sum(source.size for source in sources) / 256)
+    groups: list[list[Source]] = []
+    size = part_bytes
     for source in sources:
-        if size >= enough:
+        if size >= part_bytes:
             groups.append([])
             size = 0
         groups[-1].append(source)
         size += source.size
-    how = {field: how[field] for field in _READING}
-    return [(name_of("read", [source.digest for source in own], how), own) for own in groups]
+    settings = asdict(reading)
+    settings = {field: settings[field] for field in _READING_FIELDS}
+    return [
+        (name_of("read", [source.digest for source in group], settings), group) for group in groups
+    ]
 
 
 def holds(checkpoints: Checkpoints, name: str) -> bool:
-    """Whether that checkpoint is of this format, damaged or not."""
+    """Return whether the checkpoint exists in format 1, damaged or not."""
     return checkpoints.backend.read(f"checkpoints/{name}/{CHECKSUM}") is not None
 
 
 def sound(checkpoints: Checkpoints, name: str) -> bool:
+    """Return whether the checkpoint exists in format 1 and matches its checksum."""
     try:
         return holds(checkpoints, name) and facts(checkpoints, name) is not None
     except DamageError:
@@ -54,31 +60,35 @@ def sound(checkpoints: Checkpoints, name: str) -> bool:
 
 
 def facts(checkpoints: Checkpoints, name: str) -> dict[str, Any]:
-    return _form(_files(checkpoints, name), name)
+    """Return a checkpoint's JSON form without its arrays, or raise a `DamageError`."""
+    return _verified_form(_read_files(checkpoints, name), name)
 
 
 def load(checkpoints: Checkpoints, name: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A value's JSON form, and its arrays."""
-    files = _files(checkpoints, name)
-    return _form(files, name), arrays_of(files)
+    """Return a checkpoint's JSON form and its arrays, or raise a `DamageError`."""
+    files = _read_files(checkpoints, name)
+    return _verified_form(files, name), read_arrays(files)
 
 
-def _form(files: Files, name: str) -> dict[str, Any]:
+def _verified_form(files: Files, name: str) -> dict[str, Any]:
+    """Verify the files of the checkpoint `name`, and return its value's JSON form."""
     try:
-        form: dict[str, Any] = attributes_of(files, name)["value"]
+        form: dict[str, Any] = read_attributes(files, name)["value"]
     except DamageError:
         raise DamageError.of_checkpoint(name) from None
     return form
 
 
-def _files(checkpoints: Checkpoints, name: str) -> Files:
+def _read_files(checkpoints: Checkpoints, name: str) -> Files:
+    """Read all of a checkpoint's files into memory, by relative path."""
     folder = f"checkpoints/{name}/"
-    return {key.removeprefix(folder): data for key, data in _below(checkpoints.backend, folder)}
+    return {key.removeprefix(folder): data for key, data in _walk(checkpoints.backend, folder)}
 
 
-def _below(backend: Backend, folder: str) -> Iterator[tuple[str, bytes]]:
+def _walk(backend: Backend, folder: str) -> Iterator[tuple[str, bytes]]:
+    """Yield the key and content of every file below `folder`, which ends with a slash."""
     for child in backend.children(folder.rstrip("/")):
         if (data := backend.read(folder + child)) is None:
-            yield from _below(backend, f"{folder}{child}/")
+            yield from _walk(backend, f"{folder}{child}/")
         else:
             yield folder + child, data

@@ -105,6 +105,19 @@ def test_a_source_is_known_without_a_download_and_read_by_ranges(url, monkeypatc
         assert stream.read(10) + stream.read() == data[2 << 20 :]
 
 
+def test_a_listing_keeps_to_its_folder(url):
+    files = Bucket(url)
+    for key in ("a/one", "a/two/zarr.json", "ab/other"):
+        files.write(key, b"123")
+    assert (files.children(""), files.children("a")) == (["a", "ab"], ["one", "two"])
+    assert [files.size(key) for key in ("a", "a/one", "absent")] == [6, 3, 0]
+    assert url.rpartition("/")[2] in Bucket(f"s3://{BUCKET}").children("")
+    files.remove("a")
+    assert files.children("") == ["ab"]
+    with pytest.raises(RunError, match=r"out of reach.*NoSuchBucket"):
+        Bucket("s3://absent/run", patience=0).children("")
+
+
 def test_what_is_refused_on_s3(cli, text, url, monkeypatch):
     cli("learn", text, "--model", f"{url}/m").refused("--model", "not a local file")
     cli("basis", text, "--output", f"{url}/b").refused("--output", "not a local file")

@@ -72,7 +72,7 @@ def test_only_damaged_work_runs_again(cli, finished, damage):
         assert Path("b.json").read_bytes() == expected
 
 
-def test_damage_in_the_middle_of_a_run_is_mended(cli, text, monkeypatch):
+def test_damage_in_the_middle_of_a_run_is_repaired(cli, text, monkeypatch):
     expected, publish, done = cli("basis", text, "--json").json["rank"], Checkpoints.publish, []
 
     def spoil_one_leaf(self, name, value):
@@ -157,7 +157,7 @@ def test_a_second_driver_is_turned_away(cli, finished):
 
 
 def test_a_full_disk_keeps_finished_work(cli, text, monkeypatch):
-    write = storage._write
+    write = storage._write_parts
 
     def fill_up(folder, files):
         if b"merge-" in files["zarr.json"]:
@@ -165,7 +165,7 @@ def test_a_full_disk_keeps_finished_work(cli, text, monkeypatch):
         write(folder, files)
 
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "_write", fill_up)
+        patch.setattr(storage, "_write_parts", fill_up)
         cli("basis", text, "--store", "s").refused("No space left", "hankelspan resume", code=1)
     assert cli("status", "s", "--json").json["state"] == "stopped"
     kept = sum("." not in name for name in checkpoints("s"))
