@@ -1,1 +1,1 @@
-"""Dask clusters: local, SLURM or already running. Nothing here knows any mathematics."""
+"""Start or join a Dask cluster: local, on SLURM or already running. No mathematics is here."""

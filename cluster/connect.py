@@ -1,4 +1,4 @@
-"""From a `Cluster` setting to a running pool. Each kind imports only what it uses."""
+"""Turn `Cluster` settings into a running `Pool`. Each kind imports only what it uses."""
 
 from __future__ import annotations
 
@@ -9,19 +9,23 @@ from typing import TYPE_CHECKING, cast
 
 from dask.system import CPU_COUNT
 
-from hankelspan.cluster.memory import CORE_MEMORY, as_bytes, machine_memory, spare
+from hankelspan.cluster.memory import (
+    MEMORY_PER_CORE,
+    machine_memory,
+    memory_limit_bytes,
+    usable_memory,
+)
 from hankelspan.cluster.pool import Notify, Pool, Site
-from hankelspan.errors import option
 from hankelspan.options.cluster import Cluster
 
 if TYPE_CHECKING:
     from distributed import Client
 
-_THREADS = 8  # more would mostly wait for the GIL
+_MAX_THREADS = 8  # more would mostly wait for the GIL
 
 
 def current_client() -> Client | None:
-    """The caller's own Dask client, if one is open and this is not one of its tasks."""
+    """Return the caller's open Dask client, or None if there is none or this is a Dask task."""
     if "distributed" not in sys.modules:
         return None
     from distributed import Client, get_worker
@@ -36,15 +40,19 @@ def current_client() -> Client | None:
 
 @contextmanager
 def connect(cluster: Cluster | Client, site: Site, notify: Notify) -> Iterator[Pool]:
-    """Start or join `cluster`, for the store at `site`. What was started here is stopped on the
-    way out. `notify` is told of waits, and of trouble that does not end the run."""
+    """Start or join `cluster` for the store at `site`, and stop whatever was started on exit.
+
+    `notify` receives messages about waits, and about problems that do not end the run.
+    """
     cluster = cluster.resolved(0) if isinstance(cluster, Cluster) else cluster
-    with _open(cluster, site, notify) as pool:
+    with _open_pool(cluster, site, notify) as pool:
         hidden = isinstance(cluster, Cluster) and cluster.dashboard == "off"
         if pool.dashboard and not hidden:
             pool.description += f"; dashboard at {pool.dashboard}"
         try:
-            with _report(cluster.report if isinstance(cluster, Cluster) else None, pool):
+            with _performance_report(
+                cluster.report if isinstance(cluster, Cluster) else None, pool
+            ):
                 yield pool
         finally:
             if not isinstance(cluster, Cluster):  # a client of our own drops them as it closes
@@ -52,18 +60,19 @@ def connect(cluster: Cluster | Client, site: Site, notify: Notify) -> Iterator[P
                     future.release()
 
 
-def _open(cluster: Cluster | Client, site: Site, notify: Notify) -> AbstractContextManager[Pool]:
+def _open_pool(
+    cluster: Cluster | Client, site: Site, notify: Notify
+) -> AbstractContextManager[Pool]:
+    """Return a context manager that starts or joins `cluster`, and yields its pool."""
     if not isinstance(cluster, Cluster):
-        from hankelspan.cluster.joined import pool_of_client
+        from hankelspan.cluster.external import pool_of_client
 
         return nullcontext(pool_of_client(cluster, site, notify))
     if cluster.kind == "none":
-        limit = cluster.memory_limit
-        memory = (
-            machine_memory() if limit is None else as_bytes(limit, option("Cluster.memory_limit"))
-        )
-        threads = cluster.workers or max(min(CPU_COUNT, _THREADS, memory // CORE_MEMORY), 1)
-        return nullcontext(Pool(None, spare(memory), "this process", threads))
+        limit = memory_limit_bytes(cluster)
+        memory = machine_memory() if limit is None else limit
+        threads = cluster.workers or max(min(CPU_COUNT, _MAX_THREADS, memory // MEMORY_PER_CORE), 1)
+        return nullcontext(Pool(None, usable_memory(memory), "this process", threads))
     if cluster.kind == "local":
         from hankelspan.cluster.local import local_pool
 
@@ -72,13 +81,14 @@ def _open(cluster: Cluster | Client, site: Site, notify: Notify) -> AbstractCont
         from hankelspan.cluster.slurm import slurm_pool
 
         return slurm_pool(cluster, site, notify)
-    from hankelspan.cluster.joined import pool_at_address
+    from hankelspan.cluster.external import pool_at_address
 
     return pool_at_address(cluster, site, notify)
 
 
 @contextmanager
-def _report(file: str | None, pool: Pool) -> Iterator[None]:
+def _performance_report(file: str | None, pool: Pool) -> Iterator[None]:
+    """Save Dask's performance report for the block to `file`, if given, unless it fails."""
     if not (file and pool.client):
         yield
         return

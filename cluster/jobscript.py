@@ -1,4 +1,7 @@
-"""The SLURM job script. Flags override the SBATCH_ variables, and those Dask's configuration."""
+"""Build the SLURM job script.
+
+Flags override the SBATCH_* variables, which override Dask's `jobqueue.slurm` configuration.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from typing import Any
 import dask
 
 from hankelspan.cluster.local import worker_preloads
-from hankelspan.cluster.memory import as_bytes, spare
+from hankelspan.cluster.memory import memory_limit_bytes, parse_size, usable_memory
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.errors import InputError, option
 from hankelspan.options.cluster import Cluster
@@ -22,22 +25,26 @@ from hankelspan.options.cluster import Cluster
 with interrupts_ignored():  # the import installs a handler that makes Ctrl-C exit 0
     from dask_jobqueue.slurm import SLURMJob
 
-_PLAIN = re.compile(r"[\w.,:+@/-]+")
-_MEMORY = re.compile(r"--mem(-per-cpu|-per-gpu)?[= ]\s*(\S+)")
-_TIME = re.compile(r"(?:^|\s)(?:--time[= ]|-t)\s*(\S+)")
-_NOT_ONE_JOB = re.compile(r"--(array|wait|wrap|test-only|quiet)(=.*)?|-[aWQ].*")
-_DEFAULT_WORKER_MEMORY = "4GB"
+_SAFE_VALUE = re.compile(r"[\w.,:+@/-]+")
+_MEMORY_DIRECTIVE = re.compile(r"--mem(-per-cpu|-per-gpu)?[= ]\s*(\S+)")
+_TIME_DIRECTIVE = re.compile(r"(?:^|\s)(?:--time[= ]|-t)\s*(\S+)")
+_FORBIDDEN_DIRECTIVE = re.compile(r"--(array|wait|wrap|test-only|quiet)(=.*)?|-[aWQ].*")
+_DEFAULT_WORKER_MEMORY = 4_000_000_000
 _MIB = 1 << 20
 
 
-def configured(key: str) -> Any:
+def slurm_config(key: str) -> Any:
+    """Return the value of `jobqueue.slurm.KEY` in Dask's configuration, or None."""
     return dask.config.get(f"jobqueue.slurm.{key}", None)
 
 
 @dataclass(frozen=True)
 class JobShape:
-    """One job. `memory` is the value of its --mem, or None where a directive asks for memory,
-    since sbatch takes only one such option."""
+    """The resources of one SLURM job.
+
+    `worker_memory` is the bytes for each of its worker `processes`. `memory` is the value of its
+    --mem, or None if a directive asks for memory, since sbatch accepts only one such option.
+    """
 
     cores: int
     processes: int
@@ -47,9 +54,10 @@ class JobShape:
 
     @classmethod
     def of(cls, cluster: Cluster) -> JobShape:
-        _check_text(cluster)
-        processes = cluster.workers or configured("processes")
-        cores = cluster.cores or configured("cores") or processes or 1
+        """Validate the settings, and combine them with Dask's configuration and the defaults."""
+        _check_settings(cluster)
+        processes = cluster.workers or slurm_config("processes")
+        cores = cluster.cores or slurm_config("cores") or processes or 1
         processes = processes or cores
         if processes > cores and not cluster.workers:
             processes = cores
@@ -58,54 +66,72 @@ class JobShape:
                 f"A job has {cores} {option('Cluster.cores')}, too few for {processes} "
                 f"{option('Cluster.workers')}."
             )
-        whole, request = _job_memory(cluster, cores, processes)
-        spare(whole // processes)  # refuses too little
-        return cls(cores, processes, whole // processes, request, _walltime(cluster))
+        job_memory, request = _job_memory(cluster, cores, processes)
+        usable_memory(job_memory // processes)  # refuses too little
+        return cls(cores, processes, job_memory // processes, request, _walltime(cluster))
 
 
 def _job_memory(cluster: Cluster, cores: int, processes: int) -> tuple[int, str | None]:
-    """The bytes that a job's workers share, and the --mem to ask for."""
+    """Return the bytes that a job's workers share, and its --mem unless a directive sets it."""
     if cluster.memory and cluster.memory_limit:
         raise InputError(
             f"Give a job's {option('Cluster.memory')} or a worker's "
             f"{option('Cluster.memory_limit')}, not both."
         )
-    given = _job_bytes(cluster.memory) if cluster.memory else 0
+    requested = _job_bytes(cluster.memory) if cluster.memory else 0
     if cluster.memory_limit:
-        given = as_bytes(cluster.memory_limit, option("Cluster.memory_limit")) * processes
-    default = as_bytes(_DEFAULT_WORKER_MEMORY, option("Cluster.memory")) * processes
-    usual = _job_bytes(configured("memory")) if configured("memory") else default
-    if directed := _MEMORY.findall(" ".join(_directives(cluster))):
-        per, size = directed[-1]  # 0 is a whole node's memory, which is unknown here
+        requested = (memory_limit_bytes(cluster) or 0) * processes
+    if slurm_config("memory"):
+        default = _job_bytes(slurm_config("memory"))
+    else:
+        default = _DEFAULT_WORKER_MEMORY * processes
+    if directives := _MEMORY_DIRECTIVE.findall(" ".join(_directives(cluster))):
+        per, size = directives[-1]
+        # `granted` is 0 where it is unknown: for --mem=0, a whole node, and for memory per GPU.
         granted = _job_bytes(re.sub(r"(?i)([kmgt])b?$", r"\1iB", size))
         granted *= {"": 1, "-per-cpu": cores, "-per-gpu": 0}[per]
-        return min(filter(None, (given, granted)), default=usual), None
-    request = None if given else configured("job-mem")
-    return given or usual, request or f"{math.ceil((given or usual) / _MIB)}M"
+        return min(filter(None, (requested, granted)), default=default), None
+    total = requested or default
+    configured_request = None if requested else slurm_config("job-mem")
+    return total, configured_request or f"{math.ceil(total / _MIB)}M"
 
 
 def _job_bytes(size: str | int) -> int:
-    """A bare number is megabytes, as for sbatch, unless it is so large that it must be bytes."""
-    count = as_bytes(size, option("Cluster.memory"))
+    """Parse a job's memory into bytes. A bare number below 10⁸ means MiB, as it does for sbatch."""
+    count = parse_size(size, option("Cluster.memory"))
     return count * _MIB if str(size).strip().isdigit() and count < 10**8 else count
 
 
 def _walltime(cluster: Cluster) -> str | None:
-    flagged = [*filter(None, [cluster.walltime]), *_TIME.findall(" ".join(cluster.directives))]
-    usual = [configured("walltime"), *_TIME.findall(" ".join(_directives(cluster)))]
-    return flagged[-1] if flagged else os.environ.get("SBATCH_TIMELIMIT") or usual[-1]
+    """Return the job's time limit from the flags, SBATCH_TIMELIMIT or the configuration."""
+    from_flags = [
+        *filter(None, [cluster.walltime]),
+        *_TIME_DIRECTIVE.findall(" ".join(cluster.directives)),
+    ]
+    from_config = [
+        slurm_config("walltime"),
+        *_TIME_DIRECTIVE.findall(" ".join(_directives(cluster))),
+    ]
+    return from_flags[-1] if from_flags else os.environ.get("SBATCH_TIMELIMIT") or from_config[-1]
 
 
 def _directives(cluster: Cluster) -> list[str]:
-    """Those of Dask's configuration, but not for memory if a flag speaks of it, and the flags'."""
-    usual = configured("job-extra-directives") or []
-    if cluster.memory or cluster.memory_limit or _MEMORY.search(" ".join(cluster.directives)):
-        usual = [line for line in usual if not _MEMORY.match(line)]
-    return [*usual, *cluster.directives]
+    """Return the extra sbatch options: the configured ones, followed by those from the flags.
+
+    Configured memory directives are dropped if any flag sets the memory.
+    """
+    from_config = slurm_config("job-extra-directives") or []
+    if (
+        cluster.memory
+        or cluster.memory_limit
+        or _MEMORY_DIRECTIVE.search(" ".join(cluster.directives))
+    ):
+        from_config = [line for line in from_config if not _MEMORY_DIRECTIVE.match(line)]
+    return [*from_config, *cluster.directives]
 
 
-def given_options(cluster: Cluster) -> list[str]:
-    """What the flags ask of sbatch, as its arguments."""
+def sbatch_options(cluster: Cluster) -> list[str]:
+    """Return the settings that the user gave explicitly, as arguments for sbatch."""
     named = {
         "partition": cluster.partition,
         "account": cluster.account,
@@ -113,21 +139,26 @@ def given_options(cluster: Cluster) -> list[str]:
         "cpus-per-task": cluster.cores,
     }
     options = [f"--{name}={value}" for name, value in named.items() if value]
-    return options + [word for line in cluster.directives for word in _words(line)]
+    return options + [word for line in cluster.directives for word in _split_directive(line)]
 
 
 def tls_files(folder: Path) -> dict[str, Path]:
+    """Return the paths of a run's TLS files, keyed by NAME in the worker's --tls-NAME flags."""
     return {name: folder / "scratch" / "tls" / f"{name}.pem" for name in ("ca-file", "cert", "key")}
 
 
 def job_script(cluster: Cluster, folder: Path, scheduler: str) -> str:
-    """The script of a job that serves the address `scheduler`, with its keys under `folder`.
-    Paths are quoted. Only the prologue is shell code, and only directives are sbatch's."""
+    """Return the script of a job whose workers connect to the address `scheduler`.
+
+    The TLS files are expected below `folder`. Paths are quoted: only the prologue is run as shell
+    code, and only directives are read as sbatch options.
+    """
     shape = JobShape.of(cluster)
     arguments = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     arguments += [word for preload in worker_preloads() for word in ("--preload", preload)]
-    for name, path in tls_files(folder).items() if cluster.tls else ():
-        arguments += [f"--tls-{name}", str(path)]
+    if cluster.tls:
+        for name, path in tls_files(folder).items():
+            arguments += [f"--tls-{name}", str(path)]
     threads = (
         f"${{OMP_NUM_THREADS:-${{OPENBLAS_NUM_THREADS:-${{MKL_NUM_THREADS:-{shape.cores}}}}}}}"
     )
@@ -140,53 +171,59 @@ def job_script(cluster: Cluster, folder: Path, scheduler: str) -> str:
         walltime=shape.walltime,
         cores=shape.processes,  # one task at a time in each; spare cores serve BLAS
         processes=shape.processes,
-        job_cpu=cluster.cores or configured("job-cpu") or shape.cores,
+        job_cpu=cluster.cores or slurm_config("job-cpu") or shape.cores,
         memory=shape.worker_memory * shape.processes,
         job_mem=shape.memory,
         job_directives_skip=[
-            *(configured("job-directives-skip") or []),
+            *(slurm_config("job-directives-skip") or []),
             *([] if shape.memory else ["--mem="]),
         ],
         interface=cluster.interface,
         protocol="tls" if cluster.tls else None,
-        python=configured("python") or shlex.quote(sys.executable),
+        python=slurm_config("python") or shlex.quote(sys.executable),
         job_extra_directives=_directives(cluster),
         job_script_prologue=[
-            *(configured("job-script-prologue") or []),
+            *(slurm_config("job-script-prologue") or []),
             *cluster.prologue,
             f'export OMP_NUM_THREADS="{threads}"',  # Dask would make it 1 where it is unset
             "export DASK_DISTRIBUTED__WORKER__MEMORY__SPILL=False",
             "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]'",
         ],
-        worker_extra_args=[*(configured("worker-extra-args") or []), *map(shlex.quote, arguments)],
+        worker_extra_args=[
+            *(slurm_config("worker-extra-args") or []),
+            *map(shlex.quote, arguments),
+        ],
     )
     return str(job.job_script())
 
 
-def _check_text(cluster: Cluster) -> None:
+def _check_settings(cluster: Cluster) -> None:
+    """Refuse settings that are unsafe in a script, and directives that would break job tracking."""
     for name in ("partition", "account", "walltime", "interface"):
         value = getattr(cluster, name)
-        if value is not None and not _PLAIN.fullmatch(str(value)):
+        if value is not None and not _SAFE_VALUE.fullmatch(str(value)):
             raise InputError(
                 f"{option('Cluster.' + name)} is {value!r}; it may hold letters, digits and "
                 ".,:+@/-_ only."
             )
     for directive in cluster.directives:
-        if not (directive.startswith("-") and directive.isprintable() and _words(directive)):
+        if not (
+            directive.startswith("-") and directive.isprintable() and _split_directive(directive)
+        ):
             raise InputError(
                 f"{option('Cluster.directives')} is {directive!r}; give one sbatch option, "
                 "such as --qos=long."
             )
-        if any(map(_NOT_ONE_JOB.fullmatch, _words(directive))):
+        if any(map(_FORBIDDEN_DIRECTIVE.fullmatch, _split_directive(directive))):
             raise InputError(
                 f"{option('Cluster.directives')} is {directive!r}, but sbatch must submit one "
-                "job and name it at "
-                f"once. Leave it out; {option('Cluster.jobs')} gives more jobs."
+                "job and return its id at once. "
+                f"Leave it out; {option('Cluster.jobs')} gives more jobs."
             )
 
 
-def _words(directive: str) -> list[str]:
-    """Nothing if a quote is left open."""
+def _split_directive(directive: str) -> list[str]:
+    """Split a directive into words as a shell would. Return [] if a quote is left open."""
     try:
         return shlex.split(directive, comments=True)
     except ValueError:

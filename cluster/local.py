@@ -1,4 +1,4 @@
-"""A scheduler in this process, and workers on this machine."""
+"""Run a Dask scheduler in this process, and workers on this machine."""
 
 from __future__ import annotations
 
@@ -10,25 +10,30 @@ from pathlib import Path
 from typing import Any
 
 import dask
-import distributed.utils
 import psutil
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security
 
 from hankelspan.cluster.dashboard import Dashboard
-from hankelspan.cluster.memory import CORE_MEMORY, as_bytes, machine_memory, spare
+from hankelspan.cluster.memory import (
+    MEMORY_PER_CORE,
+    machine_memory,
+    memory_limit_bytes,
+    usable_memory,
+)
 from hankelspan.cluster.pool import Pool, Workers
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.cluster.warmup import CAN_FORK
-from hankelspan.cluster.watch import Spell, Watch
+from hankelspan.cluster.watch import ConditionTimer, Watcher
+from hankelspan.cluster.workarounds import keep_forkserver_preloads
 from hankelspan.errors import InputError, RunError, option
 from hankelspan.limits import gigabytes
 from hankelspan.options.cluster import Cluster
 
 LOOPBACK = "127.0.0.1"
 NO_WORKER_SECONDS = 30.0
-_ATTEMPTS = 5
-_NO_WORKER_PAGES = "def dask_setup(worker): worker.http_server.stop()"
+_START_ATTEMPTS = 5
+_STOP_HTTP_PRELOAD = "def dask_setup(worker): worker.http_server.stop()"
 _SETTINGS: dict[str, Any] = {
     "distributed.worker.multiprocessing-method": "forkserver" if CAN_FORK else "spawn",
     # Results live in the store, so a worker has nothing to spill, and a pause would free nothing.
@@ -37,7 +42,7 @@ _SETTINGS: dict[str, Any] = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.http.routes": [],
     "distributed.scheduler.http.routes": [],  # until the dashboard's token is shown
-    # 15 s after a death, Dask would end that worker for good if it happened to be restarting.
+    # 15 s after a worker dies, Dask would remove it for good if it happened to be restarting.
     "distributed.deploy.lost-worker-timeout": "365 days",
     # Dask would set OMP_NUM_THREADS=1, here too, and a worker could not tell that from the user's.
     "distributed.nanny.pre-spawn-environ": {},
@@ -47,17 +52,20 @@ _SETTINGS: dict[str, Any] = {
 
 
 def worker_preloads() -> list[str]:
-    """Those of Dask's configuration, and one that closes the HTTP port that each worker opens."""
-    return [_NO_WORKER_PAGES, *dask.config.get("distributed.worker.preload")]
+    """Return the workers' preloads: one that closes their HTTP port, and the configured ones."""
+    return [_STOP_HTTP_PRELOAD, *dask.config.get("distributed.worker.preload")]
 
 
 @contextmanager
-def scheduler(
+def start_scheduler(
     cluster: Cluster, folder: Path, security: Security | None, **options: Any
 ) -> Iterator[tuple[Client, str | None]]:
-    """A client of a new cluster, and its dashboard's address. Dask runs code for whoever connects,
-    so with `security` every connection needs that key. HTTP ports get explicit addresses, because
-    Dask would open them on every interface."""
+    """Start a `LocalCluster` with `options`, and yield its client and its dashboard's URL or None.
+
+    Dask runs code for whoever connects, so with `security` every connection needs that key. HTTP
+    ports get explicit addresses, because Dask would open them on every interface. Temporary files
+    go below `folder`.
+    """
     settings = {**_SETTINGS, "temporary-directory": str(folder / "scratch")}
     settings["distributed.worker.profile.enabled"] = bool(cluster.report)
     shown = cluster.dashboard != "off"
@@ -76,8 +84,8 @@ def scheduler(
         "dashboard_address": address if shown else f"{LOOPBACK}:0",
     }
     with dask.config.set(settings):
-        started = _start(options)
-        # It reports a message to a worker that has just been stopped, with a traceback.
+        started = _start_cluster(options)
+        # This logger prints a traceback for each message to a worker that has just stopped.
         logging.getLogger("distributed.batched").setLevel(logging.WARNING)
         client = Client(started, set_as_default=False)
         try:
@@ -90,7 +98,10 @@ def scheduler(
 
 
 async def _kill_workers(cluster: LocalCluster) -> None:
-    """Asked to stop, a worker would wait for its task. It holds nothing that the store lacks."""
+    """Kill the worker processes, since a graceful stop would wait for their running tasks.
+
+    Nothing is lost, because every result is in the store.
+    """
     for nanny in cluster.workers.values():
         nanny.close_gracefully()  # so that it starts no other
         if nanny.pid:
@@ -98,11 +109,10 @@ async def _kill_workers(cluster: LocalCluster) -> None:
                 psutil.Process(nanny.pid).kill()
 
 
-def _start(options: dict[str, Any]) -> LocalCluster:
-    """Dask replaces a worker that dies later, but gives up if one dies while starting."""
-    # The fork server is running; Dask would import pandas and more here, to list them for it.
-    distributed.utils._forkserver_preload_set = True
-    for _ in range(_ATTEMPTS):
+def _start_cluster(options: dict[str, Any]) -> LocalCluster:
+    """Create a `LocalCluster`, retrying because Dask gives up if a worker dies while starting."""
+    keep_forkserver_preloads()
+    for _ in range(_START_ATTEMPTS):
         try:
             with warnings.catch_warnings(action="ignore"):
                 return LocalCluster(silence_logs=logging.CRITICAL + 1, **options)
@@ -113,19 +123,22 @@ def _start(options: dict[str, Any]) -> LocalCluster:
 
 @contextmanager
 def local_pool(cluster: Cluster, folder: Path) -> Iterator[Pool]:
+    """Start single-threaded worker processes on loopback, behind TLS, and yield their pool."""
     total = machine_memory()
-    given = cluster.memory_limit and as_bytes(cluster.memory_limit, option("Cluster.memory_limit"))
-    workers = cluster.workers or max(min(CPU_COUNT, total // int(given or CORE_MEMORY)), 1)
-    limit = total // workers if cluster.memory_limit is None else int(given or 0)
-    memory, deserted = spare(limit), Spell()
+    given = memory_limit_bytes(cluster)
+    workers = cluster.workers or max(min(CPU_COUNT, total // (given or MEMORY_PER_CORE)), 1)
+    limit = total // workers if given is None else given
+    memory = usable_memory(limit)
+    no_workers = ConditionTimer()
 
-    def supply(present: Workers) -> None:
-        if deserted.seconds(not present) > NO_WORKER_SECONDS:
+    def on_workers(present: Workers) -> None:
+        """Raise a `RunError` once there has been no worker for `NO_WORKER_SECONDS`."""
+        if no_workers.seconds(not present) > NO_WORKER_SECONDS:
             raise RunError(
                 f"Every worker is gone, and no new one starts. Try {option('cluster', 'none')}."
             )
 
-    with scheduler(
+    with start_scheduler(
         cluster,
         folder,
         Security.temporary(),
@@ -136,7 +149,8 @@ def local_pool(cluster: Cluster, folder: Path) -> Iterator[Pool]:
         host=LOOPBACK,
         worker_dashboard_address=None,
     ) as (client, dashboard):
-        description = f"{workers} local worker{'s' * (workers > 1)} of {gigabytes(limit)}"
+        noun = "workers" if workers > 1 else "worker"
+        description = f"{workers} local {noun} of {gigabytes(limit)}"
         pool = Pool(client, memory, description, dashboard=dashboard)
-        Watch(pool, client, supply, site=None)
+        Watcher(pool, client, on_workers, site=None)
         yield pool

@@ -18,16 +18,22 @@ Notify = Callable[[str], None]
 REMOTE_RETRIES = 2  # a task on another machine may fail only because its link was down
 
 
+def is_executing(worker: dict[str, Any]) -> bool:
+    """Return whether a worker, as the scheduler describes it, is running a task."""
+    return bool(worker.get("metrics", {}).get("task_counts", {}).get("executing"))
+
+
 class Refused(RunError):
     """The cluster rejected its settings before any work, so the same flags would fail again."""
 
 
 @dataclass(frozen=True)
 class Site:
-    """What a cluster needs to know of a store.
+    """A store's location, as far as a cluster needs to know it.
 
-    `folder` is local, and takes scratch/, logs/ and the TLS keys. `name` is for messages.
-    `visible` is pickled and called on each new worker, and tells whether it reaches the store.
+    `folder` is a local folder for scratch/, logs/ and the TLS keys. `name` is for messages.
+    `visible` is pickled and called on each new worker, and returns whether that worker can reach
+    the store.
     """
 
     folder: Path
@@ -37,12 +43,15 @@ class Site:
 
 @dataclass
 class Pool:
-    """`client` is None where tasks run in `threads` of this process. `memory` is what one worker,
-    or this process, may allocate. A task that raises is run again `retries` times.
+    """The workers or threads that run a job's tasks.
 
-    `tend` is to be called often while waiting; it raises once waiting has become hopeless.
-    `diagnose` is to be called when a task has failed; it raises if the workers are unfit.
-    `finished` holds the futures of earlier graphs, which the dashboard counts only while held.
+    `client` is None if tasks run in `threads` threads of this process. `memory` is the bytes that
+    one worker, or this process, may allocate. A task that raises is run again `retries` times.
+
+    Call `tend` often while waiting for tasks; it raises once they can no longer finish. Call
+    `diagnose` after a task has failed; it raises if a worker has the wrong software or cannot reach
+    the store. `finished` keeps the futures of earlier graphs, because the dashboard counts only
+    tasks that are still referenced.
     """
 
     client: Client | None

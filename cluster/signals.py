@@ -1,4 +1,4 @@
-"""Keep Ctrl-C in the driver's hands."""
+"""Protect a block of code from Ctrl-C."""
 
 import signal
 import threading

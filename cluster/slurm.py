@@ -1,4 +1,4 @@
-"""A scheduler in this process, and workers as SLURM jobs."""
+"""Run a Dask scheduler in this process, and workers as SLURM jobs."""
 
 from __future__ import annotations
 
@@ -13,13 +13,19 @@ from typing import Any
 from distributed import Client, Security
 from distributed.utils import get_ip_interface
 
-from hankelspan.cluster.jobs import Jobs
-from hankelspan.cluster.jobscript import JobShape, configured, given_options, job_script, tls_files
-from hankelspan.cluster.local import scheduler
-from hankelspan.cluster.memory import spare
+from hankelspan.cluster.jobs import JobKeeper
+from hankelspan.cluster.jobscript import (
+    JobShape,
+    job_script,
+    sbatch_options,
+    slurm_config,
+    tls_files,
+)
+from hankelspan.cluster.local import start_scheduler
+from hankelspan.cluster.memory import usable_memory
 from hankelspan.cluster.pool import REMOTE_RETRIES, Notify, Pool, Site
 from hankelspan.cluster.sbatch import submit
-from hankelspan.cluster.watch import Watch
+from hankelspan.cluster.watch import Watcher
 from hankelspan.errors import InputError, option
 from hankelspan.limits import gigabytes
 from hankelspan.options.cluster import Cluster
@@ -27,18 +33,23 @@ from hankelspan.options.cluster import Cluster
 
 @contextmanager
 def slurm_pool(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
-    shape, logs = JobShape.of(cluster), site.folder / "logs"
-    least = cluster.jobs or 1
-    most = cluster.max_jobs or least
+    """Start a scheduler, submit the first jobs, and yield their pool. Cancel them on exit."""
+    shape = JobShape.of(cluster)
+    logs = site.folder / "logs"
+    min_jobs = cluster.jobs or 1
+    max_jobs = cluster.max_jobs or min_jobs
+    job_count = f"{min_jobs} to {max_jobs}" if max_jobs > min_jobs else min_jobs
     description = (
-        f"SLURM, {f'{least} to {most}' if most > least else least} × {shape.processes} workers "
+        f"SLURM, {job_count} × {shape.processes} workers "
         f"of {gigabytes(shape.worker_memory)}, with a walltime of {shape.walltime or 'the default'}"
     )
-    options = dict(configured("scheduler-options") or {})
-    host = _host(options.pop("interface", None) or cluster.interface, options.pop("host", None))
+    options = dict(slurm_config("scheduler-options") or {})
+    host = _scheduler_host(
+        options.pop("interface", None) or cluster.interface, options.pop("host", None)
+    )
     with (
-        _keys(site.folder) if cluster.tls else nullcontext() as security,
-        scheduler(
+        _temporary_tls_keys(site.folder) if cluster.tls else nullcontext() as security,
+        start_scheduler(
             cluster,
             site.folder,
             security,
@@ -49,29 +60,37 @@ def slurm_pool(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
         ) as (client, dashboard),
     ):
         script = job_script(cluster, site.folder, client.scheduler_info()["address"])
-        wanted = partial(_jobs_wanted, client, shape.processes, least, most)
+        wanted = partial(_jobs_wanted, client, shape.processes, min_jobs, max_jobs)
         logs.mkdir(parents=True, exist_ok=True)
-        submit_one = partial(submit, script, given_options(cluster))
-        with closing(Jobs(submit_one, wanted, logs, notify)) as jobs:
-            memory = spare(shape.worker_memory)
+        submit_one = partial(submit, script, sbatch_options(cluster))
+        with closing(JobKeeper(submit_one, wanted, logs, notify)) as jobs:
+            memory = usable_memory(shape.worker_memory)
             pool = Pool(client, memory, description, retries=REMOTE_RETRIES, dashboard=dashboard)
-            Watch(pool, client, jobs.supply, site).tend()
+            Watcher(pool, client, jobs.update, site).tend()
             yield pool
 
 
-def _jobs_wanted(client: Client, processes: int, least: int, most: int) -> int:
-    def runnable(dask_scheduler: Any) -> int:
+def _jobs_wanted(client: Client, processes: int, min_jobs: int, max_jobs: int) -> int:
+    """Return how many jobs of `processes` workers the runnable tasks need, within the bounds."""
+
+    def count_runnable(dask_scheduler: Any) -> int:
+        """Count the tasks that are running or only waiting for a worker."""
         groups = dask_scheduler.task_groups.values()
         return sum(
             g.states[state] for g in groups for state in ("queued", "no-worker", "processing")
         )
 
-    needed = math.ceil(client.run_on_scheduler(runnable) / processes) if most > least else least
-    return min(max(needed, least), most)
+    needed = (
+        math.ceil(client.run_on_scheduler(count_runnable) / processes)
+        if max_jobs > min_jobs
+        else min_jobs
+    )
+    return min(max(needed, min_jobs), max_jobs)
 
 
-def _host(interface: str | None, host: str | None) -> str:
-    interface = interface or configured("interface")
+def _scheduler_host(interface: str | None, host: str | None) -> str:
+    """Return the IP address to listen on: that of `host`, of `interface`, or of the hostname."""
+    interface = interface or slurm_config("interface")
     try:
         if host or not interface:
             return socket.gethostbyname(host or socket.gethostname())
@@ -83,8 +102,8 @@ def _host(interface: str | None, host: str | None) -> str:
 
 
 @contextmanager
-def _keys(folder: Path) -> Iterator[Security]:
-    """A key for this run alone, readable by its user alone."""
+def _temporary_tls_keys(folder: Path) -> Iterator[Security]:
+    """Write new TLS keys to files that only the user can read, and delete them on exit."""
     security, files = Security.temporary(), tls_files(folder)
     files["key"].parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:

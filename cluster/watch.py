@@ -1,4 +1,4 @@
-"""The watch over a Dask cluster, which turns its silent waits into notes and errors."""
+"""Monitor a Dask cluster, and report the problems for which Dask would wait silently."""
 
 from __future__ import annotations
 
@@ -13,124 +13,145 @@ from typing import Any
 
 from distributed import Client
 
-from hankelspan.cluster.pool import Pool, Site, Workers
+from hankelspan.cluster.pool import Pool, Site, Workers, is_executing
+from hankelspan.cluster.workarounds import scheduler_versions, worker_versions
 from hankelspan.errors import RunError, option
 from hankelspan.version import build_id
 
-LOOK_SECONDS = 1.0
-PAUSED_SECONDS = 5.0
-ANSWER_SECONDS = 10.0  # how long the driver waits for new workers to be vetted
+POLL_SECONDS = 1.0
+PAUSED_SECONDS = 5.0  # the run ends when every worker has been paused for this long
+ANSWER_SECONDS = 10.0  # how long the driver waits for new workers to be checked
 
 
 @dataclass
-class Spell:
+class ConditionTimer:
     """Measures how long a condition has held without a break."""
 
-    _began: float | None = None
+    _since: float | None = None
 
     def seconds(self, holds: bool) -> float:
+        """Record whether the condition `holds` now, and return how long it has held, or 0."""
         now = time.monotonic()
-        self._began = (self._began or now) if holds else None
-        return now - (self._began or now)
+        self._since = (self._since or now) if holds else None
+        return now - (self._since or now)
 
 
-class Watch:
-    """Becomes the `tend` and `diagnose` of `pool`.
+class Watcher:
+    """Monitors a cluster's workers, by installing itself as `pool.tend` and `pool.diagnose`.
 
-    `supply` is shown the workers once a second, and looks after their arrival. With a `site`, each
-    new worker is vetted, in a thread so that one which does not answer holds nothing up.
+    `on_workers` is called with the current workers once a second, and may request more or raise.
+    With a `site`, each new worker's software and access to the store are checked, in a thread so
+    that a silent worker blocks nothing.
     """
 
     def __init__(
-        self, pool: Pool, client: Client, supply: Callable[[Workers], None], site: Site | None
+        self, pool: Pool, client: Client, on_workers: Callable[[Workers], None], site: Site | None
     ) -> None:
-        self._pool, self._client, self._supply, self._site = pool, client, supply, site
-        self._met: set[str] = set()
-        self._vetting: list[Thread] = []
-        self._faults: list[RunError] = []
-        self._paused, self._looked = Spell(), -LOOK_SECONDS
-        pool.tend, pool.diagnose = self.tend, self.diagnose
+        self._pool = pool
+        self._client = client
+        self._on_workers = on_workers
+        self._site = site
+        self._known_workers: set[str] = set()
+        self._checks: list[Thread] = []
+        self._errors: list[RunError] = []
+        self._paused = ConditionTimer()
+        self._last_poll = -POLL_SECONDS
+        pool.tend = self.tend
+        pool.diagnose = self.diagnose
 
     def tend(self) -> None:
-        if self._faults:
-            raise self._faults[0]
-        if time.monotonic() - self._looked < LOOK_SECONDS:
+        """Poll the workers at most once a second. Raise a `RunError` if the run cannot go on."""
+        if self._errors:
+            raise self._errors[0]
+        if time.monotonic() - self._last_poll < POLL_SECONDS:
             return
-        self._looked = time.monotonic()
-        workers = self._meet()
-        self._supply(workers)
-        stuck = bool(workers) and all(map(_idles_paused, workers.values()))
+        self._last_poll = time.monotonic()
+        workers = self._refresh_workers()
+        self._on_workers(workers)
+        stuck = bool(workers) and all(map(_is_paused_and_idle, workers.values()))
         if self._paused.seconds(stuck) > PAUSED_SECONDS:
-            raise RunError("Every worker has paused for lack of memory. Give the workers more.")
+            raise RunError(
+                "Every worker has paused for lack of memory. Give the workers more memory."
+            )
         for future in self._pool.finished:
             if not future.done():  # lost with its worker: Dask would compute it again, for nothing
                 future.release()
 
     def diagnose(self) -> None:
-        self._meet()
+        """Wait up to `ANSWER_SECONDS` for pending worker checks, and raise the first failure."""
+        self._refresh_workers()
         deadline = time.monotonic() + ANSWER_SECONDS
-        while self._vetting and not self._faults:
-            self._vetting.pop().join(max(deadline - time.monotonic(), 0))
-        if self._faults:
-            raise self._faults[0]
+        while self._checks and not self._errors:
+            self._checks.pop().join(max(deadline - time.monotonic(), 0))
+        if self._errors:
+            raise self._errors[0]
 
-    def _meet(self) -> Workers:
-        workers = workers_of(self._client)
-        if self._site and (new := sorted(workers.keys() - self._met)):
-            self._met.update(new)
-            self._vetting.append(Thread(target=self._vet, args=(self._site, new), daemon=True))
-            self._vetting[-1].start()
+    def _refresh_workers(self) -> Workers:
+        """Return the current workers, and start a background check of any new ones."""
+        workers = list_workers(self._client)
+        if self._site and (new := sorted(workers.keys() - self._known_workers)):
+            self._known_workers.update(new)
+            self._checks.append(
+                Thread(target=self._record_check, args=(self._site, new), daemon=True)
+            )
+            self._checks[-1].start()
         return workers
 
-    def _vet(self, site: Site, addresses: list[str]) -> None:
+    def _record_check(self, site: Site, addresses: list[str]) -> None:
+        """Check the given workers, and keep any failure for `tend` or `diagnose` to raise."""
         try:
-            _vet_workers(self._client, site, addresses)
-        except RunError as fault:
-            self._faults.append(fault)
+            _check_workers(self._client, site, addresses)
+        except RunError as error:
+            self._errors.append(error)
         except (Exception, asyncio.CancelledError):  # the scheduler is gone, which `tend` reports
             return
 
 
-def workers_of(client: Client) -> Workers:
+def list_workers(client: Client) -> Workers:
+    """Return the scheduler's description of each worker, or raise if it is unreachable."""
     with suppress(OSError):
         if client.status == "running" and client.scheduler:
-            ask = client.scheduler.identity
-            return dict(client.sync(ask, n_workers=-1, callback_timeout=60)["workers"])
+            identity = client.scheduler.identity
+            return dict(client.sync(identity, n_workers=-1, callback_timeout=60)["workers"])
     raise RunError("The connection to the Dask scheduler was lost.")
 
 
-def vet_scheduler(client: Client) -> None:
-    """The scheduler unpickles the graph, so it needs the same software as the workers."""
-    assert client.scheduler
-    _check_python("The scheduler", client.sync(client.scheduler.versions))
+def check_scheduler(client: Client) -> None:
+    """Raise a `RunError` unless the scheduler has the driver's Python and hankelspan.
+
+    It needs both because it unpickles the task graph.
+    """
+    _check_python("The scheduler", scheduler_versions(client))
     _check_version("The scheduler", client.run_on_scheduler(_version_reader()))
 
 
-def _vet_workers(client: Client, site: Site, addresses: list[str]) -> None:
-    """Each question is safe only after the one before: the first sends no code, since code
-    pickled by another Python crashes a worker, and the second needs no hankelspan there.
-    A worker that does not answer is left to Dask, which drops it unless it comes back."""
-    assert client.scheduler
-    question = {"msg": {"op": "versions"}, "workers": addresses, "on_error": "ignore"}
-    systems = client.sync(client.scheduler.broadcast, **question)
+def _check_workers(client: Client, site: Site, addresses: list[str]) -> None:
+    """Raise a `RunError` if a worker has another Python or hankelspan, or cannot reach the store.
+
+    The order matters. The first check sends no code, because code pickled by another Python crashes
+    a worker, and the second does not need hankelspan there. A worker that does not answer is left
+    to Dask, which drops it unless it comes back.
+    """
+    systems = worker_versions(client, addresses)
     for address, system in systems.items():
         _check_python(f"The worker {address}", system)
     versions = client.run(_version_reader(), workers=list(systems), on_error="ignore")
     for address, version in versions.items():
         _check_version(f"The worker {address}", version)
-    seen = client.run(asyncio.to_thread, site.visible, workers=list(versions), on_error="return")
-    for address, sees in seen.items():
-        cut_off = isinstance(sees, OSError) and not isinstance(sees, PermissionError)
-        if not cut_off and (not sees or isinstance(sees, Exception)):
-            cause = f" ({type(sees).__name__})" if sees else ""  # its text may hold a secret
+    answers = client.run(asyncio.to_thread, site.visible, workers=list(versions), on_error="return")
+    for address, answer in answers.items():
+        cut_off = isinstance(answer, OSError) and not isinstance(answer, PermissionError)
+        if not cut_off and (not answer or isinstance(answer, Exception)):
+            cause = f" ({type(answer).__name__})" if answer else ""  # its text may hold a secret
             raise RunError(
                 f"The worker {address} cannot see the store {site.name}{cause}. Put "
-                f"{option('store')} on a "
-                "file system that the workers share, or in a bucket that they have the keys to."
+                f"{option('store')} on a file system that the workers share, or in a bucket "
+                "that they have credentials for."
             )
 
 
 def _check_python(who: str, versions: dict[str, Any]) -> None:
+    """Raise a `RunError` unless the reported `versions` show the driver's Python X.Y."""
     theirs = ".".join(versions["host"]["python"].split(".")[:2])
     ours = f"{sys.version_info.major}.{sys.version_info.minor}"
     if theirs != ours:
@@ -140,7 +161,13 @@ def _check_python(who: str, versions: dict[str, Any]) -> None:
 
 
 def _version_reader() -> Callable[[], str | None]:
-    def read() -> str | None:  # nested, so that it travels by value
+    """Return a function that reads a remote process's hankelspan build.
+
+    The function is nested so that it is pickled by value, and runs where hankelspan is missing.
+    """
+
+    def read() -> str | None:
+        """Return the build id, an old release's version, or None if hankelspan is missing."""
         try:
             from hankelspan import version
         except ImportError:
@@ -151,13 +178,15 @@ def _version_reader() -> Callable[[], str | None]:
 
 
 def _check_version(who: str, version: str | None) -> None:
+    """Raise a `RunError` unless `version`, reported by `who`, is the driver's build id."""
     if version != build_id():
-        found = f"hankelspan {version}" if version else "no hankelspan"
+        installed = f"hankelspan {version}" if version else "no hankelspan"
         raise RunError(
-            f"{who} has {found}, and the driver has {build_id()}. Install the same version on both."
+            f"{who} has {installed}, and the driver has {build_id()}. "
+            "Install the same version on both."
         )
 
 
-def _idles_paused(worker: dict[str, Any]) -> bool:
-    running = worker.get("metrics", {}).get("task_counts", {}).get("executing", 0)
-    return bool(worker.get("status") == "paused" and not running)
+def _is_paused_and_idle(worker: dict[str, Any]) -> bool:
+    """Return whether Dask has paused a worker for lack of memory, and it is running no task."""
+    return worker.get("status") == "paused" and not is_executing(worker)

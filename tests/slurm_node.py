@@ -12,12 +12,14 @@ from tests.helpers import missing, program, wait_until
 
 
 def _free_port():
+    """Return a free port on loopback."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
 def _configuration(folder, host, address):
+    """Return a slurm.conf for one node with 4 CPUs, whose state is kept in `folder`."""
     user = getpass.getuser()
     settings = {
         "ClusterName": "tests",
@@ -47,6 +49,7 @@ def _configuration(folder, host, address):
 
 @contextmanager
 def _daemon(*command, env):
+    """Run a command in the background during the block."""
     process = subprocess.Popen(
         command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
@@ -58,6 +61,8 @@ def _daemon(*command, env):
 
 
 class Slurm:
+    """Runs SLURM commands on the test's cluster. A call returns the words of the output."""
+
     def __init__(self, configuration):
         self.env = {"SLURM_CONF": str(configuration)}
 
@@ -66,11 +71,13 @@ class Slurm:
         return done.stdout.split()
 
     def jobs(self):
+        """Return the ids of the jobs in the queue."""
         return self("squeue", "--noheader", "--format=%i")
 
 
 @contextmanager
 def one_node():
+    """Start munge, a controller and one node, and yield a `Slurm` once the node is idle."""
     munged, controller, node = map(program, ("munged", "slurmctld", "slurmd"))
     host = socket.gethostname().partition(".")[0]
     address = socket.gethostbyname(socket.gethostname())

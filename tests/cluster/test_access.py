@@ -62,13 +62,14 @@ def identity(address, security):
 
 @pytest.mark.parametrize("dashboard", ["on", "off"])
 def test_no_port_of_a_local_run_answers_without_the_key(text, tmp_path, dashboard):
-    with held_run(text, tmp_path, *["--dashboard=off"] * (dashboard == "off")) as (line, ports):
+    flags = ["--dashboard=off"] if dashboard == "off" else []
+    with held_run(text, tmp_path, *flags) as (line, ports):
         assert len(ports) == 5 + (dashboard == "on")  # the scheduler, two nannies, two workers
         for port in ports:
             assert identity(f"tcp://127.0.0.1:{port}", Security()) is None
             assert identity(f"tls://127.0.0.1:{port}", Security.temporary()) is None
         responses = {port: [get(port, page) for page in PAGES] for port in ports}
-        speaking = {port: [r.status for r in own] for port, own in responses.items() if any(own)}
+        speaking = {port: [r.status for r in rs] for port, rs in responses.items() if any(rs)}
         if dashboard == "off":
             assert not speaking and "http" not in line
             return

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import hankelspan
 from hankelspan.cluster import watch
-from hankelspan.cluster.joined import pool_of_client
+from hankelspan.cluster.external import pool_of_client
 from hankelspan.cluster.pool import Site
 from tests.helpers import (
     LEAF,
@@ -58,8 +58,9 @@ def test_the_basis_is_the_same_on_every_cluster(tmp_path, write):
 def test_kill_nine_in_mid_write_at_every_stage(cli, text, tmp_path, many_leaves, victim):
     quiet = cli("learn", text, "-m", "quiet", "--store", "undisturbed", *LEARN).json
     env = sabotage(tmp_path, kill=victim, leaf=LEAF)
-    for stage in STAGES.split()[1::2] * (victim == "driver"):  # each costs a cluster's start
-        (tmp_path / f"killed-{stage}").touch()
+    if victim == "driver":  # skip every other stage, since each kill costs a cluster's start
+        for stage in STAGES.split()[1::2]:
+            (tmp_path / f"killed-{stage}").touch()
     arguments = "learn", text, "-m", "m", *LEARN, "--store", "s"
     for _ in range(len(STAGES.split()) + 1):
         before = checkpoints("s")

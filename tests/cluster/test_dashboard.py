@@ -15,8 +15,7 @@ return sources.flatMap(s => Object.values(s.data).flatMap(column => Array.from(c
 BARS = """
 const models = [...(window.Bokeh?.documents[0]?.all_models ?? [])];
 const d = models.find(m => m.type == "ColumnDataSource" && "show-name" in m.data)?.data;
-return Array.from(d?.name ?? [], (name, i) =>
-    [d.left[i], -d.top[i], d["show-name"][i], name, d.memory[i], d.all[i]]);
+return Array.from(d?.name ?? [], (name, i) => [name, d.memory[i], d.all[i]]);
 """
 
 
@@ -52,10 +51,11 @@ def test_the_dashboard_shows_the_stages_and_the_report_opens_offline(browser, te
             browser.get(printed[0] if page == "status" else f"{printed[1]}/{page}")
             wait_until(lambda: {"99", "leaf", "merge", "basis"} <= drawn(browser), 40)
             if page == "status":
-                bars = sorted(wait_until(lambda: browser.execute_script(BARS), 40))
-                labels = [label for _, _, label, *_ in bars]
-                assert labels.index("leaf") < labels.index("merge") < labels.index("basis")
-                _, _, _, name, done, total = bars[0]  # a stage of an earlier graph
+                bars = wait_until(lambda: browser.execute_script(BARS), 40)
+                bars.sort(reverse=True)  # the numbers in their names count down
+                stages = [name.partition("_")[2] for name, _, _ in bars]
+                assert stages.index("leaf") < stages.index("merge") < stages.index("basis")
+                name, done, total = bars[0]  # a stage of an earlier graph
                 assert name.startswith("99_") and done == total > 0
             browser.save_screenshot(tmp_path / f"{page}.png")
     finally:

@@ -160,7 +160,7 @@ def queue(slurm, tmp_path, monkeypatch):
     monkeypatch.setattr(jobs, "time", clock)
     monkeypatch.setattr(watch, "time", clock)
     submit = partial(sbatch.submit, "#!/bin/sh\n", ["--hold"])
-    state.jobs = jobs.Jobs(submit, lambda: 2, tmp_path, state.notes.append)
+    state.jobs = jobs.JobKeeper(submit, lambda: 2, tmp_path, state.notes.append)
 
     def wrap(name, shell):
         (tmp_path / name).write_text(f'#!/bin/sh\nREAL={real[name]}\n{shell}\nexec $REAL "$@"\n')
@@ -168,7 +168,7 @@ def queue(slurm, tmp_path, monkeypatch):
 
     def run(seconds):
         for _ in range(seconds):
-            state.jobs.supply({})
+            state.jobs.update({})
             state.now += 1
 
     state.wrap, state.run = wrap, run

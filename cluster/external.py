@@ -1,4 +1,4 @@
-"""Someone else's Dask cluster, which may have no workers until it is given work."""
+"""Join a Dask cluster that is already running. It may have no workers until it is given work."""
 
 from __future__ import annotations
 
@@ -9,19 +9,25 @@ from contextlib import contextmanager
 from distributed import Client
 from distributed.utils import silence_logging_cmgr
 
-from hankelspan.cluster.memory import as_bytes, machine_memory, spare
+from hankelspan.cluster.memory import (
+    MIN_WORKER_MEMORY,
+    machine_memory,
+    memory_limit_bytes,
+    usable_memory,
+)
 from hankelspan.cluster.pool import REMOTE_RETRIES, Notify, Pool, Refused, Site, Workers
-from hankelspan.cluster.watch import Watch, vet_scheduler, workers_of
-from hankelspan.errors import InputError, option
+from hankelspan.cluster.watch import Watcher, check_scheduler, list_workers
+from hankelspan.errors import InputError
 from hankelspan.options.cluster import Cluster
 
-_UNSEEN_MEMORY = 2e9  # assumed of a worker until one has come
+_ASSUMED_MEMORY = 2e9  # a worker's memory limit, until one has connected
 
 
 @contextmanager
 def pool_at_address(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
-    limit = cluster.memory_limit
-    memory = None if limit is None else spare(as_bytes(limit, option("Cluster.memory_limit")))
+    """Connect to the scheduler whose address is `cluster.kind`, and yield its pool."""
+    limit = memory_limit_bytes(cluster)
+    memory = None if limit is None else usable_memory(limit)
     with silence_logging_cmgr(logging.CRITICAL):
         try:
             client = Client(cluster.kind, timeout=5, set_as_default=False)
@@ -32,17 +38,24 @@ def pool_at_address(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Po
 
 
 def pool_of_client(client: Client, site: Site, notify: Notify, memory: float | None = None) -> Pool:
-    """Without `memory`, a task may use what the smallest worker has for each of its threads."""
+    """Return a pool for an open Dask client, after checking its scheduler and workers.
+
+    `memory` is the bytes that a task may allocate. By default it is the smallest worker's usable
+    memory per thread.
+    """
     if client.asynchronous:
         raise InputError("The Dask client is asynchronous. Make one with asynchronous=False.")
-    present = workers_of(client)
-    vet_scheduler(client)
+    present = list_workers(client)
+    check_scheduler(client)
     description = f"{len(present)} workers of {client.scheduler_info()['address']}"
-    pool = Pool(client, memory or spare(_UNSEEN_MEMORY), description, retries=REMOTE_RETRIES)
+    pool = Pool(
+        client, memory or usable_memory(_ASSUMED_MEMORY), description, retries=REMOTE_RETRIES
+    )
     if "dashboard" in client.scheduler_info().get("services", {}):
         pool.dashboard = client.dashboard_link
 
-    def supply(workers: Workers) -> None:
+    def on_workers(workers: Workers) -> None:
+        """Update the pool's memory from the current workers, and report if all have left."""
         nonlocal present
         if workers and not memory:
             pool.memory = min(map(_task_memory, workers.values()))
@@ -52,10 +65,12 @@ def pool_of_client(client: Client, site: Site, notify: Notify, memory: float | N
 
     if not present:
         notify("The cluster has no worker yet. The tasks are submitted, and wait for one.")
-    supply(present)
-    Watch(pool, client, supply, site).diagnose()
+    on_workers(present)
+    Watcher(pool, client, on_workers, site).diagnose()
     return pool
 
 
 def _task_memory(worker: dict[str, float]) -> float:
-    return spare(max(worker["memory_limit"] or machine_memory(), 400e6)) / worker["nthreads"]
+    """Return a worker's usable memory per thread, in bytes."""
+    limit = max(worker["memory_limit"] or machine_memory(), MIN_WORKER_MEMORY)
+    return usable_memory(limit) / worker["nthreads"]
