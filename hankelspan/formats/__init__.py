@@ -1,1 +1,1 @@
-"""Other people's files and values: each format's reader, writer and suffixes."""
+"""Read and write users' data. `inputs.Input` takes what a caller gives, and `reader` the files."""

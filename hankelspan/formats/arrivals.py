@@ -1,4 +1,4 @@
-"""Lines of standard input as they arrive, for a command that answers each at once."""
+"""Read lines of standard input as they arrive, for a command that answers each at once."""
 
 import queue
 import re
@@ -7,29 +7,27 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from threading import Thread
-from typing import TypeVar
 
-from hankelspan.formats.files import decompressed, lines_of, unlined_format
+from hankelspan.formats.files import binary_format, decompressed, lines_of
 from hankelspan.formats.ids import have_ids
 from hankelspan.formats.reader import File, Reader, parsed
-from hankelspan.formats.records import Document, Needs, Record, format_named
+from hankelspan.formats.records import Document, Line, Needs, Record, format_of
 from hankelspan.formats.tables.rows import sequence_records
 from hankelspan.options.reading import Reading
 
-T = TypeVar("T")
-
-_MOST = 5000  # items in a batch
-_PATIENCE = 0.05  # seconds that the first batch waits for the lines that show a file's layout
+_BATCH = 5000  # lines
+_PATIENCE = 0.05  # seconds that the first batch waits for each of 20 lines, to show the layout
 
 
-def arriving(items: Iterable[T]) -> Iterator[list[T]]:
-    """Batches of all that has come, which is one item while the source is the slower side."""
-    arrived: queue.Queue[T | Exception] = queue.Queue(_MOST)
+def _ready_batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
+    """Read in a thread, and yield all that has arrived: single lines, while the source is slow."""
+    arrived: queue.Queue[Line | Exception] = queue.Queue(_BATCH)
 
     def read() -> None:
+        """Queue every line, and then the exception that ended them."""
         try:
-            for item in items:
-                arrived.put(item)
+            for line in lines:
+                arrived.put(line)
             arrived.put(StopIteration())
         except Exception as error:
             arrived.put(error)
@@ -37,11 +35,11 @@ def arriving(items: Iterable[T]) -> Iterator[list[T]]:
     Thread(target=read, daemon=True).start()
     patience = _PATIENCE
     while True:
-        batch, last = list[T](), arrived.get()
+        batch, last = list[Line](), arrived.get()
         with suppress(queue.Empty):
             while not isinstance(last, Exception):
                 batch.append(last)
-                if len(batch) == _MOST:
+                if len(batch) == _BATCH:
                     break
                 last = arrived.get(timeout=patience if len(batch) < 20 else 0)
         patience = 0
@@ -54,20 +52,22 @@ def arriving(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 def followed(path: Path, asked: Reading, needs: Needs) -> Iterator[Iterable[Record]]:
-    """Batches of records, none of which waits for a line that has not been written yet. The first
-    shows the layout. Formats that spread a sequence over lines are read whole."""
+    """Yield batches of records without waiting for lines that have not been written yet.
+
+    The first batch decides the layout. Formats that spread a sequence over lines are read whole.
+    """
     name, reader = File.at(path).name, Reader([], asked, needs)
     with decompressed(path, name, logs=True) as stream:
-        if unlined_format(name, stream, asked):
+        if binary_format(name, stream, asked.format):
             yield Reader([File.at(stream, name)], asked, needs).records()
             return
-        batches, split = arriving(lines_of(stream, name, asked.encoding)), None
+        batches, reading = _ready_batches(lines_of(stream, name, asked.encoding)), None
         for lines in batches:
-            document = Document(name, lines, asked)
-            if split:
-                yield _each_alone(document, split, needs)
+            document = Document(name, lines, reading or asked)
+            if reading:
+                yield _parse_singly(document, needs)
             elif part := reader.part(document):
-                format = format_named(document.reading)
+                format = format_of(document.reading)
                 if part.layout.row == "event" if part.layout else not format.splits:
                     whole = Reader([], asked, needs)
                     rest = Document(name, chain(lines, chain.from_iterable(batches)), asked)
@@ -75,13 +75,14 @@ def followed(path: Path, asked: Reading, needs: Needs) -> Iterator[Iterable[Reco
                 elif part.table and part.layout:
                     yield sequence_records(part.table, part.layout)
                 else:
-                    yield _each_alone(document, split := document.reading, needs)
+                    reading = document.reading
+                    yield _parse_singly(document, needs)
 
 
-def _each_alone(document: Document, reading: Reading, needs: Needs) -> Iterator[Record]:
-    """Where no symbol holds a comma, a line shows by itself whether it begins with an id."""
+def _parse_singly(document: Document, needs: Needs) -> Iterator[Record]:
+    """Parse each line alone. Unless some symbol holds a comma, a line's one comma ends an id."""
     commas = any("," in symbol for symbol in needs.alphabet)
     ids = not commas or have_ids(document.first_lines())
     for number, line in document.lines:
         named = ids and bool(re.fullmatch(r"\s*[^\s,]+,[^,]*", line))
-        yield from parsed(Document(document.name, [(number, line)], reading, ids=named))
+        yield from parsed(Document(document.name, [(number, line)], document.reading, ids=named))

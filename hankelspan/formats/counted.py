@@ -1,68 +1,60 @@
-"""PAutomaC's and Abbadingo's layout: a header that counts the rows, and rows that state their
-length. The header's alphabet size is often wrong, and unused."""
+"""PAutomaC's and Abbadingo's formats: a header counts the rows, and each row states its length.
+
+Abbadingo's rows begin with a label. The header's alphabet size is often wrong, and is not used.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import partial
 
-from hankelspan.errors import option
-from hankelspan.formats.records import Document, FileFormat, Record, Sample, excerpt
+from hankelspan.formats.records import CHECK_FORMAT, Document, FileFormat, Record, Sample, excerpt
 
 _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*")
 
 
-def _states_length(fields: list[str]) -> bool:
-    return fields[:1] == [str(len(fields) - 1)]
-
-
-def _parse(labelled: bool, document: Document) -> Iterator[Record]:
+def _parse(document: Document, labelled: bool) -> Iterator[Record]:
+    """Yield the rows' sequences, checking every length and the header's count."""
     lines, rows = document.filled(), 0
     for first, header in lines:
         if re.fullmatch(r"\s*[0-9]+\s+[0-9]+:\S+\s*", header):
             problem = "the header announces attributes of symbols, which are not read."
-            raise document.error(first, f"{problem} Remove each colon and what follows it.")
+            raise document.error(f"{problem} Remove each colon and what follows it.", first)
         if not (match := _HEADER.fullmatch(header)):
-            raise document.error(
-                first,
-                f"expected the header 'count alphabet-size', found {excerpt(header)}. "
-                f"Remove what stands above the header, or check {option('format')}.",
-            )
+            problem = f"expected the header 'count alphabet-size', found {excerpt(header)}."
+            raise document.error(f"{problem} Remove what is above it. {CHECK_FORMAT}", first)
         for rows, (number, line) in enumerate(lines, 1):  # noqa: B007
             fields = line.split()
             label = fields.pop(0) if labelled else None
-            if not _states_length(fields):
-                raise document.error(
-                    number,
-                    f"the row states the length {excerpt(''.join(fields[:1]))} and holds "
-                    f"{len(fields[1:])} symbols. Mend the row, or check {option('format')}.",
-                )
-            yield Record(number, fields[1:], label=label)
+            length, symbols = "".join(fields[:1]), fields[1:]
+            if length != str(len(symbols)):
+                problem = f"states the length {excerpt(length)} and holds {len(symbols)} symbols"
+                raise document.error(f"the row {problem}. Fix it. {CHECK_FORMAT}", number)
+            yield Record(number, symbols, label=label)
         if rows != int(match[1]):
             problem = f"the header counts {int(match[1]):,} rows, and {rows:,} follow."
-            raise document.error(first, f"{problem} Is the file cut short, or joined to another?")
+            raise document.error(f"{problem} Is the file cut short, or joined to another?", first)
 
 
-def _write(labelled: bool, sample: Sample) -> Iterator[str]:
+def _write(sample: Sample, labelled: bool) -> Iterator[str]:
+    """Yield the header and the rows. Every label is 1."""
     yield f"{sample.size} {sample.symbols}\n"
     for sequence in sample.sequences:
-        yield " ".join(["1"] * labelled + [str(len(sequence)), *sequence]) + "\n"
+        yield ("1 " if labelled else "") + " ".join([str(len(sequence)), *sequence]) + "\n"
 
 
-def _signature(labelled: bool, lines: list[str]) -> bool:
+def _signature(lines: list[str], labelled: bool) -> bool:
+    """Return whether a header stands above several rows that each state their own length."""
     header, rows = _HEADER.fullmatch(lines[0]), [line.split()[labelled:] for line in lines[1:]]
-    return bool(header and 1 < len(rows) <= int(header[1]) and all(map(_states_length, rows)))
+    stated = all(row[:1] == [str(len(row) - 1)] for row in rows)
+    return bool(header and 1 < len(rows) <= int(header[1]) and stated)
 
 
-PAUTOMAC = FileFormat(
-    partial(_parse, False),
-    partial(_write, False),
-    r"\.(pautomac|spice)",
-    partial(_signature, False),
-    options=(),
-)
-ABBADINGO = FileFormat(
-    partial(_parse, True),
-    partial(_write, True),
-    signature=partial(_signature, True),
-    options=("label_column",),
-)
+def _format(labelled: bool, names: str | None) -> FileFormat:
+    """Return the format with or without labels."""
+    parse, write = partial(_parse, labelled=labelled), partial(_write, labelled=labelled)
+    options = ("label_column",) if labelled else ()
+    return FileFormat(parse, write, names, partial(_signature, labelled=labelled), options)
+
+
+PAUTOMAC = _format(labelled=False, names=r"\.(pautomac|spice)")
+ABBADINGO = _format(labelled=True, names=None)

@@ -1,4 +1,4 @@
-"""Other tools' files: PAutomaC's models and solutions, SPiCe's targets, scikit-splearn's JSON."""
+"""Exchange files with other tools: PAutomaC's models and solutions, SPiCe, scikit-splearn."""
 
 import json
 import re
@@ -15,27 +15,23 @@ from hankelspan import limits
 from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.files import read_lines
-from hankelspan.formats.records import as_symbols, excerpt
+from hankelspan.formats.records import Line, as_symbols, excerpt
 
 Target = tuple[float, dict[str | None, float]]
 
 _ENTRY = re.compile(r"\(([0-9, ]+)\)\s+(\S+)")
 _ARITY = {"I": 1, "F": 1, "S": 2, "T": 3}
-_SPLEARN_TYPES = {
-    "classic": "string",
-    "factor": "substring",
-    "prefix": "prefix",
-    "suffix": "suffix",
-}
+_STATISTICS = {"classic": "string", "factor": "substring", "prefix": "prefix", "suffix": "suffix"}
 
 
-def _filled(path: Path) -> Iterator[tuple[int, str]]:
+def _filled(path: Path) -> Iterator[Line]:
+    """Yield a UTF-8 file's lines that are not blank, stripped."""
     lines = read_lines(path, str(path), "utf-8")
     return ((number, line.strip()) for number, line in lines if line.strip())
 
 
 def holds_automaton(path: Path) -> bool:
-    """Whether this is a file that begins as `read_automaton` expects. A model file is a zip."""
+    """Return whether a file begins as `read_automaton` expects. Our own models are zip files."""
     with suppress(OSError, InputError), path.open("rb") if path.is_file() else BytesIO() as stream:
         if stream.read(2) not in (b"", b"PK"):
             return next(_filled(path), (0, ""))[1].startswith(("{", "I:"))
@@ -43,6 +39,7 @@ def holds_automaton(path: Path) -> bool:
 
 
 def read_automaton(path: Path) -> Automaton:
+    """Read a PAutomaC model file, or an automaton in scikit-splearn's JSON."""
     lines = list(_filled(path))
     if lines and lines[0][1].startswith("{"):
         return _from_splearn(path, lines)
@@ -51,7 +48,8 @@ def read_automaton(path: Path) -> Automaton:
     raise InputError(f"{path} is neither a PAutomaC model file nor scikit-splearn's JSON.")
 
 
-def _from_pautomac(path: Path, lines: list[tuple[int, str]]) -> Automaton:
+def _from_pautomac(path: Path, lines: list[Line]) -> Automaton:
+    """Parse PAutomaC's tables. The weight from q to r on a is (1 − F[q]) S[q, a] T[q, a, r]."""
     tables: dict[str, dict[tuple[int, ...], float]] = {name: {} for name in _ARITY}
     section = "I"
     for number, line in lines:
@@ -59,11 +57,11 @@ def _from_pautomac(path: Path, lines: list[tuple[int, str]]) -> Automaton:
             section = line[0]
             continue
         try:
-            place, weight = _ENTRY.fullmatch(line).groups()  # type: ignore[union-attr]
-            key = tuple(np.reshape(list(map(int, place.split(","))), _ARITY[section]).tolist())
+            indices, weight = _ENTRY.fullmatch(line).groups()  # type: ignore[union-attr]
+            key = tuple(np.reshape(list(map(int, indices.split(","))), _ARITY[section]).tolist())
             tables[section][key] = float(weight)
         except (AttributeError, ValueError):
-            problem = f"{excerpt(line)} is no {section} entry."
+            problem = f"{excerpt(line)} is not an entry of the table {section}."
             raise InputError(f"{path}, line {number}: {problem}") from None
     states = 1 + max((q for table in tables.values() for key in table for q in key[::2]), default=0)
     symbols = sorted({key[1] for key in tables["T"]})
@@ -76,9 +74,21 @@ def _from_pautomac(path: Path, lines: list[tuple[int, str]]) -> Automaton:
     return Automaton(initial, transitions, final)
 
 
-def _from_splearn(path: Path, lines: list[tuple[int, str]]) -> Automaton:
+def _from_splearn(path: Path, lines: list[Line]) -> Automaton:
+    """Parse scikit-splearn's JSON, and convert its automaton to one that weighs whole strings."""
     try:
-        return _splearn_automaton(json.loads("\n".join(line for _, line in lines))["automaton"])
+        saved = json.loads("\n".join(line for _, line in lines))["automaton"]
+        arrays = saved["initial"], saved["final"], *saved["transitions"]
+        initial, final, *matrices = (array["numpy.ndarray"]["values"] for array in arrays)
+        statistic: Any = _STATISTICS.get(str(saved["type"]).strip().lower())
+        if not statistic:
+            known = ", ".join(_STATISTICS)
+            raise InputError(f'its "type" is {excerpt(saved["type"])}, not one of {known}.')
+        alphabet = as_symbols(saved.get("alphabet", range(len(matrices))))
+        if not len(alphabet) == len(set(alphabet)) == len(matrices):
+            raise InputError(f'its "alphabet" must name each of the {len(matrices)} matrices once.')
+        transitions = dict(zip(alphabet, matrices, strict=True))
+        return Automaton(initial, transitions, final).convert(statistic, "string")
     except json.JSONDecodeError as error:
         problem = f"line {lines[error.lineno - 1][0]} is not valid JSON ({error.msg})."
     except KeyError as error:
@@ -90,47 +100,34 @@ def _from_splearn(path: Path, lines: list[tuple[int, str]]) -> Automaton:
     raise InputError(f"{path} is not a scikit-splearn automaton: {problem}")
 
 
-def _splearn_automaton(saved: Any) -> Automaton:
-    """Whatever statistic the file's automaton computes, the result weighs whole strings."""
-    initial, final, *matrices = (
-        array["numpy.ndarray"]["values"]
-        for array in (saved["initial"], saved["final"], *saved["transitions"])
-    )
-    statistic: Any = _SPLEARN_TYPES.get(str(saved["type"]).strip().lower())
-    if not statistic:
-        known = ", ".join(_SPLEARN_TYPES)
-        raise InputError(f'its "type" is {excerpt(saved["type"])}, not one of {known}.')
-    alphabet = as_symbols(saved.get("alphabet", range(len(matrices))))
-    if not len(alphabet) == len(set(alphabet)) == len(matrices):
-        raise InputError(f'its "alphabet" must name each of the {len(matrices)} matrices once.')
-    transitions = dict(zip(alphabet, matrices, strict=True))
-    return Automaton(initial, transitions, final).convert(statistic, "string")
-
-
 def to_splearn(automaton: Automaton) -> str:
-    """scikit-splearn numbers symbols from 0. Symbols that are such numbers keep them; others are
-    numbered in the alphabet's order, which the file then lists under "alphabet"."""
+    """Return the automaton as scikit-splearn's JSON, in which symbols are numbered from 0.
+
+    Symbols that are such numbers keep them. Others are listed in order under "alphabet".
+    """
 
     def array(values: NDArray[np.float64]) -> dict[str, Any]:
+        """Wrap an array as scikit-splearn's Serializer does."""
         return {"numpy.ndarray": {"values": values.tolist(), "dtype": "float64"}}
 
     alphabet = automaton.alphabet
     numbered = all(re.fullmatch("0|[1-9][0-9]{0,4}", symbol) for symbol in alphabet)
     if numbered:
         alphabet = list(map(str, range(max(map(int, alphabet), default=-1) + 1)))
-    nothing = np.zeros((automaton.states, automaton.states))
+    zeros = np.zeros((automaton.states, automaton.states))
     saved = {
         "nbL": len(alphabet),
         "nbS": automaton.states,
         "initial": array(automaton.initial),
         "final": array(automaton.final),
-        "transitions": [array(automaton.transitions.get(symbol, nothing)) for symbol in alphabet],
+        "transitions": [array(automaton.transitions.get(symbol, zeros)) for symbol in alphabet],
         "type": "classic",
     }
     return json.dumps({"automaton": saved if numbered else {**saved, "alphabet": alphabet}})
 
 
 def _numbers(path: Path) -> Iterator[tuple[int, list[float]]]:
+    """Yield each line's number, and the finite numbers on that line."""
     for number, line in _filled(path):
         try:
             yield number, np.asarray_chkfinite(line.split(), float).tolist()
@@ -139,17 +136,16 @@ def _numbers(path: Path) -> Iterator[tuple[int, list[float]]]:
 
 
 def read_solution(path: Path) -> NDArray[np.float64]:
-    """A count, and then that many true probabilities."""
+    """Read the true probabilities in a PAutomaC solution file, which follow their count."""
     values = np.array([value for _, row in _numbers(path) for value in row])
     if len(values) < 2 or values[0] != len(values) - 1 or values.min() < 0 or not values[1:].any():
-        raise InputError(
-            f"{option('solution', path)} must hold a count, and then that many probabilities."
-        )
+        problem = "must hold a count, and then that many probabilities."
+        raise InputError(f"{option('solution', path)} {problem}")
     return values[1:]
 
 
 def read_targets(path: Path) -> list[Target]:
-    """Each row's ideal gain, and its symbols' probabilities. The file's -1 is the end."""
+    """Read each SPiCe target's ideal gain and next-symbol probabilities. None (-1) is the end."""
     targets = []
     for number, (best, *pairs) in _numbers(path):
         if len(pairs) % 2 or best <= 0:

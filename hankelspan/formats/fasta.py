@@ -9,7 +9,7 @@ from hankelspan.formats.records import VERBATIM, Document, FileFormat, Record, S
 
 
 class _Entry:
-    """A record's letters so far, and the header that began it."""
+    """The letters read so far under the header on line `number`."""
 
     def __init__(self, document: Document, number: int, header: str) -> None:
         self._document, self._number, self._name = document, number, "".join(header[1:].split()[:1])
@@ -17,24 +17,25 @@ class _Entry:
         self.length = 0
 
     def extend(self, line: str) -> None:
+        """Append a line's letters, without its white space."""
         self._pieces.append("".join(line.split()).upper())
         self.length += len(self._pieces[-1])
         if self.length > limits.SEQUENCE_LENGTH:
             problem = f"the record is longer than the limit of {limits.SEQUENCE_LENGTH:,}."
-            raise self._document.error(self._number, f"{problem} Break it into shorter records.")
+            raise self._document.error(f"{problem} Break it into shorter records.", self._number)
 
     def record(self) -> Record:
+        """Return the finished record, refusing anything but letters, gaps and stops."""
         letters = "".join(self._pieces)
-        odd = not (letters.isalpha() or self._document.reading.verbatim) and re.search(
-            r"[^A-Z*.-]", letters
-        )
-        if odd:
+        accepted = letters.isalpha() or self._document.reading.verbatim
+        if not accepted and (odd := re.search(r"[^A-Z*.-]", letters)):
             problem = f"the record holds {odd[0]!r}, which is no letter. Remove digits and marks."
-            raise self._document.error(self._number, f"{problem} {VERBATIM}")
+            raise self._document.error(f"{problem} {VERBATIM}", self._number)
         return Record(self._number, letters, self._name)
 
 
 def _parse_fasta(document: Document) -> Iterator[Record]:
+    """Yield a record for each '>' header. Lines that begin with ';' or '#' are comments."""
     entry = None
     for number, line in document.filled():
         line = line.lstrip()
@@ -44,61 +45,56 @@ def _parse_fasta(document: Document) -> Iterator[Record]:
             entry = _Entry(document, number, line)
         elif line[0] not in ";#":
             if not entry:
-                raise document.error(
-                    number, f"text before the first '>' header. Check {option('format')}."
-                )
+                raise document.error(f"text before any header. Check {option('format')}.", number)
             if ">" in line:
                 problem = "a '>' stands among the letters. Were files joined without a line break?"
-                raise document.error(number, problem)
+                raise document.error(problem, number)
             entry.extend(line)
     if entry:
         yield entry.record()
 
 
 def _parse_fastq(document: Document) -> Iterator[Record]:
-    """Letters and qualities may each be wrapped, and a line of qualities may begin with '@' or
-    '+'. So only their number, one for each letter, tells where a read ends."""
+    """Yield each read. Wrapped qualities may begin with '@' or '+', so their count ends a read."""
     lines = ((number, line.strip()) for number, line in document.filled())
     for number, header in lines:
         if header[0] != "@":
-            problem = (
-                f"expected a read's '@' header, found {excerpt(header)}. Check {option('format')}."
-            )
-            raise document.error(number, problem)
+            problem = f"expected a read's '@' header, found {excerpt(header)}."
+            raise document.error(f"{problem} Check {option('format')}.", number)
         entry, qualities = _Entry(document, number, header), 0
         while (line := next(lines, (0, "@"))[1])[0] not in "+@":
             entry.extend(line)
         if line[0] != "+":
-            raise document.error(number, "the read has no '+' line. Is the file cut short?")
+            raise document.error("the read has no '+' line. Is the file cut short?", number)
         while qualities < entry.length and (line := next(lines, (0, ""))[1]):
             qualities += len(line)
         if qualities != entry.length:
             problem = f"the read has {entry.length:,} letters, but not as many qualities."
-            raise document.error(number, f"{problem} Is it cut short?")
+            raise document.error(f"{problem} Is it cut short?", number)
         yield entry.record()
 
 
 def _write_fasta(sample: Sample) -> Iterator[str]:
-    for number, sequence in enumerate(sample.sequences, 1):
-        yield f">sample{number}\n{''.join(sequence)}\n"
+    """Yield a numbered record for each sequence."""
+    return (f">sample{n}\n{''.join(letters)}\n" for n, letters in enumerate(sample.sequences, 1))
 
 
 def _write_fastq(sample: Sample) -> Iterator[str]:
-    """A model knows no qualities, so each is the same."""
+    """Yield a numbered read for each sequence. A model knows no qualities, so all are equal."""
     for number, letters in enumerate(map("".join, sample.sequences), 1):
         yield f"@sample{number}\n{letters}\n+\n{'I' * len(letters)}\n"
 
 
 def _is_fasta(lines: list[str]) -> bool:
-    """Headers, each above lines of letters alone."""
+    """Return whether the lines are '>' headers, each above lines of letters alone."""
     text = "".join(line.strip() + "\n" for line in lines if line[0] not in ";#")
     return bool(re.fullmatch(r"(>.*\n(?:[A-Za-z*.-]+\n)++)++(>.*\n)?", text))
 
 
 def _is_fastq(lines: list[str]) -> bool:
-    return bool(
-        re.match(r"@.*\n([A-Za-z.*-]+\n)+\+.*\n\S+(\n|$)", "\n".join(map(str.strip, lines)))
-    )
+    """Return whether the lines begin with an '@' header, letters, a '+' line and qualities."""
+    text = "\n".join(map(str.strip, lines))
+    return bool(re.match(r"@.*\n([A-Za-z.*-]+\n)+\+.*\n\S+(\n|$)", text))
 
 
 FASTA = FileFormat(_parse_fasta, _write_fasta, r"\.(fasta|fa|fna|faa)$", _is_fasta, ())

@@ -1,18 +1,19 @@
-"""The files of a corpus folder, without its descriptions and hankelspan's own files."""
+"""List a corpus folder's data files, leaving out documentation and hankelspan's own files."""
 
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from hankelspan.paths import first_bytes
 
 _STORE_PARTS = {"run.json", "lock", "checkpoints", "inputs", "scratch", "logs"}
-_ASIDE = re.compile(
+_METADATA = re.compile(
     r"(?i:readme|licen[cs]e|copying)(\.(md|txt|rst))?|_(SUCCESS|(common_)?metadata|temporary|delta_log"
     r"|(started|committed)_.*)|.*\.crc"
 )
-_OPENINGS = {
+_OUTPUTS = {  # how the files that we write begin
     "a basis": rb'\{"prefixes": \[',
     "an export": rb'\{"automaton": \{"nbL": |digraph \{\s+graph \[rankdir=(LR|TB)\]',
     "a report": rb"\s*<!DOCTYPE html>.*<title>Dask Performance Report",
@@ -21,48 +22,42 @@ _OPENINGS = {
 
 
 def files_in(folder: Path, left_out: list[str]) -> Iterator[Path]:
-    """Visible files at any depth, in order of name. `left_out` gets the others, and why."""
+    """Yield data files at any depth, by name. `left_out` gets the others, each with its reason."""
     entries = sorted((p for p in folder.iterdir() if p.name[0] != "."), key=lambda p: p.name)
-    if _is_store(folder, {entry.name for entry in entries}):
+    names = {entry.name for entry in entries}
+    starting = "lock" in names and names <= _STORE_PARTS  # a store's lock precedes its manifest
+    if starting or ("run.json" in names and b'"hankelspan_store"' in _head(folder / "run.json")):
         left_out.append(f"{folder} (a store)")
         return
     for entry in entries:
-        if _ASIDE.fullmatch(entry.name) and len(entries) > 1:
+        if _METADATA.fullmatch(entry.name) and len(entries) > 1:
             left_out.append(f"{entry} (about the data)")
         elif entry.is_dir() and not entry.is_symlink():
             yield from files_in(entry, left_out)
-        elif kind := _own_kind(entry) if entry.is_file() else "a link, or no plain file":
-            left_out.append(f"{entry} ({kind})")
+        elif reason := _why_no_data(entry) if entry.is_file() else "a link, or no plain file":
+            left_out.append(f"{entry} ({reason})")
         else:
             yield entry
 
 
-def _is_store(folder: Path, names: set[str]) -> bool:
-    """A store has its lock before it has its manifest."""
-    if "lock" in names and names <= _STORE_PARTS:
-        return True
-    return "run.json" in names and b'"hankelspan_store"' in _opening(folder / "run.json")
-
-
-def _own_kind(file: Path) -> str | None:
-    opening = _opening(file)
+def _why_no_data(file: Path) -> str | None:
+    """Return "empty", or which of hankelspan's outputs a file is; None if it may be data."""
+    opening = _head(file)
     if not opening and not file.stat().st_size:
         return "empty"
     if opening.startswith(b"PK\3\4"):
-        return "a model" if _is_model(file) else None
-    return next((kind for kind, start in _OPENINGS.items() if re.match(start, opening, re.S)), None)
+        with (
+            suppress(OSError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile),
+            file.open("rb") as stream,
+            zipfile.ZipFile(stream) as archive,
+        ):
+            return "a model" if b'"hankelspan_model"' in archive.read("zarr.json") else None
+    return next((kind for kind, start in _OUTPUTS.items() if re.match(start, opening, re.S)), None)
 
 
-def _is_model(file: Path) -> bool:
-    try:
-        with file.open("rb") as stream, zipfile.ZipFile(stream) as archive:
-            return b'"hankelspan_model"' in archive.read("zarr.json")
-    except (OSError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile):
-        return False
-
-
-def _opening(file: Path) -> bytes:
+def _head(file: Path) -> bytes:
+    """Return a file's first bytes, or none if it cannot be read, which the reader will report."""
     try:
         return first_bytes(file, 2048)
-    except OSError:  # reading the corpus says what is wrong with the file
+    except OSError:
         return b""

@@ -1,18 +1,18 @@
-"""Which format a file has: by a flag, then by a signature in its content, and last by its name."""
+"""Identify a file's format: by a flag, then by a signature in its content, then by its name."""
 
 import re
 
 from hankelspan.errors import InputError, option
-from hankelspan.formats.files import format_by_name
+from hankelspan.formats.files import format_by_name, not_text
 from hankelspan.formats.ids import surely_have_ids
-from hankelspan.formats.lines import are_objects
-from hankelspan.formats.misreadings import refuse_misreadings
+from hankelspan.formats.lines import are_objects, is_object_array
+from hankelspan.formats.misreadings import refuse_misread_lines
 from hankelspan.formats.records import VERBATIM, Document, Needs, format_table
 from hankelspan.formats.tables.cells import are_codes
 from hankelspan.formats.tables.delimited import text_table
 from hankelspan.formats.tables.headers import flagged
 from hankelspan.formats.tables.table import Table
-from hankelspan.formats.tables.typed import json_table, parquet_table, whole_array
+from hankelspan.formats.tables.typed import json_table, parquet_table
 from hankelspan.formats.tables.xes import xes_table
 from hankelspan.options.reading import LOGS, PLAIN
 
@@ -20,87 +20,76 @@ _OPTIONS = "id_column", "column", "input_column", "time_column", "label_column",
 
 
 def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
-    """The document as a table, or else the name of its format. The opening of `ahead` decides,
-    which goes on into later files if the document is short."""
+    """Return a file of text as a table, or else the name of its format.
+
+    The opening of `ahead` decides, which goes on into later files if the document is short.
+    """
     asked, lines = document.reading, ahead.first_lines()
-    if asked.format in PLAIN and not (flagged(asked) or needs.labels):
-        refuse_misreadings(ahead, str(asked.format), needs)
+    wants_columns = flagged(asked) or needs.labels
+    if asked.format in PLAIN and not wants_columns:
+        refuse_misread_lines(ahead, asked.format, needs)
         return str(asked.format)
-    format = _stated(document, needs)
-    objects = bool(lines) and (are_objects(lines) or whole_array(ahead))
-    if objects and (
-        format == "jsonl" or (asked.format in PLAIN and (needs.labels or flagged(asked)))
-    ):
+    format = _stated_format(document, needs)
+    objects = lines and (are_objects(lines) or is_object_array(lines))
+    if objects and (format == "jsonl" or asked.format in PLAIN):
         return json_table(document, ahead)
     if format not in (None, *PLAIN, "csv", "columns"):
-        return _heeding(format, document, needs)
+        _check_options(format, document, needs)
+        return format
     if asked.tagged and lines and all(re.fullmatch(r"(\S+[/_][A-Z]\S*+ *){2,}", x) for x in lines):
-        problem = "these are words joined to their tags. Give each word a row of its own."
-        raise document.error(document.first_number(), problem)
-    of_log = bool(needs.own and needs.own.format in LOGS and asked.format is None)
+        raise document.error("these words are joined to their tags. Give each a row of its own.")
+    like_log = needs.format in LOGS and asked.format is None
     with_ids = asked.format is None and needs.own is None and surely_have_ids(lines)
-    sure = (format in ("csv", "columns") or of_log) and not (with_ids and needs.use != "required")
-    if not (with_ids and not (sure or flagged(asked) or needs.labels)):
+    sure = (format in ("csv", "columns") or like_log) and (needs.use == "required" or not with_ids)
+    if sure or wants_columns or not with_ids:
         if not (asked.format or flagged(asked) or asked.tagged):
-            refuse_misreadings(ahead, None, needs)
+            refuse_misread_lines(ahead, None, needs)
         if table := text_table(document, ahead, needs, sure):
             return table
-    split = asked.format or (needs.own and needs.own.format)
-    if split not in PLAIN:
+    if (split := asked.format or needs.format) not in PLAIN:
         split = "tokens" if needs.own or with_ids or are_codes(lines) else "chars"
-    refuse_misreadings(ahead, str(split), needs)
+    refuse_misread_lines(ahead, split, needs)
     return str(split)
 
 
 def binary_table(document: Document, format: str) -> Table:
-    """Event logs are told apart by their content, whichever of their formats is named."""
+    """Open an XES or Parquet file as a table. Any format of event logs may have been asked for."""
     asked = document.reading
-    if asked.format not in (None, *LOGS, "columns", *PLAIN * (format == "parquet")) or (
-        asked.tagged and format == "xes"
-    ):
-        raise InputError(
-            f"{document.name} is {'an XES' if format == 'xes' else 'a Parquet'} file, not lines of "
-            f"text. Where sequences are read, give {option('format', format)}; otherwise save "
-            "its rows "
-            "as CSV."
-        )
-    return xes_table(document) if format == "xes" else parquet_table(document)
+    for_tables = asked.format in (None, *LOGS, "columns")
+    if format == "xes" and for_tables and not asked.tagged:
+        return xes_table(document)
+    if format == "parquet" and (for_tables or asked.format in PLAIN):
+        return parquet_table(document)
+    raise not_text(document.name, format)
 
 
-def _stated(document: Document, needs: Needs) -> str | None:
-    """A model's own format stands against a signature if the model knows the first line's
-    symbols."""
-    asked, own = document.reading, needs.own.format if needs.own else None
+def _stated_format(document: Document, needs: Needs) -> str | None:
+    """Return the format that a flag, a signature, the file's name or a model gives, if any.
+
+    A model of characters or tokens overrides a signature if it knows the first line's symbols.
+    """
+    asked, model = document.reading, needs.format
     if asked.format:
         return "csv" if asked.format in LOGS else asked.format
     named, signed = format_by_name(document.name, asked.tagged), document.signatures()
-    if signed and not (named is None and own in PLAIN and needs.knows(document.first_lines()[0])):
-        return next((format for format in (named, own) if format in signed), signed[0])
+    if signed and not (named is None and model in PLAIN and needs.knows(document.first_lines()[0])):
+        return next((format for format in (named, model) if format in signed), signed[0])
     if named or asked.tagged:
         return named or "columns"
-    return (
-        None
-        if own in (*PLAIN, *LOGS) or flagged(asked) or (own == "jsonl" and flagged(needs.own))
-        else own
-    )
+    maybe_table = flagged(asked) or (model == "jsonl" and flagged(needs.own))
+    return None if maybe_table or model in (*PLAIN, *LOGS) else model
 
 
-def _heeding(format: str, document: Document, needs: Needs) -> str:
-    """Refuse an option that the format would ignore, and a JSON array that was meant as a
-    corpus."""
+def _check_options(format: str, document: Document, needs: Needs) -> None:
+    """Refuse an option that the format would ignore, and a JSON array meant as a whole corpus."""
     asked, lines = document.reading, document.first_lines()
-    heeded = format_table(asked.tagged)[format].options
-    for field in _OPTIONS if heeded is not None or format == "jsonl" else ():
-        if getattr(asked, field) and field not in (heeded or ()):
-            problem = f"{option(field)} has no use with the format {format}."
-            raise InputError(f"{problem} Drop it, or give another {option('format')}.")
-    if (
-        format == "jsonl"
-        and len(lines) == 1
-        and not (asked.format or asked.verbatim or asked.tagged or needs.own)
-    ):
-        texts = lines[0].split('"')[1::2]
-        if len(set(texts)) == len(texts) > 1 and sum(map(len, texts)) > 6 * len(texts):
-            problem = "this array would be one sequence. For several, give each a line of its own."
-            raise document.error(document.first_number(), f"{problem} {VERBATIM}")
-    return format
+    used = format_table(asked.tagged)[format].options
+    unused = [name for name in _OPTIONS if getattr(asked, name) and name not in (used or ())]
+    if unused and (used is not None or format == "jsonl"):
+        problem = f"{option(unused[0])} has no use with the format {format}."
+        raise InputError(f"{problem} Drop it, or give another {option('format')}.")
+    meant = asked.format or asked.verbatim or asked.tagged or needs.own
+    texts = lines[0].split('"')[1::2] if format == "jsonl" and len(lines) == 1 else []
+    if not meant and len(set(texts)) == len(texts) > 1 and sum(map(len, texts)) > 6 * len(texts):
+        problem = "this array would be one sequence. For several, give each a line of its own."
+        raise document.error(f"{problem} {VERBATIM}")

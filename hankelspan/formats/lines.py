@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
 
 from hankelspan.errors import InputError, message_of, option
-from hankelspan.formats.ids import have_ids, with_id
+from hankelspan.formats.ids import have_ids, record_with_id
 from hankelspan.formats.records import Document, FileFormat, Record, Sample, as_symbols, excerpt
 
 
-def _kept(document: Document) -> Iterator[tuple[int, str]]:
-    """A line of white space alone is blank. Where blank lines are kept, it stays as it is."""
+def _sequence_lines(document: Document) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are sequences, and count the blank ones that are not."""
     keep = document.reading.keep_blank
     for number, line in document:
         if keep or (line and not line.isspace()):
@@ -20,44 +22,56 @@ def _kept(document: Document) -> Iterator[tuple[int, str]]:
 
 
 def _parse_chars(document: Document) -> Iterator[Record]:
-    for number, line in _kept(document):
+    """Yield each line as a sequence of characters, and count those that end in white space."""
+    for number, line in _sequence_lines(document):
         if line[-1:].isspace():
             document.counts["padded"] += 1
         yield Record(number, line)
 
 
 def _parse_tokens(document: Document) -> Iterator[Record]:
-    if not (have_ids(document.first_lines()) if document.ids is None else document.ids):
-        return (Record(number, line.split()) for number, line in _kept(document))
-    return filter(None, (with_id(document, *pair) for pair in _kept(document)))
+    """Yield each line's tokens, with its id if the file's lines begin with one."""
+    lines = _sequence_lines(document)
+    if have_ids(document.first_lines()) if document.ids is None else document.ids:
+        return filter(None, (record_with_id(document, *pair) for pair in lines))
+    return (Record(number, line.split()) for number, line in lines)
 
 
-def json_of(document: Document, number: int, line: str, expected: str) -> object:
-    try:
-        return json.loads(line)
-    except (ValueError, RecursionError):
-        problem = f"{excerpt(line)} is not {expected}, whole on one line. Check {option('format')}."
-        raise document.error(number, problem) from None
+def json_values(
+    document: Document, lines: Iterable[tuple[int, str]], kind: str
+) -> Iterator[tuple[int, Any]]:
+    """Yield the number and JSON value of each line that is not blank. `kind` is for the message."""
+    for number, line in lines:
+        try:
+            if line.strip():
+                yield number, json.loads(line)
+        except (ValueError, RecursionError):
+            problem = f"{excerpt(line)} is not a JSON {kind}, whole on one line."
+            raise document.error(f"{problem} Check {option('format')}.", number) from None
 
 
 def _parse_jsonl(document: Document) -> Iterator[Record]:
-    for number, line in document.lines:
-        if line.strip():
-            value = json_of(document, number, line, "a JSON string or array")
-            try:
-                symbols = as_symbols(value)
-            except InputError as error:
-                raise document.error(number, message_of(error)) from None
-            yield Record(number, symbols)
+    """Yield the JSON string or array on each line as a sequence."""
+    for number, value in json_values(document, document.lines, "string or array"):
+        try:
+            yield Record(number, as_symbols(value))
+        except InputError as error:
+            raise document.error(message_of(error), number) from None
 
 
 def are_objects(lines: list[str]) -> bool:
+    """Return whether the first two lines each begin a JSON object."""
     return all(re.match(r'\s*\{\s*("[^"]*"\s*:|\})', line) for line in lines[:2])
 
 
+def is_object_array(lines: list[str]) -> bool:
+    """Return whether a file's first lines begin one JSON array of objects."""
+    return "".join("".join(lines[:2])[:200].split()).startswith("[{")
+
+
 def _is_json(lines: list[str]) -> bool:
-    """Whether each line is an object, or a flat array. One that was cut to be looked at passes."""
-    if re.match(r"\[\{", "".join("".join(lines[:2])[:200].split())):
+    """Return whether the lines hold JSON objects or flat arrays. Truncated lines are skipped."""
+    if is_object_array(lines):
         return True
     try:
         values = [json.loads(line) for line in lines if len(line) < 20_000]
@@ -67,14 +81,13 @@ def _is_json(lines: list[str]) -> bool:
     return are_objects(lines) or (flat and any(values))
 
 
-def _write_jsonl(sample: Sample) -> Iterator[str]:
-    return (json.dumps(list(sequence)) + "\n" for sequence in sample.sequences)
+def _write(as_line: Callable[[list[str]], str], sample: Sample) -> Iterator[str]:
+    """Yield each sequence on a line of its own."""
+    return (as_line(list(sequence)) + "\n" for sequence in sample.sequences)
 
 
-CHARS = FileFormat(
-    _parse_chars, lambda sample: ("".join(each) + "\n" for each in sample.sequences), splits=True
+CHARS = FileFormat(_parse_chars, partial(_write, "".join), splits=True)
+TOKENS = FileFormat(_parse_tokens, partial(_write, " ".join), splits=True)
+JSONL = FileFormat(
+    _parse_jsonl, partial(_write, json.dumps), r"\.(jsonl|ndjson)$", _is_json, splits=True
 )
-TOKENS = FileFormat(
-    _parse_tokens, lambda sample: (" ".join(each) + "\n" for each in sample.sequences), splits=True
-)
-JSONL = FileFormat(_parse_jsonl, _write_jsonl, r"\.(jsonl|ndjson)$", _is_json, splits=True)

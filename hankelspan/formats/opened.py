@@ -1,4 +1,4 @@
-"""Open text files, which are read as their paths would be."""
+"""Read an open text file as its path would be read."""
 
 import codecs
 import os
@@ -20,42 +20,45 @@ from hankelspan.formats.records import OPENING, Document, Needs
 from hankelspan.options.reading import Reading
 
 
-def opened(data: Any, asked: Reading, needs: Needs) -> Any:
-    """An open text file as a path; or, if each line is just a sequence, as its lines, which mix
-    with other values. Anything else stays as it is."""
+def path_or_lines(data: Any, asked: Reading, needs: Needs) -> Any:
+    """Replace an open text file by a path, or by its lines if each is just a sequence.
+
+    Lines can be mixed with other values, which a path cannot. Other data is returned unchanged.
+    """
     if not isinstance(data, TextIOBase):
         return data
     name = getattr(data, "name", None)
     name = Path(name).name if isinstance(name, str | Path) else ""
-    path, head = _own_path(data, asked.encoding), list(islice(data, OPENING))
+    path, head = _path_of(data, asked.encoding), list(islice(data, OPENING))
     document = Document(name, enumerate(bare_lines(head, keep_blank=True), 1), asked)
     if not document.first_lines() or (needs.labels is None and _is_plain(document, needs)):
         return bare_lines(chain(head, data), asked.keep_blank)
-    return path or _copy(data, name or "text", chain(head, data), asked.encoding)
+    if path is None:  # the copy keeps the name, which may imply a format
+        path = Path(mkdtemp(prefix="hankelspan-"), name or "text")
+        weakref.finalize(data, shutil.rmtree, path.parent, ignore_errors=True)
+        with path.open("w", encoding=asked.encoding, errors="surrogateescape", newline="") as file:
+            file.writelines(chain(head, data))
+    return path
 
 
 def _is_plain(document: Document, needs: Needs) -> bool:
-    """Lines without a header are sequences even to a model of event logs."""
-    own = needs.own and replace(
-        needs.own, format="chars" if needs.own.format == "chars" else "tokens"
-    )
-    with suppress(InputError):  # reading says what is wrong
-        format = (
-            None
-            if document.reading.tagged
-            else identify(document, document, replace(needs, own=own))
-        )
+    """Return whether each line is just a sequence, as it may be even for a model of event logs."""
+    if needs.own and needs.format != "chars":
+        needs = replace(needs, own=replace(needs.own, format="tokens"))
+    with suppress(InputError):  # the reader will say what is wrong
+        format = None if document.reading.tagged else identify(document, document, needs)
         return format == "chars" or (format == "tokens" and not have_ids(document.first_lines()))
     return False
 
 
 def bare_lines(lines: Iterable[str], keep_blank: bool) -> Iterator[str]:
+    """Yield lines without their line ends and byte order marks."""
     kept = (line for line in lines if keep_blank or line.strip())
     return (line.rstrip("\r\n").removeprefix("\ufeff") for line in kept)
 
 
-def _own_path(stream: Any, encoding: str) -> Path | None:
-    """The file that has the very text that the stream has yet to give."""
+def _path_of(stream: Any, encoding: str) -> Path | None:
+    """Return the stream's path if reading that file would give exactly the text still unread."""
     with suppress(OSError, AttributeError, TypeError, ValueError):
         path = Path(stream.name)
         alike = codecs.lookup(stream.encoding).name == encoding and stream.errors == "strict"
@@ -63,12 +66,3 @@ def _own_path(stream: Any, encoding: str) -> Path | None:
         if alike and same and stream.tell() == 0:
             return path.absolute() if str(path) == "-" else path
     return None
-
-
-def _copy(stream: TextIOBase, name: str, lines: Iterable[str], encoding: str) -> Path:
-    """Under the same name, which may imply a format. It lasts as long as the stream."""
-    path = Path(mkdtemp(prefix="hankelspan-"), name)
-    weakref.finalize(stream, shutil.rmtree, path.parent, ignore_errors=True)
-    with path.open("w", encoding=encoding, errors="surrogateescape", newline="") as file:
-        file.writelines(lines)
-    return path

@@ -1,6 +1,4 @@
-"""Sequences as they are read, what a job needs of them, and what makes a file format."""
-
-from __future__ import annotations
+"""What all formats share: a sequence as read, an open file, and the description of a format."""
 
 import unicodedata
 from collections import Counter
@@ -14,59 +12,60 @@ from typing import Any, BinaryIO, ClassVar, Literal, NamedTuple
 from hankelspan.errors import InputError, option
 from hankelspan.options.reading import FORMATS, TAGGED_FORMATS, Reading
 
-OPENING = 1000  # lines or rows that show how a file was saved
+OPENING = 1000  # lines or rows that are inspected to find how a file was saved
 _OPENING_CHARACTERS = 1 << 20
 VERBATIM = f"To read it as it stands, give {option('verbatim', True)}."
+CHECK_FORMAT = f"Check {option('format')}."
 
-Lines = list[tuple[int, str]]
+Line = tuple[int, str]  # its number, from 1, and its text
 
 
 class Record(NamedTuple):
-    """A sequence, the line where it begins, and any name and label that the format gives.
-
-    `origin` is what stands before that number in a message, such as "log.csv, line".
-    """
+    """A sequence, the line where it begins, and any id and label that the format gives it."""
 
     line: int
     symbols: Sequence[str]
     name: str | None = None
     label: Any = None
-    origin: str = "Sequence"
+    origin: str = "Sequence"  # precedes `line` in a message, as in "log.csv, line"
 
     def error(self, problem: str) -> InputError:
+        """Return an error that names the record's file and line."""
         return InputError(f"{self.origin} {self.line}: {problem}")
 
 
 class Several(tuple[str, ...]):
-    """The label of a case whose events have different ones."""
+    """The label of a case whose events have different labels: all of them."""
 
 
 class Labels:
-    """What the reader must know of a job's labels to find their column. The job parses them.
-
-    With `dictionary`, a file may follow the conventions of pronouncing dictionaries.
-    """
+    """What the reader must know of a job's labels to find their column. The job parses them."""
 
     noun: ClassVar[str] = "label"
-    dictionary: ClassVar[bool] = False
+    dictionary: ClassVar[bool] = False  # whether they are sequences, as pronunciations are
 
     def recognises(self, cell: str) -> bool:
-        """Whether the cell is sure to be a label, and no part of a sequence."""
+        """Return whether the cell is certainly a label, and not part of a sequence."""
         return False
 
+    def recognises_most(self, column: Sequence[str]) -> bool:
+        """Return whether at least half of the cells are certainly labels."""
+        return 0 < len(column) <= 2 * sum(map(self.recognises, column))
+
     def fits(self, column: Sequence[str]) -> bool:
-        """Whether the column could be the labels."""
+        """Return whether the column could hold the labels."""
         return 2 * len(set(column)) <= len(column) or self.recognises_most(column)
 
-    def recognises_most(self, column: Sequence[str]) -> bool:
-        return 0 < len(column) <= 2 * sum(map(self.recognises, column))
+    def rewriter(self, opening: list[Line], required: bool) -> Callable[[str], str] | None:
+        """Return a function that turns a line into a plain row, if a file's lines need one."""
+        return None
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What files are read for: with which `labels`, if any, and to what `use` those are put.
+    """What a job needs from its input: which kind of `labels`, if any, and their `use`.
 
-    For a model, `own` is how its corpus was read, and `alphabet` has that corpus's symbols.
+    For a trained model, `own` is how its corpus was read, and `alphabet` has its symbols.
     """
 
     labels: Labels | None = None
@@ -74,32 +73,42 @@ class Needs:
     own: Reading | None = None
     alphabet: frozenset[str] = frozenset()
 
+    @property
+    def format(self) -> str | None:
+        """The format of the model's corpus, or None without a model."""
+        return self.own.format if self.own else None
+
+    @property
+    def dictionary(self) -> bool:
+        """Whether the job's labels are sequences, as in a pronouncing dictionary."""
+        return bool(self.labels and self.labels.dictionary)
+
     def knows(self, text: str) -> bool:
-        """Whether the model has every symbol of the text."""
-        return bool(self.own) and self.alphabet.issuperset(
-            text if self.own and self.own.format == "chars" else text.split()
-        )
+        """Return whether there is a model, and it has every symbol of the text."""
+        symbols = text if self.format == "chars" else text.split()
+        return bool(self.own) and self.alphabet.issuperset(symbols)
 
 
 @dataclass
 class Document:
-    """One file: its numbered lines or, in a format that has a `magic`, its `stream` of bytes.
+    """An open file: its numbered `lines` or, for XES and Parquet, its `stream` of bytes.
 
-    `opening` has the first lines, which `lines` still gives too; if it is `complete`, there are no
-    others. `ids` says whether lines of tokens begin with an id, where the opening cannot.
+    `opening` is a copy of the first lines, and `complete` says that there are no others. `ids`
+    says whether lines of tokens begin with an id; with None, the opening decides.
     """
 
     name: str
-    lines: Iterable[tuple[int, str]]
+    lines: Iterable[Line]
     reading: Reading
     counts: Counter[str] = field(default_factory=Counter)
     ids: bool | None = None
     stream: BinaryIO | None = None
-    opening: Lines = field(init=False)
+    opening: list[Line] = field(init=False, default_factory=list)
     complete: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        rest, size, self.opening, self.complete = iter(self.lines), 0, [], self.stream is None
+        rest, size = iter(self.lines), 0
+        self.complete = self.stream is None
         for pair in rest:
             self.opening.append(pair)
             if len(self.opening) == OPENING or (size := size + len(pair[1])) > _OPENING_CHARACTERS:
@@ -107,37 +116,35 @@ class Document:
                 break
         self.lines = chain(self.opening, rest)
 
-    def __iter__(self) -> Iterator[tuple[int, str]]:
+    def __iter__(self) -> Iterator[Line]:
         return ((number, unicodedata.normalize("NFC", line)) for number, line in self.lines)
 
-    def filled(self) -> Iterator[tuple[int, str]]:
-        """The lines that are not blank."""
+    def filled(self) -> Iterator[Line]:
+        """Yield the lines that are not blank, normalised to NFC."""
         return (pair for pair in self if pair[1] and not pair[1].isspace())
 
     def first_lines(self) -> list[str]:
-        """The first 100 that are not blank, cut to a length that is quick to look at."""
+        """Return the first 100 lines that are not blank, cut short enough to inspect quickly."""
         return [line[:20_000] for _, line in self.opening if line.strip()][:100]
 
     def first_number(self) -> int:
+        """Return the number of the first line that is not blank."""
         return next((number for number, line in self.opening if line.strip()), 1)
 
     def signatures(self) -> list[str]:
-        """The formats whose signature the opening has."""
-        lines, table = self.first_lines(), format_table(self.reading.tagged)
-        return [name for name, its in table.items() if lines and its.signature(lines)]
+        """Return the names of the formats whose signature the opening has."""
+        lines, formats = self.first_lines(), format_table(self.reading.tagged)
+        return [name for name, format in formats.items() if lines and format.signature(lines)]
 
-    def error(self, line: int, problem: str) -> InputError:
-        others = self.signatures()
-        if others and self.reading.format not in others:
-            problem += (
-                f" It begins like the format {others[0]}; give {option('format', others[0])}."
-            )
-        return InputError(f"{self.name}, line {line}: {problem}")
+    def error(self, problem: str, line: int | None = None) -> InputError:
+        """Return an error at a line (by default the first) that names any likelier format."""
+        if (names := self.signatures()) and self.reading.format not in names:
+            problem += f" It begins like the format {names[0]}; give {option('format', names[0])}."
+        return InputError(f"{self.name}, line {line or self.first_number()}: {problem}")
 
 
 class Sample(NamedTuple):
-    """Sequences to write, with their `names` or else numbers. Some headers state their number,
-    and that of the alphabet's symbols."""
+    """`size` sequences to write, over so many `symbols`. Without `names`, ids count from 1."""
 
     sequences: Iterable[Sequence[str]]
     size: int
@@ -148,38 +155,41 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class FileFormat:
-    """All that is known of a format. A line of `FORMATS` or `TAGGED_FORMATS` names it."""
+    """How a format is recognised, read and written. `FORMATS` or `TAGGED_FORMATS` names it.
 
-    parse: Callable[[Document], Iterator[Record]] | None
-    """None for a table, which `formats.tables` reads."""
+    parse: None for a table, which `formats.tables` reads.
+    names: A pattern found in the lower-case names of files that have the format by default.
+    signature: Whether `Document.first_lines` leave no doubt that a file has the format.
+    options: The fields of `Reading` that it uses besides the encoding, or None for all.
+    splits: Whether a file can be cut at any line, and the pieces parsed separately.
+    sentences: For tagged text, in place of `parse` and `write`. It yields `tagged.Sentence`s.
+    magic: For a format that is not read by lines, a pattern for its first bytes.
+    """
+
+    parse: Callable[[Document], Iterator[Record]] | None = None
     write: Callable[[Sample], Iterator[str]] | None = None
     names: str | None = None
-    """A pattern found in the lower-case names of files that have this format by default."""
     signature: Callable[[list[str]], bool] = lambda _: False
-    """Whether a file's first lines, without the blank ones, leave no doubt that it has it."""
     options: tuple[str, ...] | None = None
-    """The fields of `Reading` that it heeds besides the encoding, unless it heeds all."""
     splits: bool = False
-    """Whether any line may begin a piece of the file that parses alone."""
     sentences: Callable[[Document, Needs], Iterator[Any]] | None = None
-    """For tagged text, in place of a parser and a writer: it gives `tagged.Sentence`s."""
     magic: bytes | None = None
-    """For a format that is not read by lines, a pattern of how its files begin."""
 
 
 def format_table(tagged: bool) -> dict[str, FileFormat]:
-    table = TAGGED_FORMATS if tagged else FORMATS
-    return {name: resolve_name(place) for name, place in table.items()}
+    """Return the formats of tagged or of untagged data by name, with the default first."""
+    paths = TAGGED_FORMATS if tagged else FORMATS
+    return {name: resolve_name(path) for name, path in paths.items()}
 
 
-def format_named(reading: Reading) -> FileFormat:
-    """The reading's format, or else the first of its table."""
-    table = format_table(reading.tagged)
-    return table[reading.format or next(iter(table))]
+def format_of(reading: Reading) -> FileFormat:
+    """Return the format that a reading names, or else the default."""
+    formats = format_table(reading.tagged)
+    return formats[reading.format or next(iter(formats))]
 
 
 def as_symbols(sequence: object) -> Sequence[str]:
-    """A string's characters, or the items of an iterable of strings and whole numbers."""
+    """Return a string, or an iterable of strings and integers as a list of strings, in NFC."""
     if isinstance(sequence, str):
         return unicodedata.normalize("NFC", sequence)
     if isinstance(sequence, bytes | dict | set) or not isinstance(sequence, Iterable):
@@ -196,5 +206,6 @@ def as_symbols(sequence: object) -> Sequence[str]:
 
 
 def excerpt(value: object) -> str:
+    """Return a value's `repr` for a message, cut to 40 characters."""
     text = repr(value)
     return text if len(text) <= 40 else text[:39] + "…"

@@ -1,67 +1,60 @@
-"""Tagged JSON lines that are arrays: of the inputs and their tags, or of [input, tag] pairs.
-
-Lines that are objects make a table.
-"""
+"""Tagged JSON lines that are arrays: [inputs, tags], or [input, tag] pairs. Objects are a table."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from hankelspan.errors import InputError, message_of
-from hankelspan.formats.lines import are_objects, json_of
+from hankelspan.formats.lines import are_objects, json_values
 from hankelspan.formats.records import Document, FileFormat, Needs, as_symbols, excerpt
-from hankelspan.formats.tagged import Sentence, as_given, checked_tags, json_line
+from hankelspan.formats.tagged import Sentence, as_given, check_tags, json_line
 
 
 def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
+    """Yield a sentence for each line. The first lines decide the shape; a flat array is inputs."""
     paired = any(_holds_pairs(line) for _, line in document.opening[:100])
-    for number, line in document.lines:
-        if line.strip():
-            value = json_of(document, number, line, "a JSON object or array")
-            try:
-                yield _sentence(number, value, paired, needs.use == "required")
-            except InputError as error:
-                raise document.error(number, message_of(error)) from None
+    for number, value in json_values(document, document.lines, "object or array"):
+        sides: list[Any] = value
+        if not (nested := _is_nested(value)):
+            sides = [value, []]
+        elif paired and all(len(pair) == 2 for pair in value):
+            sides = list(zip(*value, strict=True))
+        elif paired or len(value) != 2:
+            problem = f"{excerpt(value)} is not inputs and their tags, as the first lines are."
+            raise document.error(problem, number)
+        try:
+            inputs, tags = map(as_symbols, sides)
+            tags = check_tags(inputs, tags, needs.use == "required")
+        except InputError as error:
+            raise document.error(message_of(error), number) from None
+        yield Sentence(number, inputs, tags, partial(_retag, sides, paired and nested))
 
 
 def _holds_pairs(line: str) -> bool:
-    """Two pairs could also be two inputs and their tags, so they decide nothing."""
-    try:
+    """Return whether a line is [input, tag] pairs. Exactly two could also be [inputs, tags]."""
+    with suppress(ValueError, RecursionError):
         value = json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return _nested(value) and len(value) != 2 and all(len(item) == 2 for item in value)
+        return _is_nested(value) and len(value) != 2 and all(len(item) == 2 for item in value)
+    return False
 
 
-def _nested(value: Any) -> bool:
+def _is_nested(value: Any) -> bool:
+    """Return whether a value is a list of one or more lists."""
     return isinstance(value, list) and {type(item) for item in value} == {list}
 
 
-def _sentence(number: int, value: Any, paired: bool, required: bool) -> Sentence:
-    sides: list[Any]
-    if not _nested(value):
-        sides, paired = [value, []], False
-    elif not paired and len(value) == 2:
-        sides = value
-    elif paired and all(len(pair) == 2 for pair in value):
-        sides = list(zip(*value, strict=True))
-    else:
-        raise InputError(f"{excerpt(value)} is not inputs and their tags, as the first lines are.")
-    inputs, tags = map(as_symbols, sides)
-    return Sentence(
-        number, inputs, checked_tags(inputs, tags, required), partial(_text, sides, paired)
-    )
-
-
-def _text(sides: list[Any], paired: bool, tags: Sequence[str]) -> str:
+def _retag(sides: list[Any], paired: bool, tags: Sequence[str]) -> str:
+    """Return the line for the [inputs, tags] in `sides` with new `tags`, as pairs if `paired`."""
     new = sides[0], as_given(tags, sides[1])
     return json_line(list(zip(*new, strict=True)) if paired else new)
 
 
 def _signature(lines: list[str]) -> bool:
+    """Return whether the lines are JSON objects, or begin with an array of strings."""
     return are_objects(lines) or bool(re.match(r'\s*\[\s*(\[\s*"|"[^"]*"\s*,\s*")', lines[0]))
 
 
-JSONL = FileFormat(None, None, r"\.(jsonl|ndjson|json)$", _signature, sentences=_sentences)
+JSONL = FileFormat(names=r"\.(jsonl|ndjson|json)$", signature=_signature, sentences=_sentences)

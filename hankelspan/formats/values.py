@@ -1,74 +1,103 @@
-"""Python values, as other libraries' users hold them, made into plain sequences."""
+"""Turn Python values, as the users of other libraries hold them, into plain sequences."""
 
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Sequence, Set
+from contextlib import suppress
 from io import TextIOBase
 from itertools import chain, islice
-from numbers import Integral
-from typing import Any, cast
+from numbers import Integral, Number
+from typing import Any
 
 from hankelspan.errors import InputError, option
+from hankelspan.formats.misreadings import IF_EVENTS
 from hankelspan.formats.opened import bare_lines
-from hankelspan.formats.records import Needs, excerpt
-from hankelspan.formats.shapes import why_no_sequence, why_no_symbol
-from hankelspan.formats.tables.cells import as_list, is_missing, whole
+from hankelspan.formats.records import OPENING, Needs, excerpt
+from hankelspan.formats.tables.cells import as_list, as_whole, is_missing
 from hankelspan.formats.tables.typed import column_at, is_frame, names_of
 from hankelspan.options.reading import Reading
 
-_SAMPLE = 1000  # sequences that show the layout
+_INSTEAD_OF_SEQUENCE = {  # advice, by the type that was given
+    bytes: " Decode it.",
+    Set: " Give only its symbols, in their order.",
+    Mapping: " Make records a data frame, and give column.",
+    Number: f" Put a single sequence in a list. {IF_EVENTS}",
+}
 
 
-def items_of(data: Any, asked: Reading, lengths: Any, needs: Needs) -> Iterator[Any]:
-    """What stands for each sequence, or in tagged data for each pair, and is not yet checked."""
+def raw_items(data: Any, asked: Reading, lengths: Any, needs: Needs) -> Iterator[Any]:
+    """Yield the unchecked value of each sequence, or in tagged data of each (inputs, tags)."""
     column = asked.input_column if asked.tagged else asked.column
     if asked.tagged and needs.use != "ignored":
-        names = column, asked.column
-        return (
-            zip(*(column_of(data, n) for n in names), strict=True)
-            if is_frame(data)
-            else _iterate(data)
-        )
+        if is_frame(data):
+            return zip(column_of(data, column), column_of(data, asked.column), strict=True)
+        return _iterate(data)
     if lengths is not None:
-        return _cut(_column(data, column), lengths)
-    return _items(data, column, asked.keep_blank)
+        return _cut(column_of(data, column) if is_frame(data) else _iterate(data), lengths)
+    if isinstance(data, TextIOBase):
+        return bare_lines(data, asked.keep_blank)
+    if is_frame(data):
+        return iter(column_of(data, column))
+    if type(data).__name__ == "matrix":  # whose rows are matrices too
+        data = data.A
+    dense = hasattr(data, "dtype") and not hasattr(data, "nnz")
+    if dense and getattr(data, "shape", ())[1:] == (1,):  # a column of strings gives its cells
+        return (row[0] if isinstance(row[0], Iterable) else row for row in as_list(data))
+    return _iterate(data)
 
 
 def column_of(frame: Any, name: str | None) -> list[Any]:
-    """A column's values as they are. A frame's only column needs no name."""
-    present = list(map(str, names_of(frame)))
-    if name is None and len(present) > 1:
+    """Return the values in a data frame's column. Its only column needs no name."""
+    names = list(map(str, names_of(frame)))
+    if name is None and len(names) > 1:
         raise InputError(
-            f"A data frame with the columns {excerpt(present)} is ambiguous. Name "
-            f"{option('column')}, with "
-            f"{option('id_column')} if a row is one event; or give its column of sequences, or "
-            "frame.to_numpy() if each row is a sequence."
+            f"A data frame with the columns {excerpt(names)} is ambiguous. Name "
+            f"{option('column')}, with {option('id_column')} if a row is one event; or give its "
+            "column of sequences, or frame.to_numpy() if each row is a sequence."
         )
-    if name is not None and present.count(name) != 1:
-        count = present.count(name) or "no"
-        raise InputError(
-            f"The data frame has {count} columns named {name!r}; it has {excerpt(present)}."
-        )
-    return as_list(column_at(frame, 0 if name is None else present.index(name)))
+    if name is not None and (count := names.count(name)) != 1:
+        problem = f"The data frame has {count or 'no'} columns named {name!r}"
+        raise InputError(f"{problem}; it has {excerpt(names)}.")
+    return as_list(column_at(frame, 0 if name is None else names.index(name)))
 
 
 def sides_of(data: Any, lengths: Any) -> list[Any]:
-    """Inputs, or their tags: a sequence each, and not yet checked."""
+    """Return one side of tagged data, the inputs or the tags, as unchecked sequences."""
     if isinstance(data, str) or hasattr(type(data), "joinpath"):
         raise InputError(f"Expected an iterable of sequences, not {excerpt(data)}.")
-    return list(items_of(data, Reading(), lengths, Needs()))
+    return list(raw_items(data, Reading(), lengths, Needs()))
 
 
 def pairs_of(
-    items: Iterable[Any],
-    padding: Any,
-    names: Sequence[str | None] = (None, None),
-    by_word: bool = False,
+    items: Iterable[Any], padding: Any, names: Sequence[Any] = (None, None), by_word: bool = False
 ) -> Iterator[tuple[Any, Any]]:
-    """Plain (inputs, tags). With `by_word`, each item is a sentence of (input, tag) pairs."""
-    return (_example(n, item, names, padding, by_word) for n, item in enumerate(items, 1))
+    """Yield each tagged example as plain (inputs, tags), without padding.
+
+    An item is such a pair, a frame with the columns `names`, or with `by_word` (input, tag) pairs.
+    """
+    for number, item in enumerate(items, 1):
+        if isinstance(item, tuple) and len(item) == 2 and is_frame(item[1]):
+            item = item[1]
+        if isinstance(item, Mapping):
+            keys = excerpt(list(item))
+            raise InputError(f"Sequence {number} has the keys {keys}. Give a pair (inputs, tags).")
+        if is_frame(item):
+            if None in names:
+                flags = f"{option('input_column')} and {option('column')}"
+                raise InputError(f"Name the columns of the data frames with {flags}.")
+            item = [column_of(item, name) for name in names]
+        elif by_word:
+            if not _holds_pairs(item):
+                raise InputError(f"Sequence {number} is {excerpt(item)}, not (input, tag) pairs.")
+            item = [[word[side] for word in item] for side in (0, 1)]
+        if not _is_list(item) or len(sides := list(item)) != 2:
+            problem = f"Sequence {number} is {excerpt(item)}, not a pair (inputs, tags)."
+            raise InputError(f"{problem} Give zip(X, y), or files as pathlib.Path.")
+        inputs, tags = (_unwrap(number, side, None) for side in sides)
+        tags = unpad(inputs, padding, tags) if len(tags) == len(inputs) else tags
+        yield _check_symbols(number, unpad(inputs, padding)), _check_symbols(number, tags)
 
 
 def are_sentences_of_pairs(examples: Sequence[Any], verbatim: bool) -> bool:
-    """Whether examples are NLTK's [(input, tag), …]. One of two words fits (inputs, tags) too."""
+    """Return whether examples are NLTK's [(input, tag), …]. Two words alone are ambiguous."""
     if not examples or not all(map(_holds_pairs, examples)):
         return False
     if any(len(example) != 2 for example in examples):
@@ -82,169 +111,120 @@ def are_sentences_of_pairs(examples: Sequence[Any], verbatim: bool) -> bool:
 
 
 def _holds_pairs(item: Any) -> bool:
-    return isinstance(item, list | tuple) and all(
-        isinstance(word, list | tuple) and len(word) == 2 for word in item
-    )
+    """Return whether a value is a list or tuple of pairs."""
+    kinds = list, tuple
+    return isinstance(item, kinds) and all(isinstance(x, kinds) and len(x) == 2 for x in item)
 
 
 def is_column(data: Any) -> bool:
-    """Whether each row holds one value."""
+    """Return whether each row of an array, a list or a frame holds one value."""
     if is_frame(data):
         return len(data.columns) == 1
-    return all(not _is_list(row) or len(row) == 1 for row in islice(_iterate(data), _SAMPLE))
+    return all(not _is_list(row) or len(row) == 1 for row in islice(_iterate(data), OPENING))
 
 
 def sample_of(sequences: Iterator[Any]) -> list[Any]:
-    """The first sequences, and few if they are long."""
+    """Take the first `OPENING` sequences, or fewer if they are long."""
     sample, symbols = [], 0
-    for sequence in islice(sequences, _SAMPLE):
+    for sequence in islice(sequences, OPENING):
         sample.append(sequence)
-        if (symbols := symbols + len(sequence)) > 100 * _SAMPLE:
+        if (symbols := symbols + len(sequence)) > 100 * OPENING:
             break
     return sample
 
 
 def _iterate(data: Any) -> Iterator[Any]:
+    """Iterate over a collection, refusing mappings, sparse matrices and bytes."""
     if isinstance(data, Mapping):
-        part = "elements" if hasattr(data, "elements") else "values"
-        entry = ", or the one entry that holds the sequences" * (part == "values")
-        raise InputError(f"A {type(data).__name__} is ambiguous. Give its .{part}(){entry}.")
+        values = ".values(), or the one entry that holds the sequences"
+        part = ".elements()" if hasattr(data, "elements") else values
+        raise InputError(f"A {type(data).__name__} is ambiguous. Give its {part}.")
     if hasattr(data, "nnz"):
         raise InputError("A sparse matrix holds counts, not sequences. Give lists of symbols.")
-    try:
-        if not isinstance(data, bytes):
-            return (
-                iter(as_list(data))
-                if hasattr(data, "to_pylist")
-                else cast(Iterator[Any], iter(data))
-            )
-    except TypeError:
-        pass
+    if not isinstance(data, bytes):
+        with suppress(TypeError):
+            return iter(as_list(data) if hasattr(data, "to_pylist") else data)
     raise InputError(f"Expected a path or an iterable of sequences, not {excerpt(data)}.")
 
 
-def _items(data: Any, name: str | None, keep_blank: bool) -> Iterator[Any]:
-    """An open text file gives its lines, and a column of strings its cells."""
-    if isinstance(data, TextIOBase):
-        return bare_lines(data, keep_blank)
-    if is_frame(data):
-        return iter(column_of(data, name))
-    if type(data).__name__ == "matrix":  # whose rows are matrices too
-        data = data.A
-    if (
-        hasattr(data, "dtype")
-        and not hasattr(data, "nnz")
-        and getattr(data, "shape", ())[1:] == (1,)
-    ):
-        return (row[0] if isinstance(row[0], Iterable) else row for row in as_list(data))
-    return _iterate(data)
-
-
-def _column(data: Any, name: str | None) -> list[Any]:
-    cells = column_of(data, name) if is_frame(data) else list(_iterate(data))
-    rows = [as_list(cell) if _is_list(cell) else [cell] for cell in cells]
+def _cut(column: Iterable[Any], lengths: Any) -> Iterator[list[Any]]:
+    """Cut one column of symbols into sequences of the given lengths, as hmmlearn does."""
+    rows = [as_list(cell) if _is_list(cell) else [cell] for cell in column]
     if wide := next((row for row in rows if len(row) != 1), None):
         raise InputError(f"With lengths, the data is one column; {excerpt(wide)} is a wider row.")
-    return list(chain.from_iterable(rows))
-
-
-def _cut(symbols: list[Any], lengths: Any) -> Iterator[list[Any]]:
-    sizes = list(map(whole, as_list(lengths))) if _is_list(lengths) else [None]
+    sizes: list[Any] = list(map(as_whole, as_list(lengths))) if _is_list(lengths) else [None]
     if not all(isinstance(size, Integral) and int(size) >= 0 for size in sizes):
         raise InputError(f"lengths is {excerpt(lengths)}; it must be a list of whole numbers.")
-    if (total := sum(sizes)) != len(symbols):  # type: ignore[arg-type]
-        raise InputError(f"The lengths add up to {total:,}, and there are {len(symbols):,} rows.")
-    rest = iter(symbols)
-    return (list(islice(rest, size)) for size in sizes)
+    if sum(sizes) != (count := sum(map(len, rows))):
+        raise InputError(f"The lengths add up to {sum(sizes):,}, and there are {count:,} rows.")
+    symbols = chain.from_iterable(rows)
+    return (list(islice(symbols, size)) for size in sizes)
 
 
 def _is_list(value: Any) -> bool:
+    """Return whether a value is an ordered collection, other than a string or a mapping."""
     unordered = isinstance(value, Set) and not isinstance(value, KeysView)
     plain = unordered or isinstance(value, str | bytes | Mapping) or getattr(value, "ndim", 1) == 0
     indexed = hasattr(value, "__getitem__") and hasattr(value, "__len__")
     return (indexed or isinstance(value, Iterable)) and not plain
 
 
-def ungrouped(item: Any) -> Any:
-    """A `groupby` of a frame, or of its column, gives (key, rows)."""
+def ungroup(item: Any) -> Any:
+    """Return the rows of a `groupby`'s (key, rows) pair, and any other item unchanged."""
     pair = isinstance(item, tuple) and len(item) == 2
     return item[1] if pair and (is_frame(item[1]) or hasattr(item[1], "iloc")) else item
 
 
-def sequence_of(number: int, item: Any, name: str | None, padding: Any) -> Any:
-    symbols = _symbols(number, ungrouped(item), name)
-    return _checked(number, symbols[unpadded(symbols, padding)])
+def sequence_of(number: int, item: Any, column: str | None, padding: Any) -> Any:
+    """Return item `number` as a string or a list, without padding. A frame gives its `column`."""
+    return _check_symbols(number, unpad(_unwrap(number, ungroup(item), column), padding))
 
 
-def _example(
-    number: int, item: Any, names: Sequence[str | None], padding: Any, by_word: bool
-) -> tuple[Any, Any]:
-    if isinstance(item, tuple) and len(item) == 2 and is_frame(item[1]):
-        item = item[1]
-    if isinstance(item, Mapping):
-        raise InputError(
-            f"Sequence {number} has the keys {excerpt(list(item))}. Give a pair (inputs, tags)."
-        )
-    if is_frame(item):
-        if None in names:
-            raise InputError(
-                f"Name the columns of the data frames with {option('input_column')} and "
-                f"{option('column')}."
-            )
-        item = [column_of(item, name) for name in names]
-    elif by_word:
-        if not _holds_pairs(item):
-            raise InputError(f"Sequence {number} is {excerpt(item)}, not (input, tag) pairs.")
-        item = [[word[side] for word in item] for side in (0, 1)]
-    if not _is_list(item) or len(sides := list(item)) != 2:
-        raise InputError(
-            f"Sequence {number} is {excerpt(item)}, not a pair (inputs, tags). Give "
-            "zip(X, y), or files as pathlib.Path."
-        )
-    inputs, tags = (_symbols(number, side, None) for side in sides)
-    kept = unpadded(inputs, padding)
-    tags = tags[kept] if len(tags) == len(inputs) else tags
-    return _checked(number, inputs[kept]), _checked(number, tags)
-
-
-def _symbols(number: int, item: Any, name: str | None) -> Any:
+def _unwrap(number: int, item: Any, column: str | None) -> Any:
+    """Return a string unchanged, and an array or a frame's `column` as a list."""
     if isinstance(item, str):
         return item
     if is_frame(item):
-        return column_of(item, name)
+        return column_of(item, column)
     if not _is_list(item):
-        raise InputError(f"Sequence {number}: {why_no_sequence(item)}")
+        fitting = (text for kind, text in _INSTEAD_OF_SEQUENCE.items() if isinstance(item, kind))
+        advice = " Drop the missing values." if is_missing(item) else next(fitting, "")
+        problem = f"a sequence is a string or a list of symbols, not {excerpt(item)}."
+        raise InputError(f"Sequence {number}: {problem}{advice}")
     if hasattr(item, "compressed"):  # a masked array
         item = item.compressed()
     if getattr(getattr(item, "dtype", None), "kind", None) in ("m", "M"):
         raise InputError(f"Sequence {number} holds times, not symbols. Give the events.")
-    shape = tuple(getattr(item, "shape", ()))
-    if shape[1:] not in ((), (1,)):
-        raise InputError(
-            f"Sequence {number} is an array of shape {shape}, and must have one symbol a step. "
-            "If it is one-hot, give its argmax(-1)."
-        )
+    if (shape := tuple(getattr(item, "shape", ())))[1:] not in ((), (1,)):
+        problem = f"is an array of shape {shape}, and must have one symbol a step."
+        raise InputError(f"Sequence {number} {problem} If it is one-hot, give its argmax(-1).")
     return [row[0] for row in as_list(item)] if shape[1:] else as_list(item)
 
 
-def unpadded(symbols: Any, padding: Any) -> slice:
-    def fills(symbol: Any) -> bool:
+def unpad(symbols: Any, padding: Any, aligned: Any = None) -> Any:
+    """Strip `padding` from both ends of `symbols`, or the same positions from `aligned`."""
+
+    def is_padding(symbol: Any) -> bool:
+        """Return whether a symbol is the padding. All missing values count as equal."""
         return is_missing(padding) if is_missing(symbol) else bool(symbol == padding)
 
     first, last = 0, len(symbols)
     if padding is not None:
-        while last and fills(symbols[last - 1]):
+        while last and is_padding(symbols[last - 1]):
             last -= 1
-        while first < last and fills(symbols[first]):
+        while first < last and is_padding(symbols[first]):
             first += 1
-    return slice(first, last)
+    return (symbols if aligned is None else aligned)[first:last]
 
 
-def _checked(number: int, symbols: Any) -> Any:
-    """Floats that are whole numbers are those numbers."""
+def _check_symbols(number: int, symbols: Any) -> Any:
+    """Refuse missing and nested symbols, and return the sequence with whole floats as integers."""
     if isinstance(symbols, str) or set(map(type, symbols)) <= {str, int}:
         return symbols
     for symbol in symbols:
         if is_missing(symbol) or _is_list(symbol):
-            raise InputError(f"Sequence {number}: {why_no_symbol(symbol)}")
-    return list(map(whole, symbols))
+            nested = "Take one field of each step, or of a pair (id, sequence) the sequence."
+            advice = "If it pads the row, give padding=np.nan." if is_missing(symbol) else nested
+            problem = f"a symbol is a string or a whole number, not {excerpt(symbol)}."
+            raise InputError(f"Sequence {number}: {problem} {advice}")
+    return list(map(as_whole, symbols))

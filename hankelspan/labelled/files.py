@@ -1,5 +1,4 @@
-"""Examples in files: labelled rows, formats that have labels, or a file or folder for each
-class."""
+"""Read examples from files that hold labels, or from a file or folder for each class."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,6 +28,7 @@ def needs_of(options: TrainOptions, verbatim: bool, known: Sequence[str] = ()) -
 
 
 def parser_of(needs: Needs) -> LabelParser:
+    """Return the parser of the labels that a job needs."""
     assert isinstance(needs.labels, LabelParser)
     return needs.labels
 
@@ -36,16 +36,16 @@ def parser_of(needs: Needs) -> LabelParser:
 def examples_in(
     files: list[File], groups: Sequence[str | None], asked: Reading, needs: Needs
 ) -> tuple[list[Example], Found]:
-    """`groups` has the class that each file's place names, for files without labels."""
-    if any(groups) and not asked.label_column and (found := _by_place(files, groups, asked, needs)):
-        return found
+    """Return the files' examples, and how they were read.
+
+    `groups` has the class that each file's name or folder implies, for files without labels.
+    """
+    if any(groups) and not asked.label_column and (read := _by_group(files, groups, asked, needs)):
+        return read
     reader, parser = Reader(files, asked, needs), parser_of(needs)
     records = list(reader.records())
-    if (
-        isinstance(parser, Normality)
-        and parser.normal is None
-        and reader.found.reading.format == "abbadingo"
-    ):
+    abbadingo = reader.found.reading.format == "abbadingo"
+    if abbadingo and isinstance(parser, Normality) and parser.normal is None:
         parser = replace(parser, normal="1")  # the strings that are accepted
     if isinstance(parser, Classes) and records[0].label is None:
         raise records[0].error(
@@ -55,12 +55,16 @@ def examples_in(
     return parser.examples(records), reader.found
 
 
-def _by_place(
+def _by_group(
     files: list[File], groups: Sequence[str | None], asked: Reading, needs: Needs
 ) -> tuple[list[Example], Found] | None:
-    """None if the files have labels of their own. Each class's files are a table to themselves, so
-    cases of two classes may have one id."""
-    examples, found, needs = list[Example](), None, replace(needs, use="optional")
+    """Label each file's sequences with its group, or return None if the files have labels.
+
+    Each class's files are a separate table, so cases of two classes may have one id.
+    """
+    needs = replace(needs, use="optional")
+    examples: list[Example] = []
+    found = None
     with suppress(InputError):  # the files of several classes need not be one table
         first = next(Reader(files, asked, needs).parts(), None) if files[1:] else None
         if first and first.layout and first.layout.roles.label:

@@ -1,4 +1,4 @@
-"""Examples as a caller gives them: files, pairs, two columns, a frame, or a mapping of classes."""
+"""Accept examples as a caller gives them: files, pairs, two columns, a frame, or a mapping."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from typing import Any, BinaryIO
 
 from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.inputs import Input, is_path
-from hankelspan.formats.opened import opened
+from hankelspan.formats.opened import path_or_lines
 from hankelspan.formats.reader import File
 from hankelspan.formats.records import Needs, Record, Several, as_symbols, excerpt
 from hankelspan.formats.tables.cells import as_list, is_missing
 from hankelspan.formats.tables.typed import is_frame, names_of
-from hankelspan.formats.values import column_of, unpadded
+from hankelspan.formats.values import column_of, unpad
 from hankelspan.labelled.files import examples_in, parser_of
 from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
 from hankelspan.labelled.places import groups_of, known_as, names_of_file
@@ -27,21 +27,27 @@ from hankelspan.paths import as_path
 
 @dataclass(frozen=True)
 class Labelled:
-    """Data whose values have their labels. `groups` has the class that each file's place names."""
+    """Labelled data. `groups` has the class that each file's name or folder implies, if any."""
 
     data: Input
     groups: list[str | None]
 
     @classmethod
     def of(
-        cls, data: Any, labels: Any, asked: Reading, needs: Needs, padding: Any = None,
+        cls,
+        data: Any,
+        labels: Any,
+        asked: Reading,
+        needs: Needs,
+        padding: Any = None,
         lengths: Any = None,
-    ) -> Labelled:  # fmt: skip
-        """`labels` is None where `data` holds them, or needs none."""
+    ) -> Labelled:
+        """Accept any form of examples. `labels` is None where `data` holds them, or needs none."""
         if isinstance(data, Labelled):
             return data
-        parser, plain = parser_of(needs), labels is padding is lengths is None
-        data = opened(data, asked, needs) if plain else data
+        parser = parser_of(needs)
+        plain = labels is None and padding is None and lengths is None
+        data = path_or_lines(data, asked, needs) if plain else data
         data = list(data) if isinstance(data, Iterator) and not hasattr(data, "read") else data
         if paths := _paths(data):
             if not plain:
@@ -49,12 +55,9 @@ class Labelled:
             given = Input.of(paths[0] if len(paths) == 1 else paths, asked, needs)
             return cls(given, _groups(given, paths, parser))
         whole_table = is_frame(data) and lengths is None and (padding is None or asked.id_column)
-        if (
-            labels is None
-            and needs.use != "ignored"
-            and not (whole_table and len(names_of(data)) > 1)
-        ):
-            data, labels = _parted(data, asked, parser)
+        embedded = labels is None and needs.use != "ignored"
+        if embedded and not (whole_table and len(names_of(data)) > 1):
+            data, labels = _separate_labels(data, asked, parser)
         if labels is not None:
             asked = replace(asked, label_column=None)
             needs = replace(needs, use="ignored" if is_frame(data) else needs.use)
@@ -63,31 +66,27 @@ class Labelled:
             raise InputError("labels are for values; a file of another format was given.")
         records = list(given.values)
         if labels is not None:
-            outputs = (
-                _unpadded(values_of(labels), padding)
-                if parser.dictionary and padding is not None
-                else labels
-            )
-            if len(found := labels_of(outputs, parser)) != len(records):
+            if parser.dictionary and padding is not None:
+                labels = _unpad_outputs(values_of(labels), padding)
+            if len(labels := labels_of(labels, parser)) != len(records):
                 raise InputError(
-                    f"There are {len(records):,} sequences, and {len(found):,} {parser.noun}s."
+                    f"There are {len(records):,} sequences, and {len(labels):,} {parser.noun}s."
                 )
             records = [
                 Record(n, r.symbols, r.name, label, "Example")
-                for n, (r, label) in enumerate(zip(records, found, strict=True), 1)
+                for n, (r, label) in enumerate(zip(records, labels, strict=True), 1)
             ]
         return cls(replace(given, values=records), [])
 
     def examples(self) -> list[Example]:
+        """Read all the examples into memory, with their labels parsed."""
         data = self.data
-        if data.files:
-            return examples_in(
-                list(map(File.at, data.files)), self.groups, data.reading, data.needs
-            )[0]
+        if files := list(map(File.at, data.files)):
+            return examples_in(files, self.groups, data.reading, data.needs)[0]
         return parser_of(data.needs).examples(list(data.values))
 
     def save(self, stream: BinaryIO) -> None:
-        """The values, as the JSON lines that `saved_examples` reads."""
+        """Write the examples as the JSON lines that `saved_examples` reads."""
         if not (examples := self.examples()):
             raise InputError("There are no examples: no sequences were given.")
         if isinstance(self.data.needs.labels, Normality):  # `normal` names a label as it was given
@@ -97,6 +96,7 @@ class Labelled:
 
 
 def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
+    """Read the examples that `Labelled.save` wrote. Only a detector's labels are parsed again."""
     examples = [Example(row["sequence"], row["label"]) for row in map(json.loads, stream)]
     if not isinstance(parser, Normality):
         return examples
@@ -107,24 +107,25 @@ def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
 
 
 def _paths(data: Any) -> list[Any]:
+    """Return the paths that `data` consists of, or [] if it is values."""
     if isinstance(data, str) or is_path(data):
         return [data]
     return list(data) if isinstance(data, list | tuple) and data and is_path(data[0]) else []
 
 
 def _groups(given: Input, paths: list[Any], parser: LabelParser) -> list[str | None]:
-    """A lone file or folder is a class only to a model that knows its name."""
-    files, places = given.files, list(map(as_path, paths))
+    """Return each file's class. A lone file or folder is one only if the model knows its name."""
+    files, roots = given.files, list(map(as_path, paths))
     if not isinstance(parser, Classes):
         return [None] * len(files)
-    own = (places[0].name, *names_of_file(files[0])) if len(files) == 1 else (places[0].name,)
-    known = next((name for name in own if known_as(name, parser.known)), None)
-    alone = len(places) == 1 and (known or len(files) == 1)
-    return [known] * len(files) if alone else list(groups_of(places, files))
+    names = (roots[0].name, *names_of_file(files[0])) if len(files) == 1 else (roots[0].name,)
+    known = next((name for name in names if known_as(name, parser.known)), None)
+    alone = len(roots) == 1 and (known or len(files) == 1)
+    return [known] * len(files) if alone else list(groups_of(roots, files))
 
 
-def _parted(data: Any, asked: Reading, parser: LabelParser) -> tuple[Any, Any]:
-    """The sequences, and their labels."""
+def _separate_labels(data: Any, asked: Reading, parser: LabelParser) -> tuple[Any, Any]:
+    """Return the sequences and the labels in a frame, a mapping or pairs."""
     if is_frame(data) and asked.label_column:
         return data, column_of(data, asked.label_column)
     if isinstance(parser, Normality):
@@ -149,8 +150,10 @@ def _parted(data: Any, asked: Reading, parser: LabelParser) -> tuple[Any, Any]:
 
 
 def _pairs_in(data: Mapping[Any, Any], parser: LabelParser) -> Iterator[tuple[Any, Any]]:
-    """A classifier's mapping may be of each class to its sequences, and a transducer's, as NLTK's
-    CMUdict is, of each input to a list of outputs."""
+    """Yield a mapping's (sequence, label) pairs.
+
+    It may also map each class to its sequences or, as NLTK's CMUdict does, an input to its outputs.
+    """
     for key, value in data.items():
         several = isinstance(value, Iterable) and not isinstance(value, str)
         if isinstance(parser, Classes) and several:
@@ -161,27 +164,28 @@ def _pairs_in(data: Mapping[Any, Any], parser: LabelParser) -> Iterator[tuple[An
             yield key, value
 
 
-def _unpadded(outputs: list[Any], padding: Any) -> list[Any]:
-    """Only rows of one width can have been filled up. In others, `padding` is a symbol."""
+def _unpad_outputs(outputs: list[Any], padding: Any) -> list[Any]:
+    """Strip `padding` from outputs that all have one length. In others, it is a symbol."""
     rows = [as_list(o) for o in outputs if isinstance(o, Iterable) and not isinstance(o, str)]
     if len(rows) < len(outputs) or len(set(map(len, rows))) > 1:
         return outputs
-    return [row[unpadded(row, padding)] for row in rows]
+    return [unpad(row, padding) for row in rows]
 
 
 def values_of(labels: Any) -> list[Any]:
-    """Python's own values, from a list, a column, or an array or frame of one column."""
+    """Return labels as a plain list, from a list, a column, or an array or frame of one column."""
     if isinstance(labels, str | Mapping) or not isinstance(labels, Iterable):
         raise InputError(f"Give a label for each sequence, not {excerpt(labels)}.")
     return column_of(labels, None) if is_frame(labels) else as_list(labels)
 
 
 def labels_of(labels: Any, parser: LabelParser) -> list[Any]:
+    """Return Python labels as a file would hold them: as text, or an output as a list."""
     return [_label(number, label, parser) for number, label in enumerate(values_of(labels), 1)]
 
 
 def _label(number: int, label: Any, parser: LabelParser) -> Any:
-    """As a file would hold it."""
+    """Return the label of example `number` as a file would hold it."""
     if isinstance(label, str):
         return label
     if is_missing(label):

@@ -1,6 +1,4 @@
-"""What a label, as it was written, means to a classifier, a regressor and a detector."""
-
-from __future__ import annotations
+"""Parse labels, as they were written, for a classifier, a regressor and a detector."""
 
 import math
 import re
@@ -13,8 +11,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from hankelspan.errors import InputError, option
 from hankelspan.formats.records import VERBATIM, Labels, Record, Several, excerpt
-from hankelspan.formats.tables.cells import NO_VALUE, folded
+from hankelspan.formats.tables.cells import fold
+from hankelspan.formats.tables.policy import MISSING, marks_missing
 
+# Its quantifiers are possessive, or a long run of digits would take quadratic time to reject.
 _NUMBER = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
 _GROUPED = {  # by the decimal mark
     ".": re.compile(r"[-+]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]*)?"),
@@ -25,73 +25,72 @@ _NORMAL = re.compile(r"0|false|no|normal|ok|benign|good|regular|success|inlier")
 _ANOMALOUS = re.compile(
     r"-?1|true|yes|anomal\w+|abnormal|attack|malicious|bad|fail\w*|outlier|deviant"
 )
+_LABEL_COLUMN = option("label_column")
 
 
 class Example(NamedTuple):
+    """A sequence and its parsed label."""
+
     symbols: Sequence[str]
     label: Any
 
 
 @dataclass(frozen=True)
 class LabelParser(Labels):
-    """`known` has a model's classes or output symbols. `verbatim` lifts refusals on suspicion."""
+    """Turns records into one job's examples.
+
+    `known` has a model's classes or output symbols. `verbatim` lifts refusals on suspicion.
+    """
 
     known: frozenset[str] = frozenset()
     verbatim: bool = False
 
     def examples(self, records: list[Record]) -> list[Example]:
+        """Check and parse all records' labels."""
         for record in records:
             self._check(record)
-        return list(self._parsed(records))
+        return list(self._parse(records))
 
-    def _parsed(self, records: list[Record]) -> Iterator[Example]:
+    def _parse(self, records: list[Record]) -> Iterator[Example]:
+        """Yield the examples of records whose labels have been checked."""
         raise NotImplementedError
 
     def _check(self, record: Record) -> None:
+        """Refuse a record that has no label, or several."""
         if (label := record.label) in (None, "", []):
             row = "it" if record.origin == "Example" else "the row"
-            advice = (
-                "Add it, or drop the row"
-                if label is not None
-                else "Put it after the sequence and a tab, or name its column with "
-                f"{option('label_column')}"
-            )
+            where = f"Put it after the sequence and a tab, or name its column with {_LABEL_COLUMN}"
+            advice = where if label is None else "Add it, or drop the row"
             raise record.error(f"{row} has no {self.noun}. {advice}.")
         if isinstance(label, Several):
-            problem = (
-                f"the case {excerpt(record.name)} has both {excerpt(label[0])} and "
-                f"{excerpt(label[1])}."
-            )
-            raise record.error(
-                f"{problem} A case takes one {self.noun}; check {option('label_column')}."
-            )
+            first, second = map(excerpt, label[:2])
+            problem = f"the case {excerpt(record.name)} has both {first} and {second}."
+            raise record.error(f"{problem} A case takes one {self.noun}; check {_LABEL_COLUMN}.")
         if isinstance(label, list) and not self.dictionary:
             raise record.error(f"a {self.noun} is one value, not {excerpt(label)}.")
 
 
 @dataclass(frozen=True)
 class Classes(LabelParser):
-    """A label is its text. One that is typed otherwise than a model's class is that class."""
+    """Parses class names. Another spelling of one of a model's classes is that class."""
 
     def recognises(self, cell: str) -> bool:
         return cell in self.known
 
-    def _parsed(self, records: list[Record]) -> Iterator[Example]:
+    def _parse(self, records: list[Record]) -> Iterator[Example]:
         spellings = {plain(name): name for name in self.known}
         classes: dict[str, str] = {}
         for record in records:
             if (label := record.label) not in classes:
-                classes[label] = (
-                    label if label in self.known or self.verbatim else self._new(record, spellings)
-                )
+                trusted = label in self.known or self.verbatim
+                classes[label] = label if trusted else self._new_class(record, spellings)
             yield Example(record.symbols, classes[label])
 
-    def _new(self, record: Record, spellings: dict[str, str]) -> str:
+    def _new_class(self, record: Record, spellings: dict[str, str]) -> str:
+        """Return a new label's class, refusing a missing value or a second spelling of a class."""
         label = str(record.label)
-        if label in NO_VALUE | {"nan"}:
-            raise record.error(
-                f"the label {label!r} marks a missing value. Drop the row. {VERBATIM}"
-            )
+        if label in MISSING["label"]:
+            raise record.error(marks_missing("label", label))
         twin = spellings.setdefault(plain(label), label)
         if twin == label or max(len(twin), len(label)) == 1:
             return label
@@ -105,8 +104,7 @@ class Classes(LabelParser):
 
 @dataclass(frozen=True)
 class Numbers(LabelParser):
-    """A table has one decimal mark, which is a comma only if some number shows that it is. Failing
-    that, each of its files has one."""
+    """Parses numbers, with one decimal mark for the table or, failing that, for each file."""
 
     noun: ClassVar[str] = "number"
 
@@ -116,64 +114,73 @@ class Numbers(LabelParser):
     def fits(self, column: Sequence[str]) -> bool:
         return self.recognises_most(column)
 
-    def _parsed(self, records: list[Record]) -> Iterator[Example]:
+    def _parse(self, records: list[Record]) -> Iterator[Example]:
         values = None
         with suppress(InputError):
-            values = _numbers(records)
+            values = _parse_numbers(records)
         if values is None:
             files = groupby(records, lambda record: record.origin)
-            values = [value for _, own in files for value in _numbers(list(own))]
+            values = [value for _, rows in files for value in _parse_numbers(list(rows))]
         return map(Example, (record.symbols for record in records), values)
 
 
 @dataclass(frozen=True)
 class Normality(LabelParser):
-    """An example's label is True for an anomaly, and None where its file has no labels. A case is
-    anomalous if any of its events is."""
+    """Parses a label as True for an anomaly, False for normal, or None if its file has no labels.
+
+    A case is anomalous if any of its events is. `normal` is the label of normal ones, if named.
+    """
 
     normal: str | None = None
 
     def recognises(self, cell: str) -> bool:
         word = plain(cell)
-        own = self.normal is not None and word == plain(self.normal)
-        return own or bool(_NORMAL.fullmatch(word) or _ANOMALOUS.fullmatch(word))
+        named = self.normal is not None and word == plain(self.normal)
+        return named or bool(_NORMAL.fullmatch(word) or _ANOMALOUS.fullmatch(word))
 
     def examples(self, records: list[Record]) -> list[Example]:
         labelled = {record.origin for record in records if record.label not in (None, "")}
         firsts: dict[str, Record] = {}
         for record in (record for record in records if record.origin in labelled):
-            for label in _each(record):
+            for label in _all_labels(record):
                 self._check(record._replace(label=label))
                 firsts.setdefault(label, record)
         normal = normal_among(
             list(firsts), self.normal, lambda label, problem: firsts[label].error(problem)
         )
         return [
-            Example(r.symbols, not normal.issuperset(_each(r)) if r.origin in labelled else None)
+            Example(
+                r.symbols, not normal.issuperset(_all_labels(r)) if r.origin in labelled else None
+            )
             for r in records
         ]
 
 
-def _each(record: Record) -> Sequence[str]:
+def _all_labels(record: Record) -> Sequence[str]:
+    """Return a record's one label, or all the labels of its events."""
     return record.label if isinstance(record.label, Several) else [record.label]
 
 
 def normal_among(
     labels: Sequence[str], normal: str | None, refuse: Callable[[str, str], InputError]
 ) -> set[str]:
-    """The labels that mean normal. Beside -1, 1 does, as in scikit-learn. `refuse` is given a
-    label and the problem with it."""
+    """Return the labels that mean normal: `normal`, or else the usual words, or 1 beside -1.
+
+    `refuse(label, problem)` makes the error for a label whose meaning is unclear.
+    """
     words = {label: plain(label) for label in labels}
-    found = sorted(set(words.values()))
-    usual = {"1"} if found == ["-1", "1"] else set(filter(_NORMAL.fullmatch, found))
+    distinct = sorted(set(words.values()))
+    usual = {"1"} if distinct == ["-1", "1"] else set(filter(_NORMAL.fullmatch, distinct))
     if normal is not None:
         usual = {plain(normal)}
-        if len(found) > 1 and usual.isdisjoint(found):
+        if len(distinct) > 1 and usual.isdisjoint(distinct):
             raise refuse(
-                labels[0], f"{option('normal')} is {normal!r}, but the labels are {excerpt(found)}."
+                labels[0],
+                f"{option('normal')} is {normal!r}, but the labels are {excerpt(distinct)}.",
             )
-    for label, word in words.items() if normal is None else ():
-        if word not in usual and (not _ANOMALOUS.fullmatch(word) or (word == "1" and not usual)):
+    for label, word in words.items():
+        anomalous = _ANOMALOUS.fullmatch(word) and (word != "1" or usual)
+        if normal is None and word not in usual and not anomalous:
             raise refuse(
                 label,
                 f"the label {excerpt(label)} does not say whether the sequence is normal. Name the "
@@ -183,16 +190,18 @@ def normal_among(
 
 
 def plain(label: str) -> str:
-    """A label, however it was typed: `Normal.` is `normal`, and `+1.0` is `1`."""
-    word = folded(unicodedata.normalize("NFKC", label))
+    """Normalise a label's spelling: `Normal.` becomes `normal`, and `+1.0` becomes `1`."""
+    word = fold(unicodedata.normalize("NFKC", label))
     return word.removeprefix("+").removesuffix(".0").rstrip(".") or word
 
 
 def is_number(text: str) -> bool:
-    return any(_read(text, mark) is not None for mark in ".,")
+    """Return whether a text is a number, with a decimal point or a decimal comma."""
+    return any(_parse_number(text, mark) is not None for mark in ".,")
 
 
-def _read(text: str, mark: str) -> float | None:
+def _parse_number(text: str, mark: str) -> float | None:
+    """Parse a number with the decimal `mark` and any thousands separators, or return None."""
     text = _SPACED.sub("", text.replace("−", "-"))
     if _GROUPED[mark].fullmatch(text):
         text = text.replace("." if mark == "," else ",", "")
@@ -201,23 +210,25 @@ def _read(text: str, mark: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text := text.replace(mark, ".")) else None
 
 
-def _numbers(records: list[Record]) -> list[float]:
+def _parse_numbers(records: list[Record]) -> list[float]:
+    """Parse labels with the decimal mark that fits more of them, refusing ambiguous ones."""
     texts = [str(record.label) for record in records]
-    points = [_read(text, ".") for text in texts]
-    commas = [_read(text, ",") for text in texts] if any("," in t for t in texts) else points
+    points = [_parse_number(text, ".") for text in texts]
+    commas = (
+        [_parse_number(text, ",") for text in texts] if any("," in t for t in texts) else points
+    )
     values = commas if commas.count(None) < points.count(None) else points
     for record, text, value in zip(records, texts, values, strict=True):
         if value is None and is_number(text):
             raise record.error(f"{excerpt(text)} has another decimal mark than other rows.")
         if value is None or not math.isfinite(value):
             raise record.error(
-                f"the label {excerpt(text)} is not a finite number. Mend or drop the row, "
-                f"or name the column of numbers with {option('label_column')}."
+                f"the label {excerpt(text)} is not a finite number. Fix or drop the row, "
+                f"or name the column of numbers with {_LABEL_COLUMN}."
             )
-    for record, point, comma in (
-        zip(records, points, commas, strict=True) if None not in points + commas else ()
-    ):
-        if point != comma:
+    both_fit = None not in points + commas
+    for record, point, comma in zip(records, points, commas, strict=True):
+        if both_fit and point != comma:
             raise record.error(
                 f"{excerpt(record.label)} may be {point:g} or {comma:g}. Save the numbers with a "
                 "decimal point, and with no mark between thousands."

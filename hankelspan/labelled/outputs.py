@@ -1,4 +1,4 @@
-"""A transducer's outputs, as dictionaries and tables write them."""
+"""Parse a transducer's outputs, as dictionaries and tables write them."""
 
 import re
 import unicodedata
@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from hankelspan.errors import message_of, option
-from hankelspan.formats.records import Record, excerpt
+from hankelspan.errors import InputError, message_of, option
+from hankelspan.formats.records import Line, Record, excerpt
 from hankelspan.formats.tables.cells import is_list, items_of
+from hankelspan.labelled.dictionaries import DictionaryStyle
 from hankelspan.labelled.labels import Example, LabelParser
 
 _ENCLOSED = re.compile(r"/([^/]*)/|\[([^\[\]'\",]+)\]")
@@ -17,7 +18,7 @@ _VARIANTS = re.compile(rf"(?:(?:{_ENCLOSED.pattern})\s*+[,;~]?\s*+)++")
 
 @dataclass(frozen=True)
 class Outputs(LabelParser):
-    """Each variant of an output is an example. `format` is "chars" or "tokens", if it was named."""
+    """Makes an example of each variant of an output. `format` is "chars" or "tokens", if named."""
 
     noun: ClassVar[str] = "output"
     dictionary: ClassVar[bool] = True
@@ -30,30 +31,36 @@ class Outputs(LabelParser):
     def fits(self, column: Sequence[str]) -> bool:
         return True
 
-    def _parsed(self, records: list[Record]) -> Iterator[Example]:
-        """Transcriptions between slashes are cut into sounds, unless they are cut already."""
+    def rewriter(self, opening: list[Line], required: bool) -> Callable[[str], str] | None:
+        style = DictionaryStyle.of(opening, self, required)
+        return style.rewrite if style else None
+
+    def _parse(self, records: list[Record]) -> Iterator[Example]:
+        """Split each output. Transcriptions between slashes become phones, unless already split."""
         variants = [_variants(record.label) for record in records]
-        pieces = [text.split() for found in variants[:1000] for text in found]
-        sounds = sum(len(_sounds(piece)) for own in pieces for piece in own)
-        spaced = 2 * sum(len(own) > 1 for own in pieces) > len(pieces) and sounds < 1.5 * sum(
-            map(len, pieces)
+        sample = [text.split() for texts in variants[:1000] for text in texts]
+        tokens = [token for row in sample for token in row]
+        phones = sum(len(_phones(token)) for token in tokens)
+        spaced = 2 * sum(len(row) > 1 for row in sample) > len(sample) and phones < 1.5 * len(
+            tokens
         )
-        cut: Callable[[str], list[str]] = list if self.format == "chars" else str.split
+        split: Callable[[str], list[str]] = list if self.format == "chars" else str.split
         outputs = [
-            list(map(cut if self.format or spaced else _sounds, found)) or [_output(record, cut)]
-            for record, found in zip(records, variants, strict=True)
+            list(map(split if self.format or spaced else _phones, texts))
+            or [_output(record, split)]
+            for record, texts in zip(records, variants, strict=True)
         ]
         if not (self.format or self.verbatim or self.known):
-            _refuse_uncut(records, [own[0] for own in outputs])
-        for record, own in zip(records, outputs, strict=True):
-            self._check(record._replace(label=own[0]))
-            yield from (Example(record.symbols, output) for output in own)
+            _refuse_unsplit(records, [alternatives[0] for alternatives in outputs])
+        for record, alternatives in zip(records, outputs, strict=True):
+            self._check(record._replace(label=alternatives[0]))
+            yield from (Example(record.symbols, output) for output in alternatives)
 
 
-def _refuse_uncut(records: list[Record], outputs: list[list[str]]) -> None:
-    texts = [
-        (r, output) for r, output in zip(records, outputs, strict=True) if isinstance(r.label, str)
-    ]
+def _refuse_unsplit(records: list[Record], outputs: list[list[str]]) -> None:
+    """Refuse outputs that would each be one long symbol, or that seem to hold variants."""
+    pairs = zip(records, outputs, strict=True)
+    texts = [(record, output) for record, output in pairs if isinstance(record.label, str)]
     whole = {output[0] for _, output in texts} if all(len(o) == 1 for _, o in texts) else set()
     if len(whole) > max(len(texts) / 2, 5) and max(map(len, whole)) > 1:
         raise texts[0][0].error(
@@ -61,39 +68,43 @@ def _refuse_uncut(records: list[Record], outputs: list[list[str]]) -> None:
             f"{option('output_format', 'chars')} for its characters, or "
             f"{option('output_format', 'tokens')} to keep it whole."
         )
-    parted = [record for record, output in texts if "~" in output[1:-1]]
-    if 0 < len(parted) <= len(texts) / 10:
-        raise parted[0].error(
-            "a ~ seems to part two variants. Give each a row of its own; or, if ~ is a symbol, "
+    with_tilde = [record for record, output in texts if "~" in output[1:-1]]
+    if 0 < len(with_tilde) <= len(texts) / 10:
+        raise with_tilde[0].error(
+            "a ~ seems to separate two variants. Give each a row of its own; or, if ~ is a symbol, "
             f"give {option('output_format', 'tokens')}."
         )
 
 
 def _variants(label: Any) -> list[str]:
+    """Return the transcriptions in a label such as `/a/, /b/`, or [] for any other label."""
     if not (isinstance(label, str) and _VARIANTS.fullmatch(label)):
         return []
-    return [text for found in _ENCLOSED.findall(label) if (text := "".join(found).strip())]
+    return [text for groups in _ENCLOSED.findall(label) if (text := "".join(groups).strip())]
 
 
-def _output(record: Record, cut: Callable[[str], list[str]]) -> list[str]:
+def _output(record: Record, split: Callable[[str], list[str]]) -> list[str]:
+    """Return a record's output: its list, the items of a printed list, or its `split` text."""
     if isinstance(record.label, list):
         return record.label
     text = unicodedata.normalize("NFC", record.label)
     try:
         listed = is_list(text) and (text[1] in "'\"]" or re.match(r"\[\s*-?\d+,", text))
-        return items_of(text) if listed else cut(text)
-    except ValueError as error:
-        raise record.error(f"{excerpt(text)} {message_of(error)}.") from None
+        return items_of(text) if listed else split(text)
+    except InputError as error:
+        raise record.error(message_of(error)) from None
 
 
-def _sounds(text: str) -> list[str]:
-    """Letters with their diacritics and length marks. A tie bar joins two, and a stress mark
-    stands alone."""
-    sounds: list[str] = []
+def _phones(text: str) -> list[str]:
+    """Split IPA into letters with their diacritics and length marks.
+
+    A tie bar joins two letters, and a stress mark stands alone.
+    """
+    phones: list[str] = []
     for c in text:
         modifies = unicodedata.category(c) in ("Mn", "Lm", "Sk") and c not in "\u02c8\u02cc"
-        if sounds and sounds[-1] != " " and (modifies or sounds[-1][-1] in "\u0361\u035c"):
-            sounds[-1] += c
+        if phones and phones[-1] != " " and (modifies or phones[-1][-1] in "\u0361\u035c"):
+            phones[-1] += c
         else:
-            sounds.append(c)
-    return [sound for sound in sounds if not sound.isspace()]
+            phones.append(c)
+    return [phone for phone in phones if not phone.isspace()]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hankelspan import InputError
-from hankelspan.formats.tables.delimited import TOTALS
+from hankelspan.formats.tables.policy import TOTALS
 from tests.helpers import refused
 from tests.reading import read_text
 

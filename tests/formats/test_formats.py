@@ -134,6 +134,7 @@ def test_event_logs_as_spreadsheets_save_them(write, text):
         ("a.jsonl", '"a"\n{"text": "a"}\n', ["line 2"]),
         ("a.jsonl", "[1.5]\n", ["line 1", "1.5"]),
         ("a.jsonl", "[" * 100_000, ["line 1"]),
+        ("a.json", b'[{"a": 1},\n' + b'{"a": 1},\n' * 9000 + b"\xe9", ["line 9002", "--encoding"]),
         ("a.conllu", "1 word _ NOUN\n", ["line 1", "tabs"]),
         ("a.conllu", conllu(("1.0", "a")), ["line 1", "'1.0'"]),
         ("a.csv", "who,what\n1,a\n2,b\n", ["--id-column", "--column", "'who', 'what'"]),

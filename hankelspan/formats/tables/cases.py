@@ -17,21 +17,18 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.formats.records import VERBATIM, Record, Several, excerpt
 from hankelspan.formats.tables import times
-from hankelspan.formats.tables.events import PHASE, TIME_ADVICE, Events, Spellings
+from hankelspan.formats.tables.events import KEEP_ORDER, PHASE, TIME_ADVICE, Events, Spellings
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.table import NO_EVENT
-
-_LISTED = f'To keep the order of the rows, give an empty {option("time_column")}, "".'
 
 
 @dataclass(frozen=True)
 class Order:
-    """By which clock events are sorted, if by any, and whether its month stands before its day.
-    Events of one time keep the order of their rows: from the bottom up, if those run `upward`."""
+    """How the events of each case are sorted."""
 
-    clock: int | None = None
+    clock: int | None = None  # an index into `TableLayout.clocks`; None keeps the rows' order
     month_first: bool = False
-    upward: bool = False
+    upward: bool = False  # the log is listed latest first, so ties are taken from the bottom up
 
 
 @dataclass(frozen=True)
@@ -39,8 +36,8 @@ class Steps:
     """How one clock moves from each row of a case to the next.
 
     `forward` and `backward` count the steps, with the day first and with the month first. `differ`
-    says whether those two readings give different orders. `places` names the first row of each
-    kind of trouble.
+    says whether those two readings give different orders. `places` has the file and line of the
+    first row with each kind of trouble that `steps_of` looks for.
     """
 
     forward: list[int]
@@ -58,85 +55,80 @@ class Steps:
 
 
 def by_case(events: Events) -> Events:
-    """The events with each case's together, and still in the order of their rows."""
+    """Return the events with each case's together, and still in the order of their rows."""
     return events[np.argsort(events.cases, kind="stable")]
 
 
 def steps_of(events: Events, clock: int) -> Steps:
-    """`events` are `by_case`."""
+    """Count one clock's steps within cases, and find its troubles. `events` are `by_case`."""
     timed = np.flatnonzero(events.kinds[:, clock] >= 0)
     cases = events.cases[timed]
     kinds = events.kinds[timed, clock]
     fractions = events.fractions[timed, clock]
     within = cases[1:] == cases[:-1]
     sides = [_seconds(events, clock, side)[timed] for side in (False, True)]
-    moves = [
-        np.sign(np.where(np.diff(s) != 0, np.diff(s), np.diff(fractions))) * within for s in sides
-    ]
+    moves = [np.sign(np.where(d != 0, d, np.diff(fractions))) * within for d in map(np.diff, sides)]
     gaps = np.isin(events.cases, events.cases[events.kinds[:, clock] < 0])
     troubles = {
-        "back": moves[0] < 0,
+        "back": (moves[0] < 0) | (moves[1] < 0),
         "mixed": within & (kinds[1:] != kinds[:-1]),
         "hour": kinds[1:] == times.HOUR,
         "gap": within & gaps[timed][1:],
         "gap and back": gaps[timed][1:] & (moves[0] < 0) & (moves[1] < 0),
         "leap": within & (kinds[1:] == times.YEARLESS) & (abs(np.diff(sides[0])) > 183 * times.DAY),
     }
-    troubles["back"] |= moves[1] < 0
-    places = {name: timed[1:][found] for name, found in troubles.items() if found.any()}
-    orders = (
-        [np.lexsort((fractions, s, cases)) for s in sides] if events.swaps[:, clock].any() else []
-    )
+    places = {name: timed[1:][mask] for name, mask in troubles.items() if mask.any()}
+    swapped = bool(events.swaps[:, clock].any())
+    orders = [np.lexsort((fractions, seconds, cases)) for seconds in sides if swapped]
     return Steps(
         [int((move > 0).sum()) for move in moves],
         [int((move < 0).sum()) for move in moves],
-        bool(orders) and not np.array_equal(orders[0], orders[1]),
+        swapped and not np.array_equal(orders[0], orders[1]),
         {name: events.place(rows[events.places[rows].argmin()]) for name, rows in places.items()},
     )
 
 
-def choose_order(
-    layout: TableLayout, spellings: Sequence[Spellings], steps: Sequence[Steps]
-) -> Order:
-    """The order that the whole log calls for. Refuses one that it leaves open."""
-    sides = [
-        [side for side, no in enumerate((s.month_first, s.day_first)) if not no] or [0]
-        for s in spellings
-    ]
-    moving = [clock for clock, own in enumerate(steps) if any(own.forward + own.backward)]
-    back = [
-        min(own.backward[side] for side in possible)
-        for own, possible in zip(steps, sides, strict=True)
-    ]
+def choose_order(layout: TableLayout, spellings: list[Spellings], steps: list[Steps]) -> Order:
+    """Return the order that the whole log calls for, given each clock's spellings and steps.
+
+    Without a named time, rows in order stay so. Otherwise the one moving clock sorts them.
+    """
     if layout.roles.time:
-        return _checked(0, spellings[0], steps[0], sides[0])
-    reversed_ = any(back[clock] > max(steps[clock].forward) for clock in moving)
-    if not moving or (not all(back[clock] for clock in moving) and not reversed_):
+        return _sort_by(0, spellings[0], steps[0])
+    moving = [clock for clock, each in enumerate(steps) if any(each.forward + each.backward)]
+    back = {c: min(steps[c].backward[side] for side in _sides(spellings[c])) for c in moving}
+    latest_first = any(back[clock] > max(steps[clock].forward) for clock in moving)
+    if not moving or not (all(back.values()) or latest_first):
         return Order()
     clock = max(moving, key=back.__getitem__)
     if len(moving) > 1 or "hour" in steps[clock].places:
         names = " or ".join(excerpt(clock_name(layout, each)) for each in moving)
         raise InputError(
             f"{steps[clock].places['back']}: the case goes back in time. Name the column that "
-            f"orders its events with {option('time_column')}: {names}. {_LISTED}"
+            f"orders its events with {option('time_column')}: {names}. {KEEP_ORDER}"
         )
-    return _checked(clock, spellings[clock], steps[clock], sides[clock])
+    return _sort_by(clock, spellings[clock], steps[clock])
 
 
 def clock_name(layout: TableLayout, clock: int) -> str:
-    return "+".join(
-        layout.header[p].strip() if layout.header else str(p + 1) for p in layout.clocks[clock]
-    )
+    """Return what `time_column` would call a clock, such as "date+time"."""
+    columns, header = layout.clocks[clock], layout.header
+    return "+".join(header[column].strip() if header else str(column + 1) for column in columns)
 
 
-def _checked(clock: int, spellings: Spellings, steps: Steps, sides: list[int]) -> Order:
+def _sides(spellings: Spellings) -> list[int]:
+    """Return the readings that a clock's dates allow: 0 for day-first, and 1 for month-first."""
+    return [0] if spellings.day_first else [1] if spellings.month_first else [0, 1]
+
+
+def _sort_by(clock: int, spellings: Spellings, steps: Steps) -> Order:
+    """Return the order by one clock, refusing times that do not settle it."""
+    sides = _sides(spellings)
     order = Order(clock, sides == [1], steps.backward[sides[0]] > steps.forward[sides[0]])
-    places, problem = steps.places, None
+    places = steps.places
     if "mixed" in places:
-        problem = (
-            f"{places['mixed']}: the time is of another kind than the one before it in its case. "
-            "Write all with a zone, without one, or as numbers."
-        )
+        problem = f"{places['mixed']}: the time is of another kind than the one before it."
+        problem += " In a case, write all with a zone, without one, or as numbers."
     elif spellings.day_first and spellings.month_first:
         problem = f"{spellings.month_first} has the month first, and {spellings.day_first} the day."
     elif len(sides) > 1 and steps.differ:
@@ -146,30 +138,30 @@ def _checked(clock: int, spellings: Spellings, steps: Steps, sides: list[int]) -
     elif "leap" in places:
         problem = f"{places['leap']}: the time has no year, and the case may run into a new one."
     elif gap := places.get("gap and back") or (order.upward and places.get("gap")):
-        problem = (
-            f"{gap}: the case must be put in order of time, and one of its times is missing or "
-            "cannot be read."
-        )
-    if problem:
-        raise InputError(f"{problem} {TIME_ADVICE}")
-    return order
+        problem = f"{gap}: the case must be sorted, and one of its times is missing or unreadable."
+    else:
+        return order
+    raise InputError(f"{problem} {TIME_ADVICE}")
 
 
 def _year_may_lead(dates: list[str]) -> bool:
-    """In 24/01/31 the year could stand at either end. It changes less often than the day."""
+    """Return whether dates like 24/01/31 may begin with the year, as their end varies more."""
     firsts, months, lasts = ({int(date[i : i + 2]) for date in dates} for i in (0, 3, 6))
     return len(lasts) > len(firsts) and max(months) <= 12 and min(lasts) > 0 and max(lasts) <= 31
 
 
 def _seconds(events: Events, clock: int, month_first: bool) -> Array:
+    """Return each event's seconds on a clock, read day-first or month-first."""
     days = month_first * events.swaps[:, clock].astype(float)
     return np.asarray(events.seconds[:, clock] + times.DAY * days)
 
 
 @dataclass(frozen=True)
 class Cases:
-    """Events, with each case's together and in their order. Cases stand as they first appear in
-    the log: case i has the events from `bounds[i]` on, and its first row is event `firsts[i]`."""
+    """Sorted events, grouped into cases in the order in which those first appear in the log.
+
+    Case i has the events `bounds[i]:bounds[i + 1]`, and its first row is event `firsts[i]`.
+    """
 
     events: Events
     bounds: Array
@@ -178,7 +170,7 @@ class Cases:
 
     @classmethod
     def of(cls, events: Events, order: Order, phased: bool) -> Cases:
-        """`events` are `by_case`. With `phased`, a symbol is an activity with its transition."""
+        """Sort events that are `by_case`. With `phased`, a symbol includes its transition."""
         changes = np.append(True, events.cases[1:] != events.cases[:-1])
         starts = np.flatnonzero(changes[: len(events)])
         sizes = np.diff(starts, append=len(events))
@@ -186,10 +178,8 @@ class Cases:
         keys = [-events.places if order.upward else events.places]
         if order.clock is not None:
             timed = np.repeat(np.minimum.reduceat(events.kinds[:, order.clock], starts) >= 0, sizes)
-            keys += [
-                events.fractions[:, order.clock] * timed,
-                _seconds(events, order.clock, order.month_first) * timed,
-            ]
+            keys.append(events.fractions[:, order.clock] * timed)
+            keys.append(_seconds(events, order.clock, order.month_first) * timed)
         rows = np.lexsort([*keys, begins])
         bounds = np.append(0, sizes[np.argsort(events.places[starts])].cumsum())
         events = events[rows]
@@ -198,44 +188,37 @@ class Cases:
         return cls(events, bounds, np.flatnonzero(events.places == begins[rows]), alphabet)
 
     def records(self, names: dict[int, str]) -> Iterator[Record]:
+        """Yield each case as a record. `names` has the id of each hash."""
         events, bounds = self.events, self.bounds.tolist()
         symbols = np.array(self.alphabet, object)[events.symbols]
-        heads = zip(
-            *(own[self.firsts].tolist() for own in (events.cases, events.files, events.lines)),
-            strict=True,
-        )
-        for start, stop, (case, file, line) in zip(bounds, bounds[1:], heads, strict=False):
-            own = [symbol for symbol in symbols[start:stop] if symbol != NO_EVENT]
-            label = None
+        heads = (each[self.firsts].tolist() for each in (events.cases, events.files, events.lines))
+        for start, stop, case, file, line in zip(bounds, bounds[1:], *heads, strict=False):
+            sequence = [symbol for symbol in symbols[start:stop] if symbol != NO_EVENT]
+            name, label = names[case].partition("\0")[0] or None, None
             if events.classes != [""]:
-                labels = (
-                    events.classes[n] for n in dict.fromkeys(events.labels[start:stop].tolist())
-                )
-                found = Several(label for label in labels if label.strip(NO_EVENT))
-                label = found if len(found) > 1 else "".join(found)
-            yield Record(
-                line, own, names[case].partition("\0")[0] or None, label, events.origins[file]
-            )
+                codes = dict.fromkeys(events.labels[start:stop].tolist())
+                labels = [events.classes[n] for n in codes if events.classes[n].strip(NO_EVENT)]
+                label = Several(labels) if len(labels) > 1 else "".join(labels)
+            yield Record(line, sequence, name, label, events.origins[file])
 
 
 def check_cases(
-    name: str, layout: TableLayout, cases: int, events: int, alphabet: Sequence[str]
+    name: str, layout: TableLayout, cases: int, events: int, alphabet: list[str]
 ) -> None:
-    """Refuse to learn from a log whose rows were not grouped, or that spells a number two ways."""
+    """Refuse a log whose every case has one event, or that spells a number in two ways."""
     if layout.reading.verbatim:
         return
     if cases == events > 3:
         raise InputError(
-            f"{name}: each id has one row, so each sequence would be one symbol. Check "
-            f"{option('id_column')}; if a cell holds a sequence, give "
-            f"{option('format', 'chars')} or tokens. {VERBATIM}"
+            f"{name}: each id has one row. Check {option('id_column')}; if a cell holds a whole "
+            f"sequence, give {option('format', 'chars')} or tokens. {VERBATIM}"
         )
     known = set(alphabet)
-    for twin in (s for s in alphabet if re.fullmatch(r"\d+\.0", s) and s[:-2] in known):
-        raise InputError(
-            f"{name}: both {twin[:-2]!r} and {twin!r} are events. Spell them alike. {VERBATIM}"
-        )
+    if twin := next((s for s in alphabet if re.fullmatch(r"\d+\.0", s) and s[:-2] in known), None):
+        problem = f"both {twin[:-2]!r} and {twin!r} are events. Spell them alike."
+        raise InputError(f"{name}: {problem} {VERBATIM}")
 
 
 def total(parts: Sequence[Sequence[Steps]]) -> list[Steps]:
-    return [reduce(Steps.__add__, own) for own in zip(*parts, strict=True)]
+    """Add up each clock's steps over the parts of a log."""
+    return [reduce(Steps.__add__, steps) for steps in zip(*parts, strict=True)]

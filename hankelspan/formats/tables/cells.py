@@ -1,4 +1,4 @@
-"""What a cell holds: text, a list, a number, or a mark for a missing value."""
+"""Convert cells to text, and recognise the numbers, codes and printed lists in them."""
 
 import ast
 import json
@@ -11,20 +11,20 @@ from typing import Any
 
 import numpy as np
 
-Cell = str | tuple[str, ...]
-"""Text, which is empty for a missing value; or a typed container's list, or its empty string."""
+from hankelspan.errors import InputError
+from hankelspan.formats.records import excerpt
 
-NO_VALUE = frozenset({"N/A", "#N/A", "NULL", "NaN", "<NA>", "\\N", "__INVALID__"})
-MISSING = NO_VALUE | {"NA", "nan", "null", "None"}  # these four may be words
+Cell = str | tuple[str, ...]  # "" is a missing value; a typed list, or empty string, is a tuple
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _FIGURES = re.compile(r"[-+−]?\.?\d[\d\s.,:/'+TZeE-]*")
 _CODE = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d+)?|[A-Za-z_]{1,12}\d+")
+_LIST_START = re.compile(r"\[\s*-?\d+\]\Z|\[(\[\d|').*\Z|.\s*[\w.-]+(,|(?<=\d)\s)")
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 
 
 def as_list(values: Any) -> list[Any]:
-    """Python's own values, from an array or a column of any library."""
+    """Return an array or a column of any library as a list of Python's own values."""
     for method in ("tolist", "to_list", "to_pylist"):
         if hasattr(values, method):
             return list(getattr(values, method)())
@@ -32,13 +32,14 @@ def as_list(values: Any) -> list[Any]:
 
 
 def is_missing(value: Any) -> bool:
+    """Return whether a value is None, NaN, or pandas's NA or NaT."""
     if isinstance(value, float):
         return value != value
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def whole(value: Any) -> Any:
-    """A float that is a whole number is that number."""
+def as_whole(value: Any) -> Any:
+    """Return a float that is a whole number as an int, and any other value as a plain scalar."""
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     exact = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
@@ -46,7 +47,7 @@ def whole(value: Any) -> Any:
 
 
 def cell_of(value: Any) -> Cell:
-    """A typed value as a file of text would hold it."""
+    """Return a typed value as a file of text would hold it."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value) or ()
     if type(value) is int:
@@ -57,56 +58,57 @@ def cell_of(value: Any) -> Cell:
         return tuple(item if isinstance(item, str) else "" for item in map(cell_of, as_list(value)))
     if isinstance(value := getattr(value, "start_time", value), date | time):  # a pandas period
         return value.isoformat()
-    return str(value.total_seconds() if isinstance(value, timedelta) else whole(value))
+    return str(value.total_seconds() if isinstance(value, timedelta) else as_whole(value))
 
 
 def text_of(cell: Cell) -> str:
+    """Return a cell's text without surrounding spaces, or its list as JSON."""
     if isinstance(cell, str):
         return cell.strip()
     return json.dumps(cell, ensure_ascii=False) if cell else ""
 
 
-def guarded(symbol: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula. Reading removes it."""
+def escape_formula(symbol: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run as a formula."""
     return "'" + symbol if _FORMULA.match(symbol) else symbol
 
 
-def unguarded(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
+    """Remove the apostrophe that `escape_formula` adds."""
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
-def folded(name: str) -> str:
-    """A column's name, whatever its letter case and spacing."""
+def fold(name: str) -> str:
+    """Normalise a name's letter case and spacing, for comparison."""
     return unicodedata.normalize("NFC", " ".join(name.split())).casefold()
 
 
 def shape(text: str) -> str:
-    """The text with each run of digits as 0, of capitals as A, and of other letters as a."""
-    kinds = (
-        "0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in text[:60]
-    )
+    """Return the text with each run of digits as 0, of capitals as A, and of other letters as a."""
+    cut = text[:60]
+    kinds = ("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in cut)
     return re.sub(r"(.)\1+", r"\1", "".join(kinds))
 
 
 def is_figures(text: str) -> bool:
-    """Whether it is a number or a date, however that is written."""
+    """Return whether a text is a number or a date in digits, however it is punctuated."""
     return bool(_FIGURES.fullmatch(text))
 
 
 def are_figures(column: Collection[str]) -> bool:
+    """Return whether nine in ten of the cells are numbers or dates."""
     return 0 < 0.9 * len(column) <= sum(map(is_figures, column))
 
 
 def are_codes(texts: Sequence[str]) -> bool:
-    """Whether texts are numbers or numbered codes between spaces, such as `22 5` or `E5 E22`."""
+    """Return whether texts are numbers or codes between spaces, such as `22 5` or `E5 E22`."""
     rows = [text[:2000].split()[:100] for text in texts[:100]]
     several = 0 < len(rows) <= 2 * sum(len(row) > 1 for row in rows)
     return several and all(_CODE.fullmatch(token) for row in rows for token in row)
 
 
 def are_event_names(column: Sequence[str]) -> bool:
-    """Whether a few names recur. Unlike strings over a small alphabet, they are numbered, or they
-    are words of many kinds of letter that recur often."""
+    """Return whether a column repeats a few numbered names, or words with varied letters."""
     names = set(column)
     if not 1 < len(names) <= len(column) / 2 or max(map(len, names)) > 60:
         return False
@@ -117,37 +119,37 @@ def are_event_names(column: Sequence[str]) -> bool:
 
 
 def is_list(text: str) -> bool:
+    """Return whether a text is enclosed in brackets, parentheses or braces."""
     return text[:1] + text[-1:] in ("[]", "()", "{}")
 
 
 def is_quoted_list(text: str) -> bool:
+    """Return whether a text is a printed list of quoted strings."""
     return text[1:2] in ("'", '"') and is_list(text) and text[-2] == text[1]
 
 
 def are_lists(column: Collection[str]) -> bool:
-    """Whether nearly all are lists. Strings of brackets, and words in brackets, are none."""
+    """Return whether nearly all cells are printed lists, and not bracketed words or `(())`."""
     lists = [text for text in column if is_list(text)]
-    sure = any(
-        is_quoted_list(text) or re.fullmatch(r"\[\s*-?\d+\]|\[(\[\d|').*", text) for text in lists
-    )
-    parted = any(re.match(r".\s*[\w.-]+(,|(?<=\d)\s)", text) for text in lists)
-    return len(lists) >= 0.9 * sum(map(bool, column)) and (sure or parted)
+    sure = any(is_quoted_list(text) or _LIST_START.match(text) for text in lists)
+    return sure and len(lists) >= 0.9 * sum(map(bool, column))
 
 
 def items_of(text: str) -> list[str]:
-    """The items of a list as Python, NumPy, JSON or SQL prints it. A `ValueError` says why not."""
+    """Parse a flat list as Python, NumPy, JSON or SQL prints it, or raise an `InputError`."""
     inner = text[1:-1].strip().removesuffix(",")
     bare = r"[^,'\"\[\](){}]++" if "," in inner else r"[^\s'\"\[\](){}]++"
     item = rf"\s*+({_STRING}|{bare})\s*+,?"
     if not is_list(text) or not re.fullmatch(f"(?:{item})*+", inner):
-        raise ValueError("is not a flat list of symbols")
-    items = [found.strip() for found in re.findall(item, inner)]
+        raise InputError(f"{excerpt(text)} is not a flat list of symbols.")
+    items = [match.strip() for match in re.findall(item, inner)]
     if "..." in items:
-        raise ValueError("was shortened when it was printed, so symbols are missing")
+        raise InputError(f"{excerpt(text)} was shortened when printed, so symbols are missing.")
     return [_literal(item) if item[:1] in ("'", '"') else item for item in items]
 
 
 def _literal(quoted: str) -> str:
+    """Return the value of a quoted string with Python's or JSON's escapes."""
     if "\\" not in quoted:
         return quoted[1:-1]
     try:
@@ -155,5 +157,5 @@ def _literal(quoted: str) -> str:
             text = ast.literal_eval(quoted)
         paired = text.encode("utf-16", "surrogatepass").decode("utf-16")  # as JSON writes emoji
     except (SyntaxError, ValueError):
-        raise ValueError("holds an escape that cannot be read") from None
+        raise InputError(f"{excerpt(quoted)} holds an escape that cannot be read.") from None
     return unicodedata.normalize("NFC", paired)

@@ -1,4 +1,4 @@
-"""The rows of an event log as arrays, which can be stored, cut and joined."""
+"""Convert the rows of an event log into arrays, which can be stored, sliced and joined."""
 
 from __future__ import annotations
 
@@ -14,34 +14,31 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from hankelspan.compiled import Array
-from hankelspan.errors import message_of, option
-from hankelspan.formats.records import VERBATIM, excerpt
+from hankelspan.errors import InputError, option
+from hankelspan.formats.records import excerpt
 from hankelspan.formats.tables import times
-from hankelspan.formats.tables.cells import MISSING, NO_VALUE, Cell, text_of, unguarded
+from hankelspan.formats.tables.cells import Cell, text_of, unescape_formula
 from hankelspan.formats.tables.layout import TableLayout
+from hankelspan.formats.tables.policy import MISSING, marks_missing
 from hankelspan.formats.tables.rows import data_rows
 from hankelspan.formats.tables.table import LIFECYCLE, NO_EVENT, Table
 
 PHASE = "\x1f"  # stands between an activity and its transition, until all of those are known
-TIME_ADVICE = (
-    f"Give its spelling with {option('time_format')}, in strptime's codes; or, to keep the "
-    "order of the rows, "
-    f'an empty {option("time_column")}, "".'
-)
+KEEP_ORDER = f'To keep the order of the rows, give an empty {option("time_column")}, "".'
+TIME_ADVICE = f"Give its spelling with {option('time_format')}, in strptime's codes. {KEEP_ORDER}"
 
 _BATCH = 10_000  # rows
-_NO_EVENT = NO_VALUE | {"NA", "nan"}
 _ROUNDED = re.compile(r"(?m)^[0-9](?:[.,][0-9]+)?E\+[0-9]+$")
 _SHORT_DATE = re.compile(r"\d\d([-/.])\d\d\1\d\d(?!\d)")
 
 
 @dataclass(frozen=True)
 class Events:
-    """An entry for each row. The arrays of times have a column for each clock.
+    """Arrays with an entry for each row of a log. Those of times have a column for each clock.
 
     places: The row's number in the whole log.
     cases: A 64-bit hash of the case's id.
-    symbols, labels, files: Numbers in `alphabet`, `classes` and `origins`.
+    symbols, labels, files: Indices into `alphabet`, `classes` and `origins`.
     seconds, fractions: The time is their sum, and is missing where `kinds` is -1.
     swaps: The days to add if the month stands before the day.
     """
@@ -68,16 +65,18 @@ class Events:
 
     @classmethod
     def join(cls, parts: Sequence[Events]) -> Events:
-        found: dict[str, Any] = {name: [getattr(part, name) for part in parts] for name in _ARRAYS}
+        """Concatenate parts, recoding their symbols, labels and files over common lists."""
+        args: dict[str, Any] = {name: [getattr(part, name) for part in parts] for name in _ARRAYS}
         for name, listed in (("symbols", "alphabet"), ("labels", "classes"), ("files", "origins")):
             numbers = defaultdict[str, int](count().__next__)
-            own = (_numbered(getattr(part, listed), numbers) for part in parts)
-            found[name] = [codes[array] for codes, array in zip(own, found[name], strict=True)]
-            found[listed] = list(numbers)
-        found |= {name: np.concatenate(found[name]) for name in _ARRAYS}
-        return cls(**found)
+            tables = (_encode(getattr(part, listed), numbers) for part in parts)
+            args[name] = [codes[array] for codes, array in zip(tables, args[name], strict=True)]
+            args[listed] = list(numbers)
+        args |= {name: np.concatenate(args[name]) for name in _ARRAYS}
+        return cls(**args)
 
     def place(self, row: int) -> str:
+        """Return a row's file and line, for a message."""
         return f"{self.origins[self.files[row]]} {self.lines[row]}"
 
 
@@ -86,13 +85,12 @@ _ARRAYS = [each.name for each in fields(Events) if each.type == "Array"]
 
 @dataclass
 class Spellings:
-    """How one clock's dates are written: the first cell that has the day first, that has the month
-    first, and that could have either; and the dates that have a year of two digits."""
+    """For one clock, where the first date of each spelling stands, as a phrase for a message."""
 
     day_first: str = ""
     month_first: str = ""
     either: str = ""
-    short: dict[str, str] = field(default_factory=dict)
+    short: dict[str, str] = field(default_factory=dict)  # by date, of those with a two-digit year
 
     def __or__(self, other: Spellings) -> Spellings:
         return Spellings(
@@ -110,19 +108,22 @@ class EventReader:
     """
 
     def __init__(self, clocks: int, names: dict[int, str] | None = None) -> None:
-        self.rows, self.phases, self._names = 0, set[str](), names
+        self.rows, self._names = 0, names
+        self.phases: set[str] = set()  # the lifecycle transitions seen
         self.spellings = [Spellings() for _ in range(clocks)]
 
     def read(self, table: Table, layout: TableLayout) -> Iterator[Events]:
+        """Yield the events of one part of the log, in batches."""
         self._table, self._layout, self._verbatim = table, layout, layout.reading.verbatim
         rows = data_rows(table, layout)
         while batch := list(islice(rows, _BATCH)):
             self._lines, self._cells = zip(*batch, strict=True)
-            cases, (alphabet, symbols) = self._cases(), self._symbols()
-            classes, labels = self._distinct(layout.roles.label, "+")
+            cases = self._case_hashes()
+            alphabet, symbols = self._symbols()
+            classes, labels = self._distinct(layout.roles.label)
             clocks = np.zeros((4, len(batch), len(layout.clocks)))
-            for clock, places in enumerate(layout.clocks):
-                clocks[:, :, clock] = self._clock(places, self.spellings[clock])
+            for clock, columns in enumerate(layout.clocks):
+                clocks[:, :, clock] = self._times(columns, self.spellings[clock])
             yield Events(
                 places=np.arange(len(batch)) + self.rows,
                 cases=cases,
@@ -140,113 +141,103 @@ class EventReader:
             )
             self.rows += len(batch)
 
-    def _distinct(self, places: list[int], joiner: str) -> tuple[list[str], Array]:
-        """The distinct values of a role as text, and each row's number among them."""
-        if not places:
+    def _distinct(self, columns: list[int], joiner: str = "+") -> tuple[list[str], Array]:
+        """Return the batch's distinct texts in some columns, and each row's index among them."""
+        if not columns:
             return [""], np.zeros(len(self._cells), np.int32)
         numbers = defaultdict[Any, int](count().__next__)
-        codes = _numbered(map(itemgetter(*places), self._cells), numbers)
-        if len(places) == 1:
+        codes = _encode(map(itemgetter(*columns), self._cells), numbers)
+        if len(columns) == 1:
             return list(map(self._text, numbers)), codes
         return [joiner.join(map(self._text, parts)) for parts in numbers], codes
 
     def _text(self, cell: Cell) -> str:
+        """Return a cell's text. In a typed table, white space alone is kept as a value."""
         return text_of(cell) or (cell if isinstance(cell, str) and not self._table.dialect else "")
 
-    def _require(self, places: list[int], missing: frozenset[str], what: str) -> None:
+    def _require(self, columns: list[int], role: str) -> None:
         """Refuse an empty cell in these columns, and a mark for a missing value."""
-        table = self._table
-        for place in places:
-            texts, codes = self._distinct([place], "")
-            wrong = [""] * (table.name(place) != LIFECYCLE) + ([] if self._verbatim else [*missing])
-            if found := set(wrong).intersection(texts):
-                code = min(map(texts.index, found))
-                problem = f"the row has nothing in {table.title(place)}. Fill it, or drop the row."
-                if texts[code]:
-                    problem = (
-                        f"the {what} {excerpt(texts[code])} marks a missing value. Fill it, or "
-                        f"drop the row. {VERBATIM}"
-                    )
-                raise table.error(problem, self._line_of(codes, code))
+        table, marks = self._table, frozenset() if self._verbatim else MISSING[role]
+        for column in columns:
+            texts, codes = self._distinct([column])
+            wrong = marks if table.name(column) == LIFECYCLE else marks | {""}
+            if (text := min(wrong.intersection(texts), key=texts.index, default=None)) is not None:
+                empty = f"the row has nothing in {table.title(column)}. Fill it, or drop the row."
+                problem = marks_missing(role, text) if text else empty
+                raise table.error(problem, self._line_of(codes, texts.index(text)))
 
-    def _cases(self) -> Array:
-        """An id that a program has made a float is the same id."""
-        places = self._layout.roles.id
-        ids, codes = self._distinct(places, "+")
-        if len(places) > 1 or "" in ids or not MISSING.isdisjoint(ids):
-            self._require(places, MISSING, "id")
+    def _case_hashes(self) -> Array:
+        """Return the hash of each row's id. An id that was saved as a float is the same id."""
+        columns = self._layout.roles.id
+        ids, codes = self._distinct(columns)
+        if len(columns) > 1 or "" in ids or not MISSING["id"].isdisjoint(ids):
+            self._require(columns, "id")
         text = "\n".join(ids)
         if "E+" in text and (rounded := _ROUNDED.search(text)) and not self._verbatim:
-            code = next(i for i, own in enumerate(ids) if rounded[0] in own)
+            line = self._line_of(codes, next(i for i, name in enumerate(ids) if rounded[0] in name))
             problem = f"the id {rounded[0]!r} was rounded by a spreadsheet, which joins cases."
-            advice = f"Export the ids as text. {VERBATIM}"
-            raise self._table.error(f"{problem} {advice}", self._line_of(codes, code))
+            raise self._table.doubt(f"{problem} Export the ids as text.", line)
         floats = ".0" in text and not self._verbatim
-        keys = [re.sub(r"^(\d+)\.0$", r"\1", own) for own in ids] if floats else ids
+        keys = [re.sub(r"^(\d+)\.0$", r"\1", name) for name in ids] if floats else ids
         hashes = list(map(case_hash, keys))
         if self._names is not None:
             self._names.update(zip(hashes, ids, strict=True))
         return np.array(hashes, np.uint64)[codes]
 
     def _symbols(self) -> tuple[list[str], Array]:
-        places, phase = self._layout.roles.symbols, self._layout.phase
-        self._require(places, _NO_EVENT, "event")
-        alphabet, codes = self._distinct(places + phase, PHASE if phase else "+")
-        if not phase and self._table.name(places[-1]) == LIFECYCLE:
+        """Return the batch's distinct symbols, and each row's index among them."""
+        columns, phase = self._layout.roles.symbols, self._layout.phase
+        self._require(columns, "event")
+        alphabet, codes = self._distinct(columns + phase, PHASE if phase else "+")
+        if not phase and self._table.name(columns[-1]) == LIFECYCLE:
             alphabet = [symbol.removesuffix("+") for symbol in alphabet]
         alphabet = [NO_EVENT if symbol[:1] == NO_EVENT else symbol for symbol in alphabet]
         self.phases |= {symbol.partition(PHASE)[2].lower() for symbol in alphabet if phase} - {""}
-        return list(map(unguarded, alphabet)) if self._table.dialect else alphabet, codes
+        return list(map(unescape_formula, alphabet)) if self._table.dialect else alphabet, codes
 
-    def _clock(self, places: list[int], spellings: Spellings) -> tuple[Array, Array, Array, Array]:
-        """Each row's seconds, fraction, swap and kind."""
-        (texts, codes), time_format = self._distinct(places, " "), self._layout.reading.time_format
-        if not time_format and (bulk := times.iso_instants(texts)):
+    def _times(self, columns: list[int], spellings: Spellings) -> tuple[Array, ...]:
+        """Return each row's seconds, fraction, swap and kind for the clock in these columns."""
+        texts, codes = self._distinct(columns, " ")
+        if not self._layout.reading.time_format and (bulk := times.parse_in_bulk(texts)):
             kind, seconds, fractions = bulk
             return seconds[codes], fractions[codes], np.zeros(len(codes)), np.full(len(codes), kind)
-        found = np.array(
-            [self._instant(text, codes, code, spellings) for code, text in enumerate(texts)]
-        )
-        return tuple(found[codes].T)
+        rows = [self._time(text, codes, code, spellings) for code, text in enumerate(texts)]
+        return tuple(np.array(rows)[codes].T)
 
-    def _instant(
-        self, text: str, codes: Array, code: int, spellings: Spellings
-    ) -> tuple[float, ...]:
-        """A time that was only found, and one of XES, may be missing."""
-        table = self._table
+    def _time(self, text: str, codes: Array, code: int, spellings: Spellings) -> tuple[float, ...]:
+        """Parse one time, and note its spelling. Only an unnamed one, or XES's, may be missing."""
+        table, time_format = self._table, self._layout.reading.time_format
+
+        def describe() -> str:
+            """Return the time's file, line and text, for a message."""
+            time = f"the time {excerpt(text)}" if text else "the time"
+            return f"{table.origin} {self._line_of(codes, code)}: {time}"
+
         try:
-            kind, day_first, month_first, fraction = times.instant(
-                text, self._layout.reading.time_format
-            )
+            kind, day_first, month_first, fraction = times.parse_time(text, time_format)
         except ValueError as error:
             if not self._layout.roles.time or (table.format == "xes" and not text.strip(NO_EVENT)):
                 return 0, 0, 0, -1
-            problem = (
-                f"the time {excerpt(text) + ' ' if text else ''}{message_of(error)}. {TIME_ADVICE}"
-            )
-            raise table.error(problem, self._line_of(codes, code)) from None
-
-        def place() -> str:
-            return f"{table.origin} {self._line_of(codes, code)}: the time {excerpt(text)}"
-
-        side = (
-            "month_first" if day_first is None else "day_first" if month_first is None else "either"
-        )
+            raise InputError(f"{describe()} {error}. {TIME_ADVICE}") from None
+        seconds = [each for each in (day_first, month_first) if each is not None]
+        side = "either" if seconds[1:] else "month_first" if day_first is None else "day_first"
         if day_first != month_first and not getattr(spellings, side):
-            setattr(spellings, side, place())
+            setattr(spellings, side, describe())
         short = _SHORT_DATE.match(text)
         if short and short[0] not in spellings.short and len(spellings.short) < 1000:
-            spellings.short[short[0]] = place()
-        seconds = [each for each in (day_first, month_first) if each is not None]
+            spellings.short[short[0]] = describe()
         return seconds[0], fraction, (seconds[-1] - seconds[0]) // times.DAY, kind
 
     def _line_of(self, codes: Array, code: int) -> int:
+        """Return the line of the batch's first row whose entry in `codes` is `code`."""
         return int(self._lines[int(np.argmax(codes == code))])
 
 
 def case_hash(name: str) -> int:
+    """Return the 64-bit hash of a case's id. Stores keep these, so it must not change."""
     return xxh3_64_intdigest(name.encode(errors="surrogatepass"))
 
 
-def _numbered(items: Iterable[Any], numbers: dict[Any, int]) -> Array:
+def _encode(items: Iterable[Any], numbers: dict[Any, int]) -> Array:
+    """Return each item's entry in `numbers`, as int32."""
     return np.fromiter(map(numbers.__getitem__, items), np.int32)

@@ -1,4 +1,4 @@
-"""Find how delimited text was saved: its separator, and which row is its header, if any."""
+"""Find the separator of delimited text, and which row is its header, if any."""
 
 import re
 from collections import Counter
@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 from hankelspan.errors import option
 from hankelspan.formats.ids import have_ids
-from hankelspan.formats.records import VERBATIM, Document, Needs, excerpt
-from hankelspan.formats.tables import names
-from hankelspan.formats.tables.cells import are_figures, are_lists, folded, is_figures, shape
-from hankelspan.formats.tables.dialects import SEPARATORS, Dialect, TextRow
+from hankelspan.formats.records import VERBATIM, Document, Line, Needs, excerpt
+from hankelspan.formats.tables.cells import are_figures, are_lists, fold, is_figures, shape
+from hankelspan.formats.tables.dialects import Dialect, TextRow
+from hankelspan.formats.tables.names import count_roles
+from hankelspan.formats.tables.policy import NAMED_TITLE_ROWS, SEPARATORS, TITLE_ROWS
 from hankelspan.options.reading import Reading
 
 NUMBERS = re.compile(r"(\d{1,6})(-(\d{0,6}))?|\d{1,6}(\+\d{1,6})+")  # of columns, in a flag
-_TITLE_ROWS = 100
 _WORD = re.compile(r"(?i)(?!(nan|inf|infinity|n/?a|null|none)$)[^\W\d].{0,40}")
 
 
-class TextSample(NamedTuple):
-    """The opening's rows in one dialect. If the one at `start` is no header, it is data."""
+class Trial(NamedTuple):
+    """A file's first rows, read in one dialect. Row `start` is the header, or else begins data."""
 
     dialect: Dialect
     rows: list[TextRow]
@@ -28,7 +28,7 @@ class TextSample(NamedTuple):
 
     @property
     def width(self) -> int:
-        """The header's, or the commonest number of cells above one, without empty last ones."""
+        """The header's filled width, or else the rows' commonest above 1."""
         if self.headed:
             return filled_width(self.rows[self.start][1])
         widths = Counter(filled_width(cells) for _, cells in self.rows)
@@ -36,155 +36,145 @@ class TextSample(NamedTuple):
 
     @property
     def share(self) -> float:
-        """Of the rows, those that have that width, if only by empty cells."""
+        """The share of rows that have that width, apart from empty last cells; 0 for one column."""
         width, rows = self.width, self.rows[self.start :]
         fitting = sum(filled_width(cells) <= width <= len(cells) for _, cells in rows)
         return fitting / len(rows) if width > 1 else 0
 
-    def column(self, place: int) -> list[str]:
-        rows = (cells for _, cells in self.rows[self.start + 1 :])
-        top = self.rows[self.start][1]
-        return [cells[place] for cells in rows if cells != top and "".join(cells[place:][:1])]
+    def below(self, column: int) -> list[str]:
+        """Return a column's filled cells below row `start`, skipping repeats of that row."""
+        top, *rows = (cells for _, cells in self.rows[self.start :])
+        return [cells[column] for cells in rows if cells != top and any(cells[column:][:1])]
 
 
 def filled_width(cells: Sequence[str]) -> int:
+    """Return the number of cells up to the last that is not blank."""
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip()), 0)
 
 
-def samples_of(opening: list[tuple[int, str]]) -> list[TextSample]:
+def try_separators(opening: list[Line]) -> list[Trial]:
+    """Read the opening with each separator, or only with the one that a line `sep=` states."""
     lines = [line for _, line in opening]
     stated = re.fullmatch(r'"?sep=([\t;|,])"?[\t;|,]*', lines[0]) if lines else None
     dialects = (Dialect.of(separator, lines) for separator in (stated[1] if stated else SEPARATORS))
-    samples = (TextSample(dialect, dialect.sample(opening[bool(stated) :])) for dialect in dialects)
-    return [sample for sample in samples if sample.rows]
+    trials = (Trial(d, d.sample(opening[1:] if stated else opening)) for d in dialects)
+    return [trial for trial in trials if trial.rows]
 
 
 def flagged(reading: Reading | None) -> list[str]:
-    """The columns that a reading names, that of the symbols first."""
-    if reading is None:
-        return []
-    first = reading.input_column, reading.column
-    others = reading.id_column, reading.label_column, reading.time_column
-    return list(filter(None, first + others))
+    """Return the columns that a reading names, that of the symbols first."""
+    roles = "input_column", "column", "id_column", "label_column", "time_column"
+    return [name for role in roles if (name := getattr(reading, role, None))]
 
 
-def named_header(
-    document: Document, samples: list[TextSample], wanted: list[str]
-) -> TextSample | None:
-    """The first row that has one of the `wanted` names; without any, the usual names of two roles.
+def is_ragged(reading: Reading) -> bool:
+    """Return whether a flag names an open range of columns, so that rows may have any width."""
+    return any(re.fullmatch(r"\d+-", name) for name in flagged(reading))
 
-    A header's evidence beats the rows': they only decide between rows that have as many names.
+
+def find_named_header(document: Document, trials: list[Trial], wanted: list[str]) -> Trial | None:
+    """Return the trial whose header has the most `wanted` names, or else usual names of two roles.
+
+    The rows below only break ties. A row that looks like data above the header is refused.
     """
-    found = []
-    for sample in samples:
-        if (each := next(_candidates(sample, wanted, document.reading.tagged), None)) is not None:
-            count, headed = each
-            found.append(((count, headed.share >= 0.5, -headed.rows[headed.start][0]), headed))
-    if not found:
+    reading = document.reading
+    firsts = (next(_header_rows(trial, wanted, reading.tagged), None) for trial in trials)
+    scored = [((n, t.share >= 0.5, -t.rows[t.start][0]), t) for n, t in filter(None, firsts)]
+    if not scored:
         return None
-    best = max(found, key=lambda each: each[0])[1]
-    if (stray := _data_above(best)) is None or (wanted and document.reading.verbatim):
+    best = max(scored, key=lambda pair: pair[0])[1]
+    if (stray := _data_above(best)) is None or (wanted and reading.verbatim):
         return best
     number, cells = best.rows[best.start]
-    if not wanted and (
-        document.reading.tagged or document.reading.verbatim or min(map(len, cells)) < 2
-    ):
+    if not wanted and (reading.tagged or reading.verbatim or min(map(len, cells)) < 2):
         return None
     problem = f"this row looks like data, and line {number} like the header. Move the header up."
-    raise document.error(stray, f"{problem} {VERBATIM}")
+    raise document.error(f"{problem} {VERBATIM}", stray)
 
 
-def _candidates(
-    sample: TextSample, wanted: list[str], tagged: bool
-) -> Iterator[tuple[int, TextSample]]:
-    spaces, lone = sample.dialect.separator == " ", []
-    parts = {folded(part) for name in wanted for part in (name, *name.split("+"), f"case:{name}")}
-    for index, (_, cells) in enumerate(
-        sample.rows[: 1 if spaces else _TITLE_ROWS if wanted else 20]
-    ):
-        own, headed = list(map(folded, cells)), sample._replace(start=index, headed=True)
-        count = len(parts.intersection(own)) if wanted else names.roles_among(own, tagged) - 1
+def _header_rows(trial: Trial, wanted: list[str], tagged: bool) -> Iterator[tuple[int, Trial]]:
+    """Yield each row that could be the header, as (number of names, trial), likeliest first.
+
+    Spaces separate any text, so a space-separated header must be the first row.
+    """
+    spaces, lone = trial.dialect.separator == " ", []
+    parts = {fold(part) for name in wanted for part in (name, *name.split("+"), f"case:{name}")}
+    limit = 1 if spaces else NAMED_TITLE_ROWS if wanted else TITLE_ROWS
+    for index, (_, cells) in enumerate(trial.rows[:limit]):
+        names, headed = list(map(fold, cells)), trial._replace(start=index, headed=True)
+        count = len(parts.intersection(names)) if wanted else count_roles(names, tagged) - 1
         if count < 1 or (spaces and headed.share < 0.9):
             continue
-        if wanted and headed.width < sample.width and sample.share > 0.5 and headed.width == 1:
+        last = headed.width - 1  # in a row such as "x,y", that cell is a label if it recurs
+        if wanted and headed.width == 1 < trial.width and trial.share > 0.5:
             lone.append((count, headed))  # perhaps a title
-        elif wanted or max(map(len, own)) > 1 or not _recurs(headed):
+        elif wanted or max(map(len, names)) > 1 or cells[last] not in headed.below(last):
             yield count, headed
     yield from lone
 
 
-def _recurs(sample: TextSample) -> bool:
-    """Whether the last cell of the first row comes again below it, as a label would."""
-    last = filled_width(top := sample.rows[sample.start][1]) - 1
-    return top[last] in sample.column(last)
-
-
-def _data_above(sample: TextSample) -> int | None:
-    """The line of a row above the header whose every cell has the shape of those below."""
-    shapes = [set(map(shape, sample.column(place))) for place in range(sample.width)]
-    for number, cells in sample.rows[: sample.start] if sample.width > 1 else ():
+def _data_above(trial: Trial) -> int | None:
+    """Return the line of a row above the header whose every cell is shaped like those below."""
+    shapes = [set(map(shape, trial.below(column))) for column in range(trial.width)]
+    for number, cells in trial.rows[: trial.start]:
         pairs = zip(cells, shapes, strict=False)
-        if filled_width(cells) == sample.width and all(shape(c) in known for c, known in pairs):
+        if filled_width(cells) == trial.width > 1 and all(shape(c) in seen for c, seen in pairs):
             return number
     return None
 
 
-def parted_rows(
-    document: Document, samples: list[TextSample], needs: Needs, sure: bool
-) -> TextSample | None:
-    """The dialect of a file whose header has no known names, or None if its lines are no rows.
+def choose_separator(
+    document: Document, trials: list[Trial], needs: Needs, sure: bool
+) -> Trial | None:
+    """Return the best trial for a file without a header of known names, or None if it is no table.
 
     `sure` says that the file's name or a flag calls it a table.
     """
-    if is_ragged(document.reading):
-        parting = (s for s in samples if _parts_most(s, 0.5 if len(s.rows) < 20 else 0.7))
-        return next(parting, samples[0])
-    weighed = [(_Evidence.of(sample, needs), sample) for sample in samples if sample.share]
-    suited = [each for each in weighed if _suits(*each, document, needs, sure)]
-    return max(suited, key=lambda each: each[0])[1] if suited else None
-
-
-def is_ragged(reading: Reading) -> bool:
-    """Whether a flag names an open range of columns, so that rows may have any width."""
-    return any(re.fullmatch(r"\d+-", name) for name in flagged(reading))
+    if not is_ragged(document.reading):
+        scored = [(_weigh(trial, needs), trial) for trial in trials if trial.share]
+        suited = [pair for pair in scored if _is_table(*pair, document, needs, sure)]
+        return max(suited, key=lambda pair: pair[0])[1] if suited else None
+    for trial in trials:
+        split, rows = sum(len(cells) > 1 for _, cells in trial.rows), len(trial.rows)
+        if split >= (0.5 if rows < 20 else 0.7) * rows:
+            return trial
+    return trials[0]
 
 
 class _Evidence(NamedTuple):
-    """For a dialect, the strongest first: whether it parts by tabs, whether a column then has
-    labels that are known, whether the first or the last could be labels, and its even rows."""
+    """What speaks for a separator, the strongest first, so that tuples compare as trials should."""
 
-    tabs: bool
-    known: bool
-    fits: bool
-    share: float
-
-    @classmethod
-    def of(cls, sample: TextSample, needs: Needs) -> "_Evidence":
-        places, labels = range(min(sample.width, 20)), needs.labels
-        columns = [[cells[p] for _, cells in sample.rows if p < len(cells)] for p in places]
-        known = bool(labels and any(map(labels.recognises_most, columns)))
-        fits = bool(labels and any(map(labels.fits, (columns[0], columns[-1]))))
-        return cls(sample.dialect.separator == "\t", known, fits, sample.share)
+    tabs: bool  # it is a tab
+    known: bool  # some column has labels that the job recognises
+    fits: bool  # the first or the last column could hold labels
+    share: float  # of rows that have the usual width
 
 
-def _suits(
-    evidence: _Evidence, sample: TextSample, document: Document, needs: Needs, sure: bool
-) -> bool:
-    """Any separator will do where labels are required. Elsewhere the rows must show a table."""
-    reading, separator, lines = document.reading, sample.dialect.separator, document.first_lines()
-    pairs, required = sample.width == 2, needs.use == "required"
-    if evidence.share < (0.5 if evidence.tabs or len(sample.rows) < 20 else 0.8):
+def _weigh(trial: Trial, needs: Needs) -> _Evidence:
+    """Return the evidence for a trial's separator, from its first 20 columns."""
+    indices, labels = range(min(trial.width, 20)), needs.labels
+    columns = [[cells[i] for _, cells in trial.rows if i < len(cells)] for i in indices]
+    known = bool(labels and any(map(labels.recognises_most, columns)))
+    fits = bool(labels and any(map(labels.fits, (columns[0], columns[-1]))))
+    return _Evidence(trial.dialect.separator == "\t", known, fits, trial.share)
+
+
+def _is_table(evidence: _Evidence, trial: Trial, file: Document, needs: Needs, sure: bool) -> bool:
+    """Return whether a trial's rows show a table. Required labels make almost any separator do."""
+    reading, separator, lines = file.reading, trial.dialect.separator, file.first_lines()
+    pairs, required = trial.width == 2, needs.use == "required"
+    if evidence.share < (0.5 if evidence.tabs or len(trial.rows) < 20 else 0.8):
         return False
     if flagged(reading):
         return separator != " " or reading.tagged or all(map(NUMBERS.fullmatch, flagged(reading)))
     if reading.tagged:
-        wide = not pairs and len(sample.rows) >= (2 if evidence.known or required else 10)
+        wide = not pairs and len(trial.rows) >= (2 if evidence.known or required else 10)
         return evidence.tabs or wide or (pairs and (evidence.known or required))
     if separator == " " and (reading.format == "tokens" or not pairs):
         return False
     if evidence.known and pairs and separator not in needs.alphabet:
         return True
-    if separator in ", " and needs.labels and not needs.labels.dictionary and have_ids(lines):
+    if separator in ", " and needs.labels and not needs.dictionary and have_ids(lines):
         return False
     if required or (sure and separator != " " and not needs.knows(lines[0])):
         return True
@@ -193,71 +183,60 @@ def _suits(
     return bool(needs.labels) and evidence.tabs and not needs.knows(lines[0])
 
 
-def _parts_most(sample: TextSample, share: float) -> bool:
-    return sum(len(cells) > 1 for _, cells in sample.rows) >= share * len(sample.rows)
+def one_column(opening: list[Line], trials: list[Trial]) -> Trial:
+    """Read the opening as one column, whose cells may be quoted if no line has a bare comma."""
+    trial = Trial(Dialect(""), Dialect("").sample(opening))
+    listed = are_lists([cells[0] for _, cells in trial.rows[1:] or trial.rows])
+    for commas in (other for other in trials if other.dialect.separator == "," and not listed):
+        trial = commas if len(commas.rows) == len(trial.rows) and commas.width == 1 else trial
+    top = fold(trial.rows[0][1][0])
+    named = len(top) > 1 and count_roles([top], False) > 0
+    return trial._replace(headed=named and len(trial.rows) > 1)
 
 
-def one_column(opening: list[tuple[int, str]], samples: list[TextSample]) -> TextSample:
-    """Lines as a table of one column, whose cells are quoted if no line has a bare comma."""
-    sample = TextSample(Dialect(""), Dialect("").sample(opening))
-    listed = are_lists([cells[0] for _, cells in sample.rows[1:] or sample.rows])
-    for commas in (each for each in samples if each.dialect.separator == "," and not listed):
-        sample = commas if len(commas.rows) == len(sample.rows) and commas.width == 1 else sample
-    top = folded(sample.rows[0][1][0])
-    named = len(top) > 1 and names.roles_among([top], False) > 0
-    return sample._replace(headed=named and len(sample.rows) > 1)
-
-
-def with_unknown_header(document: Document, sample: TextSample, needs: Needs) -> TextSample:
-    """The sample, from its first row of data or from a header that is unlike the rows below."""
-    start = next((i for i, (_, c) in enumerate(sample.rows) if filled_width(c) > 1 or not c[0]), 0)
-    below = sample._replace(start=start)
-    if start <= 20 and _is_header(document, below, needs):
+def find_unnamed_header(document: Document, trial: Trial, needs: Needs) -> Trial:
+    """Return the trial with any title skipped, and a first row unlike the others as its header."""
+    start = next((i for i, (_, c) in enumerate(trial.rows) if filled_width(c) > 1 or not c[0]), 0)
+    if start > TITLE_ROWS:
+        return trial
+    if _is_header(document, below := trial._replace(start=start), needs):
         return below._replace(headed=True)
-    text = " ".join(cells[0] for _, cells in sample.rows[:start])
-    symbols = set("".join(cells[0] for _, cells in sample.rows[start:]))
+    text = " ".join(cells[0] for _, cells in trial.rows[:start])
+    symbols = set("".join(cells[0] for _, cells in trial.rows[start:]))
     titled = (" " in text or text.startswith("#")) and not set(text) <= symbols
-    return below if start <= 20 and titled and needs.use == "required" else sample
+    return below if titled and needs.use == "required" else trial
 
 
-def _is_header(document: Document, sample: TextSample, needs: Needs) -> bool:
-    """Refuses a first row that is too odd for data, and not odd enough for a header."""
-    number, top = sample.rows[sample.start]
-    places = [place for place in range(min(len(top), sample.width)) if top[place]]
-    cells, columns = [top[place] for place in places], list(map(sample.column, places))
-    pairs = list(zip(cells, columns, strict=True))
-    if len(cells) < 2 or not all(map(_WORD.fullmatch, cells)) or any(c in own for c, own in pairs):
+def _is_header(document: Document, trial: Trial, needs: Needs) -> bool:
+    """Return whether row `start` is so unlike the rest as to be a header. Refuse one in doubt."""
+    (number, top), tagged = trial.rows[trial.start], document.reading.tagged
+    pairs = [(cell, trial.below(i)) for i, cell in enumerate(top[: trial.width]) if cell]
+    if len(pairs) < 2 or any(not _WORD.fullmatch(cell) or cell in rest for cell, rest in pairs):
         return False
-    figures = [
-        (are_figures(own) or are_figures(own[1:])) and not is_figures(cell) for cell, own in pairs
-    ]
-    classes = [0 < 2 * len(set(own)) <= len(own) for own in columns]
-    misshapen = [shape(cell) not in set(map(shape, own)) for cell, own in pairs]
-    strange = [not set(cell) <= set("".join(own)) for cell, own in pairs]
-    named = [len(c) > 1 and names.roles_among([folded(c)], document.reading.tagged) for c in cells]
-    odd = [any(each) for each in zip(figures, misshapen, strange, strict=True)]
-    telling = [f or (c and m) for f, c, m in zip(figures, classes, misshapen, strict=True)]
-    if any(named) and any(figures + classes + [len(cells[-1]) > 2 and bool(named[-1])]):
+    cells, columns = zip(*pairs, strict=True)
+    numeric = [(are_figures(r) or are_figures(r[1:])) and not is_figures(c) for c, r in pairs]
+    classes = [0 < 2 * len(set(rest)) <= len(rest) for rest in columns]
+    misshapen = [shape(cell) not in set(map(shape, rest)) for cell, rest in pairs]
+    strange = [not set(cell) <= set("".join(rest)) for cell, rest in pairs]
+    named = [len(cell) > 1 and count_roles([fold(cell)], tagged) > 0 for cell in cells]
+    odd = all(map(any, zip(numeric, misshapen, strange, strict=True)))
+    telling = [r for i, r in enumerate(columns) if numeric[i] or (classes[i] and misshapen[i])]
+    if any(named) and (any(numeric + classes) or (named[-1] and len(cells[-1]) > 2)):
         return True
-    if any(telling) and (all(odd) or (any(figures) and len(cells) > 2)) and len(columns[0]) > 1:
+    if telling and (odd or (any(numeric) and len(cells) > 2)) and len(columns[0]) > 1:
         return True
-    few = any(t and len(own) >= 8 * len(set(own)) for t, own in zip(telling, columns, strict=True))
-    whole_word = needs.labels and needs.labels.dictionary and _is_odd_output(cells[-1], columns[-1])
-    doubtful = (few and not any(figures) and min(map(len, cells)) > 2) or whole_word
+    few = any(len(rest) >= 8 * len(set(rest)) for rest in telling)
+    doubtful = few and not any(numeric) and min(map(len, cells)) > 2
+    doubtful = doubtful or (needs.dictionary and _is_word_above_phones(*pairs[-1]))
     if doubtful and not document.reading.verbatim:
-        tagged = document.reading.tagged
-        flags = (
-            f"{option('input_column')} and {option('column')}"
-            if tagged
-            else f"{option('column')} and {option('label_column')}"
-        )
+        flags = map(option, ("input_column", "column") if tagged else ("column", "label_column"))
         problem = f"{excerpt(top)} is unlike the rows below. If it is a header, give its names with"
-        raise document.error(number, f"{problem} {flags}. {VERBATIM}")
+        raise document.error(f"{problem} {' and '.join(flags)}. {VERBATIM}", number)
     return False
 
 
-def _is_odd_output(cell: str, column: list[str]) -> bool:
-    """Whether it is new words, far longer than the tokens between spaces below it."""
-    tokens, own = " ".join(column).split(), cell.split()
-    spaced = len(column) > 2 and len(tokens) >= 2 * len(column) and set(own).isdisjoint(tokens)
-    return spaced and min(map(len, own)) > 2 * max(map(len, tokens))
+def _is_word_above_phones(cell: str, column: list[str]) -> bool:
+    """Return whether a cell has new words, far longer than the space-separated tokens below it."""
+    tokens, words = " ".join(column).split(), cell.split()
+    spaced = len(column) > 2 and len(tokens) >= 2 * len(column) and set(words).isdisjoint(tokens)
+    return spaced and min(map(len, words)) > 2 * max(map(len, tokens))

@@ -1,4 +1,4 @@
-"""The usual names of columns, in lower case."""
+"""Patterns for the usual names of columns, in lower case."""
 
 import re
 
@@ -12,6 +12,7 @@ DOCUMENT = re.compile(rf"{CASE.pattern}|{ROW.pattern}|seq|sequence|doc|document|
 
 EVENT = re.compile(r"concept:name|activity|event|action|step")
 EVENT_CODE = re.compile(r"(activity|event|action|step)[ _]?(id|name|type|code)")
+ANY_EVENT = re.compile(f"{EVENT.pattern}|{EVENT_CODE.pattern}")
 WORDS = re.compile(rf"{_QUALIFIER}(events|activities|actions|steps|calls|tokens|trace)")
 SEQUENCE = re.compile(
     rf"x|{_QUALIFIER}(sequence|seq|text|string|input|source|src|word|spelling|grapheme|orthography"
@@ -31,9 +32,9 @@ TIMELIKE = re.compile(r"time|date(?!d)|epoch|\bts\b|_ts$|_at$|when|zeit|datum")
 NOT_OF_EVENTS = re.compile(r"^case:|due|deadline|birth|plan|expir|schedul|version")
 
 
-def roles_among(names: list[str], tagged: bool) -> int:
-    """How many different roles have their usual name among these."""
-    roles = [[CASE, ROW], [EVENT, EVENT_CODE, SEQUENCE], [LABEL], [TIME]]
+def count_roles(names: list[str], tagged: bool) -> int:
+    """Return how many roles (id, symbols, label, time) have a usual name among `names`."""
+    roles = [[CASE, ROW], [ANY_EVENT, SEQUENCE], [LABEL], [TIME]]
     roles = [[SENTENCE], [INPUT], [TAG]] if tagged else roles
     short = [name for name in names if len(name) < 60]
     return sum(any(p.fullmatch(name) for p in role for name in short) for role in roles)

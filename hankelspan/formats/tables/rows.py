@@ -1,13 +1,12 @@
-"""The policy on rows that are no data, and on missing values, for every container and job."""
+"""Drop a table's rows that are not data, and split the cells that hold whole sequences."""
 
 import re
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
-from hankelspan.errors import message_of, option
-from hankelspan.formats.records import VERBATIM, Record, excerpt
+from hankelspan.errors import InputError, message_of, option
+from hankelspan.formats.records import Record, excerpt
 from hankelspan.formats.tables.cells import (
-    NO_VALUE,
     Cell,
     are_figures,
     is_figures,
@@ -15,64 +14,61 @@ from hankelspan.formats.tables.cells import (
     items_of,
     text_of,
 )
-from hankelspan.formats.tables.delimited import TOTALS
 from hankelspan.formats.tables.layout import TableLayout
+from hankelspan.formats.tables.policy import MISSING, TOTALS, UNIT, marks_missing
 from hankelspan.formats.tables.table import Row, Table
 
-_UNIT = re.compile(r"""|[-\u2013\u2014#]|[-=:+ ]{3,}|[(\[][^0-9,'"()\[\]]+[)\]]""")
-_TOTALS = frozenset(
-    spelled(word) + end
-    for word in TOTALS
-    for spelled in (str.lower, str.title, str.upper, str.capitalize)
-    for end in ("", ":")
-)
-_CHECKED_IDS = 1_000_000
+_CASES = str.lower, str.title, str.upper, str.capitalize
+_TOTALS = frozenset(case(word) + end for word in TOTALS for case in _CASES for end in ("", ":"))
+_CHECKED_IDS = 1_000_000  # remembered, to notice one that comes again
+_IF_EMPTY = f"Fill it, or drop the row; for the empty sequence, give {option('keep_blank', True)}."
 
 
 def data_rows(table: Table, layout: TableLayout) -> Iterator[Row]:
-    """The table's rows, without repeated headers, units and totals. `table.skipped` names those."""
+    """Yield the rows without repeated headers, and without units and totals, noted in `skipped`.
+
+    In tagged text, a blank row or a repeated header ends a sentence, so it is yielded as [].
+    """
     roles, verbatim = layout.roles, layout.reading.verbatim
     read = [*roles.id, *roles.symbols, *roles.label]
-    names = [table.header[place] for place in read] if table.header else None
+    names = [table.header[column] for column in read] if table.header else None
     suspects, watched = _TOTALS.union(names or ()), itemgetter(0, *read)
-    needed = {0, *read, *layout.phase, *(place for clock in layout.clocks for place in clock)}
-    units, first, held = None, bool(table.header), None
+    needed = {0, *read, *layout.phase, *(column for clock in layout.clocks for column in clock)}
+    may_repeat = not table.dialect and (len(read) > 1 or table.width == 1)
+    under_header = bool(table.header)
+    units = held = None  # `held` is a total if no other row follows it
     for row in table.rows(needed):
         number, cells = row
         if held and cells:
             yield held
             held = None
         if not cells:
-            first = first or units is not None
+            under_header = under_header or units is not None
             if layout.row == "word":
                 yield row
-        elif first and not verbatim and (cells == units or _are_units(table, layout, cells)):
-            units, first = cells, False
+        elif under_header and not verbatim and (cells == units or _are_units(table, layout, cells)):
+            units, under_header = cells, False
             table.skipped.append(f"the units in {table.origin} {number}")
         elif suspects.isdisjoint(watched(cells)) or verbatim:
-            first = False
+            under_header = False
             yield row
-        elif (
-            not table.dialect
-            and [cells[place] for place in read] == names
-            and (len(read) > 1 or table.width == 1)
-        ):
-            first = units is not None
+        elif may_repeat and [cells[column] for column in read] == names:
+            under_header = units is not None
             if layout.row == "word":
                 yield number, []
         elif (total := _is_total(table, layout, cells)) is None:
-            first, held = False, row
+            under_header, held = False, row
         elif total:
             table.skipped.append(f"the total in {table.origin} {number}")
         else:
-            first = False
+            under_header = False
             yield row
     if held:
         table.skipped.append(f"the total in {table.origin} {held[0]}")
 
 
 def _are_units(table: Table, layout: TableLayout, cells: list[Cell]) -> bool:
-    """Whether the row under a header holds units or a rule, and nothing like the values below it.
+    """Return whether the row under a header holds units or a rule, unlike the values below it.
 
     Either every cell that is read looks like a unit; or words stand above numbers, where the
     symbols are blank or the id should be.
@@ -80,14 +76,14 @@ def _are_units(table: Table, layout: TableLayout, cells: list[Cell]) -> bool:
     roles, texts = layout.roles, list(map(text_of, cells[: table.width]))
     if table.width == 1 or not any(texts) or any(map(is_figures, texts)):
         return False
-    below = [[cell for cell in table.filled(p) if cell != text] for p, text in enumerate(texts)]
+    below = [[cell for cell in table.filled(i) if cell != text] for i, text in enumerate(texts)]
     symbol, others = texts[roles.symbols[0]], below[roles.symbols[0]]
-    if all(_UNIT.fullmatch(texts[place]) for place in roles.id + roles.symbols + roles.label):
+    if all(UNIT.fullmatch(texts[column]) for column in roles.id + roles.symbols + roles.label):
         punctuation = layout.row == "word" and symbol in ("-", "#")
-        return not punctuation and not any(map(_UNIT.fullmatch, others))
-    if _UNIT.fullmatch(symbol):
-        return any(text and are_figures(own) for text, own in zip(texts, below, strict=True))
-    ids = [cell for place in roles.id[:1] for cell in below[place]]
+        return not punctuation and not any(map(UNIT.fullmatch, others))
+    if UNIT.fullmatch(symbol):
+        return any(text and are_figures(rest) for text, rest in zip(texts, below, strict=True))
+    ids = below[roles.id[0]] if roles.id else []
     numbered = len(ids) > 2 and all(re.search(r"\d", cell) for cell in ids)
     with_symbol = len(table.filled(roles.symbols[0])) - len(others)
     alone = numbered and with_symbol <= len(table.filled(roles.id[0])) - len(ids) < 3
@@ -95,51 +91,52 @@ def _are_units(table: Table, layout: TableLayout, cells: list[Cell]) -> bool:
 
 
 def _is_total(table: Table, layout: TableLayout, cells: list[Cell]) -> bool | None:
-    """None for a row that is a total if it is the last, and otherwise a word such as "Total"."""
+    """Return whether a row is a word such as "Total" beside numbers; None if so only when last."""
     roles, texts = layout.roles, list(map(text_of, cells))
-    marked = [p for p in (0, *roles.id, *roles.symbols) if texts[p] in _TOTALS]
-    if not marked or any(t and not is_figures(t) for p, t in enumerate(texts) if p not in marked):
+    marked = [column for column in (0, *roles.id, *roles.symbols) if texts[column] in _TOTALS]
+    if not marked or any(t and not is_figures(t) for i, t in enumerate(texts) if i not in marked):
         return False
     if marked[0] not in roles.symbols:
-        return True if not all(texts[place] for place in roles.symbols) else None
+        return True if not all(texts[column] for column in roles.symbols) else None
     beside = roles.id + roles.label
-    if table.width > 1 and beside and not any(texts[place] for place in beside):
+    if table.width > 1 and beside and not any(texts[column] for column in beside):
         return True
-    rare = table.column(marked[0]).count(texts[marked[0]]) < 2
+    rare = table.cells(marked[0]).count(texts[marked[0]]) < 2
     return None if table.width > 1 and texts[marked[0]][0].isupper() and rare else False
 
 
 def sequence_records(table: Table, layout: TableLayout) -> Iterator[Record]:
-    """The records of a table in which a row holds a whole sequence."""
+    """Yield the records of a table in which each row holds a whole sequence."""
     roles, seen = layout.roles, set[str | None]()
     unique = "id" in roles.given and not layout.reading.verbatim
     for number, cells in data_rows(table, layout):
-        name = joined(cells, roles.id) or None
+        name = join_cells(cells, roles.id) or None
         if unique and name in seen:
-            problem = "comes again, though the first rows each hold a whole sequence."
-            advice = f"If a row is one event, sort the rows by id. {VERBATIM}"
-            raise table.error(f"the id {excerpt(name)} {problem} {advice}", number)
+            problem = f"the id {excerpt(name)} comes again, though the first rows are sequences."
+            raise table.doubt(f"{problem} If a row is one event, sort the rows by id.", number)
         if unique and len(seen) < _CHECKED_IDS:
             seen.add(name)
-        first = cells[roles.label[0]] if roles.label else ""
-        label = list(first) if first and isinstance(first, tuple) else joined(cells, roles.label)
-        symbols = symbols_in(table, layout, number, cells)
-        yield Record(number, symbols, name, label if roles.label else None, table.origin)
+        cell = cells[roles.label[0]] if roles.label else ""
+        text = join_cells(cells, roles.label) if roles.label else None
+        label = list(cell) if cell and isinstance(cell, tuple) else text
+        yield Record(number, _row_symbols(table, layout, number, cells), name, label, table.origin)
 
 
-def joined(cells: Sequence[Cell], places: list[int]) -> str:
-    return "+".join(text_of(cells[place]) for place in places)
+def join_cells(cells: Sequence[Cell], columns: list[int]) -> str:
+    """Return the texts in some columns of a row, joined by `+`."""
+    return "+".join(text_of(cells[column]) for column in columns)
 
 
-def symbols_in(table: Table, layout: TableLayout, number: int, cells: list[Cell]) -> Sequence[str]:
-    places = layout.roles.symbols
+def _row_symbols(table: Table, layout: TableLayout, line: int, cells: list[Cell]) -> Sequence[str]:
+    """Return a row's sequence: a symbol from each column, or its split cells end to end."""
+    columns = layout.roles.symbols
     if layout.roles.spread:
         ragged = (layout.remembered.column or "").endswith("-")
-        symbols = list(map(text_of, cells[places[0] :] if ragged else [cells[p] for p in places]))
+        symbols = list(map(text_of, cells[columns[0] :] if ragged else [cells[i] for i in columns]))
         while symbols and not symbols[-1]:
             symbols.pop()
-        return _whole(table, number, symbols)
-    parts = [split_cell(table, layout, number, cells[place], place) for place in places]
+        return _refuse_gaps(table, line, symbols)
+    parts = [split_cell(table, layout, line, cells, column) for column in columns]
     if len(parts) == 1:
         return parts[0]
     if layout.split == "chars" and set(map(type, parts)) == {str}:
@@ -148,36 +145,29 @@ def symbols_in(table: Table, layout: TableLayout, number: int, cells: list[Cell]
 
 
 def split_cell(
-    table: Table, layout: TableLayout, number: int, cell: Cell, place: int
+    table: Table, layout: TableLayout, line: int, cells: list[Cell], column: int
 ) -> Sequence[str]:
-    """A list's items, or a text's tokens or characters. Spaces around a cell of text are padding,
-    unless it has spaces inside too."""
-    if not isinstance(cell, str):
-        return _whole(table, number, list(cell))
+    """Return a cell's items, tokens or characters. Outer spaces count only beside inner ones."""
+    if not isinstance(cell := cells[column], str):
+        return _refuse_gaps(table, line, list(cell))
     text = cell.strip()
     if not text and not layout.empty:
-        raise table.error(
-            f"the row has nothing in {table.title(place)}. Fill it, or drop the row; if the empty "
-            f"sequence is meant, give {option('keep_blank', True)}.",
-            number,
-        )
-    if text in NO_VALUE and not ((layout.dictionary and text.isalpha()) or layout.reading.verbatim):
-        raise table.error(
-            f"{excerpt(text)} marks a missing value. Drop the row. {VERBATIM}", number
-        )
+        raise table.error(f"the row has nothing in {table.title(column)}. {_IF_EMPTY}", line)
+    missing = text in MISSING["sequence"] and not (layout.dictionary and text.isalpha())
+    if missing and not layout.reading.verbatim:
+        raise table.error(marks_missing("sequence", text), line)
     if text and (layout.split == "lists" or is_quoted_list(text)):
         try:
             return items_of(text)
-        except ValueError as error:
-            raise table.error(f"{excerpt(text)} {message_of(error)}.", number) from None
+        except InputError as error:
+            raise table.error(message_of(error), line) from None
     if layout.split == "tokens":
         return text.split()
     return cell if " " in text or not table.dialect else text
 
 
-def _whole(table: Table, number: int, symbols: list[str]) -> list[str]:
+def _refuse_gaps(table: Table, line: int, symbols: list[str]) -> list[str]:
+    """Return the symbols, unless one of them is empty."""
     if "" in symbols:
-        raise table.error(
-            f"symbol {symbols.index('') + 1} of the row is empty, missing or a list.", number
-        )
+        raise table.error(f"symbol {symbols.index('') + 1} is empty, missing or a list.", line)
     return symbols

@@ -1,32 +1,33 @@
-"""Rows of named cells, whatever held them."""
+"""A table as rows of named cells, whatever container held it."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
+from urllib.parse import unquote
 
 from hankelspan.errors import InputError
-from hankelspan.formats.records import excerpt
-from hankelspan.formats.tables.cells import Cell, folded, text_of
+from hankelspan.formats.records import VERBATIM, excerpt
+from hankelspan.formats.tables.cells import Cell, fold, text_of
 from hankelspan.formats.tables.dialects import Dialect
 
 CASE, ACTIVITY, TIME = "case:concept:name", "concept:name", "time:timestamp"  # as XES has them
 LIFECYCLE = "lifecycle:transition"
 NO_EVENT = "\0"  # the symbol of a row that only says that its case exists
 
-Row = tuple[int, list[Cell]]
-"""A line's or a row's number, and its cells. A blank row or a repeated header has none."""
+Row = tuple[int, list[Cell]]  # its number and its cells; a blank row or a repeated header has none
 
 
 @dataclass
 class Table:
-    """One file's or one frame's part of a table.
+    """One file's or one frame's part of a table. Columns are counted from 0.
 
     format: The container: "csv" for any delimited text, "jsonl", "parquet", "xes" or "frame".
-    origin: What stands before a row's number in a message, such as "log.csv, line".
-    header: The columns' names, if it has any.
+    origin: What precedes a row's number in a message, such as "log.csv, line".
     line: The number of the header, or else of the first row.
     opening: The first rows that are not blank.
-    rows: Gives all rows, once. The cells outside the columns that it is given may be empty.
-    skipped: Says what stands in the file and is no data, such as a title.
+    rows: Yields all rows, once. Cells outside the columns that it is given may be empty.
+    skipped: Descriptions of what was skipped as not data, such as a title.
     added: How many of the last columns come from the names of folders.
     """
 
@@ -41,32 +42,61 @@ class Table:
     skipped: list[str] = field(default_factory=list)
     added: int = 0
 
-    def column(self, place: int) -> list[str]:
-        """Its cells in the opening as text, without those that repeat its name."""
-        name = self.header[place].strip() if self.header else None
-        texts = (text_of(cells[place]) for _, cells in self.opening if place < len(cells))
+    def cells(self, column: int) -> list[str]:
+        """Return a column's texts in the opening, without those that repeat its name."""
+        name = self.header[column].strip() if self.header else None
+        texts = (text_of(cells[column]) for _, cells in self.opening if column < len(cells))
         return [text for text in texts if text != name or not text]
 
-    def filled(self, place: int) -> list[str]:
-        return list(filter(None, self.column(place)))
+    def filled(self, column: int) -> list[str]:
+        """Return those of a column's `cells` that are not empty."""
+        return list(filter(None, self.cells(column)))
 
-    def places(self, name: str) -> list[int]:
-        """The columns of that name or, failing that, of that name in any letter case."""
-        exact = [i for i, own in enumerate(self.header) if own == name]
-        return exact or [i for i, own in enumerate(self.header) if folded(own) == folded(name)]
+    def find(self, name: str) -> list[int]:
+        """Return the columns of that name or, failing that, of that name in any letter case."""
+        exact = [i for i, other in enumerate(self.header) if other == name]
+        return exact or [i for i, other in enumerate(self.header) if fold(other) == fold(name)]
 
-    def name(self, place: int) -> str:
-        """What a flag would call the column."""
-        return (self.header[place].strip() if self.header else "") or str(place + 1)
+    def name(self, column: int) -> str:
+        """Return what a flag would call a column: its name, or else its number from 1."""
+        return (self.header[column].strip() if self.header else "") or str(column + 1)
 
-    def title(self, place: int) -> str:
-        return excerpt(self.name(place)) if self.header else f"column {place + 1}"
+    def key(self, column: int) -> str:
+        """Return a column's name in the form that the patterns in `names` match."""
+        return fold(self.name(column))
 
-    def listed(self) -> str:
+    def title(self, column: int) -> str:
+        """Return what a message calls a column."""
+        return excerpt(self.name(column)) if self.header else f"column {column + 1}"
+
+    def describe(self) -> str:
+        """Return a sentence that lists the columns, for a message."""
         if self.header:
-            return "The columns are " + ", ".join(map(excerpt, self.header[:20]))
+            return f"The columns are {', '.join(map(excerpt, self.header[:20]))}."
         first = excerpt([text_of(cell) for _, cells in self.opening[:1] for cell in cells])
-        return f"There is no header, and the columns are numbered 1 to {self.width}, as in {first}"
+        return f"There is no header, and the columns are numbered 1 to {self.width}, as in {first}."
 
-    def error(self, problem: str, number: int | None = None) -> InputError:
-        return InputError(f"{self.origin} {number or self.line}: {problem}")
+    def error(self, problem: str, line: int | None = None) -> InputError:
+        """Return an error at a line, by default the header's."""
+        return InputError(f"{self.origin} {line or self.line}: {problem}")
+
+    def doubt(self, problem: str, line: int | None = None) -> InputError:
+        """Return an error on suspicion, which names the option that lifts it."""
+        return self.error(f"{problem} {VERBATIM}", line)
+
+    def add_folder_columns(self, path: str) -> None:
+        """Add a column for each folder `key=value` in the path, as a partitioned table has them."""
+        pairs = (re.fullmatch(r"([^=]+)=(.*)", name) for name in PurePath(path).parent.parts)
+        added = {unquote(m[1]): unquote(m[2]) for m in pairs if m and not self.find(unquote(m[1]))}
+        if not (added and self.header):
+            return
+        values = ["" if text == "__HIVE_DEFAULT_PARTITION__" else text for text in added.values()]
+        width, rows = self.width, self.rows
+
+        def widen(row: Row) -> Row:
+            """Append the folders' values to a row that is not blank."""
+            return row[0], row[1] and [*row[1][:width], *values]
+
+        self.rows = lambda needed: map(widen, rows({column for column in needed if column < width}))
+        self.header, self.opening = [*self.header, *added], list(map(widen, self.opening))
+        self.width, self.added = len(self.header), len(added)

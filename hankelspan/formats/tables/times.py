@@ -1,5 +1,7 @@
-"""Times as logs write them, made into numbers that sort. Nothing is guessed from one cell: where
-the day and the month could change places, both readings are kept."""
+"""Parse the times in logs into numbers that sort.
+
+Nothing is guessed from one cell: where day and month could change places, both readings are kept.
+"""
 
 import re
 import zlib
@@ -14,9 +16,9 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.formats.tables import names
-from hankelspan.formats.tables.cells import MISSING
+from hankelspan.formats.tables.policy import MISSING
 
-NUMBER, LOCAL, ZONED, HOUR, YEARLESS = range(5)  # and above those, the zones that have names
+NUMBER, LOCAL, ZONED, HOUR, YEARLESS = range(5)  # kinds of time; named zones have higher ones
 DAY = 86_400
 
 _EPOCH = datetime(1970, 1, 1)
@@ -37,18 +39,17 @@ _SUMMER = {"CEST": "CET", "EEST": "EET", "WEST": "WET", "MESZ": "MEZ", "BST": "G
 
 
 class Instant(NamedTuple):
-    """Those of one `kind` can be compared. Its seconds if the day stands before the month, and if
-    it stands after it, are None where that gives no date. `fraction` is to be added to them."""
+    """A time: its seconds on each reading (None if that gives no date), plus a `fraction`."""
 
-    kind: int
+    kind: int  # only times of one kind can be compared
     day_first: float | None
     month_first: float | None
     fraction: float = 0.0
 
 
-def instant(text: str, time_format: str | None = None) -> Instant:
-    """A `ValueError` says what the text is instead."""
-    if not text or text in MISSING:
+def parse_time(text: str, time_format: str | None = None) -> Instant:
+    """Parse a time, or raise a `ValueError` whose message completes "the time …"."""
+    if not text or text in MISSING["time"]:
         raise ValueError("is missing")
     with suppress(ValueError, OverflowError, re.error):
         if time_format:
@@ -63,31 +64,26 @@ def instant(text: str, time_format: str | None = None) -> Instant:
     with suppress(ValueError, OverflowError):
         if len(text) <= 80 and (not time_format or re.match(r"\d{4}-\d\d-\d\d", text)):
             text = _COMPACT.sub(lambda m: f"{m[1]}T{m[2]}:{m[3]}:{m[4] or 0}", text)
-            return _of_parts(_DOTTED.sub(r"\1:\2:\3", text))
+            return _by_patterns(_DOTTED.sub(r"\1:\2:\3", text))
     rounded = re.fullmatch(r"\d([.,]\d+)?E\+\d+", text)
     raise ValueError("was rounded by a spreadsheet" if rounded else "cannot be read")
 
 
-def iso_instants(texts: Sequence[str]) -> tuple[int, Array, Array] | None:
-    """The kind, seconds and fractions of texts that are all ISO times, or whole numbers, of one
-    shape. This is `instant` in bulk."""
-    shapes = set("\n".join(texts).translate(_ZEROED).split("\n"))
-    if (
-        all(0 < len(shape) < 16 and not shape.strip("0") for shape in shapes)
-        and len(texts) == "\n".join(texts).count("\n") + 1
-    ):
+def parse_in_bulk(texts: Sequence[str]) -> tuple[int, Array, Array] | None:
+    """Return (kind, seconds, fractions) for whole numbers or ISO times of one shape, else None."""
+    joined = "\n".join(texts)
+    shapes = set(joined.translate(_ZEROED).split("\n"))
+    if len(texts) != joined.count("\n") + 1:  # a cell holds a line break
+        return None
+    if all(0 < len(shape) < 16 and not shape.strip("0") for shape in shapes):
         return NUMBER, np.array(list(map(int, texts)), float), np.zeros(len(texts))
-    if (
-        len(shapes) > 1
-        or not (iso := _ISO.fullmatch(shape := shapes.pop()))
-        or len(shape) * len(texts) != sum(map(len, texts))
-    ):
+    if len(shapes) > 1 or not (iso := _ISO.fullmatch(shape := shapes.pop())):
         return None
     letters = np.array(texts, "S").view(np.uint8).reshape(len(texts), -1)
 
     def number(start: int, stop: int) -> Array:
-        found: Array = (letters[:, start:stop] - ord("0")) @ 10 ** np.arange(stop - start)[::-1]
-        return found
+        """Return each text's digits at `start:stop` as an integer."""
+        return np.asarray((letters[:, start:stop] - ord("0")) @ 10 ** np.arange(stop - start)[::-1])
 
     try:
         seconds = letters[:, : iso.end(1)].copy().view(f"S{iso.end(1)}").astype("M8[s]")
@@ -102,66 +98,61 @@ def iso_instants(texts: Sequence[str]) -> tuple[int, Array, Array] | None:
 
 
 def kind_of_column(name: str, cells: Sequence[str], time_format: str | None) -> str | None:
-    """Whether a column holds times: of a "day" alone, of an "hour" alone, or else a "time".
+    """Return "day" for a column of dates, "hour" for times of day, "time" for others, else None.
 
     Numbers must be named as times. A small one under a name such as `wait_time` is a duration.
     """
-    found, cells = [], cells[:50]
+    times, cells = [], cells[:50]
     for count, cell in enumerate(cells):
         with suppress(ValueError):
-            found.append(instant(cell, time_format))
-        if count - len(found) > 1 + len(cells) // 10:
+            times.append(parse_time(cell, time_format))
+        if count - len(times) > 1 + len(cells) // 10:
             return None
-    if not found or len(found) < len(cells) / 2:
+    if not times or len(times) < len(cells) / 2:
         return None
-    kinds, largest = {now.kind for now in found}, max(abs(now.day_first or 0) for now in found)
+    kinds, largest = {now.kind for now in times}, max(abs(now.day_first or 0) for now in times)
     if NUMBER not in kinds:
         hours = any(":" in cell or len(cell) > 20 for cell in cells) or time_format
         return "hour" if kinds == {HOUR} else "time" if hours else "day"
-    if name in ("date", "time") and all(
-        re.fullmatch(r"\d{5,8}" if name == "date" else r"\d{1,6}", c) for c in cells
-    ):
-        return "day" if name == "date" else "hour" if largest > 9999 else "time"
-    return (
-        "time"
-        if names.TIME.fullmatch(name) or (largest > 1e7 and names.TIMELIKE.search(name))
-        else None
-    )
+    if name == "date" and all(re.fullmatch(r"\d{5,8}", cell) for cell in cells):
+        return "day"
+    if name == "time" and largest > 9999 and all(re.fullmatch(r"\d{1,6}", cell) for cell in cells):
+        return "hour"
+    named = names.TIME.fullmatch(name) or (largest > 1e7 and names.TIMELIKE.search(name))
+    return "time" if named else None
 
 
 def _by_format(text: str, time_format: str) -> Instant:
-    """Without a year, a leap year stands in, so that every day exists."""
-    dated = re.search("%[YyGcx]", time_format)
-    moment = datetime.strptime(
-        text if dated else f"2000 {text}", time_format if dated else f"%Y {time_format}"
-    )
+    """Parse a time with `strptime`. Without a year, a leap year is used, so every day exists."""
+    if not (dated := re.search("%[YyGcx]", time_format)):
+        text, time_format = f"2000 {text}", f"%Y {time_format}"
+    moment = datetime.strptime(text, time_format)
     kind = YEARLESS if not dated else ZONED if moment.tzinfo else LOCAL
     naive = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     seconds = (naive.replace(microsecond=0) - _EPOCH).total_seconds()
     return Instant(kind, seconds, seconds, moment.microsecond / 10**6)
 
 
-def _of_parts(text: str) -> Instant:
+def _by_patterns(text: str) -> Instant:
+    """Parse a date, a time of day, or both, in any spelling that is known."""
     kind, within, fraction = LOCAL, 0, 0.0
     if clock := _CLOCK.search(text):
         (kind, within), text = _time_of_day(clock), text[: clock.start()] + (clock[11] or "")
-        digits = (clock[5] or "0").zfill(
-            3 if clock[4] == ":" else 1
-        )  # milliseconds may be unpadded
+        digits = (clock[5] or "0").zfill(3 if clock[4] == ":" else 1)  # unpadded milliseconds
         fraction = int(digits) / 10 ** len(digits)
         if not text:
             return Instant(HOUR, within, within, fraction)
-    first, second = (
-        None if day is None else day * DAY + within for day in _days(text.rstrip(", "))
-    )
-    if first is None and second is None:
+    if (days := _days(text.rstrip(", "))) == (None, None):
         raise ValueError
+    first, second = (None if day is None else day * DAY + within for day in days)
     return Instant(kind, first, second, fraction)
 
 
 def _time_of_day(clock: re.Match[str]) -> tuple[int, int]:
-    """Its kind, and seconds since midnight. A zone's name is no offset, since several zones share
-    some, so it is a kind. Its summer time is an hour ahead."""
+    """Return the kind of a `_CLOCK` match, and its seconds since midnight, less any offset.
+
+    Zones share names, so a name is a kind and not an offset. Its summer time is an hour ahead.
+    """
     hour, minute, second, hours, minutes = (int(clock[i] or 0) for i in (1, 2, 3, 9, 10))
     half, zone = (clock[6] or "").upper(), (clock[7] or "").upper()
     if hour > (12 if half else 24) or minute > 59 or second > 60 or hours > 23 or minutes > 59:
@@ -177,7 +168,7 @@ def _time_of_day(clock: re.Match[str]) -> tuple[int, int]:
 
 @lru_cache(maxsize=1 << 14)
 def _days(text: str) -> tuple[int | None, int | None]:
-    """Days since 1970 if the day stands before the month, and if it stands after it."""
+    """Return a date's days since 1970, read day-first and month-first; None where invalid."""
     text = _WEEKDAY.sub("", text)
     if not (digits := _DIGITS.fullmatch(text)):
         day = _day(" ".join(re.split(r"[-/., ]+", text)), *_WORDED)
@@ -189,6 +180,7 @@ def _days(text: str) -> tuple[int | None, int | None]:
 
 
 def _day(text: str, *layouts: str) -> int | None:
+    """Return the days since 1970 by the first `strptime` layout that fits, or None."""
     for layout in layouts:
         with suppress(ValueError):
             return (datetime.strptime(text, layout) - _EPOCH).days

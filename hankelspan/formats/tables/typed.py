@@ -1,11 +1,11 @@
 """Tables whose cells have types: data frames, Parquet files and JSON objects.
 
-pandas, Polars and Arrow are known by what they can do, so none is imported for a frame.
+pandas, Polars and Arrow are recognised by their methods, so none is imported for a frame.
 """
 
 import io
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain, islice, repeat
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from hankelspan.errors import InputError
-from hankelspan.formats.lines import json_of
+from hankelspan.formats.lines import is_object_array, json_values
 from hankelspan.formats.records import OPENING, Document, FileFormat, excerpt
 from hankelspan.formats.tables.cells import Cell, as_list, cell_of
 from hankelspan.formats.tables.delimited import write_log
@@ -24,32 +24,38 @@ _BATCH = 20_000  # rows
 
 
 def is_frame(value: Any) -> bool:
+    """Return whether a value is a pandas or Polars data frame, or an Arrow table."""
     return hasattr(type(value), "columns")
 
 
 def names_of(frame: Any) -> list[Any]:
+    """Return a data frame's column names, refusing a lazy frame."""
     if hasattr(type(frame), "collect"):
         raise InputError("This data frame is lazy. Give frame.collect().")
     return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
 
 
-def column_at(frame: Any, place: int) -> Any:
+def column_at(frame: Any, index: int) -> Any:
+    """Return a data frame's column by position."""
     if hasattr(type(frame), "iloc"):
-        return frame.iloc[:, place]
-    return frame.column(place) if hasattr(type(frame), "column_names") else frame[:, place]
+        return frame.iloc[:, index]
+    return frame.column(index) if hasattr(type(frame), "column_names") else frame[:, index]
 
 
 def frame_table(frame: Any) -> Table:
+    """Return a data frame as a table."""
     header = list(map(str, names_of(frame)))
+    rows = frame.iloc if hasattr(type(frame), "iloc") else frame
 
     def batches(size: int) -> Iterator[Any]:
-        rows = getattr(frame, "iloc", frame) if hasattr(type(frame), "iloc") else frame
+        """Yield slices of `size` rows."""
         return (rows[start : start + size] for start in range(0, len(frame), size))
 
     return _columnar("frame", "The data frame, row", header, batches)
 
 
 def parquet_table(document: Document) -> Table:
+    """Open a Parquet file as a table, which is read in batches."""
     try:
         import pyarrow
         from pyarrow import parquet
@@ -60,63 +66,63 @@ def parquet_table(document: Document) -> Table:
         ) from None
 
     @contextmanager
-    def explained() -> Iterator[None]:
+    def input_error() -> Iterator[None]:
+        """Turn Arrow's errors into an `InputError`."""
         try:
             yield
         except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise InputError(
-                f"{document.name} cannot be read as Parquet: it is damaged, cut short or of "
-                f"another format ({str(error).strip()[:200]})."
-            ) from None
+            problem = f"it is damaged, cut short or of another format ({str(error).strip()[:200]})"
+            raise InputError(f"{document.name} cannot be read as Parquet: {problem}.") from None
 
     def batches(size: int) -> Iterator[Any]:
+        """Yield Arrow tables of `size` rows."""
         return (pyarrow.table(each) for each in file.iter_batches(size, use_threads=False))
 
     def rows(needed: Collection[int]) -> Iterator[Row]:
-        with explained():
-            yield from unguarded_rows(needed)
+        """Yield the rows, refusing damage that shows only now."""
+        with input_error():
+            yield from raw_rows(needed)
 
-    assert document.stream is not None
-    with explained():
-        stream = (
-            document.stream if document.stream.seekable() else io.BytesIO(document.stream.read())
-        )
+    stream = document.stream
+    assert stream is not None
+    with input_error():
+        stream = stream if stream.seekable() else io.BytesIO(stream.read())
         file = parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us")  # ns wrap round
         table = _columnar("parquet", f"{document.name}, row", file.schema_arrow.names, batches)
-    unguarded_rows, table.rows = table.rows, rows
+    raw_rows, table.rows = table.rows, rows
     return table
 
 
-def _columnar(
-    format: str, origin: str, header: list[str], batches: Callable[[int], Iterator[Any]]
-) -> Table:
+def _columnar(format: str, origin: str, header: list[str], batches: Callable[[int], Any]) -> Table:
+    """Return the table of the frames that `batches(size)` yields."""
     width = len(header)
 
     def rows(size: int, needed: Collection[int]) -> Iterator[Row]:
-        """Only the needed columns are converted, but for a row that lacks one of them."""
+        """Convert only the needed columns, except in a row that lacks one of them."""
         done = 0
         for batch in batches(size):
             column = cache(partial(_cells, batch))
             columns = [column(i) if i in needed else repeat("", len(batch)) for i in range(width)]
-            gaps = any("" in column(place) for place in needed)
-            for index, cells in enumerate(map(list, zip(*columns, strict=True))):
-                if gaps and any(not cells[place] for place in needed):
-                    cells = [column(place)[index] for place in range(width)]
-                yield done + index + 1, cells if cells.count("") < width or width == 1 else []
+            gaps = any("" in column(index) for index in needed)
+            for row, cells in enumerate(map(list, zip(*columns, strict=True))):
+                if gaps and any(not cells[index] for index in needed):
+                    cells = [column(index)[row] for index in range(width)]
+                yield done + row + 1, cells if cells.count("") < width or width == 1 else []
             done += len(batch)
 
     opening = list(islice((row for row in rows(OPENING, range(width)) if row[1]), OPENING))
     few = list(opening) if len(opening) < OPENING else None  # then its file need not stay open
 
     def every(needed: Collection[int]) -> Iterator[Row]:
+        """Yield all rows, from memory if the opening has them."""
         return rows(_BATCH, needed) if few is None else iter(few)
 
     return Table(format, origin, header, width, 1, opening, every)
 
 
-def _cells(frame: Any, place: int) -> list[Cell]:
-    """Typed times become ISO text in bulk, in UTC if they have a zone, and to the nanosecond."""
-    column = column_at(frame, place)
+def _cells(frame: Any, index: int) -> list[Cell]:
+    """Return a column as cells. Times become ISO text to the nanosecond, in UTC if zoned."""
+    column = column_at(frame, index)
     kind = column.dtype if hasattr(column, "dtype") else column.type
     if str(kind).lower().startswith(("datetime", "timestamp")):
         zoned = getattr(kind, "tz", None) or getattr(kind, "time_zone", None)
@@ -128,47 +134,34 @@ def _cells(frame: Any, place: int) -> list[Cell]:
 
 
 def json_table(document: Document, ahead: Document) -> Table:
-    """JSON objects, one on each line or all in one array. The opening's keys are the columns."""
-    if whole_array(document):
-        values, unit = list(enumerate(json_document(document), 1)), "item"
-        first, rest = values[:OPENING], iter(values)
+    """Open JSON objects, one a line or all in one array, with the first ones' keys as columns."""
+    if is_object_array(document.first_lines()):
+        text = "\n".join(line for _, line in document.lines)
+        try:
+            values = list(enumerate(json.loads(text), 1))
+        except (ValueError, RecursionError) as error:
+            cause, line = getattr(error, "msg", "nested too deep"), getattr(error, "lineno", 1)
+            raise document.error(f"this is not one whole JSON array ({cause}).", line) from None
+        unit, first = "item", values[:OPENING]
     else:
-        unit, first, rest = "line", list(_objects(ahead, ahead.opening)), _later_objects(document)
+        unit, first = "line", list(json_values(ahead, ahead.opening, "object"))
     header = list(dict.fromkeys(chain.from_iterable(v for _, v in first if isinstance(v, dict))))
     origin = f"{document.name}, {unit}"
 
     def row(number: int, value: Any) -> Row:
+        """Return an object's values in the header's order."""
         if not isinstance(value, dict):
-            raise InputError(f"{origin} {number}: {excerpt(value)} is no object, as others are.")
+            raise InputError(f"{origin} {number}: {excerpt(value)} is not a JSON object.")
         items = (json.dumps(v) if isinstance(v, bool | dict) else v for v in map(value.get, header))
         return number, list(map(cell_of, items))
 
     def rows(_: Collection[int]) -> Iterator[Row]:
+        """Yield a row for each object."""
+        rest = values if unit == "item" else json_values(document, document.lines, "object")
         return (row(*pair) for pair in rest)
 
     opening = [row(*pair) for pair in first]
     return Table("jsonl", origin, header, len(header), document.first_number(), opening, rows)
-
-
-def whole_array(document: Document) -> bool:
-    """Whether the file is one JSON array of objects."""
-    return "".join("".join(document.first_lines()[:2])[:200].split()).startswith("[{")
-
-
-def json_document(document: Document) -> list[Any]:
-    try:
-        return list(json.loads("\n".join(line for _, line in document.lines)))
-    except (ValueError, RecursionError) as error:
-        problem = f"this is not one whole JSON array ({getattr(error, 'msg', 'nested too deep')})."
-        raise document.error(getattr(error, "lineno", 1), problem) from None
-
-
-def _later_objects(document: Document) -> Iterator[tuple[int, Any]]:
-    yield from _objects(document, document.lines)
-
-
-def _objects(document: Document, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Any]]:
-    return ((n, json_of(document, n, line, "a JSON object")) for n, line in lines if line.strip())
 
 
 PARQUET = FileFormat(None, write_log, r"\.(parquet|pq)$", magic=rb"PAR1\x15")
