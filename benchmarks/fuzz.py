@@ -45,7 +45,7 @@ _XES = (
 
 
 def _parquet() -> str:
-    """Its bytes, escaped so that they pass for text."""
+    """Return a small Parquet log, with its bytes escaped so that they pass for text."""
     rows = {"case": [1, 1], "event": ["a", "b"], "t": [datetime(2020, 1, 2)] * 2, "y": [0, 0]}
     parquet.write_table(pyarrow.table(rows), stream := io.BytesIO(), store_schema=False)
     return stream.getvalue().decode(errors="surrogateescape")
@@ -111,12 +111,13 @@ _PIECES = [
 
 
 def _read(reading: Reading, data: bytes) -> None:
+    """Read a file as a corpus, and check that every symbol is a string."""
     for record in read_records(io.BytesIO(data), "file", reading):
         assert all(isinstance(symbol, str) for symbol in record.symbols)
 
 
 def _examples(kind: str, reading: Reading, data: bytes) -> None:
-    """As training reads them, and as a model does."""
+    """Read labelled examples as training does, and then as the trained model would."""
     needs = needs_of(TrainOptions(kind), False)
     _, found = examples_in([File.at(io.BytesIO(data), "file.csv")], [None], reading, needs)
     later = replace(needs, use="ignored", own=found.reading, alphabet=frozenset("ab"))
@@ -124,12 +125,14 @@ def _examples(kind: str, reading: Reading, data: bytes) -> None:
 
 
 def _retag(reading: Reading, data: bytes) -> None:
+    """Read tagged text, and write it back with new tags."""
     reader = Reader([File.at(io.BytesIO(data), "file")], reading, Needs(Tags(frozenset("XY"))))
     for sentence in reader.sentences():
         sentence.retagged(["X"] * len(sentence.inputs)).encode(errors="surrogatepass")
 
 
 def _from_disk(read: Callable[[Path], object], data: bytes) -> None:
+    """Give the bytes to a reader that needs a path."""
     with tempfile.NamedTemporaryFile() as file:
         file.write(data)
         file.flush()
@@ -149,32 +152,34 @@ TARGETS = [
 ]
 
 
-def _damaged(data: bytes, chance: random.Random) -> bytes:
-    """Long repeats show up patterns and loops that are not linear."""
-    for _ in range(chance.choice([1, 1, 2, 3, 8])):
-        first = chance.randint(0, len(data))
-        last = first + chance.choice([0, 0, 1, 1, 3, 20])
-        other = chance.choice(TARGETS)[1].encode(errors="surrogateescape")
-        piece = chance.choice(
-            [b"", data[first:last] * 2, other[chance.randrange(9) :], *chance.sample(_PIECES, 5)]
+def _damage(data: bytes, rng: random.Random) -> bytes:
+    """Splice random pieces into the data. Long repeats expose parsing that is not linear."""
+    for _ in range(rng.choice([1, 1, 2, 3, 8])):
+        first = rng.randint(0, len(data))
+        last = first + rng.choice([0, 0, 1, 1, 3, 20])
+        other = rng.choice(TARGETS)[1].encode(errors="surrogateescape")
+        piece = rng.choice(
+            [b"", data[first:last] * 2, other[rng.randrange(9) :], *rng.sample(_PIECES, 5)]
         )
         piece = piece if isinstance(piece, bytes) else piece.encode()
-        data = data[:first] + piece[:99] * (9000 if chance.random() < 0.002 else 1) + data[last:]
-    return _damaged(gzip.compress(data, mtime=0), chance) if chance.random() < 0.02 else data
+        data = data[:first] + piece[:99] * (9000 if rng.random() < 0.002 else 1) + data[last:]
+    return _damage(gzip.compress(data, mtime=0), rng) if rng.random() < 0.02 else data
 
 
 def _hung(*_: object) -> None:
-    raise KeyboardInterrupt("no end in sight")  # which no parser catches
+    """Interrupt a parser that ran out of time, with an exception that none catches."""
+    raise KeyboardInterrupt("timed out")
 
 
-def fuzz(seconds: float, seed: int) -> Counter[str]:
-    """How many inputs were read, were refused, or failed."""
-    chance, outcomes, end = random.Random(seed), Counter[str](), time.monotonic() + seconds
-    places = set()
+def fuzz(seconds: float = 600, seed: int = 0) -> Counter[str]:
+    """Fuzz for so many seconds, and count the inputs that were read, were refused, or failed."""
+    rng, end = random.Random(seed), time.monotonic() + seconds
+    outcomes = Counter[str]()
+    reported = set()  # the source lines that have raised
     signal.signal(signal.SIGVTALRM, _hung)
     while time.monotonic() < end:
-        target, text = chance.choice(TARGETS)
-        data = _damaged(text.encode(errors="surrogateescape"), chance)
+        target, text = rng.choice(TARGETS)
+        data = _damage(text.encode(errors="surrogateescape"), rng)
         signal.setitimer(signal.ITIMER_VIRTUAL, PATIENCE)
         try:
             target(data)
@@ -185,14 +190,14 @@ def fuzz(seconds: float, seed: int) -> Counter[str]:
             if isinstance(error, KeyboardInterrupt) and not error.args:
                 raise
             outcomes["failed"] += 1
-            if (place := traceback.extract_tb(error.__traceback__)[-1][:2]) not in places:
-                places.add(place)
+            if (place := traceback.extract_tb(error.__traceback__)[-1][:2]) not in reported:
+                reported.add(place)
                 print(target.args, repr(data[:400]), traceback.format_exc(-4), sep="\n")
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return outcomes
 
 
 if __name__ == "__main__":
-    found = fuzz(*map(int, (sys.argv[1:] + ["600", "0"][len(sys.argv) - 1 :])))
-    print(dict(found))
-    sys.exit(bool(found["failed"]))
+    counts = fuzz(*map(int, sys.argv[1:]))
+    print(dict(counts))
+    sys.exit(bool(counts["failed"]))

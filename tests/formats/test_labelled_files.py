@@ -91,6 +91,12 @@ def test_a_label_that_is_no_number(label, line):
         read("regressor", "\n".join(rows))
 
 
+def test_a_long_run_of_digits_before_a_letter_is_no_number():
+    """A pattern that backtracks over the digits takes quadratic time here."""
+    with refused(r"line 2: the label '1+… is not a finite number"):
+        read("regressor", "ab\t1\nba\t" + "1" * 200_000 + "x\naa\t3\n")
+
+
 @pytest.mark.parametrize(
     ("kind", "text", "message"),
     [

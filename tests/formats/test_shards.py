@@ -11,6 +11,7 @@ import pytest
 import hankelspan
 from hankelspan.formats import blocks
 from hankelspan.formats.reader import File, Reader
+from hankelspan.formats.shards import batches
 from hankelspan.options.reading import Reading
 from hankelspan.tasks import reading
 from tests.helpers import refused, sentences
@@ -44,7 +45,7 @@ def test_any_byte_ranges_give_the_parsers_lines_and_counts(seed, monkeypatch):
     rng, how = random.Random(seed), Reading("chars")
     pieces = [PIECES[:9], PIECES, [*PIECES, "\ufeff"]][seed % 3]
     data = ("\ufeff" * (seed % 2) + "a" + "".join(rng.choices(pieces, k=300))).encode()
-    expected, found, shards = Counter(), Counter(), []
+    found, shards = Counter(), []
     reader = Reader([File.at(io.BytesIO(data), "f")], how)
     records, expected = list(reader.records()), reader.counts
     for start, stop in pairwise([0, *sorted(rng.sample(range(5, len(data)), seed)), len(data)]):
@@ -64,7 +65,7 @@ def test_one_large_file_is_shared_out(cli, write, monkeypatch, name, format):
     flags = "--format", format, "-T", 3, "--json"
     whole = cli("basis", path, *flags, "-o", "whole.json").json
     monkeypatch.setattr(reading, "SHARD", 700)
-    monkeypatch.setattr("hankelspan.formats.shards.batches.__defaults__", (300,))
+    monkeypatch.setattr(batches, "__defaults__", (300,))
     parts = cli("basis", path, *flags, "-o", "parts.json").json
     stages = {stage["name"]: stage["run"] for stage in parts["stages"]}
     assert stages["tally"] >= 4
