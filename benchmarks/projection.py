@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.bench import Bench, table
 from benchmarks.measure import timed
 from benchmarks.scale import large_files
+from hankelspan.formats.inputs import Input
 from hankelspan.limits import gigabytes
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import BasisOptions
@@ -70,7 +71,7 @@ def makespan(graph: Graph, workers: int) -> float:
 
 def _measured(bench: Bench, files: list[Path]) -> _Timeline:
     timeline, store, began = _Timeline(), bench.scratch / "timed", time.process_time()
-    request = Request(files, Reading(), BasisOptions(max_length=bench.pick(8, 4)))
+    request = Request(Input.of(files), Reading(), BasisOptions(max_length=bench.pick(8, 4)))
     session = Session(store, Cluster(workers=2, memory_limit="2GB"), timeline, keep_strings=False)
     timeline.symbols = session.start(request.job).run.corpus.symbols
     timeline.driver = time.process_time() - began

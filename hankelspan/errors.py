@@ -1,4 +1,4 @@
-"""The errors and warnings that hankelspan raises on purpose, and how they name options.
+"""The errors that hankelspan raises on purpose, and how they name options.
 
 A message names an option with `option`, which leaves a marker in the text. The marker survives a
 worker's connection and a checkpoint, and each front end spells it: as a flag, or as a parameter.
@@ -6,11 +6,8 @@ worker's connection and a checkpoint, and each front end spells it: as a flag, o
 
 import json
 import re
-import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import FrameType
 
 _JSON = r'null|true|false|0|-?[1-9][0-9]{0,20}|"(?:[ !#-\[\]-~]|\\["\\bfnrt]|\\u[0-9a-f]{4})*"'
 _MARKER = re.compile(rf"\ufdd0([\w.]+)=({_JSON})\ufdd1")  # Unicode keeps both for internal use
@@ -95,15 +92,6 @@ class DamageError(RunError):
         error = cls(f"The checkpoint {name} is missing or damaged: it fails its checksum.")
         error.checkpoint = name
         return error
-
-
-def warn(message: str) -> None:
-    """Warn at the caller's own line, however deep in the package this is."""
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("hankelspan."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(as_parameters(message), stacklevel=level)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""More data for a finished run: the same job, with one more batch of sources."""
+"""Add data to a finished run: the same job, with one more batch of sources."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from hankelspan.formats.reader import Reader
 from hankelspan.formats.records import Needs, Record
 from hankelspan.formats.tables.events import case_hash
 from hankelspan.formats.writers import in_format
+from hankelspan.jobs import job_named
 from hankelspan.options.reading import LOGS, Reading
 from hankelspan.pipeline.engine.admission import check_result
 from hankelspan.pipeline.growth import uncounted
@@ -26,15 +27,14 @@ _ADDED = "the added sequences"
 _REMEDY = "Move it away, or name another file for the result."
 
 
-def extended(
+def manifest_with_addition(
     store: Store, old: Manifest, corpus: Sequences | Input, output: str | PathLike[str] | None
 ) -> Manifest:
-    """The manifest that adds `corpus` to `old`; or `old` itself, if it was adding just that."""
+    """Return the manifest that adds `corpus` to `old`, or `old` if it was adding just that."""
     job, resume = old.job, f"`hankelspan resume {store.root}`"
-    if job.tagging or job.solving:
-        kind = job.solving.kind if job.solving else "tagger"
+    if not (spec := job_named(job.command)).incremental:
         raise InputError(
-            f"Data can be added to a `basis` or a `learn`, and this is a {kind}'s store. Train "
+            f"Data can be added to a `basis` or a `learn`, and this is a {spec.name}'s store. Train "
             "again on all the data."
         )
     if not (old.finished or old.adding):
@@ -61,31 +61,34 @@ def extended(
 
 
 def _batch(sources: list[Source], number: int) -> list[Source]:
+    """Mark sources as the batch of that number."""
     return [replace(source, batch=number) for source in sources]
 
 
 def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[Record]]:
-    """The new sources; and their records, if those are added to a corpus that came from Python."""
-    own, names = job.as_read, list(map(str, given.files))
+    """Return the new sources, with their records if the store's corpus came from Python."""
+    stored, names = job.as_read, list(map(str, given.files))
     if not job.of_values:
         if given.files:
-            refuse_other_formats(names, own, (source.name for source in job.sources))
+            refuse_other_formats(names, stored, (source.name for source in job.sources))
             return file_sources(given.files, store), []
-        text = in_format(list(given.values), own)
+        text = in_format(list(given.values), stored)
         return [store.spool(_ADDED, lambda stream: stream.write(text))], []
-    if given.reading.format == "chars" and own.format == "jsonl":
+    if given.reading.format == "chars" and stored.format == "jsonl":
         raise InputError(
             "The store's sequences were given as lists of symbols, so a string is ambiguous. "
             "Give lists, such as text.split() or list(text)."
         )
-    refuse_other_formats(names, own, [".jsonl"])
+    refuse_other_formats(names, stored, [".jsonl"])
     records = list(given.records())
     return [store.spool(names[0] if names else _ADDED, partial(save_lines, records))], records
 
 
 def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -> list[Source]:
-    """Ids to keep besides the job's: of the new `records`, or of a log that a release without ids
-    has read. Refuses a record whose id is kept already."""
+    """Return the case ids to keep besides the job's, and refuse a record whose id is kept already.
+
+    They are those of the new `records`, or of a log that was read by a release that kept no ids.
+    """
     if job.of_values and job.case_ids:
         known = {number for each in job.case_ids for number in each.numbers(store.backend).tolist()}
         for record in (r for r in records if r.name and case_hash(r.name) in known):

@@ -1,8 +1,17 @@
-"""Carry out a job on a running cluster, from reading its corpus to writing its result."""
+"""Carry out a job on a running cluster, from reading its corpus to writing its result.
+
+Each job's declaration names one of the `perform_` functions. They import their graphs late, since
+`basis` needs nothing of the models.
+"""
+
+from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
+from hankelspan.jobs import job_named
 from hankelspan.linalg.selection import Reducer
 from hankelspan.options.learning import REDUCERS
 from hankelspan.options.reading import Reading
@@ -10,62 +19,98 @@ from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.basis import find_basis
 from hankelspan.pipeline.legacy import migration
 from hankelspan.pipeline.output import holds_own_result, result_file
-from hankelspan.pipeline.results import Outcome
+from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome
 from hankelspan.storage.store import AS_STRINGS
 
+if TYPE_CHECKING:
+    from hankelspan.storage.modelfile import SavedModel
 
-def perform(run: Run, keep_strings: bool) -> Outcome:
-    job, as_it_was = run.manifest.job, migration.keeps_its_result(run)
-    if not as_it_was:
+
+def perform(run: Run) -> Outcome:
+    """Carry out the run's job. A finished store of an earlier release gives its stored result."""
+    job, is_legacy = run.manifest.job, migration.keeps_its_result(run)
+    if not is_legacy:
         for reducer in {job.basis.reducer, job.basis.method} & set(REDUCERS):
             Reducer.named(reducer).require()
-    if job.command != "basis":
-        outcome = _model(run, as_it_was)
-    else:
-        outcome = (migration.stored_basis if as_it_was else find_basis)(run, keep_strings)
-    if not as_it_was:
+    outcome: Outcome = resolve_name(job_named(job.command).graph)(run, is_legacy)
+    if not is_legacy:
         migration.drop_format_1(run)
     return outcome
 
 
-def _model(run: Run, as_it_was: bool) -> Outcome:
-    """`basis` needs none of what this imports."""
+def perform_basis(run: Run, is_legacy: bool) -> Outcome:
+    """Carry out `basis`."""
+    return (migration.stored_basis if is_legacy else find_basis)(run, run.keep_strings)
+
+
+def perform_learning(run: Run, is_legacy: bool) -> Outcome:
+    """Carry out `learn`."""
     from hankelspan.pipeline.graphs.learning import learn_model
-    from hankelspan.pipeline.graphs.tagging import train_tagger
-    from hankelspan.pipeline.graphs.training import train_solver
     from hankelspan.pipeline.legacy import format2
-    from hankelspan.storage.modelfile import SavedModel, pack_model, read_model, write_model
+    from hankelspan.storage.modelfile import SavedModel
 
-    job, old = run.manifest.job, migration if run.manifest.checkpoint_format == 1 else format2
-    if job.solving:
-        basis = None
-        corpus, product = (
-            format2.stored_solver(run) if as_it_was else train_solver(run, job.solving)
-        )
-        if product.training and job.of_values:
-            product = replace(product, reading=_remembered(run, product.training.alphabet))
-    elif job.tagging:
-        corpus, trained = (old.stored_tagger if as_it_was else train_tagger)(run, job.tagging)
-        basis, product = None, SavedModel(_remembered(run, []), trained=trained)
-    else:
-        corpus, basis, learned = (old.stored_model if as_it_was else learn_model)(run)
-        product = SavedModel(_remembered(run, learned.alphabet), learned=learned)
-    if job.output and as_it_was and holds_own_result(run.manifest):
-        product = read_model(Path(job.output))
-    elif job.output:
+    legacy = migration if run.manifest.checkpoint_format == 1 else format2
+    corpus, basis, learned = (legacy.stored_model if is_legacy else learn_model)(run)
+    model = SavedModel(_model_reading(run, learned.alphabet), learned=learned)
+    return _write_model(run, is_legacy, model, corpus, basis)
+
+
+def perform_tagging(run: Run, is_legacy: bool) -> Outcome:
+    """Carry out `tagger train`."""
+    from hankelspan.pipeline.graphs.tagging import train_tagger
+    from hankelspan.pipeline.legacy import format2
+    from hankelspan.storage.modelfile import SavedModel
+
+    job = run.manifest.job
+    assert job.tagging
+    legacy = migration if run.manifest.checkpoint_format == 1 else format2
+    corpus, trained = (legacy.stored_tagger if is_legacy else train_tagger)(run, job.tagging)
+    reading = Reading("columns", tagged=True) if job.of_values else _model_reading(run, [])
+    return _write_model(run, is_legacy, SavedModel(reading, trained=trained), corpus)
+
+
+def perform_training(run: Run, is_legacy: bool) -> Outcome:
+    """Carry out a learner's `train`."""
+    from hankelspan.pipeline.graphs.training import train_learner
+    from hankelspan.pipeline.legacy import format2
+
+    job = run.manifest.job
+    assert job.solving
+    corpus, model = format2.stored_solver(run) if is_legacy else train_learner(run, job.solving)
+    if model.training and job.of_values:
+        model = replace(model, reading=_model_reading(run, model.training.alphabet))
+    return _write_model(run, is_legacy, model, corpus)
+
+
+def _write_model(
+    run: Run,
+    is_legacy: bool,
+    model: SavedModel,
+    corpus: CorpusSummary,
+    basis: BasisSummary | None = None,
+) -> Outcome:
+    """Write the model to the job's output, unless an earlier release has written it there."""
+    from hankelspan.storage.modelfile import pack_model, read_model, write_model
+
+    output = run.manifest.job.output
+    if output and is_legacy and holds_own_result(run.manifest):
+        model = read_model(Path(output))
+    elif output:
         with result_file(run) as stream:
-            write_model(stream, pack_model(product))
-    return Outcome(run.summary(corpus), basis, job.output, model=product)
+            write_model(stream, pack_model(model))
+    return Outcome(run.summary(corpus), basis, output, model=model)
 
 
-def _remembered(run: Run, alphabet: list[str]) -> Reading:
-    """How the model reads files. After sequences from Python, the plainest format that fits,
-    and the columns of any data frame."""
-    if not (job := run.manifest.job).of_values:
+def _model_reading(run: Run, alphabet: list[str]) -> Reading:
+    """Return how the model is to read files: as its corpus was read.
+
+    After sequences from Python, that is the plainest format that fits the alphabet, with the
+    columns of any data frame.
+    """
+    job = run.manifest.job
+    if not job.of_values:
         return run.found(run.first_read).reading
-    if job.tagging:
-        return Reading("columns", tagged=True)
     if job.sources[0].name == AS_STRINGS and not {"\r", "\n"} & set(alphabet):
         return replace(job.frame or Reading(), format="chars")
-    words = all(symbol.split() == [symbol] for symbol in alphabet)
-    return replace(job.frame or Reading(), format="tokens" if words else "jsonl")
+    are_words = all(symbol.split() == [symbol] for symbol in alphabet)
+    return replace(job.frame or Reading(), format="tokens" if are_words else "jsonl")

@@ -38,10 +38,13 @@ class Preview:
     job_script: str | None = None
 
 
-def preview(session: Session, cluster: Cluster, describe: Callable[[Store], Job]) -> Preview:
-    """`session` does the planning; `cluster` is the one that the real run would use."""
+def preview(session: Session, cluster: object, describe: Callable[[Store], Job]) -> Preview:
+    """Estimate the job that `describe` makes, planning it in `session` on a scratch store.
+
+    `cluster` is the one that the real run would use.
+    """
     script = None
-    if cluster.kind == "slurm":
+    if isinstance(cluster, Cluster) and cluster.kind == "slurm":
         from hankelspan.cluster.jobscript import job_script
 
         address = f"{'tls' if cluster.tls else 'tcp'}://SCHEDULER:PORT"
@@ -52,11 +55,14 @@ def preview(session: Session, cluster: Cluster, describe: Callable[[Store], Job]
         store = Store(Path(scratch), temporary=True)
         with store.locked(), session.running(store, Manifest(describe(store)), False) as run:
             options = run.manifest.job.learning
-            return replace(_learning(run, options) if options else _basis(run), job_script=script)
+            return replace(
+                _preview_learning(run, options) if options else _preview_basis(run),
+                job_script=script,
+            )
 
 
-def _basis(run: Run) -> Preview:
-    """From a sample of one shard."""
+def _preview_basis(run: Run) -> Preview:
+    """Estimate a `basis` from a sample of one shard."""
     job = run.manifest.job
     corpus = read_corpus(run, job.sources)
     hankel = hankel_of(job.basis, corpus.catalogue.longest)
@@ -78,16 +84,17 @@ def _basis(run: Run) -> Preview:
     )
 
 
-def _learning(run: Run, options: LearnOptions) -> Preview:
-    """The search's bases are really found, on a sample if the corpus is large: their sizes decide
-    the memory of a model, which the run works out in the same way."""
+def _preview_learning(run: Run, options: LearnOptions) -> Preview:
+    """Estimate a `learn` by selecting its bases, on a sample if the corpus is large.
+
+    Their sizes decide the memory of a model, which the run works out in the same way.
+    """
     from hankelspan.models.blend.grams import NODE_BYTES
-    from hankelspan.pipeline.graphs.designs import SEARCH_SYMBOLS as most
-    from hankelspan.pipeline.graphs.designs import plan_learning
+    from hankelspan.pipeline.graphs.designs import SEARCH_SYMBOLS, plan_learning
     from hankelspan.pipeline.graphs.factoring import choose_blocks
 
     plan = plan_learning(run, options, run.manifest.job.basis)
-    corpus = plan.fit if plan.held else plan.fit.sample(run, most, 0)
+    corpus = plan.fit if plan.held else plan.fit.sample(run, SEARCH_SYMBOLS, 0)
     blocks = choose_blocks(run, corpus, plan.spectral)
     extents = [block.tree.forward.extent for block in blocks]
     memory = [block.memory_bytes(block.state_counts(options.states)[-1][-1]) for block in blocks]
@@ -98,9 +105,12 @@ def _learning(run: Run, options: LearnOptions) -> Preview:
         )
         extents.append(extent.scaled(shards**_GROWTH))
         memory.append(NODE_BYTES * int(sum(extents[-1].strings)))
-    disk = run.store.checkpoints.bytes_used() * max(plan.everything.catalogue.size / most, 1)
+    disk = run.store.checkpoints.bytes_used() * max(
+        plan.everything.catalogue.size / SEARCH_SYMBOLS, 1
+    )
     return Preview(dict(_planned(run)), sum(e.nonzeros for e in extents), max(memory), int(disk))
 
 
 def _planned(run: Run) -> Counter[str]:
+    """Return the number of tasks that each stage has planned so far."""
     return Counter({stage.name: stage.planned for stage in run.stages.values()})

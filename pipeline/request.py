@@ -1,4 +1,4 @@
-"""A caller's request, before its input has been looked at."""
+"""A caller's request, and how its input becomes the sources of a stored job."""
 
 from __future__ import annotations
 
@@ -17,12 +17,11 @@ import numpy as np
 
 from hankelspan.errors import InputError
 from hankelspan.formats.files import STDIN, refuse_other_formats
-from hankelspan.formats.inputs import Input, Sequences
+from hankelspan.formats.inputs import Input
 from hankelspan.formats.reader import File, settled
 from hankelspan.formats.records import Record
 from hankelspan.formats.tables.events import case_hash
 from hankelspan.formats.tables.headers import flagged
-from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
 from hankelspan.options.learning import (
     DEFAULT_MAX_LENGTH,
@@ -43,119 +42,104 @@ _LOOKED_AT = 5  # files whose content settles the format
 
 @dataclass(frozen=True)
 class Request:
-    """Its data names files, or is an `Input`, or for `solving` is `Labelled`."""
+    """A job's data and options. The data is `Labelled` for a learner's `training`."""
 
-    corpus: Sequences
+    corpus: Input | Labelled
     reading: Reading
     basis: BasisOptions = field(default_factory=BasisOptions)
     learning: LearnOptions | None = None
     tagging: TaggerOptions | None = None
-    validation: Sequences | None = None
+    training: TrainOptions | None = None
+    validation: Input | Labelled | None = None
     output: str | PathLike[str] | None = None
     overwrite: bool = False
-    solving: TrainOptions | None = None
 
     def job(self, store: Store) -> Job:
-        """Find and fingerprint the input, copying into `store` whatever has no file."""
-        flag = "--model" if self.learning or self.tagging or self.solving else "--output"
+        """Fingerprint the input, copy into `store` whatever has no file, and return the job."""
+        corpus, held = _input_of(self.corpus), self.validation and _input_of(self.validation)
+        makes_model = self.learning or self.tagging or self.training
+        flag = "--model" if makes_model else "--output"
         output = None if self.output is None else result_path(self.output, flag)
-        if self.solving:
-            return self._labelled_job(store, self.solving, output)
-        corpus, basis = Input.of(self.corpus, self.reading), self.basis
-        held = None if self.validation is None else Input.of(self.validation, self.reading)
         if held and bool(held.files) != bool(corpus.files):
-            raise InputError("Give the corpus and the validation data both as files, or both not.")
-        if not (self.learning or self.tagging or basis.max_length or basis.statistic == "string"):
+            raise InputError("Give the training and the validation data both as files, or neither.")
+        basis = self.basis
+        if not (makes_model or basis.max_length or basis.statistic == "string"):
             basis = replace(basis, max_length=DEFAULT_MAX_LENGTH)
-        sources, reading = _sources(corpus, store), Reading("jsonl")
-        validation = _sources(held, store) if held else []
-        if corpus.files:
-            reading = settled(files_of(sources[:_LOOKED_AT], store.backend), self.reading)
-            names = [source.name for source in sources + validation if not self.reading.format]
-            refuse_other_formats(names, reading, names[:1])
-        return Job(
-            sources,
-            reading,
+        job = Job(
+            _sources(self.corpus, store),
+            self.reading if corpus.files else Reading("jsonl"),
             basis,
-            self.learning,
-            self.tagging,
-            validation,
-            output,
-            self.overwrite,
-            [*corpus.notes, *(held.notes if held else [])],
-            not corpus.files and corpus.reading.format == "tokens",
-            frame=_frame(corpus),
-            case_ids=spooled_ids(corpus.values, store)
-            if corpus.found and corpus.reading.id_column and not self.tagging
-            else [],
-        )
-
-    def _labelled_job(self, store: Store, options: TrainOptions, output: str | None) -> Job:
-        needs = needs_of(options, self.reading.verbatim)
-        corpus, held = (
-            None if data is None else Labelled.of(data, None, self.reading, needs)
-            for data in (self.corpus, self.validation)
-        )
-        assert corpus
-        if held and bool(held.data.files) != bool(corpus.data.files):
-            raise InputError("Give the examples and the validation data both as files, or neither.")
-
-        def sources(given: Labelled) -> list[Source]:
-            if not given.data.files:
-                return [store.spool(_name_of(given.data), given.save)]
-            found = zip(file_sources(given.data.files, store), given.groups, strict=True)
-            return [replace(source, group=group) for source, group in found]
-
-        return Job(
-            sources(corpus),
-            self.reading if corpus.data.files else Reading("jsonl"),
-            self.basis,
-            validation=sources(held) if held else [],
+            learning=self.learning,
+            tagging=self.tagging,
+            solving=self.training,
+            validation=_sources(self.validation, store) if self.validation else [],
             output=output,
             overwrite=self.overwrite,
-            notes=[*corpus.data.notes, *(held.data.notes if held else [])],
-            solving=options,
-            frame=_frame(corpus.data),
+            notes=[*corpus.notes, *(held.notes if held else [])],
+            frame=_frame_reading(corpus),
+        )
+        if self.training:  # whose reading is settled by the task that reads the examples
+            return job
+        if corpus.files:
+            return replace(job, reading=_settle_reading(job, store))
+        has_cases = corpus.found and corpus.reading.id_column and not self.tagging
+        return replace(
+            job,
+            split_strings=corpus.reading.format == "tokens",
+            case_ids=spooled_ids(corpus.values, store) if has_cases else [],
         )
 
 
-def _frame(given: Input) -> Reading | None:
-    return (
-        replace(given.reading, format=None)
-        if not given.files and (flagged(given.reading) or given.reading.verbatim)
-        else None
-    )
+def _input_of(data: Input | Labelled) -> Input:
+    """Return the input itself, or the one that labelled data wraps."""
+    return data.data if isinstance(data, Labelled) else data
 
 
-def _name_of(values: Input) -> str:
-    return AS_STRINGS if values.reading.format == "chars" else AS_LISTS
+def _settle_reading(job: Job, store: Store) -> Reading:
+    """Settle the format from the first files, and refuse files whose names show another."""
+    reading = settled(files_of(job.sources[:_LOOKED_AT], store.backend), job.reading)
+    if not job.reading.format:
+        names = [source.name for source in job.sources + job.validation]
+        refuse_other_formats(names, reading, names[:1])
+    return reading
+
+
+def _frame_reading(given: Input) -> Reading | None:
+    """Return the columns by which values from Python were read, if there were any."""
+    if given.files or not (flagged(given.reading) or given.reading.verbatim):
+        return None
+    return replace(given.reading, format=None)
 
 
 def spooled_ids(records: Iterable[Record], store: Store) -> list[Source]:
-    """A file of the hashes of the records' ids, if they have any."""
+    """Write the hashes of the records' ids into the store, and return that source, if any."""
     hashes = np.array([case_hash(record.name) for record in records if record.name], "<u8")
-    return (
-        [store.spool("the ids of cases", lambda copy: copy.write(hashes.tobytes()))]
-        if len(hashes)
-        else []
-    )
+    if not len(hashes):
+        return []
+    return [store.spool("the ids of cases", lambda copy: copy.write(hashes.tobytes()))]
 
 
 def result_path(given: str | PathLike[str], flag: str) -> str:
-    """Absolute, for a `resume` elsewhere. A link to a file is followed, as a write would."""
+    """Return an output's absolute path, for a `resume` elsewhere. A link to a file is followed."""
     path = local_output(given, flag)
     return str(path.resolve() if path.is_file() else path.absolute())
 
 
-def _sources(given: Input, store: Store) -> list[Source]:
-    """Streams, and sequences held in memory, are copied into the store."""
-    if given.files:
-        return file_sources(given.files, store)
-    return [store.spool(_name_of(given), partial(save_lines, given.values))]
+def _sources(data: Input | Labelled, store: Store) -> list[Source]:
+    """Return the sources of some data. Sequences in memory are copied into the store."""
+    given = _input_of(data)
+    if not given.files:
+        name = AS_STRINGS if given.reading.format == "chars" else AS_LISTS
+        save = data.save if isinstance(data, Labelled) else partial(save_lines, given.values)
+        return [store.spool(name, save)]
+    sources = file_sources(given.files, store)
+    if isinstance(data, Labelled):
+        return [replace(s, group=group) for s, group in zip(sources, data.groups, strict=True)]
+    return sources
 
 
 def file_sources(files: list[Path], store: Store) -> list[Source]:
-    """Files are hashed in threads, and meanwhile streams are copied in this one, in order."""
+    """Return a source for each file. Threads hash the files while this one copies any streams."""
     threads = ThreadPoolExecutor()
     try:
         hashed = {f: threads.submit(Source.of, str(f), f) for f in files if not _is_stream(f)}
@@ -170,16 +154,19 @@ def file_sources(files: list[Path], store: Store) -> list[Source]:
 
 
 def _is_stream(file: Path) -> bool:
+    """Whether a path is standard input or a named pipe, which can be read only once."""
     return str(file) == STDIN or (not is_remote(file) and file.is_fifo())
 
 
 def save_lines(records: Iterable[Record], stream: BinaryIO) -> None:
+    """Write each record's symbols as a line of JSON, and refuse an empty corpus."""
     stream.writelines(json.dumps(record.symbols).encode() + b"\n" for record in records)
     if not stream.tell():
         raise InputError("The corpus is empty: no sequences were given.")
 
 
 def _copy(file: Path, stream: BinaryIO) -> None:
+    """Copy standard input or a named pipe into `stream`."""
     if str(file) == STDIN:
         shutil.copyfileobj(sys.stdin.buffer, stream)
     else:

@@ -1,4 +1,4 @@
-"""What runs return, and how they are watched."""
+"""What runs return, and the observer that follows their progress."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ SHOWN = 40  # symbols of the first sequence
 
 @dataclass
 class Stage:
-    """A stage's tasks. `seconds` is the waiting time that ended with one of them finishing."""
+    """Counts of a stage's tasks. `seconds` is the time that the driver waited for them."""
 
     name: str
     planned: int = 0
@@ -24,8 +24,9 @@ class Stage:
 
 @dataclass(frozen=True)
 class CorpusSummary:
-    """`columns` names the column of each role in a table, and `skipped` its rows that are no data.
+    """What was read.
 
+    `columns` names the column of each role in a table, and `skipped` its rows that are no data.
     `first` has the start of the first sequence, as it was read.
     """
 
@@ -45,6 +46,8 @@ class CorpusSummary:
 
 @dataclass(frozen=True)
 class RunSummary:
+    """What a run read, the tasks of each stage, and its notes."""
+
     corpus: CorpusSummary
     stages: list[Stage]
     notes: list[str]
@@ -60,7 +63,7 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class BasisSummary:
-    """`rows`, `columns`, `nonzeros` and `rank` are the complete matrix's.
+    """The sizes of a basis. `rows`, `columns`, `nonzeros` and `rank` are the complete matrix's.
 
     `factored` is the shape of the block that a spectral model was made of.
     """
@@ -79,6 +82,7 @@ class BasisSummary:
 
     @property
     def minimal(self) -> bool:
+        """Whether the block has the full rank, and no row or column to spare."""
         return self.prefixes == self.suffixes == self.rank == self.block_rank
 
 
@@ -88,16 +92,16 @@ class Basis:
 
     prefixes: The strings of the chosen rows.
     suffixes: The strings of the chosen columns.
-    rows: How many the complete matrix has.
-    columns: How many it has.
-    nonzeros: Its entries that are not zero.
+    rows: The number of rows of the complete matrix.
+    columns: Its number of columns.
+    nonzeros: Its number of entries that are not zero.
     rank: Its rank, or None where that is unknown.
     block_rank: The rank of the chosen block, or None.
     minimal: Whether the block has that rank, and no row or column to spare.
     tasks_run: Tasks that were computed.
     tasks_reused: Tasks whose checkpoint was found in the store.
-    evidence: The weakest that `rank` rests on: "proved", "two primes", "randomised", or
-        "floating point", which makes it an estimate.
+    evidence: The weakest evidence that `rank` rests on: "proved", "two primes", "randomised",
+        or "floating point", which makes it an estimate.
     """
 
     prefixes: list[tuple[str, ...]] = field(repr=False)
@@ -115,7 +119,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished job. `spelled` is its basis, if that was wanted as strings."""
+    """A finished job. `spelled` is the public result of a `basis`."""
 
     run: RunSummary
     basis: BasisSummary | None
@@ -125,16 +129,16 @@ class Outcome:
 
 
 class Observer:
-    """Hears how a run goes. This one does nothing."""
+    """Is told of a run's progress. This base class ignores it."""
 
     def started(self, store: str, cluster: str) -> None:
-        """The workers have been asked for."""
+        """Called once the workers have been asked for."""
 
     def stage(self, stage: Stage) -> None:
-        """A stage has gained tasks, or finished one."""
+        """Called when a stage has gained tasks, or finished one."""
 
     def note(self, message: str) -> None:
-        """Something that the user should know."""
+        """Called with something that the user should know."""
 
     def graph(self, tasks: dict[str, tuple[float, list[str]]]) -> None:
-        """A graph has finished: each task's seconds and needs, in an order that respects them."""
+        """Called after a graph, with each task's seconds and needs in topological order."""

@@ -16,7 +16,7 @@ from hankelspan.cluster.warmup import warm_up
 from hankelspan.errors import CapacityError, DamageError, InputError, flag_name
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.options.cluster import Cluster
-from hankelspan.pipeline.addition import extended
+from hankelspan.pipeline.addition import manifest_with_addition
 from hankelspan.pipeline.engine.admission import admit, check_report, check_result
 from hankelspan.pipeline.engine.claim import claimed, site_of
 from hankelspan.pipeline.engine.run import Run
@@ -35,8 +35,9 @@ _COMPRESSION_RATIO = 4
 
 @dataclass(frozen=True)
 class Session:
-    """Without a `store`, a temporary one is used, and kept only if the run is cut short.
+    """Runs jobs against one store, on one cluster.
 
+    Without a `store`, a temporary one is used, and kept only if the run is cut short.
     With `keep_strings` false, a basis is spelled out only if it is to be written to a file.
     """
 
@@ -54,7 +55,7 @@ class Session:
 
     def resume(self) -> Outcome:
         """Finish the store's run, or give its result again."""
-        with self._reopened() as (store, manifest):
+        with self._reopen() as (store, manifest):
             if manifest.finished:  # an overwrite was meant for the file that stood there then
                 manifest.job = replace(manifest.job, overwrite=False)
             check_result(store, manifest, "Move it away, and resume again.")
@@ -62,12 +63,13 @@ class Session:
 
     def add(self, corpus: Sequences | Input, output: str | PathLike[str] | None = None) -> Outcome:
         """Give a finished run more data. `output` replaces the file that its result goes to."""
-        with self._reopened() as (store, old):
-            return self._finish(store, extended(store, old, corpus, output), old)
+        with self._reopen() as (store, old):
+            return self._finish(store, manifest_with_addition(store, old, corpus, output), old)
 
     @contextmanager
     def running(self, store: Store, manifest: Manifest, recorded: bool = True) -> Iterator[Run]:
-        """A run of `manifest`, on workers that last as long as the context."""
+        """Start workers, and yield a run of `manifest` on them. A run that is not `recorded` leaves
+        the store's manifest as it is."""
         cluster = self.cluster
         if isinstance(cluster, Cluster):
             if cluster.report:
@@ -83,6 +85,7 @@ class Session:
             ):
                 self.observer.started(str(store.root), pool.description)
                 run = Run(store, manifest, pool, self.observer, recorded)
+                run.keep_strings = self.keep_strings
                 for note in manifest.job.notes if recorded or not manifest.finished else ():
                     run.note(note)
                 yield run
@@ -92,24 +95,24 @@ class Session:
     def _finish(
         self, store: Store, manifest: Manifest, old: Manifest | None, notes: Sequence[str] = ()
     ) -> Outcome:
-        """`old` is what the store held when this command began."""
+        """Run `manifest` to its end. `old` is what the store held when this command began."""
         if "leaf" in manifest.tasks and not manifest.adding:  # an overwrite that got under way
             retire_previous(store, manifest)
-        with self._recorded(store, manifest, old), self.running(store, manifest) as run:
+        with self._recording(store, manifest, old), self.running(store, manifest) as run:
             for note in notes:
                 run.note(note)
-            outcome = self._mending(run)
+            outcome = self._perform_with_repairs(run)
             manifest.finished = True
             run.save()
         retire_previous(store, manifest)
         return outcome
 
-    def _mending(self, run: Run) -> Outcome:
-        """Try again for each checkpoint that turns out damaged, but not twice for one."""
+    def _perform_with_repairs(self, run: Run) -> Outcome:
+        """Perform the job, and start again, once, for each checkpoint that turns out damaged."""
         damaged: set[str | None] = set()
         while True:
             try:
-                return perform(run, self.keep_strings)
+                return perform(run)
             except DamageError as error:
                 if (name := error.checkpoint) in damaged:
                     raise
@@ -121,7 +124,7 @@ class Session:
                 run.receipts.clear()
 
     @contextmanager
-    def _recorded(self, store: Store, manifest: Manifest, old: Manifest | None) -> Iterator[None]:
+    def _recording(self, store: Store, manifest: Manifest, old: Manifest | None) -> Iterator[None]:
         """Make `manifest` the store's. If it cannot be carried out, the store goes back to what it
         was, so that it neither loses a result nor refuses the corrected command."""
         fresh = not manifest.tasks and manifest is not old
@@ -133,7 +136,7 @@ class Session:
             previous = None if manifest.finished else manifest.previous
             unstarted = previous and not (manifest.adding or manifest.tasks)
             if not (isinstance(error, InputError | Refused) or (fresh and unstarted)):
-                error.add_note(f"Finished work is kept. To go on: {self._command(store)}")
+                error.add_note(f"Finished work is kept. To go on: {self._resume_command(store)}")
             elif previous and (fresh or isinstance(error, InputError)):
                 store.save(previous)
                 error.add_note(
@@ -147,7 +150,7 @@ class Session:
             ):
                 manifest.refused = not manifest.finished
                 store.save(manifest)
-                command = self._command(store, error.memory_limit)
+                command = self._resume_command(store, error.memory_limit)
                 error.add_note(f"Finished work is kept. To go on: {command}")
             elif fresh and old:
                 store.save(old)
@@ -156,7 +159,8 @@ class Session:
             raise
 
     @contextmanager
-    def _reopened(self) -> Iterator[tuple[Store, Manifest]]:
+    def _reopen(self) -> Iterator[tuple[Store, Manifest]]:
+        """Lock an existing store, and yield it with its manifest."""
         root = self.store or "."
         Store(root).manifest()  # a mistyped name must not become a store
         with claimed(root, self.shared) as store:
@@ -168,7 +172,8 @@ class Session:
         here = "auto", "local", "none"
         return not (isinstance(self.cluster, Cluster) and self.cluster.kind in here)
 
-    def _command(self, store: Store, memory_limit: str | None = None) -> str:
+    def _resume_command(self, store: Store, memory_limit: str | None = None) -> str:
+        """Return the shell command that resumes this run, perhaps with more memory."""
         words = ["hankelspan", "resume", str(store.root)]
         settings = dict(vars(self.cluster)) if isinstance(self.cluster, Cluster) else {}
         if memory_limit:
@@ -182,6 +187,7 @@ class Session:
 
 
 def _input_bytes(job: Job) -> int:
+    """Estimate the uncompressed size of a job's input."""
     return sum(
         source.size * (_COMPRESSION_RATIO if _COMPRESSED.search(source.name) else 1)
         for source in job.sources + job.validation

@@ -1,9 +1,8 @@
-"""The tasks that train a detector, a classifier, a regressor or a transducer."""
+"""The tasks that train a learner: read its examples, try each setting, and assemble."""
 
 from __future__ import annotations
 
 import json
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
@@ -17,9 +16,8 @@ from hankelspan.formats.shards import sorted_alphabet
 from hankelspan.labelled.files import examples_in, needs_of, parser_of
 from hankelspan.labelled.given import saved_examples
 from hankelspan.labelled.labels import Example
-from hankelspan.learners.base import Learner, Setting, Sizes, Trial
+from hankelspan.learners.base import Learner, Setting, Sizes, Training, Trial
 from hankelspan.learners.examples import Examples
-from hankelspan.learners.training import Training
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 from hankelspan.sequences.corpus import Corpus
@@ -31,10 +29,13 @@ from hankelspan.tasks.work import Work
 
 
 @dataclass(frozen=True)
-class Read:
-    """`Examples` as they are stored. `labels` is the bytes of their JSON, to stay out of the facts.
-    `reading`, `columns` and `skipped` say how they were read. `notes` are on files; `advice` is the
-    solver's."""
+class StoredExamples:
+    """`Examples` as a checkpoint holds them.
+
+    `labels` is the bytes of their JSON, which keeps them out of the facts that go to the driver.
+    `reading`, `columns` and `skipped` say how they were read. `notes` come from reading them, and
+    `advice` from the learner.
+    """
 
     text: Array
     labels: Array
@@ -50,29 +51,33 @@ class Read:
 
 @dataclass(frozen=True)
 class Assembled:
+    """The checkpoint of a trained learner."""
+
     solver: Learner
 
 
 def read_examples(
     work: Work, sources: list[Source], held: list[Source], asked: Reading, options: TrainOptions
-) -> Read:
-    notes = list[str]()
-    fit, found = _read(work, sources, asked, needs_of(options, asked.verbatim), notes)
-    known = _known(fit, options.kind)
-    if options.kind == "classifier":
-        _check_classes(fit, known, sources[0].name if len(sources) == 1 else "The training data")
+) -> StoredExamples:
+    """Read, check and encode the training examples, followed by any validation data in `held`."""
+    notes, needs = list[str](), needs_of(options, asked.verbatim)
+    fit, found = _read_sources(work, sources, asked, needs, notes)
+    name = sources[0].name if len(sources) == 1 else "The training data"
+    known = parser_of(needs).training_labels(fit, name)
     if not any(example.symbols for example in fit):
         raise InputError(
             f"Every sequence is empty, so there is nothing to learn. Check {option('column')}."
         )
     symbols = frozenset(chain.from_iterable(example.symbols for example in fit))
     needs = replace(needs_of(options, asked.verbatim, known), own=found.reading, alphabet=symbols)
-    validation = _read(work, held, asked, needs, notes)[0] if held else []
-    if options.kind == "classifier" and (new := {e.label for e in validation}.difference(known)):
+    validation = _read_sources(work, held, asked, needs, notes)[0] if held else []
+    held_labels = [example.label for example in validation]
+    if unknown := parser_of(needs).unknown_classes(held_labels):
         finding = (
-            f"The validation data has the class {excerpt(min(new))}, which the training data lacks."
+            f"The validation data has the class {excerpt(min(unknown))}, which the training data "
+            "lacks."
         )
-        if all(example.label in new for example in validation):
+        if unknown.issuperset(held_labels):
             raise InputError(f"{finding} Check the labels' spelling, or the names of the files.")
         notes.append(finding)
     sequences, labels = ([example[side] for example in fit + validation] for side in (0, 1))
@@ -83,7 +88,7 @@ def read_examples(
     training = Training(options, _sizes(examples.training), alphabet, known)
     packed = np.frombuffer(json.dumps(labels).encode(), np.uint8)
     text, sizes = examples.corpus.text, replace(_sizes(examples), classes=len(known))
-    return Read(
+    return StoredExamples(
         text,
         packed,
         len(validation),
@@ -97,10 +102,10 @@ def read_examples(
     )
 
 
-def _read(
+def _read_sources(
     work: Work, sources: list[Source], asked: Reading, needs: Needs, notes: list[str]
 ) -> tuple[list[Example], Found]:
-    """Where labels are optional, they mark the anomalies, which are left out."""
+    """Read the examples of some sources. Those that are labelled as anomalies are left out."""
     backend = work.checkpoints.backend
     if sources[0].name in (AS_STRINGS, AS_LISTS):
         with sources[0].opened(backend) as stream:
@@ -108,7 +113,7 @@ def _read(
     else:
         groups = [source.group for source in sources]
         examples, found = examples_in(files_of(sources, backend), groups, asked, needs)
-    if needs.use != "optional":
+    if not parser_of(needs).marks_anomalies:
         return examples, found
     kept = [Example(symbols, None) for symbols, anomalous in examples if not anomalous]
     if not kept:
@@ -118,28 +123,8 @@ def _read(
     return kept, found
 
 
-def _known(examples: list[Example], kind: str) -> list[str]:
-    if kind == "transducer":
-        return sorted_alphabet(chain.from_iterable(example.label for example in examples))
-    return sorted_alphabet(example.label for example in examples) if kind == "classifier" else []
-
-
-def _check_classes(examples: list[Example], classes: list[str], name: str) -> None:
-    if len(classes) < 2:
-        raise InputError(
-            f"{name} has one class only, {excerpt(classes[0])}, and a classifier needs two or "
-            "more. To learn from one, train a detector."
-        )
-    alone = sum(count == 1 for count in Counter(e.label for e in examples).values())
-    if alone > max(len(examples) / 2, 10):
-        raise InputError(
-            f"{name} has {len(classes):,} classes for {len(examples):,} examples, such as "
-            f"{excerpt(examples[0].label)}. If the label stands first, give {option('column', 2)} "
-            f"{option('label_column', 1)}; if it is a quantity, train a regressor."
-        )
-
-
 def _sizes(examples: Examples) -> Sizes:
+    """Count the examples, their symbols and their alphabet."""
     corpus = examples.corpus
     return Sizes(len(examples), int(corpus.lengths.sum()), len(examples.alphabet))
 
@@ -147,24 +132,31 @@ def _sizes(examples: Examples) -> Sizes:
 def attempt(
     work: Work, examples: str, options: TrainOptions, setting: Setting, needs: list[str]
 ) -> Trial:
-    solver = Learner.of_kind(options.kind)
-    earlier = [work.load(solver.trial, name) for name in needs]
+    """Fit one setting, given the checkpoints of the trials that it needs."""
+    learner = Learner.of_kind(options.kind)
+    earlier = [work.load(learner.trial, name) for name in needs]
 
     def report(activity: str) -> None:
         work.report(f"{setting.name}: {activity}")
 
-    return solver.attempt(work.remembered(_examples, examples), options, setting, earlier, report)
+    return learner.attempt(
+        work.remembered(_load_examples, examples), options, setting, earlier, report
+    )
 
 
 def assemble(
     work: Work, examples: str, options: TrainOptions, done: list[Setting], trials: list[str]
 ) -> Assembled:
-    solver = Learner.of_kind(options.kind)
-    loaded = [work.load(solver.trial, name) for name in trials]
-    return Assembled(solver.assemble(work.remembered(_examples, examples), options, done, loaded))
+    """Build the final model from the checkpoints of all trials."""
+    learner = Learner.of_kind(options.kind)
+    loaded = [work.load(learner.trial, name) for name in trials]
+    return Assembled(
+        learner.assemble(work.remembered(_load_examples, examples), options, done, loaded)
+    )
 
 
-def _examples(checkpoints: Checkpoints, name: str) -> Examples:
-    read = checkpoints.load(Read, name)
-    alphabet, labels = read.training.alphabet, json.loads(read.labels.tobytes())
-    return Examples(Corpus(read.text, len(alphabet)), alphabet, labels, read.validation)
+def _load_examples(checkpoints: Checkpoints, name: str) -> Examples:
+    """Load the examples from their checkpoint."""
+    stored = checkpoints.load(StoredExamples, name)
+    alphabet, labels = stored.training.alphabet, json.loads(stored.labels.tobytes())
+    return Examples(Corpus(stored.text, len(alphabet)), alphabet, labels, stored.validation)

@@ -1,1 +1,1 @@
-"""The public functions and classes, and all that the command line calls."""
+"""The public functions and classes. The command line calls these, as Python users do."""

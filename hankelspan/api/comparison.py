@@ -10,33 +10,33 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hankelspan.api import importing, sampling, scoring
-from hankelspan.api.importing import Note
 from hankelspan.api.model import Model
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described, whole_seed
+from hankelspan.api.parameters import documented, whole_seed
 from hankelspan.automata import distance
 from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError, message_of, option, warn
+from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.inputs import is_path
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.models import imported
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.inference import by_sequence
 from hankelspan.models.learned import Learned
-from hankelspan.options.checks import require_whole
+from hankelspan.notes import note
+from hankelspan.options.declaration import select
+from hankelspan.options.usage import CompareOptions, SampleOptions
 from hankelspan.paths import as_path
 
 _RULED_OUT = 1e10 * imported.FLOOR  # what has only the floor, however the state has scaled it
 _CELLS = 3e8  # probabilities that drawing from one model may cost
-_MOST_DRAWN = 1_000_000
 _ROUNDING = 1e-9  # a smaller difference of logarithms is none
 
 
 @exported
 @dataclass(frozen=True)
 class Comparison:
-    """Made by `compare`.
+    """The distances between two models, made by `compare`.
 
     l2: The exact Euclidean distance between the weights of all strings. None unless both are
         automata, and small enough.
@@ -64,11 +64,13 @@ class Comparison:
 
 
 class _Side(NamedTuple):
+    """A model that is compared, with its automaton if it has one."""
+
     learned: Learned
     automaton: Automaton | None
 
 
-@described
+@documented(select(CompareOptions))
 def compare(
     first: Model | Automaton | str | PathLike[str],
     second: Model | Automaton | str | PathLike[str],
@@ -81,17 +83,9 @@ def compare(
 
     first: A model, an automaton, or the path of either. A symbol that it lacks has probability 0.
     second: Another.
-    top: How many sequences to list.
-    count: How many to draw from each: by default 2,000, or fewer where sequences are long.
     """
-    return compared(first, second, top, count, whole_seed(seed), warn)
-
-
-def compared(
-    first: object, second: object, top: int, count: int | None, seed: int | None, note: Note
-) -> Comparison:
-    require_whole("top", top, 0, np.inf)
-    one, other = _side(first, "The first", note), _side(second, "The second", note)
+    options = CompareOptions(top, count, whole_seed(seed))
+    one, other = _side(first, "The first"), _side(second, "The second")
     alphabets = one.learned.alphabet, other.learned.alphabet
     if not (shared := set(alphabets[0]) & set(alphabets[1])) and all(alphabets):
         raise InputError(
@@ -99,40 +93,44 @@ def compared(
             f"the other {excerpt(alphabets[1][:3])}. Were both read with the same "
             f"{option('format')}?"
         )
-    if count is None:
-        count = min(_affordable(one.learned), _affordable(other.learned))
-    require_whole("count", count, 1, _MOST_DRAWN)
-    seeds = seed, None if seed is None else seed + 1
+    count = options.count or min(_affordable_count(one.learned), _affordable_count(other.learned))
+    seeds = options.seed, None if options.seed is None else options.seed + 1
     numbers = dict[tuple[str, ...], int]()
     drawn = [
         numbers.setdefault(tuple(sequence), len(numbers))
-        for side, own in zip((one, other), seeds, strict=True)
-        for sequence in sampling.samples(side.learned, count, own)
+        for side, side_seed in zip((one, other), seeds, strict=True)
+        for sequence in sampling.draw_sequences(side.learned, SampleOptions(count, side_seed))
     ]
     sequences = list(numbers)
-    p, q = _logarithms(one.learned, sequences), _logarithms(other.learned, sequences)
-    if _of_characters(alphabets[0], alphabets[1]) or _of_characters(alphabets[1], alphabets[0]):
+    p, q = _log_probabilities(one.learned, sequences), _log_probabilities(other.learned, sequences)
+    if _characters_against_words(alphabets[0], alphabets[1]) or _characters_against_words(
+        alphabets[1], alphabets[0]
+    ):
         note(
             "The symbols of one are characters, and those of the other are words. Were their "
             f"corpora read with the same {option('format')}?"
         )
-    only_first, only_second = ([s for s in own if s not in shared] for own in alphabets)
+    only_first, only_second = ([s for s in each if s not in shared] for each in alphabets)
     return Comparison(
         distance.l2(one.automaton, other.automaton) if one.automaton and other.automaton else None,
         *distance.divergences(p[drawn], q[drawn]),
-        len(drawn), _widest(sequences, p, q, top), only_first, only_second,
-    )  # fmt: skip
+        len(drawn),
+        _largest_differences(sequences, p, q, top),
+        only_first,
+        only_second,
+    )
 
 
-def _of_characters(one: Sequence[str], other: Sequence[str]) -> bool:
+def _characters_against_words(one: Sequence[str], other: Sequence[str]) -> bool:
     """Whether the first alphabet has only characters, while most of the second is longer."""
     return all(len(s) == 1 for s in one) and 2 * sum(len(s) > 1 for s in other) > len(other)
 
 
-def _side(given: Any, name: str, note: Note) -> _Side:
+def _side(given: Any, name: str) -> _Side:
+    """Return one side of a comparison, from a model, an automaton or the path of either."""
     if isinstance(given, str) or is_path(given):
         name, path = str(given), as_path(given)
-        given = importing.automaton_in(path) or Model(importing.sequence_model(path, note))
+        given = importing.automaton_in(path) or Model.load(path)
     if isinstance(given, Model):
         has_weights = isinstance(given._learned.predictor, AutomatonModel)
         return _Side(given._learned, given.to_automaton() if has_weights else None)
@@ -147,27 +145,33 @@ def _side(given: Any, name: str, note: Note) -> _Side:
     return _Side(learned, given)
 
 
-def _affordable(learned: Learned) -> int:
-    """Each symbol that is drawn costs a whole distribution, and the model's own step."""
+def _affordable_count(learned: Learned) -> int:
+    """Return how many sequences to draw by default. Each symbol costs a whole distribution."""
     length = 1 + learned.symbols / max(learned.sequences, 1)
     return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 3, 2000))
 
 
-def _logarithms(learned: Learned, sequences: Sequence[Sequence[str]]) -> Array:
-    """Minus infinity for what has an unknown symbol, or what an imported automaton rules out."""
+def _log_probabilities(learned: Learned, sequences: Sequence[Sequence[str]]) -> Array:
+    """Return each sequence's log-probability, which is minus infinity if it has an unknown symbol
+    or an imported automaton rules it out."""
     parts, least = [], _RULED_OUT if learned.chosen.kind == imported.KIND else 0
     literal = replace(learned, unknown=None)  # or many strings would each get the whole of <unk>
-    for _, corpus in scoring.encoded(literal, (Record(0, symbols) for symbols in sequences)):
-        found = learned.predictor.probabilities(corpus.text)
-        logs = np.log(found, np.full(len(found), -np.inf), where=found > least)
+    for _, corpus in scoring.encode_batches(literal, (Record(0, symbols) for symbols in sequences)):
+        probabilities = learned.predictor.probabilities(corpus.text)
+        logs = np.log(
+            probabilities, np.full(len(probabilities), -np.inf), where=probabilities > least
+        )
         parts.append(by_sequence(corpus, logs))
     return np.concatenate(parts)
 
 
-def _widest(
+def _largest_differences(
     sequences: Sequence[Sequence[str]], first: Array, second: Array, top: int
 ) -> list[tuple[list[str], float, float]]:
-    """The gaps are ranked by their logarithms, since long sequences' probabilities underflow."""
+    """Return the `top` sequences whose probabilities differ most, given their logarithms.
+
+    The gaps are ranked as logarithms too, since long sequences' probabilities underflow.
+    """
     differing = np.flatnonzero(~np.isclose(first, second, rtol=0, atol=_ROUNDING))
     p, q = first[differing], second[differing]
     gaps = np.maximum(p, q) + np.log(-np.expm1(-abs(p - q)))

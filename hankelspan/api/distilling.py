@@ -8,13 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hankelspan.api.keywords import Where
+from hankelspan.api.launch import open_session
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described, whole_seed
-from hankelspan.api.runs import Folder, Where, _runner
+from hankelspan.api.parameters import documented, whole_seed
 from hankelspan.automata.automaton import Automaton
-from hankelspan.errors import InputError, warn
+from hankelspan.errors import InputError
 from hankelspan.formats.records import excerpt
+from hankelspan.notes import note
+from hankelspan.options.declaration import select
 from hankelspan.options.distilling import DistillOptions
+from hankelspan.options.running import Path, RunOptions
 
 if TYPE_CHECKING:
     from hankelspan.learners.distill.learner import Distillate
@@ -43,7 +47,7 @@ class Distilled(Automaton):
         return f"{super().__repr__()[:-1]}, from {self.queries:,} queries>"
 
 
-@described
+@documented(select(DistillOptions))
 def distill(
     function: Callable[[list[list[Any]]], Any],
     alphabet: Iterable[Any],
@@ -55,7 +59,7 @@ def distill(
     sample_length: int = DistillOptions.sample_length,
     batch_size: int = DistillOptions.batch_size,
     seed: Any = 0,
-    store: Folder = None,
+    store: Path | None = None,
     overwrite: bool = False,
     cluster: Where = None,
     progress: bool = False,
@@ -64,12 +68,7 @@ def distill(
 
     function: Takes a list of sequences, each a list of symbols, and returns a number for each.
     alphabet: The symbols, which reach the function as they are given here.
-    budget: The most sequences to ask for.
-    states: The most states that the automaton may have.
-    tolerance: The relative error that is good enough. It is raised if the function is noisy.
     sequences: Sequences that matter, such as real data. They are tried beside the random ones.
-    sample_length: The longest random sequence. A query may join parts of two.
-    batch_size: The most sequences in one call of the function.
     store: A folder for the function's answers, which a later call reuses. That call asks again
         for about 100 of them, and refuses the store if they differ.
     overwrite: Discard what the store holds.
@@ -79,46 +78,58 @@ def distill(
             f"The function is {excerpt(function)}, which cannot be called. For an automaton, give "
             "`lambda batch: [automaton.weight(sequence) for sequence in batch]`."
         )
-    symbols = _symbols(alphabet)
-    how = budget, states, tolerance, sample_length, batch_size, whole_seed(seed) or 0
-    options = DistillOptions(list(map(str, symbols)), *how, _name(function))
-    given = _numbered(sequences, options.alphabet)
-    with _runner(store, cluster, progress)._session() as session:
+    keywords, symbols = dict(locals()), _list_symbols(alphabet)
+    options = DistillOptions.from_keywords(
+        keywords,
+        alphabet=[str(symbol) for symbol in symbols],
+        seed=whole_seed(seed) or 0,
+        function=_function_name(function),
+    )
+    given = _encode_sequences(sequences, options.alphabet)
+    with open_session(RunOptions.from_keywords(keywords)) as session:
         from hankelspan.pipeline.graphs import distilling
         from hankelspan.tasks.distilling import BlackBox
 
         box = BlackBox(function, symbols)
-        found, notes = distilling.distill(session, box, options, given, overwrite)
-    for note in () if progress else notes:
-        warn(note)
-    return _reported(found, options.alphabet)
+        distillate, notes = distilling.distill(session, box, options, given, overwrite)
+    if not progress:  # which has shown them already
+        for message in notes:
+            note(message)
+    return _as_distilled(distillate, options.alphabet)
 
 
-def _reported(found: Distillate, alphabet: list[str]) -> Distilled:
-    initial, matrices, final = found.automaton.arrays
+def _as_distilled(distillate: Distillate, alphabet: list[str]) -> Distilled:
+    """Turn the learner's result into the public automaton, with its errors."""
+    initial, matrices, final = distillate.automaton.arrays
     if not len(initial):  # not every reader of automata takes one without states
         initial, matrices, final = np.ones(1), np.zeros((len(alphabet), 1, 1)), np.zeros(1)
-    made = Distilled(initial, dict(zip(alphabet, matrices, strict=True)), final)
-    made.queries, made.converged, made.tested = found.queries, found.converged, len(found.errors)
-    errors = found.errors if made.tested else np.array([np.nan])
-    made.error, made.worst_error = float(errors.mean()), float(errors.max())
-    return made
+    automaton = Distilled(initial, dict(zip(alphabet, matrices, strict=True)), final)
+    automaton.queries, automaton.converged, automaton.tested = (
+        distillate.queries,
+        distillate.converged,
+        len(distillate.errors),
+    )
+    errors = distillate.errors if automaton.tested else np.array([np.nan])
+    automaton.error, automaton.worst_error = float(errors.mean()), float(errors.max())
+    return automaton
 
 
-def _symbols(alphabet: Iterable[Any]) -> list[Any]:
-    """A set has no order that lasts from one process to the next."""
+def _list_symbols(alphabet: Iterable[Any]) -> list[Any]:
+    """Return the alphabet as a list. A set is sorted, since its order differs between processes."""
     if not isinstance(alphabet, Iterable):
         raise InputError(f"The alphabet is {alphabet!r}; list its symbols, as in range(10).")
     symbols = alphabet.tolist() if isinstance(alphabet, np.ndarray) else list(alphabet)
     return sorted(symbols, key=str) if isinstance(alphabet, set | frozenset) else symbols
 
 
-def _name(function: Any) -> str:
+def _function_name(function: Any) -> str:
+    """Return the name under which a store remembers a callable."""
     function = getattr(function, "func", function)  # of a partial
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 
 
-def _numbered(sequences: Iterable[Iterable[Any]], alphabet: list[str]) -> list[str]:
+def _encode_sequences(sequences: Iterable[Iterable[Any]], alphabet: list[str]) -> list[str]:
+    """Return the distinct sequences as strings in which symbol i is the character i + 1."""
     if isinstance(sequences, str | PathLike):
         raise InputError("`sequences` is one string or path; give a list of sequences.")
     codes = {symbol: chr(code) for code, symbol in enumerate(alphabet, 1)}

@@ -7,38 +7,40 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from hankelspan.api.folds import Outcomes, Probabilities, Tags
+from hankelspan.api.cross_validation import Probabilities, TagLists
 from hankelspan.api.model import Floats
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described
+from hankelspan.api.parameters import documented
 from hankelspan.api.runs import learn, train_tagger
-from hankelspan.api.vocabulary import Words
 from hankelspan.errors import InputError
 from hankelspan.formats.tables.typed import is_frame
 from hankelspan.formats.values import is_column, pairs_of, sides_of
+from hankelspan.jobs import LEARN, TAGGER
 from hankelspan.options.learning import Kind, Penalty, Statistic, TableBasis, TaggerMethod
 from hankelspan.options.reading import Format
+from hankelspan.options.running import Path
 
 
-class _OfSequences(BaseEstimator):  # type: ignore[misc]
-    padding: Any = None  # these for earlier releases' pickles, which lack them
+class SequenceEstimator(BaseEstimator):  # type: ignore[misc]
+    """Base of the estimators, whose `X` is sequences and not a table of features."""
+
+    padding: Any = None  # defaults for the pickles of earlier releases
     verbatim: bool = False
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.categorical = True
-        tags.input_tags.two_d_array = False  # no table of features
         return tags
 
 
 @exported
-@described
-class SpectralLearner(_OfSequences):
+@documented(LEARN)
+class SpectralLearner(SequenceEstimator):
     """`learn` as an estimator. After `fit`, `model_` is the `Model`, and `classes_` names the
     columns of `predict_proba`, with None for the end of a sequence."""
 
-    min_count: int | None = None  # these for earlier releases' pickles, which lack them
-    vocabulary: Words = None
+    min_count: int | None = None  # defaults for the pickles of earlier releases
+    vocabulary: int | Path | Iterable[Any] | None = None
     format: Format | None = None
     column: str | None = None
     id_column: str | None = None
@@ -54,7 +56,7 @@ class SpectralLearner(_OfSequences):
         refine: bool = False,
         hmm: bool = False,
         min_count: int | None = None,
-        vocabulary: Words = None,
+        vocabulary: int | Path | Iterable[Any] | None = None,
         seed: Any = 0,
         padding: Any = None,
         format: Format | None = None,
@@ -69,7 +71,7 @@ class SpectralLearner(_OfSequences):
         self.format, self.column, self.verbatim = format, column, verbatim
         self.id_column, self.time_column = id_column, time_column
 
-    @described
+    @documented()
     def fit(self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None) -> Self:
         """Learn a model.
 
@@ -77,43 +79,45 @@ class SpectralLearner(_OfSequences):
         """
         self.model_ = learn(X, lengths=_lengths(X, y, lengths), **self.get_params())
         self.classes_ = np.array([*self.model_.alphabet, None], object)
-        if isinstance(y, np.ndarray) and y.dtype.kind == "i":
-            self.classes_ = self.classes_.view(Outcomes)
         return self
 
-    @described
+    @documented()
     def score_samples(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
-        """Each sequence's log-probability. The words that are read as "<unk>" share its
-        probability equally, so that the scores of different vocabularies can be compared."""
-        check_is_fitted(self)
-        records = self.model_._read(X, encoding="utf-8", lengths=lengths, **self._layout(X))
-        return self.model_._word_scores(records)
+        """Return each sequence's log-probability.
 
-    @described
+        The words that are read as "<unk>" share its probability equally, so that the scores of
+        different vocabularies can be compared.
+        """
+        check_is_fitted(self)
+        records = self.model_._read(X, self.format, "utf-8", self._layout(X) | {"lengths": lengths})
+        return self.model_._open_vocabulary_scores(records)
+
+    @documented()
     def score(
         self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None
     ) -> float:
-        """The mean log-probability of a sequence.
+        """Return the mean log-probability of a sequence.
 
         y: As in `fit`.
         """
         return float(self.score_samples(X, _lengths(X, y, lengths)).mean())
 
-    @described
+    @documented()
     def predict_proba(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
-        """For each prefix, the distribution of what comes next."""
+        """Return, for each prefix, the distribution of the next symbol."""
         check_is_fitted(self)
         rows = self.model_.predict_proba(X, lengths=lengths, **self._layout(X))
         return Probabilities.of(rows, self.model_.alphabet)
 
-    @described
+    @documented()
     def predict(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Any:
-        """For each prefix, the likeliest next symbol."""
+        """Return, for each prefix, the likeliest next symbol."""
         best = np.asarray(self.predict_proba(X, lengths)).argmax(axis=1)
         return np.asarray(self.classes_)[best]
 
     def _layout(self, X: Any) -> dict[str, Any]:
-        """Columns are for frames. The model remembers a file's, and lists have none."""
+        """Return the reading keywords that apply to `X`. Columns apply only to data frames, since
+        the model remembers those of a file."""
         layout = {"format": self.format, "padding": self.padding, "verbatim": self.verbatim}
         if is_frame(X):
             timed = self.time_column in list(getattr(X, "column_names", X.columns))
@@ -127,14 +131,9 @@ class SpectralLearner(_OfSequences):
 
 
 @exported
-@described
-class HankelTagger(_OfSequences):
-    """`train_tagger` as an estimator. After `fit`, `tagger_` is the `Tagger`.
-
-    method: "factored", "convex", "spectral" or "hmm". The first gives way to the last, a counted
-        hidden Markov model, where that is more accurate on held-out data.
-    states: The rank of a factored tagger, or the states to recover for the others.
-    """
+@documented(TAGGER)
+class HankelTagger(SequenceEstimator):
+    """`train_tagger` as an estimator. After `fit`, `tagger_` is the `Tagger`."""
 
     def __init__(
         self,
@@ -154,7 +153,7 @@ class HankelTagger(_OfSequences):
         self.order, self.penalty, self.basis, self.seed = order, penalty, basis, seed
         self.padding, self.verbatim = padding, verbatim
 
-    @described
+    @documented()
     def fit(
         self, X: Iterable[Any], y: Iterable[Any], *, lengths: Iterable[int] | None = None
     ) -> Self:
@@ -162,38 +161,38 @@ class HankelTagger(_OfSequences):
 
         y: Each sequence's tags, laid out as `X` is.
         """
-        examples = self._paired(X, y, lengths)
+        examples = self._pairs(X, y, lengths)
         self.tagger_ = train_tagger(examples, **self.get_params())
         self._labels = {str(tag): tag for _, tags in examples for tag in tags}
         return self
 
-    @described
+    @documented()
     def predict(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> list[list[Any]]:
-        """Each sequence's tags, of the type that `fit` was given."""
+        """Return each sequence's tags, of the type that `fit` was given."""
         check_is_fitted(self)
         inputs = X if lengths is None else sides_of(X, lengths)
-        found = self.tagger_.tag(inputs, padding=self.padding, verbatim=self.verbatim)
-        return Tags([self._labels.get(tag, tag) for tag in tags] for tags in found)
+        predicted = self.tagger_.tag(inputs, padding=self.padding, verbatim=self.verbatim)
+        return TagLists([self._labels.get(tag, tag) for tag in tags] for tags in predicted)
 
-    @described
+    @documented()
     def score(
         self, X: Iterable[Any], y: Iterable[Any], *, lengths: Iterable[int] | None = None
     ) -> float:
-        """The share of symbols that are tagged right.
+        """Return the share of symbols that are tagged right.
 
         y: The right tags.
         """
         check_is_fitted(self)
-        return self.tagger_.evaluate(self._paired(X, y, lengths), verbatim=self.verbatim)[
-            "symbol_accuracy"
-        ]
+        accuracy = self.tagger_.evaluate(self._pairs(X, y, lengths), verbatim=self.verbatim)
+        return accuracy["symbol_accuracy"]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
 
-    def _paired(self, X: Any, y: Any, lengths: Iterable[int] | None) -> list[Any]:
+    def _pairs(self, X: Any, y: Any, lengths: Iterable[int] | None) -> list[Any]:
+        """Return the pairs (inputs, tags) of `X` and `y`, without padding."""
         if y is None:
             raise InputError("HankelTagger requires y to be passed, but the target y is None.")
         inputs, tags = sides_of(X, lengths), sides_of(y, lengths)
@@ -203,7 +202,10 @@ class HankelTagger(_OfSequences):
 
 
 def _lengths(X: Any, y: Any, lengths: Iterable[int] | None) -> Any:
-    """Labels have an entry for each row, so a `y` of another size beside a column is none."""
+    """Return `lengths`; or `y` if it stands in their place, as in hmmlearn's `fit(X, lengths)`.
+
+    That is so if `X` is one column and `y` has not an entry for each row.
+    """
     if lengths is not None or not (isinstance(X, Sized) and isinstance(y, Sized)):
         return lengths
     return y if not isinstance(X, str) and len(X) != len(y) and is_column(X) else None

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
-from hankelspan.api.scoring import Ranking, encoded, rankings, unseen_counts
+from hankelspan.api.scoring import Ranking, encode_batches, rank_outcomes, unseen_counts
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.formats.exchange import Target, read_solution, read_targets
@@ -17,15 +16,17 @@ from hankelspan.models.base import Predictor
 from hankelspan.models.inference import assess, by_sequence
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import ORDERS, Baseline
+from hankelspan.options.usage import EvaluateOptions
+from hankelspan.paths import as_path
 from hankelspan.sequences.corpus import Corpus
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Made by `Model.evaluate`. Each end of a sequence counts as a symbol.
+    """A model's results on test data, made by `Model.evaluate`. A sequence's end is a symbol.
 
     bits_per_symbol: The mean of -log₂ of the probabilities. Perplexity is 2 to this power.
-    error_rate: How often the likeliest outcome was not the one that came.
+    error_rate: How often the likeliest outcome was not the true one.
     sequences: How many were measured.
     symbols: Their symbols and ends.
     unseen_symbols: Those outside the model's alphabet.
@@ -55,52 +56,47 @@ class _Tally:
     gains: list[Target] | None
     sequences: int = 0
     errors: int = 0
-    log: float = 0.0
-    earned: float = 0.0
+    log_likelihood: float = 0.0
+    gain: float = 0.0
     logs: list[Array] = field(default_factory=list)
 
     def add(self, learned: Learned, corpus: Corpus, surcharges: Array) -> None:
+        """Add a batch. `surcharges` are the log-probabilities added for unseen symbols."""
         probabilities, errors = assess(self.model, corpus)
         logs = by_sequence(corpus, learned.logarithms(probabilities) + surcharges)
         if self.truth is not None and self.sequences < len(self.truth):
             self.logs.append(logs)
         if gains := (self.gains or [])[self.sequences : self.sequences + len(corpus)]:
-            ranked = zip(rankings(learned, self.model, corpus, 5), gains, strict=False)
-            self.earned += sum(_ndcg(ranking, *target) for ranking, target in ranked)
+            ranked = zip(rank_outcomes(learned, self.model, corpus, 5), gains, strict=False)
+            self.gain += sum(_ndcg(ranking, *target) for ranking, target in ranked)
         self.sequences += len(corpus)
         self.errors += errors
-        self.log += float(logs.sum())
+        self.log_likelihood += float(logs.sum())
 
     def result(self, symbols: int, unseen: int) -> Evaluation:
-        bits = float(-self.log / np.log(2) / symbols)
-        found = Evaluation(bits, self.errors / symbols, self.sequences, symbols, unseen)
+        """Turn the totals into an `Evaluation`."""
+        bits = float(-self.log_likelihood / np.log(2) / symbols)
+        result = Evaluation(bits, self.errors / symbols, self.sequences, symbols, unseen)
         if self.truth is not None:
             score = _pautomac_score(self.truth, np.concatenate(self.logs))
             least = _pautomac_score(self.truth, np.log(np.maximum(self.truth, 1e-300)))
-            found = replace(found, pautomac_score=score, pautomac_excess=score / least - 1)
-        return replace(found, ndcg5=self.earned / self.sequences) if self.gains else found
+            result = replace(result, pautomac_score=score, pautomac_excess=score / least - 1)
+        return replace(result, ndcg5=self.gain / self.sequences) if self.gains else result
 
 
-def evaluate(
-    learned: Learned,
-    records: Iterable[Record],
-    solution: Path | None,
-    targets: Path | None,
-    baselines: bool,
-) -> Evaluation:
-    """Measure `learned`, and with `baselines` its n-grams, on `records`, a batch at a time.
+def evaluate(learned: Learned, records: Iterable[Record], options: EvaluateOptions) -> Evaluation:
+    """Measure a model, and its n-gram baselines if asked, on `records`, a batch at a time.
 
-    `solution` is a PAutomaC solution file and `targets` a SPiCe target file. An unseen symbol
-    costs the baselines what it costs the model, so that it favours none of them.
+    An unseen symbol costs the baselines what it costs the model, so that it favours none of them.
     """
-    truth = None if solution is None else read_solution(solution)
-    gains = None if targets is None else read_targets(targets)
+    truth = None if options.solution is None else read_solution(as_path(options.solution))
+    gains = None if options.targets is None else read_targets(as_path(options.targets))
     models: dict[str, Predictor] = {"": learned.predictor}
-    if baselines and len(learned.trigrams.keys):  # an imported automaton has no counts
+    if options.baselines and len(learned.trigrams.keys):  # an imported automaton has no counts
         models |= {name: Baseline(learned.trigrams, order) for name, order in ORDERS.items()}
     tallies = {name: _Tally(model, truth, gains) for name, model in models.items()}
     symbols = unseen = 0
-    for _, corpus in encoded(learned, records):
+    for _, corpus in encode_batches(learned, records):
         symbols += len(corpus.text) - 1
         unseen += int(unseen_counts(corpus).sum())
         surcharges = learned.surcharges(corpus.text)
@@ -108,12 +104,13 @@ def evaluate(
             tally.add(learned, corpus, surcharges)
     _check_counts(tallies[""].sequences, truth, gains)
     if unseen and unseen == symbols - tallies[""].sequences:
-        raise none_seen(learned.alphabet)
+        raise no_known_symbols(learned.alphabet)
     results = {name: tally.result(symbols, unseen) for name, tally in tallies.items()}
     return replace(results.pop(""), baselines=results)
 
 
-def none_seen(alphabet: list[str]) -> InputError:
+def no_known_symbols(alphabet: list[str]) -> InputError:
+    """Return the error for test data that shares no symbol with the model's `alphabet`."""
     return InputError(
         "No symbol of this data occurred in training, so there is nothing to measure. The model's "
         f"symbols are such as {excerpt(alphabet[:3])}; check {option('format')}, and the "
@@ -122,18 +119,21 @@ def none_seen(alphabet: list[str]) -> InputError:
 
 
 def _pautomac_score(truth: Array, logs: Array) -> float:
-    """The perplexity under `truth`, with both sides normalised over the test set."""
+    """Return the perplexity under `truth`, with both sides normalised over the test set."""
     return float(np.exp(-(truth / truth.sum()) @ (logs - np.logaddexp.reduce(logs))))
 
 
 def _ndcg(ranking: Ranking, best: float, gains: Mapping[str | None, float]) -> float:
-    """SPiCe's score of one ranking; `best` is what the ideal ranking earns."""
-    earned = sum(gains.get(symbol, 0) / np.log2(k + 2) for k, (symbol, _) in enumerate(ranking))
-    return float(earned / best)
+    """Return SPiCe's score of one ranking; `best` is what the ideal ranking earns."""
+    gain = sum(gains.get(symbol, 0) / np.log2(k + 2) for k, (symbol, _) in enumerate(ranking))
+    return float(gain / best)
 
 
 def _check_counts(count: int, truth: Array | None, gains: list[Target] | None) -> None:
-    """One target too many is allowed, as the file of SPiCe's problem 4 has."""
+    """Refuse a solution or targets that do not match the `count` of sequences.
+
+    One target too many is allowed, since the file of SPiCe's problem 4 has that.
+    """
     if not count:
         raise InputError("There are no sequences to evaluate.")
     if truth is not None and len(truth) != count:

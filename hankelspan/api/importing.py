@@ -1,41 +1,38 @@
 """Take another tool's automaton wherever a model is taken."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any
 
 from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.errors import InputError
 from hankelspan.formats.exchange import holds_automaton, read_automaton
 from hankelspan.models import imported
+from hankelspan.notes import note
 from hankelspan.options.reading import Reading
-from hankelspan.storage.modelfile import SavedModel, read_learned
-
-Note = Callable[[str], object]
+from hankelspan.storage.modelfile import SavedModel
 
 
-class Facts(NamedTuple):
-    """What `inspect` tells of an automaton's file. `total` is None if the sum diverges."""
-
-    states: int
-    alphabet: list[str]
-    total: float | None
-    negative_entries: bool
-
-    @classmethod
-    def of(cls, automaton: Automaton) -> Self:
-        useful = imported.trimmed(automaton)
-        try:
-            total = useful.total()
-        except InputError:
-            total = None
-        return cls(automaton.states, automaton.alphabet, total, imported.is_signed(useful))
+def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
+    """Describe an automaton for `inspect`. `total` is None if the sum of its weights diverges."""
+    useful = imported.trimmed(automaton)
+    try:
+        total = useful.total()
+    except InputError:
+        total = None
+    return {
+        "kind": "imported",
+        "states": automaton.states,
+        "alphabet": automaton.alphabet,
+        "total": total,
+        "negative_entries": imported.is_signed(useful),
+    }
 
 
-def as_saved(automaton: Automaton, note: Note, numbered: bool = False) -> SavedModel:
-    """Its data is read as characters if all its symbols are such, and otherwise as tokens.
+def as_saved(automaton: Automaton, numbered: bool = False) -> SavedModel:
+    """Turn an automaton into a model, and choose the format in which it reads data.
 
-    The symbols of a file that are digits are `numbered` tokens, however few they are.
+    That is characters if every symbol is one, and otherwise tokens. With `numbered`, symbols that
+    are digits count as tokens, as in PAutomaC's files.
     """
     check_automaton(automaton)
     learned = imported.as_learned(automaton)
@@ -44,17 +41,10 @@ def as_saved(automaton: Automaton, note: Note, numbered: bool = False) -> SavedM
     alphabet = automaton.alphabet
     if all(len(s) == 1 for s in alphabet) and not (numbered and "".join(alphabet).isdigit()):
         return SavedModel(Reading("chars"), learned=learned)
-    spaced = any(symbol.split() != [symbol] for symbol in alphabet)
-    return SavedModel(Reading("jsonl" if spaced else "tokens"), learned=learned)
+    has_spaces = any(symbol.split() != [symbol] for symbol in alphabet)
+    return SavedModel(Reading("jsonl" if has_spaces else "tokens"), learned=learned)
 
 
 def automaton_in(path: Path) -> Automaton | None:
+    """Read the automaton in another tool's file, or return None if it is no such file."""
     return read_automaton(path) if holds_automaton(path) else None
-
-
-def sequence_model(path: Path, note: Note) -> SavedModel:
-    """From a model file, a PAutomaC model file or scikit-splearn's JSON."""
-    if automaton := automaton_in(path):
-        return as_saved(automaton, note, numbered=True)
-    learned, reading = read_learned(path)
-    return SavedModel(reading, learned=learned)

@@ -1,66 +1,75 @@
 """A learned distribution over sequences."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
-from typing import Any, TypedDict, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hankelspan.api import evaluation, exports, importing, sampling, scoring
 from hankelspan.api.evaluation import Evaluation
+from hankelspan.api.keywords import SequenceLayout, Sequences
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described, whole_seed
+from hankelspan.api.parameters import DataLayout, documented, refuse_unknown, whole_seed
 from hankelspan.api.saved import Saved
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.diagram import Diagram
 from hankelspan.automata.drawing import Drawn
-from hankelspan.errors import InputError, option, warn
-from hankelspan.formats.inputs import Input, Sequences
+from hankelspan.errors import InputError, option
+from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import Needs, Record, excerpt
+from hankelspan.formats.writers import formatted
 from hankelspan.models import outline
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.inference import next_distributions
 from hankelspan.models.learned import Learned
-from hankelspan.options.reading import Format, Reading
+from hankelspan.notes import note
+from hankelspan.options.declaration import select
+from hankelspan.options.reading import SEQUENCE_READING, Format, Reading
+from hankelspan.options.usage import (
+    EvaluateOptions,
+    ExportOptions,
+    PredictOptions,
+    SampleOptions,
+    ScoreOptions,
+)
 from hankelspan.paths import as_path
 from hankelspan.sequences.corpus import Corpus
 
 Floats = NDArray[np.float64]
 
 
-class Layout(TypedDict, total=False):
-    """The keywords that say how a model's data is laid out, as they do for `learn`."""
-
-    column: str | None
-    id_column: str | None
-    time_column: str | None
-    time_format: str | None
-    keep_blank: bool
-    verbatim: bool
-    padding: Any
-    lengths: Iterable[int] | None
-
-
 @exported
 class Model(Saved, Drawn):
-    """Made by `learn`, `load` and `from_automaton`. A notebook shows it as a drawing.
+    """A distribution over sequences, made by `learn`, `load` and `from_automaton`.
 
     Methods take a path or an iterable of sequences, as `learn` does. A file is read as the corpus
     was, unless its name or `format` says otherwise. Logarithms are natural, and None stands for
-    the end of a sequence.
+    the end of a sequence. A notebook shows a model as a drawing.
     """
 
+    _file_kind = "sequence model"
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open a sequence model's file, or an automaton's as `from_automaton` would take it.
+
+        path: A model file, a PAutomaC model file, or scikit-splearn's JSON.
+        """
+        if automaton := importing.automaton_in(as_path(path)):
+            return cls(importing.as_saved(automaton, numbered=True))
+        return super().load(path)
+
     @staticmethod
-    @described
     def from_automaton(automaton: Automaton) -> "Model":
-        """The model whose probabilities are an automaton's weights, divided by their sum.
+        """Return the model whose probabilities are an automaton's weights, divided by their sum.
 
         automaton: Of whole strings, as `read_automaton` gives. Its weights must have a sum.
         """
-        return Model(importing.as_saved(automaton, warn))
+        return Model(importing.as_saved(automaton))
 
     @property
     def alphabet(self) -> list[str]:
@@ -69,7 +78,7 @@ class Model(Saved, Drawn):
 
     @property
     def kind(self) -> str:
-        """Which it is: "blend", "window", "automaton", or "ngram" where the baseline won."""
+        """The kind of model: "blend", "window", "automaton", or "ngram" where the baseline won."""
         return self._learned.predictor.kind
 
     @property
@@ -90,33 +99,47 @@ class Model(Saved, Drawn):
     def __repr__(self) -> str:
         return f"<Model: {self.kind} of {self.states} states over {len(self.alphabet)} symbols>"
 
-    @described
+    @documented()
     def score(
         self,
         sequences: Sequences,
         *,
         format: Format | None = None,
         encoding: str = "utf-8",
-        **layout: Unpack[Layout],
+        **layout: Unpack[SequenceLayout],
     ) -> Floats:
-        """Each sequence's log-probability, its end included."""
-        batches = self._scores(self._read(sequences, format, encoding, **layout))
+        """Return each sequence's log-probability, its end included."""
+        batches = self._scores(self._read(sequences, format, encoding, layout))
         return np.concatenate([np.empty(0), *(batch.totals for batch in batches)])
 
-    @described
+    @documented()
     def score_symbols(
         self,
         sequences: Sequences,
         *,
         format: Format | None = None,
         encoding: str = "utf-8",
-        **layout: Unpack[Layout],
+        **layout: Unpack[SequenceLayout],
     ) -> list[Floats]:
-        """For each sequence, the log-probability of each symbol and then of its end."""
-        batches = self._scores(self._read(sequences, format, encoding, **layout))
+        """Return, for each sequence, the log-probability of each symbol and then of its end."""
+        batches = self._scores(self._read(sequences, format, encoding, layout))
         return [each for batch in batches for each in np.split(batch.symbols, batch.bounds[1:-1])]
 
-    @described
+    @documented(select(ScoreOptions))
+    def iter_scores(
+        self,
+        sequences: Sequences,
+        *,
+        by_symbol: bool = False,
+        format: Format | None = None,
+        encoding: str = "utf-8",
+        **layout: Unpack[SequenceLayout],
+    ) -> Iterator[dict[str, Any]]:
+        """Yield each sequence's line of `score --json`. Files are read a batch at a time."""
+        for batch in self._scores(self._read(sequences, format, encoding, layout)):
+            yield from batch.lines(by_symbol)
+
+    @documented(select(PredictOptions))
     def predict(
         self,
         prefixes: Sequences,
@@ -124,31 +147,43 @@ class Model(Saved, Drawn):
         *,
         format: Format | None = None,
         encoding: str = "utf-8",
-        **layout: Unpack[Layout],
+        **layout: Unpack[SequenceLayout],
     ) -> list[list[tuple[str | None, float]]]:
-        """For each prefix, the likeliest next symbols with their probabilities.
-
-        top: How many symbols to list.
-        """
-        records = self._read(prefixes, format, encoding, **layout)
+        """Return, for each prefix, the likeliest next symbols with their probabilities."""
+        records = self._read(prefixes, format, encoding, layout)
         return [ranking for _, ranking in self._rankings(records, top)]
 
-    @described
+    @documented(select(PredictOptions))
+    def iter_predictions(
+        self,
+        prefixes: Sequences,
+        top: int = 5,
+        *,
+        format: Format | None = None,
+        encoding: str = "utf-8",
+        **layout: Unpack[SequenceLayout],
+    ) -> Iterator[dict[str, Any]]:
+        """Yield each prefix's line of `predict --json`. Files are read a batch at a time."""
+        for record, ranking in self._rankings(self._read(prefixes, format, encoding, layout), top):
+            symbols, probabilities = map(list, zip(*ranking, strict=True))
+            yield scoring.locate(record) | {"symbols": symbols, "probabilities": probabilities}
+
+    @documented()
     def predict_proba(
         self,
         prefixes: Sequences,
         *,
         format: Format | None = None,
         encoding: str = "utf-8",
-        **layout: Unpack[Layout],
+        **layout: Unpack[SequenceLayout],
     ) -> Floats:
-        """A row for each prefix: the probabilities of the `alphabet`, and last of the end."""
+        """Return a row for each prefix: the probabilities of the `alphabet`, and last of the end."""
         predictor = self._learned.predictor
-        batches = self._encoded(self._read(prefixes, format, encoding, **layout))
+        batches = self._encode(self._read(prefixes, format, encoding, layout))
         rows = (block for _, corpus in batches for block in next_distributions(predictor, corpus))
         return np.concatenate([np.empty((0, predictor.outcomes)), *rows])
 
-    @described
+    @documented(select(EvaluateOptions))
     def evaluate(
         self,
         sequences: Sequences,
@@ -158,18 +193,14 @@ class Model(Saved, Drawn):
         baselines: bool = True,
         format: Format | None = None,
         encoding: str = "utf-8",
-        **layout: Unpack[Layout],
+        **layout: Unpack[SequenceLayout],
     ) -> Evaluation:
-        """Bits a symbol and next-symbol error.
+        """Measure bits a symbol and next-symbol error, beside n-gram baselines."""
+        records = self._read(sequences, format, encoding, layout)
+        options = EvaluateOptions(solution, targets, baselines)
+        return evaluation.evaluate(self._learned, records, options)
 
-        solution: A PAutomaC solution file for the sequences.
-        targets: A SPiCe target file for the sequences.
-        baselines: Measure n-gram models too.
-        """
-        records = self._read(sequences, format, encoding, **layout)
-        return self._evaluation(records, solution, targets, baselines)
-
-    @described
+    @documented(select(SampleOptions))
     def sample(
         self,
         count: int = 1,
@@ -179,36 +210,50 @@ class Model(Saved, Drawn):
         prompt: str | Iterable[Any] | None = None,
         temperature: float = 1.0,
     ) -> list[list[str]]:
-        """Draw sequences. Each list has the attribute `cut`, which is true if it did not end.
+        """Draw sequences. Each list has the attribute `cut`, which is true if it did not end."""
+        return list(self._draw_sequences(locals()))
 
-        count: How many.
-        max_length: Cut them at this length; by default, far above the corpus's longest.
-        prompt: What each sequence begins with: a string, or a list of symbols.
-        temperature: Below 1 favours likely symbols, and above 1 rare ones; 0 takes the likeliest.
+    @documented(select(SampleOptions))
+    def sample_text(
+        self,
+        count: int = 1,
+        *,
+        seed: Any = None,
+        max_length: int | None = None,
+        prompt: str | Iterable[Any] | None = None,
+        temperature: float = 1.0,
+        format: Format | None = None,
+    ) -> Iterator[str]:
+        """Draw sequences, and yield the text of a file that holds them, piece by piece.
+
+        format: The file's format; by default that of the model's corpus.
         """
-        return list(self._samples(count, whole_seed(seed), max_length, prompt, temperature))
+        reading = Reading(format) if format else self._saved.reading
+        return formatted(self._draw_sequences(locals()), count, len(self.alphabet), reading)
 
-    @described
+    @documented(select(ExportOptions))
     def draw(
         self, path: str | PathLike[str], *, threshold: float = 0.01, overwrite: bool = False
     ) -> None:
         """Draw a few states, with the likely edges and their probabilities.
 
         path: Ends in .dot or .gv or, if Graphviz is installed, in .svg, .png or .pdf.
-        threshold: Leave out edges whose probability is below this. Lower it to see more states too.
-        overwrite: Replace a file that is there.
         """
-        exports.write(self, None, path, threshold, overwrite)
+        exports.write(self, None, path, ExportOptions(threshold, overwrite))
 
-    @described
     def to_automaton(self) -> Automaton:
-        """The weights of whole strings. A refined model's are its probabilities. A spectral
-        model's are the raw estimates, before they are made positive and normalised."""
+        """Return the automaton that weighs whole strings.
+
+        A refined model's weights are its probabilities. A spectral model's are the raw estimates,
+        before they are made positive and normalised.
+        """
         return self._learned.predictor.to_automaton(self.alphabet)
 
-    @described
     def to_hmm(self) -> tuple[Floats, Floats, Floats]:
-        """Start, transition and emission matrices. The last emission column is the end."""
+        """Return the start, transition and emission matrices of a model learnt with `hmm`.
+
+        The last emission column is the end of a sequence.
+        """
         model = self._learned.predictor
         if not isinstance(model, AutomatonModel) or self._learned.chosen.kind != "hmm":
             raise InputError(
@@ -226,59 +271,60 @@ class Model(Saved, Drawn):
         return outline.of_model(self._learned, threshold)
 
     def _read(
-        self, data: Sequences, format: Format | None, encoding: str, **layout: Any
+        self, data: Sequences, format: Format | None, encoding: str, layout: Mapping[str, Any]
     ) -> Iterator[Record]:
-        shape = layout.pop("padding", None), layout.pop("lengths", None)
-        return self._records(data, Reading(format, encoding, **layout), *shape)
-
-    def _records(self, data: Sequences, asked: Reading, *shape: Any) -> Iterator[Record]:
+        """Read sequences as the model's corpus was read, unless the keywords say otherwise."""
+        refuse_unknown(layout, SEQUENCE_READING)
+        reading, padding, lengths = DataLayout.of(
+            {**layout, "format": format, "encoding": encoding}
+        )
         needs = Needs(own=self._saved.reading, alphabet=self._symbols)
-        return scoring.records_of(Input.of(data, asked, needs, *shape), self._note)
+        return scoring.read_records(Input.of(data, reading, needs, padding, lengths))
 
     @cached_property
     def _symbols(self) -> frozenset[str]:
         return frozenset(self._learned.alphabet)
 
-    def _encoded(self, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
+    def _encode(self, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
+        """Yield batches of records with their corpora, and note if most symbols are unseen."""
         symbols = unseen = 0
-        for batch, corpus in scoring.encoded(self._learned, records):
+        for batch, corpus in scoring.encode_batches(self._learned, records):
             symbols += int(corpus.lengths.sum())
             unseen += int(scoring.unseen_counts(corpus).sum())
             yield batch, corpus
         if 2 * unseen > symbols > 4:
-            self._note(
+            note(
                 f"{unseen:,} of {symbols:,} symbols were unseen in training. The model's symbols "
                 f"are such as {excerpt(self.alphabet[:3])}."
             )
 
     def _scores(self, records: Iterable[Record]) -> Iterator[scoring.Scores]:
-        return (scoring.scores(self._learned, *batch) for batch in self._encoded(records))
+        """Score records, a batch at a time."""
+        return (scoring.Scores.of(self._learned, *batch) for batch in self._encode(records))
 
-    def _word_scores(self, records: Iterable[Record]) -> Floats:
-        """As `score`, but a symbol that is read as <unk> gets only its share of that."""
-        known, share = set(self.alphabet), np.log(self._learned.pooled + 1)
+    def _open_vocabulary_scores(self, records: Iterable[Record]) -> Floats:
+        """Score records as `score` does, but give a symbol that is read as <unk> only its equal
+        share of that probability."""
+        log_pooled = np.log(self._learned.pooled + 1)
         parts = [np.empty(0)]
         for batch in self._scores(records):
-            pooled = [sum(s not in known for s in r.symbols) if share else 0 for r in batch.records]
-            parts.append(batch.totals - share * np.array(pooled))
+            parts.append(batch.totals)
+            if log_pooled:
+                pooled = [sum(s not in self._symbols for s in r.symbols) for r in batch.records]
+                parts[-1] -= log_pooled * np.array(pooled)
         return np.concatenate(parts)
 
     def _rankings(
         self, records: Iterable[Record], top: int
     ) -> Iterator[tuple[Record, scoring.Ranking]]:
-        for batch, corpus in self._encoded(records):
-            found = scoring.rankings(self._learned, self._learned.predictor, corpus, top)
-            yield from zip(batch, found, strict=True)
+        """Yield each record with the `top` likeliest outcomes after it."""
+        learned, top = self._learned, PredictOptions(top).top
+        for batch, corpus in self._encode(records):
+            rankings = scoring.rank_outcomes(learned, learned.predictor, corpus, top)
+            yield from zip(batch, rankings, strict=True)
 
-    def _samples(
-        self, count: int, seed: int | None, longest: int | None, prompt: Any, temperature: float
-    ) -> Iterator[list[str]]:
-        symbols = sampling.prompt_symbols(self._learned, self._saved.reading, prompt, self._note)
-        drawn = sampling.samples(self._learned, count, seed, longest, symbols, temperature)
-        return sampling.with_cuts_noted(drawn, self._note)
-
-    def _evaluation(
-        self, records: Iterable[Record], solution: Any, targets: Any, baselines: bool
-    ) -> Evaluation:
-        solved, aimed = (None if path is None else as_path(path) for path in (solution, targets))
-        return evaluation.evaluate(self._learned, records, solved, aimed, baselines)
+    def _draw_sequences(self, keywords: Mapping[str, Any]) -> Iterator[list[str]]:
+        """Draw sequences with the keywords of `sample`, and note those that were cut."""
+        options = SampleOptions.from_keywords(keywords, seed=whole_seed(keywords["seed"]))
+        prompt = sampling.split_prompt(self._learned, self._saved.reading, options.prompt)
+        return sampling.note_cuts(sampling.draw_sequences(self._learned, options, prompt))

@@ -1,4 +1,8 @@
-"""Pickles name public classes only; those of the first release name modules that have moved."""
+"""Keep pickles loading when modules move.
+
+A pickle names a public class as `hankelspan.NAME`. Those of release 0.1 name modules that no longer
+exist, and a finder answers for them.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -32,14 +36,15 @@ def exported(cls: T) -> T:
 
 
 def _moved(module: str, name: str) -> Any:
-    """A public class, or else a bare holder of the fields, which `Saved` makes a model of."""
+    """Return the class that an old pickle names: the public one, or else a plain holder of its
+    fields, which `Saved` turns into a model."""
     if name not in _MOVED[module]:
         raise AttributeError(f"module 'hankelspan.{module}' has no attribute {name!r}")
     return getattr(import_module("hankelspan"), name, SimpleNamespace)
 
 
 class _Finder:
-    """The last of Python's finders, so it is asked only for modules that do not exist."""
+    """Stand in for the modules that have moved. Python asks this finder last."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -57,6 +62,7 @@ class _Finder:
 
 
 def answer_to_old_names() -> None:
+    """Install the finder, so that the module names in old pickles resolve."""
     finder = _Finder()
     sys.meta_path.append(finder)
     finder.exec_module(import_module("hankelspan.options"))  # a module then, a package now

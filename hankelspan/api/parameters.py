@@ -1,89 +1,92 @@
-"""What the parameters that several public functions share mean, said once."""
+"""Document the parameters of public functions from the options' declarations, and read them."""
 
 import inspect
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
-from typing import Any, TypeVar, get_args
+from typing import Any, NamedTuple, TypeVar, get_args
 
 from hankelspan.errors import InputError, option
+from hankelspan.options.declaration import Option, select
+from hankelspan.options.job import JobSpec
+from hankelspan.options.reading import LABELLED_READING, Reading
+from hankelspan.options.running import RunOptions
 
 T = TypeVar("T")
 
 _SEQUENCES = "A path, a list of `Path`s, or an iterable of strings or of lists of symbols."
-_SHARED = {
+_DATA = {
     "corpus": _SEQUENCES,
     "sequences": _SEQUENCES,
     "prefixes": _SEQUENCES,
-    "examples": "Files, pairs (inputs, tags), or sentences of (input, tag) pairs.",
+    "examples": "Files, a data frame, pairs (sequence, label), or sequences beside `labels`.",
     "X": "An iterable of sequences, an array with a row for each, or a column of them.",
     "labels": "Each sequence's label.",
-    "validation": "Data to choose settings on. Without it, a tenth is held out.",
-    # what is counted, and how the basis is chosen
-    "statistic": 'What the matrix counts: "string", "prefix", "suffix" or "substring".',
-    "max_length": "The longest string that is counted. None lets held-out data choose.",
-    "method": '"span" for ROW-SPAN, or one of its rivals.',
-    "reducer": 'How ROW-SPAN reduces rows: "exact", "qr", "gauss" or "random".',
-    "alpha": "Reduce only nodes with at least this many rows.",
-    "gamma": "Reduce only nodes with at most this many rows.",
-    "doubling": "Reduce a node only once its rows have doubled.",
-    "size": "A rival method's length or count.",
-    "seed": "Seeds every random choice: a whole number, a `Generator` or a `RandomState`.",
-    # what is learned
-    "kind": '"blend" suits text, "automaton" hidden states, and "window" is the spectral model of '
-    'text. "auto" compares them.',
-    "states": 'The number of states, or "auto" to let held-out data choose.',
-    "refine": "Improve the automaton by Gibbs sampling.",
-    "hmm": "Refine into a hidden Markov model.",
-    "min_count": 'Read a symbol that occurs fewer times as "<unk>", and likewise any new one.',
-    "vocabulary": "Keep only these symbols: a number of the most frequent, a list, or a file.",
-    "frequent": "How many of the most frequent prefixes and suffixes to factor beside the basis. "
-    "None is 2,000 for an automaton, and 0 for a window.",
-    "tau": "The penalty's weight. None lets held-out data choose.",
-    "epochs": "Passes over the data. None is the method's own number.",
-    "order": "For convex and spectral taggers, k of the k-grams: 2 or 3.",
-    "penalty": 'For convex taggers, the norm: "weighted" (the default), "nuclear" or "l2".',
-    "basis": 'For convex taggers: "grams", or "hankel" to tie in shorter grams.',
-    "false_alarms": "The share of normal sequences that may raise an alarm.",
-    "normal": "In labelled data, the label of normal sequences, where that is not plain.",
-    # how data is read
-    "format": (
-        'The files\' format, by default from their content and names. "tokens" also cuts given '
-        "strings."
-    ),
-    "encoding": "The files' text encoding.",
-    "column": "The column of symbols, or for a tagger of tags, in a table or a data frame.",
-    "id_column": "The column that groups rows into sequences.",
-    "time_column": "The column of times that orders the events of a case.",
-    "time_format": "How the times are spelled, in the codes of `strptime`.",
-    "verbatim": "Read data as it stands, where it would be refused as probably something else.",
-    "label_column": "The column of labels, numbers or outputs.",
-    "output_format": 'How an output that is a string splits: "tokens", the default, or "chars".',
-    "input_column": "The column of a tagger's inputs.",
-    "keep_blank": "Read a blank line as an empty sequence.",
-    "padding": "The value that fills rows up, such as -1 or NaN. It is cut from both ends.",
-    "lengths": "The sequences' lengths, where the data is one column of all their symbols.",
-    # where it runs
-    "store": "A folder for checkpoints, to resume from and reuse. By default, a temporary one.",
-    "overwrite": "Discard a store that belongs to another run.",
-    "cluster": "A `Cluster`, its kind, or a Dask client. By default the current client, or none.",
-    "progress": "Show progress bars, with notes beside them and not as warnings.",
 }
+_SHARED = [*LABELLED_READING, *select(Reading, "input_column"), *select(RunOptions)]
 
 
-def described(target: T) -> T:
-    """Add to a docstring's last lines, `name: meaning`, the shared parameters that they lack."""
-    text, names = inspect.cleandoc(target.__doc__ or ""), list[str]()
-    for name, parameter in inspect.signature(target).parameters.items():  # type: ignore[arg-type]
-        if parameter.kind is parameter.VAR_KEYWORD:  # annotated Unpack[a TypedDict]
-            names += get_args(parameter.annotation)[0].__annotations__
-        names.append(name)
-    lines = [f"{n}: {_SHARED[n]}" for n in names if n in _SHARED and f"\n{n}: " not in text]
-    has_own = any(f"\n{name}: " in text for name in names)
-    target.__doc__ = "\n".join([text, *[""] * (not has_own), *lines]).rstrip()
-    return target
+def documented(*options: Iterable[Option] | JobSpec) -> Callable[[T], T]:
+    """Return a decorator that adds a line `name: meaning` to a docstring for each parameter.
+
+    Meanings come from `options`, and from those for reading and running. A line that the docstring
+    already has is kept.
+    """
+    declared = [*_SHARED]
+    for group in options:
+        declared += [*group.reading, *group.options] if isinstance(group, JobSpec) else group
+    meanings = _DATA | {each.name: _meaning(each) for each in declared}
+
+    def decorate(target: T) -> T:
+        text, names = inspect.cleandoc(target.__doc__ or ""), parameter_names(target)
+        written = [name for name in names if f"\n{name}: " in text]
+        lines = [f"{n}: {meanings[n]}" for n in names if n in meanings and n not in written]
+        target.__doc__ = (text + ("\n" if written else "\n\n") + "\n".join(lines)).rstrip()
+        return target
+
+    return decorate
+
+
+def _meaning(declared: Option) -> str:
+    """Return an option's help, followed by its choices if it has any."""
+    if not declared.choices:
+        return declared.declaration.help
+    choices = ", ".join(f'"{choice}"' for choice in declared.choices)
+    return f"{declared.declaration.help} One of {choices}."
+
+
+def parameter_names(target: Any) -> list[str]:
+    """Return the keywords that a callable takes, with those of a `**name: Unpack[TypedDict]`."""
+    names = []
+    for name, parameter in inspect.signature(target).parameters.items():
+        if parameter.kind is not parameter.VAR_KEYWORD:
+            names.append(name)
+        elif unpacked := get_args(parameter.annotation):
+            names += unpacked[0].__annotations__
+    return names
+
+
+def refuse_unknown(keywords: Iterable[str], options: Iterable[Option]) -> None:
+    """Raise Python's usual `TypeError` for a keyword that is not one of `options`."""
+    if unknown := set(keywords) - {each.name for each in options}:
+        raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+
+
+class DataLayout(NamedTuple):
+    """How a caller's data is laid out: the options for reading it, and the shape of its arrays."""
+
+    reading: Reading
+    padding: Any = None
+    lengths: Any = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], tagged: bool = False) -> "DataLayout":
+        """Take the layout from a call's keywords, and ignore the others."""
+        reading = Reading.from_keywords(keywords, tagged=tagged)
+        return cls(reading, keywords.get("padding"), keywords.get("lengths"))
 
 
 def whole_seed(seed: Any) -> Any:
-    """A generator of NumPy's gives a number, and moves on. None stays."""
+    """Return a seed as a whole number, drawing one from any of NumPy's generators. None stays."""
     if seed is None or isinstance(seed, Integral):
         return seed
     import numpy as np

@@ -20,25 +20,33 @@ _ARCS = 16
 
 
 def plot_model(learned: Learned, path: Path, overwrite: bool) -> None:
+    """Write a picture of a model's singular values, validation curves and leading states."""
     kind = path.suffix.lower().removeprefix(".")
     figure = Figure(figsize=(15, 4.8), layout="constrained")
-    for draw, axes in zip((_spectrum, _validation, _automaton), figure.subplots(1, 3), strict=True):
+    for draw, axes in zip(
+        (_draw_spectrum, _draw_validation, _draw_automaton), figure.subplots(1, 3), strict=True
+    ):
         draw(axes, learned)
     with warnings.catch_warnings(action="ignore"):  # missing glyphs
         figure.savefig(picture := BytesIO(), format=kind, dpi=110)
     write_file(
-        path, picture.getvalue(), overwrite, f"Give another --plot, or {option('overwrite', True)}."
+        path,
+        picture.getvalue(),
+        overwrite,
+        f"Give another {option('plot')}, or {option('overwrite', True)}.",
     )
 
 
-def _spectrum(axes: Axes, learned: Learned) -> None:
+def _draw_spectrum(axes: Axes, learned: Learned) -> None:
+    """Plot the singular values on a logarithmic scale."""
     values = learned.singular_values
     axes.semilogy(np.arange(1, len(values) + 1), values, marker="." if len(values) < 130 else "")
     axes.set(title="Singular values", xlabel="index")
     axes.grid(alpha=0.3)
 
 
-def _validation(axes: Axes, learned: Learned) -> None:
+def _draw_validation(axes: Axes, learned: Learned) -> None:
+    """Plot held-out bits against the number of states, with a curve for each design."""
     scored = [c for c in learned.candidates if c.bits is not None]
     axes.set(title="Validation", xlabel="states", ylabel="held-out bits a symbol")
     if not scored:
@@ -56,12 +64,15 @@ def _validation(axes: Axes, learned: Learned) -> None:
     axes.grid(alpha=0.3)
 
 
-def _automaton(axes: Axes, learned: Learned) -> None:
+def _draw_automaton(axes: Axes, learned: Learned) -> None:
+    """Draw the leading states on a circle, with their heaviest transitions."""
     states, transitions = learned.predictor.leading(_STATES)
-    places = np.exp(2j * np.pi * (np.arange(len(states)) / len(states) + 0.375))
-    for state, place in zip(states, places, strict=True):
-        axes.add_patch(Circle(_point(place), 0.1, facecolor="#dbe9f6", edgecolor="black", zorder=3))
-        axes.text(*_point(place), str(state), ha="center", va="center", zorder=4)
+    positions = np.exp(2j * np.pi * (np.arange(len(states)) / len(states) + 0.375))
+    for state, position in zip(states, positions, strict=True):
+        axes.add_patch(
+            Circle(_point(position), 0.1, facecolor="#dbe9f6", edgecolor="black", zorder=3)
+        )
+        axes.text(*_point(position), str(state), ha="center", va="center", zorder=4)
     sizes = abs(transitions).max(0, initial=0)
     for flat in np.argsort(-sizes, axis=None)[:_ARCS]:
         source, target = divmod(int(flat), len(states))
@@ -69,13 +80,14 @@ def _automaton(axes: Axes, learned: Learned) -> None:
             symbol = int(abs(transitions[:, source, target]).argmax())
             name, weight = visible(learned.alphabet[symbol]), transitions[symbol, source, target]
             label = f"{name[:14]}: {weight:.2f}"
-            _arc(axes, places[source], places[target], label)
+            _draw_arc(axes, positions[source], positions[target], label)
     title = f"{len(states)} of {learned.chosen.states} states, with each arc's heaviest symbol"
     axes.set(title=title, xlim=(-1.3, 1.3), ylim=(-1.2, 1.2), aspect="equal")
     axes.set_axis_off()
 
 
-def _arc(axes: Axes, source: complex, target: complex, label: str) -> None:
+def _draw_arc(axes: Axes, source: complex, target: complex, label: str) -> None:
+    """Draw a labelled arrow between two states, whose positions are complex numbers."""
     if source == target:
         ends, bend, gap = (source * (1.08 + 0.06j), source * (1.08 - 0.06j)), -1.8, 0
         middle = source * 1.34
@@ -89,5 +101,6 @@ def _arc(axes: Axes, source: complex, target: complex, label: str) -> None:
     axes.text(*_point(middle), label, ha="center", va="center", size=8, bbox=box, parse_math=False)
 
 
-def _point(place: complex) -> tuple[float, float]:
-    return place.real, place.imag
+def _point(position: complex) -> tuple[float, float]:
+    """Return a complex position as (x, y)."""
+    return position.real, position.imag

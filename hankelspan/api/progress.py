@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import RenderableType
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
-from hankelspan.api.console import error_console
+from hankelspan.console import error_console
+from hankelspan.notes import current_listener
 from hankelspan.paths import as_path
 from hankelspan.pipeline.results import Observer, Stage
 from hankelspan.storage.checkpoints import Checkpoints
@@ -18,6 +19,8 @@ from hankelspan.text import printable
 
 
 class _Bars(Progress):
+    """Progress bars, with a line below them for each long task that reports its activity."""
+
     checkpoints: Checkpoints | None = None
 
     def get_renderables(self) -> Iterable[RenderableType]:
@@ -29,11 +32,12 @@ class _Bars(Progress):
             yield Text(f"  {name.partition('-')[0]}: {activity}", "dim")
 
 
-class Display(Observer):
-    """A bar for each stage on a terminal; elsewhere only the first line and the notes."""
+class ProgressDisplay(Observer):
+    """Show a bar for each stage on a terminal, and elsewhere only the cluster and the notes."""
 
-    def __init__(self, bars: _Bars, reword: Callable[[str], str]) -> None:
-        self._bars, self._reword = bars, reword
+    def __init__(self, bars: _Bars) -> None:
+        self._bars = bars
+        self._spell = current_listener().spell  # notes may come from other threads
         self._rows: dict[str, TaskID] = {}
 
     def started(self, store: str, cluster: str) -> None:
@@ -48,11 +52,12 @@ class Display(Observer):
         self._bars.update(self._rows[stage.name], total=stage.planned, completed=done)
 
     def note(self, message: str) -> None:
-        self._bars.console.print(Text(f"Note: {printable(self._reword(message))}", "yellow"))
+        self._bars.console.print(Text(f"Note: {printable(self._spell(message))}", "yellow"))
 
 
 @contextmanager
-def displayed(reword: Callable[[str], str]) -> Iterator[Observer]:
+def showing_progress() -> Iterator[Observer]:
+    """Yield an observer that shows a run's progress on standard error."""
     console = error_console()
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     bars = _Bars(
@@ -67,7 +72,7 @@ def displayed(reword: Callable[[str], str]) -> Iterator[Observer]:
     if console.is_terminal:
         bars.start()
     try:
-        yield Display(bars, reword)
+        yield ProgressDisplay(bars)
     finally:
         if console.is_terminal:
             bars.stop()

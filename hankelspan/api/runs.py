@@ -1,44 +1,43 @@
-"""Run the pipeline from Python."""
-
-from __future__ import annotations
+"""The public functions that run a job: `basis`, `learn` and the trainings."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
-from hankelspan.api.parameters import described, whole_seed
-from hankelspan.api.sessions import Runner
-from hankelspan.api.vocabulary import Words, vocabulary_of
-from hankelspan.cluster.connect import current_client
-from hankelspan.errors import InputError, as_parameters, warn
-from hankelspan.formats.inputs import Input, Sequences
-from hankelspan.formats.records import Needs
-from hankelspan.formats.tagged import Tags
-from hankelspan.options import learning as o
+from hankelspan.api.keywords import Sequences, TrainKeywords, Where
+from hankelspan.api.launch import open_session, run_job, train
+from hankelspan.api.parameters import documented, refuse_unknown
+from hankelspan.jobs import BASIS, LEARN, LEARNERS, TAGGER, job_named
 from hankelspan.options.cluster import Cluster
-from hankelspan.options.reading import Format, Reading, TaggedFormat
-from hankelspan.pipeline.results import Basis, Outcome
+from hankelspan.options.declaration import require_choice
+from hankelspan.options.learning import (
+    Kind,
+    Method,
+    Penalty,
+    Reducer,
+    Statistic,
+    TableBasis,
+    TaggerMethod,
+)
+from hankelspan.options.reading import Format, TaggedFormat
+from hankelspan.options.running import Path, RunOptions
+from hankelspan.options.training import OutputFormat, RegressorMethod
+from hankelspan.pipeline.results import Basis
 
 if TYPE_CHECKING:
-    from distributed import Client
-
+    from hankelspan.api.learners import Classifier, Detector, Regressor, Transducer
     from hankelspan.api.model import Model
-    from hankelspan.api.solvers import Solved
     from hankelspan.api.tagger import Tagger
 
-Where: TypeAlias = "Cluster | str | Client | None"
-Folder: TypeAlias = "str | PathLike[str] | None"
 
-
-@described
+@documented(BASIS)
 def basis(
     corpus: Sequences,
     *,
-    statistic: o.Statistic = "substring",
+    statistic: Statistic = "substring",
     max_length: int | None = None,
-    method: o.Method = "span",
-    reducer: o.Reducer = "exact",
+    method: Method = "span",
+    reducer: Reducer = "exact",
     alpha: int = 1,
     gamma: int | None = None,
     doubling: bool = False,
@@ -54,49 +53,37 @@ def basis(
     verbatim: bool = False,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
-    store: Folder = None,
+    strings: bool = True,
+    store: Path | None = None,
     overwrite: bool = False,
+    output: Path | None = None,
     cluster: Where = None,
     progress: bool = False,
 ) -> Basis:
     """Choose prefixes and suffixes whose Hankel block has the complete matrix's rank.
 
-    max_length: The longest string that is counted: by default 5, or any with "string".
+    strings: List the prefixes and suffixes. Without this both lists are empty, which saves memory
+        where only the rank or the `output` file is wanted.
     """
-    seed = whole_seed(seed)
-    how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
-    asked = Reading(
-        format,
-        encoding,
-        column,
-        id_column,
-        keep_blank=keep_blank,
-        time_column=time_column,
-        time_format=time_format,
-        verbatim=verbatim,
-    )
-    data = _data(corpus, None, asked, Needs(), padding, lengths)
-    runner = _runner(store, cluster, progress)
-    outcome = runner.start(**data, basis=how, overwrite=overwrite)
-    return cast(Basis, _product(outcome, progress))
+    return cast(Basis, run_job(BASIS, corpus, locals(), strings=strings))
 
 
-@described
+@documented(LEARN)
 def learn(
     corpus: Sequences,
     *,
-    kind: o.Kind = "auto",
+    kind: Kind = "auto",
     states: int | Literal["auto"] = "auto",
     max_length: int | None = None,
     validation: Sequences | None = None,
     refine: bool = False,
     hmm: bool = False,
     min_count: int | None = None,
-    vocabulary: Words = None,
+    vocabulary: int | Path | Iterable[Any] | None = None,
     frequent: int | None = None,
-    statistic: o.Statistic = "substring",
-    method: o.Method = "span",
-    reducer: o.Reducer = "exact",
+    statistic: Statistic = "substring",
+    method: Method = "span",
+    reducer: Reducer = "exact",
     alpha: int = 1,
     gamma: int | None = None,
     doubling: bool = False,
@@ -112,45 +99,49 @@ def learn(
     verbatim: bool = False,
     padding: Any = None,
     lengths: Iterable[int] | None = None,
-    store: Folder = None,
+    store: Path | None = None,
     overwrite: bool = False,
+    output: Path | None = None,
     cluster: Where = None,
     progress: bool = False,
-) -> Model:
+) -> "Model":
     """Learn a distribution over sequences. What is not given is chosen on held-out data."""
-    seed = whole_seed(seed)
-    how = o.BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
-    kept = vocabulary_of(min_count, vocabulary, encoding)
-    count = None if states == "auto" else states
-    learning = o.LearnOptions(kind, count, refine, hmm, kept, frequent)
-    asked = Reading(
-        format,
-        encoding,
-        column,
-        id_column,
-        keep_blank=keep_blank,
-        time_column=time_column,
-        time_format=time_format,
-        verbatim=verbatim,
+    return cast("Model", run_job(LEARN, corpus, locals()))
+
+
+def dry_run(job: Literal["basis", "learn"], corpus: Sequences, **keywords: Any) -> dict[str, Any]:
+    """Estimate a run's tasks, memory and disk space in this process, as `--dry-run --json` does.
+
+    job: "basis" or "learn". The keywords are those of that function.
+    corpus: Its corpus.
+    """
+    from hankelspan.api.requests import build_request
+    from hankelspan.pipeline.preview import preview
+
+    require_choice("job", job, (BASIS.name, LEARN.name))
+    spec = job_named(job)
+    refuse_unknown(keywords, [*spec.options, *spec.reading, *spec.running])
+    running, request = (
+        RunOptions.from_keywords(keywords),
+        build_request(spec, corpus, None, keywords),
     )
-    data = _data(corpus, validation, asked, Needs(), padding, lengths)
-    runner = _runner(store, cluster, progress)
-    outcome = runner.start(**data, basis=how, learning=learning, overwrite=overwrite)
-    return cast("Model", _product(outcome, progress))
+    cluster = Cluster(running.cluster) if isinstance(running.cluster, str) else running.cluster
+    with open_session(replace(running, cluster="none")) as session:
+        return asdict(preview(session, cluster, request.job))
 
 
-@described
+@documented(TAGGER)
 def train_tagger(
     examples: Sequences,
     *,
-    method: o.TaggerMethod = "factored",
+    method: TaggerMethod = "factored",
     validation: Sequences | None = None,
     tau: float | None = None,
     states: int | None = None,
     epochs: int | None = None,
     order: int = 3,
-    penalty: o.Penalty | None = None,
-    basis: o.TableBasis = "grams",
+    penalty: Penalty | None = None,
+    basis: TableBasis = "grams",
     seed: Any = 0,
     format: TaggedFormat | None = None,
     encoding: str = "utf-8",
@@ -159,115 +150,75 @@ def train_tagger(
     input_column: str | None = None,
     verbatim: bool = False,
     padding: Any = None,
-    store: Folder = None,
+    store: Path | None = None,
     overwrite: bool = False,
+    output: Path | None = None,
     cluster: Where = None,
     progress: bool = False,
-) -> Tagger:
-    """Train a tagger.
+) -> "Tagger":
+    """Train a tagger, which gives each symbol of a sequence a tag.
 
-    method: "factored", "convex", "spectral" or "hmm". The first gives way to the last, a counted
-        hidden Markov model, where that is more accurate on held-out data.
-    states: The rank of a factored tagger, or the states to recover for the others.
+    examples: Files, pairs (inputs, tags), or sentences of (input, tag) pairs.
     """
-    tagging = o.TaggerOptions(method, tau, states, epochs, order, penalty, basis, whole_seed(seed))
-    asked = Reading(
-        format,
-        encoding,
-        column,
-        id_column,
-        tagged=True,
-        input_column=input_column,
-        verbatim=verbatim,
-    )
-    data = _data(examples, validation, asked, Needs(Tags(), "required"), padding, None)
-    outcome = _runner(store, cluster, progress).start(**data, tagging=tagging, overwrite=overwrite)
-    return cast("Tagger", _product(outcome, progress))
+    return cast("Tagger", run_job(TAGGER, examples, locals()))
 
 
-@described
-def resume(
-    store: str | PathLike[str], *, cluster: Where = None, progress: bool = False
-) -> Basis | Model | Tagger | Solved:
-    """Finish a run, reusing its checkpoints, and return what it was to return.
-
-    store: The run's folder.
-    """
-    return _product(_runner(store, cluster, progress).resume(), progress)
-
-
-@described
-def add(
-    store: str | PathLike[str],
-    corpus: Sequences,
+@documented(LEARNERS["detector"])
+def train_detector(
+    sequences: Sequences,
     *,
-    column: str | None = None,
-    id_column: str | None = None,
-    time_column: str | None = None,
-    time_format: str | None = None,
-    verbatim: bool = False,
-    padding: Any = None,
-    lengths: Iterable[int] | None = None,
-    cluster: Where = None,
-    progress: bool = False,
-) -> Basis | Model:
-    """Give a finished `basis` or `learn` more data, and return its result on all the data.
+    false_alarms: float = 0.01,
+    normal: Any = None,
+    **keywords: Unpack[TrainKeywords],
+) -> "Detector":
+    """Learn what normal sequences are like, so as to flag the others."""
+    options = {"false_alarms": false_alarms, "normal": normal, **keywords}
+    return cast("Detector", train(LEARNERS["detector"], sequences, None, options))
 
-    store: The run's folder. Its earlier files are not needed.
-    corpus: More files, which are read as the first were, or more sequences.
-    column: The column of symbols in a data frame.
-    id_column: The column that groups a data frame's rows into sequences.
+
+@documented(LEARNERS["classifier"])
+def train_classifier(
+    examples: Sequences, labels: Iterable[Any] | None = None, **keywords: Unpack[TrainKeywords]
+) -> "Classifier":
+    """Learn to tell classes of sequences apart.
+
+    examples: Files, a data frame, pairs (sequence, label), a mapping of each class to its
+        sequences, or sequences beside `labels`.
     """
-    runner = _runner(store, cluster, progress)
-    own = runner.reading()
-    asked = Reading(
-        None,
-        own.encoding,
-        column,
-        id_column,
-        time_column=time_column,
-        time_format=time_format,
-        verbatim=verbatim,
-    )
-    data = Input.of(corpus, asked, Needs(own=own), padding, lengths)
-    if data.files and asked != Reading(encoding=own.encoding):
-        raise InputError("More files are read as the first were; leave out the columns.")
-    outcome = runner.add(data)
-    return cast("Basis | Model", _product(outcome, progress))
+    return cast("Classifier", train(LEARNERS["classifier"], examples, labels, keywords))
 
 
-def _data(
-    corpus: Sequences, validation: Sequences | None, asked: Reading, needs: Needs, padding: Any,
-    lengths: Iterable[int] | None,
-) -> dict[str, Any]:  # fmt: skip
-    """Validation data in memory is split as the corpus was."""
-    given = Input.of(corpus, asked, needs, padding, lengths)
-    own = (
-        None
-        if given.files or asked.tagged
-        else replace(
-            given.reading, format=given.reading.format or ("tokens" if given.found else "chars")
-        )
-    )
-    held = (
-        None
-        if validation is None
-        else Input.of(validation, asked, replace(needs, own=own), padding)
-    )
-    return {"corpus": given, "reading": asked, "validation": held}
+@documented(LEARNERS["regressor"])
+def train_regressor(
+    examples: Sequences,
+    labels: Iterable[float] | None = None,
+    *,
+    method: RegressorMethod = "auto",
+    states: int | None = None,
+    **keywords: Unpack[TrainKeywords],
+) -> "Regressor":
+    """Learn a weighted automaton that gives each sequence its number.
+
+    examples: Files, a data frame, pairs (sequence, number), or sequences beside `labels`.
+    labels: Each sequence's number.
+    """
+    options = {"method": method, "states": states, **keywords}
+    return cast("Regressor", train(LEARNERS["regressor"], examples, labels, options))
 
 
-def _runner(store: Folder, cluster: Where, progress: bool) -> Runner:
-    cluster = cluster or current_client() or "none"
-    where = Cluster(cluster) if isinstance(cluster, str) else cluster
-    return Runner(store, where, progress, keep_strings=True, reword=as_parameters)
+@documented(LEARNERS["transducer"])
+def train_transducer(
+    examples: Sequences,
+    labels: Iterable[Any] | None = None,
+    *,
+    output_format: OutputFormat | None = None,
+    **keywords: Unpack[TrainKeywords],
+) -> "Transducer":
+    """Learn to turn an input into an output of any length, from pairs that are not aligned.
 
-
-def _product(outcome: Outcome, notes_shown: bool) -> Basis | Model | Tagger | Solved:
-    for note in () if notes_shown else outcome.run.notes:
-        warn(note)
-    if outcome.model is None:
-        return cast(Basis, outcome.spelled)
-    from hankelspan.api.files import wrap
-
-    return wrap(outcome.model)
+    examples: Files, a data frame, pairs (input, output), a mapping of inputs to outputs, or
+        inputs beside `labels`.
+    labels: Each input's output.
+    """
+    options = {"output_format": output_format, **keywords}
+    return cast("Transducer", train(LEARNERS["transducer"], examples, labels, options))

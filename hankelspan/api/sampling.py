@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,8 +14,9 @@ from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.models.learned import Learned
 from hankelspan.models.sampling import draw
-from hankelspan.options.checks import require_whole
+from hankelspan.notes import note
 from hankelspan.options.reading import LOGS, Reading
+from hankelspan.options.usage import SampleOptions
 
 _LISTED = 20
 
@@ -31,44 +30,38 @@ class Sampled(list[str]):
         return list, (list(self),)
 
 
-def samples(
-    learned: Learned, count: int, seed: int | None, longest: int | None = None,
-    prompt: Sequence[str] = (), temperature: float = 1.0,
-) -> Iterator[Sampled]:  # fmt: skip
-    """Sequences that begin with `prompt`, cut at `longest`. Bad values are refused at once."""
-    for flag, value, least in (("count", count, 0), ("seed", seed, 0), ("max-length", longest, 1)):
-        if value is not None:
-            require_whole(flag, value, least, math.inf)
-    if not (isinstance(temperature, Real) and 0 <= temperature < math.inf):
+def draw_sequences(
+    learned: Learned, options: SampleOptions, prompt: Sequence[str] = ()
+) -> Iterator[Sampled]:
+    """Draw sequences that begin with the symbols of `prompt`, a batch at a time."""
+    count, max_length = options.count, options.max_length
+    if max_length and max_length <= len(prompt):
         raise InputError(
-            f"{option('temperature')} is {temperature!r}; it must be a number, at least 0."
+            f"{option('max_length', max_length)} leaves no room after the prompt, which counts "
+            f"towards it and has length {len(prompt):,}."
         )
-    if longest and longest <= len(prompt):
-        raise InputError(
-            f"{option('max_length', longest)} leaves no room after the prompt, which counts "
-            "towards it "
-            f"and has length {len(prompt):,}."
-        )
-    generator, predictor = np.random.default_rng(seed), learned.predictor
+    generator, predictor = np.random.default_rng(options.seed), learned.predictor
     names = np.array(["", *learned.alphabet], object)
-    room = longest - len(prompt) if longest else 10 * learned.longest + 1000
-    size = max((1 << 21) // max(predictor.outcomes, predictor.states, 256), 1)
+    room = max_length - len(prompt) if max_length else 10 * learned.longest + 1000
+    batch = max((1 << 21) // max(predictor.outcomes, predictor.states, 256), 1)
     codes = learned.encode([prompt]).text[1:-1]
-    known, heat = codes[codes < predictor.outcomes], float(temperature)
+    known, temperature = codes[codes < predictor.outcomes], float(options.temperature)
 
-    def named(symbols: Array, cut: bool) -> Sampled:
+    def spell(symbols: Array, cut: bool) -> Sampled:
+        """Return the prompt followed by the names of the drawn symbols."""
         sequence = Sampled([*prompt, *names[symbols].tolist()])
         sequence.cut = cut
         return sequence
 
     return (
-        named(*drawn)
-        for first in range(0, count, size)
-        for drawn in draw(predictor, min(size, count - first), generator, room, known, heat)
+        spell(*drawn)
+        for first in range(0, count, batch)
+        for drawn in draw(predictor, min(batch, count - first), generator, room, known, temperature)
     )
 
 
-def with_cuts_noted(drawn: Iterable[Sampled], note: Callable[[str], object]) -> Iterator[Sampled]:
+def note_cuts(drawn: Iterable[Sampled]) -> Iterator[Sampled]:
+    """Yield the sequences, and then note which of them were cut."""
     cut, length = [], 0
     for number, sequence in enumerate(drawn, 1):
         if sequence.cut:
@@ -83,17 +76,17 @@ def with_cuts_noted(drawn: Iterable[Sampled], note: Callable[[str], object]) -> 
         )
 
 
-def prompt_symbols(
-    learned: Learned, reading: Reading, prompt: Any, note: Callable[[str], object]
-) -> list[str]:
-    """Of the ways to cut a string, the first that gives only symbols of the alphabet; failing
-    that, the way of the corpus."""
+def split_prompt(learned: Learned, reading: Reading, prompt: Any) -> list[str]:
+    """Split a prompt into symbols, in the first way that gives only symbols of the alphabet.
+
+    If there is no such way, it is split as the corpus was.
+    """
     try:
-        ways = [list(as_symbols(way)) for way in _cuts(prompt, reading)]
+        splits = [list(as_symbols(split)) for split in _candidate_splits(prompt, reading)]
     except InputError as error:
         raise InputError(f"{option('prompt')} cannot be used: {message_of(error)}") from None
     alphabet = set(learned.alphabet)
-    symbols = next(filter(alphabet.issuperset, ways), ways[0])
+    symbols = next(filter(alphabet.issuperset, splits), splits[0])
     codes = learned.encode([symbols]).text[1:-1]
     if unseen := [s for s, code in zip(symbols, codes, strict=True) if code > len(alphabet)]:
         note(
@@ -103,19 +96,22 @@ def prompt_symbols(
     return symbols
 
 
-def _cuts(prompt: Any, reading: Reading) -> list[Any]:
-    """The events of a log may hold spaces, so commas part them, or they come as a JSON array."""
+def _candidate_splits(prompt: Any, reading: Reading) -> list[Any]:
+    """Return the ways to split a prompt, with the corpus's way first.
+
+    The events of a log may hold spaces, so they are separated by commas or given as a JSON array.
+    """
     if not isinstance(prompt, str):
         return [() if prompt is None else prompt]
     if reading.format == "chars" or not prompt:
         return [prompt]
-    listed = [part.strip() for part in prompt.split(",")]
-    ways: list[Any] = [prompt.split(), listed, [prompt]]
+    at_commas = [part.strip() for part in prompt.split(",")]
+    splits: list[Any] = [prompt.split(), at_commas, [prompt]]
     if reading.id_column and reading.format in LOGS:
-        ways.insert(0, listed)
+        splits.insert(0, at_commas)
     elif not reading.cuts_strings:
-        ways.insert(0, prompt)
+        splits.insert(0, prompt)
     with suppress(ValueError, RecursionError):
         if isinstance(array := json.loads(prompt), list):
-            ways.insert(reading.format == "tokens", as_symbols(array))
-    return ways
+            splits.insert(1 if reading.format == "tokens" else 0, as_symbols(array))
+    return splits

@@ -1,30 +1,39 @@
-"""What models and taggers share: they are saved, and pickled, in the versioned model format."""
+"""The base class of trained models, which saves and pickles them in the versioned model format."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, ClassVar, Self
 
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described
 from hankelspan.automata.automaton import Automaton
-from hankelspan.errors import warn
 from hankelspan.paths import as_path
 from hankelspan.storage.bundle import pack
-from hankelspan.storage.modelfile import SavedModel, read_model, save_model, write_model
+from hankelspan.storage.modelfile import SavedModel, read_kind, read_model, save_model, write_model
 
 exported(Automaton)  # methods return these, perhaps before anyone has asked the package for them
 exported(Evaluation)
 
 
 class Saved:
+    """Base of the public classes that a model file holds."""
+
+    _file_kind: ClassVar[str]  # the `kind` of a `SavedModel` that this class wraps
+
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
 
-    @described
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open a model file, and refuse one that holds a model of another class.
+
+        path: The model file.
+        """
+        return cls(read_kind(as_path(path), cls._file_kind))
+
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the file that `load` and the command line open, in this and later releases.
 
@@ -33,16 +42,14 @@ class Saved:
         """
         save_model(as_path(path), self._saved, overwrite)
 
-    def _note(self, message: str) -> None:
-        warn(message)
-
     def __getstate__(self) -> bytes:
         with _scratch_file() as path:
             save_model(path, self._saved, False)
             return path.read_bytes()
 
     def __setstate__(self, state: bytes | dict[str, Any]) -> None:
-        """The first release pickled its objects, whose fields are those of model format 1."""
+        """Restore from a model file's bytes, or from the fields that release 0.1 pickled, which
+        are those of model format 1."""
         with _scratch_file() as path:
             if isinstance(state, bytes):
                 path.write_bytes(state)
@@ -58,12 +65,13 @@ _PARTS = "reading", "learned", "trained"
 
 @contextmanager
 def _scratch_file() -> Iterator[Path]:
+    """Yield a path for a temporary model file."""
     with TemporaryDirectory() as folder:
         yield Path(folder, "pickled-model")
 
 
 def _fields(value: Any) -> Any:
-    """Objects as dictionaries, less their cached properties, whose names begin with `_`."""
+    """Turn unpickled objects into dictionaries, without the cached properties (named `_…`)."""
     if isinstance(value, list):
         return list(map(_fields, value))
     if hasattr(value, "__dict__") and not hasattr(value, "shape"):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,14 +15,19 @@ from hankelspan.formats.shards import batches
 from hankelspan.models.base import Predictor
 from hankelspan.models.inference import by_sequence, rank_next
 from hankelspan.models.learned import Learned
-from hankelspan.options.checks import require_whole
+from hankelspan.notes import note
 from hankelspan.sequences.corpus import Corpus
 
 Ranking = list[tuple[str | None, float]]
 
+_BATCH_SYMBOLS = 1 << 19
+
 
 class Scores(NamedTuple):
-    """A batch. Sequence i has `symbols[bounds[i] : bounds[i + 1]]`, the last being its end's."""
+    """The log-probabilities of a batch of records, and each record's count of unseen symbols.
+
+    `totals[i]` is the sum of `symbols[bounds[i] : bounds[i + 1]]`, whose last entry is the end's.
+    """
 
     records: list[Record]
     totals: Array
@@ -30,30 +35,50 @@ class Scores(NamedTuple):
     bounds: Array
     unseen: Array
 
+    @classmethod
+    def of(cls, learned: Learned, records: list[Record], corpus: Corpus) -> Scores:
+        """Score the records, which `corpus` encodes."""
+        symbols = learned.scores(corpus.text)
+        totals = by_sequence(corpus, symbols)
+        return cls(records, totals, symbols, corpus.bounds, unseen_counts(corpus))
 
-def records_of(given: Input, note: Callable[[str], object]) -> Iterator[Record]:
+    def lines(self, by_symbol: bool) -> Iterator[dict[str, Any]]:
+        """Yield each record's line of `score --json`."""
+        columns = self.records, self.totals.tolist(), self.unseen.tolist(), pairwise(self.bounds)
+        for record, total, unseen, (first, last) in zip(*columns, strict=True):
+            line = locate(record) | {"log_probability": total, "unseen_symbols": unseen}
+            if by_symbol:
+                line["symbol_log_probabilities"] = self.symbols[first:last].tolist()
+            yield line
+
+
+def locate(record: Record) -> dict[str, Any]:
+    """Return the keys that begin a record's line of JSON: its `line`, and any `id`."""
+    return {"line": record.line} | ({} if record.name is None else {"id": record.name})
+
+
+def read_records(given: Input) -> Iterator[Record]:
+    """Yield an input's records, and then pass on the notes from reading them."""
     yield from given.records()
     for message in given.notes:
         note(message)
 
 
-def scores(learned: Learned, batch: list[Record], corpus: Corpus) -> Scores:
-    symbols = learned.scores(corpus.text)
-    totals = by_sequence(corpus, symbols)
-    return Scores(batch, totals, symbols, corpus.bounds, unseen_counts(corpus))
-
-
-def encoded(learned: Learned, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
-    for batch in batches(records, 1 << 19):
+def encode_batches(
+    learned: Learned, records: Iterable[Record]
+) -> Iterator[tuple[list[Record], Corpus]]:
+    """Yield batches of records, each with its corpus in the model's alphabet."""
+    for batch in batches(records, _BATCH_SYMBOLS):
         yield batch, learned.encode([record.symbols for record in batch])
 
 
 def unseen_counts(corpus: Corpus) -> Array:
+    """Return each sequence's number of symbols outside the alphabet."""
     return by_sequence(corpus, (corpus.text[1:] > corpus.symbols).astype(np.int64))
 
 
-def rankings(learned: Learned, model: Predictor, prefixes: Corpus, top: int) -> list[Ranking]:
-    require_whole("top", top, 1, math.inf)
+def rank_outcomes(learned: Learned, model: Predictor, prefixes: Corpus, top: int) -> list[Ranking]:
+    """Return the `top` likeliest outcomes after each prefix, by name, with their probabilities."""
     outcomes, probabilities = rank_next(model, prefixes, top)
     names = np.array(learned.outcomes, object)[outcomes].tolist()
     return [list(zip(*row, strict=True)) for row in zip(names, probabilities.tolist(), strict=True)]

@@ -1,43 +1,45 @@
 """A trained sequence tagger."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from io import TextIOBase
+from itertools import chain, islice
 from os import PathLike
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Unpack
 
-from hankelspan.api import labelling
+import numpy as np
+
+from hankelspan.api.keywords import Sequences, TaggedLayout
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described
+from hankelspan.api.parameters import DataLayout, documented, refuse_unknown
 from hankelspan.api.saved import Saved
+from hankelspan.api.scoring import read_records
 from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.cluster.memory import machine_memory
 from hankelspan.errors import InputError, option
-from hankelspan.formats.inputs import Input, Sequences
-from hankelspan.formats.records import Needs
+from hankelspan.formats.inputs import Input
+from hankelspan.formats.records import Needs, excerpt
 from hankelspan.formats.shards import batches
-from hankelspan.formats.tagged import Tags
+from hankelspan.formats.tagged import Sentence, Tags
 from hankelspan.learners.tagger.recovery import recover, recovery_bytes, tabulate
 from hankelspan.learners.tagger.table import ScoreTable
 from hankelspan.learners.tagger.trained import TrainedTagger
 from hankelspan.limits import gigabytes
+from hankelspan.notes import note
 from hankelspan.options.learning import TaggerOptions
-from hankelspan.options.reading import Reading, TaggedFormat
+from hankelspan.options.reading import TAGGED_READING, TaggedFormat
+from hankelspan.paths import as_path
+from hankelspan.sequences.corpus import Corpus, split_pair
 
-
-class Layout(TypedDict, total=False):
-    """The keywords that say how a tagger's data is laid out, as they do for `train_tagger`."""
-
-    column: str | None
-    id_column: str | None
-    input_column: str | None
-    verbatim: bool
-    padding: Any
+_BATCH_SENTENCES = 2000
 
 
 @exported
 class Tagger(Saved):
-    """Made by `train_tagger` and `load`."""
+    """A trained tagger, made by `train_tagger` and `load`."""
+
+    _file_kind = "tagger"
 
     @property
     def method(self) -> str:
@@ -57,40 +59,85 @@ class Tagger(Saved):
     def __repr__(self) -> str:
         return f"<Tagger: {self.method}, {len(self.tags)} tags>"
 
-    @described
+    @documented(TAGGED_READING)
     def tag(
         self,
         sequences: Iterable[Any] | PathLike[str],
         *,
         format: TaggedFormat | None = None,
         encoding: str = "utf-8",
-        **layout: Unpack[Layout],
+        **layout: Unpack[TaggedLayout],
     ) -> list[list[str]]:
-        """The best tags for each sequence of inputs.
+        """Return the best tags for each sequence of inputs.
 
         sequences: Files as `Path`s, or an iterable. A tagger of words cuts a string at spaces.
         """
         if isinstance(sequences, str | TextIOBase):
             raise InputError("tag takes a list of sequences, or a file as a pathlib.Path.")
-        given = self._given(sequences, *_asked(format, encoding, **layout), use="ignored")
+        given = self._input(sequences, format, encoding, layout, "ignored")
         if given.files:
-            return [tags for _, tags in labelling.tag_files(self._trained, given, self._note)]
+            return [tags for _, tags in self._tag_files(given)]
         inputs = ([record.symbols for record in batch] for batch in batches(given.values))
-        return [tags for batch in inputs for tags in labelling.tag(self._trained, batch)]
+        return [tags for batch in inputs for tags in self._tag_batch(batch)]
 
-    @described
+    @documented(TAGGED_READING)
+    def tag_text(
+        self,
+        path: str | PathLike[str],
+        *,
+        format: TaggedFormat | None = None,
+        encoding: str = "utf-8",
+        **layout: Unpack[TaggedLayout],
+    ) -> Iterator[str]:
+        """Tag a file, and yield its text a sentence at a time, with the tags filled in or replaced.
+
+        path: The file, with or without a column of tags.
+        """
+        given = self._input(as_path(path), format, encoding, layout, "ignored")
+        inputs = unseen = 0
+        for sentence, tags in self._tag_files(given):
+            inputs += len(tags)
+            unseen += len(tags) - sum(map(self._trained.lexicon.knows, sentence.inputs))
+            yield sentence.retagged(tags)
+        if unseen:
+            note(f"{unseen:,} of {inputs:,} inputs were unseen in training.")
+
+    @documented(TAGGED_READING)
     def evaluate(
         self,
         examples: Sequences,
         *,
         format: TaggedFormat | None = None,
         encoding: str = "utf-8",
-        **layout: Unpack[Layout],
+        **layout: Unpack[TaggedLayout],
     ) -> dict[str, float]:
-        """Accuracy by symbol and by sequence."""
-        return self._accuracy(examples, *_asked(format, encoding, **layout))
+        """Measure accuracy by symbol and by sequence.
 
-    @described
+        examples: Files, pairs (inputs, tags), or sentences of (input, tag) pairs.
+        """
+        given = self._input(examples, format, encoding, layout, "required")
+        trained, totals, gold = self._trained, Counter[str](), set[str]()
+        for batch in batches(read_records(given)):
+            corpus, pairs = _encode([record.symbols for record in batch])
+            mistakes = trained.mistakes(corpus, pairs)
+            unseen = [False, *(not trained.lexicon.knows(split_pair(pair)[0]) for pair in pairs)]
+            gold.update(split_pair(pair)[1] for pair in pairs)
+            totals.update(
+                sequences=len(corpus),
+                symbols=int(corpus.lengths.sum()),
+                wrong_symbols=int(mistakes.sum()),
+                wrong_sequences=int((mistakes > 0).sum()),
+                unseen_symbols=int(np.take(unseen, corpus.text).sum()),
+            )
+        if not totals["symbols"]:
+            raise InputError("There are no tagged symbols to evaluate.")
+        self._check_gold_tags(gold)
+        return {
+            "symbol_accuracy": 1 - totals.pop("wrong_symbols") / totals["symbols"],
+            "sequence_accuracy": 1 - totals.pop("wrong_sequences") / totals["sequences"],
+            **totals,
+        }
+
     def to_automaton(self, states: int | None = None) -> Automaton:
         """Recover the operator model, whose symbols are "input<TAB>tag" and "" for the boundary.
 
@@ -110,9 +157,8 @@ class Tagger(Saved):
             )
         return recover(table, states).named(lexicon.pair_names())
 
-    @described
     def with_automaton(self, automaton: Automaton) -> "Tagger":
-        """A tagger that scores k-grams by other weights.
+        """Return a tagger that scores k-grams by other weights.
 
         automaton: Those weights, over the symbols of `to_automaton`.
         """
@@ -126,26 +172,54 @@ class Tagger(Saved):
         assert self._saved.trained is not None
         return self._saved.trained
 
-    def _given(
+    def _input(
         self,
         data: Sequences,
-        asked: Reading,
-        padding: Any = None,
-        *,
-        use: Literal["required", "ignored"],
+        format: TaggedFormat | None,
+        encoding: str,
+        layout: Mapping[str, Any],
+        tags: Literal["required", "ignored"],
     ) -> Input:
-        """A tagger of words cuts strings, as a reading of columns does and one of JSON does not."""
-        lexicon, own = self._trained.lexicon, self._saved.reading
-        if own.format != "conllu":
-            own = replace(own, format="columns" if lexicon.of_words else "jsonl")
-        return Input.of(data, asked, Needs(Tags(frozenset(lexicon.tags)), use, own), padding)
+        """Open data to be read as the training data was. A tagger of words splits strings."""
+        refuse_unknown(layout, TAGGED_READING)
+        asked = DataLayout.of({**layout, "format": format, "encoding": encoding}, tagged=True)
+        lexicon, stored = self._trained.lexicon, self._saved.reading
+        if stored.format != "conllu":
+            stored = replace(stored, format="columns" if lexicon.of_words else "jsonl")
+        needs = Needs(Tags(frozenset(lexicon.tags)), tags, stored)
+        return Input.of(data, asked.reading, needs, asked.padding)
 
-    def _accuracy(self, data: Sequences, asked: Reading, padding: Any = None) -> dict[str, float]:
-        return labelling.evaluate(
-            self._trained, self._given(data, asked, padding, use="required"), self._note
-        )
+    def _tag_batch(self, sequences: Sequence[Sequence[str]]) -> list[list[str]]:
+        """Return the best tags of each sequence."""
+        corpus, symbols = _encode(sequences)
+        numbers = self._trained.tag_numbers(corpus.text, symbols)
+        names = np.array(["", *self._trained.lexicon.tags], object)[numbers]
+        return [tags[1:].tolist() for tags in np.split(names, corpus.bounds[1:])[:-1]]
+
+    def _tag_files(self, given: Input) -> Iterator[tuple[Sentence, list[str]]]:
+        """Yield each sentence of the files with its best tags."""
+        sentences = given.reader().sentences()
+        while batch := list(islice(sentences, _BATCH_SENTENCES)):
+            yield from zip(batch, self._tag_batch([each.inputs for each in batch]), strict=True)
+        for message in given.notes:
+            note(message)
+
+    def _check_gold_tags(self, gold: set[str]) -> None:
+        """Note the gold tags that training never saw, and refuse data that has no others."""
+        new = gold.difference(self.tags)
+        if new == gold:
+            raise InputError(
+                f"Training saw none of the tags, such as {excerpt(min(new))}. Check their "
+                f"letter case, and {option('column')}."
+            )
+        if new:
+            note(
+                f"Training never saw {len(new):,} of the {len(gold):,} gold tags, such as "
+                f"{excerpt(min(new))}; these count as errors."
+            )
 
     def _table(self) -> ScoreTable:
+        """Return the table of k-gram scores, which only some methods have."""
         if self._trained.table is None:
             raise InputError(
                 f"The {self.method} tagger has no operator model. Train with "
@@ -154,7 +228,7 @@ class Tagger(Saved):
         return self._trained.table
 
 
-def _asked(
-    format: TaggedFormat | None, encoding: str, padding: Any = None, **layout: Any
-) -> tuple[Reading, Any]:
-    return Reading(format, encoding, tagged=True, **layout), padding
+def _encode(sequences: Sequence[Sequence[str]]) -> tuple[Corpus, list[str]]:
+    """Return the sequences as a corpus over their own symbols, and that alphabet."""
+    alphabet = list(dict.fromkeys(chain.from_iterable(sequences)))
+    return Corpus.encode(sequences, alphabet), alphabet

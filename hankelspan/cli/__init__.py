@@ -1,4 +1,4 @@
-"""The command line. Commands import what is heavy only once they run."""
+"""The command line. It parses flags, calls the public functions and prints their results."""
 
 import atexit
 import gc
@@ -11,48 +11,67 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from hankelspan.cli import models, runs, solvers, stores, taggers
+from hankelspan.cli import learners, models, runs
 from hankelspan.cli.flags import Command
 from hankelspan.cli.output import Stopped, emit, flush, say
-from hankelspan.cli.sections import SectionedCommand, SectionedGroup
 from hankelspan.errors import HankelspanError, InputError, as_flags, message_of
+from hankelspan.jobs import LEARNERS, TAGGER
 from hankelspan.version import VERSION
 
-_SETTINGS = {"no_args_is_help": True, "rich_markup_mode": None, "add_completion": False}
+_SETTINGS: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": "rich",
+    "add_completion": False,
+}
 
-app = typer.Typer(cls=SectionedGroup, pretty_exceptions_enable=False, **_SETTINGS)  # type: ignore[arg-type]
+app = typer.Typer(pretty_exceptions_enable=False, **_SETTINGS)
+
+
+def _add_commands(section: str, *commands: Command) -> None:
+    """Add commands, which `--help` lists under `section`."""
+    for command in commands:
+        app.command(rich_help_panel=section)(command)
 
 
 def _add_group(name: str, summary: str, **commands: Command) -> None:
-    group = typer.Typer(help=summary, **_SETTINGS)  # type: ignore[arg-type]
+    """Add a job's group of commands, such as `detector train`."""
+    group = typer.Typer(help=summary, **_SETTINGS)
     for word, command in commands.items():
-        group.command(word, cls=SectionedCommand)(command)
-    app.add_typer(group, name=name)
+        group.command(word)(command)
+    app.add_typer(group, name=name, rich_help_panel="Jobs")
 
 
-for command in (
-    runs.basis,
-    runs.learn,
-    *models.COMMANDS,
-    stores.status,
-    runs.resume,
-    runs.add,
-    stores.verify,
-    stores.clean,
-):
-    app.command(cls=SectionedCommand)(command)
+_add_commands("Jobs", runs.learn, runs.basis)
+for job in LEARNERS.values():
+    _add_group(
+        job.name,
+        job.summary,
+        train=runs.train_command(job),
+        apply=learners.apply_command(job),
+        evaluate=learners.evaluate_command(job),
+    )
 _add_group(
-    "tagger",
+    TAGGER.name,
     "Give each symbol of a sequence a tag.",
-    train=taggers.train,
-    tag=taggers.tag,
-    evaluate=taggers.evaluate,
+    train=runs.train_command(TAGGER),
+    tag=learners.tag,
+    evaluate=learners.evaluate_tagger,
 )
-for name, (summary, train, apply, evaluate) in solvers.GROUPS.items():
-    _add_group(name, summary, train=train, apply=apply, evaluate=evaluate)
+_add_commands(
+    "Use a model from learn",
+    models.score,
+    models.predict,
+    models.sample,
+    models.evaluate,
+    models.inspect,
+    models.export,
+    models.compare,
+)
+_add_commands("Look after a run", runs.status, runs.resume, runs.add, runs.verify, runs.clean)
 
 
 def _show_version(asked: bool) -> None:
+    """Print the version and exit, if `--version` was given."""
     if asked:
         emit(f"hankelspan {VERSION}\n")
         raise typer.Exit
@@ -77,13 +96,14 @@ def _top(
 
 
 def _stop(number: int, _frame: object) -> NoReturn:
+    """Handle SIGINT or SIGTERM by raising `Stopped`."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
     raise Stopped(128 + number, f"Stopped by {signal.Signals(number).name}.")
 
 
 @cache
 def _commands() -> Any:
-    """Typer would build them again for each command line."""
+    """Build the commands once; typer would build them again for each command line."""
     return typer.main.get_command(app)
 
 
@@ -102,19 +122,20 @@ def run(arguments: list[str]) -> int:
         _complain(error, f"Error: {as_flags(message_of(error))}", "red")
         return 2 if isinstance(error, InputError) else 1
     except MemoryError as error:
-        _complain(
-            error, "Error: out of memory. Use a machine with more, or give less input.", "red"
-        )
+        message = "Error: out of memory. Use a machine with more, or give less input."
+        _complain(error, message, "red")
         return 1
     return 0
 
 
 def _complain(error: BaseException, message: str, style: str) -> None:
+    """Print an error's message, followed by the notes that were added to it."""
     if message:
         say("\n".join([message, *getattr(error, "__notes__", [])]), style)
 
 
 def main() -> NoReturn:
+    """Run the `hankelspan` program, and end the process with its exit status."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]

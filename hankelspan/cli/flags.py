@@ -1,86 +1,116 @@
-"""Flags that several commands share. A function's parameters make one group."""
+"""Make a command's flags from the options' declarations."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import MISSING, replace
 from functools import wraps
 from typing import Annotated, Any
 
-from typer import Argument, Option
+import typer
 
-from hankelspan.options.learning import BasisOptions, Method, Reducer, Statistic
+from hankelspan.cli.output import Terminal
+from hankelspan.errors import flag_name
+from hankelspan.notes import listening
+from hankelspan.options.cluster import Cluster
+from hankelspan.options.declaration import Flag, Option, Section, select
+from hankelspan.options.job import Help
 
 Command = Callable[..., None]
+Keywords = dict[str, Any]
 
 # Paths are strings, for `as_path`: typer's `Path` would spoil a URL.
-Corpora = Annotated[
-    list[str], Argument(metavar="CORPUS...", help="Files or folders; - is standard input.")
+_FILES = "Files or folders; - is standard input."
+Corpora = Annotated[list[str], typer.Argument(metavar="CORPUS...", help=_FILES)]
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help=_FILES)]
+File = Annotated[str, typer.Argument(metavar="FILE", help="A file or folder; - is standard input.")]
+ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model file.")]
+StorePath = Annotated[str, typer.Argument(metavar="STORE", help="A run's folder.")]
+NewModel = Annotated[
+    str, typer.Option("--model", "-m", metavar="PATH", help="The model file to write.")
 ]
-File = Annotated[str, Argument(metavar="FILE", help="A file or folder; - is standard input.")]
-ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model file.")]
-StorePath = Annotated[str, Argument(metavar="STORE", help="A run's folder.")]
-NewModel = Annotated[str, Option("--model", "-m", metavar="PATH", help="The model file to write.")]
-Validation = Annotated[
-    str | None,
-    Option(metavar="PATH", help="Data to choose settings on. Without it, a tenth is held out."),
+Json = Annotated[bool, typer.Option("--json", help="Write JSON to standard output.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress, notes or summary.")]
+DryRun = Annotated[
+    bool,
+    typer.Option(
+        "--dry-run",
+        help="Show the plan and any job script, and stop.",
+        rich_help_panel=Section.RUNNING,
+    ),
 ]
-Store = Annotated[
-    str | None, Option(metavar="PATH", help="A folder for checkpoints, to resume from and reuse.")
-]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file, or another run's store.")]
-Json = Annotated[bool, Option("--json", help="Write JSON to standard output.")]
-Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, notes or summary.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show the plan and any job script, and stop.")]
 
 
-def with_groups(**groups: Callable[..., object]) -> Callable[[Command], Command]:
-    """Replace each named parameter of a command by the flags of the function that makes it."""
+def command(
+    help: Help, *groups: Iterable[Option], cluster: bool = False
+) -> Callable[[Command], Command]:
+    """Return a decorator that gives a command its help, `--quiet`, and a flag for each option.
 
-    def decorate(command: Command) -> Command:
-        flags = {name: inspect.signature(make).parameters for name, make in groups.items()}
+    The command's parameter `keywords` gets the flags' values as the keywords of a public function;
+    with `cluster`, those include `cluster` and `progress`. Notes go to standard error.
+    """
+    options = [each for group in groups for each in group if each.declaration.flag]
+    cluster_options = [replace(each, name=f"Cluster.{each.name}") for each in select(Cluster)]
+    flags = [*options, *cluster_options] if cluster else options
+    flags.sort(key=lambda each: list(Section).index(each.declaration.section))
 
-        @wraps(command)
-        def run(**values: Any) -> None:
-            made = {
-                name: groups[name](**{key: values.pop(key) for key in own})
-                for name, own in flags.items()
-            }
-            command(**values, **made)
+    def decorate(function: Command) -> Command:
+        parameters = dict(inspect.signature(function).parameters)
+        takes_keywords = parameters.pop("keywords", None) is not None
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name not in groups]
-        added = [parameter for group in flags.values() for parameter in group.values()]
-        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own + added]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        @wraps(function)
+        def run(quiet: bool, **values: Any) -> None:
+            keywords = {each.name: _take_value(each, values) for each in options}
+            if cluster:
+                settings = [_take_value(each, values) for each in cluster_options]
+                keywords |= {"cluster": Cluster(*settings), "progress": not quiet}
+            if takes_keywords:
+                values["keywords"] = keywords
+            with listening(Terminal(quiet, values.get("json", False))):
+                function(**values)
+
+        written = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters.values()]
+        quiet = _keyword("quiet", Quiet, False)
+        signature = inspect.Signature([*written, *map(_parameter, flags), quiet])
+        run.__signature__ = signature  # type: ignore[attr-defined]
+        run.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+        examples = "\n".join(f"  hankelspan {example}" for example in help.examples)
+        run.__doc__ = f"{help.text}\n\n\b\nExamples:\n{examples}"
         return run
 
     return decorate
 
 
-def selection(
-    statistic: Annotated[
-        Statistic,
-        Option(case_sensitive=False, help="Which strings are counted: whole ones, or their parts."),
-    ] = "substring",
-    max_length: Annotated[
-        int | None,
-        Option(
-            "--max-length",
-            "-T",
-            help="The longest string counted. By default learn chooses, and basis takes 5.",
-        ),
-    ] = None,
-    method: Annotated[Method, Option(help="span is exact; the others are its rivals.")] = "span",
-    reducer: Annotated[Reducer, Option(help="How span finds the independent rows.")] = "exact",
-    alpha: Annotated[
-        int, Option(help="Reduce only nodes of the prefix tree with at least this many rows.")
-    ] = 1,
-    gamma: Annotated[
-        int | None, Option(help="Reduce only nodes of the prefix tree with at most this many rows.")
-    ] = None,
-    doubling: Annotated[
-        bool, Option("--doubling", help="Reduce a node only once its rows have doubled.")
-    ] = False,
-    size: Annotated[int | None, Option(help="A rival method's length or count.")] = None,
-    seed: Annotated[int, Option(help="Seeds every random choice.")] = 0,
-) -> BasisOptions:
-    return BasisOptions(statistic, max_length, method, reducer, alpha, gamma, doubling, size, seed)
+def _parameter(option: Option) -> inspect.Parameter:
+    """Return the parameter from which typer makes an option's flag."""
+    flag, name = option.declaration.flag or Flag(), flag_name(option.name)
+    names = [f"{name}/--no-{name[2:]}" if flag.negatable else name]
+    if flag.short:
+        names.append(flag.short)
+    details = typer.Option(
+        *names,
+        help=option.declaration.help,
+        metavar=flag.metavar,
+        case_sensitive=not option.choices,
+        rich_help_panel=option.declaration.section,
+    )
+    default = option.default if flag.default is MISSING else flag.default
+    return _keyword(_identifier(option), Annotated[flag.type or option.type, details], default)
+
+
+def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    """Return a keyword-only parameter."""
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=default, annotation=annotation)
+
+
+def _identifier(option: Option) -> str:
+    """Return the name under which typer passes an option's value."""
+    return flag_name(option.name)[2:].replace("-", "_")
+
+
+def _take_value(option: Option, values: Keywords) -> Any:
+    """Remove an option's value from `values`, and return it as the Python argument."""
+    value, flag = values.pop(_identifier(option)), option.declaration.flag or Flag()
+    if value is None:
+        return option.default
+    return flag.parse(value) if flag.parse else value

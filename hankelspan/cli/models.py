@@ -1,214 +1,200 @@
-"""The commands that use a learned model."""
+"""The commands that use a model from `learn`."""
 
+import math
 from dataclasses import asdict
-from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+import typer
 
-from hankelspan.cli import descriptions, reading_flags
-from hankelspan.cli.comparing import compare
-from hankelspan.cli.flags import File, Json, ModelPath, Quiet, with_groups
-from hankelspan.cli.output import Rows, aligned, counted, emit, emit_json, note, place_of
-from hankelspan.options.reading import Reading
+import hankelspan
+from hankelspan.cli.flags import File, Json, Keywords, ModelPath, command
+from hankelspan.cli.output import emit, emit_json, emit_row, streamed_input
+from hankelspan.cli.summaries import model_text
+from hankelspan.cli.tables import aligned, counted
+from hankelspan.notes import note
+from hankelspan.options import usage
+from hankelspan.options.declaration import select
+from hankelspan.options.job import Help, id_cells
+from hankelspan.options.reading import SEQUENCE_READING
 from hankelspan.text import cell, label
 
-if TYPE_CHECKING:
-    from hankelspan.api.importing import Facts
-    from hankelspan.api.streams import ModelFile
-    from hankelspan.formats.records import Record
+_LISTED = 12  # of the symbols that only one model has
+_CAVEAT = """
+The ± is the error of drawing from the models, and leaves out that of learning them:
+models of two samples of one source differ too. For a yardstick, compare models of two
+halves of one corpus.
+"""
 
 
-@with_groups(reading=reading_flags.reading)
-def score(
-    model: ModelPath,
-    file: File,
-    reading: Reading,
-    by_symbol: Annotated[bool, Option("--by-symbol", help="Add each symbol's score.")] = False,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
-    """Give each sequence's natural log-probability, its end included.
-
-    \b
-    Examples:
-      hankelspan score m test.txt
-      hankelspan score m test.txt | sort -k2 -g | head
-    """
+@command(
+    Help(
+        "Give each sequence's natural log-probability, its end included.",
+        ["score m test.txt", "score m test.txt | sort -k2 -g | head"],
+    ),
+    select(usage.ScoreOptions),
+    SEQUENCE_READING,
+)
+def score(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
     unseen = 0
-    for batch in _open(model, quiet).scores(file, reading):
-        unseen += int(batch.unseen.sum())
-        columns = batch.records, batch.totals.tolist(), batch.unseen.tolist(), batch.bounds[:-1]
-        for record, total, count, first in zip(*columns, strict=True):
-            last = first + len(record.symbols)
-            each = batch.symbols[first : last + 1].tolist() if by_symbol else []
-            if json:
-                found = {**place_of(record), "log_probability": total, "unseen_symbols": count}
-                emit_json(found | ({"symbol_log_probabilities": each} if by_symbol else {}))
-            else:
-                cells = [f"{total:.4f}", *_name(record), *(f"{x:.4f}" for x in each)]
-                emit("\t".join([str(record.line), *cells]) + "\n")
-    if unseen:
-        were, each = ("was", "it") if unseen == 1 else ("were", "each")
-        fact = f"{counted(unseen, 'symbol')} {were} unseen in training"
-        note(f"{fact}; {each} is charged as very rare.", quiet)
-
-
-@with_groups(reading=reading_flags.reading)
-def predict(
-    model: ModelPath,
-    file: File,
-    reading: Reading,
-    top: Annotated[int, Option(min=1, help="How many symbols to list.")] = 5,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
-    """Rank what may come after each prefix.
-
-    \b
-    Example:
-      echo 'the Empe' | hankelspan predict m - --top 3
-    """
-    for record, ranking in _open(model, quiet).rankings(file, reading, top):
+    for result in hankelspan.Model.load(model).iter_scores(streamed_input(file), **keywords):
+        unseen += result["unseen_symbols"]
         if json:
-            symbols, probabilities = zip(*ranking, strict=True)
-            emit_json({**place_of(record), "symbols": symbols, "probabilities": probabilities})
+            emit_json(result)
         else:
-            cells = (f"{'⟨end⟩' if s is None else label(s)} {p:.3f}" for s, p in ranking)
-            emit("\t".join([str(record.line), *_name(record), *cells]) + "\n")
+            by_symbol = [f"{each:.4f}" for each in result.get("symbol_log_probabilities", ())]
+            total = f"{result['log_probability']:.4f}"
+            emit_row([str(result["line"]), total, *id_cells(result), *by_symbol])
+    if unseen == 1:
+        note("1 symbol was unseen in training; it is charged as very rare.")
+    elif unseen:
+        note(f"{unseen:,} symbols were unseen in training; each is charged as very rare.")
 
 
-@with_groups(reading=reading_flags.reading)
-def evaluate(
-    model: ModelPath,
-    file: File,
-    reading: Reading,
-    solution: Annotated[
-        str | None, Option(metavar="PATH", help="A PAutomaC solution file for FILE.")
-    ] = None,
-    targets: Annotated[
-        str | None, Option(metavar="PATH", help="A SPiCe target file for FILE.")
-    ] = None,
-    baselines: Annotated[bool, Option(help="Show n-gram models beside the model.")] = True,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
-    """Measure bits a symbol and next-symbol error, beside n-gram baselines.
-
-    \b
-    Examples:
-      hankelspan evaluate m test.txt
-      hankelspan evaluate m 3.pautomac.test --solution 3.pautomac_solution.txt
-    """
-    result = _open(model, quiet).evaluation(file, reading, solution, targets, baselines)
-    emit_json(asdict(result)) if json else emit(descriptions.evaluation_text(result))
+@command(
+    Help("Rank what may come after each prefix.", ["predict m prefixes.txt --top 3"]),
+    select(usage.PredictOptions),
+    SEQUENCE_READING,
+)
+def predict(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
+    for result in hankelspan.Model.load(model).iter_predictions(streamed_input(file), **keywords):
+        if json:
+            emit_json(result)
+        else:
+            names = ("⟨end⟩" if symbol is None else label(symbol) for symbol in result["symbols"])
+            ranking = zip(names, result["probabilities"], strict=True)
+            cells = [f"{name} {probability:.3f}" for name, probability in ranking]
+            emit_row([str(result["line"]), *id_cells(result), *cells])
 
 
+@command(
+    Help(
+        "Measure bits a symbol and next-symbol error, beside n-gram baselines.",
+        ["evaluate m test.txt", "evaluate m 3.pautomac.test --solution 3.pautomac_solution.txt"],
+    ),
+    select(usage.EvaluateOptions),
+    SEQUENCE_READING,
+)
+def evaluate(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
+    result = hankelspan.Model.load(model).evaluate(streamed_input(file), **keywords)
+    emit_json(asdict(result)) if json else emit(_evaluation_text(result))
+
+
+def _evaluation_text(result: "hankelspan.Evaluation") -> str:
+    """Return a table with a row for the model and for each baseline."""
+    columns = {"bits a symbol": ("bits_per_symbol", ".4f"), "error rate": ("error_rate", ".2%")}
+    if result.pautomac_score is not None:
+        columns |= {"PAutomaC": ("pautomac_score", ".4f"), "excess": ("pautomac_excess", ".3%")}
+    if result.ndcg5 is not None:
+        columns["NDCG@5"] = ("ndcg5", ".4f")
+    rows = [
+        [name, *(format(getattr(each, key), style) for key, style in columns.values())]
+        for name, each in {"model": result, **result.baselines}.items()
+    ]
+    sizes = f"{counted(result.sequences, 'sequence')}, {result.symbols:,} symbols and ends"
+    table = aligned([["", *columns], *rows], right=True)
+    return f"{sizes}, {result.unseen_symbols:,} unseen\n{table}"
+
+
+@command(
+    Help(
+        "Draw sequences from a model, written as its corpus was.",
+        ["sample m --count 5 --seed 1", "sample m --prompt 'the Emperor ' --temperature 0.7"],
+    ),
+    select(usage.SampleOptions),
+)
 def sample(
     model: ModelPath,
-    count: Annotated[int, Option("--count", "-n", min=0, help="How many sequences.")] = 10,
-    seed: Annotated[int | None, Option(help="Makes the draw repeatable.")] = None,
-    max_length: Annotated[int | None, Option(help="Cut sequences at this length.")] = None,
-    prompt: Annotated[
-        str | None,
-        Option(metavar="TEXT", help="What each sequence begins with. Commas part a log's events."),
-    ] = None,
-    temperature: Annotated[
-        float, Option(help="Below 1 favours likely symbols; 0 always takes the likeliest.")
-    ] = 1.0,
-    json: Annotated[bool, Option("--json", help="Write a JSON array a line.")] = False,
-    quiet: Quiet = False,
+    keywords: Keywords,
+    json: Annotated[bool, typer.Option("--json", help="Write a JSON array a line.")] = False,
 ) -> None:
-    """Draw sequences from a model, written as its corpus was.
-
-    \b
-    Examples:
-      hankelspan sample m --count 5 --seed 1
-      hankelspan sample m --prompt 'the Emperor ' --temperature 0.7
-    """
-    for text in _open(model, quiet).sample_text(count, seed, max_length, prompt, temperature, json):
+    format = "jsonl" if json else None
+    for text in hankelspan.Model.load(model).sample_text(format=format, **keywords):
         emit(text)
 
 
-def inspect(
-    model: ModelPath,
-    plot: Annotated[
-        str | None, Option(metavar="PATH", help="Draw to this .png, .svg or .pdf file.")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the plot's file.")] = False,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
-    """Describe a model; plot its singular values, validation curve and leading states.
-
-    \b
-    Example:
-      hankelspan inspect m --plot m.png
-    """
-    from hankelspan.api import importing, streams
-
-    saved = streams.inspect(model, plot, overwrite)
-    if isinstance(saved, importing.Facts):
-        rows, found = _automaton_rows(saved), {"kind": "imported", **saved._asdict()}
-    else:
-        rows, found = descriptions.model_rows(saved), descriptions.model_json(saved)
-        if learned := saved.learned:
-            sizes = counted(learned.sequences, "sequence"), counted(learned.symbols, "symbol")
-            corpus = ["Corpus", f"{', '.join(sizes)}, read as {saved.reading.format}"]
-            rows = [*[corpus] * bool(learned.sequences), _alphabet_row(learned.alphabet), *rows]
-            values = learned.singular_values.tolist()
-            found |= {"alphabet": learned.alphabet, "singular_values": values}
-    emit_json(found) if json else emit(aligned(rows))
+@command(
+    Help("Describe a model, and plot a sequence model.", ["inspect m --plot m.png"]),
+    select(usage.InspectOptions),
+)
+def inspect(model: ModelPath, keywords: Keywords, json: Json = False) -> None:
+    description = hankelspan.inspect(model, **keywords)
+    emit_json(description) if json else emit(model_text(description))
 
 
+@command(
+    Help(
+        "Draw a model, or write its automaton for another tool. Pictures need Graphviz.",
+        ["export m m.svg", "export m m.json"],
+    ),
+    select(usage.ExportOptions),
+)
 def export(
     model: ModelPath,
     file: Annotated[
         str,
-        Argument(
+        typer.Argument(
             metavar="FILE", help=".json for scikit-splearn; .dot, .svg, .png or .pdf to draw."
         ),
     ],
-    threshold: Annotated[
-        float, Option(help="Draw no edge less likely than this. Lower it to see more states too.")
-    ] = 0.01,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace FILE.")] = False,
-    quiet: Quiet = False,
+    keywords: Keywords,
 ) -> None:
-    """Draw a model, or write its automaton for another tool. Pictures need Graphviz.
-
-    \b
-    Examples:
-      hankelspan export m m.svg
-      hankelspan export m m.json
-    """
-    from hankelspan.api import streams
-
-    streams.export(model, file, threshold, overwrite)
+    hankelspan.export(model, file, **keywords)
 
 
-def _open(model: str, quiet: bool) -> "ModelFile":
-    from hankelspan.api.streams import ModelFile
+@command(
+    Help(
+        "Measure how far apart two models are, and list where they differ most.",
+        ["compare january february", "compare m 3.pautomac_model.txt --json"],
+    ),
+    select(usage.CompareOptions),
+)
+def compare(
+    first: Annotated[str, typer.Argument(metavar="A", help="A model file, or an automaton's.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    keywords: Keywords,
+    json: Json = False,
+) -> None:
+    result = hankelspan.compare(first, second, **keywords)
+    if json:
+        emit_json(_comparison_json(result))
+    else:
+        emit(_distances_text(result) + _differences_text(result))
 
-    return ModelFile(model, partial(note, quiet=quiet))
+
+def _comparison_json(result: "hankelspan.Comparison") -> Keywords:
+    """Return a comparison as JSON values. JSON has no infinity, so that becomes null."""
+    values = {key: None if value == math.inf else value for key, value in asdict(result).items()}
+    keys = "symbols", "first", "second"
+    return values | {"differences": [dict(zip(keys, d, strict=True)) for d in result.differences]}
 
 
-def _alphabet_row(alphabet: list[str]) -> list[str]:
-    shown = " ".join(map(label, alphabet[:40])) + " …" * (len(alphabet) > 40)
-    return ["Alphabet", f"{len(alphabet):,}: {shown}"]
+def _distances_text(result: "hankelspan.Comparison") -> str:
+    """Return a table of the distances, and of the symbols that only one model has."""
+    estimate = f"{result.jensen_shannon:.4f} ± {result.jensen_shannon_error:.4f} bits"
+    rows = [["Jensen-Shannon", f"{estimate} between the two models, on a scale of 0 to 1"]]
+    for p, q, bits in (("A", "B", result.kl), ("B", "A", result.reverse_kl)):
+        infinite = f"infinite: {q} rules out sequences of {p}"
+        rows.append([f"KL({p} ‖ {q})", f"{bits:.4f} bits" if bits < math.inf else infinite])
+    if result.l2 is not None:
+        rows.append(["L2", f"{result.l2:.4g}, exact"])
+    for name, symbols in (("Only in A", result.only_first), ("Only in B", result.only_second)):
+        if symbols:
+            more = f" and {len(symbols) - _LISTED:,} more" if len(symbols) > _LISTED else ""
+            rows.append([name, ", ".join(map(label, symbols[:_LISTED])) + more])
+    return aligned(rows) + _CAVEAT
 
 
-def _automaton_rows(facts: "Facts") -> Rows:
-    total = "have no finite sum" if facts.total is None else f"sum to {facts.total:.7g}"
-    return [
-        _alphabet_row(facts.alphabet),
-        ["Model", f"imported automaton, {counted(facts.states, 'state')}"],
-        ["Weights", total + "; some entries are negative" * facts.negative_entries],
+def _differences_text(result: "hankelspan.Comparison") -> str:
+    """Return a table of the sequences whose probabilities differ most."""
+    if not result.differences:
+        return ""
+    symbols = {symbol for sequence, *_ in result.differences for symbol in sequence}
+    if all(len(symbol) == 1 and not symbol.isdigit() for symbol in symbols):
+        separator = ""
+    else:
+        separator = ", " if any(" " in symbol for symbol in symbols) else " "
+    rows = [
+        [f"{p:.4g}", f"{q:.4g}", cell(separator.join(sequence)) or "⟨empty⟩"]
+        for sequence, p, q in result.differences
     ]
-
-
-def _name(record: "Record") -> list[str]:
-    return [cell(record.name)] if record.name else []
-
-
-COMMANDS = score, predict, evaluate, sample, inspect, export, compare
+    return "\n" + aligned([["in A", "in B", "sequence"], *rows])

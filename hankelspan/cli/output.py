@@ -1,30 +1,56 @@
-"""Results on standard output, and notes on standard error."""
+"""Write results to standard output, and notes and summaries to standard error."""
 
 import json
 import os
+import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
-from hankelspan.errors import RunError, as_flags
+from hankelspan.cli.summaries import run_text
+from hankelspan.errors import InputError, RunError, as_flags
+from hankelspan.notes import Listener
+from hankelspan.paths import as_path, is_remote
 from hankelspan.text import cell, for_terminal
-
-if TYPE_CHECKING:
-    from hankelspan.formats.records import Record
-
-Rows = list[list[str]]
 
 
 class Stopped(BaseException):
-    """The command is to end at once: a signal came, or its reader went away."""
+    """The command is to end at once: a signal came, or the reader of its output went away."""
 
     def __init__(self, code: int, message: str = "") -> None:
         self.code, self.message = code, message
 
 
+class Terminal(Listener):
+    """Print a command's notes, each once, and the summary of its run."""
+
+    def __init__(self, quiet: bool, json: bool) -> None:
+        self._quiet, self._json = quiet, json
+        self._printed: set[str] = set()
+
+    def spell(self, message: str) -> str:
+        return as_flags(message)
+
+    def note(self, message: str) -> None:
+        if message not in self._printed:
+            self._printed.add(message)
+            self.tell(f"Note: {self.spell(message)}", "yellow")
+
+    def finished(self, summary: dict[str, Any], output: str | None) -> None:
+        self.tell(run_text(summary, output).rstrip())
+        if self._json:
+            emit_json(summary)
+
+    def tell(self, message: str, style: str = "") -> None:
+        if not self._quiet:
+            say(message, style)
+
+
 @contextmanager
 def _writing() -> Iterator[None]:
+    """Turn a failure to write standard output into a `RunError`, or a closed pipe into a stop."""
     try:
         yield
     except OSError as error:
@@ -35,7 +61,7 @@ def _writing() -> Iterator[None]:
 
 
 def emit(text: str) -> None:
-    """A terminal gets control characters as escapes; a file or a pipe gets them as they are."""
+    """Write to standard output. Only a terminal gets control characters as escapes."""
     if sys.stdout.isatty():
         text = for_terminal(text)
     with _writing():
@@ -43,41 +69,42 @@ def emit(text: str) -> None:
 
 
 def emit_json(value: Any) -> None:
+    """Write a value as one line of JSON."""
     emit(json.dumps(value) + "\n")
 
 
-def place_of(record: "Record") -> dict[str, object]:
-    """The keys that begin a sequence's line of JSON."""
-    return {"line": record.line} | ({} if record.name is None else {"id": record.name})
+def emit_row(cells: list[str]) -> None:
+    """Write cells as one line, separated by tabs."""
+    emit("\t".join(map(cell, cells)) + "\n")
 
 
 def flush() -> None:
+    """Flush standard output."""
     with _writing():
         sys.stdout.flush()
 
 
 def say(message: str, style: str = "") -> None:
-    from hankelspan.api import console
+    """Print a message on standard error."""
+    from hankelspan import console
 
     console.say(message, style)
 
 
-def note(message: str, quiet: bool) -> None:
-    if not quiet:
-        say(f"Note: {as_flags(message)}", "yellow")
+def streamed_input(name: str) -> Path:
+    """Return the path of a command's input, and refuse one that is also its standard output.
 
+    A command that streams into its own input would read its results for ever.
+    """
+    from hankelspan.formats.files import STDIN
+    from hankelspan.formats.inputs import Input
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
-
-
-def aligned(rows: Rows, right: bool = False) -> str:
-    """Rows as columns of text. With `right`, all columns but the first are set flush right."""
-    rows = [list(map(cell, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-
-    def line(row: list[str]) -> str:
-        cells = enumerate(zip(row, widths, strict=True))
-        return "  ".join(c.rjust(w) if right and i else c.ljust(w) for i, (c, w) in cells).rstrip()
-
-    return "".join(line(row) + "\n" for row in rows)
+    path = as_path(name)
+    for file in Input.of(path).files:
+        if is_remote(file):
+            continue
+        with suppress(OSError):  # reading says what is wrong with the file
+            source = os.fstat(0) if str(file) == STDIN else file.stat()
+            if stat.S_ISREG(source.st_mode) and os.path.samestat(source, os.fstat(1)):
+                raise InputError(f"{file} is both the input and the output. Write to another file.")
+    return path

@@ -1,164 +1,164 @@
-"""The commands that run the task graph."""
+"""The commands that run a job, or work on its store."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
-from typer import Option
+import typer
 
-from hankelspan.api.sessions import Runner
-from hankelspan.cli import cluster_flags, flags, reading_flags, summaries
-from hankelspan.cli.flags import Corpora, DryRun, Json, Overwrite, Quiet, with_groups
+import hankelspan
+from hankelspan.cli.flags import (
+    Command,
+    Corpora,
+    DryRun,
+    Files,
+    Json,
+    Keywords,
+    NewModel,
+    StorePath,
+    command,
+)
 from hankelspan.cli.output import emit, emit_json, say
-from hankelspan.errors import InputError
-from hankelspan.options.cluster import Cluster
-from hankelspan.options.learning import BasisOptions, Kind, LearnOptions
-from hankelspan.options.reading import Reading
+from hankelspan.cli.summaries import plan_text
+from hankelspan.cli.tables import aligned
+from hankelspan.jobs import BASIS, LEARN
+from hankelspan.limits import gigabytes
+from hankelspan.notes import current_listener
+from hankelspan.options.job import Help, JobSpec
 from hankelspan.paths import as_path
 
-if TYPE_CHECKING:
-    from hankelspan.pipeline.results import Outcome
+NewBasis = Annotated[
+    str | None, typer.Option("--output", "-o", metavar="PATH", help="Write the basis as JSON.")
+]
+NewResult = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        "-m",
+        "--output",
+        "-o",
+        metavar="PATH",
+        help="Write the new model or basis here, and not over the old.",
+    ),
+]
 
 
-@with_groups(how=flags.selection, reading=reading_flags.reading, cluster=cluster_flags.cluster)
+@command(BASIS.help, BASIS.options, BASIS.reading, BASIS.running, cluster=True)
 def basis(
     corpus: Corpora,
-    how: BasisOptions,
-    reading: Reading,
-    cluster: Cluster,
-    output: Annotated[
-        str | None, Option("--output", "-o", metavar="PATH", help="Write the basis as JSON.")
-    ] = None,
-    store: flags.Store = None,
-    overwrite: Overwrite = False,
-    dry_run: DryRun = False,
+    keywords: Keywords,
+    output: NewBasis = None,
     json: Json = False,
-    quiet: Quiet = False,
+    dry_run: DryRun = False,
 ) -> None:
-    """Find a Hankel matrix's exact rank, and a minimal basis.
-
-    \b
-    Examples:
-      hankelspan basis novel.txt --max-length 8 --output basis.json
-      hankelspan basis tags.txt --format tokens --statistic string --json
-      hankelspan basis books/ -T 10 --store run --cluster slurm --jobs 8
-    """
-    request = {"corpus": corpus, "reading": reading, "basis": how, "output": output}
-    start(store, cluster, dry_run, json, quiet, overwrite=overwrite, **request)
+    files = [as_path(name) for name in corpus]
+    if dry_run:
+        _print_plan(hankelspan.dry_run("basis", files, output=output, **keywords), json)
+    else:
+        hankelspan.basis(files, output=output, strings=False, **keywords)
 
 
-@with_groups(how=flags.selection, reading=reading_flags.reading, cluster=cluster_flags.cluster)
+@command(LEARN.help, LEARN.options, LEARN.reading, LEARN.running, cluster=True)
 def learn(
     corpus: Corpora,
-    model: flags.NewModel,
-    how: BasisOptions,
-    reading: Reading,
-    cluster: Cluster,
-    kind: Annotated[Kind, Option(help="blend suits text; automaton, hidden states.")] = "auto",
-    states: Annotated[str, Option(help="A number of states, or auto.")] = "auto",
-    validation: flags.Validation = None,
-    refine: Annotated[bool, Option(help="Improve the automaton by Gibbs sampling.")] = False,
-    hmm: Annotated[bool, Option("--hmm", help="Refine into a hidden Markov model.")] = False,
-    min_count: Annotated[
-        int | None, Option(help="Read rarer symbols as <unk>, and later any new ones.")
-    ] = None,
-    vocabulary: Annotated[
-        str | None,
-        Option(metavar="N|PATH", help="Keep the N most frequent symbols, or those in a file."),
-    ] = None,
-    frequent: Annotated[
-        int | None,
-        Option(help="Frequent strings to factor beside the basis; 2,000 for an automaton."),
-    ] = None,
-    store: flags.Store = None,
-    overwrite: Overwrite = False,
+    model: NewModel,
+    keywords: Keywords,
+    json: Json = False,
     dry_run: DryRun = False,
-    json: Json = False,
-    quiet: Quiet = False,
 ) -> None:
-    """Learn the probabilities of sequences, to score, predict or draw them.
-
-    What is not given is chosen on held-out data.
-
-    \b
-    Examples:
-      hankelspan learn novel.txt --model m
-      hankelspan learn log.csv --id-column case --column activity --model m --refine
-      hankelspan learn words.txt --model m --format tokens --min-count 3
-    """
-    if states != "auto" and not states.removeprefix("-").isdecimal():
-        raise InputError(f"--states is {states!r}; it must be a whole number, or auto.")
-    from hankelspan.api.vocabulary import vocabulary_of
-
-    size = vocabulary and vocabulary.removeprefix("-").isdecimal()
-    kept = vocabulary_of(min_count, int(vocabulary or 0) if size else vocabulary, reading.encoding)
-    count = None if states == "auto" else int(states)
-    learning = LearnOptions(kind, count, refine, hmm, kept, frequent)
-    request = {"corpus": corpus, "reading": reading, "basis": how, "validation": validation}
-    request |= {"learning": learning, "output": model}
-    start(store, cluster, dry_run, json, quiet, overwrite=overwrite, **request)
-
-
-@with_groups(cluster=cluster_flags.cluster)
-def resume(
-    store: flags.StorePath, cluster: Cluster, json: Json = False, quiet: Quiet = False
-) -> None:
-    """Finish a run, on any kind and size of cluster.
-
-    \b
-    Examples:
-      hankelspan resume run
-      hankelspan resume run --cluster slurm --jobs 16
-    """
-    _report(Runner(store, cluster, not quiet).resume(), json, quiet)
-
-
-@with_groups(cluster=cluster_flags.cluster)
-def add(
-    store: flags.StorePath,
-    corpus: Corpora,
-    cluster: Cluster,
-    output: Annotated[
-        str | None,
-        Option(
-            "--model",
-            "-m",
-            "--output",
-            "-o",
-            metavar="PATH",
-            help="Write the new model or basis here, not over the old.",
-        ),
-    ] = None,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
-    """Give a finished basis or learn more data. Its earlier files are not needed.
-
-    \b
-    Examples:
-      hankelspan add run more.txt
-      hankelspan add run february/ --model m2 --cluster slurm --jobs 8
-    """
-    files, elsewhere = list(map(as_path, corpus)), None if output is None else as_path(output)
-    _report(Runner(store, cluster, not quiet).add(files, elsewhere), json, quiet)
-
-
-def start(
-    store: str | None, cluster: Cluster, dry_run: bool, json: bool, quiet: bool, **request: Any
-) -> None:
-    request["corpus"] = list(map(as_path, request["corpus"]))
-    request |= {
-        k: as_path(request[k]) for k in ("validation", "output") if request.get(k) is not None
-    }
-    runner = Runner(store, cluster, not quiet)
-    if not dry_run:
-        _report(runner.start(**request), json, quiet)
-    elif json:
-        emit_json(vars(runner.preview(**request)))
+    files = [as_path(name) for name in corpus]
+    if dry_run:
+        _print_plan(hankelspan.dry_run("learn", files, output=model, **keywords), json)
     else:
-        emit(summaries.preview_text(runner.preview(**request)))
+        hankelspan.learn(files, output=model, **keywords)
 
 
-def _report(outcome: "Outcome", json: bool, quiet: bool) -> None:
-    if not quiet:
-        say(summaries.outcome_text(outcome).rstrip())
+def _print_plan(plan: Keywords, json: bool) -> None:
+    """Print the result of a dry run."""
+    emit_json(plan) if json else emit(plan_text(plan))
+
+
+def train_command(job: JobSpec) -> Command:
+    """Return the `train` command of the tagger or of a learner."""
+
+    @command(job.help, job.options, job.reading, job.running, cluster=True)
+    def train(corpus: Files, model: NewModel, keywords: Keywords, json: Json = False) -> None:
+        files = [as_path(name) for name in corpus]
+        getattr(hankelspan, job.function)(files, output=model, **keywords)
+
+    return train
+
+
+@command(
+    Help(
+        "Finish a run, on any kind and size of cluster.",
+        ["resume run", "resume run --cluster slurm --jobs 16"],
+    ),
+    cluster=True,
+)
+def resume(store: StorePath, keywords: Keywords, json: Json = False) -> None:
+    hankelspan.resume(store, strings=False, **keywords)
+
+
+@command(
+    Help(
+        "Give a finished basis or learn more data. Its earlier files are not needed.",
+        ["add run more.txt", "add run february/ --model m2 --cluster slurm --jobs 8"],
+    ),
+    cluster=True,
+)
+def add(
+    store: StorePath,
+    corpus: Corpora,
+    keywords: Keywords,
+    output: NewResult = None,
+    json: Json = False,
+) -> None:
+    files = [as_path(name) for name in corpus]
+    hankelspan.add(store, files, output=output, strings=False, **keywords)
+
+
+@command(Help("Show how far a run has come. It may still be running.", ["status run"]))
+def status(store: StorePath, json: Json = False) -> None:
+    run = hankelspan.status(store)
     if json:
-        emit_json(summaries.outcome_json(outcome))
+        emit_json(run)
+        return
+    first, *others = run["corpus"]
+    corpus = f"{first} and {len(others)} more" if others else first
+    tasks = f"{run['tasks_done']:,} of {run['tasks_planned']:,} planned tasks"
+    rows = [
+        ["Run", f"{run['command']} of {corpus}"],
+        ["State", f"{run['state']}; {tasks}, {gigabytes(run['bytes'])}"],
+    ]
+    for name, stage in run["stages"].items():
+        rows.append([f"  {name}", f"{stage['done']:,} of {stage['planned']:,}"])
+    emit(aligned(rows + [[f"  {name}", text] for name, text in run["activities"].items()]))
+
+
+@command(
+    Help("Check a store's checksums, and that its basis spans and is independent.", ["verify run"]),
+    cluster=True,
+)
+def verify(store: StorePath, keywords: Keywords, json: Json = False) -> None:
+    result = hankelspan.verify(store, **keywords)
+    if json:
+        emit_json(result)
+    if result["faults"]:
+        say("\n".join(result["faults"]), "red")
+        raise typer.Exit(1)
+    tell = current_listener().tell
+    bases = "1 basis" if result["bases"] == 1 else f"{result['bases']} bases"
+    tell(f"Verified {result['checkpoints']:,} checksums, and {bases} against fresh counts.")
+    if chance := result["chance_of_error"]:
+        tell(f"The chance that a wrong basis passes is about {chance:.0e}.")
+
+
+@command(
+    Help(
+        "Drop a finished run's intermediate checkpoints. Its corpus, basis and blocks stay.",
+        ["clean run"],
+    )
+)
+def clean(store: StorePath) -> None:
+    dropped = hankelspan.clean(store)
+    size = gigabytes(dropped["bytes"])
+    current_listener().tell(f"Dropped {dropped['checkpoints']:,} checkpoints ({size}).")

@@ -1,1 +1,1 @@
-"""What the detector, the classifier, the regressor and the transducer have in common."""
+"""The learners, each in a folder of its own, and the base class that they share."""

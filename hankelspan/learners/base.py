@@ -1,4 +1,7 @@
-"""What a solver has to do. A solver is a subclass of `Learner`, and a line in `LEARNERS`."""
+"""The base class of the learners, and the records that their training passes between tasks.
+
+A learner is a folder with a subclass of `Learner` and a `LearnerJob`, and a line in `jobs.py`.
+"""
 
 from __future__ import annotations
 
@@ -10,20 +13,24 @@ from typing import Any, ClassVar, Self
 
 from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError
+from hankelspan.jobs import LEARNERS
 from hankelspan.learners.examples import Examples
 from hankelspan.models.assessment import Assessment
-from hankelspan.options.training import LEARNERS, TrainOptions
+from hankelspan.options.training import TrainOptions
 
 Result = dict[str, Any]
-"""What is said of one sequence: the keys that `apply --json` adds, with plain values."""
+"""One sequence's result: the keys that `apply --json` adds, with plain values."""
 
 Note = Callable[[str], object]
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One task of a training. It is given the trials of the earlier settings that it `needs`, by
-    their places in the order of planning. `score` is set once it has run."""
+    """One task of a training, with its hyperparameter `values`.
+
+    `needs` has the indices, in the order of planning, of the earlier settings whose trials it is
+    given. `score` is set once it has run.
+    """
 
     name: str
     values: dict[str, Any] = field(default_factory=dict)
@@ -33,15 +40,17 @@ class Setting:
 
 @dataclass(frozen=True)
 class Trial:
-    """What a task leaves: a held-out score if it has one, higher being better. A solver's own
-    subclass adds what was fitted, in fields with defaults."""
+    """The result of one setting, with its held-out score if it has one. Higher is better.
+
+    A learner's subclass adds what was fitted, in fields with defaults.
+    """
 
     score: float | None = None
 
 
 @dataclass(frozen=True)
 class Sizes:
-    """What the driver knows of the examples, which it never loads."""
+    """The sizes of the training data. The driver plans by these, and never loads the examples."""
 
     examples: int
     symbols: int
@@ -49,18 +58,36 @@ class Sizes:
     classes: int = 0
 
 
-class Learner(ABC):
-    """A subclass is a frozen dataclass, whose fields are what a model file stores. The pipeline
-    calls the class methods in the order in which they stand here."""
+@dataclass(frozen=True)
+class Training:
+    """What a model file remembers of its learner's training.
 
-    kind: ClassVar[str]  # its key in LEARNERS
+    `sizes` leaves out the validation data. `known` holds the classes, or the output symbols.
+    """
+
+    options: TrainOptions
+    sizes: Sizes
+    alphabet: list[str]
+    known: list[str] = field(default_factory=list)
+    tried: list[Setting] = field(default_factory=list)
+
+
+class Learner(ABC):
+    """A trained model, with the class methods that train it.
+
+    A subclass is a frozen dataclass, whose fields are what a model file stores. The pipeline calls
+    the class methods in the order in which they stand here.
+    """
+
+    kind: ClassVar[str]  # the name of its job
     trial: ClassVar[type[Trial]]  # what `attempt` returns
     assessment: Assessment | None
 
     @staticmethod
     def of_kind(kind: str) -> type[Learner]:
-        found: type[Learner] = resolve_name(LEARNERS[kind])
-        return found
+        """Return the learner of that name."""
+        learner: type[Learner] = resolve_name(LEARNERS[kind].learner)
+        return learner
 
     @classmethod
     @abstractmethod
@@ -70,37 +97,44 @@ class Learner(ABC):
     @classmethod
     @abstractmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """The next round of tasks, which run side by side. An empty one ends it all."""
+        """Return the next round of settings, which run side by side. An empty round ends training."""
 
     @classmethod
     @abstractmethod
     def attempt(
-        cls, examples: Examples, options: TrainOptions, setting: Setting, needs: Sequence[Any],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        setting: Setting,
+        needs: Sequence[Any],
         report: Note,
-    ) -> Trial:  # fmt: skip
-        """One task. `report` tells `status` how far it has come."""
+    ) -> Trial:
+        """Fit one setting, given the trials that it needs. `report` shows progress in `status`."""
 
     @classmethod
     @abstractmethod
     def assemble(
-        cls, examples: Examples, options: TrainOptions, done: Sequence[Setting],
+        cls,
+        examples: Examples,
+        options: TrainOptions,
+        done: Sequence[Setting],
         trials: Sequence[Any],
-    ) -> Self:  # fmt: skip
-        """The model, from every setting and its trial."""
+    ) -> Self:
+        """Build the final model from every setting and its trial."""
 
     @abstractmethod
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        """Each sequence's result, whatever else is in the batch. `top` asks for alternatives."""
+        """Return each sequence's result, independent of its batch. `top` asks for alternatives."""
 
     @abstractmethod
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
-        """What `evaluate --json` prints."""
+        """Compare results with the true labels, and return what `evaluate --json` prints."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """What `inspect --json` prints: plain values, the most telling first."""
+        """Return what `inspect --json` prints: plain values, the most important first."""
 
     @property
     def result_bytes(self) -> int:
@@ -108,4 +142,5 @@ class Learner(ABC):
         return 8000
 
     def to_automaton(self) -> Automaton:
+        """Return the model as one weighted automaton, if it is one."""
         raise InputError(f"A {self.kind} is no single automaton, so it has none to export.")

@@ -1,1 +1,1 @@
-"""What a user can choose, checked once for the command line and the Python API alike."""
+"""Every option that a user can set, declared once for the command line and the Python API."""

@@ -1,54 +1,75 @@
-"""Where tasks run."""
-
-from __future__ import annotations
+"""The options that say where tasks run."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from hankelspan.errors import InputError, option
-from hankelspan.options.checks import check_whole
+from hankelspan.options.declaration import Flag, Options, Section, declare, options_of
 
 _SMALL_INPUT = 32_000_000  # bytes that one process gets through before a cluster would pay
+_COUNT = {"least": 1, "most": 100_000}
+_REPEATABLE = Flag(type=list[str] | None, default=None, parse=tuple)
 
 
 @dataclass(frozen=True)
-class Cluster:
-    """Where tasks run. With "slurm", what is None comes from Dask's `jobqueue.slurm` settings.
+class Cluster(Options):
+    """Where tasks run. With "slurm", what is None comes from Dask's `jobqueue.slurm` settings."""
 
-    kind: "local", "slurm", a scheduler's address, "none" for this process, or "auto" for "none"
-        on small jobs and "local" on the others.
-    workers: Worker processes; with "slurm", in each job.
-    memory_limit: One worker's memory, such as "4GB".
-    dashboard: The dashboard's port or "host:port", or "off".
-    report: A file for Dask's performance report.
-    partition: SLURM's partition.
-    account: SLURM's account.
-    cores: One job's cores.
-    memory: One job's memory.
-    walltime: One job's time limit.
-    jobs: Jobs to keep running.
-    max_jobs: Let the number of jobs follow the work, from `jobs` up to this.
-    interface: The network interface, such as "ib0".
-    directives: More #SBATCH options.
-    prologue: Shell lines that a job runs first.
-    tls: Encrypt and authenticate the jobs' connections.
-    """
+    prefix: ClassVar[str] = "Cluster."
 
-    kind: str = "local"
-    workers: int | None = None
-    memory_limit: str | int | None = None
-    dashboard: str = "127.0.0.1:0"
-    report: str | None = None
-    partition: str | None = None
-    account: str | None = None
-    cores: int | None = None
-    memory: str | None = None
-    walltime: str | None = None
-    jobs: int | None = None
-    max_jobs: int | None = None
-    interface: str | None = None
-    directives: tuple[str, ...] = ()
-    prologue: tuple[str, ...] = ()
-    tls: bool = True
+    kind: str = declare(
+        "local",
+        "local, slurm, a scheduler's address, none for this process, or auto. auto takes none for "
+        "up to 32 MB of input, and local for more or if another cluster option is set.",
+        section=Section.RUNNING,
+        flag=Flag(default="auto"),
+    )
+    workers: int | None = declare(
+        None, "Worker processes; with slurm, in each job.", section=Section.RUNNING, **_COUNT
+    )
+    memory_limit: str | int | None = declare(
+        None,
+        "One worker's memory, such as 4GB.",
+        section=Section.RUNNING,
+        flag=Flag(type=str | None),
+    )
+    dashboard: str = declare(
+        "127.0.0.1:0",
+        "The dashboard's PORT or HOST:PORT, or off. Port 0 is any free one.",
+        section=Section.RUNNING,
+    )
+    report: str | None = declare(
+        None,
+        "An HTML file for Dask's performance report.",
+        section=Section.RUNNING,
+        flag=Flag(metavar="PATH"),
+    )
+    partition: str | None = declare(None, "SLURM's partition.", section=Section.SLURM)
+    account: str | None = declare(None, "SLURM's account.", section=Section.SLURM)
+    cores: int | None = declare(None, "One job's cores.", section=Section.SLURM, **_COUNT)
+    memory: str | None = declare(None, "One job's memory.", section=Section.SLURM)
+    walltime: str | None = declare(None, "One job's time limit.", section=Section.SLURM)
+    jobs: int | None = declare(
+        None, "Jobs to keep running; by default one.", section=Section.SLURM, **_COUNT
+    )
+    max_jobs: int | None = declare(
+        None, "Add jobs up to this number while there is work.", section=Section.SLURM, **_COUNT
+    )
+    interface: str | None = declare(
+        None, "The network interface, such as ib0.", section=Section.SLURM
+    )
+    directives: tuple[str, ...] = declare(
+        (), "More #SBATCH options.", section=Section.SLURM, flag=_REPEATABLE
+    )
+    prologue: tuple[str, ...] = declare(
+        (), "Shell lines that a job runs first.", section=Section.SLURM, flag=_REPEATABLE
+    )
+    tls: bool = declare(
+        True,
+        "Encrypt and authenticate the jobs' connections.",
+        section=Section.SLURM,
+        flag=Flag(negatable=True),
+    )
 
     def __post_init__(self) -> None:
         if self.kind not in ("auto", "local", "slurm", "none") and ":" not in self.kind:
@@ -56,7 +77,7 @@ class Cluster:
                 f"{option('cluster')} is {self.kind!r}; it must be auto, local, slurm, none, or a "
                 "scheduler's address such as tcp://host:8786."
             )
-        check_whole(self, 1, "workers", "cores", "jobs", "max_jobs", most=100_000)
+        super().__post_init__()
         if self.max_jobs is not None and self.max_jobs < (self.jobs or 1):
             raise InputError(
                 f"{option('Cluster.max_jobs', self.max_jobs)} is below "
@@ -67,22 +88,24 @@ class Cluster:
                 f"{option('Cluster.report')} needs a Dask cluster; leave out "
                 f"{option('cluster', 'none')}."
             )
-        slurm_only = "partition account cores memory walltime jobs max_jobs interface prologue"
-        given = [option(f"Cluster.{name}") for name in slurm_only.split() if getattr(self, name)]
-        if self.kind != "slurm" and (given or self.directives):
-            first = given[0] if given else option("Cluster.directives")
-            raise InputError(f"{first} needs {option('cluster', 'slurm')}.")
+        for name, declared in options_of(Cluster).items():
+            for_slurm = declared.declaration.section == Section.SLURM and name != "tls"
+            if for_slurm and getattr(self, name) and self.kind != "slurm":
+                raise InputError(
+                    f"{option(self.prefix + name)} needs {option('cluster', 'slurm')}."
+                )
 
-    def resolved(self, input_bytes: int) -> Cluster:
-        """This cluster with "auto" decided: "local" if the job is large or a setting speaks of a
-        cluster, and otherwise "none".
+    def resolved(self, input_bytes: int) -> "Cluster":
+        """Return this cluster with "auto" decided: "local" if the job is large or a cluster option
+        is set, and otherwise "none".
 
         input_bytes: How much the job reads.
         """
         if self.kind != "auto":
             return self
-        plain = (
-            Cluster("auto", dashboard=where, tls=self.tls) for where in (Cluster.dashboard, "off")
-        )
-        wanted = input_bytes > _SMALL_INPUT or self not in plain
-        return replace(self, kind="local" if wanted else "none")
+        unset = [
+            Cluster("auto", dashboard=address, tls=self.tls)
+            for address in (Cluster.dashboard, "off")
+        ]
+        needs_workers = input_bytes > _SMALL_INPUT or self not in unset
+        return replace(self, kind="local" if needs_workers else "none")

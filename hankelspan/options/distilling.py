@@ -1,26 +1,41 @@
-"""What `distill` may ask of a function."""
+"""The options of `distill`."""
 
 from collections import Counter
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 from hankelspan import limits
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
+from hankelspan.options.declaration import (
+    Options,
+    declare,
+    declare_seed,
+    options_of,
+    require_whole,
+)
 
 LEAST_BUDGET = 20
 
 
 @dataclass(frozen=True)
-class DistillOptions:
+class DistillOptions(Options):
     """`function` is the function's name, which is all that a store knows of it."""
 
     alphabet: list[str]
-    budget: int = 500_000
-    states: int | None = None
-    tolerance: float = 1e-9
-    sample_length: int = 40
-    batch_size: int = 2000
-    seed: int = 0
+    budget: int = declare(500_000, "The most sequences to ask for.", least=1, most=10**9)
+    states: int | None = declare(
+        None, "The most states that the automaton may have.", least=1, most=limits.STATES
+    )
+    tolerance: float = declare(
+        1e-9, "The relative error that is good enough. It is raised if the function is noisy."
+    )
+    sample_length: int = declare(
+        40, "The longest random sequence. A query may join parts of two.", least=1, most=100_000
+    )
+    batch_size: int = declare(
+        2000, "The most sequences in one call of the function.", least=1, most=10**9
+    )
+    seed: int = declare_seed()
     function: str = ""
 
     def __post_init__(self) -> None:
@@ -32,22 +47,14 @@ class DistillOptions:
         symbol, count = Counter(self.alphabet).most_common(1)[0]
         if count > 1:
             raise InputError(f"The alphabet has the symbol {symbol!r} {count} times; list it once.")
-        self._whole("budget", LEAST_BUDGET + 2 * len(self.alphabet), 10**9)
-        self._whole("sample_length", 1, 100_000)
-        self._whole("batch_size", 1, 10**9)
-        self._whole("seed", 0, 2**32 - 1)
-        if self.states is not None:
-            self._whole("states", 1, limits.STATES)
+        for name in options_of(DistillOptions).keys() - {"tolerance"}:
+            value = getattr(self, name)
+            if isinstance(value, float) and value.is_integer():  # as in budget=1e6
+                object.__setattr__(self, name, int(value))
+        require_whole("budget", self.budget, LEAST_BUDGET + 2 * len(self.alphabet))
+        super().__post_init__()
         if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
             raise InputError(
-                f"tolerance is {self.tolerance!r}; it must be a relative error between 0 and 1."
+                f"{option('tolerance')} is {self.tolerance!r}; it must be a relative error between "
+                "0 and 1."
             )
-
-    def _whole(self, name: str, least: int, most: int) -> None:
-        value = getattr(self, name)
-        whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
-        if not (whole and least <= int(value) <= most):
-            raise InputError(
-                f"{name} is {value!r}; it must be a whole number from {least:,} to {most:,}."
-            )
-        object.__setattr__(self, name, int(value))

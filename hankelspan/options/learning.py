@@ -1,6 +1,4 @@
-"""What is counted, how its basis is chosen, and what is learned from it."""
-
-from __future__ import annotations
+"""The options of `basis`, `learn` and `tagger train`."""
 
 from dataclasses import dataclass, field
 from numbers import Real
@@ -8,7 +6,14 @@ from typing import TYPE_CHECKING, Literal
 
 from hankelspan import limits
 from hankelspan.errors import InputError, option
-from hankelspan.options.checks import check_choices, check_whole
+from hankelspan.options.declaration import (
+    Flag,
+    Options,
+    Section,
+    declare,
+    declare_seed,
+    number_or_text,
+)
 
 Statistic = Literal["string", "prefix", "suffix", "substring"]
 Method = Literal["span", "all", "length", "frequent", "random-cuts", "matching", "qr"]
@@ -40,22 +45,49 @@ else:
 
 
 @dataclass(frozen=True)
-class BasisOptions:
-    statistic: Statistic = "substring"
-    max_length: int | None = None
-    method: Method = "span"
-    reducer: Reducer = "exact"
-    alpha: int = 1
-    gamma: int | None = None
-    doubling: bool = False
-    size: int | None = None
-    seed: int = 0
+class BasisOptions(Options):
+    """Which Hankel matrix is counted, and how its basis is chosen."""
+
+    statistic: Statistic = declare(
+        "substring", "Which strings the matrix counts: whole sequences, or their parts."
+    )
+    max_length: int | None = declare(
+        None,
+        "The longest string that is counted. By default learn chooses, and basis takes 5, or any "
+        "length with the statistic string.",
+        least=1,
+        flag=Flag("-T"),
+    )
+    method: Method = declare(
+        "span",
+        "span is ROW-SPAN, which is exact; the others are its rivals.",
+        section=Section.BASIS,
+    )
+    reducer: Reducer = declare(
+        "exact", "How ROW-REDUCE finds the independent rows.", section=Section.BASIS
+    )
+    alpha: int = declare(
+        1,
+        "Reduce only nodes of the prefix tree with at least this many rows.",
+        section=Section.BASIS,
+        least=0,
+    )
+    gamma: int | None = declare(
+        None,
+        "Reduce only nodes of the prefix tree with at most this many rows.",
+        section=Section.BASIS,
+        least=0,
+    )
+    doubling: bool = declare(
+        False, "Reduce a node only once its rows have doubled.", section=Section.BASIS
+    )
+    size: int | None = declare(
+        None, "A rival method's length or count.", section=Section.BASIS, least=1
+    )
+    seed: int = declare_seed()
 
     def __post_init__(self) -> None:
-        check_choices(self, statistic=Statistic, method=Method, reducer=Reducer)
-        check_whole(self, 1, "max_length", "size")
-        check_whole(self, 0, "alpha", "gamma")
-        check_whole(self, 0, "seed", most=2**32 - 1)
+        super().__post_init__()
         if self.gamma is not None and self.alpha > self.gamma:
             raise InputError(
                 f"{option('alpha', self.alpha)} is above {option('gamma', self.gamma)}, so no "
@@ -80,20 +112,58 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class LearnOptions:
-    """`states` is None where held-out data is to choose, and `frequent` where the kind is."""
+class VocabularyOptions(Options):
+    """A `Vocabulary` as users ask for it."""
 
-    kind: Kind = "auto"
-    states: int | None = None
-    refine: bool = False
-    hmm: bool = False
+    min_count: int | None = declare(
+        None, "Read a symbol that occurs fewer times as <unk>, and later any new one.", least=1
+    )
+    vocabulary: object = declare(
+        None,
+        "Keep only these symbols: a number of the most frequent, a file of them, or in Python a "
+        "list.",
+        flag=Flag(metavar="N|PATH", type=str | None, parse=number_or_text),
+    )
+
+
+@dataclass(frozen=True)
+class LearnOptions(Options):
+    """What `learn` fits. `states` is None where users say "auto"."""
+
+    kind: Kind = declare(
+        "auto",
+        "blend suits text, automaton suits hidden states, and window is the spectral model of "
+        "text. auto compares them.",
+    )
+    states: int | None = declare(
+        None,
+        "The number of states, or auto to let held-out data choose.",
+        least=1,
+        most=limits.STATES,
+        flag=Flag(metavar="N|auto", type=str, default="auto", parse=number_or_text),
+    )
+    refine: bool = declare(
+        False, "Improve the automaton by Gibbs sampling.", flag=Flag(negatable=True)
+    )
+    hmm: bool = declare(False, "Refine into a hidden Markov model.")
     vocabulary: Vocabulary | None = None
-    frequent: int | None = None
+    frequent: int | None = declare(
+        None,
+        "How many of the most frequent prefixes and suffixes to factor beside the basis; by "
+        "default 2,000 for an automaton, and none for a window.",
+        section=Section.BASIS,
+        least=0,
+        most=1_000_000,
+    )
 
     def __post_init__(self) -> None:
-        check_choices(self, kind=Kind)
-        check_whole(self, 1, "states", most=limits.STATES)
-        check_whole(self, 0, "frequent", most=1_000_000)
+        if self.states == "auto":  # type: ignore[comparison-overlap]
+            object.__setattr__(self, "states", None)
+        if isinstance(self.states, str):
+            raise InputError(
+                f"{option('states')} is {self.states!r}; it must be a whole number, or auto."
+            )
+        super().__post_init__()
         if (self.refine or self.hmm) and self.kind not in ("auto", "automaton"):
             raise InputError(
                 f"{option('refine', True)} and {option('hmm', True)} work on automata; leave "
@@ -102,23 +172,36 @@ class LearnOptions:
 
 
 @dataclass(frozen=True)
-class TaggerOptions:
-    """A setting that is None is chosen on held-out data, or has a default for the method."""
+class TaggerOptions(Options):
+    """How a tagger is trained."""
 
-    method: TaggerMethod = "factored"
-    tau: float | None = None
-    states: int | None = None
-    epochs: int | None = None
-    order: int = 3
-    penalty: Penalty | None = None
-    basis: TableBasis = "grams"
-    seed: int = 0
+    method: TaggerMethod = declare(
+        "factored",
+        "How the tagger is trained. factored falls back to hmm, a counted hidden Markov model, if "
+        "that is more accurate on held-out data.",
+    )
+    tau: float | None = declare(None, "The penalty's weight. By default held-out data chooses.")
+    states: int | None = declare(
+        None,
+        "The rank of a factored tagger, or the states to recover for the others.",
+        least=1,
+        most=limits.STATES,
+    )
+    epochs: int | None = declare(
+        None,
+        "Passes over the data; by default the method's own number.",
+        least=1,
+        most=limits.STATES,
+    )
+    order: int = declare(
+        3, "For convex and spectral taggers, the length of the k-grams: 2 or 3.", least=2, most=3
+    )
+    penalty: Penalty | None = declare(None, "For convex taggers, the norm; by default weighted.")
+    basis: TableBasis = declare("grams", "For convex taggers, hankel adds the shorter k-grams.")
+    seed: int = declare_seed()
 
     def __post_init__(self) -> None:
-        check_choices(self, method=TaggerMethod, penalty=Penalty, basis=TableBasis)
-        check_whole(self, 1, "states", "epochs", most=limits.STATES)
-        check_whole(self, 2, "order", most=3)
-        check_whole(self, 0, "seed", most=2**32 - 1)
+        super().__post_init__()
         if self.tau is not None and not (isinstance(self.tau, Real) and 0 <= self.tau < 1e9):
             raise InputError(f"{option('tau')} is {self.tau!r}; it must be a number from 0 to 10⁹.")
         if self.penalty is None:

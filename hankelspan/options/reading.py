@@ -1,13 +1,12 @@
-"""How a corpus is read."""
-
-from __future__ import annotations
+"""The options that say how files and Python values are read."""
 
 import codecs
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from hankelspan.errors import InputError, option
-from hankelspan.options.checks import check_choices
+from hankelspan.options.declaration import Flag, Options, Section, declare, require_choice, select
 
 # Each line names a `FileFormat`, which is imported only once files are read. The first is the
 # default, and of two whose signature a file has, the earlier is taken.
@@ -38,24 +37,36 @@ else:
     Format, TaggedFormat = Literal[tuple(FORMATS)], Literal[tuple(TAGGED_FORMATS)]
 
 
+_declare = partial(declare, section=Section.READING)
+
+
 @dataclass(frozen=True)
-class Reading:
-    """How files are read. Without a `format`, the files' content and names decide.
+class Reading(Options):
+    """How files are read. With `tagged`, a symbol is an (input, tag) pair."""
 
-    With `tagged`, a symbol is an (input, tag) pair.
-    """
-
-    format: str | None = None
-    encoding: str = "utf-8"
-    column: str | None = None
-    id_column: str | None = None
+    format: str | None = _declare(
+        None,
+        "The files' format; by default from their content, their names or the model. chars and "
+        "tokens also say how a table's cell or a Python string is split.",
+    )
+    encoding: str = _declare("utf-8", "The files' text encoding.")
+    column: str | None = _declare(
+        None,
+        "The column of symbols or sequences, or of a tagger's tags. In CoNLL-U it is UPOS by "
+        "default.",
+    )
+    id_column: str | None = _declare(None, "The column that groups rows into sequences.")
     tagged: bool = False
-    keep_blank: bool = False
-    input_column: str | None = None
-    time_column: str | None = None
-    label_column: str | None = None
-    time_format: str | None = None
-    verbatim: bool = False
+    keep_blank: bool = _declare(False, "Read a blank line as an empty sequence.")
+    input_column: str | None = _declare(None, "The column of a tagger's inputs.")
+    time_column: str | None = _declare(None, "The column of times that orders a case's events.")
+    label_column: str | None = _declare(None, "The column of labels, numbers or outputs.")
+    time_format: str | None = _declare(
+        None, "How times are written, in the codes of strptime.", flag=Flag(metavar="CODES")
+    )
+    verbatim: bool = _declare(
+        False, "Read data as it stands, where it would be refused as probably something else."
+    )
 
     @property
     def cuts_strings(self) -> bool:
@@ -64,13 +75,14 @@ class Reading:
 
     @property
     def of_table(self) -> bool:
-        """Whether files that have this settled reading are a table."""
+        """Whether files with this reading, once it is settled, are read as a table."""
         named = self.column or self.id_column or self.time_column
         lines = self.format in (*PLAIN, "jsonl") and not self.tagged
         return self.format in (*LOGS, "columns") or bool(lines and named)
 
     def __post_init__(self) -> None:
-        check_choices(self, format=TaggedFormat if self.tagged else Format)
+        if self.format is not None:
+            require_choice("format", self.format, get_args(TaggedFormat if self.tagged else Format))
         for name in ("column", "id_column", "input_column", "time_column", "label_column"):
             if (column := getattr(self, name)) is not None:  # a frame's may be numbers
                 object.__setattr__(self, name, str(column))
@@ -82,3 +94,35 @@ class Reading:
                 "Common ones are utf-8, utf-16, cp1252 and latin-1."
             ) from None
         object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
+
+
+@dataclass(frozen=True)
+class ShapeOptions(Options):
+    """How arrays in Python hold sequences of different lengths."""
+
+    padding: Any = declare(
+        None, "The value that pads rows, such as -1 or NaN. It is cut from both ends.", flag=None
+    )
+    lengths: Any = declare(
+        None, "The sequences' lengths, if the data is one column of all their symbols.", flag=None
+    )
+
+
+_FORMAT, *_COMMON = select(Reading, "format", "encoding", "column", "id_column", "verbatim")
+_PADDING, _LENGTHS = select(ShapeOptions)
+
+# The options for each kind of data: sequences, labelled examples, and tagged text.
+SEQUENCE_READING = [
+    replace(_FORMAT, type=Format | None),
+    *_COMMON,
+    *select(Reading, "time_column", "time_format", "keep_blank"),
+    _PADDING,
+    _LENGTHS,
+]
+LABELLED_READING = [*SEQUENCE_READING, *select(Reading, "label_column")]
+TAGGED_READING = [
+    replace(_FORMAT, type=TaggedFormat | None),
+    *_COMMON,
+    *select(Reading, "input_column"),
+    _PADDING,
+]

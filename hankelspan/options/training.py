@@ -1,6 +1,4 @@
-"""What a detector, a classifier, a regressor or a transducer is trained with."""
-
-from __future__ import annotations
+"""The options of the learners that train on labelled examples."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -8,40 +6,43 @@ from typing import Literal
 
 from hankelspan import limits
 from hankelspan.errors import InputError, option
-from hankelspan.options.checks import check_choices, check_whole
+from hankelspan.options.declaration import Flag, Options, declare, declare_seed
 
 RegressorMethod = Literal["auto", "direct", "completion"]
 OutputFormat = Literal["tokens", "chars"]
 
-# Each line names a `Solver`, which is imported only once it is used.
-LEARNERS = {
-    "detector": "hankelspan.learners.detector.learner:DetectorLearner",
-    "classifier": "hankelspan.learners.classifier.learner:ClassifierLearner",
-    "regressor": "hankelspan.learners.regressor.learner:RegressorLearner",
-    "transducer": "hankelspan.learners.transducer.learner:TransducerLearner",
-}
-
 
 @dataclass(frozen=True)
-class TrainOptions:
-    """`false_alarms` and `normal`, the label of normal sequences, are the detector's; `method` and
-    `states` are the regressor's; `output_format` is the transducer's."""
+class TrainOptions(Options):
+    """`kind` is the learner's name. Its `LearnerJob` selects the options that it takes."""
 
     kind: str
-    seed: int = 0
-    false_alarms: float = 0.01
-    method: RegressorMethod = "auto"
-    states: int | None = None
-    output_format: OutputFormat | None = None
-    normal: str | None = None
+    seed: int = declare_seed()
+    false_alarms: float = declare(0.01, "The share of normal sequences that may raise an alarm.")
+    method: RegressorMethod = declare(
+        "auto",
+        "direct fits the automaton, completion completes a Hankel matrix first, and auto lets "
+        "held-out data choose.",
+    )
+    states: int | None = declare(
+        None,
+        "The number of states. By default held-out data chooses.",
+        least=1,
+        most=limits.STATES,
+    )
+    output_format: OutputFormat | None = declare(
+        None, "How an output is split into symbols; by default into tokens."
+    )
+    normal: str | None = declare(
+        None, "In labelled data, the label of normal sequences.", flag=Flag(metavar="LABEL")
+    )
 
     def __post_init__(self) -> None:
-        check_choices(self, method=RegressorMethod, output_format=OutputFormat)
-        check_whole(self, 1, "states", most=limits.STATES)
-        check_whole(self, 0, "seed", most=2**32 - 1)
+        super().__post_init__()
+        if self.normal is not None:  # labels are compared as text
+            object.__setattr__(self, "normal", str(self.normal))
         if not (isinstance(self.false_alarms, Real) and 1e-9 <= self.false_alarms < 1):
             raise InputError(
-                f"{option('false_alarms')} is {self.false_alarms!r}; it must be a share "
-                "between 1e-9 and "
-                "1, such as 0.01."
+                f"{option('false_alarms')} is {self.false_alarms!r}; it must be a share between "
+                "1e-9 and 1, such as 0.01."
             )

@@ -1,4 +1,4 @@
-"""The graph of a solver's training: rounds of trials, each a task, so that a search resumes."""
+"""The graph of a learner's training: rounds of trials, each a task, so that a search resumes."""
 
 from __future__ import annotations
 
@@ -15,49 +15,54 @@ from hankelspan.storage.modelfile import SavedModel
 from hankelspan.tasks import training as tasks
 
 
-def train_solver(run: Run, options: TrainOptions) -> tuple[CorpusSummary, SavedModel]:
-    job, solver, checkpoints = (
-        run.manifest.job,
-        Learner.of_kind(options.kind),
-        run.store.checkpoints,
+def train_learner(run: Run, options: TrainOptions) -> tuple[CorpusSummary, SavedModel]:
+    """Read the examples, run each round of settings that the learner plans, and assemble them."""
+    job, learner = run.manifest.job, Learner.of_kind(options.kind)
+    data = job.sources, job.validation
+    contents = [[[*source.content, source.group] for source in part] for part in data]
+    examples = Task(
+        "examples",
+        tasks.read_examples,
+        *data,
+        job.reading,
+        options,
+        identity=[contents, job.reading, options, 1],
+        version=job.sources[0].reader,
     )
-    given = job.sources, job.validation
-    contents = [[[*source.content, source.group] for source in part] for part in given]
-    identity, version = [contents, job.reading, options, 1], job.sources[0].reader
-    arguments = *given, job.reading, options
-    examples = Task("examples", tasks.read_examples, *arguments, identity=identity, version=version)
     run.compute(examples)
-    read = checkpoints.peek(tasks.Read, examples.name)
-    for note in read.notes + read.advice:
+    stored = run.store.checkpoints.peek(tasks.StoredExamples, examples.name)
+    for note in stored.notes + stored.advice:
         run.note(note)
     done, trials = list[Setting](), list[Task]()
-    while settings := solver.plan(read.sizes, options, done):
+    while settings := learner.plan(stored.sizes, options, done):
         for setting in settings:
-            needs = [trials[place] for place in setting.needs]
+            needs = [trials[index] for index in setting.needs]
             trials.append(Task("trial", tasks.attempt, examples, options, setting, needs))
-        found = zip(settings, run.compute(*trials[len(done) :]), strict=True)
-        done += [replace(setting, score=facts["score"]) for setting, facts in found]
+        results = zip(settings, run.compute(*trials[len(done) :]), strict=True)
+        done += [replace(setting, score=facts["score"]) for setting, facts in results]
     final = Task("solver", tasks.assemble, examples, options, done, trials)
     run.compute(final)
     return saved_solver(run, examples.name, final.name, done)
 
 
 def saved_solver(
-    run: Run, examples: str, solver: str, tried: list[Setting]
+    run: Run, examples: str, assembled: str, tried: list[Setting]
 ) -> tuple[CorpusSummary, SavedModel]:
-    read = run.store.checkpoints.peek(tasks.Read, examples)
-    trained, sizes = run.store.checkpoints.load(tasks.Assembled, solver).solver, read.training.sizes
-    how = len(run.manifest.job.sources), str(read.reading.format), read.reading.encoding
-    first = [
-        read.training.alphabet[code - 1]
-        for code in takewhile(bool, read.text[1 : SHOWN + 1].tolist())
-    ]
-    corpus = replace(
-        CorpusSummary(*how, sizes.examples, sizes.symbols, sizes.alphabet),
-        columns=read.columns,
-        skipped=read.skipped,
-        first=first,
-        first_label=json.loads(read.labels[:].tobytes())[0],
+    """Load a trained learner and the summary of its examples from the named checkpoints."""
+    stored = run.store.checkpoints.peek(tasks.StoredExamples, examples)
+    learner = run.store.checkpoints.load(tasks.Assembled, assembled).solver
+    training = replace(stored.training, tried=tried)
+    first = takewhile(bool, stored.text[1 : SHOWN + 1].tolist())
+    corpus = CorpusSummary(
+        files=len(run.manifest.job.sources),
+        format=str(stored.reading.format),
+        encoding=stored.reading.encoding,
+        sequences=training.sizes.examples,
+        symbols=training.sizes.symbols,
+        alphabet=training.sizes.alphabet,
+        columns=stored.columns,
+        skipped=stored.skipped,
+        first=[training.alphabet[code - 1] for code in first],
+        first_label=json.loads(stored.labels[:].tobytes())[0],
     )
-    training = replace(read.training, tried=tried)
-    return corpus, SavedModel(read.reading, solver=trained, training=training)
+    return corpus, SavedModel(stored.reading, solver=learner, training=training)

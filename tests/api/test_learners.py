@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+from hankelspan.cli.solver_text import measures_text
 
 import hankelspan
 from hankelspan import InputError
-from hankelspan.cli.solver_text import measures_text
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions
 from hankelspan.options.reading import Reading

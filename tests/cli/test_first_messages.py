@@ -1,9 +1,9 @@
 """Notes and refusals that name the slips of a first try."""
 
 import pytest
+from hankelspan.cli.solver_text import result_line
 
 import hankelspan
-from hankelspan.cli.solver_text import result_line
 from hankelspan.formats.records import Record
 from tests.reading import examples
 

@@ -17,8 +17,9 @@ _BATCH = 256
 _DRAWN = 16  # batches at a time
 _EPOCHS = (3, 8, 20)
 _STEPS = 8000
-_RATE = 0.005
+_RATE = 0.01
 _DECAY = 0.05
+_POSITION_SCALE = 0.3  # of the positions' first embeddings
 _LIMIT = 30.0  # of a logit
 
 
@@ -78,7 +79,7 @@ class Gate:
         inputs, experts = like.features.shape[1], like.priors.shape[1]
         generator, lookup = np.random.default_rng(seed), np.zeros((like.kinds, HIDDEN))
         inner = generator.normal(0, inputs**-0.5, (inputs, HIDDEN))
-        lookup[-PLACES:] = generator.normal(size=lookup[-PLACES:].shape)
+        lookup[-PLACES:] = generator.normal(0, _POSITION_SCALE, lookup[-PLACES:].shape)
         parts = inner, lookup, np.zeros((HIDDEN, experts)), np.zeros(experts)
         return cls(*(part.astype(np.float32) for part in parts))
 

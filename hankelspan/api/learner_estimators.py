@@ -1,4 +1,4 @@
-"""The solvers as scikit-learn estimators. `X` is an iterable of sequences."""
+"""The learners as scikit-learn estimators. `X` is an iterable of sequences."""
 
 from collections.abc import Iterable
 from typing import Any, Literal, Self
@@ -8,11 +8,11 @@ from sklearn.base import ClassifierMixin, OutlierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from hankelspan.api.estimators import _OfSequences
-from hankelspan.api.folds import Tags
+from hankelspan.api.cross_validation import TagLists
+from hankelspan.api.estimators import SequenceEstimator
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import described
-from hankelspan.api.training import (
+from hankelspan.api.parameters import documented
+from hankelspan.api.runs import (
     train_classifier,
     train_detector,
     train_regressor,
@@ -21,6 +21,7 @@ from hankelspan.api.training import (
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.tables.cells import as_list
+from hankelspan.jobs import LEARNERS
 from hankelspan.labelled.given import labels_of, values_of
 from hankelspan.labelled.labels import Classes, Normality, is_number, normal_among, plain
 from hankelspan.options.training import OutputFormat, RegressorMethod
@@ -28,7 +29,9 @@ from hankelspan.options.training import OutputFormat, RegressorMethod
 Split = Literal["chars", "tokens"] | None
 
 
-class _Solving(_OfSequences):
+class LearnerEstimator(SequenceEstimator):
+    """Base of the learners' estimators. After `fit`, `model_` is the trained learner."""
+
     format: Split
 
     def __init__(
@@ -36,14 +39,18 @@ class _Solving(_OfSequences):
     ) -> None:
         self.format, self.seed, self.padding, self.verbatim = format, seed, padding, verbatim
 
-    def _applied(self, X: Iterable[Any], key: str, convert: Any = lambda x: x) -> list[Any]:
+    def _apply(self, X: Iterable[Any], key: str, convert: Any = lambda value: value) -> list[Any]:
+        """Return one key of each sequence's result, passed through `convert`."""
         check_is_fitted(self)
-        results = self.model_._applied(
-            X, 0, {"format": self.format, "padding": self.padding, "verbatim": self.verbatim}
-        )
-        return [convert(result[key]) for result in results]
+        records = self.model_._records(X, self._layout())
+        return [convert(result[key]) for _, result in self.model_._results(records)]
+
+    def _layout(self) -> dict[str, Any]:
+        """Return the estimator's keywords for reading `X`."""
+        return {"format": self.format, "padding": self.padding, "verbatim": self.verbatim}
 
     def _targets(self, y: Any) -> list[Any]:
+        """Return `y` as a list, and refuse None in scikit-learn's words."""
         if y is None:
             name = type(self).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None.")
@@ -51,8 +58,8 @@ class _Solving(_OfSequences):
 
 
 @exported
-@described
-class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
+@documented(LEARNERS["detector"])
+class SpectralDetector(OutlierMixin, LearnerEstimator):  # type: ignore[misc]
     """`train_detector` as an estimator of novelty: `fit` takes normal sequences, and `predict`
     gives 1 for a normal one and -1 for an anomaly. After `fit`, `model_` is the `Detector`.
 
@@ -71,7 +78,7 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.false_alarms = false_alarms
 
-    @described
+    @documented()
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
         """Train a detector.
 
@@ -82,24 +89,24 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
         self.classes_ = np.array([-1, 1])  # `cross_val_predict` asks for them if it has a y
         return self
 
-    @described
+    @documented()
     def score_samples(self, X: Iterable[Any]) -> Array:
-        """The detector's score, negated: lower is stranger."""
-        return -np.array(self._applied(X, "score"), float)
+        """Return the detector's scores, negated: lower is more anomalous."""
+        return -np.array(self._apply(X, "score"), float)
 
-    @described
+    @documented()
     def decision_function(self, X: Iterable[Any]) -> Array:
-        """`score_samples` less `offset_`: negative for an anomaly."""
+        """Return `score_samples` less `offset_`, which is negative for an anomaly."""
         return np.asarray(self.score_samples(X) - self.offset_)
 
-    @described
+    @documented()
     def predict(self, X: Iterable[Any]) -> Array:
-        """1 for each normal sequence, and -1 for each anomaly."""
-        return np.where(self._applied(X, "anomalous"), -1, 1)
+        """Return 1 for each normal sequence, and -1 for each anomaly."""
+        return np.where(self._apply(X, "anomalous"), -1, 1)
 
-    @described
+    @documented()
     def score(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> float:
-        """The share of right answers, averaged over normal and anomalous sequences.
+        """Return the share of right answers, averaged over normal and anomalous sequences.
 
         y: 1 for a normal sequence and -1 for an anomaly, as `predict` gives; or True for an
             anomaly. Without it, all are taken to be normal.
@@ -116,20 +123,22 @@ class SpectralDetector(OutlierMixin, _Solving):  # type: ignore[misc]
             )
         normal = "1" if "1" in numbers else None
         usual = normal_among(labels, normal, lambda _, problem: InputError(f"In y, {problem}"))
-        strange = np.array([label not in usual for label in labels], bool)
-        return float(np.mean([(alarms[strange == side] == side).mean() for side in set(strange)]))
+        anomalous = np.array([label not in usual for label in labels], bool)
+        return float(
+            np.mean([(alarms[anomalous == side] == side).mean() for side in set(anomalous)])
+        )
 
 
 @exported
-@described
-class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
+@documented(LEARNERS["classifier"])
+class SpectralClassifier(ClassifierMixin, LearnerEstimator):  # type: ignore[misc]
     """`train_classifier` as an estimator. After `fit`, `model_` is the `Classifier`, and `classes_`
     names the columns of `predict_proba`.
 
     format: "tokens" cuts strings at white space.
     """
 
-    @described
+    @documented()
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
         """Train a classifier.
 
@@ -142,29 +151,27 @@ class SpectralClassifier(ClassifierMixin, _Solving):  # type: ignore[misc]
             check_classification_targets(values if values.dtype.kind == "f" else names)
         self.model_ = train_classifier(X, names, **self.get_params())
         self.classes_, first = np.unique(values, return_index=True)
-        self._names = [names[place] for place in first]
+        self._names = [names[index] for index in first]
         return self
 
-    @described
+    @documented()
     def predict_proba(self, X: Iterable[Any]) -> Array:
-        """Each sequence's probability of each class."""
-        rows = self._applied(X, "probabilities", lambda p: np.array([p[n] for n in self._names]))
+        """Return each sequence's probability of each class."""
+        rows = self._apply(X, "probabilities", lambda p: np.array([p[n] for n in self._names]))
         return np.array(rows, float).reshape(-1, len(self._names))
 
-    @described
+    @documented()
     def predict(self, X: Iterable[Any]) -> Array:
-        """Each sequence's likeliest class, of the type that `fit` was given."""
+        """Return each sequence's likeliest class, of the type that `fit` was given."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
 
 @exported
-@described
-class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
+@documented(LEARNERS["regressor"])
+class HankelRegressor(RegressorMixin, LearnerEstimator):  # type: ignore[misc]
     """`train_regressor` as an estimator. After `fit`, `model_` is the `Regressor`.
 
-    method: "direct", "completion", or "auto" to let held-out data choose.
-    states: The number of states. None lets held-out data choose.
     format: "tokens" cuts strings at white space.
     """
 
@@ -181,7 +188,7 @@ class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.method, self.states = method, states
 
-    @described
+    @documented()
     def fit(self, X: Iterable[Any], y: Iterable[float]) -> Self:
         """Train a regressor.
 
@@ -190,15 +197,15 @@ class HankelRegressor(RegressorMixin, _Solving):  # type: ignore[misc]
         self.model_ = train_regressor(X, self._targets(y), **self.get_params())
         return self
 
-    @described
+    @documented()
     def predict(self, X: Iterable[Any]) -> Array:
-        """Each sequence's value, or NaN where it overflows."""
-        return np.array(self._applied(X, "value"), float)
+        """Return each sequence's value, or NaN where it overflows."""
+        return np.array(self._apply(X, "value"), float)
 
 
 @exported
-@described
-class HankelTransducer(_Solving):
+@documented(LEARNERS["transducer"])
+class HankelTransducer(LearnerEstimator):
     """`train_transducer` as an estimator. After `fit`, `model_` is the `Transducer`.
 
     format: "tokens" cuts inputs that are strings at white space.
@@ -216,7 +223,7 @@ class HankelTransducer(_Solving):
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.output_format = output_format
 
-    @described
+    @documented()
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
         """Train a transducer.
 
@@ -228,27 +235,26 @@ class HankelTransducer(_Solving):
         self._symbols = {str(s): s for output in lists for s in output} if lists else None
         return self
 
-    @described
+    @documented()
     def predict(self, X: Iterable[Any]) -> Any:
-        """Each input's best output, of the type that `fit` was given."""
-        found = self._applied(X, "output")
+        """Return each input's best output, of the type that `fit` was given."""
+        results = self._apply(X, "output")
         if (symbols := self._symbols) is not None:
-            return Tags([symbols.get(symbol, symbol) for symbol in output] for output in found)
-        return np.array(
-            list(map(("" if self.output_format == "chars" else " ").join, found)), object
-        )
+            return TagLists(
+                [symbols.get(symbol, symbol) for symbol in output] for output in results
+            )
+        separator = "" if self.output_format == "chars" else " "
+        return np.array([separator.join(output) for output in results], object)
 
-    @described
+    @documented()
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
-        """The share of inputs whose output is right: 1 less the word error rate.
+        """Return the share of inputs whose output is right: 1 less the word error rate.
 
         y: The right outputs. An input that stands several times may have any of its own.
         """
         check_is_fitted(self)
-        found = self.model_.evaluate(
-            X, self._outputs(y), format=self.format, padding=self.padding, verbatim=self.verbatim
-        )
-        return 1 - float(found["word_error_rate"])
+        results = self.model_.evaluate(X, self._outputs(y), **self._layout())
+        return 1 - float(results["word_error_rate"])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -256,4 +262,5 @@ class HankelTransducer(_Solving):
         return tags
 
     def _outputs(self, y: Any) -> list[Any]:
+        """Return the outputs in `y` as strings or lists."""
         return [as_list(o) if hasattr(o, "tolist") else o for o in self._targets(y)]

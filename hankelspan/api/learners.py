@@ -1,0 +1,267 @@
+"""The public classes of trained detectors, classifiers, regressors and transducers."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, replace
+from typing import Any, Unpack
+
+from hankelspan.api.evaluation import no_known_symbols
+from hankelspan.api.keywords import LabelledLayout, Sequences
+from hankelspan.api.moved import exported
+from hankelspan.api.parameters import DataLayout, documented, refuse_unknown
+from hankelspan.api.saved import Saved
+from hankelspan.api.scoring import locate, read_records
+from hankelspan.automata.automaton import Automaton
+from hankelspan.errors import InputError
+from hankelspan.formats.arrivals import followed
+from hankelspan.formats.files import STDIN
+from hankelspan.formats.inputs import is_path
+from hankelspan.formats.records import Needs, Record, excerpt
+from hankelspan.formats.shards import batches
+from hankelspan.jobs import LEARNERS
+from hankelspan.labelled.files import needs_of, parser_of
+from hankelspan.labelled.given import Labelled
+from hankelspan.labelled.labels import Example
+from hankelspan.learners.base import Learner, Result, Training
+from hankelspan.notes import note
+from hankelspan.options.declaration import select
+from hankelspan.options.reading import LABELLED_READING, Reading
+from hankelspan.options.training import OutputFormat
+from hankelspan.options.usage import LearnerUseOptions
+from hankelspan.paths import as_path
+
+_BATCH_BYTES = 100_000_000
+
+
+class TrainedLearner(Saved):
+    """Base of the classes that a learner's training returns."""
+
+    def __repr__(self) -> str:
+        sizes = self._training.sizes
+        return f"<{type(self).__name__}: {sizes.examples:,} examples, {sizes.alphabet:,} symbols>"
+
+    @property
+    def alphabet(self) -> list[str]:
+        """The symbols of the training data."""
+        return list(self._training.alphabet)
+
+    def describe(self) -> dict[str, Any]:
+        """Return what `inspect --json` prints of the model itself."""
+        assessment = self._learner.assessment
+        return self._learner.describe() | ({"held_out": asdict(assessment)} if assessment else {})
+
+    @documented()
+    def apply(self, sequences: Sequences, **layout: Unpack[LabelledLayout]) -> list[Result]:
+        """Return each sequence's result: the keys that `apply --json` adds to its line."""
+        return [result for _, result in self._results(self._records(sequences, layout))]
+
+    @documented()
+    def iter_apply(
+        self, sequences: Sequences, **layout: Unpack[LabelledLayout]
+    ) -> Iterator[dict[str, Any]]:
+        """Yield each sequence's line of `apply --json`, with its symbols as `sequence`.
+
+        Files are read a batch at a time. A detector answers each line of "-", standard input, as
+        it arrives.
+        """
+        return self._stream(sequences, layout)
+
+    @documented()
+    def evaluate(
+        self,
+        examples: Sequences,
+        labels: Iterable[Any] | None = None,
+        **layout: Unpack[LabelledLayout],
+    ) -> dict[str, Any]:
+        """Measure the model on labelled examples, as `evaluate --json` does."""
+        return self._measure(self._examples(examples, labels, layout))
+
+    def to_automaton(self) -> Automaton:
+        """Return the automaton whose weight of a string is a regressor's value.
+
+        The other learners have none.
+        """
+        return self._learner.to_automaton()
+
+    @property
+    def _learner(self) -> Learner:
+        assert self._saved.solver is not None
+        return self._saved.solver
+
+    @property
+    def _training(self) -> Training:
+        assert self._saved.training is not None
+        return self._saved.training
+
+    def _needs(self, reading: Reading, labelled: bool, **options: Any) -> Needs:
+        """Return what the reader must give. `options` that are set replace the training's."""
+        training = self._training
+        changes = {name: value for name, value in options.items() if value is not None}
+        needs = needs_of(replace(training.options, **changes), reading.verbatim, training.known)
+        use = needs.use if labelled else "ignored"
+        return Needs(needs.labels, use, self._saved.reading, frozenset(training.alphabet))
+
+    def _records(self, data: Any, keywords: Mapping[str, Any]) -> Iterator[Record]:
+        """Read sequences, and ignore any labels that they have."""
+        reading, padding, lengths = _layout(keywords)
+        needs = self._needs(reading, labelled=False)
+        return read_records(Labelled.of(data, None, reading, needs, padding, lengths).data)
+
+    def _examples(
+        self, data: Any, labels: Any, keywords: Mapping[str, Any], **options: Any
+    ) -> list[Example]:
+        """Read labelled examples. `options` are as for `_needs`."""
+        reading, padding, lengths = _layout(keywords)
+        needs = self._needs(reading, labelled=True, **options)
+        given = Labelled.of(data, labels, reading, needs, padding, lengths)
+        for message in given.data.notes:
+            note(message)
+        return given.examples()
+
+    def _results(self, records: Iterable[Record], top: int = 0) -> Iterator[tuple[Record, Result]]:
+        """Yield each record with its result, and `top` alternatives where the learner has any."""
+        notes: list[str] = []
+        for batch in batches(records, most=_BATCH_BYTES // self._learner.result_bytes):
+            sequences = [record.symbols for record in batch]
+            yield from zip(batch, self._learner.apply(sequences, top, notes.append), strict=True)
+        for message in dict.fromkeys(notes):
+            note(message)
+
+    def _stream(
+        self, data: Any, keywords: Mapping[str, Any], top: int = 0
+    ) -> Iterator[dict[str, Any]]:
+        """Yield the lines of `iter_apply`."""
+        arrivals: Iterable[Iterable[Record]]
+        is_stdin = (isinstance(data, str) or is_path(data)) and str(data) == STDIN
+        if is_stdin and LEARNERS[self._learner.kind].follows:
+            reading = _layout(keywords).reading
+            arrivals = followed(as_path(STDIN), reading, self._needs(reading, labelled=False))
+        else:
+            arrivals = [self._records(data, keywords)]
+        for records in arrivals:
+            for record, result in self._results(records, top):
+                yield locate(record) | result | {"sequence": record.symbols}
+
+    def _measure(self, examples: list[Example]) -> dict[str, Any]:
+        """Apply the model to the examples, and compare its results with their labels."""
+        if not examples:
+            raise InputError("There are no examples to evaluate.")
+        sequences = [example.symbols for example in examples]
+        labels = [example.label for example in examples]
+        parser = parser_of(self._needs(Reading(), labelled=True))
+        symbols = {symbol for sequence in sequences for symbol in sequence}
+        has_anomalies = parser.marks_anomalies and any(labels)
+        if symbols and symbols.isdisjoint(self.alphabet) and not has_anomalies:
+            raise no_known_symbols(self.alphabet)
+        if unknown := parser.unknown_classes(labels):
+            note(
+                f"Training never saw {len(unknown):,} of the {len(set(labels)):,} classes, such as "
+                f"{excerpt(min(unknown))}; these count as errors."
+            )
+        results = self._results(Record(0, sequence) for sequence in sequences)
+        return self._learner.measure(sequences, (result for _, result in results), labels)
+
+
+def _layout(keywords: Mapping[str, Any]) -> DataLayout:
+    """Return the layout that a method's keywords give, and refuse any other keyword."""
+    refuse_unknown(keywords, LABELLED_READING)
+    return DataLayout.of(keywords)
+
+
+@exported
+class Detector(TrainedLearner):
+    """A trained anomaly detector, made by `train_detector` and `load`."""
+
+    kind = _file_kind = "detector"
+
+    @documented(LEARNERS["detector"].evaluate_options)
+    def evaluate(
+        self,
+        examples: Sequences,
+        labels: Iterable[Any] | None = None,
+        *,
+        anomalies: "Sequences | None" = None,
+        normal: Any = None,
+        **layout: Unpack[LabelledLayout],
+    ) -> dict[str, Any]:
+        """Measure the false-alarm rate; with `labels` or `anomalies`, also AUC, precision, recall
+        and F1.
+
+        examples: Normal sequences, or labelled ones.
+        labels: True, 1 or "anomaly" for each anomaly; beside -1, which marks one, 1 is normal.
+        """
+        labelled = self._examples(examples, labels, layout, normal=normal)
+        judged = [Example(symbols, bool(label)) for symbols, label in labelled]
+        if anomalies is not None:
+            records = self._records(anomalies, {**layout, "lengths": None})
+            judged += [Example(record.symbols, True) for record in records]
+        return self._measure(judged)
+
+
+@exported
+class Classifier(TrainedLearner):
+    """A trained classifier, made by `train_classifier` and `load`."""
+
+    kind = _file_kind = "classifier"
+
+    @property
+    def classes(self) -> list[str]:
+        """The labels of the training data."""
+        return list(self._training.known)
+
+
+@exported
+class Regressor(TrainedLearner):
+    """A trained regressor, made by `train_regressor` and `load`."""
+
+    kind = _file_kind = "regressor"
+
+
+@exported
+class Transducer(TrainedLearner):
+    """A trained transducer, made by `train_transducer` and `load`."""
+
+    kind = _file_kind = "transducer"
+
+    @property
+    def output_format(self) -> OutputFormat:
+        """How the outputs of its training data were split: into "tokens" or "chars"."""
+        return self._training.options.output_format or "tokens"
+
+    @documented(select(LearnerUseOptions))
+    def apply(
+        self, sequences: Sequences, *, top: int | None = None, **layout: Unpack[LabelledLayout]
+    ) -> list[Result]:
+        """Return each input's `output`, and the `alignment` of the two."""
+        count = LearnerUseOptions(top).top or 0
+        return [result for _, result in self._results(self._records(sequences, layout), count)]
+
+    @documented(select(LearnerUseOptions))
+    def iter_apply(
+        self,
+        sequences: Sequences,
+        *,
+        top: int | None = None,
+        alignments: bool = False,
+        **layout: Unpack[LabelledLayout],
+    ) -> Iterator[dict[str, Any]]:
+        """Yield each input's line of `apply --json`, with its symbols as `sequence`."""
+        for result in self._stream(sequences, layout, LearnerUseOptions(top).top or 0):
+            if not alignments:
+                del result["alignment"]
+            yield result
+
+    @documented(LEARNERS["transducer"].evaluate_options)
+    def evaluate(
+        self,
+        examples: Sequences,
+        labels: Iterable[Any] | None = None,
+        *,
+        output_format: OutputFormat | None = None,
+        **layout: Unpack[LabelledLayout],
+    ) -> dict[str, Any]:
+        """Measure the word and symbol error rates.
+
+        examples: Files, a data frame, pairs (input, output), or inputs beside `labels`.
+        labels: Each input's output.
+        """
+        return self._measure(self._examples(examples, labels, layout, output_format=output_format))

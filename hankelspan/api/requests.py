@@ -1,0 +1,117 @@
+"""Turn a public function's data and keywords into the pipeline's `Request`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from io import TextIOBase
+from typing import Any
+
+from hankelspan.api.parameters import DataLayout, whole_seed
+from hankelspan.errors import InputError, option
+from hankelspan.formats.inputs import Input, is_path
+from hankelspan.formats.opened import bare_lines
+from hankelspan.formats.records import Needs, as_symbols
+from hankelspan.formats.tagged import Tags
+from hankelspan.jobs import LEARN, TAGGER
+from hankelspan.labelled.files import needs_of
+from hankelspan.labelled.given import Labelled
+from hankelspan.options.declaration import INT32_MAX, require_whole
+from hankelspan.options.job import JobSpec, LearnerJob
+from hankelspan.options.learning import (
+    BasisOptions,
+    LearnOptions,
+    TaggerOptions,
+    Vocabulary,
+    VocabularyOptions,
+)
+from hankelspan.options.reading import Reading
+from hankelspan.options.running import RunOptions
+from hankelspan.options.training import TrainOptions
+from hankelspan.paths import as_path
+from hankelspan.pipeline.request import Request
+
+
+def build_request(job: JobSpec, data: Any, labels: Any, keywords: Mapping[str, Any]) -> Request:
+    """Check a call's options, look at its data, and return both as a request."""
+    keywords = {**keywords, "seed": whole_seed(keywords.get("seed", 0))}
+    running, layout = RunOptions.from_keywords(keywords), DataLayout.of(keywords, job is TAGGER)
+    options: dict[str, Any]
+    if isinstance(job, LearnerJob):
+        training = TrainOptions.from_keywords(keywords, kind=job.name, seed=keywords["seed"] or 0)
+        options = {"training": training}
+        given: Any = _labelled_inputs(data, labels, running.validation, layout, training)
+    elif job is TAGGER:
+        options = {"tagging": TaggerOptions.from_keywords(keywords)}
+        given = _inputs(data, running.validation, layout, Needs(Tags(), "required"))
+    else:
+        options = {"basis": BasisOptions.from_keywords(keywords)}
+        if job is LEARN:
+            kept = _vocabulary(VocabularyOptions.from_keywords(keywords), layout.reading.encoding)
+            options["learning"] = LearnOptions.from_keywords(keywords, vocabulary=kept)
+        given = _inputs(data, running.validation, layout, Needs())
+    return Request(
+        given[0],
+        layout.reading,
+        validation=given[1],
+        output=None if running.output is None else as_path(running.output),
+        overwrite=running.overwrite,
+        **options,
+    )
+
+
+def _inputs(
+    corpus: Any, validation: Any, layout: DataLayout, needs: Needs
+) -> tuple[Input, Input | None]:
+    """Return the corpus and any validation data as inputs."""
+    given = Input.of(corpus, layout.reading, needs, layout.padding, layout.lengths)
+    if validation is None:
+        return given, None
+    if not layout.reading.tagged:
+        needs = _read_like(given, needs)
+    return given, Input.of(validation, layout.reading, needs, layout.padding)
+
+
+def _labelled_inputs(
+    examples: Any, labels: Any, validation: Any, layout: DataLayout, options: TrainOptions
+) -> tuple[Labelled, Labelled | None]:
+    """Return a learner's examples and any validation data as labelled inputs."""
+    reading, needs = layout.reading, needs_of(options, layout.reading.verbatim)
+    if validation is not None and not (_is_file(examples) and _is_file(validation)):
+        examples, validation = (  # beside values, an open file gives values too
+            bare_lines(data, reading.keep_blank) if isinstance(data, TextIOBase) else data
+            for data in (examples, validation)
+        )
+    given = Labelled.of(examples, labels, reading, needs, layout.padding, layout.lengths)
+    if validation is None:
+        return given, None
+    needs = _read_like(given.data, needs)
+    return given, Labelled.of(validation, None, reading, needs, layout.padding)
+
+
+def _read_like(corpus: Input, needs: Needs) -> Needs:
+    """Return the needs under which validation data in memory is split as the corpus was."""
+    if corpus.files:
+        return needs
+    format = corpus.reading.format or ("tokens" if corpus.found else "chars")
+    return replace(needs, own=replace(corpus.reading, format=format))
+
+
+def _is_file(data: Any) -> bool:
+    """Whether `data` is a path, a list of paths or an open file."""
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    return isinstance(data, str | TextIOBase) or is_path(first)
+
+
+def _vocabulary(asked: VocabularyOptions, encoding: str) -> Vocabulary | None:
+    """Return the vocabulary to keep, reading its file if one is named; or None to keep all."""
+    words: Any = asked.vocabulary
+    if words is None:
+        return None if asked.min_count is None else Vocabulary(asked.min_count)
+    min_count = asked.min_count or 0
+    if isinstance(words, str) or is_path(words):
+        records = Input.of(words, Reading("tokens", encoding, verbatim=True)).records()
+        words = [symbol for record in records for symbol in record.symbols]
+    elif not isinstance(words, Iterable):
+        return Vocabulary(min_count, require_whole("vocabulary", words, 1, INT32_MAX))
+    if not (symbols := sorted(set(as_symbols(list(words))))):
+        raise InputError(f"{option('vocabulary')} lists no symbol.")
+    return Vocabulary(min_count, None, symbols)

@@ -1,0 +1,145 @@
+"""Declare an option once, with its help, section and bounds.
+
+An option is a field of a dataclass that derives from `Options`. Its flag, its line in the Python
+docstrings and its checks all come from that field.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, field, fields
+from enum import StrEnum
+from functools import cache
+from numbers import Integral
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
+
+from hankelspan.errors import InputError, option
+
+INT32_MAX = 2**31 - 1
+
+
+class Section(StrEnum):
+    """The headings of `--help`, in order."""
+
+    GENERAL = "Options"
+    READING = "Reading files"
+    RUNNING = "Running and resuming"
+    SLURM = "With --cluster slurm"
+    BASIS = "Choosing the basis"
+
+
+@dataclass(frozen=True)
+class Flag:
+    """What is particular to an option's flag.
+
+    `type` and `default` replace the field's, and `parse` turns the flag's value into the Python
+    argument. A `negatable` switch also has a `--no-` form.
+    """
+
+    short: str | None = None
+    metavar: str | None = None
+    type: Any = None
+    default: Any = MISSING
+    parse: Callable[[Any], Any] | None = None
+    negatable: bool = False
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """An option's help and section, the bounds of a whole number, and its flag if it has one."""
+
+    help: str
+    section: Section = Section.GENERAL
+    least: int | None = None
+    most: float = INT32_MAX
+    flag: Flag | None = Flag()
+
+
+@dataclass(frozen=True)
+class Option:
+    """A declared field, with its name, type and default."""
+
+    name: str
+    type: Any
+    default: Any
+    declaration: Declaration
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The values of the `Literal` in the option's type, if that is all it may be but None."""
+        parts = [self.type] if get_origin(self.type) is Literal else get_args(self.type)
+        literals = [part for part in parts if part is not type(None)]
+        if len(literals) == 1 and get_origin(literals[0]) is Literal:
+            return get_args(literals[0])
+        return ()
+
+
+def declare(default: Any, help: str, **details: Any) -> Any:
+    """Return a dataclass field that is an option. `details` are fields of `Declaration`."""
+    return field(default=default, metadata={"declaration": Declaration(help, **details)})
+
+
+def declare_seed(default: int | None = 0) -> Any:
+    """Return the field of a `seed` option."""
+    return declare(default, "Seeds every random choice.", least=0, most=2**32 - 1)
+
+
+class Options:
+    """Base of the frozen dataclasses that hold options. It checks their choices and bounds."""
+
+    prefix: ClassVar[str] = ""  # stands before an option's name in a Python caller's messages
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any], **fixed: Any) -> Self:
+        """Build the group from those of `keywords` that it declares, and the `fixed` fields."""
+        given = {name: keywords[name] for name in options_of(cls) if name in keywords}
+        return cls(**given | fixed)
+
+    def __post_init__(self) -> None:
+        for name, declared in options_of(type(self)).items():
+            value, bounds = getattr(self, name), declared.declaration
+            if value is not None and declared.choices:
+                require_choice(self.prefix + name, value, declared.choices)
+            elif value is not None and bounds.least is not None:
+                whole = require_whole(self.prefix + name, value, bounds.least, bounds.most)
+                object.__setattr__(self, name, whole)
+
+
+@cache
+def options_of(group: Any) -> dict[str, Option]:
+    """Return the options that a group declares, by name, in the order of its fields."""
+    types = get_type_hints(group)
+    return {
+        each.name: Option(each.name, types[each.name], each.default, each.metadata["declaration"])
+        for each in fields(group)
+        if "declaration" in each.metadata
+    }
+
+
+def select(group: type[Options], *names: str, without: tuple[str, ...] = ()) -> list[Option]:
+    """Return the named options of a group; without names, all but those in `without`."""
+    declared = options_of(group)
+    return [declared[name] for name in names or declared if name not in without]
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    """Refuse a value of the option `name` that is not one of `choices`."""
+    if value not in choices:
+        raise InputError(f"{option(name)} is {value!r}; it must be one of {', '.join(choices)}.")
+
+
+def require_whole(name: str, value: object, least: int, most: float = math.inf) -> int:
+    """Return the value of the option `name` as an int, or refuse one that is out of bounds."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(
+            f"{option(name)} is {value!r}; it must be a whole number, at least {least}."
+        )
+    if int(value) > most:
+        raise InputError(f"{option(name)} is {value!r}; the limit is {most:,}.")
+    return int(value)
+
+
+def number_or_text(text: str) -> int | str:
+    """Parse a flag's value that is either a whole number or a word."""
+    return int(text) if text.removeprefix("-").isdecimal() else text

@@ -1,0 +1,132 @@
+"""The options of the commands and methods that use a trained model."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from hankelspan.errors import InputError, option
+from hankelspan.options.declaration import Flag, Options, declare
+from hankelspan.options.running import PATH_FLAG, Path
+from hankelspan.paths import as_path
+
+
+@dataclass(frozen=True)
+class ScoreOptions(Options):
+    """The options of `score`."""
+
+    by_symbol: bool = declare(False, "Add each symbol's log-probability.")
+
+
+@dataclass(frozen=True)
+class PredictOptions(Options):
+    """The options of `predict`."""
+
+    top: int = declare(5, "How many symbols to list.", least=1, most=math.inf)
+
+
+@dataclass(frozen=True)
+class EvaluateOptions(Options):
+    """The options of a sequence model's `evaluate`."""
+
+    solution: Path | None = declare(
+        None, "A PAutomaC solution file for the sequences.", flag=PATH_FLAG
+    )
+    targets: Path | None = declare(None, "A SPiCe target file for the sequences.", flag=PATH_FLAG)
+    baselines: bool = declare(True, "Measure n-gram models too.", flag=Flag(negatable=True))
+
+
+@dataclass(frozen=True)
+class SampleOptions(Options):
+    """The options of `sample`."""
+
+    count: int = declare(
+        1, "How many sequences to draw.", least=0, most=math.inf, flag=Flag("-n", default=10)
+    )
+    seed: int | None = declare(None, "Makes the draw repeatable.", least=0, most=math.inf)
+    max_length: int | None = declare(
+        None,
+        "Cut sequences at this length; by default, far above the corpus's longest.",
+        least=1,
+        most=math.inf,
+    )
+    prompt: Any = declare(
+        None,
+        "What each sequence begins with. Commas separate the events of a log.",
+        flag=Flag(metavar="TEXT", type=str | None),
+    )
+    temperature: float = declare(
+        1.0, "Below 1 favours likely symbols, and above 1 rare ones; 0 takes the likeliest."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_not_negative("temperature", self.temperature)
+
+
+@dataclass(frozen=True)
+class CompareOptions(Options):
+    """The options of `compare`."""
+
+    top: int = declare(10, "How many sequences to list.", least=0, most=math.inf)
+    count: int | None = declare(
+        None,
+        "How many sequences to draw from each model: by default 2,000, or fewer if they are long.",
+        least=1,
+        most=1_000_000,
+        flag=Flag("-n"),
+    )
+    seed: int | None = declare(0, "Seeds the draw.", least=0, most=math.inf)
+
+
+@dataclass(frozen=True)
+class InspectOptions(Options):
+    """The options of `inspect`."""
+
+    plot: Path | None = declare(
+        None,
+        "Draw the singular values, the validation curve and the leading states to this .png, .svg "
+        "or .pdf file.",
+        flag=PATH_FLAG,
+    )
+    overwrite: bool = declare(False, "Replace the plot's file.")
+
+
+@dataclass(frozen=True)
+class ExportOptions(Options):
+    """The options of `export`, and of the methods that write a file."""
+
+    threshold: float = declare(
+        0.01, "A drawing leaves out edges less likely than this. Lower it to see more states too."
+    )
+    overwrite: bool = declare(False, "Replace a file that is there.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_not_negative("threshold", self.threshold)
+
+
+def _as_paths(names: list[str]) -> list[Path]:
+    """Parse the values of a repeatable flag that names files."""
+    return [as_path(name) for name in names]
+
+
+@dataclass(frozen=True)
+class LearnerUseOptions(Options):
+    """The options of the learners' `apply` and `evaluate`. A `LearnerJob` selects its own."""
+
+    top: int | None = declare(
+        None, "Also give this many of the best outputs, as alternatives.", least=1, most=1000
+    )
+    alignments: bool = declare(False, "Show which input symbols gave which output symbols.")
+    anomalies: Any = declare(
+        None,
+        "Sequences that are known to be anomalous.",
+        flag=Flag(metavar="FILE", type=list[str] | None, parse=_as_paths),
+    )
+
+
+def _require_not_negative(name: str, value: object) -> None:
+    """Refuse a value of the option `name` that is not a finite number, at least 0."""
+    if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
+        raise InputError(f"{option(name)} is {value!r}; it must be a number, at least 0.")
