@@ -34,8 +34,8 @@ def manifest_with_addition(
     job, resume = old.job, f"`hankelspan resume {store.root}`"
     if not (spec := job_named(job.command)).incremental:
         raise InputError(
-            f"Data can be added to a `basis` or a `learn`, and this is a {spec.name}'s store. Train "
-            "again on all the data."
+            f"Data can be added to a `basis` or a `learn`, and this is a {spec.name}'s store. "
+            "Train again on all the data."
         )
     if not (old.finished or old.adding):
         raise InputError(f"The run in {store.root} has not finished. First run {resume}.")

@@ -1,7 +1,7 @@
 import gc
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from unittest.mock import patch
 
 import pytest
@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from hankelspan import cli as command_line
 from hankelspan.hankel.selection import plan
-from hankelspan.options.training import LEARNERS
+from hankelspan.jobs import LEARNERS
 from tests.helpers import DATA, LEAF, sentences
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -94,5 +94,6 @@ def data():
 
 @pytest.fixture
 def toy_learners(monkeypatch):
-    for kind in LEARNERS:
-        monkeypatch.setitem(LEARNERS, kind, f"tests.toy_learner:{kind.capitalize()}")
+    for kind, job in LEARNERS.items():
+        toy = replace(job, learner=f"tests.toy_learner:{kind.capitalize()}")
+        monkeypatch.setitem(LEARNERS, kind, toy)

@@ -1,12 +1,13 @@
 import inspect
 import re
-from difflib import SequenceMatcher
+from itertools import zip_longest
 
+import numpy as np
 import pytest
 
 import hankelspan
 from docs.tools import examples, reference
-from hankelspan.cli import sections
+from hankelspan.options.declaration import Section
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -14,16 +15,38 @@ HOW_TOS = sorted((ROOT / "docs" / "howto").glob("*.md"))
 WITH_EXAMPLES = [ROOT / "README.md", ROOT / "docs" / "python.md", ROOT / "docs" / "ideas.md"]
 
 
+NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?")
+
+
+def differences(shown, printed):
+    """The shown lines that were not printed: with other words, or a number off by over 5%."""
+
+    def agree(one, other):
+        numbers = ([float(n.replace(",", "")) for n in NUMBER.findall(x)] for x in (one, other))
+        same_words = NUMBER.sub("0", one).split() == NUMBER.sub("0", other).split()
+        return same_words and np.allclose(*numbers, rtol=0.05, atol=0.005)
+
+    pairs = zip_longest(shown.splitlines(), printed.splitlines(), fillvalue="")
+    return [pair for pair in pairs if not agree(*pair)]
+
+
+def test_a_wrong_figure_or_word_is_a_difference():
+    assert not differences("accuracy  91.5%", "accuracy 92.0%")
+    assert differences("accuracy 91.5%", "accuracy 50.0%")
+    assert differences("1 normal", "1 anomalous")
+
+
 @pytest.mark.parametrize("page", WITH_EXAMPLES + HOW_TOS, ids=lambda page: page.name)
-def test_the_examples_run_and_print_about_what_is_shown(page):
-    """Figures and drawn sequences differ a little between processors and Python's versions."""
+def test_the_examples_run_and_print_what_is_shown(page):
+    """Rounding differs between processors, and may turn a draw or a near tie. So drawn sequences
+    are not compared, and one line in ten may differ."""
     text = page.read_text("utf-8")
-    shown, found = (
-        re.sub(r"[-\d.,]+", " 0 ", "".join(examples.outputs(own))).split()
-        for own in (text, examples.rerun(text))
-    )
+    shown, printed = examples.outputs(text), examples.outputs(examples.rerun(text))
     assert shown or page not in HOW_TOS
-    assert SequenceMatcher(None, shown, found, autojunk=False).ratio() > 0.75
+    blocks = zip(shown, printed, strict=True)
+    compared = [(was, now) for (code, was), (_, now) in blocks if "sample" not in code]
+    wrong = [pair for block in compared for pair in differences(*block)]
+    assert len(wrong) <= sum(was.count("\n") for was, _ in compared) // 10, wrong
 
 
 def test_the_reference_is_up_to_date():
@@ -34,7 +57,7 @@ def test_the_reference_is_up_to_date():
 def test_every_command_and_flag_is_described_and_listed(cli):
     listed, found = cli("--help").out, dict(reference.commands())
     assert {name.split()[0] for name in found} == set(reference.top().commands)
-    assert listed.index("\n  learn ") < listed.index("\n  score ") < listed.index("\n  resume ")
+    assert listed.index(" learn   ") < listed.index(" score   ") < listed.index(" resume   ")
     for name, command in found.items():
         shown = cli(*name.split(), "--help").out
         assert f"hankelspan {name} " in shown.partition("Example")[2], name
@@ -42,7 +65,7 @@ def test_every_command_and_flag_is_described_and_listed(cli):
             assert parameter.help, (name, parameter.name)
             assert parameter.param_type_name == "argument" or parameter.opts[0] in shown
     shown = cli("learn", "--help").out
-    assert shown.index("--refine") < shown.index(sections.READING) < shown.index("--partition")
+    assert shown.index("--refine") < shown.index(Section.READING) < shown.index("--partition")
 
 
 def test_every_public_function_class_and_parameter_is_described():

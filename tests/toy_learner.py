@@ -1,4 +1,4 @@
-"""Solvers that are plain to check, in place of the real ones: each remembers its examples."""
+"""Learners that are plain to check, in place of the real ones: each remembers its examples."""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar

@@ -42,8 +42,12 @@ def rerun(page: str) -> str:
         return _BLOCK.sub(run, page).replace(f"{folder}/", "")
 
 
-def outputs(page: str) -> list[str]:
-    return [shown for *_, shown in _BLOCK.findall(page) if shown]
+def outputs(page: str) -> list[tuple[str, str]]:
+    """The code of each block that shows its output, and that output."""
+    blocks = [(code, shown) for _, code, shown in _BLOCK.findall(page) if shown]
+    return [
+        (code, shown.removeprefix("\n```text\n").removesuffix("```\n")) for code, shown in blocks
+    ]
 
 
 if __name__ == "__main__":

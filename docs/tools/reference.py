@@ -11,11 +11,11 @@ import typer
 
 import hankelspan
 from hankelspan import cli
-from hankelspan.cli import sections
+from hankelspan.options.declaration import Section
 
 FOLDER = Path(__file__).parents[1] / "reference"
 _MADE = "<!-- Written by `make docs` from {}. Edit those. -->"
-_SHARED = sections.RUNNING, sections.SLURM, sections.BASIS
+_SHARED = Section.RUNNING, Section.SLURM, Section.BASIS
 
 
 def top() -> Any:
@@ -25,7 +25,8 @@ def top() -> Any:
 def commands() -> Iterator[tuple[str, Any]]:
     """Each command that runs, in the order of `--help`."""
     every = top().commands
-    for name in " ".join(sections.COMMANDS.values()).split():
+    panels = list(dict.fromkeys(command.rich_help_panel for command in every.values()))
+    for name in sorted(every, key=lambda name: panels.index(every[name].rich_help_panel)):
         inner = getattr(every[name], "commands", {"": every[name]})
         yield from ((f"{name} {word}".strip(), command) for word, command in inner.items())
 
@@ -55,7 +56,9 @@ def commands_page() -> str:
         summary, _, examples = inspect.cleandoc(command.help).partition("\b")
         lines += [f"## {name}", "", summary.strip(), ""]
         lines += ["```", *(line.strip() for line in examples.splitlines()[2:]), "```", ""]
-        groups = sections.sections_of(command.params)
+        groups: dict[str, list[Any]] = {}
+        for parameter in command.params:
+            groups.setdefault(parameter.rich_help_panel or Section.GENERAL, []).append(parameter)
         own = [p for title, group in groups.items() if title not in _SHARED for p in group]
         lines += _flag_table([_flag_row(command, parameter) for parameter in own])
         for title in (title for title in _SHARED if title in groups):
@@ -63,7 +66,8 @@ def commands_page() -> str:
             shared[title] = shared.get(title, {}) | rows
             flags = ", ".join(f"`{parameter.opts[0]}`" for parameter in groups[title])
             lines += [f"- [{title}](#{re.sub(r'[- ]+', '-', title.lower())}): {flags}"]
-        lines += [""] * (lines[-1] != "")
+        if lines[-1]:
+            lines.append("")
     for title, rows in shared.items():
         lines += [f"## {title.replace('--', '')}", "", *_flag_table(list(rows.values()))]
     return "\n".join(lines)

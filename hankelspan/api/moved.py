@@ -20,6 +20,7 @@ _MOVED = {
     "options": ("Cluster", "Reading"),
     "results": ("Basis", "Evaluation"),
     "spectral": (),
+    "spectral.factors": ("Factors",),
     "spectral.learned": ("Learned",),
     "spectral.ngram": ("Trigrams",),
     "spectral.recurrent": ("Recurrent",),

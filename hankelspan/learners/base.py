@@ -97,7 +97,7 @@ class Learner(ABC):
     @classmethod
     @abstractmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Return the next round of settings, which run side by side. An empty round ends training."""
+        """Return the next round of settings, which run side by side. An empty one ends it all."""
 
     @classmethod
     @abstractmethod

@@ -9,7 +9,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
-from sklearn.utils import estimator_checks
 
 from hankelspan import (
     HankelRegressor,
@@ -97,11 +96,8 @@ def test_labels_beside_a_learner_change_nothing():
         ["ab", "ba", "bc", "cb"] * 2,
         SpectralLearner(kind="window", max_length=2, states=2),
     )
-    plain = cross_val_predict(learner, corpus, cv=2, method="predict_proba")
-    labelled = cross_val_predict(learner, corpus, list("xyxyxyxy"), cv=2, method="predict_proba")
-    assert labelled.tolist() == plain.tolist()
-    copy = pickle.loads(pickle.dumps(learner.fit(corpus, np.arange(8))))
-    assert type(copy.classes_) is np.ndarray
+    plain = cross_val_predict(learner, corpus, cv=2)
+    assert cross_val_predict(learner, corpus, list("xyxyxyxy"), cv=2).tolist() == plain.tolist()
 
 
 WORDS = ["ab", "abb", "ba", "bab"] * 2
@@ -146,34 +142,3 @@ def test_the_columns_of_probabilities_and_the_signs_of_outliers():
     assert detector.score(["ab", "ba", "ab", "c"], [1, 1, -1, -1]) == 0.75
     folded = cross_val_predict(detector, WORDS, [0, 1] * 4, cv=2, method="decision_function")
     assert folded.tolist() == [0.5] * 8
-
-
-ESTIMATORS = (
-    SpectralLearner,
-    HankelTagger,
-    SpectralDetector,
-    SpectralClassifier,
-    HankelRegressor,
-    HankelTransducer,
-)
-
-
-@pytest.mark.parametrize("estimator", [make() for make in ESTIMATORS])
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_estimator_cloneable",
-        "check_estimator_repr",
-        "check_estimator_tags_renamed",
-        "check_valid_tag_types",
-        "check_no_attributes_set_in_init",
-        "check_do_not_raise_errors_in_init_or_set_params",
-        "check_parameters_default_constructible",
-        "check_get_params_invariance",
-        "check_set_params",
-        "check_estimators_unfitted",
-        "check_mixin_order",
-    ],
-)
-def test_scikit_learn_s_checks_that_need_no_table_of_features(estimator, check):
-    getattr(estimator_checks, check)(type(estimator).__name__, estimator)

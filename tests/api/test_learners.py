@@ -1,4 +1,4 @@
-"""What the four kinds of solver share: stores, model files, the Python API and the output."""
+"""What the four learners share: stores, model files, the Python API and the output."""
 
 import os
 import pickle
@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from hankelspan.cli.solver_text import measures_text
 
 import hankelspan
 from hankelspan import InputError
+from hankelspan.cli.tables import measures_text
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions
 from hankelspan.options.reading import Reading
@@ -151,7 +151,7 @@ def test_a_detector_answers_each_line_of_a_stream_before_the_next(cli, write, mo
                 pipe.write(line)
                 given.append(answers.get(timeout=20))
 
-    monkeypatch.setattr("hankelspan.cli.solvers.emit_json", answers.put)
+    monkeypatch.setattr("hankelspan.cli.learners.emit_json", answers.put)
     with open(source) as pipe, ThreadPoolExecutor() as threads:  # noqa: PTH123
         monkeypatch.setattr("sys.stdin", pipe)
         fed = threads.submit(feed)

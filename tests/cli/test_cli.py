@@ -9,9 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import hankelspan
-from hankelspan.cli.summaries import outcome_text
 from hankelspan.linalg import qr
-from hankelspan.pipeline.results import CorpusSummary, Outcome, RunSummary
 from tests import oracle
 from tests.helpers import sentences, start
 
@@ -39,7 +37,7 @@ def test_help_imports_nothing_heavy():
 def test_basis_imports_no_part_of_the_api_that_is_for_models(text):
     command = [sys.executable, "-X", "importtime", "-m", "hankelspan", "basis", text]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
-    assert "hankelspan.api.sessions" in imported
+    assert "hankelspan.api.launch" in imported
     assert not {"hankelspan.api.saved", "sklearn", "matplotlib", "pandas"} & set(imported)
 
 
@@ -72,10 +70,9 @@ def test_scoring_a_folder_tells_what_is_left_out(cli, write):
     assert "Left out" in result.err
 
 
-@pytest.mark.parametrize(("blank", "rows"), [(0, []), (1960, ["1,960 blank lines"])])
-def test_the_summary_counts_blank_lines(blank, rows):
-    run = RunSummary(CorpusSummary(1, "chars", "utf-8", 2, 4, 2, blank), [], [])
-    lines = outcome_text(Outcome(run, None)).splitlines()
+@pytest.mark.parametrize(("blank", "rows"), [(0, []), (3, ["3 blank lines"])])
+def test_the_summary_counts_blank_lines(cli, write, blank, rows):
+    lines = cli("basis", write("c.txt", "ab\n" + "\n" * blank + "ba\n")).err.splitlines()
     assert [line[7:].strip() for line in lines if line.startswith("Skipped")] == rows
 
 

@@ -1,10 +1,9 @@
 """Notes and refusals that name the slips of a first try."""
 
 import pytest
-from hankelspan.cli.solver_text import result_line
 
 import hankelspan
-from hankelspan.formats.records import Record
+from hankelspan.jobs import LEARNERS
 from tests.reading import examples
 
 QUICK = {"kind": "automaton", "states": 2, "max_length": 3}
@@ -32,8 +31,8 @@ def test_characters_beside_words_are_noted():
 
 
 def test_an_empty_sequence_is_called_empty():
-    result = {"score": 9, "anomalous": True, "position": 0}
-    assert result_line("detector", Record(1, []), result).endswith("\tthe sequence is empty\n")
+    result = {"score": 9, "anomalous": True, "position": 0, "line": 1, "sequence": []}
+    assert LEARNERS["detector"].format_result(result, None)[0][-1] == "the sequence is empty"
 
 
 def test_a_transducer_refuses_an_unknown_header():

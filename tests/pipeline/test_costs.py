@@ -115,10 +115,10 @@ def test_numbers_past_a_limit_are_refused(cli, write):
 
 
 def test_the_message_for_no_memory_names_no_flag(cli, monkeypatch):
-    def exhausted(*_):
+    def exhausted(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr("hankelspan.api.streams.inspect", exhausted)
+    monkeypatch.setattr("hankelspan.inspect", exhausted)
     result = cli("inspect", "m")
     assert result.code == 1 and "out of memory" in result.err and "--" not in result.err
 
