@@ -84,8 +84,9 @@ class Session:
                 connect(cluster, site, self.observer.note) as pool,
             ):
                 self.observer.started(str(store.root), pool.description)
-                run = Run(store, manifest, pool, self.observer, recorded)
-                run.keep_strings = self.keep_strings
+                run = Run(
+                    store, manifest, pool, self.observer, recorded, keep_strings=self.keep_strings
+                )
                 for note in manifest.job.notes if recorded or not manifest.finished else ():
                     run.note(note)
                 yield run

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from hankelspan.errors import DamageError, InputError, message_of, option
-from hankelspan.learners.base import Learner
+from hankelspan.learners.base import Learner, Training
 from hankelspan.learners.tagger.trained import TrainedTagger
-from hankelspan.learners.base import Training
 from hankelspan.models.assessment import Assessment
 from hankelspan.models.learned import Learned
 from hankelspan.options.reading import Reading

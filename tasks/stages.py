@@ -61,7 +61,7 @@ STAGES = {
     "candidate": StageSpec(2),
     "baseline": _KEPT,
     "evidence": StageSpec(2, intermediate=True),
-    "gate": StageSpec(2),
+    "gate": StageSpec(3),
     "partner": _KEPT,
     "grams": _INTERMEDIATE,
     "lowrank": _INTERMEDIATE,

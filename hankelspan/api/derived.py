@@ -53,7 +53,8 @@ def _estimator(job: LearnerJob) -> type:
         def __init__(self, **parameters: Any) -> None:
             if unknown := parameters.keys() - defaults.keys():
                 raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
-            vars(self).update(defaults | parameters)
+            for name, value in (defaults | parameters).items():
+                setattr(self, name, value)
 
         @documented()
         def fit(self, X: Iterable[Any], y: Any = None) -> Self:

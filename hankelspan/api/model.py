@@ -177,7 +177,7 @@ class Model(Saved, Drawn):
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
     ) -> Floats:
-        """Return a row for each prefix: the probabilities of the `alphabet`, and last of the end."""
+        """Return a row for each prefix: the probabilities of the `alphabet`, then of the end."""
         predictor = self._learned.predictor
         batches = self._encode(self._read(prefixes, format, encoding, layout))
         rows = (block for _, corpus in batches for block in next_distributions(predictor, corpus))

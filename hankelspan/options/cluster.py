@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from hankelspan.errors import InputError, option
-from hankelspan.options.declaration import Flag, Options, Section, declare, options_of
+from hankelspan.options.declaration import Flag, Options, Section, declare
 
 _SMALL_INPUT = 32_000_000  # bytes that one process gets through before a cluster would pay
 _COUNT = {"least": 1, "most": 100_000}
@@ -88,7 +88,7 @@ class Cluster(Options):
                 f"{option('Cluster.report')} needs a Dask cluster; leave out "
                 f"{option('cluster', 'none')}."
             )
-        for name, declared in options_of(Cluster).items():
+        for name, declared in self._declared().items():
             for_slurm = declared.declaration.section == Section.SLURM and name != "tls"
             if for_slurm and getattr(self, name) and self.kind != "slurm":
                 raise InputError(

@@ -93,11 +93,16 @@ class Options:
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any], **fixed: Any) -> Self:
         """Build the group from those of `keywords` that it declares, and the `fixed` fields."""
-        given = {name: keywords[name] for name in options_of(cls) if name in keywords}
+        given = {name: keywords[name] for name in cls._declared() if name in keywords}
         return cls(**given | fixed)
 
+    @classmethod
+    def _declared(cls: Any) -> dict[str, Option]:
+        """Return the options that the group declares, by name, in the order of its fields."""
+        return _options_of(cls)
+
     def __post_init__(self) -> None:
-        for name, declared in options_of(type(self)).items():
+        for name, declared in self._declared().items():
             value, bounds = getattr(self, name), declared.declaration
             if value is not None and declared.choices:
                 require_choice(self.prefix + name, value, declared.choices)
@@ -107,8 +112,8 @@ class Options:
 
 
 @cache
-def options_of(group: Any) -> dict[str, Option]:
-    """Return the options that a group declares, by name, in the order of its fields."""
+def _options_of(group: Any) -> dict[str, Option]:
+    """Collect a group's options once, since resolving its annotations is slow."""
     types = get_type_hints(group)
     return {
         each.name: Option(each.name, types[each.name], each.default, each.metadata["declaration"])
@@ -119,7 +124,7 @@ def options_of(group: Any) -> dict[str, Option]:
 
 def select(group: type[Options], *names: str, without: tuple[str, ...] = ()) -> list[Option]:
     """Return the named options of a group; without names, all but those in `without`."""
-    declared = options_of(group)
+    declared = group._declared()
     return [declared[name] for name in names or declared if name not in without]
 
 

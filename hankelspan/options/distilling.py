@@ -10,7 +10,6 @@ from hankelspan.options.declaration import (
     Options,
     declare,
     declare_seed,
-    options_of,
     require_whole,
 )
 
@@ -47,7 +46,7 @@ class DistillOptions(Options):
         symbol, count = Counter(self.alphabet).most_common(1)[0]
         if count > 1:
             raise InputError(f"The alphabet has the symbol {symbol!r} {count} times; list it once.")
-        for name in options_of(DistillOptions).keys() - {"tolerance"}:
+        for name in self._declared().keys() - {"tolerance"}:
             value = getattr(self, name)
             if isinstance(value, float) and value.is_integer():  # as in budget=1e6
                 object.__setattr__(self, name, int(value))

@@ -36,6 +36,7 @@ class Run:
     stages: dict[str, Stage] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     receipts: dict[str, Receipt] = field(default_factory=dict)
+    keep_strings: bool = True  # whether a `basis` returns its prefixes and suffixes
     first_read: Catalogue | None = None  # the job's corpus, once it has been read
     _groups: list[str] = field(default_factory=list)  # see `as_graph`
 

@@ -78,7 +78,6 @@ def basis_outcome(
     """
     run_summary = run.summary(corpus)
     output = run.manifest.job.output
-    basis = None
     if output and sides:
         with result_file(run) as stream:
             for opening, side in zip((BASIS_OPENING, b'], "suffixes": ['), sides, strict=True):
@@ -88,13 +87,15 @@ def basis_outcome(
                         stream.write(b", ")
                     stream.write(json.dumps(chunk)[1:-1].encode())
             stream.write(b"]}\n")
+    prefixes: list[tuple[str, ...]] = []
+    suffixes: list[tuple[str, ...]] = []
     if keep_strings and sides:
         prefixes, suffixes = (
             [string for chunk in _spell(side, alphabet) for string in chunk] for side in sides
         )
-        sizes = summary.rows, summary.columns, summary.nonzeros, summary.rank, summary.block_rank
-        tasks = run_summary.tasks_run, run_summary.tasks_reused
-        basis = Basis(prefixes, suffixes, *sizes, summary.minimal, *tasks, summary.evidence)
+    sizes = summary.rows, summary.columns, summary.nonzeros, summary.rank, summary.block_rank
+    tasks = run_summary.tasks_run, run_summary.tasks_reused
+    basis = Basis(prefixes, suffixes, *sizes, summary.minimal, *tasks, summary.evidence)
     return Outcome(run_summary, summary, output, basis)
 
 

@@ -1,4 +1,4 @@
-"""The public signatures agree with the declared options, and a declaration is all a learner needs."""
+"""Public signatures agree with the declared options, and a learner needs only its declaration."""
 
 import inspect
 import json

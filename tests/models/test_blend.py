@@ -86,8 +86,8 @@ def test_the_gate_follows_the_slope_of_its_loss():
     seen = Evidence(
         rng.random((9, 3)), rng.integers(4, size=(9, 2), dtype=np.int32), *rng.random((2, 9, 5)), 4
     )
-    net = Gate(*(rng.normal(0, 0.3, part.shape) for part in Gate.neutral(seen, 0)._parts))
-    for name, slope in zip(vars(net), net._slopes(seen), strict=True):
+    net = Gate(*(rng.normal(0, 0.3, part.shape) for part in Gate.neutral(seen, 0)._parameters))
+    for name, slope in zip(vars(net), net._gradients(seen), strict=True):
         step = 1e-6 * rng.normal(size=slope.shape)
         up, down = (replace(net, **{name: getattr(net, name) + s}) for s in (step, -step))
         change = np.log(down.probabilities(seen) / up.probabilities(seen)).sum() / 2

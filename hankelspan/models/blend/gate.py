@@ -1,4 +1,4 @@
-"""The gate: a small network that scales each expert's prior weight by what it sees of a place."""
+"""The gate: a small network that scales each expert's prior weight by the context's features."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from hankelspan.compiled import Array, bare_kernel
 from hankelspan.linalg.adam import Adam
 
 HIDDEN = 64
-PLACES = 48  # the last keys, which say where in its sequence a symbol stands
+PLACES = 48  # the last keys, which give a symbol's position in its sequence
 _BATCH = 256
 _DRAWN = 16  # batches at a time
 _EPOCHS = (3, 8, 20)
@@ -25,8 +25,11 @@ _LIMIT = 30.0  # of a logit
 
 @dataclass(frozen=True)
 class Evidence:
-    """A row for each place: numbers that describe it, `keys` below `kinds` that do, each expert's
-    prior weight, and the probability that it gave what came."""
+    """The gate's inputs and targets, with a row for each position in a text.
+
+    `features` are numeric, and `keys` categorical, each below `kinds`. `priors` are the experts'
+    prior weights, and `chances` the probabilities that they gave to the true next symbol.
+    """
 
     features: Array
     keys: Array
@@ -36,6 +39,7 @@ class Evidence:
 
     @classmethod
     def joined(cls, parts: Sequence[Evidence]) -> Evidence:
+        """Concatenate the rows of several parts."""
         columns = zip(*((p.features, p.keys, p.priors, p.chances) for p in parts), strict=True)
         features, keys, priors, chances = map(np.concatenate, columns)
         return cls(features, keys, priors, chances, parts[0].kinds)
@@ -48,21 +52,26 @@ class Evidence:
         return Evidence(*parts, self.kinds)
 
     def single(self, features: type = np.float32) -> Evidence:
-        """In single precision; the features may do with less."""
+        """Return a copy in single precision, with the features in the dtype `features`."""
         priors, chances = (
             part.astype(np.float32, copy=False) for part in (self.priors, self.chances)
         )
         return Evidence(self.features.astype(features), self.keys, priors, chances, self.kinds)
 
 
-def durations(places: int) -> list[int]:
-    """The steps of training that are worth trying on so many places."""
-    return sorted({min(max(epochs * places // _BATCH, 10 * epochs), _STEPS) for epochs in _EPOCHS})
+def durations(positions: int) -> list[int]:
+    """Return the numbers of training steps that are worth trying on so many positions."""
+    return sorted(
+        {min(max(epochs * positions // _BATCH, 10 * epochs), _STEPS) for epochs in _EPOCHS}
+    )
 
 
 @dataclass(frozen=True)
 class Gate:
-    """The logits are relu(features @ `inner` + Σ `lookup[keys]`) @ `outer` + `bias`."""
+    """A network of one hidden layer, whose logits multiply the experts' prior weights.
+
+    The logits are relu(features @ `inner` + Σ `lookup[keys]`) @ `outer` + `bias`.
+    """
 
     inner: Array
     lookup: Array
@@ -71,10 +80,10 @@ class Gate:
 
     @classmethod
     def neutral(cls, like: Evidence, seed: int) -> Gate:
-        """It leaves the prior weights as they are.
+        """Return an untrained gate, which leaves the prior weights as they are.
 
-        The places start out distinct. From equal ones, training often misses that lines end at a
-        fixed width.
+        The embeddings of positions start out distinct. From equal ones, training often misses that
+        lines end at a fixed width.
         """
         inputs, experts = like.features.shape[1], like.priors.shape[1]
         generator, lookup = np.random.default_rng(seed), np.zeros((like.kinds, HIDDEN))
@@ -83,59 +92,67 @@ class Gate:
         parts = inner, lookup, np.zeros((HIDDEN, experts)), np.zeros(experts)
         return cls(*(part.astype(np.float32) for part in parts))
 
-    def shares(self, seen: Evidence) -> Array:
-        """Each expert's, at each place."""
-        weights = self._forward(seen)[1]
+    def shares(self, evidence: Evidence) -> Array:
+        """Return the mixture weight of each expert at each position."""
+        weights = self._forward(evidence)[1]
         weights /= weights.sum(axis=1, keepdims=True)
         return weights
 
-    def probabilities(self, seen: Evidence) -> Array:
-        weights = self._forward(seen)[1]
-        found: Array = np.einsum("ij,ij->i", weights, seen.chances) / weights.sum(axis=1)
-        return found
+    def probabilities(self, evidence: Evidence) -> Array:
+        """Return the mixture's probability of the true next symbol at each position."""
+        weights = self._forward(evidence)[1]
+        mixed: Array = np.einsum("ij,ij->i", weights, evidence.chances) / weights.sum(axis=1)
+        return mixed
 
-    def trained(self, seen: Sequence[Evidence], steps: int, seed: int, rate: float = 1) -> Gate:
-        """After more `steps` of AdamW, whose rate falls to zero."""
-        sizes = np.array([len(part) for part in seen])
-        gate, generator = Gate(*(part.copy() for part in self._parts)), np.random.default_rng(seed)
-        adam = Adam(gate._parts, _DECAY)
+    def trained(self, evidence: Sequence[Evidence], steps: int, seed: int, rate: float = 1) -> Gate:
+        """Return the gate after `steps` more steps of AdamW, whose learning rate falls to zero."""
+        sizes = np.array([len(part) for part in evidence])
+        gate, generator = (
+            Gate(*(part.copy() for part in self._parameters)),
+            np.random.default_rng(seed),
+        )
+        adam = Adam(gate._parameters, _DECAY)
         for step in range(steps):
             if step % _DRAWN == 0:
                 counts = generator.multinomial(_DRAWN * _BATCH, sizes / sizes.sum())
                 rows = (
                     generator.integers(size, size=n) for size, n in zip(sizes, counts, strict=True)
                 )
-                drawn = Evidence.joined(list(map(getitem, seen, rows))).single()
-            slopes = gate._slopes(drawn[np.arange(step % _DRAWN, len(drawn), _DRAWN)])
-            adam.descend(slopes, rate * _RATE * min((step + 1) / 50, 1 - step / steps))
+                drawn = Evidence.joined(list(map(getitem, evidence, rows))).single()
+            gradients = gate._gradients(drawn[np.arange(step % _DRAWN, len(drawn), _DRAWN)])
+            adam.descend(gradients, rate * _RATE * min((step + 1) / 50, 1 - step / steps))
         return gate
 
     @property
-    def _parts(self) -> tuple[Array, ...]:
+    def _parameters(self) -> tuple[Array, ...]:
         return self.inner, self.lookup, self.outer, self.bias
 
-    def _forward(self, seen: Evidence) -> tuple[Array, Array]:
-        """In the precision of the priors. In double, no place depends on the others' rounding."""
-        parts, precision = (self.inner, self.outer, self.bias), seen.priors.dtype
+    def _forward(self, evidence: Evidence) -> tuple[Array, Array]:
+        """Return the hidden layer and the experts' unnormalised weights, in the priors' precision.
+
+        In double precision, a position's result does not depend on the rest of its batch.
+        """
+        parts, precision = (self.inner, self.outer, self.bias), evidence.priors.dtype
         inner, outer, bias = (part.astype(precision, copy=False) for part in parts)
-        hidden = seen.features.astype(inner.dtype, copy=False) @ inner
-        activate(hidden, seen.keys, self.lookup)
+        hidden = evidence.features.astype(inner.dtype, copy=False) @ inner
+        activate(hidden, evidence.keys, self.lookup)
         weights = hidden @ outer
-        scale_priors(weights, bias, seen.priors)
+        scale_priors(weights, bias, evidence.priors)
         return hidden, weights
 
-    def _slopes(self, seen: Evidence) -> tuple[Array, ...]:
-        """Of -log p. By a logit, it is the expert's share before the symbol came, less after."""
-        hidden, weights = self._forward(seen)
-        _regret(weights, seen.chances)
+    def _gradients(self, evidence: Evidence) -> tuple[Array, ...]:
+        """Return the gradients of -log p by each of the parameters."""
+        hidden, weights = self._forward(evidence)
+        _logit_gradients(weights, evidence.chances)
         below, lookup = weights @ self.outer.T, np.zeros_like(self.lookup)
         below *= hidden > 0
-        _scatter(below, seen.keys, lookup)
-        return seen.features.T @ below, lookup, hidden.T @ weights, weights.sum(axis=0)
+        _scatter(below, evidence.keys, lookup)
+        return evidence.features.T @ below, lookup, hidden.T @ weights, weights.sum(axis=0)
 
 
 @bare_kernel
 def activate(hidden: Array, keys: Array, lookup: Array) -> None:
+    """Add the keys' embeddings to `hidden`, and apply ReLU, in place."""
     for i in range(len(hidden)):
         for k in range(keys.shape[1]):
             key = np.uint64(keys[i, k])
@@ -147,8 +164,11 @@ def activate(hidden: Array, keys: Array, lookup: Array) -> None:
 
 @bare_kernel
 def scale_priors(logits: Array, bias: Array, priors: Array) -> None:
-    """Each logit becomes its prior times its exponential. That is a cubic of a 256th, squared
-    eight times, which makes a vector loop and is right to 0.2% at the limits."""
+    """Replace each logit x by its prior times exp(x + bias), in place.
+
+    The exponential is a cubic of x / 256, squared eight times. That vectorises, and is right to
+    0.2% at the limits.
+    """
     for i in range(len(logits)):
         for j in range(logits.shape[1]):
             x = min(max(logits[i, j] + bias[j], -_LIMIT), _LIMIT) / 256
@@ -159,15 +179,18 @@ def scale_priors(logits: Array, bias: Array, priors: Array) -> None:
 
 
 @bare_kernel
-def _scatter(slopes: Array, keys: Array, lookup: Array) -> None:
-    for i in range(len(slopes)):
+def _scatter(gradients: Array, keys: Array, lookup: Array) -> None:
+    """Add each row of `gradients` to the rows of `lookup` that its keys name."""
+    for i in range(len(gradients)):
         for key in keys[i]:
-            for j in range(slopes.shape[1]):
-                lookup[key, j] += slopes[i, j]
+            for j in range(gradients.shape[1]):
+                lookup[key, j] += gradients[i, j]
 
 
 @bare_kernel
-def _regret(weights: Array, chances: Array) -> None:
+def _logit_gradients(weights: Array, chances: Array) -> None:
+    """Replace `weights` by the gradients of -log p by the logits: each expert's prior share minus
+    its posterior share."""
     for i in range(len(weights)):
         before = after = np.float32(1e-30)
         for j in range(weights.shape[1]):
