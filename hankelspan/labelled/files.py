@@ -4,27 +4,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
+from pkgutil import resolve_name
 
 from hankelspan.errors import InputError, option
 from hankelspan.formats.reader import File, Found, Reader
 from hankelspan.formats.records import Needs
-from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
-from hankelspan.labelled.outputs import Outputs
+from hankelspan.jobs import LEARNERS
+from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality
 from hankelspan.labelled.places import known_as
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 
 
 def needs_of(options: TrainOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
-    """What a job needs of its examples. `known` has its classes or its output symbols."""
-    common = frozenset(known), verbatim
-    parsers = {
-        "detector": Normality(*common, options.normal),
-        "classifier": Classes(*common),
-        "regressor": Numbers(*common),
-        "transducer": Outputs(*common, options.output_format),
-    }
-    return Needs(parsers[options.kind], "optional" if options.kind == "detector" else "required")
+    """Return what a learner needs of its examples. `known` has its classes or output symbols."""
+    kind: type[LabelParser] = resolve_name(LEARNERS[options.kind].labels)
+    parser = kind.for_training(options, frozenset(known), verbatim)
+    return Needs(parser, "optional" if parser.marks_anomalies else "required")
 
 
 def parser_of(needs: Needs) -> LabelParser:

@@ -3,16 +3,19 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from hankelspan.errors import InputError, option
 from hankelspan.formats.records import VERBATIM, Labels, Record, Several, excerpt
+from hankelspan.formats.shards import sorted_alphabet
 from hankelspan.formats.tables.cells import fold
 from hankelspan.formats.tables.policy import MISSING, marks_missing
+from hankelspan.options.training import TrainOptions
 
 # Its quantifiers are possessive, or a long run of digits would take quadratic time to reject.
 _NUMBER = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
@@ -45,6 +48,24 @@ class LabelParser(Labels):
     known: frozenset[str] = frozenset()
     verbatim: bool = False
 
+    marks_anomalies: ClassVar[bool] = False  # labels are optional, and true for an anomaly
+
+    @classmethod
+    def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
+        """Return the parser for a learner that is trained with `options`."""
+        return cls(known, verbatim)
+
+    def training_labels(self, examples: list[Example], name: str) -> list[str]:
+        """Return what a model is to keep as `known`, and refuse labels that cannot be learnt.
+
+        `name` is what a message calls the examples.
+        """
+        return []
+
+    def unknown_classes(self, labels: Iterable[Any]) -> set[str]:
+        """Return the labels that are classes which the model does not know."""
+        return set()
+
     def examples(self, records: list[Record]) -> list[Example]:
         """Check and parse all records' labels."""
         for record in records:
@@ -73,6 +94,27 @@ class LabelParser(Labels):
 @dataclass(frozen=True)
 class Classes(LabelParser):
     """Parses class names. Another spelling of one of a model's classes is that class."""
+
+    def training_labels(self, examples: list[Example], name: str) -> list[str]:
+        sizes = Counter(example.label for example in examples)
+        classes = sorted_alphabet(sizes)
+        if len(classes) < 2:
+            raise InputError(
+                f"{name} has one class only, {excerpt(classes[0])}, and a classifier needs two or "
+                "more. To learn from one, train a detector."
+            )
+        singletons = sum(size == 1 for size in sizes.values())
+        if singletons > max(len(examples) / 2, 10):
+            raise InputError(
+                f"{name} has {len(classes):,} classes for {len(examples):,} examples, such as "
+                f"{excerpt(examples[0].label)}. If the label stands first, give "
+                f"{option('column', 2)} {option('label_column', 1)}; if it is a quantity, train a "
+                "regressor."
+            )
+        return classes
+
+    def unknown_classes(self, labels: Iterable[Any]) -> set[str]:
+        return set(labels) - self.known
 
     def recognises(self, cell: str) -> bool:
         return cell in self.known
@@ -132,6 +174,12 @@ class Normality(LabelParser):
     """
 
     normal: str | None = None
+
+    marks_anomalies: ClassVar[bool] = True
+
+    @classmethod
+    def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
+        return cls(known, verbatim, options.normal)
 
     def recognises(self, cell: str) -> bool:
         word = plain(cell)

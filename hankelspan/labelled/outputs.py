@@ -4,13 +4,15 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.records import Line, Record, excerpt
+from hankelspan.formats.shards import sorted_alphabet
 from hankelspan.formats.tables.cells import is_list, items_of
 from hankelspan.labelled.dictionaries import DictionaryStyle
 from hankelspan.labelled.labels import Example, LabelParser
+from hankelspan.options.training import TrainOptions
 
 _ENCLOSED = re.compile(r"/([^/]*)/|\[([^\[\]'\",]+)\]")
 _VARIANTS = re.compile(rf"(?:(?:{_ENCLOSED.pattern})\s*+[,;~]?\s*+)++")
@@ -23,6 +25,13 @@ class Outputs(LabelParser):
     noun: ClassVar[str] = "output"
     dictionary: ClassVar[bool] = True
     format: str | None = None
+
+    @classmethod
+    def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
+        return cls(known, verbatim, options.output_format)
+
+    def training_labels(self, examples: list[Example], name: str) -> list[str]:
+        return sorted_alphabet(symbol for example in examples for symbol in example.label)
 
     def recognises(self, cell: str) -> bool:
         symbols = cell if self.format == "chars" else cell.split()
