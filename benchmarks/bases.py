@@ -17,11 +17,11 @@ from hankelspan.hankel.counting.strings import Strings
 from hankelspan.hankel.counting.stringset import StringSet
 from hankelspan.hankel.counting.tally import tally
 from hankelspan.hankel.counting.trie import Trie
-from hankelspan.hankel.selection.rivals import Choice, choose
-from hankelspan.hankel.spectral.blocks import SpectralBlocks, gather
-from hankelspan.hankel.spectral.factors import Factors
-from hankelspan.linalg.dense import Echelon, centred
-from hankelspan.linalg.exact import reduce_exactly, within
+from hankelspan.hankel.selection.baselines import Choice, select_baseline
+from hankelspan.hankel.spectral.blocks import SpectralBlocks, gather_entries
+from hankelspan.hankel.spectral.factors import spectral_step
+from hankelspan.linalg.dense import Echelon, centred_residues
+from hankelspan.linalg.exact import dense_eliminator, reduce_exactly
 from hankelspan.linalg.primes import primes_for
 from hankelspan.models.automaton import unigram_of
 from hankelspan.models.base import Design
@@ -37,7 +37,7 @@ def heaviest_basis(matrix: csr_array, columns: Array) -> Array:
     narrow, kept = matrix[:, columns], order[:0]
     for first in range(0, len(order), len(columns)):
         rows = np.append(kept, order[first : first + len(columns)])
-        echelon = Echelon(centred(narrow[rows], prime), prime)
+        echelon = Echelon(centred_residues(narrow[rows], prime), prime)
         kept = rows[np.sort(echelon.labels[: echelon.reduce(0, len(rows), 0, needed_later=False)])]
         if len(kept) == len(columns):
             break
@@ -45,7 +45,7 @@ def heaviest_basis(matrix: csr_array, columns: Array) -> Array:
 
 
 def _exact(block: HankelBlock) -> Choice:
-    found = reduce_exactly(block.matrix, within(4e9))
+    found = reduce_exactly(block.matrix, dense_eliminator(4e9))
     return found.rows, found.columns
 
 
@@ -67,7 +67,7 @@ def _column(corpus: Corpus, design: Design, states: int) -> Iterator[str]:
     (fit, held), kind = heldout.split(corpus, 0), design.model
     trie, shifted = _trie(fit, design.hankel()), _trie(fit, design.hankel(shifted=True))
     block = HankelBlock.count(trie, trie.rows)
-    rival = partial(choose, size=len(_exact(block)[0]), seed=0)
+    rival = partial(select_baseline, size=len(_exact(block)[0]), seed=0)
     choices: list[Callable[[HankelBlock], Choice]] = [
         partial(rival, method="all"),
         _exact,
@@ -77,8 +77,10 @@ def _column(corpus: Corpus, design: Design, states: int) -> Iterator[str]:
         began = time.process_time()
         rows, columns = map(_with_empty, (block.rows, block.columns), choice(block))
         shape = len(rows.members), len(columns.members)
-        blocks = SpectralBlocks.assemble(gather(shifted, rows, columns), shape, fit.symbols + 2)
-        factors = Factors.of(blocks, states, kind.factoring(blocks, 0))
+        blocks = SpectralBlocks.assemble(
+            gather_entries(shifted, rows, columns), shape, fit.symbols + 2
+        )
+        factors = spectral_step(blocks, states, kind.factoring(blocks, 0))
         seconds, untried = time.process_time() - began, [design.candidate(factors.states)]
         found = best(kind.tune(design, factors, untried, unigram_of(fit), held))
         yield f"{found.bits:.4f}; {shape[0]:,}; {seconds:.2f} s"

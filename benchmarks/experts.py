@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.bench import Bench, table
 from benchmarks.words import wikitext
 from hankelspan.models.blend import gate, grams, lowrank
-from hankelspan.models.blend.experts import Experts, ranks_of
+from hankelspan.models.blend.experts import Experts, frequency_ranks
 from hankelspan.models.blend.gate import Evidence, Gate
 from hankelspan.sequences import heldout
 from hankelspan.sequences.corpus import Corpus
@@ -23,10 +23,10 @@ def _bits(seen: Evidence, held: Evidence, without: slice, steps: int) -> str:
 
 def _column(train: list[list[str]], validation: list[list[str]], length: int) -> list[str]:
     alphabet = sorted(set().union(*train))
-    corpus, states = Corpus.encode(train, alphabet), lowrank.usual_states(len(alphabet))
-    rest, fold = heldout.without_fold(corpus, 0, 10)
+    corpus, states = Corpus.encode(train, alphabet), lowrank.default_rank(len(alphabet))
+    rest, fold = heldout.split_fold(corpus, 0, 10)
     partial, whole = (
-        Experts.of(grams.Grams.counted(own, length), ranks_of(corpus), states, 0)
+        Experts.of(grams.NgramTree.from_corpus(own, length), frequency_ranks(corpus), states, 0)
         for own in (rest, corpus)
     )
     seen, held = (

@@ -26,7 +26,7 @@ from hankelspan.errors import InputError
 from hankelspan.formats import exchange
 from hankelspan.formats.reader import File, Reader, read_records
 from hankelspan.formats.records import Needs
-from hankelspan.formats.tagged import Tags
+from hankelspan.formats.tagged import TagLabels
 from hankelspan.labelled.files import examples_in, needs_of
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import LEARNERS, TrainOptions
@@ -126,7 +126,7 @@ def _examples(kind: str, reading: Reading, data: bytes) -> None:
 
 def _retag(reading: Reading, data: bytes) -> None:
     """Read tagged text, and write it back with new tags."""
-    reader = Reader([File.at(io.BytesIO(data), "file")], reading, Needs(Tags(frozenset("XY"))))
+    reader = Reader([File.at(io.BytesIO(data), "file")], reading, Needs(TagLabels(frozenset("XY"))))
     for sentence in reader.sentences():
         sentence.retagged(["X"] * len(sentence.inputs)).encode(errors="surrogatepass")
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.bench import Bench, table
 from benchmarks.measure import command
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 
 
 def _one_symbol(size: int) -> list[str]:
@@ -35,5 +35,5 @@ def growth(bench: Bench) -> str:
         for size in sizes:
             corpus = bench.write("grown.txt", make(size))
             run = command("basis", corpus, *flags.split(), "--cluster", "none")
-            rows[-1].append(f"{run.seconds:.1f} s, {gigabytes(run.total_bytes)}")
+            rows[-1].append(f"{run.seconds:.1f} s, {format_bytes(run.total_bytes)}")
     return table(["corpus", "flags", *(f"{size:,} symbols" for size in sizes)], rows)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import psutil
 
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 
 T = TypeVar("T")
 MEMORY = "largest process; all"  # the heading of `Command.memory`
@@ -54,7 +54,7 @@ class Command:
 
     @property
     def memory(self) -> str:
-        return f"{gigabytes(self.peak_bytes)}; {gigabytes(self.total_bytes)}"
+        return f"{format_bytes(self.peak_bytes)}; {format_bytes(self.total_bytes)}"
 
 
 def command_line(*arguments: object, python: object = sys.executable) -> list[str]:

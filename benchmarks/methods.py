@@ -13,7 +13,7 @@ from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.tally import tally
 from hankelspan.hankel.counting.trie import Trie
-from hankelspan.hankel.selection.rivals import choose
+from hankelspan.hankel.selection.baselines import select_baseline
 
 REDUCERS = ("exact", "qr", "gauss", "random")
 RIVALS = ("all", "length", "frequent", "random-cuts", "matching", "qr")
@@ -28,7 +28,7 @@ def _rival(path: Path, format: str, length: int, method: str) -> None:
     """Counting and choosing alone: `basis` would also compute the true ranks."""
     hankel = HankelSpec("substring", length)
     trie = Trie(tally(read(path, format), hankel), hankel, Branch())
-    choose(
+    select_baseline(
         HankelBlock.count(trie, trie.rows), method, length // 2 if method == "length" else 10_000, 0
     )
 

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.formats.reader import read_records
-from hankelspan.formats.shards import Shard, encoded
 from hankelspan.options.reading import Reading
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import Shard, encode_shards
 
 
 def read(path: Path, format: str) -> Corpus:
-    return Shard.join(list(encoded(read_records(path, path.name, Reading(format))))).corpus
+    return Shard.join(list(encode_shards(read_records(path, path.name, Reading(format))))).corpus
 
 
 def numpy_hankel(corpus: Corpus, max_length: int) -> csr_array:

@@ -12,7 +12,7 @@ from benchmarks.bench import Bench, table
 from benchmarks.measure import timed
 from benchmarks.scale import large_files
 from hankelspan.formats.inputs import Input
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import BasisOptions
 from hankelspan.options.reading import Reading
@@ -88,7 +88,8 @@ def projection(bench: Bench) -> str:
     measured = (
         f"On all 100 files the {whole.tasks:,} tasks add up to {total:.0f} s ({stages}). The "
         f"critical path is {path:.2f} s, or {path / total:.2%}, of which the root is "
-        f"{whole.by_stage()['basis']:.2f} s. They write {gigabytes(whole.stored)}, and the driver "
+        f"{whole.by_stage()['basis']:.2f} s. They write {format_bytes(whole.stored)}, and the "
+        "driver "
         f"spends {1000 * whole.driver / whole.tasks:.0f} ms of CPU on each."
     )
     hashing = timed(lambda: Source.of("", files[0]), 3)[0] / files[0].stat().st_size
@@ -115,4 +116,4 @@ def _projected(tenth: _Timeline, whole: _Timeline, decades: int, hashing: float)
     store = 3 * stored / _BANDWIDTH  # written once, and read about twice
     times = (hashing * symbols + max(work / n + path, driver, store) for n in _WORKERS)
     limits = (f"{math.ceil(seconds):,} s" for seconds in (*times, path, driver, store))
-    return [f"{symbols / 1e9:,.0f} billion", int(round(tasks, -3)), gigabytes(stored), *limits]
+    return [f"{symbols / 1e9:,.0f} billion", int(round(tasks, -3)), format_bytes(stored), *limits]

@@ -12,8 +12,8 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 from benchmarks.bench import Bench, table
 from benchmarks.measure import MEMORY, command, timed
 from benchmarks.peers import numpy_hankel, read
-from hankelspan.limits import gigabytes
-from hankelspan.linalg.exact import reduce_exactly, within
+from hankelspan.limits import format_bytes
+from hankelspan.linalg.exact import dense_eliminator, reduce_exactly
 from hankelspan.linalg.peel import peel
 from hankelspan.linalg.qr import pivot_columns
 
@@ -44,8 +44,8 @@ def _hard_core(bench: Bench) -> str:
     found = run.result
     return (
         f"The proteins at T={length} ({found['nonzeros']:,} non-zeros) finish "
-        f"under `--memory-limit 4GB`, with no process above {gigabytes(run.peak_bytes)} and "
-        f"{gigabytes(run.total_bytes)} in all. The basis "
+        f"under `--memory-limit 4GB`, with no process above {format_bytes(run.peak_bytes)} and "
+        f"{format_bytes(run.total_bytes)} in all. The basis "
         f"has {found['prefixes']:,} prefixes, is {'' if found['minimal'] else 'not '}minimal, and "
         "passes `verify`."
     )
@@ -53,7 +53,7 @@ def _hard_core(bench: Bench) -> str:
 
 def alone(bench: Bench) -> str:
     corpus, rows = read(bench.war_and_peace(), "chars"), []
-    reduce_exactly(numpy_hankel(corpus, 4), within(np.inf))  # loads the kernels
+    reduce_exactly(numpy_hankel(corpus, 4), dense_eliminator(np.inf))  # loads the kernels
 
     def compare(
         work: str, peer: str, ours: tuple[float, int], theirs: tuple[float, int | str]
@@ -62,17 +62,17 @@ def alone(bench: Bench) -> str:
         rows.append([work, ours[1], *times])
 
     matrix = numpy_hankel(corpus, 5)
-    exact = timed(lambda: len(reduce_exactly(matrix, within(np.inf)).rows), 5)
+    exact = timed(lambda: len(reduce_exactly(matrix, dense_eliminator(np.inf)).rows), 5)
     qr = timed(lambda: len(pivot_columns(matrix)), 2)
     compare("War and Peace, T=5", "SuiteSparseQR", exact, qr)
     matrix = numpy_hankel(corpus, 10)
-    exact = timed(lambda: len(reduce_exactly(matrix, within(np.inf)).rows), 3)
+    exact = timed(lambda: len(reduce_exactly(matrix, dense_eliminator(np.inf)).rows), 3)
     matching = timed(lambda: int((maximum_bipartite_matching(matrix) >= 0).sum()), 2)
     compare("War and Peace, T=10", "SciPy's matching", exact, matching)
     proteins = read(bench.data / "protein" / "ecoli.fasta", "fasta")
     core = peel(numpy_hankel(proteins, bench.pick(6, 4)))[1].matrix
     square = np.asfortranarray(np.random.default_rng(0).random(core.shape))
-    finish = timed(lambda: len(reduce_exactly(core, within(np.inf)).rows), 2)
+    finish = timed(lambda: len(reduce_exactly(core, dense_eliminator(np.inf)).rows), 2)
     lapack = timed(lambda: dgetrf(square), 2)[0], "none"
     name = f"the proteins' core at T=6, {core.shape[0]:,} rows"
     compare(name, "LAPACK's `dgetrf`", finish, lapack)

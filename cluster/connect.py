@@ -15,7 +15,7 @@ from hankelspan.cluster.memory import (
     memory_limit_bytes,
     usable_memory,
 )
-from hankelspan.cluster.pool import Notify, Pool, Site
+from hankelspan.cluster.pool import Notify, Pool, StoreLocation
 from hankelspan.options.cluster import Cluster
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def current_client() -> Client | None:
 
 
 @contextmanager
-def connect(cluster: Cluster | Client, site: Site, notify: Notify) -> Iterator[Pool]:
+def connect(cluster: Cluster | Client, site: StoreLocation, notify: Notify) -> Iterator[Pool]:
     """Start or join `cluster` for the store at `site`, and stop whatever was started on exit.
 
     `notify` receives messages about waits, and about problems that do not end the run.
@@ -61,7 +61,7 @@ def connect(cluster: Cluster | Client, site: Site, notify: Notify) -> Iterator[P
 
 
 def _open_pool(
-    cluster: Cluster | Client, site: Site, notify: Notify
+    cluster: Cluster | Client, site: StoreLocation, notify: Notify
 ) -> AbstractContextManager[Pool]:
     """Return a context manager that starts or joins `cluster`, and yields its pool."""
     if not isinstance(cluster, Cluster):

@@ -15,7 +15,14 @@ from hankelspan.cluster.memory import (
     memory_limit_bytes,
     usable_memory,
 )
-from hankelspan.cluster.pool import REMOTE_RETRIES, Notify, Pool, Refused, Site, Workers
+from hankelspan.cluster.pool import (
+    REMOTE_RETRIES,
+    ClusterRefusedError,
+    Notify,
+    Pool,
+    StoreLocation,
+    Workers,
+)
 from hankelspan.cluster.watch import Watcher, check_scheduler, list_workers
 from hankelspan.errors import InputError
 from hankelspan.options.cluster import Cluster
@@ -24,7 +31,7 @@ _ASSUMED_MEMORY = 2e9  # a worker's memory limit, until one has connected
 
 
 @contextmanager
-def pool_at_address(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
+def pool_at_address(cluster: Cluster, site: StoreLocation, notify: Notify) -> Iterator[Pool]:
     """Connect to the scheduler whose address is `cluster.kind`, and yield its pool."""
     limit = memory_limit_bytes(cluster)
     memory = None if limit is None else usable_memory(limit)
@@ -32,12 +39,16 @@ def pool_at_address(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Po
         try:
             client = Client(cluster.kind, timeout=5, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise Refused(f"No Dask scheduler answers at {cluster.kind}: {error}") from None
+            raise ClusterRefusedError(
+                f"No Dask scheduler answers at {cluster.kind}: {error}"
+            ) from None
         with client:
             yield pool_of_client(client, site, notify, memory)
 
 
-def pool_of_client(client: Client, site: Site, notify: Notify, memory: float | None = None) -> Pool:
+def pool_of_client(
+    client: Client, site: StoreLocation, notify: Notify, memory: float | None = None
+) -> Pool:
     """Return a pool for an open Dask client, after checking its scheduler and workers.
 
     `memory` is the bytes that a task may allocate. By default it is the smallest worker's usable

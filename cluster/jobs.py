@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hankelspan.cluster import sbatch
-from hankelspan.cluster.pool import Notify, Refused, Workers, is_executing
+from hankelspan.cluster.pool import ClusterRefusedError, Notify, Workers, is_executing
 from hankelspan.cluster.sbatch import JobId, JobStatus
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.cluster.watch import ConditionTimer
@@ -192,7 +192,8 @@ class JobKeeper:
         self.notify(f"SLURM job {job_id.number} has ended; replacing it.")
 
     def _explain_wait(self, statuses: list[JobStatus]) -> None:
-        """Report why jobs are pending, or raise `Refused` if none of them can ever start."""
+        """Report why jobs are pending, or raise `ClusterRefusedError` if none of them can ever
+        start."""
         pending = [status for status in statuses if status.state == "PENDING"]
         reasons = ", ".join(sorted({status.reason for status in pending}))
         # A job that may run in several partitions shows the reason of only one.
@@ -200,7 +201,7 @@ class JobKeeper:
             s for s in pending if _PERMANENT_REASONS.fullmatch(s.reason) and "," not in s.partitions
         ]
         if doomed and len(doomed) == len(self._active) and not self._any_had_worker:
-            raise Refused(
+            raise ClusterRefusedError(
                 f"SLURM will never start these jobs (reason: {reasons}). "
                 f"Check {option('Cluster.walltime')}, {option('Cluster.cores')}, "
                 f"{option('Cluster.memory')}, {option('Cluster.partition')}, "
@@ -211,14 +212,15 @@ class JobKeeper:
         self._pending_reasons = reasons
 
     def _submit_job(self) -> None:
-        """Submit one job. If sbatch fails, raise `Refused` at first, and later back off."""
+        """Submit one job. If sbatch fails, raise `ClusterRefusedError` at first, and later back
+        off."""
         log = self.logs / f"job-{time.time_ns()}.log"
         try:
             with interrupts_ignored():
                 self._active[self.submit(log)] = _TrackedJob(log)
         except RunError as error:
             if not self._any_accepted:
-                raise Refused(message_of(error)) from None
+                raise ClusterRefusedError(message_of(error)) from None
             self._record_failure("sbatch", error)
             self._submissions.postpone()
         else:

@@ -27,7 +27,7 @@ from hankelspan.cluster.warmup import CAN_FORK
 from hankelspan.cluster.watch import ConditionTimer, Watcher
 from hankelspan.cluster.workarounds import keep_forkserver_preloads
 from hankelspan.errors import InputError, RunError, option
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 from hankelspan.options.cluster import Cluster
 
 LOOPBACK = "127.0.0.1"
@@ -150,7 +150,7 @@ def local_pool(cluster: Cluster, folder: Path) -> Iterator[Pool]:
         worker_dashboard_address=None,
     ) as (client, dashboard):
         noun = "workers" if workers > 1 else "worker"
-        description = f"{workers} local {noun} of {gigabytes(limit)}"
+        description = f"{workers} local {noun} of {format_bytes(limit)}"
         pool = Pool(client, memory, description, dashboard=dashboard)
         Watcher(pool, client, on_workers, site=None)
         yield pool

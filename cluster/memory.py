@@ -8,7 +8,7 @@ from pathlib import Path
 from dask.utils import parse_bytes
 
 from hankelspan.errors import InputError, option
-from hankelspan.limits import PROCESS_BYTES, USABLE, gigabytes
+from hankelspan.limits import PROCESS_BYTES, USABLE, format_bytes
 from hankelspan.options.cluster import Cluster
 
 MEMORY_PER_CORE = 2_000_000_000  # by default, a core is used only if there is this much for it
@@ -71,8 +71,8 @@ def usable_memory(limit: float) -> float:
     """
     if limit < MIN_WORKER_MEMORY:
         raise InputError(
-            f"A worker would have {gigabytes(limit)} of memory, and needs at least "
-            f"{gigabytes(MIN_WORKER_MEMORY)}. Raise {option('Cluster.memory_limit')}, or lower "
+            f"A worker would have {format_bytes(limit)} of memory, and needs at least "
+            f"{format_bytes(MIN_WORKER_MEMORY)}. Raise {option('Cluster.memory_limit')}, or lower "
             f"{option('Cluster.workers')}."
         )
     return max(USABLE * limit - PROCESS_BYTES, _MIN_USABLE_MEMORY)

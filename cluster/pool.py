@@ -23,12 +23,12 @@ def is_executing(worker: dict[str, Any]) -> bool:
     return bool(worker.get("metrics", {}).get("task_counts", {}).get("executing"))
 
 
-class Refused(RunError):
+class ClusterRefusedError(RunError):
     """The cluster rejected its settings before any work, so the same flags would fail again."""
 
 
 @dataclass(frozen=True)
-class Site:
+class StoreLocation:
     """A store's location, as far as a cluster needs to know it.
 
     `folder` is a local folder for scratch/, logs/ and the TLS keys. `name` is for messages.
@@ -48,7 +48,7 @@ class Pool:
     `client` is None if tasks run in `threads` threads of this process. `memory` is the bytes that
     one worker, or this process, may allocate. A task that raises is run again `retries` times.
 
-    Call `tend` often while waiting for tasks; it raises once they can no longer finish. Call
+    Call `poll` often while waiting for tasks; it raises once they can no longer finish. Call
     `diagnose` after a task has failed; it raises if a worker has the wrong software or cannot reach
     the store. `finished` keeps the futures of earlier graphs, because the dashboard counts only
     tasks that are still referenced.
@@ -60,6 +60,6 @@ class Pool:
     threads: int = 1
     retries: int = 0
     dashboard: str | None = None
-    tend: Callable[[], None] = lambda: None
+    poll: Callable[[], None] = lambda: None
     diagnose: Callable[[], None] = lambda: None
     finished: list[Future[Any]] = field(default_factory=list)

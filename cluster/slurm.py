@@ -23,16 +23,16 @@ from hankelspan.cluster.jobscript import (
 )
 from hankelspan.cluster.local import start_scheduler
 from hankelspan.cluster.memory import usable_memory
-from hankelspan.cluster.pool import REMOTE_RETRIES, Notify, Pool, Site
+from hankelspan.cluster.pool import REMOTE_RETRIES, Notify, Pool, StoreLocation
 from hankelspan.cluster.sbatch import submit
 from hankelspan.cluster.watch import Watcher
 from hankelspan.errors import InputError, option
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 from hankelspan.options.cluster import Cluster
 
 
 @contextmanager
-def slurm_pool(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
+def slurm_pool(cluster: Cluster, site: StoreLocation, notify: Notify) -> Iterator[Pool]:
     """Start a scheduler, submit the first jobs, and yield their pool. Cancel them on exit."""
     shape = JobShape.of(cluster)
     logs = site.folder / "logs"
@@ -41,7 +41,8 @@ def slurm_pool(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
     job_count = f"{min_jobs} to {max_jobs}" if max_jobs > min_jobs else min_jobs
     description = (
         f"SLURM, {job_count} × {shape.processes} workers "
-        f"of {gigabytes(shape.worker_memory)}, with a walltime of {shape.walltime or 'the default'}"
+        f"of {format_bytes(shape.worker_memory)}, with a walltime of "
+        f"{shape.walltime or 'the default'}"
     )
     options = dict(slurm_config("scheduler-options") or {})
     host = _scheduler_host(
@@ -66,7 +67,7 @@ def slurm_pool(cluster: Cluster, site: Site, notify: Notify) -> Iterator[Pool]:
         with closing(JobKeeper(submit_one, wanted, logs, notify)) as jobs:
             memory = usable_memory(shape.worker_memory)
             pool = Pool(client, memory, description, retries=REMOTE_RETRIES, dashboard=dashboard)
-            Watcher(pool, client, jobs.update, site).tend()
+            Watcher(pool, client, jobs.update, site).poll()
             yield pool
 
 

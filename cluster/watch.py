@@ -13,7 +13,7 @@ from typing import Any
 
 from distributed import Client
 
-from hankelspan.cluster.pool import Pool, Site, Workers, is_executing
+from hankelspan.cluster.pool import Pool, StoreLocation, Workers, is_executing
 from hankelspan.cluster.workarounds import scheduler_versions, worker_versions
 from hankelspan.errors import RunError, option
 from hankelspan.version import build_id
@@ -37,7 +37,7 @@ class ConditionTimer:
 
 
 class Watcher:
-    """Monitors a cluster's workers, by installing itself as `pool.tend` and `pool.diagnose`.
+    """Monitors a cluster's workers, by installing itself as `pool.poll` and `pool.diagnose`.
 
     `on_workers` is called with the current workers once a second, and may request more or raise.
     With a `site`, each new worker's software and access to the store are checked, in a thread so
@@ -45,7 +45,11 @@ class Watcher:
     """
 
     def __init__(
-        self, pool: Pool, client: Client, on_workers: Callable[[Workers], None], site: Site | None
+        self,
+        pool: Pool,
+        client: Client,
+        on_workers: Callable[[Workers], None],
+        site: StoreLocation | None,
     ) -> None:
         self._pool = pool
         self._client = client
@@ -56,10 +60,10 @@ class Watcher:
         self._errors: list[RunError] = []
         self._paused = ConditionTimer()
         self._last_poll = -POLL_SECONDS
-        pool.tend = self.tend
+        pool.poll = self.poll
         pool.diagnose = self.diagnose
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         """Poll the workers at most once a second. Raise a `RunError` if the run cannot go on."""
         if self._errors:
             raise self._errors[0]
@@ -97,13 +101,13 @@ class Watcher:
             self._checks[-1].start()
         return workers
 
-    def _record_check(self, site: Site, addresses: list[str]) -> None:
-        """Check the given workers, and keep any failure for `tend` or `diagnose` to raise."""
+    def _record_check(self, site: StoreLocation, addresses: list[str]) -> None:
+        """Check the given workers, and keep any failure for `poll` or `diagnose` to raise."""
         try:
             _check_workers(self._client, site, addresses)
         except RunError as error:
             self._errors.append(error)
-        except (Exception, asyncio.CancelledError):  # the scheduler is gone, which `tend` reports
+        except (Exception, asyncio.CancelledError):  # the scheduler is gone, which `poll` reports
             return
 
 
@@ -125,7 +129,7 @@ def check_scheduler(client: Client) -> None:
     _check_version("The scheduler", client.run_on_scheduler(_version_reader()))
 
 
-def _check_workers(client: Client, site: Site, addresses: list[str]) -> None:
+def _check_workers(client: Client, site: StoreLocation, addresses: list[str]) -> None:
     """Raise a `RunError` if a worker has another Python or hankelspan, or cannot reach the store.
 
     The order matters. The first check sends no code, because code pickled by another Python crashes

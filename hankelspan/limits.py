@@ -19,7 +19,7 @@ USABLE = 0.8  # the fraction of its memory limit above which Dask pauses a worke
 _concurrent_tasks = ContextVar("concurrent_tasks", default=1)
 
 
-def gigabytes(size: float) -> str:
+def format_bytes(size: float) -> str:
     """Format a byte count as "1.5 GB" or "300 MB". A positive count is at least "1 MB"."""
     if size >= 1e9:
         return f"{size / 1e9:,.1f} GB"
@@ -50,8 +50,8 @@ def require_memory(needed: float, available: float, work: str, remedy: str) -> N
     """
     if needed > available:
         error = CapacityError(
-            f"{work} needs about {gigabytes(needed)} of memory, and a worker can spare "
-            f"{gigabytes(available)}. {remedy}, or give "
+            f"{work} needs about {format_bytes(needed)} of memory, and a worker can spare "
+            f"{format_bytes(available)}. {remedy}, or give "
             f"{option('Cluster.memory_limit', limit_for(needed))}."
         )
         error.memory_limit = limit_for(needed)

@@ -12,15 +12,15 @@ from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.formats.reader import Reader
 from hankelspan.formats.records import Needs, Record
 from hankelspan.formats.tables.events import case_hash
-from hankelspan.formats.writers import in_format
+from hankelspan.formats.writers import records_as_file
 from hankelspan.jobs import job_named
 from hankelspan.options.reading import LOGS, Reading
-from hankelspan.pipeline.engine.admission import check_result
-from hankelspan.pipeline.growth import uncounted
+from hankelspan.pipeline.admission import check_result
+from hankelspan.pipeline.growth import uncounted_sources
 from hankelspan.pipeline.request import file_sources, result_path, save_lines, spooled_ids
-from hankelspan.storage.sources import READER, Source
+from hankelspan.storage.sources import READER_VERSION, Source
 from hankelspan.storage.store import Job, Manifest, Store
-from hankelspan.tasks.logs import COUNTED
+from hankelspan.tasks.logs import ALREADY_COUNTED
 from hankelspan.tasks.reading import files_of
 
 _ADDED = "the added sequences"
@@ -39,7 +39,10 @@ def manifest_with_addition(
         )
     if not (old.finished or old.adding):
         raise InputError(f"The run in {store.root} has not finished. First run {resume}.")
-    given, last = Input.of(corpus, Reading(), Needs(own=job.as_read)), job.sources[-1].batch
+    given, last = (
+        Input.of(corpus, Reading(), Needs(own=job.reading_for_added_files)),
+        job.sources[-1].batch,
+    )
     new, records = _sources(given, job, store)
     target = job.output if output is None else result_path(output, "The result")
     job = replace(job, output=target, overwrite=False, notes=list(given.notes))
@@ -49,7 +52,9 @@ def manifest_with_addition(
         again = [was if was.whole else replace(now, batch=last) for now, was in pairs]
         manifest = replace(old, job=replace(job, sources=job.sources[: -len(again)] + again))
     elif old.finished:
-        job = replace(job, sources=job.sources + _batch(uncounted(new, job, store), last + 1))
+        job = replace(
+            job, sources=job.sources + _batch(uncounted_sources(new, job, store), last + 1)
+        )
         job = replace(job, case_ids=job.case_ids + _case_ids(old.job, records, store, job.notes))
         manifest = Manifest(job, written=old.written, previous=replace(old, previous=None))
     else:
@@ -67,12 +72,12 @@ def _batch(sources: list[Source], number: int) -> list[Source]:
 
 def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[Record]]:
     """Return the new sources, with their records if the store's corpus came from Python."""
-    stored, names = job.as_read, list(map(str, given.files))
-    if not job.of_values:
+    stored, names = job.reading_for_added_files, list(map(str, given.files))
+    if not job.from_python:
         if given.files:
             refuse_other_formats(names, stored, (source.name for source in job.sources))
             return file_sources(given.files, store), []
-        text = in_format(list(given.values), stored)
+        text = records_as_file(list(given.values), stored)
         return [store.spool(_ADDED, lambda stream: stream.write(text))], []
     if given.reading.format == "chars" and stored.format == "jsonl":
         raise InputError(
@@ -89,12 +94,14 @@ def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -
 
     They are those of the new `records`, or of a log that was read by a release that kept no ids.
     """
-    if job.of_values and job.case_ids:
-        known = {number for each in job.case_ids for number in each.numbers(store.backend).tolist()}
+    if job.from_python and job.case_ids:
+        known = {
+            number for each in job.case_ids for number in each.read_uint64(store.backend).tolist()
+        }
         for record in (r for r in records if r.name and case_hash(r.name) in known):
-            raise record.error(f"the row {COUNTED}")
+            raise record.error(f"the row {ALREADY_COUNTED}")
         return spooled_ids(records, store)
-    old = [source for source in job.sources if source.reader < READER]
+    old = [source for source in job.sources if source.reader < READER_VERSION]
     if job.case_ids or not old or job.reading.format not in LOGS:
         return []
     try:

@@ -7,19 +7,19 @@ from io import BytesIO
 from typing import BinaryIO
 
 from hankelspan.errors import InputError, option
-from hankelspan.formats.blocks import splits
-from hankelspan.formats.files import is_compressed
+from hankelspan.formats.blocks import is_splittable
+from hankelspan.formats.files import compression_of
 from hankelspan.formats.reader import File, Reader
 from hankelspan.formats.records import Needs, Record
-from hankelspan.formats.writers import in_format
-from hankelspan.storage.sources import READER, Source
+from hankelspan.formats.writers import records_as_file
+from hankelspan.storage.sources import READER_VERSION, Source
 from hankelspan.storage.store import Job, Store
 
 _MIN_PREFIX_BYTES = 256  # a file under another name may begin with a shorter one by chance
 _READ_BYTES = 1 << 20
 
 
-def uncounted(new: list[Source], job: Job, store: Store) -> list[Source]:
+def uncounted_sources(new: list[Source], job: Job, store: Store) -> list[Source]:
     """Return the `new` sources without what the store has already counted.
 
     A file that begins with a stored file's bytes is replaced by a copy of the rest of it. A file
@@ -65,7 +65,7 @@ def _longest_prefix(source: Source, known: list[Source], store: Store) -> Source
     ]
     longest = None
     digest = hashlib.sha256()
-    with source.opened(store.backend) as stream:
+    with source.open(store.backend) as stream:
         for old in sorted(shorter, key=lambda old: old.size):
             while block := stream.read(min(old.size - stream.tell(), _READ_BYTES)):
                 digest.update(block)
@@ -79,26 +79,26 @@ def _copy_new_part(source: Source, start: int, job: Job, store: Store) -> Source
 
     Refuses a new part that continues an old sequence.
     """
-    with source.opened(store.backend) as stream:
-        if splits(job.reading) and not is_compressed(stream):
+    with source.open(store.backend) as stream:
+        if is_splittable(job.reading) and not compression_of(stream):
             stream.seek(start - 1)
             if not set(stream.read(2)) & set(b"\r\n"):
                 raise _continued_sequence_error(source)
             stream.seek(start)
             return store.spool(source.name, lambda copy: shutil.copyfileobj(stream, copy))
         old = _read_records(BytesIO(stream.read(start)), source, job)
-    with source.opened(store.backend) as stream:
+    with source.open(store.backend) as stream:
         sequences = _read_records(stream, source, job)
     reread = [list(record.symbols) for record in sequences[: len(old)]]
     if reread != [list(record.symbols) for record in old]:
         raise _continued_sequence_error(source)
-    text = in_format(sequences[len(old) :], job.reading)
+    text = records_as_file(sequences[len(old) :], job.reading)
     return store.spool(f"the end of {source.name} ({job.reading.format})", lambda c: c.write(text))
 
 
 def _read_records(stream: BinaryIO, source: Source, job: Job) -> list[Record]:
     """Parse a stream into records, the way that the job's first files were read."""
-    needs = Needs(own=job.reading if job.sources[0].reader < READER else None)
+    needs = Needs(own=job.reading if job.sources[0].reader < READER_VERSION else None)
     return list(Reader([File.at(stream, source.name)], job.reading, needs).records())
 
 

@@ -20,7 +20,7 @@ from hankelspan.pipeline.graphs.basis import find_basis
 from hankelspan.pipeline.legacy import migration
 from hankelspan.pipeline.output import holds_own_result, result_file
 from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome
-from hankelspan.storage.store import AS_STRINGS
+from hankelspan.storage.store import STRINGS_SOURCE_NAME
 
 if TYPE_CHECKING:
     from hankelspan.storage.modelfile import SavedModel
@@ -65,7 +65,7 @@ def perform_tagging(run: Run, is_legacy: bool) -> Outcome:
     assert job.tagging
     legacy = migration if run.manifest.checkpoint_format == 1 else format2
     corpus, trained = (legacy.stored_tagger if is_legacy else train_tagger)(run, job.tagging)
-    reading = Reading("columns", tagged=True) if job.of_values else _model_reading(run, [])
+    reading = Reading("columns", tagged=True) if job.from_python else _model_reading(run, [])
     return _write_model(run, is_legacy, SavedModel(reading, trained=trained), corpus)
 
 
@@ -76,8 +76,8 @@ def perform_training(run: Run, is_legacy: bool) -> Outcome:
 
     job = run.manifest.job
     assert job.solving
-    corpus, model = format2.stored_solver(run) if is_legacy else train_learner(run, job.solving)
-    if model.training and job.of_values:
+    corpus, model = format2.stored_learner(run) if is_legacy else train_learner(run, job.solving)
+    if model.training and job.from_python:
         model = replace(model, reading=_model_reading(run, model.training.alphabet))
     return _write_model(run, is_legacy, model, corpus)
 
@@ -108,9 +108,9 @@ def _model_reading(run: Run, alphabet: list[str]) -> Reading:
     columns of any data frame.
     """
     job = run.manifest.job
-    if not job.of_values:
-        return run.found(run.first_read).reading
-    if job.sources[0].name == AS_STRINGS and not {"\r", "\n"} & set(alphabet):
+    if not job.from_python:
+        return run.detected_reading(run.first_read).reading
+    if job.sources[0].name == STRINGS_SOURCE_NAME and not {"\r", "\n"} & set(alphabet):
         return replace(job.frame or Reading(), format="chars")
     are_words = all(symbol.split() == [symbol] for symbol in alphabet)
     return replace(job.frame or Reading(), format="tokens" if are_words else "jsonl")

@@ -10,7 +10,7 @@ from xxhash import xxh3_128
 
 from hankelspan.paths import first_bytes
 from hankelspan.pipeline.engine.run import Run
-from hankelspan.storage.durable import explained, publishing
+from hankelspan.storage.durable import atomic_output, write_errors
 from hankelspan.storage.store import Job, Manifest
 
 BASIS_OPENING = b'{"prefixes": ['
@@ -31,7 +31,7 @@ def result_file(run: Run) -> Iterator[BinaryIO]:
         run.save()
         return allowed
 
-    with publishing(Path(str(run.manifest.job.output)), record) as stream:
+    with atomic_output(Path(str(run.manifest.job.output)), record) as stream:
         yield stream
 
 
@@ -62,5 +62,5 @@ def _checksum(job: Job, file: Path) -> str | None:
         from hankelspan.storage.modelfile import checksum_of
 
         return checksum_of(file)
-    with explained(file), file.open("rb") as stream:
+    with write_errors(file), file.open("rb") as stream:
         return str(hashlib.file_digest(stream, cast(Any, xxh3_128)).hexdigest())

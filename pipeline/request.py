@@ -18,10 +18,10 @@ import numpy as np
 from hankelspan.errors import InputError
 from hankelspan.formats.files import STDIN, refuse_other_formats
 from hankelspan.formats.inputs import Input
-from hankelspan.formats.reader import File, settled
+from hankelspan.formats.reader import File, settle_reading
 from hankelspan.formats.records import Record
 from hankelspan.formats.tables.events import case_hash
-from hankelspan.formats.tables.headers import flagged
+from hankelspan.formats.tables.headers import named_columns
 from hankelspan.labelled.given import Labelled
 from hankelspan.options.learning import (
     DEFAULT_MAX_LENGTH,
@@ -34,7 +34,7 @@ from hankelspan.options.training import TrainOptions
 from hankelspan.paths import is_remote
 from hankelspan.storage.guard import local_output
 from hankelspan.storage.sources import Source
-from hankelspan.storage.store import AS_LISTS, AS_STRINGS, Job, Store
+from hankelspan.storage.store import SEQUENCES_SOURCE_NAME, STRINGS_SOURCE_NAME, Job, Store
 from hankelspan.tasks.reading import files_of
 
 _LOOKED_AT = 5  # files whose content settles the format
@@ -97,7 +97,7 @@ def _input_of(data: Input | Labelled) -> Input:
 
 def _settle_reading(job: Job, store: Store) -> Reading:
     """Settle the format from the first files, and refuse files whose names show another."""
-    reading = settled(files_of(job.sources[:_LOOKED_AT], store.backend), job.reading)
+    reading = settle_reading(files_of(job.sources[:_LOOKED_AT], store.backend), job.reading)
     if not job.reading.format:
         names = [source.name for source in job.sources + job.validation]
         refuse_other_formats(names, reading, names[:1])
@@ -106,7 +106,7 @@ def _settle_reading(job: Job, store: Store) -> Reading:
 
 def _frame_reading(given: Input) -> Reading | None:
     """Return the columns by which values from Python were read, if there were any."""
-    if given.files or not (flagged(given.reading) or given.reading.verbatim):
+    if given.files or not (named_columns(given.reading) or given.reading.verbatim):
         return None
     return replace(given.reading, format=None)
 
@@ -129,7 +129,7 @@ def _sources(data: Input | Labelled, store: Store) -> list[Source]:
     """Return the sources of some data. Sequences in memory are copied into the store."""
     given = _input_of(data)
     if not given.files:
-        name = AS_STRINGS if given.reading.format == "chars" else AS_LISTS
+        name = STRINGS_SOURCE_NAME if given.reading.format == "chars" else SEQUENCES_SOURCE_NAME
         save = data.save if isinstance(data, Labelled) else partial(save_lines, given.values)
         return [store.spool(name, save)]
     sources = file_sources(given.files, store)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,26 +10,24 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from hankelspan.cluster.connect import connect
-from hankelspan.cluster.pool import Refused
+from hankelspan.cluster.pool import ClusterRefusedError
 from hankelspan.cluster.warmup import warm_up
 from hankelspan.errors import CapacityError, DamageError, InputError, flag_name
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.options.cluster import Cluster
 from hankelspan.pipeline.addition import manifest_with_addition
-from hankelspan.pipeline.engine.admission import admit, check_report, check_result
-from hankelspan.pipeline.engine.claim import claimed, site_of
+from hankelspan.pipeline.admission import admit, check_report, check_result
+from hankelspan.pipeline.engine.claim import claim_store, site_of
 from hankelspan.pipeline.engine.run import Run
+from hankelspan.pipeline.graphs.reading import estimated_size
 from hankelspan.pipeline.jobs import perform
 from hankelspan.pipeline.results import Observer, Outcome
 from hankelspan.pipeline.upkeep import edited_files, retire_previous
 from hankelspan.storage.store import Job, Manifest, Store
-from hankelspan.tasks.work import forget
+from hankelspan.tasks.work import clear_cache
 
 if TYPE_CHECKING:
     from distributed import Client
-
-_COMPRESSED = re.compile(r"\.(b?gz|bz2|xz|zst)$", re.IGNORECASE)
-_COMPRESSION_RATIO = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Session:
 
     def start(self, describe: Callable[[Store], Job]) -> Outcome:
         """Run the job that `describe` makes; it gets the store, to copy streams into."""
-        with claimed(self.store, self.shared) as store:
+        with claim_store(self.store, self.shared) as store:
             job = describe(store)
             old = store.manifest() if store.exists() else None
             return self._finish(store, admit(store, old, job), old)
@@ -74,10 +71,11 @@ class Session:
         if isinstance(cluster, Cluster):
             if cluster.report:
                 check_report(store, manifest.job, cluster.report)
-            cluster = cluster.resolved(_input_bytes(manifest.job))
-        warm_up(cluster, "hankelspan.pipeline.engine.preload")
+            sources = manifest.job.sources + manifest.job.validation
+            cluster = cluster.resolved(sum(map(estimated_size, sources)))
+        warm_up(cluster, "hankelspan.pipeline.preload")
         if self.shared and not manifest.finished:
-            store.share(manifest.job)
+            store.upload_inputs(manifest.job)
         try:
             with (
                 site_of(store, isinstance(cluster, Cluster) and cluster.kind == "slurm") as site,
@@ -91,7 +89,7 @@ class Session:
                     run.note(note)
                 yield run
         finally:
-            forget()
+            clear_cache()
 
     def _finish(
         self, store: Store, manifest: Manifest, old: Manifest | None, notes: Sequence[str] = ()
@@ -136,7 +134,7 @@ class Session:
         except BaseException as error:
             previous = None if manifest.finished else manifest.previous
             unstarted = previous and not (manifest.adding or manifest.tasks)
-            if not (isinstance(error, InputError | Refused) or (fresh and unstarted)):
+            if not (isinstance(error, InputError | ClusterRefusedError) or (fresh and unstarted)):
                 error.add_note(f"Finished work is kept. To go on: {self._resume_command(store)}")
             elif previous and (fresh or isinstance(error, InputError)):
                 store.save(previous)
@@ -156,7 +154,7 @@ class Session:
             elif fresh and old:
                 store.save(old)
             elif fresh:
-                store.release()
+                store.delete_manifest()
             raise
 
     @contextmanager
@@ -164,7 +162,7 @@ class Session:
         """Lock an existing store, and yield it with its manifest."""
         root = self.store or "."
         Store(root).manifest()  # a mistyped name must not become a store
-        with claimed(root, self.shared) as store:
+        with claim_store(root, self.shared) as store:
             yield store, store.manifest()
 
     @property
@@ -185,11 +183,3 @@ class Session:
                 values = value if isinstance(value, tuple | list) else [value]
                 words += ["--no-tls"] if name == "tls" else [f"{flag}={v}" for v in values]
         return shlex.join(words)
-
-
-def _input_bytes(job: Job) -> int:
-    """Estimate the uncompressed size of a job's input."""
-    return sum(
-        source.size * (_COMPRESSION_RATIO if _COMPRESSED.search(source.name) else 1)
-        for source in job.sources + job.validation
-    )

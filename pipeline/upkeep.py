@@ -13,7 +13,7 @@ from hankelspan.tasks.stages import is_intermediate
 
 
 @dataclass(frozen=True)
-class Status:
+class RunStatus:
     """The progress of a store's run.
 
     `state` is "running", "finished" or "stopped". `stages` holds (done, planned) by stage; later
@@ -28,7 +28,7 @@ class Status:
     bytes: int
 
 
-def status(root: str | PathLike[str]) -> Status:
+def status(root: str | PathLike[str]) -> RunStatus:
     """Return the progress of the run in the store at `root`, without locking it."""
     store = Store(root)
     manifest = store.manifest()
@@ -46,7 +46,7 @@ def status(root: str | PathLike[str]) -> Status:
         state = "stopped"
     activities = store.checkpoints.activities() if state == "running" else {}
     corpus = [source.name for source in manifest.job.sources] or ["a function"]
-    return Status(
+    return RunStatus(
         manifest.job.command, corpus, state, stages, activities, store.checkpoints.bytes_used()
     )
 
@@ -99,7 +99,7 @@ def edited_files(store: Store, job: Job) -> list[str]:
     def edited(source: Source) -> bool:
         """Return whether the file is still readable and has other content."""
         with suppress(InputError, RunError):
-            return source.changed(store.backend)
+            return source.has_changed(store.backend)
         return False
 
     files = (source.whole or source for source in job.validation + job.sources)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Protocol
 
-from hankelspan.storage.durable import explained, publishing, sync
+from hankelspan.storage.durable import atomic_output, sync, write_errors
 
 Parts = Mapping[str, bytes]  # the files of a folder, by relative path
 
@@ -107,11 +107,11 @@ class Disk:
             return None
 
     def write(self, key: str, data: bytes) -> None:
-        with explained(self.root):
+        with write_errors(self.root):
             (self.root / key).write_bytes(data)
 
     def save(self, key: str, data: bytes) -> None:
-        with publishing(self.root / key, may_replace=lambda _: True) as stream:
+        with atomic_output(self.root / key, may_replace=lambda _: True) as stream:
             stream.write(data)
 
     def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
@@ -120,7 +120,7 @@ class Disk:
             self.save(key, new)
 
     def import_file(self, key: str, file: Path) -> None:
-        with explained(self.root):
+        with write_errors(self.root):
             (self.root / key).parent.mkdir(exist_ok=True)
             self._sync(file)
             file.replace(self.root / key)
@@ -130,7 +130,7 @@ class Disk:
         draft = self.root / "scratch" / uuid.uuid4().hex
         target = self.root / folder
         try:
-            with explained(self.root):
+            with write_errors(self.root):
                 _write_parts(draft, parts)
                 self._sync(*(draft / part for part in parts), draft)
                 target.parent.mkdir(exist_ok=True)
@@ -162,7 +162,7 @@ class Disk:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path, ignore_errors=True)
         else:
-            with explained(self.root):
+            with write_errors(self.root):
                 path.unlink(missing_ok=True)
 
     def free_bytes(self) -> float:

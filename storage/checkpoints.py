@@ -52,7 +52,7 @@ class Checkpoints:
         form, arrays = self._open(name)
         return restore(kind, form, {key: array[:] for key, array in arrays.items()})
 
-    def peek(self, kind: type[T], name: str) -> T:
+    def load_lazily(self, kind: type[T], name: str) -> T:
         """Open a checkpoint like `load`, with lazy `StoredArray`s and None for a sparse matrix."""
         return restore(kind, *self._open(name))
 
@@ -78,7 +78,7 @@ class Checkpoints:
         """Delete a checkpoint, if it exists."""
         self.backend.remove(f"checkpoints/{name}")
 
-    def report(self, name: str, activity: str | None) -> None:
+    def set_activity(self, name: str, activity: str | None) -> None:
         """Record the progress message of the running task `name`, or clear it with None."""
         if activity is None:
             self.backend.remove(f"scratch/{name}.activity")

@@ -47,16 +47,20 @@ def flatten(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def essence(value: Any) -> Any:
+def non_default_fields(value: Any) -> Any:
     """Return the JSON form of `value`, omitting dataclass fields that are at their default.
 
     Task names are hashed from this, so adding a field with a default renames no checkpoint.
     """
     if is_dataclass(value):
         items = ((field, getattr(value, field.name)) for field in fields(value))
-        return {field.name: essence(item) for field, item in items if item != default_of(field)}
+        return {
+            field.name: non_default_fields(item)
+            for field, item in items
+            if item != default_of(field)
+        }
     if isinstance(value, list | tuple):
-        return [v if type(v) in _PLAIN else essence(v) for v in value]
+        return [v if type(v) in _PLAIN else non_default_fields(v) for v in value]
     return flatten(value, {})
 
 

@@ -17,7 +17,7 @@ _NO_FOLDER_SYNC = errno.EBADF, errno.EACCES, errno.EPERM, errno.EISDIR
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
+def write_errors(path: Path) -> Iterator[None]:
     """Turn an `OSError` while writing `path`, such as a full disk, into a `RunError`."""
     try:
         yield
@@ -43,7 +43,7 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def publishing(path: Path, may_replace: Callable[[Path], bool]) -> Iterator[BinaryIO]:
+def atomic_output(path: Path, may_replace: Callable[[Path], bool]) -> Iterator[BinaryIO]:
     """Yield a stream to a draft file, which is renamed to `path` once the block has succeeded.
 
     `may_replace` is called with the finished draft. If it returns False and a different file is at
@@ -51,13 +51,13 @@ def publishing(path: Path, may_replace: Callable[[Path], bool]) -> Iterator[Bina
     name. A replaced file's permissions are kept. A pipe or a device is written directly.
     """
     if path.exists() and not path.is_file():  # a pipe or a device
-        with explained(path), path.open("wb") as stream:
+        with write_errors(path), path.open("wb") as stream:
             yield stream
         return
     path = Path(os.path.realpath(path))  # a link stays, and its file is replaced
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
     try:
-        with explained(path):
+        with write_errors(path):
             draft.touch(0o600 if path.exists() else 0o666)
             with draft.open("wb") as stream:
                 yield stream
@@ -106,7 +106,7 @@ def _publish_if_absent(draft: Path, path: Path) -> bool:
     return True
 
 
-def check_free(path: Path, remedy: str) -> None:
+def refuse_existing_file(path: Path, remedy: str) -> None:
     """Raise an `InputError` that ends with `remedy` if `path` is a non-empty file."""
     if path.is_file() and path.stat().st_size:
         raise InputError(f"{path} already exists. {remedy}")
@@ -114,10 +114,10 @@ def check_free(path: Path, remedy: str) -> None:
 
 def write_file(path: Path, content: bytes, overwrite: bool, remedy: str) -> None:
     """Write a file atomically. Without `overwrite`, refuse a file that has different content."""
-    with explained(path):
+    with write_errors(path):
         if not overwrite and not (path.is_file() and _has_content(path, content)):
-            check_free(path, remedy)
-    with publishing(path, lambda _: overwrite) as stream:
+            refuse_existing_file(path, remedy)
+    with atomic_output(path, lambda _: overwrite) as stream:
         stream.write(content)
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from hankelspan.errors import RunError, option
 from hankelspan.storage.backend import Backend, Disk
 from hankelspan.storage.bucket import Bucket
-from hankelspan.storage.durable import explained
+from hankelspan.storage.durable import write_errors
 
 LOCK = "lock"
 LEASE_SECONDS = 10.0
@@ -56,10 +56,10 @@ def _hold_flock(disk: Disk) -> Iterator[ConfirmLock]:
 
     The system releases a `flock` however the process ends.
     """
-    with explained(disk.root):
+    with write_errors(disk.root):
         descriptor = os.open(disk.root / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        with explained(disk.root):
+        with write_errors(disk.root):
             acquired = _try_flock(descriptor, shared=False)
         if acquired:
             yield lambda: None

@@ -16,7 +16,7 @@ from hankelspan.models.learned import Learned
 from hankelspan.options.reading import Reading
 from hankelspan.storage.bundle import CHECKSUM, Files, pack, read_arrays, read_attributes
 from hankelspan.storage.codec import restore
-from hankelspan.storage.durable import check_free, publishing
+from hankelspan.storage.durable import atomic_output, refuse_existing_file
 from hankelspan.storage.guard import check_output
 from hankelspan.version import VERSION
 
@@ -70,8 +70,8 @@ def save_model(path: Path, model: SavedModel, overwrite: bool) -> None:
     """Write a model file atomically. An existing file is refused unless `overwrite` is set."""
     check_output(path, "The model", [])
     if not overwrite:
-        check_free(path, f"Give another path, or {option('overwrite', True)}.")
-    with publishing(path, lambda _: overwrite) as stream:
+        refuse_existing_file(path, f"Give another path, or {option('overwrite', True)}.")
+    with atomic_output(path, lambda _: overwrite) as stream:
         write_model(stream, pack_model(model))
 
 
@@ -84,7 +84,7 @@ def read_model(path: Path) -> SavedModel:
         form = attributes["value"]
         if isinstance(version, int) and version <= MODEL_FORMAT:
             if version == 1 and form["learned"]:
-                form["learned"] = tag_predictor(form["learned"])
+                form["learned"] = upgrade_format1_model(form["learned"])
             return restore(SavedModel, form, read_arrays(files))
     except DamageError as error:
         raise InputError(f"{message_of(error)} Learn the model again, or restore a copy.") from None
@@ -98,7 +98,7 @@ def read_model(path: Path) -> SavedModel:
     )
 
 
-def tag_predictor(learned: dict[str, Any]) -> dict[str, Any]:
+def upgrade_format1_model(learned: dict[str, Any]) -> dict[str, Any]:
     """Convert a sequence model's JSON form from format 1 to a tagged "predictor" field.
 
     Format 1 had a field for each kind of predictor, of which one was set. Both are removed from
@@ -115,20 +115,6 @@ def read_kind(path: Path, kind: str) -> SavedModel:
         use = _COMMANDS_BY_KIND.get(saved.kind, f"`hankelspan {saved.kind}`")
         raise InputError(f"{path} is a {saved.kind}, not a {kind}; use it with {use}.")
     return saved
-
-
-def read_learned(path: Path) -> tuple[Learned, Reading]:
-    """Read a sequence model and the reading options of its corpus."""
-    saved = read_kind(path, "sequence model")
-    assert saved.learned is not None
-    return saved.learned, saved.reading
-
-
-def read_trained(path: Path) -> tuple[TrainedTagger, Reading]:
-    """Read a tagger and the reading options of its corpus."""
-    saved = read_kind(path, "tagger")
-    assert saved.trained is not None
-    return saved.trained, saved.reading
 
 
 def checksum_of(path: Path) -> str | None:

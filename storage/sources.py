@@ -20,7 +20,7 @@ from hankelspan.paths import is_remote
 from hankelspan.storage.backend import Backend, Disk, FileStat
 from hankelspan.storage.bucket import Bucket
 
-READER = 2  # the current version of the reading stages; see `Source.reader`
+READER_VERSION = 2  # the current version of the reading stages; see `Source.reader`
 _hashing = threading.Lock()  # tasks that open one file at once wait for one hash of it
 
 
@@ -57,14 +57,14 @@ class Source:
             if not size:
                 raise InputError(f"{name} is empty.")
             digest = _etag_digest(size, stamp) if is_remote(path) else _sha256(*_locate(path))
-        return cls(name, path, digest, size, stamp=stamp, reader=READER)
+        return cls(name, path, digest, size, stamp=stamp, reader=READER_VERSION)
 
     @contextmanager
-    def opened(self, backend: Backend) -> Iterator[BinaryIO]:
+    def open(self, backend: Backend) -> Iterator[BinaryIO]:
         """Open the file's raw bytes as a seekable stream. Raise an `InputError` if they changed."""
         if self._needs_upload(backend) and self._has_copy(backend):
             holder, key = backend, self.copy_key
-        elif self.changed(backend):
+        elif self.has_changed(backend):
             raise InputError(
                 f"{self.name} has changed since this run began. Restore it, or start afresh with "
                 f"another {option('store')}."
@@ -81,9 +81,9 @@ class Source:
         """What determines a table's rows: the digest, and the name's `column=value` folders."""
         return [self.digest, *(part for part in Path(self.name).parent.parts if "=" in part)]
 
-    def numbers(self, backend: Backend) -> NDArray[np.uint64]:
+    def read_uint64(self, backend: Backend) -> NDArray[np.uint64]:
         """Read the file as an array of little-endian uint64, as the store writes case ids."""
-        with self.opened(backend) as stream:
+        with self.open(backend) as stream:
             return np.frombuffer(stream.read(), "<u8")
 
     @property
@@ -99,12 +99,12 @@ class Source:
         """
         if self._needs_upload(backend) and not self._has_copy(backend):
             with suppress(InputError):
-                if not self.changed(backend):
+                if not self.has_changed(backend):
                     backend.import_file(self.copy_key, Path(self.path))
-                    if self.changed(backend):
+                    if self.has_changed(backend):
                         backend.remove(self.copy_key)
 
-    def changed(self, backend: Backend) -> bool:
+    def has_changed(self, backend: Backend) -> bool:
         """Return whether the file's content has changed, or raise if it cannot be read."""
         holder, key = _locate(self.path, backend)
         with input_errors(self.name):

@@ -22,15 +22,15 @@ from hankelspan.storage.backend import Backend, Disk
 from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.codec import flatten, restore
-from hankelspan.storage.durable import explained
+from hankelspan.storage.durable import write_errors
 from hankelspan.storage.guard import MANIFEST, STORE_ENTRIES
 from hankelspan.storage.lock import LOCK, hold_lock, is_held
 from hankelspan.storage.sources import Source
 
 STORE_FORMAT = 3
 # The `Source.name` of a corpus that was passed from Python, as strings or as lists of symbols.
-AS_STRINGS = "the given strings"
-AS_LISTS = "the given sequences"
+STRINGS_SOURCE_NAME = "the given strings"
+SEQUENCES_SOURCE_NAME = "the given sequences"
 
 
 @dataclass(frozen=True)
@@ -63,21 +63,21 @@ class Job:
     case_ids: list[Source] = field(default_factory=list)
 
     @property
-    def of_values(self) -> bool:
+    def from_python(self) -> bool:
         """Whether the corpus was passed as Python values, and not as files."""
-        return self.sources[0].name in (AS_STRINGS, AS_LISTS)
+        return self.sources[0].name in (STRINGS_SOURCE_NAME, SEQUENCES_SOURCE_NAME)
 
     @property
-    def as_read(self) -> Reading:
+    def reading_for_added_files(self) -> Reading:
         """The reading options for files that are added to this job.
 
         If the corpus came from Python, they are read in the format that matches its values.
         """
-        if not self.of_values:
+        if not self.from_python:
             return self.reading
         if self.split_strings:
             format = "tokens"
-        elif self.sources[0].name == AS_STRINGS:
+        elif self.sources[0].name == STRINGS_SOURCE_NAME:
             format = "chars"
         else:
             format = "jsonl"
@@ -199,7 +199,7 @@ class Store:
     def spool(self, name: str, write: Callable[[BinaryIO], object]) -> Source:
         """Save what `write` writes as an input file, for workers and resumed runs to read."""
         scratch = self.root / "scratch" if self.local else None
-        with explained(self.root), tempfile.TemporaryDirectory(dir=scratch) as folder:
+        with write_errors(self.root), tempfile.TemporaryDirectory(dir=scratch) as folder:
             with (draft := Path(folder, "input")).open("wb") as stream:
                 write(stream)
             source = Source.of(name, draft)
@@ -207,13 +207,13 @@ class Store:
         stat = self.backend.stat(source.copy_key)
         return replace(source, path=source.copy_key, stamp=stat.stamp if stat else "")
 
-    def share(self, job: Job) -> None:
+    def upload_inputs(self, job: Job) -> None:
         """Upload the job's newest local inputs, if the store is in a bucket, for remote workers."""
         newest = [source for source in job.sources if source.batch == job.sources[-1].batch]
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(lambda source: source.upload(self.backend), newest + job.validation))
 
-    def release(self) -> None:
+    def delete_manifest(self) -> None:
         """Delete the manifest. Checkpoints are named by content, so another run may reuse them."""
         self.backend.remove(MANIFEST)
 

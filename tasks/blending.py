@@ -11,9 +11,9 @@ from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.base import Predictor
 from hankelspan.models.blend import lowrank
-from hankelspan.models.blend.experts import Experts, ranks_of
+from hankelspan.models.blend.experts import Experts, frequency_ranks
 from hankelspan.models.blend.gate import Evidence, Gate
-from hankelspan.models.blend.grams import Grams
+from hankelspan.models.blend.grams import NgramTree
 from hankelspan.models.blend.lowrank import LowRank
 from hankelspan.models.blend.model import Blend
 from hankelspan.models.candidates import Candidate, best
@@ -61,14 +61,14 @@ def observe_fold(work: Work, fit: str, shape: BlendShape, fold: int, folds: int)
     """Return the evidence on one fold of `fit`, from experts fitted on the other folds."""
     corpus = load_corpus(work, fit)
     return _expert_evidence(
-        work, *heldout.without_fold(corpus, fold, folds), ranks_of(corpus), shape
+        work, *heldout.split_fold(corpus, fold, folds), frequency_ranks(corpus), shape
     )
 
 
 def observe_held(work: Work, fit: str, shape: BlendShape, held: str) -> Evidence:
     """Return the evidence on the held-out corpus, from experts fitted on all of `fit`."""
     corpus = load_corpus(work, fit)
-    return _expert_evidence(work, corpus, load_corpus(work, held), ranks_of(corpus), shape)
+    return _expert_evidence(work, corpus, load_corpus(work, held), frequency_ranks(corpus), shape)
 
 
 def train_gate(
@@ -85,7 +85,7 @@ def train_gate(
     candidate = Candidate("blend", shape.length, shape.states, [[steps]]).scored(probabilities)
     if adapt:
         gate = gate.trained([*training, held_out], steps // 3, shape.seed + 1, rate=0.5)
-    return TrainedGate(gate, candidate, ranks_of(load_corpus(work, fit)), probabilities)
+    return TrainedGate(gate, candidate, frequency_ranks(load_corpus(work, fit)), probabilities)
 
 
 def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidate:
@@ -103,15 +103,15 @@ def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidat
     return best(list(tried))
 
 
-def count_grams(work: Work, tables: list[str], length: int) -> Grams:
+def count_grams(work: Work, tables: list[str], length: int) -> NgramTree:
     """Merge window tables into the counts of all substrings of up to `length` symbols."""
     table = WindowTable.merged([work.load(CountedTable, name).table.between(0) for name in tables])
-    return Grams.of(table, length, work.memory)
+    return NgramTree.of(table, length, work.memory)
 
 
 def factor_grams(work: Work, grams: str, length: int, shape: BlendShape) -> LowRank:
     """Fit the low-rank expert of the substrings of up to `length` symbols."""
-    return LowRank.of(work.peek(Grams, grams).up_to(length), shape.states, shape.seed)
+    return LowRank.of(work.load_lazily(NgramTree, grams).up_to(length), shape.states, shape.seed)
 
 
 def join_experts(
@@ -121,7 +121,7 @@ def join_experts(
 
     `share` is the automaton's mixture weight. Without a gate, the experts keep their prior weights.
     """
-    counts = work.load(Grams, grams)
+    counts = work.load(NgramTree, grams)
     chosen = work.load(TrainedGate, gated) if gated else None
     ranks = chosen.ranks if chosen else np.arange(counts.alphabet - 1)
     experts = Experts(counts, [work.load(LowRank, name) for name in parts], ranks)
@@ -136,5 +136,5 @@ def _expert_evidence(
     work: Work, fit: Corpus, held: Corpus, ranks: Array, shape: BlendShape
 ) -> Evidence:
     """Fit the experts on `fit`, and return their predictions on `held` for a gate to weigh."""
-    grams = Grams.counted(fit, shape.length, work.memory)
+    grams = NgramTree.from_corpus(fit, shape.length, work.memory)
     return Experts.of(grams, ranks, shape.states, shape.seed).evidence(held.text)

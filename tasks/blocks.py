@@ -12,7 +12,7 @@ from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.strings import NO_TEXT, Strings
 from hankelspan.hankel.counting.stringset import StringSet
-from hankelspan.hankel.spectral.blocks import SpectralBlocks, frequent_rows, gather
+from hankelspan.hankel.spectral.blocks import SpectralBlocks, frequent_rows, gather_entries
 from hankelspan.limits import require_memory
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.selection import load_basis
@@ -40,7 +40,7 @@ class BlockSides:
 
 
 @dataclass(frozen=True)
-class Entries:
+class BlockEntries:
     """A leaf's entries of H and each H_σ, as the four rows (p, σ, s, f(pσs)); σ is 0 for H."""
 
     table: Array
@@ -78,24 +78,26 @@ def widen_basis(
     return BlockSides(prefixes, suffixes, [len(prefixes), len(suffixes)])
 
 
-def gather_leaf(work: Work, table: str, hankel: HankelSpec, branch: Branch, sides: str) -> Entries:
+def gather_leaf(
+    work: Work, table: str, hankel: HankelSpec, branch: Branch, sides: str
+) -> BlockEntries:
     """Collect a leaf's entries of H and each H_σ on the prefixes and suffixes of `sides`."""
-    return Entries(
-        gather(load_trie(work, table, hankel, branch), *work.remembered(_load_side_sets, sides))
+    return BlockEntries(
+        gather_entries(load_trie(work, table, hankel, branch), *work.cached(_load_side_sets, sides))
     )
 
 
 def entries_in(checkpoints: Checkpoints, leaves: list[str]) -> int:
     """Return the number of entries that `gather_leaf` tasks have stored, without loading them."""
-    return sum(checkpoints.peek(Entries, name).table.shape[1] for name in leaves)
+    return sum(checkpoints.load_lazily(BlockEntries, name).table.shape[1] for name in leaves)
 
 
 def assemble_blocks(work: Work, sides: str, leaves: list[str]) -> SpectralBlocks:
     """Sum the leaves' entries into H and each H_σ, or refuse if they exceed the task's memory."""
     needed = ENTRY_BYTES * entries_in(work.checkpoints, leaves)
     require_memory(needed, work.memory, "The block to factor", f"Lower {option('max_length')}")
-    chosen = work.peek(BlockSides, sides)
-    table = np.concatenate([work.load(Entries, name).table for name in leaves], axis=1)
+    chosen = work.load_lazily(BlockSides, sides)
+    table = np.concatenate([work.load(BlockEntries, name).table for name in leaves], axis=1)
     return SpectralBlocks.assemble(
         table, (chosen.shape[0], chosen.shape[1]), chosen.prefixes.symbols
     )

@@ -10,10 +10,10 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
-from hankelspan.formats.reader import Found
-from hankelspan.formats.shards import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.formats.reader import ReadingReport
 from hankelspan.sequences import heldout
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.reading import Pieces
 from hankelspan.tasks.work import Work
@@ -53,7 +53,7 @@ class Catalogue:
     symbols: int
     notes: list[str]
     counts: dict[str, int]
-    found: Found | None = None
+    found: ReadingReport | None = None
 
     @property
     def size(self) -> int:
@@ -86,7 +86,7 @@ def catalogue_shards(work: Work, shards: list[str], numbered_like: str) -> Catal
 
     Every symbol outside it gets the number after its last.
     """
-    return _build_catalogue(work, shards, work.peek(Catalogue, numbered_like).alphabet)
+    return _build_catalogue(work, shards, work.load_lazily(Catalogue, numbered_like).alphabet)
 
 
 def _build_catalogue(work: Work, names: list[str], alphabet: list[str] | None) -> Catalogue:
@@ -100,7 +100,7 @@ def _build_catalogue(work: Work, names: list[str], alphabet: list[str] | None) -
     numbers = []
     offset = sequences = symbols = 0
     for name in names:
-        shard = work.peek(Shard, name)
+        shard = work.load_lazily(Shard, name)
         size = shard.symbols + shard.sequences
         entries.append(ShardEntry(name, size, shard.longest, len(shard.alphabet), offset))
         numbers.append(np.array([0, *map(met.__getitem__, shard.alphabet)], np.int32))
@@ -115,7 +115,7 @@ def _build_catalogue(work: Work, names: list[str], alphabet: list[str] | None) -
 def sample_shard(work: Work, shard: str, max_symbols: int, seed: int) -> Shard:
     """Return a random sample of a shard's sequences, of about `max_symbols` symbols."""
     loaded = work.load(Shard, shard)
-    return Shard.of(heldout.at_most(loaded.corpus, max_symbols, seed), loaded.alphabet)
+    return Shard.of(heldout.subsample(loaded.corpus, max_symbols, seed), loaded.alphabet)
 
 
 def split_corpus(work: Work, sample: str, held: bool, seed: int, fold: int, hide: bool) -> Shard:
@@ -137,7 +137,7 @@ def split_corpus(work: Work, sample: str, held: bool, seed: int, fold: int, hide
 
 def load_catalogue(work: Work, name: str) -> Catalogue:
     """Return a catalogue with its arrays, cached in this process."""
-    catalogue: Catalogue = work.remembered(Checkpoints.load, Catalogue, name)
+    catalogue: Catalogue = work.cached(Checkpoints.load, Catalogue, name)
     return catalogue
 
 

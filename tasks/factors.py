@@ -15,8 +15,8 @@ from scipy.sparse import csr_array
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
-from hankelspan.hankel.spectral.factors import Factoring, Factors
-from hankelspan.linalg.products import times
+from hankelspan.hankel.spectral.factors import Factoring, Factors, spectral_step
+from hankelspan.linalg.products import sparse_times_dense
 from hankelspan.linalg.svd import principal_axes
 from hankelspan.linalg.threads import blas
 from hankelspan.models.base import Spectral
@@ -60,7 +60,7 @@ def factorise(work: Work, kind: str, blocks: str, states: int, seed: int) -> Fac
     """Compute a block's truncated SVD in one task, scaled as the `kind` of model asks."""
     counted, factoring = _load_blocks(work, kind, blocks, seed)
     with blas().limit(limits=1 if states <= _SINGLE_THREAD_STATES else None):
-        return Factors.of(counted, states, factoring, seed)
+        return spectral_step(counted, states, factoring, seed)
 
 
 def scale_block(work: Work, kind: str, blocks: str, seed: int) -> ScaledBlock:
@@ -80,7 +80,9 @@ def multiply_random(
         return np.random.default_rng([seed, number]).standard_normal((rows, width), dtype)
 
     pieces = _row_block_tiles(work.load(ScaledBlock, scaled).matrices[0], part, parts)
-    return _with_gram(sum(times(m, block(i, m.shape[1], m.dtype)) for i, m in enumerate(pieces)))
+    return _with_gram(
+        sum(sparse_times_dense(m, block(i, m.shape[1], m.dtype)) for i, m in enumerate(pieces))
+    )
 
 
 def multiply(work: Work, scaled: str, side: int, part: int, last: list[str], axes: str) -> Product:
@@ -89,13 +91,15 @@ def multiply(work: Work, scaled: str, side: int, part: int, last: list[str], axe
     Q is the product whose blocks are `last`, made orthonormal by its `axes`.
     """
     pieces = _row_block_tiles(work.load(ScaledBlock, scaled).matrices[side], part, len(last))
-    blocks = (work.peek(Product, name).block[:] for name in last)
-    return _with_gram(sum(map(times, pieces, blocks)) @ work.load(Axes, axes).whitening)
+    blocks = (work.load_lazily(Product, name).block[:] for name in last)
+    return _with_gram(
+        sum(map(sparse_times_dense, pieces, blocks)) @ work.load(Axes, axes).whitening
+    )
 
 
 def find_axes(work: Work, products: list[str]) -> Axes:
     """Return a product's singular values and right singular vectors, from its Gram matrices."""
-    parts = [work.peek(Product, name) for name in products]
+    parts = [work.load_lazily(Product, name) for name in products]
     gram = np.sum([part.gram[:] for part in parts], axis=0)
     return Axes(*principal_axes(gram, parts[0].block.dtype))
 
@@ -118,11 +122,11 @@ def join_factors(
     final_axes = work.load(Axes, axes)
     rotation = work.load(Axes, range_axes).whitening @ final_axes.vectors[:, :states]
     left, right = (
-        np.concatenate([work.peek(Product, name).block[:] @ by for name in names])
+        np.concatenate([work.load_lazily(Product, name).block[:] @ by for name in names])
         for names, by in ((ranges, rotation), (projections, final_axes.whitening[:, :states]))
     )
     return Factors.from_svd(
-        counted, work.peek(ScaledBlock, scaled).how, left, final_axes.values[:states], right
+        counted, work.load_lazily(ScaledBlock, scaled).how, left, final_axes.values[:states], right
     )
 
 

@@ -15,12 +15,12 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
-from hankelspan.formats.reader import Found
-from hankelspan.formats.shards import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.formats.reader import ReadingReport
 from hankelspan.formats.tables.cases import Cases, Order, Steps, by_case, check_cases, steps_of
 from hankelspan.formats.tables.events import EventReader, Events, Spellings
 from hankelspan.formats.tables.table import NO_EVENT
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.storage.sources import Source
 from hankelspan.tasks import reading
 from hankelspan.tasks.reading import Pieces, SettledLayout, TableFiles
@@ -28,7 +28,7 @@ from hankelspan.tasks.work import Work
 
 PIECE = 1_000_000  # events in a piece, and about as many in a range of hashes
 BUCKETS = 1 << 12  # that case hashes are divided into; a task takes a range of them
-COUNTED = (
+ALREADY_COUNTED = (
     "belongs to a case that the store has already counted, and a case cannot be continued. Leave "
     f"its rows out, or start again on the whole log with {option('overwrite', True)}."
 )
@@ -146,7 +146,7 @@ def gather_cases(
     parts = []
     total = 0
     for read in (work.load(LogRows, name) for name in reads):
-        for piece in (work.peek(SortedEvents, name) for name in read.pieces):
+        for piece in (work.load_lazily(SortedEvents, name) for name in read.pieces):
             start, *_, stop = piece.offsets[first : last + 1]
             part = piece.events[start:stop]
             part.places[:] += total
@@ -175,25 +175,25 @@ def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list
     """Refuse events, sorted by case, of any case that an earlier batch has counted."""
     if not len(events):
         return
-    stored = (work.peek(CountedCases, name) for name in counted)
+    stored = (work.load_lazily(CountedCases, name) for name in counted)
     low, high = int(events.cases[0]), int(events.cases[-1])
     near = (each.hashes[:] for each in stored if each.lowest <= high and low <= each.highest)
-    for hashes in chain(near, (source.numbers(work.checkpoints.backend) for source in listed)):
+    for hashes in chain(near, (source.read_uint64(work.checkpoints.backend) for source in listed)):
         if len(rows := np.flatnonzero(np.isin(events.cases, hashes))):
             raise InputError(
-                f"{events.place(rows[events.places[rows].argmin()])}: the row {COUNTED}"
+                f"{events.location(rows[events.places[rows].argmin()])}: the row {ALREADY_COUNTED}"
             )
 
 
 def merge_cases(
-    work: Work, gathered: list[str], settled: str, detected: Found, log_name: str | None
+    work: Work, gathered: list[str], settled: str, detected: ReadingReport, log_name: str | None
 ) -> Pieces:
     """Merge the gathered cases into shards, in the order in which they first appear in the log.
 
     The cases' hashes are stored too, for a later `add`. With a `log_name`, a log that is no use to
     learn from is refused.
     """
-    parts = [work.peek(GatheredCases, name) for name in gathered]
+    parts = [work.load_lazily(GatheredCases, name) for name in gathered]
     alphabet = sorted_alphabet({symbol for part in parts for symbol in part.alphabet} - {NO_EVENT})
     numbers = numbering(alphabet)
     codes = [codes_in(numbers, part.alphabet)[1:] for part in parts]

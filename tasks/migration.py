@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from hankelspan.formats.shards import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.hankel.counting.strings import Strings
 from hankelspan.options.reading import Reading
 from hankelspan.sequences import heldout
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.sequences.splitter import draw
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.legacy import format1
 from hankelspan.storage.sources import Source
 from hankelspan.tasks import reading
 from hankelspan.tasks.reading import Pieces
-from hankelspan.tasks.selection import Selected, Size
+from hankelspan.tasks.selection import SelectedBasis, Size
 from hankelspan.tasks.work import Work
 
 
@@ -26,7 +26,7 @@ def adopt_part(work: Work, part: str, sources: list[Source], options: Reading) -
     If the part was never read, or is gone, its files are read instead. They are cut as the part
     would be, since the pieces of an earlier attempt may still stand.
     """
-    if not format1.sound(work.checkpoints, part):
+    if not format1.is_intact(work.checkpoints, part):
         shard = reading.read_whole(work, sources, options)
         return Pieces(_publish_shards(work, shard.text, shard.alphabet))
     form, arrays = format1.load(work.checkpoints, part)
@@ -41,12 +41,12 @@ def adopt_view(work: Work, view: dict[str, Any]) -> Pieces:
     return Pieces(_publish_shards(work, _load_view(work.checkpoints, view).text, alphabet))
 
 
-def adopt_basis(work: Work, basis: str, view: dict[str, Any]) -> Selected:
+def adopt_basis(work: Work, basis: str, view: dict[str, Any]) -> SelectedBasis:
     """Convert a basis of format 1 to the present format."""
     return load_basis(work.checkpoints, basis, view)
 
 
-def load_basis(checkpoints: Checkpoints, name: str, view: dict[str, Any]) -> Selected:
+def load_basis(checkpoints: Checkpoints, name: str, view: dict[str, Any]) -> SelectedBasis:
     """Load a basis of format 1, whose strings are positions in the corpus `view`."""
     form, arrays = format1.load(checkpoints, name)
     corpus = _load_view(checkpoints, view)
@@ -58,7 +58,9 @@ def load_basis(checkpoints: Checkpoints, name: str, view: dict[str, Any]) -> Sel
         start, length = table[:, 0].astype(np.int64), table[:, 1].copy()
         return Strings(corpus.symbols, code, length, start, corpus.text).compacted()
 
-    selected = Selected.of(Size(**form["size"]), side(arrays["prefixes"]), side(arrays["suffixes"]))
+    selected = SelectedBasis.of(
+        Size(**form["size"]), side(arrays["prefixes"]), side(arrays["suffixes"])
+    )
     return replace(selected, **{key: form[key] for key in ("rank", "block_rank", "evidence")})
 
 
@@ -75,10 +77,10 @@ def _load_view(checkpoints: Checkpoints, view: dict[str, Any]) -> Corpus:
         texts.append(codes_in(numbers, form["alphabet"])[arrays["text"][1:]])
     corpus = Corpus(np.concatenate(texts), len(numbers))
     if view["side"] != "all":
-        corpus = heldout.divisible(corpus)  # format 1 drew single sequences, and no groups
+        corpus = heldout.make_divisible(corpus)  # format 1 drew single sequences, and no groups
         held = draw(corpus.lengths + 1, heldout.quota(corpus), view["seed"])
         corpus = corpus.select(held == (view["side"] == "held"))
-    return heldout.at_most(corpus, view["most"], view["seed"]) if view["most"] else corpus
+    return heldout.subsample(corpus, view["most"], view["seed"]) if view["most"] else corpus
 
 
 def _publish_shards(work: Work, text: np.ndarray, alphabet: list[str]) -> list[str]:

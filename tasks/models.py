@@ -8,7 +8,7 @@ from hankelspan.hankel.spectral.factors import Factors
 from hankelspan.models.base import Design, Predictor
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.learned import Learned
-from hankelspan.models.ngram import ORDERS, Baseline, Trigrams
+from hankelspan.models.ngram import ORDERS, NgramBaseline, Trigrams
 from hankelspan.tasks.blending import BuiltBlend
 from hankelspan.tasks.corpora import load_catalogue, load_corpus, load_shard
 from hankelspan.tasks.work import Work
@@ -47,7 +47,7 @@ def try_baselines(work: Work, trigrams: str, held: str) -> ScoredCandidates:
     """Score the n-gram model of each order on `held`."""
     counts = work.load(Trigrams, trigrams)
     text = load_corpus(work, held).text
-    models = [Baseline(counts, order) for order in ORDERS.values()]
+    models = [NgramBaseline(counts, order) for order in ORDERS.values()]
     untried = [Candidate(model.kind, model.order, model.states, []) for model in models]
     return ScoredCandidates(
         [c.scored(m.probabilities(text)) for c, m in zip(untried, models, strict=True)]
@@ -86,11 +86,11 @@ def finish_model(
         built = work.load(BuiltBlend, factors)
         predictor, values = built.blend, built.singular_values
     else:
-        values = work.peek(Factors, factors).singular_values[:]
+        values = work.load_lazily(Factors, factors).singular_values[:]
     if refined:
         predictor = work.load(Predictor, refined)  # type: ignore[type-abstract]
-    if chosen.kind == Baseline.kind:
-        predictor = Baseline(work.load(Trigrams, trigrams), chosen.max_length)
+    if chosen.kind == NgramBaseline.kind:
+        predictor = NgramBaseline(work.load(Trigrams, trigrams), chosen.max_length)
     predictor = predictor or build_predictor(work, design, factors, chosen, trigrams)
     learned = Learned(
         corpus.alphabet,

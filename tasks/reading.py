@@ -13,14 +13,14 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
-from hankelspan.formats.blocks import block_between, blocks_of, encode_block, splits
-from hankelspan.formats.files import decompressed, is_compressed, read_lines
+from hankelspan.formats.blocks import block_between, blocks_of, encode_block, is_splittable
+from hankelspan.formats.files import compression_of, open_decompressed, read_lines
 from hankelspan.formats.ids import have_ids
-from hankelspan.formats.reader import File, Found, Part, Reader, parsed
+from hankelspan.formats.reader import File, Part, Reader, ReadingReport, parse_records
 from hankelspan.formats.records import Document, Needs, Record
-from hankelspan.formats.shards import Shard, encoded, gathered
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.options.reading import Reading
+from hankelspan.sequences.shards import Shard, encode_shards, join_small_shards
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.sources import Source
 from hankelspan.tasks.work import Work
@@ -39,7 +39,7 @@ class Pieces:
     pieces: list[str]
     notes: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
-    found: Found | None = None
+    found: ReadingReport | None = None
     counted: int = 0
 
     @property
@@ -84,7 +84,7 @@ class TableFiles:
 
 def files_of(sources: Iterable[Source], backend: Backend) -> list[File]:
     """Return the sources as files that a `Reader` can open."""
-    return [File(source.name, partial(source.opened, backend)) for source in sources]
+    return [File(source.name, partial(source.open, backend)) for source in sources]
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,8 @@ class _LineReader:
     def read_file(self, source: Source) -> Iterator[Shard]:
         """Yield the shards of a whole file, decompressing it if need be."""
         with (
-            source.opened(self.work.checkpoints.backend) as raw,
-            decompressed(raw, source.name) as stream,
+            source.open(self.work.checkpoints.backend) as raw,
+            open_decompressed(raw, source.name) as stream,
         ):
             for block in blocks_of(stream, SHARD):
                 yield from self.read_block(source, block)
@@ -125,17 +125,19 @@ class _LineReader:
             return encode_block(block, source.name, self.reading, self.counts, ids)
         except InputError:
             with self._document(source) as document:
-                deque(parsed(document), maxlen=0)  # raises the same error, with its line
+                deque(parse_records(document), maxlen=0)  # raises the same error, with its line
             raise
 
     def publish(self, shards: Iterable[Shard]) -> Pieces:
         """Store the shards, joining small neighbours, and return their list."""
-        return Pieces(self.work.publish_pieces(gathered(shards, SHARD)), counts=+self.counts)
+        return Pieces(
+            self.work.publish_pieces(join_small_shards(shards, SHARD)), counts=+self.counts
+        )
 
     @contextmanager
     def _document(self, source: Source) -> Iterator[Document]:
         """Open the file as a document of decoded lines."""
-        with source.opened(self.work.checkpoints.backend) as raw:
+        with source.open(self.work.checkpoints.backend) as raw:
             yield Document(
                 source.name, read_lines(raw, source.name, self.reading.encoding), self.reading
             )
@@ -143,7 +145,7 @@ class _LineReader:
 
 def read_files(work: Work, sources: list[Source], reading: Reading) -> Pieces:
     """Read whole files of any format, and store their sequences as shards."""
-    if splits(reading):
+    if is_splittable(reading):
         lines = _LineReader(work, reading)
         return lines.publish(shard for source in sources for shard in lines.read_file(source))
     reader = Reader(files_of(sources, work.checkpoints.backend), reading)
@@ -153,7 +155,7 @@ def read_files(work: Work, sources: list[Source], reading: Reading) -> Pieces:
 def read_whole(work: Work, sources: list[Source], reading: Reading) -> Shard:
     """Return the files' sequences as one shard, however large."""
     return Shard.join(
-        list(encoded(Reader(files_of(sources, work.checkpoints.backend), reading).records()))
+        list(encode_shards(Reader(files_of(sources, work.checkpoints.backend), reading).records()))
     )
 
 
@@ -175,7 +177,7 @@ def read_table(work: Work, files: TableFiles, settled: str) -> Pieces:
 
 def _publish_records(work: Work, reader: Reader, records: Iterable[Record]) -> Pieces:
     """Encode and store records as shards; return their list, with what `reader` detected."""
-    pieces = work.publish_pieces(gathered(encoded(records), SHARD))
+    pieces = work.publish_pieces(join_small_shards(encode_shards(records), SHARD))
     return Pieces(pieces, counts=+reader.counts, found=reader.found if reader.layout else None)
 
 
@@ -184,8 +186,8 @@ def read_range(work: Work, source: Source, start: int, stop: int, reading: Readi
 
     If the file proves to be compressed, though its name is plain, the first range reads all of it.
     """
-    with source.opened(work.checkpoints.backend) as stream:
-        if is_compressed(stream):
+    with source.open(work.checkpoints.backend) as stream:
+        if compression_of(stream):
             return Pieces([]) if start else read_files(work, [source], reading)
         block = block_between(stream, start, stop)
     lines = _LineReader(work, reading)
@@ -197,7 +199,10 @@ def unpack(work: Work, source: Source) -> Pieces:
 
     That cannot be done in parallel, so the parsing is left to other tasks.
     """
-    with source.opened(work.checkpoints.backend) as raw, decompressed(raw, source.name) as stream:
+    with (
+        source.open(work.checkpoints.backend) as raw,
+        open_decompressed(raw, source.name) as stream,
+    ):
         blocks = (np.frombuffer(block, np.uint8) for block in blocks_of(stream, SHARD))
         return Pieces(work.publish_pieces(map(UnpackedBlock, blocks)))
 

@@ -14,7 +14,7 @@ from hankelspan.models.ngram import Trigrams
 from hankelspan.models.refine import chain as refinement
 from hankelspan.models.refine import mixing
 from hankelspan.models.refine.chain import ChainRecipe, Rung
-from hankelspan.models.refine.pfa import PFA, Distinct, as_recurrent
+from hankelspan.models.refine.pfa import PFA, DistinctSequences, mixture_model
 from hankelspan.models.refine.recipes import Scouted
 from hankelspan.tasks.corpora import load_corpus
 from hankelspan.tasks.work import Work
@@ -47,13 +47,17 @@ def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: st
     corpus = load_corpus(work, fit)
     states = recipe.states
     needed = (
-        4 * states * (24 * corpus.symbols * states + 3 * min(len(corpus.text), refinement.TRACED))
+        4
+        * states
+        * (24 * corpus.symbols * states + 3 * min(len(corpus.text), refinement.TRACED_SYMBOLS))
     )
     require_memory(needed, work.memory, f"Refining {states:,} states", f"Lower {option('states')}")
     ladder = refinement.explore(work.load(AutomatonModel, spectral), corpus, recipe, work.report)
-    held_out = Distinct.of(load_corpus(work, held))
+    held_out = DistinctSequences.of(load_corpus(work, held))
     knee = ladder[mixing.knee(ladder)]
-    score = max(held_out.logs(rung.machine) @ held_out.weights for rung in (ladder[0], knee))
+    score = max(
+        held_out.log_probabilities(rung.pfa) @ held_out.weights for rung in (ladder[0], knee)
+    )
     return ChainResult(ladder, Scouted(recipe.hidden, knee.counts.states, float(score)))
 
 
@@ -74,13 +78,15 @@ def mix_chains(
     ladders = [work.load(ChainResult, name).ladder for name in chains]
     fitted, held_out = load_corpus(work, fit), load_corpus(work, held)
     unigram = np.roll(ladders[0][0].counts.unigram, -1)
-    for choice in mixing.choices(ladders, Distinct.of(fitted), Distinct.of(held_out), single):
-        machines = [ladders[i][j].machine for i, j in choice.places]
-        model = as_recurrent(machines, choice.shares, unigram)
+    for choice in mixing.choices(
+        ladders, DistinctSequences.of(fitted), DistinctSequences.of(held_out), single
+    ):
+        machines = [ladders[i][j].pfa for i, j in choice.members]
+        model = mixture_model(machines, choice.shares, unigram)
         scored = replace(untried, states=model.states).scored(model.probabilities(held_out.text))
-        if kept := not mixing.outdone(scored, rival, len(fitted)):
+        if kept := not mixing.loses_to(scored, rival, len(fitted)):
             break
-    numbers, rungs = zip(*choice.places, strict=True)
+    numbers, rungs = zip(*choice.members, strict=True)
     return Mixture(list(numbers), list(rungs), choice.shares, scored, kept)
 
 
@@ -95,4 +101,4 @@ def join_automata(
 ) -> AutomatonModel:
     """Combine probabilistic automata into one model, with the mixture weights `shares`."""
     machines = [work.load(PFA, name) for name in runs]
-    return as_recurrent(machines, shares, work.load(Trigrams, trigrams).unigram)
+    return mixture_model(machines, shares, work.load(Trigrams, trigrams).unigram)

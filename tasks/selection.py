@@ -12,12 +12,12 @@ from hankelspan.hankel.counting.block import HankelBlock
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.strings import Strings
-from hankelspan.hankel.selection.rivals import choose
+from hankelspan.hankel.selection.baselines import select_baseline
 from hankelspan.hankel.selection.row_span import Reduction
 from hankelspan.hankel.selection.witnesses import Pivots
 from hankelspan.limits import require_memory
 from hankelspan.linalg import panels
-from hankelspan.linalg.exact import Dense, reduce_exactly, whole, within
+from hankelspan.linalg.exact import DenseEliminator, dense_eliminator, keep_whole, reduce_exactly
 from hankelspan.linalg.selection import Selection, weakest
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.spans import BYTES_PER_ENTRY, load_joined
@@ -48,7 +48,7 @@ class DenseCore:
 
 
 @dataclass(frozen=True)
-class Selected:
+class SelectedBasis:
     """A selected basis: the pivots in `own`, and those in the checkpoints `parts`.
 
     With `reduced` false, it is only one side of a basis. `rank` is the complete matrix's and
@@ -69,14 +69,14 @@ class Selected:
     waiting: DenseCore | None = None
 
     @classmethod
-    def of(cls, size: Size, prefixes: Strings, suffixes: Strings) -> Selected:
+    def of(cls, size: Size, prefixes: Strings, suffixes: Strings) -> SelectedBasis:
         """Return the basis of the given strings, with its ranks unknown."""
         return cls(size, Pivots(prefixes, suffixes), [len(prefixes), len(suffixes)])
 
 
 def load_basis(checkpoints: Checkpoints, name: str) -> tuple[Strings, Strings]:
     """Return the prefixes and the suffixes of a stored basis."""
-    selected = checkpoints.load(Selected, name)
+    selected = checkpoints.load(SelectedBasis, name)
     pivots = Pivots.concatenate(
         [*(checkpoints.load(Pivots, p) for p in selected.parts), selected.own]
     )
@@ -104,14 +104,14 @@ def reduce_root(
     reduction: Reduction,
     attempt: Attempt,
     cores: list[str],
-) -> Selected:
+) -> SelectedBasis:
     """Join the root's children and reduce them to a basis, with the pivots found below in `parts`.
 
     `passes` give the matrix's size, forwards and backwards. A dense core too large for this task is
     returned as `waiting`. `cores` answer for those that earlier tries waited for, in order: the
     work up to each is the same every time.
     """
-    forward, backward = (work.peek(SettledStrings, name) for name in passes)
+    forward, backward = (work.load_lazily(SettledStrings, name) for name in passes)
     size = Size(forward.rows, backward.rows, forward.nonzeros)
     span = load_joined(work, children)
     pivots = Pivots(span.block.rows, span.block.columns[:0])
@@ -119,15 +119,15 @@ def reduce_root(
     if reduction.applies(span):
         largest = np.inf if attempt.largest_core is None else attempt.largest_core
         try:
-            chosen = reduction.select(
+            chosen = reduction.row_basis(
                 span.block.matrix, work.memory, largest, _dense_reducer(work, cores)
             )
         except _CorePending as waiting:
-            return Selected(size, pivots[:0], [0, 0], waiting=waiting.args[0])
+            return SelectedBasis(size, pivots[:0], [0, 0], waiting=waiting.args[0])
         pivots = Pivots(span.block.rows[chosen.rows], span.block.columns[chosen.columns])
     pivots = pivots.mirrored() if attempt.backward else pivots
-    settled = sum(len(work.peek(Pivots, name).rows) for name in parts)
-    selected = Selected(
+    settled = sum(len(work.load_lazily(Pivots, name).rows) for name in parts)
+    selected = SelectedBasis(
         size, pivots, [settled + len(pivots.rows), settled + len(pivots.columns)], parts
     )
     if chosen is None or chosen.unfinished:
@@ -143,7 +143,7 @@ class _CorePending(Exception):
     """Raised with a `DenseCore` that other tasks must eliminate before the root can go on."""
 
 
-def _dense_reducer(work: Work, cores: list[str]) -> Dense:
+def _dense_reducer(work: Work, cores: list[str]) -> DenseEliminator:
     """Return the function that the root reduces dense cores with, given the stored `cores`."""
     answers = iter(cores)
 
@@ -154,11 +154,11 @@ def _dense_reducer(work: Work, cores: list[str]) -> Dense:
         """
         height, width = sorted(matrix.shape)
         if height * width <= panels.WHOLE:
-            return within(work.memory)(matrix, prime)
+            return dense_eliminator(work.memory)(matrix, prime)
         if name := next(answers, None):
             return work.load(Selection, name)
         if (needed := panels.panel_bytes(height, width)) > work.memory:
-            return whole(matrix, needed)
+            return keep_whole(matrix, needed)
         flipped = height < matrix.shape[0]
         raise _CorePending(DenseCore(matrix.T.tocsr() if flipped else matrix, prime, flipped))
 
@@ -173,33 +173,37 @@ def clear_panel(
     The panel comes from its `earlier` task, or else from the core. It is cleared by the `reduced`
     panels and, if those are the `last` before it, reduced itself.
     """
-    core = (work.peek if earlier else work.load)(Selected, root).waiting
+    core = (work.load_lazily if earlier else work.load)(SelectedBasis, root).waiting
     assert core is not None
     if earlier:
         panel = work.load(panels.Panel, earlier[0])
     else:
         panel = panels.first_panel(core.matrix, number, core.prime)
-    panel = panels.cleared(panel, (work.load(panels.Panel, name) for name in reduced), core.prime)
-    return panels.reduced(panel, core.prime) if last else panel
+    panel = panels.apply_pivots(
+        panel, (work.load(panels.Panel, name) for name in reduced), core.prime
+    )
+    return panels.reduce_panel(panel, core.prime) if last else panel
 
 
 def join_panels(work: Work, reduced: list[str], width: int, flipped: bool) -> Selection:
     """Return the independent rows and columns of a core, from its reduced panels."""
-    finished = [work.peek(panels.Panel, name) for name in reduced]
-    chosen = panels.selection_of(
+    finished = [work.load_lazily(panels.Panel, name) for name in reduced]
+    chosen = panels.join_pivots(
         [p.labels[:] for p in finished], [p.swaps[:] for p in finished], width
     )
     return Selection(chosen.columns, chosen.rows) if flipped else chosen
 
 
-def pair_passes(work: Work, row_pass: str, column_pass: str) -> Selected:
+def pair_passes(work: Work, row_pass: str, column_pass: str) -> SelectedBasis:
     """Make a basis of the forward pass's rows and the backward pass's columns.
 
     If the backward root was reduced, its pivots give both sides.
     """
-    rows, columns = work.load(Selected, row_pass), work.load(Selected, column_pass)
+    rows, columns = work.load(SelectedBasis, row_pass), work.load(SelectedBasis, column_pass)
     return (
-        columns if columns.reduced else Selected.of(rows.size, rows.own.rows, columns.own.columns)
+        columns
+        if columns.reduced
+        else SelectedBasis.of(rows.size, rows.own.rows, columns.own.columns)
     )
 
 
@@ -212,13 +216,13 @@ def select_as_rival(
     size: int | None,
     seed: int,
     spanning: str,
-) -> Selected:
+) -> SelectedBasis:
     """Select a basis by a rival `method` on the complete matrix, and compute its block's rank.
 
     Without a `size`, it gets as many strings as ROW-SPAN took in `spanning`, or for "length" the
     strings of up to half the longest.
     """
-    exact = work.peek(Selected, spanning)
+    exact = work.load_lazily(SelectedBasis, spanning)
     needed = 2 * BYTES_PER_ENTRY * exact.size.nonzeros
     remedy = f"Use {option('method', 'span')}"
     require_memory(
@@ -232,9 +236,9 @@ def select_as_rival(
         longest = max(longest, int(trie.depth.max(initial=0)))
     block = HankelBlock.join(leaves)
     usual = (longest + 1) // 2 if method == "length" else max(exact.shape)
-    rows, columns = choose(block, method, size or usual, seed)
-    independent = reduce_exactly(block.matrix[rows][:, columns], within(work.memory))
+    rows, columns = select_baseline(block, method, size or usual, seed)
+    independent = reduce_exactly(block.matrix[rows][:, columns], dense_eliminator(work.memory))
     block_rank = None if independent.unfinished else len(independent.rows)
     evidence = exact.evidence and weakest([exact.evidence, independent.evidence])
-    selected = Selected.of(exact.size, block.rows[rows], block.columns[columns])
+    selected = SelectedBasis.of(exact.size, block.rows[rows], block.columns[columns])
     return replace(selected, rank=exact.rank, block_rank=block_rank, evidence=evidence)

@@ -11,7 +11,13 @@ from hankelspan.hankel.counting.block import HankelBlock
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.selection import sweep
-from hankelspan.hankel.selection.row_span import Reduction, Span, join_spans, reduce_span, span_leaf
+from hankelspan.hankel.selection.row_span import (
+    Reduction,
+    Span,
+    join_spans,
+    row_span,
+    row_span_step,
+)
 from hankelspan.hankel.selection.sweep import Claims, Verdicts
 from hankelspan.hankel.selection.witnesses import Pivots
 from hankelspan.limits import require_memory
@@ -62,7 +68,7 @@ def reduce_leaf(
         rows = rows[~settled_side(work, backward, "rows").holds(trie.nodes)[rows]]
         peeled = settled_side(work, forward, "columns")
     block = HankelBlock.count(trie, rows, peeled)
-    return SpanNode(span_leaf(block, branch.shared_rows(trie.symbols), reduction, work.memory))
+    return SpanNode(row_span(block, branch.shared_rows(trie.symbols), reduction, work.memory))
 
 
 def merge_spans(
@@ -71,12 +77,12 @@ def merge_spans(
     """Join the children's rows and reduce them, preparing a sweep of `buckets` if not 0."""
     span = load_joined(work, children)
     shared = branch.shared_rows(span.block.rows.symbols)
-    return SpanNode.of(reduce_span(span, shared, reduction, work.memory), branch, buckets)
+    return SpanNode.of(row_span_step(span, shared, reduction, work.memory), branch, buckets)
 
 
 def sweep_bucket(work: Work, nodes: list[str], bucket: int) -> Verdicts:
     """Decide, for each column in one bucket, whether it is peeled, private to a node, or shared."""
-    peeked = (work.peek(SpanNode, name) for name in nodes)
+    peeked = (work.load_lazily(SpanNode, name) for name in nodes)
     return sweep.judge([n.claims.bucket(n.span, bucket) for n in peeked if n.claims])
 
 
@@ -89,7 +95,9 @@ def shrink_span(
     """
     loaded = work.load(SpanNode, node)
     assert loaded.claims is not None
-    decisions = np.concatenate([work.peek(Verdicts, name).of_span(number) for name in verdicts])
+    decisions = np.concatenate(
+        [work.load_lazily(Verdicts, name).of_span(number) for name in verdicts]
+    )
     shared = branch.shared_rows(loaded.span.block.rows.symbols)
     span, pivots = sweep.shrink(loaded.span, loaded.claims, decisions, shared)
     return SpanNode.of(span, branch, buckets, pivots)
@@ -97,7 +105,7 @@ def shrink_span(
 
 def collect_swept_pivots(work: Work, nodes: list[str]) -> Pivots:
     """Collect the pivots that a sweep removed from some nodes, so that they outlive `clean`."""
-    swept = (work.peek(SpanNode, name).pivots for name in nodes)
+    swept = (work.load_lazily(SpanNode, name).pivots for name in nodes)
     return Pivots.concatenate([pivots[:] for pivots in swept if pivots is not None])
 
 

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.formats import shards
-from hankelspan.formats.shards import Shard
 from hankelspan.hankel.counting.keys import Packing
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
@@ -17,7 +15,9 @@ from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.hankel.counting.tally import tally
 from hankelspan.hankel.counting.trie import Trie
 from hankelspan.hankel.selection.plan import Extent, cut_leaves, cut_ranges
+from hankelspan.sequences import shards
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import Shard
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
 from hankelspan.tasks.work import Work
@@ -112,7 +112,7 @@ def cut_tables(
     packing = Packing(symbols)
     fences, works = [], []
     for name, numbering in zip(tables, numberings, strict=True):
-        counted = work.peek(CountedTable, name)
+        counted = work.load_lazily(CountedTable, name)
         codes = _code_map(work, catalogue, counting, numbering)
         table = counted.table
         fences.append(table.packing.renumbered(table.fences[:], codes, packing, table.longest))
@@ -138,7 +138,7 @@ def combine_tables(
     for name, numbering in zip(tables, numberings, strict=True):
         codes = _code_map(work, catalogue, counting, numbering)
         bounds = (packing.bound_among(bound, codes) for bound in (branch.low, branch.high))
-        part = work.peek(CountedTable, name).table.between(*bounds)
+        part = work.load_lazily(CountedTable, name).table.between(*bounds)
         same = len(codes) > packing.symbols
         parts.append(part if same else part.renumbered(codes, packing.symbols))
     table = WindowTable.merged(parts)
@@ -149,7 +149,7 @@ def combine_tables(
 
 def plan_leaves(work: Work, ranges: list[str]) -> LeafPlan:
     """Collect the leaf bounds of each final range, and sum their extents."""
-    parts = [work.peek(CountedTable, name) for name in ranges]
+    parts = [work.load_lazily(CountedTable, name) for name in ranges]
     extents = [part.extent for part in parts if part.extent]
     return LeafPlan([part.bounds or [] for part in parts], Extent.union(extents))
 
@@ -157,7 +157,7 @@ def plan_leaves(work: Work, ranges: list[str]) -> LeafPlan:
 def load_trie(work: Work, table: str, hankel: HankelSpec, branch: Branch) -> Trie:
     """Return the prefix tree of the windows that a stored table has in `branch`."""
     return Trie(
-        work.peek(CountedTable, table).table.between(branch.low, branch.high), hankel, branch
+        work.load_lazily(CountedTable, table).table.between(branch.low, branch.high), hankel, branch
     )
 
 
@@ -173,7 +173,7 @@ def _code_map(work: Work, catalogue: str, counting: Counting, numbering: int | s
     if numbering == catalogue:
         return np.arange(symbols + 1)
     if isinstance(numbering, str):
-        codes = work.remembered(_codes_between, numbering, catalogue)
+        codes = work.cached(_codes_between, numbering, catalogue)
     else:
         codes = loaded.codes_of(loaded.shards[numbering])
     return np.append(codes, np.arange(len(loaded.alphabet), symbols) + 1)
@@ -181,5 +181,5 @@ def _code_map(work: Work, catalogue: str, counting: Counting, numbering: int | s
 
 def _codes_between(checkpoints: Checkpoints, *catalogues: str) -> Array:
     """Return the array that maps the first catalogue's symbol numbers to the second's."""
-    smaller, larger = (checkpoints.peek(Catalogue, name).alphabet for name in catalogues)
+    smaller, larger = (checkpoints.load_lazily(Catalogue, name).alphabet for name in catalogues)
     return shards.codes_in(shards.numbering(larger), smaller)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.learners.tagger import factored
-from hankelspan.learners.tagger.convex import Fobos, train_convex
+from hankelspan.learners.tagger.convex import FobosSettings, train_convex
 from hankelspan.learners.tagger.features import Features
 from hankelspan.learners.tagger.hmm import HiddenMarkov
 from hankelspan.learners.tagger.lexicon import Lexicon, TaggedCorpus, build_lexicon
@@ -42,38 +42,40 @@ def fit_tagger(
 ) -> TrainedTagger:
     """Train a factored or a convex tagger on a corpus, with one setting of `tau`."""
     if options.method == "factored":
-        lexicon, examples = _load_examples(work, corpus, classes=True, longest=factored.LONGEST)
+        lexicon, examples = _load_examples(
+            work, corpus, classes=True, longest=factored.MAX_SEQUENCE_LENGTH
+        )
         model = _fit_factored(work, lexicon, examples, options, setting.tau)
         return TrainedTagger(options.method, lexicon, factored=model, chosen=setting)
     lexicon, examples = _load_examples(work, corpus, classes=False)
     penalty = str(options.penalty)
     hankel = options.basis == "hankel"
-    fobos = Fobos(setting.tau, options.order, penalty, hankel, options.epochs, options.seed)
+    fobos = FobosSettings(setting.tau, options.order, penalty, hankel, options.epochs, options.seed)
     table = train_convex(lexicon, examples, fobos, work.report)
     operators = None
     if options.states:
         operators = recover(table, options.states)
         names = lexicon.pair_names()
-        table = tabulate(operators.named(names), names, table.lengths)
+        table = tabulate(operators.with_names(names), names, table.lengths)
     return TrainedTagger(options.method, lexicon, table, chosen=setting, operators=operators)
 
 
 def _fit_factored(
     work: Work, lexicon: Lexicon, examples: TaggedCorpus, options: TaggerOptions, tau: float
-) -> factored.Factored:
+) -> factored.FactoredTagger:
     """Train a factored tagger, or refuse a rank whose parameters exceed the task's memory."""
     features = Features.of(lexicon, examples)
-    rank = options.states or factored.RANK
+    rank = options.states or factored.DEFAULT_RANK
     needed = 16 * rank * sum(features.shape)
     require_memory(needed, work.memory, f"A tagger of rank {rank:,}", f"Lower {option('states')}")
-    settings = tau, rank, options.epochs or factored.usual_epochs(examples), options.seed
+    settings = tau, rank, options.epochs or factored.default_epochs(examples), options.seed
     return factored.train_factored(lexicon, examples, features, *settings, work.report)
 
 
 def count_hmm(work: Work, corpus: str, order: int) -> TrainedTagger:
     """Estimate an HMM tagger of the given order by counting."""
     lexicon, examples = _load_examples(work, corpus, classes=True)
-    return TrainedTagger("hmm", lexicon, hmm=HiddenMarkov.counted(lexicon, examples, order))
+    return TrainedTagger("hmm", lexicon, hmm=HiddenMarkov.estimate(lexicon, examples, order))
 
 
 def assess_tagger(work: Work, tagger: str, held: str) -> TaggerScores:

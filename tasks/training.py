@@ -10,9 +10,8 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
-from hankelspan.formats.reader import Found
+from hankelspan.formats.reader import ReadingReport
 from hankelspan.formats.records import Needs, excerpt
-from hankelspan.formats.shards import sorted_alphabet
 from hankelspan.labelled.files import examples_in, needs_of, parser_of
 from hankelspan.labelled.given import saved_examples
 from hankelspan.labelled.labels import Example
@@ -21,9 +20,10 @@ from hankelspan.learners.examples import Examples
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import sorted_alphabet
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.sources import Source
-from hankelspan.storage.store import AS_LISTS, AS_STRINGS
+from hankelspan.storage.store import SEQUENCES_SOURCE_NAME, STRINGS_SOURCE_NAME
 from hankelspan.tasks.reading import files_of
 from hankelspan.tasks.work import Work
 
@@ -104,12 +104,12 @@ def read_examples(
 
 def _read_sources(
     work: Work, sources: list[Source], asked: Reading, needs: Needs, notes: list[str]
-) -> tuple[list[Example], Found]:
+) -> tuple[list[Example], ReadingReport]:
     """Read the examples of some sources. Those that are labelled as anomalies are left out."""
     backend = work.checkpoints.backend
-    if sources[0].name in (AS_STRINGS, AS_LISTS):
-        with sources[0].opened(backend) as stream:
-            examples, found = saved_examples(stream, parser_of(needs)), Found(asked)
+    if sources[0].name in (STRINGS_SOURCE_NAME, SEQUENCES_SOURCE_NAME):
+        with sources[0].open(backend) as stream:
+            examples, found = saved_examples(stream, parser_of(needs)), ReadingReport(asked)
     else:
         groups = [source.group for source in sources]
         examples, found = examples_in(files_of(sources, backend), groups, asked, needs)
@@ -139,9 +139,7 @@ def attempt(
     def report(activity: str) -> None:
         work.report(f"{setting.name}: {activity}")
 
-    return learner.attempt(
-        work.remembered(_load_examples, examples), options, setting, earlier, report
-    )
+    return learner.attempt(work.cached(_load_examples, examples), options, setting, earlier, report)
 
 
 def assemble(
@@ -150,9 +148,7 @@ def assemble(
     """Build the final model from the checkpoints of all trials."""
     learner = Learner.of_kind(options.kind)
     loaded = [work.load(learner.trial, name) for name in trials]
-    return Assembled(
-        learner.assemble(work.remembered(_load_examples, examples), options, done, loaded)
-    )
+    return Assembled(learner.assemble(work.cached(_load_examples, examples), options, done, loaded))
 
 
 def _load_examples(checkpoints: Checkpoints, name: str) -> Examples:

@@ -12,7 +12,7 @@ from hankelspan.hankel.selection import certificate
 from hankelspan.hankel.selection.certificate import Cells, RankCheck
 from hankelspan.linalg.bordered import bordered_rank
 from hankelspan.storage.checkpoints import Checkpoints
-from hankelspan.tasks.selection import Selected, load_basis
+from hankelspan.tasks.selection import SelectedBasis, load_basis
 from hankelspan.tasks.tables import Counting, load_trie
 from hankelspan.tasks.work import Work
 
@@ -38,13 +38,13 @@ class Verdict:
 
 def find_thin_rows(work: Work, table: str, counting: Counting, branch: Branch, basis: str) -> Cells:
     """Return the pattern of non-zeros of the basis's sparse rows in one leaf of a pass."""
-    sides = work.remembered(_load_sides, basis, counting.backward)
+    sides = work.cached(_load_sides, basis, counting.backward)
     return certificate.thin_rows(load_trie(work, table, counting.directed, branch), *sides)
 
 
 def find_unit_pivots(work: Work, basis: str, forward: list[str], backward: list[str]) -> UnitPivots:
     """Peel the sparse rows of both passes, and return the pivots that need no arithmetic."""
-    prefixes, suffixes = (side.members for side in work.remembered(_load_sides, basis, False))
+    prefixes, suffixes = (side.members for side in work.cached(_load_sides, basis, False))
     rows, columns = (
         Cells.concatenate([work.load(Cells, n) for n in side]) for side in (forward, backward)
     )
@@ -68,8 +68,8 @@ def probe_leaf(
 
     The rows and columns of `units` are left out.
     """
-    sides = work.remembered(_load_sides, basis, False)
-    gone = work.remembered(_load_unit_sieves, units)
+    sides = work.cached(_load_sides, basis, False)
+    gone = work.cached(_load_unit_sieves, units)
     return certificate.bordered_cells(load_trie(work, table, hankel, branch), sides, gone, trials)
 
 
@@ -80,7 +80,7 @@ def check_ranks(
 
     A rank modulo a prime is never above the true one, so the highest of the trials is used.
     """
-    selected, taken = work.peek(Selected, basis), work.peek(UnitPivots, units)
+    selected, taken = work.load_lazily(SelectedBasis, basis), work.load_lazily(UnitPivots, units)
     cells = Cells.concatenate([work.load(Cells, name) for name in probes])
     height, width = taken.shape
     ranks = [

@@ -55,7 +55,7 @@ def settle_bucket(
 
     Pivots of the `backward` pass are mirrored, to be entries of H itself.
     """
-    parts = [work.peek(MatrixSize, name) for name in children]
+    parts = [work.load_lazily(MatrixSize, name) for name in children]
     pivots = settle(hankel, [part.witnesses for part in parts], bucket)
     return SettledStrings(*_total_size(parts), pivots.mirrored() if backward else pivots)
 
@@ -74,12 +74,14 @@ def join_settled(work: Work, forward: list[str], backward: list[str], number: in
 
 def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
     """Return the set of the "rows" or "columns" that a pass has settled, cached in this process."""
-    return work.remembered(_load_sieve, side, *buckets)
+    return work.cached(_load_sieve, side, *buckets)
 
 
 def _load_sieve(checkpoints: Checkpoints, side: str, *buckets: str) -> Sieve:
     """Load one side of the buckets' pivots, as a set for membership tests."""
-    parts = [getattr(checkpoints.peek(SettledStrings, name).pivots, side)[:] for name in buckets]
+    parts = [
+        getattr(checkpoints.load_lazily(SettledStrings, name).pivots, side)[:] for name in buckets
+    ]
     return Sieve(Strings.concatenate(parts))
 
 

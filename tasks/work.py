@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 
 from hankelspan import limits
 from hankelspan.errors import RunError, option
-from hankelspan.linalg.threads import using
+from hankelspan.linalg.threads import limit_threads
 from hankelspan.storage.checkpoints import Checkpoints
 
 T = TypeVar("T")
@@ -41,11 +41,11 @@ class Work:
         """Return the value of a checkpoint, with all its arrays."""
         return self.checkpoints.load(kind, name)
 
-    def peek(self, kind: type[T], name: str) -> T:
+    def load_lazily(self, kind: type[T], name: str) -> T:
         """Return a checkpoint's value, with arrays that are read only where they are sliced."""
-        return self.checkpoints.peek(kind, name)
+        return self.checkpoints.load_lazily(kind, name)
 
-    def remembered(self, make: Callable[..., T], *names: Hashable) -> T:
+    def cached(self, make: Callable[..., T], *names: Hashable) -> T:
         """Return `make(checkpoints, *names)`, cached for this process's next few tasks."""
         return cast(T, _cached_call(make, self.checkpoints, *names))
 
@@ -63,7 +63,7 @@ class Work:
 
     def report(self, activity: str) -> None:
         """Record what a long task is doing, for `status` to show."""
-        self.checkpoints.report(self.name, activity)
+        self.checkpoints.set_activity(self.name, activity)
 
 
 @lru_cache(maxsize=6)
@@ -72,7 +72,7 @@ def _cached_call(make: Callable[..., object], *arguments: Hashable) -> object:
     return make(*arguments)
 
 
-def forget() -> None:
+def clear_cache() -> None:
     """Clear this process's cache of what tasks have loaded."""
     _cached_call.cache_clear()
 
@@ -103,7 +103,7 @@ def execute(
     reused = facts is not None
     if facts is None:
         try:
-            with using(work.threads or _cores()), limits.shared_by(work.sharing):
+            with limit_threads(work.threads or _cores()), limits.shared_by(work.sharing):
                 facts = work.checkpoints.publish(work.name, function(work, *arguments))
         except MemoryError:
             raise RunError(
@@ -112,7 +112,7 @@ def execute(
                 f"or run fewer at a time with {option('Cluster.workers')}."
             ) from None
         finally:
-            work.checkpoints.report(work.name, None)
+            work.checkpoints.set_activity(work.name, None)
     return Receipt(work.name, facts, reused, time.perf_counter() - began)
 
 

@@ -51,5 +51,5 @@ def random_sequences(rng, count=12, longest=7):
 
 def spell(strings, alphabet):
     """Decode a `Strings` array into tuples of symbols."""
-    rows = (strings[i : i + 1].spelled(int(n))[0] for i, n in enumerate(strings.length))
+    rows = (strings[i : i + 1].to_array(int(n))[0] for i, n in enumerate(strings.length))
     return [tuple(alphabet[code - 1] for code in row) for row in rows]

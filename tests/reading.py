@@ -5,7 +5,7 @@ from io import BytesIO
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.reader import File, Reader
 from hankelspan.formats.records import Needs
-from hankelspan.formats.tagged import Tags
+from hankelspan.formats.tagged import TagLabels
 from hankelspan.labelled.files import examples_in, needs_of
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
@@ -13,7 +13,7 @@ from hankelspan.options.training import TrainOptions
 
 def records(source, **options):
     """Return the records of a path or of Python values."""
-    needs = Needs(Tags(), "required") if options.get("tagged") else Needs()
+    needs = Needs(TagLabels(), "required") if options.get("tagged") else Needs()
     return list(Input.of(source, Reading(**options), needs).records())
 
 

@@ -31,13 +31,13 @@ print(answer())
 DESCENT = """
 import numpy as np
 from hankelspan.sequences.corpus import Corpus
-from hankelspan.learners.regressor.descent import Descent
-from hankelspan.learners.regressor.fits import Data
+from hankelspan.learners.regressor.descent import GradientDescent
+from hankelspan.learners.regressor.fits import RegressionData
 
 rng = np.random.default_rng(0)
 corpus = Corpus.encode(rng.choice(list("ab"), (64, 9)).tolist(), "ab")
-data = Data(corpus, rng.normal(size=64))
-print(Descent(24, 0.1, False).fit(data, data, rng, str).operators.final.tolist())
+data = RegressionData(corpus, rng.normal(size=64))
+print(GradientDescent(24, 0.1, False).fit(data, data, rng, str).operators.final.tolist())
 """
 
 

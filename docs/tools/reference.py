@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import typer
 
 import hankelspan
 from hankelspan import cli
+from hankelspan.cli.help import by_section
 from hankelspan.options.declaration import Section
 
 FOLDER = Path(__file__).parents[1] / "reference"
@@ -24,10 +26,8 @@ def top() -> Any:
 
 def commands() -> Iterator[tuple[str, Any]]:
     """Each command that runs, in the order of `--help`."""
-    every = top().commands
-    panels = list(dict.fromkeys(command.rich_help_panel for command in every.values()))
-    for name in sorted(every, key=lambda name: panels.index(every[name].rich_help_panel)):
-        inner = getattr(every[name], "commands", {"": every[name]})
+    for outer in chain(*by_section(top().commands.values()).values()):
+        name, inner = outer.name, getattr(outer, "commands", {"": outer})
         yield from ((f"{name} {word}".strip(), command) for word, command in inner.items())
 
 
@@ -56,9 +56,7 @@ def commands_page() -> str:
         summary, _, examples = inspect.cleandoc(command.help).partition("\b")
         lines += [f"## {name}", "", summary.strip(), ""]
         lines += ["```", *(line.strip() for line in examples.splitlines()[2:]), "```", ""]
-        groups: dict[str, list[Any]] = {}
-        for parameter in command.params:
-            groups.setdefault(parameter.rich_help_panel or Section.GENERAL, []).append(parameter)
+        groups = by_section(command.params)
         own = [p for title, group in groups.items() if title not in _SHARED for p in group]
         lines += _flag_table([_flag_row(command, parameter) for parameter in own])
         for title in (title for title in _SHARED if title in groups):

@@ -15,20 +15,21 @@ from hankelspan.api.moved import exported
 from hankelspan.api.parameters import documented, whole_seed
 from hankelspan.automata import distance
 from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.filtering import FLOOR
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.inputs import is_path
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.models import imported
 from hankelspan.models.automaton import AutomatonModel
-from hankelspan.models.inference import by_sequence
+from hankelspan.models.inference import sum_by_sequence
 from hankelspan.models.learned import Learned
 from hankelspan.notes import note
 from hankelspan.options.declaration import select
 from hankelspan.options.usage import CompareOptions, SampleOptions
 from hankelspan.paths import as_path
 
-_RULED_OUT = 1e10 * imported.FLOOR  # what has only the floor, however the state has scaled it
+_RULED_OUT = 1e10 * FLOOR  # what has only the floor, however the state has scaled it
 _CELLS = 3e8  # probabilities that drawing from one model may cost
 _ROUNDING = 1e-9  # a smaller difference of logarithms is none
 
@@ -137,10 +138,10 @@ def _side(given: Any, name: str) -> _Side:
     if not isinstance(given, Automaton):
         raise InputError(f"{name} is a {type(given).__name__}, not a Model, Automaton or path.")
     try:
-        learned = imported.as_learned(given)
+        learned = imported.import_automaton(given)
     except InputError as error:
         raise InputError(f"{name}: {message_of(error)}") from None
-    for doubt in imported.doubts(given):
+    for doubt in imported.import_warnings(given):
         note(f"{name}: {doubt}")
     return _Side(learned, given)
 
@@ -161,7 +162,7 @@ def _log_probabilities(learned: Learned, sequences: Sequence[Sequence[str]]) -> 
         logs = np.log(
             probabilities, np.full(len(probabilities), -np.inf), where=probabilities > least
         )
-        parts.append(by_sequence(corpus, logs))
+        parts.append(sum_by_sequence(corpus, logs))
     return np.concatenate(parts)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from hankelspan.formats.shards import sorted_alphabet
+from hankelspan.sequences.shards import sorted_alphabet
 
 
 class Probabilities(np.ndarray[Any, Any]):

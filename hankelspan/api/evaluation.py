@@ -13,9 +13,9 @@ from hankelspan.errors import InputError, option
 from hankelspan.formats.exchange import Target, read_solution, read_targets
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.models.base import Predictor
-from hankelspan.models.inference import assess, by_sequence
+from hankelspan.models.inference import probabilities_and_errors, sum_by_sequence
 from hankelspan.models.learned import Learned
-from hankelspan.models.ngram import ORDERS, Baseline
+from hankelspan.models.ngram import ORDERS, NgramBaseline
 from hankelspan.options.usage import EvaluateOptions
 from hankelspan.paths import as_path
 from hankelspan.sequences.corpus import Corpus
@@ -62,8 +62,8 @@ class _Tally:
 
     def add(self, learned: Learned, corpus: Corpus, surcharges: Array) -> None:
         """Add a batch. `surcharges` are the log-probabilities added for unseen symbols."""
-        probabilities, errors = assess(self.model, corpus)
-        logs = by_sequence(corpus, learned.logarithms(probabilities) + surcharges)
+        probabilities, errors = probabilities_and_errors(self.model, corpus)
+        logs = sum_by_sequence(corpus, learned.log_probabilities(probabilities) + surcharges)
         if self.truth is not None and self.sequences < len(self.truth):
             self.logs.append(logs)
         if gains := (self.gains or [])[self.sequences : self.sequences + len(corpus)]:
@@ -93,13 +93,13 @@ def evaluate(learned: Learned, records: Iterable[Record], options: EvaluateOptio
     gains = None if options.targets is None else read_targets(as_path(options.targets))
     models: dict[str, Predictor] = {"": learned.predictor}
     if options.baselines and len(learned.trigrams.keys):  # an imported automaton has no counts
-        models |= {name: Baseline(learned.trigrams, order) for name, order in ORDERS.items()}
+        models |= {name: NgramBaseline(learned.trigrams, order) for name, order in ORDERS.items()}
     tallies = {name: _Tally(model, truth, gains) for name, model in models.items()}
     symbols = unseen = 0
     for _, corpus in encode_batches(learned, records):
         symbols += len(corpus.text) - 1
         unseen += int(unseen_counts(corpus).sum())
-        surcharges = learned.surcharges(corpus.text)
+        surcharges = learned.unseen_penalties(corpus.text)
         for tally in tallies.values():
             tally.add(learned, corpus, surcharges)
     _check_counts(tallies[""].sequences, truth, gains)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hankelspan.automata.automaton import Automaton, check_automaton
+from hankelspan.automata.automaton import Automaton, check_automaton, is_signed, trimmed
 from hankelspan.errors import InputError
 from hankelspan.formats.exchange import holds_automaton, read_automaton
 from hankelspan.models import imported
@@ -14,7 +14,7 @@ from hankelspan.storage.modelfile import SavedModel
 
 def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
     """Describe an automaton for `inspect`. `total` is None if the sum of its weights diverges."""
-    useful = imported.trimmed(automaton)
+    useful = trimmed(automaton)
     try:
         total = useful.total()
     except InputError:
@@ -24,7 +24,7 @@ def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
         "states": automaton.states,
         "alphabet": automaton.alphabet,
         "total": total,
-        "negative_entries": imported.is_signed(useful),
+        "negative_entries": is_signed(useful),
     }
 
 
@@ -35,8 +35,8 @@ def as_saved(automaton: Automaton, numbered: bool = False) -> SavedModel:
     are digits count as tokens, as in PAutomaC's files.
     """
     check_automaton(automaton)
-    learned = imported.as_learned(automaton)
-    for doubt in imported.doubts(automaton):
+    learned = imported.import_automaton(automaton)
+    for doubt in imported.import_warnings(automaton):
         note(doubt)
     alphabet = automaton.alphabet
     if all(len(s) == 1 for s in alphabet) and not (numbered and "".join(alphabet).isdigit()):

@@ -54,7 +54,7 @@ def open_session(running: RunOptions, strings: bool = True) -> Iterator[Session]
     if isinstance(cluster, str):
         cluster = Cluster(cluster)
     store = as_path(running.store) if running.store else None
-    warm_up(cluster, "hankelspan.pipeline.engine.preload")
+    warm_up(cluster, "hankelspan.pipeline.preload")
 
     from hankelspan.pipeline.session import Session
 

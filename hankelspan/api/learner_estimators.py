@@ -23,7 +23,7 @@ from hankelspan.errors import InputError
 from hankelspan.formats.tables.cells import as_list
 from hankelspan.jobs import LEARNERS
 from hankelspan.labelled.given import labels_of, values_of
-from hankelspan.labelled.labels import Classes, Normality, is_number, normal_among, plain
+from hankelspan.labelled.labels import Classes, Normality, is_number, normal_among, normalise_label
 from hankelspan.options.training import OutputFormat, RegressorMethod
 
 Split = Literal["chars", "tokens"] | None
@@ -115,7 +115,7 @@ class SpectralDetector(OutlierMixin, LearnerEstimator):  # type: ignore[misc]
         labels = ["1"] * len(alarms) if y is None else labels_of(y, Normality())
         if len(labels) != len(alarms):
             raise InputError(f"X has {len(alarms):,} sequences, and y has {len(labels):,}.")
-        numbers = {plain(label) for label in labels if is_number(label)}
+        numbers = {normalise_label(label) for label in labels if is_number(label)}
         if numbers - {"1", "-1"}:
             raise InputError(
                 f"y holds {min(numbers - {'1', '-1'})}. Give 1 for a normal sequence and -1 for an "

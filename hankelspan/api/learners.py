@@ -12,11 +12,10 @@ from hankelspan.api.saved import Saved
 from hankelspan.api.scoring import locate, read_records
 from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError
-from hankelspan.formats.arrivals import followed
+from hankelspan.formats.arrivals import stream_records
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.inputs import is_path
 from hankelspan.formats.records import Needs, Record, excerpt
-from hankelspan.formats.shards import batches
 from hankelspan.jobs import LEARNERS
 from hankelspan.labelled.files import needs_of, parser_of
 from hankelspan.labelled.given import Labelled
@@ -28,6 +27,7 @@ from hankelspan.options.reading import LABELLED_READING, Reading
 from hankelspan.options.training import OutputFormat
 from hankelspan.options.usage import LearnerUseOptions
 from hankelspan.paths import as_path
+from hankelspan.sequences.shards import batches
 
 _BATCH_BYTES = 100_000_000
 
@@ -134,7 +134,7 @@ class TrainedLearner(Saved):
         is_stdin = (isinstance(data, str) or is_path(data)) and str(data) == STDIN
         if is_stdin and LEARNERS[self._learner.kind].follows:
             reading = _layout(keywords).reading
-            arrivals = followed(as_path(STDIN), reading, self._needs(reading, labelled=False))
+            arrivals = stream_records(as_path(STDIN), reading, self._needs(reading, labelled=False))
         else:
             arrivals = [self._records(data, keywords)]
         for records in arrivals:

@@ -21,7 +21,7 @@ from hankelspan.automata.drawing import Drawn
 from hankelspan.errors import InputError, option
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import Needs, Record, excerpt
-from hankelspan.formats.writers import formatted
+from hankelspan.formats.writers import format_sequences
 from hankelspan.models import outline
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.inference import next_distributions
@@ -229,7 +229,7 @@ class Model(Saved, Drawn):
         format: The file's format; by default that of the model's corpus.
         """
         reading = Reading(format) if format else self._saved.reading
-        return formatted(self._draw_sequences(locals()), count, len(self.alphabet), reading)
+        return format_sequences(self._draw_sequences(locals()), count, len(self.alphabet), reading)
 
     @documented(select(ExportOptions))
     def draw(
@@ -268,7 +268,7 @@ class Model(Saved, Drawn):
         return self._saved.learned
 
     def _diagram(self, threshold: float) -> Diagram:
-        return outline.of_model(self._learned, threshold)
+        return outline.model_diagram(self._learned, threshold)
 
     def _read(
         self, data: Sequences, format: Format | None, encoding: str, layout: Mapping[str, Any]

@@ -10,7 +10,7 @@ from hankelspan.errors import InputError, option
 from hankelspan.formats.inputs import Input, is_path
 from hankelspan.formats.opened import bare_lines
 from hankelspan.formats.records import Needs, as_symbols
-from hankelspan.formats.tagged import Tags
+from hankelspan.formats.tagged import TagLabels
 from hankelspan.jobs import LEARN, TAGGER
 from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
@@ -41,7 +41,7 @@ def build_request(job: JobSpec, data: Any, labels: Any, keywords: Mapping[str, A
         given: Any = _labelled_inputs(data, labels, running.validation, layout, training)
     elif job is TAGGER:
         options = {"tagging": TaggerOptions.from_keywords(keywords)}
-        given = _inputs(data, running.validation, layout, Needs(Tags(), "required"))
+        given = _inputs(data, running.validation, layout, Needs(TagLabels(), "required"))
     else:
         options = {"basis": BasisOptions.from_keywords(keywords)}
         if job is LEARN:

@@ -11,12 +11,12 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import Record
-from hankelspan.formats.shards import batches
 from hankelspan.models.base import Predictor
-from hankelspan.models.inference import by_sequence, rank_next
+from hankelspan.models.inference import rank_next, sum_by_sequence
 from hankelspan.models.learned import Learned
 from hankelspan.notes import note
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import batches
 
 Ranking = list[tuple[str | None, float]]
 
@@ -39,7 +39,7 @@ class Scores(NamedTuple):
     def of(cls, learned: Learned, records: list[Record], corpus: Corpus) -> Scores:
         """Score the records, which `corpus` encodes."""
         symbols = learned.scores(corpus.text)
-        totals = by_sequence(corpus, symbols)
+        totals = sum_by_sequence(corpus, symbols)
         return cls(records, totals, symbols, corpus.bounds, unseen_counts(corpus))
 
     def lines(self, by_symbol: bool) -> Iterator[dict[str, Any]]:
@@ -74,7 +74,7 @@ def encode_batches(
 
 def unseen_counts(corpus: Corpus) -> Array:
     """Return each sequence's number of symbols outside the alphabet."""
-    return by_sequence(corpus, (corpus.text[1:] > corpus.symbols).astype(np.int64))
+    return sum_by_sequence(corpus, (corpus.text[1:] > corpus.symbols).astype(np.int64))
 
 
 def rank_outcomes(learned: Learned, model: Predictor, prefixes: Corpus, top: int) -> list[Ranking]:

@@ -65,7 +65,7 @@ def add(
     output: Write the new result here, and not over the run's earlier output.
     """
     layout, running = DataLayout.of(locals()), RunOptions.from_keywords(locals())
-    stored = _open_store(store).manifest().job.as_read
+    stored = _open_store(store).manifest().job.reading_for_added_files
     with open_session(running, strings) as session:
         from hankelspan.formats.inputs import Input
         from hankelspan.formats.records import Needs

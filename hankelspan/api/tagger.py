@@ -20,17 +20,17 @@ from hankelspan.cluster.memory import machine_memory
 from hankelspan.errors import InputError, option
 from hankelspan.formats.inputs import Input
 from hankelspan.formats.records import Needs, excerpt
-from hankelspan.formats.shards import batches
-from hankelspan.formats.tagged import Sentence, Tags
+from hankelspan.formats.tagged import Sentence, TagLabels
 from hankelspan.learners.tagger.recovery import recover, recovery_bytes, tabulate
 from hankelspan.learners.tagger.table import ScoreTable
 from hankelspan.learners.tagger.trained import TrainedTagger
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 from hankelspan.notes import note
 from hankelspan.options.learning import TaggerOptions
 from hankelspan.options.reading import TAGGED_READING, TaggedFormat
 from hankelspan.paths import as_path
 from hankelspan.sequences.corpus import Corpus, split_pair
+from hankelspan.sequences.shards import batches
 
 _BATCH_SENTENCES = 2000
 
@@ -147,15 +147,16 @@ class Tagger(Saved):
         """
         lexicon, table = self._trained.lexicon, self._table()
         if states is None and self._trained.operators:
-            return self._trained.operators.named(lexicon.pair_names())
+            return self._trained.operators.with_names(lexicon.pair_names())
         states = TaggerOptions(states=states).states
         needed = recovery_bytes(lexicon.pairs, table.lengths[-1], len(table.lengths) > 1, states)
         if needed > machine_memory():
             raise InputError(
-                f"The operator model needs about {gigabytes(needed)} of memory, which is more than "
+                f"The operator model needs about {format_bytes(needed)} of memory, which is "
+                "more than "
                 f"this machine has. Ask for fewer states, or train with {option('states')}."
             )
-        return recover(table, states).named(lexicon.pair_names())
+        return recover(table, states).with_names(lexicon.pair_names())
 
     def with_automaton(self, automaton: Automaton) -> "Tagger":
         """Return a tagger that scores k-grams by other weights.
@@ -185,8 +186,8 @@ class Tagger(Saved):
         asked = DataLayout.of({**layout, "format": format, "encoding": encoding}, tagged=True)
         lexicon, stored = self._trained.lexicon, self._saved.reading
         if stored.format != "conllu":
-            stored = replace(stored, format="columns" if lexicon.of_words else "jsonl")
-        needs = Needs(Tags(frozenset(lexicon.tags)), tags, stored)
+            stored = replace(stored, format="columns" if lexicon.has_word_inputs else "jsonl")
+        needs = Needs(TagLabels(frozenset(lexicon.tags)), tags, stored)
         return Input.of(data, asked.reading, needs, asked.padding)
 
     def _tag_batch(self, sequences: Sequence[Sequence[str]]) -> list[list[str]]:

@@ -51,6 +51,6 @@ class Operators:
         """Return the automaton in other coordinates: each matrix A becomes `left` A `right`."""
         return Operators(self.initial @ right, left @ self.matrices @ right, left @ self.final)
 
-    def named(self, names: Sequence[str]) -> Automaton:
+    def with_names(self, names: Sequence[str]) -> Automaton:
         """Return the public `Automaton` in which `names[a - 1]` is the name of symbol a."""
         return Automaton(self.initial, dict(zip(names, self.matrices, strict=True)), self.final)

@@ -13,6 +13,7 @@ import typer
 
 from hankelspan.cli import learners, models, runs
 from hankelspan.cli.flags import Command
+from hankelspan.cli.help import SectionedCommand, SectionedGroup
 from hankelspan.cli.output import Stopped, emit, flush, say
 from hankelspan.errors import HankelspanError, InputError, as_flags, message_of
 from hankelspan.jobs import LEARNERS, TAGGER
@@ -20,24 +21,24 @@ from hankelspan.version import VERSION
 
 _SETTINGS: dict[str, Any] = {
     "no_args_is_help": True,
-    "rich_markup_mode": "rich",
+    "rich_markup_mode": None,
     "add_completion": False,
 }
 
-app = typer.Typer(pretty_exceptions_enable=False, **_SETTINGS)
+app = typer.Typer(cls=SectionedGroup, pretty_exceptions_enable=False, **_SETTINGS)
 
 
 def _add_commands(section: str, *commands: Command) -> None:
     """Add commands, which `--help` lists under `section`."""
     for command in commands:
-        app.command(rich_help_panel=section)(command)
+        app.command(cls=SectionedCommand, rich_help_panel=section)(command)
 
 
 def _add_group(name: str, summary: str, **commands: Command) -> None:
     """Add a job's group of commands, such as `detector train`."""
     group = typer.Typer(help=summary, **_SETTINGS)
     for word, command in commands.items():
-        group.command(word)(command)
+        group.command(word, cls=SectionedCommand)(command)
     app.add_typer(group, name=name, rich_help_panel="Jobs")
 
 

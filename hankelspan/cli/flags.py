@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, replace
 from functools import wraps
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -51,7 +51,6 @@ def command(
     options = [each for group in groups for each in group if each.declaration.flag]
     cluster_options = [replace(each, name=f"Cluster.{each.name}") for each in select(Cluster)]
     flags = [*options, *cluster_options] if cluster else options
-    flags.sort(key=lambda each: list(Section).index(each.declaration.section))
 
     def decorate(function: Command) -> Command:
         parameters = dict(inspect.signature(function).parameters)
@@ -70,7 +69,8 @@ def command(
 
         written = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters.values()]
         quiet = _keyword("quiet", Quiet, False)
-        signature = inspect.Signature([*written, *map(_parameter, flags), quiet])
+        ordered = sorted([*written, *map(_parameter, flags), quiet], key=_section_number)
+        signature = inspect.Signature(ordered)
         run.__signature__ = signature  # type: ignore[attr-defined]
         run.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
         examples = "\n".join(f"  hankelspan {example}" for example in help.examples)
@@ -95,6 +95,12 @@ def _parameter(option: Option) -> inspect.Parameter:
     )
     default = option.default if flag.default is MISSING else flag.default
     return _keyword(_identifier(option), Annotated[flag.type or option.type, details], default)
+
+
+def _section_number(parameter: inspect.Parameter) -> int:
+    """Return the rank of a parameter's section in `--help`."""
+    section = get_args(parameter.annotation)[1].rich_help_panel
+    return list(Section).index(section or Section.GENERAL)
 
 
 def _keyword(name: str, annotation: Any, default: Any) -> inspect.Parameter:

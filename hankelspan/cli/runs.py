@@ -20,7 +20,7 @@ from hankelspan.cli.output import emit, emit_json, say
 from hankelspan.cli.summaries import plan_text
 from hankelspan.cli.tables import aligned
 from hankelspan.jobs import BASIS, LEARN
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 from hankelspan.notes import current_listener
 from hankelspan.options.job import Help, JobSpec
 from hankelspan.paths import as_path
@@ -127,7 +127,7 @@ def status(store: StorePath, json: Json = False) -> None:
     tasks = f"{run['tasks_done']:,} of {run['tasks_planned']:,} planned tasks"
     rows = [
         ["Run", f"{run['command']} of {corpus}"],
-        ["State", f"{run['state']}; {tasks}, {gigabytes(run['bytes'])}"],
+        ["State", f"{run['state']}; {tasks}, {format_bytes(run['bytes'])}"],
     ]
     for name, stage in run["stages"].items():
         rows.append([f"  {name}", f"{stage['done']:,} of {stage['planned']:,}"])
@@ -160,5 +160,5 @@ def verify(store: StorePath, keywords: Keywords, json: Json = False) -> None:
 )
 def clean(store: StorePath) -> None:
     dropped = hankelspan.clean(store)
-    size = gigabytes(dropped["bytes"])
+    size = format_bytes(dropped["bytes"])
     current_listener().tell(f"Dropped {dropped['checkpoints']:,} checkpoints ({size}).")

@@ -4,7 +4,7 @@ from typing import Any
 
 from hankelspan.cli.tables import Rows, aligned, counted, figure_rows
 from hankelspan.jobs import LEARNERS
-from hankelspan.limits import gigabytes
+from hankelspan.limits import format_bytes
 from hankelspan.text import cell, label
 
 Summary = dict[str, Any]
@@ -52,8 +52,8 @@ def plan_text(plan: Summary) -> str:
     rows = [
         ["Tasks", f"{sum(plan['tasks'].values()):,} up to the basis: {stages}"],
         ["Non-zeros", f"up to about {plan['nonzeros']:,}"],
-        ["Memory", f"about {gigabytes(plan['memory_bytes'])} a task, and more for a hard core"],
-        ["Disk", f"about {gigabytes(plan['disk_bytes'])}"],
+        ["Memory", f"about {format_bytes(plan['memory_bytes'])} a task, and more for a hard core"],
+        ["Disk", f"about {format_bytes(plan['disk_bytes'])}"],
     ]
     return aligned(rows) + (f"\n{plan['job_script']}" if plan["job_script"] else "")
 

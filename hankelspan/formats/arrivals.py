@@ -8,9 +8,9 @@ from itertools import chain
 from pathlib import Path
 from threading import Thread
 
-from hankelspan.formats.files import binary_format, decompressed, lines_of
+from hankelspan.formats.files import binary_format, lines_of, open_decompressed
 from hankelspan.formats.ids import have_ids
-from hankelspan.formats.reader import File, Reader, parsed
+from hankelspan.formats.reader import File, Reader, parse_records
 from hankelspan.formats.records import Document, Line, Needs, Record, format_of
 from hankelspan.formats.tables.rows import sequence_records
 from hankelspan.options.reading import Reading
@@ -51,13 +51,13 @@ def _ready_batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
             raise last
 
 
-def followed(path: Path, asked: Reading, needs: Needs) -> Iterator[Iterable[Record]]:
+def stream_records(path: Path, asked: Reading, needs: Needs) -> Iterator[Iterable[Record]]:
     """Yield batches of records without waiting for lines that have not been written yet.
 
     The first batch decides the layout. Formats that spread a sequence over lines are read whole.
     """
     name, reader = File.at(path).name, Reader([], asked, needs)
-    with decompressed(path, name, logs=True) as stream:
+    with open_decompressed(path, name, logs=True) as stream:
         if binary_format(name, stream, asked.format):
             yield Reader([File.at(stream, name)], asked, needs).records()
             return
@@ -85,4 +85,6 @@ def _parse_singly(document: Document, needs: Needs) -> Iterator[Record]:
     ids = not commas or have_ids(document.first_lines())
     for number, line in document.lines:
         named = ids and bool(re.fullmatch(r"\s*[^\s,]+,[^,]*", line))
-        yield from parsed(Document(document.name, [(number, line)], document.reading, ids=named))
+        yield from parse_records(
+            Document(document.name, [(number, line)], document.reading, ids=named)
+        )

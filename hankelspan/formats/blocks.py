@@ -12,16 +12,16 @@ import numpy as np
 from hankelspan import limits
 from hankelspan.compiled import Array
 from hankelspan.formats.files import lines_of
-from hankelspan.formats.reader import parsed
+from hankelspan.formats.reader import parse_records
 from hankelspan.formats.records import Document, format_of
-from hankelspan.formats.shards import Shard, encode_lines, encoded
 from hankelspan.options.reading import Reading
+from hankelspan.sequences.shards import Shard, encode_lines, encode_shards
 
 _SMALL = 1 << 14  # bytes; for fewer, the parser is as quick
 _BYTEWISE = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")  # no character holds a line end's byte
 
 
-def splits(reading: Reading) -> bool:
+def is_splittable(reading: Reading) -> bool:
     """Return whether files with this reading can be cut into blocks at any line end."""
     lines = format_of(reading).splits and not reading.of_table
     return lines and bool(_BYTEWISE.fullmatch(reading.encoding))
@@ -71,7 +71,7 @@ def encode_block(
         counts.update(blank=blank, padded=padded)
         return [shard]
     lines = lines_of(io.BytesIO(block), name, reading.encoding)
-    return list(encoded(parsed(Document(name, lines, reading, counts, ids))))
+    return list(encode_shards(parse_records(Document(name, lines, reading, counts, ids))))
 
 
 def _code_points(block: bytes, encoding: str) -> Array | None:

@@ -109,7 +109,7 @@ def not_text(name: str, format: str) -> InputError:
     )
 
 
-def is_compressed(stream: BinaryIO) -> _Compression | None:
+def compression_of(stream: BinaryIO) -> _Compression | None:
     """Return the compression that a stream's first bytes show, or None. They stay unread."""
     opening = _peek(stream)
     return next((kind for kind, start in _COMPRESSIONS.items() if re.match(start, opening)), None)
@@ -125,7 +125,7 @@ def _peek(stream: BinaryIO, size: int = 4096) -> bytes:
 
 
 @contextmanager
-def decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterator[BinaryIO]:
+def open_decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterator[BinaryIO]:
     """Open the decompressed bytes of a file, or of a stream, which is left open.
 
     Unreadable and unsupported files are refused by `name`. So are XES and Parquet, unless `logs`.
@@ -136,7 +136,7 @@ def decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterat
             stream = sys.stdin.buffer
         elif hasattr(path, "is_dir"):
             stream = stack.enter_context(stream.open("rb"))
-        if compression := is_compressed(stream):
+        if compression := compression_of(stream):
             packed = stack.enter_context(xopen(stream, "rb", threads=0, format=compression))
             stream = io.BufferedReader(_Decompressor(packed, name), 1 << 16)
         opening = _peek(stream)
@@ -175,7 +175,7 @@ class _Decompressor(io.RawIOBase):
 
 def read_lines(path: Path | BinaryIO, name: str, encoding: str) -> Iterator[Line]:
     """Yield the numbered lines of a file, which may be compressed."""
-    with decompressed(path, name) as stream:
+    with open_decompressed(path, name) as stream:
         yield from lines_of(stream, name, encoding)
 
 

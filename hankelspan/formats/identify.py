@@ -10,7 +10,7 @@ from hankelspan.formats.misreadings import refuse_misread_lines
 from hankelspan.formats.records import VERBATIM, Document, Needs, format_table
 from hankelspan.formats.tables.cells import are_codes
 from hankelspan.formats.tables.delimited import text_table
-from hankelspan.formats.tables.headers import flagged
+from hankelspan.formats.tables.headers import named_columns
 from hankelspan.formats.tables.table import Table
 from hankelspan.formats.tables.typed import json_table, parquet_table
 from hankelspan.formats.tables.xes import xes_table
@@ -25,7 +25,7 @@ def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
     The opening of `ahead` decides, which goes on into later files if the document is short.
     """
     asked, lines = document.reading, ahead.first_lines()
-    wants_columns = flagged(asked) or needs.labels
+    wants_columns = named_columns(asked) or needs.labels
     if asked.format in PLAIN and not wants_columns:
         refuse_misread_lines(ahead, asked.format, needs)
         return str(asked.format)
@@ -42,7 +42,7 @@ def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
     with_ids = asked.format is None and needs.own is None and surely_have_ids(lines)
     sure = (format in ("csv", "columns") or like_log) and (needs.use == "required" or not with_ids)
     if sure or wants_columns or not with_ids:
-        if not (asked.format or flagged(asked) or asked.tagged):
+        if not (asked.format or named_columns(asked) or asked.tagged):
             refuse_misread_lines(ahead, None, needs)
         if table := text_table(document, ahead, needs, sure):
             return table
@@ -76,7 +76,7 @@ def _stated_format(document: Document, needs: Needs) -> str | None:
         return next((format for format in (named, model) if format in signed), signed[0])
     if named or asked.tagged:
         return named or "columns"
-    maybe_table = flagged(asked) or (model == "jsonl" and flagged(needs.own))
+    maybe_table = named_columns(asked) or (model == "jsonl" and named_columns(needs.own))
     return None if maybe_table or model in (*PLAIN, *LOGS) else model
 
 

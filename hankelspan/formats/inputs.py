@@ -13,10 +13,10 @@ from hankelspan.formats import values
 from hankelspan.formats.files import STDIN, expand
 from hankelspan.formats.misreadings import refuse_misread_pairs, refuse_misread_values
 from hankelspan.formats.opened import path_or_lines
-from hankelspan.formats.reader import File, Found, Reader
+from hankelspan.formats.reader import File, Reader, ReadingReport
 from hankelspan.formats.records import OPENING, Needs, Record, as_symbols
 from hankelspan.formats.tables.cells import are_codes, are_lists, items_of
-from hankelspan.formats.tables.headers import flagged
+from hankelspan.formats.tables.headers import named_columns
 from hankelspan.formats.tables.typed import frame_table, is_frame, names_of
 from hankelspan.formats.tagged import Sentence, check_tags
 from hankelspan.options.reading import PLAIN, Reading
@@ -38,7 +38,7 @@ class Input:
     needs: Needs = field(default_factory=Needs)
     values: Iterable[Record] = ()
     notes: list[str] = field(default_factory=list)
-    found: Found | None = None
+    found: ReadingReport | None = None
 
     @classmethod
     def of(
@@ -56,7 +56,7 @@ class Input:
         shaped = padding is not None or lengths is not None
         data = data if shaped else path_or_lines(data, asked, needs)
         tabular = is_frame(data) and lengths is None and (padding is None or asked.id_column)
-        if tabular and (len(names_of(data)) > 1 or flagged(asked)):
+        if tabular and (len(names_of(data)) > 1 or named_columns(asked)):
             return _frame_input(data, asked, needs, padding)
         if isinstance(data, str) or is_path(data):
             items: Iterator[Any] = iter([_existing_path(data)])
@@ -70,7 +70,9 @@ class Input:
             notes: list[str] = []
             return cls(expand(items, notes), asked, needs, notes=notes)
         _refuse_file_format(asked, "sequences were")
-        if flagged(asked) and not any(is_frame(values.ungroup(each)) for each in [data, *head]):
+        if named_columns(asked) and not any(
+            is_frame(values.ungroup(each)) for each in [data, *head]
+        ):
             flags = f"{option('column')}, {option('id_column')} and {option('time_column')}"
             raise InputError(f"{flags} are for files and data frames.")
         if asked.tagged and needs.use != "ignored":
@@ -87,11 +89,11 @@ class Input:
         """Stream the sequences, without a store."""
         if self.files:
             yield from (reader := self.reader()).records()
-            self.notes += blank_lines(reader.counts["blank"])
+            self.notes += blank_line_notes(reader.counts["blank"])
         yield from self.values
 
 
-def blank_lines(count: int) -> list[str]:
+def blank_line_notes(count: int) -> list[str]:
     """Return the note on `count` blank lines that were left out, or no note for 0."""
     advice = f"With {option('keep_blank', True)}, each is a sequence."
     return [f"Blank lines are left out, {count:,} in all. {advice}"] if count else []

@@ -12,13 +12,13 @@ from typing import BinaryIO, NamedTuple, Self, TypeVar
 
 from hankelspan.errors import InputError, option
 from hankelspan.formats import tagged
-from hankelspan.formats.files import STDIN, binary_format, decompressed, lines_of, plain_name
+from hankelspan.formats.files import STDIN, binary_format, lines_of, open_decompressed, plain_name
 from hankelspan.formats.identify import binary_table, identify
 from hankelspan.formats.records import OPENING, Document, Needs, Record, format_of
 from hankelspan.formats.tables import cases
 from hankelspan.formats.tables.delimited import later_table
 from hankelspan.formats.tables.events import EventReader, Events
-from hankelspan.formats.tables.headers import flagged
+from hankelspan.formats.tables.headers import named_columns
 from hankelspan.formats.tables.layout import TableLayout, find_layout
 from hankelspan.formats.tables.rows import sequence_records
 from hankelspan.formats.tables.table import LIFECYCLE, Table
@@ -42,7 +42,7 @@ class File(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
+class ReadingReport:
     """How files were read: the reading that a model keeps, each role's column, and skipped rows."""
 
     reading: Reading
@@ -70,7 +70,7 @@ class Reader:
     ) -> None:
         self.needs, self.layout = needs or Needs(), layout
         if asked.tagged and self.needs.labels is None:
-            self.needs = replace(self.needs, labels=tagged.Tags(), use="required")
+            self.needs = replace(self.needs, labels=tagged.TagLabels(), use="required")
         if model := self.needs.own:
             asked = replace(asked, time_format=asked.time_format or model.time_format)
             asked = replace(asked, verbatim=asked.verbatim or model.verbatim)
@@ -83,11 +83,11 @@ class Reader:
         self._order, self._phased = cases.Order(), False  # of a log's events
 
     @property
-    def found(self) -> Found:
+    def found(self) -> ReadingReport:
         """How the files were read. It is complete once they all have been."""
         if self.layout is None:
-            return Found(self._lines or self._asked)
-        return found_in(self.layout, self._skipped, self._order, self._phased)
+            return ReadingReport(self._lines or self._asked)
+        return report_reading(self.layout, self._skipped, self._order, self._phased)
 
     def records(self, parts: Iterable[Part] | None = None) -> Iterator[Record]:
         """Yield the sequences of the files, or of `parts`. Tagged ones are (input, tag) pairs."""
@@ -177,7 +177,7 @@ class Reader:
                 if table and layout:
                     yield from sequence_records(table, layout)
                 elif document:
-                    yield from parsed(document)
+                    yield from parse_records(document)
 
     def _cases(self, parts: Iterable[Part]) -> Iterator[Record]:
         """Yield the cases of an event log, which is held in memory at about 50 bytes an event."""
@@ -216,7 +216,7 @@ class Reader:
             return False
         closing = self._stack.enter_context(ExitStack())
         source = closing.enter_context(file.open())
-        stream = closing.enter_context(decompressed(source, file.name, logs=True))
+        stream = closing.enter_context(open_decompressed(source, file.name, logs=True))
         asked, table = self._asked, None
         if format := binary_format(file.name, stream, asked.format):
             document = Document(file.name, (), asked, stream=stream)
@@ -243,7 +243,9 @@ class Reader:
             yield document, table
 
 
-def found_in(layout: TableLayout, skipped: list[str], order: cases.Order, phased: bool) -> Found:
+def report_reading(
+    layout: TableLayout, skipped: list[str], order: cases.Order, phased: bool
+) -> ReadingReport:
     """Return how a table was read, with the time and transitions that the whole log decided."""
     reading = layout.remembered
     if phased:
@@ -251,10 +253,12 @@ def found_in(layout: TableLayout, skipped: list[str], order: cases.Order, phased
     if order.clock is not None:
         reading = replace(reading, time_column=cases.clock_name(layout, order.clock))
     more = [f"{len(skipped) - _SKIPS:,} more"] if len(skipped) > _SKIPS else []
-    return Found(reading, replace(layout, remembered=reading).columns, skipped[:_SKIPS] + more)
+    return ReadingReport(
+        reading, replace(layout, remembered=reading).columns, skipped[:_SKIPS] + more
+    )
 
 
-def parsed(document: Document) -> Iterator[Record]:
+def parse_records(document: Document) -> Iterator[Record]:
     """Yield the records of a document that is not a table, in its reading's format."""
     parse, origin = format_of(document.reading).parse, f"{document.name}, line"
     assert parse
@@ -266,7 +270,7 @@ def read_records(path: Path | BinaryIO, name: str, reading: Reading) -> Iterator
     return Reader([File.at(path, name)], reading).records()
 
 
-def settled(files: list[File], asked: Reading) -> Reading:
+def settle_reading(files: list[File], asked: Reading) -> Reading:
     """Return `asked` with the files' one format, and with a column if only that shows a table."""
     examples: dict[str, str] = {}  # a file of each format
     for document, table, layout in Reader(files, asked).parts():
@@ -276,7 +280,7 @@ def settled(files: list[File], asked: Reading) -> Reading:
             break
         if table and layout:
             format = asked.format or (layout.remembered.format if asked.tagged else table.format)
-            keyed = format == "jsonl" and not (asked.tagged or flagged(asked))
+            keyed = format == "jsonl" and not (asked.tagged or named_columns(asked))
             column = layout.remembered.column if keyed else asked.column
             return replace(asked, format=format, column=column)
         examples.setdefault(str(document.reading.format), document.name)

@@ -34,7 +34,7 @@ class Record(NamedTuple):
         return InputError(f"{self.origin} {self.line}: {problem}")
 
 
-class Several(tuple[str, ...]):
+class ConflictingLabels(tuple[str, ...]):
     """The label of a case whose events have different labels: all of them."""
 
 

@@ -25,7 +25,7 @@ _BROKEN_TAG = "a tag has a tab or a line break in it."
 
 
 @dataclass(frozen=True)
-class Tags(Labels):
+class TagLabels(Labels):
     """Recognises a model's `known` tags or, without those, the usual tags of chunks."""
 
     noun: ClassVar[str] = "tag"

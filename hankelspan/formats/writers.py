@@ -12,7 +12,7 @@ from hankelspan.formats.records import Record, Sample, excerpt, format_of
 from hankelspan.options.reading import Reading
 
 
-def formatted(
+def format_sequences(
     sequences: Iterable[Sequence[str]],
     count: int,
     symbols: int,
@@ -25,7 +25,7 @@ def formatted(
     return write(Sample(sequences, count, symbols, reading, names))
 
 
-def in_format(records: list[Record], reading: Reading) -> bytes:
+def records_as_file(records: list[Record], reading: Reading) -> bytes:
     """Return a file of the records, checked to read back alike. Missing ids are made unique."""
     if not records:
         raise InputError("There is nothing to add: no sequences were given.")
@@ -36,7 +36,7 @@ def in_format(records: list[Record], reading: Reading) -> bytes:
     size = max([len(alphabet), *(int(symbol) + 1 for symbol in alphabet if symbol.isdecimal())])
     cannot = f"The store's corpus is {reading.format} in {reading.encoding}, which cannot hold"
     try:
-        text = "".join(formatted(sequences, len(sequences), size, reading, names))
+        text = "".join(format_sequences(sequences, len(sequences), size, reading, names))
         data = text.encode(reading.encoding)
         again = read_records(BytesIO(data), "the added sequences", replace(reading, verbatim=True))
         pairs = list(zip_longest(sequences, (list(record.symbols) for record in again)))

@@ -7,11 +7,11 @@ from itertools import groupby
 from pkgutil import resolve_name
 
 from hankelspan.errors import InputError, option
-from hankelspan.formats.reader import File, Found, Reader
+from hankelspan.formats.reader import File, Reader, ReadingReport
 from hankelspan.formats.records import Needs
 from hankelspan.jobs import LEARNERS
+from hankelspan.labelled.groups import known_as
 from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality
-from hankelspan.labelled.places import known_as
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 
@@ -31,7 +31,7 @@ def parser_of(needs: Needs) -> LabelParser:
 
 def examples_in(
     files: list[File], groups: Sequence[str | None], asked: Reading, needs: Needs
-) -> tuple[list[Example], Found]:
+) -> tuple[list[Example], ReadingReport]:
     """Return the files' examples, and how they were read.
 
     `groups` has the class that each file's name or folder implies, for files without labels.
@@ -53,7 +53,7 @@ def examples_in(
 
 def _by_group(
     files: list[File], groups: Sequence[str | None], asked: Reading, needs: Needs
-) -> tuple[list[Example], Found] | None:
+) -> tuple[list[Example], ReadingReport] | None:
     """Label each file's sequences with its group, or return None if the files have labels.
 
     Each class's files are a separate table, so cases of two classes may have one id.

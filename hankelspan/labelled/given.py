@@ -14,13 +14,13 @@ from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.inputs import Input, is_path
 from hankelspan.formats.opened import path_or_lines
 from hankelspan.formats.reader import File
-from hankelspan.formats.records import Needs, Record, Several, as_symbols, excerpt
+from hankelspan.formats.records import ConflictingLabels, Needs, Record, as_symbols, excerpt
 from hankelspan.formats.tables.cells import as_list, is_missing
 from hankelspan.formats.tables.typed import is_frame, names_of
 from hankelspan.formats.values import column_of, unpad
 from hankelspan.labelled.files import examples_in, parser_of
+from hankelspan.labelled.groups import groups_of, known_as, names_of_file
 from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
-from hankelspan.labelled.places import groups_of, known_as, names_of_file
 from hankelspan.options.reading import Reading
 from hankelspan.paths import as_path
 
@@ -100,7 +100,9 @@ def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
     examples = [Example(row["sequence"], row["label"]) for row in map(json.loads, stream)]
     if not isinstance(parser, Normality):
         return examples
-    labels = (Several(e.label) if isinstance(e.label, list) else e.label for e in examples)
+    labels = (
+        ConflictingLabels(e.label) if isinstance(e.label, list) else e.label for e in examples
+    )
     return parser.examples(
         [Record(0, e.symbols, None, label) for e, label in zip(examples, labels, strict=True)]
     )

@@ -11,11 +11,11 @@ from itertools import groupby
 from typing import Any, ClassVar, NamedTuple, Self
 
 from hankelspan.errors import InputError, option
-from hankelspan.formats.records import VERBATIM, Labels, Record, Several, excerpt
-from hankelspan.formats.shards import sorted_alphabet
+from hankelspan.formats.records import VERBATIM, ConflictingLabels, Labels, Record, excerpt
 from hankelspan.formats.tables.cells import fold
 from hankelspan.formats.tables.policy import MISSING, marks_missing
 from hankelspan.options.training import TrainOptions
+from hankelspan.sequences.shards import sorted_alphabet
 
 # Its quantifiers are possessive, or a long run of digits would take quadratic time to reject.
 _NUMBER = re.compile(r"[-+]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][-+]?[0-9]++)?")
@@ -83,7 +83,7 @@ class LabelParser(Labels):
             where = f"Put it after the sequence and a tab, or name its column with {_LABEL_COLUMN}"
             advice = where if label is None else "Add it, or drop the row"
             raise record.error(f"{row} has no {self.noun}. {advice}.")
-        if isinstance(label, Several):
+        if isinstance(label, ConflictingLabels):
             first, second = map(excerpt, label[:2])
             problem = f"the case {excerpt(record.name)} has both {first} and {second}."
             raise record.error(f"{problem} A case takes one {self.noun}; check {_LABEL_COLUMN}.")
@@ -120,7 +120,7 @@ class Classes(LabelParser):
         return cell in self.known
 
     def _parse(self, records: list[Record]) -> Iterator[Example]:
-        spellings = {plain(name): name for name in self.known}
+        spellings = {normalise_label(name): name for name in self.known}
         classes: dict[str, str] = {}
         for record in records:
             if (label := record.label) not in classes:
@@ -133,7 +133,7 @@ class Classes(LabelParser):
         label = str(record.label)
         if label in MISSING["label"]:
             raise record.error(marks_missing("label", label))
-        twin = spellings.setdefault(plain(label), label)
+        twin = spellings.setdefault(normalise_label(label), label)
         if twin == label or max(len(twin), len(label)) == 1:
             return label
         if twin in self.known:
@@ -182,8 +182,8 @@ class Normality(LabelParser):
         return cls(known, verbatim, options.normal)
 
     def recognises(self, cell: str) -> bool:
-        word = plain(cell)
-        named = self.normal is not None and word == plain(self.normal)
+        word = normalise_label(cell)
+        named = self.normal is not None and word == normalise_label(self.normal)
         return named or bool(_NORMAL.fullmatch(word) or _ANOMALOUS.fullmatch(word))
 
     def examples(self, records: list[Record]) -> list[Example]:
@@ -206,7 +206,7 @@ class Normality(LabelParser):
 
 def _all_labels(record: Record) -> Sequence[str]:
     """Return a record's one label, or all the labels of its events."""
-    return record.label if isinstance(record.label, Several) else [record.label]
+    return record.label if isinstance(record.label, ConflictingLabels) else [record.label]
 
 
 def normal_among(
@@ -216,11 +216,11 @@ def normal_among(
 
     `refuse(label, problem)` makes the error for a label whose meaning is unclear.
     """
-    words = {label: plain(label) for label in labels}
+    words = {label: normalise_label(label) for label in labels}
     distinct = sorted(set(words.values()))
     usual = {"1"} if distinct == ["-1", "1"] else set(filter(_NORMAL.fullmatch, distinct))
     if normal is not None:
-        usual = {plain(normal)}
+        usual = {normalise_label(normal)}
         if len(distinct) > 1 and usual.isdisjoint(distinct):
             raise refuse(
                 labels[0],
@@ -237,7 +237,7 @@ def normal_among(
     return {label for label, word in words.items() if word in usual}
 
 
-def plain(label: str) -> str:
+def normalise_label(label: str) -> str:
     """Normalise a label's spelling: `Normal.` becomes `normal`, and `+1.0` becomes `1`."""
     word = fold(unicodedata.normalize("NFKC", label))
     return word.removeprefix("+").removesuffix(".0").rstrip(".") or word

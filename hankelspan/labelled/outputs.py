@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 
 from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.records import Line, Record, excerpt
-from hankelspan.formats.shards import sorted_alphabet
 from hankelspan.formats.tables.cells import is_list, items_of
 from hankelspan.labelled.dictionaries import DictionaryStyle
 from hankelspan.labelled.labels import Example, LabelParser
 from hankelspan.options.training import TrainOptions
+from hankelspan.sequences.shards import sorted_alphabet
 
 _ENCLOSED = re.compile(r"/([^/]*)/|\[([^\[\]'\",]+)\]")
 _VARIANTS = re.compile(rf"(?:(?:{_ENCLOSED.pattern})\s*+[,;~]?\s*+)++")

@@ -41,14 +41,14 @@ class Examples:
         return Examples(self.corpus.select(keep), self.alphabet, list(compress(self.labels, keep)))
 
     @property
-    def validating(self) -> Array:
+    def validation_mask(self) -> Array:
         """The mask of the user's validation examples."""
         return np.arange(len(self)) >= len(self) - self.validation
 
     @cached_property
     def training(self) -> Examples:
         """The examples that a final model is fitted on: all but the validation data."""
-        return self.select(~self.validating)
+        return self.select(~self.validation_mask)
 
     @cached_property
     def groups(self) -> Groups:
@@ -63,11 +63,11 @@ class Examples:
         The validation data is held out if there is any, and otherwise fold `fold` of `folds`.
         """
         if self.validation:
-            return ~self.validating, self.validating
+            return ~self.validation_mask, self.validation_mask
         return self.groups.split(fold, folds, seed)
 
     @property
     def independent_share(self) -> float:
         """The effective sample size of the examples that `split` holds out, over their number."""
-        held_out = self.select(self.validating) if self.validation else self
+        held_out = self.select(self.validation_mask) if self.validation else self
         return held_out.groups.independent_share

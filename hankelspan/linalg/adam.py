@@ -17,21 +17,28 @@ _TINY = 1e-12  # added to the moments, so that they never decay to slow subnorma
 class Adam:
     """AdamW (Adam with decoupled weight decay) that updates parameter arrays in place.
 
-    `parts` are the parameters, as contiguous float32 arrays, and `decay` is the weight decay.
+    The `parameters` must be contiguous float32 arrays.
     Epsilon is large (0.1), so gradients below it give proportionally small steps. Only the second
     moment is corrected for bias.
     """
 
-    def __init__(self, parts: Sequence[Array], decay: float = 0.0) -> None:
-        self._parts, self._decay, self._steps = parts, decay, 0
-        self._moments = [np.zeros((2, part.size), np.float32) for part in parts]
+    def __init__(self, parameters: Sequence[Array], weight_decay: float = 0.0) -> None:
+        self._parameters, self._weight_decay, self._steps = parameters, weight_decay, 0
+        self._moments = [np.zeros((2, part.size), np.float32) for part in parameters]
 
-    def descend(self, slopes: Sequence[Array], pace: float) -> None:
-        """Take one step along the gradients `slopes`, one per part, at the learning rate `pace`."""
+    def descend(self, gradients: Sequence[Array], learning_rate: float) -> None:
+        """Take one step, given a gradient for each array of parameters."""
         self._steps += 1
         bias_correction = 1 - _BETA2**self._steps
-        for part, gradient, moments in zip(self._parts, slopes, self._moments, strict=True):
-            _step(part.ravel(), gradient.ravel(), moments, pace, bias_correction, self._decay)
+        for part, gradient, moments in zip(self._parameters, gradients, self._moments, strict=True):
+            _step(
+                part.ravel(),
+                gradient.ravel(),
+                moments,
+                learning_rate,
+                bias_correction,
+                self._weight_decay,
+            )
 
 
 @simd_kernel
@@ -41,11 +48,11 @@ def _step(
     moments: Array,
     learning_rate: float,
     bias_correction: float,
-    decay: float,
+    weight_decay: float,
 ) -> None:
     """Apply one AdamW update in place. The rows of `moments` are the first and second moments."""
     step = np.float32(learning_rate * np.sqrt(bias_correction))
-    shrinkage = np.float32(1 - learning_rate * decay)
+    shrinkage = np.float32(1 - learning_rate * weight_decay)
     beta1, rest1 = np.float32(_BETA1), np.float32(1 - _BETA1)
     beta2, rest2 = np.float32(_BETA2), np.float32(1 - _BETA2)
     tiny, epsilon = np.float32(_TINY), np.float32(_EPSILON)

@@ -26,12 +26,12 @@ def eliminate_dense(matrix: csr_array, prime: int) -> Selection:
     if matrix.shape[0] > matrix.shape[1]:
         transposed = eliminate_dense(matrix.T.tocsr(), prime)
         return Selection(transposed.columns, transposed.rows)
-    echelon = Echelon(centred(matrix, prime), prime)
+    echelon = Echelon(centred_residues(matrix, prime), prime)
     rank = echelon.reduce(0, matrix.shape[0], 0, needed_later=False)
     return Selection(echelon.labels[:rank], pivot_columns(echelon.swaps[:rank], matrix.shape[1]))
 
 
-def centred(matrix: csr_array, prime: int) -> Array:
+def centred_residues(matrix: csr_array, prime: int) -> Array:
     """Return the matrix as a dense float64 array of residues in [-prime/2, prime/2]."""
     residues = matrix.astype(np.float64)
     residues.data -= prime * np.rint(residues.data / prime)

@@ -13,9 +13,9 @@ from hankelspan.linalg.primes import primes_for
 from hankelspan.linalg.selection import Reducer, Selection
 from hankelspan.linalg.sparse import DENSE_ENOUGH, eliminate_sparse
 from hankelspan.linalg.split import Part, components, maximum_matching, triangular_blocks
-from hankelspan.linalg.threads import allowed, blas
+from hankelspan.linalg.threads import allowed_threads, blas
 
-Dense = Callable[[csr_array, int], Selection]
+DenseEliminator = Callable[[csr_array, int], Selection]
 """A function that eliminates a matrix modulo a prime, or returns it whole, marked unfinished."""
 
 _WORTH_SPLITTING = 1 << 23  # cells, above which the Dulmage-Mendelsohn form is tried
@@ -23,18 +23,20 @@ _LARGE = 100_000  # non-zeros, above which a sparse core tries both primes at on
 _SMALL_BYTES = 1 << 26  # a part this small is never cut into panels, so its pivots are the same
 
 
-def within(memory: float) -> Dense:
+def dense_eliminator(memory: float) -> DenseEliminator:
     """Return a dense eliminator that runs in this process, and gives up above `memory` bytes."""
 
     def dense(matrix: csr_array, prime: int) -> Selection:
         """Eliminate the matrix if it fits in memory, and otherwise keep it whole."""
         needed = dense_bytes(*matrix.shape)
-        return eliminate_dense(matrix, prime) if needed <= memory else whole(matrix, needed)
+        return eliminate_dense(matrix, prime) if needed <= memory else keep_whole(matrix, needed)
 
     return dense
 
 
-def reduce_exactly(matrix: csr_array, dense: Dense, largest_core: float = np.inf) -> Selection:
+def reduce_exactly(
+    matrix: csr_array, dense: DenseEliminator, largest_core: float = np.inf
+) -> Selection:
     """Select a largest block that is non-singular over the rationals.
 
     The core that peeling leaves is kept whole, and the result marked unfinished, if `dense` gives
@@ -45,13 +47,13 @@ def reduce_exactly(matrix: csr_array, dense: Dense, largest_core: float = np.inf
     if not height:
         return pivots
     if height * width > largest_core:
-        selection = whole(core.matrix, dense_bytes(height, width))
+        selection = keep_whole(core.matrix, dense_bytes(height, width))
     else:
         selection = _reduce_core(core.matrix, dense)
     return Selection.union([pivots, selection.in_parent(core.rows, core.columns)])
 
 
-def _reduce_core(core: csr_array, dense: Dense) -> Selection:
+def _reduce_core(core: csr_array, dense: DenseEliminator) -> Selection:
     """Eliminate a core modulo one prime, and modulo a second if the first does not prove its rank.
 
     Independence modulo a prime is a proof, so a rank that reaches the structural rank is exact. A
@@ -77,7 +79,7 @@ def _reduce_core(core: csr_array, dense: Dense) -> Selection:
 
 
 def _reduce_with_both_primes(
-    core: csr_array, primes: list[int], dense: Dense
+    core: csr_array, primes: list[int], dense: DenseEliminator
 ) -> tuple[Selection, Selection]:
     """Reduce the core modulo both primes in parallel, and return both results.
 
@@ -85,14 +87,14 @@ def _reduce_with_both_primes(
     allowed, or if it meets a large dense part: it never calls `dense`, whose calls must come in a
     fixed order.
     """
-    if allowed.get() == 1:
-        return reduce_modulo(core, primes[0], dense), whole(core, 1)
+    if allowed_threads.get() == 1:
+        return reduce_modulo(core, primes[0], dense), keep_whole(core, 1)
     with ThreadPoolExecutor(1) as executor, blas().limit(limits=1):
-        second = executor.submit(reduce_modulo, core, primes[1], within(_SMALL_BYTES))
+        second = executor.submit(reduce_modulo, core, primes[1], dense_eliminator(_SMALL_BYTES))
         return reduce_modulo(core, primes[0], dense), second.result()
 
 
-def reduce_modulo(matrix: csr_array, prime: int, dense: Dense) -> Selection:
+def reduce_modulo(matrix: csr_array, prime: int, dense: DenseEliminator) -> Selection:
     """Select a largest block that is non-singular modulo `prime`.
 
     If `dense` gives up on any component, the whole matrix is returned, marked unfinished.
@@ -104,12 +106,12 @@ def reduce_modulo(matrix: csr_array, prime: int, dense: Dense) -> Selection:
     for rows, columns in components(rest.matrix):
         part = _reduce_component(rest.matrix[rows][:, columns], prime, dense)
         if part.unfinished:
-            return whole(matrix, part.unfinished)
+            return keep_whole(matrix, part.unfinished)
         selections.append(part.in_parent(rest.rows[rows], rest.columns[columns]))
     return Selection.union(selections)
 
 
-def _reduce_component(matrix: csr_array, prime: int, dense: Dense) -> Selection:
+def _reduce_component(matrix: csr_array, prime: int, dense: DenseEliminator) -> Selection:
     """Eliminate one connected component, by its Dulmage-Mendelsohn blocks if that is much cheaper.
 
     The blocks must cost little, since one singular block wastes the work on all of them.
@@ -130,7 +132,7 @@ def _cost(height: int, width: int) -> int:
 
 
 def _reduce_blocks(
-    matrix: csr_array, blocks: list[Part], prime: int, dense: Dense
+    matrix: csr_array, blocks: list[Part], prime: int, dense: DenseEliminator
 ) -> Selection | None:
     """Eliminate each diagonal block separately, or return None if one is rank-deficient.
 
@@ -147,11 +149,11 @@ def _reduce_blocks(
     return Selection.union(selections)
 
 
-def whole(matrix: csr_array, needed: int) -> Selection:
+def keep_whole(matrix: csr_array, needed: int) -> Selection:
     """Return all rows and columns as an unfinished selection that `needed` bytes would finish."""
     return Selection(np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), unfinished=needed)
 
 
 REDUCER = Reducer(
-    lambda matrix, _seed, memory: reduce_exactly(matrix, within(memory)), at_once=2**31
+    lambda matrix, _seed, memory: reduce_exactly(matrix, dense_eliminator(memory)), at_once=2**31
 )

@@ -14,7 +14,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
-from hankelspan.linalg.dense import Echelon, centred, eliminate_pivot_columns, pivot_columns
+from hankelspan.linalg.dense import (
+    Echelon,
+    centred_residues,
+    eliminate_pivot_columns,
+    pivot_columns,
+)
 from hankelspan.linalg.selection import Selection
 
 WHOLE = 1 << 23  # cells of a matrix that one task takes
@@ -49,10 +54,10 @@ def first_panel(matrix: csr_array, number: int, prime: int) -> Panel:
     """Return panel `number` of the matrix, before any elimination."""
     size = panel_rows(*matrix.shape)
     rows = np.arange(number * size, min((number + 1) * size, matrix.shape[0]), dtype=np.int32)
-    return Panel(rows, centred(matrix[rows], prime), np.empty(0, np.int64))
+    return Panel(rows, centred_residues(matrix[rows], prime), np.empty(0, np.int64))
 
 
-def cleared(panel: Panel, earlier: Iterable[Panel], prime: int) -> Panel:
+def apply_pivots(panel: Panel, earlier: Iterable[Panel], prime: int) -> Panel:
     """Return the panel with the pivots of `earlier` eliminated and their columns removed.
 
     `earlier` yields the next reduced panels in order. Only one is held in memory at a time.
@@ -68,7 +73,7 @@ def cleared(panel: Panel, earlier: Iterable[Panel], prime: int) -> Panel:
     return Panel(panel.labels, cells[:, left:].astype(np.float32), panel.swaps)
 
 
-def reduced(panel: Panel, prime: int) -> Panel:
+def reduce_panel(panel: Panel, prime: int) -> Panel:
     """Return a panel's independent rows in reduced echelon form."""
     echelon = Echelon(panel.cells.astype(np.float64), prime)
     rank = echelon.reduce(0, len(panel.labels), 0)
@@ -76,7 +81,7 @@ def reduced(panel: Panel, prime: int) -> Panel:
     return Panel(panel.labels[echelon.labels[:rank]], rest, echelon.swaps[:rank])
 
 
-def selection_of(labels: list[Array], swaps: list[Array], width: int) -> Selection:
+def join_pivots(labels: list[Array], swaps: list[Array], width: int) -> Selection:
     """Return the whole matrix's pivots, given the `labels` and `swaps` of each reduced panel."""
     lefts = np.cumsum([0, *map(len, swaps)])
     moved = np.concatenate(

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, simd_kernel
-from hankelspan.linalg.threads import allowed
+from hankelspan.linalg.threads import allowed_threads
 
 _WORTH_A_THREAD = 10_000_000  # multiplications
 
 
-def times(sparse: csr_array, dense: Array) -> Array:
+def sparse_times_dense(sparse: csr_array, dense: Array) -> Array:
     """Return `sparse @ dense` in the dtype of `dense`, on several threads if it is large."""
     product = np.zeros((sparse.shape[0], dense.shape[1]), dense.dtype)
     indptr = sparse.indptr.astype(np.int32, copy=False)
@@ -27,7 +27,7 @@ def times(sparse: csr_array, dense: Array) -> Array:
     if useful_threads < 2:
         fill(0, len(product))
         return product
-    threads = min(useful_threads, allowed.get())
+    threads = min(useful_threads, allowed_threads.get())
     firsts = np.searchsorted(indptr, np.arange(threads) * len(values) // threads)
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(fill, firsts, [*firsts[1:], len(product)]))

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
-from hankelspan.linalg.products import times
+from hankelspan.linalg.products import sparse_times_dense
 
 ROUNDS = 2  # power iterations: each multiplies by the transpose and then by the matrix
 _DIRECT = 400  # up to this side, LAPACK's SVD is as quick
@@ -29,12 +29,12 @@ def truncated_svd(
     width = sketch_width(rank, matrix.shape)
     transposed = matrix.T.tocsr()
     generator = np.random.default_rng(seed)
-    sketch = times(matrix, generator.standard_normal((matrix.shape[1], width), dtype))
+    sketch = sparse_times_dense(matrix, generator.standard_normal((matrix.shape[1], width), dtype))
     for side in (transposed, matrix) * ROUNDS:
         lower = scipy.linalg.lu(sketch, permute_l=True, overwrite_a=True, check_finite=False)[0]
-        sketch = times(side, lower)
+        sketch = sparse_times_dense(side, lower)
     sketch = scipy.linalg.qr(sketch, mode="economic", overwrite_a=True, check_finite=False)[0]
-    projected = times(transposed, sketch).astype(np.float64, copy=False)
+    projected = sparse_times_dense(transposed, sketch).astype(np.float64, copy=False)
     values, rotation = principal_axes(projected.T @ projected, dtype)
     values, rotation = values[:rank], rotation[:, :rank]
     right = projected.astype(dtype, copy=False) @ (rotation / values.astype(dtype))

@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 U = TypeVar("U")
 
-allowed = ContextVar("threads", default=1)  # the threads that the current task may use
+allowed_threads = ContextVar("threads", default=1)  # the threads that the current task may use
 
 
 def blas() -> ThreadpoolController:
@@ -49,18 +49,18 @@ def _environment_limit() -> int | None:
 
 
 @contextmanager
-def using(threads: int) -> Iterator[None]:
+def limit_threads(threads: int) -> Iterator[None]:
     """Use `threads` threads inside the `with` block, or fewer if the environment sets a limit."""
     threads = min(threads, _environment_limit() or threads)
-    token = allowed.set(threads)
+    token = allowed_threads.set(threads)
     try:
         with blas().limit(limits=threads):
             yield
     finally:
-        allowed.reset(token)
+        allowed_threads.reset(token)
 
 
-def mapped(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+def map_in_threads(function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """Map `function` over `items` on as many threads as BLAS has, with BLAS itself on one.
 
     This suits work whose products are too small for threaded BLAS. The first item runs alone, so

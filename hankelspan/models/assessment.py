@@ -24,7 +24,9 @@ class Assessment:
     sequences: int
 
 
-def ratio(sums: Array, sizes: Array | float = 1.0, independent: float = 1.0) -> tuple[float, float]:
+def ratio_with_error(
+    sums: Array, sizes: Array | float = 1.0, independent: float = 1.0
+) -> tuple[float, float]:
     """Return Σ `sums` / Σ `sizes` over some sequences, and its standard error.
 
     `independent` is the fraction of the sequences that are not copies or overlaps of others.

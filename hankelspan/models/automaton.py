@@ -15,8 +15,8 @@ from hankelspan.compiled import Array, simd_kernel
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
 from hankelspan.hankel.spectral.factors import Factoring, Factors
-from hankelspan.hankel.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, least_states
-from hankelspan.models.base import LONGEST, CorpusProfile, Design, Spectral, choose
+from hankelspan.hankel.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, estimate_min_states
+from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Design, Spectral, choose
 from hankelspan.models.candidates import Candidate, best, simplest
 from hankelspan.models.ngram import outcome_shares
 from hankelspan.sequences.corpus import Corpus
@@ -62,7 +62,8 @@ class AutomatonModel(Spectral):
             top = min(max(sides, default=1), longest + 2)
             lengths = sorted({2 * max(side, 1) + 1 for side in (top // 2, 3 * top // 4, top)})
         cheap = (
-            within[1] <= _MAX_ALPHABET and within[min(lengths[-1] // 2, LONGEST)] <= 3 * _MAX_SIDE
+            within[1] <= _MAX_ALPHABET
+            and within[min(lengths[-1] // 2, MAX_PROFILED_LENGTH)] <= 3 * _MAX_SIDE
         )
         return lengths if asked or cheap or survey.statistic != "substring" else []
 
@@ -88,7 +89,7 @@ class AutomatonModel(Spectral):
 
         Then, as on text, the error comes from leaving states out and not from noise or rounding.
         """
-        if least_states(blocks.hankel, seed) > _STATES[-1]:
+        if estimate_min_states(blocks.hankel, seed) > _STATES[-1]:
             return Factoring(scaling=FREQUENT_FIRST, single=True, refit=True)
         return Factoring(scaling=EVEN_NOISE)
 

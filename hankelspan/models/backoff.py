@@ -51,7 +51,7 @@ def tiny_corpus_weights(orders: int) -> Array:
     return weights
 
 
-def probabilities_from(evidence: Array, weights: Array, outcomes: int) -> Array:
+def backoff_probabilities(evidence: Array, weights: Array, outcomes: int) -> Array:
     """Return the back-off probability of the symbol that came at each position.
 
     `evidence[position, order]` holds the bins of that symbol, then the context's S and N. It is
@@ -83,7 +83,7 @@ def fit_weights(evidence: Array, fold: Array, outcomes: int) -> tuple[Array, Arr
     weights of the other fold.
     """
     fitted = [_fit_log_weights(evidence[half], outcomes) for half in (~fold, fold)]
-    first, second = (probabilities_from(evidence, np.exp(logs), outcomes) for logs in fitted)
+    first, second = (backoff_probabilities(evidence, np.exp(logs), outcomes) for logs in fitted)
     return np.exp(np.mean(fitted, axis=0)), np.where(fold, first, second)
 
 

@@ -21,7 +21,7 @@ from hankelspan.models.candidates import Candidate
 from hankelspan.options.learning import BASELINE, KINDS
 from hankelspan.sequences.corpus import Corpus
 
-LONGEST = 12  # the length of the longest strings that a `CorpusProfile` counts
+MAX_PROFILED_LENGTH = 12  # the length of the longest strings that a `CorpusProfile` counts
 
 
 @dataclass(frozen=True)

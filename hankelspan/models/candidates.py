@@ -10,7 +10,7 @@ import numpy as np
 from hankelspan.compiled import Array
 
 _SLICES = 32
-WORTH = 0.004  # the fraction of the bits that a simpler model may cost, and a slower must save
+MIN_GAIN = 0.004  # the fraction of the bits that a simpler model may cost, and a slower must save
 _STANDARD_ERRORS = 1.5  # by which a candidate is measurably worse
 
 
@@ -64,7 +64,7 @@ def is_as_good(candidate: Candidate, rival: Candidate) -> bool:
 
 
 def _within_noise(other: Candidate, winner: Candidate) -> bool:
-    """Return whether `other` loses to `winner` by no more than noise, nor more than `WORTH`.
+    """Return whether `other` loses to `winner` by no more than noise, nor more than `MIN_GAIN`.
 
     The test is paired, slice by slice. It fails if there are too few slices to tell.
     """
@@ -72,4 +72,4 @@ def _within_noise(other: Candidate, winner: Candidate) -> bool:
         return False
     loss = np.subtract(other.slices, winner.slices)
     noise = _STANDARD_ERRORS * loss.std(ddof=1) / np.sqrt(len(loss))
-    return bool(loss.mean() <= min(noise, WORTH * (winner.bits or 0)))
+    return bool(loss.mean() <= min(noise, MIN_GAIN * (winner.bits or 0)))

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from hankelspan.automata.automaton import Automaton, arrays_of
-from hankelspan.automata.automaton import is_signed as is_signed
-from hankelspan.automata.automaton import trimmed as trimmed
-from hankelspan.automata.filtering import FLOOR as FLOOR
-from hankelspan.automata.filtering import filter_of
+from hankelspan.automata.automaton import Automaton, arrays_of, is_signed, trimmed
+from hankelspan.automata.filtering import FLOOR, filter_of
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.learned import Learned
@@ -18,7 +15,7 @@ KIND = "imported"
 _MAX_LENGTH = 10_000  # bounds the length at which samples are cut, where ends hardly ever come
 
 
-def as_learned(automaton: Automaton) -> Learned:
+def import_automaton(automaton: Automaton) -> Learned:
     """Return the model of an automaton, or raise `InputError` if it is no distribution.
 
     Nothing was counted, so the model has no corpus, singular values or n-grams.
@@ -38,7 +35,7 @@ def as_learned(automaton: Automaton) -> Learned:
     )
 
 
-def doubts(automaton: Automaton) -> list[str]:
+def import_warnings(automaton: Automaton) -> list[str]:
     """Return warnings about how the model that `as_learned` made differs from the weights."""
     automaton = trimmed(automaton)
     total = automaton.total()

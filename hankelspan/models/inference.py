@@ -11,7 +11,7 @@ from hankelspan.models.base import Predictor
 from hankelspan.sequences.corpus import Corpus
 
 
-def by_sequence(corpus: Corpus, values: Array) -> Array:
+def sum_by_sequence(corpus: Corpus, values: Array) -> Array:
     """Sum `values`, one for each symbol and each end, over each sequence."""
     return np.add.reduceat(values, corpus.bounds[:-1])
 
@@ -42,7 +42,7 @@ def _top_columns(rows: Array, top: int) -> Array:
     return np.take_along_axis(columns, order, axis=1)
 
 
-def assess(model: Predictor, corpus: Corpus) -> tuple[Array, int]:
+def probabilities_and_errors(model: Predictor, corpus: Corpus) -> tuple[Array, int]:
     """Return each position's probability, and how often the likeliest outcome was wrong."""
     text = corpus.text
     seen = text[1:] < model.outcomes

@@ -76,15 +76,17 @@ class Learned:
 
     def scores(self, text: Array) -> Array:
         """Return the log-probability of each of `text[1:]`, unseen symbols included."""
-        return self.logarithms(self.predictor.probabilities(text)) + self.surcharges(text)
+        return self.log_probabilities(self.predictor.probabilities(text)) + self.unseen_penalties(
+            text
+        )
 
-    def logarithms(self, probabilities: Array) -> Array:
+    def log_probabilities(self, probabilities: Array) -> Array:
         """Return the logarithms, counting an unseen symbol (0) as if it had half an occurrence."""
         logs: Array = np.log(np.where(probabilities > 0, probabilities, self._unseen_probability))
         return logs
 
-    def surcharges(self, text: Array) -> Array:
-        """Return what to add to `logarithms` for each of `text[1:]`: 0 for a known symbol.
+    def unseen_penalties(self, text: Array) -> Array:
+        """Return what to add to `log_probabilities` for each of `text[1:]`: 0 for a known symbol.
 
         The penalties are reckoned from a whole occurrence, so an unseen symbol ends up with half
         the probability of its worst stand-in, and never ties with it. See `models.unseen`.

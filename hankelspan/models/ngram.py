@@ -93,7 +93,7 @@ class _NgramOrder(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Baseline(Predictor):
+class NgramBaseline(Predictor):
     """Interpolated Kneser-Ney of one `order`, with a fixed discount."""
 
     trigrams: Trigrams

@@ -8,7 +8,7 @@ from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.learned import Learned
 
 
-def of_model(learned: Learned, threshold: float) -> Diagram:
+def model_diagram(learned: Learned, threshold: float) -> Diagram:
     """Return the diagram of a model, without the edges that are less likely than `threshold`.
 
     A refined or imported automaton is not smoothed, so it is drawn from its weights. Any other

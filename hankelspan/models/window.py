@@ -14,18 +14,18 @@ import numpy as np
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.errors import InputError, option
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
-from hankelspan.hankel.spectral.factors import Factoring, Factors
+from hankelspan.hankel.spectral.factors import Factoring, Factors, spectral_step
 from hankelspan.models.backoff import (
     BINS,
     DAMPING,
     apply_order,
+    backoff_probabilities,
     bin_sums,
     fit_weights,
-    probabilities_from,
     tiny_corpus_weights,
     two_folds,
 )
-from hankelspan.models.base import LONGEST, CorpusProfile, Design, Spectral, choose
+from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Design, Spectral, choose
 from hankelspan.models.candidates import Candidate
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.heldout import TOO_SMALL
@@ -66,7 +66,7 @@ class Window(Spectral):
         if survey.max_length:
             return [min(survey.max_length, survey.longest + 2)]
         within = survey.within
-        lengths = range(2, min(LONGEST, survey.longest + 2) + 1)
+        lengths = range(2, min(MAX_PROFILED_LENGTH, survey.longest + 2) + 1)
         top = max(
             (t for t in lengths if within[(t - 1) // 2] + within[t // 2] <= _MAX_BASIS), default=2
         )
@@ -97,7 +97,9 @@ class Window(Spectral):
         hankel = factors.blocks.hankel
         if hankel[0, 0] < _TINY_CORPUS**DAMPING and candidate.states + 1 >= min(hankel.shape):
             counts = factors.blocks.damped(1 / DAMPING)
-            return cls(Factors.of(counts, min(hankel.shape), Factoring()), smoothing, damped=False)
+            return cls(
+                spectral_step(counts, min(hankel.shape), Factoring()), smoothing, damped=False
+            )
         return cls(factors.leading(candidate.states), smoothing)
 
     @classmethod
@@ -141,7 +143,7 @@ class Window(Spectral):
 
     def probabilities(self, text: Array) -> Array:
         parts = [
-            probabilities_from(part, self.smoothing, self.outcomes)
+            backoff_probabilities(part, self.smoothing, self.outcomes)
             for part in self._evidence_pieces(text)
         ]
         probabilities: Array = np.concatenate(parts) * (text[1:] < self.outcomes)

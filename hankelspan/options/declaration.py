@@ -12,7 +12,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
 
 from hankelspan.errors import InputError, option
 
@@ -29,8 +29,7 @@ class Section(StrEnum):
     BASIS = "Choosing the basis"
 
 
-@dataclass(frozen=True)
-class Flag:
+class Flag(NamedTuple):
     """What is particular to an option's flag.
 
     `type` and `default` replace the field's, and `parse` turns the flag's value into the Python
@@ -53,7 +52,7 @@ class Declaration:
     section: Section = Section.GENERAL
     least: int | None = None
     most: float = INT32_MAX
-    flag: Flag | None = Flag()
+    flag: Flag | None = field(default_factory=Flag)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ KINDS = {
     "window": "hankelspan.models.window:Window",
     "automaton": "hankelspan.models.automaton:AutomatonModel",
 }
-BASELINE = {"ngram": "hankelspan.models.ngram:Baseline"}  # which only `auto` returns
+BASELINE = {"ngram": "hankelspan.models.ngram:NgramBaseline"}  # which only `auto` returns
 REDUCERS = {
     "exact": "hankelspan.linalg.exact:REDUCER",
     "qr": "hankelspan.linalg.qr:REDUCER",

@@ -38,10 +38,10 @@ class Corpus:
 
         Any other symbol gets the code after the last.
         """
-        return cls.coded(sequences, {symbol: code for code, symbol in enumerate(alphabet, 1)})
+        return cls.from_codes(sequences, {symbol: code for code, symbol in enumerate(alphabet, 1)})
 
     @classmethod
-    def coded(cls, sequences: Sequence[Sequence[str]], codes: dict[str, int]) -> Corpus:
+    def from_codes(cls, sequences: Sequence[Sequence[str]], codes: dict[str, int]) -> Corpus:
         """Encode sequences as `encode` does, with a prebuilt mapping from symbols to codes."""
         numbers = map(codes.get, chain.from_iterable(sequences), repeat(len(codes) + 1))
         lengths = np.fromiter(map(len, sequences), np.int64)

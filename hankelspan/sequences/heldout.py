@@ -16,12 +16,12 @@ def split(corpus: Corpus, seed: int, fold: int = 0) -> tuple[Corpus, Corpus]:
 
     With the same `seed`, each `fold` holds out different sequences.
     """
-    corpus = divisible(corpus)
+    corpus = make_divisible(corpus)
     fit, held = Groups.of(corpus).hold_out(quota(corpus), corpus.lengths + 1, seed, fold)
     return corpus.select(fit), corpus.select(held)
 
 
-def divisible(corpus: Corpus) -> Corpus:
+def make_divisible(corpus: Corpus) -> Corpus:
     """Cut the sequences into pieces if they are too few or too long to hold some out."""
     if len(corpus) < _FEW or corpus.lengths.max() > ENOUGH // 2:
         return cut(corpus, min(max(len(corpus.text) // _FEW, 2), ENOUGH // 10))
@@ -33,7 +33,7 @@ def quota(corpus: Corpus) -> float:
     return min(SHARE * len(corpus.text), ENOUGH)
 
 
-def without_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
+def split_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
     """Return the training part and the held-out part of one fold of a cross-validation.
 
     A fold is a few long runs of consecutive sequences. If the corpus looks sorted, judging by the
@@ -53,7 +53,7 @@ def without_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]
     return corpus.select(fit), corpus.select(held)
 
 
-def at_most(corpus: Corpus, symbols: int, seed: int) -> Corpus:
+def subsample(corpus: Corpus, symbols: int, seed: int) -> Corpus:
     """Return a random subsample of about `symbols` symbols, or the corpus if it is no larger."""
     if len(corpus.text) <= symbols:
         return corpus

@@ -24,7 +24,7 @@ class KneserNey:
     substrings: Substrings
     floor: float
 
-    def surprises(self, text: Array) -> Array:
+    def surprisals(self, text: Array) -> Array:
         """Return the surprisal −ln p of each entry of `text` but the first, under each order.
 
         The shape is (len(text) - 1, depth), and column k is the model of order k + 1.

@@ -205,6 +205,6 @@ def _log_probabilities(corpus: Corpus) -> Array:
             Substrings.of(training, _ORDER, _MAX_MODEL_SYMBOLS), 1 / (corpus.symbols + 1)
         )
         log_probabilities[half] = -np.add.reduceat(
-            model.surprises(scored.text)[:, -1], scored.bounds[:-1]
+            model.surprisals(scored.text)[:, -1], scored.bounds[:-1]
         )
     return log_probabilities

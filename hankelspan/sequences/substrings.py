@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.sequences.bisection import find_child
 from hankelspan.sequences.corpus import Corpus
 
 
@@ -87,13 +88,7 @@ def _child(firsts: Array, symbols: Array, node: int, symbol: int) -> int:
     """Return a node's child for `symbol` by binary search, or -1 if it has none or is -1 itself."""
     if node < 0:
         return -1
-    low = np.int64(firsts[node])
-    remaining = firsts[node + 1] - firsts[node]
-    while remaining > 1:
-        half = remaining >> 1
-        low += half * (symbols[low + half] <= symbol)
-        remaining -= half
-    return int(low) if remaining and symbols[low] == symbol else -1
+    return find_child(symbols, firsts[node], firsts[node + 1], symbol)
 
 
 @kernel

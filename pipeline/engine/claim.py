@@ -10,7 +10,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from hankelspan.cluster.pool import Refused, Site
+from hankelspan.cluster.pool import ClusterRefusedError, StoreLocation
 from hankelspan.errors import CapacityError, HankelspanError, InputError, message_of, option
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.bucket import Bucket
@@ -20,7 +20,7 @@ from hankelspan.storage.store import Store
 
 
 @contextmanager
-def claimed(root: str | PathLike[str] | None, shared: bool) -> Iterator[Store]:
+def claim_store(root: str | PathLike[str] | None, shared: bool) -> Iterator[Store]:
     """Yield the store at `root`, locked, creating it if need be.
 
     Without a `root` the store is temporary, and is kept only if a run in it is cut short; with
@@ -36,7 +36,7 @@ def claimed(root: str | PathLike[str] | None, shared: bool) -> Iterator[Store]:
         try:
             yield store
             erase = not root
-        except (InputError, Refused) as error:
+        except (InputError, ClusterRefusedError) as error:
             resumable = isinstance(error, CapacityError) and store.exists()
             erase = not resumable and (not root or (was_empty and not store.checkpoints.names()))
             raise
@@ -58,21 +58,22 @@ def _erase(store: Store, remove_folder: bool) -> None:
 
 
 @contextmanager
-def site_of(store: Store, shared: bool) -> Iterator[Site]:
-    """Yield the `Site` of a store: the local folder for its workers' logs and scratch files.
+def site_of(store: Store, shared: bool) -> Iterator[StoreLocation]:
+    """Yield the `StoreLocation` of a store: the local folder for its workers' logs and scratch
+    files.
 
     A store in a bucket borrows a temporary folder, which stays if a failed run has logs in it. With
     `shared`, other machines must see that folder.
     """
     if store.local:
-        yield Site(store.root, str(store.root), partial(_has_lock, store.backend))
+        yield StoreLocation(store.root, str(store.root), partial(_has_lock, store.backend))
         return
     visible = partial(_has_lock, Bucket(str(store.root).rstrip("/"), patience=60))
     folder = Path(_temporary_folder(shared, "hankelspan-logs-"))
     keep = True
     try:
         (folder / "scratch").mkdir()
-        yield Site(folder, str(store.root), visible)
+        yield StoreLocation(folder, str(store.root), visible)
         keep = False
     finally:
         keep = keep and any(folder.glob("logs/*"))

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from dask import task_spec
 from dask.typing import Key
 
-from hankelspan.storage.codec import essence
+from hankelspan.storage.codec import non_default_fields
 from hankelspan.tasks.stages import STAGES
 from hankelspan.tasks.work import Work, execute
 
@@ -48,7 +48,7 @@ class Task:
 
 def task_name(stage: str, version: int, identity: object) -> str:
     """Return a checkpoint's name: the stage, and a hash of its version and of `identity`."""
-    form = json.dumps([version, essence(identity)], sort_keys=True)
+    form = json.dumps([version, non_default_fields(identity)], sort_keys=True)
     return f"{stage}-{hashlib.sha256(form.encode()).hexdigest()[:20]}"
 
 

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 from hankelspan.cluster.pool import Pool
-from hankelspan.formats.reader import Found
+from hankelspan.formats.reader import ReadingReport
 from hankelspan.linalg.threads import blas_threads
 from hankelspan.pipeline.engine.graph import Task, as_graph, topological_order
 from hankelspan.pipeline.engine.schedule import schedule
@@ -40,9 +40,9 @@ class Run:
     first_read: Catalogue | None = None  # the job's corpus, once it has been read
     _groups: list[str] = field(default_factory=list)  # see `as_graph`
 
-    def found(self, catalogue: Catalogue | None) -> Found:
+    def detected_reading(self, catalogue: Catalogue | None) -> ReadingReport:
         """Return how a corpus was read: as detected in a table, or else by the job's options."""
-        return (catalogue and catalogue.found) or Found(self.manifest.job.reading)
+        return (catalogue and catalogue.found) or ReadingReport(self.manifest.job.reading)
 
     def compute(self, *targets: Task) -> list[dict[str, Any]]:
         """Run the targets and their dependencies as one Dask graph, and return each target's facts.

@@ -12,7 +12,7 @@ import dask.threaded
 
 from hankelspan.cluster.pool import Pool
 from hankelspan.errors import RunError, message_of, option
-from hankelspan.linalg.threads import using
+from hankelspan.linalg.threads import limit_threads
 from hankelspan.pipeline.engine.graph import Graph
 from hankelspan.tasks.work import Receipt
 
@@ -29,7 +29,9 @@ def schedule(pool: Pool, graph: Graph, finished: Finished) -> None:
     if pool.client:
         _run_on_cluster(pool, pool.client, graph, finished)
     else:
-        with using(1):  # BLAS has one limit for the process; tasks that overlap must find this one
+        with limit_threads(
+            1
+        ):  # BLAS has one limit for the process; tasks that overlap must find this one
             _run_in_threads(pool.threads, graph, finished)
 
 
@@ -63,7 +65,7 @@ def _run_on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished
     try:
         Thread(target=_fetch_receipts, args=(client, futures, arrivals.put), daemon=True).start()
         while waiting:
-            pool.tend()
+            pool.poll()
             try:
                 batch = arrivals.get(timeout=_TEND_SECONDS)
             except queue.Empty:

@@ -104,7 +104,7 @@ def _spell(strings: Strings, alphabet: list[str]) -> Iterator[Spelled]:
     if (total := strings.length.sum(dtype=np.int64)) > _MAX_SPELLED_SYMBOLS:
         raise InputError(
             f"The basis has {total:,} symbols a side, past the limit of "
-            f"{_MAX_SPELLED_SYMBOLS:,} for writing it out. Leave out --output, or give "
+            f"{_MAX_SPELLED_SYMBOLS:,} for writing it out. Leave out {option('output')}, or give "
             f"{option('max_length')}."
         )
     if not len(strings):
@@ -114,8 +114,8 @@ def _spell(strings: Strings, alphabet: list[str]) -> Iterator[Spelled]:
     for group in np.split(order, np.flatnonzero(np.diff(strings.length[order])) + 1):
         length = int(strings.length[group[0]])
         if length > exact_length(strings.symbols) and len(group) > 1:  # their codes are hashes
-            group = group[np.lexsort(strings[group].spelled(length).T[::-1])]
+            group = group[np.lexsort(strings[group].to_array(length).T[::-1])]
         chunk_size = _CHUNK_SYMBOLS // (length + 1) + 1
         for first in range(0, len(group), chunk_size):
-            rows = strings[group[first : first + chunk_size]].spelled(length)
+            rows = strings[group[first : first + chunk_size]].to_array(length)
             yield list(map(tuple, names[rows].tolist()))

@@ -7,9 +7,9 @@ import math
 from dataclasses import dataclass
 
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.models.base import LONGEST, Design
+from hankelspan.models.base import MAX_PROFILED_LENGTH, Design
 from hankelspan.models.blend import gate, lowrank
-from hankelspan.models.candidates import WORTH, Candidate, best
+from hankelspan.models.candidates import MIN_GAIN, Candidate, best
 from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.designs import SearchPlan
@@ -42,10 +42,12 @@ class Blending:
 
         No expert gets more states than the rank of the matrix that it factors.
         """
-        hankel = HankelSpec("substring", max(lowrank.lengths(design.max_length), default=1))
+        hankel = HankelSpec(
+            "substring", max(lowrank.factored_lengths(design.max_length), default=1)
+        )
         trees = plan_trees(run, plan.everything, [Counting(hankel, marked=True)])
         (facts,) = run.compute(*select_bases(run, plan.everything, trees, LARGEST_CORE))
-        states = states or lowrank.usual_states(len(plan.everything.catalogue.alphabet))
+        states = states or lowrank.default_rank(len(plan.everything.catalogue.alphabet))
         states = min(states, *facts["shape"]) if design.max_length > 1 else 1
         shape = BlendShape(design.max_length, states, run.manifest.job.basis.seed)
         return cls(shape, _gate_tasks(run, plan, shape), summarise_basis(hankel, facts))
@@ -70,7 +72,7 @@ class Blending:
             bits = alone.bits or 0
             if bits < automaton_bits < _NEARLY * bits:
                 return [both]
-            if (both.bits or 0) < (1 - WORTH) * min(bits, automaton_bits):
+            if (both.bits or 0) < (1 - MIN_GAIN) * min(bits, automaton_bits):
                 tried.append(both)
         return tried
 
@@ -83,7 +85,7 @@ class Blending:
         grams = Task("grams", tasks.count_grams, ranges, length)
         parts = [
             Task("lowrank", tasks.factor_grams, grams, order, self.shape)
-            for order in lowrank.lengths(length)
+            for order in lowrank.factored_lengths(length)
         ]
         steps = chosen.smoothing[0]
         share = chosen.smoothing[1][0] if automaton else 0.0
@@ -103,7 +105,7 @@ def _gate_tasks(run: Run, plan: SearchPlan, shape: BlendShape) -> list[Task]:
         return []
     fit, size = plan.fit.name, plan.fit.catalogue.size
     positions = min(_GATE_POSITIONS, run.pool.memory / _POSITION_BYTES) * min(
-        LONGEST / shape.length, 1
+        MAX_PROFILED_LENGTH / shape.length, 1
     )
     count = max(_FOLDS, math.ceil(size / positions))
     folds = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.models.base import LONGEST, CorpusProfile, Design, Predictor
+from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Design, Predictor
 from hankelspan.models.blend.grams import NODE_BYTES
 from hankelspan.options.learning import KINDS, BasisOptions, LearnOptions
 from hankelspan.pipeline.engine.run import Run
@@ -70,8 +70,8 @@ def plan_learning(
     ):
         sample = everything.sample(run, SEARCH_SYMBOLS + heldout.ENOUGH, basis.seed)
         fit, held = sample.split(run, basis.seed, hide=True)
-    extent, shards = survey(run, fit, HankelSpec("substring", LONGEST))
-    within = np.cumsum([*extent.strings, *[0] * LONGEST])
+    extent, shards = survey(run, fit, HankelSpec("substring", MAX_PROFILED_LENGTH))
+    within = np.cumsum([*extent.strings, *[0] * MAX_PROFILED_LENGTH])
     size = fit.catalogue.size / shards
     max_strings = min(_STRINGS, run.pool.memory / NODE_BYTES)
     room = max_strings / (catalogue.size / size) ** _GROWTH
@@ -79,7 +79,7 @@ def plan_learning(
         basis.statistic, basis.max_length, within, catalogue.longest, size, room
     )
     factored = refining or not held or options.states or basis.method != "span"
-    designs = propose(profile, options.kind, refining, "blend" if factored else "window")
+    designs = propose_designs(profile, options.kind, refining, "blend" if factored else "window")
     if catalogue.size > 2 * size and not basis.max_length:
         designs = [
             _shorten_to_fit(run, everything, d, max_strings) if d.kind == "blend" else d
@@ -103,7 +103,7 @@ def _shorten_to_fit(run: Run, corpus: StoredCorpus, design: Design, max_strings:
     return replace(design, max_length=min(max(fitting, 2), design.max_length))
 
 
-def propose(
+def propose_designs(
     profile: CorpusProfile, kind: str, refining: bool, without: str = "blend"
 ) -> list[Design]:
     """Return the designs to try for `kind`; for "auto", those of every kind but `without`.

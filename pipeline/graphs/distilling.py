@@ -19,8 +19,8 @@ from hankelspan.options.cluster import Cluster
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions
 from hankelspan.options.reading import Reading
-from hankelspan.pipeline.engine.admission import foreign_store_error
-from hankelspan.pipeline.engine.claim import claimed
+from hankelspan.pipeline.admission import foreign_store_error
+from hankelspan.pipeline.engine.claim import claim_store
 from hankelspan.pipeline.engine.graph import Task, even_groups
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.request import save_lines
@@ -45,7 +45,7 @@ def distill(
     `given` are the user's own sequences, as the oracle encodes them: a character for each symbol.
     """
     session = replace(session, cluster=_single_threaded(session.cluster))
-    with claimed(session.store, session.shared) as store:
+    with claim_store(session.store, session.shared) as store:
         manifest = _admit(store, options, overwrite)
         try:
             with session.running(store, manifest) as run:
@@ -58,7 +58,7 @@ def distill(
                 return distillate, run.notes
         except BaseException as error:
             if not store.checkpoints.names():
-                store.release()
+                store.delete_manifest()
             elif not isinstance(error, InputError):
                 error.add_note(
                     "Finished work is kept. To go on, call distill again with "

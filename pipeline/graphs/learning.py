@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from hankelspan.errors import option
 from hankelspan.models.base import Design
-from hankelspan.models.candidates import WORTH, Candidate, best, is_as_good, simplest
+from hankelspan.models.candidates import MIN_GAIN, Candidate, best, is_as_good, simplest
 from hankelspan.models.learned import Learned
 from hankelspan.options.learning import UNKNOWN, LearnOptions
 from hankelspan.pipeline.engine.graph import Task, even_groups
@@ -161,7 +161,7 @@ class _ModelSelection:
             if not (options.kind == "auto" and not options.states and held and close):
                 return None
             # The slower model has to save enough bits to be worth keeping.
-            rival = replace(rival, bits=(1 - WORTH) * (rival.bits or 0))
+            rival = replace(rival, bits=(1 - MIN_GAIN) * (rival.bits or 0))
         arguments = self._predictor_task(start, refit=False), trigrams, start.candidate, rival
         task, result = refine(self.run, self.plan, options, *arguments, quick=not asked)
         self.candidates.append(result)

@@ -7,9 +7,9 @@ from functools import reduce
 from itertools import pairwise
 
 from hankelspan.errors import InputError
-from hankelspan.formats.reader import Found, found_in
+from hankelspan.formats.reader import ReadingReport, report_reading
 from hankelspan.formats.records import OPENING
-from hankelspan.formats.tables.cases import Order, choose_order, total
+from hankelspan.formats.tables.cases import Order, choose_order, sum_steps
 from hankelspan.formats.tables.events import Spellings
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.options.reading import Reading
@@ -66,7 +66,7 @@ def table_reads(
 
 def _gather_tasks(
     run: Run, layout: TableLayout, reads: list[Task], counted: list[str], listed: list[Source]
-) -> tuple[list[Task], Found]:
+) -> tuple[list[Task], ReadingReport]:
     """Return the tasks that group a log's events by case, and how the log was read.
 
     Cases are first sorted in the likeliest order, and again only if the log's times call for
@@ -92,9 +92,9 @@ def _gather_tasks(
     likeliest = Order(0, bool(spellings[0].month_first)) if layout.roles.time else Order()
     first = tasks(likeliest)
     run.compute(*first)
-    steps = total(
-        [run.store.checkpoints.peek(logs.GatheredCases, task.name).steps for task in first]
+    steps = sum_steps(
+        [run.store.checkpoints.load_lazily(logs.GatheredCases, task.name).steps for task in first]
     )
     order = choose_order(layout, spellings, steps)
     skipped = [row for each in rows for row in each.skipped]
-    return tasks(order), found_in(layout, skipped, order, phased)
+    return tasks(order), report_reading(layout, skipped, order, phased)

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 
-from hankelspan.formats.blocks import splits
+from hankelspan.formats.blocks import is_splittable
 from hankelspan.formats.files import plain_name
-from hankelspan.formats.inputs import blank_lines
-from hankelspan.formats.shards import Shard
+from hankelspan.formats.inputs import blank_line_notes
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.logs import table_reads
 from hankelspan.pipeline.results import SHOWN, CorpusSummary
+from hankelspan.sequences.shards import Shard
 from hankelspan.storage.codec import restore
 from hankelspan.storage.legacy import format1
-from hankelspan.storage.sources import READER, Source
+from hankelspan.storage.sources import READER_VERSION, Source
 from hankelspan.tasks import corpora, migration, reading
 from hankelspan.tasks.corpora import Catalogue
 
@@ -42,7 +42,7 @@ class StoredCorpus:
     def made_by(cls, run: Run, task: Task) -> StoredCorpus:
         """Compute a task that gives a catalogue, and return its corpus."""
         run.compute(task)
-        return cls(task.name, run.store.checkpoints.peek(Catalogue, task.name))
+        return cls(task.name, run.store.checkpoints.load_lazily(Catalogue, task.name))
 
     def sample(
         self, run: Run, max_symbols: int, seed: int, like: StoredCorpus | None = None
@@ -89,7 +89,7 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
     job = run.manifest.job
     first_reading = None
     if sources is not job.sources and job.reading.of_table:
-        first_reading = run.found(read_corpus(run, job.sources).catalogue).reading
+        first_reading = run.detected_reading(read_corpus(run, job.sources).catalogue).reading
     first_batch = None
     reads: list[Task] = []
     counted: list[str] = []  # checkpoints that list the cases of earlier batches
@@ -98,7 +98,7 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
         reads += tasks
         first_batch = first_batch or _build_catalogue(run, tasks, sources[0].name)
         if job.reading.of_table:
-            first_reading = first_reading or run.found(first_batch.catalogue).reading
+            first_reading = first_reading or run.detected_reading(first_batch.catalogue).reading
             pieces = (restore(reading.Pieces, facts, {}) for facts in run.compute(*tasks))
             counted += [name for read in pieces for name in read.pieces[len(read.shards) :]]
     assert first_batch
@@ -107,7 +107,7 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
         stored = replace(_build_catalogue(run, reads, sources[0].name), first=first_batch)
     if sources is job.sources:
         run.first_read = stored.catalogue
-    for note in blank_lines(stored.catalogue.counts.get("blank", 0)):
+    for note in blank_line_notes(stored.catalogue.counts.get("blank", 0)):
         run.note(note)
     return stored
 
@@ -126,8 +126,8 @@ def summarise(run: Run, catalogue: Catalogue) -> CorpusSummary:
     `catalogue` gives the sizes; it may have been restricted to a vocabulary since it was read.
     """
     read = run.first_read or catalogue
-    shard = run.store.checkpoints.peek(Shard, read.shards[0].name)
-    detected = run.found(read)
+    shard = run.store.checkpoints.load_lazily(Shard, read.shards[0].name)
+    detected = run.detected_reading(read)
     first = [
         shard.alphabet[code - 1] for code in takewhile(bool, shard.text[1 : SHOWN + 1].tolist())
     ]
@@ -149,11 +149,15 @@ def _batch_reads(
     version = sources[0].reader
     if inherited := _format1_reads(run, sources):
         return inherited
-    if version < READER and options.of_table:
+    if version < READER_VERSION and options.of_table:
         tasks = list(_file_reads(run, sources, options, version))
         if set(run.store.checkpoints.names()).issuperset(task.name for task in tasks):
             return tasks
-    if options.tagged and options.format != "conllu" and (version == READER or options.of_table):
+    if (
+        options.tagged
+        and options.format != "conllu"
+        and (version == READER_VERSION or options.of_table)
+    ):
         identity = [[source.content for source in sources], options]
         return [Task("read", reading.read_files, sources, options, identity=identity)]
     if options.of_table:
@@ -168,7 +172,9 @@ def _file_reads(run: Run, sources: list[Source], options: Reading, version: int)
     by their path.
     """
     groups = _group_small_files(sources)
-    large = {g[0] for g in groups if _estimated_size(g[0]) > reading.SHARD and splits(options)}
+    large = {
+        g[0] for g in groups if estimated_size(g[0]) > reading.SHARD and is_splittable(options)
+    }
     unpacked = {
         s: Task("unpack", reading.unpack, s, identity=s.digest)
         for s in large
@@ -211,11 +217,11 @@ def _group_small_files(sources: list[Source]) -> list[list[Source]]:
     groups: list[list[Source]] = []
     size = 0
     for source in sources:
-        if not groups or size + _estimated_size(source) > reading.SHARD:
+        if not groups or size + estimated_size(source) > reading.SHARD:
             groups.append([])
             size = 0
         groups[-1].append(source)
-        size += _estimated_size(source)
+        size += estimated_size(source)
     return groups
 
 
@@ -224,7 +230,7 @@ def _looks_compressed(source: Source) -> bool:
     return not source.name.lower().endswith(plain_name(source.name))
 
 
-def _estimated_size(source: Source) -> int:
+def estimated_size(source: Source) -> int:
     """Estimate the file's size in bytes once it is decompressed."""
     return source.size * (_COMPRESSION_RATIO if _looks_compressed(source) else 1)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from hankelspan.errors import option
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.refine.chain import ChainRecipe
-from hankelspan.models.refine.recipes import Budget, Scouted
+from hankelspan.models.refine.recipes import ChainPlanner, Scouted
 from hankelspan.options.learning import LearnOptions
 from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
@@ -40,7 +40,7 @@ def refine(
     fit = plan.fit.sample(run, _QUICK_CHAIN_SYMBOLS if quick else _CHAIN_SYMBOLS, seed)
     data = fit.name, (plan.held or fit).name
     sizes = len(catalogue.alphabet), fit.catalogue.size
-    budget = Budget(*sizes, options.states, options.hmm, seed, quick)
+    budget = ChainPlanner(*sizes, options.states, options.hmm, seed, quick)
     chains = _chain_tasks(run, budget, spectral, start.states, *data)
     untried = Candidate("hmm" if options.hmm else "refined", start.max_length, 0, [[0.0]])
     rival = replace(rival, slices=[]) if quick else rival  # no test, so bits alone decide
@@ -60,7 +60,7 @@ def refine(
         if not options.hmm:
             return None, result
     corpus = plan.everything.sample(run, _CHAIN_SYMBOLS if quick else _FINAL_FIT_SYMBOLS, seed)
-    effort = budget.settling(len(mixture.rungs))
+    effort = budget.settling_effort(len(mixture.rungs))
     settled = [
         Task("refine", tasks.fit_rung, chains[chain], rung, corpus.name, effort, seed + chain)
         for chain, rung in zip(mixture.chains, mixture.rungs, strict=True)
@@ -69,7 +69,7 @@ def refine(
 
 
 def _chain_tasks(
-    run: Run, budget: Budget, spectral: Task, states: int, fit: str, held: str
+    run: Run, budget: ChainPlanner, spectral: Task, states: int, fit: str, held: str
 ) -> list[Task]:
     """Run a first round of Gibbs chains, and return the tasks of both rounds.
 

@@ -85,8 +85,8 @@ def check_fits(run: Run, extent: Extent, reduction: Reduction, disk_bytes: int) 
     free = run.store.backend.free_bytes()
     if disk_bytes > free and disk_bytes > free + run.store.checkpoints.bytes_used():
         raise CapacityError(
-            f"{work} needs about {limits.gigabytes(disk_bytes)} of disk, and {run.store.root} "
-            f"has {limits.gigabytes(free)} free. Lower {option('max_length')}, or give "
+            f"{work} needs about {limits.format_bytes(disk_bytes)} of disk, and {run.store.root} "
+            f"has {limits.format_bytes(free)} free. Lower {option('max_length')}, or give "
             f"another {option('store')}."
         )
 
@@ -159,7 +159,7 @@ def _finish_root(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
                 cores.append(answer)
                 continue
             _note_unreduced_core(
-                run, f"{limits.gigabytes(disk_bytes)} of disk", "once that much is free"
+                run, f"{limits.format_bytes(disk_bytes)} of disk", "once that much is free"
             )
             return tree.root(replace(attempt, largest_core=0))
         if needed <= attempt.outgrown or attempt.largest_core is not None:
@@ -168,7 +168,7 @@ def _finish_root(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
         fits = needed <= run.pool.memory and run.receipts[root.name].reused
         if not (fits or _has_checkpoint(run, tree.root(attempt, cores))):
             remedy = f"with {option('Cluster.memory_limit', limits.limit_for(needed))}"
-            _note_unreduced_core(run, f"{limits.gigabytes(needed)} in one task", remedy)
+            _note_unreduced_core(run, f"{limits.format_bytes(needed)} in one task", remedy)
             return root
 
 

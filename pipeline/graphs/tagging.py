@@ -16,7 +16,7 @@ from hankelspan.learners.tagger.recovery import recovery_bytes
 from hankelspan.learners.tagger.table import check_table
 from hankelspan.learners.tagger.trained import TaggerSetting, TrainedTagger, settings_to_try
 from hankelspan.limits import require_memory
-from hankelspan.models.assessment import Assessment, ratio
+from hankelspan.models.assessment import Assessment, ratio_with_error
 from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
@@ -150,7 +150,9 @@ def _assess(
         ]
         right = np.concatenate([part.right for part in parts])
         lengths = np.concatenate([part.lengths for part in parts])
-        figures.append(ratio(right, lengths, sum(part.independent for part in parts) / len(right)))
+        figures.append(
+            ratio_with_error(right, lengths, sum(part.independent for part in parts) / len(right))
+        )
     (accuracy, standard_error), (baseline_accuracy, _) = figures
     return Assessment(
         "symbol_accuracy", accuracy, standard_error, baseline_accuracy, "a counted HMM", len(right)

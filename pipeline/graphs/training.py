@@ -30,7 +30,7 @@ def train_learner(run: Run, options: TrainOptions) -> tuple[CorpusSummary, Saved
         version=job.sources[0].reader,
     )
     run.compute(examples)
-    stored = run.store.checkpoints.peek(tasks.StoredExamples, examples.name)
+    stored = run.store.checkpoints.load_lazily(tasks.StoredExamples, examples.name)
     for note in stored.notes + stored.advice:
         run.note(note)
     done, trials = list[Setting](), list[Task]()
@@ -49,7 +49,7 @@ def saved_solver(
     run: Run, examples: str, assembled: str, tried: list[Setting]
 ) -> tuple[CorpusSummary, SavedModel]:
     """Load a trained learner and the summary of its examples from the named checkpoints."""
-    stored = run.store.checkpoints.peek(tasks.StoredExamples, examples)
+    stored = run.store.checkpoints.load_lazily(tasks.StoredExamples, examples)
     learner = run.store.checkpoints.load(tasks.Assembled, assembled).solver
     training = replace(stored.training, tried=tried)
     first = takewhile(bool, stored.text[1 : SHOWN + 1].tolist())

@@ -69,7 +69,7 @@ def _storage_faults(store: Store, manifest: Manifest, present: list[str]) -> lis
         f"The checkpoint {name} is damaged: it does not match its checksum."
         for name in present
         if name.partition(".")[0] in planned
-        and not (checkpoints.facts(name, thorough=True) or format1.sound(checkpoints, name))
+        and not (checkpoints.facts(name, thorough=True) or format1.is_intact(checkpoints, name))
     ]
     if manifest.finished:
         missing = sorted(planned - {*present, *manifest.dropped})
@@ -96,7 +96,7 @@ def _check_basis(run: Run, claim: Claim, trials: list[RankCheck]) -> list[str]:
             for t, b in tables.leaves
         ]
 
-    corpus = StoredCorpus(claim.corpus, run.store.checkpoints.peek(Catalogue, claim.corpus))
+    corpus = StoredCorpus(claim.corpus, run.store.checkpoints.load_lazily(Catalogue, claim.corpus))
     afresh = replace(claim.how, attempt=str(trials[0].seed))
     forward, backward = count_windows(run, both_ways(corpus, afresh))
     units = Task("units", tasks.find_unit_pivots, claim.basis, thin(forward), thin(backward))

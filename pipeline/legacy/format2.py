@@ -25,7 +25,7 @@ def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
         learned = replace(learned, unknown=UNKNOWN)
     kind, length = learned.predictor.kind, learned.chosen.max_length
     if kind == "blend":
-        hankel = HankelSpec("substring", max(lowrank.lengths(length), default=1))
+        hankel = HankelSpec("substring", max(lowrank.factored_lengths(length), default=1))
     else:
         hankel = Design(kind, learned.statistic, length).hankel()
     claims = [claim for claim in run.manifest.bases if claim["how"]["hankel"] == asdict(hankel)]
@@ -55,7 +55,7 @@ def stored_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Trai
     return summarise(run, corpus.catalogue), trained
 
 
-def stored_solver(run: Run) -> tuple[CorpusSummary, SavedModel]:
+def stored_learner(run: Run) -> tuple[CorpusSummary, SavedModel]:
     """Return the corpus summary and the trained learner of a finished `train` job."""
     return saved_solver(
         run, _latest_checkpoint(run, "examples"), _latest_checkpoint(run, "solver"), []

@@ -44,7 +44,7 @@ def keeps_its_result(run: Run) -> bool:
         return False
     kept = {name for names in manifest.tasks.values() for name in names} - set(manifest.dropped)
     is_format_1 = manifest.checkpoint_format == 1
-    sound = partial(format1.sound, checkpoints) if is_format_1 else run.is_intact
+    sound = partial(format1.is_intact, checkpoints) if is_format_1 else run.is_intact
     if manifest.finished and all(map(sound, kept)):
         basis_facts = manifest.job.command == "basis" and _facts(run, manifest.bases[-1]["name"])
         if not (basis_facts and basis_facts["unfinished"]):
@@ -65,7 +65,7 @@ def drop_format_1(run: Run) -> None:
     """Discard the checkpoints of format 1, once a new result has made them unnecessary."""
     checkpoints = run.store.checkpoints
     for name in set(checkpoints.names()).difference(run.receipts):
-        if format1.holds(checkpoints, name):
+        if format1.exists(checkpoints, name):
             checkpoints.discard(name)
 
 
@@ -94,10 +94,10 @@ def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
     """Return the corpus summary, basis summary and model of a finished `learn` of format 1."""
     from hankelspan.models.base import Design
     from hankelspan.models.learned import Learned
-    from hankelspan.storage.modelfile import tag_predictor
+    from hankelspan.storage.modelfile import upgrade_format1_model
 
     form, arrays = format1.load(run.store.checkpoints, run.manifest.tasks["model"][0])
-    learned = restore(Learned, tag_predictor(form), arrays)
+    learned = restore(Learned, upgrade_format1_model(form), arrays)
     design = Design(learned.predictor.kind, learned.statistic, learned.chosen.max_length)
     claims = [c for c in run.manifest.bases if c["matrix"]["hankel"] == asdict(design.hankel())]
     return _corpus_summary(run), _basis_summary(run, claims[-1]), learned

@@ -11,7 +11,7 @@ from hankelspan.options.reading import Reading
 from hankelspan.storage.backend import Backend
 from hankelspan.storage.bundle import CHECKSUM, Files, read_arrays, read_attributes
 from hankelspan.storage.checkpoints import Checkpoints
-from hankelspan.storage.codec import essence
+from hankelspan.storage.codec import non_default_fields
 from hankelspan.storage.sources import Source
 
 _READING_FIELDS = ("format", "encoding", "column", "id_column", "tagged")
@@ -25,7 +25,7 @@ def name_of(stage: str, *arguments: Any) -> str:
 
 def could_read(reading: Reading) -> bool:
     """Return whether `reading` uses only the options that format 1 had."""
-    return set(essence(reading)) <= set(_READING_FIELDS)
+    return set(non_default_fields(reading)) <= set(_READING_FIELDS)
 
 
 def parts_of(sources: list[Source], reading: Reading) -> list[tuple[str, list[Source]]]:
@@ -46,15 +46,15 @@ def parts_of(sources: list[Source], reading: Reading) -> list[tuple[str, list[So
     ]
 
 
-def holds(checkpoints: Checkpoints, name: str) -> bool:
+def exists(checkpoints: Checkpoints, name: str) -> bool:
     """Return whether the checkpoint exists in format 1, damaged or not."""
     return checkpoints.backend.read(f"checkpoints/{name}/{CHECKSUM}") is not None
 
 
-def sound(checkpoints: Checkpoints, name: str) -> bool:
+def is_intact(checkpoints: Checkpoints, name: str) -> bool:
     """Return whether the checkpoint exists in format 1 and matches its checksum."""
     try:
-        return holds(checkpoints, name) and facts(checkpoints, name) is not None
+        return exists(checkpoints, name) and facts(checkpoints, name) is not None
     except DamageError:
         return False
 

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 import hankelspan
 from hankelspan.cluster import watch
 from hankelspan.cluster.external import pool_of_client
-from hankelspan.cluster.pool import Site
+from hankelspan.cluster.pool import StoreLocation
 from tests.helpers import (
     LEAF,
     LEARN,
@@ -157,7 +157,7 @@ def test_workers_must_reach_the_store(scheduler, tmp_path):
     with scheduler(n_workers=1) as cluster, Client(cluster) as client:
         for visible in ((tmp_path / "absent").exists, denied):
             with pytest.raises(hankelspan.RunError, match="cannot see the store s3://b/r") as info:
-                pool_of_client(client, Site(tmp_path, "s3://b/r", visible), print)
+                pool_of_client(client, StoreLocation(tmp_path, "s3://b/r", visible), print)
             assert "secret" not in str(info.value)
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from hankelspan.cluster.connect import connect
 from hankelspan.cluster.memory import _cgroup_limits
-from hankelspan.cluster.pool import Site
-from hankelspan.linalg.threads import allowed, blas_threads, using
+from hankelspan.cluster.pool import StoreLocation
+from hankelspan.linalg.threads import allowed_threads, blas_threads, limit_threads
 from hankelspan.options.cluster import Cluster
 
 VARIABLES = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"
@@ -21,15 +21,15 @@ def unset(monkeypatch):
 
 @pytest.mark.parametrize("name", VARIABLES)
 def test_a_lone_task_keeps_to_the_threads_of_the_environment(name, unset, monkeypatch):
-    with using(2):
-        assert allowed.get() == 2
+    with limit_threads(2):
+        assert allowed_threads.get() == 2
     monkeypatch.setenv(name, "1")
-    with using(2):
-        assert allowed.get() == blas_threads() == 1
+    with limit_threads(2):
+        assert allowed_threads.get() == blas_threads() == 1
 
 
 def test_a_local_cluster_sets_no_thread_limit_of_its_own(unset, tmp_path):
-    with connect(Cluster(workers=1), Site(tmp_path, "s", tmp_path.exists), print) as pool:
+    with connect(Cluster(workers=1), StoreLocation(tmp_path, "s", tmp_path.exists), print) as pool:
         assert pool.client.submit(os.getpid).result() != os.getpid()
     assert not os.environ.keys() & set(VARIABLES)
 

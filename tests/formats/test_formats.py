@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hankelspan
-from hankelspan.formats.reader import File, settled
-from hankelspan.formats.writers import formatted
+from hankelspan.formats.reader import File, settle_reading
+from hankelspan.formats.writers import format_sequences
 from hankelspan.options.reading import Reading
 from tests.helpers import refused
 from tests.reading import read
@@ -158,16 +158,18 @@ def test_an_id_column_makes_any_name_an_event_log(write):
 @pytest.mark.parametrize("name", [name for name in SAMPLES if name != "a.tsv"])
 def test_what_is_written_reads_back(write, name):
     _, options, sequences = SAMPLES[name]
-    reading = settled([File.at(write(name, SAMPLES[name][0]))], Reading(**options))
+    reading = settle_reading([File.at(write(name, SAMPLES[name][0]))], Reading(**options))
     assert (
-        read(write(name, "".join(formatted(sequences, len(sequences), 3, reading))), **options)
+        read(
+            write(name, "".join(format_sequences(sequences, len(sequences), 3, reading))), **options
+        )
         == sequences
     )
 
 
 def test_formulas_stay_text_in_a_spreadsheet(write):
     options, symbols = {"id_column": "id", "column": "event"}, ["=1+1", "'=x", "@a", "-", "'plain"]
-    text = "".join(formatted([symbols], 1, 5, Reading("csv", **options)))
+    text = "".join(format_sequences([symbols], 1, 5, Reading("csv", **options)))
     assert all(line.startswith("1,'") for line in text.splitlines()[1:])
     assert read(write("log.csv", text), **options) == [symbols]
 

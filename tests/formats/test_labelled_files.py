@@ -11,7 +11,7 @@ import pytest
 import hankelspan
 from hankelspan.formats.reader import Reader
 from hankelspan.labelled.files import needs_of
-from hankelspan.labelled.places import groups_of
+from hankelspan.labelled.groups import groups_of
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 from tests.helpers import refused

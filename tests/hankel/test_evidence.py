@@ -17,7 +17,7 @@ from hankelspan.hankel.selection import plan
 from hankelspan.linalg import exact, primes
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.storage.store import Store
-from hankelspan.tasks.selection import Selected
+from hankelspan.tasks.selection import SelectedBasis
 from tests import oracle
 from tests.helpers import sentences
 
@@ -113,10 +113,10 @@ def substitute(root, sides):
     corpora = [Corpus.encode(side, "abcde") for side in sides]
     strings = [Strings.at(c.text, 5, c.bounds[:-1] + 1, c.lengths) for c in corpora]
     store, name = Store(root), min(Path(root).glob("checkpoints/basis-*")).name
-    old = store.checkpoints.load(Selected, name)
+    old = store.checkpoints.load(SelectedBasis, name)
     with store.locked():
         store.checkpoints.discard(name)
-        new = replace(old, own=Selected.of(old.size, *strings).own, parts=[])
+        new = replace(old, own=SelectedBasis.of(old.size, *strings).own, parts=[])
         store.checkpoints.publish(name, new)
 
 
@@ -136,7 +136,7 @@ def test_a_dry_run_estimates_what_the_run_refuses(cli, write):
     command += "--states", 10_000, "--memory-limit", "500MB"
     needed = cli(*command, "--dry-run", "--json").json["memory_bytes"]
     refusal = cli(*command)
-    refusal.refused(hankelspan.limits.gigabytes(needed), "--states")
+    refusal.refused(hankelspan.limits.format_bytes(needed), "--states")
     limit = re.search(r"--memory-limit (\S+B)", refusal.err)[1]
     assert cli(*command[:-1], limit, "--workers", 2).code == 0
 

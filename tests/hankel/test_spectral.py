@@ -14,12 +14,17 @@ from hankelspan.hankel.counting.strings import Strings
 from hankelspan.hankel.counting.stringset import StringSet
 from hankelspan.hankel.counting.tally import tally
 from hankelspan.hankel.counting.trie import Trie
-from hankelspan.hankel.spectral.blocks import SpectralBlocks, gather
+from hankelspan.hankel.spectral.blocks import SpectralBlocks, gather_entries
 from hankelspan.hankel.spectral.factors import Factoring, spectral_step
-from hankelspan.hankel.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, REFITTING, least_states
-from hankelspan.linalg.threads import blas_threads, using
+from hankelspan.hankel.spectral.scaling import (
+    EVEN_NOISE,
+    FREQUENT_FIRST,
+    REFITTING,
+    estimate_min_states,
+)
+from hankelspan.linalg.threads import blas_threads, limit_threads
 from hankelspan.models import backoff
-from hankelspan.models.ngram import Baseline, Trigrams
+from hankelspan.models.ngram import NgramBaseline, Trigrams
 from hankelspan.pipeline.graphs import factoring
 from hankelspan.sequences.corpus import Corpus
 from tests import oracle
@@ -51,7 +56,7 @@ def test_as_many_states_as_the_rank_reproduce_f(statistic):
 
         prefixes, suffixes = located(basis.prefixes), located(basis.suffixes)
         shape = len(prefixes.members), len(suffixes.members)
-        blocks = SpectralBlocks.assemble(gather(trie, prefixes, suffixes), shape, 5)
+        blocks = SpectralBlocks.assemble(gather_entries(trie, prefixes, suffixes), shape, 5)
         f = oracle.counts(sequences, statistic, 4)
         for factors in (
             spectral_step(blocks, 10_000, Factoring()),
@@ -80,7 +85,7 @@ def test_the_least_number_of_states_sees_through_noise(states):
     """Each prefix and suffix belongs to one state, so all singular values are about equal."""
     state = np.arange(1000) % states
     counts = np.random.default_rng(0).poisson(2 * states * (state[:, None] == state))
-    assert 0.7 * states < least_states(csr_array(counts), 0) < 1.3 * states
+    assert 0.7 * states < estimate_min_states(csr_array(counts), 0) < 1.3 * states
 
 
 def test_the_two_state_automaton_of_the_slides_is_recovered():
@@ -104,7 +109,7 @@ def test_the_back_off_gradient():
     gradient, direction = np.zeros_like(weights), 1e-7 * rng.standard_normal(weights.shape)
     backoff._back_off(evidence, weights, 5, gradient)
     low, high = (
-        -np.log(backoff.probabilities_from(evidence, weights + s * direction, 5)).sum()
+        -np.log(backoff.backoff_probabilities(evidence, weights + s * direction, 5)).sum()
         for s in (-1, 1)
     )
     assert (high - low) / 2 == pytest.approx((gradient * direction).sum(), rel=1e-4)
@@ -113,13 +118,13 @@ def test_the_back_off_gradient():
 def test_the_bigram_baseline_by_hand():
     trigrams = Trigrams.of(Corpus.encode(["ab", "ab", "aa"], "ab"))
     text = Corpus.encode(["a"], "ab").text
-    (rows,) = Baseline(trigrams, 2).distributions(text, np.array([False, True]))
+    (rows,) = NgramBaseline(trigrams, 2).distributions(text, np.array([False, True]))
     lower = (np.array([2, 1, 2]) - 0.75) / 5 + 0.75 * 3 / 5 / 3  # distinct symbols before a, b, end
     assert rows[0] == pytest.approx((np.array([1, 2, 1]) - 0.75) / 4 + 0.75 * 3 / 4 * lower)
 
 
 def test_learning_leaves_the_callers_blas_threads_alone():
-    with using(2):
+    with limit_threads(2):
         hankelspan.learn(sentences(100), max_length=3)
         assert blas_threads() == 2
 

@@ -61,7 +61,7 @@ def test_every_order_gives_a_distribution_after_any_prefix(most):
     model = KneserNey(Substrings.of(Corpus.encode(strings(80, 0), "abc"), 5, most), 1 / 5)
     for prefix in strings(20, 1, "abcz"):
         texts = (Corpus.encode([prefix + next_], "abc").text for next_ in ["", *"abcz"])
-        total = sum(np.exp(-model.surprises(text)[len(prefix)]) for text in texts)
+        total = sum(np.exp(-model.surprisals(text)[len(prefix)]) for text in texts)
         assert total == pytest.approx(np.ones(5), abs=1e-5)
 
 

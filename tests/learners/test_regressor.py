@@ -9,7 +9,7 @@ from hankelspan import Automaton, InputError, train_regressor
 from hankelspan.automata.operators import Operators
 from hankelspan.learners.regressor import descent, newton
 from hankelspan.learners.regressor.completion import CompletionBlock
-from hankelspan.learners.regressor.fits import Data
+from hankelspan.learners.regressor.fits import RegressionData
 from hankelspan.sequences.corpus import Corpus
 
 
@@ -83,7 +83,7 @@ def test_completion_fills_in_unlabelled_entries():
 def test_a_completed_block_is_hankel_and_of_lower_norm_than_zeros_give():
     sequences = sorted(set(strings(40, "ab", 0, 5)))
     labels = np.array([0.9 ** len(s) * (1 + s.count("a")) for s in sequences])
-    block = CompletionBlock.from_data(Data(Corpus.encode(sequences, "ab"), labels), 7)
+    block = CompletionBlock.from_data(RegressionData(Corpus.encode(sequences, "ab"), labels), 7)
     *_, completed = block.completions()
     for string in np.unique(block.strings):
         assert np.ptp(completed[block.strings == string]) == 0

@@ -119,7 +119,7 @@ def random_factored(lexicon, examples):
             total += prefix @ side(v, right, z[t + 1], x[t + 2 :])
         return total
 
-    return factored.Factored(features, weights), score
+    return factored.FactoredTagger(features, weights), score
 
 
 def test_factored_viterbi_against_brute_force():
@@ -202,7 +202,7 @@ def test_the_objective_falls(options):
         return loss + np.linalg.norm(matrix, "nuc")
 
     tables = [
-        convex.train_convex(lexicon, examples, convex.Fobos(1, epochs=n, **options), len)
+        convex.train_convex(lexicon, examples, convex.FobosSettings(1, epochs=n, **options), len)
         for n in (2, 20, 200)
     ]
     values = list(map(objective, tables))

@@ -11,10 +11,10 @@ from hankelspan.hankel.selection.row_span import Reduction
 from hankelspan.linalg import bordered, dense, exact, primes
 from hankelspan.linalg.peel import peel
 from hankelspan.linalg.sparse import eliminate_sparse, modulo
-from hankelspan.linalg.threads import using
+from hankelspan.linalg.threads import limit_threads
 from tests.helpers import missing
 
-PRIME, ROOMY = 2097143, exact.within(np.inf)
+PRIME, ROOMY = 2097143, exact.dense_eliminator(np.inf)
 
 
 def sparse(rng, height, width, density):
@@ -129,9 +129,11 @@ def test_the_checkers_own_elimination(prime, monkeypatch):
 
 def test_a_core_too_large_for_memory_is_kept_whole():
     matrix = deficient(np.random.default_rng(0), 40, 50, 10, 0.9)
-    selection = exact.reduce_exactly(matrix, exact.within(1000))
+    selection = exact.reduce_exactly(matrix, exact.dense_eliminator(1000))
     assert (len(selection.rows), len(selection.columns)) == (40, 50)
-    assert_minimal(matrix, exact.reduce_exactly(matrix, exact.within(selection.unfinished)))
+    assert_minimal(
+        matrix, exact.reduce_exactly(matrix, exact.dense_eliminator(selection.unfinished))
+    )
 
 
 @pytest.mark.parametrize("reducer", ["exact", "qr", "gauss", "random"])
@@ -141,7 +143,7 @@ def test_every_reducer_finds_a_minimal_block(reducer):
     for seed in range(25):
         rng = np.random.default_rng(seed)
         matrix = deficient(rng, rng.integers(2, 80), rng.integers(2, 400), rng.integers(1, 60), 0.1)
-        assert_minimal(matrix, Reduction(reducer, seed=seed).select(matrix, np.inf, np.inf))
+        assert_minimal(matrix, Reduction(reducer, seed=seed).row_basis(matrix, np.inf, np.inf))
 
 
 @pytest.mark.parametrize("room", [0, 1 << 26])
@@ -149,7 +151,7 @@ def test_both_primes_at_once_choose_what_one_after_the_other_does(monkeypatch, r
     monkeypatch.setattr(exact, "_LARGE", 0)
     monkeypatch.setattr(exact, "_SMALL_BYTES", room)
     matrix = deficient(np.random.default_rng(0), 900, 850, 700, 0.0025)
-    with using(2):
+    with limit_threads(2):
         both = exact.reduce_exactly(matrix, ROOMY)
     assert both.rows.tolist() == exact.reduce_exactly(matrix, ROOMY).rows.tolist()
     assert (both.evidence, len(both.rows)) == ("two primes", rank(matrix, PRIME))

@@ -6,7 +6,7 @@ from scipy.sparse import random_array
 
 from hankelspan.linalg import products
 from hankelspan.linalg.svd import truncated_svd
-from hankelspan.linalg.threads import using
+from hankelspan.linalg.threads import limit_threads
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -25,5 +25,5 @@ def test_sparse_products_against_scipy(threads, monkeypatch):
     monkeypatch.setattr(products, "_WORTH_A_THREAD", 10)
     rng = np.random.default_rng(0)
     sparse, dense = random_array((40, 9), density=0.2, rng=rng).tocsr(), rng.random((9, 5))
-    with using(threads):
-        assert products.times(sparse, dense) == pytest.approx(sparse @ dense)
+    with limit_threads(threads):
+        assert products.sparse_times_dense(sparse, dense) == pytest.approx(sparse @ dense)

@@ -14,7 +14,7 @@ import hankelspan
 from hankelspan.models.base import CorpusProfile
 from hankelspan.models.blend import cache, experts
 from hankelspan.models.blend.gate import Evidence, Gate
-from hankelspan.models.blend.grams import Grams
+from hankelspan.models.blend.grams import NgramTree
 from hankelspan.models.blend.lowrank import LowRank
 from hankelspan.models.blend.model import Blend
 from hankelspan.models.candidates import Candidate, simplest
@@ -34,7 +34,7 @@ def test_the_tree_holds_every_string_with_its_count_and_continuations(lines, len
             for first in range(max(last - length, 0), last):
                 counts[string := marked[first:last]] += 1
                 before[string].update(marked[max(first - 1, 0) : first] * (len(string) < length))
-    grams, found = Grams.counted(Corpus.encode(lines, "abc"), length), {}
+    grams, found = NgramTree.from_corpus(Corpus.encode(lines, "abc"), length), {}
     for size in range(1, length + 1):
         for row, node in zip(*grams.strings(size), strict=True):
             found["".join(" abcde"[s] for s in row)] = grams.counts[node], grams.continuations[node]
@@ -49,7 +49,7 @@ def test_a_low_rank_expert_gives_weight_to_pairs_of_a_class_that_it_never_saw():
         for b in right
     ]
     alphabet = "abcdefghstuvwxyz"
-    part = LowRank.of(Grams.counted(Corpus.encode(pairs[1:] * 30, alphabet), 2), 4, 0)
+    part = LowRank.of(NgramTree.from_corpus(Corpus.encode(pairs[1:] * 30, alphabet), 2), 4, 0)
     (row,) = part.distributions(
         part.posteriors(np.array([0, 1], np.int32), np.array([1])), slice(None)
     )
@@ -215,7 +215,7 @@ def test_folds_are_runs_of_neighbours_unless_the_sequences_are_sorted():
 
     def neighbours(own):
         corpus = Corpus.encode(own, sorted(set("".join(own))))
-        held = heldout.without_fold(corpus, 3, 10)[1].text[1:].reshape(-1, 5)
+        held = heldout.split_fold(corpus, 3, 10)[1].text[1:].reshape(-1, 5)
         places = [corpus.text[1:].reshape(-1, 5).tolist().index(row) for row in held.tolist()]
         return np.mean(np.diff(places) == 1)
 

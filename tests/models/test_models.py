@@ -15,7 +15,7 @@ from hankelspan.models import automaton as recurrent
 from hankelspan.models import window
 from hankelspan.models.base import CorpusProfile
 from hankelspan.models.ngram import Trigrams
-from hankelspan.models.refine.pfa import Distinct
+from hankelspan.models.refine.pfa import DistinctSequences
 from hankelspan.pipeline.graphs import designs
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.storage import modelfile
@@ -248,7 +248,7 @@ def test_auto_stays_within_budget_on_a_large_alphabet():
     survey = CorpusProfile(
         "substring", None, np.cumsum([1, 60_000, 3_000_000, *[9_000_000] * 10]), 80
     )
-    proposed = designs.propose(survey, "auto", refining=False)
+    proposed = designs.propose_designs(survey, "auto", refining=False)
     assert [(design.kind, design.max_length) for design in proposed] == [("window", 2)]
 
 
@@ -311,5 +311,5 @@ def test_trigrams_counted_by_shard_are_those_of_the_whole():
 
 
 def test_distinct_sequences_are_counted_in_order_of_first_occurrence():
-    found = Distinct.of(Corpus.encode(["ba", "", "b", "ba", "", "ba"], "ab"))
+    found = DistinctSequences.of(Corpus.encode(["ba", "", "b", "ba", "", "ba"], "ab"))
     assert (found.text.tolist(), found.weights.tolist()) == ([0, 2, 1, 0, 0, 2, 0], [3, 2, 1])

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from hankelspan.models.inference import assess, rank_next
-from hankelspan.models.ngram import Baseline, Trigrams
+from hankelspan.models.inference import probabilities_and_errors, rank_next
+from hankelspan.models.ngram import NgramBaseline, Trigrams
 from hankelspan.sequences.corpus import Corpus
 
 
@@ -18,12 +18,12 @@ def corpus(rng, count, symbols, unseen=0):
 @pytest.mark.parametrize(("count", "symbols"), [(3, 2), (40, 30), (400, 12)])
 def test_baselines_and_rankings(order, count, symbols):
     rng = np.random.default_rng(count)
-    model = Baseline(Trigrams.of(corpus(rng, count, symbols)), order)
+    model = NgramBaseline(Trigrams.of(corpus(rng, count, symbols)), order)
     test = corpus(rng, 200, symbols, unseen=1)
     came = test.text[1:]
     rows = np.concatenate(list(model.distributions(test.text, np.ones(len(came), bool))))
     expected = [row[code - 1] * (code <= symbols) for row, code in zip(rows, came, strict=True)]
-    probabilities, errors = assess(model, test)
+    probabilities, errors = probabilities_and_errors(model, test)
     assert probabilities == pytest.approx(expected, rel=1e-12)
     assert model.likeliest(test.text).tolist() == rows.argmax(1).tolist()
     assert errors == ((rows.argmax(1) + 1) % (symbols + 1) != came).sum()
@@ -35,7 +35,7 @@ def test_baselines_and_rankings(order, count, symbols):
 def test_a_huge_alphabet_is_assessed_without_distributions(monkeypatch):
     rng = np.random.default_rng(0)
     train = corpus(rng, 20_000, 500_000)
-    monkeypatch.delattr(Baseline, "distributions")
-    probabilities, errors = assess(Baseline(Trigrams.of(train), 3), train)
+    monkeypatch.delattr(NgramBaseline, "distributions")
+    probabilities, errors = probabilities_and_errors(NgramBaseline(Trigrams.of(train), 3), train)
     assert probabilities.min() > 0
     assert 0 < errors < len(probabilities)

@@ -9,11 +9,11 @@ from scipy.stats import chi2_contingency
 
 import hankelspan
 from hankelspan.models.candidates import Candidate
-from hankelspan.models.refine import ascent, mixing, shrinking
+from hankelspan.models.refine import ascent, merges, mixing
 from hankelspan.models.refine.chain import Rung
 from hankelspan.models.refine.counts import StateCounts
 from hankelspan.models.refine.gibbs import GibbsChain
-from hankelspan.models.refine.pfa import Distinct
+from hankelspan.models.refine.pfa import DistinctSequences
 from hankelspan.sequences.corpus import Corpus
 from tests.models.test_models import divergence, drawn
 
@@ -37,7 +37,9 @@ def test_the_passes_against_every_path():
     machine, sequences = random_counts(False).posterior_mean(PRIORS), ["abb", "", "ba"]
     corpus, found = Corpus.encode(sequences, "ab"), [every_path(machine, x) for x in sequences]
     totals = [weights.sum() for _, weights in found]
-    assert Distinct.of(corpus).logs(machine) == pytest.approx(np.log(totals), rel=1e-5)
+    assert DistinctSequences.of(corpus).log_probabilities(machine) == pytest.approx(
+        np.log(totals), rel=1e-5
+    )
     expected = [np.bincount(states, w) / w.sum() for paths, w in found for states in paths.T]
     assert np.multiply(*machine.forward_backward(corpus.text)) == pytest.approx(
         np.array(expected), abs=1e-5
@@ -75,14 +77,15 @@ def test_ascent_makes_the_corpus_as_likely_as_its_source_does(hidden):
         *(1 + rng.random(a.shape, "f4") for a in (source.emits, source.moves)), hidden
     )
     before, after, true = (
-        Distinct.of(corpus).logs(counts.posterior_mean(PRIORS)) @ Distinct.of(corpus).weights
+        DistinctSequences.of(corpus).log_probabilities(counts.posterior_mean(PRIORS))
+        @ DistinctSequences.of(corpus).weights
         for counts in (start, ascent.ascend(start, corpus, 150, rng), source)
     )
     assert before + 50 < true < after + 5
 
 
 def test_an_unseen_symbol_is_passed_over():
-    logs = Distinct.of(Corpus.encode(["a?b", "ab"], "ab")).logs(
+    logs = DistinctSequences.of(Corpus.encode(["a?b", "ab"], "ab")).log_probabilities(
         random_counts(False).posterior_mean(PRIORS)
     )
     assert logs[0] == pytest.approx(logs[1])
@@ -135,9 +138,9 @@ def test_a_state_and_its_copy_are_merged_first():
     whole, twice = random_counts(True), [0, 1, 2, 1]
     counts = StateCounts(whole.emits[:, twice], whole.moves[[0, 1, 2, 3, 2]][:, twice], True)
     text = Corpus.encode(["abba", "b", "aab", "babab"], "ab").text
-    loss = shrinking.merge_losses(counts.posterior_mean(PRIORS), text, counts.visits)
+    loss = merges.merge_losses(counts.posterior_mean(PRIORS), text, counts.visits)
     assert loss[1, 3] == pytest.approx(0, abs=1e-6)
-    assert (labels := shrinking.cheapest_merges(loss, 1)).tolist() == twice
+    assert (labels := merges.cheapest_merges(loss, 1)).tolist() == twice
     assert counts.merge_states(labels).visits == pytest.approx(whole.visits * [1, 2, 1])
 
 
@@ -145,7 +148,7 @@ def test_untying_symbol_and_move_costs_half_their_chi_square():
     emits, moves = np.array([[5.0, 9], [30, 10], [10, 50]]), np.array([[1.0, 1], [36, 4], [15, 45]])
     joint = emits[1:] @ (moves[1:] / moves[1:].sum(1, keepdims=True))
     expected = chi2_contingency(joint, correction=False).statistic / 2
-    assert shrinking.untying_losses(StateCounts(emits, moves, True))[0, 1] == pytest.approx(
+    assert merges.untying_losses(StateCounts(emits, moves, True))[0, 1] == pytest.approx(
         expected, 0.01
     )
 
@@ -159,13 +162,16 @@ def test_a_mixture_shares_out_by_the_sequences_that_each_member_explains():
 @pytest.mark.parametrize(("symbols", "members"), [(10, 5), (30_000, 4)])
 def test_a_mixture_over_many_symbols_has_fewer_states(symbols, members):
     """Each of five automata of 8 states explains one sequence. 2²⁵ cells hold 33 states here."""
-    ladders, held = [], Distinct(np.array([0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0], np.int32), np.ones(5))
+    ladders, held = (
+        [],
+        DistinctSequences(np.array([0, 1, 0, 2, 0, 3, 0, 4, 0, 5, 0], np.int32), np.ones(5)),
+    )
     for own in range(1, 6):
         emits = np.zeros((symbols + 1, 8))
         emits[[0, own]] = 100
         ladders.append([Rung(StateCounts(emits, np.ones((9, 8)), True), np.ones(3), 0.0)])
     *_, last = mixing.choices(ladders, held, held, single=False)
-    assert len(last.places) == members
+    assert len(last.members) == members
 
 
 @pytest.mark.parametrize(
@@ -181,8 +187,8 @@ def test_a_mixture_over_many_symbols_has_fewer_states(symbols, members):
 def test_a_rival_wins_if_measurably_better_or_better_and_smaller(kind, states, lead, wins):
     refined = Candidate("refined", 5, 10, [], 2.0, [1.9, 2.1] * 16)
     rival = Candidate(kind, 5, states, [], 2 - lead, [2 - lead] * 32)
-    assert mixing.outdone(refined, rival, 500) == wins
-    assert mixing.outdone(refined, rival, 50_000) == (lead == 0.1)
+    assert mixing.loses_to(refined, rival, 500) == wins
+    assert mixing.loses_to(refined, rival, 50_000) == (lead == 0.1)
 
 
 def test_a_source_of_three_states_gets_at_most_four():

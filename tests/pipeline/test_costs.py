@@ -16,7 +16,7 @@ from hankelspan import InputError
 from hankelspan.learners.classifier.learner import ClassifierLearner
 from hankelspan.linalg import qr
 from hankelspan.models.blend.model import Blend
-from hankelspan.models.ngram import Baseline
+from hankelspan.models.ngram import NgramBaseline
 from hankelspan.storage import bundle
 from hankelspan.storage.modelfile import write_model
 from tests.helpers import missing
@@ -34,7 +34,7 @@ def predictors():
     models["tiny"] = hankelspan.learn(["0123" * 20], kind="window", max_length=3)
     found = {kind: model._learned.predictor for kind, model in models.items()}
     found["both"] = replace(found["blend"], automaton=found["automaton"], share=0.3)
-    found["ngram"] = Baseline(models["blend"]._learned.trigrams, 3)
+    found["ngram"] = NgramBaseline(models["blend"]._learned.trigrams, 3)
     return models, found
 
 

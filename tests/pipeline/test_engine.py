@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import hankelspan
-from hankelspan.formats.shards import Shard
 from hankelspan.options.reading import Reading
 from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.shards import Shard
 from hankelspan.storage.legacy import format1
 from hankelspan.storage.sources import Source
 from hankelspan.storage.store import Store

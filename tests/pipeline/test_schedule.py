@@ -12,7 +12,7 @@ from dask.task_spec import Task as Node
 from distributed import Client, LocalCluster
 
 from hankelspan.cluster.connect import connect
-from hankelspan.cluster.pool import Site
+from hankelspan.cluster.pool import StoreLocation
 from hankelspan.pipeline.engine.graph import Task, as_graph
 from hankelspan.pipeline.engine.schedule import schedule
 from tests.helpers import wait_until
@@ -26,7 +26,7 @@ def pool_of(tmp_path):
         with (
             LocalCluster(threads_per_worker=1, silence_logs=60, **where, **options) as cluster,
             Client(cluster, set_as_default=False) as client,
-            connect(client, Site(tmp_path, "s", tmp_path.exists), print) as pool,
+            connect(client, StoreLocation(tmp_path, "s", tmp_path.exists), print) as pool,
         ):
             yield pool
 
@@ -90,5 +90,5 @@ def test_a_silent_worker_is_replaced_and_its_old_results_let_go(pool_of, tmp_pat
         run(pool, "early", [partial(time.sleep, 0.5)] * 8)
         assert sum(run(pool, "late", [freeze_once] + [partial(int, 1)] * 20)) == 21
         early = pool.finished[:8]
-        wait_until(lambda: pool.tend() or any(future.cancelled() for future in early), 10)
+        wait_until(lambda: pool.poll() or any(future.cancelled() for future in early), 10)
         assert any(future.status == "finished" for future in early)

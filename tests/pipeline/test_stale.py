@@ -16,7 +16,7 @@ import hankelspan
 from hankelspan import InputError, version
 from hankelspan.pipeline.graphs.factoring import FactoredBlock
 from hankelspan.pipeline.results import Observer
-from hankelspan.storage.durable import publishing
+from hankelspan.storage.durable import atomic_output
 from tests.helpers import LEARN, ROOT, sentences
 
 CALLER = """
@@ -152,9 +152,12 @@ def test_publishing_without_hard_links_replaces_nothing(tmp_path, monkeypatch):
         raise PermissionError
 
     monkeypatch.setattr(Path, "hardlink_to", unsupported)
-    with publishing(tmp_path / "a", lambda _: False) as stream:
+    with atomic_output(tmp_path / "a", lambda _: False) as stream:
         stream.write(b"first")
-    with pytest.raises(hankelspan.RunError), publishing(tmp_path / "a", lambda _: False) as stream:
+    with (
+        pytest.raises(hankelspan.RunError),
+        atomic_output(tmp_path / "a", lambda _: False) as stream,
+    ):
         stream.write(b"second")
     assert [file.read_bytes() for file in sorted(tmp_path.iterdir())] == [b"first", b"second"]
 

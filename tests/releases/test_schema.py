@@ -15,7 +15,7 @@ from typing import get_args, get_type_hints
 from hankelspan.models.base import Predictor
 from hankelspan.options.learning import KINDS, TaggerOptions
 from hankelspan.pipeline.engine.graph import Task
-from hankelspan.storage.codec import default_of, essence
+from hankelspan.storage.codec import default_of, non_default_fields
 from hankelspan.storage.modelfile import SavedModel
 from hankelspan.storage.store import Manifest
 from hankelspan.tasks.stages import STAGES
@@ -44,7 +44,7 @@ def leaves(kind, path):
             default, inner = default_of(field), get_type_hints(kind)[field.name]
             yield (
                 f"{path}.{field.name}",
-                "required" if default is MISSING else repr(essence(default)),
+                "required" if default is MISSING else repr(non_default_fields(default)),
             )
             if kind not in get_args(inner):
                 yield from leaves(inner, f"{path}.{field.name}")

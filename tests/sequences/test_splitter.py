@@ -73,6 +73,6 @@ def test_folds_part_the_corpus_and_every_listed_overlap_is_real(words, folds):
 
 def test_learn_s_splits_keep_copies_together():
     corpus = encoded(random_words(np.random.default_rng(0), 300, 10, 20) * 3)
-    for parts in (heldout.split(corpus, 0), heldout.without_fold(corpus, 3, 10)):
+    for parts in (heldout.split(corpus, 0), heldout.split_fold(corpus, 3, 10)):
         fit, held = ({x.tobytes() for x in np.split(p.text[:-1], p.bounds[1:-1])} for p in parts)
         assert len(held) > 15 and not fit & held

@@ -13,7 +13,7 @@ import pytest
 import hankelspan
 from hankelspan.errors import InputError, RunError
 from hankelspan.formats.inputs import Input
-from hankelspan.formats.reader import File, settled
+from hankelspan.formats.reader import File, settle_reading
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.results import Observer
@@ -100,7 +100,7 @@ def test_a_source_is_known_without_a_download_and_read_by_ranges(url, monkeypatc
     with monkeypatch.context() as patch:
         patch.delattr(Bucket, "_get")
         source = Source.of("big", files.root / "big")
-    with source.opened(files) as stream:
+    with source.open(files) as stream:
         stream.seek(2 << 20)
         assert stream.read(10) + stream.read() == data[2 << 20 :]
 
@@ -176,7 +176,10 @@ def test_a_look_at_a_file_fetches_little(url, through):
     for name in "ab":
         Bucket(url).write(f"books/{name}", b"some text\n" * 1_000_000)
     sizes = through()
-    assert settled(list(map(File.at, Input.of(f"{url}/books").files)), Reading()).format == "chars"
+    assert (
+        settle_reading(list(map(File.at, Input.of(f"{url}/books").files)), Reading()).format
+        == "chars"
+    )
     assert 0 < sum(sizes) < 1_500_000
 
 

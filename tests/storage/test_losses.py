@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import hankelspan
-from hankelspan.cluster.pool import Refused
+from hankelspan.cluster.pool import ClusterRefusedError
 from hankelspan.errors import InputError, RunError
 from hankelspan.pipeline import session
 from hankelspan.storage import lock, sources
@@ -159,7 +159,7 @@ def test_a_tilde_is_home_and_a_url_is_no_folder(cli, text, tmp_path, monkeypatch
 
 def test_refused_settings_leave_no_store_and_no_hint(cli, text, finished, monkeypatch):
     def refuse(*_):
-        raise Refused("There is no such partition.")
+        raise ClusterRefusedError("There is no such partition.")
 
     monkeypatch.setattr(session, "connect", refuse)
     for words in (["basis", text, "--store", "new"], ["basis", text], ["resume", "s"]):
@@ -196,7 +196,7 @@ def test_a_file_is_hashed_again_only_once_and_only_if_touched(text, tmp_path, mo
 
     def read_thrice():
         for start in range(3):
-            with source.opened(Disk(tmp_path)) as stream:
+            with source.open(Disk(tmp_path)) as stream:
                 stream.seek(start)
                 assert stream.read() == text.read_bytes()[start:]
         return len(hashed)

@@ -15,7 +15,7 @@ from hankelspan.pipeline.graphs import selection
 from hankelspan.storage import backend as storage
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.store import Store
-from hankelspan.tasks.blocks import Entries
+from hankelspan.tasks.blocks import BlockEntries
 from tests.helpers import checkpoints
 
 pytestmark = pytest.mark.usefixtures("many_leaves")
@@ -108,9 +108,9 @@ def test_checkpoints_are_plain_zarr_and_the_first_attempt_stays(tmp_path):
 def test_a_range_of_rows_is_read_and_checked_alone(tmp_path):
     values = np.random.default_rng(0).integers(2**60, size=100_000)
     with (store := Store(tmp_path / "s")).locked():
-        store.checkpoints.publish("a", Entries(values))
+        store.checkpoints.publish("a", BlockEntries(values))
     flip(tmp_path / "s/checkpoints/a")
-    stored = store.checkpoints.peek(Entries, "a").table
+    stored = store.checkpoints.load_lazily(BlockEntries, "a").table
     for rows in (slice(0, 0), slice(5, 20_000), slice(70_000, 10**6)):
         assert np.array_equal(stored[rows], values[rows])
     with pytest.raises(DamageError):

@@ -15,7 +15,7 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
-from hankelspan.formats.records import VERBATIM, Record, Several, excerpt
+from hankelspan.formats.records import VERBATIM, ConflictingLabels, Record, excerpt
 from hankelspan.formats.tables import times
 from hankelspan.formats.tables.events import KEEP_ORDER, PHASE, TIME_ADVICE, Events, Spellings
 from hankelspan.formats.tables.layout import TableLayout
@@ -84,7 +84,10 @@ def steps_of(events: Events, clock: int) -> Steps:
         [int((move > 0).sum()) for move in moves],
         [int((move < 0).sum()) for move in moves],
         swapped and not np.array_equal(orders[0], orders[1]),
-        {name: events.place(rows[events.places[rows].argmin()]) for name, rows in places.items()},
+        {
+            name: events.location(rows[events.places[rows].argmin()])
+            for name, rows in places.items()
+        },
     )
 
 
@@ -198,7 +201,7 @@ class Cases:
             if events.classes != [""]:
                 codes = dict.fromkeys(events.labels[start:stop].tolist())
                 labels = [events.classes[n] for n in codes if events.classes[n].strip(NO_EVENT)]
-                label = Several(labels) if len(labels) > 1 else "".join(labels)
+                label = ConflictingLabels(labels) if len(labels) > 1 else "".join(labels)
             yield Record(line, sequence, name, label, events.origins[file])
 
 
@@ -219,6 +222,6 @@ def check_cases(
         raise InputError(f"{name}: {problem} {VERBATIM}")
 
 
-def total(parts: Sequence[Sequence[Steps]]) -> list[Steps]:
+def sum_steps(parts: Sequence[Sequence[Steps]]) -> list[Steps]:
     """Add up each clock's steps over the parts of a log."""
     return [reduce(Steps.__add__, steps) for steps in zip(*parts, strict=True)]

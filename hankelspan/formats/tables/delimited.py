@@ -10,7 +10,7 @@ from hankelspan.formats.records import VERBATIM, Document, FileFormat, Line, Nee
 from hankelspan.formats.tables import headers
 from hankelspan.formats.tables.cells import are_lists, escape_formula, fold, shape
 from hankelspan.formats.tables.dialects import Dialect, QuoteError
-from hankelspan.formats.tables.headers import NUMBERS, Trial, filled_width, flagged
+from hankelspan.formats.tables.headers import NUMBERS, Trial, filled_width, named_columns
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.policy import NAMED_TITLE_ROWS, TOTALS
 from hankelspan.formats.tables.table import ACTIVITY, CASE, Row, Table
@@ -30,7 +30,9 @@ def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) ->
     reading, tidy = document.reading, _tidier(ahead, needs)
     if not (trials := headers.try_separators(opening := list(tidy(ahead.opening)))):
         return None
-    asked, kept = ([*filterfalse(NUMBERS.fullmatch, flagged(r))] for r in (reading, needs.own))
+    asked, kept = (
+        [*filterfalse(NUMBERS.fullmatch, named_columns(r))] for r in (reading, needs.own)
+    )
     trial = headers.find_named_header(ahead, trials, asked or kept)
     if trial is None and kept and not asked:
         trial = headers.find_named_header(ahead, trials, [])
@@ -52,7 +54,7 @@ def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) ->
 def _is_column(trial: Trial, document: Document, needs: Needs, sure: bool) -> bool:
     """Return whether lines are a table of one column, rather than plain sequences."""
     reading, cells = document.reading, [cells[0] for _, cells in trial.rows]
-    if flagged(reading) or reading.format == "csv" or needs.format in LOGS:
+    if named_columns(reading) or reading.format == "csv" or needs.format in LOGS:
         return True
     quoted = trial.dialect.quoted and any(line[0] == '"' for line in document.first_lines())
     listed = not reading.format and are_lists(cells) and not needs.knows(cells[0])
@@ -102,7 +104,7 @@ def _tidier(document: Document, needs: Needs) -> _Tidy:
         marked = ((number, line, _NO_ROW.match(line)) for number, line in lines)
         return ((n, "" if mark else line) for n, line, mark in marked if not mark or line[0] != "#")
 
-    labels = None if flagged(document.reading) else needs.labels
+    labels = None if named_columns(document.reading) else needs.labels
     if labels and (rewrite := labels.rewriter(document.opening, needs.use == "required")):
         return lambda lines: ((number, rewrite(line)) for number, line in lines)
     return drop_markers if document.reading.tagged else iter

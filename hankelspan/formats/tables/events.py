@@ -75,7 +75,7 @@ class Events:
         args |= {name: np.concatenate(args[name]) for name in _ARRAYS}
         return cls(**args)
 
-    def place(self, row: int) -> str:
+    def location(self, row: int) -> str:
         """Return a row's file and line, for a message."""
         return f"{self.origins[self.files[row]]} {self.lines[row]}"
 

@@ -61,7 +61,7 @@ def try_separators(opening: list[Line]) -> list[Trial]:
     return [trial for trial in trials if trial.rows]
 
 
-def flagged(reading: Reading | None) -> list[str]:
+def named_columns(reading: Reading | None) -> list[str]:
     """Return the columns that a reading names, that of the symbols first."""
     roles = "input_column", "column", "id_column", "label_column", "time_column"
     return [name for role in roles if (name := getattr(reading, role, None))]
@@ -69,7 +69,7 @@ def flagged(reading: Reading | None) -> list[str]:
 
 def is_ragged(reading: Reading) -> bool:
     """Return whether a flag names an open range of columns, so that rows may have any width."""
-    return any(re.fullmatch(r"\d+-", name) for name in flagged(reading))
+    return any(re.fullmatch(r"\d+-", name) for name in named_columns(reading))
 
 
 def find_named_header(document: Document, trials: list[Trial], wanted: list[str]) -> Trial | None:
@@ -165,8 +165,12 @@ def _is_table(evidence: _Evidence, trial: Trial, file: Document, needs: Needs, s
     pairs, required = trial.width == 2, needs.use == "required"
     if evidence.share < (0.5 if evidence.tabs or len(trial.rows) < 20 else 0.8):
         return False
-    if flagged(reading):
-        return separator != " " or reading.tagged or all(map(NUMBERS.fullmatch, flagged(reading)))
+    if named_columns(reading):
+        return (
+            separator != " "
+            or reading.tagged
+            or all(map(NUMBERS.fullmatch, named_columns(reading)))
+        )
     if reading.tagged:
         wide = not pairs and len(trial.rows) >= (2 if evidence.known or required else 10)
         return evidence.tabs or wide or (pairs and (evidence.known or required))

@@ -4,19 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 
-from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.compiled import Array, inline_kernel, kernel, leading_zeros
 
 LAST_KEY = 2**63 - 1
 _BATCH = 1024  # keys that are renumbered together
-
-# These compile to one instruction each, and work only inside kernels.
-leading_zeros: Any = numbers.leading_zeros
-trailing_zeros: Any = numbers.trailing_zeros
 
 
 @dataclass(frozen=True)

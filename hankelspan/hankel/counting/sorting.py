@@ -5,8 +5,8 @@ A window is given by its origin: its int32 position in the corpus's text.
 
 import numpy as np
 
-from hankelspan.compiled import Array, kernel
-from hankelspan.hankel.counting.keys import Packing, common_prefix_length, leading_zeros
+from hankelspan.compiled import Array, kernel, leading_zeros
+from hankelspan.hankel.counting.keys import Packing, common_prefix_length
 from hankelspan.hankel.counting.statistic import UNLIMITED
 from hankelspan.sequences.corpus import Corpus
 

@@ -138,7 +138,7 @@ class Strings:
             codes[long] = symbols.astype(np.uint64) @ powers[:length][::-1]
         return codes
 
-    def spelled(self, length: int) -> Array:
+    def to_array(self, length: int) -> Array:
         """Return the symbols of strings that all have that length, of shape (strings, length)."""
         if length > exact_length(self.symbols):
             return self.text[self.start[:, None] + np.arange(length)]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hankelspan.compiled import Array, kernel
-from hankelspan.hankel.counting.keys import LAST_KEY, Packing, common_prefix_length, trailing_zeros
+from hankelspan.compiled import Array, kernel, trailing_zeros
+from hankelspan.hankel.counting.keys import LAST_KEY, Packing, common_prefix_length
 from hankelspan.hankel.counting.sorting import keys_at, sort_windows
 from hankelspan.hankel.counting.statistic import UNLIMITED
 from hankelspan.sequences.corpus import Corpus
@@ -119,17 +119,17 @@ class WindowTable:
         if self.longest <= Packing(symbols).width:
             keys = self.packing.renumbered(self.keys, codes, Packing(symbols), self.longest)
             return WindowTable.short(symbols, self.longest, keys, self.counts)
-        corpus = Corpus(codes.astype(np.int32)[self.spelled().text], symbols)
+        corpus = Corpus(codes.astype(np.int32)[self.to_corpus().text], symbols)
         origins = (corpus.bounds[:-1] + 1).astype(np.int32)
         return WindowTable._of_sorted(corpus, origins, corpus.lengths, self.counts)
 
-    def measures(self) -> tuple[Array, Array]:
+    def shared_and_lengths(self) -> tuple[Array, Array]:
         """Return each window's common prefix length with the previous one, and its length."""
         return _shared_and_lengths(self.keys, self.tails, self.ends, self.packing.bits)
 
-    def spelled(self) -> Corpus:
+    def to_corpus(self) -> Corpus:
         """Return the windows as the sequences of a corpus."""
-        lengths = self.measures()[1]
+        lengths = self.shared_and_lengths()[1]
         bits = self.packing.bits
         return Corpus(
             _unpack_windows(self.keys, self.tails, self.ends, lengths, bits), self.symbols

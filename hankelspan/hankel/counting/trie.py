@@ -35,7 +35,7 @@ class Trie:
 
     def __init__(self, table: WindowTable, hankel: HankelSpec, branch: Branch) -> None:
         self.hankel, self.branch, self.symbols = hankel, branch, table.symbols
-        shared, lengths = table.measures()
+        shared, lengths = table.shared_and_lengths()
         base = code_base(table.symbols)
         new = lengths - shared
         longest = int(lengths.max(initial=0))
@@ -57,7 +57,7 @@ class Trie:
         )
         start, text = NO_STARTS, NO_TEXT
         if longest > self._exact:
-            spelled = table.spelled()
+            spelled = table.to_corpus()
             start = np.append(0, np.repeat(spelled.bounds[:-1] + 1, new))
             text = spelled.text
         self.nodes = Strings(table.symbols, code, self.depth, start, text)

@@ -99,7 +99,7 @@ def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> li
 
 def cut_leaves(table: WindowTable, hankel: HankelSpec) -> tuple[list[int], Extent]:
     """Return the bounds of leaves with about equal numbers of nodes, and the table's extent."""
-    shared, lengths = table.measures()
+    shared, lengths = table.shared_and_lengths()
     extent = Extent.of(strings_by_length(shared, lengths), hankel, table.symbols)
     # The empty string is not among an extent's strings, and it may be the only window.
     extent = replace(extent, nonzeros=max(extent.nonzeros, len(table.keys)))

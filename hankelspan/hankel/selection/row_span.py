@@ -17,7 +17,7 @@ from hankelspan.hankel.counting.block import HankelBlock
 from hankelspan.hankel.counting.statistic import UNLIMITED
 from hankelspan.hankel.counting.strings import Strings
 from hankelspan.hankel.counting.stringset import StringSet
-from hankelspan.linalg.exact import Dense, reduce_exactly, within
+from hankelspan.linalg.exact import DenseEliminator, dense_eliminator, reduce_exactly
 from hankelspan.linalg.selection import Reducer, Selection, weakest
 
 FAN_IN = 8  # children of a node of the tree
@@ -64,8 +64,12 @@ class Reduction:
         waits = self.doubling and count < 2 * span.level
         return self.settles_in_leaves or (self.alpha <= count <= self.gamma and not waits)
 
-    def select(
-        self, matrix: csr_array, memory: float, largest_core: float, dense: Dense | None = None
+    def row_basis(
+        self,
+        matrix: csr_array,
+        memory: float,
+        largest_core: float,
+        dense: DenseEliminator | None = None,
     ) -> Selection:
         """Run ROW-BASIS: select independent rows and columns that have the rank of `matrix`.
 
@@ -74,11 +78,11 @@ class Reduction:
         if not matrix.nnz:
             return Selection.union([])
         if self.reducer == "exact":
-            return reduce_exactly(matrix, dense or within(memory), largest_core)
+            return reduce_exactly(matrix, dense or dense_eliminator(memory), largest_core)
         return Reducer.named(self.reducer).select(matrix, self.seed, memory)
 
 
-def span_leaf(block: HankelBlock, shared: Strings, reduction: Reduction, memory: float) -> Span:
+def row_span(block: HankelBlock, shared: Strings, reduction: Reduction, memory: float) -> Span:
     """Run ROW-SPAN (Zhao and Penn, Algorithm 2) on a leaf, and return rows that span its block.
 
     The rows are divided into groups, each group is spanned recursively, and the union is reduced:
@@ -117,7 +121,7 @@ def join_spans(spans: Sequence[Span]) -> Span:
     return Span(block, max(span.level for span in spans), weakest(span.evidence for span in spans))
 
 
-def reduce_span(span: Span, shared: Strings, reduction: Reduction, memory: float) -> Span:
+def row_span_step(span: Span, shared: Strings, reduction: Reduction, memory: float) -> Span:
     """Run the reduction step of ROW-SPAN (Algorithm 2, lines 7 to 9) at an inner node.
 
     `span` comes from `join_spans`. The `shared` rows are still incomplete here, and are kept.
@@ -144,7 +148,7 @@ def row_reduce(
         return np.arange(len(partial)), span.level, span.evidence
     whole = indices(~partial)
     kept = partial.copy()
-    selection = reduction.select(span.block.matrix[whole], memory, _INNER_CORE)
+    selection = reduction.row_basis(span.block.matrix[whole], memory, _INNER_CORE)
     kept[whole[selection.rows]] = True
     level = max(int(kept.sum()), 2 * span.level)
     return indices(kept), level, weakest([span.evidence, selection.evidence])

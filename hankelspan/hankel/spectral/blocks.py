@@ -13,7 +13,7 @@ from hankelspan.hankel.counting.stringset import StringSet
 from hankelspan.hankel.counting.trie import Trie
 
 
-def gather(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
+def gather_entries(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
     """Return a branch's entries of H and every H_σ, as four int64 rows: p, σ, s and f(pσs).
 
     p and s are numbers in `prefixes` and `suffixes`, and σ is 0 for an entry of H itself. The

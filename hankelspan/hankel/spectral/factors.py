@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from hankelspan.compiled import Array
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
 from hankelspan.hankel.spectral.scaling import REFITTING, UNSCALED, Scaling, scale_matrix
-from hankelspan.linalg.products import times
+from hankelspan.linalg.products import sparse_times_dense
 from hankelspan.linalg.svd import truncated_svd
 
 
@@ -56,13 +56,6 @@ class Factors:
     singular_values: Array
 
     @classmethod
-    def of(
-        cls, blocks: SpectralBlocks, states: int, factoring: Factoring, seed: int = 0
-    ) -> Factors:
-        """Run `spectral_step`."""
-        return spectral_step(blocks, states, factoring, seed)
-
-    @classmethod
     def from_svd(
         cls, blocks: SpectralBlocks, factoring: Factoring, left: Array, values: Array, right: Array
     ) -> Factors:
@@ -97,7 +90,7 @@ class Factors:
         """
         hankel, dtype = self.blocks.hankel, self.right.dtype
         weights = REFITTING.factors(hankel)[0][:, None]
-        states = times(hankel, self.right) * weights
+        states = sparse_times_dense(hankel, self.right) * weights
         basis = np.linalg.inv(np.linalg.cholesky(states.T @ states)).T
         left = (states @ basis * weights).astype(dtype)
         return replace(self, left=left, right=self.right @ basis.astype(dtype))
@@ -129,7 +122,9 @@ class Factors:
         Their inner dimension is the number of non-zero rows of H_σ.
         """
         rows = slice(self.blocks.bounds[symbol - 1], self.blocks.bounds[symbol])
-        return self.left[self.blocks.prefix[rows]].T, times(self.blocks.shifted[rows], self.right)
+        return self.left[self.blocks.prefix[rows]].T, sparse_times_dense(
+            self.blocks.shifted[rows], self.right
+        )
 
     def transitions(self) -> Array:
         """Return every A_σ as one dense array, of shape (symbols, states, states)."""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array
-from hankelspan.linalg.products import times
+from hankelspan.linalg.products import sparse_times_dense
 
 _PRIOR_COUNT = 50.0  # keeps the scaling from amplifying rows that were seen a few times
 _PROBES = 32  # random vectors that estimate Σ σ⁴
@@ -39,7 +39,7 @@ def scale_matrix(hankel: csr_array, rows: Array, columns: Array) -> csr_array:
     return csr_array((hankel.data * factors, hankel.indices, hankel.indptr), hankel.shape)
 
 
-def least_states(hankel: csr_array, seed: int) -> float:
+def estimate_min_states(hankel: csr_array, seed: int) -> float:
     """Estimate, on the low side, how many states the source of these counts has.
 
     A matrix's rank is at least (Σ σ²)² / Σ σ⁴, over its singular values σ. The first sum is
@@ -49,4 +49,6 @@ def least_states(hankel: csr_array, seed: int) -> float:
     matrix = scale_matrix(hankel, rows, columns)
     squares = np.square(matrix.data).sum() - rows**2 @ hankel @ columns**2
     probes = np.random.default_rng(seed).standard_normal((matrix.shape[1], _PROBES))
-    return float(squares**2 * _PROBES / np.square(matrix.T @ times(matrix, probes)).sum())
+    return float(
+        squares**2 * _PROBES / np.square(matrix.T @ sparse_times_dense(matrix, probes)).sum()
+    )

@@ -46,6 +46,6 @@ class MarkovChains(Expert):
         The division allows for symbols not being independent evidence.
         """
         starts = corpus.bounds[:-1]
-        sums = [np.add.reduceat(model.surprises(corpus.text), starts) for model in self.models]
+        sums = [np.add.reduceat(model.surprisals(corpus.text), starts) for model in self.models]
         scores: Array = -np.stack(sums, axis=1) / np.sqrt(corpus.lengths + 1)[:, None, None]
         return scores

@@ -52,9 +52,11 @@ def stratified_split(
     validation data is fold 0, and leaves the other folds empty.
     """
     sample = encode_labels(examples, class_labels(examples))
-    training = sample.select(~examples.validating)
+    training = sample.select(~examples.validation_mask)
     if uses_validation(examples):
-        return training, sample.select(examples.validating & (sample.targets >= 0) & (fold == 0))
+        return training, sample.select(
+            examples.validation_mask & (sample.targets >= 0) & (fold == 0)
+        )
     splits = []
     for each in range(folds):
         train, held_out = examples.training.groups.split(each, folds, seed, training.targets)

@@ -27,7 +27,7 @@ from hankelspan.learners.classifier.folds import (
 from hankelspan.learners.classifier.metrics import classification_metrics
 from hankelspan.learners.classifier.stacking import Stack, cross_validated_probabilities
 from hankelspan.learners.examples import Examples
-from hankelspan.models.assessment import Assessment, ratio
+from hankelspan.models.assessment import Assessment, ratio_with_error
 from hankelspan.options.training import TrainOptions
 from hankelspan.sequences.corpus import Corpus
 
@@ -192,7 +192,7 @@ class ClassifierLearner(Learner):
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         if not sequences:
             return []
-        corpus = Corpus.coded(sequences, self._codes)
+        corpus = Corpus.from_codes(sequences, self._codes)
         if (corpus.text > corpus.symbols).sum() > corpus.lengths.sum() / 2:
             note(
                 "Most symbols never occurred in training, so the labels are guesses. "
@@ -302,6 +302,8 @@ def _stack_experts(experts: list[str], trials: Sequence[Any], examples: Examples
         "experts": shares,
     }
     independent = (examples if uses_validation(examples) else examples.training).independent_share
-    accuracy, error = ratio(probabilities.argmax(axis=1) == targets, independent=independent)
+    accuracy, error = ratio_with_error(
+        probabilities.argmax(axis=1) == targets, independent=independent
+    )
     assessment = Assessment("accuracy", accuracy, error, baseline, "naive Bayes", len(targets))
     return FittedExpert(accuracy, stack=stack, summary=summary, assessment=assessment)

@@ -73,7 +73,7 @@ class DetectorLearner(Learner):
                 f"A detector needs at least 2 normal sequences, and there is {count or 'none'}. "
                 "Cut a long log into sessions or windows, one on each line."
             )
-        parts = examples.training, examples.select(examples.validating)
+        parts = examples.training, examples.select(examples.validation_mask)
         independent = round(sum(part.groups.independent for part in parts))
         if independent < (needed := _sequences_needed(options.false_alarms)):
             worth = ""
@@ -141,7 +141,7 @@ class DetectorLearner(Learner):
         baseline = np.concatenate([trial.unseen_pairs for trial in trials[1:]])
         effective_size = training.groups.independent_share * len(scores)
 
-        validation = examples.select(examples.validating)
+        validation = examples.select(examples.validation_mask)
         if validation.groups.independent >= _sequences_needed(rate):
             scores, baseline = scores[:0], baseline[:0]
             effective_size = 0
@@ -173,7 +173,7 @@ class DetectorLearner(Learner):
         )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        corpus = Corpus.coded(sequences, self._codes)
+        corpus = Corpus.from_codes(sequences, self._codes)
         values = self.views.values(corpus)
         rarities = self.tails.rarities(values)
         least_scores = np.where(self.tails.far_exceeded(values), self.beyond_all, 0.0)

@@ -58,7 +58,7 @@ class Views:
         """
         text = self._training_codes[corpus.text]
         values = np.empty((len(corpus), len(REASONS)))
-        _summarise_surprisals(self.order.surprises(text), corpus.bounds, values)
+        _summarise_surprisals(self.order.surprisals(text), corpus.bounds, values)
         values[:, 0] -= unigram_entropies(text, len(self.neighbours.weights))
         values[:, 3] = self.neighbours.nearest(text)[0]
         values[:, 4] = self.relations.log_mahalanobis(text)
@@ -93,7 +93,7 @@ class Views:
         `text` is one sequence between zeros. A symbol is surprising if it is nearly the most
         surprising one, or if it reaches `high_surprisal`.
         """
-        surprisals = self.order.surprises(text)[:, -1]
+        surprisals = self.order.surprisals(text)[:, -1]
         position = int(np.argmax(surprisals >= min(0.8 * surprisals.max(), high_surprisal)))
         expected = self.order.likeliest(text[: position + 1], _MAX_EXPECTED + 1)
         return position, expected[expected != text[position + 1]][:_MAX_EXPECTED]

@@ -14,7 +14,7 @@ import numpy as np
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
-from hankelspan.learners.regressor.fits import Data
+from hankelspan.learners.regressor.fits import RegressionData
 
 String = tuple[int, ...]
 
@@ -40,7 +40,7 @@ class CompletionBlock:
     means: Array
 
     @classmethod
-    def from_data(cls, data: Data, size: int) -> CompletionBlock:
+    def from_data(cls, data: RegressionData, size: int) -> CompletionBlock:
         """Build the block on the `size` most frequent prefixes and suffixes.
 
         A large alphabet gets fewer. Examples whose string is not in the block are ignored.

@@ -10,7 +10,7 @@ import numpy as np
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array, bare_kernel
-from hankelspan.learners.regressor.fits import Data, Fit
+from hankelspan.learners.regressor.fits import Fit, RegressionData
 
 _BATCH = 32
 _LEARNING_RATE = 0.01
@@ -24,7 +24,7 @@ _EVALUATIONS = 30  # of the held-out error
 
 
 @dataclass(frozen=True)
-class Descent:
+class GradientDescent:
     """The settings of a fit by gradient descent on Huber's loss.
 
     A symbol's matrix is a shared one plus its own. The weight `decay` draws the latter towards
@@ -41,8 +41,8 @@ class Descent:
 
     def fit(
         self,
-        data: Data,
-        held_out: Data,
+        data: RegressionData,
+        held_out: RegressionData,
         generator: np.random.Generator,
         report: Callable[[str], object],
     ) -> Fit:
@@ -126,7 +126,8 @@ def _schedule(count: int) -> Array:
 
 
 def _to_fit(weights: Array) -> Fit:
-    """Return the automaton that `weights` stand for, in the layers of `Descent._initialise`."""
+    """Return the automaton that `weights` stand for, in the layers of
+    `GradientDescent._initialise`."""
     ends = weights[0].astype(float)
     matrices = weights[1].astype(float) + weights[2:]
     return Fit(Operators(ends[0], matrices, ends[1]), float(ends[2, 0]))

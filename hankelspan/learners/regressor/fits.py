@@ -17,7 +17,7 @@ MAX_ERROR = 1e100  # the squared error of a fit that overflows
 
 
 @dataclass(frozen=True)
-class Data:
+class RegressionData:
     """Sequences, each with the real number in `values` that is to be predicted."""
 
     corpus: Corpus
@@ -26,15 +26,15 @@ class Data:
     def __len__(self) -> int:
         return len(self.values)
 
-    def select(self, keep: Array) -> Data:
+    def select(self, keep: Array) -> RegressionData:
         """Return the examples where the mask `keep` is true."""
-        return Data(self.corpus.select(keep), self.values[keep])
+        return RegressionData(self.corpus.select(keep), self.values[keep])
 
-    def shortest(self, count: int) -> Data:
+    def shortest(self, count: int) -> RegressionData:
         """Return the `count` shortest examples, in their original order."""
         return self.select(np.argsort(np.argsort(self.corpus.lengths, kind="stable")) < count)
 
-    def sample(self, count: int, generator: np.random.Generator) -> Data:
+    def sample(self, count: int, generator: np.random.Generator) -> RegressionData:
         """Return at most `count` random examples, in their original order."""
         return self.select(generator.permutation(len(self)) < count)
 
@@ -55,7 +55,7 @@ class Fit:
         """Return each sequence's value, which is not finite if it overflows."""
         return self.operators.weights(corpus) + self.offset
 
-    def error(self, data: Data) -> float:
+    def error(self, data: RegressionData) -> float:
         """Return the mean squared error on `data`, or `MAX_ERROR` if it overflows."""
         with np.errstate(over="ignore", invalid="ignore"):
             error = float(np.mean((self.predict(data.corpus) - data.values) ** 2))
@@ -74,12 +74,12 @@ class LabelScaling:
     growth: float = 1.0
 
     @classmethod
-    def standard(cls, data: Data) -> LabelScaling:
+    def standard(cls, data: RegressionData) -> LabelScaling:
         """Return the scaling to zero mean and unit variance."""
         return cls(float(data.values.mean()), float(data.values.std()) or 1.0)
 
     @classmethod
-    def by_length(cls, data: Data) -> LabelScaling:
+    def by_length(cls, data: RegressionData) -> LabelScaling:
         """Return the scaling that gives the values of every length about the same magnitude.
 
         Products of matrices grow or shrink exponentially, so a line is fitted to the logarithm of
@@ -99,7 +99,7 @@ class LabelScaling:
             return cls(0.0, float(np.sqrt(squares.max())))
         return cls(0.0, float(np.exp(intercept)), float(np.exp(slope)))
 
-    def scale(self, data: Data) -> Data:
+    def scale(self, data: RegressionData) -> RegressionData:
         """Return the examples with their values in the scaled units."""
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             sizes = self.unit * self.growth**data.corpus.lengths

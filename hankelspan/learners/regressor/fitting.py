@@ -10,8 +10,8 @@ import numpy as np
 from hankelspan.automata.operators import Operators
 from hankelspan.learners.base import Note
 from hankelspan.learners.regressor.completion import CompletionBlock, spectral_automata
-from hankelspan.learners.regressor.descent import Descent
-from hankelspan.learners.regressor.fits import EXACT, Data, Fit, LabelScaling
+from hankelspan.learners.regressor.descent import GradientDescent
+from hankelspan.learners.regressor.fits import EXACT, Fit, LabelScaling, RegressionData
 from hankelspan.learners.regressor.newton import LevenbergMarquardt
 from hankelspan.learners.regressor.ridge import fit_ridge
 from hankelspan.learners.regressor.search import Recipe
@@ -31,8 +31,8 @@ class RecipeFitter:
     """
 
     recipe: Recipe
-    data: Data
-    held_out: Data
+    data: RegressionData
+    held_out: RegressionData
     max_states: int | None
     generator: np.random.Generator
     parent: Fit | None = None
@@ -95,7 +95,7 @@ class RecipeFitter:
             return self._completion_fits([self._operator_states] if self.max_states else _RANKS)
         if recipe.way == "newton":
             return self._newton_fits()
-        descent = Descent(recipe.size, recipe.penalty, recipe.summed)
+        descent = GradientDescent(recipe.size, recipe.penalty, recipe.summed)
         data, held_out = map(self._scaling.scale, (self.data, self.held_out))
         return [descent.fit(data, held_out, self.generator, report)]
 

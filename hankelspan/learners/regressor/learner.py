@@ -268,7 +268,7 @@ class RegressorLearner(Learner):
 
     def to_automaton(self) -> Automaton:
         mean = mean_automaton(self.members)
-        return replace(mean, final=mean.final * self.unit).named(self.alphabet)
+        return replace(mean, final=mean.final * self.unit).with_names(self.alphabet)
 
     @cached_property
     def _members_with_unseen(self) -> list[Fit]:

@@ -10,7 +10,7 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array, simd_kernel
-from hankelspan.learners.regressor.fits import EXACT, Data, Fit
+from hankelspan.learners.regressor.fits import EXACT, Fit, RegressionData
 
 MAX_PARAMETERS = 700  # a step costs their square for each sequence
 _JACOBIAN_ROWS = 1024  # at a time
@@ -30,7 +30,7 @@ class LevenbergMarquardt:
     budget: float
 
     def from_random_start(
-        self, data: Data, states: int, steady: bool, generator: np.random.Generator
+        self, data: RegressionData, states: int, steady: bool, generator: np.random.Generator
     ) -> Fit:
         """Fit an automaton from random weights, which soon forget a symbol unless `steady`.
 
@@ -47,19 +47,21 @@ class LevenbergMarquardt:
                 fit = self.minimise(fit, data.shortest(len(data) // divisor), 20, 1e-6)
         return self.minimise(fit, data, 40)
 
-    def from_larger_fit(self, fit: Fit, data: Data, states: int) -> Fit:
+    def from_larger_fit(self, fit: Fit, data: RegressionData, states: int) -> Fit:
         """Fit an automaton of at most so many `states`, starting from a truncation of `fit`."""
         start = _balanced_truncation(fit.operators, data, min(states, fit.operators.states))
         return self.minimise(Fit(start, fit.offset), data, 60)
 
-    def smaller_fits(self, fit: Fit, data: Data) -> Iterator[Fit]:
+    def smaller_fits(self, fit: Fit, data: RegressionData) -> Iterator[Fit]:
         """Yield fits with one state fewer each, down to one state."""
         while fit.operators.states > 1:
             smaller = _balanced_truncation(fit.operators, data, fit.operators.states - 1)
             fit = self.minimise(Fit(smaller, fit.offset), data, 25)
             yield fit
 
-    def minimise(self, fit: Fit, data: Data, steps: int, tolerance: float = EXACT**2) -> Fit:
+    def minimise(
+        self, fit: Fit, data: RegressionData, steps: int, tolerance: float = EXACT**2
+    ) -> Fit:
         """Improve `fit` by at most so many `steps`.
 
         The search ends sooner at a mean squared error of `tolerance`, when a step hardly helps, or
@@ -95,7 +97,7 @@ class LevenbergMarquardt:
                 break
         return fit
 
-    def _normal_equations(self, fit: Fit, data: Data) -> tuple[Array, Array]:
+    def _normal_equations(self, fit: Fit, data: RegressionData) -> tuple[Array, Array]:
         """Return JᵀJ / n and Jᵀr / n, and charge their cost to the budget.
 
         J is the Jacobian of the n predictions, and r holds the labels less the predictions.
@@ -137,7 +139,7 @@ def _unpack(weights: Array, shape: tuple[int, ...]) -> Fit:
     return Fit(operators, float(weights[-1]))
 
 
-def _balanced_truncation(operators: Operators, data: Data, states: int) -> Operators:
+def _balanced_truncation(operators: Operators, data: RegressionData, states: int) -> Operators:
     """Reduce an automaton to the `states` that matter most on `data`.
 
     This takes the SVD of the automaton's own Hankel block over the data's prefixes and suffixes,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.learners.regressor.fits import Data
+from hankelspan.learners.regressor.fits import RegressionData
 
 _MIN_EXAMPLES = 20  # with fewer, none is an outlier
 _REACH = 5  # times the distance from the median to the farther outer decile: 6.4 σ if normal
@@ -26,23 +26,23 @@ class Fences:
     longest: float
 
     @classmethod
-    def fit(cls, data: Data) -> Fences:
+    def fit(cls, data: RegressionData) -> Fences:
         """Set the fences from the quantiles of the labels and of the lengths."""
         median, reach = _median_and_reach(data.values, min_reach=0)
         median_length, length_reach = _median_and_reach(data.corpus.lengths, min_reach=10)
         return cls(median, reach, median_length + length_reach)
 
-    def is_outlier(self, data: Data) -> Array:
+    def is_outlier(self, data: RegressionData) -> Array:
         """Return a mask of the examples whose label or length is beyond a fence."""
         mask: Array = self.has_extreme_label(data) | (data.corpus.lengths > self.longest)
         return mask
 
-    def has_extreme_label(self, data: Data) -> Array:
+    def has_extreme_label(self, data: RegressionData) -> Array:
         """Return a mask of the examples whose label is beyond the fence."""
         mask: Array = abs(data.values - self.median) > self.reach
         return mask
 
-    def losses(self, data: Data, predictions: Array) -> Array:
+    def losses(self, data: RegressionData, predictions: Array) -> Array:
         """Return the squared errors, in which an outlier counts as if it stood at the fence.
 
         Predicting it earns that much, and missing it by any distance costs no more.

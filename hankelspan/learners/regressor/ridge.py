@@ -6,12 +6,12 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
-from hankelspan.learners.regressor.fits import Data, Fit
+from hankelspan.learners.regressor.fits import Fit, RegressionData
 
 _SHARED_SCALE = 10  # of the coefficient that all symbols share, which is thus hardly penalised
 
 
-def fit_ridge(data: Data, penalty: float) -> Fit:
+def fit_ridge(data: RegressionData, penalty: float) -> Fit:
     """Fit a number that each symbol adds, and return it as an automaton of two states.
 
     One state stays 1, and the other holds the sum so far. A symbol's number is a shared coefficient

@@ -9,11 +9,11 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.learners.examples import Examples
-from hankelspan.learners.regressor.fits import MAX_ERROR, Data, Fit, mean_prediction
+from hankelspan.learners.regressor.fits import MAX_ERROR, Fit, RegressionData, mean_prediction
 from hankelspan.learners.regressor.outliers import Fences
 from hankelspan.learners.regressor.ridge import fit_ridge
 from hankelspan.learners.regressor.search import FEW_EXAMPLES, FOLDS, Recipe
-from hankelspan.models.assessment import Assessment, ratio
+from hankelspan.models.assessment import Assessment, ratio_with_error
 from hankelspan.options.training import TrainOptions
 
 
@@ -35,9 +35,9 @@ def training_fences(examples: Examples) -> Fences:
     return Fences.fit(scaled_data(examples.training, label_unit(examples)))
 
 
-def scaled_data(examples: Examples, unit: float) -> Data:
+def scaled_data(examples: Examples, unit: float) -> RegressionData:
     """Return the examples with their labels divided by `unit`."""
-    return Data(examples.corpus, np.array(examples.labels, float) / unit)
+    return RegressionData(examples.corpus, np.array(examples.labels, float) / unit)
 
 
 def fold_masks(examples: Examples, fold: int, seed: int) -> tuple[Array, Array]:
@@ -88,7 +88,7 @@ def assess(
         ridge_fit = fit_ridge(data.select(used if used.any() else train), ridge.penalty)
         baseline[held_out] = ridge_fit.predict(corpus)
 
-    mean = data.values[~ignored & ~examples.validating].mean()
+    mean = data.values[~ignored & ~examples.validation_mask].mean()
     errors_of_mean = np.square(data.values - mean)
     with np.errstate(over="ignore", invalid="ignore"):
         errors = np.fmin((predictions - data.values) ** 2, MAX_ERROR)
@@ -106,8 +106,10 @@ def assess(
     deviations = np.square(values - values.mean()) if len(values) else values
     if not deviations.any():
         return RegressorVerdict(trusted, outliers, None)
-    unexplained, standard_error = ratio(errors[tested], deviations, examples.independent_share)
-    baseline_r2 = 1 - ratio(np.square(baseline - data.values)[tested], deviations)[0]
+    unexplained, standard_error = ratio_with_error(
+        errors[tested], deviations, examples.independent_share
+    )
+    baseline_r2 = 1 - ratio_with_error(np.square(baseline - data.values)[tested], deviations)[0]
     name = "ridge regression on symbol counts"
     assessment = Assessment("r2", 1 - unexplained, standard_error, baseline_r2, name, len(values))
     return RegressorVerdict(trusted, outliers, assessment)

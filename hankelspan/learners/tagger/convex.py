@@ -28,7 +28,7 @@ _WEIGHT_POWER = 0.3
 
 
 @dataclass(frozen=True)
-class Fobos:
+class FobosSettings:
     """The settings of one FOBOS run. `penalty` is "nuclear", "weighted" or "l2".
 
     With `hankel`, the basis holds ε and all shorter grams, and cells of the same string are tied.
@@ -98,7 +98,7 @@ def _table_of(matrix: Array, like: ScoreTable) -> ScoreTable:
 
 
 def train_convex(
-    lexicon: Lexicon, examples: TaggedCorpus, settings: Fobos, report: Callable[[str], None]
+    lexicon: Lexicon, examples: TaggedCorpus, settings: FobosSettings, report: Callable[[str], None]
 ) -> ScoreTable:
     """Fit a table by mini-batch FOBOS, and return its average over the second half of epochs."""
     batches = _random_batches(examples, np.random.default_rng(settings.seed))

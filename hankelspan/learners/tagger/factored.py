@@ -19,8 +19,8 @@ from hankelspan.learners.tagger.lexicon import Lexicon, TaggedCorpus
 from hankelspan.learners.tagger.viterbi import allocate_trellis, backtrack, relax, reset_scores
 from hankelspan.linalg.adagrad import initial_squares, mean_square, shrink_rows, update_row
 
-RANK = 64
-LONGEST = 200  # training takes one step for each sequence, so longer ones are cut
+DEFAULT_RANK = 64
+MAX_SEQUENCE_LENGTH = 200  # training takes one step for each sequence, so longer ones are cut
 _LEARNING_RATE = 0.07
 _INITIAL_SCALE = 0.03  # the standard deviation of the initial weights
 _BEAM = 2.0  # in training, a path this far behind the best is pruned; tagging is exact
@@ -100,7 +100,7 @@ class _SweepBuffers(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Factored:
+class FactoredTagger:
     """A trained factored tagger. `weights` is float32, and holds the rows of U and then of V."""
 
     features: Features
@@ -117,7 +117,7 @@ class Factored:
         return buffers.path
 
 
-def usual_epochs(examples: TaggedCorpus) -> int:
+def default_epochs(examples: TaggedCorpus) -> int:
     """Return the default number of epochs, which is lower for a large corpus."""
     return 12 if len(examples.inputs) < 100_000 else 6
 
@@ -131,7 +131,7 @@ def train_factored(
     epochs: int,
     seed: int,
     report: Callable[[str], None],
-) -> Factored:
+) -> FactoredTagger:
     """Fit U and V by row-wise AdaGrad on the structured hinge loss, one sequence a step.
 
     The penalty is applied a few times an epoch. The result is the average of the weights over the
@@ -154,7 +154,7 @@ def train_factored(
             if epoch >= epochs // 4 and number % 2:
                 total += weights
                 averaged += 1
-    return Factored(features, total / averaged)
+    return FactoredTagger(features, total / averaged)
 
 
 @inline_kernel

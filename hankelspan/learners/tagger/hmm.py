@@ -62,7 +62,7 @@ class HiddenMarkov:
     levels: list[EmissionLevel]
 
     @classmethod
-    def counted(cls, lexicon: Lexicon, examples: TaggedCorpus, order: int) -> HiddenMarkov:
+    def estimate(cls, lexicon: Lexicon, examples: TaggedCorpus, order: int) -> HiddenMarkov:
         """Estimate an HMM from smoothed counts. Emissions depend on `order` earlier inputs."""
         tags = lexicon.tag_of[examples.pairs]
         size = len(lexicon.tags) + 1

@@ -57,7 +57,7 @@ class Lexicon:
         return ["", *(join_pair(names[x], self.tags[tag - 1]) for x, tag in pairs)]
 
     @property
-    def of_words(self) -> bool:
+    def has_word_inputs(self) -> bool:
         """Whether most inputs are longer than one character."""
         return 2 * sum(len(symbol) > 1 for symbol in self.inputs) > len(self.inputs)
 

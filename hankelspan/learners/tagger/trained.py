@@ -9,7 +9,7 @@ import numpy as np
 
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array
-from hankelspan.learners.tagger.factored import Factored
+from hankelspan.learners.tagger.factored import FactoredTagger
 from hankelspan.learners.tagger.hmm import HiddenMarkov
 from hankelspan.learners.tagger.lexicon import Lexicon
 from hankelspan.learners.tagger.table import ScoreTable
@@ -50,7 +50,7 @@ class TrainedTagger:
     method: str
     lexicon: Lexicon
     table: ScoreTable | None = None
-    factored: Factored | None = None
+    factored: FactoredTagger | None = None
     chosen: TaggerSetting | None = None
     tried: list[TaggerSetting] = field(default_factory=list)
     operators: Operators | None = None

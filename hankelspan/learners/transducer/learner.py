@@ -29,7 +29,7 @@ from hankelspan.learners.transducer.training import (
     split_held_out,
     try_penalty,
 )
-from hankelspan.models.assessment import Assessment, ratio
+from hankelspan.models.assessment import Assessment, ratio_with_error
 from hankelspan.options.training import TrainOptions
 
 _MAX_LISTED = 5  # unseen symbols that a note names
@@ -114,7 +114,7 @@ class TransducerLearner(Learner):
             wrong = baseline_wrong
             everything = np.ones(len(fit), bool)
             transducer = replace(transducer, commonest=aligned.commonest_pairs(everything))
-        error = ratio(wrong, independent=min(held.groups.independent / len(wrong), 1))
+        error = ratio_with_error(wrong, independent=min(held.groups.independent / len(wrong), 1))
         baseline = float(baseline_wrong.mean()), "each symbol's commonest output"
         assessment = Assessment("word_error_rate", *error, *baseline, len(wrong))
         return replace(transducer, assessment=assessment)

@@ -11,8 +11,8 @@ import numpy as np
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.models.blend import cache, grams
 from hankelspan.models.blend.gate import PLACES, Evidence
-from hankelspan.models.blend.grams import Grams
-from hankelspan.models.blend.lowrank import LowRank, lengths
+from hankelspan.models.blend.grams import NgramTree
+from hankelspan.models.blend.lowrank import LowRank, factored_lengths
 from hankelspan.sequences.corpus import Corpus
 
 REACH = cache.SPAN + cache.MATCH  # symbols that the cache experts look back
@@ -25,7 +25,7 @@ _RECENT_SPAN = 20  # symbols in the gate's decayed counts of the commonest outco
 _RECENT_DECAY = 0.85
 
 
-def ranks_of(corpus: Corpus) -> Array:
+def frequency_ranks(corpus: Corpus) -> Array:
     """Return each symbol's rank by frequency, from 0 for the commonest. Index 0 is the end."""
     counts = np.bincount(corpus.text[1:], minlength=corpus.symbols + 1)
     return np.argsort(np.argsort(-counts, kind="stable"))
@@ -52,15 +52,16 @@ class Experts:
     when the counts are made again.
     """
 
-    grams: Grams
+    grams: NgramTree
     parts: list[LowRank]
     ranks: Array
 
     @classmethod
-    def of(cls, counts: Grams, ranks: Array, states: int, seed: int) -> Experts:
+    def of(cls, counts: NgramTree, ranks: Array, states: int, seed: int) -> Experts:
         """Fit low-rank experts of that many states to `counts`, and return all the experts."""
         parts = [
-            LowRank.of(counts.up_to(length), states, seed) for length in lengths(counts.length)
+            LowRank.of(counts.up_to(length), states, seed)
+            for length in factored_lengths(counts.length)
         ]
         return cls(counts, parts, ranks)
 

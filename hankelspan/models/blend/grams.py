@@ -30,11 +30,11 @@ _EXPERT_DISCOUNT = 0.95  # what an expert subtracts from each count
 _PRIOR_DISCOUNT = 0.8  # the Kneser-Ney discount that the prior weights amount to
 _SYMBOL, _FIRST, _COUNT, _CONTINUATIONS, _TOTAL, _SINGLETONS = range(
     6
-)  # the columns of `Grams.tree`
+)  # the columns of `NgramTree.tree`
 
 
 @dataclass(frozen=True)
-class Grams:
+class NgramTree:
     """The n-gram counts of a marked corpus, as a prefix tree in breadth-first order.
 
     Node 0 is ε, and the strings of length n are the nodes from `levels[n]` on. For each node,
@@ -51,7 +51,7 @@ class Grams:
     continuations: Array
 
     @classmethod
-    def counted(cls, corpus: Corpus, length: int, memory: float = np.inf) -> Grams:
+    def from_corpus(cls, corpus: Corpus, length: int, memory: float = np.inf) -> NgramTree:
         """Count the strings of up to `length` symbols in a corpus, in this process."""
         marked = corpus.marked()
         hankel = HankelSpec("substring", length)
@@ -60,9 +60,9 @@ class Grams:
         return cls.of(WindowTable.merged(tables), length, memory)
 
     @classmethod
-    def of(cls, table: WindowTable, length: int, memory: float) -> Grams:
+    def of(cls, table: WindowTable, length: int, memory: float) -> NgramTree:
         """Build the tree from counted windows of up to `length` symbols, if `memory` bytes do."""
-        shared, lengths = table.measures()
+        shared, lengths = table.shared_and_lengths()
         nodes = int((lengths - shared).sum())
         work = f"A blend of {nodes:,} strings"
         require_memory(NODE_BYTES * nodes, memory, work, f"Lower {option('max_length')}")
@@ -70,7 +70,9 @@ class Grams:
             lengths, None, length + 1
         )
         levels = np.cumsum([0, 1, *np.cumsum(level_growth)[:length]])
-        symbols, children, counts = _build_nodes(table.spelled().text, table.counts, shared, levels)
+        symbols, children, counts = _build_nodes(
+            table.to_corpus().text, table.counts, shared, levels
+        )
         continuations = _continuation_counts(symbols, _first_children(children), counts, levels)
         return cls(table.symbols, levels.tolist(), symbols, children, counts, continuations)
 
@@ -79,14 +81,14 @@ class Grams:
         """The length of the longest strings."""
         return len(self.levels) - 2
 
-    def compacted(self) -> Grams:
+    def compacted(self) -> NgramTree:
         """Return the form that is stored, with each array in the smallest dtype that holds it."""
         names = "symbols", "children", "counts", "continuations"
         arrays = {name: getattr(self, name) for name in names}
         smallest = {k: a.astype(np.min_scalar_type(a.max()), copy=False) for k, a in arrays.items()}
         return replace(self, **smallest)
 
-    def up_to(self, length: int) -> Grams:
+    def up_to(self, length: int) -> NgramTree:
         """Return the strings of up to `length` symbols, reading only those if the tree is stored.
 
         The longest of them keep their children and continuation counts, so the result is good only
@@ -94,7 +96,7 @@ class Grams:
         """
         arrays = self.symbols, self.children, self.counts, self.continuations
         size = self.levels[length + 1]
-        return Grams(self.alphabet, self.levels[: length + 2], *(a[:size] for a in arrays))
+        return NgramTree(self.alphabet, self.levels[: length + 2], *(a[:size] for a in arrays))
 
     def strings(self, length: int) -> tuple[Array, Array]:
         """Return the strings of that length as rows of symbols, and their nodes."""
@@ -288,7 +290,7 @@ def observe_counts(
     priors: Array,
     probabilities: Array,
 ) -> None:
-    """Fill the three arrays as `Grams.observe` describes, from the result of `find_contexts`.
+    """Fill the three arrays as `NgramTree.observe` describes, from the result of `find_contexts`.
 
     They must come filled with the values for a missing context. The loop goes from the longest
     context down, and `backoff` is the prior mass that the longer ones left.

@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.linalg.svd import truncated_svd
-from hankelspan.models.blend.grams import Grams
+from hankelspan.models.blend.grams import NgramTree
 
 _DAMPING = 0.6  # counts are raised to this power
 _MAX_CELLS = 4_000_000  # of one factor; the rarer symbols share a row
@@ -26,17 +26,17 @@ _MAX_BATCHES = 6
 _PRIOR = 0.05  # of a count, for each symbol and over all states
 
 
-def lengths(longest: int) -> range:
+def factored_lengths(longest: int) -> range:
     """Return the lengths of the strings that are factored, an expert each: 2 and 3 at most."""
     return range(2, min(longest, 3) + 1)
 
 
-def usual_states(symbols: int) -> int:
+def default_rank(symbols: int) -> int:
     """Return the default rank of the experts for an alphabet of that many symbols."""
     return 32 if symbols < 200 else 128
 
 
-def singular_values(grams: Grams, states: int) -> Array:
+def singular_values(grams: NgramTree, states: int) -> Array:
     """Return the leading singular values of the damped block H[symbols, outcomes].
 
     That is the block which the first expert factors.
@@ -63,7 +63,7 @@ class LowRank:
     shares: Array
 
     @classmethod
-    def of(cls, grams: Grams, states: int, seed: int) -> LowRank:
+    def of(cls, grams: NgramTree, states: int, seed: int) -> LowRank:
         """Fit the factors to the longest strings of `grams`, by stepwise EM.
 
         The shorter strings that begin a sequence count too, padded with start marks.
@@ -157,7 +157,7 @@ class LowRank:
         return totals
 
 
-def _symbol_rows(grams: Grams, max_rows: int) -> tuple[Array, Array]:
+def _symbol_rows(grams: NgramTree, max_rows: int) -> tuple[Array, Array]:
     """Return each symbol's row of the factors, and its fraction of that row's count.
 
     Row 0 is shared by the symbols that are rare, or not among the `max_rows` most frequent.
@@ -170,7 +170,7 @@ def _symbol_rows(grams: Grams, max_rows: int) -> tuple[Array, Array]:
     return rows, (counts + 0.5) / np.bincount(rows, counts + 0.5)[rows]
 
 
-def _damped_strings(grams: Grams, length: int) -> tuple[Array, Array]:
+def _damped_strings(grams: NgramTree, length: int) -> tuple[Array, Array]:
     """Return the strings of that length as rows, and their damped counts.
 
     Shorter strings that begin a sequence are included, padded with start marks.

@@ -18,9 +18,9 @@ from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.filtering import StateFilter, advance_state
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.errors import InputError, option
-from hankelspan.linalg.threads import mapped
+from hankelspan.linalg.threads import map_in_threads
 from hankelspan.models.automaton import AutomatonModel
-from hankelspan.models.base import LONGEST, CorpusProfile, Predictor, choose
+from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Predictor, choose
 from hankelspan.models.blend.experts import REACH, Experts
 from hankelspan.models.blend.gate import Gate
 from hankelspan.models.blend.stepping import BlendArrays, next_distribution
@@ -59,7 +59,7 @@ class Blend(Predictor):
             return []
         if survey.max_length:
             return [min(survey.max_length, survey.longest + 2)]
-        lengths = range(3, min(LONGEST, survey.longest + 2) + 1)
+        lengths = range(3, min(MAX_PROFILED_LENGTH, survey.longest + 2) + 1)
         distinct = np.diff(survey.within)
         useful = takewhile(
             lambda t: t <= 3 or distinct[t - 3] < _UNIQUE_FRACTION * survey.size, lengths
@@ -85,7 +85,7 @@ class Blend(Predictor):
             return self.gate.probabilities(self.experts.observe(text, positions).evidence)
 
         batches = _batches(np.arange(len(text) - 1), _BATCH_POSITIONS)
-        probabilities = np.concatenate([[], *mapped(for_batch, batches)])
+        probabilities = np.concatenate([[], *map_in_threads(for_batch, batches)])
         probabilities *= text[1:] < self.outcomes
         if self.automaton:
             return self._mix_in_automaton(probabilities, self.automaton.probabilities(text))
@@ -112,7 +112,7 @@ class Blend(Predictor):
             return self.experts.likeliest(observation, self.gate.shares(observation.evidence))
 
         return np.concatenate(
-            mapped(for_batch, _batches(np.arange(len(text) - 1), self._batch_rows))
+            map_in_threads(for_batch, _batches(np.arange(len(text) - 1), self._batch_rows))
         )
 
     def begin(self, count: int) -> Array:

@@ -13,12 +13,14 @@ from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.refine.ascent import ambiguity, ascend
 from hankelspan.models.refine.counts import LOOSE_PRIORS, SPARSE_PRIORS, StateCounts
 from hankelspan.models.refine.gibbs import GibbsChain
-from hankelspan.models.refine.pfa import PFA, Distinct
-from hankelspan.models.refine.shrinking import cheapest_merges, merge_losses, untying_losses
+from hankelspan.models.refine.merges import cheapest_merges, merge_losses, untying_losses
+from hankelspan.models.refine.pfa import PFA, DistinctSequences
 from hankelspan.sequences.corpus import Corpus
-from hankelspan.sequences.heldout import TOO_SMALL, at_most
+from hankelspan.sequences.heldout import TOO_SMALL, subsample
 
-TRACED = 60_000  # symbols whose spectral states are clustered, and on which merges are judged
+TRACED_SYMBOLS = (
+    60_000  # symbols whose spectral states are clustered, and on which merges are judged
+)
 _WORK = 10_000_000  # positions that are drawn at each size of sample
 _FIRST_SAMPLE = 9_000  # symbols
 _ASCENT_STEPS = 800
@@ -55,7 +57,7 @@ class Rung:
     fitted: float
 
     @property
-    def machine(self) -> PFA:
+    def pfa(self) -> PFA:
         """The PFA of the posterior mean."""
         return self.counts.posterior_mean(self.priors)
 
@@ -74,7 +76,7 @@ def explore(
     lines of progress.
     """
     generator = np.random.default_rng(recipe.seed)
-    sample = at_most(corpus, TRACED, recipe.seed)
+    sample = subsample(corpus, TRACED_SYMBOLS, recipe.seed)
     counts = _starting_counts(spectral, sample, recipe, generator)
     corpus = _repeat_if_tiny(corpus)
     chain = _burn_in(counts, corpus, sample, recipe, generator, report)
@@ -120,7 +122,7 @@ def _burn_in(
             return GibbsChain(
                 corpus, ascend(counts, corpus, math.ceil(steps), generator), generator
             )
-        chain = GibbsChain(at_most(corpus, size, recipe.seed), counts, generator)
+        chain = GibbsChain(subsample(corpus, size, recipe.seed), counts, generator)
         chain.run(sweeps)
         counts = chain.counts
     return chain
@@ -158,13 +160,13 @@ def _merge_down(
     generator: np.random.Generator,
 ) -> Iterator[Rung]:
     """Yield ever smaller rungs: merge a few states, let the chain recover, and repeat."""
-    distinct = Distinct.of(corpus)
+    distinct = DistinctSequences.of(corpus)
     size = len(corpus.text)
     sweeps = _sweep_count(recipe.effort * _WORK / 2, size, 4, round(50 * recipe.effort))
     while True:
         counts = chain.average(sweeps)
         pfa = counts.posterior_mean(chain.priors)
-        yield Rung(counts, chain.priors, float(distinct.logs(pfa) @ distinct.weights))
+        yield Rung(counts, chain.priors, float(distinct.log_probabilities(pfa) @ distinct.weights))
         spare = counts.states - (recipe.exactly or 1)
         if not spare:
             return

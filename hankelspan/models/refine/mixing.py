@@ -11,7 +11,7 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.refine.chain import STATE_COST, Rung
-from hankelspan.models.refine.pfa import Distinct
+from hankelspan.models.refine.pfa import DistinctSequences
 
 _MAX_STATES = 320  # of a mixture
 _MAX_CELLS = 1 << 25  # of its transitions, which are dense
@@ -25,9 +25,9 @@ RungIndex = tuple[int, int]  # a ladder, and a rung of it
 
 @dataclass(frozen=True)
 class MixtureChoice:
-    """The members of a mixture, each as (ladder, rung) in `places`, and their weights."""
+    """The members of a mixture, each as (ladder, rung) in `members`, and their weights."""
 
-    places: list[RungIndex]
+    members: list[RungIndex]
     shares: list[float]
 
 
@@ -46,7 +46,7 @@ def measurably_worse(losses: Array, weights: Array, allowance: float, errors: fl
     return bool(total > allowance + errors * error)
 
 
-def outdone(refined: Candidate, rival: Candidate, sequences: int) -> bool:
+def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
     """Return whether `rival` is measurably better, or is a better automaton that is no larger.
 
     The second does not count with many `sequences`: chains then get few sweeps, and gain much when
@@ -64,7 +64,7 @@ def outdone(refined: Candidate, rival: Candidate, sequences: int) -> bool:
 
 
 def choices(
-    ladders: Sequence[Sequence[Rung]], fit: Distinct, held: Distinct, single: bool
+    ladders: Sequence[Sequence[Rung]], fit: DistinctSequences, held: DistinctSequences, single: bool
 ) -> Iterator[MixtureChoice]:
     """Yield the single rungs that are as good as the mixture, fewest states first.
 
@@ -74,18 +74,24 @@ def choices(
     """
     members = sorted({(i, j) for i, ladder in enumerate(ladders) for j in (0, knee(ladder))})
     rungs = [ladders[i][j] for i, j in members]
-    logs = np.array([held.logs(rung.machine) for rung in rungs])
+    logs = np.array([held.log_probabilities(rung.pfa) for rung in rungs])
     max_states = min(_MAX_STATES, math.isqrt(_MAX_CELLS // len(rungs[0].counts.emits)))
     shares = fit_shares(logs, held.weights, [rung.counts.states for rung in rungs], max_states)
     kept = np.flatnonzero(shares)
     on_held = _mixture_logs(logs[kept], shares[kept])
-    on_fit = _mixture_logs(np.array([fit.logs(rungs[i].machine) for i in kept]), shares[kept])
+    on_fit = _mixture_logs(
+        np.array([fit.log_probabilities(rungs[i].pfa) for i in kept]), shares[kept]
+    )
     errors = _STANDARD_ERRORS if fit.weights.sum() >= _MANY_SEQUENCES else _LENIENT_ERRORS
     for i, j in _best_of_each_size(ladders):
-        pfa = ladders[i][j].machine
+        pfa = ladders[i][j].pfa
         if not (
-            measurably_worse(on_held - held.logs(pfa), held.weights, 1, _STANDARD_ERRORS)
-            or measurably_worse(on_fit - fit.logs(pfa), fit.weights, STATE_COST, errors)
+            measurably_worse(
+                on_held - held.log_probabilities(pfa), held.weights, 1, _STANDARD_ERRORS
+            )
+            or measurably_worse(
+                on_fit - fit.log_probabilities(pfa), fit.weights, STATE_COST, errors
+            )
         ):
             yield MixtureChoice([(i, j)], [1.0])
     if single:

@@ -38,14 +38,14 @@ class PFA:
 
 
 @dataclass(frozen=True)
-class Distinct:
+class DistinctSequences:
     """A corpus's distinct sequences, as a `Corpus.text`. `weights` counts each one's copies."""
 
     text: Array
     weights: Array
 
     @classmethod
-    def of(cls, corpus: Corpus) -> Distinct:
+    def of(cls, corpus: Corpus) -> DistinctSequences:
         """Collect the distinct sequences, in the order of their first occurrence."""
         raw, width = corpus.text.tobytes(), corpus.text.itemsize
         seen: dict[bytes, int] = {}
@@ -56,7 +56,7 @@ class Distinct:
         counts = np.bincount(firsts, minlength=len(corpus))
         return cls(corpus.select(counts > 0).text, counts[counts > 0].astype(float))
 
-    def logs(self, pfa: PFA) -> Array:
+    def log_probabilities(self, pfa: PFA) -> Array:
         """Return each sequence's log-probability under `pfa`. An unseen symbol is skipped."""
         rows = np.empty((2, len(pfa.final)), np.float32)
         logs = np.zeros(len(self.weights))
@@ -64,7 +64,9 @@ class Distinct:
         return logs
 
 
-def as_recurrent(members: Sequence[PFA], shares: Sequence[float], unigram: Array) -> AutomatonModel:
+def mixture_model(
+    members: Sequence[PFA], shares: Sequence[float], unigram: Array
+) -> AutomatonModel:
     """Return the mixture of `members` as one unsmoothed model, normalised again in float64."""
     weighted = [
         (share * pfa.initial.astype(float), pfa.transitions, pfa.final)

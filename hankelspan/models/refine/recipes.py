@@ -32,7 +32,7 @@ class Scouted:
 
 
 @dataclass(frozen=True)
-class Budget:
+class ChainPlanner:
     """Plans the chains for a corpus of `size` positions over an alphabet of `symbols`.
 
     `states`, `hmm` and `seed` are the user's options. A `quick` run has only two short chains.
@@ -73,7 +73,7 @@ class Budget:
             for number, scout in zip(range(2, 2 + count), cycle(good))
         ]
 
-    def settling(self, members: int) -> float:
+    def settling_effort(self, members: int) -> float:
         """Return the effort of the last fit, for each of the result's `members`."""
         return min((12 if self.size < _LARGE else 3) / members, 3) * self._effort
 

@@ -10,7 +10,7 @@ from hankelspan.linalg.qr import reduce_by_qr
 Choice = tuple[Array, Array]
 
 
-def choose(block: HankelBlock, method: str, size: int, seed: int) -> Choice:
+def select_baseline(block: HankelBlock, method: str, size: int, seed: int) -> Choice:
     """Return the indices of the rows and columns that a baseline `method` selects.
 
     `size` is the maximum string length for "length", and a count for "frequent" and "random-cuts".

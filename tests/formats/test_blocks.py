@@ -11,8 +11,8 @@ import pytest
 import hankelspan
 from hankelspan.formats import blocks
 from hankelspan.formats.reader import File, Reader
-from hankelspan.formats.shards import batches
 from hankelspan.options.reading import Reading
+from hankelspan.sequences.shards import batches
 from hankelspan.tasks import reading
 from tests.helpers import refused, sentences
 

@@ -9,7 +9,7 @@ from hankelspan.formats.files import STDIN
 from hankelspan.formats.reader import File
 from hankelspan.paths import as_path
 from hankelspan.pipeline.output import may_replace
-from hankelspan.storage.durable import check_free
+from hankelspan.storage.durable import refuse_existing_file
 from hankelspan.storage.guard import check_output
 from hankelspan.storage.store import Job, Manifest, Store
 
@@ -86,7 +86,7 @@ def check_result(store: Store, manifest: Manifest, remedy: str) -> None:
         check_output(job.output, _output_flag(job), _inputs(job), store.root)
         if not may_replace(manifest):
             whose = "" if store.temporary else "This store did not write it. "
-            check_free(Path(job.output), whose + remedy)
+            refuse_existing_file(Path(job.output), whose + remedy)
 
 
 def check_report(store: Store, job: Job, report: str) -> None:
@@ -96,7 +96,9 @@ def check_report(store: Store, job: Job, report: str) -> None:
         protected.append(job.output)
     check_output(report, option("Cluster.report"), protected, store.root)
     if not job.overwrite:
-        check_free(as_path(report), f"Give another {option('Cluster.report')}, or move it away.")
+        refuse_existing_file(
+            as_path(report), f"Give another {option('Cluster.report')}, or move it away."
+        )
 
 
 def _inputs(job: Job) -> list[str]:

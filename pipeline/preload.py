@@ -23,7 +23,7 @@ def _warm_up() -> None:
     from hankelspan.hankel.counting.tally import tally
     from hankelspan.hankel.counting.trie import Trie
     from hankelspan.hankel.selection.witnesses import find_witnesses
-    from hankelspan.linalg.exact import reduce_exactly, within
+    from hankelspan.linalg.exact import dense_eliminator, reduce_exactly
     from hankelspan.linalg.threads import blas
     from hankelspan.options.reading import Reading
     from hankelspan.sequences.corpus import Corpus
@@ -38,7 +38,7 @@ def _warm_up() -> None:
     tally(Corpus(shard.text, 2), hankel)
     HankelBlock.count(trie, trie.rows, Sieve(find_witnesses(trie).mirrored().rows))
     ring = eye_array(300, dtype=int) + csr_array(np.roll(np.eye(300, dtype=int), 1, 0))
-    reduce_exactly(csr_array(ring), within(1e9))
+    reduce_exactly(csr_array(ring), dense_eliminator(1e9))
     blas()
 
 

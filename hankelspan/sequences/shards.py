@@ -83,7 +83,7 @@ def batches(
         yield batch
 
 
-def encoded(records: Iterable[_HasSymbols]) -> Iterator[Shard]:
+def encode_shards(records: Iterable[_HasSymbols]) -> Iterator[Shard]:
     """Encode records as shards, one for each batch."""
     for batch in batches(records):
         items = [record.symbols for record in batch]
@@ -94,7 +94,7 @@ def encoded(records: Iterable[_HasSymbols]) -> Iterator[Shard]:
         yield Shard.of(Corpus.from_flat(flat, lengths, len(alphabet)), alphabet)
 
 
-def gathered(shards: Iterable[Shard], most: int) -> Iterator[Shard]:
+def join_small_shards(shards: Iterable[Shard], most: int) -> Iterator[Shard]:
     """Join consecutive shards while they stay within `most` symbols, counting sequences' ends."""
     group, size = list[Shard](), 0
     for shard in shards:
