@@ -27,9 +27,10 @@ from hankelspan.formats import exchange
 from hankelspan.formats.reader import File, Reader, read_records
 from hankelspan.formats.records import Needs
 from hankelspan.formats.tagged import TagLabels
+from hankelspan.jobs import LEARNERS
 from hankelspan.labelled.files import examples_in, needs_of
 from hankelspan.options.reading import Reading
-from hankelspan.options.training import LEARNERS, TrainOptions
+from hankelspan.options.training import TrainOptions
 
 PATIENCE = 10
 _CONLLU = "# text = a b\n1-2\tab" + "\t_" * 8 + "\n" + ("1\ta\t_\tX" + "\t_" * 6 + "\n\n") * 2

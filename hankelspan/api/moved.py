@@ -14,20 +14,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T", bound=type)
 
-_MOVED = {
-    "estimators": ("HankelTagger", "SpectralLearner"),
-    "model": ("Model",),
-    "options": ("Cluster", "Reading"),
-    "results": ("Basis", "Evaluation"),
-    "spectral": (),
-    "spectral.factors": ("Factors",),
-    "spectral.learned": ("Learned",),
-    "spectral.ngram": ("Trigrams",),
-    "spectral.recurrent": ("Recurrent",),
-    "spectral.search": ("Candidate",),
-    "spectral.window": ("Window",),
-    "tagger": ("Tagger",),
-}
+_MOVED = {"estimators", "model", "results", "spectral", "tagger", "tagging"}  # with all below them
 
 
 def exported(cls: T) -> T:
@@ -39,7 +26,7 @@ def exported(cls: T) -> T:
 def _moved(module: str, name: str) -> Any:
     """Return the class that an old pickle names: the public one, or else a plain holder of its
     fields, which `Saved` turns into a model."""
-    if name not in _MOVED[module]:
+    if not name[0].isupper():
         raise AttributeError(f"module 'hankelspan.{module}' has no attribute {name!r}")
     return getattr(import_module("hankelspan"), name, SimpleNamespace)
 
@@ -51,7 +38,7 @@ class _Finder:
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
         package, _, module = name.partition(".")
-        if package == "hankelspan" and module in _MOVED:
+        if package == "hankelspan" and module.partition(".")[0] in _MOVED:
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         return None
 

@@ -34,7 +34,7 @@ def documented(*options: Iterable[Option] | JobSpec) -> Callable[[T], T]:
     declared = [*_SHARED]
     for group in options:
         declared += [*group.reading, *group.options] if isinstance(group, JobSpec) else group
-    meanings = _DATA | {each.name: _meaning(each) for each in declared}
+    meanings = _DATA | {each.name: each.meaning for each in declared}
 
     def decorate(target: T) -> T:
         text, names = inspect.cleandoc(target.__doc__ or ""), parameter_names(target)
@@ -44,14 +44,6 @@ def documented(*options: Iterable[Option] | JobSpec) -> Callable[[T], T]:
         return target
 
     return decorate
-
-
-def _meaning(declared: Option) -> str:
-    """Return an option's help, followed by its choices if it has any."""
-    if not declared.choices:
-        return declared.declaration.help
-    choices = ", ".join(f'"{choice}"' for choice in declared.choices)
-    return f"{declared.declaration.help} One of {choices}."
 
 
 def parameter_names(target: Any) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from hankelspan.errors import InputError, option
-from hankelspan.options.declaration import Flag, Options, Section, declare
+from hankelspan.options.declaration import Flag, Options, Section, declare, select
 
 _SMALL_INPUT = 32_000_000  # bytes that one process gets through before a cluster would pay
 _COUNT = {"least": 1, "most": 100_000}
@@ -109,3 +109,8 @@ class Cluster(Options):
         ]
         needs_workers = input_bytes > _SMALL_INPUT or self not in unset
         return replace(self, kind="local" if needs_workers else "none")
+
+
+Cluster.__doc__ = f"{Cluster.__doc__}\n" + "".join(
+    f"\n{each.name}: {each.meaning}" for each in select(Cluster)
+)

@@ -73,6 +73,14 @@ class Option:
             return get_args(literals[0])
         return ()
 
+    @property
+    def meaning(self) -> str:
+        """The option's help for a Python docstring, with its choices if it has any."""
+        if not self.choices:
+            return self.declaration.help
+        choices = ", ".join(f'"{choice}"' for choice in self.choices)
+        return f"{self.declaration.help} One of {choices}."
+
 
 def declare(default: Any, help: str, **details: Any) -> Any:
     """Return a dataclass field that is an option. `details` are fields of `Declaration`."""

@@ -33,7 +33,7 @@ class Tables:
     extent: Extent
 
 
-class _Part(NamedTuple):
+class RunPart(NamedTuple):
     """The task of a table that holds the windows in `branch`.
 
     `numbering` says whose symbol numbers its keys use: a shard's, by its index, or a catalogue's,
@@ -45,7 +45,7 @@ class _Part(NamedTuple):
     numbering: int | str
 
 
-SortedRun = list[_Part]
+SortedRun = list[RunPart]
 """A sorted run, as in a merge sort: parts whose branches are consecutive and cover all keys."""
 
 
@@ -113,7 +113,7 @@ def tally_tasks(corpus: StoredCorpus, counting: Counting, first: int = 0) -> lis
         tallies = (
             Task("tally", tasks.tally_shard, shard.name, counting, i, pieces) for i in range(pieces)
         )
-        runs += [[_Part(task, Branch(), number)] for task in tallies]
+        runs += [[RunPart(task, Branch(), number)] for task in tallies]
     return runs
 
 
@@ -143,7 +143,7 @@ def _merge_groups(
 
 def _combine_branch(
     corpus: StoredCorpus, counting: Counting, runs: list[SortedRun], branch: Branch, final: bool
-) -> _Part:
+) -> RunPart:
     """Return the part that sums the windows of `branch` over all of `runs`.
 
     Only parts that overlap the branch are read, and any whose keys are not comparable with the
@@ -156,10 +156,10 @@ def _combine_branch(
         or (part.branch.low < branch.high and branch.low < part.branch.high)
     ]
     arguments = corpus.name, counting, *_tasks_and_numberings(parts), branch, final
-    return _Part(Task("combine", tasks.combine_tables, *arguments), branch, corpus.name)
+    return RunPart(Task("combine", tasks.combine_tables, *arguments), branch, corpus.name)
 
 
-def _has_same_keys(corpus: StoredCorpus, part: _Part) -> bool:
+def _has_same_keys(corpus: StoredCorpus, part: RunPart) -> bool:
     """Return whether a part's bounds hold for `corpus`; they do not once symbols were added."""
     first = corpus.first
     if first and part.numbering == first.name:
@@ -167,7 +167,7 @@ def _has_same_keys(corpus: StoredCorpus, part: _Part) -> bool:
     return True
 
 
-def _tasks_and_numberings(parts: list[_Part]) -> tuple[list[Task], list[int | str]]:
+def _tasks_and_numberings(parts: list[RunPart]) -> tuple[list[Task], list[int | str]]:
     """Return the parts' tasks and their numberings, as two lists."""
     return [part.task for part in parts], [part.numbering for part in parts]
 

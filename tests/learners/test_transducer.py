@@ -103,7 +103,7 @@ def test_rules_are_learnt_and_the_alignment_shows_them(model):
 
 
 def test_the_best_outputs_are_those_of_brute_force(model):
-    learner = model._solver
+    learner = model._learner
     for word in "csh", "shce", "hxcs":
         x = np.array(learner.letters.encode(word), np.int32)
         first = learner.pairs.first

@@ -148,7 +148,7 @@ def test_evaluating_keeps_nothing_for_each_sequence(strict, monkeypatch):
             held.append(tracemalloc.get_traced_memory()[0])
 
     held = []
-    monkeypatch.setattr(evaluation, "encoded", batches)
+    monkeypatch.setattr(evaluation, "encode_batches", batches)
     tracemalloc.start()
     try:
         assert strict.evaluate(["ab"]).sequences == 60_000

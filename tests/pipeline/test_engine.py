@@ -63,7 +63,7 @@ def test_a_piece_taken_from_an_old_store_is_made_again_as_it_was(write, monkeypa
     with store.locked():
         from_the_file = adopted("one")
         part = {"alphabet": alphabet, "notes": []}, {"text": text}
-        monkeypatch.setattr(format1, "sound", lambda *_: True)
+        monkeypatch.setattr(format1, "is_intact", lambda *_: True)
         monkeypatch.setattr(format1, "load", lambda *_: part)
         assert len(from_the_file) > 3
         assert adopted("other") == from_the_file

@@ -10,7 +10,7 @@ from hankelspan.formats.records import VERBATIM, Document, FileFormat, Line, Nee
 from hankelspan.formats.tables import headers
 from hankelspan.formats.tables.cells import are_lists, escape_formula, fold, shape
 from hankelspan.formats.tables.dialects import Dialect, QuoteError
-from hankelspan.formats.tables.headers import NUMBERS, Trial, filled_width, named_columns
+from hankelspan.formats.tables.headers import NUMBERS, DialectTrial, filled_width, named_columns
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.policy import NAMED_TITLE_ROWS, TOTALS
 from hankelspan.formats.tables.table import ACTIVITY, CASE, Row, Table
@@ -51,7 +51,7 @@ def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) ->
     return _TextFile(document, trial or column, tidy, []).table()
 
 
-def _is_column(trial: Trial, document: Document, needs: Needs, sure: bool) -> bool:
+def _is_column(trial: DialectTrial, document: Document, needs: Needs, sure: bool) -> bool:
     """Return whether lines are a table of one column, rather than plain sequences."""
     reading, cells = document.reading, [cells[0] for _, cells in trial.rows]
     if named_columns(reading) or reading.format == "csv" or needs.format in LOGS:
@@ -70,9 +70,11 @@ def later_table(document: Document, needs: Needs, first: TableLayout) -> Table |
     for trial in sorted(trials, key=lambda trial: trial.dialect.separator != dialect.separator):
         if (start := _find_header_again(trial, header)) is not None:
             alike = trial.dialect.separator == dialect.separator and dialect.quoted
-            trial = Trial(dialect if alike else trial.dialect, trial.rows, start, headed=True)
+            trial = DialectTrial(
+                dialect if alike else trial.dialect, trial.rows, start, headed=True
+            )
             return _TextFile(document, trial, tidy, []).table()
-    trial = Trial(dialect, dialect.sample(tidy(document.opening)))
+    trial = DialectTrial(dialect, dialect.sample(tidy(document.opening)))
     separated = any(cells[1:] or _is_total(cells[0]) for _, cells in trial.rows)
     renamed = header and headers.find_named_header(document, trials, [])
     if trial.rows and width > 1 and (not separated or renamed):
@@ -80,7 +82,7 @@ def later_table(document: Document, needs: Needs, first: TableLayout) -> Table |
     return _TextFile(document, trial, tidy, header, width).table()
 
 
-def _find_header_again(trial: Trial, header: list[str]) -> int | None:
+def _find_header_again(trial: DialectTrial, header: list[str]) -> int | None:
     """Return the index of a row with most of the header's names, if only a title is above it."""
     known = set(map(fold, header)) - {""}
     for index, (_, cells) in enumerate(trial.rows[:NAMED_TITLE_ROWS]):
@@ -118,7 +120,7 @@ class _TextFile:
     """
 
     document: Document
-    trial: Trial
+    trial: DialectTrial
     tidy: _Tidy
     header: list[str]
     width: int = 0

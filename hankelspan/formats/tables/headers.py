@@ -18,7 +18,7 @@ NUMBERS = re.compile(r"(\d{1,6})(-(\d{0,6}))?|\d{1,6}(\+\d{1,6})+")  # of column
 _WORD = re.compile(r"(?i)(?!(nan|inf|infinity|n/?a|null|none)$)[^\W\d].{0,40}")
 
 
-class Trial(NamedTuple):
+class DialectTrial(NamedTuple):
     """A file's first rows, read in one dialect. Row `start` is the header, or else begins data."""
 
     dialect: Dialect
@@ -52,12 +52,12 @@ def filled_width(cells: Sequence[str]) -> int:
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip()), 0)
 
 
-def try_separators(opening: list[Line]) -> list[Trial]:
+def try_separators(opening: list[Line]) -> list[DialectTrial]:
     """Read the opening with each separator, or only with the one that a line `sep=` states."""
     lines = [line for _, line in opening]
     stated = re.fullmatch(r'"?sep=([\t;|,])"?[\t;|,]*', lines[0]) if lines else None
     dialects = (Dialect.of(separator, lines) for separator in (stated[1] if stated else SEPARATORS))
-    trials = (Trial(d, d.sample(opening[1:] if stated else opening)) for d in dialects)
+    trials = (DialectTrial(d, d.sample(opening[1:] if stated else opening)) for d in dialects)
     return [trial for trial in trials if trial.rows]
 
 
@@ -72,7 +72,9 @@ def is_ragged(reading: Reading) -> bool:
     return any(re.fullmatch(r"\d+-", name) for name in named_columns(reading))
 
 
-def find_named_header(document: Document, trials: list[Trial], wanted: list[str]) -> Trial | None:
+def find_named_header(
+    document: Document, trials: list[DialectTrial], wanted: list[str]
+) -> DialectTrial | None:
     """Return the trial whose header has the most `wanted` names, or else usual names of two roles.
 
     The rows below only break ties. A row that looks like data above the header is refused.
@@ -92,7 +94,9 @@ def find_named_header(document: Document, trials: list[Trial], wanted: list[str]
     raise document.error(f"{problem} {VERBATIM}", stray)
 
 
-def _header_rows(trial: Trial, wanted: list[str], tagged: bool) -> Iterator[tuple[int, Trial]]:
+def _header_rows(
+    trial: DialectTrial, wanted: list[str], tagged: bool
+) -> Iterator[tuple[int, DialectTrial]]:
     """Yield each row that could be the header, as (number of names, trial), likeliest first.
 
     Spaces separate any text, so a space-separated header must be the first row.
@@ -113,7 +117,7 @@ def _header_rows(trial: Trial, wanted: list[str], tagged: bool) -> Iterator[tupl
     yield from lone
 
 
-def _data_above(trial: Trial) -> int | None:
+def _data_above(trial: DialectTrial) -> int | None:
     """Return the line of a row above the header whose every cell is shaped like those below."""
     shapes = [set(map(shape, trial.below(column))) for column in range(trial.width)]
     for number, cells in trial.rows[: trial.start]:
@@ -124,8 +128,8 @@ def _data_above(trial: Trial) -> int | None:
 
 
 def choose_separator(
-    document: Document, trials: list[Trial], needs: Needs, sure: bool
-) -> Trial | None:
+    document: Document, trials: list[DialectTrial], needs: Needs, sure: bool
+) -> DialectTrial | None:
     """Return the best trial for a file without a header of known names, or None if it is no table.
 
     `sure` says that the file's name or a flag calls it a table.
@@ -141,7 +145,7 @@ def choose_separator(
     return trials[0]
 
 
-class _Evidence(NamedTuple):
+class _HeaderEvidence(NamedTuple):
     """What speaks for a separator, the strongest first, so that tuples compare as trials should."""
 
     tabs: bool  # it is a tab
@@ -150,16 +154,18 @@ class _Evidence(NamedTuple):
     share: float  # of rows that have the usual width
 
 
-def _weigh(trial: Trial, needs: Needs) -> _Evidence:
+def _weigh(trial: DialectTrial, needs: Needs) -> _HeaderEvidence:
     """Return the evidence for a trial's separator, from its first 20 columns."""
     indices, labels = range(min(trial.width, 20)), needs.labels
     columns = [[cells[i] for _, cells in trial.rows if i < len(cells)] for i in indices]
     known = bool(labels and any(map(labels.recognises_most, columns)))
     fits = bool(labels and any(map(labels.fits, (columns[0], columns[-1]))))
-    return _Evidence(trial.dialect.separator == "\t", known, fits, trial.share)
+    return _HeaderEvidence(trial.dialect.separator == "\t", known, fits, trial.share)
 
 
-def _is_table(evidence: _Evidence, trial: Trial, file: Document, needs: Needs, sure: bool) -> bool:
+def _is_table(
+    evidence: _HeaderEvidence, trial: DialectTrial, file: Document, needs: Needs, sure: bool
+) -> bool:
     """Return whether a trial's rows show a table. Required labels make almost any separator do."""
     reading, separator, lines = file.reading, trial.dialect.separator, file.first_lines()
     pairs, required = trial.width == 2, needs.use == "required"
@@ -187,9 +193,9 @@ def _is_table(evidence: _Evidence, trial: Trial, file: Document, needs: Needs, s
     return bool(needs.labels) and evidence.tabs and not needs.knows(lines[0])
 
 
-def one_column(opening: list[Line], trials: list[Trial]) -> Trial:
+def one_column(opening: list[Line], trials: list[DialectTrial]) -> DialectTrial:
     """Read the opening as one column, whose cells may be quoted if no line has a bare comma."""
-    trial = Trial(Dialect(""), Dialect("").sample(opening))
+    trial = DialectTrial(Dialect(""), Dialect("").sample(opening))
     listed = are_lists([cells[0] for _, cells in trial.rows[1:] or trial.rows])
     for commas in (other for other in trials if other.dialect.separator == "," and not listed):
         trial = commas if len(commas.rows) == len(trial.rows) and commas.width == 1 else trial
@@ -198,7 +204,7 @@ def one_column(opening: list[Line], trials: list[Trial]) -> Trial:
     return trial._replace(headed=named and len(trial.rows) > 1)
 
 
-def find_unnamed_header(document: Document, trial: Trial, needs: Needs) -> Trial:
+def find_unnamed_header(document: Document, trial: DialectTrial, needs: Needs) -> DialectTrial:
     """Return the trial with any title skipped, and a first row unlike the others as its header."""
     start = next((i for i, (_, c) in enumerate(trial.rows) if filled_width(c) > 1 or not c[0]), 0)
     if start > TITLE_ROWS:
@@ -211,7 +217,7 @@ def find_unnamed_header(document: Document, trial: Trial, needs: Needs) -> Trial
     return below if titled and needs.use == "required" else trial
 
 
-def _is_header(document: Document, trial: Trial, needs: Needs) -> bool:
+def _is_header(document: Document, trial: DialectTrial, needs: Needs) -> bool:
     """Return whether row `start` is so unlike the rest as to be a header. Refuse one in doubt."""
     (number, top), tagged = trial.rows[trial.start], document.reading.tagged
     pairs = [(cell, trial.below(i)) for i, cell in enumerate(top[: trial.width]) if cell]
