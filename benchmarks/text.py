@@ -21,16 +21,13 @@ _SPLEARN = ("scikit-splearn==1.2.1", "numpy==1.26.4", "scipy==1.13.1", "scikit-l
 def bits(bench: Bench) -> str:
     train, validation, test = map(bench.war_and_peace, ("train", "validation", "test"))
     path, rows, symbols = bench.scratch / "model", [], len(test.read_text("utf-8"))
-    releases = {"this release": sys.executable, "the first release": bench.first_release()}
-    for release, python in list(releases.items())[: bench.pick(2, 1)]:
-        flags = bench.pick((), ("-T", 3))
-        run = command("learn", train, "--model", path, "--overwrite", *flags, python=python)
-        found = command("evaluate", path, test, "--no-baselines", python=python).result
-        script = [python, "-P", Path(__file__).with_name("scoring_speed.py"), path, test]
-        speed = int(symbols / float(subprocess.check_output(list(map(str, script)))))
-        name = "`{kind}`, length {max_length}, {states} states".format(**run.result["model"])
-        scores = f"{found['bits_per_symbol']:.3f}", f"{found['error_rate']:.1%}"
-        rows.append([release, name, *scores, f"{run.seconds:.0f}", speed])
+    run = command("learn", train, "--model", path, "--overwrite", *bench.pick((), ("-T", 3)))
+    found = command("evaluate", path, test, "--no-baselines").result
+    model = hankelspan.load(path)
+    speed = int(symbols / timed(lambda: model.score(test), 3)[0])
+    name = "`{kind}`, length {max_length}, {states} states".format(**run.result["model"])
+    scores = f"{found['bits_per_symbol']:.3f}", f"{found['error_rate']:.1%}"
+    rows.append(["hankelspan", name, *scores, f"{run.seconds:.0f}", speed])
     lines = [file.read_text("utf-8").split("\n")[:-1] for file in (train, validation, test)]
     order, peer = best_order(lines[0], lines[1], lines[2], longest=12)
     rows.append(["modified Kneser-Ney", f"order {order}", f"{peer:.3f}", "", "", ""])
