@@ -24,7 +24,7 @@ def bits(bench: Bench) -> str:
     run = command("learn", train, "--model", path, "--overwrite", *bench.pick((), ("-T", 3)))
     found = command("evaluate", path, test, "--no-baselines").result
     model = hankelspan.load(path)
-    speed = int(symbols / timed(lambda: model.score(test), 3)[0])
+    speed = int(symbols / timed(lambda: model.score(test), 5)[0])
     name = "`{kind}`, length {max_length}, {states} states".format(**run.result["model"])
     scores = f"{found['bits_per_symbol']:.3f}", f"{found['error_rate']:.1%}"
     rows.append(["hankelspan", name, *scores, f"{run.seconds:.0f}", speed])

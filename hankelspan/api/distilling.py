@@ -16,7 +16,7 @@ from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError
 from hankelspan.formats.records import excerpt
 from hankelspan.notes import note
-from hankelspan.options.declaration import select
+from hankelspan.options.declaration import from_keywords, select
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.running import Path, RunOptions
 
@@ -79,14 +79,15 @@ def distill(
             "`lambda batch: [automaton.weight(sequence) for sequence in batch]`."
         )
     keywords, symbols = dict(locals()), _list_symbols(alphabet)
-    options = DistillOptions.from_keywords(
+    options = from_keywords(
+        DistillOptions,
         keywords,
         alphabet=[str(symbol) for symbol in symbols],
         seed=whole_seed(seed) or 0,
         function=_function_name(function),
     )
     given = _encode_sequences(sequences, options.alphabet)
-    with open_session(RunOptions.from_keywords(keywords)) as session:
+    with open_session(from_keywords(RunOptions, keywords)) as session:
         from hankelspan.pipeline.graphs import distilling
         from hankelspan.tasks.distilling import BlackBox
 

@@ -11,6 +11,7 @@ from hankelspan.api.parameters import refuse_unknown
 from hankelspan.cluster.warmup import warm_up
 from hankelspan.notes import current_listener, note
 from hankelspan.options.cluster import Cluster
+from hankelspan.options.declaration import from_keywords
 from hankelspan.options.job import JobSpec
 from hankelspan.options.running import RunOptions
 from hankelspan.paths import as_path
@@ -29,7 +30,7 @@ def run_job(
 
     Without `strings`, a basis is spelled out only into its output file.
     """
-    running = RunOptions.from_keywords(keywords)
+    running = from_keywords(RunOptions, keywords)
     with open_session(running, strings) as session:
         from hankelspan.api.requests import build_request
 

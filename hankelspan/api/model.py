@@ -27,7 +27,7 @@ from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.inference import next_distributions
 from hankelspan.models.learned import Learned
 from hankelspan.notes import note
-from hankelspan.options.declaration import select
+from hankelspan.options.declaration import from_keywords, select
 from hankelspan.options.reading import SEQUENCE_READING, Format, Reading
 from hankelspan.options.usage import (
     EvaluateOptions,
@@ -325,6 +325,6 @@ class Model(Saved, Drawn):
 
     def _draw_sequences(self, keywords: Mapping[str, Any]) -> Iterator[list[str]]:
         """Draw sequences with the keywords of `sample`, and note those that were cut."""
-        options = SampleOptions.from_keywords(keywords, seed=whole_seed(keywords["seed"]))
+        options = from_keywords(SampleOptions, keywords, seed=whole_seed(keywords["seed"]))
         prompt = sampling.split_prompt(self._learned, self._saved.reading, options.prompt)
         return sampling.note_cuts(sampling.draw_sequences(self._learned, options, prompt))

@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from hankelspan.errors import InputError, option
-from hankelspan.options.declaration import Option, select
+from hankelspan.options.declaration import Option, from_keywords, select
 from hankelspan.options.job import JobSpec
 from hankelspan.options.reading import LABELLED_READING, Reading
 from hankelspan.options.running import RunOptions
@@ -73,7 +73,7 @@ class DataLayout(NamedTuple):
     @classmethod
     def of(cls, keywords: Mapping[str, Any], tagged: bool = False) -> "DataLayout":
         """Take the layout from a call's keywords, and ignore the others."""
-        reading = Reading.from_keywords(keywords, tagged=tagged)
+        reading = from_keywords(Reading, keywords, tagged=tagged)
         return cls(reading, keywords.get("padding"), keywords.get("lengths"))
 
 

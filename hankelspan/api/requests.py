@@ -14,7 +14,7 @@ from hankelspan.formats.tagged import TagLabels
 from hankelspan.jobs import LEARN, TAGGER
 from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
-from hankelspan.options.declaration import INT32_MAX, require_whole
+from hankelspan.options.declaration import INT32_MAX, from_keywords, require_whole
 from hankelspan.options.job import JobSpec, LearnerJob
 from hankelspan.options.learning import (
     BasisOptions,
@@ -33,20 +33,20 @@ from hankelspan.pipeline.request import Request
 def build_request(job: JobSpec, data: Any, labels: Any, keywords: Mapping[str, Any]) -> Request:
     """Check a call's options, look at its data, and return both as a request."""
     keywords = {**keywords, "seed": whole_seed(keywords.get("seed", 0))}
-    running, layout = RunOptions.from_keywords(keywords), DataLayout.of(keywords, job is TAGGER)
+    running, layout = from_keywords(RunOptions, keywords), DataLayout.of(keywords, job is TAGGER)
     options: dict[str, Any]
     if isinstance(job, LearnerJob):
-        training = TrainOptions.from_keywords(keywords, kind=job.name, seed=keywords["seed"] or 0)
+        training = from_keywords(TrainOptions, keywords, kind=job.name, seed=keywords["seed"] or 0)
         options = {"training": training}
         given: Any = _labelled_inputs(data, labels, running.validation, layout, training)
     elif job is TAGGER:
-        options = {"tagging": TaggerOptions.from_keywords(keywords)}
+        options = {"tagging": from_keywords(TaggerOptions, keywords)}
         given = _inputs(data, running.validation, layout, Needs(TagLabels(), "required"))
     else:
-        options = {"basis": BasisOptions.from_keywords(keywords)}
+        options = {"basis": from_keywords(BasisOptions, keywords)}
         if job is LEARN:
-            kept = _vocabulary(VocabularyOptions.from_keywords(keywords), layout.reading.encoding)
-            options["learning"] = LearnOptions.from_keywords(keywords, vocabulary=kept)
+            kept = _vocabulary(from_keywords(VocabularyOptions, keywords), layout.reading.encoding)
+            options["learning"] = from_keywords(LearnOptions, keywords, vocabulary=kept)
         given = _inputs(data, running.validation, layout, Needs())
     return Request(
         given[0],

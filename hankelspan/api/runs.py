@@ -9,7 +9,7 @@ from hankelspan.api.launch import open_session, run_job, train
 from hankelspan.api.parameters import documented, refuse_unknown
 from hankelspan.jobs import BASIS, LEARN, LEARNERS, TAGGER, job_named
 from hankelspan.options.cluster import Cluster
-from hankelspan.options.declaration import require_choice
+from hankelspan.options.declaration import from_keywords, require_choice
 from hankelspan.options.learning import (
     Kind,
     Method,
@@ -122,7 +122,7 @@ def dry_run(job: Literal["basis", "learn"], corpus: Sequences, **keywords: Any) 
     spec = job_named(job)
     refuse_unknown(keywords, [*spec.options, *spec.reading, *spec.running])
     running, request = (
-        RunOptions.from_keywords(keywords),
+        from_keywords(RunOptions, keywords),
         build_request(spec, corpus, None, keywords),
     )
     cluster = Cluster(running.cluster) if isinstance(running.cluster, str) else running.cluster

@@ -10,6 +10,7 @@ from hankelspan.api.keywords import Sequences, Where
 from hankelspan.api.launch import deliver, open_session
 from hankelspan.api.parameters import DataLayout, documented
 from hankelspan.errors import InputError
+from hankelspan.options.declaration import from_keywords
 from hankelspan.options.reading import Reading
 from hankelspan.options.running import Path, RunOptions
 from hankelspan.paths import as_path
@@ -64,7 +65,7 @@ def add(
     strings: As for `basis`.
     output: Write the new result here, and not over the run's earlier output.
     """
-    layout, running = DataLayout.of(locals()), RunOptions.from_keywords(locals())
+    layout, running = DataLayout.of(locals()), from_keywords(RunOptions, locals())
     stored = _open_store(store).manifest().job.reading_for_added_files
     with open_session(running, strings) as session:
         from hankelspan.formats.inputs import Input

@@ -15,7 +15,7 @@ _REPEATABLE = Flag(type=list[str] | None, default=None, parse=tuple)
 class Cluster(Options):
     """Where tasks run. With "slurm", what is None comes from Dask's `jobqueue.slurm` settings."""
 
-    prefix: ClassVar[str] = "Cluster."
+    _prefix: ClassVar[str] = "Cluster."
 
     kind: str = declare(
         "local",
@@ -92,7 +92,7 @@ class Cluster(Options):
             for_slurm = declared.declaration.section == Section.SLURM and name != "tls"
             if for_slurm and getattr(self, name) and self.kind != "slurm":
                 raise InputError(
-                    f"{option(self.prefix + name)} needs {option('cluster', 'slurm')}."
+                    f"{option(self._prefix + name)} needs {option('cluster', 'slurm')}."
                 )
 
     def resolved(self, input_bytes: int) -> "Cluster":

@@ -12,7 +12,16 @@ from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
 from functools import cache
 from numbers import Integral
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args, get_origin, get_type_hints
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from hankelspan.errors import InputError, option
 
@@ -95,13 +104,7 @@ def declare_seed(default: int | None = 0) -> Any:
 class Options:
     """Base of the frozen dataclasses that hold options. It checks their choices and bounds."""
 
-    prefix: ClassVar[str] = ""  # stands before an option's name in a Python caller's messages
-
-    @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any], **fixed: Any) -> Self:
-        """Build the group from those of `keywords` that it declares, and the `fixed` fields."""
-        given = {name: keywords[name] for name in cls._declared() if name in keywords}
-        return cls(**given | fixed)
+    _prefix: ClassVar[str] = ""  # stands before an option's name in a Python caller's messages
 
     @classmethod
     def _declared(cls: Any) -> dict[str, Option]:
@@ -112,10 +115,13 @@ class Options:
         for name, declared in self._declared().items():
             value, bounds = getattr(self, name), declared.declaration
             if value is not None and declared.choices:
-                require_choice(self.prefix + name, value, declared.choices)
+                require_choice(self._prefix + name, value, declared.choices)
             elif value is not None and bounds.least is not None:
-                whole = require_whole(self.prefix + name, value, bounds.least, bounds.most)
+                whole = require_whole(self._prefix + name, value, bounds.least, bounds.most)
                 object.__setattr__(self, name, whole)
+
+
+G = TypeVar("G", bound=Options)
 
 
 @cache
@@ -127,6 +133,12 @@ def _options_of(group: Any) -> dict[str, Option]:
         for each in fields(group)
         if "declaration" in each.metadata
     }
+
+
+def from_keywords(group: type[G], keywords: Mapping[str, Any], **fixed: Any) -> G:
+    """Build a group from those of `keywords` that it declares, and from the `fixed` fields."""
+    given = {name: keywords[name] for name in group._declared() if name in keywords}
+    return group(**given | fixed)
 
 
 def select(group: type[Options], *names: str, without: tuple[str, ...] = ()) -> list[Option]:
