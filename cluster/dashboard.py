@@ -52,6 +52,7 @@ class _CookieRouter(web.Application):
     """Routes requests with a valid cookie to Dask's pages, and all others to `_LoginHandler`."""
 
     def find_handler(self, request: HTTPServerRequest, **keywords: Any) -> Any:
+        """Route a request to Dask's pages if its cookie is valid, or else to the login."""
         dashboard = self.settings["dashboard"]
         cookie = request.cookies.get(dashboard.cookie)
         if cookie and dashboard.is_valid_token(cookie.value):

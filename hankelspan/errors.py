@@ -32,6 +32,7 @@ def as_flags(message: str) -> str:
     """Spell a message's options for the command line, as in `--kind window`."""
 
     def spell(marker: re.Match[str]) -> str:
+        """Return one marker as a flag, with its value if it has one."""
         flag, value = flag_name(marker[1]), json.loads(marker[2])
         if value is False:
             return flag.replace("--", "--no-")
@@ -44,6 +45,7 @@ def as_parameters(message: str) -> str:
     """Spell a message's options for Python, as in `kind="window"`."""
 
     def spell(marker: re.Match[str]) -> str:
+        """Return one marker as a parameter's name, with its value if it has one."""
         name, value = marker[1], json.loads(marker[2])
         if value is None:
             return name
@@ -89,6 +91,7 @@ class DamageError(RunError):
 
     @classmethod
     def of_checkpoint(cls, name: str) -> "DamageError":
+        """Return the error for the damaged checkpoint `name`, which it records as `checkpoint`."""
         error = cls(f"The checkpoint {name} is missing or damaged: it fails its checksum.")
         error.checkpoint = name
         return error

@@ -89,6 +89,7 @@ class Disk:
     durable: bool = True
 
     def stat(self, key: str) -> FileStat | None:
+        """Return a file's size and modification time, or None if it does not exist."""
         try:
             status = (self.root / key).stat()
         except (FileNotFoundError, NotADirectoryError):
@@ -96,9 +97,11 @@ class Disk:
         return FileStat(status.st_size, str(status.st_mtime_ns))
 
     def open(self, key: str) -> BinaryIO:
+        """Open a file for binary reading, or raise an `OSError`."""
         return (self.root / key).open("rb")
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes | None:
+        """Return bytes `start` to `stop` of a file, or None if it is missing or unreadable."""
         try:
             with self.open(key) as file:
                 file.seek(start)
@@ -107,19 +110,25 @@ class Disk:
             return None
 
     def write(self, key: str, data: bytes) -> None:
+        """Write a small file in place, without syncing it."""
         with write_errors(self.root):
             (self.root / key).write_bytes(data)
 
     def save(self, key: str, data: bytes) -> None:
+        """Replace a small file atomically, by renaming a draft over it."""
         with atomic_output(self.root / key, may_replace=lambda _: True) as stream:
             stream.write(data)
 
     def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
-        """Compare, then replace. This is not atomic; nothing is on a file system without locks."""
+        """Replace a small file with `new` if it holds `old`.
+
+        This is not atomic; nothing is on a file system without locks.
+        """
         if (self.read(key) or b"") == old:
             self.save(key, new)
 
     def import_file(self, key: str, file: Path) -> None:
+        """Move a local file into the store as `key`, syncing it first if the store is durable."""
         with write_errors(self.root):
             (self.root / key).parent.mkdir(exist_ok=True)
             self._sync(file)
@@ -146,9 +155,11 @@ class Disk:
             shutil.rmtree(draft, ignore_errors=True)
 
     def children(self, folder: str) -> list[str]:
+        """Return the sorted names in a folder, except hidden ones. A missing folder has none."""
         return sorted(path.name for path in (self.root / folder).glob("[!.]*"))
 
     def size(self, key: str) -> int:
+        """Return the size in bytes of a file, or of all the files below a folder."""
         path = self.root / key
         if path.is_file():
             files = [path]
@@ -158,6 +169,7 @@ class Disk:
         return sum(stat.size for stat in stats if stat)  # a running job may have removed some
 
     def remove(self, key: str) -> None:
+        """Delete a file or a folder, if it exists. A link is deleted, and not followed."""
         path = self.root / key
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path, ignore_errors=True)
@@ -166,6 +178,7 @@ class Disk:
                 path.unlink(missing_ok=True)
 
     def free_bytes(self) -> float:
+        """Return the free space in bytes on the store's file system."""
         return shutil.disk_usage(self.root).free
 
     def _sync(self, *paths: Path) -> None:

@@ -70,6 +70,7 @@ class Bucket:
         return None
 
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes | None:
+        """Download bytes `start` to `stop` of an object, or return None if it does not exist."""
         if stop is not None and stop <= start:
             return b""
         span = f"bytes={start}-{'' if stop is None else stop - 1}"
@@ -77,11 +78,13 @@ class Bucket:
         return response["Body"] if response else None
 
     def open(self, key: str) -> BinaryIO:
+        """Open an object as a buffered, seekable stream, or raise `FileNotFoundError`."""
         if (stat := self.stat(key)) is None:
             raise FileNotFoundError(key)
         return io.BufferedReader(_ObjectReader(self, key, stat), _READ_BUFFER_BYTES)
 
     def write(self, key: str, data: bytes) -> None:
+        """Upload a small object, which replaces any old one atomically."""
         self._put(key, data)
 
     save = write  # a put is always atomic
@@ -100,6 +103,7 @@ class Bucket:
         )
 
     def import_file(self, key: str, file: Path) -> None:
+        """Upload a local file as `key`, with retries. The file stays where it is."""
         self._retry(lambda: self._filesystem.put_file(str(file), f"{self.url}/{key}"))
 
     def publish(self, folder: str, parts: Parts, is_intact: Callable[[], bool]) -> None:
@@ -137,6 +141,7 @@ class Bucket:
         return sorted(name for name in names if name and "/" not in name and name[0] != ".")
 
     def size(self, key: str) -> int:
+        """Return the size in bytes of an object, or of all the objects below a folder."""
         if total := sum(self._sizes_below(key).values()):
             return total
         stat = self.stat(key)
@@ -161,6 +166,7 @@ class Bucket:
             list(threads.map(delete, rest))
 
     def free_bytes(self) -> float:
+        """Return infinity, since a bucket reports no limit."""
         return math.inf
 
     @property
@@ -278,20 +284,25 @@ class _ObjectReader(io.RawIOBase):
         self._position = 0
 
     def readable(self) -> bool:
+        """Return True, as `io` requires of a stream that can be read."""
         return True
 
     def seekable(self) -> bool:
+        """Return True, since any range can be fetched."""
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """Move the position without making a request, and return it."""
         origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
         self._position = origins[whence] + offset
         return self._position
 
     def readall(self) -> bytes:
+        """Download the rest of the object as one range."""
         return self._fetch(self._size)
 
     def readinto(self, buffer: Any) -> int:
+        """Download the next bytes into `buffer`, and return how many there were."""
         data = self._fetch(len(buffer))
         buffer[: len(data)] = data
         return len(data)

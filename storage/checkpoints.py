@@ -32,7 +32,7 @@ class Checkpoints:
         return self.backend.size(f"checkpoints/{name}")
 
     def facts(self, name: str, thorough: bool = False) -> dict[str, Any] | None:
-        """Return a checkpoint's JSON form without its arrays, or None if it is missing or damaged.
+        """Return a checkpoint's non-array fields as JSON, or None if it is missing or damaged.
 
         The arrays are read and verified only if `thorough` is set. A value that lists other
         checkpoints as its `pieces` is intact only if they are.

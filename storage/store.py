@@ -197,7 +197,10 @@ class Store:
         return is_held(self.backend)
 
     def spool(self, name: str, write: Callable[[BinaryIO], object]) -> Source:
-        """Save what `write` writes as an input file, for workers and resumed runs to read."""
+        """Create an input file in the store from what `write` writes, and return its `Source`.
+
+        Workers and resumed runs read the data from there.
+        """
         scratch = self.root / "scratch" if self.local else None
         with write_errors(self.root), tempfile.TemporaryDirectory(dir=scratch) as folder:
             with (draft := Path(folder, "input")).open("wb") as stream:

@@ -37,15 +37,18 @@ class _Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        """Return a spec for a stand-in if `name` is a module that has moved, or else None."""
         package, _, module = name.partition(".")
         if package == "hankelspan" and module.partition(".")[0] in _MOVED:
             return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        """Return None, so that Python creates an ordinary empty module."""
+        return None  # noqa: RET501
 
     def exec_module(self, module: ModuleType) -> None:
+        """Make the stand-in module resolve each attribute to the class that replaced it."""
         vars(module)["__getattr__"] = partial(_moved, module.__name__.partition(".")[2])
 
 

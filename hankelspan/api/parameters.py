@@ -37,6 +37,7 @@ def documented(*options: Iterable[Option] | JobSpec) -> Callable[[T], T]:
     meanings = _DATA | {each.name: each.meaning for each in declared}
 
     def decorate(target: T) -> T:
+        """Append the parameters' lines to the docstring of `target`, and return it."""
         text, names = inspect.cleandoc(target.__doc__ or ""), parameter_names(target)
         written = [name for name in names if f"\n{name}: " in text]
         lines = [f"{n}: {meanings[n]}" for n in names if n in meanings and n not in written]

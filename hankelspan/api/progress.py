@@ -24,6 +24,7 @@ class _Bars(Progress):
     checkpoints: Checkpoints | None = None
 
     def get_renderables(self) -> Iterable[RenderableType]:
+        """Yield what Rich draws: a notice while starting, then the bars and tasks' activities."""
         if self.checkpoints is None:
             yield Text("Starting; the first run also compiles its kernels", "dim")
             return

@@ -53,11 +53,13 @@ def command(
     flags = [*options, *cluster_options] if cluster else options
 
     def decorate(function: Command) -> Command:
+        """Wrap `function` in a command with the signature and the help that typer reads."""
         parameters = dict(inspect.signature(function).parameters)
         takes_keywords = parameters.pop("keywords", None) is not None
 
         @wraps(function)
         def run(quiet: bool, **values: Any) -> None:
+            """Collect the flags' values into `keywords`, and call the function with notes shown."""
             keywords = {each.name: _take_value(each, values) for each in options}
             if cluster:
                 settings = [_take_value(each, values) for each in cluster_options]

@@ -25,6 +25,7 @@ class SectionedCommand(TyperCommand):
     """A command whose help lists its flags by section."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Write the flags to Click's help `formatter`, under a heading for each section."""
         for title, parameters in by_section(self.get_params(ctx)).items():
             with formatter.section(title):
                 formatter.write_dl([parameter.get_help_record(ctx) for parameter in parameters])
@@ -34,6 +35,7 @@ class SectionedGroup(TyperGroup):
     """A group whose help lists its commands by section."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Write each command's summary to Click's help `formatter`, under its section's heading."""
         for title, commands in by_section(self.commands.values()).items():
             with formatter.section(title):
                 formatter.write_dl([(each.name, each.help.partition("\n")[0]) for each in commands])

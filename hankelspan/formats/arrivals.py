@@ -80,7 +80,11 @@ def stream_records(path: Path, asked: Reading, needs: Needs) -> Iterator[Iterabl
 
 
 def _parse_singly(document: Document, needs: Needs) -> Iterator[Record]:
-    """Parse each line alone. Unless some symbol holds a comma, a line's one comma ends an id."""
+    """Yield the record of each line as soon as it is read, without looking at the next.
+
+    A line with exactly one comma is an id and a sequence. If the model has a symbol that holds a
+    comma, that is so only if the first lines look like ids.
+    """
     commas = any("," in symbol for symbol in needs.alphabet)
     ids = not commas or have_ids(document.first_lines())
     for number, line in document.lines:

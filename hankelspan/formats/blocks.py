@@ -22,7 +22,7 @@ _BYTEWISE = re.compile(r"utf-8|ascii|iso8859-\d+|cp125\d")  # no character holds
 
 
 def is_splittable(reading: Reading) -> bool:
-    """Return whether files with this reading can be cut into blocks at any line end."""
+    """Return whether files of this format and encoding can be parsed in separate line blocks."""
     lines = format_of(reading).splits and not reading.of_table
     return lines and bool(_BYTEWISE.fullmatch(reading.encoding))
 

@@ -17,7 +17,7 @@ _COLUMN = option("column")
 
 
 def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
-    """Yield sentences whose inputs are FORM, and whose tags are the reading's column.
+    """Yield a CoNLL-U file's sentences, with FORM as inputs and the chosen column as tags.
 
     A word numbered 1 begins a sentence, so stray or missing blank lines do no harm. Other lines go
     with the last sentence that has begun, or else with the first.
@@ -95,12 +95,12 @@ def _retag(lines: list[str], rows: list[int], column: int, tags: Sequence[str]) 
 
 
 def _parse(document: Document) -> Iterator[Record]:
-    """Yield one column of each sentence as a sequence."""
+    """Yield a record for each sentence, whose symbols are the values of the chosen column."""
     return (Record(each.line, each.tags) for each in _sentences(document, Needs(use="required")))
 
 
 def _write(sample: Sample) -> Iterator[str]:
-    """Yield sentences with the symbols in the reading's column, and `_` in the others."""
+    """Yield CoNLL-U sentences with the symbols in the chosen column, and `_` in the others."""
     name = (sample.reading.column or "upos").strip().lower()
     columns = COLUMNS if name in COLUMNS else ["id", "form", name]
     if columns != COLUMNS:
@@ -116,7 +116,10 @@ def _write(sample: Sample) -> Iterator[str]:
 
 
 def _signature(lines: list[str]) -> bool:
-    """Return whether the file declares its columns, or begins with word 1 in ten columns."""
+    """Return whether a file's first lines look like CoNLL-U.
+
+    They do if they declare their columns, or begin with word 1 in ten columns.
+    """
     first = next((line for line in lines if line[0] != "#"), "").rstrip()
     unset = "\t_" in first and re.fullmatch(r"1(-[0-9]+)?(\t[^\t]*){9}", first)
     return bool(unset or _DECLARATION.match(lines[0]))

@@ -43,14 +43,17 @@ def _write(sample: Sample, labelled: bool) -> Iterator[str]:
 
 
 def _signature(lines: list[str], labelled: bool) -> bool:
-    """Return whether a header stands above several rows that each state their own length."""
+    """Return whether a file's first lines look like this format: a header, then counted rows.
+
+    There must be several rows, each of which gives its own length before its symbols.
+    """
     header, rows = _HEADER.fullmatch(lines[0]), [line.split()[labelled:] for line in lines[1:]]
     stated = all(row[:1] == [str(len(row) - 1)] for row in rows)
     return bool(header and 1 < len(rows) <= int(header[1]) and stated)
 
 
 def _format(labelled: bool, names: str | None) -> FileFormat:
-    """Return the format with or without labels."""
+    """Build the `FileFormat` for rows that give their length, after a label if `labelled`."""
     parse, write = partial(_parse, labelled=labelled), partial(_write, labelled=labelled)
     options = ("label_column",) if labelled else ()
     return FileFormat(parse, write, names, partial(_signature, labelled=labelled), options)

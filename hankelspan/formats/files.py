@@ -160,9 +160,11 @@ class _Decompressor(io.RawIOBase):
         self._stream, self._name, self._failed = stream, name, False
 
     def readable(self) -> bool:
+        """Return True, as `io` requires of a stream that can be read."""
         return True
 
     def readinto(self, buffer: Any) -> int:
+        """Decompress into `buffer` and return the byte count. After an error, return 0."""
         try:
             data = b"" if self._failed else self._stream.read(len(buffer))
         except Exception as error:
@@ -205,7 +207,10 @@ def lines_of(stream: BinaryIO, name: str, encoding: str) -> Iterator[Line]:
 
 
 def refuse_other_formats(names: Iterable[str], reading: Reading, firsts: Iterable[str]) -> None:
-    """Refuse files whose `names` imply another format than the corpus's files, `firsts`, have."""
+    """Raise an `InputError` if a new file's name implies a format other than the corpus's.
+
+    `names` are the files to add, and `firsts` those that the corpus already has.
+    """
     alike = {None, reading.format, *(format_by_name(name, reading.tagged) for name in firsts)}
     alike |= {*LOGS, "jsonl"} if reading.of_table and not reading.tagged else set()
     for name in names:

@@ -20,9 +20,10 @@ _OPTIONS = "id_column", "column", "input_column", "time_column", "label_column",
 
 
 def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
-    """Return a file of text as a table, or else the name of its format.
+    """Detect a text file's format. Return a `Table` if it is one, or else the format's name.
 
-    The opening of `ahead` decides, which goes on into later files if the document is short.
+    The first lines of `ahead` decide. They are the document's, continued by those of later files if
+    it is short.
     """
     asked, lines = document.reading, ahead.first_lines()
     wants_columns = named_columns(asked) or needs.labels
@@ -64,9 +65,10 @@ def binary_table(document: Document, format: str) -> Table:
 
 
 def _stated_format(document: Document, needs: Needs) -> str | None:
-    """Return the format that a flag, a signature, the file's name or a model gives, if any.
+    """Return the format that a flag, the first lines, the file's name or a model implies, or None.
 
-    A model of characters or tokens overrides a signature if it knows the first line's symbols.
+    First lines that look like a known format are read as plain characters or tokens if the model
+    reads those, knows the first line's symbols, and the name implies no format.
     """
     asked, model = document.reading, needs.format
     if asked.format:

@@ -42,7 +42,10 @@ def have_ids(lines: list[str]) -> bool:
 
 
 def surely_have_ids(lines: list[str]) -> bool:
-    """Return whether ids are plain enough to need no flag: they differ, and the tokens repeat."""
+    """Return whether lines are so clearly `id,tokens` that they can be read so without a flag.
+
+    The ids must all differ, and the tokens must repeat.
+    """
     ids = [line.partition(",")[0] for line in lines]
     tokens = " ".join(line.partition(",")[2] for line in lines).split()
     listed = len(tokens) >= max(2 * len(lines), 2 * len(set(tokens))) and not _are_prose(tokens)

@@ -49,7 +49,10 @@ class Input:
         padding: Any = None,
         lengths: Any = None,
     ) -> "Input":
-        """Accept any form of data. Tagged values are (inputs, tags), unless tags are ignored."""
+        """Wrap the user's data (paths, an open file, a frame, arrays or lists) as an `Input`.
+
+        Tagged values are (inputs, tags), unless the job ignores tags.
+        """
         if isinstance(data, Input):
             return data
         asked, needs = asked or Reading(), needs or Needs()
@@ -137,7 +140,7 @@ def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Inpu
 def _sequences_input(
     sequences: Iterator[Any], data: Any, asked: Reading, needs: Needs, padding: Any
 ) -> Input:
-    """Read the strings or lists that `data` gave. The first decide how strings are split."""
+    """Wrap sequences from Python as an `Input`. The first few decide how strings are split."""
     sample = values.sample_of(sequences)
     refuse_misread_values(sample, data, asked, needs, padding)
     texts = [item for item in sample if isinstance(item, str)]
@@ -165,7 +168,10 @@ def _symbols(number: int, item: Any, split: str | None) -> Sequence[str]:
 
 
 def _tagged(items: Iterator[Any], asked: Reading, needs: Needs, padding: Any) -> Iterator[Record]:
-    """Return records whose symbols are (input, tag) pairs. The first are checked at once."""
+    """Convert tagged examples from Python to records whose symbols are (input, tag) pairs.
+
+    The first examples are checked at once, and the rest as they are read.
+    """
     head = list(islice(items, OPENING))
     by_word = values.are_sentences_of_pairs(head, asked.verbatim)
     names = asked.input_column, asked.column

@@ -35,7 +35,11 @@ _PADDINGS = -1, -100, "", "<pad>", "<PAD>", "[PAD]", 0
 
 
 def refuse_misread_lines(document: Document, split: str | None, needs: Needs) -> None:
-    """Refuse a file that "chars" or "tokens" would misread. With None, only other formats."""
+    """Raise an `InputError` if a file's lines seem to be something other than plain sequences.
+
+    Examples are a table, a title, or an unsupported format. `split` is how lines would be split:
+    "chars" or "tokens". With None, only unsupported formats are looked for.
+    """
     reading, lines = document.reading, document.first_lines()
     if not lines or reading.verbatim or reading.format == "chars" or needs.knows(lines[0]):
         return
@@ -47,9 +51,10 @@ def refuse_misread_lines(document: Document, split: str | None, needs: Needs) ->
 
 
 def _diagnose_lines(lines: list[str], split: str | None, stated: bool) -> str | None:
-    """Return what is wrong with the lines, as the rest of a sentence about one of them, or None.
+    """Return why the lines do not look like plain sequences, or None if they do.
 
-    If a flag or a model has `stated` the split, lines that could be meant as they stand pass.
+    The text completes a sentence that begins with one of the lines. `stated` says that a flag or a
+    model chose the `split`; lines that could be meant as they stand then pass.
     """
     short, text = [line for line in lines if len(line) < 2000], "\n".join(lines)
 
@@ -100,7 +105,11 @@ def _begin_with_ids(lines: list[str]) -> bool:
 
 
 def _has_title(lines: list[str], chars: bool, stated: bool) -> bool:
-    """Return whether the first line is words whose symbols are outside a small alphabet below."""
+    """Return whether the first line looks like a title or a header, and not like a sequence.
+
+    It does if it has words, and symbols that the small alphabet of the lines below lacks. `stated`
+    says that a flag or a model chose between `chars` and tokens.
+    """
     if not re.search(r"[^\W\d_]{3}", lines[0]) or len(lines) < 4:
         return False
     if not stated and are_codes(lines[1:]) and not are_codes([f"{lines[0]} 0"]):

@@ -120,7 +120,10 @@ class Reader:
                 self.counts.update(document.counts)
 
     def part(self, document: Document, table: Table | None = None) -> Part | None:
-        """Identify a file and find its layout, or return None if it holds no data."""
+        """Detect a file's format and any table's columns, and return it as a `Part`.
+
+        Return None if the file holds no data.
+        """
         document.reading = self._asked
         if table is None:
             if document.complete and not (document.first_lines() or self._asked.keep_blank):
@@ -146,7 +149,8 @@ class Reader:
     def _identify(self, document: Document) -> Table | str:
         """Return a file's table or the name of its format, like the first file's where possible.
 
-        A short opening is filled up from later files, so a table reads alike wherever it was cut.
+        A short file is judged together with the first lines of later ones, so a table reads alike
+        wherever it was cut into files.
         """
         first, needs = self.layout, self.needs
         if first and (table := later_table(document, needs, first)):
@@ -231,7 +235,11 @@ class Reader:
         return True
 
     def _following(self, document: Document) -> Iterator[tuple[Document, Table | None]]:
-        """Yield the files after the first, while each has its suffix and follows a complete one."""
+        """Yield the next files, whose first lines help to detect a short first file's format.
+
+        Each is yielded while it has the first's suffix, and the one before it was short enough to
+        be sampled whole. Nothing is yielded once the format is known.
+        """
         suffix = PurePath(plain_name(document.name)).suffix
         numbered = re.fullmatch(r"\.\d+", suffix)
         for index in range(OPENING if self.layout is None and self._lines is None else 0):
@@ -246,7 +254,11 @@ class Reader:
 def report_reading(
     layout: TableLayout, skipped: list[str], order: cases.Order, phased: bool
 ) -> ReadingReport:
-    """Return how a table was read, with the time and transitions that the whole log decided."""
+    """Return the report of how a table was read: its options, columns and skipped rows.
+
+    `order` gives the time column that sorted the events, and `phased` says that symbols include the
+    lifecycle transition. Both are known only once the whole log has been read.
+    """
     reading = layout.remembered
     if phased:
         reading = replace(reading, column=f"{reading.column}+{LIFECYCLE}")
@@ -271,7 +283,11 @@ def read_records(path: Path | BinaryIO, name: str, reading: Reading) -> Iterator
 
 
 def settle_reading(files: list[File], asked: Reading) -> Reading:
-    """Return `asked` with the files' one format, and with a column if only that shows a table."""
+    """Detect the files' format, and return the options `asked` with it filled in.
+
+    Files of different formats are refused. For JSON objects the symbols' column is filled in too,
+    since only that shows that they are a table.
+    """
     examples: dict[str, str] = {}  # a file of each format
     for document, table, layout in Reader(files, asked).parts():
         assert document

@@ -107,6 +107,7 @@ class Document:
     complete: bool = field(init=False)
 
     def __post_init__(self) -> None:
+        """Copy the first lines to `opening` for format detection, and leave them in `lines` too."""
         rest, size = iter(self.lines), 0
         self.complete = self.stream is None
         for pair in rest:
@@ -117,6 +118,7 @@ class Document:
         self.lines = chain(self.opening, rest)
 
     def __iter__(self) -> Iterator[Line]:
+        """Iterate over the numbered lines, blank ones too, normalised to NFC."""
         return ((number, unicodedata.normalize("NFC", line)) for number, line in self.lines)
 
     def filled(self) -> Iterator[Line]:
@@ -132,7 +134,7 @@ class Document:
         return next((number for number, line in self.opening if line.strip()), 1)
 
     def signatures(self) -> list[str]:
-        """Return the names of the formats whose signature the opening has."""
+        """Return the names of the formats that the file's first lines look like."""
         lines, formats = self.first_lines(), format_table(self.reading.tagged)
         return [name for name, format in formats.items() if lines and format.signature(lines)]
 
@@ -183,7 +185,7 @@ def format_table(tagged: bool) -> dict[str, FileFormat]:
 
 
 def format_of(reading: Reading) -> FileFormat:
-    """Return the format that a reading names, or else the default."""
+    """Return the `FileFormat` that the reading options name, or else the default one."""
     formats = format_table(reading.tagged)
     return formats[reading.format or next(iter(formats))]
 

@@ -32,6 +32,7 @@ class TagLabels(Labels):
     known: frozenset[str] = frozenset()
 
     def recognises(self, cell: str) -> bool:
+        """Return whether the cell is a `known` tag or, if none is known, a BIO or BIOES tag."""
         if self.known:
             return unescape_formula(cell) in self.known
         return bool(re.fullmatch(r"O|[BIES]-\w+", cell))
@@ -166,7 +167,10 @@ class _TaggedTables:
         return _unescape(self._table, " " if symbol == "\0" else symbol)
 
     def _take_id(self, number: int, cells: list[Cell], grouped: bool) -> bool:
-        """Return whether the row has a new id. A missing one, from merged cells, repeats."""
+        """Make the row's sentence id the current one, and return whether it changed.
+
+        A missing id, as merged cells leave, repeats the one above.
+        """
         columns = self._layout.roles.id
         before = self._id or ("",) * len(columns)
         self._id = tuple(
@@ -219,7 +223,7 @@ class _TaggedTables:
         return Sentence(number, inputs, tags, lambda new: self._fill(slots, [list(new)]))
 
     def _fill(self, slots: list[_Slot], tags: Sequence[Any]) -> str:
-        """Give slots their tags, and return all the output that no longer waits for any."""
+        """Write predicted tags into their rows, and return the output that is now complete."""
         for slot, tag in zip(slots, tags, strict=True):
             slot.text = slot.write(tag)
         done = []
@@ -228,7 +232,7 @@ class _TaggedTables:
         return "".join(done)
 
     def _queue_lines(self, before: int | None) -> None:
-        """Queue the lines above line `before`, which hold no row, as they came.
+        """Queue for output, unchanged, the lines above line `before` that are not data rows.
 
         A header gains any added column of tags, and takes the first one's order, as its rows will.
         """

@@ -53,7 +53,7 @@ def _retag(sides: list[Any], paired: bool, tags: Sequence[str]) -> str:
 
 
 def _signature(lines: list[str]) -> bool:
-    """Return whether the lines are JSON objects, or begin with an array of strings."""
+    """Return whether a file's first lines look like tagged JSON: objects, or arrays of strings."""
     return are_objects(lines) or bool(re.match(r'\s*\[\s*(\[\s*"|"[^"]*"\s*,\s*")', lines[0]))
 
 

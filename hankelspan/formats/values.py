@@ -24,7 +24,10 @@ _INSTEAD_OF_SEQUENCE = {  # advice, by the type that was given
 
 
 def raw_items(data: Any, asked: Reading, lengths: Any, needs: Needs) -> Iterator[Any]:
-    """Yield the unchecked value of each sequence, or in tagged data of each (inputs, tags)."""
+    """Iterate over Python data (a frame, array, list or open file), one sequence at a time.
+
+    In tagged data an item is (inputs, tags). Items are not yet checked or converted.
+    """
     column = asked.input_column if asked.tagged else asked.column
     if asked.tagged and needs.use != "ignored":
         if is_frame(data):
@@ -124,7 +127,7 @@ def is_column(data: Any) -> bool:
 
 
 def sample_of(sequences: Iterator[Any]) -> list[Any]:
-    """Take the first `OPENING` sequences, or fewer if they are long."""
+    """Consume and return the first `OPENING` sequences to inspect, or fewer if they are long."""
     sample, symbols = [], 0
     for sequence in islice(sequences, OPENING):
         sample.append(sequence)

@@ -19,14 +19,21 @@ def format_sequences(
     reading: Reading,
     names: Sequence[str] | None = None,
 ) -> Iterator[str]:
-    """Yield the text of `count` sequences over so many `symbols`, which some headers state."""
+    """Yield the text of a file that holds `sequences`, in the format that `reading` names.
+
+    `count` and `symbols` are the numbers of sequences and of symbols in the alphabet, which some
+    formats put in a header.
+    """
     write = format_of(reading).write
     assert write, "only tagged formats have no writer, and nothing is sampled in those"
     return write(Sample(sequences, count, symbols, reading, names))
 
 
 def records_as_file(records: list[Record], reading: Reading) -> bytes:
-    """Return a file of the records, checked to read back alike. Missing ids are made unique."""
+    """Encode records as a file in a corpus's format, so that they can be added to it.
+
+    Records that would not read back alike are refused. Those without an id get a unique one.
+    """
     if not records:
         raise InputError("There is nothing to add: no sequences were given.")
     sequences = [record.symbols for record in records]

@@ -17,10 +17,11 @@ _MOST_PIVOTS = 1 << 20  # in a round, so that sums of products fit an int64
 
 
 def bordered_rank(matrix: csr_array, prime: int, memory: float) -> tuple[int, int]:
-    """Return the ranks modulo `prime` of the matrix without its border, and with it.
+    """Return a matrix's ranks modulo `prime`, without its last row and column and with them.
 
-    Pivots come from the block alone: in sparse rounds first, then densely, within `memory` bytes.
-    Once the block is zero, what remains of the border adds 0, 1 or 2 to the rank.
+    Those two are the border, and the rest is the block. Pivots come from the block alone: in sparse
+    rounds first, then densely, within `memory` bytes. Once the block is zero, what remains of the
+    border adds 0, 1 or 2 to the rank.
     """
     matrix = _drop_empty_lines(matrix, prime)
     rank = 0

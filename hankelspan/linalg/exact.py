@@ -24,7 +24,10 @@ _SMALL_BYTES = 1 << 26  # a part this small is never cut into panels, so its piv
 
 
 def dense_eliminator(memory: float) -> DenseEliminator:
-    """Return a dense eliminator that runs in this process, and gives up above `memory` bytes."""
+    """Return a function that selects a basis by dense elimination modulo a prime, in this process.
+
+    If that needs more than `memory` bytes, it returns all rows and columns, marked unfinished.
+    """
 
     def dense(matrix: csr_array, prime: int) -> Selection:
         """Eliminate the matrix if it fits in memory, and otherwise keep it whole."""
@@ -54,7 +57,7 @@ def reduce_exactly(
 
 
 def _reduce_core(core: csr_array, dense: DenseEliminator) -> Selection:
-    """Eliminate a core modulo one prime, and modulo a second if the first does not prove its rank.
+    """Select a basis of what peeling left, modulo one prime, and a second if that proves no rank.
 
     Independence modulo a prime is a proof, so a rank that reaches the structural rank is exact. A
     large sparse core nearly always falls short of that, so it tries both primes at once.
@@ -150,7 +153,10 @@ def _reduce_blocks(
 
 
 def keep_whole(matrix: csr_array, needed: int) -> Selection:
-    """Return all rows and columns as an unfinished selection that `needed` bytes would finish."""
+    """Give up on reducing a matrix: select all its rows and columns, and mark that unfinished.
+
+    `needed` is the memory, in bytes, that would have sufficed.
+    """
     return Selection(np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), unfinished=needed)
 
 

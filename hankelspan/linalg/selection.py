@@ -19,7 +19,10 @@ EVIDENCE = ("proved", "two primes", "randomised", "floating point")  # from the 
 
 
 def weakest(evidence: Iterable[str]) -> str:
-    """Return the weakest level of `evidence`: a rank is only as certain as its weakest step."""
+    """Return the least certain of some `EVIDENCE` levels, which say how a rank was established.
+
+    A rank is only as certain as its weakest step.
+    """
     return max(evidence, key=EVIDENCE.index, default="proved")
 
 

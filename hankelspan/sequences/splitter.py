@@ -122,10 +122,10 @@ class Groups:
         return self._purge_overlaps(draw(np.bincount(groups, weights), quota, seed, fold)[groups])
 
     def _assign_groups(self, folds: int) -> Array:
-        """Return each sequence's group, numbered in order of first appearance.
+        """Return a group number for each sequence, such that a group can go whole into one fold.
 
-        Units that overlap form one group, but a chain of them that would fill more than a fold is
-        cut into stretches.
+        Copies and overlapping sequences form one group, but a chain of overlaps that would fill
+        more than a fold is cut into stretches. Groups are numbered in order of first appearance.
         """
         sizes = np.bincount(self.units)
         group = np.arange(self.links.shape[0])

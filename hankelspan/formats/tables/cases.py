@@ -33,7 +33,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Steps:
-    """How one clock moves from each row of a case to the next.
+    """How the times in one candidate time column (a clock) move from row to row within cases.
 
     `forward` and `backward` count the steps, with the day first and with the month first. `differ`
     says whether those two readings give different orders. `places` has the file and line of the
@@ -46,6 +46,7 @@ class Steps:
     places: dict[str, str] = field(default_factory=dict)
 
     def __add__(self, other: Steps) -> Steps:
+        """Add the counts of two parts of a log. Where both have a place, this part's is kept."""
         return Steps(
             np.add(self.forward, other.forward).tolist(),
             np.add(self.backward, other.backward).tolist(),
@@ -55,12 +56,16 @@ class Steps:
 
 
 def by_case(events: Events) -> Events:
-    """Return the events with each case's together, and still in the order of their rows."""
+    """Return the events grouped by case, and within a case in the order of their rows."""
     return events[np.argsort(events.cases, kind="stable")]
 
 
 def steps_of(events: Events, clock: int) -> Steps:
-    """Count one clock's steps within cases, and find its troubles. `events` are `by_case`."""
+    """Count how often time column `clock` goes forward and back between a case's rows.
+
+    Also record the first place of each obstacle to sorting, such as a missing time or mixed kinds
+    of time. `events` must be grouped `by_case`.
+    """
     timed = np.flatnonzero(events.kinds[:, clock] >= 0)
     cases = events.cases[timed]
     kinds = events.kinds[timed, clock]
@@ -92,9 +97,11 @@ def steps_of(events: Events, clock: int) -> Steps:
 
 
 def choose_order(layout: TableLayout, spellings: list[Spellings], steps: list[Steps]) -> Order:
-    """Return the order that the whole log calls for, given each clock's spellings and steps.
+    """Decide whether to sort each case's events, and by which time column.
 
-    Without a named time, rows in order stay so. Otherwise the one moving clock sorts them.
+    `spellings` and `steps` describe each candidate column over the whole log. A column that the
+    user named is always used. Otherwise rows that are in order stay so, and others are sorted by
+    the only column whose time changes within cases. If there are several, the log is refused.
     """
     if layout.roles.time:
         return _sort_by(0, spellings[0], steps[0])
@@ -114,18 +121,18 @@ def choose_order(layout: TableLayout, spellings: list[Spellings], steps: list[St
 
 
 def clock_name(layout: TableLayout, clock: int) -> str:
-    """Return what `time_column` would call a clock, such as "date+time"."""
+    """Return the value of `time_column` that selects candidate `clock`, such as "date+time"."""
     columns, header = layout.clocks[clock], layout.header
     return "+".join(header[column].strip() if header else str(column + 1) for column in columns)
 
 
 def _sides(spellings: Spellings) -> list[int]:
-    """Return the readings that a clock's dates allow: 0 for day-first, and 1 for month-first."""
+    """Return the date orders that fit a column's dates: 0 for day-first, and 1 for month-first."""
     return [0] if spellings.day_first else [1] if spellings.month_first else [0, 1]
 
 
 def _sort_by(clock: int, spellings: Spellings, steps: Steps) -> Order:
-    """Return the order by one clock, refusing times that do not settle it."""
+    """Return the `Order` that sorts by time column `clock`, or refuse times that are ambiguous."""
     sides = _sides(spellings)
     order = Order(clock, sides == [1], steps.backward[sides[0]] > steps.forward[sides[0]])
     places = steps.places
@@ -154,7 +161,7 @@ def _year_may_lead(dates: list[str]) -> bool:
 
 
 def _seconds(events: Events, clock: int, month_first: bool) -> Array:
-    """Return each event's seconds on a clock, read day-first or month-first."""
+    """Return each event's time in seconds in time column `clock`, read day- or month-first."""
     days = month_first * events.swaps[:, clock].astype(float)
     return np.asarray(events.seconds[:, clock] + times.DAY * days)
 
@@ -173,7 +180,10 @@ class Cases:
 
     @classmethod
     def of(cls, events: Events, order: Order, phased: bool) -> Cases:
-        """Sort events that are `by_case`. With `phased`, a symbol includes its transition."""
+        """Sort the events within each case by `order`. They must be grouped `by_case`.
+
+        With `phased`, a symbol includes its lifecycle transition, as in "pay+complete".
+        """
         changes = np.append(True, events.cases[1:] != events.cases[:-1])
         starts = np.flatnonzero(changes[: len(events)])
         sizes = np.diff(starts, append=len(events))
@@ -223,5 +233,5 @@ def check_cases(
 
 
 def sum_steps(parts: Sequence[Sequence[Steps]]) -> list[Steps]:
-    """Add up each clock's steps over the parts of a log."""
+    """Add up the `Steps` of each candidate time column over the parts of a log."""
     return [reduce(Steps.__add__, steps) for steps in zip(*parts, strict=True)]

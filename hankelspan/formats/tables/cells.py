@@ -84,7 +84,10 @@ def fold(name: str) -> str:
 
 
 def shape(text: str) -> str:
-    """Return the text with each run of digits as 0, of capitals as A, and of other letters as a."""
+    """Return a text's pattern, for comparing cells: "Ab-12" gives "Aa-0".
+
+    Each run of digits becomes 0, of capitals A, and of other letters a.
+    """
     cut = text[:60]
     kinds = ("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in cut)
     return re.sub(r"(.)\1+", r"\1", "".join(kinds))
@@ -108,7 +111,10 @@ def are_codes(texts: Sequence[str]) -> bool:
 
 
 def are_event_names(column: Sequence[str]) -> bool:
-    """Return whether a column repeats a few numbered names, or words with varied letters."""
+    """Return whether a column looks like the event names of a log, and not like sequences.
+
+    It does if it repeats a few numbered names, or a few words with varied letters.
+    """
     names = set(column)
     if not 1 < len(names) <= len(column) / 2 or max(map(len, names)) > 60:
         return False

@@ -23,9 +23,10 @@ _TOO_WIDE = {"\t": "Remove a tab.", " ": "Separate the cells by tabs."}
 
 
 def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) -> Table | None:
-    """Return a file as a table, or None if its lines are not rows.
+    """Detect a text file's separator and header, and return it as a table, or None if it is none.
 
-    The opening of `ahead` decides. `sure` says that the file's name or a flag calls it a table.
+    The first lines of `ahead` decide: the document's, continued by later files' if it is short.
+    `sure` says that the file's name or a flag calls it a table.
     """
     reading, tidy = document.reading, _tidier(ahead, needs)
     if not (trials := headers.try_separators(opening := list(tidy(ahead.opening)))):
@@ -62,7 +63,10 @@ def _is_column(trial: DialectTrial, document: Document, needs: Needs, sure: bool
 
 
 def later_table(document: Document, needs: Needs, first: TableLayout) -> Table | None:
-    """Return a file as more of the table `first`, if it has that header or separator, else None."""
+    """Open a later file as a continuation of the table whose layout is `first`.
+
+    Return None unless it has that table's header or separator.
+    """
     if not (dialect := first.dialect) or document.signatures():
         return None
     width, tidy = first.width - first.added, _tidier(document, needs)
@@ -126,7 +130,7 @@ class _TextFile:
     width: int = 0
 
     def table(self) -> Table:
-        """Settle the header and the width, and return the table."""
+        """Determine the file's header and number of columns, and return it as a `Table`."""
         trial, name = self.trial, self.document.name
         self._line, top = trial.rows[trial.start] if trial.rows else (1, [])
         self._body = trial.rows[trial.start + trial.headed :]
@@ -180,7 +184,10 @@ class _TextFile:
             raise document.error(f"a quoted cell {problem}. {_STRAY_QUOTE}", line) from None
 
     def _mark_space(self, line: Line) -> Line:
-        """Put a NUL before an indented line that is one cell short, since its input is a space."""
+        """Mark with a NUL a row whose first cell is a space, so that splitting does not lose it.
+
+        Such a line is indented, and one cell short.
+        """
         number, text = line
         short = text[:2] == "  " and len(text.split()) == self.width - 1
         return (number, "\0" + text) if short else line
@@ -223,7 +230,7 @@ class _TextFile:
         between = mark if padded else rf"(?<!\d){mark}(?! )|{mark}(?! |\d{{3}}\b[^,])"
 
         def is_row(line: str) -> bool:
-            """Return whether a line has several cells, one of which is familiar in its column."""
+            """Return whether a line has several cells, one of which resembles its column's."""
             parts = [part.strip(' "') for part in re.split(between, line)]
             known = enumerate(zip(parts, cells, self._familiar, strict=False))
             return len(parts) > 1 and any(
@@ -238,7 +245,7 @@ class _TextFile:
 
     @cached_property
     def _familiar(self) -> list[set[str]]:
-        """For each column, its cells in the opening, and the shapes of those that have digits."""
+        """For each column, its cells in the first rows, and the `shape` of those with digits."""
         columns = ({row[i] for _, row in self._body if i < len(row)} for i in range(self.width))
         return [cells | {form for form in map(shape, cells) if "0" in form} for cells in columns]
 

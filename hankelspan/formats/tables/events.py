@@ -61,6 +61,7 @@ class Events:
         return len(self.cases)
 
     def __getitem__(self, rows: Any) -> Events:
+        """Return the events that a slice, a mask or an array of indices selects."""
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
 
     @classmethod
@@ -85,7 +86,7 @@ _ARRAYS = [each.name for each in fields(Events) if each.type == "Array"]
 
 @dataclass
 class Spellings:
-    """For one clock, where the first date of each spelling stands, as a phrase for a message."""
+    """Which date orders a time column uses, each with its first example as a message's phrase."""
 
     day_first: str = ""
     month_first: str = ""
@@ -93,6 +94,7 @@ class Spellings:
     short: dict[str, str] = field(default_factory=dict)  # by date, of those with a two-digit year
 
     def __or__(self, other: Spellings) -> Spellings:
+        """Merge two parts of a log. Where both have an example, this part's is kept."""
         return Spellings(
             self.day_first or other.day_first,
             self.month_first or other.month_first,
@@ -196,7 +198,7 @@ class EventReader:
         return list(map(unescape_formula, alphabet)) if self._table.dialect else alphabet, codes
 
     def _times(self, columns: list[int], spellings: Spellings) -> tuple[Array, ...]:
-        """Return each row's seconds, fraction, swap and kind for the clock in these columns."""
+        """Parse these columns' times into the `Events` arrays seconds, fractions, swaps, kinds."""
         texts, codes = self._distinct(columns, " ")
         if not self._layout.reading.time_format and (bulk := times.parse_in_bulk(texts)):
             kind, seconds, fractions = bulk
@@ -205,7 +207,11 @@ class EventReader:
         return tuple(np.array(rows)[codes].T)
 
     def _time(self, text: str, codes: Array, code: int, spellings: Spellings) -> tuple[float, ...]:
-        """Parse one time, and note its spelling. Only an unnamed one, or XES's, may be missing."""
+        """Parse one time into (seconds, fraction, swap, kind); note its order in `spellings`.
+
+        A bad time is refused if the time column was named, unless it is an empty one in XES.
+        Otherwise it is missing, and has the kind -1.
+        """
         table, time_format = self._table, self._layout.reading.time_format
 
         def describe() -> str:

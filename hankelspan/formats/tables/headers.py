@@ -28,7 +28,7 @@ class DialectTrial(NamedTuple):
 
     @property
     def width(self) -> int:
-        """The header's filled width, or else the rows' commonest above 1."""
+        """The number of columns: the header's, or else the commonest count above 1 among rows."""
         if self.headed:
             return filled_width(self.rows[self.start][1])
         widths = Counter(filled_width(cells) for _, cells in self.rows)
@@ -36,7 +36,7 @@ class DialectTrial(NamedTuple):
 
     @property
     def share(self) -> float:
-        """The share of rows that have that width, apart from empty last cells; 0 for one column."""
+        """The share of rows with `width` cells, apart from empty last ones; 0 for one column."""
         width, rows = self.width, self.rows[self.start :]
         fitting = sum(filled_width(cells) <= width <= len(cells) for _, cells in rows)
         return fitting / len(rows) if width > 1 else 0
@@ -53,7 +53,10 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def try_separators(opening: list[Line]) -> list[DialectTrial]:
-    """Read the opening with each separator, or only with the one that a line `sep=` states."""
+    """Parse a file's first lines with each candidate separator, and return the trials.
+
+    If the file begins with Excel's line `sep=`, only that separator is tried.
+    """
     lines = [line for _, line in opening]
     stated = re.fullmatch(r'"?sep=([\t;|,])"?[\t;|,]*', lines[0]) if lines else None
     dialects = (Dialect.of(separator, lines) for separator in (stated[1] if stated else SEPARATORS))
@@ -62,7 +65,7 @@ def try_separators(opening: list[Line]) -> list[DialectTrial]:
 
 
 def named_columns(reading: Reading | None) -> list[str]:
-    """Return the columns that a reading names, that of the symbols first."""
+    """Return the columns that the reading options name, that of the symbols first."""
     roles = "input_column", "column", "id_column", "label_column", "time_column"
     return [name for role in roles if (name := getattr(reading, role, None))]
 
@@ -75,9 +78,11 @@ def is_ragged(reading: Reading) -> bool:
 def find_named_header(
     document: Document, trials: list[DialectTrial], wanted: list[str]
 ) -> DialectTrial | None:
-    """Return the trial whose header has the most `wanted` names, or else usual names of two roles.
+    """Find the separator and the header row by looking for known column names, or return None.
 
-    The rows below only break ties. A row that looks like data above the header is refused.
+    The best header has the most `wanted` names, or else usual names for two of id, symbols, label
+    and time. The rows below only break ties. A row that looks like data above the header is
+    refused.
     """
     reading = document.reading
     firsts = (next(_header_rows(trial, wanted, reading.tagged), None) for trial in trials)
@@ -130,9 +135,10 @@ def _data_above(trial: DialectTrial) -> int | None:
 def choose_separator(
     document: Document, trials: list[DialectTrial], needs: Needs, sure: bool
 ) -> DialectTrial | None:
-    """Return the best trial for a file without a header of known names, or None if it is no table.
+    """Choose the separator of a file with no known column names: return its trial, or None.
 
-    `sure` says that the file's name or a flag calls it a table.
+    None means that the file is no table. `sure` says that the file's name or a flag calls it a
+    table.
     """
     if not is_ragged(document.reading):
         scored = [(_weigh(trial, needs), trial) for trial in trials if trial.share]
@@ -166,7 +172,10 @@ def _weigh(trial: DialectTrial, needs: Needs) -> _HeaderEvidence:
 def _is_table(
     evidence: _HeaderEvidence, trial: DialectTrial, file: Document, needs: Needs, sure: bool
 ) -> bool:
-    """Return whether a trial's rows show a table. Required labels make almost any separator do."""
+    """Return whether the rows that a trial's separator gives are regular enough to be a table.
+
+    If the job requires labels, almost any separator will do.
+    """
     reading, separator, lines = file.reading, trial.dialect.separator, file.first_lines()
     pairs, required = trial.width == 2, needs.use == "required"
     if evidence.share < (0.5 if evidence.tabs or len(trial.rows) < 20 else 0.8):
@@ -194,7 +203,7 @@ def _is_table(
 
 
 def one_column(opening: list[Line], trials: list[DialectTrial]) -> DialectTrial:
-    """Read the opening as one column, whose cells may be quoted if no line has a bare comma."""
+    """Parse a file's first lines as one column, which may be quoted if no line has a bare comma."""
     trial = DialectTrial(Dialect(""), Dialect("").sample(opening))
     listed = are_lists([cells[0] for _, cells in trial.rows[1:] or trial.rows])
     for commas in (other for other in trials if other.dialect.separator == "," and not listed):
@@ -205,7 +214,10 @@ def one_column(opening: list[Line], trials: list[DialectTrial]) -> DialectTrial:
 
 
 def find_unnamed_header(document: Document, trial: DialectTrial, needs: Needs) -> DialectTrial:
-    """Return the trial with any title skipped, and a first row unlike the others as its header."""
+    """Detect a header whose names are unknown, and return the trial with it marked.
+
+    Any title is skipped. The first row is the header if it is unlike the others.
+    """
     start = next((i for i, (_, c) in enumerate(trial.rows) if filled_width(c) > 1 or not c[0]), 0)
     if start > TITLE_ROWS:
         return trial
@@ -246,7 +258,10 @@ def _is_header(document: Document, trial: DialectTrial, needs: Needs) -> bool:
 
 
 def _is_word_above_phones(cell: str, column: list[str]) -> bool:
-    """Return whether a cell has new words, far longer than the space-separated tokens below it."""
+    """Return whether a cell looks like the heading of a column of phones or other short tokens.
+
+    Its words must be absent from the column, and far longer than its space-separated tokens.
+    """
     tokens, words = " ".join(column).split(), cell.split()
     spaced = len(column) > 2 and len(tokens) >= 2 * len(column) and set(words).isdisjoint(tokens)
     return spaced and min(map(len, words)) > 2 * max(map(len, tokens))

@@ -49,7 +49,7 @@ class TableLayout:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The name of each role's column, or if none is named their numbers, for a summary."""
+        """The columns used for id, symbols, label and time, by name or number, for a summary."""
         options = role_options(self.reading.tagged)
         named = {role: getattr(self.remembered, name) for role, name in options.items()}
         if not any(named.values()):
@@ -75,7 +75,10 @@ class TableLayout:
 
 
 def find_layout(table: Table, asked: Reading, needs: Needs) -> TableLayout:
-    """Return a table's layout, from the flags, any model's reading, and the first rows."""
+    """Decide how to read a table: what a row is, what each column holds, and how cells are split.
+
+    The flags, the reading options of any model, and the first rows decide.
+    """
     roles = find_roles(table, asked, needs)
     cells = table.cells(roles.symbols[0])
     listed = are_lists(cells) and not roles.spread
@@ -102,7 +105,10 @@ def find_layout(table: Table, asked: Reading, needs: Needs) -> TableLayout:
 
 
 def _row_kind(table: Table, roles: Roles, asked: Reading, needs: Needs, listed: bool) -> _RowKind:
-    """Return what one row is. `listed` says that the cells of symbols are lists."""
+    """Return whether a row is a whole "sequence", an "event" of a log, or a tagged "word".
+
+    `listed` says that the cells of symbols are lists.
+    """
     if asked.tagged:
         by_row = table.format in ("jsonl", "frame") and not roles.id
         return "sequence" if listed or by_row or _are_aligned(table, roles) else "word"
@@ -170,7 +176,11 @@ def _refuse_event_rows(table: Table, roles: Roles, asked: Reading, needs: Needs)
 
 
 def _find_clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
-    """Return the named time, or else the few columns of times. A date and an hour make one."""
+    """Return the candidates for the time that orders events, each as a list of columns.
+
+    That is the named time, or else the few columns that hold times. A date and a time of day
+    together make one candidate.
+    """
     if "time" in roles.given and not roles.time:
         return []
     taken = {*roles.id, *roles.symbols, *roles.label}
@@ -193,7 +203,10 @@ def _find_clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
 
 
 def _reading_to_keep(table: Table, row: str, roles: Roles, asked: Reading, split: str) -> Reading:
-    """Return `asked` with the format and columns found. Unnamed ones in usual order are omitted."""
+    """Return the reading options for a model to store: `asked`, with the format and columns found.
+
+    Columns are omitted if they have no names and are in the usual order.
+    """
     usual = not table.header and not roles.given and roles.symbols == [0]
     settings: dict[str, Any] = {"format": table.format if table.format in LOGS else "csv"}
     if asked.tagged:

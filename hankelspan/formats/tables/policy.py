@@ -28,5 +28,5 @@ MISSING = {  # by what a cell should hold, since "NA" or "None" may be a word
 
 
 def marks_missing(role: str, text: str) -> str:
-    """Return the message for a cell whose text is in `MISSING[role]`."""
+    """Return the error message for a cell that holds one of the markers of a missing value."""
     return f"the {role} {excerpt(text)} marks a missing value. Fill it, or drop the row. {VERBATIM}"

@@ -29,14 +29,14 @@ class Roles:
 
 
 def role_options(tagged: bool) -> dict[str, str]:
-    """Return the field of `Reading` that names each role's column."""
+    """Map each role of a column (id, symbols, label, time) to the `Reading` field that names it."""
     if tagged:
         return {"id": "id_column", "symbols": "input_column", "label": "column"}
     return {"id": "id_column", "symbols": "column", "label": "label_column", "time": "time_column"}
 
 
 def find_roles(table: Table, asked: Reading, needs: Needs) -> Roles:
-    """Choose a column for each role, and refuse a table that leaves the choice open."""
+    """Choose the columns of ids, symbols, labels and times, or refuse an ambiguous table."""
     finder = _RoleFinder(table, needs, asked.tagged, roles := Roles())
     finder.take_given(asked)
     finder.take_usual()
@@ -71,9 +71,10 @@ class _RoleFinder:
                 roles.spread = bool(re.fullmatch(r"\d+-\d*", name))
 
     def _remembered(self) -> dict[str, str]:
-        """Return the model's columns that this table has, by role.
+        """Return the columns that the model was trained from and this table has too, by role.
 
-        Numbers are dropped together if the table is too plain to be laid out like the corpus.
+        Columns known only by number are all dropped if the table has at most two, unless it is laid
+        out like the model's corpus.
         """
         table, options = self.table, role_options(self.tagged).items()
         named = {r: n for r, o in options if (n := getattr(self.needs.own, o, None)) is not None}
@@ -129,7 +130,7 @@ class _RoleFinder:
             roles.time = table.find(TIME)
 
     def take_by_position(self) -> None:
-        """Choose the symbols and the labels that are still open among the columns that are left."""
+        """Choose the symbols' and labels' columns by order and content, where no name did."""
         table, roles, use = self.table, self.roles, self.needs.use
         free = [i for i in self._free() if table.filled(i) or table.header or i < 2]
         labels = None if "label" in roles.given or roles.label else self.needs.labels
@@ -198,7 +199,7 @@ class _RoleFinder:
         return [column for column in range(table.width - table.added) if column not in taken]
 
     def _named(self, pattern: re.Pattern[str]) -> list[int]:
-        """Return the free columns, and those of folders, whose names match a pattern."""
+        """Return the unassigned or `key=value` folder columns whose names match `pattern`."""
         table, keys = self.table, [fold(name).removeprefix("case:") for name in self.table.header]
         columns = [*self._free(), *range(table.width - table.added, table.width)]
         return [column for column in columns if keys and pattern.fullmatch(keys[column])]

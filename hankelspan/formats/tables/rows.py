@@ -91,7 +91,10 @@ def _are_units(table: Table, layout: TableLayout, cells: list[Cell]) -> bool:
 
 
 def _is_total(table: Table, layout: TableLayout, cells: list[Cell]) -> bool | None:
-    """Return whether a row is a word such as "Total" beside numbers; None if so only when last."""
+    """Return whether a row is a spreadsheet's total: a word such as "Total" beside numbers.
+
+    None means that it is a total only if it is the last row.
+    """
     roles, texts = layout.roles, list(map(text_of, cells))
     marked = [column for column in (0, *roles.id, *roles.symbols) if texts[column] in _TOTALS]
     if not marked or any(t and not is_figures(t) for i, t in enumerate(texts) if i not in marked):
@@ -147,7 +150,10 @@ def _row_symbols(table: Table, layout: TableLayout, line: int, cells: list[Cell]
 def split_cell(
     table: Table, layout: TableLayout, line: int, cells: list[Cell], column: int
 ) -> Sequence[str]:
-    """Return a cell's items, tokens or characters. Outer spaces count only beside inner ones."""
+    """Split a cell into symbols: its list's items, its tokens or its characters.
+
+    In a text file, spaces around characters are kept only if there are spaces between them too.
+    """
     if not isinstance(cell := cells[column], str):
         return _refuse_gaps(table, line, list(cell))
     text = cell.strip()

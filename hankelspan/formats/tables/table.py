@@ -43,7 +43,7 @@ class Table:
     added: int = 0
 
     def cells(self, column: int) -> list[str]:
-        """Return a column's texts in the opening, without those that repeat its name."""
+        """Return a column's texts in the first rows, without those that repeat its name."""
         name = self.header[column].strip() if self.header else None
         texts = (text_of(cells[column]) for _, cells in self.opening if column < len(cells))
         return [text for text in texts if text != name or not text]
@@ -62,7 +62,7 @@ class Table:
         return (self.header[column].strip() if self.header else "") or str(column + 1)
 
     def key(self, column: int) -> str:
-        """Return a column's name in the form that the patterns in `names` match."""
+        """Return a column's name with case and spacing normalised, to match with usual names."""
         return fold(self.name(column))
 
     def title(self, column: int) -> str:
@@ -81,7 +81,7 @@ class Table:
         return InputError(f"{self.origin} {line or self.line}: {problem}")
 
     def doubt(self, problem: str, line: int | None = None) -> InputError:
-        """Return an error on suspicion, which names the option that lifts it."""
+        """Return an error for data that only looks wrong, which says how to read it anyway."""
         return self.error(f"{problem} {VERBATIM}", line)
 
     def add_folder_columns(self, path: str) -> None:

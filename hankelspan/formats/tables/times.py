@@ -39,7 +39,7 @@ _SUMMER = {"CEST": "CET", "EEST": "EET", "WEST": "WET", "MESZ": "MEZ", "BST": "G
 
 
 class Instant(NamedTuple):
-    """A time: its seconds on each reading (None if that gives no date), plus a `fraction`."""
+    """A parsed time: seconds read day-first and month-first (None if invalid), and `fraction`."""
 
     kind: int  # only times of one kind can be compared
     day_first: float | None
@@ -70,7 +70,10 @@ def parse_time(text: str, time_format: str | None = None) -> Instant:
 
 
 def parse_in_bulk(texts: Sequence[str]) -> tuple[int, Array, Array] | None:
-    """Return (kind, seconds, fractions) for whole numbers or ISO times of one shape, else None."""
+    """Parse many times at once with NumPy, and return (kind, seconds, fractions).
+
+    Return None unless all are whole numbers, or ISO times of one layout.
+    """
     joined = "\n".join(texts)
     shapes = set(joined.translate(_ZEROED).split("\n"))
     if len(texts) != joined.count("\n") + 1:  # a cell holds a line break
@@ -149,9 +152,10 @@ def _by_patterns(text: str) -> Instant:
 
 
 def _time_of_day(clock: re.Match[str]) -> tuple[int, int]:
-    """Return the kind of a `_CLOCK` match, and its seconds since midnight, less any offset.
+    """Convert a matched time of day to (kind, seconds since midnight less any UTC offset).
 
-    Zones share names, so a name is a kind and not an offset. Its summer time is an hour ahead.
+    Only times of one kind can be compared. Zones share names, so a zone's name is a kind and not an
+    offset. Its summer time is an hour ahead.
     """
     hour, minute, second, hours, minutes = (int(clock[i] or 0) for i in (1, 2, 3, 9, 10))
     half, zone = (clock[6] or "").upper(), (clock[7] or "").upper()

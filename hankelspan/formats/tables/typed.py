@@ -98,7 +98,7 @@ def _columnar(format: str, origin: str, header: list[str], batches: Callable[[in
     width = len(header)
 
     def rows(size: int, needed: Collection[int]) -> Iterator[Row]:
-        """Convert only the needed columns, except in a row that lacks one of them."""
+        """Yield numbered rows with only the `needed` columns filled, or all if one is empty."""
         done = 0
         for batch in batches(size):
             column = cache(partial(_cells, batch))
@@ -114,7 +114,7 @@ def _columnar(format: str, origin: str, header: list[str], batches: Callable[[in
     few = list(opening) if len(opening) < OPENING else None  # then its file need not stay open
 
     def every(needed: Collection[int]) -> Iterator[Row]:
-        """Yield all rows, from memory if the opening has them."""
+        """Yield all rows, from memory if the first rows that were sampled are all there are."""
         return rows(_BATCH, needed) if few is None else iter(few)
 
     return Table(format, origin, header, width, 1, opening, every)

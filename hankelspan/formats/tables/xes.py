@@ -120,7 +120,11 @@ class _XesParser:
             self._refuse(f"this <{tag}> is out of place. A log holds traces, and a trace events.")
 
     def _defaults(self, scope: str) -> Attributes:
-        """Return the global defaults that apply. All but the transition's are placeholders."""
+        """Return the values from the log's <global> that fill in missing attributes in `scope`.
+
+        Only the lifecycle transition's is used, since the others are placeholders. With `verbatim`,
+        all but the time's are.
+        """
         defaults = self._globals[scope]
         kept = defaults.keys() - {TIME} if self._document.reading.verbatim else {LIFECYCLE}
         return {key: value for key, value in defaults.items() if key in kept}

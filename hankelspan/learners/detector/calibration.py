@@ -20,7 +20,7 @@ _TIE = 1e-5  # values that are this close differ only by rounding
 
 @dataclass(frozen=True)
 class Tails:
-    """The empirical distribution of each view on held-out normal sequences.
+    """The empirical distribution of each anomaly measure (view) on held-out normal sequences.
 
     `normal` is views × sequences, and each row is sorted in ascending order. The methods take
     `values` of shape sequences × views.
@@ -30,7 +30,7 @@ class Tails:
 
     @classmethod
     def fit(cls, values: Array) -> Tails:
-        """Return the distributions of `values`, which are those of normal sequences."""
+        """Build the distributions by sorting the `values` (sequences × measures) of normal data."""
         return cls(np.sort(values.T.copy()))
 
     def rarities(self, values: Array) -> Array:
@@ -68,10 +68,11 @@ class Tails:
 
 
 def anomaly_scores(rarities: Array) -> Array:
-    """Return each sequence's score: log₁₀ of the sum of its views' rarities.
+    """Combine each sequence's inverse p-values, one for each measure (view), into one score.
 
-    In a sum, one very rare view is enough. The first view ranks the common sequences. A middling
-    value of another view says little, so those are damped until they are as rare as 1 in `_RARE`.
+    The score is log₁₀ of their sum. In a sum, one very rare view is enough. The first view ranks
+    the common sequences. A middling value of another view says little, so those are damped until
+    they are as rare as 1 in `_RARE`.
     """
     first, others = rarities[:, 0], rarities[:, 1:]
     scores: Array = np.log10(first + (others**2 / (others + _RARE)).sum(axis=1)).round(6)
@@ -79,10 +80,11 @@ def anomaly_scores(rarities: Array) -> Array:
 
 
 def calibrate(held_out: list[Array], in_sample: list[Array], units: Array) -> tuple[Tails, Array]:
-    """Fit the tails, and return them with a cross-validated score for each sequence.
+    """Fit each anomaly measure's distribution, and return them with cross-validated scores.
 
-    Both lists hold each fold's values: `held_out` under views fitted on the other folds, and
-    `in_sample` under the final views. Copies of a sequence share a number in `units`.
+    There is a score for each sequence. A view is a measure, and a tail its distribution. Both lists
+    hold each fold's values: `held_out` under views fitted on the other folds, and `in_sample` under
+    the final views. Copies of a sequence share a number in `units`.
 
     A common sequence takes its in-sample values, so that its repeats tie here as they will later.
     Each fold is scored by the tails of the others, as a new sequence is in no tail either. No

@@ -55,7 +55,10 @@ class Neighbours:
 
     @cached_property
     def _inverted_index(self) -> tuple[Array, Array, Array, Array]:
-        """The weighted square roots of `usual` as three CSR arrays, and each vector's sum."""
+        """An index from each symbol to the vectors that have it, for the nearest-neighbour search.
+
+        It is the weighted square roots of `usual` as three CSR arrays, and each vector's sum.
+        """
         starts = self.usual.indptr.astype(np.int64)
         vectors = self.usual.indices.astype(np.int32)
         values = np.sqrt(self.usual.data) * np.repeat(self.weights, np.diff(starts))

@@ -108,7 +108,7 @@ class DetectorLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FoldScores:
-        """Fit the views on all training sequences, or on all but one fold and measure that fold."""
+        """Fit the models of normal data on all sequences, or on all but a fold to score it."""
         training = examples.training
         if not setting.values:
             return FoldScores(views=Views.fit(training.corpus, options.seed))
@@ -126,7 +126,7 @@ class DetectorLearner(Learner):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
-        """Calibrate the views on the folds, and set the threshold.
+        """Build the detector: calibrate its anomaly measures on the folds, and set the threshold.
 
         Validation data sets the threshold alone if there is enough of it, and otherwise together
         with the folds.

@@ -43,13 +43,13 @@ class Views:
 
     @classmethod
     def fit(cls, corpus: Corpus, seed: int) -> Views:
-        """Fit the three models to normal sequences."""
+        """Fit the n-gram model, the neighbour index and the count relations to normal sequences."""
         vectors = count_vectors(corpus)
         order = KneserNey(Substrings.of(corpus, _NGRAM_ORDER, _MAX_SUBSTRINGS), _FLOOR)
         return cls(order, Neighbours.fit(vectors, seed), Relations.fit(vectors))
 
     def values(self, corpus: Corpus) -> Array:
-        """Return the measures as sequences × views. Higher is more anomalous.
+        """Return each sequence's five anomaly measures (views) as a row. Higher is more anomalous.
 
         The entropy of a sequence's own symbols is subtracted from its average surprisal. Otherwise
         a monotonous sequence would pass for normal, as any model finds it easy. Symbols that

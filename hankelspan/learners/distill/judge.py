@@ -42,7 +42,7 @@ class Judge:
         return self.oracle.errors(strings, predictions, self.noise if noise is None else noise)
 
     def remember(self, strings: list[str]) -> None:
-        """Add the first strings of a sample to `recent`, and drop the oldest beyond its limit."""
+        """Keep a sample's first strings in `recent` to compare automata on, dropping the oldest."""
         self.recent = (self.recent + strings[: _RECENT // 4])[-_RECENT:]
 
     def end_round(self, automaton: Operators) -> None:
@@ -83,5 +83,5 @@ class Judge:
         return best
 
     def _validation_errors(self, automaton: Operators) -> Array:
-        """Return the automaton's errors on the recent samples and the witnesses."""
+        """Return the automaton's errors on the recent samples and the kept counterexamples."""
         return self.errors(automaton, self.recent + self.witnesses)

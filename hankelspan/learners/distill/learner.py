@@ -66,7 +66,11 @@ class ActiveLearner:
         self.test_size = min(_TEST_SAMPLE, max(options.budget // 40, 2))
 
     def distill(self) -> Distillate:
-        """Grow the table, drop needless states, try a positive fit if it may help, and test."""
+        """Learn an automaton from queries to the function, and return it with its test errors.
+
+        It grows the table, drops needless states, and tries a fit with positive weights if that may
+        help.
+        """
         judge = self.judge
         converged = self._grow()
         automaton = self.best = judge.smallest(self.table, self.best)
@@ -123,10 +127,10 @@ class ActiveLearner:
         return False
 
     def _larger_table(self, counterexamples: list[str]) -> ObservationTable | None:
-        """Return what `grow_table` makes of the table, asking for half as many states again.
+        """Return the table grown by up to half its states, or None if the limits allow no growth.
 
-        Near the end of the budget it asks for fewer, from the shortest counterexamples. If the
-        states are limited, the table may grow to twice their number, which still improves them.
+        Near the end of the budget it asks for fewer states, from the shortest counterexamples. If
+        the states are limited, the table may grow to twice their number, which still improves them.
         """
         size = len(self.table)
         affordable = (size**2 + self._available / (self.oracle.symbols + 1)) ** 0.5 - size
@@ -142,7 +146,7 @@ class ActiveLearner:
         return None
 
     def _update_best(self, counterexamples: list[str]) -> None:
-        """Keep the first few counterexamples as witnesses, and choose the best automaton anew."""
+        """Add a few counterexamples to the judge's tests, and choose the best automaton anew."""
         self.judge.witnesses += counterexamples[:3]
         self.best = self.judge.best(self.table, self.best, self.options.states)
 

@@ -38,7 +38,7 @@ class RecipeFitter:
     parent: Fit | None = None
 
     def best_fit(self, report: Note) -> Fit:
-        """Return the recipe's best fit on the held-out data, or the mean if that is no worse."""
+        """Fit by this method and return the best on held-out data, or the mean if no worse."""
         mean = Fit(Operators.zero(self.data.corpus.symbols), float(self.data.values.mean()))
         fits = [mean, *map(self._scaling.unscale_fit, self._candidates(report))]
         fits += [Fit(fit.operators) for fit in fits[1:] if fit.offset]

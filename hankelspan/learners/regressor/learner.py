@@ -133,7 +133,7 @@ class RegressorLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FittedAutomaton:
-        """Fit one recipe on one fold, and score it.
+        """Fit one method with its hyperparameters (a recipe) on one fold, and score it.
 
         The first task has no recipe. It gives the share of ordinary examples as its score if there
         are outliers, and otherwise no score.
@@ -283,7 +283,10 @@ class RegressorLearner(Learner):
 
 
 def _winning_recipe(done: Sequence[Setting], trials: Sequence[Any]) -> Recipe:
-    """Return the recipe of the smallest exact fit if there is one, and otherwise the best one."""
+    """Choose the method and hyperparameters for the final model, from the search's results.
+
+    That is the recipe of the smallest exact fit if there is one, and otherwise the best one.
+    """
     exact = [i for i, trial in enumerate(trials) if is_exact(trial.score)]
     if not exact:
         return best_recipe(done)

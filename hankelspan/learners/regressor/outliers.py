@@ -16,7 +16,7 @@ _MIN_VARIANCE_SHARE = 0.1  # outliers that hold less of the variance are ordinar
 
 @dataclass(frozen=True)
 class Fences:
-    """The limits of an ordinary example, which are infinite where there are no outliers.
+    """The limits on label and length beyond which an example is an outlier; infinite if none is.
 
     Its label is within `reach` of the `median`, and its length is at most `longest`.
     """
@@ -43,9 +43,10 @@ class Fences:
         return mask
 
     def losses(self, data: RegressionData, predictions: Array) -> Array:
-        """Return the squared errors, in which an outlier counts as if it stood at the fence.
+        """Return each example's squared error, bounded for outliers so that they do not dominate.
 
-        Predicting it earns that much, and missing it by any distance costs no more.
+        An outlier counts as if its label stood at the outlier limit. Predicting it earns that much,
+        and missing it by any distance costs no more.
         """
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             errors = (predictions - data.values) ** 2

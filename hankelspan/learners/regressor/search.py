@@ -26,10 +26,10 @@ class Recipe:
     (Levenberg-Marquardt) or "descent". `size` is the number of states, or a block's side. `penalty`
     is the ridge penalty or the weight decay.
 
-    A `levelled` fit scales the labels by length, and has no offset. `summed` is as in `Descent`.
-    A `steady` fit starts from states with a long memory, and an `inherited` one from its fold's
-    best descent. A `trimmed` one is fitted without the outliers. Recipes that differ in `restart`
-    differ in their seed.
+    A `levelled` fit scales the labels by length, and has no offset. `summed` is as in
+    `GradientDescent`. A `steady` fit starts from states with a long memory, and an `inherited` one
+    from its fold's best descent. A `trimmed` one is fitted without the outliers. Recipes that
+    differ in `restart` differ in their seed.
     """
 
     way: str
@@ -62,7 +62,10 @@ class Recipe:
         return Setting(" ".join(words), {"recipe": asdict(self), "fold": fold}, needs)
 
     def _best_descent(self, fold: int, done: Sequence[Setting]) -> int:
-        """Return the index in `done` of the fold's best descent that treats outliers alike."""
+        """Return the index in `done` of the fold's best gradient descent, to start a fit from.
+
+        Only those that keep or drop outliers as this recipe does are considered.
+        """
         descents = []
         for index, setting in enumerate(done):
             if setting.values.get("fold") == fold:
@@ -114,9 +117,10 @@ def next_round(sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> 
 
 
 def best_recipe(done: Sequence[Setting]) -> Recipe:
-    """Return the best finalist on the folds that all finalists have been tried on.
+    """Return the method and hyperparameters that scored best, among those of `_finalists`.
 
-    It has to beat the constant prediction by more than the best of many recipes does by luck.
+    They are compared on the folds that all of them have been tried on. The winner has to beat the
+    constant prediction by more than the best of many recipes does by luck.
     """
     finalists = _finalists(mean_scores(done))
     scores = mean_scores([each for each in done if Recipe.from_setting(each) in finalists])
@@ -198,7 +202,7 @@ def _newton_sizes(sizes: Sizes, states: int | None) -> list[int]:
 def _descent_rounds(
     sizes: Sizes, states: int | None, scores: dict[Recipe, float]
 ) -> list[list[Recipe]]:
-    """Return three rounds of descent, each of which varies the best recipe so far.
+    """Return three rounds of gradient descent settings, each of which varies the best so far.
 
     They try the plain and the summed form, then other penalties, and then other sizes unless the
     user has set `states`.

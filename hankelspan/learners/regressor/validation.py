@@ -31,7 +31,7 @@ def power_of_two(values: Array) -> float:
 
 
 def training_fences(examples: Examples) -> Fences:
-    """Return the outlier fences of the training examples, in the unit of `label_unit`."""
+    """Return the limits beyond which a training example is an outlier, in units of `label_unit`."""
     return Fences.fit(scaled_data(examples.training, label_unit(examples)))
 
 

@@ -59,9 +59,10 @@ def shrink_singular_values(matrix: Array, amount: float, weights: Array) -> Arra
 
 
 def column_weights(lexicon: Lexicon, examples: TaggedCorpus, penalty: str) -> Array:
-    """Return the diagonal of W: a power of each pair's frequency, scaled to geometric mean 1.
+    """Return the weight of each (input, tag) pair's column in the nuclear norm of H W.
 
-    It is all ones unless the penalty is "weighted".
+    This diagonal of W is a power of each pair's frequency, scaled to geometric mean 1. It is all
+    ones unless the penalty is "weighted".
     """
     counts = np.maximum(np.bincount(examples.pairs, minlength=lexicon.pairs), 1)
     logs = np.log(counts) * (_WEIGHT_POWER if penalty == "weighted" else 0)
@@ -70,7 +71,7 @@ def column_weights(lexicon: Lexicon, examples: TaggedCorpus, penalty: str) -> Ar
 
 
 def hankel_of(table: ScoreTable) -> Array:
-    """Arrange the table's scores as the matrix H.
+    """Arrange a table's n-gram scores as the Hankel matrix H, whose norm is penalised.
 
     The rows are the grams one shorter than the longest, and the columns are single pairs. On a
     Hankel basis, the rows are all grams up to that length, and a column for ε comes first.

@@ -159,14 +159,14 @@ def train_factored(
 
 @inline_kernel
 def _prefix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
-    """Write to `rows` the active rows of U for `pair` at position t, and return how many."""
+    """Write to `rows` the left-context features (rows of U) of `pair` at t, and return how many."""
     first, labels = index.left_first, index.left_labels
     return context_rows(first, labels, index.tag_of, index.tags, x, t, -1, pair, rows)
 
 
 @inline_kernel
 def _suffix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
-    """Write to `rows` the active rows of V for `pair` at position t, and return how many.
+    """Write to `rows` the right-context features (rows of V) of `pair` at t, and return how many.
 
     They are numbered as in the weights, where V follows U.
     """

@@ -76,7 +76,7 @@ class Features:
 
     @classmethod
     def of(cls, lexicon: Lexicon, examples: TaggedCorpus) -> Features:
-        """Collect the contexts that occur in `examples`."""
+        """Number the left and right contexts of each (input, tag) pair that occur in `examples`."""
         return cls(
             ContextTries.build(examples, lexicon.pairs, examples.inputs, -1, CONTEXT),
             ContextTries.build(examples, lexicon.pairs, examples.inputs, 1, CONTEXT),
@@ -119,7 +119,7 @@ def context_rows(
     pair: int,
     rows: Array,
 ) -> int:
-    """Write to `rows` one side's active rows for `pair` at position t, and return how many.
+    """Write to `rows` the features on one side of an (input, tag) `pair` at t; return how many.
 
     They are ε, the tag, the pair, and the trie nodes reached by reading `x` in `direction`. The row
     for the previous pair is not among them.

@@ -25,7 +25,7 @@ def recovery_bytes(pairs: int, order: int, hankel: bool, states: int | None) -> 
 
 
 def recover(table: ScoreTable, states: int | None) -> Operators:
-    """Return an operator model of the table, in which `matrices[p]` belongs to pair p.
+    """Convert a table of n-gram scores to a weighted automaton, with `matrices[p]` for pair p.
 
     It has at most `states` states. With None, it has as many as the table's matrix allows.
     """
@@ -38,7 +38,10 @@ def recover(table: ScoreTable, states: int | None) -> Operators:
 
 
 def tabulate(automaton: Automaton, names: Sequence[str], lengths: list[int]) -> ScoreTable:
-    """Return the table of the automaton's weights of all grams of `names` with those `lengths`."""
+    """Convert an automaton to a score table: its weight of each n-gram of the symbols `names`.
+
+    `lengths` lists the values of n.
+    """
     if missing := set(names) - set(automaton.alphabet):
         raise InputError(f"The automaton has no matrix for the pair {min(missing)!r}.")
     matrices = [automaton.transitions[name] for name in names]

@@ -11,10 +11,11 @@ from hankelspan.compiled import Array, inline_kernel
 
 
 def allocate_trellis(inputs: Array, first: Array) -> tuple[Array, Array, Array]:
-    """Return `widths`, `offsets` and `back` for sequences laid out like `Corpus.text`.
+    """Allocate the Viterbi back-pointers for `inputs`, and return (`widths`, `offsets`, `back`).
 
-    `widths[t]` is the number of pairs at position t. `back` has room for the back-pointers of any
-    one sequence, and those of the step from t begin at `offsets[t]`.
+    `inputs` is laid out like `Corpus.text`. `widths[t]` is the number of pairs at position t.
+    `back` has room for the back-pointers of any one sequence, and those of the step from t begin at
+    `offsets[t]`.
     """
     widths = np.diff(first)[inputs]
     bounds = np.flatnonzero(inputs == 0)

@@ -37,9 +37,10 @@ class RunTable(NamedTuple):
 
 
 def align(inputs: Corpus, outputs: Corpus, report: Callable[[str], object]) -> Array:
-    """Train the model, and return the run length at each position of `inputs.text`.
+    """Align inputs with outputs by EM, and return how many output symbols each input emits.
 
-    The lengths are those of each example's Viterbi alignment. No input may be empty.
+    There is one such run length for each position of `inputs.text`. The lengths are those of each
+    example's Viterbi alignment. No input may be empty.
     """
     runs = empty_run_table(inputs, outputs)
     sampled = np.arange(len(inputs)) % (1 + len(inputs) // _SAMPLE) == 0
@@ -64,7 +65,10 @@ def _maximise(runs: RunTable, counts: Array) -> None:
 
 
 def empty_run_table(inputs: Corpus, outputs: Corpus) -> RunTable:
-    """Return a table sized for these examples. Runs are inserted when seen, with log-weight 0."""
+    """Return an empty hash table for the weights of (input symbol, output substring) pairs.
+
+    It is sized for these examples. A substring (run) is inserted when seen, with log-weight 0.
+    """
     edges = lattice_sizes(inputs.lengths, outputs.lengths)
     keys = empty_table(min(int(edges.sum()), _MAX_KEYS) // 2 + 256)
     return RunTable(keys, np.zeros(len(keys), np.int32), np.zeros(len(keys)))
@@ -79,7 +83,10 @@ def lattice_sizes(input_lengths: Array, output_lengths: Array) -> Array:
 
 
 def longest_runs(input_lengths: Array, output_lengths: Array) -> Array:
-    """Return each example's limit on a run's length: well above the mean, so the output fits."""
+    """Return, for each example, the most output symbols that one input symbol may emit.
+
+    The limit is well above the mean, so that the output fits.
+    """
     mean = output_lengths / np.maximum(input_lengths - 1, 1)
     longest: Array = np.maximum(np.ceil(2.5 * mean).astype(np.int64), _MIN_RUN_LIMIT)
     return np.minimum(longest, output_lengths)
@@ -93,7 +100,7 @@ def expected_counts(runs: RunTable, inputs: Corpus, outputs: Corpus) -> Array:
 
 
 def viterbi_lengths(runs: RunTable, inputs: Corpus, outputs: Corpus) -> Array:
-    """Return the run length at each position of `inputs.text`, in the likeliest alignments."""
+    """Return how many output symbols each position of `inputs.text` emits in the best alignment."""
     lengths = np.zeros(len(inputs.text), np.int32)
     _sweep(runs, *_sweep_arguments(inputs, outputs), np.empty(0), lengths)
     return lengths

@@ -38,12 +38,15 @@ _Group = list[tuple[int, int]]  # the start and stop of each of its templates
 
 
 def _input_windows(*spans: tuple[int, int]) -> list[_Group]:
-    """Return a group for each input window, given the offsets of its first and last symbols."""
+    """Define one feature for each window of the input, given as (first, last) offsets.
+
+    Each is a group of one slice of the view, the array of what is visible from a position.
+    """
     return [[(_CENTRE + low, _CENTRE + high + 1)] for low, high in spans]
 
 
 def _templates(groups: list[_Group], first: int) -> Array:
-    """Return the templates as rows (group, start, stop), with groups numbered from `first`."""
+    """Flatten groups of feature slices into rows (group, start, stop), numbered from `first`."""
     return np.array([(n, *span) for n, spans in enumerate(groups, first) for span in spans])
 
 
@@ -87,14 +90,17 @@ class ContextIndex(NamedTuple):
 
     @classmethod
     def of(cls, pairs: Pairs, contexts: Array, backward: bool) -> ContextIndex:
-        """Index the keys in `contexts` for one reading direction."""
+        """Build the hash table from the feature keys `contexts` to rows, for one direction."""
         table = empty_table(len(contexts))
         rows = insert_keys(table, contexts)
         return cls(pairs.first, pairs.run_of, pairs.run_ends(backward), table, rows)
 
 
 def frequent_contexts(pairs: Pairs, path: Array, backward: bool) -> Array:
-    """Return the keys of the most frequent contexts along `path`, which is in reading order."""
+    """Select a model's features: return the hashes of the most frequent ones in the training data.
+
+    `path` holds the aligned pair at each position, in reading order.
+    """
     index = ContextIndex.of(pairs, np.empty(0, np.uint64), backward)
     text = pairs.input_of[path]
     bounds = np.flatnonzero(text == 0)
@@ -112,7 +118,11 @@ def frequent_contexts(pairs: Pairs, path: Array, backward: bool) -> Array:
 
 @bare_kernel
 def fill_input_view(x: Array, t: int, view: Array) -> None:
-    """Fill the input part of `view` for position t of `x`, with 0 beyond either end."""
+    """Write the input around position t of `x` into `view`, from which features are hashed.
+
+    That is a window of symbols, the last symbols, and the distances to both ends. Positions beyond
+    either end give 0.
+    """
     for i in range(2 * _RADIUS + 1):
         view[i] = x[t + i - _RADIUS] if 0 <= t + i - _RADIUS < len(x) else 0
     for i in range(_TAIL_LENGTH):
@@ -123,7 +133,10 @@ def fill_input_view(x: Array, t: int, view: Array) -> None:
 
 @bare_kernel
 def push_pair(index: ContextIndex, pair: int, view: Array) -> None:
-    """Record an emitted pair in the output part of `view`, which starts as zeros."""
+    """Add an emitted (input, output) pair to the history in `view`, which features are hashed from.
+
+    The history starts as zeros.
+    """
     view[_PAIRS + 2] = view[_PAIRS + 1]
     view[_PAIRS + 1] = view[_PAIRS]
     view[_PAIRS] = pair
@@ -138,7 +151,7 @@ def push_pair(index: ContextIndex, pair: int, view: Array) -> None:
 
 @bare_kernel
 def _context_key(templates: Array, number: int, view: Array) -> np.uint64:
-    """Return the hash of template `number`'s group and its slice of `view`."""
+    """Return the hash that identifies a feature: template `number`'s group and part of `view`."""
     key = extend_key(np.uint64(0), templates[number, 0])
     for i in range(templates[number, 1], templates[number, 2]):
         key = extend_key(key, view[i])
@@ -147,7 +160,10 @@ def _context_key(templates: Array, number: int, view: Array) -> np.uint64:
 
 @bare_kernel
 def rows_in_view(index: ContextIndex, templates: Array, view: Array, rows: Array) -> int:
-    """Write to `rows` the number of each distinct known context in `view`, and return how many."""
+    """Look up the features active at a position, write their weight rows to `rows`, and count them.
+
+    `view` holds what is visible from the position. Unknown and repeated features are skipped.
+    """
     count = group_start = 0
     for number in range(len(templates)):
         row = index.rows[find_slot(index.table, _context_key(templates, number, view))]
@@ -166,7 +182,7 @@ def rows_in_view(index: ContextIndex, templates: Array, view: Array, rows: Array
 def _context_keys(
     index: ContextIndex, templates: Array, text: Array, path: Array, bounds: Array
 ) -> Array:
-    """Return each template's key at every position whose input symbol has several pairs."""
+    """Return the hash of each template's feature at every position that has a choice of outputs."""
     keys = np.empty(len(text) * len(templates), np.uint64)
     count = 0
     for n in range(len(bounds) - 1):
@@ -186,7 +202,7 @@ def _context_keys(
 def rows_by_position(
     index: ContextIndex, templates: Array, text: Array, path: Array, bounds: Array
 ) -> Array:
-    """Return a row for each position of `text`: its count of known contexts, then their numbers."""
+    """Return a row for each position of `text`: its count of active features, then those."""
     rows = np.zeros((len(text), 1 + len(templates)), np.uint16)
     for n in range(len(bounds) - 1):
         x = text[bounds[n] + 1 : bounds[n + 1]]

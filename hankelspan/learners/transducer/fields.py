@@ -49,10 +49,12 @@ class Swap:
 
 
 def possible_swaps(inputs: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]]) -> list[Swap]:
-    """Return the swaps that reorder nearly every input, without any two that have the same effect.
+    """Return candidate rules for exchanging an input's two fields, such as features and a lemma.
 
-    A separator is a symbol that nearly every input has, and most have exactly once. Markers are the
-    symbols that are copied to the output less than half of the time. Plain spellings have no swap.
+    Each reorders nearly every input, and no two have the same effect. A rule cuts at a separator or
+    at markers. A separator is a symbol that nearly every input has, and most have exactly once.
+    Markers are the symbols that are copied to the output less than half of the time. Plain
+    spellings have no swap.
     """
     present, copied = Counter[str](), Counter[str]()
     for symbols, output in zip(inputs, outputs, strict=True):

@@ -36,7 +36,10 @@ class Pairs:
         return np.repeat(np.arange(len(self.first) - 1, dtype=np.int32), np.diff(self.first))
 
     def run_ends(self, backward: bool) -> Array:
-        """Return a number for each run's last symbol in reading order, or 0 for the empty run."""
+        """Return a number for the last symbol, in reading order, of each output substring (run).
+
+        The empty run gets 0.
+        """
         numbers: dict[str, int] = {}
         ends = (run[0 if backward else -1] for run in self.runs[1:])
         return np.array([0, *(numbers.setdefault(end, len(numbers) + 1) for end in ends)], np.int32)
@@ -49,7 +52,10 @@ class Pairs:
 def build_pairs(
     inputs: Corpus, labels: Sequence[Sequence[str]], report: Callable[[str], object]
 ) -> tuple[Pairs, Array]:
-    """Align the examples, and return their pairs and the pair at each position of `inputs.text`."""
+    """Align the examples, and return the (input symbol, output substring) pairs that they use.
+
+    The second result is the pair at each position of `inputs.text`.
+    """
     flat = list(chain.from_iterable(labels))
     lengths = align(inputs, Corpus.encode(labels, sorted(set(flat))), report)
     ends = np.cumsum(lengths)

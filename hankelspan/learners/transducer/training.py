@@ -73,7 +73,7 @@ class AlignedExamples:
 
 @dataclass(frozen=True)
 class TransducerTrial(Trial):
-    """The result of one task: an alignment, a penalty's score, or a pair model (`reader`)."""
+    """The result of one task: an alignment, a penalty's score, or a pair model."""
 
     aligned: AlignedExamples | None = None
     reader: PairModel | None = None
@@ -103,7 +103,10 @@ def next_settings(sizes: Sizes, done: Sequence[Setting]) -> list[Setting]:
 
 
 def _penalty_setting(tau: float, alignment: int) -> Setting:
-    """Return the task that tries `tau` on an alignment. Alignment 0 is the one without a swap."""
+    """Return the task that tries the penalty `tau` on the result of the task `alignment`.
+
+    Alignment 0 is the one that leaves the input's fields in their order.
+    """
     name = f"tau {tau:g}, swap {alignment}" if alignment else f"tau {tau:g}"
     return Setting(name, {"tau": tau}, [alignment])
 
@@ -146,9 +149,10 @@ def check_examples(examples: Examples) -> None:
 
 
 def align_examples(examples: Examples, report: Note, swap: int | None) -> TransducerTrial:
-    """Align the examples, after applying the swap with that index in `possible_swaps`.
+    """Run the task that aligns each input letter with the output symbols that it emits.
 
-    With `swap` None, the trial's score is the number of possible swaps, if there are any.
+    `swap` is the index in `possible_swaps` of a rule that first exchanges the input's two fields.
+    With None, the trial's score is the number of such rules, if there are any.
     """
     inputs = examples.sequences()
     swaps = possible_swaps(inputs, examples.labels) if len(examples) >= _MIN_SWAP_EXAMPLES else []
