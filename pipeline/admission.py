@@ -28,7 +28,8 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
         job = replace(job, sources=[replace(new, batch=stored.batch) for new, stored in pairs])
         if _result_settings(old.job) != _result_settings(job):
             manifest = Manifest(job, dropped=old.dropped)
-        elif old.checkpoint_format == 2 and not old.adding:  # its learners had faults, so run again
+        elif old.checkpoint_format == 2 and not old.adding and job.command != "basis":
+            # Its learners had faults, so they run again.
             manifest = Manifest(job, dropped=old.dropped, written=old.written)
         else:
             manifest = replace(old, job=job)

@@ -17,7 +17,7 @@ from hankelspan.options.learning import REDUCERS
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.basis import find_basis
-from hankelspan.pipeline.legacy import migration
+from hankelspan.pipeline.legacy import basis2, migration
 from hankelspan.pipeline.output import holds_own_result, result_file
 from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome
 from hankelspan.storage.store import STRINGS_SOURCE_NAME
@@ -40,7 +40,8 @@ def perform(run: Run) -> Outcome:
 
 def perform_basis(run: Run, is_legacy: bool) -> Outcome:
     """Carry out `basis`."""
-    return (migration.stored_basis if is_legacy else find_basis)(run, run.keep_strings)
+    legacy = migration if run.manifest.checkpoint_format == 1 else basis2
+    return (legacy.stored_basis if is_legacy else find_basis)(run, run.keep_strings)
 
 
 def perform_learning(run: Run, is_legacy: bool) -> Outcome:

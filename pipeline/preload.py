@@ -36,7 +36,7 @@ def _warm_up() -> None:
     table.renumbered(np.array([0, 1, 3]), 3)
     (shard,) = encode_block(b"ab\n" * 10_000, "", Reading("chars"), Counter())
     tally(Corpus(shard.text, 2), hankel)
-    HankelBlock.count(trie, trie.rows, Sieve(find_witnesses(trie).mirrored().rows))
+    HankelBlock.count(trie, trie.rows, Sieve([find_witnesses(trie).mirrored().rows]))
     ring = eye_array(300, dtype=int) + csr_array(np.roll(np.eye(300, dtype=int), 1, 0))
     reduce_exactly(csr_array(ring), dense_eliminator(1e9))
     blas()

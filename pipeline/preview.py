@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.hankel.selection.plan import RANGE
+from hankelspan.hankel.selection.plan import count_ranges, grain
 from hankelspan.hankel.selection.row_span import FAN_IN
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import LearnOptions
@@ -19,7 +19,8 @@ from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.basis import hankel_of
 from hankelspan.pipeline.graphs.reading import read_corpus
 from hankelspan.pipeline.graphs.selection import reduction_of
-from hankelspan.pipeline.graphs.tables import survey, tally_tasks
+from hankelspan.pipeline.graphs.tables import derives_backward, survey, tally_tasks
+from hankelspan.pipeline.graphs.tree import NODES_A_BUCKET
 from hankelspan.pipeline.session import Session
 from hankelspan.storage.store import Job, Manifest, Store
 from hankelspan.tasks.tables import Counting
@@ -68,17 +69,21 @@ def _preview_basis(run: Run) -> Preview:
     hankel = hankel_of(job.basis, corpus.catalogue.longest)
     shard, shards = survey(run, corpus, hankel)
     whole = shard.scaled(shards**_GROWTH)
+    passes = 1 if derives_backward(corpus, Counting(hankel)) else 2
+    ranges = count_ranges(max(shard.strings) * shards)
+    groups = math.ceil(whole.leaves / grain(whole.leaves, FAN_IN))
     tasks = _planned(run) + Counter(
-        tally=2 * len(tally_tasks(corpus, Counting(hankel))),
-        combine=2 * math.ceil(max(shard.strings) * shards / RANGE),
+        tally=passes * len(tally_tasks(corpus, Counting(hankel))),
+        combine=2 * ranges,
+        reverse=(2 - passes) * ranges,
         plan=2,
-        count=2 * whole.leaves,
-        settle=2 * math.ceil(whole.leaves / FAN_IN),
-        leaf=whole.leaves,
-        merge=whole.leaves // FAN_IN,
+        count=2 * groups,
+        settle=2 * math.ceil(groups / NODES_A_BUCKET),
+        leaf=groups,
+        merge=groups // FAN_IN,
         basis=1,
     )
-    disk = corpus.catalogue.size + 2 * (shards * shard.table_bytes + whole.table_bytes)
+    disk = corpus.catalogue.size + passes * shards * shard.table_bytes + 2 * whole.table_bytes
     return Preview(
         dict(tasks), whole.nonzeros, whole.memory_bytes(reduction_of(job.basis)), int(disk)
     )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 import numpy as np
 
@@ -189,9 +190,10 @@ def read_range(work: Work, source: Source, start: int, stop: int, reading: Readi
     with source.open(work.checkpoints.backend) as stream:
         if compression_of(stream):
             return Pieces([]) if start else read_files(work, [source], reading)
-        block = block_between(stream, start, stop)
-    lines = _LineReader(work, reading)
-    return lines.publish(lines.read_block(source, block))
+        lines, parts = _LineReader(work, reading), math.ceil((stop - start) / SHARD)
+        edges = (start + (stop - start) * part // parts for part in range(parts + 1))
+        blocks = (block_between(stream, *edge) for edge in pairwise(edges))
+        return lines.publish(shard for block in blocks for shard in lines.read_block(source, block))
 
 
 def unpack(work: Work, source: Source) -> Pieces:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,35 +48,51 @@ class SpanNode:
         return cls(*sweep.claim(span, branch.shared_rows(span.block.rows.symbols), buckets), pivots)
 
 
-def reduce_leaf(
+def reduce_leaves(
     work: Work,
     table: str,
     hankel: HankelSpec,
-    branch: Branch,
+    branches: list[Branch],
     reduction: Reduction,
     forward: list[str],
     backward: list[str],
+    buckets: int,
 ) -> SpanNode:
-    """Count a leaf's rows of the Hankel matrix, and reduce them to a spanning set.
+    """Count each leaf's rows of the Hankel matrix and reduce them; then do so for their union.
 
     The columns that the `forward` pass has settled, and the rows that the `backward` one has, are
-    left out.
+    left out. A sweep of `buckets` is prepared if that is not 0.
     """
-    trie = load_trie(work, table, hankel, branch)
-    rows = trie.rows
-    peeled = None
-    if forward:
-        rows = rows[~settled_side(work, backward, "rows").holds(trie.nodes)[rows]]
-        peeled = settled_side(work, forward, "columns")
-    block = HankelBlock.count(trie, rows, peeled)
-    return SpanNode(row_span(block, branch.shared_rows(trie.symbols), reduction, work.memory))
+
+    def span_of(branch: Branch) -> Span:
+        """Run ROW-SPAN on one leaf."""
+        trie = load_trie(work, table, hankel, branch)
+        rows, peeled = trie.rows, None
+        if forward:
+            rows = rows[~settled_side(work, backward, "rows").holds(trie.nodes)[rows]]
+            peeled = settled_side(work, forward, "columns")
+        block = HankelBlock.count(trie, rows, peeled)
+        span = row_span(block, branch.shared_rows(trie.symbols), reduction, work.memory)
+        rows, columns = span.block.rows.compacted(), span.block.columns.compacted()
+        return replace(span, block=HankelBlock(rows, columns, span.block.matrix))
+
+    whole = Branch.joined(branches)
+    if len(branches) == 1:
+        return SpanNode.of(span_of(whole), whole, buckets)
+    return _reduce_node(work, _join(work, map(span_of, branches)), whole, reduction, buckets)
 
 
 def merge_spans(
     work: Work, children: list[str], branch: Branch, reduction: Reduction, buckets: int
 ) -> SpanNode:
     """Join the children's rows and reduce them, preparing a sweep of `buckets` if not 0."""
-    span = load_joined(work, children)
+    return _reduce_node(work, load_joined(work, children), branch, reduction, buckets)
+
+
+def _reduce_node(
+    work: Work, span: Span, branch: Branch, reduction: Reduction, buckets: int
+) -> SpanNode:
+    """Reduce the joined rows of an inner node, preparing a sweep of `buckets` if not 0."""
     shared = branch.shared_rows(span.block.rows.symbols)
     return SpanNode.of(row_span_step(span, shared, reduction, work.memory), branch, buckets)
 
@@ -110,12 +127,17 @@ def collect_swept_pivots(work: Work, nodes: list[str]) -> Pivots:
 
 
 def load_joined(work: Work, children: list[str]) -> Span:
-    """Load the children's spans as one, refusing as soon as they exceed the task's memory."""
+    """Load the children's spans as one."""
+    return _join(work, (work.load(SpanNode, name).span for name in children))
+
+
+def _join(work: Work, children: Iterable[Span]) -> Span:
+    """Join spans, refusing as soon as they exceed the task's memory."""
     spans = []
     entries = 0
-    for name in children:
-        spans.append(work.load(SpanNode, name).span)
-        entries += spans[-1].block.matrix.nnz + len(spans[-1].block.rows)
+    for span in children:
+        spans.append(span)
+        entries += span.block.matrix.nnz + len(span.block.rows)
         needed = BYTES_PER_ENTRY * entries
         require_memory(needed, work.memory, "Merging the leaves", f"Lower {option('max_length')}")
     return join_spans(spans)

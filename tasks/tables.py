@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.hankel.counting.keys import Packing
+from hankelspan.hankel.counting.packed import SubstringCounter, reversed_prefixes
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.survey import estimate_strings
 from hankelspan.hankel.counting.table import WindowTable
-from hankelspan.hankel.counting.tally import tally
+from hankelspan.hankel.counting.tally import is_packed, piece_of, tally
 from hankelspan.hankel.counting.trie import Trie
 from hankelspan.hankel.selection.plan import Extent, cut_leaves, cut_ranges
 from hankelspan.sequences import shards
@@ -22,7 +25,11 @@ from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
 from hankelspan.tasks.work import Work
 
+TALLY_WINDOWS = 6_000_000  # distinct short windows that a tally holds before it stores them
 MARKS = 2  # symbols that a marked corpus adds, for the start and the end of a sequence
+
+Numbering = list[int] | str
+"""Whose symbol numbers a table uses: those of a first to a last shard, or a catalogue's by name."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +60,26 @@ class Counting:
 class CountedTable:
     """A table of windows, and the `work` of merging it, in short windows.
 
-    The final table of a range also has the `bounds` between its leaves, and its `extent`.
+    The final table of a range also has the `bounds` between its leaves, and its `extent`. A tally
+    that outgrew its memory has the rest of its windows in the checkpoints `pieces`. A tally of
+    packed substrings also has `starts`, the table of the windows that begin a sequence.
     """
 
     table: WindowTable
     work: int
     bounds: list[int] | None = None
     extent: Extent | None = None
+    pieces: list[str] = field(default_factory=list)
+    starts: WindowTable | None = None
+
+
+@dataclass(frozen=True)
+class ShardPiece:
+    """One of `pieces` equal shares of a shard's origins."""
+
+    shard: str
+    piece: int = 0
+    pieces: int = 1
 
 
 @dataclass(frozen=True)
@@ -83,40 +103,78 @@ def survey_shard(work: Work, shard: str, hankel: HankelSpec) -> Extent:
     return Extent.of(estimate_strings(corpus, hankel), hankel, corpus.symbols)
 
 
-def tally_shard(
-    work: Work, shard: str, counting: Counting, piece: int, pieces: int
-) -> CountedTable:
-    """Count the distinct windows in one of `pieces` parts of a shard.
+def tally_shards(work: Work, shares: list[ShardPiece], counting: Counting) -> CountedTable:
+    """Count the distinct windows in some shards, one shard at a time.
 
-    The table keeps the shard's own symbol numbers, so that it depends on no other file.
+    The table numbers the symbols of just these shards, so that it depends on no other file.
     """
-    loaded = work.load(Shard, shard)
-    corpus = (
-        loaded.corpus.marked() if counting.marked else Corpus(loaded.text, len(loaded.alphabet))
-    )
-    table = tally(
-        corpus.reversed() if counting.backward else corpus, counting.directed, piece, pieces
-    )
-    return CountedTable(table, table.work)
+    tables = _tally_in_parts(work, shares, counting)
+    first = next(tables)
+    pieces = work.publish_pieces(tables)
+    return replace(first, pieces=pieces)
+
+
+def _tally_in_parts(
+    work: Work, shares: list[ShardPiece], counting: Counting
+) -> Iterator[CountedTable]:
+    """Yield tables that add up to the shards' windows, each of about `TALLY_WINDOWS` at most."""
+    names = dict.fromkeys(share.shard for share in shares)
+    alphabets = (work.load_lazily(Shard, name).alphabet for name in names)
+    numbers = shards.numbering(shards.sorted_alphabet(chain.from_iterable(alphabets)))
+    hankel, symbols = counting.directed, len(numbers) + counting.marks
+    counter = SubstringCounter(symbols, hankel.max_length) if is_packed(hankel, symbols) else None
+    tables: list[WindowTable] = []
+    for share in shares:
+        shard = work.load(Shard, share.shard)
+        corpus = (
+            shard.corpus.marked() if counting.marked else Corpus(shard.text, len(shard.alphabet))
+        )
+        corpus = corpus.reversed() if counting.backward else corpus
+        codes = _with_marks(shards.codes_in(numbers, shard.alphabet), len(numbers), counting)
+        if counter:
+            first, last = piece_of(len(corpus.text) - 1, share.piece, share.pieces)
+            counter.add(corpus.text, codes, first, last)
+            if share is shares[-1] or counter.windows > TALLY_WINDOWS:
+                table, starts = counter.take()
+                yield CountedTable(table, table.work, starts=starts)
+            continue
+        tables.append(_renumber(tally(corpus, hankel, share.piece, share.pieces), codes, symbols))
+        if share is shares[-1] or sum(table.work for table in tables) > TALLY_WINDOWS:
+            table, tables = WindowTable.merged(tables), []
+            yield CountedTable(table, table.work)
+
+
+def reverse_table(work: Work, table: str, length: int, starts: bool) -> CountedTable:
+    """Derive windows of the reversed corpus from one range of forward windows of up to `length`.
+
+    The range of all windows gives those of full length, and that of the `starts` the shorter ones.
+    """
+    forward = work.load_lazily(CountedTable, table).table.between(0)
+    backward = reversed_prefixes(forward, range(length) if starts else [length], length)
+    return CountedTable(backward, backward.work)
 
 
 def cut_tables(
-    work: Work, catalogue: str, counting: Counting, tables: list[str], numberings: list[int | str]
+    work: Work,
+    catalogue: str,
+    counting: Counting,
+    tables: list[str],
+    numberings: list[Numbering],
+    starts: bool,
 ) -> RangeBounds:
     """Choose the keys that cut the tables' union into ranges of about equal work.
 
-    `numberings` says whose symbol numbers each table uses: a shard's, by its index in `catalogue`,
-    or a catalogue's, by its name.
+    `numberings` says whose symbol numbers each table uses. With `starts`, a tally stands for its
+    table of first windows.
     """
     symbols = _alphabet_size(work, catalogue, counting)
     packing = Packing(symbols)
     fences, works = [], []
     for name, numbering in zip(tables, numberings, strict=True):
-        counted = work.load_lazily(CountedTable, name)
         codes = _code_map(work, catalogue, counting, numbering)
-        table = counted.table
-        fences.append(table.packing.renumbered(table.fences[:], codes, packing, table.longest))
-        works.append(counted.work)
+        for table in _stored_tables(work, name, starts):
+            fences.append(table.packing.renumbered(table.fences[:], codes, packing, table.longest))
+            works.append(table.work)
     return RangeBounds(cut_ranges(fences, works, symbols))
 
 
@@ -125,26 +183,39 @@ def combine_tables(
     catalogue: str,
     counting: Counting,
     tables: list[str],
-    numberings: list[int | str],
+    numberings: list[Numbering],
+    starts: bool,
     branch: Branch,
     final: bool,
 ) -> CountedTable:
     """Sum the windows of `branch` over the tables, reading only that part of each.
 
-    `numberings` is as for `cut_tables`. With `final`, the sum is also cut into leaves.
+    The first arguments are as for `cut_tables`. With `final`, the sum is also cut into leaves.
     """
     packing = Packing(_alphabet_size(work, catalogue, counting))
     parts = []
     for name, numbering in zip(tables, numberings, strict=True):
         codes = _code_map(work, catalogue, counting, numbering)
-        bounds = (packing.bound_among(bound, codes) for bound in (branch.low, branch.high))
-        part = work.load_lazily(CountedTable, name).table.between(*bounds)
-        same = len(codes) > packing.symbols
-        parts.append(part if same else part.renumbered(codes, packing.symbols))
+        bounds = [packing.bound_among(bound, codes) for bound in (branch.low, branch.high)]
+        for stored in _stored_tables(work, name, starts):
+            parts.append(_renumber(stored.between(*bounds), codes, packing.symbols))
     table = WindowTable.merged(parts)
     if final:
         return CountedTable(table, table.work, *cut_leaves(table, counting.directed))
     return CountedTable(table, table.work)
+
+
+def _stored_tables(work: Work, name: str, starts: bool) -> list[WindowTable]:
+    """Open the table of a checkpoint and of each of its pieces; or with `starts`, a tally's tables
+    of first windows."""
+    counted = work.load_lazily(CountedTable, name)
+    parts = [counted, *(work.load_lazily(CountedTable, piece) for piece in counted.pieces)]
+    return [part.starts if starts and part.starts else part.table for part in parts]
+
+
+def _renumber(table: WindowTable, codes: Array, symbols: int) -> WindowTable:
+    """Return a table over `symbols` symbols, to which `codes` maps its own."""
+    return table if len(codes) > symbols else table.renumbered(codes, symbols)
 
 
 def plan_leaves(work: Work, ranges: list[str]) -> LeafPlan:
@@ -166,17 +237,22 @@ def _alphabet_size(work: Work, catalogue: str, counting: Counting) -> int:
     return len(load_catalogue(work, catalogue).alphabet) + counting.marks
 
 
-def _code_map(work: Work, catalogue: str, counting: Counting, numbering: int | str) -> Array:
+def _code_map(work: Work, catalogue: str, counting: Counting, numbering: Numbering) -> Array:
     """Return the array that maps a table's symbol numbers, marks included, to the catalogue's."""
     loaded = load_catalogue(work, catalogue)
-    symbols = _alphabet_size(work, catalogue, counting)
     if numbering == catalogue:
-        return np.arange(symbols + 1)
-    if isinstance(numbering, str):
+        codes = np.arange(len(loaded.alphabet) + 1)
+    elif isinstance(numbering, str):
         codes = work.cached(_codes_between, numbering, catalogue)
     else:
-        codes = loaded.codes_of(loaded.shards[numbering])
-    return np.append(codes, np.arange(len(loaded.alphabet), symbols) + 1)
+        first, last = (loaded.shards[index] for index in numbering)
+        codes = np.unique(loaded.codes[first.offset : last.offset + last.alphabet + 1])
+    return _with_marks(codes, len(loaded.alphabet), counting)
+
+
+def _with_marks(codes: Array, symbols: int, counting: Counting) -> Array:
+    """Extend a map to an alphabet of `symbols` by the boundary marks, which follow it."""
+    return np.append(codes, np.arange(counting.marks) + symbols + 1)
 
 
 def _codes_between(checkpoints: Checkpoints, *catalogues: str) -> Array:

@@ -120,4 +120,4 @@ def _load_sides(
 def _load_unit_sieves(checkpoints: Checkpoints, units: str) -> tuple[Sieve, Sieve]:
     """Load the rows and the columns of the unit pivots, as sets for membership tests."""
     pivots = checkpoints.load(UnitPivots, units)
-    return Sieve(pivots.rows), Sieve(pivots.columns)
+    return Sieve([pivots.rows]), Sieve([pivots.columns])

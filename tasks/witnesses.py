@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.hankel.counting.strings import Strings
 from hankelspan.hankel.counting.stringset import Sieve
 from hankelspan.hankel.selection.witnesses import Pivots, Witnesses, find_witnesses, settle
 from hankelspan.storage.checkpoints import Checkpoints
@@ -32,13 +31,18 @@ class SettledStrings:
     pivots: Pivots
 
 
-def count_leaf(
-    work: Work, table: str, hankel: HankelSpec, branch: Branch, buckets: int
+def count_leaves(
+    work: Work, table: str, hankel: HankelSpec, branches: list[Branch], buckets: int
 ) -> MatrixSize:
-    """Count a leaf's rows and non-zeros, and find its witnesses unless `buckets` is 0."""
-    trie = load_trie(work, table, hankel, branch)
-    pivots = find_witnesses(trie) if buckets else Pivots(trie.nodes[:0], trie.nodes[:0])
-    return MatrixSize(*trie.size(), Witnesses.of(pivots, max(buckets, 1)))
+    """Count some leaves' rows and non-zeros, and find their witnesses unless `buckets` is 0."""
+    sizes, witnesses = [], []
+    for branch in branches:
+        trie = load_trie(work, table, hankel, branch)
+        sizes.append(trie.size())
+        pivots = find_witnesses(trie) if buckets else Pivots(trie.nodes[:0], trie.nodes[:0])
+        witnesses.append(Pivots(pivots.rows.compacted(), pivots.columns.compacted()))
+    rows, nonzeros = map(sum, zip(*sizes, strict=True))
+    return MatrixSize(rows, nonzeros, Witnesses.of(Pivots.concatenate(witnesses), max(buckets, 1)))
 
 
 def unite_counts(work: Work, children: list[str]) -> MatrixSize:
@@ -78,11 +82,9 @@ def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
 
 
 def _load_sieve(checkpoints: Checkpoints, side: str, *buckets: str) -> Sieve:
-    """Load one side of the buckets' pivots, as a set for membership tests."""
-    parts = [
-        getattr(checkpoints.load_lazily(SettledStrings, name).pivots, side)[:] for name in buckets
-    ]
-    return Sieve(Strings.concatenate(parts))
+    """Load one side of the buckets' pivots, a bucket at a time, as a set for membership tests."""
+    pivots = (checkpoints.load_lazily(SettledStrings, name).pivots for name in buckets)
+    return Sieve(getattr(bucket, side)[:] for bucket in pivots)
 
 
 def _total_size(parts: list[MatrixSize]) -> tuple[int, int]:

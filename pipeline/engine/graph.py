@@ -68,7 +68,7 @@ def _with_task_names(argument: Any) -> Any:
 def even_groups(items: Sequence[T], max_size: int) -> list[list[T]]:
     """Split `items` into the fewest consecutive groups of at most `max_size`, of even sizes."""
     groups = math.ceil(len(items) / max_size)
-    edges = [len(items) * i // groups for i in range(groups + 1)]
+    edges = [len(items) * i // max(groups, 1) for i in range(groups + 1)]
     return [list(items[edges[i] : edges[i + 1]]) for i in range(groups)]
 
 

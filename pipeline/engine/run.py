@@ -50,11 +50,24 @@ class Run:
         The facts are the JSON form of a task's result, without its arrays. Tasks that this run has
         already finished are not scheduled again.
         """
-        tasks = topological_order(targets, partial(self._is_needed, cache(self.is_intact)))
+        present = cache(lambda: set(self.store.checkpoints.names()))
+        is_needed = partial(self._is_needed, self._dropped(), present, cache(self.is_intact))
+        tasks = topological_order(targets, is_needed)
         if tasks:
             self._record(tasks)
             self._schedule(tasks)
         return [self.receipts[target.name].facts for target in targets]
+
+    def drop(self, names: set[str]) -> None:
+        """Delete intermediate checkpoints, with their pieces, once all that need them are
+        stored."""
+        checkpoints = self.store.checkpoints
+        doomed = [name for name in checkpoints.names() if name.partition(".")[0] in names]
+        self.manifest.dropped = sorted({*self.manifest.dropped, *names, *doomed})
+        self.save()
+        for name in doomed:
+            checkpoints.discard(name)
+            self.receipts.pop(name, None)
 
     def note(self, message: str) -> None:
         """Record a message for the user and pass it to the observer, unless it is a repeat."""
@@ -75,19 +88,29 @@ class Run:
         """Return whether a checkpoint exists and all of it matches its checksums."""
         return self.store.checkpoints.facts(name, thorough=True) is not None
 
-    def _is_needed(
-        self, is_intact: Callable[[str], bool], task: Task, needed_by: Task | None
-    ) -> bool:
-        """Return whether a task has to be scheduled.
+    def _dropped(self) -> set[str]:
+        """Return the checkpoints that this run, or the one that it supersedes, has dropped."""
+        previous = self.manifest.previous
+        return {*self.manifest.dropped, *(previous.dropped if previous else ())}
 
-        A checkpoint that `clean` dropped is made again only if it is a target, or if the task that
+    def _is_needed(
+        self,
+        dropped: set[str],
+        present: Callable[[], set[str]],
+        is_intact: Callable[[str], bool],
+        task: Task,
+        needed_by: Task | None,
+    ) -> bool:
+        """Return whether a task has to be scheduled. `present` lists the store's checkpoints.
+
+        A checkpoint that was dropped is made again only if it is a target, or if the task that
         needs it has no intact checkpoint.
         """
         if task.name in self.receipts:
             return False
-        if needed_by is None or task.name not in self.manifest.dropped:
+        if needed_by is None or task.name not in dropped:
             return True
-        return not is_intact(needed_by.name)
+        return not (needed_by.name in present() and is_intact(needed_by.name))
 
     def _record(self, tasks: list[Task]) -> None:
         """Add the tasks to the stages' totals and to the manifest, before any of them runs."""

@@ -10,6 +10,7 @@ from itertools import groupby, takewhile
 from hankelspan.formats.blocks import is_splittable
 from hankelspan.formats.files import plain_name
 from hankelspan.formats.inputs import blank_line_notes
+from hankelspan.hankel.selection.plan import grain
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
@@ -23,6 +24,7 @@ from hankelspan.tasks import corpora, migration, reading
 from hankelspan.tasks.corpora import Catalogue
 
 _COMPRESSION_RATIO = 4  # assumed for every compressed file
+_MOST_SHARDS = 16  # that one task reads
 _MIN_SHARD_SAMPLE = 40_000  # symbols; a sample skips shards rather than take fewer from each
 
 
@@ -161,7 +163,7 @@ def _batch_reads(
         identity = [[source.content for source in sources], options]
         return [Task("read", reading.read_files, sources, options, identity=identity)]
     if options.of_table:
-        return table_reads(run, _group_small_files(sources), first_reading, counted)
+        return table_reads(run, _group_small_files(sources, reading.SHARD), first_reading, counted)
     return list(_file_reads(run, sources, options, version))
 
 
@@ -171,10 +173,11 @@ def _file_reads(run: Run, sources: list[Source], options: Reading, version: int)
     Large compressed files are unpacked first. A task is named by the bytes that it reads, and not
     by their path.
     """
-    groups = _group_small_files(sources)
-    large = {
-        g[0] for g in groups if estimated_size(g[0]) > reading.SHARD and is_splittable(options)
-    }
+    task_bytes = reading.SHARD
+    if version > 1:  # the first releases read one shard a task
+        task_bytes *= grain(sum(map(estimated_size, sources)) / reading.SHARD, _MOST_SHARDS)
+    groups = _group_small_files(sources, task_bytes)
+    large = {g[0] for g in groups if estimated_size(g[0]) > task_bytes and is_splittable(options)}
     unpacked = {
         s: Task("unpack", reading.unpack, s, identity=s.digest)
         for s in large
@@ -196,7 +199,7 @@ def _file_reads(run: Run, sources: list[Source], options: Reading, version: int)
                     version=version,
                 )
         elif source in large and not _looks_compressed(source):
-            parts = math.ceil(source.size / reading.SHARD)
+            parts = math.ceil(source.size / task_bytes)
             for part in range(parts):
                 start, stop = source.size * part // parts, source.size * (part + 1) // parts
                 identity = [source.digest, start, stop, options]
@@ -212,12 +215,12 @@ def _file_reads(run: Run, sources: list[Source], options: Reading, version: int)
             )
 
 
-def _group_small_files(sources: list[Source]) -> list[list[Source]]:
-    """Group consecutive files up to about one shard's size; a larger file stands alone."""
+def _group_small_files(sources: list[Source], task_bytes: int) -> list[list[Source]]:
+    """Group consecutive files up to `task_bytes`; a larger file stands alone."""
     groups: list[list[Source]] = []
     size = 0
     for source in sources:
-        if not groups or size + estimated_size(source) > reading.SHARD:
+        if not groups or size + estimated_size(source) > task_bytes:
             groups.append([])
             size = 0
         groups[-1].append(source)

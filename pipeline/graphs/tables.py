@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import cached_property
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.hankel.counting.tally import pieces_for
-from hankelspan.hankel.selection.plan import Extent
+from hankelspan.hankel.counting.tally import is_packed, pieces_for
+from hankelspan.hankel.selection.plan import Extent, grain
+from hankelspan.hankel.selection.row_span import FAN_IN
 from hankelspan.pipeline.engine.graph import Task, even_groups
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.reading import StoredCorpus
 from hankelspan.storage.codec import restore
 from hankelspan.tasks import tables as tasks
-from hankelspan.tasks.tables import Counting, LeafPlan
+from hankelspan.tasks.tables import Counting, LeafPlan, Numbering, ShardPiece
 
-WAYS = 32  # sorted runs that one task merges; more are merged in several levels
+WAYS = 64  # sorted runs that one task merges; more are merged in several levels
+LARGE = 12_000_000  # symbols, above which windows are reversed and not counted twice
+_MOST_SHARDS = 16  # that one task tallies
 
 
 @dataclass(frozen=True)
@@ -32,62 +37,63 @@ class Tables:
     leaves: list[tuple[Task, Branch]]
     extent: Extent
 
+    @cached_property
+    def leaf_groups(self) -> list[tuple[Task, list[Branch]]]:
+        """The leaves as tasks take them: a table, and a few neighbouring branches in it."""
+        size = grain(len(self.leaves), FAN_IN)
+        return [
+            (table, group)
+            for table, leaves in groupby(self.leaves, lambda leaf: leaf[0])
+            for group in even_groups([branch for _, branch in leaves], size)
+        ]
+
 
 class RunPart(NamedTuple):
-    """The task of a table that holds the windows in `branch`.
-
-    `numbering` says whose symbol numbers its keys use: a shard's, by its index, or a catalogue's,
-    by its name.
-    """
+    """The task of a table that holds the windows in `branch`, with the symbols of `numbering`."""
 
     task: Task
     branch: Branch
-    numbering: int | str
+    numbering: Numbering
 
 
 SortedRun = list[RunPart]
 """A sorted run, as in a merge sort: parts whose branches are consecutive and cover all keys."""
 
 
+class _Sum(NamedTuple):
+    """A table to be summed: of a corpus's windows, or with `starts` of its sequences' first
+    ones."""
+
+    corpus: StoredCorpus
+    counting: Counting
+    starts: bool = False
+
+
 def count_windows(run: Run, wanted: Sequence[tuple[StoredCorpus, Counting]]) -> list[Tables]:
     """Count the windows of each (corpus, counting) pair, and return their tables in order.
 
-    All pairs go through each level of merging together, so that the workers stay busy.
+    All pairs go through each level of merging together, so that the workers stay busy. A large
+    corpus's backward table is derived from its forward one, where windows fit in a key.
     """
-    merged = _sum_tables(run, wanted)
+    sums = [_Sum(*pair) for pair in wanted]
+    derived = [each for each in sums if _is_derived(each)]
+    tallied = [each for each in sums if not _is_derived(each)]
+    tallied += [_forward_of(each, starts) for each in derived for starts in (False, True)]
+    runs = _sum_tallies(run, tallied)
+    sources = runs[len(sums) - len(derived) :]
+    reversals = [
+        _reversal_tasks(each, whole) + _reversal_tasks(each, starts, starts=True)
+        for each, whole, starts in zip(derived, sources[::2], sources[1::2], strict=True)
+    ]
+    ordered = {False: iter(runs), True: iter(_merge_runs(run, derived, reversals))}
+    merged = [next(ordered[_is_derived(each)]) for each in sums]
     plans = run.compute(
         *(Task("plan", tasks.plan_leaves, [part.task for part in parts]) for parts in merged)
     )
     return [
-        _cut_into_leaves(counting, parts, restore(LeafPlan, plan, {}))
-        for (_, counting), parts, plan in zip(wanted, merged, plans, strict=True)
+        _cut_into_leaves(each.counting, parts, restore(LeafPlan, plan, {}))
+        for each, parts, plan in zip(sums, merged, plans, strict=True)
     ]
-
-
-def _sum_tables(run: Run, wanted: Sequence[tuple[StoredCorpus, Counting]]) -> list[SortedRun]:
-    """Tally each corpus's shards and merge the tallies, `WAYS` at a time, into one sorted run.
-
-    A corpus that was added to starts from the sum of its first shards, which the store has.
-    """
-    runs = []
-    for corpus, counting in wanted:
-        if corpus.first and not counting.attempt:
-            (first,) = _sum_tables(run, [(corpus.first, counting)])
-            runs.append([first, *tally_tasks(corpus, counting, len(corpus.first.catalogue.shards))])
-        else:
-            runs.append(tally_tasks(corpus, counting))
-    while crowded := [i for i, sorted_runs in enumerate(runs) if len(sorted_runs) > WAYS]:
-        groups = [(i, group) for i in crowded for group in even_groups(runs[i], WAYS)]
-        sums = _merge_groups(run, [(*wanted[i], group) for i, group in groups], final=False)
-        for i in crowded:
-            runs[i] = [
-                sorted_runs for (j, _), sorted_runs in zip(groups, sums, strict=True) if j == i
-            ]
-    return _merge_groups(
-        run,
-        [(*each, sorted_runs) for each, sorted_runs in zip(wanted, runs, strict=True)],
-        final=True,
-    )
 
 
 def survey(run: Run, corpus: StoredCorpus, hankel: HankelSpec) -> tuple[Extent, float]:
@@ -102,61 +108,123 @@ def both_ways(corpus: StoredCorpus, counting: Counting) -> list[tuple[StoredCorp
     return [(corpus, counting), (corpus, replace(counting, backward=True))]
 
 
+def derives_backward(corpus: StoredCorpus, counting: Counting) -> bool:
+    """Whether the backward table comes from the forward one. `verify` counts both from the text."""
+    packed = is_packed(counting.hankel, len(corpus.catalogue.alphabet) + counting.marks)
+    return packed and corpus.catalogue.size > LARGE and not counting.attempt
+
+
 def tally_tasks(corpus: StoredCorpus, counting: Counting, first: int = 0) -> list[SortedRun]:
-    """Return the tasks that count the windows of each shard from `first` on, as sorted runs."""
+    """Return the tasks that count the windows of the shards from `first` on, as sorted runs."""
+    shares = []
+    for index, shard in enumerate(corpus.catalogue.shards[first:], first):
+        alphabet, longest = shard.alphabet + counting.marks, shard.longest + counting.marks
+        pieces = pieces_for(counting.directed, alphabet, shard.size, longest)
+        shares += [(index, ShardPiece(shard.name, piece, pieces)) for piece in range(pieces)]
     runs = []
-    marks = counting.marks
-    for number, shard in enumerate(corpus.catalogue.shards[first:], first):
-        pieces = pieces_for(
-            counting.directed, shard.alphabet + marks, shard.size, shard.longest + marks
-        )
-        tallies = (
-            Task("tally", tasks.tally_shard, shard.name, counting, i, pieces) for i in range(pieces)
-        )
-        runs += [[RunPart(task, Branch(), number)] for task in tallies]
+    for group in even_groups(shares, grain(len(shares), _MOST_SHARDS)):
+        task = Task("tally", tasks.tally_shards, [share for _, share in group], counting)
+        runs.append([RunPart(task, Branch(), [group[0][0], group[-1][0]])])
     return runs
 
 
+def _is_derived(wanted: _Sum) -> bool:
+    """Whether a table is a backward one that is derived, and not tallied."""
+    return wanted.counting.backward and derives_backward(wanted.corpus, wanted.counting)
+
+
+def _forward_of(backward: _Sum, starts: bool) -> _Sum:
+    """Return one of the two forward tables that a backward table is derived from."""
+    return _Sum(backward.corpus, replace(backward.counting, backward=False), starts)
+
+
+def _reversal_tasks(backward: _Sum, forward: SortedRun, starts: bool = False) -> list[SortedRun]:
+    """Return the tasks that reverse each range of a forward table, as sorted runs."""
+    length = backward.counting.hankel.max_length
+    reversals = (Task("reverse", tasks.reverse_table, p.task, length, starts) for p in forward)
+    return [[RunPart(task, Branch(), backward.corpus.name)] for task in reversals]
+
+
+def _sum_tallies(run: Run, sums: list[_Sum]) -> list[SortedRun]:
+    """Tally each corpus's shards, and merge the tallies into one sorted run for each of `sums`.
+
+    A corpus that was added to starts from the sum of its first shards, which the store has.
+    """
+    earlier = {
+        index: each._replace(corpus=each.corpus.first)
+        for index, each in enumerate(sums)
+        if each.corpus.first and not each.counting.attempt
+    }
+    first_sums = _sum_tallies(run, list(earlier.values())) if earlier else []
+    kept = dict(zip(earlier, first_sums, strict=True))
+    inputs = []
+    for index, (corpus, counting, _) in enumerate(sums):
+        if index in kept:
+            counted = len(earlier[index].corpus.catalogue.shards)
+            inputs.append([kept[index], *tally_tasks(corpus, counting, counted)])
+        else:
+            inputs.append(tally_tasks(corpus, counting))
+    return _merge_runs(run, sums, inputs, first_sums)
+
+
+def _merge_runs(
+    run: Run, sums: list[_Sum], inputs: list[list[SortedRun]], kept: Sequence[SortedRun] = ()
+) -> list[SortedRun]:
+    """Merge the sorted runs of each of `sums` into one, `WAYS` at a time.
+
+    Once a large corpus's sum is stored, the tables that went into it are dropped, but for `kept`.
+    """
+    inputs = list(inputs)
+    spent = [list(chain(*runs)) for runs in inputs]
+    while crowded := [index for index, runs in enumerate(inputs) if len(runs) > WAYS]:
+        groups = [(i, group) for i in crowded for group in even_groups(inputs[i], WAYS)]
+        merged = _merge_groups(run, [(sums[i], group) for i, group in groups], final=False)
+        for index in crowded:
+            inputs[index] = [m for (i, _), m in zip(groups, merged, strict=True) if i == index]
+            spent[index] += chain(*inputs[index])
+    merged = _merge_groups(run, list(zip(sums, inputs, strict=True)), final=True)
+    large = [index for index, each in enumerate(sums) if each.corpus.catalogue.size > LARGE]
+    if large:
+        run.compute(*(part.task for index in large for part in merged[index]))
+        names = {part.task.name for index in large for part in spent[index]}
+        run.drop(names.difference(part.task.name for part in chain(*kept)))
+    return merged
+
+
 def _merge_groups(
-    run: Run, groups: list[tuple[StoredCorpus, Counting, list[SortedRun]]], final: bool
+    run: Run, groups: list[tuple[_Sum, list[SortedRun]]], final: bool
 ) -> list[SortedRun]:
     """Merge each group of sorted runs into one, cut into ranges of about equal work.
 
     With `final`, each range also plans its leaves.
     """
-    cuts = (
-        Task(
-            "cut",
-            tasks.cut_tables,
-            corpus.name,
-            counting,
-            *_tasks_and_numberings(list(chain(*runs))),
+    cuts = run.compute(
+        *(
+            Task("cut", tasks.cut_tables, *_merge_arguments(each, list(chain(*runs))))
+            for each, runs in groups
         )
-        for corpus, counting, runs in groups
     )
-    all_cuts = run.compute(*cuts)
     return [
         [_combine_branch(*group, branch, final) for branch in Branch().cut(facts["bounds"])]
-        for group, facts in zip(groups, all_cuts, strict=True)
+        for group, facts in zip(groups, cuts, strict=True)
     ]
 
 
-def _combine_branch(
-    corpus: StoredCorpus, counting: Counting, runs: list[SortedRun], branch: Branch, final: bool
-) -> RunPart:
+def _combine_branch(wanted: _Sum, runs: list[SortedRun], branch: Branch, final: bool) -> RunPart:
     """Return the part that sums the windows of `branch` over all of `runs`.
 
     Only parts that overlap the branch are read, and any whose keys are not comparable with the
     branch's bounds.
     """
-    parts = [
-        part
-        for part in chain(*runs)
-        if not _has_same_keys(corpus, part)
-        or (part.branch.low < branch.high and branch.low < part.branch.high)
-    ]
-    arguments = corpus.name, counting, *_tasks_and_numberings(parts), branch, final
-    return RunPart(Task("combine", tasks.combine_tables, *arguments), branch, corpus.name)
+    parts = []
+    for sorted_run in runs:
+        first, last = 0, len(sorted_run)
+        if _has_same_keys(wanted.corpus, sorted_run[0]):
+            first = bisect_right(sorted_run, branch.low, key=lambda part: part.branch.high)
+            last = bisect_left(sorted_run, branch.high, key=lambda part: part.branch.low)
+        parts += sorted_run[first:last]
+    arguments = *_merge_arguments(wanted, parts), branch, final and not wanted.starts
+    return RunPart(Task("combine", tasks.combine_tables, *arguments), branch, wanted.corpus.name)
 
 
 def _has_same_keys(corpus: StoredCorpus, part: RunPart) -> bool:
@@ -167,9 +235,10 @@ def _has_same_keys(corpus: StoredCorpus, part: RunPart) -> bool:
     return True
 
 
-def _tasks_and_numberings(parts: list[RunPart]) -> tuple[list[Task], list[int | str]]:
-    """Return the parts' tasks and their numberings, as two lists."""
-    return [part.task for part in parts], [part.numbering for part in parts]
+def _merge_arguments(wanted: _Sum, parts: list[RunPart]) -> tuple[object, ...]:
+    """Return the arguments that `cut_tables` and `combine_tables` share."""
+    tables, numberings = [part.task for part in parts], [part.numbering for part in parts]
+    return wanted.corpus.name, wanted.counting, tables, numberings, wanted.starts
 
 
 def _cut_into_leaves(counting: Counting, parts: SortedRun, plan: LeafPlan) -> Tables:

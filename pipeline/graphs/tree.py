@@ -16,9 +16,10 @@ from hankelspan.tasks.selection import Attempt
 
 Node = tuple[Task, Branch]
 
-SWEPT = 4  # a level of fewer nodes is not swept
+SWEPT = 5  # a level of fewer nodes is not swept
 _SWEEP_ROUNDS = 2
 _MAX_BUCKETS = 64
+NODES_A_BUCKET = 4
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class SpanTree:
         """
         buckets = 0
         if self.how.settles_in_leaves:
-            buckets = min(math.ceil(len(self.forward.leaves) / FAN_IN), _MAX_BUCKETS)
+            buckets = min(math.ceil(len(self.forward.leaf_groups) / NODES_A_BUCKET), _MAX_BUCKETS)
         return _settle(self.forward, buckets), _settle(self.backward, buckets)
 
     def _below_root(self, backward: bool) -> tuple[list[Task], list[Task]]:
@@ -61,41 +62,36 @@ class SpanTree:
         parts = [
             Task("pivots", witnesses.join_settled, *settled, i) for i in range(len(settled[0]))
         ]
-        nodes = [
-            (
-                Task(
-                    "leaf",
-                    spans.reduce_leaf,
-                    table,
-                    tables.how.directed,
-                    branch,
-                    reduction,
-                    *settled,
-                ),
-                branch,
-            )
-            for table, branch in tables.leaves
-        ]
-        while len(nodes) > FAN_IN:
-            groups = even_groups(nodes, FAN_IN)
-            swept = reduction.settles_in_leaves and SWEPT <= len(groups) <= 2 * _MAX_BUCKETS
-            buckets = min(len(groups), _MAX_BUCKETS) if swept else 0
-            nodes = [_merge(group, reduction, buckets) for group in groups]
-            if not swept:
-                continue
-            for rounds_left in reversed(range(_SWEEP_ROUNDS)):
+        groups = tables.leaf_groups
+        buckets = self._sweep_buckets(len(groups)) if len(groups) < len(tables.leaves) else 0
+        nodes = []
+        for table, branches in groups:
+            arguments = table, tables.how.directed, branches, reduction, *settled, buckets
+            nodes.append((Task("leaf", spans.reduce_leaves, *arguments), Branch.joined(branches)))
+        while True:
+            for rounds_left in reversed(range(_SWEEP_ROUNDS if buckets else 0)):
                 nodes = _sweep(nodes, buckets, buckets if rounds_left else 0)
-                for group in even_groups([task for task, _ in nodes], FAN_IN):
-                    parts.append(Task("pivots", spans.collect_swept_pivots, group))
-        return [task for task, _ in nodes], parts
+                for swept in even_groups([task for task, _ in nodes], FAN_IN):
+                    parts.append(Task("pivots", spans.collect_swept_pivots, swept))
+            if len(nodes) <= FAN_IN:
+                return [task for task, _ in nodes], parts
+            siblings = even_groups(nodes, FAN_IN)
+            buckets = self._sweep_buckets(len(siblings))
+            nodes = [_merge(group, reduction, buckets) for group in siblings]
+
+    def _sweep_buckets(self, nodes: int) -> int:
+        """Return the buckets for sweeping a level of so many inner nodes, or 0 for no sweep."""
+        if self.how.settles_in_leaves and SWEPT <= nodes <= 2 * _MAX_BUCKETS:
+            return math.ceil(nodes / NODES_A_BUCKET)
+        return 0
 
 
 def _settle(tables: Tables, buckets: int) -> list[Task]:
     """Return the tasks that find a pass's witnesses and settle them, one for each bucket."""
     hankel, backward = tables.how.directed, tables.how.backward
     counts = [
-        Task("count", witnesses.count_leaf, table, hankel, branch, buckets)
-        for table, branch in tables.leaves
+        Task("count", witnesses.count_leaves, table, hankel, branches, buckets)
+        for table, branches in tables.leaf_groups
     ]
     while len(counts) > 4 * FAN_IN:
         counts = [Task("unite", witnesses.unite_counts, g) for g in even_groups(counts, FAN_IN)]
@@ -107,7 +103,7 @@ def _settle(tables: Tables, buckets: int) -> list[Task]:
 
 def _merge(group: list[Node], reduction: Reduction, buckets: int) -> Node:
     """Return the node that merges neighbouring nodes, ready for a sweep of `buckets` if not 0."""
-    branch = Branch(group[0][1].low, group[-1][1].high)
+    branch = Branch.joined([branch for _, branch in group])
     children = [task for task, _ in group]
     return Task("merge", spans.merge_spans, children, branch, reduction, buckets), branch
 

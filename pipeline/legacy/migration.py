@@ -39,14 +39,15 @@ def keeps_its_result(run: Run) -> bool:
     manifest, checkpoints = run.manifest, run.store.checkpoints
     if manifest.checkpoint_format == STORE_FORMAT:
         return False
-    if manifest.checkpoint_format == 2 and manifest.job.command == "basis":  # its tasks still stand
-        manifest.checkpoint_format = STORE_FORMAT
-        return False
     kept = {name for names in manifest.tasks.values() for name in names} - set(manifest.dropped)
     is_format_1 = manifest.checkpoint_format == 1
     sound = partial(format1.is_intact, checkpoints) if is_format_1 else run.is_intact
     if manifest.finished and all(map(sound, kept)):
-        basis_facts = manifest.job.command == "basis" and _facts(run, manifest.bases[-1]["name"])
+        basis_facts = None
+        if manifest.job.command == "basis" and is_format_1:
+            basis_facts = _facts(run, manifest.bases[-1]["name"])
+        elif manifest.job.command == "basis":
+            basis_facts = checkpoints.facts(manifest.bases[-1]["basis"])
         if not (basis_facts and basis_facts["unfinished"]):
             for stage, names in manifest.tasks.items():
                 count = len(kept.intersection(names))

@@ -7,11 +7,12 @@ from importlib.util import find_spec
 import pytest
 
 import hankelspan
-from hankelspan.hankel.counting import tally
+from hankelspan.hankel.counting import packed, tally
 from hankelspan.hankel.selection import plan, row_span
 from hankelspan.linalg import panels
 from hankelspan.pipeline.graphs import tables, tree
 from hankelspan.tasks import reading
+from hankelspan.tasks import tables as tally_tasks
 from tests import oracle
 from tests.helpers import missing, sentences
 
@@ -23,6 +24,9 @@ def cut_up(rng, monkeypatch):
     for module, name, choices in (
         (reading, "SHARD", [150, 10**6]),
         (tally, "PIECE", [200, 10**6]),
+        (tables, "LARGE", [0, 10**6]),
+        (tally_tasks, "TALLY_WINDOWS", [20, 10**6]),
+        (packed, "_CHUNK", [7, 1000]),
         (tables, "WAYS", [2, 128]),
         (plan, "RANGE", [40, 10**6]),
         (plan, "LEAF", [60, 150, 10**6]),

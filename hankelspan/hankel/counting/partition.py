@@ -23,6 +23,11 @@ class Branch:
     low: int = 0
     high: int = LAST_KEY
 
+    @classmethod
+    def joined(cls, branches: Sequence[Branch]) -> Branch:
+        """Return the branch that consecutive branches make up."""
+        return cls(branches[0].low, branches[-1].high)
+
     def cut(self, bounds: Sequence[int]) -> list[Branch]:
         """Split the branch at ascending `bounds` into consecutive branches."""
         return [Branch(low, high) for low, high in pairwise([self.low, *bounds, self.high])]

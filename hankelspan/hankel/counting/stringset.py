@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
 from hankelspan.compiled import Array, inline_kernel, kernel
-from hankelspan.hankel.counting.strings import Strings, exact_length
+from hankelspan.hankel.counting.strings import Strings, code_base, exact_length
 
 _BITSET_CODES = 1 << 27  # codes below this take a bit each
 
@@ -57,12 +60,19 @@ class Sieve:
     a kernel can test it directly. The other strings are in a `StringSet`.
     """
 
-    def __init__(self, strings: Strings) -> None:
-        self._exact = exact_length(strings.symbols)
-        small = (strings.code < _BITSET_CODES) & (strings.length <= self._exact)
-        self.bits = _make_bitset(strings.code[small])
-        self._rest = StringSet(strings[~small])
-        self._lengths = np.bincount(strings.length[~small], minlength=1) > 0
+    def __init__(self, parts: Iterable[Strings]) -> None:
+        """Take the strings a part at a time, so that the short ones are never all held."""
+        bits, others = np.zeros(_BITSET_CODES // 64 + 1, np.uint64), []
+        words = 0
+        for strings in parts:
+            self._exact = exact_length(strings.symbols)
+            small = (strings.code < _BITSET_CODES) & (strings.length <= self._exact)
+            words = max(words, _set_bits(bits, strings.code[small]))
+            others.append(strings[~small].compacted())
+        self.bits = bits[: words + 1]
+        rest = Strings.concatenate(others)
+        self._rest = StringSet(rest)
+        self._lengths = np.bincount(rest.length, minlength=1) > 0
 
     def holds(self, strings: Strings) -> Array:
         """Return a mask of the strings that are in the set."""
@@ -71,6 +81,11 @@ class Sieve:
         )
         is_member[doubtful] = self._rest.holds(strings[doubtful])
         return is_member
+
+
+def bitset_length(symbols: int) -> int:
+    """Return the greatest length at which a `Sieve` keeps every string as one bit."""
+    return int(math.log(_BITSET_CODES, int(code_base(symbols))))
 
 
 def buckets_of(codes: Array, count: int) -> Array:
@@ -98,12 +113,13 @@ def has_bit(bits: Array, code: np.uint64) -> bool:
 
 
 @kernel
-def _make_bitset(codes: Array) -> Array:
-    """Return a bitset of `codes` as uint64 words, with an extra zero word at the end."""
-    bits = np.zeros((np.int64(codes.max()) if len(codes) else 0) // 64 + 2, np.uint64)
+def _set_bits(bits: Array, codes: Array) -> int:
+    """Set the bit of each code in uint64 words, and return how many words that reaches."""
+    words = 0
     for code in codes:
         bits[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
-    return bits
+        words = max(words, np.int64(code >> np.uint64(6)) + 1)  # type: ignore[assignment]
+    return words
 
 
 @kernel

@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
-from hankelspan.compiled import Array, kernel
+from hankelspan.compiled import Array
 from hankelspan.hankel.counting.keys import Packing
+from hankelspan.hankel.counting.packed import SubstringCounter
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
 from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.sequences.corpus import Corpus
@@ -27,27 +28,30 @@ def pieces_for(hankel: HankelSpec, alphabet: int, size: int, longest: int) -> in
     return max(math.ceil(size * (1 if light else 3 + length / 4) / PIECE), 1)
 
 
+def is_packed(hankel: HankelSpec, symbols: int) -> bool:
+    """Whether the matrix counts substrings, and each of its windows fits in one key."""
+    return hankel.statistic == "substring" and hankel.max_length <= Packing(symbols).width
+
+
+def piece_of(origins: int, piece: int, pieces: int) -> tuple[int, int]:
+    """Return the range of one of `pieces` equal shares of so many origins."""
+    return origins * piece // pieces, origins * (piece + 1) // pieces
+
+
 def tally(corpus: Corpus, hankel: HankelSpec, piece: int = 0, pieces: int = 1) -> WindowTable:
     """Count the distinct windows in one of `pieces` equal shares of the origins.
 
-    A window may reach into the next share, so a long sequence needs no overlap. The text may have
-    any dtype. Large arrays are allocated here, not in the kernels, since NumPy asks for huge pages.
+    A window may reach into the next share, so a long sequence needs no overlap.
     """
-    packing = Packing(corpus.symbols)
     origins = anchored_origins(corpus, hankel)
-    count = len(corpus.text) - 1 if origins is None else len(origins)
-    first, last = (count * edge // pieces for edge in (piece, piece + 1))
-    length = hankel.max_length
-    if length > packing.width:
+    first, last = piece_of(len(corpus.text) - 1 if origins is None else len(origins), piece, pieces)
+    length, width = hankel.max_length, Packing(corpus.symbols).width
+    if length > width:
         length = min(length, int(corpus.lengths.max(initial=0)))
-    if origins is None and length <= packing.width:
-        text = corpus.text[first + 1 : last + 1 + length]
-        keys = _rolling_keys(text, packing.bits, length, np.empty(len(text), np.int64))[
-            : last - first
-        ]
-        keys.sort()
-        keys, counts = _count_runs(keys, np.empty(len(keys) + 1, np.int64))
-        return WindowTable.short(corpus.symbols, length, keys, counts)
+    if origins is None and length <= width:
+        counter = SubstringCounter(corpus.symbols, length)
+        counter.add(corpus.text, np.arange(corpus.symbols + 1), first, last)
+        return counter.take()[0]
     piece_origins = (
         np.arange(first + 1, last + 1, dtype=np.int32) if origins is None else origins[first:last]
     )
@@ -69,37 +73,3 @@ def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
     distance = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     origins: Array = np.repeat(corpus.bounds[1:], counts) - distance
     return origins.astype(np.int32)
-
-
-@kernel
-def _rolling_keys(text: Array, bits: int, length: int, keys: Array) -> Array:
-    """Fill and return `keys` with the key of up to `length` symbols at every position of `text`.
-
-    Going from the right, each key is its position's symbol followed by the next position's key.
-    """
-    key = 0
-    top = (63 // bits - 1) * bits
-    kept = (1 << length * bits) - 1 << (63 // bits - length) * bits
-    for i in range(len(text) - 1, -1, -1):
-        symbol = int(np.int64(text[np.uint64(i)]))
-        key = (symbol << top | key >> bits) & (kept if symbol else 0)
-        keys[np.uint64(i)] = key
-    return keys
-
-
-@kernel
-def _count_runs(keys: Array, ends: Array) -> tuple[Array, Array]:
-    """Deduplicate sorted `keys` in place; return the distinct keys and their counts.
-
-    The counts are written to `ends`. Writing at every step and advancing only at a change is faster
-    than a branch.
-    """
-    size = np.uint64(0)
-    for i in range(len(keys)):
-        key = keys[i]
-        keys[size] = key
-        ends[size] = i + 1
-        size += np.uint64(i + 1 == len(keys) or keys[i + 1] != key)
-    for run in range(np.int64(size) - 1, 0, -1):
-        ends[run] -= ends[run - 1]
-    return keys[:size], ends[:size]

@@ -16,13 +16,30 @@ from hankelspan.compiled import Array
 from hankelspan.hankel.counting.keys import Packing
 from hankelspan.hankel.counting.partition import even_bounds
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
+from hankelspan.hankel.counting.stringset import bitset_length
 from hankelspan.hankel.counting.survey import strings_by_length
 from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.hankel.selection.row_span import Reduction
 
-RANGE = 1_500_000  # short windows that one task merges
+RANGE = 1_500_000  # short windows that one task merges, in a small corpus
+_MOST_RANGES = 4  # of those in one task, in a large corpus
 LEAF = 7_000_000  # a leaf's entries and nodes
 _LENGTHS = 513  # strings longer than this are counted with the longest
+
+
+def grain(units: float, most: int) -> int:
+    """Return how many of so many `units` of work one task takes: a power of two, up to `most`.
+
+    Both the size and the number of tasks grow as the square root of the work, so that a large run
+    has few enough tasks for one scheduler and enough for many workers. `most` bounds the memory of
+    a task, or the work that is lost with a worker.
+    """
+    return min(1 << round(math.log2(max(units / 4, 1)) / 2), most)
+
+
+def count_ranges(work: float) -> int:
+    """Return the number of tasks that merge so many short windows."""
+    return max(math.ceil(work / RANGE / grain(work / RANGE, _MOST_RANGES)), 1)
 
 
 @dataclass(frozen=True)
@@ -75,11 +92,14 @@ class Extent:
         """Estimate the memory of the largest task, not counting a large dense core.
 
         Strings of up to half the maximum length cover every entry, so they bound the size of the
-        basis. Without witnesses, the root may be sent the whole matrix.
+        basis. A worker keeps a bit for each short one that is settled, and hashes the others.
+        Without witnesses, the root may be sent the whole matrix.
         """
         leaf = 12 * min(self.nonzeros + sum(self.strings), LEAF)
         if reduction.settles_in_leaves:
-            return leaf + 80 * sum(self.strings[: (len(self.strings) + 1) // 2])
+            halves = self.strings[: (len(self.strings) + 1) // 2]
+            in_bitset = sum(halves[: bitset_length(sum(self.strings[1:2])) + 1])
+            return leaf + 80 * (sum(halves) - in_bitset) + 24 * in_bitset
         return leaf + 30 * (self.nonzeros if reduction.gamma == UNLIMITED else sum(self.strings))
 
 
@@ -93,7 +113,7 @@ def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> li
     ]
     keys = np.concatenate(fences)
     order = np.argsort(keys)
-    parts = max(math.ceil(sum(work) / RANGE), 1)
+    parts = count_ranges(sum(work))
     return even_bounds(keys[order], np.concatenate(weights)[order], parts, Packing(symbols))
 
 

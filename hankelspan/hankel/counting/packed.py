@@ -1,0 +1,202 @@
+"""Count and reverse substring windows that fit in one key, with each count in the key's spare bits.
+
+A window of fewer symbols than a key holds leaves the lowest bits free. An *entry* is a key with a
+count, less one, in those bits, so that a plain sort of int64 values sorts windows with their
+counts.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from hankelspan.compiled import Array, kernel
+from hankelspan.hankel.counting.keys import Packing
+from hankelspan.hankel.counting.table import WindowTable
+
+_CACHE_BITS = 16  # so that the cache of recent windows stays in a core's own cache
+_BUFFER = 1 << 22  # entries that are sorted at once
+_CHUNK = 1 << 19  # positions that one call of the kernel scans
+
+
+class _EntrySum:
+    """A growing sum of entries: a buffer, and the table of all that earlier buffers held."""
+
+    def __init__(self, symbols: int, length: int) -> None:
+        self._symbols, self._length = symbols, length
+        self._buffer = np.empty(_BUFFER, np.int64)
+        self._tables: list[WindowTable] = []
+        self.size = 0
+
+    @property
+    def windows(self) -> int:
+        """The distinct windows so far, not counting the buffer's."""
+        return sum(len(table.keys) for table in self._tables)
+
+    def room(self, entries: int) -> Array:
+        """Return free space for that many entries. The caller adds to `size` what it writes."""
+        if self.size + entries > len(self._buffer):
+            self._tables = [self.take()]
+        return self._buffer[self.size : self.size + entries]
+
+    def take(self) -> WindowTable:
+        """Return the table of all entries, and start again from none."""
+        latest = _table_of_entries(self._buffer[: self.size], self._symbols, self._length)
+        table = WindowTable.merged([*self._tables, latest])
+        self._tables, self.size = [], 0
+        return table
+
+
+class SubstringCounter:
+    """Count the windows of up to `length` symbols in any number of texts, in bounded memory.
+
+    A direct-mapped cache sums the repeats of recent windows, so that most positions never reach the
+    sort. The windows that begin a sequence are also counted apart, for `reversed_prefixes`.
+    """
+
+    def __init__(self, symbols: int, length: int) -> None:
+        self._packing, self._length = Packing(symbols), length
+        self._cache = np.full(1 << _CACHE_BITS, -1, np.int64)
+        self._all, self._starts = _EntrySum(symbols, length), _EntrySum(symbols, length)
+
+    @property
+    def windows(self) -> int:
+        """About how many distinct windows it holds."""
+        return self._all.windows
+
+    def add(self, text: Array, codes: Array, first: int, last: int) -> None:
+        """Count the windows at the positions `first` + 1 to `last` of a `Corpus.text`.
+
+        Each symbol s is counted as `codes[s]`. A window may reach past `last`.
+        """
+        bits, length = self._packing.bits, self._length
+        shifted = codes.astype(np.int64) << (self._packing.width - 1) * bits
+        spare = _spare_mask(self._packing, length)
+        for start in range(first, last, _CHUNK):
+            count = min(_CHUNK, last - start)
+            chunk = text[start : start + 1 + count + length]
+            outputs = self._all.room(count), self._starts.room(count)
+            evicted, starts = _scan(
+                chunk, count, shifted, bits, length, spare, self._cache, *outputs
+            )
+            self._all.size += evicted
+            self._starts.size += starts
+
+    def take(self) -> tuple[WindowTable, WindowTable]:
+        """Return the tables of all windows and of those that begin a sequence, and start again."""
+        cached = self._cache[self._cache >= 0]
+        self._all.room(len(cached))[:] = cached
+        self._all.size += len(cached)
+        self._cache[:] = -1
+        return self._all.take(), self._starts.take()
+
+
+def reversed_prefixes(table: WindowTable, lengths: Iterable[int], longest: int) -> WindowTable:
+    """Return the table of the windows' prefixes of the given `lengths`, each reversed.
+
+    This derives the reversed corpus's windows of up to `longest` symbols. Those of full length are
+    the forward ones reversed, and the shorter ones are the prefixes of the sequences' first
+    windows.
+    """
+    packing, parts = table.packing, []
+    for length in lengths:
+        keys, counts = np.empty_like(table.keys), np.empty_like(table.counts)
+        size = _reverse_prefixes(table.keys, table.counts, packing.bits, length, keys, counts)
+        parts.append(_sort_distinct(keys[:size], counts[:size], table.symbols, longest))
+    return WindowTable.merged(parts)
+
+
+def _sort_distinct(keys: Array, counts: Array, symbols: int, length: int) -> WindowTable:
+    """Return the table of distinct keys in any order. Few counts are too large for an entry."""
+    large = counts > _spare_mask(Packing(symbols), length) + 1
+    order = np.flatnonzero(large)[np.argsort(keys[large])]
+    frequent = WindowTable.short(symbols, length, keys[order], counts[order])
+    keys += counts - 1
+    return WindowTable.merged([_table_of_entries(keys[~large], symbols, length), frequent])
+
+
+def _spare_mask(packing: Packing, length: int) -> int:
+    """Return the mask of the low bits that a key of `length` symbols leaves for a count."""
+    return (1 << min((packing.width - length) * packing.bits, 30)) - 1
+
+
+def _table_of_entries(entries: Array, symbols: int, length: int) -> WindowTable:
+    """Sort entries in place, and return the table of their sums by key."""
+    entries.sort()
+    keys, counts = np.empty(len(entries), np.int64), np.empty(len(entries), np.int64)
+    size = _sum_runs(entries, _spare_mask(Packing(symbols), length), keys, counts)
+    return WindowTable.short(symbols, length, keys[:size], counts[:size])
+
+
+@kernel
+def _scan(
+    text: Array,
+    count: int,
+    shifted: Array,
+    bits: int,
+    length: int,
+    spare: int,
+    cache: Array,
+    evicted: Array,
+    starts: Array,
+) -> tuple[int, int]:
+    """Pass the windows at positions 1 to `count` through the cache; return how many entries it
+    wrote to `evicted`, and how many first windows of sequences to `starts`.
+
+    Going from the right, each key is its symbol, from `shifted`, followed by the next position's
+    key. A slot is evicted by another key, or when its count is full. Both outputs are written at
+    every step and advanced only when needed, which is faster than a branch.
+    """
+    kept = (1 << length * bits) - 1 << (63 // bits - length) * bits
+    key = 0
+    for i in range(len(text) - 1, count, -1):
+        key = (shifted[text[i]] | key >> bits) & (kept if text[i] else 0)
+    evictions = sequences = np.uint64(0)
+    for i in range(count, 0, -1):
+        symbol = text[np.uint64(i)]
+        key = (shifted[np.uint64(symbol)] | key >> bits) & (kept if symbol else 0)
+        slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _CACHE_BITS)
+        entry = cache[slot]
+        hit = np.int64(np.uint64(entry ^ key) < np.uint64(spare))
+        cache[slot] = key + (((entry ^ key) + 1) & -hit)
+        evicted[evictions] = entry
+        evictions += np.uint64((1 - hit) & (entry >= 0))
+        starts[sequences] = key
+        sequences += np.uint64(text[np.uint64(i - 1)] == 0)
+    return np.int64(evictions), np.int64(sequences)  # type: ignore[return-value]
+
+
+@kernel
+def _sum_runs(entries: Array, spare: int, keys: Array, counts: Array) -> int:
+    """Write the distinct keys of sorted entries and their total counts, and return how many."""
+    size = np.uint64(0)
+    total = 0
+    for i in range(len(entries)):
+        total += (entries[i] & spare) + 1
+        keys[size], counts[size] = entries[i] & ~spare, total
+        last = np.int64(i + 1 == len(entries) or entries[i + 1] ^ entries[i] > spare)
+        size += np.uint64(last)
+        total &= last - 1
+    return np.int64(size)  # type: ignore[return-value]
+
+
+@kernel
+def _reverse_prefixes(
+    keys: Array, counts: Array, bits: int, length: int, reversed_keys: Array, sums: Array
+) -> int:
+    """Write each distinct prefix of `length` symbols of sorted keys, reversed, with its total
+    count; return how many there are. Shorter windows are skipped."""
+    below = (63 // bits - length) * bits
+    mask = (1 << bits) - 1
+    size, previous = 0, -1
+    for i in range(len(keys)):
+        prefix = keys[i] >> below
+        if prefix == previous:
+            sums[size - 1] += counts[i]
+        elif prefix & mask or not length:
+            previous, mirrored = prefix, 0
+            for _ in range(length):
+                mirrored = mirrored << bits | prefix & mask
+                prefix >>= bits
+            reversed_keys[size], sums[size] = mirrored << below, counts[i]
+            size += 1
+    return size
