@@ -1,5 +1,6 @@
 from .api.comparison import Comparison as Comparison
 from .api.comparison import compare as compare
+from .api.compiling import compile_kernels as compile_kernels
 from .api.distilling import Distilled as Distilled
 from .api.distilling import distill as distill
 from .api.estimators import HankelTagger as HankelTagger

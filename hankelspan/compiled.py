@@ -7,14 +7,24 @@ the bit counts. All are needed up to at least numba 0.68. For each, `tests/test_
 once numba no longer needs or supports it.
 """
 
+import inspect
+import logging
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    InTreeCacheLocator,
+    UserProvidedCacheLocator,
+)
 from numba.core.runtime.nrt import rtsys
 from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
@@ -42,34 +52,68 @@ _COMMON_OPTIONS: dict[str, Any] = {
 }
 
 
+class _ReadOnlyLocator(InTreeCacheLocator):
+    """The cache beside the code, for when no folder at all is writable."""
+
+    def ensure_cache_path(self) -> None:
+        """Accept the folder without trying to write to it."""
+
+
+class _KernelCacheImpl(CompileResultCacheImpl):
+    """numba's choice of a cache folder, with a read-only one as the last resort."""
+
+    _locator_classes = [*CompileResultCacheImpl._locator_classes, _ReadOnlyLocator]  # noqa: RUF012
+
+
 class _KernelCache(FunctionCache):
     """numba's on-disk cache, changed so that it is never stale and never raises.
 
     A kernel holds copies of the kernels that it calls and of the constants that it reads, but numba
     checks only the kernel's own file. Here the cache's file names include a digest of all the
     source that the kernel's module imports. A cache that is full, unreadable or truncated only
-    costs a compilation.
+    costs a compilation. numba ignores a folder that it cannot write to, and this reads it too.
     """
+
+    _impl_class = _KernelCacheImpl
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)  # type: ignore[no-untyped-call]
         self._digest = module_digest(function.__module__)
         self._base = self._impl.filename_base
-        self._cache_file = IndexDataCacheFile(
-            self.cache_path, f"{self._base}.{self._digest}", self._impl.locator.get_source_stamp()
-        )
+        source = inspect.getfile(function)
+        if not function.__module__.startswith("hankelspan."):  # its source is not in the digest
+            self._digest += f"-{zlib.crc32(Path(source).read_bytes()):x}"
+        locators = [UserProvidedCacheLocator] if numba.config.CACHE_DIR else []  # type: ignore[attr-defined]
+        shared = [
+            kind(function, source).get_cache_path() for kind in locators or [InTreeCacheLocator]
+        ]
+        self._files = [
+            IndexDataCacheFile(folder, f"{self._base}.{self._digest}", self._digest)
+            for folder in dict.fromkeys([self.cache_path, *shared])
+        ]
+        self._cache_file = self._files[0]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no folder has this kernel, for any signature."""
+        return not any(Path(file._index_path).exists() for file in self._files)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Load a compiled kernel, or return None if the cache has no usable one.
+        """Load a compiled kernel; or announce a compilation and return None, if there is none.
 
         numba's method first imports its whole compiler, which takes a sixth of a small job's time.
         Cached code needs only the runtime.
         """
-        try:
-            rtsys.initialize(target_context)
-            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
-        except Exception:
-            return self._delete_index()
+        rtsys.initialize(target_context)
+        for file in self._files:
+            try:
+                key = self._index_key(sig, target_context.codegen())  # type: ignore[no-untyped-call]
+                if (data := file.load(key)) is not None:
+                    return self._impl.rebuild(target_context, data)
+            except Exception:
+                _delete_index(file)
+        announce_compilation()
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         """Save a compiled kernel, and delete its cache files for other versions of the source."""
@@ -79,21 +123,35 @@ class _KernelCache(FunctionCache):
                 if self._digest not in file.name:
                     file.unlink(missing_ok=True)
         except Exception:
-            self._delete_index()
+            _delete_index(self._cache_file)
 
-    def _delete_index(self) -> None:
-        """Delete the kernel's index file after a failure.
 
-        numba writes the index before the code, so the index alone may point to an older kernel.
-        """
-        with suppress(OSError):
-            Path(self._cache_file._index_path).unlink()
+def _delete_index(file: IndexDataCacheFile) -> None:
+    """Delete a kernel's index file after a failure.
+
+    numba writes the index before the code, so the index alone may point to an older kernel.
+    """
+    with suppress(OSError):
+        Path(file._index_path).unlink()
+
+
+@cache
+def announce_compilation() -> None:
+    """Say, once in a process, why the user has to wait."""
+    logging.getLogger(__name__).warning(
+        "Compiling kernels. This takes up to a minute, and later runs reuse them."
+    )
+
+
+def is_cached(compiled: Any) -> bool:
+    """Whether a kernel has been compiled before, by any process."""
+    return numba.config.DISABLE_JIT or not compiled._cache.is_empty  # type: ignore[attr-defined]
 
 
 def _compile(function: F, **options: Any) -> F:
     """Wrap `function` in `numba.njit` with the given options, and attach a `_KernelCache`."""
     dispatcher = numba.njit(**_COMMON_OPTIONS, **options)(function)
-    with suppress(RuntimeError):  # no folder is writable: compile in each process
+    with suppress(RuntimeError):  # its source is no file: compile in each process
         dispatcher._cache = _KernelCache(function)
     return cast(F, dispatcher)
 

@@ -21,7 +21,7 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
     the old run was refused. Other settings may change, and the run then reuses what checkpoints it
     can.
     """
-    if old is None:
+    if old is None or not all(source.digest for source in old.job.sources):  # it has read nothing
         manifest = Manifest(job)
     elif not (changed := _difference(old.job, job)):
         pairs = zip(job.sources, old.job.sources, strict=True)

@@ -4,42 +4,19 @@ Whatever is imported, compiled or read from numba's cache here is done once for 
 """
 
 import gc
-from collections import Counter
+import logging
 
 
 def _warm_up() -> None:
-    """Import what workers use, and call the counting and reducing kernels on tiny inputs."""
+    """Import what workers use, and load the kernels."""
+    logging.getLogger("hankelspan.compiled").disabled = True  # the driver announces a compilation
     import numcodecs.blosc  # noqa: F401
-    import numpy as np
     import scipy.sparse.csgraph  # noqa: F401
-    from scipy.sparse import csr_array, eye_array
 
-    from hankelspan.formats.blocks import encode_block
-    from hankelspan.hankel.counting.block import HankelBlock
-    from hankelspan.hankel.counting.partition import Branch
-    from hankelspan.hankel.counting.statistic import HankelSpec
-    from hankelspan.hankel.counting.stringset import Sieve
-    from hankelspan.hankel.counting.table import WindowTable
-    from hankelspan.hankel.counting.tally import tally
-    from hankelspan.hankel.counting.trie import Trie
-    from hankelspan.hankel.selection.witnesses import find_witnesses
-    from hankelspan.linalg.exact import dense_eliminator, reduce_exactly
-    from hankelspan.linalg.threads import blas
-    from hankelspan.options.reading import Reading
-    from hankelspan.sequences.corpus import Corpus
+    from hankelspan.pipeline.kernels import call_counting_kernels
     from hankelspan.tasks import selection  # noqa: F401
 
-    hankel = HankelSpec("substring", 2)
-    table = tally(Corpus.encode(["aa", "ab", "ba", "bb"], "ab"), hankel)
-    trie = Trie(WindowTable.merged([table, table]), hankel, Branch())
-    trie.size()
-    table.renumbered(np.array([0, 1, 3]), 3)
-    (shard,) = encode_block(b"ab\n" * 10_000, "", Reading("chars"), Counter())
-    tally(Corpus(shard.text, 2), hankel)
-    HankelBlock.count(trie, trie.rows, Sieve([find_witnesses(trie).mirrored().rows]))
-    ring = eye_array(300, dtype=int) + csr_array(np.roll(np.eye(300, dtype=int), 1, 0))
-    reduce_exactly(csr_array(ring), dense_eliminator(1e9))
-    blas()
+    call_counting_kernels()
 
 
 # Frozen objects are skipped by the collector, so forked workers keep sharing their pages.

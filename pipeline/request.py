@@ -37,6 +37,7 @@ from hankelspan.storage.sources import Source
 from hankelspan.storage.store import SEQUENCES_SOURCE_NAME, STRINGS_SOURCE_NAME, Job, Store
 from hankelspan.tasks.reading import files_of
 
+HASHED_BY_DRIVER = 32_000_000  # bytes; workers hash a larger corpus
 _LOOKED_AT = 5  # files whose content settles the format
 
 
@@ -132,10 +133,25 @@ def _sources(data: Input | Labelled, store: Store) -> list[Source]:
         name = STRINGS_SOURCE_NAME if given.reading.format == "chars" else SEQUENCES_SOURCE_NAME
         save = data.save if isinstance(data, Labelled) else partial(save_lines, given.values)
         return [store.spool(name, save)]
+    if isinstance(data, Input) and _workers_can_hash(given.files, store):
+        return [Source.of(str(file), file, hashed=False) for file in given.files]
     sources = file_sources(given.files, store)
     if isinstance(data, Labelled):
         return [replace(s, group=group) for s, group in zip(sources, data.groups, strict=True)]
     return sources
+
+
+def _workers_can_hash(files: list[Path], store: Store) -> bool:
+    """Whether the files are worth hashing on the workers, and no digest is needed before that.
+
+    A store that holds a run must compare digests at once, and one in a bucket names its copies of
+    the files by them.
+    """
+    if store.exists() or is_remote(store.root):
+        return False
+    if not all(not is_remote(file) and file.is_file() for file in files):
+        return False
+    return sum(file.stat().st_size for file in files) > HASHED_BY_DRIVER
 
 
 def file_sources(files: list[Path], store: Store) -> list[Source]:

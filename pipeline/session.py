@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING
 from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import ClusterRefusedError
 from hankelspan.cluster.warmup import warm_up
+from hankelspan.compiled import announce_compilation, is_cached
 from hankelspan.errors import CapacityError, DamageError, InputError, flag_name
 from hankelspan.formats.inputs import Input, Sequences
+from hankelspan.hankel.counting.packed import scan_windows
 from hankelspan.options.cluster import Cluster
 from hankelspan.pipeline.addition import manifest_with_addition
 from hankelspan.pipeline.admission import admit, check_report, check_result
@@ -74,6 +76,8 @@ class Session:
             sources = manifest.job.sources + manifest.job.validation
             cluster = cluster.resolved(sum(map(estimated_size, sources)))
         warm_up(cluster, "hankelspan.pipeline.preload")
+        if isinstance(cluster, Cluster) and cluster.kind == "local" and not is_cached(scan_windows):
+            announce_compilation()
         if self.shared and not manifest.finished:
             store.upload_inputs(manifest.job)
         try:

@@ -99,7 +99,7 @@ def edited_files(store: Store, job: Job) -> list[str]:
     def edited(source: Source) -> bool:
         """Return whether the file is still readable and has other content."""
         with suppress(InputError, RunError):
-            return source.has_changed(store.backend)
+            return bool(source.digest) and source.has_changed(store.backend)
         return False
 
     files = (source.whole or source for source in job.validation + job.sources)

@@ -49,14 +49,20 @@ class Source:
     reader: int = 1
 
     @classmethod
-    def of(cls, name: str, file: Path) -> Source:
-        """Measure and hash a file. Raise an `InputError` if it is missing, unreadable or empty."""
+    def of(cls, name: str, file: Path, hashed: bool = True) -> Source:
+        """Measure and hash a file. Raise an `InputError` if it is missing, unreadable or empty.
+
+        Unless `hashed`, a local file's digest is left empty, for a worker to compute.
+        """
         path = str(file) if is_remote(file) else str(file.resolve())
         with input_errors(name):
             size, stamp = _stat(*_locate(path))
             if not size:
                 raise InputError(f"{name} is empty.")
-            digest = _etag_digest(size, stamp) if is_remote(path) else _sha256(*_locate(path))
+            if is_remote(path):
+                digest = _etag_digest(size, stamp)
+            else:
+                digest = _sha256(*_locate(path)) if hashed else ""
         return cls(name, path, digest, size, stamp=stamp, reader=READER_VERSION)
 
     @contextmanager

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise, takewhile
+from pathlib import Path
 
 import numpy as np
 
@@ -142,6 +143,18 @@ class _LineReader:
             yield Document(
                 source.name, read_lines(raw, source.name, self.reading.encoding), self.reading
             )
+
+
+@dataclass(frozen=True)
+class HashedFiles:
+    """Some sources, with their digests."""
+
+    sources: list[Source]
+
+
+def hash_files(work: Work, sources: list[Source]) -> HashedFiles:
+    """Measure and hash local files as they are now."""
+    return HashedFiles([Source.of(source.name, Path(source.path)) for source in sources])
 
 
 def read_files(work: Work, sources: list[Source], reading: Reading) -> Pieces:

@@ -20,6 +20,7 @@ _KEPT = StageSpec()
 _INTERMEDIATE = StageSpec(intermediate=True)
 
 STAGES = {
+    "hash": _KEPT,
     "unpack": _KEPT,
     "layout": _KEPT,
     "rows": _INTERMEDIATE,

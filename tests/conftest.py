@@ -1,5 +1,6 @@
 import gc
 import json
+import logging
 import os
 from dataclasses import dataclass, replace
 from unittest.mock import patch
@@ -14,6 +15,7 @@ from tests.helpers import DATA, LEAF, sentences
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+logging.getLogger("hankelspan.compiled").disabled = True  # whichever test happens to compile
 gc.set_threshold(100_000)  # as the command line does: compiling makes many objects
 
 # A bare s3:// URL in a test must reach no host but this one.

@@ -28,6 +28,16 @@ def answer():
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]),) * 2)
 print(answer())
 """
+READ_ONLY = """
+import sys, tempfile
+
+def refusing(dir, real=tempfile.TemporaryFile):
+    if dir.startswith(tuple(sys.argv[2:])):
+        raise PermissionError(dir)
+    return real(dir=dir)
+
+tempfile.TemporaryFile = refusing
+"""
 DESCENT = """
 import numpy as np
 from hankelspan.sequences.corpus import Corpus
@@ -108,3 +118,19 @@ def test_the_run_that_compiles_rounds_as_later_ones_do(tmp_path):
     first, second = (subprocess.check_output(command, env=env) for _ in range(2))
     assert first == second
     assert list(tmp_path.glob("*/*.nbc"))
+
+
+@pytest.mark.parametrize("home", ["writable", "missing"])
+def test_a_cache_that_cannot_be_written_is_read_and_a_compilation_is_announced(tmp_path, home):
+    """Permissions do not bind root, so the script makes numba's test for writing fail."""
+    (tmp_path / "k.py").write_text(READ_ONLY + KERNEL.format(1))
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "shared")}
+    env |= {"XDG_CACHE_HOME": str(tmp_path / "home")}
+
+    def announces(*locked):
+        command = [sys.executable, tmp_path / "k.py", str(1 << 30), *map(str, locked)]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+        return "Compiling kernels" in done.stderr
+
+    assert announces()
+    assert not announces(tmp_path / "shared" if home == "writable" else tmp_path)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 _BLOCK = re.compile(r"(?ms)^```(sh|python)\n(.*?)^```\n(\n```text\n.*?^```\n)?")
 _CORPUS = "the cat sat\nthe dog sat\n" * 20  # what the README calls corpus.txt
+_COMPILING = re.compile(r"(?m)^Compiling kernels\..*\n")  # only a first run says this
 _MARK = "\n--- a block begins ---\n"
 
 
@@ -34,7 +35,8 @@ def rerun(page: str) -> str:
         )
         if done.returncode:
             raise RuntimeError(f"{code}\n{done.stderr}")
-        output = f"\n```text\n{done.stdout.rpartition(_MARK)[2]}```\n" if shown else ""
+        printed = _COMPILING.sub("", done.stdout.rpartition(_MARK)[2])
+        output = f"\n```text\n{printed}```\n" if shown else ""
         return f"```{language}\n{code}```\n{output}"
 
     with tempfile.TemporaryDirectory() as folder:

@@ -26,7 +26,7 @@ class _Bars(Progress):
     def get_renderables(self) -> Iterable[RenderableType]:
         """Yield what Rich draws: a notice while starting, then the bars and tasks' activities."""
         if self.checkpoints is None:
-            yield Text("Starting; the first run also compiles its kernels", "dim")
+            yield Text("Starting", "dim")
             return
         yield self.make_tasks_table(self.tasks)
         for name, activity in sorted(self.checkpoints.activities().items())[:8]:

@@ -69,6 +69,7 @@ _add_commands(
     models.compare,
 )
 _add_commands("Look after a run", runs.status, runs.resume, runs.add, runs.verify, runs.clean)
+_add_commands("Install", runs.compile)
 
 
 def _show_version(asked: bool) -> None:

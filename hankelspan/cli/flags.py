@@ -1,6 +1,7 @@
 """Make a command's flags from the options' declarations."""
 
 import inspect
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import MISSING, replace
 from functools import wraps
@@ -66,6 +67,7 @@ def command(
                 keywords |= {"cluster": Cluster(*settings), "progress": not quiet}
             if takes_keywords:
                 values["keywords"] = keywords
+            logging.getLogger("hankelspan").setLevel(logging.ERROR if quiet else logging.NOTSET)
             with listening(Terminal(quiet, values.get("json", False))):
                 function(**values)
 

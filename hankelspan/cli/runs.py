@@ -162,3 +162,14 @@ def clean(store: StorePath) -> None:
     dropped = hankelspan.clean(store)
     size = format_bytes(dropped["bytes"])
     current_listener().tell(f"Dropped {dropped['checkpoints']:,} checkpoints ({size}).")
+
+
+@command(
+    Help(
+        "Compile every job's kernels now, for an image or a shared installation.",
+        ["compile --quiet"],
+    )
+)
+def compile() -> None:
+    hankelspan.compile_kernels()
+    current_listener().tell("The kernels are compiled.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby, takewhile
+from itertools import chain, groupby, takewhile
 
 from hankelspan.formats.blocks import is_splittable
 from hankelspan.formats.files import plain_name
@@ -89,6 +89,7 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
     tables, and validation data, are read with the columns that were detected in the first table.
     """
     job = run.manifest.job
+    _hash_sources(run, sources)
     first_reading = None
     if sources is not job.sources and job.reading.of_table:
         first_reading = run.detected_reading(read_corpus(run, job.sources).catalogue).reading
@@ -112,6 +113,20 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
     for note in blank_line_notes(stored.catalogue.counts.get("blank", 0)):
         run.note(note)
     return stored
+
+
+def _hash_sources(run: Run, sources: list[Source]) -> None:
+    """Have the workers fill in any digests that the driver left empty, and record them."""
+    if not all(source.digest for source in sources):
+        groups = _group_small_files(sources, _task_bytes(sources))
+        results = run.compute(*(Task("hash", reading.hash_files, group) for group in groups))
+        sources[:] = chain(*(restore(reading.HashedFiles, facts, {}).sources for facts in results))
+        run.save()
+
+
+def _task_bytes(sources: list[Source]) -> int:
+    """Return how many bytes of these files one task reads."""
+    return reading.SHARD * grain(sum(map(estimated_size, sources)) / reading.SHARD, _MOST_SHARDS)
 
 
 def _build_catalogue(run: Run, reads: list[Task], name: str) -> StoredCorpus:
@@ -173,9 +188,7 @@ def _file_reads(run: Run, sources: list[Source], options: Reading, version: int)
     Large compressed files are unpacked first. A task is named by the bytes that it reads, and not
     by their path.
     """
-    task_bytes = reading.SHARD
-    if version > 1:  # the first releases read one shard a task
-        task_bytes *= grain(sum(map(estimated_size, sources)) / reading.SHARD, _MOST_SHARDS)
+    task_bytes = _task_bytes(sources) if version > 1 else reading.SHARD  # as the store began
     groups = _group_small_files(sources, task_bytes)
     large = {g[0] for g in groups if estimated_size(g[0]) > task_bytes and is_splittable(options)}
     unpacked = {

@@ -75,7 +75,7 @@ class SubstringCounter:
             count = min(_CHUNK, last - start)
             chunk = text[start : start + 1 + count + length]
             outputs = self._all.room(count), self._starts.room(count)
-            evicted, starts = _scan(
+            evicted, starts = scan_windows(
                 chunk, count, shifted, bits, length, spare, self._cache, *outputs
             )
             self._all.size += evicted
@@ -128,7 +128,7 @@ def _table_of_entries(entries: Array, symbols: int, length: int) -> WindowTable:
 
 
 @kernel
-def _scan(
+def scan_windows(
     text: Array,
     count: int,
     shifted: Array,

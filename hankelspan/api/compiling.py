@@ -1,0 +1,71 @@
+"""Compile the kernels ahead of time, by running each job on a little generated data."""
+
+import random
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+from hankelspan.api import runs, stores
+from hankelspan.api.comparison import compare
+from hankelspan.api.distilling import distill
+from hankelspan.notes import Listener, listening
+from hankelspan.pipeline.kernels import call_counting_kernels
+
+
+def compile_kernels() -> None:
+    """Compile the kernels of every job into the cache, so that no first run has to wait.
+
+    Run it while building an image or a shared installation, on the kind of processor that will use
+    it. Processes that cannot write to the cache still read it.
+    """
+    generator = random.Random(0)
+    words = ["".join(generator.choices("abcd", k=generator.randint(2, 12))) for _ in range(400)]
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        with listening(Listener()):
+            call_counting_kernels()
+            _run_basis(generator, Path(folder))
+            _run_models(words)
+            _run_learners(words)
+
+
+def _run_basis(generator: random.Random, folder: Path) -> None:
+    """Select and verify bases, with short and long windows and with small and large alphabets."""
+    for symbols, length in ((4, 7), (30, 14), (300, 2)):
+        alphabet = [chr(0x100 + code) for code in range(symbols)]
+        lines = ("".join(generator.choices(alphabet, k=30)) for _ in range(600))
+        corpus, store = folder / f"{symbols}.txt", folder / str(symbols)
+        corpus.write_text("\n".join(lines), "utf-8")
+        runs.basis(corpus, max_length=length, store=store, cluster="none")
+        stores.verify(store, cluster="none")
+
+
+def _run_models(words: list[str]) -> None:
+    """Learn and use a model of each kind."""
+    settings: list[dict[str, Any]] = [
+        {"kind": "blend", "max_length": 4},
+        {"kind": "window", "max_length": 3},
+        {"kind": "automaton", "max_length": 5, "states": 4},
+        {"hmm": True, "max_length": 5, "states": 4},
+    ]
+    for options in settings:
+        model = runs.learn(words, cluster="none", **options)
+        model.evaluate([*words[:20], "a?b"])
+        model.predict(words[:20])
+        compare(model, model, count=20)
+    distill(lambda batch: [0.5 ** len(each) for each in batch], "ab", budget=300, cluster="none")
+
+
+def _run_learners(words: list[str]) -> None:
+    """Train and apply each tagger and learner."""
+    tagged = [(list(word), list(word.upper())) for word in words[:100]]
+    for method in ("factored", "convex", "spectral"):
+        runs.train_tagger(tagged, method=method, cluster="none").tag(words[:20])
+    numbers = [word.count("ab") + len(word) ** 0.5 for word in words]
+    for trained in (
+        runs.train_detector(words, cluster="none"),
+        runs.train_classifier(words, ["ab" in word for word in words], cluster="none"),
+        runs.train_regressor(words, numbers, cluster="none"),
+        runs.train_transducer(tagged, cluster="none"),
+    ):
+        trained.apply([*words[:20], "a?b"])
