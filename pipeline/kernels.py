@@ -14,7 +14,7 @@ from hankelspan.hankel.counting.stringset import Sieve
 from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.hankel.counting.tally import tally
 from hankelspan.hankel.counting.trie import Trie
-from hankelspan.hankel.selection.witnesses import find_witnesses
+from hankelspan.hankel.selection.witnesses import find_witnesses, survey_leaf
 from hankelspan.linalg.exact import dense_eliminator, reduce_exactly
 from hankelspan.linalg.threads import blas
 from hankelspan.options.reading import Reading
@@ -27,6 +27,7 @@ def call_counting_kernels() -> None:
     table = tally(Corpus.encode(["aa", "ab", "ba", "bb"], "ab"), hankel)
     trie = Trie(WindowTable.merged([table, table]), hankel, Branch())
     trie.size()
+    survey_leaf(table, hankel, Branch())
     table.renumbered(np.array([0, 1, 3]), 3)
     (shard,) = encode_block(b"ab\n" * 10_000, "", Reading("chars"), Counter())
     reversed_prefixes(tally(Corpus(shard.text, 2), hankel), [2], 2)

@@ -22,7 +22,7 @@ from xxhash import xxh3_64_intdigest
 ReadRange = Callable[[str, int, int | None], bytes | None]
 
 _CHUNK_BYTES = 1 << 17
-_MAX_CHUNKS = 512
+_MAX_CHUNKS = 128
 _BYTES_CODEC = {"name": "bytes", "configuration": {"endian": "little"}}
 
 

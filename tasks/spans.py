@@ -13,6 +13,7 @@ from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.selection import sweep
 from hankelspan.hankel.selection.row_span import (
+    INNER_CORE,
     Reduction,
     Span,
     join_spans,
@@ -72,11 +73,14 @@ def reduce_leaves(
             rows = rows[~settled_side(work, backward, "rows").holds(trie.nodes)[rows]]
             peeled = settled_side(work, forward, "columns")
         block = HankelBlock.count(trie, rows, peeled)
-        span = row_span(block, branch.shared_rows(trie.symbols), reduction, work.memory)
+        span = row_span(
+            block, branch.shared_rows(trie.symbols), reduction, work.memory, largest_core
+        )
         rows, columns = span.block.rows.compacted(), span.block.columns.compacted()
         return replace(span, block=HankelBlock(rows, columns, span.block.matrix))
 
     whole = Branch.joined(branches)
+    largest_core = INNER_CORE if len(branches) == 1 else 0  # or else it waits for the union
     if len(branches) == 1:
         return SpanNode.of(span_of(whole), whole, buckets)
     return _reduce_node(work, _join(work, map(span_of, branches)), whole, reduction, buckets)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.hankel.counting.keys import Packing
-from hankelspan.hankel.counting.packed import SubstringCounter, reversed_prefixes
+from hankelspan.hankel.counting.packed import SubstringCounter, reversed_prefixes, sum_tables
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.survey import estimate_strings
@@ -199,7 +199,7 @@ def combine_tables(
         bounds = [packing.bound_among(bound, codes) for bound in (branch.low, branch.high)]
         for stored in _stored_tables(work, name, starts):
             parts.append(_renumber(stored.between(*bounds), codes, packing.symbols))
-    table = WindowTable.merged(parts)
+    table = sum_tables(parts)
     if final:
         return CountedTable(table, table.work, *cut_leaves(table, counting.directed))
     return CountedTable(table, table.work)

@@ -7,9 +7,14 @@ from dataclasses import dataclass
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.stringset import Sieve
-from hankelspan.hankel.selection.witnesses import Pivots, Witnesses, find_witnesses, settle
+from hankelspan.hankel.selection.witnesses import (
+    Pivots,
+    Witnesses,
+    settle,
+    survey_leaf,
+)
 from hankelspan.storage.checkpoints import Checkpoints
-from hankelspan.tasks.tables import load_trie
+from hankelspan.tasks.tables import CountedTable
 from hankelspan.tasks.work import Work
 
 
@@ -35,14 +40,19 @@ def count_leaves(
     work: Work, table: str, hankel: HankelSpec, branches: list[Branch], buckets: int
 ) -> MatrixSize:
     """Count some leaves' rows and non-zeros, and find their witnesses unless `buckets` is 0."""
-    sizes, witnesses = [], []
+    stored = work.load_lazily(CountedTable, table).table
+    total_rows = total_nonzeros = 0
+    witnesses = []
     for branch in branches:
-        trie = load_trie(work, table, hankel, branch)
-        sizes.append(trie.size())
-        pivots = find_witnesses(trie) if buckets else Pivots(trie.nodes[:0], trie.nodes[:0])
+        rows, nonzeros, pivots = survey_leaf(
+            stored.between(branch.low, branch.high), hankel, branch
+        )
+        total_rows += rows
+        total_nonzeros += nonzeros
+        pivots = pivots if buckets else pivots[:0]
         witnesses.append(Pivots(pivots.rows.compacted(), pivots.columns.compacted()))
-    rows, nonzeros = map(sum, zip(*sizes, strict=True))
-    return MatrixSize(rows, nonzeros, Witnesses.of(Pivots.concatenate(witnesses), max(buckets, 1)))
+    joined = Witnesses.of(Pivots.concatenate(witnesses), max(buckets, 1))
+    return MatrixSize(total_rows, total_nonzeros, joined)
 
 
 def unite_counts(work: Work, children: list[str]) -> MatrixSize:

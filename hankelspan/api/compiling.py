@@ -21,12 +21,12 @@ def compile_kernels() -> None:
     """
     generator = random.Random(0)
     words = ["".join(generator.choices("abcd", k=generator.randint(2, 12))) for _ in range(400)]
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        with listening(Listener()):
-            call_counting_kernels()
-            _run_basis(generator, Path(folder))
-            _run_models(words)
-            _run_learners(words)
+    quiet = warnings.catch_warnings(action="ignore")
+    with tempfile.TemporaryDirectory() as folder, quiet, listening(Listener()):
+        call_counting_kernels()
+        _run_basis(generator, Path(folder))
+        _run_models(words)
+        _run_learners(words)
 
 
 def _run_basis(generator: random.Random, folder: Path) -> None:

@@ -16,16 +16,18 @@ from hankelspan.hankel.selection.row_span import Reduction
 from hankelspan.linalg import panels
 from hankelspan.linalg.selection import Reducer
 from hankelspan.options.learning import BasisOptions
-from hankelspan.pipeline.engine.graph import Task
+from hankelspan.pipeline.engine.graph import Task, topological_order
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.reading import StoredCorpus
-from hankelspan.pipeline.graphs.tables import both_ways, count_windows, survey
+from hankelspan.pipeline.graphs.tables import both_ways, count_windows, is_large, survey
 from hankelspan.pipeline.graphs.tree import SpanTree
 from hankelspan.pipeline.results import BasisSummary
 from hankelspan.storage.codec import flatten
 from hankelspan.tasks import selection as tasks
 from hankelspan.tasks.selection import Attempt
 from hankelspan.tasks.tables import Counting
+
+_SPENT = "count", "unite", "sweep", "shrink"  # stages that a large run drops once it has its basis
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,9 @@ def select_bases(
     run.compute(*(tree.root(first) for tree in trees))
     bases = [_apply_method(run, tree, _select_both_sides(run, tree, first)) for tree in trees]
     run.compute(*bases)
+    if is_large(corpus):
+        below = topological_order(bases, lambda task, _: task.stage != "combine")
+        run.drop({task.name for task in below if task.stage in _SPENT})
     for tree, basis in zip(trees, bases, strict=True):
         claim = flatten(Claim(basis.name, corpus.name, tree.forward.how), {})
         if claim not in run.manifest.bases:

@@ -22,7 +22,7 @@ from hankelspan.tasks import tables as tasks
 from hankelspan.tasks.tables import Counting, LeafPlan, Numbering, ShardPiece
 
 WAYS = 64  # sorted runs that one task merges; more are merged in several levels
-LARGE = 12_000_000  # symbols, above which windows are reversed and not counted twice
+LARGE = 12_000_000  # symbols
 _MOST_SHARDS = 16  # that one task tallies
 
 
@@ -108,10 +108,15 @@ def both_ways(corpus: StoredCorpus, counting: Counting) -> list[tuple[StoredCorp
     return [(corpus, counting), (corpus, replace(counting, backward=True))]
 
 
+def is_large(corpus: StoredCorpus) -> bool:
+    """Whether it pays to derive the backward table, and to drop checkpoints that are spent."""
+    return corpus.catalogue.size > LARGE
+
+
 def derives_backward(corpus: StoredCorpus, counting: Counting) -> bool:
     """Whether the backward table comes from the forward one. `verify` counts both from the text."""
     packed = is_packed(counting.hankel, len(corpus.catalogue.alphabet) + counting.marks)
-    return packed and corpus.catalogue.size > LARGE and not counting.attempt
+    return packed and is_large(corpus) and not counting.attempt
 
 
 def tally_tasks(corpus: StoredCorpus, counting: Counting, first: int = 0) -> list[SortedRun]:
@@ -183,7 +188,7 @@ def _merge_runs(
             inputs[index] = [m for (i, _), m in zip(groups, merged, strict=True) if i == index]
             spent[index] += chain(*inputs[index])
     merged = _merge_groups(run, list(zip(sums, inputs, strict=True)), final=True)
-    large = [index for index, each in enumerate(sums) if each.corpus.catalogue.size > LARGE]
+    large = [index for index, each in enumerate(sums) if is_large(each.corpus)]
     if large:
         run.compute(*(part.task for index in large for part in merged[index]))
         names = {part.task.name for index in large for part in spent[index]}

@@ -2,18 +2,20 @@
 
 import random
 from collections import Counter
+from itertools import takewhile
 
 import numpy as np
 import pytest
 
 from hankelspan.hankel.counting.block import HankelBlock
 from hankelspan.hankel.counting.keys import Packing
+from hankelspan.hankel.counting.packed import SubstringCounter, reversed_prefixes, sum_tables
 from hankelspan.hankel.counting.partition import Branch, even_bounds
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
 from hankelspan.hankel.counting.strings import Strings
 from hankelspan.hankel.counting.stringset import Sieve, StringSet
 from hankelspan.hankel.counting.table import WindowTable
-from hankelspan.hankel.counting.tally import tally
+from hankelspan.hankel.counting.tally import piece_of, tally
 from hankelspan.hankel.counting.trie import Trie
 from hankelspan.sequences.corpus import Corpus
 from tests import oracle
@@ -122,3 +124,29 @@ def test_leaves_are_even_when_one_symbol_dominates():
     sizes = [len(table.between(branch.low, branch.high).keys) for branch in branches]
     assert (len(sizes), sum(sizes)) == (12, len(table.keys))
     assert max(sizes) < 1.2 * np.mean(sizes)
+
+
+def as_counter(table):
+    return dict(zip(table.keys.tolist(), table.counts.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_reversed_windows_equal_a_count_of_the_reversed_text(seed):
+    """With 100 symbols and length 9, a key has no bit to spare for a count."""
+    rng = random.Random(seed)
+    symbols, length = rng.choice([(2, 5), (100, 8), (100, 9), (3, 1)])
+    lines = [rng.choices(range(min(symbols, 3)), k=rng.randint(0, 12)) for _ in range(200)]
+    corpus = Corpus.encode([*lines, [0] * 700], range(symbols))
+    counter = SubstringCounter(symbols, length)
+    for piece in range(3):
+        counter.add(corpus.text, np.arange(symbols + 1), *piece_of(len(corpus.text) - 1, piece, 3))
+    whole, starts = counter.take()
+    parts = (
+        reversed_prefixes(whole, [length], length),
+        reversed_prefixes(starts, range(length), length),
+    )
+    text, expected = corpus.text[::-1].tolist(), Counter()
+    for origin in range(1, len(text)):
+        expected[whole.packing.key(list(takewhile(bool, text[origin : origin + length])))] += 1
+    assert as_counter(WindowTable.merged(parts)) == expected
+    assert as_counter(sum_tables(parts * 3)) == {key: 3 * n for key, n in expected.items()}

@@ -5,16 +5,18 @@ count, less one, in those bits, so that a plain sort of int64 values sorts windo
 counts.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
 from hankelspan.hankel.counting.keys import Packing
+from hankelspan.hankel.counting.strings import NO_STARTS, NO_TEXT, Strings, code_base
 from hankelspan.hankel.counting.table import WindowTable
 
 _CACHE_BITS = 16  # so that the cache of recent windows stays in a core's own cache
-_BUFFER = 1 << 22  # entries that are sorted at once
+_MANY = 4  # tables
+_BUFFER = 1 << 23  # entries that are sorted at once
 _CHUNK = 1 << 19  # positions that one call of the kernel scans
 
 
@@ -42,7 +44,7 @@ class _EntrySum:
         """Return the table of all entries, and start again from none."""
         latest = _table_of_entries(self._buffer[: self.size], self._symbols, self._length)
         table = WindowTable.merged([*self._tables, latest])
-        self._tables, self.size = [], 0
+        self._buffer, self._tables, self.size = np.empty(_BUFFER, np.int64), [], 0
         return table
 
 
@@ -97,21 +99,49 @@ def reversed_prefixes(table: WindowTable, lengths: Iterable[int], longest: int) 
     the forward ones reversed, and the shorter ones are the prefixes of the sequences' first
     windows.
     """
-    packing, parts = table.packing, []
+    all_keys, all_counts = [], []
     for length in lengths:
         keys, counts = np.empty_like(table.keys), np.empty_like(table.counts)
-        size = _reverse_prefixes(table.keys, table.counts, packing.bits, length, keys, counts)
-        parts.append(_sort_distinct(keys[:size], counts[:size], table.symbols, longest))
-    return WindowTable.merged(parts)
+        size = _reverse_prefixes(table.keys, table.counts, table.packing.bits, length, keys, counts)
+        all_keys.append(keys[:size])
+        all_counts.append(counts[:size])
+    return _sum_by_key(all_keys, all_counts, table.symbols, longest)
 
 
-def _sort_distinct(keys: Array, counts: Array, symbols: int, length: int) -> WindowTable:
-    """Return the table of distinct keys in any order. Few counts are too large for an entry."""
-    large = counts > _spare_mask(Packing(symbols), length) + 1
-    order = np.flatnonzero(large)[np.argsort(keys[large])]
-    frequent = WindowTable.short(symbols, length, keys[order], counts[order])
-    keys += counts - 1
-    return WindowTable.merged([_table_of_entries(keys[~large], symbols, length), frequent])
+def sum_tables(tables: Sequence[WindowTable]) -> WindowTable:
+    """Merge tables as `WindowTable.merged` does. For many packed tables, one sort is quicker."""
+    symbols, longest = tables[0].symbols, max(table.longest for table in tables)
+    if len(tables) < _MANY or longest >= Packing(symbols).width:
+        return WindowTable.merged(tables)
+    keys, counts = [table.keys for table in tables], [table.counts for table in tables]
+    return _sum_by_key(keys, counts, symbols, longest)
+
+
+def strings_of_keys(keys: Array, symbols: int) -> Strings:
+    """Return the strings that some keys spell."""
+    codes, lengths = np.zeros(len(keys), np.uint64), np.zeros(len(keys), np.int32)
+    _encode_keys(keys, Packing(symbols).bits, code_base(symbols), codes, lengths)
+    return Strings(symbols, codes, lengths, NO_STARTS, NO_TEXT)
+
+
+def _sum_by_key(keys: list[Array], counts: list[Array], symbols: int, length: int) -> WindowTable:
+    """Return the table of some arrays of keys in any order, with the sums of their counts.
+
+    What an entry cannot hold of a large count is added after the sort.
+    """
+    most = _spare_mask(Packing(symbols), length) + 1
+    entries, filled = np.empty(sum(map(len, keys)), np.int64), 0
+    for part, amounts in zip(keys, counts, strict=True):
+        room = entries[filled : filled + len(part)]
+        np.minimum(amounts, most, out=room)
+        room += part
+        room -= 1
+        filled += len(part)
+    table = _table_of_entries(entries, symbols, length)
+    for part, amounts in zip(keys, counts, strict=True):
+        large = np.flatnonzero(amounts > most)
+        table.counts[np.searchsorted(table.keys, part[large])] += amounts[large] - most
+    return table
 
 
 def _spare_mask(packing: Packing, length: int) -> int:
@@ -120,11 +150,11 @@ def _spare_mask(packing: Packing, length: int) -> int:
 
 
 def _table_of_entries(entries: Array, symbols: int, length: int) -> WindowTable:
-    """Sort entries in place, and return the table of their sums by key."""
+    """Return the table of the entries' sums by key. It takes over their array."""
     entries.sort()
-    keys, counts = np.empty(len(entries), np.int64), np.empty(len(entries), np.int64)
-    size = _sum_runs(entries, _spare_mask(Packing(symbols), length), keys, counts)
-    return WindowTable.short(symbols, length, keys[:size], counts[:size])
+    counts = np.empty(len(entries), np.int64)
+    size = _sum_runs(entries, _spare_mask(Packing(symbols), length), counts)
+    return WindowTable.short(symbols, length, entries[:size], counts[:size])
 
 
 @kernel
@@ -166,14 +196,15 @@ def scan_windows(
 
 
 @kernel
-def _sum_runs(entries: Array, spare: int, keys: Array, counts: Array) -> int:
-    """Write the distinct keys of sorted entries and their total counts, and return how many."""
+def _sum_runs(entries: Array, spare: int, counts: Array) -> int:
+    """Replace sorted entries by their distinct keys, write their counts, and return how many."""
     size = np.uint64(0)
     total = 0
     for i in range(len(entries)):
-        total += (entries[i] & spare) + 1
-        keys[size], counts[size] = entries[i] & ~spare, total
-        last = np.int64(i + 1 == len(entries) or entries[i + 1] ^ entries[i] > spare)
+        entry = entries[i]
+        total += (entry & spare) + 1
+        entries[size], counts[size] = entry & ~spare, total
+        last = np.int64(i + 1 == len(entries) or entries[i + 1] ^ entry > spare)
         size += np.uint64(last)
         total &= last - 1
     return np.int64(size)  # type: ignore[return-value]
@@ -200,3 +231,15 @@ def _reverse_prefixes(
             reversed_keys[size], sums[size] = mirrored << below, counts[i]
             size += 1
     return size
+
+
+@kernel
+def _encode_keys(keys: Array, bits: int, base: np.uint64, codes: Array, lengths: Array) -> None:
+    """Fill the zeroed `codes` and `lengths` with those of the string in each key."""
+    below = (63 // bits - 1) * bits
+    for i in range(len(keys)):
+        key = keys[i]
+        while key:
+            codes[i] = codes[i] * base + np.uint64(key >> below)
+            lengths[i] += 1
+            key = (key & (1 << below) - 1) << bits

@@ -52,10 +52,11 @@ def even_bounds(keys: Array, weights: Array, parts: int, packing: Packing) -> li
     if len(keys) < 2:
         return []
     totals = np.cumsum(weights)
+    quantiles = (np.arange(parts) * (totals[-1] / parts)).astype(totals.dtype)
     reach = max(len(keys) // (16 * parts), 1)
     bounds = set()
     for part in range(1, parts):
-        centre = int(np.searchsorted(totals, totals[-1] * part / parts))
+        centre = int(np.searchsorted(totals, quantiles[part]))
         low = max(centre - reach, 0)
         high = min(centre + reach, len(keys) - 1)
         if differing := int(keys[low] ^ keys[high]):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hankelspan.compiled import Array
+from hankelspan.compiled import Array, kernel
 from hankelspan.hankel.counting.sorting import sort_windows
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
 from hankelspan.hankel.counting.tally import anchored_origins
@@ -42,5 +42,14 @@ def strings_by_length(shared: Array, lengths: Array) -> Array:
     With the shared lengths of sorted windows, this counts the distinct non-empty prefixes.
     """
     top = int(lengths.max(initial=0)) + 2
-    opened = np.bincount(np.minimum(shared, lengths) + 1, minlength=top)
-    return np.cumsum(opened - np.bincount(lengths + 1, minlength=top))[:-1]
+    changes = np.zeros(top, np.int64)
+    _mark_length_ranges(shared, lengths, changes)
+    return np.cumsum(changes)[:-1]
+
+
+@kernel
+def _mark_length_ranges(shared: Array, lengths: Array, changes: Array) -> None:
+    """Add 1 to `changes` at each window's first new length, and -1 after its last."""
+    for i in range(len(lengths)):
+        changes[np.uint32(min(shared[i], lengths[i]) + 1)] += 1
+        changes[np.uint32(lengths[i] + 1)] -= 1

@@ -22,7 +22,7 @@ from hankelspan.linalg.selection import Reducer, Selection, weakest
 
 FAN_IN = 8  # children of a node of the tree
 _SMALLEST_GROUP = 64  # rows that a leaf does not divide further
-_INNER_CORE = 1 << 18  # cells; a larger core waits for the root, which has to finish it anyway
+INNER_CORE = 1 << 18  # cells; a larger core waits for the root, which has to finish it anyway
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,13 @@ class Reduction:
         return Reducer.named(self.reducer).select(matrix, self.seed, memory)
 
 
-def row_span(block: HankelBlock, shared: Strings, reduction: Reduction, memory: float) -> Span:
+def row_span(
+    block: HankelBlock,
+    shared: Strings,
+    reduction: Reduction,
+    memory: float,
+    largest_core: float = INNER_CORE,
+) -> Span:
     """Run ROW-SPAN (Zhao and Penn, Algorithm 2) on a leaf, and return rows that span its block.
 
     The rows are divided into groups, each group is spanned recursively, and the union is reduced:
@@ -106,7 +112,7 @@ def row_span(block: HankelBlock, shared: Strings, reduction: Reduction, memory: 
             level = max(reached for _, reached in parts)
         sub_block = block if len(rows) == len(block.rows) else block.take(rows)
         kept, level, group_evidence = row_reduce(
-            Span(sub_block, level), partial[rows], reduction, memory
+            Span(sub_block, level), partial[rows], reduction, memory, largest_core
         )
         evidence.add(group_evidence)
         return rows[kept], level
@@ -133,7 +139,11 @@ def row_span_step(span: Span, shared: Strings, reduction: Reduction, memory: flo
 
 
 def row_reduce(
-    span: Span, partial: Array, reduction: Reduction, memory: float
+    span: Span,
+    partial: Array,
+    reduction: Reduction,
+    memory: float,
+    largest_core: float = INNER_CORE,
 ) -> tuple[Array, int, str]:
     """Run ROW-REDUCE (Zhao and Penn, Algorithm 1); return (rows kept, level, evidence).
 
@@ -142,13 +152,13 @@ def row_reduce(
 
     After a reduction the level is max(|P'|, 2L). The paper's S', the columns that P' touches, is
     left to `HankelBlock.take`. Rows in the mask `partial` are incomplete, and are always kept. So
-    are the rows of a core that is too large for an inner node.
+    are the rows of a core of more than `largest_core` cells.
     """
     if not reduction.applies(span):
         return np.arange(len(partial)), span.level, span.evidence
     whole = indices(~partial)
     kept = partial.copy()
-    selection = reduction.row_basis(span.block.matrix[whole], memory, _INNER_CORE)
+    selection = reduction.row_basis(span.block.matrix[whole], memory, largest_core)
     kept[whole[selection.rows]] = True
     level = max(int(kept.sum()), 2 * span.level)
     return indices(kept), level, weakest([span.evidence, selection.evidence])

@@ -10,16 +10,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
-from hankelspan.compiled import Array, indices
+from hankelspan.compiled import Array, indices, kernel
+from hankelspan.hankel.counting.packed import strings_of_keys
+from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.strings import Strings
-from hankelspan.hankel.counting.stringset import StringSet, buckets_of, by_bucket
+from hankelspan.hankel.counting.stringset import StringSet, buckets_of, by_bucket, home_slot
+from hankelspan.hankel.counting.survey import strings_by_length
+from hankelspan.hankel.counting.table import WindowTable
+from hankelspan.hankel.counting.tally import is_packed
 from hankelspan.hankel.counting.trie import Trie
 
 _HEAD = 2  # symbols that choose a column's bucket
+_RECENT = 1 << 15  # columns that `_single_paths` remembers
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,36 @@ def find_witnesses(trie: Trie) -> Pivots:
     return Pivots(trie.nodes[rows], trie.columns(rows, last))
 
 
+def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple[int, int, Pivots]:
+    """Return the numbers of rows and non-zeros of H in a branch, and the branch's witnesses.
+
+    For substrings that fit in a key, these are read off the sorted keys, and no trie is built.
+    """
+    if not (is_packed(hankel, table.symbols) and hankel.side >= hankel.max_length and table.work):
+        trie = Trie(table, hankel, branch)
+        return *trie.size(), find_witnesses(trie)
+    packing = table.packing
+    shared, lengths = table.shared_and_lengths()
+    first, last = (
+        _shared_depth(packing.string(int(key)), packing.string(bound))
+        for key, bound in ((table.keys[0], branch.low), (table.keys[-1], branch.high))
+    )
+    nodes = strings_by_length(shared, lengths)
+    nodes[0] = 1
+    nodes[: last + 1] -= 1  # they count in the next branch
+    rows, columns = np.empty((2, int(nodes.sum()) + last + 1), np.int64)
+    count = _single_paths(table.keys, shared, lengths, packing.bits, first, last, rows, columns)
+    pivots = Pivots(*(strings_of_keys(keys[:count], table.symbols) for keys in (rows, columns)))
+    return int(nodes.sum()), int(nodes @ np.arange(1, len(nodes) + 1)), pivots
+
+
+def _shared_depth(window: list[int], bound: list[int]) -> int:
+    """Return the length of a window's longest prefix that is a proper prefix of a branch's bound,
+    and so a row of the neighbouring branch too; or -1 if there is no bound."""
+    agreeing = takewhile(lambda pair: pair[0] == pair[1], zip(window, bound[:-1], strict=False))
+    return len(list(agreeing)) if bound else -1
+
+
 def first_for_each_column(pivots: Pivots) -> Pivots:
     """Return the first pivot of each distinct column."""
     return pivots[StringSet(pivots.columns).first]
@@ -97,3 +134,39 @@ def settle(hankel: HankelSpec, parts: Sequence[Witnesses], bucket: int) -> Pivot
             peeled &= peeled[parent]
             parent = parent[parent]
     return witnesses[columns.first[peeled & ((columns.members.length >= _HEAD) | (bucket == 1))]]
+
+
+@kernel
+def _single_paths(
+    keys: Array,
+    shared: Array,
+    lengths: Array,
+    bits: int,
+    first: int,
+    last: int,
+    rows: Array,
+    columns: Array,
+) -> int:
+    """Write the keys of the rows that have one path below them, and of that path; return how many.
+
+    Such a row is a prefix of just one of the windows that no other extends. The prefixes of up to
+    `first` symbols of the first window, and `last` of the last, are not complete in this branch.
+    The cache `recent` keeps most paths from being written again.
+    """
+    top = 63 // bits * bits
+    recent = np.zeros(_RECENT, np.int64)
+    count, before = 0, first
+    for i in range(len(keys)):
+        after = shared[i + 1] if i + 1 < len(keys) else last
+        if after == lengths[i] and i + 1 < len(keys):
+            continue
+        for depth in range(max(before, after) + 1, lengths[i] + 1):
+            rest = keys[i] & (1 << top - depth * bits) - 1
+            column = rest << depth * bits
+            slot = home_slot(column >> top - lengths[i] * bits, _RECENT)
+            if recent[slot] != column + 1:
+                recent[slot] = column + 1
+                rows[count], columns[count] = keys[i] - rest, column
+                count += 1
+        before = after
+    return count
