@@ -83,13 +83,11 @@ class _KernelCache(FunctionCache):
         source = inspect.getfile(function)
         if not function.__module__.startswith("hankelspan."):  # its source is not in the digest
             self._digest += f"-{zlib.crc32(Path(source).read_bytes()):x}"
-        locators = [UserProvidedCacheLocator] if numba.config.CACHE_DIR else []  # type: ignore[attr-defined]
-        shared = [
-            kind(function, source).get_cache_path() for kind in locators or [InTreeCacheLocator]
-        ]
+        locator: Any = UserProvidedCacheLocator if numba.config.CACHE_DIR else InTreeCacheLocator  # type: ignore[attr-defined]
+        shared = locator(function, source).get_cache_path()
         self._files = [
             IndexDataCacheFile(folder, f"{self._base}.{self._digest}", self._digest)
-            for folder in dict.fromkeys([self.cache_path, *shared])
+            for folder in dict.fromkeys([self.cache_path, shared])
         ]
         self._cache_file = self._files[0]
 

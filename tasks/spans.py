@@ -76,8 +76,8 @@ def reduce_leaves(
         span = row_span(
             block, branch.shared_rows(trie.symbols), reduction, work.memory, largest_core
         )
-        rows, columns = span.block.rows.compacted(), span.block.columns.compacted()
-        return replace(span, block=HankelBlock(rows, columns, span.block.matrix))
+        labels = span.block.rows.compacted(), span.block.columns.compacted()
+        return replace(span, block=HankelBlock(*labels, span.block.matrix))
 
     whole = Branch.joined(branches)
     largest_core = INNER_CORE if len(branches) == 1 else 0  # or else it waits for the union

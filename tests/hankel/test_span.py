@@ -28,6 +28,7 @@ def cut_up(rng, monkeypatch):
         (tally_tasks, "TALLY_WINDOWS", [20, 10**6]),
         (packed, "_CHUNK", [7, 1000]),
         (tables, "WAYS", [2, 128]),
+        (plan, "_FEW_TASKS", [4, 40]),
         (plan, "RANGE", [40, 10**6]),
         (plan, "LEAF", [60, 150, 10**6]),
         (tree, "FAN_IN", [2, 3, 8]),
@@ -105,7 +106,8 @@ def test_sweeps_win_pivots_and_keep_the_rank(cli, write, monkeypatch):
 
 @pytest.mark.parametrize("copies", [1, 2], ids=["full rank", "two primes"])
 def test_a_dense_core_is_eliminated_in_panels(cli, write, monkeypatch, copies):
-    monkeypatch.setattr(row_span, "_INNER_CORE", 0)
+    monkeypatch.setattr(row_span, "INNER_CORE", 0)
+    monkeypatch.setattr("hankelspan.tasks.spans.INNER_CORE", 0)
     monkeypatch.setattr(panels, "WHOLE", 100)
     monkeypatch.setattr(panels, "PANEL", 100)
     rng = random.Random(0)

@@ -28,6 +28,7 @@ def large(monkeypatch):
         monkeypatch.setattr(request, "HASHED_BY_DRIVER", 0)
         monkeypatch.setattr(tables, "LARGE", 0)
         monkeypatch.setattr(reading, "SHARD", 500)
+        monkeypatch.setattr(plan, "_FEW_TASKS", 4)
         monkeypatch.setattr(plan, "RANGE", 500)
         monkeypatch.setattr(plan, "LEAF", 300)
 

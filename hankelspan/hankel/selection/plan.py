@@ -24,6 +24,7 @@ from hankelspan.hankel.selection.row_span import Reduction
 RANGE = 1_500_000  # short windows that one task merges, in a small corpus
 _MOST_RANGES = 4  # of those in one task, in a large corpus
 LEAF = 7_000_000  # a leaf's entries and nodes
+_FEW_TASKS = 40  # that are not worth joining
 _LENGTHS = 513  # strings longer than this are counted with the longest
 
 
@@ -34,7 +35,9 @@ def grain(units: float, most: int) -> int:
     has few enough tasks for one scheduler and enough for many workers. `most` bounds the memory of
     a task, or the work that is lost with a worker.
     """
-    return min(1 << round(math.log2(max(units / 4, 1)) / 2), most)
+    if units <= _FEW_TASKS:
+        return 1
+    return min(1 << round(math.log2(units / 4) / 2), most)
 
 
 def count_ranges(work: float) -> int:

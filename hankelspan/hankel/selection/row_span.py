@@ -87,7 +87,7 @@ def row_span(
     shared: Strings,
     reduction: Reduction,
     memory: float,
-    largest_core: float = INNER_CORE,
+    largest_core: float,
 ) -> Span:
     """Run ROW-SPAN (Zhao and Penn, Algorithm 2) on a leaf, and return rows that span its block.
 
@@ -133,7 +133,7 @@ def row_span_step(span: Span, shared: Strings, reduction: Reduction, memory: flo
     `span` comes from `join_spans`. The `shared` rows are still incomplete here, and are kept.
     """
     rows, level, evidence = row_reduce(
-        span, StringSet(shared).holds(span.block.rows), reduction, memory
+        span, StringSet(shared).holds(span.block.rows), reduction, memory, INNER_CORE
     )
     return _drop_unneeded_entries(Span(span.block.take(rows), level, evidence), reduction)
 
@@ -143,7 +143,7 @@ def row_reduce(
     partial: Array,
     reduction: Reduction,
     memory: float,
-    largest_core: float = INNER_CORE,
+    largest_core: float,
 ) -> tuple[Array, int, str]:
     """Run ROW-REDUCE (Zhao and Penn, Algorithm 1); return (rows kept, level, evidence).
 
