@@ -15,7 +15,6 @@ from hankelspan.api.moved import exported
 from hankelspan.api.parameters import documented, whole_seed
 from hankelspan.automata import distance
 from hankelspan.automata.automaton import Automaton
-from hankelspan.automata.filtering import FLOOR
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.inputs import is_path
@@ -29,8 +28,6 @@ from hankelspan.options.declaration import select
 from hankelspan.options.usage import CompareOptions, SampleOptions
 from hankelspan.paths import as_path
 
-_RULED_OUT = 1e10 * FLOOR  # what has only the floor, however the state has scaled it
-_CELLS = 3e8  # probabilities that drawing from one model may cost
 _ROUNDING = 1e-9  # a smaller difference of logarithms is none
 
 
@@ -94,7 +91,7 @@ def compare(
             f"the other {excerpt(alphabets[1][:3])}. Were both read with the same "
             f"{option('format')}?"
         )
-    count = options.count or min(_affordable_count(one.learned), _affordable_count(other.learned))
+    count = options.count or min(sampling.affordable_count(side.learned) for side in (one, other))
     seeds = options.seed, None if options.seed is None else options.seed + 1
     numbers = dict[tuple[str, ...], int]()
     drawn = [
@@ -146,16 +143,10 @@ def _side(given: Any, name: str) -> _Side:
     return _Side(learned, given)
 
 
-def _affordable_count(learned: Learned) -> int:
-    """Return how many sequences to draw by default. Each symbol costs a whole distribution."""
-    length = 1 + learned.symbols / max(learned.sequences, 1)
-    return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 3, 2000))
-
-
 def _log_probabilities(learned: Learned, sequences: Sequence[Sequence[str]]) -> Array:
     """Return each sequence's log-probability, which is minus infinity if it has an unknown symbol
     or an imported automaton rules it out."""
-    parts, least = [], _RULED_OUT if learned.chosen.kind == imported.KIND else 0
+    parts, least = [], learned.least_probability
     literal = replace(learned, unknown=None)  # or many strings would each get the whole of <unk>
     for _, corpus in scoring.encode_batches(literal, (Record(0, symbols) for symbols in sequences)):
         probabilities = learned.predictor.probabilities(corpus.text)

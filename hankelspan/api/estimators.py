@@ -1,10 +1,11 @@
 """scikit-learn estimators. `X` is an iterable of sequences, which may differ in length."""
 
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Iterator, Sized
+from io import StringIO, TextIOBase
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from hankelspan.api.cross_validation import Probabilities, TagLists
@@ -16,9 +17,11 @@ from hankelspan.errors import InputError
 from hankelspan.formats.tables.typed import is_frame
 from hankelspan.formats.values import is_column, pairs_of, sides_of
 from hankelspan.jobs import LEARN, TAGGER
+from hankelspan.options.declaration import select
 from hankelspan.options.learning import Kind, Penalty, Statistic, TableBasis, TaggerMethod
 from hankelspan.options.reading import Format
 from hankelspan.options.running import Path
+from hankelspan.options.usage import Pooling, TransformOptions
 
 
 class SequenceEstimator(BaseEstimator):  # type: ignore[misc]
@@ -34,10 +37,10 @@ class SequenceEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 @exported
-@documented(LEARN)
-class SpectralLearner(SequenceEstimator):
-    """`learn` as an estimator. After `fit`, `model_` is the `Model`, and `classes_` names the
-    columns of `predict_proba`, with None for the end of a sequence."""
+@documented(LEARN, select(TransformOptions))
+class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SequenceEstimator):  # type: ignore[misc]
+    """`learn` as an estimator and a transformer. After `fit`, `model_` is the `Model`, and
+    `classes_` names the columns of `predict_proba`, with None for the end of a sequence."""
 
     min_count: int | None = None  # defaults for the pickles of earlier releases
     vocabulary: int | Path | Iterable[Any] | None = None
@@ -45,6 +48,7 @@ class SpectralLearner(SequenceEstimator):
     column: str | None = None
     id_column: str | None = None
     time_column: str | None = None
+    pooling: Pooling = "mean"
 
     def __init__(
         self,
@@ -64,12 +68,13 @@ class SpectralLearner(SequenceEstimator):
         id_column: str | None = None,
         time_column: str | None = None,
         verbatim: bool = False,
+        pooling: Pooling = "mean",
     ) -> None:
         self.kind, self.states, self.max_length = kind, states, max_length
         self.statistic, self.refine, self.hmm, self.seed = statistic, refine, hmm, seed
         self.min_count, self.vocabulary, self.padding = min_count, vocabulary, padding
         self.format, self.column, self.verbatim = format, column, verbatim
-        self.id_column, self.time_column = id_column, time_column
+        self.id_column, self.time_column, self.pooling = id_column, time_column, pooling
 
     @documented()
     def fit(self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None) -> Self:
@@ -77,7 +82,9 @@ class SpectralLearner(SequenceEstimator):
 
         y: Ignored if it has an entry for each row. Otherwise it is `lengths`, as in hmmlearn.
         """
-        self.model_ = learn(X, lengths=_lengths(X, y, lengths), **self.get_params())
+        keywords = self.get_params()
+        TransformOptions(keywords.pop("pooling"))  # a bad one is refused before the work
+        self.model_ = learn(X, lengths=_lengths(X, y, lengths), **keywords)
         self.classes_ = np.array([*self.model_.alphabet, None], object)
         return self
 
@@ -114,6 +121,35 @@ class SpectralLearner(SequenceEstimator):
         """Return, for each prefix, the likeliest next symbol."""
         best = np.asarray(self.predict_proba(X, lengths)).argmax(axis=1)
         return np.asarray(self.classes_)[best]
+
+    @documented()
+    def transform(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
+        """Return a row of features for each sequence, as `Model.transform` does."""
+        check_is_fitted(self)
+        return self.model_.transform(X, pooling=self.pooling, lengths=lengths, **self._layout(X))
+
+    @documented()
+    def fit_transform(
+        self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None, **more: Any
+    ) -> Floats:
+        """Learn a model, and return the features of its training sequences.
+
+        y: As in `fit`, which takes any other keywords.
+        """
+        lengths = _lengths(X, y, None if lengths is None else list(lengths))
+        first, second = _read_twice(X)
+        features: Floats = self.fit(first, lengths=lengths, **more).transform(second, lengths)
+        return features
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []  # symbols go in, and floats come out
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        """The number of columns of `transform`, for `get_feature_names_out`."""
+        return int(self.model_.transform([[]]).shape[1])
 
     def _layout(self, X: Any) -> dict[str, Any]:
         """Return the reading keywords that apply to `X`. Columns apply only to data frames, since
@@ -209,3 +245,14 @@ def _lengths(X: Any, y: Any, lengths: Iterable[int] | None) -> Any:
     if lengths is not None or not (isinstance(X, Sized) and isinstance(y, Sized)):
         return lengths
     return y if not isinstance(X, str) and len(X) != len(y) and is_column(X) else None
+
+
+def _read_twice(X: Any) -> tuple[Any, Any]:
+    """Return `X` twice, with copies in place of an iterator or an open file, which are used up."""
+    if isinstance(X, TextIOBase):
+        text = X.read()
+        copies = StringIO(text), StringIO(text)
+        for copy in copies:
+            vars(copy)["name"] = getattr(X, "name", None)  # which may say the format
+        return copies
+    return (list(X),) * 2 if isinstance(X, Iterator) else (X, X)

@@ -1,44 +1,123 @@
 """Write a model or an automaton for another tool, or as a drawing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from os import PathLike
+from pathlib import Path
 
+from hankelspan.automata.acceptor import Acceptor
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.drawing import Drawn, picture, to_dot
 from hankelspan.errors import InputError, option
+from hankelspan.formats import arpa, openfst
 from hankelspan.formats.exchange import to_splearn
+from hankelspan.models import exporting
+from hankelspan.models.learned import Learned
+from hankelspan.notes import note
 from hankelspan.options.usage import ExportOptions
 from hankelspan.paths import as_path
-from hankelspan.storage.durable import write_file
+from hankelspan.storage.durable import atomic_output, refuse_existing_file, write_file
 from hankelspan.storage.guard import check_output
 
 _GRAPHS = ".dot", ".gv"
 PICTURES = ".svg", ".png", ".pdf"
+_FOR_TOOLS = {".att": "OpenFst", ".arpa": "n-grams", ".json": "scikit-splearn"}
+_REMEDY = f"Give another file, or {option('overwrite', True)}."
 
 
-def write(
+def draw(drawn: Drawn, path: str | PathLike[str], options: ExportOptions) -> None:
+    """Write a drawing, in the format that the path's suffix names."""
+    _write_drawing(drawn, _checked(path, options, (), for_tools=False), options)
+
+
+def write_model(
     drawn: Drawn,
-    weights: Callable[[], Automaton] | None,
+    learned: Learned,
     path: str | PathLike[str],
     options: ExportOptions,
-    inputs: Iterable[str] = (),
+    inputs: Sequence[str],
 ) -> None:
-    """Write a drawing of `drawn`, or the automaton that `weights` returns, by the path's suffix.
-
-    The file may not be one of `inputs`.
-    """
-    file = as_path(path)
-    suffix = file.suffix.lower()
-    check_output(file, "The file", inputs)
-    if suffix == ".json" and weights:
-        content = to_splearn(weights()).encode()
-    elif suffix in _GRAPHS:
-        content = to_dot(drawn._diagram(float(options.threshold))).encode()
-    elif suffix in PICTURES:
-        content = picture(drawn._diagram(float(options.threshold)), suffix[1:])
+    """Write a sequence model, or its drawing, by the path's suffix. That is none of `inputs`."""
+    file = _checked(path, options, inputs)
+    if file.suffix.lower() == ".arpa":
+        _write_arpa(learned, file, options)
+    elif openfst.is_att(file):
+        _write_att(exporting.exact_acceptor(learned), file, options, inputs)
+    elif file.suffix.lower() == ".json":
+        _write_splearn(learned.predictor.to_automaton(learned.alphabet), file, options)
     else:
-        known = [".json (scikit-splearn)"] if weights else []
-        known += [*_GRAPHS, *PICTURES]
+        _write_drawing(drawn, file, options)
+
+
+def write_automaton(
+    automaton: Automaton,
+    path: str | PathLike[str],
+    options: ExportOptions,
+    inputs: Sequence[str] = (),
+) -> None:
+    """Write an automaton, or its drawing, by the path's suffix. That is none of `inputs`."""
+    file = _checked(path, options, inputs)
+    if file.suffix.lower() == ".arpa":
+        raise InputError("An automaton has no n-grams to write as .arpa. Export it as .att.")
+    if openfst.is_att(file):
+        _write_att(Acceptor.of(automaton), file, options, inputs)
+    elif file.suffix.lower() == ".json":
+        _write_splearn(automaton, file, options)
+    else:
+        _write_drawing(automaton, file, options)
+
+
+def _checked(
+    path: str | PathLike[str], options: ExportOptions, inputs: Sequence[str], for_tools: bool = True
+) -> Path:
+    """Return the path, once it is known to be writable and to have a suffix that suits."""
+    file = as_path(path)
+    suffix, tools = file.suffix.lower(), _FOR_TOOLS if for_tools else {}
+    check_output(file, "The file", inputs)
+    if suffix not in (*tools, *_GRAPHS, *PICTURES):
+        known = [*(f"{ending} ({tool})" for ending, tool in tools.items()), *_GRAPHS, *PICTURES]
         raise InputError(f"{file} must end in one of {', '.join(known)} (Graphviz).")
-    remedy = f"Give another file, or {option('overwrite', True)}."
-    write_file(file, content, options.overwrite, remedy)
+    if options.order and suffix != ".arpa":
+        raise InputError(f"{option('order')} is only for an .arpa file.")
+    return file
+
+
+def _write_drawing(drawn: Drawn, file: Path, options: ExportOptions) -> None:
+    """Write a graph for Graphviz, or a picture that it renders."""
+    suffix, diagram = file.suffix.lower(), drawn._diagram(float(options.threshold))
+    content = to_dot(diagram).encode() if suffix in _GRAPHS else picture(diagram, suffix[1:])
+    write_file(file, content, options.overwrite, _REMEDY)
+
+
+def _write_splearn(automaton: Automaton, file: Path, options: ExportOptions) -> None:
+    """Write scikit-splearn's JSON."""
+    write_file(file, to_splearn(automaton).encode(), options.overwrite, _REMEDY)
+
+
+def _write_att(
+    acceptor: Acceptor, file: Path, options: ExportOptions, inputs: Sequence[str]
+) -> None:
+    """Write OpenFst's text and its symbol table, or neither if one of them is refused."""
+    if acceptor.is_signed:
+        raise InputError(
+            "The automaton has negative weights, which the log semiring of an .att file cannot "
+            f"hold. Export it as .json; a model learnt with {option('refine', True)} has none."
+        )
+    table_file = openfst.table_of(file)
+    check_output(table_file, "The symbol table", [*inputs, file])
+    text, table = (part.encode() for part in openfst.to_att(acceptor))
+    if not options.overwrite and table_file.is_file() and table_file.read_bytes() != table:
+        refuse_existing_file(table_file, _REMEDY)
+    write_file(file, text, options.overwrite, _REMEDY)
+    write_file(table_file, table, options.overwrite, _REMEDY)
+
+
+def _write_arpa(learned: Learned, file: Path, options: ExportOptions) -> None:
+    """Write a back-off model, a piece at a time. A file in the way is refused before the work."""
+    longest = exporting.longest_ngrams(learned)
+    if not options.overwrite:
+        refuse_existing_file(file, _REMEDY)
+    if options.order and options.order > longest:
+        note(f"The model has no n-grams longer than {longest}, so neither has the file.")
+    model = exporting.backoff_model(learned, options.order, learned.knows(arpa.UNKNOWN))
+    with atomic_output(file, lambda _: options.overwrite) as stream:
+        stream.writelines(piece.encode() for piece in arpa.arpa_text(model, learned.alphabet))

@@ -1,10 +1,10 @@
 """Open, describe and export model files, and exchange automata with other tools."""
 
 from importlib import import_module
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from hankelspan.api import exports, importing
-from hankelspan.api.learners import TrainedLearner
+from hankelspan.api.learners import Classifier, TrainedLearner
 from hankelspan.api.model import Model
 from hankelspan.api.parameters import documented
 from hankelspan.api.summaries import summarize_model
@@ -20,12 +20,17 @@ from hankelspan.paths import as_path
 from hankelspan.storage.guard import check_output
 from hankelspan.storage.modelfile import SavedModel, read_model
 
+if TYPE_CHECKING:
+    from hankelspan.learners.classifier.learner import ClassifierLearner
+
 
 def load(path: Path) -> Model | Tagger | TrainedLearner:
     """Open a file written by `learn`, by any `train`, or by `save`.
 
-    path: The model file.
+    path: The model file, or an automaton's, which is opened as `Model.load` does.
     """
+    if exchange.holds_automaton(as_path(path)):
+        return Model.load(path)
     return wrap_model(read_model(as_path(path)))
 
 
@@ -49,7 +54,7 @@ def inspect(path: Path, *, plot: Path | None = None, overwrite: bool = False) ->
         check_output(plot, option("plot"), [str(path)])
     if automaton := importing.automaton_in(as_path(path)):
         if plot:
-            exports.write(automaton, None, plot, ExportOptions(overwrite=overwrite))
+            exports.draw(automaton, plot, ExportOptions(overwrite=overwrite))
         return importing.summarize_automaton(automaton)
     saved = read_model(as_path(path))
     if saved.learned is None:
@@ -69,23 +74,40 @@ def inspect(path: Path, *, plot: Path | None = None, overwrite: bool = False) ->
 
 
 @documented(select(ExportOptions))
-def export(model: Path, path: Path, *, threshold: float = 0.01, overwrite: bool = False) -> None:
-    """Draw the model in a file, or write its automaton for another tool.
+def export(
+    model: Path | Model | Tagger | TrainedLearner | Automaton,
+    path: Path,
+    *,
+    order: int | None = None,
+    label: str | None = None,
+    threshold: float = 0.01,
+    overwrite: bool = False,
+) -> None:
+    """Write a model for another tool, or draw it.
 
-    model: A model file, or an automaton's.
-    path: Ends in .json for scikit-splearn, or for a drawing in .dot, .gv, .svg, .png or .pdf.
+    model: A model or an automaton, or the file of either.
+    path: Ends in .att for OpenFst, with a symbol table beside it in .syms; in .arpa for a back-off
+        n-gram model; in .json for scikit-splearn; or, to draw, in .dot, .gv, .svg, .png or .pdf.
     """
-    options = ExportOptions(threshold, overwrite)
-    source = importing.automaton_in(as_path(model)) or load(model)
-    if isinstance(source, Model):
-        exports.write(source, source.to_automaton, path, options, [str(model)])
+    options = ExportOptions(threshold, overwrite, order, label)
+    if isinstance(model, Model | Tagger | TrainedLearner | Automaton):
+        source, inputs = model, []
+    else:
+        source, inputs = importing.automaton_in(as_path(model)) or load(model), [str(model)]
+    if label is not None:
+        if not isinstance(source, Classifier):
+            raise InputError(f"{option('label')} is only for a classifier.")
+        dfa = cast("ClassifierLearner", source._learner).to_automaton(label)
+        exports.write_automaton(dfa, path, options, inputs)
+    elif isinstance(source, Model):
+        exports.write_model(source, source._learned, path, options, inputs)
     else:
         automaton = source if isinstance(source, Automaton) else source.to_automaton()
-        exports.write(automaton, lambda: automaton, path, options, [str(model)])
+        exports.write_automaton(automaton, path, options, inputs)
 
 
 def read_automaton(path: Path) -> Automaton:
-    """Import a PAutomaC model file, or scikit-splearn's JSON.
+    """Import OpenFst's .att, a PAutomaC model file, or scikit-splearn's JSON.
 
     path: The file.
     """
@@ -99,7 +121,7 @@ def write_automaton(
     """Export an automaton for another tool.
 
     automaton: What to write; a model has `to_automaton()`.
-    path: Ends in .json for scikit-splearn, or for a drawing in .dot, .gv, .svg, .png or .pdf.
+    path: Ends in .att or .json, or in the suffix of a drawing, as for `export`.
     """
     check_automaton(automaton)
-    exports.write(automaton, lambda: automaton, path, ExportOptions(threshold, overwrite))
+    exports.write_automaton(automaton, path, ExportOptions(threshold, overwrite))

@@ -9,12 +9,13 @@ from typing import Any, Self, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from hankelspan.api import evaluation, exports, importing, sampling, scoring
+from hankelspan.api import evaluation, exports, importing, lookahead, sampling, scoring
 from hankelspan.api.evaluation import Evaluation
 from hankelspan.api.keywords import SequenceLayout, Sequences
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import DataLayout, documented, refuse_unknown, whole_seed
 from hankelspan.api.saved import Saved
+from hankelspan.api.states import PrefixState, state_after
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.diagram import Diagram
 from hankelspan.automata.drawing import Drawn
@@ -24,7 +25,7 @@ from hankelspan.formats.records import Needs, Record, excerpt
 from hankelspan.formats.writers import format_sequences
 from hankelspan.models import outline
 from hankelspan.models.automaton import AutomatonModel
-from hankelspan.models.inference import next_distributions
+from hankelspan.models.inference import next_distributions, pooled_states
 from hankelspan.models.learned import Learned
 from hankelspan.notes import note
 from hankelspan.options.declaration import from_keywords, select
@@ -32,9 +33,11 @@ from hankelspan.options.reading import SEQUENCE_READING, Format, Reading
 from hankelspan.options.usage import (
     EvaluateOptions,
     ExportOptions,
+    Pooling,
     PredictOptions,
     SampleOptions,
     ScoreOptions,
+    TransformOptions,
 )
 from hankelspan.paths import as_path
 from hankelspan.sequences.corpus import Corpus
@@ -57,7 +60,7 @@ class Model(Saved, Drawn):
     def load(cls, path: str | PathLike[str]) -> Self:
         """Open a sequence model's file, or an automaton's as `from_automaton` would take it.
 
-        path: A model file, a PAutomaC model file, or scikit-splearn's JSON.
+        path: A model file, OpenFst's .att, a PAutomaC model file, or scikit-splearn's JSON.
         """
         if automaton := importing.automaton_in(as_path(path)):
             return cls(importing.as_saved(automaton, numbered=True))
@@ -154,19 +157,107 @@ class Model(Saved, Drawn):
         return [ranking for _, ranking in self._rankings(records, top)]
 
     @documented(select(PredictOptions))
+    def complete(
+        self,
+        prefixes: Sequences,
+        top: int = 5,
+        *,
+        beam: int | None = None,
+        max_length: int | None = None,
+        format: Format | None = None,
+        encoding: str = "utf-8",
+        **layout: Unpack[SequenceLayout],
+    ) -> list[list[tuple[list[str], float]]]:
+        """Return, for each prefix, the likeliest whole continuations with their log-probabilities.
+
+        Those are given the prefix, and include the end. A note says if the beam was too narrow to
+        prove that there is no likelier one.
+        """
+        options = PredictOptions(top, complete=True, beam=beam, max_length=max_length)
+        batches = self._encode(self._read(prefixes, format, encoding, layout))
+        return [found for _, found, _ in lookahead.complete(self._learned, batches, options)]
+
+    @documented(select(PredictOptions))
+    def eventually(
+        self,
+        prefixes: Sequences,
+        pattern: str | Iterable[Any],
+        *,
+        count: int | None = None,
+        seed: Any = 0,
+        format: Format | None = None,
+        encoding: str = "utf-8",
+        **layout: Unpack[SequenceLayout],
+    ) -> list[tuple[float, float]]:
+        """Return, for each prefix, the probability that the rest holds a pattern, and its error.
+
+        It is exact, with the error 0, for an automaton whose weights are its probabilities. For any
+        other model, continuations are drawn, and the error is the standard error.
+
+        pattern: Symbols that must come in a row, all after the prefix.
+        """
+        pattern = () if pattern is None else pattern
+        options = PredictOptions(eventually=pattern, count=count, seed=whole_seed(seed))
+        batches = self._encode(self._read(prefixes, format, encoding, layout))
+        found = lookahead.eventually(
+            self._learned, self._saved.reading, batches, options, "pattern"
+        )
+        return [(probability, error) for _, probability, error in found]
+
+    @documented(select(PredictOptions))
     def iter_predictions(
         self,
         prefixes: Sequences,
         top: int = 5,
         *,
+        complete: bool = False,
+        beam: int | None = None,
+        max_length: int | None = None,
+        eventually: str | Iterable[Any] | None = None,
+        count: int | None = None,
+        seed: Any = 0,
         format: Format | None = None,
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
     ) -> Iterator[dict[str, Any]]:
         """Yield each prefix's line of `predict --json`. Files are read a batch at a time."""
-        for record, ranking in self._rankings(self._read(prefixes, format, encoding, layout), top):
+        options = from_keywords(PredictOptions, locals(), seed=whole_seed(seed))
+        records = self._read(prefixes, format, encoding, layout)
+        if complete or eventually is not None:
+            reading = self._saved.reading
+            yield from lookahead.lines(self._learned, reading, self._encode(records), options)
+            return
+        for record, ranking in self._rankings(records, top):
             symbols, probabilities = map(list, zip(*ranking, strict=True))
             yield scoring.locate(record) | {"symbols": symbols, "probabilities": probabilities}
+
+    def start(self, prefix: str | Iterable[Any] = ()) -> PrefixState:
+        """Return the state after a prefix, from which to go on a symbol at a time.
+
+        prefix: One sequence. A string is split into symbols as the corpus was.
+        """
+        symbols = sampling.split_prompt(self._learned, self._saved.reading, prefix, "prefix")
+        return state_after(self._learned, symbols)
+
+    @documented(select(TransformOptions))
+    def transform(
+        self,
+        sequences: Sequences,
+        *,
+        pooling: Pooling = "mean",
+        format: Format | None = None,
+        encoding: str = "utf-8",
+        **layout: Unpack[SequenceLayout],
+    ) -> Floats:
+        """Return a row of features for each sequence, from the model's state vectors along it.
+
+        There is a column for each of the `states`; an n-gram model gives those of `predict_proba`.
+        """
+        predictor, mean = self._learned.predictor, TransformOptions(pooling).pooling == "mean"
+        batches = self._encode(self._read(sequences, format, encoding, layout))
+        rows = [pooled_states(predictor, corpus, mean) for _, corpus in batches]
+        no_rows = pooled_states(predictor, self._learned.encode([[]]), mean=False)[:0]
+        return np.concatenate([no_rows, *rows])
 
     @documented()
     def predict_proba(
@@ -239,7 +330,7 @@ class Model(Saved, Drawn):
 
         path: Ends in .dot or .gv or, if Graphviz is installed, in .svg, .png or .pdf.
         """
-        exports.write(self, None, path, ExportOptions(threshold, overwrite))
+        exports.draw(self, path, ExportOptions(threshold, overwrite))
 
     def to_automaton(self) -> Automaton:
         """Return the automaton that weighs whole strings.
@@ -326,5 +417,5 @@ class Model(Saved, Drawn):
     def _draw_sequences(self, keywords: Mapping[str, Any]) -> Iterator[list[str]]:
         """Draw sequences with the keywords of `sample`, and note those that were cut."""
         options = from_keywords(SampleOptions, keywords, seed=whole_seed(keywords["seed"]))
-        prompt = sampling.split_prompt(self._learned, self._saved.reading, options.prompt)
+        prompt = sampling.split_prompt(self._learned, self._saved.reading, options.prompt, "prompt")
         return sampling.note_cuts(sampling.draw_sequences(self._learned, options, prompt))

@@ -13,12 +13,13 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError, message_of, option
 from hankelspan.formats.records import as_symbols, excerpt
 from hankelspan.models.learned import Learned
-from hankelspan.models.sampling import draw
+from hankelspan.models.sampling import batch_size, draw
 from hankelspan.notes import note
 from hankelspan.options.reading import LOGS, Reading
 from hankelspan.options.usage import SampleOptions
 
 _LISTED = 20
+_CELLS = 3e8  # probabilities that drawing may cost by default
 
 
 class Sampled(list[str]):
@@ -42,8 +43,8 @@ def draw_sequences(
         )
     generator, predictor = np.random.default_rng(options.seed), learned.predictor
     names = np.array(["", *learned.alphabet], object)
-    room = max_length - len(prompt) if max_length else 10 * learned.longest + 1000
-    batch = max((1 << 21) // max(predictor.outcomes, predictor.states, 256), 1)
+    room = max_length - len(prompt) if max_length else learned.length_limit
+    batch = batch_size(predictor)
     codes = learned.encode([prompt]).text[1:-1]
     known, temperature = codes[codes < predictor.outcomes], float(options.temperature)
 
@@ -58,6 +59,12 @@ def draw_sequences(
         for first in range(0, count, batch)
         for drawn in draw(predictor, min(batch, count - first), generator, room, known, temperature)
     )
+
+
+def affordable_count(learned: Learned) -> int:
+    """Return how many sequences to draw by default. Each symbol costs a whole distribution."""
+    length = 1 + learned.symbols / max(learned.sequences, 1)
+    return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 3, 2000))
 
 
 def note_cuts(drawn: Iterable[Sampled]) -> Iterator[Sampled]:
@@ -76,21 +83,24 @@ def note_cuts(drawn: Iterable[Sampled]) -> Iterator[Sampled]:
         )
 
 
-def split_prompt(learned: Learned, reading: Reading, prompt: Any) -> list[str]:
-    """Split a prompt into symbols, in the first way that gives only symbols of the alphabet.
+def split_symbols(learned: Learned, reading: Reading, given: Any, name: str) -> list[str]:
+    """Split the value of the option `name` in the first way that gives only known symbols.
 
     If there is no such way, it is split as the corpus was.
     """
     try:
-        splits = [list(as_symbols(split)) for split in _candidate_splits(prompt, reading)]
+        splits = [list(as_symbols(split)) for split in _candidate_splits(given, reading)]
     except InputError as error:
-        raise InputError(f"{option('prompt')} cannot be used: {message_of(error)}") from None
-    alphabet = set(learned.alphabet)
-    symbols = next(filter(alphabet.issuperset, splits), splits[0])
-    codes = learned.encode([symbols]).text[1:-1]
-    if unseen := [s for s, code in zip(symbols, codes, strict=True) if code > len(alphabet)]:
+        raise InputError(f"{option(name)} cannot be used: {message_of(error)}") from None
+    return next((split for split in splits if all(map(learned.knows, split))), splits[0])
+
+
+def split_prompt(learned: Learned, reading: Reading, prompt: Any, name: str) -> list[str]:
+    """Split the beginning of a sequence as `split_symbols` does, and note any unseen symbols."""
+    symbols = split_symbols(learned, reading, prompt, name)
+    if unseen := [s for s in symbols if learned.code_of(s) > len(learned.alphabet)]:
         note(
-            f"The model passes over what it has never seen in the prompt: {excerpt(unseen)}. "
+            f"The model passes over what it has never seen in the {name}: {excerpt(unseen)}. "
             f"Its symbols are such as {excerpt(learned.alphabet[:3])}."
         )
     return symbols

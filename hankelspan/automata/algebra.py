@@ -64,6 +64,37 @@ def direct_sum(automata: Sequence[AutomatonArrays]) -> AutomatonArrays:
     return np.concatenate(initials), matrices, np.concatenate(finals)
 
 
+def tensor_product(first: AutomatonArrays, second: AutomatonArrays) -> AutomatonArrays:
+    """Return the automaton whose weights are the product of two's, on pairs of their states.
+
+    They must number their symbols alike.
+    """
+    states = len(first[0]) * len(second[0])
+    matrices = np.einsum("sij,skl->sikjl", first[1], second[1])
+    shape = len(matrices), states, states
+    return np.kron(first[0], second[0]), matrices.reshape(shape), np.kron(first[2], second[2])
+
+
+def totals_with_pattern(automaton: AutomatonArrays, pattern: Sequence[int]) -> Array:
+    """Return, for each state, the total weight of the strings from it that contain `pattern`.
+
+    `pattern` indexes the matrices. Let G sum the matrices of all strings, F of those that end with
+    their first occurrence of the pattern w, and N of those with none. Then N = (I - F) G, and
+    N A_w = F C, where C sums A_v over each v by which w can be shifted onto itself, ε included
+    (Guibas and Odlyzko's equations, with matrices for numbers). So F = G A_w (C + G A_w)⁻¹.
+    """
+    _, matrices, final = automaton
+    pattern, everything = list(pattern), closure(matrices.sum(0))
+    tail, overlaps = np.eye(len(final)), np.zeros_like(everything)
+    for border in range(len(pattern), 0, -1):
+        if pattern[:border] == pattern[-border:]:
+            overlaps += tail
+        tail = matrices[pattern[border - 1]] @ tail
+    ending = everything @ tail
+    totals: Array = ending @ np.linalg.solve(overlaps + ending, everything @ final)
+    return totals
+
+
 def _reachable(sources: Array, adjacency: Array) -> Array:
     """Return the mask of the states that can be reached from those in the mask `sources`."""
     reached = frontier = sources

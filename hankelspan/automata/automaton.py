@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hankelspan import limits
 from hankelspan.automata.algebra import (
     AutomatonArrays,
     closure,
     direct_sum,
     has_negative_weights,
+    tensor_product,
+    totals_with_pattern,
     trim,
 )
 from hankelspan.automata.diagram import Diagram
 from hankelspan.automata.drawing import Drawn
+from hankelspan.automata.forward import log_string_weight
 from hankelspan.automata.outline import automaton_diagram
 from hankelspan.errors import InputError
 from hankelspan.linalg.reachable import reachable_basis
@@ -24,6 +29,8 @@ from hankelspan.options.learning import Statistic
 
 Vector = NDArray[np.float64]
 String = Iterable[Any]
+
+_MAX_CELLS = 1 << 28  # of all the matrices of an automaton that is read or combined
 
 
 class Automaton(Drawn):
@@ -34,10 +41,15 @@ class Automaton(Drawn):
     Symbols are strings; a whole number stands for its decimal spelling. A symbol without a matrix
     has weight 0.
 
+    Automata can be added and subtracted, and multiplied or divided by a number. `f * g` is the
+    pointwise product, which has a state for each pair of theirs.
+
     initial: The weight of starting in each of n states.
     transitions: For each symbol, an n × n matrix of the weights of its moves.
     final: The weight of ending in each state.
     """
+
+    __array_ufunc__ = None  # so that NumPy's numbers leave `number * automaton` to `__rmul__`
 
     def __init__(
         self, initial: ArrayLike, transitions: Mapping[Any, ArrayLike], final: ArrayLike
@@ -98,12 +110,80 @@ class Automaton(Drawn):
     def __repr__(self) -> str:
         return f"<Automaton of {self.states} states over {len(self.transitions)} symbols>"
 
+    def __add__(self, other: Automaton) -> Automaton:
+        if not isinstance(other, Automaton):
+            return NotImplemented
+        alphabet = list(dict.fromkeys([*self.transitions, *other.transitions]))
+        require_dense(self.states + other.states, len(alphabet), "The sum has")
+        return _named(direct_sum([arrays_of(self, alphabet), arrays_of(other, alphabet)]), alphabet)
+
+    def __radd__(self, zero: int) -> Automaton:
+        """Return the automaton itself after the 0 with which `sum` begins."""
+        return self if isinstance(zero, int) and zero == 0 else NotImplemented
+
+    def __sub__(self, other: Automaton) -> Automaton:
+        return self + -other if isinstance(other, Automaton) else NotImplemented
+
+    def __neg__(self) -> Automaton:
+        return self * -1
+
+    def __mul__(self, other: Automaton | float) -> Automaton:
+        if isinstance(other, Real):
+            return Automaton(float(other) * self.initial, self.transitions, self.final)
+        if not isinstance(other, Automaton):
+            return NotImplemented
+        shared = [symbol for symbol in self.transitions if symbol in other.transitions]
+        require_dense(self.states * other.states, len(shared), "The product has")
+        return _named(tensor_product(arrays_of(self, shared), arrays_of(other, shared)), shared)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> Automaton:
+        if not isinstance(divisor, Real):
+            return NotImplemented
+        return self.__mul__(1 / float(divisor))
+
     def weight(self, string: String) -> float:
         """Return the weight f of a string.
 
         string: Any iterable of symbols.
         """
         return float(self.forward(string) @ self.final)
+
+    def log_weight(self, string: String) -> float:
+        """Return the natural logarithm of f at any length: minus infinity for a weight of 0.
+
+        string: Any iterable of symbols. It is an error if its weight is negative.
+        """
+        codes: dict[str, int] = {}
+        text = np.array([codes.setdefault(str(s), len(codes) + 1) for s in string], np.int32)
+        initial, matrices, final = arrays_of(self, list(codes))
+        sign, logarithm = log_string_weight(text, initial, np.ascontiguousarray(matrices), final)
+        if sign < 0:
+            raise InputError(
+                f"The string's weight is negative, -exp({logarithm:.6g}), so it has no logarithm."
+            )
+        return float(logarithm)
+
+    def eventually(self, prefix: String, pattern: String) -> float:
+        """Return the share of the weight of the strings after `prefix` that holds `pattern`.
+
+        prefix: Any iterable of symbols. The weights of its continuations must have a sum.
+        pattern: Symbols that must come in a row, all after the prefix.
+        """
+        useful, symbols = trimmed(self), list(map(str, pattern))
+        alphabet = list(dict.fromkeys([*self.transitions, *symbols]))
+        totals, state = closure(useful._transition_sum()) @ useful.final, useful.initial
+        for symbol in prefix:
+            state = state @ useful._matrix(symbol)
+            state /= abs(state).max(initial=0) or 1
+        if not state @ totals:
+            raise InputError("The strings that begin with this prefix have the total weight 0.")
+        if not symbols:
+            return 1.0
+        codes = [alphabet.index(symbol) for symbol in symbols]
+        matching = totals_with_pattern(arrays_of(useful, alphabet), codes)
+        return float(state @ matching / (state @ totals))
 
     def forward(self, prefix: String) -> Vector:
         """Return the row vector after `prefix`. Its product with `backward(s)` is f(prefix s).
@@ -232,10 +312,24 @@ def arrays_of(automaton: Automaton, alphabet: Sequence[str] | None = None) -> Au
 
 def trimmed(automaton: Automaton) -> Automaton:
     """Return an equivalent automaton without the states that lie on no path from start to end."""
-    initial, matrices, final = trim(arrays_of(automaton))
-    return Automaton(initial, dict(zip(automaton.alphabet, matrices, strict=True)), final)
+    return _named(trim(arrays_of(automaton)), automaton.alphabet)
 
 
 def is_signed(automaton: Automaton) -> bool:
     """Return whether any initial, transition or final weight is negative."""
     return has_negative_weights(arrays_of(automaton))
+
+
+def require_dense(states: int, symbols: int, subject: str) -> None:
+    """Refuse an automaton whose matrices would be too large. `subject` begins the message."""
+    if states > limits.STATES or symbols * states**2 > _MAX_CELLS:
+        raise InputError(
+            f"{subject} {states:,} states, too many to hold as dense matrices for {symbols:,} "
+            "symbols."
+        )
+
+
+def _named(arrays: AutomatonArrays, alphabet: Sequence[str]) -> Automaton:
+    """Return the automaton of these arrays, whose matrices are those of `alphabet`."""
+    initial, matrices, final = arrays
+    return Automaton(initial, dict(zip(alphabet, matrices, strict=True)), final)

@@ -11,6 +11,7 @@ from hankelspan.compiled import Array, simd_kernel
 from hankelspan.errors import InputError
 
 FLOOR = 1e-30  # the least `mix`: it keeps what an automaton rules out from scoring minus infinity
+RULED_OUT = 1e10 * FLOOR  # what has only the floor, however the state has scaled it
 _REFLECTED = 0.5  # a negative weight is noise, and counts as this fraction of its absolute value
 _LEAST_TOTAL, _GREATEST_TOTAL = 1e-200, 1e200  # beyond these, a state has vanished or overflowed
 
@@ -185,10 +186,10 @@ def filter_text(
 
 @simd_kernel
 def advance_state(state: Array, symbol: int, model: StateFilter, row: Array) -> None:
-    """Move `state` by `symbol`, unless that is 0, and fill `row` with the next distribution."""
+    """Move `state` by `symbol`, unless it is 0 or unseen; put the next distribution in `row`."""
     _, transitions, readout, restart, unigram, mix = model
     sign, total = _read_out(state, readout, row)
-    if symbol:
+    if 0 < symbol <= len(transitions):
         scratch = np.empty(len(state))
         _move_state(state, transitions, restart, symbol - 1, row, sign, total, mix, scratch)
         sign, total = _read_out(state, readout, row)

@@ -1,6 +1,7 @@
 """The forward and backward passes of an automaton over a `Corpus.text`.
 
-`string_weights` is exact for weights of any sign, but may overflow. `scaled_forward` and
+`string_weights` is exact for weights of any sign, but may overflow, and `log_string_weight`
+cannot. `scaled_forward` and
 `scaled_backward` need probabilities, and work at any length. The pass that makes next-symbol
 distributions of signed weights is in `filtering`.
 
@@ -9,7 +10,7 @@ In all of them, `matrices[a - 1]` is the (from, to) matrix of the symbol a.
 
 import numpy as np
 
-from hankelspan.compiled import Array, bare_kernel, simd_kernel
+from hankelspan.compiled import Array, bare_kernel, kernel, simd_kernel
 
 _NEGLIGIBLE = np.float32(1e-7)  # `scaled_forward` skips a state that is less likely than this
 
@@ -37,6 +38,36 @@ def string_weights(
         for i in range(n):
             weights[sequence] += state[i] * final[i]
     return weights
+
+
+@kernel
+def log_string_weight(
+    string: Array, initial: Array, matrices: Array, final: Array
+) -> tuple[float, float]:
+    """Return the sign of a string's weight, and the logarithm of its size.
+
+    Each state has a logarithm of its own, since one that is far behind may be the only one to end.
+    """
+    signs, logs = np.sign(initial), np.log(np.abs(initial))
+    next_signs, next_logs = np.empty_like(signs), np.empty_like(logs)
+    for symbol in string:
+        for j in range(len(initial)):
+            next_signs[j], next_logs[j] = _log_dot(signs, logs, matrices[symbol - 1, :, j])
+        signs, logs, next_signs, next_logs = next_signs, next_logs, signs, logs
+    return _log_dot(signs, logs, final)
+
+
+@kernel
+def _log_dot(signs: Array, logs: Array, weights: Array) -> tuple[float, float]:
+    """Return the sign and the log-size of Σ `signs` exp(`logs`) `weights`."""
+    top, total = -np.inf, 0.0
+    for i in range(len(logs)):
+        if weights[i] and logs[i] > top:
+            top = logs[i]
+    for i in range(len(logs)):
+        if weights[i] and signs[i]:
+            total += signs[i] * np.exp(logs[i] - top) * weights[i]
+    return np.sign(total), top + np.log(abs(total))
 
 
 @bare_kernel

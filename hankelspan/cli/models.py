@@ -1,6 +1,7 @@
 """The commands that use a model from `learn`."""
 
 import math
+from collections.abc import Collection
 from dataclasses import asdict
 from typing import Annotated
 
@@ -51,19 +52,47 @@ def score(model: ModelPath, file: File, keywords: Keywords, json: Json = False) 
 
 
 @command(
-    Help("Rank what may come after each prefix.", ["predict m prefixes.txt --top 3"]),
+    Help(
+        "Rank what may come after each prefix: the next symbol, or the whole rest.",
+        [
+            "predict m prefixes.txt --top 3",
+            "predict m prefixes.txt --complete",
+            "predict m open-cases.csv --eventually 'Reopen ticket'",
+        ],
+    ),
     select(usage.PredictOptions),
     SEQUENCE_READING,
 )
 def predict(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
-    for result in hankelspan.Model.load(model).iter_predictions(streamed_input(file), **keywords):
+    loaded = hankelspan.Model.load(model)
+    separator = _separator(loaded.alphabet)
+    for result in loaded.iter_predictions(streamed_input(file), **keywords):
         if json:
             emit_json(result)
         else:
-            names = ("⟨end⟩" if symbol is None else label(symbol) for symbol in result["symbols"])
-            ranking = zip(names, result["probabilities"], strict=True)
-            cells = [f"{name} {probability:.3f}" for name, probability in ranking]
-            emit_row([str(result["line"]), *id_cells(result), *cells])
+            emit_row(
+                [str(result["line"]), *id_cells(result), *_prediction_cells(result, separator)]
+            )
+
+
+def _prediction_cells(result: Keywords, separator: str) -> list[str]:
+    """Return what `predict` prints of a prefix. `separator` joins a continuation's symbols."""
+    if "probability" in result:
+        error = f"± {result['standard_error']:.2g}" if result["standard_error"] else "exact"
+        return [f"{result['probability']:.4g}", error]
+    if "continuations" in result:
+        found = zip(result["continuations"], result["log_probabilities"], strict=True)
+        return [f"{separator.join([*symbols, '⟨end⟩'])} {score:.4f}" for symbols, score in found]
+    names = ("⟨end⟩" if symbol is None else label(symbol) for symbol in result["symbols"])
+    ranking = zip(names, result["probabilities"], strict=True)
+    return [f"{name} {probability:.3f}" for name, probability in ranking]
+
+
+def _separator(symbols: Collection[str]) -> str:
+    """Return what to print between such symbols: nothing for letters, and commas for phrases."""
+    if all(len(symbol) == 1 for symbol in symbols) and not "".join(symbols).isdigit():
+        return ""
+    return ", " if any(" " in symbol for symbol in symbols) else " "
 
 
 @command(
@@ -123,8 +152,8 @@ def inspect(model: ModelPath, keywords: Keywords, json: Json = False) -> None:
 
 @command(
     Help(
-        "Draw a model, or write its automaton for another tool. Pictures need Graphviz.",
-        ["export m m.svg", "export m m.json"],
+        "Write a model for another tool, or draw it. Pictures need Graphviz.",
+        ["export m m.svg", "export m m.att", "export m m.arpa --order 5", "export m m.json"],
     ),
     select(usage.ExportOptions),
 )
@@ -133,7 +162,9 @@ def export(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help=".json for scikit-splearn; .dot, .svg, .png or .pdf to draw."
+            metavar="FILE",
+            help=".att for OpenFst; .arpa for n-gram tools; .json for scikit-splearn; .dot, .svg, "
+            ".png or .pdf to draw.",
         ),
     ],
     keywords: Keywords,
@@ -188,11 +219,7 @@ def _differences_text(result: "hankelspan.Comparison") -> str:
     """Return a table of the sequences whose probabilities differ most."""
     if not result.differences:
         return ""
-    symbols = {symbol for sequence, *_ in result.differences for symbol in sequence}
-    if all(len(symbol) == 1 and not symbol.isdigit() for symbol in symbols):
-        separator = ""
-    else:
-        separator = ", " if any(" " in symbol for symbol in symbols) else " "
+    separator = _separator({symbol for sequence, *_ in result.differences for symbol in sequence})
     rows = [
         [f"{p:.4g}", f"{q:.4g}", cell(separator.join(sequence)) or "⟨empty⟩"]
         for sequence, p, q in result.differences

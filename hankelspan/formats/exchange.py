@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hankelspan import limits
-from hankelspan.automata.automaton import Automaton
+from hankelspan.automata.automaton import Automaton, require_dense
 from hankelspan.errors import InputError, message_of, option
+from hankelspan.formats import openfst
 from hankelspan.formats.files import read_lines
 from hankelspan.formats.records import Line, as_symbols, excerpt
 
@@ -34,18 +34,23 @@ def holds_automaton(path: Path) -> bool:
     """Return whether a file begins as `read_automaton` expects. Our own models are zip files."""
     with suppress(OSError, InputError), path.open("rb") if path.is_file() else BytesIO() as stream:
         if stream.read(2) not in (b"", b"PK"):
-            return next(_filled(path), (0, ""))[1].startswith(("{", "I:"))
+            first_line = next(_filled(path), (0, ""))[1]
+            return openfst.is_att(path) or first_line.startswith(("{", "I:"))
     return False
 
 
 def read_automaton(path: Path) -> Automaton:
-    """Read a PAutomaC model file, or an automaton in scikit-splearn's JSON."""
+    """Read OpenFst's text format, a PAutomaC model file, or scikit-splearn's JSON."""
+    if openfst.is_att(path):
+        return openfst.read_att(path)
     lines = list(_filled(path))
     if lines and lines[0][1].startswith("{"):
         return _from_splearn(path, lines)
     if lines and lines[0][1].startswith("I:"):
         return _from_pautomac(path, lines)
-    raise InputError(f"{path} is neither a PAutomaC model file nor scikit-splearn's JSON.")
+    raise InputError(
+        f"{path} is neither a PAutomaC model file nor scikit-splearn's JSON, nor named .att."
+    )
 
 
 def _from_pautomac(path: Path, lines: list[Line]) -> Automaton:
@@ -65,8 +70,7 @@ def _from_pautomac(path: Path, lines: list[Line]) -> Automaton:
             raise InputError(f"{path}, line {number}: {problem}") from None
     states = 1 + max((q for table in tables.values() for key in table for q in key[::2]), default=0)
     symbols = sorted({key[1] for key in tables["T"]})
-    if states > limits.STATES or len(symbols) * states**2 > 1 << 28:
-        raise InputError(f"{path} names {states:,} states, too many to hold as dense matrices.")
+    require_dense(states, len(symbols), f"{path} names")
     initial, final = ([tables[name].get((q,), 0.0) for q in range(states)] for name in "IF")
     transitions = {symbol: np.zeros((states, states)) for symbol in symbols}
     for (q, symbol, r), weight in tables["T"].items():

@@ -9,14 +9,22 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from hankelspan.automata.algebra import has_negative_weights
 from hankelspan.automata.automaton import Automaton
-from hankelspan.automata.filtering import StateFilter, advance_state, filter_text
+from hankelspan.automata.filtering import FLOOR, StateFilter, advance_state, filter_text
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
 from hankelspan.hankel.spectral.factors import Factoring, Factors
 from hankelspan.hankel.spectral.scaling import EVEN_NOISE, FREQUENT_FIRST, estimate_min_states
-from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Design, Spectral, choose
+from hankelspan.models.base import (
+    MAX_PROFILED_LENGTH,
+    CorpusProfile,
+    Design,
+    Spectral,
+    Walk,
+    draw_next,
+)
 from hankelspan.models.candidates import Candidate, best, simplest
 from hankelspan.models.ngram import outcome_shares
 from hankelspan.sequences.corpus import Corpus
@@ -160,12 +168,22 @@ class AutomatonModel(Spectral):
         return self._score(text, self.initial.copy())
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
+        return self._filtered_blocks(text, wanted, record_states=False)
+
+    def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield the forward vectors, scaled so that the sizes of the outcomes' weights sum to 1."""
+        for rows in self._filtered_blocks(text, wanted, record_states=True):
+            yield rows / np.maximum(abs(rows @ self.readout.T).sum(axis=1, keepdims=True), 1e-300)
+
+    def _filtered_blocks(self, text: Array, wanted: Array, record_states: bool) -> Iterator[Array]:
+        """Yield blocks of the distributions, or else the states, at the `wanted` positions."""
         state = self.initial.copy()
-        size = max(_CELLS // self.outcomes, 1)
+        width = self.states if record_states else self.outcomes
+        size = max(_CELLS // max(width, self.outcomes), 1)
         for first in range(0, len(wanted), size):
-            mask = wanted[first : first + size]
-            rows = np.empty((int(mask.sum()), self.outcomes))
-            filter_text(text[first : first + size + 1], state, self.filter, mask, False, rows)
+            piece, mask = text[first : first + size + 1], wanted[first : first + size]
+            rows = np.empty((int(mask.sum()), width))
+            filter_text(piece, state, self.filter, mask, record_states, rows)
             yield rows
 
     def forward_states(self, text: Array) -> Array:
@@ -180,16 +198,20 @@ class AutomatonModel(Spectral):
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
         return self.filter.advance(memory, symbols)
 
-    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
-        state = self.state_after(text[:-1])
-        return _sample_symbols(state, text[-1], self.filter, uniforms, temperature)
-
-    def state_after(self, text: Array) -> Array:
-        """Return the state after reading `text`, which may be empty."""
-        state = self.initial.copy()
+    def memory_after(self, text: Array) -> Array:
+        memory = self.begin(1)
         if len(text):
-            self._score(text, state)
-        return state
+            self._score(text, memory[0])
+        return memory
+
+    def walk(self, memory: Array, walk: Walk) -> None:
+        _walk(self.filter, memory[0], walk)
+
+    @property
+    def is_probabilistic(self) -> bool:
+        """Whether the weights are the model's probabilities: none is negative or smoothed."""
+        weights = self.initial, self.transitions, self.readout[-1]
+        return self.mix <= FLOOR and not has_negative_weights(weights)
 
     @property
     def filter(self) -> StateFilter:
@@ -224,15 +246,9 @@ def _typical_state(empty: Array, start: Array, transitions: Array, readout: Arra
 
 
 @simd_kernel
-def _sample_symbols(
-    state: Array, last_symbol: int, model: StateFilter, uniforms: Array, temperature: float
-) -> Array:
-    """Draw symbols as `Predictor.extend` does. `state` is the one before `last_symbol`."""
-    symbols = np.empty(len(uniforms), np.int32)
-    row = np.empty(len(model.unigram))
-    for i in range(len(uniforms)):
-        advance_state(state, symbols[i - 1] if i else last_symbol, model, row)
-        symbols[i] = choose(row, temperature, uniforms[i])
-        if not symbols[i]:
-            return symbols[: i + 1]
-    return symbols
+def _walk(model: StateFilter, state: Array, walk: Walk) -> None:
+    """Run `Predictor.walk` from `state`."""
+    for position in range(len(walk.symbols)):
+        advance_state(state, walk.symbols[position], model, walk.row)
+        if not draw_next(walk, position):
+            break

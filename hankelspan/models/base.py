@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from hankelspan.options.learning import BASELINE, KINDS
 from hankelspan.sequences.corpus import Corpus
 
 MAX_PROFILED_LENGTH = 12  # the length of the longest strings that a `CorpusProfile` counts
+_NO_DRAWS = np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,19 @@ class Design:
     def candidate(self, states: int) -> Candidate:
         """Return the unscored candidate of that many states, with the default smoothing."""
         return Candidate(self.kind, self.max_length, states, self.model.default_smoothing(self))
+
+
+class Walk(NamedTuple):
+    """The input and output of `Predictor.walk`, in the form that kernels take.
+
+    `symbols[0]` is given, and `draw_next` draws one more for each of `uniforms`. `row` takes the
+    distribution after each symbol in turn, and keeps it only if nothing is drawn.
+    """
+
+    symbols: Array
+    uniforms: Array
+    temperature: float
+    row: Array
 
 
 class Predictor(ABC):
@@ -116,23 +130,55 @@ class Predictor(ABC):
         blocks = self.distributions(text, np.ones(len(text) - 1, bool))
         return np.concatenate([rows.argmax(axis=1) for rows in blocks])
 
+    def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield blocks of state vectors, a row for each position where `wanted` is true.
+
+        A kind without hidden states gives its distributions.
+        """
+        return self.distributions(text, wanted)
+
     @abstractmethod
     def begin(self, count: int) -> Array:
-        """Return the memory of `count` empty sequences, a row each, for `advance`."""
+        """Return the memory of `count` empty sequences, a row each. Its size never grows."""
 
     @abstractmethod
-    def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        """Feed a symbol to each of many sequences; return their memory and next distributions.
+    def memory_after(self, text: Array) -> Array:
+        """Return the memory, of one row, after the unfinished sequence `text`, or after nothing."""
 
-        The first call feeds 0, which stands for the start.
+    @abstractmethod
+    def walk(self, memory: Array, walk: Walk) -> None:
+        """Feed the symbols of `walk` to one sequence's `memory`, in place, in a compiled loop.
+
+        The first symbol may be unseen, or the 0 that stands for the start.
         """
 
     @abstractmethod
+    def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
+        """Do what `step` does for many sequences at once, whose symbols must not be unseen.
+
+        `memory` may be overwritten.
+        """
+
+    def step(self, memory: Array, symbol: int) -> tuple[Array, Array]:
+        """Feed a symbol to one sequence; return its new memory and its next distribution.
+
+        The first call feeds 0, which stands for the start.
+        """
+        memory = memory.copy()
+        walk = Walk(np.array([symbol], np.int32), _NO_DRAWS, 1.0, np.empty(self.outcomes))
+        self.walk(memory, walk)
+        return memory, walk.row
+
     def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
         """Continue the unfinished sequence `text`, drawing a symbol for each of `uniforms`.
 
         Returns the new symbols. If the sequence ends, they stop with a 0.
         """
+        symbols = np.full(len(uniforms) + 1, -1, np.int32)
+        symbols[0] = text[-1]
+        walk = Walk(symbols, uniforms, temperature, np.empty(self.outcomes))
+        self.walk(self.memory_after(text[:-1]), walk)
+        return symbols[symbols >= 0][1:]
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
         """Return the automaton of the weights of whole strings, or raise `InputError` if none."""
@@ -228,3 +274,26 @@ def choose(row: Array, temperature: float, uniform: float) -> int:
         while outcome < len(row) - 1 and row[outcome] <= uniform * total:
             outcome += 1
     return (outcome + 1) % len(row)
+
+
+@kernel
+def draw_next(walk: Walk, position: int) -> bool:
+    """Draw the symbol after `walk.symbols[position]`; return whether the walk goes on."""
+    if position == len(walk.uniforms):
+        return False
+    symbol = choose(walk.row, walk.temperature, walk.uniforms[position])
+    walk.symbols[position + 1] = symbol
+    return symbol > 0
+
+
+@kernel
+def push_symbol(history: Array, symbol: int) -> None:
+    """Drop the oldest symbol of `history` and append `symbol`, in place."""
+    for i in range(len(history) - 1):
+        history[i] = history[i + 1]
+    history[-1] = symbol
+
+
+def last_symbols(text: Array, count: int) -> Array:
+    """Return the last `count` symbols of `text`, with zeros before them if it is shorter."""
+    return np.append(np.zeros(count, np.int32), text[-count:])[-count:].astype(np.int32)

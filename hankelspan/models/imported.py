@@ -8,10 +8,9 @@ from hankelspan.automata.automaton import Automaton, arrays_of, is_signed, trimm
 from hankelspan.automata.filtering import FLOOR, filter_of
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.candidates import Candidate
-from hankelspan.models.learned import Learned
+from hankelspan.models.learned import IMPORTED, Learned
 from hankelspan.models.ngram import Trigrams
 
-KIND = "imported"
 _MAX_LENGTH = 10_000  # bounds the length at which samples are cut, where ends hardly ever come
 
 
@@ -27,7 +26,7 @@ def import_automaton(automaton: Automaton) -> Learned:
         symbols=0,
         longest=int(min(5 * mean_length, _MAX_LENGTH)),
         statistic="string",
-        chosen=Candidate(KIND, 0, automaton.states, [[FLOOR]]),
+        chosen=Candidate(IMPORTED, 0, automaton.states, [[FLOOR]]),
         candidates=[],
         singular_values=np.zeros(0),
         trigrams=Trigrams.empty(state_filter.outcomes),

@@ -21,6 +21,21 @@ def next_distributions(model: Predictor, prefixes: Corpus) -> Iterator[Array]:
     return model.distributions(prefixes.text, prefixes.text[1:] == 0)
 
 
+def pooled_states(model: Predictor, corpus: Corpus, mean: bool) -> Array:
+    """Return each sequence's last state vector, or the mean of all from its start to its last."""
+    if not mean:
+        return np.concatenate(list(model.state_vectors(corpus.text, corpus.text[1:] == 0)))
+    owners = np.repeat(np.arange(len(corpus)), corpus.lengths + 1)
+    sums = None
+    for rows in model.state_vectors(corpus.text, np.ones(len(owners), bool)):
+        sums = np.zeros((len(corpus), rows.shape[1])) if sums is None else sums
+        sequences, firsts = np.unique(owners[: len(rows)], return_index=True)
+        sums[sequences] += np.add.reduceat(rows, firsts)
+        owners = owners[len(rows) :]
+    means: Array = sums / (corpus.lengths[:, None] + 1)
+    return means
+
+
 def rank_next(model: Predictor, prefixes: Corpus, top: int) -> tuple[Array, Array]:
     """Return the `top` likeliest outcomes after each prefix, and their probabilities."""
     outcomes, probabilities = [], []

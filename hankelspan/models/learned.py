@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from hankelspan.automata.filtering import RULED_OUT
 from hankelspan.compiled import Array
 from hankelspan.models.assessment import Assessment
 from hankelspan.models.base import Predictor
@@ -15,6 +17,7 @@ from hankelspan.models.ngram import ORDERS, Trigrams
 from hankelspan.models.unseen import surcharges
 from hankelspan.sequences.corpus import Corpus
 
+IMPORTED = "imported"  # the kind of candidate that stands for another tool's automaton
 _UNSEEN_SAMPLE = 10_000  # held-out positions on which an unseen symbol's mean cost is measured
 
 
@@ -43,10 +46,24 @@ class Learned:
 
     def encode(self, sequences: Sequence[Sequence[str]]) -> Corpus:
         """Number the symbols of `sequences` by the alphabet, reading others as any `unknown`."""
-        corpus = Corpus.encode(sequences, self.alphabet)
+        corpus = Corpus.from_codes(sequences, self._codes)
         if self.unknown:
-            corpus.text[corpus.text > corpus.symbols] = self.alphabet.index(self.unknown) + 1
+            corpus.text[corpus.text > corpus.symbols] = self._codes[self.unknown]
         return corpus
+
+    def code_of(self, symbol: str) -> int:
+        """Return the number that `encode` gives to one symbol."""
+        other = self._codes[self.unknown] if self.unknown else len(self.alphabet) + 1
+        return self._codes.get(symbol, other)
+
+    def knows(self, symbol: str) -> bool:
+        """Return whether a symbol is in the alphabet."""
+        return symbol in self._codes
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        """The code of each symbol, from 1 up."""
+        return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def with_assessment(self, held: Corpus, baseline: Candidate) -> Learned:
         """Add the chosen model's and the baseline's held-out bits, as `evaluate` would count them.
@@ -82,7 +99,7 @@ class Learned:
 
     def log_probabilities(self, probabilities: Array) -> Array:
         """Return the logarithms, counting an unseen symbol (0) as if it had half an occurrence."""
-        logs: Array = np.log(np.where(probabilities > 0, probabilities, self._unseen_probability))
+        logs: Array = np.log(np.where(probabilities > 0, probabilities, self.unseen_probability))
         return logs
 
     def unseen_penalties(self, text: Array) -> Array:
@@ -95,14 +112,24 @@ class Learned:
         unseen = text[1:] > len(self.alphabet)
         if unseen.any():
             penalties[unseen] = surcharges(
-                self.predictor, self.trigrams.unigram, 2 * self._unseen_probability, text
+                self.predictor, self.trigrams.unigram, 2 * self.unseen_probability, text
             )
         return penalties
 
     @property
-    def _unseen_probability(self) -> float:
+    def unseen_probability(self) -> float:
         """The probability of half an occurrence in the training corpus."""
         return 0.5 / (self.symbols + self.sequences + 1)
+
+    @property
+    def length_limit(self) -> int:
+        """The length at which a continuation is cut by default: far above the corpus's longest."""
+        return 10 * self.longest + 1000
+
+    @property
+    def least_probability(self) -> float:
+        """An outcome with no more than this is ruled out. It is 0 but for an imported automaton."""
+        return RULED_OUT if self.chosen.kind == IMPORTED else 0.0
 
     @property
     def outcomes(self) -> list[str | None]:

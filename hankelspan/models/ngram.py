@@ -10,9 +10,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
+from hankelspan.automata.acceptor import Acceptor
 from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array, kernel
-from hankelspan.models.base import CorpusProfile, Predictor, choose
+from hankelspan.models.base import CorpusProfile, Predictor, Walk, draw_next, last_symbols
 from hankelspan.sequences.corpus import Corpus
 
 ORDERS = {"unigram": 1, "bigram": 2, "trigram": 3}
@@ -61,6 +62,10 @@ class Trigrams:
     def unigram(self) -> Array:
         """The distribution over outcomes, the end last, in which none is zero."""
         return outcome_shares(np.bincount(self.keys & _MASK, self.counts, self.outcomes))
+
+    def strings(self) -> Array:
+        """Return the trigrams as rows of three symbols."""
+        return self.keys[:, None] >> _BITS * np.arange(2, -1, -1) & _MASK
 
 
 def outcome_shares(counts: Array) -> Array:
@@ -148,32 +153,42 @@ class NgramBaseline(Predictor):
         memory = (memory & _MASK) << _BITS | symbols
         return memory, self._distributions_after(memory)
 
-    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
-        context = _contexts(text, slice(len(text) - 1, len(text)))[0]
-        return _sample_symbols(self._stacked, self.outcomes, context, uniforms, temperature)
+    def memory_after(self, text: Array) -> Array:
+        return _contexts(last_symbols(text, 2), slice(1, 2))
+
+    def walk(self, memory: Array, walk: Walk) -> None:
+        _walk(self._stacked, memory, walk)
+
+    @property
+    def contexts(self) -> int:
+        """The number of known contexts, of all orders."""
+        return sum(len(level.known) for level in self._levels)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
         """Return the automaton whose state is the longest known context, unless it is too large."""
-        tagged = np.concatenate([level.known | level.length << 2 * _BITS for level in self._levels])
-        if len(tagged) ** 2 * self.outcomes > _MAX_AUTOMATON_CELLS:
+        if self.contexts**2 * self.outcomes > _MAX_AUTOMATON_CELLS:
             return super().to_automaton(alphabet)
+        return self.to_acceptor(alphabet).to_automaton()
+
+    def to_acceptor(self, alphabet: Sequence[str]) -> Acceptor:
+        """Return that automaton as a list of arcs, one for each known context and symbol."""
+        tagged = np.concatenate([level.known | level.length << 2 * _BITS for level in self._levels])
         lengths, contexts = tagged >> 2 * _BITS, tagged & (1 << 2 * _BITS) - 1
         rows = np.vstack(
             [self._distributions_after(level.known, level.length + 1) for level in self._levels]
         )
-        moves = np.zeros((len(alphabet), len(tagged), len(tagged)))
-        start = len(tagged) - self.states
-        for symbol, matrix in enumerate(moves, 1):
-            targets = np.zeros(len(tagged), np.int64)
-            after = (contexts & _MASK) << _BITS | symbol
-            for level in self._levels[1:]:
-                level_rows = level.rows(after)
-                first = np.searchsorted(lengths, level.length)
-                known = (level_rows < len(level.known)) & (lengths >= level.length - 1)
-                targets[known] = first + level_rows[known]
-            matrix[np.arange(len(tagged)), targets] = rows[:, symbol - 1]
-        initial = np.eye(len(tagged))[start]
-        return Automaton(initial, dict(zip(alphabet, moves, strict=True)), rows[:, -1])
+        sources, symbols = np.divmod(np.arange(len(tagged) * len(alphabet)), len(alphabet))
+        targets = np.zeros(len(sources), np.int64)
+        after = (contexts[sources] & _MASK) << _BITS | symbols + 1
+        for level in self._levels[1:]:
+            level_rows = level.rows(after)
+            first = np.searchsorted(lengths, level.length)
+            known = (level_rows < len(level.known)) & (lengths[sources] >= level.length - 1)
+            targets[known] = first + level_rows[known]
+        initial = np.zeros(len(tagged))
+        initial[len(tagged) - self.states] = 1
+        weights = rows[:, :-1].ravel()
+        return Acceptor(list(alphabet), initial, sources, symbols, targets, weights, rows[:, -1])
 
     def _distributions_after(self, contexts: Array, order: int | None = None) -> Array:
         """Return the distribution after each packed context, by the orders up to `order`."""
@@ -186,7 +201,7 @@ class NgramBaseline(Predictor):
 
     @cached_property
     def _stacked(self) -> tuple[Array, ...]:
-        """All orders end to end, for `_sample_symbols`.
+        """All orders end to end, for `_walk`.
 
         The arrays are where each order begins, the contexts, their back-off weights, and the three
         CSR arrays of their discounted probabilities.
@@ -265,31 +280,23 @@ def _sum_by_key(keys: Array, counts: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _sample_symbols(
-    levels: tuple[Array, ...],
-    outcomes: int,
-    context: int,
-    uniforms: Array,
-    temperature: float,
-) -> Array:
-    """Draw symbols after the packed `context`, as `Predictor.extend` does."""
+def _walk(levels: tuple[Array, ...], memory: Array, walk: Walk) -> None:
+    """Run `Predictor.walk` from the packed context `memory[0]`."""
     edges, known, backoff, starts, followers, discounted = levels
-    symbols, row = np.empty(len(uniforms), np.int32), np.empty(outcomes)
-    for i in range(len(uniforms)):
-        row[:] = 1 / outcomes
+    row = walk.row
+    for position in range(len(walk.symbols)):
+        memory[0] = (memory[0] & _MASK) << _BITS | walk.symbols[position]
+        row[:] = 1 / len(row)
         for length in range(len(edges) - 1):
-            suffix = context & (1 << _BITS * length) - 1
+            suffix = memory[0] & (1 << _BITS * length) - 1
             low, high = edges[length], edges[length + 1]
             while high - low > 1:
                 middle = (low + high) // 2
                 low, high = (middle, high) if known[middle] <= suffix else (low, middle)
             if known[low] == suffix:
-                for outcome in range(outcomes):
+                for outcome in range(len(row)):
                     row[outcome] *= backoff[low]
                 for entry in range(starts[low], starts[low + 1]):
                     row[followers[entry]] += discounted[entry]
-        symbols[i] = choose(row, temperature, uniforms[i])
-        if not symbols[i]:
-            return symbols[: i + 1]
-        context = (context & _MASK) << _BITS | symbols[i]
-    return symbols
+        if not draw_next(walk, position):
+            break

@@ -10,6 +10,20 @@ from hankelspan.compiled import Array, kernel
 from hankelspan.models.base import Predictor, choose
 
 _BATCHED_STEPS = 256  # symbols of each sequence that are drawn for all sequences at once
+_FEW = 4  # sequences, for which the compiled step beats a batch
+
+
+def advance_all(model: Predictor, memory: Array, symbols: Array) -> tuple[Array, Array]:
+    """Feed a symbol to each sequence: by the compiled step if they are few, or else as a batch."""
+    if len(symbols) > _FEW:
+        return model.advance(memory, symbols)
+    steps = [model.step(memory[i : i + 1], symbol) for i, symbol in enumerate(symbols)]
+    return np.concatenate([after for after, _ in steps]), np.array([row for _, row in steps])
+
+
+def batch_size(model: Predictor) -> int:
+    """Return how many sequences to advance at a time."""
+    return max((1 << 21) // max(model.outcomes, model.states, 256), 1)
 
 
 def draw(
@@ -43,23 +57,25 @@ def _draw_batched(
     temperature: float,
 ) -> list[Array]:
     """Draw up to `steps` symbols of all sequences at once. One that ends has a last 0."""
-    memory, symbols = model.begin(1), np.zeros(1, np.int32)
-    for symbol in prompt:
-        memory = model.advance(memory, symbols)[0]
-        symbols = np.array([symbol], np.int32)
-    memory, symbols = memory.repeat(count, axis=0), symbols.repeat(count)
+    text = np.append(0, prompt).astype(np.int32)
+    memory, symbols = model.memory_after(text[:-1]).repeat(count, axis=0), text[-1:].repeat(count)
     active = np.arange(count)
     owners: list[Array] = []
     drawn: list[Array] = []
     while len(active) and len(drawn) < steps:
-        memory, rows = model.advance(memory, symbols)
-        symbols = _choose_each(rows, temperature, generator.random(len(rows)))
+        memory, rows = advance_all(model, memory, symbols)
+        symbols = draw_symbols(rows, temperature, generator)
         owners.append(active)
         drawn.append(symbols)
         active, memory, symbols = active[symbols > 0], memory[symbols > 0], symbols[symbols > 0]
     owner = np.concatenate(owners)
     flat = np.concatenate(drawn)[np.argsort(owner, kind="stable")]
     return np.split(flat, np.cumsum(np.bincount(owner, minlength=count))[:-1])
+
+
+def draw_symbols(rows: Array, temperature: float, generator: np.random.Generator) -> Array:
+    """Draw a symbol, or 0 for the end, in proportion to each of `rows`, which are overwritten."""
+    return _choose_each(rows, temperature, generator.random(len(rows)))
 
 
 @kernel

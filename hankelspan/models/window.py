@@ -25,7 +25,16 @@ from hankelspan.models.backoff import (
     tiny_corpus_weights,
     two_folds,
 )
-from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Design, Spectral, choose
+from hankelspan.models.base import (
+    MAX_PROFILED_LENGTH,
+    CorpusProfile,
+    Design,
+    Spectral,
+    Walk,
+    draw_next,
+    last_symbols,
+    push_symbol,
+)
 from hankelspan.models.candidates import Candidate
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.heldout import TOO_SMALL
@@ -36,6 +45,7 @@ _CELLS = 1 << 24  # of states or of next-symbol weights held at a time
 _MAX_BASIS = 50_000  # strings in the largest basis that is proposed
 _STATES = (32, 128, 512)
 _MAX_FACTOR_CELLS = 30_000_000
+_VANISHED = 1e-3  # a state this much shorter than that of a single occurrence is rounding
 _TINY_CORPUS = 3 * TOO_SMALL  # bounds f(ε), in which a sequence counts its two marks too
 
 
@@ -179,10 +189,23 @@ class Window(Spectral):
         wanted = np.arange(memory.size) % memory.shape[1] == memory.shape[1] - 1
         return memory, np.concatenate(list(self.distributions(np.append(memory, 0), wanted)))
 
-    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
-        recent = np.where(text == 0, self.factors.symbols, text)[-len(self.smoothing) :]
+    def memory_after(self, text: Array) -> Array:
+        return last_symbols(text, len(self.smoothing))[None]
+
+    def walk(self, memory: Array, walk: Walk) -> None:
         parts = self._initial, *self._thin_operators, self._readout, self.smoothing, self.damped
-        return _sample_symbols(recent.astype(np.int32), *parts, uniforms, temperature)
+        _walk(*parts, memory[0], walk)
+
+    def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield the state of the longest context that has one, scaled to length 1."""
+        for piece, positions in self._pieces(text, _CELLS // 2 // self.states):
+            chosen = np.flatnonzero(wanted[positions]) + len(piece) - len(wanted[positions])
+            rows = np.zeros((len(chosen), self.states))
+            for context, states, _ in self._context_states(piece, may_read_out=False):
+                norms = np.append(np.linalg.norm(states, axis=1), 0)[context[chosen]]
+                alive = norms > _VANISHED
+                rows[alive] = states[context[chosen[alive]]] / norms[alive, None]
+            yield rows
 
     @cached_property
     def _thin_operators(self) -> tuple[Array, Array, Array]:
@@ -231,10 +254,17 @@ class Window(Spectral):
         An item has the number of the context that ends at each symbol, or -1; how many contexts
         there are; and a function from context numbers to their next-symbol weights.
         """
+        for context, states, read_out in self._context_states(text, may_read_out=True):
+            yield context, len(states), partial(self._next_weights, states, read_out)
+
+    def _context_states(
+        self, text: Array, may_read_out: bool
+    ) -> Iterator[tuple[Array, Array, bool]]:
+        """Yield each order's context numbers, their states, and whether those are read out."""
         context = np.zeros(len(text), np.int64)
         states = self._initial[None]
         symbols = np.where(text == 0, self.factors.symbols, text).astype(np.int64)
-        yield context, 1, partial(self._next_weights, states, False)
+        yield context, states, False
         for order in range(1, len(self.smoothing)):
             before = context if order == 1 else np.where(text > 0, np.append(-1, context[:-1]), -1)
             known = np.flatnonzero((before >= 0) & (text < self.outcomes))
@@ -242,9 +272,10 @@ class Window(Spectral):
             context = np.full(len(text), -1)
             context[known] = inverse
             # The highest order needs no states, only their weights, which may be far fewer.
-            read_out = order == len(self.smoothing) - 1 and 2 * self.outcomes < self.states
+            is_highest = order == len(self.smoothing) - 1
+            read_out = may_read_out and is_highest and 2 * self.outcomes < self.states
             states = self._move_states(states, pairs & 0xFFFFFFFF, pairs >> 32, read_out)
-            yield context, len(states), partial(self._next_weights, states, read_out)
+            yield context, states, read_out
 
     def _next_weights(self, states: Array, read_out: bool, rows: Array | slice) -> Array:
         """Return the damped next-symbol weights of `states[rows]`.
@@ -314,8 +345,7 @@ class SinglePrecisionWindow(Window):
 
 
 @simd_kernel
-def _sample_symbols(
-    recent: Array,
+def _walk(
     initial: Array,
     left: Array,
     right: Array,
@@ -323,32 +353,36 @@ def _sample_symbols(
     readout: Array,
     smoothing: Array,
     damped: bool,
-    uniforms: Array,
-    temperature: float,
-) -> Array:
-    """Draw symbols as `Predictor.extend` does, after the `recent` symbols of a marked sequence.
+    recent: Array,
+    walk: Walk,
+) -> None:
+    """Run `Predictor.walk` after the `recent` symbols, of which it first reads the last ones again.
 
     `left`, `right` and `bounds` are `Window._thin_operators`. `states[k]` is the state after the
-    last k symbols, for as many as have been read.
+    last k symbols, for the `known` values of k that reach neither past the start nor an unseen one.
     """
     orders, outcomes = len(smoothing), readout.shape[1]
     context = np.zeros(1, np.int64)
     states, weights = np.empty((orders, len(initial))), np.empty((1, outcomes))
-    text = np.concatenate((recent, np.empty(len(uniforms), np.int32)))
+    rows = walk.row.reshape(1, -1)
     states[0] = initial
-    for position in range(len(text) - 1):
-        known = min(position + 2, orders)
+    known = 1
+    for position in range(min(2 - orders, 0), len(walk.symbols)):
+        symbol = recent[position] if position < 0 else walk.symbols[position]
+        known = 1 if symbol == outcomes else min(known + 1 if symbol else 2, orders)
+        operator = symbol - 1 if symbol else outcomes  # the start mark's is the last
         for k in range(known - 1, 0, -1):
             states[k] = 0
-            for row in range(bounds[text[position] - 1], bounds[text[position]]):
+            for row in range(bounds[operator], bounds[operator + 1]):
                 product = 0.0
                 for j in range(len(initial)):
                     product += states[k - 1, j] * left[row, j]
                 for j in range(len(initial)):
                     states[k, j] += product * right[row, j]
-        if position + 1 < len(recent):
+        if position < 0:
             continue
-        rows = np.full((1, outcomes), 1 / outcomes)
+        push_symbol(recent, symbol)
+        rows[:] = 1 / outcomes
         for k in range(known):
             weights[:] = 0
             for j in range(len(initial)):
@@ -359,7 +393,5 @@ def _sample_symbols(
                     weight = round(weights[0, outcome], 6)
                     weights[0, outcome] = np.sign(weight) * abs(weight) ** DAMPING
             apply_order(rows, context, weights, smoothing[k])
-        text[position + 1] = choose(rows[0], temperature, uniforms[position + 1 - len(recent)])
-        if not text[position + 1]:
-            return text[len(recent) : position + 2]
-    return text[len(recent) :]
+        if not draw_next(walk, position):
+            break

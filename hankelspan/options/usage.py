@@ -3,12 +3,15 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
+from hankelspan import limits
 from hankelspan.errors import InputError, option
 from hankelspan.options.declaration import Flag, Options, declare
 from hankelspan.options.running import PATH_FLAG, Path
 from hankelspan.paths import as_path
+
+Pooling = Literal["mean", "last"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,57 @@ class ScoreOptions(Options):
 class PredictOptions(Options):
     """The options of `predict`."""
 
-    top: int = declare(5, "How many symbols to list.", least=1, most=math.inf)
+    top: int = declare(5, "How many symbols, or continuations, to list.", least=1, most=math.inf)
+    complete: bool = declare(False, "List the likeliest whole continuations, not next symbols.")
+    beam: int | None = declare(
+        None,
+        "How many unfinished continuations of each length to keep: by default 1,000, or fewer "
+        "for a large model.",
+        least=1,
+        most=1_000_000,
+    )
+    max_length: int | None = declare(
+        None,
+        "The most symbols in a continuation; by default, far above the corpus's longest.",
+        least=0,
+        most=math.inf,
+    )
+    eventually: Any = declare(
+        None,
+        "Give the probability that the rest of the sequence holds these symbols in a row. Commas "
+        "separate the events of a log.",
+        flag=Flag(metavar="PATTERN", type=str | None),
+    )
+    count: int | None = declare(
+        None,
+        "How many continuations to draw for a pattern's probability, where it is not exact: by "
+        "default 2,000, or fewer if they are long.",
+        least=1,
+        most=100_000_000,
+        flag=Flag("-n"),
+    )
+    seed: int | None = declare(0, "Seeds the draw.", least=0, most=math.inf)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.complete and self.eventually is not None:
+            raise InputError(
+                f"Give {option('complete', True)} or {option('eventually')}, not both."
+            )
+        for name in ("beam", "max_length"):
+            if getattr(self, name) is not None and not self.complete:
+                raise InputError(f"{option(name)} needs {option('complete', True)}.")
+        if self.count is not None and self.eventually is None:
+            raise InputError(f"{option('count')} needs {option('eventually')}.")
+
+
+@dataclass(frozen=True)
+class TransformOptions(Options):
+    """The options of `transform`."""
+
+    pooling: Pooling = declare(
+        "mean", "Take the mean of the states along a sequence, or only the last.", flag=None
+    )
 
 
 @dataclass(frozen=True)
@@ -100,6 +153,15 @@ class ExportOptions(Options):
         0.01, "A drawing leaves out edges less likely than this. Lower it to see more states too."
     )
     overwrite: bool = declare(False, "Replace a file that is there.")
+    order: int | None = declare(
+        None,
+        "The longest n-grams of an .arpa file: by default the model's, up to 6.",
+        least=1,
+        most=limits.MAX_LENGTH,
+    )
+    label: str | None = declare(
+        None, "The class that a classifier's automaton accepts; by default the second of two."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -30,6 +30,7 @@ SIGNATURES = {
     "Tagger.evaluate": TAGGER.reading,
     "Model.iter_scores": [*select(usage.ScoreOptions), *SEQUENCE_READING],
     "Model.iter_predictions": [*select(usage.PredictOptions), *SEQUENCE_READING],
+    "Model.transform": [*select(usage.TransformOptions), *SEQUENCE_READING],
     "Model.evaluate": [*select(usage.EvaluateOptions), *SEQUENCE_READING],
     "Model.sample": select(usage.SampleOptions),
     "compare": select(usage.CompareOptions),

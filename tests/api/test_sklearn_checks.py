@@ -70,6 +70,7 @@ CANNOT_APPLY = {
         "fit2d_predict1d": OWN_WORDS,
     },
     (Learner, LearnerEstimator): {"fit2d_1feature": ONE_COLUMN},
+    Learner: {"transformer_general": NO_FEATURES, "transformer_data_not_an_array": NOT_ITERABLE},
     RowLabels: {"estimator_sparse_tag": "A sparse row has no symbols to give labels to."},
     Transducer: {"dtype_object": "The check's outputs are not sequences of one length."},
     hankelspan.SpectralDetector: {

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import gammaln
 
+from hankelspan.automata.automaton import Automaton, trimmed
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.classifier.annealing import anneal_dfas
 from hankelspan.learners.classifier.expert import Expert, LabelledCorpus
@@ -87,10 +88,22 @@ class DFAExpert(Expert):
 
     def scores(self, corpus: Corpus) -> Array:
         """Return the smoothed log-probability of each class in each sequence's final state."""
-        smoothed = self.counts + (self.counts.sum(axis=0) + 1) / self.counts.sum()
-        log_probabilities = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-        scores: Array = log_probabilities[_final_states(self.moves, corpus.text), :, None]
+        scores: Array = self._log_probabilities[_final_states(self.moves, corpus.text), :, None]
         return scores
+
+    def acceptor(self, alphabet: Sequence[str], accepted: int) -> Automaton:
+        """Return the automaton that weighs 1 the strings of the class `accepted`, and others 0."""
+        identity = np.eye(len(self.moves))
+        transitions = {s: identity[self.moves[:, code]] for code, s in enumerate(alphabet, 1)}
+        final = self._log_probabilities.argmax(axis=1) == accepted
+        return trimmed(Automaton(identity[0], transitions, final))
+
+    @property
+    def _log_probabilities(self) -> Array:
+        """The smoothed log-probability of each class in each state."""
+        smoothed = self.counts + (self.counts.sum(axis=0) + 1) / self.counts.sum()
+        logs: Array = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
+        return logs
 
 
 def _code_length(counts: Array) -> float:

@@ -11,9 +11,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from hankelspan import notes
+from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Trial
+from hankelspan.learners.classifier.automaton import DFAExpert
 from hankelspan.learners.classifier.expert import EXPERTS, Expert, LabelledCorpus
 from hankelspan.learners.classifier.folds import (
     FOLDS,
@@ -36,6 +39,7 @@ _MAX_FOLDS_RUN = 10
 _BASELINE = "bayes"
 _MAX_CLASSES = 2000
 _FEW_EXAMPLES = 100
+_DECISIVE_SHARE = 0.9  # of the logits; an expert with less may be outvoted
 
 
 @dataclass(frozen=True)
@@ -223,6 +227,28 @@ class ClassifierLearner(Learner):
             **self.summary,
             "symbols": len(self.alphabet),
         }
+
+    def to_automaton(self, label: object = None) -> Automaton:
+        """Return the DFA among the experts, as an acceptor of the class `label`.
+
+        Of two classes, the default is the second.
+        """
+        dfa = next((expert for expert in self.experts if isinstance(expert, DFAExpert)), None)
+        if dfa is None:
+            raise InputError(
+                "This classifier is no single automaton, and no DFA is among its experts, so it "
+                "has none to export."
+            )
+        accepted = self.labels[1] if label is None and len(self.labels) == 2 else str(label)
+        if accepted not in self.labels:
+            listed = ", ".join(map(repr, self.labels[:10])) + (", …" if self.labels[10:] else "")
+            raise InputError(f"{option('label')} must name the class to accept: one of {listed}.")
+        if (share := self.summary["experts"][dfa.kind]) < _DECISIVE_SHARE:
+            notes.note(
+                f"The DFA has {share:.0%} of the weight among the classifier's experts, so the two "
+                "may disagree."
+            )
+        return dfa.acceptor(self.alphabet, self.labels.index(accepted))
 
 
 def _fold_setting(expert: str, fold: int, folds: int) -> Setting:

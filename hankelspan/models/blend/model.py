@@ -20,7 +20,15 @@ from hankelspan.compiled import Array, simd_kernel
 from hankelspan.errors import InputError, option
 from hankelspan.linalg.threads import map_in_threads
 from hankelspan.models.automaton import AutomatonModel
-from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Predictor, choose
+from hankelspan.models.base import (
+    MAX_PROFILED_LENGTH,
+    CorpusProfile,
+    Predictor,
+    Walk,
+    draw_next,
+    last_symbols,
+    push_symbol,
+)
 from hankelspan.models.blend.experts import REACH, Experts
 from hankelspan.models.blend.gate import Gate
 from hankelspan.models.blend.stepping import BlendArrays, next_distribution
@@ -132,17 +140,24 @@ class Blend(Predictor):
             rows = self._mix_in_automaton(rows, automaton_rows)
         return np.column_stack([history, states]), rows
 
-    def extend(self, text: Array, uniforms: Array, temperature: float) -> Array:
-        recent = np.append(np.int32(0), text[1:][-self.reach :])
-        if self.automaton:
-            mixed_in = self.automaton.state_after(text[:-1]), self.automaton.filter, self.share
-        else:
-            mixed_in = _NO_AUTOMATON.initial, _NO_AUTOMATON, 0.0
-        return _sample_symbols(self._arrays, recent, *mixed_in, uniforms, temperature)
+    def memory_after(self, text: Array) -> Array:
+        states = self.automaton.memory_after(text)[0] if self.automaton else np.zeros(0)
+        return np.concatenate([[0.0], last_symbols(text, self.reach), states])[None]
+
+    def walk(self, memory: Array, walk: Walk) -> None:
+        mixed_in = (self.automaton.filter, self.share) if self.automaton else (_NO_AUTOMATON, 0.0)
+        _walk(self._arrays, *mixed_in, memory[0], walk)
+
+    def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield the posteriors of the states of the low-rank expert with the longest context."""
+        for batch in _batches(np.flatnonzero(wanted), _BATCH_POSITIONS):
+            parts = self.experts.parts
+            rows = parts[-1].posteriors(text, batch) if parts else np.ones((len(batch), 1))
+            yield rows / rows.sum(axis=1, keepdims=True)
 
     @cached_property
     def _arrays(self) -> BlendArrays:
-        """The experts and the gate, in the form that `_sample_symbols` takes."""
+        """The experts and the gate, in the form that `_walk` takes."""
         return BlendArrays.of(self.experts, self.gate)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
@@ -179,28 +194,21 @@ def _batches(positions: Array, size: int) -> list[Array]:
 
 
 @simd_kernel
-def _sample_symbols(
-    blend: BlendArrays,
-    recent: Array,
-    state: Array,
-    automaton: StateFilter,
-    share: float,
-    uniforms: Array,
-    temperature: float,
-) -> Array:
-    """Draw symbols after the `recent` ones, as `Predictor.extend` does.
-
-    `state` is the automaton's before the last of them. A `share` of 0 leaves the automaton out.
-    """
-    text = np.concatenate((recent, np.zeros(len(uniforms), np.int32)))
-    automaton_row = np.zeros(blend.alphabet - 1)
-    for position in range(len(recent) - 1, len(text) - 1):
-        row = next_distribution(blend, text, position)
+def _walk(
+    blend: BlendArrays, automaton: StateFilter, share: float, memory: Array, walk: Walk
+) -> None:
+    """Run `Predictor.walk` from a row of `Blend.begin`. A `share` of 0 leaves the automaton out."""
+    size = len(memory) - len(automaton.initial)
+    history, state = memory[1:size], memory[size:]
+    text = np.zeros(size + 1, np.int32)
+    for position in range(len(walk.symbols)):
+        push_symbol(history, walk.symbols[position])
+        for j in range(len(history)):
+            text[j + 1] = history[j]
+        row = next_distribution(blend, text, size - 1)
         if share:
-            advance_state(state, text[position], automaton, automaton_row)
-            for j in range(len(row)):
-                row[j] += share * (automaton_row[j] - row[j])
-        text[position + 1] = choose(row, temperature, uniforms[position + 1 - len(recent)])
-        if not text[position + 1]:
-            return text[len(recent) : position + 2]
-    return text[len(recent) :]
+            advance_state(state, walk.symbols[position], automaton, walk.row)
+        for j in range(len(row)):
+            walk.row[j] = row[j] + share * (walk.row[j] - row[j]) if share else row[j]
+        if not draw_next(walk, position):
+            break

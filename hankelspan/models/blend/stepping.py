@@ -1,4 +1,4 @@
-"""A blend's distribution at one position, for drawing long sequences in a compiled loop."""
+"""A blend's distribution at one position, for stepping and drawing in a compiled loop."""
 
 from __future__ import annotations
 
