@@ -13,7 +13,7 @@ BENCHMARKS = {
     "command": "selection:whole_command",
     "scale": "scale:scale",
     "billion": "scale:billion",
-    "projection": "projection:projection",
+    "replay": "replay:replay",
     "growth": "growth:growth",
     "methods": "methods:time_against_length",
     "rivals": "methods:rival_ranks",
@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}; default: all")
     parser.add_argument("--small", action="store_true", help="a quick check on little data")
     parser.add_argument("--docs", type=Path, help="the folder of performance.md")
-    parser.add_argument("--released", type=Path, help="the Python that has the first release")
+    parser.add_argument("--released", type=Path, help="the Python of another version, to compare")
     parser.add_argument("--large", type=Path, help="the folder of the large corpus")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):

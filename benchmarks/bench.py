@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,8 +22,8 @@ ROOT = Path(__file__).parents[1]
 class Bench:
     """A `small` run takes the same paths on little data, and leaves the docs alone.
 
-    `released` is the Python of an environment that holds the first release, and `large` a folder
-    of 100 files of equal size.
+    `released` is the Python of an environment that holds another version, whose times are printed
+    and not published. `large` is a folder of 1,000 files of equal size.
     """
 
     data: Path
@@ -54,12 +53,6 @@ class Bench:
     def limit(self, memory: str) -> tuple[str, ...]:
         """The flags that bound a worker's memory. A small run spares itself the cluster."""
         return "--memory-limit", memory, *self.pick((), ("--cluster", "none"))
-
-    def first_release(self) -> object:
-        """A small run only takes the paths, so this checkout stands in."""
-        if not (self.released or self.small):
-            raise SystemExit("Give --released; see docs/performance.md.")
-        return self.released or sys.executable
 
     def war_and_peace(self, part: str = "all") -> Path:
         """Its non-blank lines, split in order into 80% train, 10% validation and 10% test."""

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 from xopen import xopen
@@ -10,13 +11,14 @@ from benchmarks.bench import Bench, table
 from benchmarks.measure import MEMORY, Command, command
 
 
-def large_files(bench: Bench) -> list[Path]:
+def large_files(bench: Bench, copies: bool = False) -> list[Path]:
+    """The first 100 files of the large corpus, or with `copies` all of them."""
     if bench.small:
         lines = bench.war_and_peace().read_text("utf-8").splitlines()
         return [bench.write(f"part{i:02}.txt", lines[i::20]) for i in range(20)]
     if not bench.large:
         raise SystemExit("Give --large; see docs/performance.md.")
-    return sorted(bench.large.resolve().iterdir())
+    return sorted(bench.large.resolve().iterdir())[: None if copies else 100]
 
 
 def _joined(files: list[Path], path: Path) -> Path:
@@ -45,17 +47,16 @@ class _Rows(list[list[object]]):
 def scale(bench: Bench) -> str:
     files, rows, limit = large_files(bench), _Rows(), bench.limit("2GB")
     tenth, length = files[: len(files) // 10], ("-T", bench.pick(8, 4))
+    some = files[: len(files) * 3 // 10]
     rounds = [
-        [command("basis", *tenth, *length, "--memory-limit", "2GB", "--workers", n) for n in (2, 1)]
+        [command("basis", *some, *length, "--memory-limit", "2GB", "--workers", n) for n in (2, 1)]
         for _ in range(bench.pick(5, 1))
     ]
     two, one = (sorted(runs, key=_seconds)[len(runs) // 2] for runs in zip(*rounds, strict=True))
-    rows.add("(a) `basis`, the first 10 files", two)
+    rows.add("(a) `basis`, the first 30 files", two)
     rows.beside("on 1 worker", one, two, "a")
-    released = command("basis", *tenth, *length, *bench.limit("4GB"), python=bench.first_release())
-    rows.beside("by the first release", released, two, "a")
     packed = _joined(tenth, bench.scratch / "tenth.txt.gz")
-    rows.beside("as one gzip file", command("basis", packed, *length, *limit), two, "a")
+    rows.add("the first 10 as one gzip file", command("basis", packed, *length, *limit))
     quick = bench.pick((), ("--kind", "window"))
     learned = command("learn", *tenth, "--model", bench.scratch / "large.model", *limit, *quick)
     model = "{kind}, length {max_length}, {states} states".format(**learned.result["model"])
@@ -67,32 +68,24 @@ def scale(bench: Bench) -> str:
 
 
 def billion(bench: Bench) -> str:
-    """Other tenants of a machine only ever add time, so the quicker of two runs is taken."""
     files, rows, limit = large_files(bench), _Rows(), bench.limit("2GB")
-    flags = "-T", bench.pick(8, 4), *limit
-    single, store = _joined(files, bench.scratch / "whole.txt"), bench.scratch / "large"
+    store = bench.scratch / "large"
 
-    def afresh(*arguments: object, start: Path | None = None) -> Command:
+    def start_and_add(python: object) -> tuple[Command, Command]:
+        """`basis` on all files but the last, and `add` of that one."""
         shutil.rmtree(store, ignore_errors=True)
-        if start:
-            shutil.copytree(start, store, copy_function=os.link)  # no stored file is ever rewritten
+        flags = "-T", bench.pick(8, 4), *limit, "--store", store
         os.sync()
-        return command(*arguments)
+        first = command("basis", *files[:-1], *flags, python=python)
+        os.sync()
+        return first, command("add", store, files[-1], *limit, python=python)
 
-    command("basis", *files[:-1], *flags, "--store", before := bench.scratch / "before")
-    corpora = files[: len(files) // 10], files, [single]
-    rounds = [
-        [afresh("basis", *corpus, *flags, "--store", store) for corpus in corpora]
-        + [afresh("add", store, files[-1], *limit, start=before)]
-        for _ in range(bench.pick(2, 1))
-    ]
-    print([[round(run.seconds, 1) for run in runs] for runs in rounds], flush=True)
-    tenth, whole, joined, added = (min(runs, key=_seconds) for runs in zip(*rounds, strict=True))
-    rows.add("(a) `basis`, the first 10 files", tenth)
-    rows.beside("(b) `basis`, all 100 files", whole, tenth, "a")
-    rows.beside("as one file", joined, whole, "b")
-    rows.beside("`add` the 100th file", added, whole, "b")
-    rows.beside("`verify` that store", command("verify", store, *limit), whole, "b")
+    if bench.released:
+        print("the other version:", *map(_seconds, start_and_add(bench.released)), flush=True)
+    whole, added = start_and_add(sys.executable)
+    rows.add("(a) `basis`, 99 files", whole)
+    rows.beside("`add` the 100th", added, whole, "a")
+    rows.beside("`verify` that store", command("verify", store, *limit), whole, "a")
     return rows.table()
 
 

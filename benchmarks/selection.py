@@ -80,29 +80,29 @@ def alone(bench: Bench) -> str:
 
 
 def whole_command(bench: Bench) -> str:
-    text, released, rows = bench.war_and_peace(), bench.first_release(), []
+    text, rows = bench.war_and_peace(), []
     small = bench.scratch / "small.txt"
     small.write_text(text.read_text("utf-8")[:50_000], "utf-8")
-    for python in (sys.executable, released):
+    for python in filter(None, (sys.executable, bench.released)):
         command("basis", text, "-T", bench.pick(12, 2), python=python)  # compiles the kernels
 
     def peer(length: int) -> object:
         return maximum_bipartite_matching(numpy_hankel(read(text, "chars"), length))
 
     for corpus, length in [(small, 5), *((text, n) for n in bench.pick(range(3, 13), [4]))]:
-        runs, before, peers = [], [], []
+        runs, others = [], []
         for _ in range(bench.pick(3 if corpus == small or length == 10 else 1, 1)):
             runs.append(command("basis", corpus, "-T", length))
-            before.append(command("basis", corpus, "-T", length, python=released).seconds)
-            peers += [timed(partial(peer, length))[0]] if length in (4, 10) else []
-        ours = median(run.seconds for run in runs)
-        others = (
-            f"{median(times):.1f} ({median(times) / ours:.1f}×)" if times else ""
-            for times in (before, peers)
-        )
+            if bench.released:
+                others.append(command("basis", corpus, "-T", length, python=bench.released).seconds)
+        ours, compared = median(run.seconds for run in runs), ""
+        if others:
+            print(f"{corpus.name}, T={length}: {ours / median(others):.2f} of the other version")
+        if length in (4, 10):
+            theirs = timed(partial(peer, length))[0]
+            compared = f"{theirs:.1f} ({theirs / ours:.1f}×)"
         name = "its first 50 kB" if corpus == small else "War and Peace"
         rows.append(
-            [name, length, runs[0].result["nonzeros"], f"{ours:.1f}", runs[0].memory, *others]
+            [name, length, runs[0].result["nonzeros"], f"{ours:.1f}", runs[0].memory, compared]
         )
-    header = "corpus", "T", "non-zeros", "seconds", MEMORY, "first release", "NumPy and matching"
-    return table(header, rows)
+    return table(["corpus", "T", "non-zeros", "seconds", MEMORY, "NumPy and matching"], rows)
