@@ -11,12 +11,14 @@ from .api.files import inspect as inspect
 from .api.files import load as load
 from .api.files import read_automaton as read_automaton
 from .api.files import write_automaton as write_automaton
+from .api.learner_estimators import HankelGrammar as HankelGrammar
 from .api.learner_estimators import HankelRegressor as HankelRegressor
 from .api.learner_estimators import HankelTransducer as HankelTransducer
 from .api.learner_estimators import SpectralClassifier as SpectralClassifier
 from .api.learner_estimators import SpectralDetector as SpectralDetector
 from .api.learners import Classifier as Classifier
 from .api.learners import Detector as Detector
+from .api.learners import Grammar as Grammar
 from .api.learners import Regressor as Regressor
 from .api.learners import Transducer as Transducer
 from .api.model import Model as Model
@@ -25,6 +27,7 @@ from .api.runs import dry_run as dry_run
 from .api.runs import learn as learn
 from .api.runs import train_classifier as train_classifier
 from .api.runs import train_detector as train_detector
+from .api.runs import train_grammar as train_grammar
 from .api.runs import train_regressor as train_regressor
 from .api.runs import train_tagger as train_tagger
 from .api.runs import train_transducer as train_transducer

@@ -19,6 +19,7 @@ _LEARNERS = [
     "hankelspan.learners.classifier.job:JOB",
     "hankelspan.learners.regressor.job:JOB",
     "hankelspan.learners.transducer.job:JOB",
+    "hankelspan.learners.grammar.job:JOB",
 ]
 
 BASIS = JobSpec(

@@ -34,11 +34,11 @@ def _function(job: LearnerJob) -> Callable[..., Any]:
 
 def _result_class(job: LearnerJob) -> type:
     """Return the class of the learner's trained models."""
-    from hankelspan.api.learners import TrainedLearner
+    from hankelspan.api.learners import SamplingLearner, TrainedLearner
 
     doc = f"A trained {job.name}, made by `{job.function}` and `load`."
     members = {"__doc__": doc, "kind": job.name, "_file_kind": job.name}
-    return type(job.result, (TrainedLearner,), members)
+    return type(job.result, (SamplingLearner if job.samples else TrainedLearner,), members)
 
 
 def _estimator(job: LearnerJob) -> type:

@@ -15,6 +15,7 @@ from hankelspan.api.parameters import documented
 from hankelspan.api.runs import (
     train_classifier,
     train_detector,
+    train_grammar,
     train_regressor,
     train_transducer,
 )
@@ -264,3 +265,51 @@ class HankelTransducer(LearnerEstimator):
     def _outputs(self, y: Any) -> list[Any]:
         """Return the outputs in `y` as strings or lists."""
         return [as_list(o) if hasattr(o, "tolist") else o for o in self._targets(y)]
+
+
+@exported
+@documented(LEARNERS["grammar"])
+class HankelGrammar(LearnerEstimator):
+    """`train_grammar` as an estimator of density. After `fit`, `model_` is the `Grammar`.
+
+    format: "tokens" cuts strings at white space.
+    """
+
+    def __init__(
+        self,
+        *,
+        nonterminals: int | None = None,
+        format: Split = None,
+        seed: Any = 0,
+        padding: Any = None,
+        verbatim: bool = False,
+    ) -> None:
+        super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
+        self.nonterminals = nonterminals
+
+    @documented()
+    def fit(self, X: Iterable[Any], y: Any = None) -> Self:
+        """Train a grammar.
+
+        y: Ignored.
+        """
+        self.model_ = train_grammar(X, **self.get_params())
+        return self
+
+    @documented()
+    def predict(self, X: Iterable[Any]) -> Array:
+        """Return each sequence's likeliest tree, as a bracketed string."""
+        return np.array(self._apply(X, "tree"), object)
+
+    @documented()
+    def score_samples(self, X: Iterable[Any]) -> Array:
+        """Return each sequence's log-probability."""
+        return np.array(self._apply(X, "log_probability"), float)
+
+    @documented()
+    def score(self, X: Iterable[Any], y: Any = None) -> float:
+        """Return the mean log-probability of a sequence.
+
+        y: Ignored.
+        """
+        return float(self.score_samples(X).mean())

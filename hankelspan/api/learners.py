@@ -1,35 +1,42 @@
-"""The public classes of trained detectors, classifiers, regressors and transducers."""
+"""The public classes of trained detectors, classifiers, regressors, transducers and grammars."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any, Unpack
 
+import numpy as np
+
 from hankelspan.api.evaluation import no_known_symbols
 from hankelspan.api.keywords import LabelledLayout, Sequences
+from hankelspan.api.learner_files import export_learner
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import DataLayout, documented, refuse_unknown
+from hankelspan.api.parameters import DataLayout, documented, refuse_unknown, whole_seed
+from hankelspan.api.sampling import Sampled, note_cuts
 from hankelspan.api.saved import Saved
 from hankelspan.api.scoring import locate, read_records
 from hankelspan.automata.automaton import Automaton
-from hankelspan.errors import InputError
+from hankelspan.errors import InputError, option
 from hankelspan.formats.arrivals import stream_records
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.inputs import is_path
 from hankelspan.formats.records import Needs, Record, excerpt
+from hankelspan.formats.writers import format_sequences
 from hankelspan.jobs import LEARNERS
-from hankelspan.labelled.files import needs_of, parser_of
+from hankelspan.labelled.files import needs_of, parser_of, within_limit
 from hankelspan.labelled.given import Labelled
 from hankelspan.labelled.labels import Example
 from hankelspan.learners.base import Learner, Result, Training
 from hankelspan.notes import note
 from hankelspan.options.declaration import select
-from hankelspan.options.reading import LABELLED_READING, Reading
+from hankelspan.options.reading import LABELLED_READING, Format, Reading
+from hankelspan.options.running import Path
 from hankelspan.options.training import OutputFormat
-from hankelspan.options.usage import LearnerUseOptions
+from hankelspan.options.usage import ExportOptions, LearnerUseOptions, SampleOptions
 from hankelspan.paths import as_path
 from hankelspan.sequences.shards import batches
 
 _BATCH_BYTES = 100_000_000
+_SAMPLE_LENGTH = 10_000  # symbols at which a sample is cut by default
 
 
 class TrainedLearner(Saved):
@@ -98,7 +105,9 @@ class TrainedLearner(Saved):
         changes = {name: value for name, value in options.items() if value is not None}
         needs = needs_of(replace(training.options, **changes), reading.verbatim, training.known)
         use = needs.use if labelled else "ignored"
-        return Needs(needs.labels, use, self._saved.reading, frozenset(training.alphabet))
+        return replace(
+            needs, use=use, own=self._saved.reading, alphabet=frozenset(training.alphabet)
+        )
 
     def _records(self, data: Any, keywords: Mapping[str, Any]) -> Iterator[Record]:
         """Read sequences, and ignore any labels that they have."""
@@ -120,6 +129,7 @@ class TrainedLearner(Saved):
     def _results(self, records: Iterable[Record], top: int = 0) -> Iterator[tuple[Record, Result]]:
         """Yield each record with its result, and `top` alternatives where the learner has any."""
         notes: list[str] = []
+        records = within_limit(records, self._needs(Reading(), labelled=False))
         for batch in batches(records, most=_BATCH_BYTES // self._learner.result_bytes):
             sequences = [record.symbols for record in batch]
             yield from zip(batch, self._learner.apply(sequences, top, notes.append), strict=True)
@@ -159,6 +169,50 @@ class TrainedLearner(Saved):
             )
         results = self._results(Record(0, sequence) for sequence in sequences)
         return self._learner.measure(sequences, (result for _, result in results), labels)
+
+
+class SamplingLearner(TrainedLearner):
+    """Base of the trained learners that are distributions, from which sequences can be drawn."""
+
+    @documented(select(SampleOptions))
+    def sample(
+        self, count: int = 1, *, seed: Any = None, max_length: int | None = None
+    ) -> list[list[str]]:
+        """Draw sequences. Each list has the attribute `cut`, which is true if it did not end."""
+        return list(note_cuts(self._draw(SampleOptions(count, whole_seed(seed), max_length))))
+
+    @documented(select(SampleOptions))
+    def sample_text(
+        self,
+        count: int = 1,
+        *,
+        seed: Any = None,
+        max_length: int | None = None,
+        prompt: Any = None,
+        temperature: float = 1.0,
+        format: Format | None = None,
+    ) -> Iterator[str]:
+        """Draw sequences, and yield the text of a file that holds them, piece by piece.
+
+        prompt: Refused, since a sequence is not drawn symbol by symbol.
+        temperature: Must be 1, for the same reason.
+        format: The file's format; by default that of the training data.
+        """
+        if prompt or temperature != 1:
+            name = option("prompt" if prompt else "temperature")
+            raise InputError(f"{name} needs a model from `learn`, and this is a {self._file_kind}.")
+        drawn = note_cuts(self._draw(SampleOptions(count, whole_seed(seed), max_length)))
+        reading = Reading(format) if format else self._saved.reading
+        return format_sequences(drawn, count, len(self.alphabet), reading)
+
+    def _draw(self, options: SampleOptions) -> Iterator[Sampled]:
+        """Yield the learner's random sequences."""
+        generator = np.random.default_rng(options.seed)
+        longest = options.max_length or _SAMPLE_LENGTH
+        for symbols, cut in self._learner.sample(options.count, generator, longest):
+            sequence = Sampled(symbols)
+            sequence.cut = cut
+            yield sequence
 
 
 def _layout(keywords: Mapping[str, Any]) -> DataLayout:
@@ -265,3 +319,19 @@ class Transducer(TrainedLearner):
         labels: Each input's output.
         """
         return self._measure(self._examples(examples, labels, layout, output_format=output_format))
+
+
+@exported
+class Grammar(SamplingLearner):
+    """A probabilistic context-free grammar, made by `train_grammar`, or by `load` from a model
+    file or a .pcfg file."""
+
+    kind = _file_kind = "grammar"
+
+    @documented(select(ExportOptions))
+    def export(self, path: Path, *, overwrite: bool = False) -> None:
+        """Write the rules in NLTK's text format.
+
+        path: Ends in .pcfg.
+        """
+        export_learner(self._saved, as_path(path), overwrite)

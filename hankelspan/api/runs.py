@@ -25,7 +25,7 @@ from hankelspan.options.training import OutputFormat, RegressorMethod
 from hankelspan.pipeline.results import Basis
 
 if TYPE_CHECKING:
-    from hankelspan.api.learners import Classifier, Detector, Regressor, Transducer
+    from hankelspan.api.learners import Classifier, Detector, Grammar, Regressor, Transducer
     from hankelspan.api.model import Model
     from hankelspan.api.tagger import Tagger
 
@@ -174,6 +174,15 @@ def train_detector(
     """Learn what normal sequences are like, so as to flag the others."""
     options = {"false_alarms": false_alarms, "normal": normal, **keywords}
     return cast("Detector", train(LEARNERS["detector"], sequences, None, options))
+
+
+@documented(LEARNERS["grammar"])
+def train_grammar(
+    sequences: Sequences, *, nonterminals: int | None = None, **keywords: Unpack[TrainKeywords]
+) -> "Grammar":
+    """Learn a probabilistic context-free grammar from sequences, without their derivations."""
+    options = {"nonterminals": nonterminals, **keywords}
+    return cast("Grammar", train(LEARNERS["grammar"], sequences, None, options))
 
 
 @documented(LEARNERS["classifier"])

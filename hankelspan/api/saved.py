@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, ClassVar, Self
 
 from hankelspan.api.evaluation import Evaluation
+from hankelspan.api.learner_files import import_learner
 from hankelspan.api.moved import exported
 from hankelspan.automata.automaton import Automaton
 from hankelspan.paths import as_path
@@ -32,7 +33,8 @@ class Saved:
 
         path: The model file.
         """
-        return cls(read_kind(as_path(path), cls._file_kind))
+        file = as_path(path)
+        return cls(import_learner(file, cls._file_kind) or read_kind(file, cls._file_kind))
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the file that `load` and the command line open, in this and later releases.

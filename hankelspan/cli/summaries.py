@@ -26,6 +26,7 @@ _MEASURES = {
 }
 _COMMON_KEYS = "path", "kind", "format", "examples", "training_symbols", "candidates", "held_out"
 _SHOWN_SYMBOLS = 40  # of an alphabet
+_SHOWN_LINES = 40  # of a text that describes a learner
 
 
 def run_text(summary: Summary, output: str | None) -> str:
@@ -182,8 +183,19 @@ def _learner_rows(model: Summary) -> Rows:
         hidden.add(f"held_out_{model['held_out']['measure']}")
     figures = figure_rows({key: value for key, value in model.items() if key not in hidden})
     sizes = f"{counted(model['examples'], 'example')}, {model['training_symbols']:,} symbols"
-    heading = [model["kind"].capitalize(), f"trained on {sizes}"]
-    return [heading, *([f"  {name}", value] for name, value in figures)]
+    heading = [
+        model["kind"].capitalize(),
+        f"trained on {sizes}" if model["examples"] else "imported",
+    ]
+    return [heading, *(row for name, value in figures for row in _line_rows(f"  {name}", value))]
+
+
+def _line_rows(name: str, text: str) -> Rows:
+    """Show the first lines of a text in a row each, with its name beside the first."""
+    first, *rest = text.split("\n")
+    if len(rest) >= _SHOWN_LINES:
+        rest[_SHOWN_LINES - 1 :] = [f"… ({len(rest) + 1:,} in all)"]
+    return [[name, first], *(["", line] for line in rest)]
 
 
 def _alphabet_row(alphabet: list[str]) -> list[str]:

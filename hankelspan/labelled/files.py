@@ -1,30 +1,56 @@
 """Read examples from files that hold labels, or from a file or folder for each class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pkgutil import resolve_name
 
 from hankelspan.errors import InputError, option
 from hankelspan.formats.reader import File, Reader, ReadingReport
-from hankelspan.formats.records import Needs
+from hankelspan.formats.records import Needs, Record
 from hankelspan.jobs import LEARNERS
 from hankelspan.labelled.groups import known_as
-from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality
+from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Unlabelled
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 
 
+@dataclass(frozen=True)
+class LearnerNeeds(Needs):
+    """What a learner needs from its input, with the most symbols that a sequence may have."""
+
+    longest: int | None = None
+
+
 def needs_of(options: TrainOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
     """Return what a learner needs of its examples. `known` has its classes or output symbols."""
-    kind: type[LabelParser] = resolve_name(LEARNERS[options.kind].labels)
+    job = LEARNERS[options.kind]
+    if job.labels is None:
+        return LearnerNeeds(longest=job.longest)
+    kind: type[LabelParser] = resolve_name(job.labels)
     parser = kind.for_training(options, frozenset(known), verbatim)
-    return Needs(parser, "optional" if parser.marks_anomalies else "required")
+    return LearnerNeeds(
+        parser, "optional" if parser.marks_anomalies else "required", longest=job.longest
+    )
+
+
+def within_limit(records: Iterable[Record], needs: Needs) -> Iterator[Record]:
+    """Yield the records, and refuse one that is longer than the learner takes."""
+    longest = needs.longest if isinstance(needs, LearnerNeeds) else None
+    for record in records:
+        if longest and len(record.symbols) > longest:
+            raise record.error(
+                f"the sequence has {len(record.symbols):,} symbols, and this job takes up to "
+                f"{longest:,}. Split it or leave it out, or check {option('format')}."
+            )
+        yield record
 
 
 def parser_of(needs: Needs) -> LabelParser:
     """Return the parser of the labels that a job needs."""
+    if needs.labels is None:
+        return Unlabelled()
     assert isinstance(needs.labels, LabelParser)
     return needs.labels
 
@@ -39,7 +65,7 @@ def examples_in(
     if any(groups) and not asked.label_column and (read := _by_group(files, groups, asked, needs)):
         return read
     reader, parser = Reader(files, asked, needs), parser_of(needs)
-    records = list(reader.records())
+    records = list(within_limit(reader.records(), needs))
     abbadingo = reader.found.reading.format == "abbadingo"
     if abbadingo and isinstance(parser, Normality) and parser.normal is None:
         parser = replace(parser, normal="1")  # the strings that are accepted
@@ -68,7 +94,7 @@ def _by_group(
     for group, pairs in groupby(zip(files, groups, strict=True), lambda pair: str(pair[1])):
         reader = Reader([file for file, _ in pairs], asked, needs)
         label = known_as(group, parser_of(needs).known) or group
-        for record in reader.records():
+        for record in within_limit(reader.records(), needs):
             if record.label is not None:
                 return None
             examples.append(Example(record.symbols, label))

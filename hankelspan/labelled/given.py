@@ -18,7 +18,7 @@ from hankelspan.formats.records import ConflictingLabels, Needs, Record, as_symb
 from hankelspan.formats.tables.cells import as_list, is_missing
 from hankelspan.formats.tables.typed import is_frame, names_of
 from hankelspan.formats.values import column_of, unpad
-from hankelspan.labelled.files import examples_in, parser_of
+from hankelspan.labelled.files import examples_in, parser_of, within_limit
 from hankelspan.labelled.groups import groups_of, known_as, names_of_file
 from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
 from hankelspan.options.reading import Reading
@@ -64,7 +64,7 @@ class Labelled:
         given = Input.of(data, asked, needs, padding, lengths)
         if hasattr(data, "read") and given.files:
             raise InputError("labels are for values; a file of another format was given.")
-        records = list(given.values)
+        records = list(within_limit(given.values, needs))
         if labels is not None:
             if parser.dictionary and padding is not None:
                 labels = _unpad_outputs(values_of(labels), padding)

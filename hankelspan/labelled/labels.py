@@ -92,6 +92,14 @@ class LabelParser(Labels):
 
 
 @dataclass(frozen=True)
+class Unlabelled(LabelParser):
+    """Makes examples of bare sequences, for a learner that takes no labels."""
+
+    def examples(self, records: list[Record]) -> list[Example]:
+        return [Example(record.symbols, None) for record in records]
+
+
+@dataclass(frozen=True)
 class Classes(LabelParser):
     """Parses class names. Another spelling of one of a model's classes is that class."""
 

@@ -6,10 +6,13 @@ A learner is a folder with a subclass of `Learner` and a `LearnerJob`, and a lin
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
 
 from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError
@@ -144,3 +147,24 @@ class Learner(ABC):
     def to_automaton(self) -> Automaton:
         """Return the model as one weighted automaton, if it is one."""
         raise InputError(f"A {self.kind} is no single automaton, so it has none to export.")
+
+    def sample(
+        self, count: int, generator: np.random.Generator, longest: int
+    ) -> Iterator[tuple[list[str], bool]]:
+        """Yield `count` random sequences, each with whether it was cut at `longest` symbols."""
+        raise InputError(f"A {self.kind} is no distribution, so it has no sequences to draw.")
+
+
+class Imported(NamedTuple):
+    """A learner from another tool's file, its symbols, and its data's format if the file has it."""
+
+    learner: Learner
+    alphabet: list[str]
+    format: str | None = None
+
+
+class LearnerFile(NamedTuple):
+    """Another tool's file format for a learner. `write` is also given the format of its data."""
+
+    read: Callable[[Path], Imported]
+    write: Callable[[Learner, str | None], str]

@@ -3,7 +3,7 @@
 Declarations name their code as "module:name", so that listing the commands imports none of it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,10 +46,14 @@ class LearnerJob(JobSpec):
     """A learner's job, which has the commands `train`, `apply` and `evaluate`.
 
     `learner` names its subclass of `Learner`, and `labels` the `LabelParser` that gives its labels
-    their meaning. `prediction` is the key of a result that an estimator's `predict` returns.
+    their meaning, if it has any. `prediction` is the key of a result that `predict` returns.
     `format_result` turns a result, with its `line`, `sequence` and any `id`, into the rows of cells
     that `apply` prints; it is also given the model. With `follows`, `apply` answers standard input
     line by line.
+
+    A sequence of more than `longest` symbols is refused. A learner that `samples` implements
+    `Learner.sample`. `files` names a `LearnerFile` for each suffix that `export` writes, and that
+    is read as a model.
 
     If the package has no public `function`, `result` or `estimator` of that name, a plain one is
     derived from this declaration.
@@ -57,7 +61,7 @@ class LearnerJob(JobSpec):
 
     summary: str
     learner: str
-    labels: str
+    labels: str | None
     estimator: str
     prediction: str
     format_result: Callable[[dict[str, Any], Any], list[list[str]]]
@@ -66,6 +70,9 @@ class LearnerJob(JobSpec):
     apply_options: Sequence[Option] = ()
     evaluate_options: Sequence[Option] = ()
     follows: bool = False
+    longest: int | None = None
+    samples: bool = False
+    files: Mapping[str, str] = field(default_factory=dict)
     graph: str = "hankelspan.pipeline.jobs:perform_training"
     options: Sequence[Option] = field(default_factory=lambda: select(TrainOptions, "seed"))
     reading: Sequence[Option] = tuple(LABELLED_READING)

@@ -1,4 +1,4 @@
-"""The options of the learners that train on labelled examples."""
+"""The options of the learners that share one training graph."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -35,6 +35,13 @@ class TrainOptions(Options):
     )
     normal: str | None = declare(
         None, "In labelled data, the label of normal sequences.", flag=Flag(metavar="LABEL")
+    )
+    nonterminals: int | None = declare(
+        None,
+        "The most nonterminals, in Chomsky normal form. Held-out data chooses how many, by default "
+        "up to 48.",
+        least=1,
+        most=64,
     )
 
     def __post_init__(self) -> None:

@@ -1,0 +1,1 @@
+"""A probabilistic context-free grammar, learnt from strings without derivations."""
