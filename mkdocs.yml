@@ -15,6 +15,7 @@ nav:
       - howto/text.md
       - howto/event-logs.md
       - howto/automata.md
+      - howto/decoding.md
       - howto/anomalies.md
       - howto/classes.md
       - howto/values.md

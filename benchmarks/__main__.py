@@ -22,6 +22,8 @@ BENCHMARKS = {
     "spice": "spice:spice",
     "text": "text:bits",
     "words": "words:perplexity",
+    "arpa": "decoding:arpa_files",
+    "steps": "decoding:step_costs",
     "experts": "experts:experts",
     "bases": "bases:bases",
     "em": "em:against_em",

@@ -28,9 +28,16 @@ def kenlm(train: Path, test: Path, order: int) -> tuple[float, float, float]:
     run = partial(subprocess.run, check=True, capture_output=True, text=True)
     options = "-o", str(order), "-S", "2G", "--discount_fallback", "--text", train, "--arpa", arpa
     training, _ = timed(lambda: (run(["lmplz", *options]), run(["build_binary", arpa, binary])))
+    scoring, found = timed(lambda: kenlm_perplexity(binary, test))
+    return found, training, scoring
+
+
+def kenlm_perplexity(model: Path, test: Path) -> float:
+    """By KenLM's `query`, of an ARPA or binary file."""
     with test.open() as lines:
-        scoring, found = timed(lambda: run(["query", "-v", "summary", binary], stdin=lines))
-    return float(re.findall(r"including OOVs:\s*(\S+)", found.stdout)[0]), training, scoring
+        command = ["query", "-v", "summary", str(model)]
+        found = subprocess.run(command, stdin=lines, check=True, capture_output=True, text=True)
+    return float(re.findall(r"including OOVs:\s*(\S+)", found.stdout)[0])
 
 
 def perplexity(bench: Bench) -> str:

@@ -31,6 +31,7 @@ from .api.runs import train_grammar as train_grammar
 from .api.runs import train_regressor as train_regressor
 from .api.runs import train_tagger as train_tagger
 from .api.runs import train_transducer as train_transducer
+from .api.states import PrefixState as PrefixState
 from .api.stores import add as add
 from .api.stores import clean as clean
 from .api.stores import resume as resume

@@ -88,7 +88,8 @@ def parameters_of(value: Any) -> list[inspect.Parameter]:
     made_here = inspect.isclass(value) and (hasattr(value, "save") or issubclass(value, Exception))
     if made_here or isinstance(value, property):
         return []
-    return [p for p in inspect.signature(value).parameters.values() if p.name != "self"]
+    parameters = inspect.signature(value).parameters.values()
+    return [p for p in parameters if p.name != "self" and not p.name.startswith("_")]
 
 
 def described(value: Any) -> tuple[str, dict[str, str]]:

@@ -52,7 +52,9 @@ def _run_models(words: list[str]) -> None:
         model = runs.learn(words, cluster="none", **options)
         model.evaluate([*words[:20], "a?b"])
         model.predict(words[:20])
+        model.start("a").step("b")
         compare(model, model, count=20)
+    model.to_automaton().log_weight("ab")
     distill(lambda batch: [0.5 ** len(each) for each in batch], "ab", budget=300, cluster="none")
 
 

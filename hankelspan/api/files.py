@@ -1,7 +1,7 @@
 """Open, describe and export model files, and exchange automata with other tools."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from hankelspan.api import exports, importing
 from hankelspan.api.learners import Classifier, TrainedLearner
@@ -19,9 +19,6 @@ from hankelspan.options.usage import ExportOptions, InspectOptions
 from hankelspan.paths import as_path
 from hankelspan.storage.guard import check_output
 from hankelspan.storage.modelfile import SavedModel, read_model
-
-if TYPE_CHECKING:
-    from hankelspan.learners.classifier.learner import ClassifierLearner
 
 
 def load(path: Path) -> Model | Tagger | TrainedLearner:
@@ -97,8 +94,7 @@ def export(
     if label is not None:
         if not isinstance(source, Classifier):
             raise InputError(f"{option('label')} is only for a classifier.")
-        dfa = cast("ClassifierLearner", source._learner).to_automaton(label)
-        exports.write_automaton(dfa, path, options, inputs)
+        exports.write_automaton(source.to_automaton(label), path, options, inputs)
     elif isinstance(source, Model):
         exports.write_model(source, source._learned, path, options, inputs)
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 
@@ -34,6 +34,9 @@ from hankelspan.options.training import OutputFormat
 from hankelspan.options.usage import ExportOptions, LearnerUseOptions, SampleOptions
 from hankelspan.paths import as_path
 from hankelspan.sequences.shards import batches
+
+if TYPE_CHECKING:
+    from hankelspan.learners.classifier.learner import ClassifierLearner
 
 _BATCH_BYTES = 100_000_000
 _SAMPLE_LENGTH = 10_000  # symbols at which a sample is cut by default
@@ -85,7 +88,7 @@ class TrainedLearner(Saved):
     def to_automaton(self) -> Automaton:
         """Return the automaton whose weight of a string is a regressor's value.
 
-        The other learners have none.
+        A detector and a transducer have none.
         """
         return self._learner.to_automaton()
 
@@ -261,6 +264,15 @@ class Classifier(TrainedLearner):
     def classes(self) -> list[str]:
         """The labels of the training data."""
         return list(self._training.known)
+
+    def to_automaton(self, label: Any = None) -> Automaton:
+        """Return the DFA among its experts, which weighs the strings of one class 1 and others 0.
+
+        label: That class; by default the second of two.
+        """
+        if label is None:
+            return super().to_automaton()
+        return cast("ClassifierLearner", self._learner).to_automaton(label)
 
 
 @exported
