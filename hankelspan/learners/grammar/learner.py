@@ -29,6 +29,7 @@ from hankelspan.sequences.substrings import Substrings
 _ALPHABET = 20_000  # symbols at most, since every nonterminal has a rule for each
 _SLOW_LENGTH = 50  # symbols in the median string, above which the user is warned
 _FULL_SEARCH = 5_000  # symbols, below which there are fewer and smaller starts
+_FULL_LENGTH = 40  # symbols in the mean string, above which there are too
 _START_SIZE, _MOST_SIZE = 32, 48  # nonterminals of the first starts, and of any by default
 _REPEATS = 4  # of each kind of start
 _SHRUNK, _REGROWN = 4, 2  # tasks in the second round, and in each later one
@@ -78,7 +79,8 @@ class GrammarLearner(Learner):
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
         """Plan the starts, then shrink the best of them, then grow again while that helps."""
-        effort = min(sizes.symbols / _FULL_SEARCH, 1.0)
+        mean_length = sizes.symbols / sizes.examples
+        effort = min(sizes.symbols / _FULL_SEARCH, (_FULL_LENGTH / mean_length) ** 1.5, 1.0)
         size = max(round(_START_SIZE * math.sqrt(effort)), 4, options.nonterminals or 0)
         if not done:
             return _start_settings(math.ceil(_REPEATS * effort), size)
