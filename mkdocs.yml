@@ -21,6 +21,7 @@ nav:
       - howto/values.md
       - howto/tags.md
       - howto/pronunciations.md
+      - howto/grammars.md
       - howto/black-boxes.md
       - howto/basis.md
       - splearn.md
@@ -38,6 +39,7 @@ nav:
       - held-out.md
       - refinement.md
       - taggers.md
+      - grammars.md
       - algorithm.md
       - performance.md
       - architecture.md

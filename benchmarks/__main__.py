@@ -36,6 +36,7 @@ BENCHMARKS = {
     "activities": "processes:next_activity",
     "regressor": "regression:regressor",
     "transducer": "transduction:transducer",
+    "grammars": "grammars:grammars",
     "distill": "distilling:distill",
     "soak": "soak:soak",
 }

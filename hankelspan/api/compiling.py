@@ -69,5 +69,7 @@ def _run_learners(words: list[str]) -> None:
         runs.train_classifier(words, ["ab" in word for word in words], cluster="none"),
         runs.train_regressor(words, numbers, cluster="none"),
         runs.train_transducer(tagged, cluster="none"),
+        grammar := runs.train_grammar(words[:30], cluster="none"),
     ):
         trained.apply([*words[:20], "a?b"])
+    grammar.sample()

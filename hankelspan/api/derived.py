@@ -22,6 +22,7 @@ def _function(job: LearnerJob) -> Callable[..., Any]:
     """Return a function that trains the learner, with the job's options as keywords."""
 
     def train(examples: Any, labels: Any = None, **keywords: Unpack[TrainKeywords]) -> Any:
+        """Train the learner. The job's summary replaces this docstring."""
         return launch.train(job, examples, labels, keywords)
 
     *data, rest = inspect.signature(train).parameters.values()
@@ -44,6 +45,7 @@ def _result_class(job: LearnerJob) -> type:
 def _estimator(job: LearnerJob) -> type:
     """Return a scikit-learn estimator whose `predict` gives the job's `prediction`."""
     import numpy as np
+    from sklearn.metrics import accuracy_score, r2_score
 
     from hankelspan.api.learner_estimators import LearnerEstimator
 
@@ -69,6 +71,17 @@ def _estimator(job: LearnerJob) -> type:
         def predict(self, X: Iterable[Any]) -> Any:
             """Return each sequence's prediction."""
             return np.array(self._apply(X, job.prediction))
+
+        @documented()
+        def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
+            """Return R² if the predictions are real numbers, and otherwise the accuracy.
+
+            y: Each sequence's label.
+            """
+            predicted = self.predict(X)
+            if predicted.dtype.kind == "f":
+                return float(r2_score(y, predicted))
+            return float(accuracy_score([str(label) for label in y], predicted.astype(str)))
 
     instance = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     signature = inspect.Signature([instance, *_keyword_parameters(defaults)])

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any, cast
 
 from hankelspan.api import exports, importing
+from hankelspan.api.learner_files import export_learner, has_files, import_learner
 from hankelspan.api.learners import Classifier, TrainedLearner
 from hankelspan.api.model import Model
 from hankelspan.api.parameters import documented
@@ -24,11 +25,11 @@ from hankelspan.storage.modelfile import SavedModel, read_model
 def load(path: Path) -> Model | Tagger | TrainedLearner:
     """Open a file written by `learn`, by any `train`, or by `save`.
 
-    path: The model file, or an automaton's, which is opened as `Model.load` does.
+    path: The model file, a grammar's .pcfg, or an automaton's file, as `Model.load` opens it.
     """
     if exchange.holds_automaton(as_path(path)):
         return Model.load(path)
-    return wrap_model(read_model(as_path(path)))
+    return wrap_model(import_learner(as_path(path)) or read_model(as_path(path)))
 
 
 def wrap_model(saved: SavedModel) -> Model | Tagger | TrainedLearner:
@@ -43,7 +44,7 @@ def wrap_model(saved: SavedModel) -> Model | Tagger | TrainedLearner:
 def inspect(path: Path, *, plot: Path | None = None, overwrite: bool = False) -> dict[str, Any]:
     """Describe a model, as `inspect --json` does.
 
-    path: A model file, or an automaton's.
+    path: A model file, a grammar's .pcfg, or an automaton's file.
     """
     if plot and as_path(plot).suffix.lower() not in exports.PICTURES:
         raise InputError(f"{option('plot', plot)} must end in .png, .svg or .pdf.")
@@ -53,7 +54,7 @@ def inspect(path: Path, *, plot: Path | None = None, overwrite: bool = False) ->
         if plot:
             exports.draw(automaton, plot, ExportOptions(overwrite=overwrite))
         return importing.summarize_automaton(automaton)
-    saved = read_model(as_path(path))
+    saved = import_learner(as_path(path)) or read_model(as_path(path))
     if saved.learned is None:
         if plot:
             raise InputError(
@@ -85,6 +86,7 @@ def export(
     model: A model or an automaton, or the file of either.
     path: Ends in .att for OpenFst, with a symbol table beside it in .syms; in .arpa for a back-off
         n-gram model; in .json for scikit-splearn; or, to draw, in .dot, .gv, .svg, .png or .pdf.
+        A grammar's ends in .pcfg, for NLTK.
     """
     options = ExportOptions(threshold, overwrite, order, label)
     if isinstance(model, Model | Tagger | TrainedLearner | Automaton):
@@ -97,6 +99,8 @@ def export(
         exports.write_automaton(source.to_automaton(label), path, options, inputs)
     elif isinstance(source, Model):
         exports.write_model(source, source._learned, path, options, inputs)
+    elif isinstance(source, TrainedLearner) and has_files(source._saved):
+        export_learner(source._saved, as_path(path), overwrite, inputs)
     else:
         automaton = source if isinstance(source, Automaton) else source.to_automaton()
         exports.write_automaton(automaton, path, options, inputs)

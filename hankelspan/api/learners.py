@@ -8,7 +8,6 @@ import numpy as np
 
 from hankelspan.api.evaluation import no_known_symbols
 from hankelspan.api.keywords import LabelledLayout, Sequences
-from hankelspan.api.learner_files import export_learner
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import DataLayout, documented, refuse_unknown, whole_seed
 from hankelspan.api.sampling import Sampled, note_cuts
@@ -29,9 +28,8 @@ from hankelspan.learners.base import Learner, Result, Training
 from hankelspan.notes import note
 from hankelspan.options.declaration import select
 from hankelspan.options.reading import LABELLED_READING, Format, Reading
-from hankelspan.options.running import Path
 from hankelspan.options.training import OutputFormat
-from hankelspan.options.usage import ExportOptions, LearnerUseOptions, SampleOptions
+from hankelspan.options.usage import LearnerUseOptions, SampleOptions
 from hankelspan.paths import as_path
 from hankelspan.sequences.shards import batches
 
@@ -339,11 +337,3 @@ class Grammar(SamplingLearner):
     file or a .pcfg file."""
 
     kind = _file_kind = "grammar"
-
-    @documented(select(ExportOptions))
-    def export(self, path: Path, *, overwrite: bool = False) -> None:
-        """Write the rules in NLTK's text format.
-
-        path: Ends in .pcfg.
-        """
-        export_learner(self._saved, as_path(path), overwrite)

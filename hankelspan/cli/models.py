@@ -137,7 +137,10 @@ def sample(
     json: Annotated[bool, typer.Option("--json", help="Write a JSON array a line.")] = False,
 ) -> None:
     format = "jsonl" if json else None
-    for text in hankelspan.Model.load(model).sample_text(format=format, **keywords):
+    loaded = hankelspan.load(model)
+    # `Model.load` refuses a model that cannot sample, and names the commands that take it.
+    sampler = loaded if hasattr(loaded, "sample_text") else hankelspan.Model.load(model)
+    for text in sampler.sample_text(format=format, **keywords):
         emit(text)
 
 
@@ -164,7 +167,7 @@ def export(
         typer.Argument(
             metavar="FILE",
             help=".att for OpenFst; .arpa for n-gram tools; .json for scikit-splearn; .dot, .svg, "
-            ".png or .pdf to draw.",
+            ".png or .pdf to draw; .pcfg for a grammar.",
         ),
     ],
     keywords: Keywords,

@@ -95,6 +95,7 @@ assert cli.run("echo train rows.tsv -m m -q".split()) == 0
 assert cli.run("echo apply m rows.tsv".split()) == 0
 print(json.dumps(hankelspan.train_echo(["ab", "b"], [3, 4], states=2).apply(["b"])[0]["value"]))
 fitted = clone(hankelspan.EchoEstimator(states=2)).fit(["ab", "b"], [5, 6])
+assert fitted.score(["ab", "b"], [5, 6]) == 1
 print(json.dumps(pickle.loads(pickle.dumps(fitted)).predict(["b"]).tolist()))
 print(json.dumps("".join(reference.pages().values())))
 """

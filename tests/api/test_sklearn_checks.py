@@ -1,5 +1,7 @@
 """scikit-learn's own checks, on every estimator. Those that cannot apply are declared here."""
 
+import zlib
+
 import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -33,6 +35,12 @@ class Learner(hankelspan.SpectralLearner):
         return np.array([-1 if symbol is None else int(symbol) for symbol in super().predict(X)])
 
 
+class Grammar(hankelspan.HankelGrammar):
+    def predict(self, X):
+        """The checks compare predictions as numbers, and ours are trees."""
+        return np.array([zlib.crc32(tree.encode()) for tree in super().predict(X)])
+
+
 class Tagger(RowLabels, hankelspan.HankelTagger):
     pass
 
@@ -48,6 +56,7 @@ ESTIMATORS = [
     hankelspan.SpectralClassifier(),
     hankelspan.HankelRegressor(states=1),
     Transducer(),
+    Grammar(nonterminals=2),
 ]
 
 

@@ -50,7 +50,7 @@ def test_it_learns_the_nesting_and_states_its_held_out_bits(source, learnt):
 
 
 def test_nltk_gives_an_exported_grammar_the_same_probabilities_and_trees(source, learnt, tmp_path):
-    learnt.export(tmp_path / "g.pcfg")
+    hankelspan.export(learnt, tmp_path / "g.pcfg")
     theirs = nltk.InsideChartParser(nltk.PCFG.fromstring((tmp_path / "g.pcfg").read_text()))
     strings = sorted(set(strings_of(source, 30, 2)))
     read_back = Grammar.load(tmp_path / "g.pcfg").apply(strings)
@@ -65,9 +65,9 @@ def test_nltk_gives_an_exported_grammar_the_same_probabilities_and_trees(source,
         tree = nltk.Tree.fromstring(ours["tree"], read_leaf=lambda s, names=names: names.get(s, s))
         assert tree == nltk.Tree.convert(trees[0]) and ours["tree"] == again["tree"]
     with pytest.raises(InputError, match="overwrite"):
-        source.export(tmp_path / "g.pcfg")
+        hankelspan.export(source, tmp_path / "g.pcfg")
     with pytest.raises(InputError, match=r"must end in \.pcfg"):
-        learnt.export(tmp_path / "g.json")
+        hankelspan.export(learnt, tmp_path / "g.json")
 
 
 def test_an_unseen_symbol_gets_a_tree_and_costs_more_than_any_known_one(learnt):
@@ -96,6 +96,11 @@ def test_the_commands(cli, write):
     bits = -sum(line["log_probability"] for line in lines) / math.log(2) / (80 + 25)
     assert measures["bits_per_symbol"] == pytest.approx(bits)
     assert "S -> " in cli("inspect", "g").out
+    assert cli("export", "g", "g.pcfg").code == 0
+    assert cli("export", "g", "g.svg").code == 2
+    assert "imported" in cli("inspect", "g.pcfg").out
+    drawn = cli("sample", "g", "--seed", 1, "-n", 5).out
+    assert drawn == cli("sample", "g.pcfg", "--seed", 1, "-n", 5).out and drawn.count(" b\n") == 5
     assert "is a grammar" in cli("score", "g", "train.txt").err
 
 
@@ -149,7 +154,7 @@ def test_samples_are_repeatable_and_cut_at_the_limit(source):
 def test_symbols_stay_text_in_trees_and_exports(tmp_path):
     symbols = ["S", "(", "-LRB-", "a b", "it's", "\"'", "%27", "x\ny", "|", "#", "[1]", "\\", "->"]
     grammar = hankelspan.train_grammar([[symbol, symbol] for symbol in symbols] * 2, nonterminals=2)
-    grammar.export(tmp_path / "g.pcfg")
+    hankelspan.export(grammar, tmp_path / "g.pcfg")
     assert len(nltk.PCFG.fromstring((tmp_path / "g.pcfg").read_text()).productions()) > 12
     again = Grammar.load(tmp_path / "g.pcfg")
     assert sorted(again.alphabet) == sorted(symbols)
