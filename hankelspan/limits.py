@@ -11,6 +11,7 @@ from hankelspan.errors import CapacityError, option
 ALPHABET = 1_000_000  # distinct symbols
 SEQUENCE_LENGTH = 50_000_000  # symbols in one sequence
 MAX_LENGTH = 512  # the option `max_length`
+WEIGHTED_SIZE = 10**15  # symbols and ends of a corpus with its weights, so that floats are exact
 STATES = 10_000  # states of a model
 
 PROCESS_BYTES = 300e6  # Python, the libraries and the compiled kernels

@@ -37,6 +37,8 @@ def manifest_with_addition(
             f"Data can be added to a `basis` or a `learn`, and this is a {spec.name}'s store. "
             "Train again on all the data."
         )
+    if job.weights:
+        raise InputError("Data cannot be added to a corpus with weights. Run again on all of it.")
     if not (old.finished or old.adding):
         raise InputError(f"The run in {store.root} has not finished. First run {resume}.")
     given, last = (

@@ -56,7 +56,8 @@ def _result_settings(job: Job) -> list[Any]:
     """Return the settings that may change within one store, but give a different result."""
     validation = [(source.digest, source.group) for source in job.validation]
     groups = [source.group for source in job.sources]
-    return [job.learning, job.tagging, job.solving, validation, groups, job.output]
+    basis = job.counts_only, job.own_basis and job.own_basis.digest
+    return [job.learning, job.tagging, job.solving, validation, groups, job.output, basis]
 
 
 def _difference(old: Job, new: Job) -> str | None:
@@ -69,6 +70,8 @@ def _difference(old: Job, new: Job) -> str | None:
         ):
             return f"{added.name} has been added to it, so `hankelspan resume` gives its result"
         return f"its corpus, read from {old.sources[0].name}, is a different one or has changed"
+    if (old.weights and old.weights.digest) != (new.weights and new.weights.digest):
+        return "its sequences have other weights"
     for before, after in ((old.reading, new.reading), (old.basis, new.basis)):
         for name, value in vars(before).items():
             if value != getattr(after, name):

@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 
 from hankelspan.jobs import job_named
 from hankelspan.linalg.selection import Reducer
-from hankelspan.options.learning import REDUCERS
+from hankelspan.options.learning import REDUCERS, BasisOptions
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.basis import find_basis
+from hankelspan.pipeline.graphs.matrix import count_matrix
 from hankelspan.pipeline.legacy import basis2, migration
 from hankelspan.pipeline.output import holds_own_result, result_file
 from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome
@@ -30,16 +31,23 @@ def perform(run: Run) -> Outcome:
     """Carry out the run's job. A finished store of an earlier release gives its stored result."""
     job, is_legacy = run.manifest.job, migration.keeps_its_result(run)
     if not is_legacy:
-        for reducer in {job.basis.reducer, job.basis.method} & set(REDUCERS):
-            Reducer.named(reducer).require()
+        require_reducers(job.basis)
     outcome: Outcome = resolve_name(job_named(job.command).graph)(run, is_legacy)
     if not is_legacy:
         migration.drop_format_1(run)
     return outcome
 
 
+def require_reducers(options: BasisOptions) -> None:
+    """Refuse options whose reducer needs a library that is not installed."""
+    for reducer in {options.reducer, options.method} & set(REDUCERS):
+        Reducer.named(reducer).require()
+
+
 def perform_basis(run: Run, is_legacy: bool) -> Outcome:
-    """Carry out `basis`."""
+    """Carry out `basis`, or only its counting."""
+    if run.manifest.job.counts_only:
+        return count_matrix(run)
     legacy = migration if run.manifest.checkpoint_format == 1 else basis2
     return (legacy.stored_basis if is_legacy else find_basis)(run, run.keep_strings)
 

@@ -16,7 +16,7 @@ from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import LearnOptions
 from hankelspan.paths import as_path, is_remote
 from hankelspan.pipeline.engine.run import Run
-from hankelspan.pipeline.graphs.basis import hankel_of
+from hankelspan.pipeline.graphs.matrix import hankel_of
 from hankelspan.pipeline.graphs.reading import read_corpus
 from hankelspan.pipeline.graphs.selection import reduction_of
 from hankelspan.pipeline.graphs.tables import derives_backward, survey, tally_tasks
@@ -101,9 +101,13 @@ def _preview_learning(run: Run, options: LearnOptions) -> Preview:
     plan = plan_learning(run, options, run.manifest.job.basis)
     corpus = plan.fit if plan.held else plan.fit.sample(run, SEARCH_SYMBOLS, 0)
     blocks = choose_blocks(run, corpus, plan.spectral)
-    extents = [block.tree.forward.extent for block in blocks]
+    trees = [block.tree for block in blocks if block.tree]
+    extents = [tree.forward.extent for tree in trees]
     memory = [block.memory_bytes(block.state_counts(options.states)[-1][-1]) for block in blocks]
-    memory += [extent.memory_bytes(blocks[0].tree.how) for extent in extents]
+    memory += [tree.forward.extent.memory_bytes(tree.how) for tree in trees]
+    if run.manifest.job.own_basis:
+        extent, shards = survey(run, corpus, plan.designs[0].hankel())
+        extents.append(extent.scaled(shards**_GROWTH))
     if plan.blend:
         extent, shards = survey(
             run, plan.everything, HankelSpec("substring", plan.blend.max_length)

@@ -23,16 +23,11 @@ from hankelspan.formats.records import Record
 from hankelspan.formats.tables.events import case_hash
 from hankelspan.formats.tables.headers import named_columns
 from hankelspan.labelled.given import Labelled
-from hankelspan.options.learning import (
-    DEFAULT_MAX_LENGTH,
-    BasisOptions,
-    LearnOptions,
-    TaggerOptions,
-)
+from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 from hankelspan.paths import is_remote
-from hankelspan.storage.guard import local_output
+from hankelspan.storage.guard import check_output, local_output
 from hankelspan.storage.sources import Source
 from hankelspan.storage.store import SEQUENCES_SOURCE_NAME, STRINGS_SOURCE_NAME, Job, Store
 from hankelspan.tasks.reading import files_of
@@ -43,7 +38,10 @@ _LOOKED_AT = 5  # files whose content settles the format
 
 @dataclass(frozen=True)
 class Request:
-    """A job's data and options. The data is `Labelled` for a learner's `training`."""
+    """A job's data and options. The data is `Labelled` for a learner's `training`.
+
+    `already_read` are other files that went into the request, which the result must not replace.
+    """
 
     corpus: Input | Labelled
     reading: Reading
@@ -54,6 +52,10 @@ class Request:
     validation: Input | Labelled | None = None
     output: str | PathLike[str] | None = None
     overwrite: bool = False
+    weights: list[int] | None = None
+    counts_only: bool = False
+    own_basis: dict[str, list[list[str]]] | None = None
+    already_read: list[str | PathLike[str]] = field(default_factory=list)
 
     def job(self, store: Store) -> Job:
         """Fingerprint the input, copy into `store` whatever has no file, and return the job."""
@@ -61,15 +63,16 @@ class Request:
         makes_model = self.learning or self.tagging or self.training
         flag = "--model" if makes_model else "--output"
         output = None if self.output is None else result_path(self.output, flag)
+        if output and (
+            read := [*self.already_read, *corpus.read_from, *(held.read_from if held else [])]
+        ):
+            check_output(output, flag, read)
         if held and bool(held.files) != bool(corpus.files):
             raise InputError("Give the training and the validation data both as files, or neither.")
-        basis = self.basis
-        if not (makes_model or basis.max_length or basis.statistic == "string"):
-            basis = replace(basis, max_length=DEFAULT_MAX_LENGTH)
         job = Job(
             _sources(self.corpus, store),
             self.reading if corpus.files else Reading("jsonl"),
-            basis,
+            self.basis if makes_model else self.basis.with_default_length(),
             learning=self.learning,
             tagging=self.tagging,
             solving=self.training,
@@ -78,6 +81,9 @@ class Request:
             overwrite=self.overwrite,
             notes=[*corpus.notes, *(held.notes if held else [])],
             frame=_frame_reading(corpus),
+            weights=_spool_uint64("the weights", self.weights, store) if self.weights else None,
+            counts_only=self.counts_only,
+            own_basis=_spool_json("the basis", self.own_basis, store) if self.own_basis else None,
         )
         if self.training:  # whose reading is settled by the task that reads the examples
             return job
@@ -114,10 +120,18 @@ def _frame_reading(given: Input) -> Reading | None:
 
 def spooled_ids(records: Iterable[Record], store: Store) -> list[Source]:
     """Write the hashes of the records' ids into the store, and return that source, if any."""
-    hashes = np.array([case_hash(record.name) for record in records if record.name], "<u8")
-    if not len(hashes):
-        return []
-    return [store.spool("the ids of cases", lambda copy: copy.write(hashes.tobytes()))]
+    hashes = [case_hash(record.name) for record in records if record.name]
+    return [_spool_uint64("the ids of cases", hashes, store)] if hashes else []
+
+
+def _spool_json(name: str, value: object, store: Store) -> Source:
+    """Write a value into the store as JSON, and return that source."""
+    return store.spool(name, lambda copy: copy.write(json.dumps(value).encode()))
+
+
+def _spool_uint64(name: str, numbers: list[int], store: Store) -> Source:
+    """Write numbers into the store as little-endian uint64, and return that source."""
+    return store.spool(name, lambda copy: copy.write(np.array(numbers, "<u8").tobytes()))
 
 
 def result_path(given: str | PathLike[str], flag: str) -> str:

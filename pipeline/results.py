@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hankelspan.storage.modelfile import SavedModel
+    from hankelspan.storage.store import StoredMatrix
 
 SHOWN = 40  # symbols of the first sequence
 
@@ -119,13 +120,15 @@ class Basis:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A finished job. `spelled` is the public result of a `basis`."""
+    """A finished job. `spelled` is the public result of a `basis`; `matrix` is what was counted,
+    if that is the whole result."""
 
     run: RunSummary
     basis: BasisSummary | None
     output: str | None = None
     spelled: Basis | None = None
     model: SavedModel | None = None
+    matrix: StoredMatrix | None = None
 
 
 class Observer:

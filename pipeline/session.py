@@ -13,19 +13,25 @@ from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import ClusterRefusedError
 from hankelspan.cluster.warmup import warm_up
 from hankelspan.compiled import announce_compilation, is_cached
-from hankelspan.errors import CapacityError, DamageError, InputError, flag_name
+from hankelspan.errors import CapacityError, DamageError, InputError, flag_name, option
 from hankelspan.formats.inputs import Input, Sequences
 from hankelspan.hankel.counting.packed import scan_windows
+from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.options.cluster import Cluster
+from hankelspan.options.learning import BasisOptions, Statistic
 from hankelspan.pipeline.addition import manifest_with_addition
 from hankelspan.pipeline.admission import admit, check_report, check_result
 from hankelspan.pipeline.engine.claim import claim_store, site_of
 from hankelspan.pipeline.engine.run import Run
-from hankelspan.pipeline.graphs.reading import estimated_size
-from hankelspan.pipeline.jobs import perform
+from hankelspan.pipeline.graphs.basis import find_basis
+from hankelspan.pipeline.graphs.matrix import count_matrix
+from hankelspan.pipeline.graphs.reading import estimated_size, read_corpus
+from hankelspan.pipeline.jobs import perform, require_reducers
+from hankelspan.pipeline.matrix import MatrixReader
+from hankelspan.pipeline.request import result_path
 from hankelspan.pipeline.results import Observer, Outcome
 from hankelspan.pipeline.upkeep import edited_files, retire_previous
-from hankelspan.storage.store import Job, Manifest, Store
+from hankelspan.storage.store import Job, Manifest, Store, StoredMatrix
 from hankelspan.tasks.work import clear_cache
 
 if TYPE_CHECKING:
@@ -64,6 +70,64 @@ class Session:
         """Give a finished run more data. `output` replaces the file that its result goes to."""
         with self._reopen() as (store, old):
             return self._finish(store, manifest_with_addition(store, old, corpus, output), old)
+
+    def open_matrix(
+        self, statistic: Statistic | None = None, max_length: int | None = None
+    ) -> MatrixReader:
+        """Open a finished store's matrix, by default of its own statistic and length.
+
+        The store is locked, and workers start, only if tables have to be counted again.
+        """
+        store = Store(self.store or ".")
+        manifest = store.finished_manifest()
+        own, stored = manifest.job.basis, manifest.matrix
+        if max_length is None and statistic in (None, own.statistic):
+            max_length = own.max_length
+        options = BasisOptions(statistic or own.statistic, max_length).with_default_length()
+        if not (
+            stored
+            and stored.hankel == HankelSpec.of(options.statistic, options.max_length)
+            and set(store.checkpoints.names()).issuperset(stored.tables)
+        ):
+            stored = self._beside_run(count_matrix, options).matrix
+        assert stored
+        return MatrixReader(store, stored)
+
+    def select_basis(
+        self,
+        matrix: StoredMatrix,
+        options: BasisOptions,
+        output: str | PathLike[str] | None,
+        overwrite: bool,
+    ) -> Outcome:
+        """Select a basis of a finished store's `matrix`, which must still be of its corpus."""
+
+        def select(run: Run) -> Outcome:
+            """Refuse a store whose corpus has changed, or else find the basis."""
+            require_reducers(options)
+            if read_corpus(run, run.manifest.job.sources).name != matrix.catalogue:
+                raise InputError(f"The corpus in {run.store.root} has changed. Open it again.")
+            return find_basis(run, self.keep_strings)
+
+        path = None if output is None else result_path(output, option("output"))
+        return self._beside_run(select, options, path, overwrite)
+
+    def _beside_run(
+        self,
+        graph: Callable[[Run], Outcome],
+        options: BasisOptions,
+        output: str | None = None,
+        overwrite: bool = False,
+    ) -> Outcome:
+        """Run `graph` on a finished store's corpus. The manifest is left as it is."""
+        with self._reopen() as (store, _):
+            old = store.finished_manifest()
+            job = replace(old.job, basis=options, learning=None, validation=[], notes=[])
+            job = replace(job, output=output, overwrite=overwrite)
+            manifest = Manifest(job, dropped=old.dropped, checkpoint_format=old.checkpoint_format)
+            check_result(store, manifest, f"Give another, or {option('overwrite', True)}.")
+            with self.running(store, manifest, recorded=False) as run:
+                return self._perform_with_repairs(run, graph)
 
     @contextmanager
     def running(self, store: Store, manifest: Manifest, recorded: bool = True) -> Iterator[Run]:
@@ -104,18 +168,18 @@ class Session:
         with self._recording(store, manifest, old), self.running(store, manifest) as run:
             for note in notes:
                 run.note(note)
-            outcome = self._perform_with_repairs(run)
+            outcome = self._perform_with_repairs(run, perform)
             manifest.finished = True
             run.save()
         retire_previous(store, manifest)
         return outcome
 
-    def _perform_with_repairs(self, run: Run) -> Outcome:
+    def _perform_with_repairs(self, run: Run, graph: Callable[[Run], Outcome]) -> Outcome:
         """Perform the job, and start again, once, for each checkpoint that turns out damaged."""
         damaged: set[str | None] = set()
         while True:
             try:
-                return perform(run)
+                return graph(run)
             except DamageError as error:
                 if (name := error.checkpoint) in damaged:
                     raise

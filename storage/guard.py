@@ -74,14 +74,12 @@ def _owning_store(file: Path, store: Path | None) -> Path | None:
     if root and root.is_relative_to(file):
         return root
     for entry in (file, *file.parents):
-        if entry.name.lower() in STORE_ENTRIES and (
-            entry.parent == root or _is_store(entry.parent)
-        ):
+        if entry.name.lower() in STORE_ENTRIES and (entry.parent == root or is_store(entry.parent)):
             return entry.parent
     return None
 
 
-def _is_store(folder: Path) -> bool:
+def is_store(folder: Path) -> bool:
     """Return whether a folder has a store's manifest, or else its lock and checkpoints."""
     with suppress(OSError), (folder / MANIFEST).open("rb") as stream:
         if b'"hankelspan_store"' in stream.read(64):

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from hankelspan.errors import InputError, option
+from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.options.distilling import DistillOptions
 from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOptions
 from hankelspan.options.reading import Reading
@@ -23,7 +24,7 @@ from hankelspan.storage.bucket import Bucket
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.codec import flatten, restore
 from hankelspan.storage.durable import write_errors
-from hankelspan.storage.guard import MANIFEST, STORE_ENTRIES
+from hankelspan.storage.guard import MANIFEST, STORE_ENTRIES, is_store
 from hankelspan.storage.lock import LOCK, hold_lock, is_held
 from hankelspan.storage.sources import Source
 
@@ -44,7 +45,9 @@ class Job:
     `notes` are messages about how the input files were found. `split_strings` says that strings
     from Python were split at white space. `frame` names the columns of the data frame of events
     that the sequences came from. `case_ids` are files of little-endian hashes of the counted cases
-    that no checkpoint lists.
+    that no checkpoint lists, and `weights` is such a file of how often each sequence counts. With
+    `counts_only`, the job counts the Hankel matrix and selects no basis. `own_basis` is a JSON file
+    of the prefixes and suffixes that `learn` was given.
     """
 
     sources: list[Source]
@@ -61,6 +64,9 @@ class Job:
     distilling: DistillOptions | None = None
     frame: Reading | None = None
     case_ids: list[Source] = field(default_factory=list)
+    weights: Source | None = None
+    counts_only: bool = False
+    own_basis: Source | None = None
 
     @property
     def from_python(self) -> bool:
@@ -95,13 +101,27 @@ class Job:
         return "learn" if self.learning else "basis"
 
 
+@dataclass(frozen=True)
+class StoredMatrix:
+    """Where a counted Hankel matrix is: the checkpoints of its `catalogue` and of its `tables`.
+
+    The tables hold consecutive ranges of the sorted windows, cut at the keys `bounds`.
+    """
+
+    catalogue: str
+    hankel: HankelSpec
+    tables: list[str]
+    bounds: list[int]
+
+
 @dataclass
 class Manifest:
     """The content of run.json: a job and its progress.
 
     `tasks` lists the checkpoints planned so far by stage, and `dropped` those deleted on purpose.
     `bases` says what `verify` has to check. `written` is the checksum of the result last saved.
-    `checkpoint_format` is the store format of the listed checkpoints.
+    `checkpoint_format` is the store format of the listed checkpoints. `matrix` is what a `basis` or
+    a `hankel_matrix` has counted.
 
     `previous` is the run that an `add` or an overwrite supersedes, whose checkpoints stay until
     this one has finished. A run that was `refused` for lack of memory or disk can be resumed, or
@@ -117,6 +137,7 @@ class Manifest:
     checkpoint_format: int = STORE_FORMAT
     previous: Manifest | None = None
     refused: bool = False
+    matrix: StoredMatrix | None = None
 
     @property
     def adding(self) -> bool:
@@ -169,6 +190,18 @@ class Store:
             f"{self.root} has store format {version}, and this release reads up to "
             f"{STORE_FORMAT}. Upgrade hankelspan to open this newer store."
         )
+
+    def finished_manifest(self) -> Manifest:
+        """Read the manifest, and refuse a store that has no finished Hankel matrix of a corpus."""
+        manifest = self.manifest()
+        if (command := manifest.job.command) not in ("basis", "learn"):
+            raise InputError(f"{self.root} is the store of a `{command}`, and holds no matrix.")
+        if not manifest.finished:
+            raise InputError(
+                f"The run in {self.root} has not finished. "
+                f"First run `hankelspan resume {self.root}`."
+            )
+        return manifest
 
     def save(self, manifest: Manifest) -> None:
         """Replace the manifest atomically, after confirming that the lock has not been lost."""
@@ -238,3 +271,10 @@ class Store:
                 f"{option('store', self.root)} holds other files and is not a hankelspan store. "
                 "Name a new or an empty folder."
             )
+
+
+def names_a_store(path: Path) -> bool:
+    """Return whether a path or an s3:// URL is that of a store, and not of other data."""
+    with suppress(InputError, OSError):
+        return Store(path).exists() if is_remote(path) else path.is_dir() and is_store(path)
+    return False

@@ -15,6 +15,7 @@ from hankelspan.sequences import heldout
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.shards import Shard, codes_in, numbering, sorted_alphabet
 from hankelspan.storage.checkpoints import Checkpoints
+from hankelspan.storage.sources import Source
 from hankelspan.tasks.reading import Pieces
 from hankelspan.tasks.work import Work
 
@@ -43,7 +44,8 @@ class Catalogue:
 
     `codes` maps each shard's own symbol numbers to that alphabet's. `counts` tallies oddities such
     as blank lines, and `found` says how a table was read. `notes` are messages for the user; only a
-    vocabulary and store format 2 have any.
+    vocabulary and store format 2 have any. Where sequences have weights, `weighted` holds the
+    numbers of sequences and of symbols that they stand for.
     """
 
     shards: list[ShardEntry]
@@ -54,6 +56,13 @@ class Catalogue:
     notes: list[str]
     counts: dict[str, int]
     found: ReadingReport | None = None
+    weighted: list[int] | None = None
+
+    @property
+    def counted(self) -> tuple[int, int]:
+        """The numbers of sequences and of symbols, with each copy that a weight stands for."""
+        sequences, symbols = self.weighted or (self.sequences, self.symbols)
+        return sequences, symbols
 
     @property
     def size(self) -> int:
@@ -98,6 +107,7 @@ def _build_catalogue(work: Work, names: list[str], alphabet: list[str] | None) -
     met = defaultdict[str, int](count(1).__next__)
     entries = []
     numbers = []
+    copies = []
     offset = sequences = symbols = 0
     for name in names:
         shard = work.load_lazily(Shard, name)
@@ -107,15 +117,45 @@ def _build_catalogue(work: Work, names: list[str], alphabet: list[str] | None) -
         offset += len(numbers[-1])
         sequences += shard.sequences
         symbols += shard.symbols
+        if shard.weights is not None:
+            weights = shard.weights[:]
+            copies.append([weights.sum(), weights @ work.load(Shard, name).corpus.lengths])
     alphabet = sorted_alphabet(met) if alphabet is None else alphabet
     codes = codes_in(numbering(alphabet), met)[np.concatenate(numbers)]
-    return Catalogue(entries, alphabet, codes, sequences, symbols, [], {})
+    weighted = np.sum(copies, axis=0).tolist() if copies else None
+    return Catalogue(entries, alphabet, codes, sequences, symbols, [], {}, weighted=weighted)
+
+
+def weigh_shard(work: Work, shard: str, weights: Source, first: int) -> Shard:
+    """Return a shard with its sequences' weights, which begin at number `first` of `weights`."""
+    loaded = work.load(Shard, shard)
+    own = weights.read_uint64(work.checkpoints.backend)[first : first + loaded.sequences]
+    return replace(loaded, weights=own.astype(np.int64))
 
 
 def sample_shard(work: Work, shard: str, max_symbols: int, seed: int) -> Shard:
     """Return a random sample of a shard's sequences, of about `max_symbols` symbols."""
     loaded = work.load(Shard, shard)
     return Shard.of(heldout.subsample(loaded.corpus, max_symbols, seed), loaded.alphabet)
+
+
+def draw_copies(work: Work, shard: str, share: float, piece: int, seed: int) -> Shard:
+    """Return a `share` of the copies that a shard's weights stand for, as a shard without weights.
+
+    If that is not all of them, long sequences are first cut to `piece` symbols.
+    """
+    loaded = work.load(Shard, shard)
+    corpus, copies = loaded.corpus, loaded.weights
+    assert copies is not None
+    if share < 1:
+        expected = np.repeat(copies, np.maximum(-(-corpus.lengths // piece), 1)) * share
+        corpus = heldout.cut(corpus, piece)
+        copies = (expected + np.random.default_rng(seed).random(len(expected))).astype(np.int64)
+        copies[expected.argmax()] += not copies.any()
+    sizes = np.repeat(corpus.lengths + 1, copies)
+    shifts = np.repeat(corpus.bounds[1:], copies) - np.cumsum(sizes)
+    positions = np.arange(1, sizes.sum() + 1) + np.repeat(shifts, sizes)
+    return Shard.of(Corpus(corpus.text[np.append(0, positions)], corpus.symbols), loaded.alphabet)
 
 
 def split_corpus(work: Work, sample: str, held: bool, seed: int, fold: int, hide: bool) -> Shard:

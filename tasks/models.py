@@ -9,6 +9,7 @@ from hankelspan.models.base import Design, Predictor
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.learned import Learned
 from hankelspan.models.ngram import ORDERS, NgramBaseline, Trigrams
+from hankelspan.sequences.shards import Shard
 from hankelspan.tasks.blending import BuiltBlend
 from hankelspan.tasks.corpora import load_catalogue, load_corpus, load_shard
 from hankelspan.tasks.work import Work
@@ -22,8 +23,16 @@ class ScoredCandidates:
 
 
 def count_trigrams(work: Work, catalogue: str, shard: int) -> Trigrams:
-    """Count the trigrams of one shard of a corpus."""
-    return Trigrams.of(load_shard(work, catalogue, shard))
+    """Count the trigrams of one shard of a corpus. Weights take one pass for each of their bits."""
+    corpus = load_shard(work, catalogue, shard)
+    weights = work.load_lazily(Shard, load_catalogue(work, catalogue).shards[shard].name).weights
+    if weights is None:
+        return Trigrams.of(corpus)
+    weights, parts = weights[:], []
+    for bit in range(int(weights.max()).bit_length()):
+        counted = Trigrams.of(corpus.select(weights >> bit & 1 == 1))
+        parts.append(replace(counted, counts=counted.counts * 2**bit))
+    return Trigrams.union(parts)
 
 
 def unite_trigrams(work: Work, parts: list[str]) -> Trigrams:
@@ -94,8 +103,7 @@ def finish_model(
     predictor = predictor or build_predictor(work, design, factors, chosen, trigrams)
     learned = Learned(
         corpus.alphabet,
-        corpus.sequences,
-        corpus.symbols,
+        *corpus.counted,
         corpus.longest,
         design.statistic,
         replace(chosen, states=predictor.states),

@@ -122,7 +122,8 @@ def _tally_in_parts(
     alphabets = (work.load_lazily(Shard, name).alphabet for name in names)
     numbers = shards.numbering(shards.sorted_alphabet(chain.from_iterable(alphabets)))
     hankel, symbols = counting.directed, len(numbers) + counting.marks
-    counter = SubstringCounter(symbols, hankel.max_length) if is_packed(hankel, symbols) else None
+    packed = is_packed(hankel, symbols)
+    counter = SubstringCounter(symbols, hankel.max_length) if packed else None
     tables: list[WindowTable] = []
     for share in shares:
         shard = work.load(Shard, share.shard)
@@ -131,6 +132,15 @@ def _tally_in_parts(
         )
         corpus = corpus.reversed() if counting.backward else corpus
         codes = _with_marks(shards.codes_in(numbers, shard.alphabet), len(numbers), counting)
+        if shard.weights is not None:
+            weights = shard.weights[::-1] if counting.backward else shard.weights
+            specs = [hankel, replace(hankel, statistic="prefix")] if packed else [hankel]
+            table, *firsts = (
+                _renumber(tally(corpus, spec, share.piece, share.pieces, weights), codes, symbols)
+                for spec in specs
+            )
+            yield CountedTable(table, table.work, starts=firsts[0] if packed else None)
+            continue
         if counter:
             first, last = piece_of(len(corpus.text) - 1, share.piece, share.pieces)
             counter.add(corpus.text, codes, first, last)

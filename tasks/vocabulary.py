@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,7 +26,10 @@ class SymbolCounts:
 def count_symbols(work: Work, shard: str) -> SymbolCounts:
     """Count the occurrences of each symbol in a shard."""
     loaded = work.load(Shard, shard)
-    return SymbolCounts(np.bincount(loaded.text, minlength=len(loaded.alphabet) + 1))
+    copies = None
+    if loaded.weights is not None:
+        copies = np.append(1, np.repeat(loaded.weights, loaded.corpus.lengths + 1))
+    return SymbolCounts(np.bincount(loaded.text, copies, len(loaded.alphabet) + 1).astype(np.int64))
 
 
 def choose_symbols(work: Work, corpus: str, censuses: list[str], options: Vocabulary) -> Catalogue:
@@ -45,7 +48,7 @@ def choose_symbols(work: Work, corpus: str, censuses: list[str], options: Vocabu
     )
     kept = {UNKNOWN, *sorted(allowed, key=lambda symbol: -seen.get(symbol, 0))[: options.size]}
     lost = [count for symbol, count in seen.items() if symbol not in kept]
-    share = sum(lost) / max(whole.symbols, 1)
+    share = sum(lost) / max(whole.counted[1], 1)
     note = (
         f"{len(lost):,} of {len(seen):,} distinct symbols, {share:.1%} "
         f"of the corpus, are read as {UNKNOWN}."
@@ -62,4 +65,4 @@ def restrict_shard(work: Work, shard: str, vocabulary: str) -> Shard:
     alphabet = sorted_alphabet(names)
     codes = numbering(alphabet)
     text = np.array([0, *map(codes.__getitem__, names)], np.int32)[loaded.text]
-    return Shard.of(Corpus(text, len(alphabet)), alphabet)
+    return replace(Shard.of(Corpus(text, len(alphabet)), alphabet), weights=loaded.weights)

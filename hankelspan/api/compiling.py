@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from hankelspan.api import runs, stores
+from hankelspan.api import matrix, runs, stores
 from hankelspan.api.comparison import compare
 from hankelspan.api.distilling import distill
 from hankelspan.notes import Listener, listening
@@ -38,6 +38,7 @@ def _run_basis(generator: random.Random, folder: Path) -> None:
         corpus.write_text("\n".join(lines), "utf-8")
         runs.basis(corpus, max_length=length, store=store, cluster="none")
         stores.verify(store, cluster="none")
+        matrix.hankel_matrix(store).to_automaton(alphabet[:3], alphabet[:3])
 
 
 def _run_models(words: list[str]) -> None:

@@ -7,10 +7,12 @@ from typing import Any
 
 from hankelspan.api.parameters import DataLayout, whole_seed
 from hankelspan.errors import InputError, option
+from hankelspan.formats.bases import read_basis
 from hankelspan.formats.inputs import Input, is_path
 from hankelspan.formats.opened import bare_lines
 from hankelspan.formats.records import Needs, as_symbols
 from hankelspan.formats.tagged import TagLabels
+from hankelspan.formats.weights import in_memory, read_weighted
 from hankelspan.jobs import LEARN, TAGGER
 from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
@@ -19,11 +21,12 @@ from hankelspan.options.job import JobSpec, LearnerJob
 from hankelspan.options.learning import (
     BasisOptions,
     LearnOptions,
+    OwnBasisOptions,
     TaggerOptions,
     Vocabulary,
     VocabularyOptions,
 )
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import Reading, WeightOptions
 from hankelspan.options.running import RunOptions
 from hankelspan.options.training import TrainOptions
 from hankelspan.paths import as_path
@@ -47,7 +50,16 @@ def build_request(job: JobSpec, data: Any, labels: Any, keywords: Mapping[str, A
         if job is LEARN:
             kept = _vocabulary(from_keywords(VocabularyOptions, keywords), layout.reading.encoding)
             options["learning"] = from_keywords(LearnOptions, keywords, vocabulary=kept)
-        given = _inputs(data, running.validation, layout, Needs())
+            if (own := from_keywords(OwnBasisOptions, keywords).basis) is not None:
+                options["learning"] = _on_own_basis(options["learning"], options["basis"])
+                options["own_basis"] = read_basis(own)
+                options["already_read"] = [own] if isinstance(own, str) or is_path(own) else []
+        if (weighting := from_keywords(WeightOptions, keywords)).given:
+            *given, options["weights"] = _weighted_inputs(
+                data, running.validation, layout, weighting
+            )
+        else:
+            given = _inputs(data, running.validation, layout, Needs())
     return Request(
         given[0],
         layout.reading,
@@ -68,6 +80,32 @@ def _inputs(
     if not layout.reading.tagged:
         needs = _read_like(given, needs)
     return given, Input.of(validation, layout.reading, needs, layout.padding)
+
+
+def _weighted_inputs(
+    corpus: Any, validation: Any, layout: DataLayout, options: WeightOptions
+) -> tuple[Input, Input | None, list[int]]:
+    """Return a weighted corpus and any validation data, both read already, and the weights."""
+    given, weights = read_weighted(corpus, layout.reading, options, layout.padding, layout.lengths)
+    if validation is None:
+        return given, None, weights
+    needs = _read_like(given, Needs())
+    if given.read_from and given.found and _is_file(validation):
+        needs = Needs(own=given.found.reading)
+    return given, in_memory(Input.of(validation, layout.reading, needs, layout.padding)), weights
+
+
+def _on_own_basis(learning: LearnOptions, basis: BasisOptions) -> LearnOptions:
+    """Return the options for learning on a user's basis, and refuse those that would choose one."""
+    if learning.kind not in ("auto", "automaton"):
+        raise InputError(
+            f"{option('basis')} gives an automaton; leave out {option('kind', learning.kind)}."
+        )
+    usual = vars(BasisOptions(basis.statistic, seed=basis.seed)) | {"frequent": None}
+    for name, value in (vars(basis) | {"frequent": learning.frequent or None}).items():
+        if value != usual[name]:
+            raise InputError(f"{option('basis')} decides the block; leave out {option(name)}.")
+    return replace(learning, kind="automaton")
 
 
 def _labelled_inputs(

@@ -17,16 +17,17 @@ from hankelspan.paths import as_path
 
 if TYPE_CHECKING:
     from hankelspan.api.learners import TrainedLearner
+    from hankelspan.api.matrix import HankelMatrix
     from hankelspan.api.model import Model
     from hankelspan.api.tagger import Tagger
-    from hankelspan.pipeline.results import Basis
+    from hankelspan.pipeline.results import Basis, Outcome
     from hankelspan.storage.store import Store
 
 
 @documented()
 def resume(
     store: Path, *, strings: bool = True, cluster: Where = None, progress: bool = False
-) -> Basis | Model | Tagger | TrainedLearner:
+) -> Basis | Model | Tagger | TrainedLearner | HankelMatrix:
     """Finish a run, reusing its checkpoints, and return what it was to return.
 
     store: The run's folder.
@@ -36,7 +37,7 @@ def resume(
     _open_store(store)
     with open_session(running, strings) as session:
         outcome = session.resume()
-    return cast("Basis | Model | Tagger | TrainedLearner", deliver(outcome, running))
+    return cast("Basis | Model | Tagger | TrainedLearner | HankelMatrix", _result(outcome, running))
 
 
 @documented()
@@ -55,7 +56,7 @@ def add(
     output: Path | None = None,
     cluster: Where = None,
     progress: bool = False,
-) -> Basis | Model:
+) -> Basis | Model | HankelMatrix:
     """Give a finished `basis` or `learn` more data, and return its result on all the data.
 
     store: The run's folder. Its earlier files are not needed.
@@ -76,7 +77,7 @@ def add(
         if data.files and layout.reading != Reading():
             raise InputError("More files are read as the first were; leave out the columns.")
         outcome = session.add(data, None if output is None else as_path(output))
-    return cast("Basis | Model", deliver(outcome, running))
+    return cast("Basis | Model | HankelMatrix", _result(outcome, running))
 
 
 def status(store: Path) -> dict[str, Any]:
@@ -122,6 +123,16 @@ def clean(store: Path) -> dict[str, int]:
 
     checkpoints, freed = upkeep.clean(as_path(store))
     return {"checkpoints": checkpoints, "bytes": freed}
+
+
+def _result(outcome: Outcome, running: RunOptions) -> Any:
+    """Deliver a run's outcome, and return its result. That of `hankel_matrix` is the matrix."""
+    result = deliver(outcome, running)
+    if outcome.matrix is None:
+        return result
+    from hankelspan.api.matrix import open_matrix
+
+    return open_matrix(running)
 
 
 def _open_store(root: Path) -> Store:

@@ -31,6 +31,7 @@ class Input:
 
     For values, `reading` has the format "chars" or "tokens" if strings were split, and any data
     frame's columns. `notes` name the files that were left out, and count the blank lines.
+    `read_from` lists the files that the values came from, if any.
     """
 
     files: list[Path]
@@ -39,6 +40,7 @@ class Input:
     values: Iterable[Record] = ()
     notes: list[str] = field(default_factory=list)
     found: ReadingReport | None = None
+    read_from: list[Path] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -77,6 +79,8 @@ class Input:
             is_frame(values.ungroup(each)) for each in [data, *head]
         ):
             flags = f"{option('column')}, {option('id_column')} and {option('time_column')}"
+            if named_columns(asked) == [asked.label_column]:
+                raise InputError(f"{option('label_column')} is for files and data frames.")
             raise InputError(f"{flags} are for files and data frames.")
         if asked.tagged and needs.use != "ignored":
             return cls([], Reading(tagged=True), needs, _tagged(items, asked, needs, padding))

@@ -1,6 +1,6 @@
 """The options of `basis`, `learn` and `tagger train`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Literal
 
@@ -100,6 +100,12 @@ class BasisOptions(Options):
                 "random-cuts only."
             )
 
+    def with_default_length(self) -> "BasisOptions":
+        """Return the options with the maximum length of `basis`, if they have none."""
+        if self.max_length or self.statistic == "string":
+            return self
+        return replace(self, max_length=DEFAULT_MAX_LENGTH)
+
 
 @dataclass(frozen=True)
 class Vocabulary:
@@ -123,6 +129,19 @@ class VocabularyOptions(Options):
         "Keep only these symbols: a number of the most frequent, a file of them, or in Python a "
         "list.",
         flag=Flag(metavar="N|PATH", type=str | None, parse=number_or_text),
+    )
+
+
+@dataclass(frozen=True)
+class OwnBasisOptions(Options):
+    """The basis that `learn` is given, in place of selecting one."""
+
+    basis: object = declare(
+        None,
+        "Learn an automaton on these prefixes and suffixes: a file as basis writes it, or in "
+        "Python a Basis or a pair of lists.",
+        section=Section.BASIS,
+        flag=Flag(metavar="PATH", type=str | None),
     )
 
 

@@ -108,6 +108,23 @@ class ShapeOptions(Options):
     )
 
 
+@dataclass(frozen=True)
+class WeightOptions(Options):
+    """How many times each sequence counts."""
+
+    weights: Any = declare(
+        None, "A whole number for each sequence, which counts as that many copies.", flag=None
+    )
+    weight_column: str | None = _declare(
+        None, "The column of whole numbers that say how many times each sequence counts."
+    )
+
+    @property
+    def given(self) -> bool:
+        """Whether the sequences have weights."""
+        return self.weights is not None or self.weight_column is not None
+
+
 _FORMAT, *_COMMON = select(Reading, "format", "encoding", "column", "id_column", "verbatim")
 _PADDING, _LENGTHS = select(ShapeOptions)
 
@@ -119,6 +136,7 @@ SEQUENCE_READING = [
     _PADDING,
     _LENGTHS,
 ]
+WEIGHTED_READING = [*SEQUENCE_READING, *select(WeightOptions)]
 LABELLED_READING = [*SEQUENCE_READING, *select(Reading, "label_column")]
 TAGGED_READING = [
     replace(_FORMAT, type=TaggedFormat | None),

@@ -32,7 +32,8 @@ _LAST_SPACE = 0x3000  # the highest code point that is white space
 class Shard:
     """Part of a corpus: a `Corpus.text` in the smallest dtype, over its own sorted alphabet.
 
-    `sequences` and `symbols` are counts, and `longest` is the length of the longest sequence.
+    `sequences` and `symbols` are counts, and `longest` is the length of the longest sequence. With
+    `weights`, each sequence stands for that many copies, at least one; the counts leave those out.
     """
 
     text: Array
@@ -40,6 +41,7 @@ class Shard:
     sequences: int
     symbols: int
     longest: int
+    weights: Array | None = None
 
     @classmethod
     def of(cls, corpus: Corpus, alphabet: list[str]) -> Shard:

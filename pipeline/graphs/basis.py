@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from hankelspan.errors import InputError, option
-from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
-from hankelspan.hankel.counting.strings import Strings, exact_length
-from hankelspan.options.learning import BasisOptions
+from hankelspan.hankel.counting.spelling import Spelled, shortlex_order, spell_in_chunks
+from hankelspan.hankel.counting.strings import Strings
 from hankelspan.pipeline.engine.run import Run
+from hankelspan.pipeline.graphs.matrix import hankel_of, stored_matrix
 from hankelspan.pipeline.graphs.reading import read_corpus, summarise
 from hankelspan.pipeline.graphs.selection import (
-    check_length,
     plan_trees,
     select_bases,
     summarise_basis,
@@ -22,19 +21,7 @@ from hankelspan.pipeline.results import Basis, BasisSummary, CorpusSummary, Outc
 from hankelspan.tasks.selection import load_basis
 from hankelspan.tasks.tables import Counting
 
-Spelled = list[tuple[str, ...]]
-
 _MAX_SPELLED_SYMBOLS = 200_000_000  # in one side of a basis that is written out
-_CHUNK_SYMBOLS = 1 << 18  # spelled out at a time
-
-
-def hankel_of(options: BasisOptions, longest: int) -> HankelSpec:
-    """Return the Hankel matrix that the options ask for, or refuse a length past the limit.
-
-    `longest` is the length of the corpus's longest sequence.
-    """
-    check_length(options.statistic, options.max_length or UNLIMITED, longest)
-    return HankelSpec(options.statistic, options.max_length or UNLIMITED)
 
 
 def find_basis(run: Run, keep_strings: bool) -> Outcome:
@@ -45,7 +32,9 @@ def find_basis(run: Run, keep_strings: bool) -> Outcome:
     job = run.manifest.job
     corpus = read_corpus(run, job.sources)
     hankel = hankel_of(job.basis, corpus.catalogue.longest)
-    (task,) = select_bases(run, corpus, plan_trees(run, corpus, [Counting(hankel)]))
+    (tree,) = plan_trees(run, corpus, [Counting(hankel)])
+    (task,) = select_bases(run, corpus, [tree])
+    run.manifest.matrix = stored_matrix(corpus, tree.forward)
     facts = run.receipts[task.name].facts
     if facts["rank"] is None and not facts["unfinished"]:
         run.note(
@@ -100,22 +89,11 @@ def basis_outcome(
 
 
 def _spell(strings: Strings, alphabet: list[str]) -> Iterator[Spelled]:
-    """Yield the strings as tuples of symbols, in chunks, in shortlex order."""
+    """Return the strings as tuples of symbols, in chunks, in shortlex order."""
     if (total := strings.length.sum(dtype=np.int64)) > _MAX_SPELLED_SYMBOLS:
         raise InputError(
             f"The basis has {total:,} symbols a side, past the limit of "
             f"{_MAX_SPELLED_SYMBOLS:,} for writing it out. Leave out {option('output')}, or give "
             f"{option('max_length')}."
         )
-    if not len(strings):
-        return
-    names = np.array(["", *alphabet], object)
-    order = np.lexsort((strings.code, strings.length))
-    for group in np.split(order, np.flatnonzero(np.diff(strings.length[order])) + 1):
-        length = int(strings.length[group[0]])
-        if length > exact_length(strings.symbols) and len(group) > 1:  # their codes are hashes
-            group = group[np.lexsort(strings[group].to_array(length).T[::-1])]
-        chunk_size = _CHUNK_SYMBOLS // (length + 1) + 1
-        for first in range(0, len(group), chunk_size):
-            rows = strings[group[first : first + chunk_size]].to_array(length)
-            yield list(map(tuple, names[rows].tolist()))
+    return spell_in_chunks(strings, shortlex_order(strings), alphabet)

@@ -4,11 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hankelspan.errors import InputError, option
 from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.limits import MAX_LENGTH
 from hankelspan.models.base import MAX_PROFILED_LENGTH, CorpusProfile, Design, Predictor
 from hankelspan.models.blend.grams import NODE_BYTES
 from hankelspan.options.learning import KINDS, BasisOptions, LearnOptions
 from hankelspan.pipeline.engine.run import Run
+from hankelspan.pipeline.graphs.factoring import marked_basis
 from hankelspan.pipeline.graphs.reading import StoredCorpus, read_corpus
 from hankelspan.pipeline.graphs.selection import check_length
 from hankelspan.pipeline.graphs.tables import count_windows, survey
@@ -65,11 +68,13 @@ def plan_learning(
     if validation:
         fit = everything.sample(run, SEARCH_SYMBOLS, 0)
         held = validation[0].sample(run, 2 * heldout.ENOUGH, 0, like=everything)
-    elif catalogue.size >= heldout.TOO_SMALL and (
+    elif sum(catalogue.counted) >= heldout.TOO_SMALL and (
         refining or not (options.kind == "automaton" and options.states and basis.max_length)
     ):
         sample = everything.sample(run, SEARCH_SYMBOLS + heldout.ENOUGH, basis.seed)
         fit, held = sample.split(run, basis.seed, hide=True)
+    if job.own_basis:
+        return SearchPlan(everything, fit, held, [_design_of_basis(run, fit, everything)])
     extent, shards = survey(run, fit, HankelSpec("substring", MAX_PROFILED_LENGTH))
     within = np.cumsum([*extent.strings, *[0] * MAX_PROFILED_LENGTH])
     size = fit.catalogue.size / shards
@@ -89,6 +94,23 @@ def plan_learning(
         kind = "automaton" if refining else designs[0].kind
         designs = [design for design in designs if design.kind == kind][-1:]
     return SearchPlan(everything, fit, held, designs)
+
+
+def _design_of_basis(run: Run, *corpora: StoredCorpus) -> Design:
+    """Return the design of the automaton whose block just holds the user's own basis."""
+    statistic = run.manifest.job.basis.statistic
+    marked = run.compute(*(marked_basis(run, corpus) for corpus in corpora))
+    if unknown := marked[-1]["unknown"]:
+        run.note(
+            f"Strings of the basis with symbols that the corpus lacks are left out: {unknown:,}."
+        )
+    length = 2 * max(facts["longest"] for facts in marked) + 1
+    if statistic != "string" and min(length, corpora[-1].catalogue.longest) > MAX_LENGTH:
+        raise InputError(
+            f"{option('basis')} needs strings of {length:,} symbols to be counted, past the limit "
+            f"of {MAX_LENGTH} for the statistic {statistic}."
+        )
+    return Design("automaton", statistic, length)
 
 
 def _shorten_to_fit(run: Run, corpus: StoredCorpus, design: Design, max_strings: float) -> Design:

@@ -1,7 +1,7 @@
 """The graph from a corpus to the SVD of each design's Hankel block, within a worker's memory."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hankelspan.errors import option
 from hankelspan.limits import limit_for, require_memory
@@ -15,6 +15,7 @@ from hankelspan.pipeline.graphs.selection import plan_trees, select_bases
 from hankelspan.pipeline.graphs.tables import Tables, count_windows
 from hankelspan.pipeline.graphs.tree import SpanTree
 from hankelspan.tasks import blocks, factors
+from hankelspan.tasks.bases import mark_basis, sides_of_marked
 from hankelspan.tasks.tables import MARKS, Counting
 
 WHOLE = 1 << 23  # cells of a factor up to which one task computes the whole SVD
@@ -26,13 +27,13 @@ LARGEST_CORE = 1 << 20  # in cells; a larger one costs more to finish than its s
 class FactoredBlock:
     """The Hankel block that a design factors, and the tasks that choose it.
 
-    `sides` gives its rows and columns, which extend `basis`. `symbols` is the alphabet's size with
-    the boundary marks.
+    `sides` gives its rows and columns, which extend `basis`. With a user's own basis, that and
+    `tree` are None. `symbols` is the alphabet's size with the boundary marks.
     """
 
     design: Design
-    tree: SpanTree
-    basis: Task
+    tree: SpanTree | None
+    basis: Task | None
     sides: Task
     shape: list[int]
     symbols: int
@@ -52,8 +53,14 @@ class FactoredBlock:
 def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list[FactoredBlock]:
     """Select a basis for each design, add frequent strings to it, and return the blocks.
 
-    A design whose statistic is zero everywhere is left out, unless all are.
+    A design whose statistic is zero everywhere is left out, unless all are. If the user has given
+    a basis, that is taken as it is.
     """
+    symbols = len(corpus.catalogue.alphabet) + MARKS
+    if run.manifest.job.own_basis:
+        own = Task("given", sides_of_marked, marked_basis(run, corpus))
+        shape = run.compute(own)[0]["shape"]
+        return [FactoredBlock(design, None, None, own, shape, symbols) for design in designs]
     trees = plan_trees(run, corpus, [Counting(design.hankel(), marked=True) for design in designs])
     pairs = list(zip(designs, trees, strict=True))
     pairs = [pair for pair in pairs if pair[1].forward.extent.nonzeros] or pairs
@@ -63,11 +70,19 @@ def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list
         _sides_task(tree, basis, design.model.frequent if asked is None else asked)
         for (design, tree), basis in zip(pairs, bases, strict=True)
     ]
-    symbols = len(corpus.catalogue.alphabet) + MARKS
     return [
         FactoredBlock(*pair, basis, task, facts["shape"], symbols)
         for pair, basis, task, facts in zip(pairs, bases, sides, run.compute(*sides), strict=True)
     ]
+
+
+def marked_basis(run: Run, corpus: StoredCorpus) -> Task:
+    """Return the task that encodes the user's own basis for a corpus."""
+    job = run.manifest.job
+    assert job.own_basis
+    arguments = corpus.name, job.basis.statistic
+    identity = [job.own_basis.digest, *arguments]
+    return Task("mark", mark_basis, job.own_basis, *arguments, identity=identity)
 
 
 def require_states(run: Run, chosen: list[FactoredBlock], states: int) -> None:
@@ -133,7 +148,7 @@ def _count_shifted(run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock]) 
 
     Where H_σ needs longer windows than H, they are counted anew.
     """
-    wanted = [replace(b.tree.forward.how, hankel=b.design.hankel(shifted=True)) for b in chosen]
+    wanted = [Counting(block.design.hankel(shifted=True), marked=True) for block in chosen]
     return count_windows(run, [(corpus, counting) for counting in wanted])
 
 

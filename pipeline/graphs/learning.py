@@ -52,7 +52,7 @@ class ModelChoice:
     candidate: Candidate
 
 
-def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
+def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary | None, Learned]:
     """Run the `learn` job; return the corpus summary, the basis summary and the model."""
     options = run.manifest.job.learning or LearnOptions()
     plan = plan_learning(run, options, run.manifest.job.basis)
@@ -65,7 +65,9 @@ def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
     return summarise(run, plan.everything.catalogue), basis, learned
 
 
-def model_task(run: Run, plan: SearchPlan, options: LearnOptions) -> tuple[Task, BasisSummary]:
+def model_task(
+    run: Run, plan: SearchPlan, options: LearnOptions
+) -> tuple[Task, BasisSummary | None]:
     """Select and fit the best model of the plan; return its computed task and its basis.
 
     If the user has constrained nothing, an n-gram model competes too, and wins if it is measurably
@@ -85,7 +87,7 @@ def model_task(run: Run, plan: SearchPlan, options: LearnOptions) -> tuple[Task,
         if not is_as_good(candidate, baseline):
             candidate = baseline
             refined = None
-            basis = replace(basis, factored=None)
+            basis = basis and replace(basis, factored=None)
     arguments = chosen.design, factors, candidate, selection.candidates, refined
     held = plan.held.name if plan.held else None
     model = Task(
@@ -167,10 +169,10 @@ class _ModelSelection:
         self.candidates.append(result)
         return task
 
-    def final_fit(self, chosen: ModelChoice, refit: bool) -> tuple[Task, BasisSummary]:
+    def final_fit(self, chosen: ModelChoice, refit: bool) -> tuple[Task, BasisSummary | None]:
         """Return the task of the chosen model's factors, or of the whole blend, and its basis.
 
-        With `refit`, the factors are computed on the whole corpus.
+        With `refit`, the factors are computed on the whole corpus. A user's basis has no summary.
         """
         if self.blending and chosen.design == self.plan.blend:
             partner = self.best_automaton if len(chosen.candidate.smoothing) > 1 else None
@@ -178,6 +180,8 @@ class _ModelSelection:
             built = self.blending.build(self.run, self.plan, chosen.candidate, automaton)
             return built, self.blending.basis
         fit = self._fit(chosen, refit)
+        if fit.block.basis is None:
+            return fit.factors, None
         basis = summarise_basis(
             chosen.design.hankel(), self.run.receipts[fit.block.basis.name].facts
         )

@@ -25,6 +25,7 @@ from hankelspan.tasks.corpora import Catalogue
 
 _COMPRESSION_RATIO = 4  # assumed for every compressed file
 _MOST_SHARDS = 16  # that one task reads
+_MOST_COPIED = 200_000  # symbols
 _MIN_SHARD_SAMPLE = 40_000  # symbols; a sample skips shards rather than take fewer from each
 
 
@@ -51,10 +52,16 @@ class StoredCorpus:
     ) -> StoredCorpus:
         """Return a random sample of about `max_symbols`, or the whole corpus if it is no larger.
 
-        Its symbols are numbered by the alphabet of `like`, or else of this corpus.
+        Its symbols are numbered by the alphabet of `like`, or else of this corpus. Weights become
+        copies, which may add `_MOST_COPIED` symbols at most, so a sample is never far larger than
+        its corpus.
         """
         shards: list[Task] | list[str] = [shard.name for shard in self.catalogue.shards]
-        if self.catalogue.size > max_symbols:
+        if self.catalogue.weighted:
+            size = min(max_symbols, self.catalogue.size + _MOST_COPIED)
+            arguments = min(size / sum(self.catalogue.counted), 1.0), size // 10, seed
+            shards = [Task("copy", corpora.draw_copies, name, *arguments) for name in shards]
+        elif self.catalogue.size > max_symbols:
             drawn = self.catalogue.shards[
                 :: math.ceil(len(shards) * _MIN_SHARD_SAMPLE / max_symbols)
             ]
@@ -108,11 +115,24 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
     stored = first_batch
     if sources[-1].batch:
         stored = replace(_build_catalogue(run, reads, sources[0].name), first=first_batch)
+    if sources is job.sources and job.weights:
+        stored = _weighted(run, stored, job.weights)
     if sources is job.sources:
         run.first_read = stored.catalogue
     for note in blank_line_notes(stored.catalogue.counts.get("blank", 0)):
         run.note(note)
     return stored
+
+
+def _weighted(run: Run, corpus: StoredCorpus, weights: Source) -> StoredCorpus:
+    """Return the corpus with a weight for each sequence, from a file that has them in order."""
+    shards, first = [], 0
+    for shard in corpus.catalogue.shards:
+        arguments, identity = (shard.name, weights, first), [shard.name, weights.digest, first]
+        shards.append(Task("weigh", corpora.weigh_shard, *arguments, identity=identity))
+        first += run.store.checkpoints.load_lazily(Shard, shard.name).sequences
+    task = Task("alphabet", corpora.catalogue_shards, shards, corpus.name)
+    return StoredCorpus.made_by(run, task)
 
 
 def _hash_sources(run: Run, sources: list[Source]) -> None:
@@ -148,7 +168,7 @@ def summarise(run: Run, catalogue: Catalogue) -> CorpusSummary:
     first = [
         shard.alphabet[code - 1] for code in takewhile(bool, shard.text[1 : SHOWN + 1].tolist())
     ]
-    sizes = catalogue.sequences, catalogue.symbols, len(catalogue.alphabet)
+    sizes = *catalogue.counted, len(catalogue.alphabet)
     source = len(run.manifest.job.sources), str(detected.reading.format), detected.reading.encoding
     blank, padded = (read.counts.get(kind, 0) for kind in ("blank", "padded"))
     return CorpusSummary(*source, *sizes, blank, padded, detected.columns, detected.skipped, first)

@@ -57,18 +57,10 @@ def check_length(statistic: str, length: int, longest: int) -> None:
 
 
 def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) -> list[SpanTree]:
-    """Count the corpus forwards and backwards, and return a ROW-SPAN tree for each counting.
-
-    Long windows can fill a disk, so one shard is surveyed before any of them is counted.
-    """
+    """Count the corpus forwards and backwards, and return a ROW-SPAN tree for each counting."""
     reduction = reduction_of(run.manifest.job.basis)
-    catalogue = corpus.catalogue
-    if not run.manifest.finished:
-        key_width = Packing(len(catalogue.alphabet)).width
-        for counting in countings:
-            if min(counting.hankel.max_length, catalogue.longest) > 2 * key_width:
-                extent, shards = survey(run, corpus, counting.hankel)
-                check_fits(run, extent, reduction, int(2 * shards * extent.table_bytes))
+    for counting in countings:
+        check_table_size(run, corpus, counting.hankel, reduction)
     passes = count_windows(
         run, [each for wanted in countings for each in both_ways(corpus, wanted)]
     )
@@ -78,12 +70,23 @@ def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) ->
     ]
 
 
-def check_fits(run: Run, extent: Extent, reduction: Reduction, disk_bytes: int) -> None:
-    """Refuse a matrix whose reduction exceeds a worker's memory, or the store's free disk."""
+def check_table_size(
+    run: Run, corpus: StoredCorpus, hankel: HankelSpec, reduction: Reduction | None
+) -> None:
+    """Survey one shard before long windows are counted, since they can fill a disk."""
+    catalogue = corpus.catalogue
+    key_width = Packing(len(catalogue.alphabet)).width
+    if not run.manifest.finished and min(hankel.max_length, catalogue.longest) > 2 * key_width:
+        extent, shards = survey(run, corpus, hankel)
+        check_fits(run, extent, reduction, int(2 * shards * extent.table_bytes))
+
+
+def check_fits(run: Run, extent: Extent, reduction: Reduction | None, disk_bytes: int) -> None:
+    """Refuse a matrix that exceeds the store's free disk, or a worker's memory in `reduction`."""
     work = f"A matrix of about {extent.nonzeros:,} non-zeros"
-    limits.require_memory(
-        extent.memory_bytes(reduction), run.pool.memory, work, f"Lower {option('max_length')}"
-    )
+    if reduction:
+        needed = extent.memory_bytes(reduction)
+        limits.require_memory(needed, run.pool.memory, work, f"Lower {option('max_length')}")
     free = run.store.backend.free_bytes()
     if disk_bytes > free and disk_bytes > free + run.store.checkpoints.bytes_used():
         raise CapacityError(

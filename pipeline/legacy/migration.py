@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.strings import Strings
 from hankelspan.options.learning import TaggerOptions
 from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
@@ -19,8 +20,9 @@ from hankelspan.pipeline.graphs.selection import Claim, summarise_basis
 from hankelspan.pipeline.results import BasisSummary, CorpusSummary, Outcome, Stage
 from hankelspan.storage.codec import restore
 from hankelspan.storage.legacy import format1
-from hankelspan.storage.store import STORE_FORMAT
+from hankelspan.storage.store import STORE_FORMAT, Manifest, Store
 from hankelspan.tasks import corpora, migration
+from hankelspan.tasks.selection import load_basis
 from hankelspan.tasks.tables import Counting
 
 if TYPE_CHECKING:
@@ -73,14 +75,21 @@ def drop_format_1(run: Run) -> None:
 def stored_basis(run: Run, keep_strings: bool) -> Outcome:
     """Return the outcome of a finished `basis` of format 1."""
     claim = run.manifest.bases[-1]
-    sides = None
-    if keep_strings or run.manifest.job.output:
-        basis = migration.load_basis(run.store.checkpoints, claim["name"], claim["matrix"]["view"])
-        sides = basis.own.rows, basis.own.columns
+    wanted = keep_strings or run.manifest.job.output
+    sides = selected_sides(run.store, run.manifest) if wanted else None
     alphabet = _facts(run, _catalogue_name(run))["alphabet"]
     return basis_outcome(
         run, _corpus_summary(run), _basis_summary(run, claim), sides, alphabet, keep_strings
     )
+
+
+def selected_sides(store: Store, manifest: Manifest) -> tuple[Strings, Strings]:
+    """Return the prefixes and suffixes that a finished `basis` of any format has selected."""
+    claim = manifest.bases[-1]
+    if manifest.checkpoint_format > 1:
+        return load_basis(store.checkpoints, claim["basis"])
+    basis = migration.load_basis(store.checkpoints, claim["name"], claim["matrix"]["view"])
+    return basis.own.rows, basis.own.columns
 
 
 def _corpus_summary(run: Run) -> CorpusSummary:

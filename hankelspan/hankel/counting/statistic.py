@@ -18,6 +18,11 @@ class HankelSpec:
     max_length: int = UNLIMITED
     side: int = UNLIMITED
 
+    @classmethod
+    def of(cls, statistic: str, max_length: int | None) -> "HankelSpec":
+        """Return the spec of the options of these names, where None is no limit."""
+        return cls(statistic, max_length or UNLIMITED)
+
     @property
     def at_start(self) -> bool:
         """Whether an occurrence has to begin its sequence."""

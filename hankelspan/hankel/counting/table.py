@@ -41,11 +41,19 @@ class WindowTable:
         return cls(symbols, longest, keys, counts, fences, np.empty(0, np.int32), keys[:0])
 
     @classmethod
-    def of(cls, corpus: Corpus, origins: Array, max_length: int) -> WindowTable:
-        """Sort and count the windows at `origins`, which may be in any order."""
+    def of(
+        cls, corpus: Corpus, origins: Array, max_length: int, weights: Array | None = None
+    ) -> WindowTable:
+        """Sort and count the windows at `origins`, which may be in any order.
+
+        With `weights`, a window counts as often as the weight of its sequence says.
+        """
         origins, shared, lengths = sort_windows(corpus, origins, max_length)
         firsts = np.flatnonzero(shared != UNLIMITED)
-        counts = np.diff(firsts, append=len(origins))
+        if weights is None:
+            counts = np.diff(firsts, append=len(origins))
+        else:
+            counts = np.add.reduceat(weights[np.searchsorted(corpus.bounds, origins) - 1], firsts)
         return cls._of_sorted(corpus, origins[firsts], lengths[firsts], counts)
 
     @classmethod

@@ -38,17 +38,24 @@ def piece_of(origins: int, piece: int, pieces: int) -> tuple[int, int]:
     return origins * piece // pieces, origins * (piece + 1) // pieces
 
 
-def tally(corpus: Corpus, hankel: HankelSpec, piece: int = 0, pieces: int = 1) -> WindowTable:
+def tally(
+    corpus: Corpus,
+    hankel: HankelSpec,
+    piece: int = 0,
+    pieces: int = 1,
+    weights: Array | None = None,
+) -> WindowTable:
     """Count the distinct windows in one of `pieces` equal shares of the origins.
 
-    A window may reach into the next share, so a long sequence needs no overlap.
+    A window may reach into the next share, so a long sequence needs no overlap. `weights` say how
+    often each sequence counts.
     """
     origins = anchored_origins(corpus, hankel)
     first, last = piece_of(len(corpus.text) - 1 if origins is None else len(origins), piece, pieces)
     length, width = hankel.max_length, Packing(corpus.symbols).width
     if length > width:
         length = min(length, int(corpus.lengths.max(initial=0)))
-    if origins is None and length <= width:
+    if origins is None and length <= width and weights is None:
         counter = SubstringCounter(corpus.symbols, length)
         counter.add(corpus.text, np.arange(corpus.symbols + 1), first, last)
         return counter.take()[0]
@@ -56,7 +63,7 @@ def tally(corpus: Corpus, hankel: HankelSpec, piece: int = 0, pieces: int = 1) -
         np.arange(first + 1, last + 1, dtype=np.int32) if origins is None else origins[first:last]
     )
     widened = Corpus(corpus.text.astype(np.int32, copy=False), corpus.symbols)
-    return WindowTable.of(widened, piece_origins, length)
+    return WindowTable.of(widened, piece_origins, length, weights)
 
 
 def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
