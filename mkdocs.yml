@@ -24,12 +24,14 @@ nav:
       - howto/grammars.md
       - howto/black-boxes.md
       - howto/basis.md
+      - howto/paper.md
       - splearn.md
   - Reference:
       - reference/commands.md
       - reference/python.md
       - command-line.md
       - python.md
+      - matrices.md
       - formats.md
       - labelled-data.md
       - clusters.md

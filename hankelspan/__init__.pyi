@@ -21,6 +21,8 @@ from .api.learners import Detector as Detector
 from .api.learners import Grammar as Grammar
 from .api.learners import Regressor as Regressor
 from .api.learners import Transducer as Transducer
+from .api.matrix import HankelMatrix as HankelMatrix
+from .api.matrix import hankel_matrix as hankel_matrix
 from .api.model import Model as Model
 from .api.runs import basis as basis
 from .api.runs import dry_run as dry_run

@@ -7,10 +7,11 @@ from hankelspan.options.job import Help, JobSpec, LearnerJob
 from hankelspan.options.learning import (
     BasisOptions,
     LearnOptions,
+    OwnBasisOptions,
     TaggerOptions,
     VocabularyOptions,
 )
-from hankelspan.options.reading import SEQUENCE_READING, TAGGED_READING
+from hankelspan.options.reading import TAGGED_READING, WEIGHTED_READING
 from hankelspan.options.running import RunOptions
 
 # To add a learner, write its folder and name its `LearnerJob` here.
@@ -36,7 +37,7 @@ BASIS = JobSpec(
         ],
     ),
     options=select(BasisOptions),
-    reading=SEQUENCE_READING,
+    reading=WEIGHTED_READING,
     running=select(RunOptions, without=("validation",)),
     incremental=True,
 )
@@ -54,8 +55,13 @@ LEARN = JobSpec(
             "learn words.txt --model m --format tokens --min-count 3",
         ],
     ),
-    options=[*select(LearnOptions), *select(VocabularyOptions), *select(BasisOptions)],
-    reading=SEQUENCE_READING,
+    options=[
+        *select(LearnOptions),
+        *select(VocabularyOptions),
+        *select(OwnBasisOptions),
+        *select(BasisOptions),
+    ],
+    reading=WEIGHTED_READING,
     incremental=True,
 )
 TAGGER = JobSpec(

@@ -77,14 +77,22 @@ class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequenc
         self.id_column, self.time_column, self.pooling = id_column, time_column, pooling
 
     @documented()
-    def fit(self, X: Iterable[Any], y: Any = None, *, lengths: Iterable[int] | None = None) -> Self:
+    def fit(
+        self,
+        X: Iterable[Any],
+        y: Any = None,
+        *,
+        lengths: Iterable[int] | None = None,
+        sample_weight: Iterable[int] | None = None,
+    ) -> Self:
         """Learn a model.
 
         y: Ignored if it has an entry for each row. Otherwise it is `lengths`, as in hmmlearn.
+        sample_weight: A whole number for each sequence, which counts as that many copies.
         """
         keywords = self.get_params()
         TransformOptions(keywords.pop("pooling"))  # a bad one is refused before the work
-        self.model_ = learn(X, lengths=_lengths(X, y, lengths), **keywords)
+        self.model_ = learn(X, lengths=_lengths(X, y, lengths), weights=sample_weight, **keywords)
         self.classes_ = np.array([*self.model_.alphabet, None], object)
         return self
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any, cast
 
 from hankelspan.api import exports, importing
+from hankelspan.api.blocks import export_block
 from hankelspan.api.learner_files import export_learner, has_files, import_learner
 from hankelspan.api.learners import Classifier, TrainedLearner
 from hankelspan.api.model import Model
@@ -20,6 +21,7 @@ from hankelspan.options.usage import ExportOptions, InspectOptions
 from hankelspan.paths import as_path
 from hankelspan.storage.guard import check_output
 from hankelspan.storage.modelfile import SavedModel, read_model
+from hankelspan.storage.store import names_a_store
 
 
 def load(path: Path) -> Model | Tagger | TrainedLearner:
@@ -83,14 +85,18 @@ def export(
 ) -> None:
     """Write a model for another tool, or draw it.
 
-    model: A model or an automaton, or the file of either.
+    model: A model or an automaton, or the file of either; or the store of a `basis`.
     path: Ends in .att for OpenFst, with a symbol table beside it in .syms; in .arpa for a back-off
         n-gram model; in .json for scikit-splearn; or, to draw, in .dot, .gv, .svg, .png or .pdf.
         A grammar's ends in .pcfg, for NLTK.
+        For a store's selected block, it ends in .npz or .zarr.
     """
     options = ExportOptions(threshold, overwrite, order, label)
     if isinstance(model, Model | Tagger | TrainedLearner | Automaton):
         source, inputs = model, []
+    elif names_a_store(as_path(model)):
+        export_block(as_path(model), as_path(path), options)
+        return
     else:
         source, inputs = importing.automaton_in(as_path(model)) or load(model), [str(model)]
     if label is not None:

@@ -156,7 +156,13 @@ def inspect(model: ModelPath, keywords: Keywords, json: Json = False) -> None:
 @command(
     Help(
         "Write a model for another tool, or draw it. Pictures need Graphviz.",
-        ["export m m.svg", "export m m.att", "export m m.arpa --order 5", "export m m.json"],
+        [
+            "export m m.svg",
+            "export m m.att",
+            "export m m.arpa --order 5",
+            "export m m.json",
+            "export run block.npz",
+        ],
     ),
     select(usage.ExportOptions),
 )
@@ -167,7 +173,8 @@ def export(
         typer.Argument(
             metavar="FILE",
             help=".att for OpenFst; .arpa for n-gram tools; .json for scikit-splearn; .dot, .svg, "
-            ".png or .pdf to draw; .pcfg for a grammar.",
+            ".png or .pdf to draw; .pcfg for a grammar; "
+            ".npz or .zarr for the block of a basis's store.",
         ),
     ],
     keywords: Keywords,

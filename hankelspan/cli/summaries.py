@@ -33,7 +33,7 @@ def run_text(summary: Summary, output: str | None) -> str:
     """Describe a run: what was read, the model, the basis, the tasks, and the file it wrote."""
     rows = _corpus_rows(summary["corpus"])
     if "model" not in summary:
-        rows += _basis_rows(summary)
+        rows += _basis_rows(summary) if "rank" in summary else []  # `hankel_matrix` has no basis
     else:
         rows += _model_rows(summary["model"])
         if summary.get("factored"):
