@@ -10,7 +10,7 @@ import hankelspan
 from benchmarks.bench import Bench, table
 from benchmarks.measure import timed
 from benchmarks.words import kenlm, kenlm_perplexity, wikitext
-from hankelspan.formats.escapes import escape
+from hankelspan.exchange.escapes import escape
 
 _SHORT, _LONG = 100, 5000
 _BRANCHES = "etaoin shr" * 20  # each is stepped to from the same state

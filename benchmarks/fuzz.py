@@ -23,7 +23,7 @@ import pyarrow
 from pyarrow import parquet
 
 from hankelspan.errors import InputError
-from hankelspan.formats import exchange
+from hankelspan.exchange import automata
 from hankelspan.formats.reader import File, Reader, read_records
 from hankelspan.formats.records import Needs
 from hankelspan.formats.tagged import TagLabels
@@ -95,14 +95,14 @@ _TAGGED = [
 ]
 _ARRAY = '{"numpy.ndarray": {"values": %s}}'
 _OTHERS = [
-    (exchange.read_automaton, "I: (s)\n(0) 1\nF: (s)\n(0) .5\nS: s\n(0,0) 1\nT: s\n(0,0,0) 1\n"),
+    (automata.read_automaton, "I: (s)\n(0) 1\nF: (s)\n(0) .5\nS: s\n(0,0) 1\nT: s\n(0,0,0) 1\n"),
     (
-        exchange.read_automaton,
+        automata.read_automaton,
         f'{{"automaton": {{"initial": {_ARRAY % "[1]"}, "final": {_ARRAY % "[0.5]"}, '
         f'"transitions": [{_ARRAY % "[[0.5]]"}], "type": "prefix"}}}}',
     ),
-    (exchange.read_solution, "2\n0.5\n0.25\n"),
-    (exchange.read_targets, "1.5 0 0.5 -1 0.5\n"),
+    (automata.read_solution, "2\n0.5\n0.25\n"),
+    (automata.read_targets, "1.5 0 0.5 -1 0.5\n"),
 ]
 _PIECES = [
     *(bytes([byte]) for byte in b"\n\r\t 0129>@+,;|\"'[]{}():#.-_=a\\\0\xff"),

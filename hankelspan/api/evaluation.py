@@ -10,7 +10,7 @@ import numpy as np
 from hankelspan.api.scoring import Ranking, encode_batches, rank_outcomes, unseen_counts
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
-from hankelspan.formats.exchange import Target, read_solution, read_targets
+from hankelspan.exchange.automata import Target, read_solution, read_targets
 from hankelspan.formats.records import Record, excerpt
 from hankelspan.models.base import Predictor
 from hankelspan.models.inference import probabilities_and_errors, sum_by_sequence

@@ -8,8 +8,8 @@ from hankelspan.automata.acceptor import Acceptor
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.drawing import Drawn, picture, to_dot
 from hankelspan.errors import InputError, option
-from hankelspan.formats import arpa, openfst
-from hankelspan.formats.exchange import to_splearn
+from hankelspan.exchange import arpa, openfst
+from hankelspan.exchange.automata import to_splearn
 from hankelspan.models import exporting
 from hankelspan.models.learned import Learned
 from hankelspan.notes import note

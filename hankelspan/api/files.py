@@ -13,7 +13,7 @@ from hankelspan.api.summaries import summarize_model
 from hankelspan.api.tagger import Tagger
 from hankelspan.automata.automaton import Automaton, check_automaton
 from hankelspan.errors import InputError, option
-from hankelspan.formats import exchange
+from hankelspan.exchange import automata as exchange
 from hankelspan.jobs import LEARNERS
 from hankelspan.options.declaration import select
 from hankelspan.options.running import Path

@@ -6,7 +6,7 @@ from typing import Any
 from hankelspan.api.learner_files import reading_of
 from hankelspan.automata.automaton import Automaton, check_automaton, is_signed, trimmed
 from hankelspan.errors import InputError
-from hankelspan.formats.exchange import holds_automaton, read_automaton
+from hankelspan.exchange.automata import holds_automaton, read_automaton
 from hankelspan.models import imported
 from hankelspan.notes import note
 from hankelspan.storage.modelfile import SavedModel

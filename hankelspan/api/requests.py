@@ -7,7 +7,7 @@ from typing import Any
 
 from hankelspan.api.parameters import DataLayout, whole_seed
 from hankelspan.errors import InputError, option
-from hankelspan.formats.bases import read_basis
+from hankelspan.exchange.bases import read_basis
 from hankelspan.formats.inputs import Input, is_path
 from hankelspan.formats.opened import bare_lines
 from hankelspan.formats.records import Needs, as_symbols

@@ -26,7 +26,7 @@ JOB = LearnerJob(
     options=select(TrainOptions, "nonterminals", "seed"),
     longest=200,
     samples=True,
-    files={".pcfg": "hankelspan.formats.pcfg:PCFG"},
+    files={".pcfg": "hankelspan.exchange.pcfg:PCFG"},
     help=Help(
         "Learn a probabilistic context-free grammar from sequences alone.\n\n"
         "A sequence may have 200 symbols. `sample`, `inspect` and `export` take the model too.",

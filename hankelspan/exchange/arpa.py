@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hankelspan.compiled import Array
-from hankelspan.formats.escapes import escape
+from hankelspan.exchange.escapes import escape
 from hankelspan.models.arpa.table import BackoffModel
 
 UNKNOWN = "<unk>"

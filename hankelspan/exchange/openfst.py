@@ -19,7 +19,7 @@ from hankelspan.automata.algebra import closure
 from hankelspan.automata.automaton import Automaton, require_dense, trimmed
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
-from hankelspan.formats.escapes import escape, unescape
+from hankelspan.exchange.escapes import escape, unescape
 from hankelspan.formats.files import read_lines
 from hankelspan.formats.records import excerpt
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hankelspan.automata.automaton import Automaton, require_dense
 from hankelspan.errors import InputError, message_of, option
-from hankelspan.formats import openfst
+from hankelspan.exchange import openfst
 from hankelspan.formats.files import read_lines
 from hankelspan.formats.records import Line, as_symbols, excerpt
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import hankelspan
 from hankelspan import Automaton, read_automaton, write_automaton
-from hankelspan.formats.escapes import escape, unescape
+from hankelspan.exchange.escapes import escape, unescape
 from tests.helpers import program, refused
 from tests.models.kinds import CORPUS, PROBABILISTIC, model_of, strings
 

@@ -1,0 +1,1 @@
+"""Other tools' files of automata, language models, grammars and bases."""
