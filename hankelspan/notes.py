@@ -15,11 +15,11 @@ class Listener:
     """Receives what a call has to say besides its result. This one is Python's."""
 
     def spell(self, message: str) -> str:
-        """Spell the options that a message names."""
+        """Return `message` with the options that it names written as Python keyword arguments."""
         return as_parameters(message)
 
     def note(self, message: str) -> None:
-        """Warn at the caller's own line, however deep in the package this is."""
+        """Issue `message` as a warning, attributed to the first caller outside this package."""
         frame: FrameType | None = sys._getframe()
         level = 1
         while frame and frame.f_globals.get("__name__", "").startswith("hankelspan."):
@@ -27,7 +27,7 @@ class Listener:
         warnings.warn(self.spell(message), stacklevel=level)
 
     def tell(self, message: str) -> None:
-        """Receive a line that reports success. Python has the call's result instead."""
+        """Receive a success message. It is ignored here, since a Python caller has the result."""
 
     def finished(self, summary: dict[str, Any], output: str | None) -> None:
         """Receive a finished run's summary, as `--json` prints it, and the file that it wrote."""
@@ -37,7 +37,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 def current_listener() -> Listener:
-    """Return the listener of the innermost `listening`, or else Python's."""
+    """Return the receiver of notes that `listening` set, or the default, which issues warnings."""
     return _listener.get() or Listener()
 
 

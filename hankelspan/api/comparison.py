@@ -120,12 +120,12 @@ def compare(
 
 
 def _characters_against_words(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Whether the first alphabet has only characters, while most of the second is longer."""
+    """Whether `one` has only single characters and `other` mostly words: a likely misreading."""
     return all(len(s) == 1 for s in one) and 2 * sum(len(s) > 1 for s in other) > len(other)
 
 
 def _side(given: Any, name: str) -> _Side:
-    """Return one side of a comparison, from a model, an automaton or the path of either."""
+    """Load a model, an automaton or the path of either, as one of the two to be compared."""
     if isinstance(given, str) or is_path(given):
         name, path = str(given), as_path(given)
         given = importing.automaton_in(path) or Model.load(path)

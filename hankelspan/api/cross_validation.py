@@ -18,7 +18,7 @@ class Probabilities(np.ndarray[Any, Any]):
     """A column for each of `alphabet`, then the end. Folds have seen different alphabets, so their
     rows are joined under the union, with 0 where a fold never saw the symbol."""
 
-    alphabet: list[str] | None = None  # of an array that is array from this one, unknown
+    alphabet: list[str] | None = None  # unknown for an array derived from this one
 
     @classmethod
     def of(cls, rows: Any, alphabet: list[str] | None) -> Probabilities:
@@ -28,6 +28,7 @@ class Probabilities(np.ndarray[Any, Any]):
         return array
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """Make `np.concatenate` align the folds' columns by symbol; leave other calls to NumPy."""
         if not (folds := _joined_folds(function, args, kwargs, Probabilities)) or any(
             fold.alphabet is None for fold in folds
         ):
@@ -41,12 +42,14 @@ class Probabilities(np.ndarray[Any, Any]):
         return joined
 
     def __array_wrap__(self, array: Any, context: Any = None, scalar: bool = False, /) -> Any:
+        """Make ufuncs return plain arrays or scalars, which carry no alphabet."""
         return array[()] if scalar else np.asarray(array)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
 
     def __reduce_ex__(self, protocol: Any, /) -> Any:
+        """Pickle the alphabet along with the array."""
         return Probabilities.of, (np.asarray(self), self.alphabet)
 
 
@@ -54,6 +57,7 @@ class TagLists(list[list[Any]]):
     """A list of tags for each sequence. Where lengths differ, folds join as an array of lists."""
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """Make `np.concatenate` join ragged folds as an array of lists; leave the rest to NumPy."""
         rows = [row for fold in _joined_folds(function, args, kwargs, TagLists) for row in fold]
         if len(set(map(len, rows))) > 1:
             return np.fromiter(rows, object)
@@ -61,6 +65,6 @@ class TagLists(list[list[Any]]):
 
 
 def _joined_folds(function: Any, args: Any, kwargs: Any, kind: type) -> Sequence[Any]:
-    """Return the arguments of a call that concatenates objects of `kind` by rows, or else none."""
+    """Return the folds that a NumPy call joins, if it concatenates `kind` by rows; else []."""
     by_rows = function is np.concatenate and len(args) == 1 and kwargs in ({}, {"axis": 0})
     return args[0] if by_rows and all(isinstance(fold, kind) for fold in args[0]) else []

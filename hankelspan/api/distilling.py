@@ -100,7 +100,7 @@ def distill(
 
 
 def _as_distilled(distillate: Distillate, alphabet: list[str]) -> Distilled:
-    """Turn the learner's result into the public automaton, with its errors."""
+    """Wrap the learner's result as a public `Distilled` automaton, with its measured errors."""
     initial, matrices, final = distillate.automaton.arrays
     if not len(initial):  # not every reader of automata takes one without states
         initial, matrices, final = np.ones(1), np.zeros((len(alphabet), 1, 1)), np.zeros(1)

@@ -31,6 +31,7 @@ class SequenceEstimator(BaseEstimator):  # type: ignore[misc]
     verbatim: bool = False
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that `X` may hold strings and categories."""
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.categorical = True
         return tags
@@ -150,6 +151,7 @@ class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequenc
         return features
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that `transform` does not preserve the input's dtype."""
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []  # symbols go in, and floats come out
         return tags
@@ -231,6 +233,7 @@ class HankelTagger(SequenceEstimator):
         return accuracy["symbol_accuracy"]
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that `fit` requires `y`."""
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags

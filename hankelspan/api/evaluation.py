@@ -61,7 +61,7 @@ class _Tally:
     logs: list[Array] = field(default_factory=list)
 
     def add(self, learned: Learned, corpus: Corpus, surcharges: Array) -> None:
-        """Add a batch. `surcharges` are the log-probabilities added for unseen symbols."""
+        """Score a batch into the totals. `surcharges` are unseen symbols' log penalties."""
         probabilities, errors = probabilities_and_errors(self.model, corpus)
         logs = sum_by_sequence(corpus, learned.log_probabilities(probabilities) + surcharges)
         if self.truth is not None and self.sequences < len(self.truth):
@@ -124,13 +124,13 @@ def _pautomac_score(truth: Array, logs: Array) -> float:
 
 
 def _ndcg(ranking: Ranking, best: float, gains: Mapping[str | None, float]) -> float:
-    """Return SPiCe's score of one ranking; `best` is what the ideal ranking earns."""
+    """Return the NDCG of a ranking of next symbols, as in SPiCe; `best` is the ideal DCG."""
     gain = sum(gains.get(symbol, 0) / np.log2(k + 2) for k, (symbol, _) in enumerate(ranking))
     return float(gain / best)
 
 
 def _check_counts(count: int, truth: Array | None, gains: list[Target] | None) -> None:
-    """Refuse a solution or targets that do not match the `count` of sequences.
+    """Refuse a PAutomaC solution or SPiCe targets that do not match the `count` of sequences.
 
     One target too many is allowed, since the file of SPiCe's problem 4 has that.
     """

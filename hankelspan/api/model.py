@@ -86,7 +86,7 @@ class Model(Saved, Drawn):
 
     @property
     def states(self) -> int:
-        """The states of an automaton or a window, or of a blend's low-rank experts."""
+        """The number of states of the automaton, or of the low-rank parts of another kind."""
         return self._learned.chosen.states
 
     @property
@@ -96,7 +96,7 @@ class Model(Saved, Drawn):
 
     @property
     def held_out(self) -> dict[str, Any] | None:
-        """Its bits on held-out data beside the baseline's, as `inspect --json` prints them."""
+        """Its held-out bits a symbol beside an n-gram baseline's, as `inspect --json` has them."""
         return asdict(self._learned.assessment) if self._learned.assessment else None
 
     def __repr__(self) -> str:
@@ -138,7 +138,10 @@ class Model(Saved, Drawn):
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
     ) -> Iterator[dict[str, Any]]:
-        """Yield each sequence's line of `score --json`. Files are read a batch at a time."""
+        """Yield a dict for each sequence, with its log-probability and count of unseen symbols.
+
+        The dicts are the lines of `score --json`. Files are read a batch at a time.
+        """
         for batch in self._scores(self._read(sequences, format, encoding, layout)):
             yield from batch.lines(by_symbol)
 
@@ -189,7 +192,7 @@ class Model(Saved, Drawn):
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
     ) -> list[tuple[float, float]]:
-        """Return, for each prefix, the probability that the rest holds a pattern, and its error.
+        """Return, for each prefix, the probability that `pattern` occurs later, and its error.
 
         It is exact, with the error 0, for an automaton whose weights are its probabilities. For any
         other model, continuations are drawn, and the error is the standard error.
@@ -220,7 +223,11 @@ class Model(Saved, Drawn):
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
     ) -> Iterator[dict[str, Any]]:
-        """Yield each prefix's line of `predict --json`. Files are read a batch at a time."""
+        """Yield a dict for each prefix, with the likeliest next symbols and their probabilities.
+
+        With `complete` or `eventually`, it holds the result of that method instead. The dicts are
+        the lines of `predict --json`. Files are read a batch at a time.
+        """
         options = from_keywords(PredictOptions, locals(), seed=whole_seed(seed))
         records = self._read(prefixes, format, encoding, layout)
         if complete or eventually is not None:
@@ -326,7 +333,7 @@ class Model(Saved, Drawn):
     def draw(
         self, path: str | PathLike[str], *, threshold: float = 0.01, overwrite: bool = False
     ) -> None:
-        """Draw a few states, with the likely edges and their probabilities.
+        """Write a state diagram of the model: a few states, and the likely edges' probabilities.
 
         path: Ends in .dot or .gv or, if Graphviz is installed, in .svg, .png or .pdf.
         """
@@ -355,6 +362,7 @@ class Model(Saved, Drawn):
 
     @property
     def _learned(self) -> Learned:
+        """The trained model that the file holds, with its alphabet and statistics."""
         assert self._saved.learned is not None
         return self._saved.learned
 
@@ -374,10 +382,11 @@ class Model(Saved, Drawn):
 
     @cached_property
     def _symbols(self) -> frozenset[str]:
+        """The alphabet as a set."""
         return frozenset(self._learned.alphabet)
 
     def _encode(self, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
-        """Yield batches of records with their corpora, and note if most symbols are unseen."""
+        """Yield batches of records with their integer codes; warn if most symbols are unseen."""
         symbols = unseen = 0
         for batch, corpus in scoring.encode_batches(self._learned, records):
             symbols += int(corpus.lengths.sum())
@@ -415,7 +424,7 @@ class Model(Saved, Drawn):
             yield from zip(batch, rankings, strict=True)
 
     def _draw_sequences(self, keywords: Mapping[str, Any]) -> Iterator[list[str]]:
-        """Draw sequences with the keywords of `sample`, and note those that were cut."""
+        """Draw sequences with the keywords of `sample`; warn of those cut at the length limit."""
         options = from_keywords(SampleOptions, keywords, seed=whole_seed(keywords["seed"]))
         prompt = sampling.split_prompt(self._learned, self._saved.reading, options.prompt, "prompt")
         return sampling.note_cuts(sampling.draw_sequences(self._learned, options, prompt))

@@ -46,7 +46,7 @@ def _draw_spectrum(axes: Axes, learned: Learned) -> None:
 
 
 def _draw_validation(axes: Axes, learned: Learned) -> None:
-    """Plot held-out bits against the number of states, with a curve for each design."""
+    """Plot held-out bits against the number of states, a curve for each model kind and length."""
     scored = [c for c in learned.candidates if c.bits is not None]
     axes.set(title="Validation", xlabel="states", ylabel="held-out bits a symbol")
     if not scored:
@@ -65,7 +65,7 @@ def _draw_validation(axes: Axes, learned: Learned) -> None:
 
 
 def _draw_automaton(axes: Axes, learned: Learned) -> None:
-    """Draw the leading states on a circle, with their heaviest transitions."""
+    """Draw the model's most important states on a circle, with their heaviest transitions."""
     states, transitions = learned.predictor.leading(_STATES)
     positions = np.exp(2j * np.pi * (np.arange(len(states)) / len(states) + 0.375))
     for state, position in zip(states, positions, strict=True):

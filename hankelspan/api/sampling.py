@@ -28,6 +28,7 @@ class Sampled(list[str]):
     cut = False
 
     def __reduce__(self) -> Any:
+        """Pickle and copy as a plain list, without `cut`."""
         return list, (list(self),)
 
 
@@ -62,13 +63,16 @@ def draw_sequences(
 
 
 def affordable_count(learned: Learned) -> int:
-    """Return how many sequences to draw by default. Each symbol costs a whole distribution."""
+    """Return a default sample size that bounds the work: fewer for long sequences or many symbols.
+
+    Each symbol costs a whole distribution.
+    """
     length = 1 + learned.symbols / max(learned.sequences, 1)
     return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 3, 2000))
 
 
 def note_cuts(drawn: Iterable[Sampled]) -> Iterator[Sampled]:
-    """Yield the sequences, and then note which of them were cut."""
+    """Yield the sequences, and then tell the user which were cut at the length limit."""
     cut, length = [], 0
     for number, sequence in enumerate(drawn, 1):
         if sequence.cut:
@@ -84,9 +88,10 @@ def note_cuts(drawn: Iterable[Sampled]) -> Iterator[Sampled]:
 
 
 def split_symbols(learned: Learned, reading: Reading, given: Any, name: str) -> list[str]:
-    """Split the value of the option `name` in the first way that gives only known symbols.
+    """Split `given`, the value of the option `name`, into symbols.
 
-    If there is no such way, it is split as the corpus was.
+    The first way of splitting that gives only known symbols wins. If there is none, it is split as
+    the corpus was.
     """
     try:
         splits = [list(as_symbols(split)) for split in _candidate_splits(given, reading)]
@@ -96,7 +101,7 @@ def split_symbols(learned: Learned, reading: Reading, given: Any, name: str) -> 
 
 
 def split_prompt(learned: Learned, reading: Reading, prompt: Any, name: str) -> list[str]:
-    """Split the beginning of a sequence as `split_symbols` does, and note any unseen symbols."""
+    """Split a prompt into symbols as `split_symbols` does, and warn of any unseen ones."""
     symbols = split_symbols(learned, reading, prompt, name)
     if unseen := [s for s in symbols if learned.code_of(s) > len(learned.alphabet)]:
         note(

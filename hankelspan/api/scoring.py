@@ -43,7 +43,7 @@ class Scores(NamedTuple):
         return cls(records, totals, symbols, corpus.bounds, unseen_counts(corpus))
 
     def lines(self, by_symbol: bool) -> Iterator[dict[str, Any]]:
-        """Yield each record's line of `score --json`."""
+        """Yield a dict of each record's log-probability and unseen symbols, for `score --json`."""
         columns = self.records, self.totals.tolist(), self.unseen.tolist(), pairwise(self.bounds)
         for record, total, unseen, (first, last) in zip(*columns, strict=True):
             line = locate(record) | {"log_probability": total, "unseen_symbols": unseen}
@@ -58,7 +58,7 @@ def locate(record: Record) -> dict[str, Any]:
 
 
 def read_records(given: Input) -> Iterator[Record]:
-    """Yield an input's records, and then pass on the notes from reading them."""
+    """Yield an input's records, and then show the user any warnings from reading them."""
     yield from given.records()
     for message in given.notes:
         note(message)

@@ -139,9 +139,9 @@ class Tagger(Saved):
         }
 
     def to_automaton(self, states: int | None = None) -> Automaton:
-        """Recover the operator model, whose symbols are "input<TAB>tag" and "" for the boundary.
+        """Return a weighted automaton whose weight for a k-gram is the tagger's score for it.
 
-        Its weight of a k-gram is that k-gram's score.
+        Its symbols are "input<TAB>tag", and "" for the boundary of a sequence.
 
         states: Cut it down to this size. By default it is exact, or as training was told.
         """
@@ -159,9 +159,9 @@ class Tagger(Saved):
         return recover(table, states).with_names(lexicon.pair_names())
 
     def with_automaton(self, automaton: Automaton) -> "Tagger":
-        """Return a tagger that scores k-grams by other weights.
+        """Return a copy of the tagger that takes its k-gram scores from an automaton's weights.
 
-        automaton: Those weights, over the symbols of `to_automaton`.
+        automaton: An automaton over the symbols of `to_automaton`.
         """
         check_automaton(automaton)
         table = tabulate(automaton, self._trained.lexicon.pair_names(), self._table().lengths)
@@ -170,6 +170,7 @@ class Tagger(Saved):
 
     @property
     def _trained(self) -> TrainedTagger:
+        """The trained tagger that the file holds, with its lexicon and scores."""
         assert self._saved.trained is not None
         return self._saved.trained
 

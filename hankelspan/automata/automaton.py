@@ -111,6 +111,7 @@ class Automaton(Drawn):
         return f"<Automaton of {self.states} states over {len(self.transitions)} symbols>"
 
     def __add__(self, other: Automaton) -> Automaton:
+        """Return the automaton that gives each string the sum of its two weights."""
         if not isinstance(other, Automaton):
             return NotImplemented
         alphabet = list(dict.fromkeys([*self.transitions, *other.transitions]))
@@ -118,16 +119,19 @@ class Automaton(Drawn):
         return _named(direct_sum([arrays_of(self, alphabet), arrays_of(other, alphabet)]), alphabet)
 
     def __radd__(self, zero: int) -> Automaton:
-        """Return the automaton itself after the 0 with which `sum` begins."""
+        """Return the automaton itself for `0 + automaton`, so that the built-in `sum` works."""
         return self if isinstance(zero, int) and zero == 0 else NotImplemented
 
     def __sub__(self, other: Automaton) -> Automaton:
+        """Return the automaton that gives each string the difference of its two weights."""
         return self + -other if isinstance(other, Automaton) else NotImplemented
 
     def __neg__(self) -> Automaton:
+        """Return the automaton with every string's weight negated."""
         return self * -1
 
     def __mul__(self, other: Automaton | float) -> Automaton:
+        """Multiply each string's weight by a number, or by its weight in another automaton."""
         if isinstance(other, Real):
             return Automaton(float(other) * self.initial, self.transitions, self.final)
         if not isinstance(other, Automaton):
@@ -139,6 +143,7 @@ class Automaton(Drawn):
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> Automaton:
+        """Return the automaton with every string's weight divided by a number."""
         if not isinstance(divisor, Real):
             return NotImplemented
         return self.__mul__(1 / float(divisor))
@@ -166,7 +171,9 @@ class Automaton(Drawn):
         return float(logarithm)
 
     def eventually(self, prefix: String, pattern: String) -> float:
-        """Return the share of the weight of the strings after `prefix` that holds `pattern`.
+        """Return the probability that `pattern` occurs somewhere after `prefix`.
+
+        That is the share of the total weight of the prefix's continuations that contain it.
 
         prefix: Any iterable of symbols. The weights of its continuations must have a sum.
         pattern: Symbols that must come in a row, all after the prefix.
@@ -196,7 +203,7 @@ class Automaton(Drawn):
         return state
 
     def backward(self, suffix: String) -> Vector:
-        """Return the column vector before `suffix`.
+        """Return the backward vector of `suffix`: its weight when read from each state.
 
         suffix: Any iterable of symbols.
         """
@@ -210,7 +217,7 @@ class Automaton(Drawn):
         return float(self.initial @ closure(self._transition_sum()) @ self.final)
 
     def convert(self, source: Statistic, target: Statistic) -> Automaton:
-        """Return the automaton of another statistic.
+        """Convert between automata that weigh whole strings, prefixes, suffixes or substrings.
 
         source: What this one computes: "string", "prefix", "suffix" or "substring".
         target: What the result is to compute.
@@ -219,7 +226,10 @@ class Automaton(Drawn):
             raise InputError(f"A statistic is one of {', '.join(get_args(Statistic))}.")
 
         def factor(summed: tuple[str, str]) -> Vector:
-            """Return the matrix for one end of the string, over which those statistics sum."""
+            """Return the matrix that adds or undoes the sum over all extensions at one end.
+
+            `summed` names the statistics that include that sum.
+            """
             if (source in summed) == (target in summed):
                 return np.eye(self.states)
             step = self._transition_sum()

@@ -62,7 +62,7 @@ class MarkovChain:
     unnamed: Array | float = 0.0
 
     def diagram(self, threshold: float, caption: str, common: Sequence[str] = ()) -> Diagram:
-        """Choose the edges to draw, numbering states from 1 as the main paths reach them.
+        """Return a diagram of the likely edges, with states numbered from 1 along the main paths.
 
         Each of the `common` symbols appears, on an edge if there is room and else in the caption.
         """
@@ -148,7 +148,7 @@ def max_states(threshold: float) -> float:
 
 
 def _pages(threshold: float) -> float:
-    """Return how many pages' worth a diagram may hold: more than 1 below the default threshold."""
+    """Return the factor by which a diagram's size limits grow at a threshold below the default."""
     return max(THRESHOLD / threshold, 1) if threshold else math.inf
 
 

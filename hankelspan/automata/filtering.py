@@ -53,11 +53,11 @@ class StateFilter(NamedTuple):
 
 
 def filter_of(automaton: AutomatonArrays) -> tuple[StateFilter, float]:
-    """Return the filter of an automaton of whole strings, and their mean length with the end.
+    """Turn an automaton of whole strings into a next-symbol predictor.
 
-    An outcome's weight is that of all the strings that continue with it, so the predictions along
-    a string multiply to its weight over the total. Raises `InputError` unless that total is finite
-    and positive.
+    Returns it and the strings' mean length, with the end as a symbol. An outcome's weight is that
+    of all the strings that continue with it, so the predictions along a string multiply to its
+    weight over the total. Raises `InputError` unless that total is finite and positive.
     """
     initial, transitions, final = trim(automaton)
     radius = spectral_radius(transitions.sum(0))
@@ -89,9 +89,10 @@ def filter_of(automaton: AutomatonArrays) -> tuple[StateFilter, float]:
 
 @simd_kernel
 def _read_out(state: Array, readout: Array, weights: Array) -> tuple[float, float]:
-    """Fill `weights` with the outcomes' weights in `state`, negated if their sum is negative.
+    """Fill `weights` with the next outcomes' weights in `state`, negated if their sum is negative.
 
-    Returns the sign that was applied, and their total once the negative ones are reflected.
+    Returns the sign that was applied, and the normalising total, in which a negative weight counts
+    as `_REFLECTED` times its size.
     """
     signed_total = total = 0.0
     for outcome in range(len(weights)):
@@ -109,7 +110,7 @@ def _read_out(state: Array, readout: Array, weights: Array) -> tuple[float, floa
 
 @simd_kernel
 def _probability(weight: float, total: float, unigram: float, mix: float) -> float:
-    """Return an outcome's probability, from the `weight` and `total` that `_read_out` gave.
+    """Normalise an outcome's `weight` by `total`, and mix in its `unigram` probability.
 
     A state that has vanished or overflowed predicts the unigram.
     """
@@ -130,11 +131,12 @@ def _move_state(
     mix: float,
     scratch: Array,
 ) -> None:
-    """Replace `state` by the state after `symbol` (from 0), given what `_read_out` gave for it.
+    """Advance `state` in place by `symbol` (from 0), and renormalise it.
 
-    The result weighs as much as the symbol's probability: the automaton's part moves by the
-    transition, and `mix` comes from `restart`. Dividing by `total` at each step keeps long
-    sequences from underflowing. A negative weight flips the state, so it stays positive overall.
+    `weights`, `sign` and `total` are what `_read_out` gave for the old state. The result weighs as
+    much as the symbol's probability: the automaton's part moves by the transition, and `mix` comes
+    from `restart`. Dividing by `total` at each step keeps long sequences from underflowing. A
+    negative weight flips the state, so it stays positive overall.
     """
     usable = _LEAST_TOTAL < total < _GREATEST_TOTAL
     for j in range(len(state)):

@@ -81,9 +81,10 @@ class _PrefixSample:
         return cls(*map(np.concatenate, zip(*levels, strict=True)))
 
     def futures(self) -> Array:
-        """Return each prefix's weight times its outcome probabilities at the next few positions.
+        """Return what each prefix predicts for the next few positions, to compare prefixes by.
 
-        The shape is (prefixes, `_LOOKAHEAD`, columns).
+        Those outcome probabilities are multiplied by the prefix's weight. The shape is (prefixes,
+        `_LOOKAHEAD`, columns).
         """
         ahead = [self.distributions * self.weights[:, None]]
         for _ in range(_LOOKAHEAD - 1):
@@ -136,9 +137,10 @@ def _resample(
 def _assign_states(
     tree: _PrefixSample, futures: Array, min_gain: float, max_states: float
 ) -> tuple[Array, dict[tuple[int, int], int]] | None:
-    """Return each prefix's state and each (state, symbol)'s target, or None if states run out.
+    """Greedily cluster the prefixes into the states of a deterministic automaton.
 
-    The busiest edge without a target goes to the state whose future is nearest to that of the
+    Returns each prefix's state and each (state, symbol)'s target, or None if `max_states` is too
+    few. The busiest edge without a target goes to the state whose future is nearest to that of the
     prefixes that wait on it. It goes to a new state if their weight times that distance exceeds
     `min_gain`.
     """

@@ -102,9 +102,9 @@ def _normalised_chain(automaton: AutomatonArrays, alphabet: Sequence[str]) -> Ma
 
 
 def _absolute_chain(automaton: AutomatonArrays, alphabet: Sequence[str]) -> MarkovChain:
-    """Return a chain of the absolute weights of an automaton that is no distribution.
+    """Return a drawable chain of the absolute weights of an automaton that is no distribution.
 
-    Its visits are those of a damped copy, in which longer strings are made rarer.
+    Its states' expected visits are those of a copy in which longer strings are made rarer.
     """
     start, moves, end = map(np.abs, automaton)
     step = moves.sum(0)

@@ -31,7 +31,10 @@ def _filled(path: Path) -> Iterator[Line]:
 
 
 def holds_automaton(path: Path) -> bool:
-    """Return whether a file begins as `read_automaton` expects. Our own models are zip files."""
+    """Return whether a file looks like an OpenFst, PAutomaC or scikit-splearn automaton.
+
+    Our own model files, which are zip files, do not.
+    """
     with suppress(OSError, InputError), path.open("rb") if path.is_file() else BytesIO() as stream:
         if stream.read(2) not in (b"", b"PK"):
             first_line = next(_filled(path), (0, ""))[1]
@@ -149,7 +152,10 @@ def read_solution(path: Path) -> NDArray[np.float64]:
 
 
 def read_targets(path: Path) -> list[Target]:
-    """Read each SPiCe target's ideal gain and next-symbol probabilities. None (-1) is the end."""
+    """Read a SPiCe targets file: each prefix's ideal DCG and true next-symbol probabilities.
+
+    The end of a sequence, -1 in the file, becomes None.
+    """
     targets = []
     for number, (best, *pairs) in _numbers(path):
         if len(pairs) % 2 or best <= 0:

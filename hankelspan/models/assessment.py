@@ -27,7 +27,7 @@ class Assessment:
 def ratio_with_error(
     sums: Array, sizes: Array | float = 1.0, independent: float = 1.0
 ) -> tuple[float, float]:
-    """Return Σ `sums` / Σ `sizes` over some sequences, and its standard error.
+    """Return the ratio Σ `sums` / Σ `sizes`, such as bits a symbol, and its standard error.
 
     `independent` is the fraction of the sequences that are not copies or overlaps of others.
     """

@@ -58,7 +58,10 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return up to three odd lengths: a prefix and a suffix of equal length, and a symbol."""
+        """Return up to three maximum string lengths to try.
+
+        Each is odd, to hold a prefix and a suffix of equal length with a symbol between them.
+        """
         within, longest = survey.within, survey.longest
         if survey.max_length:
             lengths = [max(min(survey.max_length, 2 * longest + 5), 3)]
@@ -77,7 +80,11 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def hankel(cls, design: Design, shifted: bool = False) -> HankelSpec:
-        """Return a block of true counts, so that its H_σ reaches one symbol further."""
+        """Return the Hankel block to count, with prefixes and suffixes of one maximum length.
+
+        No entry is cut off by the length limit, so the `shifted` blocks H_σ need strings one symbol
+        longer.
+        """
         side = max((design.max_length - 1) // 2, 1)
         return HankelSpec(design.statistic, 2 * side + shifted, side)
 
@@ -93,9 +100,11 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """Scale H to even out noise, unless the source has more states than are tried.
+        """Choose how to scale the Hankel block before its SVD.
 
-        Then, as on text, the error comes from leaving states out and not from noise or rounding.
+        It is scaled to even out sampling noise, unless the source has more states than are tried.
+        Then, as on text, the error comes from leaving states out and not from noise or rounding, so
+        frequent strings are favoured.
         """
         if estimate_min_states(blocks.hankel, seed) > _STATES[-1]:
             return Factoring(scaling=FREQUENT_FIRST, single=True, refit=True)
@@ -114,7 +123,10 @@ class AutomatonModel(Spectral):
         unigram: Array,
         held: Corpus,
     ) -> list[Candidate]:
-        """Score the candidates, and choose the `mix` of the best and of the simplest one."""
+        """Score the candidates on `held`, and tune the smoothing of the best and the simplest.
+
+        The smoothing is `mix`, the fraction of each prediction that comes from the unigram.
+        """
         tried = super().tune(design, factors, untried, unigram, held)
         for index in {tried.index(best(tried)), tried.index(simplest(tried))}:
             default = tried[index]
@@ -152,7 +164,10 @@ class AutomatonModel(Spectral):
         return Automaton(initial, transitions, self.readout[-1])
 
     def leading(self, count: int) -> tuple[Array, Array]:
-        """Return a spectral model's first states by the SVD, or a refined model's busiest."""
+        """Return up to `count` states to plot, and the transition weights among them.
+
+        A spectral model gives its first states by the SVD, and a refined model its most visited.
+        """
         states = np.arange(self.states)
         if not self.mix:
             visits = np.linalg.solve(np.eye(self.states) - self.transitions.sum(0).T, self.initial)
@@ -215,7 +230,7 @@ class AutomatonModel(Spectral):
 
     @property
     def filter(self) -> StateFilter:
-        """The same fields, in the form that kernels take."""
+        """The model's arrays as a `StateFilter`, the tuple that compiled kernels take."""
         return StateFilter(
             self.initial, self.transitions, self.readout, self.restart, self.unigram, self.mix
         )
@@ -232,7 +247,7 @@ def unigram_of(corpus: Corpus) -> Array:
 
 
 def _typical_state(empty: Array, start: Array, transitions: Array, readout: Array) -> Array:
-    """Return the state of an unknown context.
+    """Return a state vector to restart from when the preceding symbols are unknown.
 
     Where f counts inner substrings, that is `empty`, the state of ε. Elsewhere it is taken as the
     sum of the states after the first few symbols from `start`.
@@ -247,7 +262,10 @@ def _typical_state(empty: Array, start: Array, transitions: Array, readout: Arra
 
 @simd_kernel
 def _walk(model: StateFilter, state: Array, walk: Walk) -> None:
-    """Run `Predictor.walk` from `state`."""
+    """Advance `state` through `walk.symbols` in place, sampling each next one if asked.
+
+    This is the compiled loop of `Predictor.walk`.
+    """
     for position in range(len(walk.symbols)):
         advance_state(state, walk.symbols[position], model, walk.row)
         if not draw_next(walk, position):

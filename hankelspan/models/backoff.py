@@ -28,9 +28,10 @@ _L2_PENALTY = 0.25  # pulls the weights' logarithms towards their defaults
 
 
 def default_weights(orders: int) -> Array:
-    """Return the weights that fitting starts from: a row of w, θ, ν and β for each order.
+    """Return the initial back-off smoothing parameters, a row for each n-gram order.
 
-    The shape is (orders, 2 BINS + 2). w undoes the damping and discounts about 0.8 of a count.
+    A row holds w, θ, ν and β of the module's formula, so the shape is (orders, 2 BINS + 2). w
+    undoes the damping of the counts, and discounts about 0.8 of a count.
     """
     kept = [0.02, 0.05, 0.2, 0.5, *(np.diff(_COUNTS) / np.diff(_COUNTS**DAMPING))]
     backed_off = np.exp([0, 0, 0, *[-2] * (BINS - 3), -1, 0])
@@ -38,7 +39,7 @@ def default_weights(orders: int) -> Array:
 
 
 def tiny_corpus_weights(orders: int) -> Array:
-    """Return weights that hardly discount, for a corpus too small to fit weights on.
+    """Return back-off parameters that hardly discount, for a corpus too small to fit them on.
 
     Most of its counts are 1, so the usual discount would give nearly everything to sequences that
     it does not hold. Only the unigram keeps the usual one.
@@ -54,17 +55,18 @@ def tiny_corpus_weights(orders: int) -> Array:
 def backoff_probabilities(evidence: Array, weights: Array, outcomes: int) -> Array:
     """Return the back-off probability of the symbol that came at each position.
 
-    `evidence[position, order]` holds the bins of that symbol, then the context's S and N. It is
-    zero where the position has no context of that order.
+    `evidence[position, order]` holds `bin_sums` of that symbol's weight, without the negative mass,
+    and then `bin_sums` of all the context's weights. It is zero where the position has no context
+    of that order. `weights` are the smoothing parameters.
     """
     return _back_off(evidence, weights, outcomes, np.empty((0, 0)))
 
 
 def two_folds(held: Corpus) -> Array:
-    """Return the fold, False or True, of each position of `held.text[1:]` with a known outcome.
+    """Split held-out text into two cross-validation folds, and return the mask of one.
 
-    The folds are the splitter's runs, so copies stay together, and so do neighbouring sequences,
-    which share contexts.
+    The mask covers the positions of `held.text[1:]` that do not hold an unseen symbol. Copies of a
+    sequence stay together, and so do neighbouring sequences, which share contexts.
     """
     piece_length = max(len(held.text) // _PIECES, 2)
     pieces = heldout.cut(Corpus(held.text, held.symbols + 1), piece_length)  # + 1 for the unseen
@@ -77,7 +79,7 @@ def two_folds(held: Corpus) -> Array:
 
 
 def fit_weights(evidence: Array, fold: Array, outcomes: int) -> tuple[Array, Array]:
-    """Fit the weights on each of two folds, and return their geometric mean.
+    """Fit the back-off parameters on each of two folds, and return their geometric mean.
 
     `fold` is a mask of the positions. The second result is each position's probability under the
     weights of the other fold.
@@ -88,9 +90,10 @@ def fit_weights(evidence: Array, fold: Array, outcomes: int) -> tuple[Array, Arr
 
 
 def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
-    """Return the logarithms of the likeliest weights, with a penalty for leaving the defaults.
+    """Fit the back-off parameters by penalised maximum likelihood, and return their logarithms.
 
-    L-BFGS works on the logarithms, which keeps the weights positive.
+    The penalty is for leaving the defaults. L-BFGS works on the logarithms, which keeps the weights
+    positive.
     """
     from scipy.optimize import minimize
 
@@ -120,7 +123,7 @@ def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
 
 @simd_kernel
 def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -> Array:
-    """Return each position's probability p, and add the gradient of -Σ log p to `gradient`.
+    """Return each position's back-off probability p; add the gradient of -Σ log p to `gradient`.
 
     An empty `gradient` skips that. `mixed[j]` is the probability under the j lowest orders. An
     order without a context has no bins, so it passes that on unchanged. The gradient is in reverse
@@ -157,10 +160,11 @@ def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -
 
 @simd_kernel
 def bin_sums(weights: Array) -> Array:
-    """Return, for each row of `weights`, its bins' sums S and then its negative mass N.
+    """Cut next-symbol weights into bins at `KNOTS`, and sum each bin over each row.
 
-    Bin m holds the part of a weight between knots m and m + 1, so a weight's bins add up to it, and
-    any piecewise linear function of it is linear in them.
+    A row of the result holds those sums S, and then the size N of the row's negative weights. Bin m
+    holds the part of a weight between knots m and m + 1, so a weight's bins add up to it, and any
+    piecewise linear discount is linear in them.
     """
     sums = np.zeros((len(weights), BINS + 1))
     for i in range(len(weights)):
@@ -175,7 +179,7 @@ def bin_sums(weights: Array) -> Array:
 
 @simd_kernel
 def apply_order(rows: Array, context: Array, weights: Array, order_weights: Array) -> None:
-    """Take each distribution in `rows` one order up, in place.
+    """Interpolate the lower-order distributions `rows` with the next n-gram order, in place.
 
     Row t uses the automaton's next-symbol weights `weights[context[t]]`, or stays as it is if
     `context[t]` is -1. A row of `kept` and its entry of `masses` add up to 1, so `rows` stay

@@ -53,11 +53,11 @@ class Design:
 
     @property
     def model(self) -> type[Spectral]:
-        """The class of the kind, which must be a spectral one."""
+        """The `Spectral` subclass that implements this design's kind of model."""
         return Spectral.named(self.kind)
 
     def hankel(self, shifted: bool = False) -> HankelSpec:
-        """Return the Hankel matrix that this design counts; see `Spectral.hankel`."""
+        """Return the specification of the Hankel matrix to count; see `Spectral.hankel`."""
         return self.model.hankel(self, shifted)
 
     def candidate(self, states: int) -> Candidate:
@@ -97,7 +97,7 @@ class Predictor(ABC):
     @classmethod
     @abstractmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return the maximum string lengths worth trying, ascending.
+        """Return the maximum lengths of counted strings to try on a corpus, ascending.
 
         There may be none, unless the user `asked` for this kind.
         """
@@ -123,7 +123,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield blocks of distributions, a row for each position where `wanted` is true."""
+        """Yield next-outcome distributions in blocks, a row for each position that is `wanted`."""
 
     def likeliest(self, text: Array) -> Array:
         """Return the index of the likeliest outcome at each position."""
@@ -139,24 +139,29 @@ class Predictor(ABC):
 
     @abstractmethod
     def begin(self, count: int) -> Array:
-        """Return the memory of `count` empty sequences, a row each. Its size never grows."""
+        """Return the initial memory of `count` sequences, a row each.
+
+        A memory is what the model keeps of a prefix, such as a state vector or the last symbols.
+        Its size never grows.
+        """
 
     @abstractmethod
     def memory_after(self, text: Array) -> Array:
-        """Return the memory, of one row, after the unfinished sequence `text`, or after nothing."""
+        """Return the memory, as one row, after reading the prefix `text`, which may be empty."""
 
     @abstractmethod
     def walk(self, memory: Array, walk: Walk) -> None:
-        """Feed the symbols of `walk` to one sequence's `memory`, in place, in a compiled loop.
+        """Advance one sequence's `memory` in place, sampling further symbols in a compiled loop.
 
-        The first symbol may be unseen, or the 0 that stands for the start.
+        It reads `walk.symbols[0]`, which may be unseen or the 0 that stands for the start. Then it
+        draws and reads a symbol for each of `walk.uniforms`, until the sequence ends.
         """
 
     @abstractmethod
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        """Do what `step` does for many sequences at once, whose symbols must not be unseen.
+        """Feed a symbol to each of many sequences; return their memory and next distributions.
 
-        `memory` may be overwritten.
+        No symbol may be unseen. `memory` may be overwritten.
         """
 
     def step(self, memory: Array, symbol: int) -> tuple[Array, Array]:
@@ -209,7 +214,10 @@ class Spectral(Predictor):
 
     @classmethod
     def hankel(cls, design: Design, shifted: bool = False) -> HankelSpec:
-        """Return the matrix to find a basis of; with `shifted`, the one that holds each H_σ too."""
+        """Specify the Hankel matrix H to select a basis from.
+
+        With `shifted`, specify the one that also holds each symbol's block H_σ.
+        """
         return HankelSpec(design.statistic, design.max_length)
 
     @classmethod
@@ -227,7 +235,7 @@ class Spectral(Predictor):
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """Return how H is to be damped, scaled and factored."""
+        """Return the settings of the Hankel block's SVD: power of counts, scaling and dtype."""
         return Factoring()
 
     @classmethod
@@ -278,7 +286,10 @@ def choose(row: Array, temperature: float, uniform: float) -> int:
 
 @kernel
 def draw_next(walk: Walk, position: int) -> bool:
-    """Draw the symbol after `walk.symbols[position]`; return whether the walk goes on."""
+    """Sample the symbol after `position` from `walk.row`, and store it in `walk.symbols`.
+
+    Returns False if the sequence has ended, or if no random number was left to draw with.
+    """
     if position == len(walk.uniforms):
         return False
     symbol = choose(walk.row, walk.temperature, walk.uniforms[position])

@@ -32,7 +32,7 @@ class Candidate:
 
     @property
     def standard_error(self) -> float:
-        """The standard error of `bits`, estimated from the slices."""
+        """The standard error of `bits`, from its spread over slices of the held-out text."""
         return float(np.std(self.slices) / np.sqrt(max(len(self.slices) - 1, 1)))
 
     def scored(self, probabilities: Array) -> Candidate:
@@ -44,7 +44,7 @@ class Candidate:
 
 
 def best(candidates: Sequence[Candidate]) -> Candidate:
-    """Return the candidate of the fewest bits, rounded so that every machine chooses alike."""
+    """Return the candidate with the fewest held-out bits, rounded so that all machines agree."""
     return min(candidates, key=lambda c: (round(c.bits or 0, 7), c.states, c.max_length))
 
 
@@ -66,7 +66,7 @@ def is_as_good(candidate: Candidate, rival: Candidate) -> bool:
 def _within_noise(other: Candidate, winner: Candidate) -> bool:
     """Return whether `other` loses to `winner` by no more than noise, nor more than `MIN_GAIN`.
 
-    The test is paired, slice by slice. It fails if there are too few slices to tell.
+    The test is paired over slices of the held-out text, and fails if there are too few to tell.
     """
     if len(other.slices) != len(winner.slices) or len(winner.slices) < _SLICES:
         return False

@@ -63,7 +63,10 @@ def beam_search(
 
 
 def _trace_back(links: Sequence[tuple[Array, Array]], number: int) -> list[int]:
-    """Return the symbols of the prefix that has that number at the last length of `links`."""
+    """Follow the beam's back-pointers from hypothesis `number`, and return its symbols.
+
+    `links` holds, for each step, every hypothesis's parent and last symbol.
+    """
     symbols = []
     for parents, last_symbols in reversed(links):
         symbols.append(int(last_symbols[number]))
@@ -109,10 +112,11 @@ def _draw_avoiding(
     generator: np.random.Generator,
     longest: int,
 ) -> tuple[Array, Array]:
-    """Draw sequences for `sample_pattern`; return each one's credit, and its weight if it was cut.
+    """Sample continuations that never complete `pattern`, to estimate its probability.
 
-    `start` is the memory and the distribution after the prefix. `matches[i, k]` says whether
-    sequence i ends with the pattern's first k symbols.
+    Returns, for each, the probability of the completions that it passed by, and the probability
+    left undecided if it was cut at `longest`. `start` is the memory and the distribution after the
+    prefix. `matches[i, k]` says whether sequence i ends with the pattern's first k symbols.
     """
     memory, rows = start[0].repeat(count, axis=0), np.tile(start[1], (count, 1))
     credits, active = np.zeros(count), np.arange(count)
@@ -132,5 +136,5 @@ def _draw_avoiding(
 
 
 def unfinished_texts(prefixes: Corpus) -> Iterator[Array]:
-    """Yield each sequence of a corpus as a text of its own, without its end."""
+    """Yield each prefix's symbol codes as an array, with the 0 before it but none after."""
     return iter(np.split(prefixes.text[:-1], prefixes.bounds[1:-1]))

@@ -35,7 +35,7 @@ def import_automaton(automaton: Automaton) -> Learned:
 
 
 def import_warnings(automaton: Automaton) -> list[str]:
-    """Return warnings about how the model that `as_learned` made differs from the weights."""
+    """Return warnings if importing the automaton must normalise or flip any of its weights."""
     automaton = trimmed(automaton)
     total = automaton.total()
     warnings = []

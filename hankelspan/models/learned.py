@@ -66,9 +66,10 @@ class Learned:
         return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def with_assessment(self, held: Corpus, baseline: Candidate) -> Learned:
-        """Add the chosen model's and the baseline's held-out bits, as `evaluate` would count them.
+        """Return a copy that records its own and the baseline's bits a symbol on `held`.
 
-        Candidates are scored on the known symbols. An unseen one is charged as this model does.
+        They are counted as `evaluate` would. Candidates are scored on the known symbols. An unseen
+        one is charged as this model does.
         """
         chosen = self.chosen
         unseen = held.text[1:] > held.symbols
@@ -98,15 +99,17 @@ class Learned:
         )
 
     def log_probabilities(self, probabilities: Array) -> Array:
-        """Return the logarithms, counting an unseen symbol (0) as if it had half an occurrence."""
+        """Return the logarithms of `probabilities`, with `unseen_probability` put for each 0."""
         logs: Array = np.log(np.where(probabilities > 0, probabilities, self.unseen_probability))
         return logs
 
     def unseen_penalties(self, text: Array) -> Array:
-        """Return what to add to `log_probabilities` for each of `text[1:]`: 0 for a known symbol.
+        """Return a log penalty (≤ 0) for each of `text[1:]`, which is 0 for a known symbol.
 
-        The penalties are reckoned from a whole occurrence, so an unseen symbol ends up with half
-        the probability of its worst stand-in, and never ties with it. See `models.unseen`.
+        Added to `log_probabilities`, it keeps an unseen symbol from scoring better than a known one
+        in its place. The penalties are reckoned from a whole occurrence, so an unseen symbol ends
+        up with half the probability of its worst substitute, and never ties with it. See
+        `models.unseen`.
         """
         penalties = np.zeros(len(text) - 1)
         unseen = text[1:] > len(self.alphabet)
@@ -118,7 +121,7 @@ class Learned:
 
     @property
     def unseen_probability(self) -> float:
-        """The probability of half an occurrence in the training corpus."""
+        """An unseen symbol's base probability: half an occurrence in the training corpus."""
         return 0.5 / (self.symbols + self.sequences + 1)
 
     @property
@@ -128,7 +131,7 @@ class Learned:
 
     @property
     def least_probability(self) -> float:
-        """An outcome with no more than this is ruled out. It is 0 but for an imported automaton."""
+        """The probability up to which an outcome counts as impossible; 0 unless imported."""
         return RULED_OUT if self.chosen.kind == IMPORTED else 0.0
 
     @property

@@ -171,7 +171,7 @@ class NgramBaseline(Predictor):
         return self.to_acceptor(alphabet).to_automaton()
 
     def to_acceptor(self, alphabet: Sequence[str]) -> Acceptor:
-        """Return that automaton as a list of arcs, one for each known context and symbol."""
+        """Return the model as a weighted acceptor: an arc for each known context and symbol."""
         tagged = np.concatenate([level.known | level.length << 2 * _BITS for level in self._levels])
         lengths, contexts = tagged >> 2 * _BITS, tagged & (1 << 2 * _BITS) - 1
         rows = np.vstack(
@@ -201,7 +201,7 @@ class NgramBaseline(Predictor):
 
     @cached_property
     def _stacked(self) -> tuple[Array, ...]:
-        """All orders end to end, for `_walk`.
+        """The tables of all orders, concatenated into flat arrays for the compiled `_walk`.
 
         The arrays are where each order begins, the contexts, their back-off weights, and the three
         CSR arrays of their discounted probabilities.
@@ -266,7 +266,10 @@ class NgramBaseline(Predictor):
 
 
 def _contexts(text: Array, positions: slice) -> Array:
-    """Return the last two symbols at each position, packed; none from before a sequence's start."""
+    """Return each position's trigram context: its last two symbols, packed into one integer.
+
+    A context holds no symbol from before its sequence's start.
+    """
     last = text[positions].astype(np.int64)
     second_last = np.append(text[max(positions.start - 1, 0)], last[:-1])
     contexts: Array = second_last * (last > 0) << _BITS | last
@@ -281,7 +284,10 @@ def _sum_by_key(keys: Array, counts: Array) -> tuple[Array, Array]:
 
 @kernel
 def _walk(levels: tuple[Array, ...], memory: Array, walk: Walk) -> None:
-    """Run `Predictor.walk` from the packed context `memory[0]`."""
+    """Advance the context through `walk.symbols`, sampling each next one if asked.
+
+    This is the compiled loop of `Predictor.walk`. `memory[0]` packs the last two symbols.
+    """
     edges, known, backoff, starts, followers, discounted = levels
     row = walk.row
     for position in range(len(walk.symbols)):

@@ -14,7 +14,10 @@ _FEW = 4  # sequences, for which the compiled step beats a batch
 
 
 def advance_all(model: Predictor, memory: Array, symbols: Array) -> tuple[Array, Array]:
-    """Feed a symbol to each sequence: by the compiled step if they are few, or else as a batch."""
+    """Feed a symbol to each sequence, and return their memory and next distributions.
+
+    A few sequences take the compiled step one by one; more go as a batch.
+    """
     if len(symbols) > _FEW:
         return model.advance(memory, symbols)
     steps = [model.step(memory[i : i + 1], symbol) for i, symbol in enumerate(symbols)]

@@ -37,10 +37,11 @@ _FULL, _BRIEF = _SearchLimits(_MAX_FULL_LENGTH, 256), _SearchLimits(24, 2 * _EXT
 
 
 def surcharges(model: Predictor, unigram: Array, flat: float, text: Array) -> Array:
-    """Return, for each unseen symbol of `text`, what to add to the log of its `flat` probability.
+    """Return a log penalty (≤ 0) for each symbol of `text` that is outside the alphabet.
 
-    No result is positive. The limits of a sequence's search depend on that sequence alone, and
-    sequences with the same limits are searched together.
+    It is added to the log of the symbol's `flat` probability, so that its sequence scores no better
+    than with a known symbol substituted. The limits of a sequence's search for substitutes depend
+    on that sequence alone, and sequences with the same limits are searched together.
     """
     corpus = Corpus(text, model.outcomes)
     positions = np.flatnonzero(text == model.outcomes)
@@ -64,10 +65,10 @@ def surcharges(model: Predictor, unigram: Array, flat: float, text: Array) -> Ar
 def _penalties(
     model: Predictor, flat: float, text: Array, reach: int, stand_ins: Array, digits: int
 ) -> Array:
-    """Return, for each unseen symbol, the log-probability that is lost with the worst stand-ins.
+    """Return each unseen symbol's loss in log-probability under the worst substitutes for it.
 
-    That is summed over the symbol and up to `reach` positions after it. `digits` is as in
-    `_substitutions`.
+    The substitutes are the known symbols `stand_ins`. That is summed over the symbol and up to
+    `reach` positions after it. `digits` is as in `_substitutions`.
     """
     text, affected = _surroundings(text, model.outcomes, reach)
 
@@ -86,7 +87,7 @@ def _penalties(
 
 
 def _surroundings(text: Array, unseen_code: int, reach: int) -> tuple[Array, Array]:
-    """Return the stretches within `reach` of an unseen symbol as a text of their own, and a mask.
+    """Cut `text` down to the stretches within `reach` of an unseen symbol; return it and a mask.
 
     The mask marks the positions that hold such a symbol or follow one. An end that was made by
     cutting follows none.
@@ -108,9 +109,10 @@ def _surroundings(text: Array, unseen_code: int, reach: int) -> tuple[Array, Arr
 
 
 def _stand_ins(unigram: Array, whole_alphabet: int) -> Array:
-    """Return the symbols to substitute: all of up to `whole_alphabet`, or else the extremes.
+    """Return the known symbols to try in place of an unseen one.
 
-    A rare symbol is the least likely itself, and a common one is the surest of what follows.
+    They are all symbols, or the rarest and commonest if there are more than `whole_alphabet`. A
+    rare symbol is the least likely itself, and a common one is the surest of what follows.
     """
     symbols = np.argsort(unigram[:-1], kind="stable") + 1
     if len(symbols) > whole_alphabet:
@@ -119,10 +121,10 @@ def _stand_ins(unigram: Array, whole_alphabet: int) -> Array:
 
 
 def _substitutions(text: Array, unseen_code: int, stand_ins: Array, digits: int) -> Iterator[Array]:
-    """Yield batches of copies of `text`, a row each, with unseen symbols replaced or left.
+    """Yield batches of copies of `text`, a row each, with `stand_ins` put for unseen symbols.
 
-    Copy n gives a sequence's k-th unseen symbol digit k of n, cyclically. So neighbouring ones meet
-    in every combination, up to `digits` of them.
+    Each unseen symbol is either replaced or left. Copy n makes the choice for a sequence's k-th one
+    by digit k of n, cyclically. So up to `digits` neighbouring ones meet in every combination.
     """
     unseen = text == unseen_code
     counted = np.cumsum(unseen)

@@ -65,7 +65,10 @@ class Window(Spectral):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return the longest length whose basis is surely small enough, and one a third shorter."""
+        """Return the maximum n-gram lengths to try.
+
+        They are the longest whose basis is surely small enough, and one a third shorter.
+        """
         if survey.statistic != "substring":
             if asked:
                 raise InputError(
@@ -89,7 +92,10 @@ class Window(Spectral):
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """Damp the counts, in single precision: truncation loses far more than rounding does."""
+        """Ask for an SVD of the counts' square roots, in single precision.
+
+        Truncation loses far more than rounding does.
+        """
         return Factoring(DAMPING, single=True)
 
     @classmethod
@@ -98,9 +104,10 @@ class Window(Spectral):
 
     @classmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """Build the model, from the undamped counts if the corpus is tiny and no state is cut.
+        """Build the model on the first `candidate.states` states of `factors`.
 
-        A basis of f need not be one of √f. That loses little, but in a tiny corpus it can lose a
+        If the corpus is tiny and no state is cut, the raw counts f are factored instead of √f. A
+        basis of f need not be one of √f. That loses little, but in a tiny corpus it can lose a
         whole sequence.
         """
         smoothing = np.array(candidate.smoothing)
@@ -160,7 +167,10 @@ class Window(Spectral):
         return probabilities
 
     def evidence(self, text: Array) -> Array:
-        """Return what `fit_weights` takes, for the positions whose symbol is in the alphabet."""
+        """Return the binned next-symbol weights on which `fit_weights` fits the back-off.
+
+        The shape is (positions, orders, 2 BINS + 1). Positions of unseen symbols are left out.
+        """
         return np.concatenate(list(self._evidence_pieces(text)))[text[1:] < self.outcomes]
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
@@ -209,7 +219,10 @@ class Window(Spectral):
 
     @cached_property
     def _thin_operators(self) -> tuple[Array, Array, Array]:
-        """Every A_σ as `left[rows]`ᵀ `right[rows]`, for the rows `bounds[σ - 1]` to `bounds[σ]`."""
+        """The low-rank factors (`left`, `right`, `bounds`) of every transition matrix A_σ.
+
+        A_σ is `left[rows]`ᵀ `right[rows]`, for the rows `bounds[σ - 1]` to `bounds[σ]`.
+        """
         lefts, rights = [], []
         for symbol in range(1, self.factors.symbols + 1):
             left, right = self._cast_factors.halves(symbol)
@@ -219,9 +232,10 @@ class Window(Spectral):
         return np.vstack(lefts), np.vstack(rights), np.cumsum([0, *map(len, rights)])
 
     def _pieces(self, text: Array, size: int) -> Iterator[tuple[Array, slice]]:
-        """Yield slices of up to `size` positions, each after the piece of `text` that it needs.
+        """Cut `text` into overlapping pieces, to bound memory; yield each with its positions.
 
-        A piece ends with its last position, and begins with the context of its first.
+        A piece predicts up to `size` positions. It ends with its last position, and begins
+        with the context of its first.
         """
         size = max(min(size, 3 * _CELLS // self.states), 1)
         for first in range(0, len(text) - 1, size):
@@ -229,7 +243,7 @@ class Window(Spectral):
             yield text[max(first - len(self.smoothing), 0) : last], slice(first, last)
 
     def _evidence_pieces(self, text: Array) -> Iterator[Array]:
-        """Yield what `probabilities_from` takes, in pieces.
+        """Yield the binned next-symbol weights that `backoff_probabilities` takes, piece by piece.
 
         Weights are computed once for each distinct context.
         """
@@ -260,7 +274,11 @@ class Window(Spectral):
     def _context_states(
         self, text: Array, may_read_out: bool
     ) -> Iterator[tuple[Array, Array, bool]]:
-        """Yield each order's context numbers, their states, and whether those are read out."""
+        """Compute the state vector of each distinct context in `text`, one order at a time.
+
+        Yields the number of the context at each position, or -1; the contexts' states; and whether
+        those were already multiplied into next-symbol weights, which `may_read_out` allows.
+        """
         context = np.zeros(len(text), np.int64)
         states = self._initial[None]
         symbols = np.where(text == 0, self.factors.symbols, text).astype(np.int64)
@@ -278,7 +296,7 @@ class Window(Spectral):
             yield context, states, read_out
 
     def _next_weights(self, states: Array, read_out: bool, rows: Array | slice) -> Array:
-        """Return the damped next-symbol weights of `states[rows]`.
+        """Return the next-symbol weights of `states[rows]`, on the scale of square roots of counts.
 
         With `read_out`, the states have been multiplied by the readout already.
         """
@@ -286,7 +304,7 @@ class Window(Spectral):
         return weights if self.damped else np.sign(weights) * np.abs(weights.round(6)) ** DAMPING
 
     def _move_states(self, states: Array, rows: Array, symbols: Array, read_out: bool) -> Array:
-        """Return `states[rows]`, each moved by its symbol and, with `read_out`, read out.
+        """Return `states[rows]`, each times its symbol's matrix and, with `read_out`, the readout.
 
         `symbols` must be sorted, so that each takes one matrix product.
         """
@@ -356,8 +374,9 @@ def _walk(
     recent: Array,
     walk: Walk,
 ) -> None:
-    """Run `Predictor.walk` after the `recent` symbols, of which it first reads the last ones again.
+    """Advance the `recent` symbols through `walk.symbols`, sampling each next one if asked.
 
+    This is the compiled loop of `Predictor.walk`. It first rebuilds its states from `recent`.
     `left`, `right` and `bounds` are `Window._thin_operators`. `states[k]` is the state after the
     last k symbols, for the `known` values of k that reach neither past the start nor an unseen one.
     """

@@ -41,7 +41,7 @@ class Run:
     _groups: list[str] = field(default_factory=list)  # see `as_graph`
 
     def detected_reading(self, catalogue: Catalogue | None) -> ReadingReport:
-        """Return how a corpus was read: as detected in a table, or else by the job's options."""
+        """Return the options that a corpus was parsed with: those detected, or else the job's."""
         return (catalogue and catalogue.found) or ReadingReport(self.manifest.job.reading)
 
     def compute(self, *targets: Task) -> list[dict[str, Any]]:
@@ -89,7 +89,7 @@ class Run:
         return self.store.checkpoints.facts(name, thorough=True) is not None
 
     def _dropped(self) -> set[str]:
-        """Return the checkpoints that this run, or the one that it supersedes, has dropped."""
+        """Return the checkpoints that this run, or the one that it supersedes, deleted as spent."""
         previous = self.manifest.previous
         return {*self.manifest.dropped, *(previous.dropped if previous else ())}
 
@@ -122,7 +122,7 @@ class Run:
         self.save()
 
     def _schedule(self, tasks: list[Task]) -> None:
-        """Run the tasks on the pool, collecting their receipts and reporting progress."""
+        """Run the tasks on the pool, collecting their completion reports and showing progress."""
         stage_of = {task.name: self.stages[task.stage] for task in tasks}
         all_threads = None if self.pool.client else blas_threads()
         thorough = not self.manifest.adding  # an `add` checks only what it reads, as it reads it
@@ -135,7 +135,7 @@ class Run:
             return Work(self.store.checkpoints, name, self.pool.memory, threads, sharing, thorough)
 
         def finished(receipt: Receipt) -> None:
-            """Keep a finished task's receipt, and update its stage's counts and time."""
+            """Keep a finished task's report, and update its stage's counts and time."""
             nonlocal last_finish
             self.receipts[receipt.name] = receipt
             stage = stage_of[receipt.name]

@@ -88,7 +88,7 @@ def _fetch_receipts(
     futures: list[Future[Receipt]],
     deliver: Callable[[list[Receipt] | BaseException], None],
 ) -> None:
-    """Pass the futures' receipts to `deliver` in batches, or else the first error.
+    """Pass finished tasks' reports to `deliver` in batches, or else the first error.
 
     One round trip fetches all that finished during the last. Releasing the futures ends the loop.
     """

@@ -39,7 +39,7 @@ class Tables:
 
     @cached_property
     def leaf_groups(self) -> list[tuple[Task, list[Branch]]]:
-        """The leaves as tasks take them: a table, and a few neighbouring branches in it."""
+        """The prefix tree's leaves, batched for tasks: each a count table and a few key ranges."""
         size = grain(len(self.leaves), FAN_IN)
         return [
             (table, group)
@@ -70,7 +70,7 @@ class _Sum(NamedTuple):
 
 
 def count_windows(run: Run, wanted: Sequence[tuple[StoredCorpus, Counting]]) -> list[Tables]:
-    """Count the windows of each (corpus, counting) pair, and return their tables in order.
+    """Count the substring windows of each (corpus, settings) pair; return a `Tables` for each.
 
     All pairs go through each level of merging together, so that the workers stay busy. A large
     corpus's backward table is derived from its forward one, where windows fit in a key.
@@ -97,7 +97,10 @@ def count_windows(run: Run, wanted: Sequence[tuple[StoredCorpus, Counting]]) -> 
 
 
 def survey(run: Run, corpus: StoredCorpus, hankel: HankelSpec) -> tuple[Extent, float]:
-    """Estimate the largest shard's matrix; return its extent, and corpus size / shard size."""
+    """Estimate the size of the largest shard's Hankel matrix, without counting it.
+
+    Returns that size, and the ratio of the corpus's size to the shard's.
+    """
     shard = max(corpus.catalogue.shards, key=lambda shard: shard.size)
     (facts,) = run.compute(Task("survey", tasks.survey_shard, shard.name, hankel))
     return restore(Extent, facts, {}), corpus.catalogue.size / shard.size
@@ -109,18 +112,28 @@ def both_ways(corpus: StoredCorpus, counting: Counting) -> list[tuple[StoredCorp
 
 
 def is_large(corpus: StoredCorpus) -> bool:
-    """Whether it pays to derive the backward table, and to drop checkpoints that are spent."""
+    """Whether a corpus has more than `LARGE` symbols.
+
+    It then pays to derive the reversed counts from the forward ones, and to delete spent
+    checkpoints.
+    """
     return corpus.catalogue.size > LARGE
 
 
 def derives_backward(corpus: StoredCorpus, counting: Counting) -> bool:
-    """Whether the backward table comes from the forward one. `verify` counts both from the text."""
+    """Whether to get the reversed corpus's counts from the forward ones, without recounting.
+
+    `verify` counts both from the text.
+    """
     packed = is_packed(counting.hankel, len(corpus.catalogue.alphabet) + counting.marks)
     return packed and is_large(corpus) and not counting.attempt
 
 
 def tally_tasks(corpus: StoredCorpus, counting: Counting, first: int = 0) -> list[SortedRun]:
-    """Return the tasks that count the windows of the shards from `first` on, as sorted runs."""
+    """Return the tasks that count substring windows in the shards from `first` on.
+
+    Each is wrapped as a sorted run, ready for merging.
+    """
     shares = []
     for index, shard in enumerate(corpus.catalogue.shards[first:], first):
         alphabet, longest = shard.alphabet + counting.marks, shard.longest + counting.marks
@@ -134,24 +147,27 @@ def tally_tasks(corpus: StoredCorpus, counting: Counting, first: int = 0) -> lis
 
 
 def _is_derived(wanted: _Sum) -> bool:
-    """Whether a table is a backward one that is derived, and not tallied."""
+    """Whether `wanted` is a table of reversed counts that is computed from the forward counts."""
     return wanted.counting.backward and derives_backward(wanted.corpus, wanted.counting)
 
 
 def _forward_of(backward: _Sum, starts: bool) -> _Sum:
-    """Return one of the two forward tables that a backward table is derived from."""
+    """Return the request for a forward count table from which `backward` is derived.
+
+    There are two: of all windows and, with `starts`, of each sequence's first.
+    """
     return _Sum(backward.corpus, replace(backward.counting, backward=False), starts)
 
 
 def _reversal_tasks(backward: _Sum, forward: SortedRun, starts: bool = False) -> list[SortedRun]:
-    """Return the tasks that reverse each range of a forward table, as sorted runs."""
+    """Return the tasks that reverse the windows in each part of a count table, as sorted runs."""
     length = backward.counting.hankel.max_length
     reversals = (Task("reverse", tasks.reverse_table, p.task, length, starts) for p in forward)
     return [[RunPart(task, Branch(), backward.corpus.name)] for task in reversals]
 
 
 def _sum_tallies(run: Run, sums: list[_Sum]) -> list[SortedRun]:
-    """Tally each corpus's shards, and merge the tallies into one sorted run for each of `sums`.
+    """Count each corpus's shards, and merge the counts into one sorted run for each of `sums`.
 
     A corpus that was added to starts from the sum of its first shards, which the store has.
     """
@@ -199,9 +215,9 @@ def _merge_runs(
 def _merge_groups(
     run: Run, groups: list[tuple[_Sum, list[SortedRun]]], final: bool
 ) -> list[SortedRun]:
-    """Merge each group of sorted runs into one, cut into ranges of about equal work.
+    """Merge each group of sorted runs of counts into one, cut into key ranges of about equal work.
 
-    With `final`, each range also plans its leaves.
+    With `final`, each range also plans its division into leaves of the prefix tree.
     """
     cuts = run.compute(
         *(
@@ -216,7 +232,7 @@ def _merge_groups(
 
 
 def _combine_branch(wanted: _Sum, runs: list[SortedRun], branch: Branch, final: bool) -> RunPart:
-    """Return the part that sums the windows of `branch` over all of `runs`.
+    """Return the task, as a `RunPart`, that sums the counts of `runs` in the key range `branch`.
 
     Only parts that overlap the branch are read, and any whose keys are not comparable with the
     branch's bounds.
@@ -233,7 +249,10 @@ def _combine_branch(wanted: _Sum, runs: list[SortedRun], branch: Branch, final: 
 
 
 def _has_same_keys(corpus: StoredCorpus, part: RunPart) -> bool:
-    """Return whether a part's bounds hold for `corpus`; they do not once symbols were added."""
+    """Return whether a stored table's key range is still valid for `corpus`.
+
+    It is not once added data has enlarged the alphabet.
+    """
     first = corpus.first
     if first and part.numbering == first.name:
         return len(first.catalogue.alphabet) == len(corpus.catalogue.alphabet)
@@ -247,7 +266,7 @@ def _merge_arguments(wanted: _Sum, parts: list[RunPart]) -> tuple[object, ...]:
 
 
 def _cut_into_leaves(counting: Counting, parts: SortedRun, plan: LeafPlan) -> Tables:
-    """Cut each range of a merged table into leaves, at the bounds that `plan` gives."""
+    """Divide a merged count table into the key ranges of the leaf tasks, at `plan`'s bounds."""
     pairs = zip(parts, plan.bounds, strict=True)
     leaves = [(part.task, leaf) for part, bounds in pairs for leaf in part.branch.cut(bounds)]
     return Tables(counting, leaves, plan.extent)

@@ -35,7 +35,10 @@ class SpanTree:
     _tops: dict[bool, tuple[list[Task], list[Task]]] = field(default_factory=dict)
 
     def root(self, attempt: Attempt, cores: Sequence[Task] = ()) -> Task:
-        """Return the task of one attempt at the root, given the dense `cores` solved so far."""
+        """Return the final task of basis selection, which reduces the rows left by the whole tree.
+
+        `cores` are the tasks that eliminated the dense submatrices too large for earlier attempts.
+        """
         if attempt.backward not in self._tops:
             self._tops[attempt.backward] = self._below_root(attempt.backward)
         children, parts = self._tops[attempt.backward]
@@ -45,9 +48,9 @@ class SpanTree:
 
     @cached_property
     def _settled(self) -> tuple[list[Task], list[Task]]:
-        """The tasks that settle witnessed pivots, by bucket, for the forward and backward pass.
+        """The tasks that find pivots from sparsity alone, for the forward and the backward pass.
 
-        Without witnesses, each pass has one task, which only sizes the matrix.
+        See `_settle`. If that shortcut is off, each pass has one task, which only sizes the matrix.
         """
         buckets = 0
         if self.how.settles_in_leaves:
@@ -55,7 +58,10 @@ class SpanTree:
         return _settle(self.forward, buckets), _settle(self.backward, buckets)
 
     def _below_root(self, backward: bool) -> tuple[list[Task], list[Task]]:
-        """Return the root's children in one direction, and the tasks of the pivots found below."""
+        """Build the tree of row-reduction tasks below the root, for the forward or `backward` pass.
+
+        Returns the root's children, and the tasks that collect the pivots found below it.
+        """
         tables = self.backward if backward else self.forward
         reduction = self.how
         settled = self._settled if reduction.settles_in_leaves else ([], [])
@@ -80,14 +86,19 @@ class SpanTree:
             nodes = [_merge(group, reduction, buckets) for group in siblings]
 
     def _sweep_buckets(self, nodes: int) -> int:
-        """Return the buckets for sweeping a level of so many inner nodes, or 0 for no sweep."""
+        """Return how many tasks share the columns in a `_sweep` of so many nodes; 0 skips it."""
         if self.how.settles_in_leaves and SWEPT <= nodes <= 2 * _MAX_BUCKETS:
             return math.ceil(nodes / NODES_A_BUCKET)
         return 0
 
 
 def _settle(tables: Tables, buckets: int) -> list[Task]:
-    """Return the tasks that find a pass's witnesses and settle them, one for each bucket."""
+    """Return the tasks that size the matrix and find pivots from its sparsity, before elimination.
+
+    A row whose entries lie on one path of the trie (a witness) proves its last column a pivot, once
+    the earlier ones are. Each task takes one of `buckets` groups of columns; with 0, one task only
+    sizes the matrix.
+    """
     hankel, backward = tables.how.directed, tables.how.backward
     counts = [
         Task("count", witnesses.count_leaves, table, hankel, branches, buckets)
@@ -102,16 +113,21 @@ def _settle(tables: Tables, buckets: int) -> list[Task]:
 
 
 def _merge(group: list[Node], reduction: Reduction, buckets: int) -> Node:
-    """Return the node that merges neighbouring nodes, ready for a sweep of `buckets` if not 0."""
+    """Return the tree node whose task joins the rows of neighbouring nodes and reduces them.
+
+    Unless `buckets` is 0, the task also prepares for a `_sweep` with that many groups of columns.
+    """
     branch = Branch.joined([branch for _, branch in group])
     children = [task for task, _ in group]
     return Task("merge", spans.merge_spans, children, branch, reduction, buckets), branch
 
 
 def _sweep(nodes: list[Node], buckets: int, next_buckets: int) -> list[Node]:
-    """Return the nodes after one sweep, which peels pivots across them as if they were one matrix.
+    """Add tasks that remove the pivots which need no arithmetic, and return the smaller nodes.
 
-    `next_buckets` is the number of buckets of the next sweep, or 0 if this is the last.
+    The pivots are peeled across all `nodes` as if they were one matrix, with the columns divided
+    among `buckets` tasks. `next_buckets` is that number for the next sweep, or 0 if this is the
+    last.
     """
     tasks = [task for task, _ in nodes]
     verdicts = [Task("sweep", spans.sweep_bucket, tasks, bucket) for bucket in range(buckets)]

@@ -17,10 +17,11 @@ _MIN_GAIN = 3  # nats, for a change of all transitions by one symbol
 
 
 def anneal_dfas(sample: LabelledCorpus, seed: int) -> list[Array]:
-    """Return the transition tables of the one-state DFA and of the best DFA of each search.
+    """Search for DFAs that predict the class, by simulated annealing; return their tables.
 
-    The searches start alternately from self-loops, which ignore all symbols, and from random
-    transitions. A table has the form of `DFAExpert.moves`.
+    The one-state DFA is included, with the best DFA of each search. The searches start alternately
+    from self-loops, which ignore all symbols, and from random transitions. A table has the form of
+    `DFAExpert.moves`.
     """
     generator = np.random.default_rng(seed)
     symbols = sample.corpus.symbols
@@ -37,7 +38,7 @@ def anneal_dfas(sample: LabelledCorpus, seed: int) -> list[Array]:
 
 
 def _short_examples(sample: LabelledCorpus) -> LabelledCorpus:
-    """Return the examples that a search is judged on.
+    """Return a subsample of short examples, on which annealing scores its DFAs.
 
     Half are the shortest, where a rule shows most plainly. The others are spread over the shorter
     half of the rest.

@@ -90,13 +90,17 @@ class Expert(ABC):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
-        """Return whether this expert is worth trying on so many classes and symbols."""
+        """Return whether this base classifier is worth trying on so many classes and symbols."""
         return True
 
     @classmethod
     @abstractmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        """Fit the expert. In a final fit, `earlier` holds those of the folds if `reuses_folds`."""
+        """Train this base classifier on `sample`.
+
+        In the final fit, `earlier` holds its cross-validation fits, if the class sets
+        `reuses_folds`.
+        """
 
     @abstractmethod
     def scores(self, corpus: Corpus) -> Array:

@@ -40,7 +40,7 @@ class PositionFeatures:
         return max(int(self.ranks.max()) + 1, 1)
 
     def occurrences(self, corpus: Corpus) -> csr_array:
-        """Return the counts of sequences × features."""
+        """Count the position, precedence and gapped-pair features, as sequences × features."""
         width = self.common * (2 * _POSITIONS + (1 + _GAPS) * self.common)
         capacity = int(np.minimum(corpus.lengths * (self.common + _GAPS + 2), width).sum())
         ranks = self.ranks[corpus.text]
@@ -83,7 +83,11 @@ def _to_tfidf(starts: Array, columns: Array, values: Array, idf: Array) -> None:
 
 @kernel
 def _extents(ranks: Array, bounds: Array, common: int) -> tuple[Array, Array]:
-    """Compute `PositionFeatures.extents` for a text whose symbols are replaced by their ranks."""
+    """Return each common symbol's first offset from the start, and last offset from the end.
+
+    This is the kernel of `PositionFeatures.extents`. `ranks` is the text with symbols replaced by
+    their frequency ranks.
+    """
     before = np.empty((len(bounds) - 1, common), np.int32)
     after = np.empty((len(bounds) - 1, common), np.int32)
     for row in range(len(before)):
@@ -100,9 +104,10 @@ def _extents(ranks: Array, bounds: Array, common: int) -> tuple[Array, Array]:
 def _count_features(
     ranks: Array, bounds: Array, common: int, width: int, capacity: int
 ) -> tuple[Array, Array, Array]:
-    """Return the CSR arrays of `PositionFeatures.occurrences`, with at most `capacity` entries.
+    """Count each sequence's position, precedence and gapped-pair features into CSR arrays.
 
-    A column is a condition × `common` + a symbol. The conditions are, in order: the positions from
+    This is the kernel of `PositionFeatures.occurrences`, and writes at most `capacity` entries. A
+    column is a condition × `common` + a symbol. The conditions are, in order: the positions from
     the start, those from the end, a symbol anywhere before, and a symbol at each gap before.
     `last_entry[column]` is 1 + the index at which the column was last written.
     """

@@ -30,9 +30,9 @@ def encode_labels(examples: Examples, labels: list[str]) -> LabelledCorpus:
 
 
 def fold_count(examples: int, classes: int) -> int:
-    """Return the number of folds, which is higher for smaller classes.
+    """Return the number of cross-validation folds, which is higher for smaller classes.
 
-    Otherwise the experts of a fold would have much less data than the final ones, and their
+    Otherwise the classifiers of a fold would have much less data than the final ones, and their
     accuracy would be understated.
     """
     class_size = examples / max(classes, 1)

@@ -6,7 +6,7 @@ from hankelspan.options.job import Help, LearnerJob, id_cells
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Return one row: the line, the likeliest class, its probability, and any id."""
+    """Format a prediction as one table row: line, likeliest class, its probability, and any id."""
     probability = result["probabilities"][result["label"]]
     return [[str(result["line"]), result["label"], f"{probability:.3f}", *id_cells(result)]]
 

@@ -106,10 +106,10 @@ class ClassifierLearner(Learner):
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Plan the next of four rounds.
+        """Return the next round of training tasks, given those `done`, or none at the end.
 
-        They are: one fold of every expert; more folds of the promising ones; the stacking of those;
-        and their final fits on all examples.
+        The four rounds are: one cross-validation fold of every expert (base classifier); more folds
+        of the promising ones; the stacking of those; and their final fits on all examples.
         """
         folds = fold_count(sizes.examples, sizes.classes)
         if not done:
@@ -147,7 +147,7 @@ class ClassifierLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FittedExpert:
-        """Try an expert on a fold, stack the experts, or fit one on all training examples."""
+        """Run one task: try a base classifier on a fold, stack them, or fit one on all data."""
         if "experts" in setting.values:
             return _stack_experts(setting.values["experts"], needs, examples)
         expert_class = Expert.of_kind(setting.values["expert"])
@@ -229,7 +229,7 @@ class ClassifierLearner(Learner):
         }
 
     def to_automaton(self, label: object = None) -> Automaton:
-        """Return the DFA among the experts, as an acceptor of the class `label`.
+        """Return the DFA among the base classifiers, as an acceptor of the class `label`.
 
         Of two classes, the default is the second.
         """
@@ -252,14 +252,14 @@ class ClassifierLearner(Learner):
 
 
 def _fold_setting(expert: str, fold: int, folds: int) -> Setting:
-    """Return the task that tries an expert on one fold."""
+    """Return the task that tries the base classifier `expert` on one cross-validation fold."""
     return Setting(f"{expert}, fold {fold + 1}", {"expert": expert, "fold": fold, "folds": folds})
 
 
 def _promising_experts(first_round: Sequence[Setting], fold_size: float) -> list[str]:
-    """Return the kinds of expert that are worth more folds, with the baseline always last.
+    """Return the base classifiers that are worth more folds, with the baseline always last.
 
-    An expert is kept if it gains two thirds of what the best one does, less a standard error.
+    One is kept if its gain in accuracy is two thirds of the best one's, less a standard error.
     """
     gains = {each.values["expert"]: each.score for each in first_round if each.score is not None}
     best = max(gains.values())
@@ -271,7 +271,7 @@ def _promising_experts(first_round: Sequence[Setting], fold_size: float) -> list
 def _try_expert(
     expert_class: type[Expert], train: LabelledCorpus, held_out: LabelledCorpus, seed: int
 ) -> FittedExpert:
-    """Fit an expert on `train`, and return its scores and its gain in accuracy on `held_out`.
+    """Fit a base classifier on `train`; return its scores and gain in accuracy on `held_out`.
 
     The trial is empty if nothing is held out, or if the expert does not suit the data.
     """
@@ -286,10 +286,11 @@ def _try_expert(
 
 
 def _stack_experts(experts: list[str], trials: Sequence[Any], examples: Examples) -> FittedExpert:
-    """Fit the stack to the held-out scores, or take the baseline alone if that is more accurate.
+    """Fit the weights that combine the base classifiers' held-out scores into probabilities.
 
-    `trials` has each expert's folds in turn, with the baseline's last. An expert's influence is its
-    share in how far the logits spread, and one with none is left out.
+    The baseline is taken alone if that is more accurate. `trials` has each expert's folds in turn,
+    with the baseline's last. An expert's influence is its share in how far the logits spread, and
+    one with none is left out.
     """
     labels = class_labels(examples)
     folds = [trial for trial in trials if trial.opinions is not None]

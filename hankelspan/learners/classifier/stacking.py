@@ -30,7 +30,7 @@ class Stack:
 
     @classmethod
     def fit(cls, scores: Array, targets: Array) -> Stack:
-        """Fit the stack by L-BFGS to the experts' scores on held-out examples.
+        """Fit the weights by L-BFGS to the base classifiers' scores on held-out examples.
 
         The penalties draw it towards the first score alone, where it stays if examples are few.
         Labels are smoothed, so that n examples never make it surer than n + 1 in n + 2.
