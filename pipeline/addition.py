@@ -68,7 +68,7 @@ def manifest_with_addition(
 
 
 def _batch(sources: list[Source], number: int) -> list[Source]:
-    """Mark sources as the batch of that number."""
+    """Tag input files with a batch number, which tells one addition of data from another."""
     return [replace(source, batch=number) for source in sources]
 
 

@@ -58,7 +58,10 @@ class BuiltBlend:
 
 
 def observe_fold(work: Work, fit: str, shape: BlendShape, fold: int, folds: int) -> Evidence:
-    """Return the evidence on one fold of `fit`, from experts fitted on the other folds."""
+    """Predict one fold with component models fitted on the others, as data to train their gate.
+
+    The gate is the model that weighs the components (experts) of a blend.
+    """
     corpus = load_corpus(work, fit)
     return _expert_evidence(
         work, *heldout.split_fold(corpus, fold, folds), frequency_ranks(corpus), shape
@@ -66,7 +69,7 @@ def observe_fold(work: Work, fit: str, shape: BlendShape, fold: int, folds: int)
 
 
 def observe_held(work: Work, fit: str, shape: BlendShape, held: str) -> Evidence:
-    """Return the evidence on the held-out corpus, from experts fitted on all of `fit`."""
+    """Predict the held-out corpus with a blend's component models, fitted on all of `fit`."""
     corpus = load_corpus(work, fit)
     return _expert_evidence(work, corpus, load_corpus(work, held), frequency_ranks(corpus), shape)
 
@@ -74,7 +77,7 @@ def observe_held(work: Work, fit: str, shape: BlendShape, held: str) -> Evidence
 def train_gate(
     work: Work, fit: str, shape: BlendShape, folds: list[str], held: str, steps: int, adapt: bool
 ) -> TrainedGate:
-    """Train a gate for `steps` on the folds' evidence, and score it on `held`.
+    """Train the model that weighs a blend's components on the `folds`, and score it on `held`.
 
     With `adapt`, it goes on to learn from `held` too, once that has scored it.
     """

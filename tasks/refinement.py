@@ -70,7 +70,7 @@ def mix_chains(
     untried: Candidate,
     rival: Candidate,
 ) -> Mixture:
-    """Choose the smallest automaton of the chains, or their mixture, that `rival` does not beat.
+    """Choose the smallest Gibbs-sampled automaton, or mixture of them, not beaten by `rival`.
 
     If all are beaten, the last choice is returned as not kept. With `single`, no mixture is
     considered.
@@ -91,7 +91,10 @@ def mix_chains(
 
 
 def fit_rung(work: Work, chain: str, rung: int, corpus: str, effort: float, seed: int) -> PFA:
-    """Continue sampling from one rung of a chain on `corpus`, and return the posterior mean."""
+    """Resume Gibbs sampling on `corpus` from a chain's automaton number `rung`; return the mean.
+
+    The result is the automaton of the posterior mean.
+    """
     start = work.load(ChainResult, chain).ladder[rung]
     return refinement.settle(start, load_corpus(work, corpus), effort, seed)
 

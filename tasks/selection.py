@@ -105,11 +105,11 @@ def reduce_root(
     attempt: Attempt,
     cores: list[str],
 ) -> SelectedBasis:
-    """Join the root's children and reduce them to a basis, with the pivots found below in `parts`.
+    """Finish selecting a basis: join the child tasks' rows, and keep an independent subset.
 
-    `passes` give the matrix's size, forwards and backwards. A dense core too large for this task is
-    returned as `waiting`. `cores` answer for those that earlier tries waited for, in order: the
-    work up to each is the same every time.
+    `parts` name the pivots that earlier tasks have found. `passes` give the matrix's size, forwards
+    and backwards. A dense core too large for this task is returned as `waiting`. `cores` answer for
+    those that earlier tries waited for, in order: the work up to each is the same every time.
     """
     forward, backward = (work.load_lazily(SettledStrings, name) for name in passes)
     size = Size(forward.rows, backward.rows, forward.nonzeros)
@@ -144,11 +144,14 @@ class _CorePending(Exception):
 
 
 def _dense_reducer(work: Work, cores: list[str]) -> DenseEliminator:
-    """Return the function that the root reduces dense cores with, given the stored `cores`."""
+    """Return a function that finds the independent rows and columns of a dense submatrix.
+
+    `cores` name the stored results for submatrices that were too large for one task.
+    """
     answers = iter(cores)
 
     def dense(matrix: csr_array, prime: int) -> Selection:
-        """Reduce a small core here; for a large one, use the next answer or ask for one.
+        """Eliminate a small matrix here; for a large one, load its result or raise `_CorePending`.
 
         A core whose panels would not fit in memory is kept whole.
         """
@@ -168,7 +171,7 @@ def _dense_reducer(work: Work, cores: list[str]) -> DenseEliminator:
 def clear_panel(
     work: Work, root: str, number: int, earlier: list[str], reduced: list[str], last: bool
 ) -> panels.Panel:
-    """Do one step of a dense core's elimination on the panel of rows `number`.
+    """Do one step of distributed Gaussian elimination on the block of rows (panel) `number`.
 
     The panel comes from its `earlier` task, or else from the core. It is cleared by the `reduced`
     panels and, if those are the `last` before it, reduced itself.
@@ -186,7 +189,7 @@ def clear_panel(
 
 
 def join_panels(work: Work, reduced: list[str], width: int, flipped: bool) -> Selection:
-    """Return the independent rows and columns of a core, from its reduced panels."""
+    """Return a dense matrix's independent rows and columns, from its eliminated row blocks."""
     finished = [work.load_lazily(panels.Panel, name) for name in reduced]
     chosen = panels.join_pivots(
         [p.labels[:] for p in finished], [p.swaps[:] for p in finished], width

@@ -43,7 +43,10 @@ class SpanNode:
 
     @classmethod
     def of(cls, span: Span, branch: Branch, buckets: int, pivots: Pivots | None = None) -> SpanNode:
-        """Return a span's node, with claims in `buckets` for a sweep, or none if that is 0."""
+        """Wrap a block of rows as a task's result, with its columns hashed into any `buckets`.
+
+        The buckets prepare a sweep, which eliminates single-entry rows across tasks.
+        """
         if not buckets:
             return cls(span, None, pivots)
         return cls(*sweep.claim(span, branch.shared_rows(span.block.rows.symbols), buckets), pivots)
@@ -59,10 +62,11 @@ def reduce_leaves(
     backward: list[str],
     buckets: int,
 ) -> SpanNode:
-    """Count each leaf's rows of the Hankel matrix and reduce them; then do so for their union.
+    """Build the Hankel rows of some key ranges, and return a subset that spans them.
 
-    The columns that the `forward` pass has settled, and the rows that the `backward` one has, are
-    left out. A sweep of `buckets` is prepared if that is not 0.
+    Each range (a leaf of the task tree) is reduced alone, and then their union is. The columns that
+    the `forward` pass has settled, and the rows that the `backward` one has, are left out. A sweep
+    of `buckets` is prepared if that is not 0.
     """
 
     def span_of(branch: Branch) -> Span:
@@ -89,20 +93,23 @@ def reduce_leaves(
 def merge_spans(
     work: Work, children: list[str], branch: Branch, reduction: Reduction, buckets: int
 ) -> SpanNode:
-    """Join the children's rows and reduce them, preparing a sweep of `buckets` if not 0."""
+    """Join the child tasks' Hankel rows, and drop those that are linearly dependent.
+
+    Unless `buckets` is 0, the columns are hashed into that many, for `sweep_bucket`.
+    """
     return _reduce_node(work, load_joined(work, children), branch, reduction, buckets)
 
 
 def _reduce_node(
     work: Work, span: Span, branch: Branch, reduction: Reduction, buckets: int
 ) -> SpanNode:
-    """Reduce the joined rows of an inner node, preparing a sweep of `buckets` if not 0."""
+    """Drop the dependent rows of a joined block, and hash its columns into any `buckets`."""
     shared = branch.shared_rows(span.block.rows.symbols)
     return SpanNode.of(row_span_step(span, shared, reduction, work.memory), branch, buckets)
 
 
 def sweep_bucket(work: Work, nodes: list[str], bucket: int) -> Verdicts:
-    """Decide, for each column in one bucket, whether it is peeled, private to a node, or shared."""
+    """Decide whether each column of a hash bucket is eliminated, in one node only, or shared."""
     peeked = (work.load_lazily(SpanNode, name) for name in nodes)
     return sweep.judge([n.claims.bucket(n.span, bucket) for n in peeked if n.claims])
 
@@ -110,7 +117,7 @@ def sweep_bucket(work: Work, nodes: list[str], bucket: int) -> Verdicts:
 def shrink_span(
     work: Work, node: str, number: int, verdicts: list[str], branch: Branch, buckets: int
 ) -> SpanNode:
-    """Remove from node `number` of a sweep the rows and columns that the verdicts peel.
+    """Remove from block `number` the rows and columns that `sweep_bucket` has eliminated.
 
     `buckets` is the number of buckets of the next sweep, or 0.
     """
@@ -125,13 +132,13 @@ def shrink_span(
 
 
 def collect_swept_pivots(work: Work, nodes: list[str]) -> Pivots:
-    """Collect the pivots that a sweep removed from some nodes, so that they outlive `clean`."""
+    """Copy the pivots that `shrink_span` found into one checkpoint that outlives `clean`."""
     swept = (work.load_lazily(SpanNode, name).pivots for name in nodes)
     return Pivots.concatenate([pivots[:] for pivots in swept if pivots is not None])
 
 
 def load_joined(work: Work, children: list[str]) -> Span:
-    """Load the children's spans as one."""
+    """Load the Hankel rows that the child tasks kept, stacked as one block."""
     return _join(work, (work.load(SpanNode, name).span for name in children))
 
 

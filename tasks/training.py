@@ -132,11 +132,12 @@ def _sizes(examples: Examples) -> Sizes:
 def attempt(
     work: Work, examples: str, options: TrainOptions, setting: Setting, needs: list[str]
 ) -> Trial:
-    """Fit one setting, given the checkpoints of the trials that it needs."""
+    """Train a learner with one hyperparameter setting. `needs` names the trials it builds on."""
     learner = Learner.of_kind(options.kind)
     earlier = [work.load(learner.trial, name) for name in needs]
 
     def report(activity: str) -> None:
+        """Record progress for `status`, under the setting's name."""
         work.report(f"{setting.name}: {activity}")
 
     return learner.attempt(work.cached(_load_examples, examples), options, setting, earlier, report)

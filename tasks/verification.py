@@ -37,13 +37,19 @@ class Verdict:
 
 
 def find_thin_rows(work: Work, table: str, counting: Counting, branch: Branch, basis: str) -> Cells:
-    """Return the pattern of non-zeros of the basis's sparse rows in one leaf of a pass."""
+    """Find the non-zero positions of the sparse basis rows in one key range.
+
+    `find_unit_pivots` eliminates such rows without arithmetic, which shrinks the rank test.
+    """
     sides = work.cached(_load_sides, basis, counting.backward)
     return certificate.thin_rows(load_trie(work, table, counting.directed, branch), *sides)
 
 
 def find_unit_pivots(work: Work, basis: str, forward: list[str], backward: list[str]) -> UnitPivots:
-    """Peel the sparse rows of both passes, and return the pivots that need no arithmetic."""
+    """Find the basis's pivots that need no arithmetic, so that the rank test can leave them out.
+
+    They come from repeatedly eliminating the rows, and the columns, that have a single entry.
+    """
     prefixes, suffixes = (side.members for side in work.cached(_load_sides, basis, False))
     rows, columns = (
         Cells.concatenate([work.load(Cells, n) for n in side]) for side in (forward, backward)
@@ -64,8 +70,9 @@ def probe_leaf(
     units: str,
     trials: list[RankCheck],
 ) -> Cells:
-    """Return a leaf's entries of the basis's block, bordered with each trial's random vectors.
+    """Return one key range's entries of the basis's block, with a random border for each trial.
 
+    `check_ranks` tests that the border does not raise the rank, which shows that the basis spans.
     The rows and columns of `units` are left out.
     """
     sides = work.cached(_load_sides, basis, False)

@@ -39,7 +39,10 @@ class SettledStrings:
 def count_leaves(
     work: Work, table: str, hankel: HankelSpec, branches: list[Branch], buckets: int
 ) -> MatrixSize:
-    """Count some leaves' rows and non-zeros, and find their witnesses unless `buckets` is 0."""
+    """Count the rows and non-zeros of H in some key ranges, and find their candidate pivots.
+
+    No candidates (witnesses) are sought if `buckets` is 0.
+    """
     stored = work.load_lazily(CountedTable, table).table
     total_rows = total_nonzeros = 0
     witnesses = []
@@ -56,7 +59,7 @@ def count_leaves(
 
 
 def unite_counts(work: Work, children: list[str]) -> MatrixSize:
-    """Sum the sizes of several branches, keeping one witness for each column."""
+    """Sum the row and non-zero counts of several key ranges, keeping a candidate pivot a column."""
     parts = [work.load(MatrixSize, name) for name in children]
     pivots = Pivots.concatenate([part.witnesses.pivots for part in parts])
     return MatrixSize(*_total_size(parts), Witnesses.of(pivots, len(parts[0].witnesses.edges) - 2))
@@ -65,7 +68,7 @@ def unite_counts(work: Work, children: list[str]) -> MatrixSize:
 def settle_bucket(
     work: Work, children: list[str], hankel: HankelSpec, bucket: int, backward: bool
 ) -> SettledStrings:
-    """Return the pivots that one bucket's witnesses prove, and the size of the whole matrix.
+    """Return the provably independent candidate pivots of one hash bucket, and the size of H.
 
     Pivots of the `backward` pass are mirrored, to be entries of H itself.
     """
@@ -87,7 +90,7 @@ def join_settled(work: Work, forward: list[str], backward: list[str], number: in
 
 
 def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
-    """Return the set of the "rows" or "columns" that a pass has settled, cached in this process."""
+    """Return the "rows" or "columns" of the pivots proved so far, as a cached set of strings."""
     return work.cached(_load_sieve, side, *buckets)
 
 

@@ -36,7 +36,10 @@ def write_model(
     options: ExportOptions,
     inputs: Sequence[str],
 ) -> None:
-    """Write a sequence model, or its drawing, by the path's suffix. That is none of `inputs`."""
+    """Export or draw a sequence model in the format that the path's suffix names.
+
+    The path may not be one of the files `inputs`.
+    """
     file = _checked(path, options, inputs)
     if file.suffix.lower() == ".arpa":
         _write_arpa(learned, file, options)
@@ -54,7 +57,10 @@ def write_automaton(
     options: ExportOptions,
     inputs: Sequence[str] = (),
 ) -> None:
-    """Write an automaton, or its drawing, by the path's suffix. That is none of `inputs`."""
+    """Export or draw an automaton in the format that the path's suffix names.
+
+    The path may not be one of the files `inputs`.
+    """
     file = _checked(path, options, inputs)
     if file.suffix.lower() == ".arpa":
         raise InputError("An automaton has no n-grams to write as .arpa. Export it as .att.")

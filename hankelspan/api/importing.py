@@ -29,7 +29,10 @@ def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
 
 
 def as_saved(automaton: Automaton, numbered: bool = False) -> SavedModel:
-    """Turn an automaton into a model. `numbered` is as for `reading_of`."""
+    """Check an imported automaton, and wrap it as the content of a model file.
+
+    `numbered` is passed to `reading_of`, which chooses the format of the model's input.
+    """
     check_automaton(automaton)
     learned = imported.import_automaton(automaton)
     for doubt in imported.import_warnings(automaton):

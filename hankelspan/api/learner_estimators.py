@@ -258,6 +258,7 @@ class HankelTransducer(LearnerEstimator):
         return 1 - float(results["word_error_rate"])
 
     def __sklearn_tags__(self) -> Any:
+        """Tell scikit-learn that `fit` requires `y`."""
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags

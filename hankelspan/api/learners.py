@@ -92,16 +92,21 @@ class TrainedLearner(Saved):
 
     @property
     def _learner(self) -> Learner:
+        """The trained model that this public object wraps."""
         assert self._saved.solver is not None
         return self._saved.solver
 
     @property
     def _training(self) -> Training:
+        """The record of the training run, with its options, alphabet and labels."""
         assert self._saved.training is not None
         return self._saved.training
 
     def _needs(self, reading: Reading, labelled: bool, **options: Any) -> Needs:
-        """Return what the reader must give. `options` that are set replace the training's."""
+        """Return the requirements for reading this model's input, such as how to parse labels.
+
+        `options` that are not None replace those that the model was trained with.
+        """
         training = self._training
         changes = {name: value for name, value in options.items() if value is not None}
         needs = needs_of(replace(training.options, **changes), reading.verbatim, training.known)
@@ -119,7 +124,7 @@ class TrainedLearner(Saved):
     def _examples(
         self, data: Any, labels: Any, keywords: Mapping[str, Any], **options: Any
     ) -> list[Example]:
-        """Read labelled examples. `options` are as for `_needs`."""
+        """Read labelled examples. `options` that are not None override the training options."""
         reading, padding, lengths = _layout(keywords)
         needs = self._needs(reading, labelled=True, **options)
         given = Labelled.of(data, labels, reading, needs, padding, lengths)

@@ -126,7 +126,7 @@ def _labelled_inputs(
 
 
 def _read_like(corpus: Input, needs: Needs) -> Needs:
-    """Return the needs under which validation data in memory is split as the corpus was."""
+    """Adjust the reader's `needs` to tokenise validation data like an in-memory corpus."""
     if corpus.files:
         return needs
     format = corpus.reading.format or ("tokens" if corpus.found else "chars")

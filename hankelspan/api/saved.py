@@ -45,6 +45,7 @@ class Saved:
         save_model(as_path(path), self._saved, overwrite)
 
     def __getstate__(self) -> bytes:
+        """Return the bytes of the model's file, as the state to pickle."""
         with _scratch_file() as path:
             save_model(path, self._saved, False)
             return path.read_bytes()

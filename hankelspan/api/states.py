@@ -33,6 +33,7 @@ class PrefixState:
     _memory: Array | None = field(repr=False)
 
     def __post_init__(self) -> None:
+        """Make `probabilities` read-only."""
         self.probabilities.flags.writeable = False
 
     @property
@@ -77,7 +78,7 @@ def _unseen_charge(learned: Learned, rows: Array) -> Any:
 
 
 def _logarithm(learned: Learned, probability: float) -> float:
-    """Return what `Learned.log_probabilities` does, for one probability."""
+    """Return a probability's natural logarithm, treating 0 as an unseen symbol's probability."""
     return math.log(probability or learned.unseen_probability)
 
 

@@ -14,6 +14,7 @@ def apply_command(job: LearnerJob) -> Command:
 
     @command(job.apply_help, job.apply_options, job.reading)
     def apply(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
+        """Print the results of the trained learner's `iter_apply` on a file."""
         trained = getattr(hankelspan, job.result).load(model)
         for result in trained.iter_apply(streamed_input(file), **keywords):
             if json:
@@ -33,6 +34,7 @@ def evaluate_command(job: LearnerJob) -> Command:
 
     @command(job.evaluate_help, job.evaluate_options, job.reading)
     def evaluate(model: ModelPath, files: Files, keywords: Keywords, json: Json = False) -> None:
+        """Print the results of the trained learner's `evaluate` on labelled files."""
         trained = getattr(hankelspan, job.result).load(model)
         measures = trained.evaluate([as_path(name) for name in files], **keywords)
         emit_json(measures) if json else emit(measures_text(measures))
@@ -48,6 +50,7 @@ def evaluate_command(job: LearnerJob) -> Command:
     TAGGER.reading,
 )
 def tag(model: ModelPath, file: File, keywords: Keywords) -> None:
+    """Tag a file with `Tagger.tag_text`, and print the tagged text."""
     for text in hankelspan.Tagger.load(model).tag_text(streamed_input(file), **keywords):
         emit(text)
 
@@ -57,5 +60,6 @@ def tag(model: ModelPath, file: File, keywords: Keywords) -> None:
     TAGGER.reading,
 )
 def evaluate_tagger(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
+    """Print the results of `Tagger.evaluate` on a tagged file."""
     measures = hankelspan.Tagger.load(model).evaluate(as_path(file), **keywords)
     emit_json(measures) if json else emit(measures_text(measures))

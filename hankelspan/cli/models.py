@@ -36,6 +36,7 @@ halves of one corpus.
     SEQUENCE_READING,
 )
 def score(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
+    """Print each sequence's log-probability, from `Model.iter_scores`."""
     unseen = 0
     for result in hankelspan.Model.load(model).iter_scores(streamed_input(file), **keywords):
         unseen += result["unseen_symbols"]
@@ -64,6 +65,7 @@ def score(model: ModelPath, file: File, keywords: Keywords, json: Json = False) 
     SEQUENCE_READING,
 )
 def predict(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
+    """Print what is likely to follow each prefix, from `Model.iter_predictions`."""
     loaded = hankelspan.Model.load(model)
     separator = _separator(loaded.alphabet)
     for result in loaded.iter_predictions(streamed_input(file), **keywords):
@@ -104,6 +106,7 @@ def _separator(symbols: Collection[str]) -> str:
     SEQUENCE_READING,
 )
 def evaluate(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
+    """Print how well a model and its baselines predict a file, from `Model.evaluate`."""
     result = hankelspan.Model.load(model).evaluate(streamed_input(file), **keywords)
     emit_json(asdict(result)) if json else emit(_evaluation_text(result))
 
@@ -136,6 +139,7 @@ def sample(
     keywords: Keywords,
     json: Annotated[bool, typer.Option("--json", help="Write a JSON array a line.")] = False,
 ) -> None:
+    """Print random sequences, from the model's `sample_text`."""
     format = "jsonl" if json else None
     loaded = hankelspan.load(model)
     # `Model.load` refuses a model that cannot sample, and names the commands that take it.
@@ -149,6 +153,7 @@ def sample(
     select(usage.InspectOptions),
 )
 def inspect(model: ModelPath, keywords: Keywords, json: Json = False) -> None:
+    """Print a model's description, from `hankelspan.inspect`."""
     description = hankelspan.inspect(model, **keywords)
     emit_json(description) if json else emit(model_text(description))
 
@@ -179,6 +184,7 @@ def export(
     ],
     keywords: Keywords,
 ) -> None:
+    """Convert or draw a model with `hankelspan.export`."""
     hankelspan.export(model, file, **keywords)
 
 
@@ -195,6 +201,7 @@ def compare(
     keywords: Keywords,
     json: Json = False,
 ) -> None:
+    """Print how two models differ, from `hankelspan.compare`."""
     result = hankelspan.compare(first, second, **keywords)
     if json:
         emit_json(_comparison_json(result))

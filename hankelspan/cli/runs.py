@@ -49,6 +49,7 @@ def basis(
     json: Json = False,
     dry_run: DryRun = False,
 ) -> None:
+    """Select a Hankel basis with `hankelspan.basis`, or only estimate the run's cost."""
     files = [as_path(name) for name in corpus]
     if dry_run:
         _print_plan(hankelspan.dry_run("basis", files, output=output, **keywords), json)
@@ -64,6 +65,7 @@ def learn(
     json: Json = False,
     dry_run: DryRun = False,
 ) -> None:
+    """Train a model with `hankelspan.learn`, or only estimate the run's cost."""
     files = [as_path(name) for name in corpus]
     if dry_run:
         _print_plan(hankelspan.dry_run("learn", files, output=model, **keywords), json)
@@ -81,6 +83,7 @@ def train_command(job: JobSpec) -> Command:
 
     @command(job.help, job.options, job.reading, job.running, cluster=True)
     def train(corpus: Files, model: NewModel, keywords: Keywords, json: Json = False) -> None:
+        """Call the job's training function on the files, and save the model."""
         files = [as_path(name) for name in corpus]
         getattr(hankelspan, job.function)(files, output=model, **keywords)
 
@@ -95,6 +98,7 @@ def train_command(job: JobSpec) -> Command:
     cluster=True,
 )
 def resume(store: StorePath, keywords: Keywords, json: Json = False) -> None:
+    """Finish an interrupted run with `hankelspan.resume`."""
     hankelspan.resume(store, strings=False, **keywords)
 
 
@@ -112,12 +116,14 @@ def add(
     output: NewResult = None,
     json: Json = False,
 ) -> None:
+    """Add data to a finished run with `hankelspan.add`."""
     files = [as_path(name) for name in corpus]
     hankelspan.add(store, files, output=output, strings=False, **keywords)
 
 
 @command(Help("Show how far a run has come. It may still be running.", ["status run"]))
 def status(store: StorePath, json: Json = False) -> None:
+    """Print a run's progress, from `hankelspan.status`."""
     run = hankelspan.status(store)
     if json:
         emit_json(run)
@@ -139,6 +145,7 @@ def status(store: StorePath, json: Json = False) -> None:
     cluster=True,
 )
 def verify(store: StorePath, keywords: Keywords, json: Json = False) -> None:
+    """Check a store with `hankelspan.verify`, and exit with status 1 if it has faults."""
     result = hankelspan.verify(store, **keywords)
     if json:
         emit_json(result)
@@ -159,6 +166,7 @@ def verify(store: StorePath, keywords: Keywords, json: Json = False) -> None:
     )
 )
 def clean(store: StorePath) -> None:
+    """Delete intermediate checkpoints with `hankelspan.clean`, and report the space freed."""
     dropped = hankelspan.clean(store)
     size = format_bytes(dropped["bytes"])
     current_listener().tell(f"Dropped {dropped['checkpoints']:,} checkpoints ({size}).")
@@ -171,5 +179,6 @@ def clean(store: StorePath) -> None:
     )
 )
 def compile() -> None:
+    """Fill the cache of compiled kernels with `hankelspan.compile_kernels`."""
     hankelspan.compile_kernels()
     current_listener().tell("The kernels are compiled.")

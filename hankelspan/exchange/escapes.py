@@ -13,7 +13,11 @@ _ESCAPE = re.compile(r"<U\+((?:10|[0-9A-F])?[0-9A-F]{4})?>")
 
 
 def escape(symbol: str, reserved: Container[str]) -> str:
-    """Return a symbol's word. The `reserved` names must need no escape but for being reserved."""
+    """Spell a symbol as one word for a text format, escaping unsafe characters as code points.
+
+    A symbol in `reserved` has only its first character escaped, so those names must have no unsafe
+    characters.
+    """
     if symbol in reserved:
         return _code_point(symbol[0]) + symbol[1:]
     return _UNSAFE.sub(lambda match: _code_point(match[0]), symbol) or "<U+>"

@@ -123,7 +123,10 @@ def _error(path: Path, line: _FstLine, problem: str) -> InputError:
 
 
 def _label_columns(path: Path, lines: list[_FstLine]) -> int:
-    """Return how many labels an arc has: 1 or 2. A fourth and last field may be either's."""
+    """Detect whether the file's arcs have one label (an acceptor) or two (a transducer).
+
+    Lines of four fields are ambiguous: the last may be a cost or a second label.
+    """
     widths = {len(line.fields) for line in lines}
     if 5 in widths or 3 in widths:
         return 2 if 5 in widths else 1

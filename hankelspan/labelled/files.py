@@ -24,7 +24,10 @@ class LearnerNeeds(Needs):
 
 
 def needs_of(options: TrainOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
-    """Return what a learner needs of its examples. `known` has its classes or output symbols."""
+    """Return a learner's requirements for the reader: its label parser and length limit.
+
+    `known` has the classes or output symbols of a model that is already trained.
+    """
     job = LEARNERS[options.kind]
     if job.labels is None:
         return LearnerNeeds(longest=job.longest)

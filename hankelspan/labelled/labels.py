@@ -56,7 +56,7 @@ class LabelParser(Labels):
         return cls(known, verbatim)
 
     def training_labels(self, examples: list[Example], name: str) -> list[str]:
-        """Return what a model is to keep as `known`, and refuse labels that cannot be learnt.
+        """Check that the labels can be learnt, and return the classes or output symbols to save.
 
         `name` is what a message calls the examples.
         """

@@ -100,7 +100,7 @@ class Learner(ABC):
     @classmethod
     @abstractmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Return the next round of settings, which run side by side. An empty one ends it all."""
+        """Return the next hyperparameter settings to fit in parallel, or [] to end the search."""
 
     @classmethod
     @abstractmethod
@@ -112,7 +112,11 @@ class Learner(ABC):
         needs: Sequence[Any],
         report: Note,
     ) -> Trial:
-        """Fit one setting, given the trials that it needs. `report` shows progress in `status`."""
+        """Train with one hyperparameter setting, and return the outcome as a trial.
+
+        `needs` has the earlier trials that the setting builds on. `report` shows progress in
+        `status`.
+        """
 
     @classmethod
     @abstractmethod

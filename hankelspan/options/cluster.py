@@ -72,6 +72,7 @@ class Cluster(Options):
     )
 
     def __post_init__(self) -> None:
+        """Check the cluster's kind and job counts, and that each option suits that kind."""
         if self.kind not in ("auto", "local", "slurm", "none") and ":" not in self.kind:
             raise InputError(
                 f"{option('cluster')} is {self.kind!r}; it must be auto, local, slurm, none, or a "

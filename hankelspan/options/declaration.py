@@ -112,6 +112,7 @@ class Options:
         return _options_of(cls)
 
     def __post_init__(self) -> None:
+        """Check each option against its declared choices or integer bounds."""
         for name, declared in self._declared().items():
             value, bounds = getattr(self, name), declared.declaration
             if value is not None and declared.choices:

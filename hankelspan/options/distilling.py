@@ -38,6 +38,7 @@ class DistillOptions(Options):
     function: str = ""
 
     def __post_init__(self) -> None:
+        """Check the alphabet, budget and tolerance, and convert floats such as 1e6 to ints."""
         if not 0 < len(self.alphabet) <= limits.ALPHABET:
             raise InputError(
                 f"The alphabet has {len(self.alphabet):,} symbols; it needs from 1 to "

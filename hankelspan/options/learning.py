@@ -87,6 +87,7 @@ class BasisOptions(Options):
     seed: int = declare_seed()
 
     def __post_init__(self) -> None:
+        """Check that `alpha` is at most `gamma`, and that the method takes any `size` given."""
         super().__post_init__()
         if self.gamma is not None and self.alpha > self.gamma:
             raise InputError(
@@ -176,6 +177,7 @@ class LearnOptions(Options):
     )
 
     def __post_init__(self) -> None:
+        """Check that `states` is a number or "auto", and that `kind` allows `refine` and `hmm`."""
         if self.states == "auto":  # type: ignore[comparison-overlap]
             object.__setattr__(self, "states", None)
         if isinstance(self.states, str):
@@ -220,6 +222,7 @@ class TaggerOptions(Options):
     seed: int = declare_seed()
 
     def __post_init__(self) -> None:
+        """Check `tau`, choose the default penalty, and refuse options that the method lacks."""
         super().__post_init__()
         if self.tau is not None and not (isinstance(self.tau, Real) and 0 <= self.tau < 1e9):
             raise InputError(f"{option('tau')} is {self.tau!r}; it must be a number from 0 to 10⁹.")

@@ -81,6 +81,7 @@ class Reading(Options):
         return self.format in (*LOGS, "columns") or bool(lines and named)
 
     def __post_init__(self) -> None:
+        """Check the format and the encoding, and normalise the encoding's and columns' names."""
         if self.format is not None:
             require_choice("format", self.format, get_args(TaggedFormat if self.tagged else Format))
         for name in ("column", "id_column", "input_column", "time_column", "label_column"):

@@ -45,6 +45,7 @@ class TrainOptions(Options):
     )
 
     def __post_init__(self) -> None:
+        """Check that `false_alarms` is a rate below 1, and convert `normal` to text."""
         super().__post_init__()
         if self.normal is not None:  # labels are compared as text
             object.__setattr__(self, "normal", str(self.normal))

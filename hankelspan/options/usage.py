@@ -57,6 +57,7 @@ class PredictOptions(Options):
     seed: int | None = declare(0, "Seeds the draw.", least=0, most=math.inf)
 
     def __post_init__(self) -> None:
+        """Refuse `complete` with `eventually`, and the options of either one without it."""
         super().__post_init__()
         if self.complete and self.eventually is not None:
             raise InputError(
@@ -113,6 +114,7 @@ class SampleOptions(Options):
     )
 
     def __post_init__(self) -> None:
+        """Check that `temperature` is finite and not negative."""
         super().__post_init__()
         _require_not_negative("temperature", self.temperature)
 
@@ -164,6 +166,7 @@ class ExportOptions(Options):
     )
 
     def __post_init__(self) -> None:
+        """Check that `threshold` is finite and not negative."""
         super().__post_init__()
         _require_not_negative("threshold", self.threshold)
 

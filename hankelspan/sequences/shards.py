@@ -67,6 +67,7 @@ class Shard:
 
     @property
     def corpus(self) -> Corpus:
+        """The shard's sequences as a `Corpus`, with its codes widened to int32."""
         return Corpus(self.text.astype(np.int32), len(self.alphabet))
 
 

@@ -30,7 +30,7 @@ def refine(
     rival: Candidate,
     quick: bool = False,
 ) -> tuple[Task | None, Candidate]:
-    """Refine the `spectral` automaton; return the result's task if it is kept, and its score.
+    """Improve the `spectral` automaton by Gibbs sampling; return (its task or None, its score).
 
     It is kept unless `rival` is better on held-out data, and in any case if an HMM was asked for. A
     `quick` run has two short chains, is kept only if it has fewer bits, and loses without a note.

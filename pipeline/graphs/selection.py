@@ -57,7 +57,10 @@ def check_length(statistic: str, length: int, longest: int) -> None:
 
 
 def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) -> list[SpanTree]:
-    """Count the corpus forwards and backwards, and return a ROW-SPAN tree for each counting."""
+    """Count the corpus's substrings, and plan the tasks that select each Hankel matrix's basis.
+
+    Returns a ROW-SPAN tree for each of `countings`, over counts of the corpus and of its reverse.
+    """
     reduction = reduction_of(run.manifest.job.basis)
     for counting in countings:
         check_table_size(run, corpus, counting.hankel, reduction)
@@ -151,9 +154,10 @@ def _select_both_sides(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
 
 
 def _finish_root(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
-    """Compute a tree's root, trying again until no dense core is pending, and return its task.
+    """Run the last step of basis selection, at the task tree's root, and return its task.
 
-    A large core is eliminated in panels across the cluster, and the root is then run with its
+    A dense core is the submatrix that sparse elimination leaves, and a panel is a block of its
+    rows. A large core is eliminated in panels across the cluster, and the root is then run with its
     answer. A root whose core an earlier run kept whole is run again once there is memory for it.
     """
     cores: list[Task] = []
@@ -214,7 +218,7 @@ def _panel_tasks(root: Task, core: dict[str, Any]) -> tuple[Task, int]:
 
 
 def _apply_method(run: Run, tree: SpanTree, spanning: Task) -> Task:
-    """Return the task of the job's `method`: `spanning` itself, or a rival basis sized by it."""
+    """Return the task that selects the basis: `spanning`, or a baseline method's, sized by it."""
     options = run.manifest.job.basis
     if options.method == "span":
         return spanning

@@ -80,7 +80,7 @@ def _storage_faults(store: Store, manifest: Manifest, present: list[str]) -> lis
 
 
 def _claims(run: Run) -> list[Claim]:
-    """Return the bases that the store's manifest lists, converted if they are of format 1."""
+    """Return the records of the bases to verify, from the manifest or converted from format 1."""
     if run.manifest.checkpoint_format == 1:
         return migration.claims(run)
     return [restore(Claim, claim, {}) for claim in run.manifest.bases]
@@ -90,7 +90,10 @@ def _check_basis(run: Run, claim: Claim, trials: list[RankCheck]) -> list[str]:
     """Count the corpus afresh, test the basis's rank and span, and return the faults."""
 
     def thin(tables: Tables) -> list[Task]:
-        """Return the tasks that find the basis's sparse rows in each leaf of a pass."""
+        """Return a task for each key range of `tables` that finds the basis rows with few entries.
+
+        Such rows can be eliminated without arithmetic, which shrinks the rank test.
+        """
         return [
             Task("thin", tasks.find_thin_rows, t, tables.how, b, claim.basis)
             for t, b in tables.leaves

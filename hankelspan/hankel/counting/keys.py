@@ -53,7 +53,7 @@ class Packing:
         return _renumber(keys, codes, self.bits, to.bits, min(longest, self.width, to.width))
 
     def bound_among(self, bound: int, codes: Array) -> int:
-        """Translate a bound to the smaller alphabet `codes`, where it splits windows the same way.
+        """Convert a key range's boundary to a smaller alphabet, so it splits strings the same way.
 
         `codes[s]` is the code here of that alphabet's symbol s, and ascends from 0. A symbol that
         it lacks is rounded up, and the symbols after it are dropped.

@@ -157,11 +157,12 @@ def _join(
     longest: int,
     entries: Array,
 ) -> int:
-    """Join each prefix's windows with the sorted suffixes, and return the number of entries.
+    """Find a Hankel block's non-zeros by a merge join of sorted substrings and suffixes.
 
-    Those that fit are written to `entries`, as (prefix, suffix, count). Row n of `stack` holds the
-    ranges of windows and of suffixes that agree on n symbols after the prefix, and are still to be
-    joined. Each side skips to the other's next symbol, so zeros of the block cost little.
+    Returns the number of entries. Those that fit are written to `entries`, as (prefix, suffix,
+    count). Row n of `stack` holds the ranges of windows and of suffixes that agree on n symbols
+    after the prefix, and are still to be joined. Each side skips to the other's next symbol, so
+    zeros of the block cost little.
     """
     stack = np.empty((longest + 1, 4), np.int64)
     count = 0

@@ -169,12 +169,13 @@ def scan_windows(
     evicted: Array,
     starts: Array,
 ) -> tuple[int, int]:
-    """Pass the windows at positions 1 to `count` through the cache; return how many entries it
-    wrote to `evicted`, and how many first windows of sequences to `starts`.
+    """Count the substrings of up to `length` symbols at positions 1 to `count`, in a hash cache.
 
-    Going from the right, each key is its symbol, from `shifted`, followed by the next position's
-    key. A slot is evicted by another key, or when its count is full. Both outputs are written at
-    every step and advanced only when needed, which is faster than a branch.
+    Returns how many entries it wrote to `evicted`, and how many keys of substrings that begin a
+    sequence it wrote to `starts`. Going from the right, each key is its symbol, from `shifted`,
+    followed by the next position's key. A slot is evicted by another key, or when its count is
+    full. Both outputs are written at every step and advanced only when needed, which is faster than
+    a branch.
     """
     kept = (1 << length * bits) - 1 << (63 // bits - length) * bits
     key = 0

@@ -145,7 +145,7 @@ class WindowTable:
 
 
 def _spacing(keys: int) -> int:
-    """Return the number of keys between fences, in a table of `keys` keys."""
+    """Return the stride at which a table of `keys` sorted keys is sampled for its sparse index."""
     return max(keys // _FENCES, 1)
 
 

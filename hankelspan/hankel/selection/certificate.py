@@ -64,9 +64,10 @@ def chance_of_error(trials: Sequence[RankCheck]) -> float:
 
 
 def thin_rows(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Cells:
-    """Return the pattern of the basis rows that have few entries, all of them in this branch.
+    """Return the non-zero positions of the sparse basis rows that lie wholly in this trie.
 
-    A column outside the basis is -1. The result has no values.
+    Verification eliminates such rows without arithmetic, which shrinks its rank test. A column
+    outside the basis is -1. The result has no values.
     """
     rows = trie.whole_rows()
     rows = rows[trie.entry_bounds(rows) <= max(_THIN, min(trie.hankel.max_length, 512) + 1)]
@@ -76,7 +77,10 @@ def thin_rows(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Cells:
 
 
 def unit_columns(thin: Cells, width: int) -> Array:
-    """Return a mask of the columns whose unit vectors the `thin` rows span, found by peeling."""
+    """Return a mask of the columns whose unit vectors the sparse rows `thin` span.
+
+    They are found by repeatedly deleting the column of each row that has a single entry.
+    """
     rows, columns = thin.rows, thin.columns
     spanned = np.zeros(width + 1, bool)  # the last is column -1, which is never spanned
     while len(lone := columns[(np.bincount(rows)[rows] == 1) & (columns >= 0)]):
@@ -91,10 +95,12 @@ def bordered_cells(
     peeled: tuple[Sieve, Sieve],
     trials: list[RankCheck],
 ) -> Cells:
-    """Return a branch's share of the bordered block, for every trial.
+    """Return this trie's entries of H[P, S], bordered with a random row and column for each trial.
 
-    `sides` are the basis's prefixes and suffixes, and `peeled` the rows and columns to leave out.
-    An entry outside the basis is multiplied by its random weights and added to the border.
+    The border combines the rows and columns outside the basis, so it almost surely raises the rank
+    if the basis does not span. `sides` are the basis's prefixes and suffixes, and `peeled` the rows
+    and columns to leave out. An entry outside the basis is multiplied by its random weights and
+    added to the border.
     """
     owners, nodes = trie.entries(trie.rows[~peeled[0].holds(trie.nodes[trie.rows])], peeled[1])
     strings = trie.nodes[owners], trie.columns(owners, nodes)

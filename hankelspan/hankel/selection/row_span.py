@@ -52,14 +52,19 @@ class Reduction:
 
     @property
     def settles_in_leaves(self) -> bool:
-        """Whether witnesses and sweeps may be used.
+        """Whether rows may be eliminated from the pattern of non-zeros alone, ahead of ROW-REDUCE.
 
-        They reduce all rows at once, so they need the exact reducer with the default bounds.
+        Witnesses and sweeps are the two shortcuts that do so. They reduce all rows at once, so they
+        need the exact reducer with the default bounds.
         """
         return self == Reduction(seed=self.seed)
 
     def applies(self, span: Span) -> bool:
-        """Return whether to reduce a node: α ≤ |P| ≤ γ, and with `doubling` also |P| ≥ 2L."""
+        """Return whether to drop the dependent rows at this node of the ROW-SPAN tree.
+
+        The row count |P| must be from α to γ, and with `doubling` at least twice the level L. The
+        default settings always reduce.
+        """
         count = len(span.block.rows)
         waits = self.doubling and count < 2 * span.level
         return self.settles_in_leaves or (self.alpha <= count <= self.gamma and not waits)

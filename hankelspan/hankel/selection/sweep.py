@@ -40,15 +40,16 @@ class Claims:
     edges: list[int]
 
     def bucket(self, span: Span, number: int) -> tuple[Strings, Array]:
-        """Return the span's columns in bucket `number`, and their `lone` rows."""
+        """Return the columns in one hash bucket, and for each a row with no other entry, or -1."""
         columns = slice(self.edges[number], self.edges[number + 1])
         return span.block.columns[columns], self.lone[columns]
 
 
 def claim(span: Span, shared: Strings, buckets: int) -> tuple[Span, Claims]:
-    """Sort a span's columns into buckets; return the reordered span and its claims.
+    """Group a block's columns by hash bucket, and find the rows that have a single entry.
 
-    The `shared` rows are incomplete, so they cannot be lone rows.
+    This is the first step of a sweep, which eliminates such rows across tasks. Returns the
+    reordered span and its claims. The `shared` rows are incomplete, so they cannot be lone rows.
     """
     block, matrix = span.block, span.block.matrix
     order, edges = by_bucket(buckets_of(block.columns.code, buckets), buckets)
@@ -75,9 +76,10 @@ class Verdicts:
 
 
 def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
-    """Give a verdict on each column of one bucket, from every span's `Claims.bucket`.
+    """Decide whether each column of a hash bucket is eliminated, in one block only, or shared.
 
-    The first span that has a lone row for a column gets its pivot.
+    `claimed` has every span's `Claims.bucket`. A column is eliminated if some row has no other
+    entry. The first span that has a lone row for a column gets its pivot.
     """
     columns, lones = zip(*claimed, strict=True)
     numbers = StringSet(Strings.concatenate(columns)).numbers
@@ -92,7 +94,7 @@ def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
 
 
 def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tuple[Span, Pivots]:
-    """Apply a sweep's verdicts; return what remains of the span, and the pivots found in it.
+    """Delete the columns that `judge` eliminated; return the block's remainder and its pivots.
 
     Peeled columns are deleted. A complete row that is alone in a private column is a pivot too.
     """

@@ -64,7 +64,10 @@ class Witnesses:
 
     @classmethod
     def of(cls, pivots: Pivots, buckets: int) -> Witnesses:
-        """Keep the first witness of each column, and sort them into bucket 0 and `buckets` more."""
+        """Keep one candidate pivot for each column, and group them by a hash of the column's start.
+
+        Columns too short to hash go in bucket 0, and the others in buckets 1 to `buckets`.
+        """
         pivots = first_for_each_column(pivots)
         headed = indices(pivots.columns.length >= _HEAD)
         bucket = np.zeros(len(pivots.rows), np.int16)
@@ -73,18 +76,21 @@ class Witnesses:
         return cls(pivots[order], edges)
 
     def bucket(self, number: int) -> Pivots:
-        """Return the witnesses in bucket `number`."""
+        """Return the candidate pivots in hash bucket `number`."""
         return self.pivots[self.edges[number] : self.edges[number + 1]]
 
 
 def find_witnesses(trie: Trie) -> Pivots:
-    """Return the witnesses among a branch's complete rows. A column may have several."""
+    """Find candidate pivots (witnesses): complete rows whose entries lie on one path of the trie.
+
+    Each is paired with the column at the end of its path. A column may have several.
+    """
     rows, last = trie.chains(trie.whole_rows())
     return Pivots(trie.nodes[rows], trie.columns(rows, last))
 
 
 def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple[int, int, Pivots]:
-    """Return the numbers of rows and non-zeros of H in a branch, and the branch's witnesses.
+    """Count the rows and non-zeros of H in one key range, and find its candidate pivots.
 
     For substrings that fit in a key, these are read off the sorted keys, and no trie is built.
     """
@@ -119,10 +125,11 @@ def first_for_each_column(pivots: Pivots) -> Pivots:
 
 
 def settle(hankel: HankelSpec, parts: Sequence[Witnesses], bucket: int) -> Pivots:
-    """Return the witnesses in a bucket that are pivots: every prefix of their column has a witness.
+    """Return the candidate pivots (witnesses) of one hash bucket that are provably independent.
 
-    `bucket` counts from 1, and the pivots of bucket 0 are returned with those of bucket 1. If an
-    occurrence has to end its sequence, a witness has a single entry, so every one is a pivot.
+    A witness is proved if every prefix of its column has a witness too. `bucket` counts from 1, and
+    the pivots of bucket 0 are returned with those of bucket 1. If an occurrence has to end its
+    sequence, a witness has a single entry, so every one is a pivot.
     """
     witnesses = Pivots.concatenate([part.bucket(b) for b in (0, bucket) for part in parts])
     columns = StringSet(witnesses.columns)

@@ -48,6 +48,7 @@ class Batches:
         return len(self._members)
 
     def __iter__(self) -> Iterator[Chart]:
+        """Yield each batch's chart, once."""
         return map(self._chart, range(len(self)))
 
     def take(self) -> Chart:

@@ -156,7 +156,7 @@ class GrammarLearner(Learner):
 
     @classmethod
     def _fitted(cls, counts: RuleCounts, corpus: Corpus, alphabet: list[str], seed: int) -> Self:
-        """Return the model of a corpus, which sets aside half a string for underivable ones."""
+        """Refit the grammar to a corpus, reserving half a count for strings it cannot derive."""
         return cls(search.refit(counts, corpus, alphabet, seed), 0.5 / (len(corpus) + 1))
 
     def _assessed(self, fit: Corpus, held_out: Corpus, independent: float) -> Self:
@@ -201,15 +201,17 @@ class GrammarLearner(Learner):
 
     @property
     def _derivable(self) -> float:
-        """The probability that the grammar's own strings share."""
+        """The total probability given to the strings that the grammar can derive."""
         return 1 - self.underivable
 
     @cached_property
     def _parser(self) -> Parser:
+        """The parser that uses only the grammar's own rules."""
         return Parser.exact(self.grammar)
 
     @cached_property
     def _lenient_parser(self) -> Parser:
+        """The fallback parser, which accepts strings that the grammar cannot derive."""
         return Parser.lenient(self.grammar)
 
     def measure(
@@ -243,7 +245,7 @@ class GrammarLearner(Learner):
 
 
 def _start_settings(repeats: int, size: int) -> list[Setting]:
-    """Return so many starts of each kind."""
+    """Return the first round of the search: `repeats` runs of each way to initialise a grammar."""
     return [
         Setting(f"{start} {turn + 1}", {"round": 0, "turn": turn, "size": size, "start": start})
         for turn in range(repeats)

@@ -44,7 +44,10 @@ class ScoredGrammar:
         return float(self.scores.mean())
 
     def is_behind(self, other: ScoredGrammar, margins: float = 1) -> bool:
-        """Return whether it scores worse than another by more than so many margins."""
+        """Return whether its held-out score trails `other`'s by over `margins` times a tolerance.
+
+        The tolerance is wider when few strings are held out.
+        """
         return other.score - self.score > margins * _MARGIN * max(_ENOUGH / len(self.scores), 1)
 
 

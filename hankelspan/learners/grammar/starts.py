@@ -107,7 +107,7 @@ def random_start(corpus: Corpus, size: int, rng: np.random.Generator) -> RuleCou
 
 
 def classes_start(corpus: Corpus, size: int, rng: np.random.Generator) -> RuleCounts:
-    """Return a grammar of random binary rules, over the classes that the symbols' columns give."""
+    """Initialise a grammar for EM with random binary rules, and symbols clustered by context."""
     random = random_start(corpus, size, rng)
     classes = hankel_start(corpus, size - size // 8, rng, 1).lexical
     lexical = _NOISE * random.lexical
