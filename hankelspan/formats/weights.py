@@ -45,7 +45,7 @@ def read_weighted(
     pairs = [(r, _weight(r, value)) for r, value in zip(given.values, values, strict=True)]
     total = sum(weight * (len(record.symbols) + 1) for record, weight in pairs)
     if not total:
-        raise InputError("The corpus is empty: no sequence has a weight above 0.")
+        raise InputError("The corpus is empty: every weight is zero.")
     if total > limits.WEIGHTED_SIZE:
         raise InputError(
             f"With its weights the corpus has {total:,} symbols and ends, past the limit of "

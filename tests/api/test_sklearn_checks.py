@@ -80,6 +80,11 @@ CANNOT_APPLY = {
     },
     (Learner, LearnerEstimator): {"fit2d_1feature": ONE_COLUMN},
     Learner: {"transformer_general": NO_FEATURES, "transformer_data_not_an_array": NOT_ITERABLE},
+    hankelspan.SpectralLearner: {
+        "sample_weights_pandas_series": "A data frame is a table, and needs its `column`.",
+        "sample_weights_not_an_array": NOT_ITERABLE,
+        "sample_weight_equivalence_on_dense_data": FRACTIONS,
+    },
     RowLabels: {"estimator_sparse_tag": "A sparse row has no symbols to give labels to."},
     Transducer: {"dtype_object": "The check's outputs are not sequences of one length."},
     hankelspan.SpectralDetector: {
