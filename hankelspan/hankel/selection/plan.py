@@ -25,6 +25,7 @@ RANGE = 1_500_000  # short windows that one task merges, in a small corpus
 _MOST_RANGES = 4  # of those in one task, in a large corpus
 LEAF = 7_000_000  # a leaf's entries and nodes
 _FEW_TASKS = 40  # that are not worth joining
+_LEAVES_A_BUCKET = 32  # of settled strings, in a large run
 _LENGTHS = 513  # strings longer than this are counted with the longest
 
 
@@ -95,14 +96,15 @@ class Extent:
         """Estimate the memory of the largest task, not counting a large dense core.
 
         Strings of up to half the maximum length cover every entry, so they bound the size of the
-        basis. A worker keeps a bit for each short one that is settled, and hashes the others.
-        Without witnesses, the root may be sent the whole matrix.
+        basis. A worker holds all the long ones that are settled. It holds the short ones a bucket
+        at a time, and then as bits. Without witnesses, the root may be sent the whole matrix.
         """
         leaf = 12 * min(self.nonzeros + sum(self.strings), LEAF)
         if reduction.settles_in_leaves:
             halves = self.strings[: (len(self.strings) + 1) // 2]
             in_bitset = sum(halves[: bitset_length(sum(self.strings[1:2])) + 1])
-            return leaf + 80 * (sum(halves) - in_bitset) + 24 * in_bitset
+            buckets = min(math.ceil(self.leaves / _LEAVES_A_BUCKET), 64)
+            return leaf + 80 * (sum(halves) - in_bitset + in_bitset // buckets)
         return leaf + 30 * (self.nonzeros if reduction.gamma == UNLIMITED else sum(self.strings))
 
 
