@@ -88,19 +88,22 @@ class Learner(ABC):
 
     @staticmethod
     def of_kind(kind: str) -> type[Learner]:
-        """Return the learner of that name."""
+        """Import and return the `Learner` subclass of the job `kind`, such as "classifier"."""
         learner: type[Learner] = resolve_name(LEARNERS[kind].learner)
         return learner
 
     @classmethod
     @abstractmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
-        """Refuse examples that nothing can be learnt from, and note what the user should know."""
+        """Raise `InputError` if nothing can be learnt from `examples`; pass warnings to `note`."""
 
     @classmethod
     @abstractmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Return the next hyperparameter settings to fit in parallel, or [] to end the search."""
+        """Return the next hyperparameter settings to fit in parallel, or [] to end the search.
+
+        `done` holds the settings of all earlier rounds, each with its score.
+        """
 
     @classmethod
     @abstractmethod
@@ -127,11 +130,15 @@ class Learner(ABC):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
-        """Build the final model from every setting and its trial."""
+        """Build the final model from the settings `done` and their results, `trials`."""
 
     @abstractmethod
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        """Return each sequence's result, independent of its batch. `top` asks for alternatives."""
+        """Return the prediction for each sequence, which does not depend on the others.
+
+        `top` is the number of alternatives to list, for learners that have any. Warnings go to
+        `note`.
+        """
 
     @abstractmethod
     def measure(
@@ -145,17 +152,20 @@ class Learner(ABC):
 
     @property
     def result_bytes(self) -> int:
-        """The memory that `apply` needs for each sequence, however short."""
+        """The bytes that `apply` needs for each sequence, however short; by default 8,000."""
         return 8000
 
     def to_automaton(self) -> Automaton:
-        """Return the model as one weighted automaton, if it is one."""
+        """Return the model as one weighted automaton. By default, raise `InputError`."""
         raise InputError(f"A {self.kind} is no single automaton, so it has none to export.")
 
     def sample(
         self, count: int, generator: np.random.Generator, longest: int
     ) -> Iterator[tuple[list[str], bool]]:
-        """Yield `count` random sequences, each with whether it was cut at `longest` symbols."""
+        """Yield `count` random sequences, each with whether it was cut at `longest` symbols.
+
+        By default this raises `InputError`: only a learner that is a distribution overrides it.
+        """
         raise InputError(f"A {self.kind} is no distribution, so it has no sequences to draw.")
 
 

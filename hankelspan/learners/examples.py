@@ -29,6 +29,7 @@ class Examples:
     validation: int = 0
 
     def __len__(self) -> int:
+        """Return the number of examples, including the validation data."""
         return len(self.labels)
 
     def sequences(self) -> list[list[str]]:

@@ -69,10 +69,11 @@ def _by_position(sample: LabelledCorpus) -> tuple[Array, Array, Array]:
 def _conditional_entropy(
     transitions: Array, columns: Array, starts: Array, targets: Array, counts: Array, n_log_n: Array
 ) -> float:
-    """Return the entropy of the class given the final state, in nats, summed over the examples.
+    """Run a DFA on the examples; return the entropy of the class given the final state.
 
-    The examples are in the form of `_by_position`. `counts` is scratch space of states × classes,
-    and `n_log_n[n]` is n ln n.
+    The entropy is in nats, summed over the examples. `columns`, `starts` and `targets` are the
+    result of `_by_position`. `counts` is scratch space of states × classes, and `n_log_n[n]` is n
+    ln n.
     """
     states = np.zeros(len(targets), np.uint32)
     for position in range(len(starts) - 1):
@@ -96,7 +97,10 @@ def _conditional_entropy(
 def _anneal(
     transitions: Array, columns: Array, starts: Array, targets: Array, classes: int, draws: Array
 ) -> Array:
-    """Run one search from `transitions`, and return the table with the least entropy that it met.
+    """Anneal a DFA from the table `transitions`, and return the best table that was met.
+
+    The best has the least entropy of the class given the final state, on the examples `columns`,
+    `starts` and `targets` from `_by_position`.
 
     A row of `draws` holds the uniform random numbers of one proposal. Two proposals in three redraw
     one transition, and are accepted by the Metropolis rule at a fixed temperature. The others

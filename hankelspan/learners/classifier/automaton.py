@@ -38,14 +38,15 @@ class DFAExpert(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
+        """Return whether there are symbols, and few enough symbols and classes for a DFA."""
         return 0 < sample.corpus.symbols <= _MAX_ALPHABET and sample.classes <= _MAX_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        """Return the candidate DFA with the minimum description length.
+        """Find candidate DFAs, and return the one with the minimum description length.
 
-        The candidates come from the `earlier` folds, from state merging and, unless one of those is
-        exact, from simulated annealing.
+        The candidates come from the `earlier` cross-validation fits, from state merging on the
+        shortest examples and, unless one of those `is_exact`, from simulated annealing.
         """
         shortest = np.argsort(sample.corpus.lengths, kind="stable")
         cells = np.cumsum(sample.corpus.lengths[shortest] + 1) * (sample.corpus.symbols + 2)
@@ -92,7 +93,10 @@ class DFAExpert(Expert):
         return scores
 
     def acceptor(self, alphabet: Sequence[str], accepted: int) -> Automaton:
-        """Return the automaton that weighs 1 the strings of the class `accepted`, and others 0."""
+        """Return the DFA as a weighted automaton that accepts the class with index `accepted`.
+
+        A string weighs 1 if that class is the likeliest in its final state, and otherwise 0.
+        """
         identity = np.eye(len(self.moves))
         transitions = {s: identity[self.moves[:, code]] for code, s in enumerate(alphabet, 1)}
         final = self._log_probabilities.argmax(axis=1) == accepted

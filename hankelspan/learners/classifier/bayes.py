@@ -30,6 +30,7 @@ class NaiveBayes(Expert):
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
+        """Estimate the class priors, and each class's add-one smoothed symbol probabilities."""
         counts = (sample.membership @ count_vectors(sample.corpus)[:, 1:-1]).T.tocsr()
         floors = -np.log(counts.sum(axis=0) + np.count_nonzero(np.diff(counts.indptr)) + 1e-9)
         return cls(counts.log1p(), floors, np.log(np.bincount(sample.targets) / len(sample)))

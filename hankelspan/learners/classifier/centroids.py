@@ -36,10 +36,15 @@ class Centroids(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
+        """Return whether there are at least `_MIN_CLASSES` classes."""
         return sample.classes >= _MIN_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
+        """Compute each class's mean tf-idf vector of substrings, scaled to unit norm.
+
+        There is one for each maximum length in `_LENGTHS`. A large corpus is subsampled.
+        """
         sample = sample.subsample(MAX_SYMBOLS // 4, seed)
         tree = Substrings.of(sample.corpus, max(_LENGTHS), _MAX_SUBSTRINGS)
         counts = tree.occurrences(sample.corpus, max(_LENGTHS))

@@ -29,10 +29,12 @@ class MarkovChains(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
+        """Return whether there are few enough classes to fit an n-gram model to each."""
         return sample.classes <= _MAX_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
+        """Fit a Kneser-Ney n-gram model to each class. A large corpus is subsampled."""
         sample = sample.subsample(MAX_SYMBOLS, seed)
         parts = (sample.corpus.select(sample.targets == each) for each in range(sample.classes))
         trees = (
@@ -41,9 +43,9 @@ class MarkovChains(Expert):
         return cls([KneserNey(tree, 1 / (sample.corpus.symbols + 2)) for tree in trees])
 
     def scores(self, corpus: Corpus) -> Array:
-        """Return the log-likelihoods at each order, divided by the square root of the length.
+        """Return each sequence's log-likelihood under each class's model, at each n-gram order.
 
-        The division allows for symbols not being independent evidence.
+        It is divided by the square root of the length, as symbols are not independent evidence.
         """
         starts = corpus.bounds[:-1]
         sums = [np.add.reduceat(model.surprisals(corpus.text), starts) for model in self.models]

@@ -39,6 +39,7 @@ class LabelledCorpus:
     classes: int
 
     def __len__(self) -> int:
+        """Return the number of sequences."""
         return len(self.targets)
 
     @property
@@ -90,7 +91,7 @@ class Expert(ABC):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
-        """Return whether this base classifier is worth trying on so many classes and symbols."""
+        """Return whether this base classifier is worth trying on `sample`; by default, true."""
         return True
 
     @classmethod
@@ -104,7 +105,7 @@ class Expert(ABC):
 
     @abstractmethod
     def scores(self, corpus: Corpus) -> Array:
-        """Return an array of sequences × classes × scores, in which higher means more likely.
+        """Score each sequence for each class, as an array of sequences × classes × scores.
 
-        An expert may give several scores, each on a scale of its own.
+        Higher means more likely. An expert may give several scores, each on a scale of its own.
         """

@@ -70,7 +70,10 @@ def to_tfidf(counts: csr_array, idf: Array) -> csr_array:
 
 @kernel
 def _to_tfidf(starts: Array, columns: Array, values: Array, idf: Array) -> None:
-    """Replace each count n of a CSR matrix by idf × (1 + ln n), and normalise the rows."""
+    """Turn the CSR matrix of counts (`starts`, `columns`, `values`) into tf-idf, in place.
+
+    Each count n in `values` becomes idf × (1 + ln n), and each row is scaled to unit norm.
+    """
     for row in range(len(starts) - 1):
         square = 0.0
         for i in range(starts[row], starts[row + 1]):
@@ -83,10 +86,10 @@ def _to_tfidf(starts: Array, columns: Array, values: Array, idf: Array) -> None:
 
 @kernel
 def _extents(ranks: Array, bounds: Array, common: int) -> tuple[Array, Array]:
-    """Return each common symbol's first offset from the start, and last offset from the end.
+    """Return how many symbols precede each common symbol's first use, and follow its last.
 
-    This is the kernel of `PositionFeatures.extents`. `ranks` is the text with symbols replaced by
-    their frequency ranks.
+    Both arrays are sequences × `common`, and hold the length for an absent symbol. `ranks` is the
+    text with symbols replaced by their frequency ranks, or by −1 if they are not common.
     """
     before = np.empty((len(bounds) - 1, common), np.int32)
     after = np.empty((len(bounds) - 1, common), np.int32)
@@ -104,10 +107,13 @@ def _extents(ranks: Array, bounds: Array, common: int) -> tuple[Array, Array]:
 def _count_features(
     ranks: Array, bounds: Array, common: int, width: int, capacity: int
 ) -> tuple[Array, Array, Array]:
-    """Count each sequence's position, precedence and gapped-pair features into CSR arrays.
+    """Count each sequence's position, precedence and gapped-pair features.
 
-    This is the kernel of `PositionFeatures.occurrences`, and writes at most `capacity` entries. A
-    column is a condition × `common` + a symbol. The conditions are, in order: the positions from
+    Returns the CSR arrays (counts, columns, row starts) of a matrix with `width` columns and at
+    most `capacity` entries. `ranks` is the text with symbols replaced by their frequency ranks
+    below `common`, or by −1.
+
+    A column is a condition × `common` + a symbol. The conditions are, in order: the positions from
     the start, those from the end, a symbol anywhere before, and a symbol at each gap before.
     `last_entry[column]` is 1 + the index at which the column was last written.
     """

@@ -50,6 +50,8 @@ def stratified_split(
 
     No fold takes all examples of a class. Folds that hold out nothing are numbered last. Usable
     validation data is fold 0, and leaves the other folds empty.
+
+    A held-out part of over `_MAX_CELLS` examples × classes is subsampled, to no fewer than 1,000.
     """
     sample = encode_labels(examples, class_labels(examples))
     training = sample.select(~examples.validation_mask)

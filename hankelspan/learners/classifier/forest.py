@@ -80,10 +80,15 @@ class ExtraTrees(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
+        """Return whether there are at most `_MAX_CLASSES` classes."""
         return sample.classes <= _MAX_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
+        """Grow 30 to 150 extremely randomised trees with scikit-learn, and flatten them to arrays.
+
+        A large corpus is subsampled.
+        """
         from sklearn.ensemble import ExtraTreesClassifier
 
         symbols = min(_MAX_SYMBOLS, len(sample.corpus.text) * _MAX_EXAMPLES / len(sample))

@@ -84,6 +84,7 @@ class ClassifierLearner(Learner):
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
+        """Refuse too few or too many classes; warn of scarce training or validation examples."""
         sizes = Counter(examples.training.labels)
         if not 2 <= len(sizes) <= _MAX_CLASSES:
             raise InputError(
@@ -147,7 +148,12 @@ class ClassifierLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FittedExpert:
-        """Run one task: try a base classifier on a fold, stack them, or fit one on all data."""
+        """Run one task: try a base classifier on a fold, stack them, or fit one on all data.
+
+        The keys of `setting.values` say which: "fold", "experts" or neither. If no example can be
+        held out, fold 0 is scored on the training data. A final fit is skipped if the stack gives
+        that classifier no weight.
+        """
         if "experts" in setting.values:
             return _stack_experts(setting.values["experts"], needs, examples)
         expert_class = Expert.of_kind(setting.values["expert"])
@@ -175,6 +181,7 @@ class ClassifierLearner(Learner):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
+        """Build the classifier from the stacking task's weights and the final base classifiers."""
         index = next(i for i, trial in enumerate(trials) if trial.stack)
         stacking, *final_fits = trials[index:]
         labels = class_labels(examples)
@@ -191,9 +198,14 @@ class ClassifierLearner(Learner):
 
     @property
     def result_bytes(self) -> int:
+        """The bytes that `apply` needs for each sequence, which grow with the number of classes."""
         return 8000 + 400 * len(self.labels)
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
+        """Return each sequence's likeliest `label`, and the `probabilities` of all classes.
+
+        Warns if most symbols never occurred in training. `top` is ignored.
+        """
         if not sequences:
             return []
         corpus = Corpus.from_codes(sequences, self._codes)
@@ -218,10 +230,12 @@ class ClassifierLearner(Learner):
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
+        """Return the accuracies, log loss, Brier score and confusion matrix of the `results`."""
         rows = (np.fromiter(result["probabilities"].values(), float) for result in results)
         return classification_metrics(rows, labels, self.labels)
 
     def describe(self) -> dict[str, Any]:
+        """Return the class sizes, held-out metrics, base classifiers' shares and alphabet size."""
         return {
             "classes": dict(zip(self.labels, self.sizes, strict=True)),
             **self.summary,
@@ -231,7 +245,8 @@ class ClassifierLearner(Learner):
     def to_automaton(self, label: object = None) -> Automaton:
         """Return the DFA among the base classifiers, as an acceptor of the class `label`.
 
-        Of two classes, the default is the second.
+        Of two classes, the default is the second. Raises `InputError` if there is no DFA or no such
+        class, and warns if the other base classifiers may outvote the DFA.
         """
         dfa = next((expert for expert in self.experts if isinstance(expert, DFAExpert)), None)
         if dfa is None:
@@ -257,9 +272,10 @@ def _fold_setting(expert: str, fold: int, folds: int) -> Setting:
 
 
 def _promising_experts(first_round: Sequence[Setting], fold_size: float) -> list[str]:
-    """Return the base classifiers that are worth more folds, with the baseline always last.
+    """Return the base classifiers that are worth more folds, with naive Bayes always last.
 
-    One is kept if its gain in accuracy is two thirds of the best one's, less a standard error.
+    One is kept if its gain in accuracy over guessing is at least two thirds of the best one's, less
+    a standard error for `fold_size` held-out examples.
     """
     gains = {each.values["expert"]: each.score for each in first_round if each.score is not None}
     best = max(gains.values())
@@ -273,7 +289,8 @@ def _try_expert(
 ) -> FittedExpert:
     """Fit a base classifier on `train`; return its scores and gain in accuracy on `held_out`.
 
-    The trial is empty if nothing is held out, or if the expert does not suit the data.
+    The gain is that of its most accurate score over guessing the commonest class. The result is
+    empty if nothing is held out, or if the classifier does not suit the data.
     """
     if not len(held_out) or not expert_class.suits(train):
         return FittedExpert()
@@ -288,9 +305,11 @@ def _try_expert(
 def _stack_experts(experts: list[str], trials: Sequence[Any], examples: Examples) -> FittedExpert:
     """Fit the weights that combine the base classifiers' held-out scores into probabilities.
 
-    The baseline is taken alone if that is more accurate. `trials` has each expert's folds in turn,
-    with the baseline's last. An expert's influence is its share in how far the logits spread, and
-    one with none is left out.
+    Returns them as `stack`, with each classifier's share and, if anything was held out, the
+    cross-validated accuracy. A share is of how far the logits spread, and a classifier with none is
+    left out. The baseline, naive Bayes, is taken alone if that is more accurate.
+
+    `trials` has the folds of each of `experts` in turn, with the baseline's last.
     """
     labels = class_labels(examples)
     folds = [trial for trial in trials if trial.opinions is not None]

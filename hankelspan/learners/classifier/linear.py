@@ -49,7 +49,10 @@ class LinearSVMs:
 
     @classmethod
     def fit(cls, counts: csr_array, sample: LabelledCorpus, seed: int) -> LinearSVMs:
-        """Fit the machines to `counts`, of sequences × features, which is overwritten."""
+        """Fit the one-vs-rest SVMs to the classes of `sample`, by dual coordinate descent.
+
+        `counts` is sequences × features, and is overwritten with its tf-idf weights.
+        """
         generator = np.random.default_rng(seed)
         idf = inverse_document_frequencies(counts)
         rows = to_tfidf(counts, idf)
@@ -84,6 +87,10 @@ class SubstringWeights(Expert):
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
+        """Fit linear SVMs to the counts of the commonest substrings up to each of `_LENGTHS`.
+
+        A large corpus is subsampled.
+        """
         sample = sample.subsample(MAX_SYMBOLS, seed)
         affordable = _MAX_WEIGHTS // (sum(_LENGTHS) * sample.classes * len(_COSTS))
         max_substrings = min(_MAX_SUBSTRINGS, affordable)
@@ -93,6 +100,7 @@ class SubstringWeights(Expert):
         return cls(tree, [LinearSVMs.fit(counts, sample, seed) for counts in matrices])
 
     def scores(self, corpus: Corpus) -> Array:
+        """Return the SVMs' decision values, as sequences × classes × (lengths × costs)."""
         matrices = (self.substrings.occurrences(corpus, length) for length in _LENGTHS)
         return np.dstack(list(map(LinearSVMs.margins, self.separators, matrices)))
 
@@ -108,15 +116,21 @@ class LayoutWeights(Expert):
 
     @classmethod
     def suits(cls, sample: LabelledCorpus) -> bool:
+        """Return whether there are at most `_MAX_LAYOUT_CLASSES` classes."""
         return sample.classes <= _MAX_LAYOUT_CLASSES
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
+        """Fit linear SVMs to position, precedence and gapped-pair features.
+
+        A large corpus is subsampled.
+        """
         sample = sample.subsample(MAX_SYMBOLS // 10, seed)
         layout = PositionFeatures.fit(sample.corpus)
         return cls(layout, LinearSVMs.fit(layout.occurrences(sample.corpus), sample, seed))
 
     def scores(self, corpus: Corpus) -> Array:
+        """Return the SVMs' decision values, as sequences × classes × costs."""
         return self.separators.margins(self.layout.occurrences(corpus))
 
 
@@ -133,11 +147,14 @@ def _dual_descent_epoch(
     weights: Array,
     offsets: Array,
 ) -> float:
-    """Run one epoch of dual coordinate descent on the squared hinge loss, for all machines at once.
+    """Run one epoch of dual coordinate descent on the squared hinge loss, for all SVMs at once.
 
-    The first three arguments are a CSR matrix with rows of unit norm, and `ridges` is 1 / 2C.
-    `weights` stays the sum of the rows times their signed duals. `offsets` is the contribution of a
-    constant feature whose square is 0.1. Returns the sum of each row's largest violation.
+    The first three arguments are a CSR matrix with rows of unit norm, visited in `order`. SVM k
+    tells the class `machine_classes[k]` from the other `targets`, and `ridges[k]` is its 1 / 2C.
+
+    Updates `duals`, `weights` and `offsets` in place. `weights` stays the sum of the rows times
+    their signed duals, and `offsets` is the contribution of a constant feature whose square is 0.1.
+    Returns the sum of each row's largest violation of the optimality conditions.
     """
     steps = np.empty(len(offsets), np.float32)  # first a row's margins, then its signed steps
     violations = 0.0

@@ -15,10 +15,10 @@ _STEPS_PER_EXAMPLE = 20_000
 
 
 def merge_states(sample: LabelledCorpus) -> Array | None:
-    """Return the transition table that EDSM finds, or None if it takes too many states or steps.
+    """Learn a DFA that classifies `sample`, by evidence-driven state merging (EDSM).
 
-    The table has the form of `DFAExpert.moves`. A symbol that was never seen in a state is a
-    self-loop there.
+    Returns its table in the form of `DFAExpert.moves`, or None if the sample is empty or takes too
+    many states or steps. A symbol that was never seen in a state is a self-loop there.
     """
     if not len(sample):
         return None
@@ -62,7 +62,7 @@ def _prefix_tree(text: Array, targets: Array, symbols: int) -> Array:
 def _merge_and_fold(
     tree: Array, parent: int, symbol: int, red: int, pairs: Array, changed: Array, keep: bool
 ) -> tuple[int, int]:
-    """Redirect `parent`'s transition by `symbol` to `red`, and fold the old subtree into `red`.
+    """Merge `parent`'s child by `symbol` into the node `red`, folding in the child's subtree.
 
     Returns the evidence, which is how many classes agreed or −1 if two differ, and the steps taken.
     Only unknown entries are filled in, so the tree can be restored, and is unless `keep` is true.
@@ -97,11 +97,12 @@ def _merge_and_fold(
 
 @kernel
 def _red_blue_merge(tree: Array, max_states: int, budget: int) -> Array:
-    """Merge the nodes of `tree` in place, and return the red ones, which are the DFA's states.
+    """Run red-blue state merging on the prefix `tree`, in place; return the red nodes.
 
-    A blue node is a child of a red one that is not red itself. A blue node that fits no red one is
-    promoted to red. If there is none, the merge with the most evidence is made. The result is empty
-    if it takes more than `max_states` states or `budget` steps.
+    The red nodes are the DFA's states. A blue node is a child of a red one that is not red itself.
+    A blue node that fits no red one is promoted to red. If there is none, the merge with the most
+    evidence is made. The result is empty if it takes more than `max_states` states or `budget`
+    steps.
     """
     symbols = tree.shape[1] - 1
     pairs = np.empty((len(tree), 2), np.int32)

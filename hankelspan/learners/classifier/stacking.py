@@ -47,7 +47,10 @@ class Stack:
         l1[1:count] = _L1_PENALTY
 
         def loss(parameters: Array) -> tuple[float, Array]:
-            """Return the penalised mean cross-entropy and its gradient. The weights come first."""
+            """Return the penalised mean cross-entropy and its gradient.
+
+            `parameters` holds the scores' weights, and then the classes' offsets.
+            """
             logits = (features @ parameters[:count]).reshape(rows, classes) + parameters[count:]
             logs = log_softmax(logits, axis=1)
             residuals = np.exp(logs) - soft_targets
@@ -61,7 +64,7 @@ class Stack:
         return cls(parameters[:count] / scales, parameters[count:])
 
     def probabilities(self, scores: Array) -> Array:
-        """Return the probabilities of sequences × classes."""
+        """Return the softmax of the weighted `scores` plus the offsets, as sequences × classes."""
         logits = (scores * self.weights).sum(axis=2) + self.offsets
         probabilities: Array = np.exp(log_softmax(logits, axis=1))
         return probabilities

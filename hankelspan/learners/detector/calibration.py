@@ -51,9 +51,10 @@ class Tails:
         return rarities
 
     def far_exceeded(self, values: Array) -> Array:
-        """Return a mask of the sequences that lie far above the highest normal values.
+        """Return a mask of the sequences whose anomaly measures lie far above all normal values.
 
-        The excesses of all views are added up, each in units of its tail's scale.
+        The excesses over each measure's highest normal value, in units of `_tail_scale`, must add
+        up to more than `_FAR`.
         """
         excess = np.maximum(values - self.normal[:, -1], 0) / self._tail_scale
         is_far: Array = excess.sum(axis=1) > _FAR
@@ -61,7 +62,7 @@ class Tails:
 
     @cached_property
     def _tail_scale(self) -> Array:
-        """The scale of each view's upper tail: the mean excess of its about √n highest values."""
+        """The scale of each anomaly measure's upper tail: the mean excess of its top √n values."""
         top = self.normal[:, -1 - max(5, int(self.normal.shape[1] ** 0.5)) :]
         scale: Array = np.maximum(top.mean(axis=1) - top[:, 0], 1e-3)
         return scale
@@ -80,15 +81,15 @@ def anomaly_scores(rarities: Array) -> Array:
 
 
 def calibrate(held_out: list[Array], in_sample: list[Array], units: Array) -> tuple[Tails, Array]:
-    """Fit each anomaly measure's distribution, and return them with cross-validated scores.
+    """Return the anomaly measures' distributions, and each sequence's cross-validated score.
 
-    There is a score for each sequence. A view is a measure, and a tail its distribution. Both lists
-    hold each fold's values: `held_out` under views fitted on the other folds, and `in_sample` under
-    the final views. Copies of a sequence share a number in `units`.
+    Both lists hold a matrix of sequences × measures for each fold: `held_out` under the models
+    fitted on the other folds, and `in_sample` under the final models. Copies of a sequence share a
+    number in `units`.
 
     A common sequence takes its in-sample values, so that its repeats tie here as they will later.
-    Each fold is scored by the tails of the others, as a new sequence is in no tail either. No
-    score is below the one that the final detector gives.
+    Each fold is scored against the distributions of the others, as a new sequence is in none
+    either. No score is below the one that the final detector gives.
     """
     folds = np.repeat(range(len(held_out)), list(map(len, held_out)))
     final_values = np.vstack(in_sample)
@@ -106,9 +107,10 @@ def calibrate(held_out: list[Array], in_sample: list[Array], units: Array) -> tu
 
 
 def alarm_threshold(scores: Array, rate: float, effective_size: float) -> float:
-    """Return the lowest of the normal `scores` that at most `rate` of new normal sequences exceed.
+    """Return the alarm threshold for a false-alarm `rate`, given the `scores` of normal data.
 
-    That holds with `_CONFIDENCE`, unless the safety margin would take more than half of `rate`.
+    It is the lowest of them that at most `rate` of new normal sequences exceed. That holds with
+    `_CONFIDENCE`, unless the safety margin would take more than half of `rate`.
 
     The scores are worth n = `effective_size` independent ones. On average k in n + 1 exceed the
     k-th highest, and fewer where scores tie. If even the highest is exceeded too often, it is

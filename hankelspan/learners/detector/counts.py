@@ -30,7 +30,10 @@ class Neighbours:
 
     @classmethod
     def fit(cls, vectors: csr_array, seed: int) -> Neighbours:
-        """Index the commonest distinct rows of `vectors`, breaking ties at random."""
+        """Index the commonest distinct rows of `vectors`, which holds sequences × symbol counts.
+
+        Ties are broken at random. Each symbol is weighted by its inverse document frequency.
+        """
         generator = np.random.default_rng(seed)
         hashes = vectors @ generator.integers(2**32, size=vectors.shape[1]).astype(float)
         _, first, frequencies = np.unique(hashes, return_index=True, return_counts=True)
@@ -40,7 +43,10 @@ class Neighbours:
         return cls(vectors[kept].T.tocsr(), weights)
 
     def nearest(self, text: Array) -> tuple[Array, Array]:
-        """Return each sequence's distance, from 0 to 1, to the nearest vector, and its index."""
+        """Return each sequence's distance to the nearest stored count vector, and its index.
+
+        The distance is a weighted Jaccard distance, from 0 to 1.
+        """
         return _nearest(*self._inverted_index, self.weights, text)
 
     def counts(self, index: int) -> Array:
@@ -79,7 +85,10 @@ class Relations:
 
     @classmethod
     def fit(cls, vectors: csr_array) -> Relations:
-        """Invert the regularised second moments of `vectors`, which has a row for each sequence."""
+        """Learn the linear relations between symbol counts, by inverting their second moments.
+
+        `vectors` holds sequences × symbol counts. Rare symbols are merged, and a ridge is added.
+        """
         totals = vectors.sum(axis=0)
         ranks = np.argsort(np.argsort(-totals, kind="stable"))
         width = min(int((totals > 0).sum()), _MAX_COLUMNS)
@@ -111,7 +120,10 @@ def _count_codes(codes: Array, counts: Array, present: Array) -> int:
 
 @kernel
 def unigram_entropies(text: Array, code_count: int) -> Array:
-    """Return the entropy, in nats, of the symbol frequencies within each sequence."""
+    """Return the entropy, in nats, of the symbol frequencies within each sequence.
+
+    The separator 0 counts once, as a symbol. All codes in `text` are below `code_count`.
+    """
     bounds = np.flatnonzero(text == 0)
     entropies = np.zeros(len(bounds) - 1)
     counts = np.zeros(code_count)

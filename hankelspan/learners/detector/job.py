@@ -10,7 +10,7 @@ from hankelspan.text import label
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Return one row: the line, the score, the verdict, any id, and the cause of an alarm."""
+    """Format a result as one table row: line, score, verdict, any id, and an alarm's cause."""
     verdict = "anomalous" if result["anomalous"] else "normal"
     cells = [str(result["line"]), f"{result['score']:.4f}", verdict, *id_cells(result)]
     if result["anomalous"]:

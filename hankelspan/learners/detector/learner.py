@@ -68,6 +68,7 @@ class DetectorLearner(Learner):
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
+        """Refuse fewer than 2 sequences, and warn if too few to measure the false-alarm rate."""
         if (count := len(examples) - examples.validation) < 2:
             raise InputError(
                 f"A detector needs at least 2 normal sequences, and there is {count or 'none'}. "
@@ -88,7 +89,10 @@ class DetectorLearner(Learner):
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Plan a single round: one fit on all sequences, followed by the folds."""
+        """Return all tasks in one round: a fit on all sequences, and the cross-validation folds.
+
+        Only as many folds are run as should hold `_ENOUGH_ALARMS` false alarms, but at least two.
+        """
         if done:
             return []
         folds = min(_FOLDS // 2 if sizes.symbols > _LARGE_CORPUS else _FOLDS, sizes.examples)
@@ -173,6 +177,11 @@ class DetectorLearner(Learner):
         )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
+        """Return each sequence's anomaly `score`, and whether it is `anomalous`.
+
+        An alarm also gets a `position`, the symbols `expected` there and a `reason`. `top` is
+        ignored.
+        """
         corpus = Corpus.from_codes(sequences, self._codes)
         values = self.views.values(corpus)
         rarities = self.tails.rarities(values)
@@ -191,8 +200,9 @@ class DetectorLearner(Learner):
     def _explain(self, text: Array, rarities: Array) -> Result:
         """Return an alarm's position, the symbols expected there, and its reason.
 
-        `text` is one sequence between zeros, and `rarities` has one entry for each view. Among the
-        expected symbols, None is the end of the sequence.
+        `text` is one sequence between zeros, and `rarities` has its inverse p-value under each
+        anomaly measure. The n-gram model explains the alarm if one of its measures is rare enough
+        or a symbol is unseen, and otherwise the counts do. An expected None is the sequence's end.
         """
         unseen = text[1:] > len(self.alphabet)
         if rarities[:ORDER_VIEWS].max() >= min(_ORDER_RARITY, rarities.max()) or unseen.any():
@@ -244,6 +254,7 @@ class DetectorLearner(Learner):
         return metrics
 
     def describe(self) -> dict[str, Any]:
+        """Return the false-alarm rate, the threshold, and the sizes of the data and the models."""
         return {
             "false_alarms": self.false_alarms,
             "threshold": self.threshold,

@@ -51,6 +51,9 @@ class Views:
     def values(self, corpus: Corpus) -> Array:
         """Return each sequence's five anomaly measures (views) as a row. Higher is more anomalous.
 
+        They are the mean surprisal, that of the worst symbol, that of the worst stretch, the
+        distance to the nearest normal counts, and the counts' log Mahalanobis norm.
+
         The entropy of a sequence's own symbols is subtracted from its average surprisal. Otherwise
         a monotonous sequence would pass for normal, as any model finds it easy. Symbols that
         training lacked count as one, whether or not the alphabet has them, so that held-out data is
@@ -65,10 +68,11 @@ class Views:
         return values
 
     def extrapolated_values(self, corpus: Corpus, growth: float) -> Array:
-        """Return an upper estimate of `values` under views fitted on `growth` times as much data.
+        """Return an upper estimate of the anomaly measures after `growth` times as much training.
 
-        An unseen event would then be `growth` times less likely. The step is small, but where many
-        sequences tie, it would carry them all across the threshold.
+        An unseen event would then be `growth` times less likely, so ln `growth` is added to the
+        logarithmic measures. The step is small, but where many sequences tie, it would carry them
+        all across the threshold.
         """
         values: Array = self.values(corpus) + np.log(growth) * _LOGARITHMIC
         return values
@@ -125,8 +129,9 @@ class Views:
 def _summarise_surprisals(surprisals: Array, bounds: Array, values: Array) -> None:
     """Write each sequence's mean surprisal, worst symbol and worst stretch into `values[:, :3]`.
 
-    `surprisals` is symbols × n-gram orders. A stretch takes the mean of the orders from 2 up,
-    because the highest one stops being surprised once its context is unknown.
+    `surprisals` is symbols × n-gram orders, and the first two use the highest order. A stretch is
+    the sum over `_STRETCH` consecutive symbols. It takes the mean of the orders from 2 up, because
+    the highest one stops being surprised once its context is unknown.
     """
     recent = np.empty(_STRETCH)
     for row in range(len(values)):

@@ -41,9 +41,10 @@ class CompletionBlock:
 
     @classmethod
     def from_data(cls, data: RegressionData, size: int) -> CompletionBlock:
-        """Build the block on the `size` most frequent prefixes and suffixes.
+        """Build a partly known Hankel block on the `size` commonest prefixes and suffixes.
 
-        A large alphabet gets fewer. Examples whose string is not in the block are ignored.
+        Its known entries are the mean labels of `data`, which is subsampled if it is large. A large
+        alphabet gets a smaller block. Examples whose string is not in the block are ignored.
         """
         data = data.sample(_MAX_EXAMPLES, np.random.default_rng(0))
         corpus = data.corpus
@@ -103,10 +104,10 @@ def _soft_threshold(tall: Array, threshold: float) -> Array:
 
 
 def spectral_automata(block: Array, ranks: Iterable[int]) -> Iterator[Operators]:
-    """Yield the spectral automaton of a completed block for each of `ranks`, capped at its own.
+    """Yield the spectral automaton of a completed Hankel block for each distinct rank.
 
-    A(a) = (H V)⁺ H(a) V, where H is `block[0]`, H(a) is `block[a]`, and V holds H's leading right
-    singular vectors.
+    The `ranks` are capped at the block's own. A(a) = (H V)⁺ H(a) V, where H is `block[0]`, H(a) is
+    `block[a]`, and V holds H's leading right singular vectors.
     """
     left, singular, right = np.linalg.svd(block[0], full_matrices=False)
     unprojected = Operators(block[0, 0], block[1:], block[0, :, 0])

@@ -46,7 +46,7 @@ class GradientDescent:
         generator: np.random.Generator,
         report: Callable[[str], object],
     ) -> Fit:
-        """Train on `data`, and return the automaton that had the least error on `held_out`.
+        """Train an automaton on `data` by Adam; return the iterate with the least `held_out` error.
 
         The values must be centred and of unit variance.
         """
@@ -126,8 +126,11 @@ def _schedule(count: int) -> Array:
 
 
 def _to_fit(weights: Array) -> Fit:
-    """Return the automaton that `weights` stand for, in the layers of
-    `GradientDescent._initialise`."""
+    """Convert the packed `weights` of gradient descent into an automaton with an offset.
+
+    The layout is that of `GradientDescent._initialise`. A symbol's matrix is the shared one plus
+    its own.
+    """
     ends = weights[0].astype(float)
     matrices = weights[1].astype(float) + weights[2:]
     return Fit(Operators(ends[0], matrices, ends[1]), float(ends[2, 0]))
@@ -152,8 +155,12 @@ def _train_batches(
 ) -> float:
     """Take an Adam step for each batch of `order`, and return the mean clipped absolute residual.
 
-    A step touches only the layers that its batch uses. Layer l has the slot `slots[0, l]`, or 0,
-    and slot s the layer `slots[1, s]`. `batch[0, s]` is its matrix, and `batch[1, s]` its gradient.
+    `order` lists sequences of `text`, whose labels are `values`. Residuals are clipped at
+    `max_residual`. `weights` and Adam's `moments` and `squares` are updated in place.
+
+    `batch`, `vectors` and `slots` are scratch space. A step touches only the layers (matrices of
+    `weights`) that its batch uses. Layer l has the slot `slots[0, l]`, or 0, and slot s the layer
+    `slots[1, s]`. `batch[0, s]` is its matrix, and `batch[1, s]` its gradient.
     """
     n = weights.shape[1]
     residuals = 0.0
@@ -191,10 +198,14 @@ def _add_gradient(
     vectors: Array,
     slots: Array,
 ) -> float:
-    """Add one sequence's gradient to `gradients`, and return its clipped absolute residual.
+    """Add the gradient of one sequence's Huber loss to `gradients`, by backpropagation.
 
-    `ends` is layer 0 of the weights. `vectors[t]` is the forward vector after t symbols, and the
-    last two rows take turns as the backward vector. A sequence that overflows adds nothing.
+    Returns the absolute residual from the label `value`, clipped at `max_residual`. A sequence that
+    overflows adds nothing.
+
+    `ends` holds the initial vector, the final vector and the offset as rows, and has its gradient
+    at index 0. Symbol a has the index `slots[a + 1]` in `matrices` and `gradients`. `vectors` is
+    scratch space for the forward vectors and, in its last two rows, the backward ones.
     """
     n, length = len(ends), len(string)
     for j in range(n):
@@ -245,7 +256,11 @@ def _adam_step(
     gradients: Array,
     layers: Array,
 ) -> None:
-    """Clip the gradients, take one Adam step on their `layers`, and reset them to zero.
+    """Clip the gradients' norm, take one Adam step in place, and reset the gradients to zero.
+
+    `gradients[s]` belongs to `weights[layers[s]]`, and likewise to Adam's `moments` and `squares`.
+    Slot 1 is the shared matrix, whose gradient is the sum of the later ones; only those shrink by
+    `decay`. `rates` holds each entry's relative learning rate.
 
     `linalg.adam` is not used here: it is called from Python and updates every weight, whereas this
     runs in the compiled loop, once for each small batch, on only the layers that the batch used.

@@ -24,6 +24,7 @@ class RegressionData:
     values: Array
 
     def __len__(self) -> int:
+        """Return the number of examples."""
         return len(self.values)
 
     def select(self, keep: Array) -> RegressionData:
@@ -48,7 +49,7 @@ class Fit:
 
     @property
     def states(self) -> int:
-        """The states of an equivalent automaton, in which a non-zero offset takes one."""
+        """The number of states of an equivalent automaton, in which a non-zero offset takes one."""
         return self.operators.states + (self.offset != 0)
 
     def predict(self, corpus: Corpus) -> Array:

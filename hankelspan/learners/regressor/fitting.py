@@ -38,7 +38,11 @@ class RecipeFitter:
     parent: Fit | None = None
 
     def best_fit(self, report: Note) -> Fit:
-        """Fit by this method and return the best on held-out data, or the mean if no worse."""
+        """Fit automata by the recipe's method; return the smallest of the best on held-out data.
+
+        The constant mean competes too, as does each fit without its offset. Fits above `max_states`
+        are dropped. A ridge regression is returned without comparison, if it is within that limit.
+        """
         mean = Fit(Operators.zero(self.data.corpus.symbols), float(self.data.values.mean()))
         fits = [mean, *map(self._scaling.unscale_fit, self._candidates(report))]
         fits += [Fit(fit.operators) for fit in fits[1:] if fit.offset]
@@ -49,9 +53,9 @@ class RecipeFitter:
         return simplest_fit(allowed, [fit.error(self.held_out) for fit in allowed], rounding)
 
     def refit(self, fit: Fit) -> Fit:
-        """Fit again now that `data` includes what was held out, and return the better of the two.
+        """Refit `fit` on `data`, which now includes what was held out; return the better on it.
 
-        The result has no more states than `fit`.
+        The result has no more states than `fit`. A constant or a gradient descent is not refitted.
         """
         scaling = self._scaling
         way = self.recipe.way
@@ -70,7 +74,7 @@ class RecipeFitter:
 
     @property
     def _scaling(self) -> LabelScaling:
-        """The scaling of the labels in which this recipe is fitted."""
+        """The scaling of the labels: none for ridge, by length if `levelled`, or else z-scores."""
         if self.recipe.way == "counts":  # its own first state carries the offset
             return LabelScaling(0.0, 1.0)
         if self.recipe.levelled:
@@ -85,7 +89,10 @@ class RecipeFitter:
         return self.max_states if self.recipe.levelled else self.max_states - 1
 
     def _candidates(self, report: Note) -> Iterable[Fit]:
-        """Return the fits of the recipe's method, in scaled units."""
+        """Run the recipe's fitting method, and return its automata for the scaled labels.
+
+        The method "mean" has none.
+        """
         recipe = self.recipe
         if recipe.way == "mean":
             return []
@@ -108,7 +115,8 @@ class RecipeFitter:
     def _newton_fits(self) -> Iterator[Fit]:
         """Yield a Levenberg-Marquardt fit to a sample of the data, and then ever smaller ones.
 
-        They end at the user's limit, or without one when the held-out error rises by a fifth.
+        The first starts from `parent` if there is one, and otherwise at random. They end at the
+        user's limit on states, or without one when the held-out error rises by a fifth.
         """
         scaling = self._scaling
         count = int(min(_NEWTON_SYMBOLS / len(self.data.corpus.text), 1) * len(self.data))

@@ -9,7 +9,7 @@ from hankelspan.options.training import TrainOptions
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Return one row: the line, the value with all its digits, and any id."""
+    """Format a prediction as one table row: line, the value with all its digits, and any id."""
     value = json.dumps(result["value"]).removesuffix(".0")
     return [[str(result["line"]), value, *id_cells(result)]]
 

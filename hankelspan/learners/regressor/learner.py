@@ -91,6 +91,10 @@ class RegressorLearner(Learner):
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
+        """Refuse too few examples, only empty ones, non-finite labels, or too many states.
+
+        Warns of constant labels, of under 20 examples, and of sequences too long for completion.
+        """
         data = scaled_data(examples.training, label_unit(examples))
         if len(data) < 2:
             raise InputError(f"A regressor needs at least 2 examples, and has {len(data)}.")
@@ -122,6 +126,7 @@ class RegressorLearner(Learner):
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
+        """Return the next round of methods and hyperparameters to try, or [] to end the search."""
         return next_round(sizes, options, done)
 
     @classmethod
@@ -168,10 +173,11 @@ class RegressorLearner(Learner):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
-        """Build the model from the winning recipe's fits.
+        """Build the regressor from the winning method's fits, and assess it on held-out data.
 
-        The descents of the folds are averaged, unless the user limits the states. Of any other
-        method, the best fit is refitted on all training examples.
+        Of gradient descent, the folds' fits within twice the least error are averaged, or the best
+        is taken if the user limits the states. Of any other method, the best fit is refitted on all
+        training examples.
         """
         done, trials = done[1:], trials[1:]  # the first task only looked for outliers
         recipe = _winning_recipe(done, trials)
@@ -211,6 +217,11 @@ class RegressorLearner(Learner):
         )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
+        """Return each sequence's predicted `value`, or None where it overflows.
+
+        An unseen symbol acts as the average one, and a sequence longer than `trusted` gets the mean
+        label. Each of these cases gives a warning. `top` is ignored.
+        """
         corpus = Corpus.encode(sequences, self.alphabet)
         if corpus.text.max() > len(self.alphabet):
             note("Some symbols were unseen in training. Each is taken for an average symbol.")
@@ -252,6 +263,7 @@ class RegressorLearner(Learner):
         }
 
     def describe(self) -> dict[str, Any]:
+        """Return the fitting method, the model's size, its held-out R² and its outlier handling."""
         states = sum(fit.operators.states for fit in self.members)
         if any(fit.offset for fit in self.members):
             states += 1
@@ -267,12 +279,16 @@ class RegressorLearner(Learner):
         }
 
     def to_automaton(self) -> Automaton:
+        """Return the mean of the fitted automata as one automaton, in the labels' own units.
+
+        It does not give the mean label to sequences longer than `trusted`, as `apply` does.
+        """
         mean = mean_automaton(self.members)
         return replace(mean, final=mean.final * self.unit).with_names(self.alphabet)
 
     @cached_property
     def _members_with_unseen(self) -> list[Fit]:
-        """The members with one more matrix, the mean one, for unseen symbols."""
+        """The fitted automata, each with its mean transition matrix appended for unseen symbols."""
 
         def with_unseen(old: Operators) -> Operators:
             """Append the mean matrix, weighted by the symbols' frequencies."""

@@ -32,9 +32,11 @@ class LevenbergMarquardt:
     def from_random_start(
         self, data: RegressionData, states: int, steady: bool, generator: np.random.Generator
     ) -> Fit:
-        """Fit an automaton from random weights, which soon forget a symbol unless `steady`.
+        """Fit an automaton of so many `states` to `data`, starting from random weights.
 
-        Short sequences are fitted first, because their error has fewer local minima.
+        With `steady`, the matrices start near a diagonal with a long memory; otherwise they soon
+        forget a symbol. Short sequences are fitted first, because their error has fewer local
+        minima.
         """
         initial, final = generator.normal(0, states**-0.25, (2, states))
         matrices = generator.normal(0, 0.5 * states**-0.5, (data.corpus.symbols, states, states))
@@ -53,7 +55,7 @@ class LevenbergMarquardt:
         return self.minimise(Fit(start, fit.offset), data, 60)
 
     def smaller_fits(self, fit: Fit, data: RegressionData) -> Iterator[Fit]:
-        """Yield fits with one state fewer each, down to one state."""
+        """Repeatedly truncate `fit` by one state, refit it to `data` and yield it, down to one."""
         while fit.operators.states > 1:
             smaller = _balanced_truncation(fit.operators, data, fit.operators.states - 1)
             fit = self.minimise(Fit(smaller, fit.offset), data, 25)
@@ -62,7 +64,7 @@ class LevenbergMarquardt:
     def minimise(
         self, fit: Fit, data: RegressionData, steps: int, tolerance: float = EXACT**2
     ) -> Fit:
-        """Improve `fit` by at most so many `steps`.
+        """Return `fit` improved on `data` by at most so many Levenberg-Marquardt `steps`.
 
         The search ends sooner at a mean squared error of `tolerance`, when a step hardly helps, or
         when the budget is spent.
@@ -168,9 +170,10 @@ def _derivatives(
 ) -> tuple[Array, Array, Array]:
     """Return the Jacobian of the sequences' weights, the weights, and two Gram matrices.
 
-    The Jacobian has a row for each sequence, in the order of `_pack`; the offset's column is left
-    zero. The Gram matrices are those of all forward and of all backward vectors.
-    `forward[t]` @ `backward` is the weight at every cut t.
+    The weights are those that the automaton (`initial`, `matrices`, `final`) gives the sequences
+    between `bounds`. The Jacobian has a row for each, and columns in the order of `_pack`; the
+    offset's is left zero. The Gram matrices sum the outer products of the forward vectors before
+    each symbol, and of the backward vectors after it.
     """
     n = len(initial)
     count = len(bounds) - 1

@@ -18,7 +18,7 @@ _MIN_VARIANCE_SHARE = 0.1  # outliers that hold less of the variance are ordinar
 class Fences:
     """The limits on label and length beyond which an example is an outlier; infinite if none is.
 
-    Its label is within `reach` of the `median`, and its length is at most `longest`.
+    An ordinary example has a label within `reach` of the `median`, and a length up to `longest`.
     """
 
     median: float
@@ -27,18 +27,18 @@ class Fences:
 
     @classmethod
     def fit(cls, data: RegressionData) -> Fences:
-        """Set the fences from the quantiles of the labels and of the lengths."""
+        """Set the outlier limits from the median and deciles of the labels and of the lengths."""
         median, reach = _median_and_reach(data.values, min_reach=0)
         median_length, length_reach = _median_and_reach(data.corpus.lengths, min_reach=10)
         return cls(median, reach, median_length + length_reach)
 
     def is_outlier(self, data: RegressionData) -> Array:
-        """Return a mask of the examples whose label or length is beyond a fence."""
+        """Return a mask of the examples whose label or length is beyond its outlier limit."""
         mask: Array = self.has_extreme_label(data) | (data.corpus.lengths > self.longest)
         return mask
 
     def has_extreme_label(self, data: RegressionData) -> Array:
-        """Return a mask of the examples whose label is beyond the fence."""
+        """Return a mask of the examples whose label is farther than `reach` from the median."""
         mask: Array = abs(data.values - self.median) > self.reach
         return mask
 
@@ -59,7 +59,9 @@ class Fences:
 def _median_and_reach(values: Array, min_reach: float) -> tuple[float, float]:
     """Return the median, and the distance from it beyond which a value is an outlier.
 
-    The distance is infinite if the values are few, or if outliers hold little of their variance.
+    The distance is `_REACH` times that to the farther outer decile, and at least `min_reach`. It is
+    infinite instead if it is 0, if the values are few, or if outliers hold little of their
+    variance.
     """
     low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
     reach = max(_REACH * max(high - median, median - low), min_reach)

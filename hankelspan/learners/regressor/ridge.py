@@ -12,10 +12,10 @@ _SHARED_SCALE = 10  # of the coefficient that all symbols share, which is thus h
 
 
 def fit_ridge(data: RegressionData, penalty: float) -> Fit:
-    """Fit a number that each symbol adds, and return it as an automaton of two states.
+    """Fit a ridge regression on the symbol counts, and return it as an automaton of two states.
 
-    One state stays 1, and the other holds the sum so far. A symbol's number is a shared coefficient
-    plus its own. `penalty` is in units of one sequence's weight.
+    One state stays 1, and the other holds the sum so far. Each symbol adds a shared coefficient
+    plus its own. The ridge `penalty` is in units of one sequence's weight.
     """
     corpus = data.corpus
     rows = np.repeat(np.arange(len(data)), corpus.lengths)
@@ -25,7 +25,7 @@ def fit_ridge(data: RegressionData, penalty: float) -> Fit:
     mean_value = data.values.mean()
 
     def increments(coefficients: Array) -> Array:
-        """Return what each symbol adds. The shared coefficient comes first."""
+        """Return what each symbol adds to the sum: its own coefficient plus the shared first."""
         return np.asarray(coefficients[1:] + _SHARED_SCALE * coefficients[0])
 
     def matvec(coefficients: Array) -> Array:

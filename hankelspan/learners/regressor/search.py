@@ -48,7 +48,11 @@ class Recipe:
         return cls(**setting.values["recipe"])
 
     def to_setting(self, fold: int, done: Sequence[Setting]) -> Setting:
-        """Return the task that tries this recipe on a fold. Its name also seeds the fit."""
+        """Return the task that tries this method and its hyperparameters on a fold.
+
+        The task's name also seeds the fit. An `inherited` one needs the fold's best gradient
+        descent among the tasks `done`.
+        """
         words = [self.way]
         if self.size:
             words.append(str(self.size))
@@ -117,10 +121,11 @@ def next_round(sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> 
 
 
 def best_recipe(done: Sequence[Setting]) -> Recipe:
-    """Return the method and hyperparameters that scored best, among those of `_finalists`.
+    """Return the method and hyperparameters that scored best among the tasks `done`.
 
-    They are compared on the folds that all of them have been tried on. The winner has to beat the
-    constant prediction by more than the best of many recipes does by luck.
+    The leader, the best ridge regression and the best constant are compared on the folds that all
+    three have been tried on. The winner has to beat the constant prediction by more than the best
+    of many recipes does by luck.
     """
     finalists = _finalists(mean_scores(done))
     scores = mean_scores([each for each in done if Recipe.from_setting(each) in finalists])
@@ -140,7 +145,10 @@ def _finalists(scores: dict[Recipe, float]) -> list[Recipe]:
 
 
 def mean_scores(done: Sequence[Setting]) -> dict[Recipe, float]:
-    """Return each recipe's mean score on the folds that all recipes have been tried on."""
+    """Return the mean score of each method and its hyperparameters (recipe) in `done`.
+
+    Only the folds that all recipes have been tried on count, and a missing score counts as 0.
+    """
     folds: dict[Recipe, list[float]] = {}
     for setting in done:
         folds.setdefault(Recipe.from_setting(setting), []).append(setting.score or 0.0)
@@ -149,10 +157,11 @@ def mean_scores(done: Sequence[Setting]) -> dict[Recipe, float]:
 
 
 def _rounds(sizes: Sizes, options: TrainOptions, scores: dict[Recipe, float]) -> list[list[Recipe]]:
-    """Return the recipes of every round, in order. The later ones depend on the `scores` so far.
+    """Return the methods and hyperparameters (recipes) of every round of the search, in order.
 
-    The baselines come first, then Levenberg-Marquardt and completion, then descent. With many
-    examples, restarts follow if no score is good or if Levenberg-Marquardt leads.
+    The later rounds depend on the `scores` so far, and `options.method` may leave some out. The
+    baselines come first, then Levenberg-Marquardt and completion, then descent. With many examples,
+    restarts follow if no score is good or if Levenberg-Marquardt leads.
     """
     states = options.states
     both = (True, False)

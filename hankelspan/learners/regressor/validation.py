@@ -18,7 +18,7 @@ from hankelspan.options.training import TrainOptions
 
 
 def label_unit(examples: Examples) -> float:
-    """Return the power of two that labels are divided by, and refuse any that is not finite."""
+    """Return the power of two that labels are divided by. Raise if a label is not finite."""
     labels = np.array(examples.labels, float)
     if not np.isfinite(labels).all():
         raise InputError("A regressor's labels must be finite numbers.")
@@ -41,7 +41,10 @@ def scaled_data(examples: Examples, unit: float) -> RegressionData:
 
 
 def fold_masks(examples: Examples, fold: int, seed: int) -> tuple[Array, Array]:
-    """Return masks of the examples to fit on and to hold out: a fifth, or of many a tenth."""
+    """Return masks of the examples to fit on and to hold out in a cross-validation fold.
+
+    A fifth is held out, or a tenth from `FEW_EXAMPLES` up, or the validation data if there is any.
+    """
     return examples.split(fold, FOLDS if len(examples) < FEW_EXAMPLES else 2 * FOLDS, seed)
 
 
@@ -61,7 +64,10 @@ def assess(
     members: list[Fit],
     scores: dict[Recipe, float],
 ) -> RegressorVerdict:
-    """Measure the winning recipe's held-out R², beside that of the best ridge regression.
+    """Measure the winning method's held-out R², beside that of the best ridge regression.
+
+    Returns the length above which the mean label is predicted, if any; the number of outliers; and
+    the assessment. `scores` picks the ridge penalty.
 
     Each of `fold_fits` predicts its own fold, but validation data is predicted by the final
     `members`. If the mean label predicts the outlying long sequences better, it is used for them.
