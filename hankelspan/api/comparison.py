@@ -125,7 +125,10 @@ def _characters_against_words(one: Sequence[str], other: Sequence[str]) -> bool:
 
 
 def _side(given: Any, name: str) -> _Side:
-    """Load a model, an automaton or the path of either, as one of the two to be compared."""
+    """Load a model, an automaton or the path of either, as one of the two to be compared.
+
+    Errors and notes call it `name`, or by its path if it has one.
+    """
     if isinstance(given, str) or is_path(given):
         name, path = str(given), as_path(given)
         given = importing.automaton_in(path) or Model.load(path)
@@ -160,9 +163,10 @@ def _log_probabilities(learned: Learned, sequences: Sequence[Sequence[str]]) -> 
 def _largest_differences(
     sequences: Sequence[Sequence[str]], first: Array, second: Array, top: int
 ) -> list[tuple[list[str], float, float]]:
-    """Return the `top` sequences whose probabilities differ most, given their logarithms.
+    """Return the `top` sequences whose probabilities differ most, each with both probabilities.
 
-    The gaps are ranked as logarithms too, since long sequences' probabilities underflow.
+    `first` and `second` are the sequences' log-probabilities under the two models. The gaps are
+    ranked as logarithms too, since long sequences' probabilities underflow.
     """
     differing = np.flatnonzero(~np.isclose(first, second, rtol=0, atol=_ROUNDING))
     p, q = first[differing], second[differing]

@@ -30,7 +30,10 @@ def compile_kernels() -> None:
 
 
 def _run_basis(generator: random.Random, folder: Path) -> None:
-    """Select and verify bases, with short and long windows and with small and large alphabets."""
+    """Compile the kernels of `basis`, `verify` and `HankelMatrix` by running them in `folder`.
+
+    The random corpora cover short and long strings, and small and large alphabets.
+    """
     for symbols, length in ((4, 7), (30, 14), (300, 2)):
         alphabet = [chr(0x100 + code) for code in range(symbols)]
         lines = ("".join(generator.choices(alphabet, k=30)) for _ in range(600))
@@ -42,7 +45,10 @@ def _run_basis(generator: random.Random, folder: Path) -> None:
 
 
 def _run_models(words: list[str]) -> None:
-    """Learn and use a model of each kind."""
+    """Compile the sequence models' kernels by learning and using each kind on `words`.
+
+    It runs `distill` too.
+    """
     settings: list[dict[str, Any]] = [
         {"kind": "blend", "max_length": 4},
         {"kind": "window", "max_length": 3},
@@ -60,7 +66,7 @@ def _run_models(words: list[str]) -> None:
 
 
 def _run_learners(words: list[str]) -> None:
-    """Train and apply each tagger and learner."""
+    """Compile the taggers' and learners' kernels by training and applying each on `words`."""
     tagged = [(list(word), list(word.upper())) for word in words[:100]]
     for method in ("factored", "convex", "spectral"):
         runs.train_tagger(tagged, method=method, cluster="none").tag(words[:20])

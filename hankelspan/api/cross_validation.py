@@ -22,7 +22,7 @@ class Probabilities(np.ndarray[Any, Any]):
 
     @classmethod
     def of(cls, rows: Any, alphabet: list[str] | None) -> Probabilities:
-        """View `rows` as probabilities over `alphabet`."""
+        """View `rows` as probabilities, with a column for each of `alphabet` and then the end."""
         array: Probabilities = np.asarray(rows).view(cls)
         array.alphabet = alphabet
         return array
@@ -65,6 +65,7 @@ class TagLists(list[list[Any]]):
 
 
 def _joined_folds(function: Any, args: Any, kwargs: Any, kind: type) -> Sequence[Any]:
-    """Return the folds that a NumPy call joins, if it concatenates `kind` by rows; else []."""
+    """Return the arrays to be joined, if the intercepted NumPy call concatenates instances of
+    `kind` along axis 0. For any other call, return []."""
     by_rows = function is np.concatenate and len(args) == 1 and kwargs in ({}, {"axis": 0})
     return args[0] if by_rows and all(isinstance(fold, kind) for fold in args[0]) else []

@@ -13,7 +13,10 @@ _ESTIMATOR_KEYWORDS = {"format": None, "padding": None, "verbatim": False}
 
 
 def derive(job: LearnerJob, name: str) -> Any:
-    """Return the job's function, result class or estimator, whichever has that name."""
+    """Build the public object called `name` for a learner that has no handwritten one.
+
+    `name` is the job's `function`, `result` (the trained model's class) or `estimator`.
+    """
     makers = {job.function: _function, job.result: _result_class, job.estimator: _estimator}
     return makers[name](job)
 
@@ -34,7 +37,7 @@ def _function(job: LearnerJob) -> Callable[..., Any]:
 
 
 def _result_class(job: LearnerJob) -> type:
-    """Return the class of the learner's trained models."""
+    """Create the public class of the learner's trained models, with `sample` if the job samples."""
     from hankelspan.api.learners import SamplingLearner, TrainedLearner
 
     doc = f"A trained {job.name}, made by `{job.function}` and `load`."
@@ -43,7 +46,10 @@ def _result_class(job: LearnerJob) -> type:
 
 
 def _estimator(job: LearnerJob) -> type:
-    """Return a scikit-learn estimator whose `predict` gives the job's `prediction`."""
+    """Create the learner's scikit-learn estimator class, with the job's options as parameters.
+
+    Its `predict` returns the key `job.prediction` of each sequence's result.
+    """
     import numpy as np
     from sklearn.metrics import accuracy_score, r2_score
 
@@ -53,6 +59,7 @@ def _estimator(job: LearnerJob) -> type:
 
     class Estimator(LearnerEstimator):
         def __init__(self, **parameters: Any) -> None:
+            """Store each parameter, or its default, as an attribute, and refuse unknown ones."""
             if unknown := parameters.keys() - defaults.keys():
                 raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
             for name, value in (defaults | parameters).items():

@@ -100,7 +100,10 @@ def distill(
 
 
 def _as_distilled(distillate: Distillate, alphabet: list[str]) -> Distilled:
-    """Wrap the learner's result as a public `Distilled` automaton, with its measured errors."""
+    """Wrap the learner's result as a public `Distilled` automaton, with its measured errors.
+
+    A result without states becomes an automaton of one state that gives every string weight 0.
+    """
     initial, matrices, final = distillate.automaton.arrays
     if not len(initial):  # not every reader of automata takes one without states
         initial, matrices, final = np.ones(1), np.zeros((len(alphabet), 1, 1)), np.zeros(1)
@@ -124,7 +127,7 @@ def _list_symbols(alphabet: Iterable[Any]) -> list[Any]:
 
 
 def _function_name(function: Any) -> str:
-    """Return the name under which a store remembers a callable."""
+    """Return the qualified name of a callable, or of its class, by which a store remembers it."""
     function = getattr(function, "func", function)  # of a partial
     return str(getattr(function, "__qualname__", type(function).__qualname__))
 

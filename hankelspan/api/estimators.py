@@ -71,6 +71,7 @@ class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequenc
         verbatim: bool = False,
         pooling: Pooling = "mean",
     ) -> None:
+        """Store the options of `learn` and `Model.transform` unchecked; `fit` checks them."""
         self.kind, self.states, self.max_length = kind, states, max_length
         self.statistic, self.refine, self.hmm, self.seed = statistic, refine, hmm, seed
         self.min_count, self.vocabulary, self.padding = min_count, vocabulary, padding
@@ -162,8 +163,11 @@ class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequenc
         return int(self.model_.transform([[]]).shape[1])
 
     def _layout(self, X: Any) -> dict[str, Any]:
-        """Return the reading keywords that apply to `X`. Columns apply only to data frames, since
-        the model remembers those of a file."""
+        """Return the keywords with which the fitted model should read `X`.
+
+        Column names are passed only for data frames, since the model remembers those of a file. A
+        time column that the frame lacks is left out.
+        """
         layout = {"format": self.format, "padding": self.padding, "verbatim": self.verbatim}
         if is_frame(X):
             timed = self.time_column in list(getattr(X, "column_names", X.columns))
@@ -195,6 +199,7 @@ class HankelTagger(SequenceEstimator):
         padding: Any = None,
         verbatim: bool = False,
     ) -> None:
+        """Store the options of `train_tagger` unchecked; `fit` checks them."""
         self.method, self.tau, self.states, self.epochs = method, tau, states, epochs
         self.order, self.penalty, self.basis, self.seed = order, penalty, basis, seed
         self.padding, self.verbatim = padding, verbatim
@@ -239,7 +244,10 @@ class HankelTagger(SequenceEstimator):
         return tags
 
     def _pairs(self, X: Any, y: Any, lengths: Iterable[int] | None) -> list[Any]:
-        """Return the pairs (inputs, tags) of `X` and `y`, without padding."""
+        """Return (inputs, tags) for each sequence of `X` and `y`, without padding.
+
+        With `lengths`, `X` and `y` are flat columns, which are cut into sequences of those lengths.
+        """
         if y is None:
             raise InputError("HankelTagger requires y to be passed, but the target y is None.")
         inputs, tags = sides_of(X, lengths), sides_of(y, lengths)
@@ -249,9 +257,10 @@ class HankelTagger(SequenceEstimator):
 
 
 def _lengths(X: Any, y: Any, lengths: Iterable[int] | None) -> Any:
-    """Return `lengths`; or `y` if it stands in their place, as in hmmlearn's `fit(X, lengths)`.
+    """Return the sequences' lengths, which hmmlearn's `fit(X, lengths)` passes in place of `y`.
 
-    That is so if `X` is one column and `y` has not an entry for each row.
+    That is `lengths` if given; else `y`, if `X` is one column and `y` differs from it in length;
+    else None.
     """
     if lengths is not None or not (isinstance(X, Sized) and isinstance(y, Sized)):
         return lengths

@@ -49,7 +49,12 @@ class Evaluation:
 
 @dataclass
 class _Tally:
-    """One model's running totals. Only a solution file makes it keep a number a sequence."""
+    """One model's running totals over the test data.
+
+    `truth` has the sequences' true probabilities from a PAutomaC solution, and `gains` their SPiCe
+    targets. `gain` is the sum of the NDCG scores. Each sequence's log-probability is kept in `logs`
+    only if there is a `truth`.
+    """
 
     model: Predictor
     truth: Array | None
@@ -61,7 +66,11 @@ class _Tally:
     logs: list[Array] = field(default_factory=list)
 
     def add(self, learned: Learned, corpus: Corpus, surcharges: Array) -> None:
-        """Score a batch into the totals. `surcharges` are unseen symbols' log penalties."""
+        """Score the batch `corpus` with this tally's model, and add the results to the totals.
+
+        `surcharges` has a log penalty for each symbol and end, which is 0 unless the symbol is
+        unseen. `learned` supplies the outcomes' names, and the probability that replaces a 0.
+        """
         probabilities, errors = probabilities_and_errors(self.model, corpus)
         logs = sum_by_sequence(corpus, learned.log_probabilities(probabilities) + surcharges)
         if self.truth is not None and self.sequences < len(self.truth):
@@ -74,7 +83,10 @@ class _Tally:
         self.log_likelihood += float(logs.sum())
 
     def result(self, symbols: int, unseen: int) -> Evaluation:
-        """Turn the totals into an `Evaluation`."""
+        """Return the totals as an `Evaluation`, with any PAutomaC and SPiCe scores.
+
+        `symbols` counts the test data's symbols and ends, and `unseen` those outside the alphabet.
+        """
         bits = float(-self.log_likelihood / np.log(2) / symbols)
         result = Evaluation(bits, self.errors / symbols, self.sequences, symbols, unseen)
         if self.truth is not None:
@@ -119,18 +131,23 @@ def no_known_symbols(alphabet: list[str]) -> InputError:
 
 
 def _pautomac_score(truth: Array, logs: Array) -> float:
-    """Return the perplexity under `truth`, with both sides normalised over the test set."""
+    """Return PAutomaC's perplexity of a model's log-probabilities `logs` under the true
+    probabilities `truth`. Both are first normalised over the test set."""
     return float(np.exp(-(truth / truth.sum()) @ (logs - np.logaddexp.reduce(logs))))
 
 
 def _ndcg(ranking: Ranking, best: float, gains: Mapping[str | None, float]) -> float:
-    """Return the NDCG of a ranking of next symbols, as in SPiCe; `best` is the ideal DCG."""
+    """Return the normalised discounted cumulative gain of a ranking of next symbols, as in SPiCe.
+
+    `gains` has each symbol's true probability, and `best` is the DCG of the ideal ranking.
+    """
     gain = sum(gains.get(symbol, 0) / np.log2(k + 2) for k, (symbol, _) in enumerate(ranking))
     return float(gain / best)
 
 
 def _check_counts(count: int, truth: Array | None, gains: list[Target] | None) -> None:
-    """Refuse a PAutomaC solution or SPiCe targets that do not match the `count` of sequences.
+    """Refuse empty test data, and a PAutomaC solution (`truth`) or SPiCe targets (`gains`) whose
+    length is not the `count` of sequences.
 
     One target too many is allowed, since the file of SPiCe's problem 4 has that.
     """

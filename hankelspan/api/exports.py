@@ -25,7 +25,7 @@ _REMEDY = f"Give another file, or {option('overwrite', True)}."
 
 
 def draw(drawn: Drawn, path: str | PathLike[str], options: ExportOptions) -> None:
-    """Write a drawing, in the format that the path's suffix names."""
+    """Write the state diagram of a model or automaton, in the format of the path's suffix."""
     _write_drawing(drawn, _checked(path, options, (), for_tools=False), options)
 
 
@@ -38,7 +38,8 @@ def write_model(
 ) -> None:
     """Export or draw a sequence model in the format that the path's suffix names.
 
-    The path may not be one of the files `inputs`.
+    `drawn` is the public model, used for drawings, and `learned` its content, used for exports. The
+    path may not be one of the files `inputs`.
     """
     file = _checked(path, options, inputs)
     if file.suffix.lower() == ".arpa":
@@ -75,7 +76,11 @@ def write_automaton(
 def _checked(
     path: str | PathLike[str], options: ExportOptions, inputs: Sequence[str], for_tools: bool = True
 ) -> Path:
-    """Return the path, once it is known to be writable and to have a suffix that suits."""
+    """Return the path of an export, after checking that it is writable and not one of `inputs`.
+
+    Its suffix must be a drawing's or, with `for_tools`, that of another tool's format.
+    `options.order` is refused unless the suffix is .arpa.
+    """
     file = as_path(path)
     suffix, tools = file.suffix.lower(), _FOR_TOOLS if for_tools else {}
     check_output(file, "The file", inputs)
@@ -88,7 +93,7 @@ def _checked(
 
 
 def _write_drawing(drawn: Drawn, file: Path, options: ExportOptions) -> None:
-    """Write a graph for Graphviz, or a picture that it renders."""
+    """Write a state diagram: as DOT text to .dot or .gv, and otherwise rendered by Graphviz."""
     suffix, diagram = file.suffix.lower(), drawn._diagram(float(options.threshold))
     content = to_dot(diagram).encode() if suffix in _GRAPHS else picture(diagram, suffix[1:])
     write_file(file, content, options.overwrite, _REMEDY)
@@ -102,7 +107,11 @@ def _write_splearn(automaton: Automaton, file: Path, options: ExportOptions) -> 
 def _write_att(
     acceptor: Acceptor, file: Path, options: ExportOptions, inputs: Sequence[str]
 ) -> None:
-    """Write OpenFst's text and its symbol table, or neither if one of them is refused."""
+    """Write an acceptor as OpenFst text to `file`, and its symbol table beside it.
+
+    Neither is written if one is refused. Negative weights are refused, as is replacing one of the
+    files `inputs`.
+    """
     if acceptor.is_signed:
         raise InputError(
             "The automaton has negative weights, which the log semiring of an .att file cannot "
@@ -118,7 +127,10 @@ def _write_att(
 
 
 def _write_arpa(learned: Learned, file: Path, options: ExportOptions) -> None:
-    """Write a back-off model, a piece at a time. A file in the way is refused before the work."""
+    """Write the model as a back-off n-gram model in ARPA format, up to `options.order`.
+
+    Without `options.overwrite`, an existing file is refused before the conversion starts.
+    """
     longest = exporting.longest_ngrams(learned)
     if not options.overwrite:
         refuse_existing_file(file, _REMEDY)

@@ -29,9 +29,10 @@ def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
 
 
 def as_saved(automaton: Automaton, numbered: bool = False) -> SavedModel:
-    """Check an imported automaton, and wrap it as the content of a model file.
+    """Check an imported automaton, note any doubts, and wrap it as the content of a model file.
 
-    `numbered` is passed to `reading_of`, which chooses the format of the model's input.
+    With `numbered`, a model whose symbols are all single digits reads its input as tokens, as in
+    PAutomaC's files, and not as characters.
     """
     check_automaton(automaton)
     learned = imported.import_automaton(automaton)

@@ -26,9 +26,10 @@ exported(Basis)  # a run returns one, perhaps before anyone has asked the packag
 def run_job(
     job: JobSpec, data: Any, keywords: Mapping[str, Any], labels: Any = None, strings: bool = True
 ) -> Any:
-    """Run a job on `data` with the options in `keywords`, and return its public result.
+    """Run a job on `data` with the options in `keywords`, and return its model or `Basis`.
 
-    Without `strings`, a basis is spelled out only into its output file.
+    `labels` are a learner's labels, if they are given apart from `data`. Without `strings`, a
+    `Basis` has empty lists of prefixes and suffixes, which go only to its output file.
     """
     running = from_keywords(RunOptions, keywords)
     with open_session(running, strings) as session:
@@ -39,14 +40,18 @@ def run_job(
 
 
 def train(job: JobSpec, examples: Any, labels: Any, keywords: Mapping[str, Any]) -> Any:
-    """Run a learner's job, and refuse any keyword that is not one of its options."""
+    """Run a learner's job and return the trained model. Keywords that it lacks are refused."""
     refuse_unknown(keywords, [*job.options, *job.reading, *job.running])
     return run_job(job, examples, keywords, labels)
 
 
 @contextmanager
 def open_session(running: RunOptions, strings: bool = True) -> Iterator[Session]:
-    """Open a session on the store and the cluster that `running` names, with any progress bars."""
+    """Yield a `Session` on the store and cluster that `running` names, with any progress bars.
+
+    If no cluster is named, it uses the current Dask client, or else this process. Without
+    `strings`, a `Basis` that it returns does not list its prefixes and suffixes.
+    """
     cluster = running.cluster
     if not cluster:
         from hankelspan.cluster.connect import current_client
@@ -67,7 +72,10 @@ def open_session(running: RunOptions, strings: bool = True) -> Iterator[Session]
 
 
 def deliver(outcome: Outcome, running: RunOptions) -> Any:
-    """Pass on a finished run's notes and summary, and return its public result."""
+    """Send a finished run's notes and summary to the listener, and return its public result.
+
+    That is the trained model in its public class, or else the `Basis`, if there is one.
+    """
     from hankelspan.api.summaries import summarize_run
 
     if not running.progress:  # which has shown them already

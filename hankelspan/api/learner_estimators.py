@@ -38,10 +38,11 @@ class LearnerEstimator(SequenceEstimator):
     def __init__(
         self, *, format: Split = None, seed: Any = 0, padding: Any = None, verbatim: bool = False
     ) -> None:
+        """Store the seed and the options for reading `X` unchecked, as scikit-learn requires."""
         self.format, self.seed, self.padding, self.verbatim = format, seed, padding, verbatim
 
     def _apply(self, X: Iterable[Any], key: str, convert: Any = lambda value: value) -> list[Any]:
-        """Return one key of each sequence's result, passed through `convert`."""
+        """Apply the fitted model to `X`, and return `convert(result[key])` for each sequence."""
         check_is_fitted(self)
         records = self.model_._records(X, self._layout())
         return [convert(result[key]) for _, result in self.model_._results(records)]
@@ -51,7 +52,7 @@ class LearnerEstimator(SequenceEstimator):
         return {"format": self.format, "padding": self.padding, "verbatim": self.verbatim}
 
     def _targets(self, y: Any) -> list[Any]:
-        """Return `y` as a list, and refuse None in scikit-learn's words."""
+        """Return `y` as a list. For None, raise the error that scikit-learn's checks expect."""
         if y is None:
             name = type(self).__name__
             raise InputError(f"{name} requires y to be passed, but the target y is None.")
@@ -76,6 +77,7 @@ class SpectralDetector(OutlierMixin, LearnerEstimator):  # type: ignore[misc]
         padding: Any = None,
         verbatim: bool = False,
     ) -> None:
+        """Store the options of `train_detector` unchecked; `fit` checks them."""
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.false_alarms = false_alarms
 
@@ -186,6 +188,7 @@ class HankelRegressor(RegressorMixin, LearnerEstimator):  # type: ignore[misc]
         padding: Any = None,
         verbatim: bool = False,
     ) -> None:
+        """Store the options of `train_regressor` unchecked; `fit` checks them."""
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.method, self.states = method, states
 
@@ -221,6 +224,7 @@ class HankelTransducer(LearnerEstimator):
         padding: Any = None,
         verbatim: bool = False,
     ) -> None:
+        """Store the options of `train_transducer` unchecked; `fit` checks them."""
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.output_format = output_format
 
@@ -285,6 +289,7 @@ class HankelGrammar(LearnerEstimator):
         padding: Any = None,
         verbatim: bool = False,
     ) -> None:
+        """Store the options of `train_grammar` unchecked; `fit` checks them."""
         super().__init__(format=format, seed=seed, padding=padding, verbatim=verbatim)
         self.nonterminals = nonterminals
 

@@ -16,9 +16,10 @@ from hankelspan.storage.modelfile import SavedModel
 
 
 def import_learner(path: Path, kind: str | None = None) -> SavedModel | None:
-    """Read another tool's file whose suffix a learner's job declares, or else return None.
+    """Read a learner from another tool's file, such as a grammar's .pcfg.
 
-    It is refused if it holds another `kind` of model than is asked for.
+    Return None if no learner's job declares the suffix, or if the file is a zip, as our own model
+    files are. If `kind` is given, a learner of another kind is refused.
     """
     for job in LEARNERS.values():
         if (name := job.files.get(path.suffix.lower())) and not zipfile.is_zipfile(path):
@@ -35,10 +36,11 @@ def import_learner(path: Path, kind: str | None = None) -> SavedModel | None:
 
 
 def reading_of(alphabet: Sequence[str], numbered: bool = False) -> Reading:
-    """Choose the format in which an imported model reads data.
+    """Choose the format in which an imported model with this alphabet reads data.
 
-    That is characters if every symbol is one, and otherwise tokens. With `numbered`, symbols that
-    are digits count as tokens, as in PAutomaC's files.
+    That is characters if every symbol is one, JSON Lines if a symbol holds white space, and
+    otherwise tokens. With `numbered`, an alphabet of digits counts as tokens, as in PAutomaC's
+    files.
     """
     if all(len(s) == 1 for s in alphabet) and not (numbered and "".join(alphabet).isdigit()):
         return Reading("chars")
@@ -47,14 +49,17 @@ def reading_of(alphabet: Sequence[str], numbered: bool = False) -> Reading:
 
 
 def has_files(saved: SavedModel) -> bool:
-    """Return whether a model is a learner whose job declares files of other tools."""
+    """Return whether a model is a learner with an export format of its own, such as .pcfg."""
     return bool(saved.solver and LEARNERS[saved.kind].files)
 
 
 def export_learner(
     saved: SavedModel, path: Path, overwrite: bool, inputs: Iterable[str] = ()
 ) -> None:
-    """Write a learner in the format that the path's suffix names. It may not be one of `inputs`."""
+    """Write a learner in the format of the path's suffix, which its job must declare.
+
+    The path may not be one of the files `inputs`.
+    """
     assert saved.solver
     check_output(path, "The file", inputs)
     files = LEARNERS[saved.kind].files

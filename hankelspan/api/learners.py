@@ -103,8 +103,9 @@ class TrainedLearner(Saved):
         return self._saved.training
 
     def _needs(self, reading: Reading, labelled: bool, **options: Any) -> Needs:
-        """Return the requirements for reading this model's input, such as how to parse labels.
+        """Return what the reader needs for this model's input: label parser, format and alphabet.
 
+        Unless `labelled`, labels in the input are ignored. Of `reading`, only `verbatim` matters.
         `options` that are not None replace those that the model was trained with.
         """
         training = self._training
@@ -116,7 +117,7 @@ class TrainedLearner(Saved):
         )
 
     def _records(self, data: Any, keywords: Mapping[str, Any]) -> Iterator[Record]:
-        """Read sequences, and ignore any labels that they have."""
+        """Read the sequences of `data` with the layout in `keywords`, and ignore any labels."""
         reading, padding, lengths = _layout(keywords)
         needs = self._needs(reading, labelled=False)
         return read_records(Labelled.of(data, None, reading, needs, padding, lengths).data)
@@ -124,7 +125,11 @@ class TrainedLearner(Saved):
     def _examples(
         self, data: Any, labels: Any, keywords: Mapping[str, Any], **options: Any
     ) -> list[Example]:
-        """Read labelled examples. `options` that are not None override the training options."""
+        """Read labelled examples from `data`, with the layout in `keywords`.
+
+        `labels` is None if `data` holds them. `options` that are not None override the training
+        options.
+        """
         reading, padding, lengths = _layout(keywords)
         needs = self._needs(reading, labelled=True, **options)
         given = Labelled.of(data, labels, reading, needs, padding, lengths)
@@ -133,7 +138,11 @@ class TrainedLearner(Saved):
         return given.examples()
 
     def _results(self, records: Iterable[Record], top: int = 0) -> Iterator[tuple[Record, Result]]:
-        """Yield each record with its result, and `top` alternatives where the learner has any."""
+        """Apply the model in batches, and yield each record with its result.
+
+        A result lists `top` alternatives where the learner has any. A sequence above the learner's
+        length limit is refused, and the learner's notes are issued at the end.
+        """
         notes: list[str] = []
         records = within_limit(records, self._needs(Reading(), labelled=False))
         for batch in batches(records, most=_BATCH_BYTES // self._learner.result_bytes):
@@ -145,7 +154,11 @@ class TrainedLearner(Saved):
     def _stream(
         self, data: Any, keywords: Mapping[str, Any], top: int = 0
     ) -> Iterator[dict[str, Any]]:
-        """Yield the lines of `iter_apply`."""
+        """Apply the model to `data`, and yield each result with its `line`, `id` and `sequence`.
+
+        `keywords` give the layout, and `top` the number of alternatives. If the job `follows`,
+        standard input is answered as it arrives, without waiting for a full batch.
+        """
         arrivals: Iterable[Iterable[Record]]
         is_stdin = (isinstance(data, str) or is_path(data)) and str(data) == STDIN
         if is_stdin and LEARNERS[self._learner.kind].follows:
@@ -158,7 +171,10 @@ class TrainedLearner(Saved):
                 yield locate(record) | result | {"sequence": record.symbols}
 
     def _measure(self, examples: list[Example]) -> dict[str, Any]:
-        """Apply the model to the examples, and compare its results with their labels."""
+        """Apply the model to the examples, and return the learner's metrics against their labels.
+
+        Data that shares no symbol with the model is refused, unless it has labelled anomalies.
+        """
         if not examples:
             raise InputError("There are no examples to evaluate.")
         sequences = [example.symbols for example in examples]
@@ -212,7 +228,7 @@ class SamplingLearner(TrainedLearner):
         return format_sequences(drawn, count, len(self.alphabet), reading)
 
     def _draw(self, options: SampleOptions) -> Iterator[Sampled]:
-        """Yield the learner's random sequences."""
+        """Yield `options.count` random sequences, each marked `cut` if it hit the length limit."""
         generator = np.random.default_rng(options.seed)
         longest = options.max_length or _SAMPLE_LENGTH
         for symbols, cut in self._learner.sample(options.count, generator, longest):

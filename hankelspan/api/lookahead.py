@@ -33,7 +33,11 @@ _LEAST_COUNT = 100  # of the continuations that are drawn by default
 def complete(
     learned: Learned, batches: Batches, options: PredictOptions
 ) -> Iterator[tuple[Record, Completions, bool]]:
-    """Yield each prefix with its likeliest continuations, and whether they are proven to be."""
+    """Beam-search the `options.top` likeliest whole continuations of each prefix.
+
+    Yield (record, continuations, proven). A continuation is its symbols and log-probability, and
+    `proven` says that the beam cannot have missed a likelier one.
+    """
     model = learned.predictor
     beam = options.beam or max(min(_BEAM, batch_size(model)), options.top)
     widest = _MAX_BEAM_CELLS // max(model.outcomes, model.begin(1).size)
@@ -61,9 +65,11 @@ def complete(
 def eventually(
     learned: Learned, reading: Reading, batches: Batches, options: PredictOptions, name: str
 ) -> Iterator[tuple[Record, float, float]]:
-    """Yield each prefix with the probability of the pattern after it, and the standard error.
+    """Yield each prefix's record, the probability that the pattern `options.eventually` occurs
+    later in the sequence, and the standard error.
 
-    `name` is what messages call the pattern.
+    It is exact, with error 0, for a probabilistic automaton, and otherwise estimated by sampling.
+    `reading` says how to split the pattern, and `name` is what messages call it.
     """
     model, pattern = learned.predictor, _encode_pattern(learned, reading, options, name)
     if isinstance(model, AutomatonModel) and model.is_probabilistic:
@@ -101,7 +107,10 @@ def lines(
 def _encode_pattern(
     learned: Learned, reading: Reading, options: PredictOptions, name: str
 ) -> Array:
-    """Return the codes of the pattern's symbols, and refuse one that the model cannot produce."""
+    """Split the pattern `options.eventually` into symbols, and return their integer codes.
+
+    An empty pattern or an unknown symbol is refused, in a message that calls the option `name`.
+    """
     symbols = sampling.split_symbols(learned, reading, options.eventually, name)
     if not symbols:
         raise InputError(f"{option(name)} needs at least one symbol.")

@@ -52,11 +52,12 @@ class HankelMatrix:
     _splits_words: bool
 
     def __init__(self) -> None:
+        """Refuse direct construction: a matrix comes from `hankel_matrix` or `from_counts`."""
         raise TypeError("A HankelMatrix comes from hankel_matrix or HankelMatrix.from_counts.")
 
     @classmethod
     def _of(cls, reader: MatrixReader) -> HankelMatrix:
-        """Return the public matrix of a stored one."""
+        """Wrap the reader of a stored matrix in a `HankelMatrix`, bypassing `__init__`."""
         matrix = cls.__new__(cls)
         matrix._reader = reader
         reading = reader.store.manifest().job.reading_for_added_files
@@ -199,7 +200,11 @@ class HankelMatrix:
         return Automaton(factors.initial, transitions, factors.final)
 
     def _encode(self, strings: Any, name: str, shift: Iterable[str] = ()) -> Corpus:
-        """Encode the strings of the argument `name`, each followed by `shift`."""
+        """Encode `strings` in the matrix's alphabet, with the symbols `shift` appended to each.
+
+        A `str` is split into words or characters, as the corpus was. Errors call the argument
+        `name`.
+        """
         if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
             raise InputError(f"{name} must be a list of strings, not {excerpt(strings)}.")
         split = (s.split() if self._splits_words and isinstance(s, str) else s for s in strings)
@@ -269,7 +274,10 @@ def hankel_matrix(
 def open_matrix(
     running: RunOptions, statistic: Statistic | None = None, max_length: int | None = None
 ) -> HankelMatrix:
-    """Open the matrix of the store that `running` names."""
+    """Open the Hankel matrix of the finished store that `running` names.
+
+    `statistic` and `max_length` default to the store's. Tables that it lacks are counted first.
+    """
     with open_session(running) as session:
         return HankelMatrix._of(session.open_matrix(statistic, max_length))
 
@@ -296,7 +304,7 @@ def _store_for(session: Session) -> Iterator[Store]:
 
 
 def _symbols_of(string: Any, name: str) -> list[str]:
-    """Return the symbols of a string that the argument `name` holds."""
+    """Return a string's symbols as a list. An error names the argument `name` as its source."""
     try:
         return list(as_symbols(string))
     except InputError as error:

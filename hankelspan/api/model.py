@@ -367,6 +367,7 @@ class Model(Saved, Drawn):
         return self._saved.learned
 
     def _diagram(self, threshold: float) -> Diagram:
+        """Return the model's state diagram, without the edges less likely than `threshold`."""
         return outline.model_diagram(self._learned, threshold)
 
     def _read(
@@ -403,8 +404,11 @@ class Model(Saved, Drawn):
         return (scoring.Scores.of(self._learned, *batch) for batch in self._encode(records))
 
     def _open_vocabulary_scores(self, records: Iterable[Record]) -> Floats:
-        """Score records as `score` does, but give a symbol that is read as <unk> only its equal
-        share of that probability."""
+        """Return each record's log-probability, comparable between different vocabularies.
+
+        Unlike in `score`, a symbol that is read as <unk> gets only an equal share of that
+        probability: one share for each training symbol that was pooled, and one for all new ones.
+        """
         log_pooled = np.log(self._learned.pooled + 1)
         parts = [np.empty(0)]
         for batch in self._scores(records):
@@ -417,7 +421,7 @@ class Model(Saved, Drawn):
     def _rankings(
         self, records: Iterable[Record], top: int
     ) -> Iterator[tuple[Record, scoring.Ranking]]:
-        """Yield each record with the `top` likeliest outcomes after it."""
+        """Yield each record with its `top` likeliest next symbols and their probabilities."""
         learned, top = self._learned, PredictOptions(top).top
         for batch, corpus in self._encode(records):
             rankings = scoring.rank_outcomes(learned, learned.predictor, corpus, top)

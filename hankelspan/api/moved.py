@@ -24,8 +24,11 @@ def exported(cls: T) -> T:
 
 
 def _moved(module: str, name: str) -> Any:
-    """Return the class that an old pickle names: the public one, or else a plain holder of its
-    fields, which `Saved` turns into a model."""
+    """Look up the class `name` that an old pickle expects in `module`, which has moved.
+
+    Return the public class of that name, or else `SimpleNamespace`, to hold the fields that `Saved`
+    turns into a model. A name that is not capitalised raises `AttributeError`.
+    """
     if not name[0].isupper():
         raise AttributeError(f"module 'hankelspan.{module}' has no attribute {name!r}")
     return getattr(import_module("hankelspan"), name, SimpleNamespace)
@@ -53,7 +56,7 @@ class _Finder:
 
 
 def answer_to_old_names() -> None:
-    """Install the finder, so that the module names in old pickles resolve."""
+    """Install an import hook, so that the module names in pickles of release 0.1 resolve."""
     finder = _Finder()
     sys.meta_path.append(finder)
     finder.exec_module(import_module("hankelspan.options"))  # a module then, a package now

@@ -73,7 +73,10 @@ class DataLayout(NamedTuple):
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any], tagged: bool = False) -> "DataLayout":
-        """Take the layout from a call's keywords, and ignore the others."""
+        """Take the layout from a call's keywords, and ignore the others.
+
+        `tagged` says that the data is a tagger's, whose symbols are (input, tag) pairs.
+        """
         reading = from_keywords(Reading, keywords, tagged=tagged)
         return cls(reading, keywords.get("padding"), keywords.get("lengths"))
 

@@ -37,22 +37,26 @@ class ProgressDisplay(Observer):
     """Show a bar for each stage on a terminal, and elsewhere only the cluster and the notes."""
 
     def __init__(self, bars: _Bars) -> None:
+        """Draw on `bars`, and spell the options in notes as the current listener does."""
         self._bars = bars
         self._spell = current_listener().spell  # notes may come from other threads
         self._rows: dict[str, TaskID] = {}
 
     def started(self, store: str, cluster: str) -> None:
+        """Start showing the store's task activities, and name the cluster if there is one."""
         self._bars.checkpoints = Store(as_path(store)).checkpoints
         if cluster != "this process":
             self._bars.console.print(Text(f"Running on {printable(cluster)}", "dim"))
 
     def stage(self, stage: Stage) -> None:
+        """Add or update the stage's bar, counting reused tasks as done."""
         if stage.name not in self._rows:
             self._rows[stage.name] = self._bars.add_task(stage.name)
         done = stage.run + stage.reused
         self._bars.update(self._rows[stage.name], total=stage.planned, completed=done)
 
     def note(self, message: str) -> None:
+        """Print a note above the bars."""
         self._bars.console.print(Text(f"Note: {printable(self._spell(message))}", "yellow"))
 
 

@@ -34,7 +34,11 @@ from hankelspan.pipeline.request import Request
 
 
 def build_request(job: JobSpec, data: Any, labels: Any, keywords: Mapping[str, Any]) -> Request:
-    """Check a call's options, look at its data, and return both as a request."""
+    """Check a call's options, open its data, and return both as the job's `Request`.
+
+    `keywords` are the public function's arguments. `labels` are a learner's labels, if they are
+    given apart from `data`.
+    """
     keywords = {**keywords, "seed": whole_seed(keywords.get("seed", 0))}
     running, layout = from_keywords(RunOptions, keywords), DataLayout.of(keywords, job is TAGGER)
     options: dict[str, Any]
@@ -73,7 +77,7 @@ def build_request(job: JobSpec, data: Any, labels: Any, keywords: Mapping[str, A
 def _inputs(
     corpus: Any, validation: Any, layout: DataLayout, needs: Needs
 ) -> tuple[Input, Input | None]:
-    """Return the corpus and any validation data as inputs."""
+    """Return the corpus and the validation data, or None, as `Input`s that meet `needs`."""
     given = Input.of(corpus, layout.reading, needs, layout.padding, layout.lengths)
     if validation is None:
         return given, None
@@ -96,7 +100,10 @@ def _weighted_inputs(
 
 
 def _on_own_basis(learning: LearnOptions, basis: BasisOptions) -> LearnOptions:
-    """Return the options for learning on a user's basis, and refuse those that would choose one."""
+    """Return `learning` with the kind "automaton", for a run on a basis that the user supplies.
+
+    Other kinds are refused, as is any option that would affect the selection of a basis.
+    """
     if learning.kind not in ("auto", "automaton"):
         raise InputError(
             f"{option('basis')} gives an automaton; leave out {option('kind', learning.kind)}."
@@ -126,7 +133,10 @@ def _labelled_inputs(
 
 
 def _read_like(corpus: Input, needs: Needs) -> Needs:
-    """Adjust the reader's `needs` to tokenise validation data like an in-memory corpus."""
+    """Return the `needs` for validation data, so that it is split as an in-memory `corpus` was.
+
+    If the corpus is files, `needs` is returned unchanged.
+    """
     if corpus.files:
         return needs
     format = corpus.reading.format or ("tokens" if corpus.found else "chars")
@@ -140,7 +150,10 @@ def _is_file(data: Any) -> bool:
 
 
 def _vocabulary(asked: VocabularyOptions, encoding: str) -> Vocabulary | None:
-    """Return the vocabulary to keep, reading its file if one is named; or None to keep all."""
+    """Convert the user's `vocabulary` and `min_count` to a `Vocabulary`, or None to keep all.
+
+    `vocabulary` is a size, a list of symbols, or a file of them, which is read in `encoding`.
+    """
     words: Any = asked.vocabulary
     if words is None:
         return None if asked.min_count is None else Vocabulary(asked.min_count)

@@ -35,7 +35,11 @@ class Sampled(list[str]):
 def draw_sequences(
     learned: Learned, options: SampleOptions, prompt: Sequence[str] = ()
 ) -> Iterator[Sampled]:
-    """Draw sequences that begin with the symbols of `prompt`, a batch at a time."""
+    """Draw `options.count` sequences that begin with the symbols of `prompt`, a batch at a time.
+
+    The prompt counts towards `options.max_length`. Its unseen symbols stay in the output, but do
+    not condition the draw. `options.prompt` is not used.
+    """
     count, max_length = options.count, options.max_length
     if max_length and max_length <= len(prompt):
         raise InputError(
@@ -50,7 +54,7 @@ def draw_sequences(
     known, temperature = codes[codes < predictor.outcomes], float(options.temperature)
 
     def spell(symbols: Array, cut: bool) -> Sampled:
-        """Return the prompt followed by the names of the drawn symbols."""
+        """Return the prompt and the drawn codes `symbols` as names, marked `cut` if unfinished."""
         sequence = Sampled([*prompt, *names[symbols].tolist()])
         sequence.cut = cut
         return sequence
@@ -63,9 +67,10 @@ def draw_sequences(
 
 
 def affordable_count(learned: Learned) -> int:
-    """Return a default sample size that bounds the work: fewer for long sequences or many symbols.
+    """Return how many sequences to draw by default, from 3 to 2,000, so as to bound the work.
 
-    Each symbol costs a whole distribution.
+    It is fewer for long sequences or a large alphabet, since each symbol costs a whole
+    distribution.
     """
     length = 1 + learned.symbols / max(learned.sequences, 1)
     return int(np.clip(_CELLS / (length * (learned.predictor.outcomes + 1000)), 3, 2000))
@@ -101,7 +106,10 @@ def split_symbols(learned: Learned, reading: Reading, given: Any, name: str) -> 
 
 
 def split_prompt(learned: Learned, reading: Reading, prompt: Any, name: str) -> list[str]:
-    """Split a prompt into symbols as `split_symbols` does, and warn of any unseen ones."""
+    """Split a prompt into symbols as `split_symbols` does, and warn of any unseen ones.
+
+    Messages call the prompt `name`.
+    """
     symbols = split_symbols(learned, reading, prompt, name)
     if unseen := [s for s in symbols if learned.code_of(s) > len(learned.alphabet)]:
         note(

@@ -25,6 +25,7 @@ class Saved:
     _file_kind: ClassVar[str]  # the `kind` of a `SavedModel` that this class wraps
 
     def __init__(self, saved: SavedModel) -> None:
+        """Wrap `saved`, the content of a model file."""
         self._saved = saved
 
     @classmethod
@@ -74,7 +75,10 @@ def _scratch_file() -> Iterator[Path]:
 
 
 def _fields(value: Any) -> Any:
-    """Turn unpickled objects into dictionaries, without the cached properties (named `_…`)."""
+    """Recursively turn unpickled objects into dictionaries of their attributes.
+
+    Cached properties (named `_…`) are left out. Arrays and plain values stay as they are.
+    """
     if isinstance(value, list):
         return list(map(_fields, value))
     if hasattr(value, "__dict__") and not hasattr(value, "shape"):

@@ -43,7 +43,10 @@ class Scores(NamedTuple):
         return cls(records, totals, symbols, corpus.bounds, unseen_counts(corpus))
 
     def lines(self, by_symbol: bool) -> Iterator[dict[str, Any]]:
-        """Yield a dict of each record's log-probability and unseen symbols, for `score --json`."""
+        """Yield a dict of each record's log-probability and unseen symbols, for `score --json`.
+
+        With `by_symbol`, it also has the log-probability of each symbol and of the end.
+        """
         columns = self.records, self.totals.tolist(), self.unseen.tolist(), pairwise(self.bounds)
         for record, total, unseen, (first, last) in zip(*columns, strict=True):
             line = locate(record) | {"log_probability": total, "unseen_symbols": unseen}
@@ -78,7 +81,10 @@ def unseen_counts(corpus: Corpus) -> Array:
 
 
 def rank_outcomes(learned: Learned, model: Predictor, prefixes: Corpus, top: int) -> list[Ranking]:
-    """Return the `top` likeliest outcomes after each prefix, by name, with their probabilities."""
+    """Return, for each prefix, the `top` likeliest (next symbol, probability) under `model`.
+
+    `learned` supplies only the symbols' names. None stands for the end of the sequence.
+    """
     outcomes, probabilities = rank_next(model, prefixes, top)
     names = np.array(learned.outcomes, object)[outcomes].tolist()
     return [list(zip(*row, strict=True)) for row in zip(names, probabilities.tolist(), strict=True)]

@@ -72,8 +72,8 @@ def state_after(learned: Learned, prefix: Sequence[str]) -> PrefixState:
 
 
 def _unseen_charge(learned: Learned, rows: Array) -> Any:
-    """Return an unseen symbol's probability after each distribution: half that of the least likely
-    symbol, and at most that of half an occurrence."""
+    """Return the probability to charge an unseen symbol, for each next-symbol distribution in
+    `rows`: half that of the least likely symbol, and at most `learned.unseen_probability`."""
     return (rows[..., :-1] / 2).min(axis=-1, initial=learned.unseen_probability)
 
 

@@ -126,7 +126,7 @@ def clean(store: Path) -> dict[str, int]:
 
 
 def _result(outcome: Outcome, running: RunOptions) -> Any:
-    """Deliver a run's outcome, and return its result. That of `hankel_matrix` is the matrix."""
+    """Report a finished run, and return its model or `Basis`, or the matrix if it only counted."""
     result = deliver(outcome, running)
     if outcome.matrix is None:
         return result

@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 
 def summarize_run(outcome: Outcome, spell: Callable[[str], str]) -> dict[str, Any]:
-    """Describe a finished run. `spell` spells the options that its notes name."""
+    """Return a finished run's `--json` summary: its basis or model, corpus, tasks and notes.
+
+    `spell` rewrites the options that a note names as flags or as Python parameters.
+    """
     run, summary = outcome.run, dict[str, Any]()
     if outcome.basis:
         summary |= asdict(outcome.basis) | {"minimal": outcome.basis.minimal}
@@ -51,7 +54,7 @@ def _summarize_sequence_model(learned: Learned) -> dict[str, Any]:
 
 
 def _summarize_candidate(candidate: Candidate) -> dict[str, Any]:
-    """Describe one candidate of `learn`."""
+    """Return the kind, length, states and held-out bits of one model that `learn` tried."""
     return {
         "kind": candidate.kind,
         "max_length": candidate.max_length,

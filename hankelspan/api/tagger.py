@@ -182,7 +182,10 @@ class Tagger(Saved):
         layout: Mapping[str, Any],
         tags: Literal["required", "ignored"],
     ) -> Input:
-        """Open data to be read as the training data was. A tagger of words splits strings."""
+        """Open data to be read as the training data was, unless the other arguments say otherwise.
+
+        `tags` says whether gold tags are required or ignored. A tagger of words splits strings.
+        """
         refuse_unknown(layout, TAGGED_READING)
         asked = DataLayout.of({**layout, "format": format, "encoding": encoding}, tagged=True)
         lexicon, stored = self._trained.lexicon, self._saved.reading
@@ -207,7 +210,7 @@ class Tagger(Saved):
             note(message)
 
     def _check_gold_tags(self, gold: set[str]) -> None:
-        """Note the gold tags that training never saw, and refuse data that has no others."""
+        """Warn of gold tags that training never saw, and refuse the data if it saw none of them."""
         new = gold.difference(self.tags)
         if new == gold:
             raise InputError(
@@ -221,7 +224,7 @@ class Tagger(Saved):
             )
 
     def _table(self) -> ScoreTable:
-        """Return the table of k-gram scores, which only some methods have."""
+        """Return the table of k-gram scores, or raise `InputError` if the method has none."""
         if self._trained.table is None:
             raise InputError(
                 f"The {self.method} tagger has no operator model. Train with "

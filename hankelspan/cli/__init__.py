@@ -35,7 +35,7 @@ def _add_commands(section: str, *commands: Command) -> None:
 
 
 def _add_group(name: str, summary: str, **commands: Command) -> None:
-    """Add a job's group of commands, such as `detector train`."""
+    """Add the command group `name`, with a subcommand for each keyword, as in `detector train`."""
     group = typer.Typer(help=summary, **_SETTINGS)
     for word, command in commands.items():
         group.command(word, cls=SectionedCommand)(command)
@@ -98,19 +98,22 @@ def _top(
 
 
 def _stop(number: int, _frame: object) -> NoReturn:
-    """Handle SIGINT or SIGTERM by raising `Stopped`."""
+    """Handle SIGINT or SIGTERM by ignoring any further SIGTERM and raising `Stopped`."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
     raise Stopped(128 + number, f"Stopped by {signal.Signals(number).name}.")
 
 
 @cache
 def _commands() -> Any:
-    """Build the commands once; typer would build them again for each command line."""
+    """Return the Click command of the whole program, cached since typer would rebuild it."""
     return typer.main.get_command(app)
 
 
 def run(arguments: list[str]) -> int:
-    """Carry out one command line, and return its exit status."""
+    """Carry out one command line, print any error, and return the exit status.
+
+    That is 2 for bad input, 1 for another failure, and 128 plus the number of a signal.
+    """
     try:
         try:
             _commands()(arguments, prog_name="hankelspan")
@@ -131,7 +134,10 @@ def run(arguments: list[str]) -> int:
 
 
 def _complain(error: BaseException, message: str, style: str) -> None:
-    """Print an error's message, followed by the notes that were added to it."""
+    """Print `message` and the notes added to `error` on standard error, in the Rich `style`.
+
+    Nothing is printed if the message is empty.
+    """
     if message:
         say("\n".join([message, *getattr(error, "__notes__", [])]), style)
 

@@ -119,7 +119,10 @@ def _identifier(option: Option) -> str:
 
 
 def _take_value(option: Option, values: Keywords) -> Any:
-    """Remove an option's value from `values`, and return it as the Python argument."""
+    """Remove an option's value from typer's `values`, and return it as the Python argument.
+
+    None becomes the option's default, and any other value goes through the flag's `parse`.
+    """
     value, flag = values.pop(_identifier(option)), option.declaration.flag or Flag()
     if value is None:
         return option.default

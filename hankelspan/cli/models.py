@@ -78,7 +78,11 @@ def predict(model: ModelPath, file: File, keywords: Keywords, json: Json = False
 
 
 def _prediction_cells(result: Keywords, separator: str) -> list[str]:
-    """Return what `predict` prints of a prefix. `separator` joins a continuation's symbols."""
+    """Format one prefix's result of `Model.iter_predictions` as cells of a row.
+
+    They hold a pattern's probability and error, the continuations, or the next symbols, whichever
+    the result has. `separator` joins a continuation's symbols.
+    """
     if "probability" in result:
         error = f"± {result['standard_error']:.2g}" if result["standard_error"] else "exact"
         return [f"{result['probability']:.4g}", error]
@@ -91,7 +95,8 @@ def _prediction_cells(result: Keywords, separator: str) -> list[str]:
 
 
 def _separator(symbols: Collection[str]) -> str:
-    """Return what to print between such symbols: nothing for letters, and commas for phrases."""
+    """Return the text that joins these symbols in print: nothing for single characters, unless all
+    are digits; a comma if any holds a space; and otherwise a space."""
     if all(len(symbol) == 1 for symbol in symbols) and not "".join(symbols).isdigit():
         return ""
     return ", " if any(" " in symbol for symbol in symbols) else " "

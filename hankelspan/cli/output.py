@@ -20,6 +20,7 @@ class Stopped(BaseException):
     """The command is to end at once: a signal came, or the reader of its output went away."""
 
     def __init__(self, code: int, message: str = "") -> None:
+        """Record the exit status `code`, and the message to print, if any."""
         self.code, self.message = code, message
 
 
@@ -27,30 +28,41 @@ class Terminal(Listener):
     """Print a command's notes, each once, and the summary of its run."""
 
     def __init__(self, quiet: bool, json: bool) -> None:
+        """With `quiet`, print no messages. With `json`, write a run's summary as JSON too."""
         self._quiet, self._json = quiet, json
         self._printed: set[str] = set()
 
     def spell(self, message: str) -> str:
+        """Return `message` with the options that it names written as flags."""
         return as_flags(message)
 
     def note(self, message: str) -> None:
+        """Print a note on standard error, unless it was printed before or `quiet` is set."""
         if message not in self._printed:
             self._printed.add(message)
             self.tell(f"Note: {self.spell(message)}", "yellow")
 
     def finished(self, summary: dict[str, Any], output: str | None) -> None:
+        """Print a run's summary and its `output` file on standard error, unless `quiet` is set.
+
+        With `json`, also write the summary to standard output.
+        """
         self.tell(run_text(summary, output).rstrip())
         if self._json:
             emit_json(summary)
 
     def tell(self, message: str, style: str = "") -> None:
+        """Print a message on standard error in the Rich `style`, unless `quiet` is set."""
         if not self._quiet:
             say(message, style)
 
 
 @contextmanager
 def _writing() -> Iterator[None]:
-    """Turn a failure to write standard output into a `RunError`, or a closed pipe into a stop."""
+    """Guard a write to standard output: a closed pipe raises `Stopped`, other failures `RunError`.
+
+    After either, standard output is redirected to the null device, so a later flush cannot fail.
+    """
     try:
         yield
     except OSError as error:
@@ -61,7 +73,7 @@ def _writing() -> Iterator[None]:
 
 
 def emit(text: str) -> None:
-    """Write to standard output. Only a terminal gets control characters as escapes."""
+    """Write text to standard output, escaping control characters if that is a terminal."""
     if sys.stdout.isatty():
         text = for_terminal(text)
     with _writing():

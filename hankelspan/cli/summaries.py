@@ -94,7 +94,10 @@ def _corpus_rows(corpus: Summary) -> Rows:
 
 
 def _first_sequence(symbols: list[str], target: Any) -> str:
-    """Show a sequence and any label, with the symbols apart so that a wrong split is visible."""
+    """Format the corpus's first sequence and any label `target` as one shortened line.
+
+    The symbols are spaced apart, so that a wrong split is visible.
+    """
     shown = [label(symbol.replace("\t", "/") if len(symbol) > 1 else symbol) for symbol in symbols]
     text = " ".join(f'"{symbol}"' if " " in symbol else symbol for symbol in shown)
     if len(text) > 70:
@@ -134,7 +137,7 @@ def _model_rows(model: Summary) -> Rows:
 
 
 def _held_out_rows(held_out: Summary | None) -> Rows:
-    """Show a model's figure on held-out data above the baseline's."""
+    """Return rows for a model's held-out score and its baseline's; none without held-out data."""
     if held_out is None:
         return []
     name, style = _MEASURES.get(held_out["measure"], (held_out["measure"], ".4g"))
@@ -152,7 +155,7 @@ def _candidate_text(candidate: Summary) -> str:
 
 
 def _sequence_model_rows(model: Summary) -> Rows:
-    """Describe what `learn` chose, and the best candidate of each design."""
+    """Describe the model that `learn` chose, and the best candidate of each kind and length."""
     rows = [["Model", _candidate_text(model)]]
     scored = [each for each in model["candidates"] if each["held_out_bits"] is not None]
     if scored:
@@ -177,7 +180,7 @@ def _tagger_rows(tagger: Summary) -> Rows:
 
 
 def _learner_rows(model: Summary) -> Rows:
-    """Describe a trained learner by the figures of its own `describe`."""
+    """Return a heading with a learner's training size, then rows for its `describe` figures."""
     hidden = {*_COMMON_KEYS}
     if model["held_out"]:  # which has rows of its own
         hidden.add(f"held_out_{model['held_out']['measure']}")

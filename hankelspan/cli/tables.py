@@ -49,9 +49,10 @@ def _is_table(value: Any) -> bool:
 
 
 def _table_rows(key: str, table: dict[str, dict[str, Any]]) -> Rows:
-    """Return a mapping of mappings as rows under a header.
+    """Return a mapping of mappings as rows under a header, which starts with its JSON `key`.
 
-    A confusion matrix has users' classes as its columns, in the order of its rows.
+    A missing cell is 0. If `key` is "confusion", the columns are class names, which are kept as
+    they are and put in the order of the rows.
     """
     columns = list(dict.fromkeys(column for row in table.values() for column in row))
     if key == "confusion":
@@ -67,12 +68,15 @@ def _table_rows(key: str, table: dict[str, dict[str, Any]]) -> Rows:
 
 
 def _title(key: str) -> str:
-    """Return a JSON key in words."""
+    """Return a JSON key as a heading, with spaces for underscores and abbreviations in capitals."""
     return " ".join(_ABBREVIATIONS.get(word, word) for word in key.split("_"))
 
 
 def _format(key: str, value: Any) -> str:
-    """Return a value as text. Its key says whether a fraction is shown as a percentage."""
+    """Return a figure, list or mapping as text, rounding numbers and shortening long lists.
+
+    A float is shown as a percentage if its JSON `key` names a rate, such as accuracy.
+    """
     if isinstance(value, dict):
         value = [f"{name} {_format('', item)}" for name, item in value.items()]
     if isinstance(value, list):

@@ -75,7 +75,7 @@ class Option:
 
     @property
     def choices(self) -> tuple[str, ...]:
-        """The values of the `Literal` in the option's type, if that is all it may be but None."""
+        """The allowed values if the type is a `Literal`, optional or not; otherwise ()."""
         parts = [self.type] if get_origin(self.type) is Literal else get_args(self.type)
         literals = [part for part in parts if part is not type(None)]
         if len(literals) == 1 and get_origin(literals[0]) is Literal:
@@ -97,7 +97,7 @@ def declare(default: Any, help: str, **details: Any) -> Any:
 
 
 def declare_seed(default: int | None = 0) -> Any:
-    """Return the field of a `seed` option."""
+    """Return the dataclass field of a `seed` option, a whole number from 0 to 2³² - 1."""
     return declare(default, "Seeds every random choice.", least=0, most=2**32 - 1)
 
 
@@ -127,7 +127,7 @@ G = TypeVar("G", bound=Options)
 
 @cache
 def _options_of(group: Any) -> dict[str, Option]:
-    """Collect a group's options once, since resolving its annotations is slow."""
+    """Return an `Options` class's declared options by name, cached as resolving types is slow."""
     types = get_type_hints(group)
     return {
         each.name: Option(each.name, types[each.name], each.default, each.metadata["declaration"])
@@ -137,13 +137,16 @@ def _options_of(group: Any) -> dict[str, Option]:
 
 
 def from_keywords(group: type[G], keywords: Mapping[str, Any], **fixed: Any) -> G:
-    """Build a group from those of `keywords` that it declares, and from the `fixed` fields."""
+    """Instantiate the `Options` class `group` from the `keywords` that it declares.
+
+    Other keywords are ignored. `fixed` sets further fields, and overrides `keywords`.
+    """
     given = {name: keywords[name] for name in group._declared() if name in keywords}
     return group(**given | fixed)
 
 
 def select(group: type[Options], *names: str, without: tuple[str, ...] = ()) -> list[Option]:
-    """Return the named options of a group; without names, all but those in `without`."""
+    """Return the `Option`s of the class `group` that `names` lists, or all, except `without`."""
     declared = group._declared()
     return [declared[name] for name in names or declared if name not in without]
 
@@ -155,7 +158,7 @@ def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 
 def require_whole(name: str, value: object, least: int, most: float = math.inf) -> int:
-    """Return the value of the option `name` as an int, or refuse one that is out of bounds."""
+    """Return the option `name`'s value as an int; refuse any but an integer in [least, most]."""
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(
             f"{option(name)} is {value!r}; it must be a whole number, at least {least}."
@@ -166,5 +169,5 @@ def require_whole(name: str, value: object, least: int, most: float = math.inf) 
 
 
 def number_or_text(text: str) -> int | str:
-    """Parse a flag's value that is either a whole number or a word."""
+    """Return a flag's text as an int if it is a whole number, and otherwise unchanged."""
     return int(text) if text.removeprefix("-").isdecimal() else text

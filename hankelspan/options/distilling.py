@@ -18,7 +18,8 @@ LEAST_BUDGET = 20
 
 @dataclass(frozen=True)
 class DistillOptions(Options):
-    """`function` is the function's name, which is all that a store knows of it."""
+    """The options of `distill`. `function` is the queried function's name, which is all that a
+    store knows of it."""
 
     alphabet: list[str]
     budget: int = declare(500_000, "The most sequences to ask for.", least=1, most=10**9)

@@ -102,7 +102,10 @@ class BasisOptions(Options):
             )
 
     def with_default_length(self) -> "BasisOptions":
-        """Return the options with the maximum length of `basis`, if they have none."""
+        """Return the options with `max_length` set to `DEFAULT_MAX_LENGTH` if it is None.
+
+        With the statistic "string" it stays None, which means any length.
+        """
         if self.max_length or self.statistic == "string":
             return self
         return replace(self, max_length=DEFAULT_MAX_LENGTH)

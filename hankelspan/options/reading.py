@@ -75,7 +75,10 @@ class Reading(Options):
 
     @property
     def of_table(self) -> bool:
-        """Whether files with this reading, once it is settled, are read as a table."""
+        """Whether the files are read as a table: by their format, or since a column is named.
+
+        It is meaningful only once the format and columns have been detected.
+        """
         named = self.column or self.id_column or self.time_column
         lines = self.format in (*PLAIN, "jsonl") and not self.tagged
         return self.format in (*LOGS, "columns") or bool(lines and named)

@@ -13,7 +13,10 @@ PATH_FLAG = Flag(metavar="PATH", type=str | None, parse=as_path)
 
 @dataclass(frozen=True)
 class RunOptions(Options):
-    """The command line has flags of its own for `output`, `cluster` and `progress`."""
+    """The options that every run takes.
+
+    The command line has flags of its own for `output`, `cluster` and `progress`.
+    """
 
     validation: Any = declare(
         None, "Data to choose settings on. Without it, a tenth is held out.", flag=PATH_FLAG

@@ -14,7 +14,8 @@ OutputFormat = Literal["tokens", "chars"]
 
 @dataclass(frozen=True)
 class TrainOptions(Options):
-    """`kind` is the learner's name. Its `LearnerJob` selects the options that it takes."""
+    """The training options of all learners. `kind` is the learner's name, and its `LearnerJob`
+    selects the options that it takes."""
 
     kind: str
     seed: int = declare_seed()
