@@ -88,7 +88,10 @@ def _open_pool(
 
 @contextmanager
 def _performance_report(file: str | None, pool: Pool) -> Iterator[None]:
-    """Save Dask's performance report for the block to `file`, if given, unless it fails."""
+    """Record Dask's performance report of the `with` block, and save it to `file`.
+
+    Nothing is saved if `file` is None, if the pool has no Dask client, or if the block raises.
+    """
     if not (file and pool.client):
         yield
         return

@@ -23,6 +23,7 @@ class Dashboard(SchedulerPlugin):
     """
 
     def __init__(self, shown: bool) -> None:
+        """Generate the run's token. Unless `shown`, the HTTP server will be stopped at startup."""
         self.shown = shown
         self.token = secrets.token_urlsafe(24)
         self._routes = list(dask.config.get("distributed.scheduler.http.routes"))

@@ -146,7 +146,8 @@ class JobKeeper:
         """Call squeue, and drop the jobs that have ended or have run too long without a worker.
 
         If squeue fails, jobs that once had a worker are assumed to be running, and the others are
-        left alone.
+        left alone. Unless `any_worker` is connected, the reason for the wait is reported, and more
+        than `wanted` failed starts in a row raise a `RunError`.
         """
         try:
             listed = sbatch.statuses(self._active)
@@ -212,8 +213,11 @@ class JobKeeper:
         self._pending_reasons = reasons
 
     def _submit_job(self) -> None:
-        """Submit one job. If sbatch fails, raise `ClusterRefusedError` at first, and later back
-        off."""
+        """Submit one job, and track it.
+
+        If sbatch fails, raise `ClusterRefusedError` if it has never accepted a job, or else back
+        off.
+        """
         log = self.logs / f"job-{time.time_ns()}.log"
         try:
             with interrupts_ignored():

@@ -54,7 +54,10 @@ class JobShape:
 
     @classmethod
     def of(cls, cluster: Cluster) -> JobShape:
-        """Validate the settings, and combine them with Dask's configuration and the defaults."""
+        """Return the resources of one job, from `cluster`, Dask's configuration and the defaults.
+
+        Settings that are unsafe, or give a worker too few cores or too little memory, are refused.
+        """
         _check_settings(cluster)
         processes = cluster.workers or slurm_config("processes")
         cores = cluster.cores or slurm_config("cores") or processes or 1
@@ -72,7 +75,11 @@ class JobShape:
 
 
 def _job_memory(cluster: Cluster, cores: int, processes: int) -> tuple[int, str | None]:
-    """Return the bytes that a job's workers share, and its --mem unless a directive sets it."""
+    """Return (the bytes that a job's workers share, the value of its --mem).
+
+    The job has `cores` cores and `processes` workers. The value is None if a directive already asks
+    for memory.
+    """
     if cluster.memory and cluster.memory_limit:
         raise InputError(
             f"Give a job's {option('Cluster.memory')} or a worker's "

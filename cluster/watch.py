@@ -51,6 +51,11 @@ class Watcher:
         on_workers: Callable[[Workers], None],
         site: StoreLocation | None,
     ) -> None:
+        """Make this watcher `pool.poll` and `pool.diagnose`, for the workers of `client`.
+
+        `on_workers` gets the current workers at each poll. Unless `site` is None, each new worker's
+        software and access to that store are checked.
+        """
         self._pool = pool
         self._client = client
         self._on_workers = on_workers

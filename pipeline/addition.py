@@ -30,7 +30,12 @@ _REMEDY = "Move it away, or name another file for the result."
 def manifest_with_addition(
     store: Store, old: Manifest, corpus: Sequences | Input, output: str | PathLike[str] | None
 ) -> Manifest:
-    """Return the manifest that adds `corpus` to `old`, or `old` if it was adding just that."""
+    """Return the manifest of the `old` run with `corpus` added as a new batch of sources.
+
+    If `old` is an interrupted addition of the same data, the manifest continues it. `output`, if
+    given, becomes the result file. Any other unfinished run is refused, as is a job that cannot
+    take more data.
+    """
     job, resume = old.job, f"`hankelspan resume {store.root}`"
     if not (spec := job_named(job.command)).incremental:
         raise InputError(
@@ -73,7 +78,11 @@ def _batch(sources: list[Source], number: int) -> list[Source]:
 
 
 def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[Record]]:
-    """Return the new sources, with their records if the store's corpus came from Python."""
+    """Return (the sources of the data to add, its records), in the format of the store's corpus.
+
+    Data that is not already in files of that format is copied into the store. The records are []
+    unless the store's corpus came from Python.
+    """
     stored, names = job.reading_for_added_files, list(map(str, given.files))
     if not job.from_python:
         if given.files:
@@ -92,9 +101,11 @@ def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[R
 
 
 def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -> list[Source]:
-    """Return the case ids to keep besides the job's, and refuse a record whose id is kept already.
+    """Store the hashed ids of an event log's cases that `job` lacks, and return their sources.
 
-    They are those of the new `records`, or of a log that was read by a release that kept no ids.
+    The ids show when added data continues a case that is already counted. For a corpus from Python
+    they are those of the new `records`, and a known id is refused. For a log read by a release that
+    kept no ids they come from its old files; if those are gone, a message is appended to `notes`.
     """
     if job.from_python and job.case_ids:
         known = {

@@ -53,7 +53,7 @@ def foreign_store_error(store: Store, difference: str) -> InputError:
 
 
 def _result_settings(job: Job) -> list[Any]:
-    """Return the settings that may change within one store, but give a different result."""
+    """Return the job's settings that affect its result, yet may change without a new store."""
     validation = [(source.digest, source.group) for source in job.validation]
     groups = [source.group for source in job.sources]
     basis = job.counts_only, job.own_basis and job.own_basis.digest

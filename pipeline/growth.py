@@ -22,8 +22,9 @@ _READ_BYTES = 1 << 20
 def uncounted_sources(new: list[Source], job: Job, store: Store) -> list[Source]:
     """Return the `new` sources without what the store has already counted.
 
-    A file that begins with a stored file's bytes is replaced by a copy of the rest of it. A file
-    that the store already holds, or that it read with other content, is refused.
+    A file that begins with a stored file's bytes is replaced by a copy of the rest of it, and a
+    note is appended to `job.notes`. A file that the store already holds, or that it read with other
+    content, is refused.
     """
     known = [source.whole or source for source in job.sources]
     additions = []
@@ -75,9 +76,9 @@ def _longest_prefix(source: Source, known: list[Source], store: Store) -> Source
 
 
 def _copy_new_part(source: Source, start: int, job: Job, store: Store) -> Source:
-    """Copy what follows the first `start` bytes into the store, as a file of the same format.
+    """Copy what follows the first `start` bytes of a file into the store, and return the copy.
 
-    Refuses a new part that continues an old sequence.
+    The copy has the file's format. A new part that continues an old sequence is refused.
     """
     with source.open(store.backend) as stream:
         if is_splittable(job.reading) and not compression_of(stream):

@@ -28,7 +28,11 @@ if TYPE_CHECKING:
 
 
 def perform(run: Run) -> Outcome:
-    """Carry out the run's job. A finished store of an earlier release gives its stored result."""
+    """Carry out the run's job, by the `perform_` function that its declaration names.
+
+    A finished store of an earlier release gives its stored result. After any other job, leftover
+    checkpoints of store format 1 are deleted.
+    """
     job, is_legacy = run.manifest.job, migration.keeps_its_result(run)
     if not is_legacy:
         require_reducers(job.basis)
@@ -45,7 +49,10 @@ def require_reducers(options: BasisOptions) -> None:
 
 
 def perform_basis(run: Run, is_legacy: bool) -> Outcome:
-    """Carry out `basis`, or only its counting."""
+    """Carry out `basis`: select a basis, or for a `counts_only` job only count the matrix.
+
+    With `is_legacy`, the basis is loaded from an earlier release's finished store instead.
+    """
     if run.manifest.job.counts_only:
         return count_matrix(run)
     legacy = migration if run.manifest.checkpoint_format == 1 else basis2
@@ -53,7 +60,10 @@ def perform_basis(run: Run, is_legacy: bool) -> Outcome:
 
 
 def perform_learning(run: Run, is_legacy: bool) -> Outcome:
-    """Carry out `learn`."""
+    """Carry out `learn`, and write the model to the job's output, if it has one.
+
+    With `is_legacy`, nothing is trained: the model is loaded from an earlier release's store.
+    """
     from hankelspan.pipeline.graphs.learning import learn_model
     from hankelspan.pipeline.legacy import format2
     from hankelspan.storage.modelfile import SavedModel
@@ -65,7 +75,10 @@ def perform_learning(run: Run, is_legacy: bool) -> Outcome:
 
 
 def perform_tagging(run: Run, is_legacy: bool) -> Outcome:
-    """Carry out `tagger train`."""
+    """Carry out `tagger train`, and write the tagger to the job's output, if it has one.
+
+    With `is_legacy`, nothing is trained: the tagger is loaded from an earlier release's store.
+    """
     from hankelspan.pipeline.graphs.tagging import train_tagger
     from hankelspan.pipeline.legacy import format2
     from hankelspan.storage.modelfile import SavedModel
@@ -79,7 +92,10 @@ def perform_tagging(run: Run, is_legacy: bool) -> Outcome:
 
 
 def perform_training(run: Run, is_legacy: bool) -> Outcome:
-    """Carry out a learner's `train`."""
+    """Carry out a learner's `train`, and write the model to the job's output, if it has one.
+
+    With `is_legacy`, nothing is trained: the model is loaded from an earlier release's store.
+    """
     from hankelspan.pipeline.graphs.training import train_learner
     from hankelspan.pipeline.legacy import format2
 
@@ -98,7 +114,11 @@ def _write_model(
     corpus: CorpusSummary,
     basis: BasisSummary | None = None,
 ) -> Outcome:
-    """Write the model to the job's output, unless an earlier release has written it there."""
+    """Write the model to the job's output, if it has one, and return the job's outcome.
+
+    With `is_legacy`, a file that the earlier release wrote there is kept, and its model is returned
+    in place of `model`.
+    """
     from hankelspan.storage.modelfile import pack_model, read_model, write_model
 
     output = run.manifest.job.output
@@ -111,7 +131,7 @@ def _write_model(
 
 
 def _model_reading(run: Run, alphabet: list[str]) -> Reading:
-    """Return how the model is to read files: as its corpus was read.
+    """Return the reading options to save with a model: those that its corpus was read with.
 
     After sequences from Python, that is the plainest format that fits the alphabet, with the
     columns of any data frame.

@@ -22,7 +22,7 @@ from hankelspan.sequences.corpus import Corpus
 
 
 def call_counting_kernels() -> None:
-    """Call the counting and reducing kernels on tiny inputs."""
+    """Compile or load the numba kernels that count and reduce, by calling them on tiny inputs."""
     hankel = HankelSpec("substring", 2)
     table = tally(Corpus.encode(["aa", "ab", "ba", "bb"], "ab"), hankel)
     trie = Trie(WindowTable.merged([table, table]), hankel, Branch())

@@ -49,7 +49,7 @@ class MatrixReader:
         size = 0
 
         def admit(entries: int) -> None:
-            """Check that the block has room for so many more entries."""
+            """Add `entries` to the block's count of non-zeros, and raise if it outgrows memory."""
             nonlocal size
             size += entries
             _require(_ENTRY_BYTES * size, f"A block of {size:,} non-zeros or more", _FEWER)
@@ -115,7 +115,10 @@ def _tuple_bytes(strings: Strings) -> int:
 
 
 def _require(needed: float, work: str, remedy: str) -> None:
-    """Raise a `CapacityError` if `work` needs more bytes than this process may use."""
+    """Raise a `CapacityError` if `work` needs more bytes than this process may use.
+
+    Its message begins with `work`, which describes the computation, and ends with `remedy`.
+    """
     if needed > (available := USABLE * machine_memory()):
         raise CapacityError(
             f"{work} needs about {format_bytes(needed)} of memory, and this process can spare "

@@ -36,7 +36,7 @@ def result_file(run: Run) -> Iterator[BinaryIO]:
 
 
 def may_replace(manifest: Manifest) -> bool:
-    """Return whether the job may replace its result file: by `overwrite`, or as its own."""
+    """Return whether the job may replace its result file: it has `overwrite`, or wrote the file."""
     return manifest.job.overwrite or holds_own_result(manifest)
 
 

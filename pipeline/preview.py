@@ -40,9 +40,10 @@ class Preview:
 
 
 def preview(session: Session, cluster: object, describe: Callable[[Store], Job]) -> Preview:
-    """Estimate the job that `describe` makes, planning it in `session` on a scratch store.
+    """Estimate the tasks, memory and disk of the job that `describe` makes, for `--dry-run`.
 
-    `cluster` is the one that the real run would use.
+    The planning runs in `session`, on a scratch store. `cluster` is the one that the real run would
+    use: it is not started, but for SLURM its job script is returned too.
     """
     script = None
     if isinstance(cluster, Cluster) and cluster.kind == "slurm":
@@ -63,7 +64,7 @@ def preview(session: Session, cluster: object, describe: Callable[[Store], Job])
 
 
 def _preview_basis(run: Run) -> Preview:
-    """Estimate a `basis` from a sample of one shard."""
+    """Estimate a `basis` job's tasks, non-zeros, memory and disk, scaling up from one shard."""
     job = run.manifest.job
     corpus = read_corpus(run, job.sources)
     hankel = hankel_of(job.basis, corpus.catalogue.longest)
@@ -90,7 +91,7 @@ def _preview_basis(run: Run) -> Preview:
 
 
 def _preview_learning(run: Run, options: LearnOptions) -> Preview:
-    """Estimate a `learn` by selecting its bases, on a sample if the corpus is large.
+    """Estimate the costs of a `learn` job by selecting its bases, on a sample of a large corpus.
 
     Their sizes decide the memory of a model, which the run works out in the same way.
     """

@@ -103,7 +103,10 @@ def _input_of(data: Input | Labelled) -> Input:
 
 
 def _settle_reading(job: Job, store: Store) -> Reading:
-    """Settle the format from the first files, and refuse files whose names show another."""
+    """Return the job's reading options, with the format detected from its first files.
+
+    Unless the user gave the format, files whose names show another one are refused.
+    """
     reading = settle_reading(files_of(job.sources[:_LOOKED_AT], store.backend), job.reading)
     if not job.reading.format:
         names = [source.name for source in job.sources + job.validation]
@@ -112,14 +115,20 @@ def _settle_reading(job: Job, store: Store) -> Reading:
 
 
 def _frame_reading(given: Input) -> Reading | None:
-    """Return the columns by which values from Python were read, if there were any."""
+    """Return the reading options, less the format, of a data frame or other Python values.
+
+    Return None for files, and for values read with neither named columns nor `verbatim`.
+    """
     if given.files or not (named_columns(given.reading) or given.reading.verbatim):
         return None
     return replace(given.reading, format=None)
 
 
 def spooled_ids(records: Iterable[Record], store: Store) -> list[Source]:
-    """Write the hashes of the records' ids into the store, and return that source, if any."""
+    """Write the hashes of the records' ids into the store, and return a list of that one source.
+
+    The list is empty if no record has an id.
+    """
     hashes = [case_hash(record.name) for record in records if record.name]
     return [_spool_uint64("the ids of cases", hashes, store)] if hashes else []
 
@@ -135,13 +144,20 @@ def _spool_uint64(name: str, numbers: list[int], store: Store) -> Source:
 
 
 def result_path(given: str | PathLike[str], flag: str) -> str:
-    """Return an output's absolute path, for a `resume` elsewhere. A link to a file is followed."""
+    """Return the absolute path of the output `given`, so that `resume` works from any folder.
+
+    A link to a file is followed. `flag` names the option in the error for a path that is not local.
+    """
     path = local_output(given, flag)
     return str(path.resolve() if path.is_file() else path.absolute())
 
 
 def _sources(data: Input | Labelled, store: Store) -> list[Source]:
-    """Return the sources of some data. Sequences in memory are copied into the store."""
+    """Return a `Source` for each file of `data`, or one for its in-memory sequences.
+
+    Those sequences, and any streams, are copied into the store. Large files may be left without a
+    digest, for the workers to hash.
+    """
     given = _input_of(data)
     if not given.files:
         name = STRINGS_SOURCE_NAME if given.reading.format == "chars" else SEQUENCES_SOURCE_NAME

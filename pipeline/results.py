@@ -55,10 +55,12 @@ class RunSummary:
 
     @property
     def tasks_run(self) -> int:
+        """The number of tasks that were computed, over all stages."""
         return sum(stage.run for stage in self.stages)
 
     @property
     def tasks_reused(self) -> int:
+        """The number of tasks whose checkpoint was found in the store, over all stages."""
         return sum(stage.reused for stage in self.stages)
 
 
@@ -135,7 +137,7 @@ class Observer:
     """Is told of a run's progress. This base class ignores it."""
 
     def started(self, store: str, cluster: str) -> None:
-        """Called once the workers have been asked for."""
+        """Called once workers are requested, with the store's path and a line on the cluster."""
 
     def stage(self, stage: Stage) -> None:
         """Called when a stage has gained tasks, or finished one."""
@@ -144,4 +146,7 @@ class Observer:
         """Called with something that the user should know."""
 
     def graph(self, tasks: dict[str, tuple[float, list[str]]]) -> None:
-        """Called after a graph, with each task's seconds and needs in topological order."""
+        """Called after each Dask graph has run.
+
+        `tasks` maps each task's name to (its seconds, its dependencies' names), dependencies first.
+        """

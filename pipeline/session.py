@@ -52,7 +52,12 @@ class Session:
     keep_strings: bool = True
 
     def start(self, describe: Callable[[Store], Job]) -> Outcome:
-        """Run the job that `describe` makes; it gets the store, to copy streams into."""
+        """Lock or create the store, run a job in it to the end, and return the outcome.
+
+        `describe(store)` makes the job; it gets the store so that it can copy streamed input into
+        it. A store of another corpus or other basis options is refused, unless the job may
+        overwrite it.
+        """
         with claim_store(self.store, self.shared) as store:
             job = describe(store)
             old = store.manifest() if store.exists() else None
@@ -67,7 +72,10 @@ class Session:
             return self._finish(store, manifest, manifest, edited_files(store, manifest.job))
 
     def add(self, corpus: Sequences | Input, output: str | PathLike[str] | None = None) -> Outcome:
-        """Give a finished run more data. `output` replaces the file that its result goes to."""
+        """Add `corpus` to the store's finished run, and compute the result of all the data.
+
+        The result is written to `output` if that is given, or else to the run's own result file.
+        """
         with self._reopen() as (store, old):
             return self._finish(store, manifest_with_addition(store, old, corpus, output), old)
 
@@ -100,7 +108,11 @@ class Session:
         output: str | PathLike[str] | None,
         overwrite: bool,
     ) -> Outcome:
-        """Select a basis of a finished store's `matrix`, which must still be of its corpus."""
+        """Select a basis of a finished store's `matrix` with `options`, leaving its manifest alone.
+
+        The basis is written to `output`, if given; an existing file there needs `overwrite`. A
+        store whose corpus is no longer the matrix's is refused.
+        """
 
         def select(run: Run) -> Outcome:
             """Refuse a store whose corpus has changed, or else find the basis."""
@@ -119,7 +131,11 @@ class Session:
         output: str | None = None,
         overwrite: bool = False,
     ) -> Outcome:
-        """Run `graph` on a finished store's corpus. The manifest is left as it is."""
+        """Call `graph` with a side run on a finished store's corpus, and return its outcome.
+
+        The side run has the store's job, but with the basis `options`, `output` and `overwrite`
+        given here. It may add checkpoints, and leaves the store's manifest as it is.
+        """
         with self._reopen() as (store, _):
             old = store.finished_manifest()
             job = replace(old.job, basis=options, learning=None, validation=[], notes=[])
@@ -131,8 +147,11 @@ class Session:
 
     @contextmanager
     def running(self, store: Store, manifest: Manifest, recorded: bool = True) -> Iterator[Run]:
-        """Start workers, and yield a run of `manifest` on them. A run that is not `recorded` leaves
-        the store's manifest as it is."""
+        """Start or join the cluster, and yield a `Run` of `manifest` on it.
+
+        Input files are uploaded first if remote workers need them. A run that is not `recorded`
+        leaves the store's manifest as it is.
+        """
         cluster = self.cluster
         if isinstance(cluster, Cluster):
             if cluster.report:
@@ -162,7 +181,11 @@ class Session:
     def _finish(
         self, store: Store, manifest: Manifest, old: Manifest | None, notes: Sequence[str] = ()
     ) -> Outcome:
-        """Run `manifest` to its end. `old` is what the store held when this command began."""
+        """Perform the job of `manifest`, mark it finished, and return its outcome.
+
+        `old` is the manifest that the store held when this command began, to restore if the job is
+        refused. `notes` are shown to the user first. What only a superseded run needed is deleted.
+        """
         if "leaf" in manifest.tasks and not manifest.adding:  # an overwrite that got under way
             retire_previous(store, manifest)
         with self._recording(store, manifest, old), self.running(store, manifest) as run:
@@ -175,7 +198,10 @@ class Session:
         return outcome
 
     def _perform_with_repairs(self, run: Run, graph: Callable[[Run], Outcome]) -> Outcome:
-        """Perform the job, and start again, once, for each checkpoint that turns out damaged."""
+        """Return `graph(run)`; if a checkpoint is damaged, discard it and call `graph` again.
+
+        A second `DamageError` for the same checkpoint is raised.
+        """
         damaged: set[str | None] = set()
         while True:
             try:
@@ -192,8 +218,13 @@ class Session:
 
     @contextmanager
     def _recording(self, store: Store, manifest: Manifest, old: Manifest | None) -> Iterator[None]:
-        """Make `manifest` the store's. If it cannot be carried out, the store goes back to what it
-        was, so that it neither loses a result nor refuses the corrected command."""
+        """Save `manifest` in the store, and decide which manifest stays if the block raises.
+
+        After a crash or an interrupt it stays, and the error gains a note on how to resume. So it
+        does when a run that has begun lacks memory or disk, unless that would lose a finished
+        result. After other refusals the store goes back to the run it superseded, to `old`, or to
+        no manifest, so that it neither loses a result nor refuses the corrected command.
+        """
         fresh = not manifest.tasks and manifest is not old
         manifest.refused = False
         store.save(manifest)
@@ -240,7 +271,10 @@ class Session:
         return not (isinstance(self.cluster, Cluster) and self.cluster.kind in here)
 
     def _resume_command(self, store: Store, memory_limit: str | None = None) -> str:
-        """Return the shell command that resumes this run, perhaps with more memory."""
+        """Return the shell command that resumes this run, with the session's cluster flags.
+
+        `memory_limit`, if given, replaces the session's memory settings.
+        """
         words = ["hankelspan", "resume", str(store.root)]
         settings = dict(vars(self.cluster)) if isinstance(self.cluster, Cluster) else {}
         if memory_limit:

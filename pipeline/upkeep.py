@@ -74,7 +74,11 @@ def clean(root: str | PathLike[str]) -> tuple[int, int]:
 
 
 def retire_previous(store: Store, manifest: Manifest) -> None:
-    """Discard the checkpoints and input copies that only the superseded run needed."""
+    """Delete the checkpoints and input copies that `manifest` does not list, and save it.
+
+    They were kept for `manifest.previous`, the run that was overwritten or added to; that is set to
+    None. Without such a run, nothing is done.
+    """
     if manifest.previous is None:
         return
     listed = {name for names in manifest.tasks.values() for name in names}

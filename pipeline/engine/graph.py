@@ -39,6 +39,12 @@ class Task:
         identity: object = None,
         version: int | None = None,
     ) -> None:
+        """Describe the call `function(work, *arguments)`, a task of `stage`, without running it.
+
+        Tasks among the arguments become its `needs`, and are passed as their checkpoints' names.
+        Its own `name` hashes the arguments, or else `identity` if given, with `version`, which
+        defaults to the stage's.
+        """
         self.stage = stage
         self.function = function
         self.needs = [item for argument in arguments for item in _tasks_in(argument)]
@@ -82,7 +88,7 @@ def topological_order(
     ordered: dict[str, Task] = {}
 
     def visit(task: Task, needed_by: Task | None) -> None:
-        """Append a wanted task after its dependencies."""
+        """Add `task` to `ordered` after its dependencies, unless it is there or is not wanted."""
         if task.name not in ordered and wanted(task, needed_by):
             for need in task.needs:
                 visit(need, task)

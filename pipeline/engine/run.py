@@ -41,7 +41,10 @@ class Run:
     _groups: list[str] = field(default_factory=list)  # see `as_graph`
 
     def detected_reading(self, catalogue: Catalogue | None) -> ReadingReport:
-        """Return the options that a corpus was parsed with: those detected, or else the job's."""
+        """Return the report of how a corpus was parsed, as its `catalogue` recorded it.
+
+        Without such a record, the report holds only the job's reading options.
+        """
         return (catalogue and catalogue.found) or ReadingReport(self.manifest.job.reading)
 
     def compute(self, *targets: Task) -> list[dict[str, Any]]:
@@ -59,8 +62,10 @@ class Run:
         return [self.receipts[target.name].facts for target in targets]
 
     def drop(self, names: set[str]) -> None:
-        """Delete intermediate checkpoints, with their pieces, once all that need them are
-        stored."""
+        """Delete the named checkpoints and their pieces, and list them as dropped in the manifest.
+
+        The caller must first have stored every result that needs them.
+        """
         checkpoints = self.store.checkpoints
         doomed = [name for name in checkpoints.names() if name.partition(".")[0] in names]
         self.manifest.dropped = sorted({*self.manifest.dropped, *names, *doomed})
@@ -89,7 +94,7 @@ class Run:
         return self.store.checkpoints.facts(name, thorough=True) is not None
 
     def _dropped(self) -> set[str]:
-        """Return the checkpoints that this run, or the one that it supersedes, deleted as spent."""
+        """Return the checkpoints that this run or its predecessor deleted on purpose."""
         previous = self.manifest.previous
         return {*self.manifest.dropped, *(previous.dropped if previous else ())}
 
@@ -101,10 +106,11 @@ class Run:
         task: Task,
         needed_by: Task | None,
     ) -> bool:
-        """Return whether a task has to be scheduled. `present` lists the store's checkpoints.
+        """Return whether `task` has to be scheduled; it does not if this run has finished it.
 
-        A checkpoint that was dropped is made again only if it is a target, or if the task that
-        needs it has no intact checkpoint.
+        `needed_by` is the task that depends on it, or None for a target. A task in `dropped`, whose
+        checkpoint was deleted on purpose, runs again only if it is a target or if `needed_by` has
+        no intact checkpoint. `present()` lists the store's checkpoints.
         """
         if task.name in self.receipts:
             return False
@@ -129,7 +135,7 @@ class Run:
         last_finish = time.perf_counter()
 
         def work(name: str, alone: bool) -> Work:
-            """Return a task's context. A task that runs alone gets all threads and all memory."""
+            """Return the context of the task `name`. If `alone`, it gets all threads and memory."""
             threads = all_threads if alone else 1
             sharing = 1 if alone else self.pool.threads
             return Work(self.store.checkpoints, name, self.pool.memory, threads, sharing, thorough)

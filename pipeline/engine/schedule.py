@@ -54,10 +54,10 @@ def _run_in_threads(threads: int, graph: Graph, finished: Finished) -> None:
 
 
 def _run_on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished) -> None:
-    """Run the graph on a Dask cluster, checking the pool's health while waiting.
+    """Run the graph on a Dask cluster, and call `finished` with each task's completion report.
 
-    Receipts are fetched by another thread, because a fetch from a worker that is cut off blocks
-    until Dask gives that worker up, and the pool must be tended meanwhile.
+    The pool's health is checked while waiting. Reports are fetched by another thread, because a
+    fetch from a worker that is cut off blocks until Dask gives that worker up.
     """
     futures = client.get(graph, list(graph), sync=False, retries=pool.retries)
     arrivals: queue.SimpleQueue[list[Receipt] | BaseException] = queue.SimpleQueue()

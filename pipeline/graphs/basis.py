@@ -63,7 +63,8 @@ def basis_outcome(
 ) -> Outcome:
     """Write the basis to the job's file, if it has one, and return the job's outcome.
 
-    `sides` are the prefixes and suffixes; they are spelled out in chunks, to bound memory.
+    `sides` are the prefixes and suffixes, or None if they are not needed; they are spelled out in
+    chunks, to bound memory. The outcome holds them only with `keep_strings`.
     """
     run_summary = run.summary(corpus)
     output = run.manifest.job.output

@@ -40,7 +40,9 @@ class Blending:
     def plan(cls, run: Run, plan: SearchPlan, design: Design, states: int | None) -> Blending:
         """Select the blend's basis, fix its number of states, and plan the training of its gates.
 
-        No expert gets more states than the rank of the matrix that it factors.
+        A gate is the model that weighs the blend's experts. `states` is the number asked for, or
+        None for the default. No expert gets more states than the rank of the matrix that it
+        factors.
         """
         hankel = HankelSpec(
             "substring", max(lowrank.factored_lengths(design.max_length), default=1)
@@ -55,11 +57,13 @@ class Blending:
     def candidates(
         self, run: Run, plan: SearchPlan, automaton: Task | None, automaton_bits: float
     ) -> list[Candidate]:
-        """Train the gates, and return their candidates.
+        """Train the gates, which weigh the blend's experts, and return a scored candidate for each.
 
-        The best gate is also mixed with `automaton`, and that candidate is added if it saves enough
-        bits to be worth its time. If the automaton nearly wins alone, only the mixture is returned,
-        so that `export` has an automaton.
+        With nothing held out, one unscored candidate is returned. `automaton` is the task of the
+        best automaton, if any, and `automaton_bits` its held-out loss. It is mixed with the best
+        gate, and that candidate is added if it saves enough bits to be worth its time. If the
+        automaton nearly wins alone, only the mixture is returned, so that `export` has an
+        automaton.
         """
         tried = [restore(Candidate, facts["candidate"], {}) for facts in run.compute(*self.gates)]
         if not plan.held:
@@ -77,7 +81,11 @@ class Blending:
         return tried
 
     def build(self, run: Run, plan: SearchPlan, chosen: Candidate, automaton: Task | None) -> Task:
-        """Return the task that puts the `chosen` gate over experts fitted on the whole corpus."""
+        """Return the task of the final blend: experts fitted on the whole corpus, and their gate.
+
+        The gate is the one that was trained for the candidate `chosen`. `automaton`, if given, is
+        mixed in with the share that `chosen` records.
+        """
         length = self.shape.length
         counting = Counting(HankelSpec("substring", length), marked=True)
         (tables,) = count_windows(run, [(plan.everything, counting)])
@@ -97,9 +105,9 @@ class Blending:
 def _gate_tasks(run: Run, plan: SearchPlan, shape: BlendShape) -> list[Task]:
     """Return a task that trains a gate for each number of training steps worth trying.
 
-    Gates learn from folds of the fitted sample. The part that `learn` holds out lies among the
-    lines that were counted, so it is easier than new text, and is not learnt from; the user's own
-    validation data is.
+    A gate weighs the blend's experts, and learns from folds of the fitted sample. The part that
+    `learn` holds out lies among the lines that were counted, so it is easier than new text, and is
+    not learnt from; the user's own validation data is. With nothing held out, there are no tasks.
     """
     if plan.held is None:
         return []

@@ -53,7 +53,9 @@ def plan_learning(
 ) -> SearchPlan:
     """Read the corpus, set held-out data aside, and propose the designs to compare.
 
-    `corpus`, if given, replaces the job's own.
+    A design is a kind of model with a statistic and a maximum length. The job's validation data is
+    held out if it has any. Nothing is held out of a tiny corpus, or if the options leave nothing to
+    choose. `corpus`, if given, replaces the job's own.
     """
     job = run.manifest.job
     refining = options.refine or options.hmm
@@ -97,7 +99,11 @@ def plan_learning(
 
 
 def _design_of_basis(run: Run, *corpora: StoredCorpus) -> Design:
-    """Return the design of the automaton whose block just holds the user's own basis."""
+    """Return the design of an automaton with the least maximum length for the user's own basis.
+
+    The basis is encoded for each of `corpora`, of which the last is the whole corpus. Strings with
+    symbols that it lacks get a note, and a length past the limit is refused.
+    """
     statistic = run.manifest.job.basis.statistic
     marked = run.compute(*(marked_basis(run, corpus) for corpus in corpora))
     if unknown := marked[-1]["unknown"]:

@@ -40,9 +40,10 @@ _ROUNDING = 1e-4  # relative change of an answer between batches that single pre
 def distill(
     session: Session, box: BlackBox, options: DistillOptions, given: list[str], overwrite: bool
 ) -> tuple[Distillate, list[str]]:
-    """Learn an automaton by querying `box`; return it and the run's notes.
+    """Learn an automaton by querying the function in `box`; return it and the run's notes.
 
     `given` are the user's own sequences, as the oracle encodes them: a character for each symbol.
+    Answers already in the session's store are reused, unless `overwrite` discards them.
     """
     session = replace(session, cluster=_single_threaded(session.cluster))
     with claim_store(session.store, session.shared) as store:
@@ -77,7 +78,8 @@ def _single_threaded(cluster: Cluster | Client) -> Cluster | Client:
 def _admit(store: Store, options: DistillOptions, overwrite: bool) -> Manifest:
     """Save and return the manifest of a `distill`, or refuse a store of another job or alphabet.
 
-    Stored answers are reused whatever the other options are.
+    Stored answers are reused whatever the other options are. With `overwrite`, no store is refused,
+    and all its checkpoints are deleted.
     """
     old = store.manifest() if store.exists() else None
     before = old.job.distilling if old else None
@@ -120,6 +122,7 @@ class _StoredQueries:
     """
 
     def __init__(self, run: Run, box: BlackBox, options: DistillOptions) -> None:
+        """Load the store's answers, and refuse a `box` that now answers a sample differently."""
         self.run, self.box, self.options = run, box, options
         self.alphabet = run.manifest.job.sources[0].digest
         self.stored: dict[str, float] = {}
@@ -180,7 +183,10 @@ class _StoredQueries:
         return np.array([self.stored.pop(string) for string in strings])
 
     def _task(self, strings: list[str], attempt: str = "") -> Task:
-        """Return the task that queries one batch. An `attempt` gives it a name of its own."""
+        """Return the task that asks the function for the weights of `strings`.
+
+        A non-empty `attempt` goes into the task's name, so that no stored answer is reused.
+        """
         corpus = corpus_of(strings, len(self.options.alphabet))
         identity = [self.alphabet, hashlib.sha256(corpus.text.tobytes()).hexdigest()]
         arguments = self.box, self.alphabet, corpus

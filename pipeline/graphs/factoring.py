@@ -46,7 +46,7 @@ class FactoredBlock:
         return max(48 * min(cells, WHOLE), 28 * cells) + operators
 
     def state_counts(self, asked: int | None) -> list[list[int]]:
-        """Return the state counts to try, in groups of one task each; only `asked`, if given."""
+        """Return the numbers of states to try, a list for each scoring task, or [[`asked`]]."""
         return [[asked]] if asked else self.design.model.state_counts(self.symbols, max(self.shape))
 
 
@@ -77,7 +77,7 @@ def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list
 
 
 def marked_basis(run: Run, corpus: StoredCorpus) -> Task:
-    """Return the task that encodes the user's own basis for a corpus."""
+    """Return the task that encodes the user's own basis for a corpus, with boundary marks."""
     job = run.manifest.job
     assert job.own_basis
     arguments = corpus.name, job.basis.statistic
@@ -178,7 +178,7 @@ def _assemble_task(block: FactoredBlock, tables: Tables) -> Task:
 
 
 def _svd_task(block: FactoredBlock, counted: Task, states: int, seed: int) -> Task:
-    """Return the task of a truncated SVD of the matrix that the task `counted` assembles.
+    """Return the task of the SVD, to `states` values, of the matrix that `counted` assembles.
 
     A small one is a single task. A large one is a randomised SVD whose products are computed in
     blocks of rows.

@@ -68,10 +68,10 @@ def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary | None, Learned]:
 def model_task(
     run: Run, plan: SearchPlan, options: LearnOptions
 ) -> tuple[Task, BasisSummary | None]:
-    """Select and fit the best model of the plan; return its computed task and its basis.
+    """Select and fit the plan's best model; return (its computed task, its basis's summary).
 
-    If the user has constrained nothing, an n-gram model competes too, and wins if it is measurably
-    better.
+    The summary is None for a user's own basis. If the user has constrained nothing, an n-gram model
+    competes too, and wins if it is measurably better.
     """
     selection = _ModelSelection(run, plan, options)
     trigrams = _trigram_task(plan.everything)
@@ -110,6 +110,11 @@ class _ModelSelection:
     """
 
     def __init__(self, run: Run, plan: SearchPlan, options: LearnOptions) -> None:
+        """Fit every design of `plan` on its sample, and score the candidates on held-out data.
+
+        This runs the tasks of the search: bases, SVDs and the blend's gates. Designs that exceed a
+        worker's memory are skipped with a note, unless all do.
+        """
         self.run, self.plan, self.options = run, plan, options
         blocks = choose_blocks(run, plan.fit, plan.spectral)
         fitting = self._within_memory(plan.fit, blocks)
@@ -131,9 +136,10 @@ class _ModelSelection:
         self.candidates = [candidate for scored in self.tried.values() for candidate in scored]
 
     def winner(self) -> ModelChoice:
-        """Return the candidate with the fewest bits, or a smaller automaton that is as good.
+        """Return the candidate with the fewest held-out bits, or a smaller automaton as good.
 
-        On little held-out data, only the best automaton may win by being simpler.
+        Size does not count if the user fixed the states or nothing is held out. On little held-out
+        data, only the best automaton may win by being simpler.
         """
         held = self.plan.held
         automaton = self.best_automaton.candidate if self.best_automaton else None
@@ -146,10 +152,12 @@ class _ModelSelection:
         return self._choice(simplest(rivals))
 
     def try_refinement(self, winner: ModelChoice, trigrams: Task) -> Task | None:
-        """Refine the best automaton; return the task of the result if it is kept, or else None.
+        """Refine the best automaton by Gibbs sampling; return the result's task, or None.
 
-        Where an automaton wins or comes close, `auto` tries a brief refinement unasked. A
-        refinement that was tried becomes the last of `candidates`, kept or not.
+        None means that it was not tried, or lost to `winner`, the best model so far. It is tried if
+        the options ask for it, or briefly under `auto` where an automaton wins or comes close. It
+        then becomes the last of `candidates`, kept or not. `trigrams` is the task of the corpus's
+        trigram counts.
         """
         start = self.best_automaton
         if not start:
@@ -170,9 +178,10 @@ class _ModelSelection:
         return task
 
     def final_fit(self, chosen: ModelChoice, refit: bool) -> tuple[Task, BasisSummary | None]:
-        """Return the task of the chosen model's factors, or of the whole blend, and its basis.
+        """Return (the task of the chosen model's factors or whole blend, its basis's summary).
 
-        With `refit`, the factors are computed on the whole corpus. A user's basis has no summary.
+        With `refit`, the factors are computed on the whole corpus, and otherwise on the sample. The
+        summary is None for a user's own basis.
         """
         if self.blending and chosen.design == self.plan.blend:
             partner = self.best_automaton if len(chosen.candidate.smoothing) > 1 else None
@@ -193,7 +202,7 @@ class _ModelSelection:
         return ModelChoice(design, candidate)
 
     def _fit(self, choice: ModelChoice, refit: bool) -> DesignFit:
-        """Return the fit of a choice: on the sample or, with `refit`, on the whole corpus.
+        """Return the block and SVD task of a choice: of the sample, or with `refit` of all data.
 
         If the whole corpus's block does not fit in a worker's memory, the sample's fit is kept,
         with a note.

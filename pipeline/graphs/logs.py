@@ -67,10 +67,11 @@ def table_reads(
 def _gather_tasks(
     run: Run, layout: TableLayout, reads: list[Task], counted: list[str], listed: list[Source]
 ) -> tuple[list[Task], ReadingReport]:
-    """Return the tasks that group a log's events by case, and how the log was read.
+    """Return (the tasks that group a log's events by case, the report of how the log was read).
 
-    Cases are first sorted in the likeliest order, and again only if the log's times call for
-    another.
+    `reads` are the tasks that parse its rows, and are run here. Events are first sorted in the
+    likeliest order, and again only if the log's times call for another. The checkpoints `counted`
+    and the files `listed` hold the ids of earlier batches' cases, which the log may not continue.
     """
     run.compute(*reads)
     rows = [run.store.checkpoints.load(logs.LogRows, task.name) for task in reads]

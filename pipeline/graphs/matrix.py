@@ -12,7 +12,7 @@ from hankelspan.tasks.tables import Counting
 
 
 def hankel_of(options: BasisOptions, longest: int) -> HankelSpec:
-    """Return the Hankel matrix that the options ask for, or refuse a length past the limit.
+    """Return the `HankelSpec` that the options ask for, or refuse a length past the limit.
 
     `longest` is the length of the corpus's longest sequence.
     """

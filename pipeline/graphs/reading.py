@@ -78,7 +78,8 @@ class StoredCorpus:
     ) -> tuple[StoredCorpus, StoredCorpus]:
         """Return (the part to fit, the part held out) of a corpus that one task can hold.
 
-        With `hide`, held-out symbols that the fitted part lacks count as unseen.
+        `seed` fixes the random split, and `fold` chooses which of its parts is held out. With
+        `hide`, held-out symbols that the fitted part lacks count as unseen.
         """
         options = seed, fold, hide
         sides = (
@@ -136,7 +137,7 @@ def _weighted(run: Run, corpus: StoredCorpus, weights: Source) -> StoredCorpus:
 
 
 def _hash_sources(run: Run, sources: list[Source]) -> None:
-    """Have the workers fill in any digests that the driver left empty, and record them."""
+    """Have the workers hash the files if any lacks a digest; update `sources` in place and save."""
     if not all(source.digest for source in sources):
         groups = _group_small_files(sources, _task_bytes(sources))
         results = run.compute(*(Task("hash", reading.hash_files, group) for group in groups))
@@ -145,12 +146,12 @@ def _hash_sources(run: Run, sources: list[Source]) -> None:
 
 
 def _task_bytes(sources: list[Source]) -> int:
-    """Return how many bytes of these files one task reads."""
+    """Return the bytes of input to give each reading task; more for a larger total of `sources`."""
     return reading.SHARD * grain(sum(map(estimated_size, sources)) / reading.SHARD, _MOST_SHARDS)
 
 
 def _build_catalogue(run: Run, reads: list[Task], name: str) -> StoredCorpus:
-    """Run the reading tasks and catalogue their shards. `name` is what messages call the corpus."""
+    """Run the reading tasks, and return the corpus of their shards, which messages call `name`."""
     identity = [[task.name for task in reads]]
     return StoredCorpus.made_by(
         run, Task("alphabet", corpora.catalogue_reads, reads, name, identity=identity)
@@ -177,10 +178,11 @@ def summarise(run: Run, catalogue: Catalogue) -> CorpusSummary:
 def _batch_reads(
     run: Run, sources: list[Source], first_reading: Reading | None, counted: list[str]
 ) -> list[Task]:
-    """Return the tasks that read one batch of files into shards.
+    """Return the tasks that read one batch of files, those that were added together, into shards.
 
-    `first_reading` and `counted` are as for `table_reads`. A table that an older release began to
-    read, and did not finish, is read afresh.
+    For a table, `first_reading` is how the run's first files were read, or None if these are the
+    first, and `counted` names the checkpoints that list earlier batches' cases. An older release's
+    reads are reused, but a table that it did not finish is read afresh.
     """
     options = run.manifest.job.reading
     version = sources[0].reader
@@ -205,8 +207,9 @@ def _batch_reads(
 def _file_reads(run: Run, sources: list[Source], options: Reading, version: int) -> Iterator[Task]:
     """Yield the tasks that read files: several for a large file of lines, one for small ones.
 
-    Large compressed files are unpacked first. A task is named by the bytes that it reads, and not
-    by their path.
+    Large compressed files are unpacked first, by tasks that are run here. A task is named by the
+    bytes that it reads, not by their path, and by `version`, that of the reader that began the
+    store.
     """
     task_bytes = _task_bytes(sources) if version > 1 else reading.SHARD  # as the store began
     groups = _group_small_files(sources, task_bytes)

@@ -30,10 +30,12 @@ def refine(
     rival: Candidate,
     quick: bool = False,
 ) -> tuple[Task | None, Candidate]:
-    """Improve the `spectral` automaton by Gibbs sampling; return (its task or None, its score).
+    """Improve the `spectral` automaton by Gibbs sampling; return (its task, its scored candidate).
 
-    It is kept unless `rival` is better on held-out data, and in any case if an HMM was asked for. A
-    `quick` run has two short chains, is kept only if it has fewer bits, and loses without a note.
+    `start` is the candidate of `spectral`, and `trigrams` the task of the corpus's trigram counts.
+    The task is None if the candidate `rival` is better on held-out data, unless an HMM was asked
+    for. A `quick` run has two short chains, is kept only if it has fewer bits, and loses without a
+    note.
     """
     catalogue = plan.everything.catalogue
     seed = run.manifest.job.basis.seed
@@ -71,9 +73,11 @@ def refine(
 def _chain_tasks(
     run: Run, budget: ChainPlanner, spectral: Task, states: int, fit: str, held: str
 ) -> list[Task]:
-    """Run a first round of Gibbs chains, and return the tasks of both rounds.
+    """Run a first round of Gibbs chains, and return the tasks of both it and a second round.
 
-    The first round finds what form and size suit the corpus, and the second repeats that.
+    The first round finds what form and size suit the corpus, and the second repeats that. `budget`
+    plans both from the `spectral` automaton, which has `states` states. `fit` and `held` name the
+    corpora that a chain is trained and scored on.
     """
 
     def chain(recipe: ChainRecipe) -> Task:

@@ -76,7 +76,11 @@ def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) ->
 def check_table_size(
     run: Run, corpus: StoredCorpus, hankel: HankelSpec, reduction: Reduction | None
 ) -> None:
-    """Survey one shard before long windows are counted, since they can fill a disk."""
+    """Refuse to count `hankel` if an estimate from one shard exceeds the disk or the memory.
+
+    Only long windows are checked, since they can fill a disk, and only in an unfinished run. Memory
+    is that of selecting a basis with `reduction`, and is not checked if that is None.
+    """
     catalogue = corpus.catalogue
     key_width = Packing(len(catalogue.alphabet)).width
     if not run.manifest.finished and min(hankel.max_length, catalogue.longest) > 2 * key_width:
@@ -85,7 +89,11 @@ def check_table_size(
 
 
 def check_fits(run: Run, extent: Extent, reduction: Reduction | None, disk_bytes: int) -> None:
-    """Refuse a matrix that exceeds the store's free disk, or a worker's memory in `reduction`."""
+    """Raise a `CapacityError` if a matrix of size `extent` needs too much disk or memory.
+
+    `disk_bytes` must fit in the store's free space plus what its checkpoints already use. Unless
+    `reduction` is None, selecting a basis with it must fit in a worker's memory.
+    """
     work = f"A matrix of about {extent.nonzeros:,} non-zeros"
     if reduction:
         needed = extent.memory_bytes(reduction)
@@ -104,8 +112,9 @@ def select_bases(
 ) -> list[Task]:
     """Run each tree, record its basis for `verify`, and return the bases' computed tasks.
 
-    A dense core of more than `largest_core` cells is kept unreduced, so that the basis spans but
-    need not be minimal.
+    A dense core, the submatrix that sparse elimination leaves, is kept unreduced if it has more
+    than `largest_core` cells; the basis then spans but need not be minimal. A matrix that is zero
+    or too large is refused. A large corpus's intermediate checkpoints are deleted afterwards.
     """
     first = Attempt(largest_core=largest_core)
     for tree in trees:
@@ -141,7 +150,7 @@ def summarise_basis(hankel: HankelSpec, facts: dict[str, Any]) -> BasisSummary:
 
 
 def _select_both_sides(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
-    """Return the task of a basis's prefixes and suffixes.
+    """Run `tree` to its root, and return the task that gives the basis's prefixes and suffixes.
 
     A reduced root gives both. An unreduced one gives only rows, so the backward pass is run for the
     columns.
@@ -198,10 +207,11 @@ def _note_unreduced_core(run: Run, needs: str, remedy: str) -> None:
 
 
 def _panel_tasks(root: Task, core: dict[str, Any]) -> tuple[Task, int]:
-    """Return the task that eliminates a dense core in panels, and the bytes of disk it takes.
+    """Return (the task that eliminates the dense `core` left by `root`, its bytes of disk).
 
-    In each task a panel is cleared by a few earlier ones: more would leave workers waiting, and
-    fewer would write it more often.
+    `core` holds the facts of that submatrix. It is cut into panels, or blocks of rows, and each
+    task eliminates a few earlier panels' pivots from one panel: more would leave workers waiting,
+    and fewer would write it more often.
     """
     height, width = core["matrix"]["shape"]
     count = math.ceil(height / panels.panel_rows(height, width))
@@ -218,7 +228,11 @@ def _panel_tasks(root: Task, core: dict[str, Any]) -> tuple[Task, int]:
 
 
 def _apply_method(run: Run, tree: SpanTree, spanning: Task) -> Task:
-    """Return the task that selects the basis: `spanning`, or a baseline method's, sized by it."""
+    """Return the task of the basis that the job's `method` option asks for.
+
+    For "span" that is `spanning`, the task of ROW-SPAN's basis. Any other method is a baseline that
+    selects from the same matrix, and takes its default size from `spanning`.
+    """
     options = run.manifest.job.basis
     if options.method == "span":
         return spanning

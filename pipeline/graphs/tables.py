@@ -39,7 +39,7 @@ class Tables:
 
     @cached_property
     def leaf_groups(self) -> list[tuple[Task, list[Branch]]]:
-        """The prefix tree's leaves, batched for tasks: each a count table and a few key ranges."""
+        """The leaves in batches of one task each: (a count table's task, its leaves' branches)."""
         size = grain(len(self.leaves), FAN_IN)
         return [
             (table, group)
@@ -123,7 +123,8 @@ def is_large(corpus: StoredCorpus) -> bool:
 def derives_backward(corpus: StoredCorpus, counting: Counting) -> bool:
     """Whether to get the reversed corpus's counts from the forward ones, without recounting.
 
-    `verify` counts both from the text.
+    That is done for a large corpus whose windows each fit in one integer key, but not for `verify`,
+    which counts both from the text.
     """
     packed = is_packed(counting.hankel, len(corpus.catalogue.alphabet) + counting.marks)
     return packed and is_large(corpus) and not counting.attempt
@@ -160,7 +161,11 @@ def _forward_of(backward: _Sum, starts: bool) -> _Sum:
 
 
 def _reversal_tasks(backward: _Sum, forward: SortedRun, starts: bool = False) -> list[SortedRun]:
-    """Return the tasks that reverse the windows in each part of a count table, as sorted runs."""
+    """Return the tasks that reverse each part of the `forward` counts, each as a sorted run.
+
+    `backward` is the table that they will be merged into. `starts` says that `forward` counts only
+    each sequence's first window.
+    """
     length = backward.counting.hankel.max_length
     reversals = (Task("reverse", tasks.reverse_table, p.task, length, starts) for p in forward)
     return [[RunPart(task, Branch(), backward.corpus.name)] for task in reversals]
@@ -191,9 +196,10 @@ def _sum_tallies(run: Run, sums: list[_Sum]) -> list[SortedRun]:
 def _merge_runs(
     run: Run, sums: list[_Sum], inputs: list[list[SortedRun]], kept: Sequence[SortedRun] = ()
 ) -> list[SortedRun]:
-    """Merge the sorted runs of each of `sums` into one, `WAYS` at a time.
+    """Merge the sorted runs `inputs[i]` into one for each table `sums[i]`, and return those.
 
-    Once a large corpus's sum is stored, the tables that went into it are dropped, but for `kept`.
+    At most `WAYS` runs are merged at a time. A large corpus's result is computed at once, and the
+    tables that went into it are deleted, except those in `kept`.
     """
     inputs = list(inputs)
     spent = [list(chain(*runs)) for runs in inputs]
@@ -236,6 +242,9 @@ def _combine_branch(wanted: _Sum, runs: list[SortedRun], branch: Branch, final: 
 
     Only parts that overlap the branch are read, and any whose keys are not comparable with the
     branch's bounds.
+
+    With `final`, the task also plans the range's division into leaves, unless `wanted` counts only
+    the sequences' first windows.
     """
     parts = []
     for sorted_run in runs:

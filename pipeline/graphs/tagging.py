@@ -113,9 +113,10 @@ def _spectral_task(run: Run, options: TaggerOptions, corpus: StoredCorpus) -> Ta
 def _folds(
     run: Run, options: TaggerOptions, corpus: StoredCorpus
 ) -> list[tuple[StoredCorpus, StoredCorpus]]:
-    """Return the pairs of a part to fit and a part held out.
+    """Return the folds on which taggers are compared, each (the part to fit, the part held out).
 
-    There are none for a tiny corpus or a given `tau`, unless the job has validation data.
+    Validation data gives one fold. Without it, there are none for a tiny corpus or a given `tau`,
+    and several if one would hold out too few sequences.
     """
     if validation := run.manifest.job.validation:
         held = read_corpus(run, validation)
@@ -128,12 +129,12 @@ def _folds(
 
 
 def _assess_task(fit: Fit, fold: tuple[StoredCorpus, StoredCorpus]) -> Task:
-    """Return the task that scores a candidate on a fold, having trained it on the rest."""
+    """Return the task that scores on `fold[1]` the tagger that `fit` trains on `fold[0]`."""
     return Task("assess", tasks.assess_tagger, fit(fold[0]), fold[1].name)
 
 
 def _accuracies(run: Run, fits: list[Fit], fold: tuple[StoredCorpus, StoredCorpus]) -> list[float]:
-    """Return the held-out accuracy of each candidate on one fold."""
+    """Train each of `fits` on `fold[0]`, and return their accuracies on `fold[1]`."""
     return [facts["accuracy"] for facts in run.compute(*(_assess_task(fit, fold) for fit in fits))]
 
 

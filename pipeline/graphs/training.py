@@ -16,7 +16,11 @@ from hankelspan.tasks import training as tasks
 
 
 def train_learner(run: Run, options: TrainOptions) -> tuple[CorpusSummary, SavedModel]:
-    """Read the examples, run each round of settings that the learner plans, and assemble them."""
+    """Run a learner's `train` job; return the corpus summary and the model to save.
+
+    The examples are read once. The learner then plans rounds of settings from the scores so far,
+    each setting is trained as a task, and a last task assembles the model from them.
+    """
     job, learner = run.manifest.job, Learner.of_kind(options.kind)
     data = job.sources, job.validation
     contents = [[[*source.content, source.group] for source in part] for part in data]
@@ -48,7 +52,11 @@ def train_learner(run: Run, options: TrainOptions) -> tuple[CorpusSummary, Saved
 def saved_solver(
     run: Run, examples: str, assembled: str, tried: list[Setting]
 ) -> tuple[CorpusSummary, SavedModel]:
-    """Load a trained learner and the summary of its examples from the named checkpoints."""
+    """Load a finished training, and return (the summary of its examples, the model to save).
+
+    `examples` and `assembled` name the checkpoints of the examples and of the trained learner.
+    `tried` are the scored settings to record in the model.
+    """
     stored = run.store.checkpoints.load_lazily(tasks.StoredExamples, examples)
     learner = run.store.checkpoints.load(tasks.Assembled, assembled).solver
     training = replace(stored.training, tried=tried)

@@ -37,6 +37,7 @@ class SpanTree:
     def root(self, attempt: Attempt, cores: Sequence[Task] = ()) -> Task:
         """Return the final task of basis selection, which reduces the rows left by the whole tree.
 
+        `attempt` chooses the forward or the backward pass, and limits the dense elimination.
         `cores` are the tasks that eliminated the dense submatrices too large for earlier attempts.
         """
         if attempt.backward not in self._tops:

@@ -39,7 +39,10 @@ class Verification:
 
 
 def verify(session: Session, store: Store) -> Verification:
-    """Check a store's checkpoints and bases, and leave the store as it was."""
+    """Check every checkpoint's checksum and, if all are sound, each basis against fresh counts.
+
+    The bases are tested on `session`'s cluster, modulo random primes. The store is left as it was.
+    """
     store.manifest()  # refuses a folder that is not a store, before a lock is put in it
     with store.locked():
         manifest = store.manifest()
@@ -87,7 +90,10 @@ def _claims(run: Run) -> list[Claim]:
 
 
 def _check_basis(run: Run, claim: Claim, trials: list[RankCheck]) -> list[str]:
-    """Count the corpus afresh, test the basis's rank and span, and return the faults."""
+    """Count the corpus afresh, test the rank and span of `claim`'s basis, and return the faults.
+
+    Each of `trials` is the prime and the seed of one randomised test. A sound basis gives [].
+    """
 
     def thin(tables: Tables) -> list[Task]:
         """Return a task for each key range of `tables` that finds the basis rows with few entries.

@@ -10,7 +10,11 @@ from hankelspan.tasks.selection import load_basis
 
 
 def stored_basis(run: Run, keep_strings: bool) -> Outcome:
-    """Return the outcome of the store's last basis."""
+    """Return the outcome of a finished `basis` of format 2, from its checkpoints.
+
+    The basis is also written to the job's output, if it has one. With `keep_strings`, the outcome
+    holds its prefixes and suffixes.
+    """
     job, checkpoints, claim = run.manifest.job, run.store.checkpoints, run.manifest.bases[-1]
     hankel = HankelSpec(**claim["how"]["hankel"])
     summary = summarise_basis(hankel, checkpoints.facts(claim["basis"]) or {})

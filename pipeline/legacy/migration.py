@@ -35,8 +35,9 @@ _TAGGER_OPTIONS = ("method", "tau", "states", "epochs", "order", "penalty", "bas
 def keeps_its_result(run: Run) -> bool:
     """Return whether the store is a finished, intact one of an earlier format.
 
-    If so, its stages are reported as reused. An earlier store that is not gets a manifest of the
-    present format, and its job has to be run.
+    If so, its stages are reported as reused. For any other store of an earlier format,
+    `run.manifest` is reset in place to an unstarted one of the present format, so that its job runs
+    again.
     """
     manifest, checkpoints = run.manifest, run.store.checkpoints
     if manifest.checkpoint_format == STORE_FORMAT:
@@ -73,7 +74,11 @@ def drop_format_1(run: Run) -> None:
 
 
 def stored_basis(run: Run, keep_strings: bool) -> Outcome:
-    """Return the outcome of a finished `basis` of format 1."""
+    """Return the outcome of a finished `basis` of format 1.
+
+    The basis is also written to the job's output, if it has one. With `keep_strings`, the outcome
+    holds its prefixes and suffixes.
+    """
     claim = run.manifest.bases[-1]
     wanted = keep_strings or run.manifest.job.output
     sides = selected_sides(run.store, run.manifest) if wanted else None
@@ -143,7 +148,10 @@ def stored_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Trai
 
 
 def claims(run: Run) -> list[Claim]:
-    """Copy each basis and its corpus into the present format, and return claims for `verify`."""
+    """Copy each basis of a format 1 store, and its corpus, into checkpoints of the present format.
+
+    Return a `Claim` for each, which names those checkpoints for `verify`.
+    """
     converted = []
     for claim in run.manifest.bases:
         view, hankel = claim["matrix"]["view"], HankelSpec(**claim["matrix"]["hankel"])
