@@ -59,9 +59,9 @@ def _new_strings(strings: Iterable[str], old: list[str], limit: int | None = Non
 
 
 def _candidate_suffixes(counterexamples: list[str], enough: int, old: list[str]) -> list[str]:
-    """Return all suffixes of the first counterexamples, once `enough` of them are not in `old`.
+    """Return the distinct suffixes of the first few counterexamples, the empty one first.
 
-    The empty suffix comes first.
+    Counterexamples are taken in order until `enough` of their suffixes are not in `old`.
     """
     suffixes = {"": None}
     known = set(old)

@@ -46,7 +46,11 @@ class Judge:
         self.recent = (self.recent + strings[: _RECENT // 4])[-_RECENT:]
 
     def end_round(self, automaton: Operators) -> None:
-        """Record the median error, and take it for noise if it is small and has stopped falling."""
+        """Append the automaton's median error on recent strings of nonzero weight to `history`.
+
+        If that error is small and has stopped falling, the function is taken to be noisy, and
+        `noise` and `tolerance` are raised to match.
+        """
         nonzero = [string for string in self.recent if self.oracle.known[string]]
         median = float(np.median(self.errors(automaton, nonzero, 0))) if nonzero else 1.0
         self.history.append(median)
@@ -69,7 +73,10 @@ class Judge:
         return min(candidates, key=lambda automaton: self._validation_errors(automaton).mean())
 
     def smallest(self, table: ObservationTable, best: Operators) -> Operators:
-        """Return the table's smallest automaton that does about as well as `best`, by bisection."""
+        """Return the table's smallest automaton that does about as well as `best`, or else `best`.
+
+        The number of states is found by bisection, comparing errors on `recent` and `witnesses`.
+        """
         best_error = self._validation_errors(best).mean()
         acceptable = 1.5 * best_error if best_error < MAX_NOISE else best_error
         too_few = 0

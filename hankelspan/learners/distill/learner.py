@@ -55,6 +55,11 @@ class ActiveLearner:
         given: list[str],
         note: Callable[[str], object],
     ) -> None:
+        """Start with an empty observation table and the zero automaton; nothing is queried yet.
+
+        `ask` weighs a batch of strings, `given` are the user's strings to test on, and `note`
+        receives warnings.
+        """
         self.options = options
         self.note = note
         self.oracle = Oracle(ask, len(options.alphabet), options.budget)
@@ -103,9 +108,11 @@ class ActiveLearner:
         return max(self.oracle.remaining - self._reserve, 0)
 
     def _grow(self) -> bool:
-        """Grow the table round by round, and return whether it ran out of counterexamples.
+        """Grow the table from counterexamples, in rounds, keeping the best automaton in `best`.
 
-        Small errors that reveal no new state are taken for rounding, and raise the tolerance.
+        Returns True if no counterexample is left, and False if the budget or the limit on states is
+        reached or growth stalls. Small errors that reveal no new state are taken for rounding, and
+        raise the tolerance.
         """
         judge = self.judge
         stalls = 0
@@ -127,10 +134,12 @@ class ActiveLearner:
         return False
 
     def _larger_table(self, counterexamples: list[str]) -> ObservationTable | None:
-        """Return the table grown by up to half its states, or None if the limits allow no growth.
+        """Return the table with states added from `counterexamples`, or None at a limit.
 
-        Near the end of the budget it asks for fewer states, from the shortest counterexamples. If
-        the states are limited, the table may grow to twice their number, which still improves them.
+        It grows by up to half its states, or by 4 if that is more. The current table is returned if
+        no new state is found. Near the end of the budget it asks for fewer states, from the
+        shortest counterexamples. If the states are limited, the table may grow to about twice their
+        number, which still improves them.
         """
         size = len(self.table)
         affordable = (size**2 + self._available / (self.oracle.symbols + 1)) ** 0.5 - size
@@ -151,9 +160,10 @@ class ActiveLearner:
         self.best = self.judge.best(self.table, self.best, self.options.states)
 
     def _find_counterexamples(self) -> tuple[list[str], float]:
-        """Return the counterexamples of the first sample that has any, and its largest error.
+        """Test the best automaton on samples until one has strings that it weighs wrongly.
 
-        Their order is random, but favours large errors and short strings.
+        Returns those strings and their largest error, or ([], 0.0) if no sample has any. Their
+        order is random, but favours large errors and short strings.
         """
         for strings in self._samples():
             errors = self._test_best(strings)
@@ -182,7 +192,10 @@ class ActiveLearner:
                 yield self.sampler.thorough(self.best, self.table, count)
 
     def _lacks_mass(self, automaton: Operators) -> bool:
-        """Return whether the function looks like a sparse distribution, but sums to less than 1."""
+        """Return whether `automaton` sums to under 1, though the function seems a distribution.
+
+        That is assumed only of a sparse function whose weights have one sign.
+        """
         return self.oracle.sparse and not self.oracle.signed and 0 < automaton.total() < 1 - 1e-6
 
     def _test_best(self, strings: list[str]) -> Array:

@@ -52,6 +52,7 @@ class Oracle:
     """
 
     def __init__(self, ask: Callable[[list[str]], Array], symbols: int, budget: int) -> None:
+        """Start with an empty cache, for an alphabet of `symbols` and at most `budget` queries."""
         self.symbols = symbols
         self.budget = budget
         self.letters = [chr(symbol) for symbol in range(1, symbols + 1)]
@@ -116,7 +117,7 @@ class Oracle:
     def block_magnitudes(
         self, block: Array, prefixes: Sequence[str], suffixes: Sequence[str]
     ) -> Array:
-        """Return the `magnitudes` of the entries of a Hankel block."""
+        """Return the scale of each entry's rounding error in a Hankel block; see `magnitudes`."""
         return self.magnitudes(block, lengths_of(prefixes)[:, None] + lengths_of(suffixes))
 
     def errors(self, strings: Sequence[str], predictions: Array, noise: float) -> Array:

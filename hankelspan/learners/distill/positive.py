@@ -30,9 +30,11 @@ _INITIAL_SCALE = 0.5  # the standard deviation of the initial interaction terms
 def fit_positive(
     sampler: Sampler, samples: list[str], queries: int, max_states: int | None
 ) -> Operators:
-    """Fit a positive automaton to the oracle's answers, with extra weight on the known `samples`.
+    """Fit an automaton with positive weights to the oracle's answers, by gradient descent.
 
-    Between rounds of training, it spends up to `queries` in all on strings drawn from the fit.
+    `samples` are strings already queried, which get extra weight. Between rounds of training, it
+    spends up to `queries` in all on strings drawn from the fit. The number of states grows with the
+    number of answers, up to `max_states`.
     """
     oracle = sampler.oracle
     supported = len(oracle.known) ** 0.5 / 2 + 12
@@ -58,6 +60,11 @@ class _PositiveModel:
     """
 
     def __init__(self, oracle: Oracle, states: int, generator: np.random.Generator) -> None:
+        """Initialise the parameters of `states` states from a line fitted to the known weights.
+
+        The line gives the log-weight by length. Each symbol at first leads to its own group of
+        states.
+        """
         self.oracle = oracle
         self.generator = generator
         symbols = oracle.symbols
@@ -80,9 +87,10 @@ class _PositiveModel:
         return Operators(np.exp(initial), np.exp(source + target + interaction), np.exp(final))
 
     def train(self, samples: list[str], max_steps: int) -> None:
-        """Run Adam with warm-up and cosine decay, for fewer steps if few weights are known.
+        """Fit the parameters to the known log-weights, by up to `max_steps` steps of Adam.
 
-        Half of each batch comes from `samples`, and half from all strings of nonzero weight.
+        The learning rate has warm-up and cosine decay. There are fewer steps if few weights are
+        known. Half of each batch comes from `samples`, and half from all strings of nonzero weight.
         """
         oracle = self.oracle
         steps = min(max_steps, len(oracle.known) // 4 + 50)

@@ -30,7 +30,10 @@ class Sampler:
     generator: np.random.Generator
 
     def typical(self, automaton: Operators, count: int) -> list[str]:
-        """Return up to `count` distinct strings, mostly the user's and the automaton's own."""
+        """Draw up to `count` distinct test strings, mostly from the user's and from `automaton`.
+
+        The rest are uniformly random, or small edits of strings known to have a nonzero weight.
+        """
         few = count // 16 + 1
         strings = self._choose(self.given, count // 2) + self._uniform(few) + self._mutants(few)
         if automaton.states:
@@ -79,7 +82,10 @@ class Sampler:
         return list(map("".join, islice(strings, count)))
 
     def _mutants(self, count: int) -> list[str]:
-        """Draw strings of nonzero weight, and replace up to two symbols with up to two others."""
+        """Draw `count` random edits of strings known to have a nonzero weight, if there are any.
+
+        An edit replaces up to two adjacent symbols with up to two random ones.
+        """
         known = self.oracle.nonzero
         if not known or count <= 0:
             return []
@@ -97,10 +103,10 @@ class Sampler:
         return mutants
 
     def _beyond_table(self, table: ObservationTable, count: int) -> list[str]:
-        """Draw strings made of a basis prefix, two to four random symbols, and a basis suffix.
+        """Draw `count` strings made of a basis prefix, 2 to 4 random symbols, and a basis suffix.
 
         Suffixes that many prefixes accept are favoured, since an unknown state is the most likely
-        to accept those.
+        to accept those. An empty table gives no strings.
         """
         if not len(table):
             return []
@@ -134,10 +140,11 @@ class Sampler:
 
 @simd_kernel
 def _random_walks(initial: Array, matrices: Array, readout: Array, uniforms: Array) -> Array:
-    """Sample a string for each row of `uniforms`, and return them as rows padded with zeros.
+    """Sample strings from an automaton, and return their symbols as rows padded with zeros.
 
-    Outcome o, where 0 is the end, is drawn in proportion to |`readout[o]` · state|. The state is
-    rescaled after every step.
+    `uniforms` has a row of random numbers in [0, 1) for each string, one for each step. Outcome o,
+    which is a symbol or 0 for the end, is drawn in proportion to abs(`readout[o]` · state). The
+    state is rescaled after every step.
     """
     n = len(initial)
     drawn = np.zeros(uniforms.shape, np.int32)

@@ -27,6 +27,7 @@ class ObservationTable:
     """
 
     def __init__(self, oracle: Oracle, prefixes: list[str], suffixes: list[str]) -> None:
+        """Query the Hankel blocks of this basis, and scale their rows and columns."""
         self.oracle = oracle
         self.prefixes = prefixes
         self.suffixes = suffixes
@@ -42,6 +43,7 @@ class ObservationTable:
         )
 
     def __len__(self) -> int:
+        """Return the number of prefixes, which is the table's rank."""
         return len(self.prefixes)
 
     @cached_property
@@ -93,7 +95,10 @@ class ObservationTable:
 
 
 def table_bases(oracle: Oracle, prefixes: list[str], suffixes: list[str]) -> list[BlockBasis]:
-    """Return the bases of a table's four blocks: H, all H(a), and the row and column for ε."""
+    """Return the (prefixes, suffixes) of each of the four Hankel blocks that a table queries.
+
+    They are H, all the shifted blocks H(a) as one, the row for ε and the column for ε.
+    """
     extended = concatenations(prefixes, oracle.letters)
     return [(prefixes, suffixes), (extended, suffixes), ([""], suffixes), (prefixes, [""])]
 

@@ -57,7 +57,7 @@ class RuleCounts:
         )
 
     def towards(self, other: RuleCounts, step: float) -> RuleCounts:
-        """Return the mixture in which `other` has the share `step`."""
+        """Return the interpolated counts (1 - `step`) × these + `step` × `other`."""
         return RuleCounts(
             self.root + step * (other.root - self.root),
             self.binary + step * (other.binary - self.binary),
@@ -65,14 +65,17 @@ class RuleCounts:
         )
 
     def mapped(self, shares: Array) -> RuleCounts:
-        """Return the counts where the old nonterminal A gives `shares[A, B]` to the new one B."""
+        """Return the counts over a new set of nonterminals, to merge, split or drop old ones.
+
+        The new nonterminal B gets the fraction `shares[A, B]` of each occurrence of the old one A.
+        """
         binary = self.binary
         for _ in range(3):
             binary = np.tensordot(binary, shares, (0, 0))
         return RuleCounts(self.root @ shares, binary, shares.T @ self.lexical)
 
     def merged(self, kept: int, gone: int) -> RuleCounts:
-        """Return the grammar in which two nonterminals are one."""
+        """Return the grammar with the nonterminal `gone` merged into `kept`, and renumbered."""
         shares = np.eye(self.size)
         shares[gone, kept] = 1
         return self.mapped(np.delete(shares, gone, 1))
@@ -83,9 +86,10 @@ class RuleCounts:
         return RuleCounts(counts.root + 1e-12, counts.binary, counts.lexical)
 
     def merge_losses(self) -> Array:
-        """Estimate the log-likelihood of the derivations that each merge of two would lose.
+        """Return a matrix whose [A, B] estimates the log-likelihood lost by merging A and B.
 
-        The three places of a nonterminal in a rule are taken one at a time.
+        A nonterminal's three places in a binary rule (parent, left and right) are taken one at a
+        time.
         """
         places = [np.moveaxis(self.binary, axis, 0).reshape(self.size, -1) for axis in range(3)]
         features = np.hstack([*places, self.lexical, self.root[:, None]])
@@ -105,7 +109,7 @@ class RuleCounts:
 
 
 def _pooling_gains(counts: Array) -> Array:
-    """Return, for each two rows, how much Σ c log c rises when they are added together."""
+    """Return a matrix whose [i, j] is the rise in Σ c log c if rows i and j are added together."""
     alone = xlogy(counts, counts).sum(1)
     pooled = np.array([xlogy(counts + row, counts + row).sum(1) for row in counts])
     gains: Array = pooled - alone - alone[:, None]

@@ -19,7 +19,10 @@ _MERGES, _DELETIONS = 3, 2  # tried for each nonterminal that is removed
 
 
 def work(corpus: Corpus) -> Array:
-    """Return what each string's chart costs: its spans, of which a long one counts for several."""
+    """Estimate the cost of running inside-outside on each string.
+
+    The unit is one substring (span); those of a long string count for several.
+    """
     lengths = corpus.lengths
     costs: Array = lengths * (lengths + 1) // 2 * (1 + lengths // 30) + 1
     return costs
@@ -32,6 +35,10 @@ class Batches:
     """
 
     def __init__(self, corpus: Corpus, size: int, rng: np.random.Generator | None = None) -> None:
+        """Divide the strings into batches that each cost about `size`, in the units of `work`.
+
+        With `rng` the batches are random, and otherwise the strings are sorted by length.
+        """
         self._corpus, self._turn = corpus, 0
         order = rng.permutation(len(corpus)) if rng else np.argsort(corpus.lengths, kind="stable")
         count = int(np.clip(work(corpus).sum() // size, 1, max(len(corpus) // 4, 1)))
@@ -45,6 +52,7 @@ class Batches:
         self.frequencies = np.bincount(corpus.text, minlength=corpus.symbols + 1) / len(corpus)
 
     def __len__(self) -> int:
+        """Return the number of batches."""
         return len(self._members)
 
     def __iter__(self) -> Iterator[Chart]:
@@ -52,12 +60,12 @@ class Batches:
         return map(self._chart, range(len(self)))
 
     def take(self) -> Chart:
-        """Return the next batch. The first follows the last."""
+        """Advance to the next batch, cyclically, and return its chart."""
         self._turn += 1
         return self._chart(self._turn % len(self))
 
     def _chart(self, index: int) -> Chart:
-        """Return one batch's chart."""
+        """Return the chart of batch `index`, built if needed and cached if there is room."""
         if index in self._charts:
             return self._charts[index]
         keep = np.zeros(len(self._corpus), bool)
@@ -68,19 +76,26 @@ class Batches:
         return chart
 
     def log_probabilities(self, counts: RuleCounts) -> Array:
-        """Return each string's log-probability, batch after batch."""
+        """Return each string's log-probability under the grammar `counts`, in batch order."""
         return np.concatenate([chart.log_probabilities(counts) for chart in self])
 
 
 def stepwise(counts: RuleCounts, batches: Batches, steps: int, step: float) -> RuleCounts:
-    """Run stepwise EM: move the counts by the share `step` towards those of each next batch."""
+    """Return the counts after `steps` steps of stepwise (online) EM, one batch a step.
+
+    Each step moves the counts by the fraction `step` towards the batch's expected counts.
+    """
     for _ in range(steps):
         counts = _step(counts, batches.take(), step, batches.frequencies)
     return counts
 
 
 def _step(counts: RuleCounts, chart: Chart, step: float, frequencies: Array) -> RuleCounts:
-    """Make one step, and give each symbol its known frequency, so that rare ones do not fade."""
+    """Return the counts moved by the fraction `step` towards those expected on one batch.
+
+    Each symbol's lexical counts are then rescaled to sum to its entry in `frequencies`, its mean
+    count in a string, so that rare symbols do not fade.
+    """
     counts = counts.towards(chart.expected_counts(counts), step)
     totals = np.maximum(counts.lexical.sum(0), 1e-300)
     return replace(counts, lexical=counts.lexical / totals * frequencies)

@@ -39,9 +39,10 @@ class Chart:
 
     @classmethod
     def of(cls, corpus: Corpus, longest: int | None = None) -> Chart:
-        """Number the substrings of a corpus, or those of up to `longest` symbols.
+        """Build the chart of a corpus by numbering its distinct substrings.
 
-        In that case, a longer string's root is its prefix of that length.
+        With `longest`, only substrings of up to that length are numbered, and a longer string's
+        root is its prefix of that length.
         """
         text = corpus.text
         lengths = np.minimum(corpus.lengths, longest or len(text))
@@ -62,7 +63,7 @@ class Chart:
         return _Pass(self, counts).log_probabilities
 
     def expected_counts(self, counts: RuleCounts) -> RuleCounts:
-        """Return the uses of each rule that the grammar expects of a string: the E-step of EM."""
+        """Return each rule's expected count, averaged over the strings: the E-step of EM."""
         return _Pass(self, counts).expected_counts()
 
 
@@ -70,6 +71,7 @@ class _Pass:
     """A chart with its inside vectors under one grammar."""
 
     def __init__(self, chart: Chart, counts: RuleCounts) -> None:
+        """Run the inside pass on `chart` under the grammar `counts`; set `log_probabilities`."""
         self.chart, self.counts, self.pairs = chart, counts, counts.live_pairs
         rules, size = counts.normalised(), counts.size
         binary = rules.binary.reshape(size, -1)[:, self.pairs]
@@ -85,7 +87,7 @@ class _Pass:
         self.log_probabilities: Array = np.log(self.totals) + self.scales[chart.roots]
 
     def expected_counts(self) -> RuleCounts:
-        """Run the outside pass, and return the mean counts of the strings."""
+        """Run the outside pass, and return each rule's mean expected count in a string."""
         chart, size = self.chart, self.counts.size
         outside = np.zeros_like(self.inside)
         at_roots = self.root / self.totals[:, None] / len(chart.roots)
@@ -99,7 +101,11 @@ class _Pass:
         return RuleCounts(root + _TINY, binary.reshape(size, size, size), lexical)
 
     def _sweep(self, outside: Array) -> Array:
-        """Run the inside pass if `outside` is empty, and otherwise the outside pass."""
+        """Run the inside pass if `outside` is empty, or else the outside pass, which fills it.
+
+        Returns the log-likelihood's gradient with respect to `self.binary`; the inside pass leaves
+        it 0.
+        """
         chart = self.chart
         lefts, rights = np.divmod(self.pairs, self.counts.size)
         gradient = np.zeros_like(self.binary)
@@ -121,11 +127,13 @@ def _sweep(
     outside: Array,
     gradient: Array,
 ) -> None:
-    """Fill `inside` and `scales` upwards or, given the roots' `outside`, fill that downwards.
+    """Run the inside pass over a chart or, if `outside` is not empty, the outside pass.
 
-    `binary[A, p]` is the probability of A → `lefts[p]` `rights[p]`. The outside pass adds the
-    log-likelihood's derivative by it to `gradient`, and passes over substrings that no derivation
-    is likely to use.
+    The first three arguments are a `Chart`'s, and `binary[A, p]` is the probability of A →
+    `lefts[p]` `rights[p]`. The inside pass fills `inside` and the log-`scales` upwards from the
+    single symbols. The outside pass fills `outside` downwards from the whole strings, and adds the
+    log-likelihood's derivative by `binary` to `gradient`. It skips substrings that no derivation is
+    likely to use.
     """
     size, pairs = binary.shape
     longest, downwards = len(levels) - 1, len(outside) > 0
@@ -171,7 +179,7 @@ def _sweep(
 
 @bare_kernel
 def _is_used(inside: Array, outside: Array, node: int) -> bool:
-    """Return whether a substring is a constituent often enough to count."""
+    """Return whether the substring `node` has a non-negligible expected count as a constituent."""
     uses = np.float32(0)
     for a in range(inside.shape[1]):
         uses += inside[node, a] * outside[node, a]
@@ -191,10 +199,12 @@ def _gather(
     weights: Array,
     children: Array,
 ) -> None:
-    """Copy the inside vectors of both parts of each split into the lanes of `children`.
+    """Copy the inside vectors of both parts of each split of some substrings into `children`.
 
-    `peaks` gets the greatest log-scale of each substring's splits, and `weights` each split's scale
-    over that. The left part is multiplied by it.
+    `block` lists substrings of one `length`, each of which gets a SIMD lane; the other lanes up to
+    `width` get zeros. `children` is indexed by [split, left or right, nonterminal, lane].
+    `peaks[lane]` gets the greatest log-scale among a substring's splits, and `weights[split, lane]`
+    each split's scale relative to that. The left part is multiplied by this weight.
     """
     size = inside.shape[1]
     for lane in range(len(block)):
@@ -220,7 +230,10 @@ def _gather(
 
 @bare_kernel
 def _sum_pairs(children: Array, length: int, lefts: Array, rights: Array, sums: Array) -> None:
-    """Sum, for each pair of nonterminals, the products of their inside weights over the splits."""
+    """Set `sums[p, lane]` to the sum over splits of inside(`lefts[p]`) × inside(`rights[p]`).
+
+    Each lane is a substring of that `length`, whose parts' inside vectors are in `children`.
+    """
     pairs, width = sums.shape
     for pair in range(pairs):
         for lane in range(width):
@@ -234,7 +247,10 @@ def _sum_pairs(children: Array, length: int, lefts: Array, rights: Array, sums: 
 
 @bare_kernel
 def _store(parents: Array, block: Array, peaks: Array, inside: Array, scales: Array) -> None:
-    """Write a block's inside vectors into the chart, scaled to sum to 1."""
+    """Write the inside vectors of the substrings `block`, the columns of `parents`, to `inside`.
+
+    Each is scaled to sum to 1. `scales` gets the logarithm of its sum, plus its entry of `peaks`.
+    """
     for lane in range(len(block)):
         node, total = block[lane], np.float32(_TINY)
         for a in range(len(parents)):
@@ -248,7 +264,10 @@ def _store(parents: Array, block: Array, peaks: Array, inside: Array, scales: Ar
 def _load_outside(
     outside: Array, block: Array, peaks: Array, scales: Array, parents: Array
 ) -> None:
-    """Copy a block's outside vectors into the lanes of `parents`, undoing `_store`'s scaling."""
+    """Copy the outside vectors of the substrings `block` into the columns of `parents`.
+
+    This undoes the scaling of `_store`. Unused columns get zeros.
+    """
     for lane in range(parents.shape[1]):
         node = block[min(lane, len(block) - 1)]
         factor = np.exp(peaks[lane] - scales[node]) if lane < len(block) else 0.0
@@ -258,7 +277,7 @@ def _load_outside(
 
 @bare_kernel
 def _accumulate(total: Array, part: Array) -> None:
-    """Add one matrix to another."""
+    """Add the matrix `part` to `total`, in place."""
     for row in range(total.shape[0]):
         for column in range(total.shape[1]):
             total[row, column] += part[row, column]
@@ -266,7 +285,11 @@ def _accumulate(total: Array, part: Array) -> None:
 
 @bare_kernel
 def _push(by_pair: Array, children: Array, lefts: Array, rights: Array, pushed: Array) -> None:
-    """Turn the outside weights of the pairs into those of the two parts of one split."""
+    """Fill `pushed` with the outside weights of the left (0) and right (1) part of one split.
+
+    `by_pair[p]` is the outside weight of the children `lefts[p]` `rights[p]`, and `children` holds
+    both parts' inside vectors. The last axis of each array runs over a block of substrings.
+    """
     pairs, width = by_pair.shape
     for a in range(pushed.shape[1]):
         for lane in range(width):
@@ -291,7 +314,11 @@ def _scatter(
     pushed: Array,
     outside: Array,
 ) -> None:
-    """Add the outside weights of the two parts of one split to the chart."""
+    """Add the outside weights in `pushed` to the rows of `outside` for both parts of one split.
+
+    `block` lists substrings of one `length`, each cut after `split` symbols. `weights` has each
+    split's scale, from `_gather`; a split of weight 0 is skipped.
+    """
     for lane in range(len(block)):
         start, weight = positions[block[lane]], weights[split, lane]
         if weight > 0:

@@ -8,7 +8,7 @@ from hankelspan.options.training import TrainOptions
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Return one row: the line, the log-probability, any id, and the tree."""
+    """Format a parse as one row of text: the line number, log-probability, any id, and tree."""
     number = f"{result['log_probability']:.4f}"
     return [[str(result["line"]), number, *id_cells(result), result["tree"]]]
 

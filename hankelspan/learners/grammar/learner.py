@@ -64,6 +64,7 @@ class GrammarLearner(Learner):
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
+        """Raise InputError if the alphabet is too large, and warn if the sequences are long."""
         if len(examples.alphabet) > _ALPHABET:
             raise InputError(
                 f"The data has {len(examples.alphabet):,} distinct symbols, and a grammar may have "
@@ -78,7 +79,12 @@ class GrammarLearner(Learner):
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Plan the starts, then shrink the best of them, then grow again while that helps."""
+        """Return the next round of training tasks, or an empty list when the search is over.
+
+        The first round fits several initial grammars by EM. The second removes nonterminals from
+        the best of those. Later rounds add nonterminals and remove them again, while the held-out
+        score improves. A small corpus, or one of long strings, gets fewer and smaller tasks.
+        """
         mean_length = sizes.symbols / sizes.examples
         effort = min(sizes.symbols / _FULL_SEARCH, (_FULL_LENGTH / mean_length) ** 1.5, 1.0)
         size = max(round(_START_SIZE * math.sqrt(effort)), 4, options.nonterminals or 0)
@@ -115,7 +121,12 @@ class GrammarLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> GrammarTrial:
-        """Fit one start, shrink one, or grow the best grammar so far and shrink that."""
+        """Run one task of the search, and return the grammars that it finds.
+
+        Without `needs`, it fits a new initial grammar by EM. Otherwise it takes the best grammar of
+        those earlier trials, adds nonterminals if the setting has a "size", and then removes them
+        one by one.
+        """
         values = setting.values
         rng = np.random.default_rng([options.seed, values["round"], values["turn"]])
         task = GrammarSearch(examples, options.seed, rng)
@@ -140,7 +151,10 @@ class GrammarLearner(Learner):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
-        """Prune the chosen grammar, measure it on the held-out strings, and fit it to all."""
+        """Build the model: choose a grammar, prune it, and measure it on the held-out strings.
+
+        It is then refitted to all the training strings, unless a separate validation set was given.
+        """
         seed, training = options.seed, examples.training.corpus
         shrunk = [trial for trial, setting in zip(trials, done, strict=True) if setting.needs]
         task = GrammarSearch(examples, seed, np.random.default_rng(seed))
@@ -160,7 +174,12 @@ class GrammarLearner(Learner):
         return cls(search.refit(counts, corpus, alphabet, seed), 0.5 / (len(corpus) + 1))
 
     def _assessed(self, fit: Corpus, held_out: Corpus, independent: float) -> Self:
-        """Return the model with its held-out figure, and the share of strings that it missed."""
+        """Return the model with an `assessment`: its bits a symbol on the strings `held_out`.
+
+        The baseline is a Kneser-Ney model of the strings `fit`. `underivable` becomes the smoothed
+        share of held-out strings that have no derivation. `independent` is the share of the strings
+        that count as independent, for the standard error.
+        """
         sequences = Examples(held_out, self.grammar.alphabet, [None] * len(held_out)).sequences()
         results = self.apply(sequences, 0, lambda _: None)
         missed = np.array([not result["derivable"] for result in results])
@@ -176,6 +195,11 @@ class GrammarLearner(Learner):
         return replace(self, underivable=float(share), assessment=figure)
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
+        """Parse each sequence, and return its log-probability and its likeliest tree.
+
+        A result also counts the unseen symbols, and says whether the sequence is derivable. If it
+        is not, the lenient parser is used. `top` is ignored.
+        """
         keys = list(map(tuple, sequences))
         distinct = list(dict.fromkeys(keys))
         corpus = Corpus.encode(distinct, self.grammar.alphabet)
@@ -217,7 +241,11 @@ class GrammarLearner(Learner):
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
-        """Return the bits a symbol, where each string's end counts as a symbol."""
+        """Summarise the `results` of `apply`: the bits a symbol, and counts of what was missed.
+
+        Those are the underivable sequences and the unseen symbols. Each sequence's end counts as a
+        symbol. `labels` is ignored.
+        """
         rows = [(r["log_probability"], not r["derivable"], r["unseen_symbols"]) for r in results]
         total, underivable, unseen = map(sum, zip(*rows, strict=True))
         symbols = sum(map(len, sequences)) + len(sequences)
@@ -230,6 +258,7 @@ class GrammarLearner(Learner):
         }
 
     def describe(self) -> dict[str, Any]:
+        """Return the grammar's sizes, its share for underivable strings, and its rules as text."""
         return {
             "nonterminals": len(self.grammar.names),
             "rules": len(self.grammar.rules),
@@ -241,6 +270,7 @@ class GrammarLearner(Learner):
     def sample(
         self, count: int, generator: np.random.Generator, longest: int
     ) -> Iterator[tuple[list[str], bool]]:
+        """Yield `count` random strings, each with whether it was cut at `longest` symbols."""
         return self.grammar.sample(count, generator, longest)
 
 

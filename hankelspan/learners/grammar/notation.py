@@ -24,7 +24,10 @@ def leaf(symbol: str) -> str:
 
 
 def needs_escapes(alphabet: list[str]) -> bool:
-    """Return whether a symbol has both kinds of quote or a control character, as NLTK's cannot."""
+    """Return whether any symbol has both kinds of quote, or a control character.
+
+    NLTK's grammar notation cannot hold such a symbol.
+    """
     return any(("'" in s and '"' in s) or _CONTROL.search(s) for s in alphabet)
 
 

@@ -51,6 +51,12 @@ class Parser:
     def __init__(
         self, names: list[str], rules: Sequence[Production], symbols: int, misplaced: float = 0.0
     ) -> None:
+        """Binarise `rules` into tables of binary, unit and lexical rules.
+
+        `names` names the nonterminals, and `symbols` is the size of the alphabet. `misplaced` is
+        the share of each lexical rule's probability that is spread over all symbols, unseen ones
+        too.
+        """
         self.names, self._symbols, self._misplaced = list(names), symbols, misplaced
         self._empty = 0.0
         self._items: dict[tuple[int, ...], int] = {}
@@ -93,7 +99,11 @@ class Parser:
         return cls(["FRAGMENTS", "", "", *grammar.names], rules, symbols, _MISPLACED)
 
     def _add(self, parent: int, children: tuple[int, ...], probability: float) -> None:
-        """Add a rule to the table of its kind. A long one is cut before its last child."""
+        """Add a rule to the table of its kind: binary, unit or lexical.
+
+        A long rule is binarised before its last child. An empty rule sets the empty string's
+        probability.
+        """
         if not children:
             self._empty = probability
         elif len(children) == 1:
@@ -105,7 +115,10 @@ class Parser:
             self._rows["binary"].append((parent, number, probability))
 
     def _item(self, children: tuple[int, ...]) -> int:
-        """Return the item that derives just these children, and add it if there is none."""
+        """Return the chart item that derives exactly `children`, creating it if needed.
+
+        A single nonterminal is its own item. A new item has no name, and one rule of probability 1.
+        """
         if len(children) == 1 and children[0] >= 0:
             return children[0]
         if children not in self._items:
@@ -136,7 +149,11 @@ class Parser:
         return lexical * self._misplaced / (self._symbols + 1)
 
     def parse(self, codes: Array, symbols: Sequence[str]) -> tuple[float, str] | None:
-        """Return a string's log-probability and its best tree, or None if it has no derivation."""
+        """Return a string's log-probability and its best tree, or None if it has no derivation.
+
+        `codes` are the numbers of its `symbols`. The probability sums over all derivations, and the
+        tree is bracketed text.
+        """
         if not (length := len(codes)):
             return (float(np.log(self._empty)), f"({self.names[0]})") if self._empty else None
         shape = len(self.names), length + 1, length + 1
@@ -151,7 +168,10 @@ class Parser:
         return min(float(inside[0, 0, length]), 0.0), self._tree(back, symbols)
 
     def _tree(self, back: Array, symbols: Sequence[str]) -> str:
-        """Write out the best derivation. A lenient parse has its own root only for fragments."""
+        """Return the best derivation of `symbols` as a bracketed tree, from the back-pointers.
+
+        A lenient parse shows its own root, FRAGMENTS, only if the string is a series of fragments.
+        """
         parts, stack = [], [(0, 0, len(symbols))]
         if self._misplaced and self.names[back[0, 0, -1, 0]]:
             stack = [(back[0, 0, -1, 0], 0, len(symbols))]
@@ -193,7 +213,11 @@ def _fill_leaves(
     inside: Array,
     back: Array,
 ) -> None:
-    """Fill the spans of one symbol by the lexical rules, which are sorted by symbol."""
+    """Fill the charts `best` and `inside` with each item's log-probability of each single symbol.
+
+    That probability is `any_symbol[item]`, plus `own_share` times that of its rule in `lexical`,
+    which is sorted by symbol. `back` gets -1, which marks a leaf.
+    """
     parents, symbols, logs = lexical
     for start in range(len(codes)):
         for item in range(len(any_symbol)):
@@ -223,10 +247,12 @@ def _fill(
     back: Array,
     scratch: Array,
 ) -> None:
-    """Fill the charts of the best derivation's log-probability, and that of all derivations.
+    """Run CKY: fill `best` with Viterbi log-probabilities, and `inside` with total ones.
 
-    Both are indexed by item, start and end, and are mirrored so that a row has all the spans that
-    end at one place too. `back` gets the best derivation's pair and split, or its one child and -1.
+    Both are indexed by item, start and end, and already hold the single symbols. They are mirrored
+    so that a row has all the spans that end at one place too. A binary rule's child p is the pair
+    of items `lefts[p]`, `rights[p]`. `back` gets the best derivation's pair and split, or its one
+    child and -1.
     """
     parents, pairs, logs = binary
     length = best.shape[1] - 1
@@ -253,7 +279,10 @@ def _fill(
 def _splits(
     best: Array, inside: Array, left: int, right: int, start: int, end: int
 ) -> tuple[float, float, int]:
-    """Return a pair's best and total log-probability over a span's splits, and the best split."""
+    """Combine the items `left` and `right` over every split of the span from `start` to `end`.
+
+    Returns the best log-probability, the total log-probability, and the position of the best split.
+    """
     peak, highest, at = -np.inf, -np.inf, 0
     for split in range(start + 1, end):
         score = best[left, start, split] + best[right, end, split]
@@ -282,7 +311,11 @@ def _close(
     start: int,
     end: int,
 ) -> None:
-    """Add a span's derivations that begin with unit rules, and mirror its entries."""
+    """Apply the unit rules to the span from `start` to `end`, updating `inside`, `best` and `back`.
+
+    `chains` is the transitive closure of `unit`, and `direct` is scratch. The span's entries in
+    both charts are then mirrored to [item, end, start].
+    """
     for item in range(len(direct)):
         direct[item] = inside[item, start, end]
     parents, children, logs = chains

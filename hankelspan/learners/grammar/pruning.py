@@ -36,7 +36,11 @@ def discounted(counts: RuleCounts, discount: float) -> RuleCounts:
 
 
 def _productions(counts: RuleCounts, empty: float) -> list[Production]:
-    """Return the rules that have a count, weighted by it. The start follows the nonterminals."""
+    """List the rules that have a count, weighted by it, and those of a new start symbol.
+
+    The start has the number `counts.size`. It derives the empty string with probability `empty`,
+    and otherwise a nonterminal, by its count as a root.
+    """
     start = counts.size
     rules = [Production(start, (), empty)]
     rules += (Production(start, (a,), (1 - empty) * counts.root[a]) for a in range(start))
@@ -48,9 +52,10 @@ def _productions(counts: RuleCounts, empty: float) -> list[Production]:
 
 
 def as_pcfg(counts: RuleCounts, least: float, alphabet: list[str], empty: float) -> Pcfg:
-    """Return the grammar pruned at `least`, in which the empty string has probability `empty`.
+    """Convert rule counts to a `Pcfg`, without the rules whose count is below `least`.
 
-    A nonterminal with one rule is replaced by that rule's children, which changes no probability.
+    The empty string gets the probability `empty`. Useless nonterminals are dropped. One that has a
+    single rule is replaced by that rule's children, which changes no probability.
     """
     start, rules = counts.size, _productions(pruned(counts, least), empty)
     if start not in productive(rules):  # the counts are spread too thinly to prune
@@ -64,7 +69,10 @@ def as_pcfg(counts: RuleCounts, least: float, alphabet: list[str], empty: float)
         (start,) = by_parent[start][0].children
 
     def expand(children: tuple[int, ...]) -> tuple[int, ...]:
-        """Return some children, with those that have one short rule replaced by its children."""
+        """Return `children` with each nonterminal that has only one rule inlined, recursively.
+
+        The start is not inlined, nor is a nonterminal whose expansion would be too long.
+        """
         expanded: list[int] = []
         for child in children:
             only = child >= 0 and child != start and len(by_parent[child]) == 1

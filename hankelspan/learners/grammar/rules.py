@@ -88,7 +88,12 @@ def productive(rules: Sequence[Production]) -> set[int]:
 def _derive(
     firsts: Array, cumulative: Array, children: Array, bounds: Array, longest: int, seed: int
 ) -> tuple[Array, bool]:
-    """Draw a leftmost derivation, and return its symbols' codes and whether it is unfinished."""
+    """Draw a leftmost derivation, and return its symbols' codes and whether it is unfinished.
+
+    Nonterminal A has the rules `firsts[A]` to `firsts[A + 1]` - 1, and `cumulative` is the running
+    sum of all rules' probabilities. `children` and `bounds` are a `Pcfg`'s. It stops at `longest`
+    symbols, or after too many expansions.
+    """
     np.random.seed(seed)  # numba's generator, of which each thread has its own
     stack, codes = [0], [0]
     expansions = 0

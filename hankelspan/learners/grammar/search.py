@@ -54,11 +54,15 @@ class ScoredGrammar:
 def smallest_as_good(
     grammars: Sequence[ScoredGrammar], size: Callable[[RuleCounts], float] = lambda c: c.size
 ) -> ScoredGrammar:
-    """Return the smallest grammar that is within two standard errors of the best."""
+    """Return the smallest grammar whose held-out score is not measurably below the best.
+
+    It must be within two standard errors, and not `is_behind`. `size` is the measure to minimise,
+    by default the number of nonterminals.
+    """
     best = max(grammars, key=lambda each: each.score)
 
     def is_as_good(grammar: ScoredGrammar) -> bool:
-        """Compare a grammar with the best, string by string."""
+        """Return whether `grammar` trails the best by no more than noise, in a paired test."""
         losses = best.scores - grammar.scores
         noise = max(2 * float(losses.std()) / math.sqrt(len(losses)), _NEGLIGIBLE)
         return best.score - grammar.score <= noise and not grammar.is_behind(best)
@@ -72,7 +76,7 @@ def non_empty(corpus: Corpus) -> Corpus:
 
 
 def within_work(corpus: Corpus, work: int, seed: int) -> Corpus:
-    """Return a random part of the strings, whose charts take about so much work at most."""
+    """Return a random subset of strings whose cost, by `em.work`, is at most about `work`."""
     return corpus.select(draw(em.work(corpus), work, seed))
 
 
@@ -86,6 +90,11 @@ class GrammarSearch:
     """One task's view of the strings. All tasks with one `seed` fit and hold out the same ones."""
 
     def __init__(self, examples: Examples, seed: int, rng: np.random.Generator) -> None:
+        """Split the examples into strings to fit and to hold out, and batch both for EM.
+
+        Empty and long strings are left out, and a large corpus is subsampled. If the examples
+        cannot be split, both parts are the training strings. `rng` only shuffles the batches.
+        """
         parts = split(examples, seed) or (examples.training.corpus,) * 2
         fit, held_out = map(non_empty, parts)
         cut = max(_SHORT, np.median(fit.lengths), np.median(held_out.lengths))
@@ -96,16 +105,20 @@ class GrammarSearch:
         self._all, self._held = Batches(self.fit, em.LARGE), Batches(self.held_out, em.LARGE)
 
     def scored(self, counts: RuleCounts) -> ScoredGrammar:
-        """Score a grammar on the held-out strings, given that no string is longer than those seen.
+        """Return the grammar with its score on each held-out string.
 
-        Otherwise, where long strings were left out, nonterminals that count symbols would win.
+        Probabilities are conditioned on a string being no longer than those in use. Otherwise,
+        where long strings were left out, nonterminals that count symbols would win.
         """
         short = max(counts.length_probabilities(self._longest).sum(), 1e-300)
         logs = self._held.log_probabilities(counts) - math.log(short)
         return ScoredGrammar(counts, logs / math.log(2) / (self.held_out.lengths.mean() + 1))
 
     def explore(self, start: RuleCounts) -> RuleCounts:
-        """Fit a start by stepwise EM. Long steps on small batches shake it out of poor optima."""
+        """Return the initial grammar `start` fitted by stepwise EM, without unused nonterminals.
+
+        Long steps on small batches shake it out of poor optima.
+        """
         steps = min(_EXPLORING_STEPS, 30 + 10 * len(self._small))
         counts = em.stepwise(start, self._small, steps, _EXPLORING_STEP)
         return em.stepwise(em.without_unused(counts), self._medium, 4, 0.6)
@@ -113,7 +126,11 @@ class GrammarSearch:
     def shrink(
         self, counts: RuleCounts, most: int, report: Callable[[str], object]
     ) -> list[ScoredGrammar]:
-        """Remove nonterminals while that costs little; return the good sizes of at most `most`."""
+        """Remove nonterminals one by one, refitting by EM, until the held-out score falls badly.
+
+        Returns the best grammar on the way and the few smallest that come close to it. Each has at
+        most `most` nonterminals.
+        """
         path = [self.scored(em.stepwise(counts, self._medium, 6, 0.6))]
         while (counts := path[-1].counts).size > 1:
             report(f"{counts.size - 1} nonterminals")
@@ -130,7 +147,11 @@ class GrammarSearch:
         return [self.scored(em.full_passes(each, self._all, 3)) for each in finalists.values()]
 
     def simplify(self, counts: RuleCounts) -> RuleCounts:
-        """Run EM to its end, and drop the rules that add little, if the held-out strings agree."""
+        """Return the grammar fitted further by EM, with its least useful rules drained of counts.
+
+        Rising discounts are tried. Of the results that score as well on the held-out strings, the
+        one with the least `penalised_loss` wins.
+        """
         grammars = [self.scored(em.full_passes(counts, self._all, 10))]
         for uses in _RARE_USES:
             counts = grammars[-1].counts
@@ -141,7 +162,10 @@ class GrammarSearch:
                 break
 
         def penalised_loss(each: RuleCounts) -> float:
-            """Weigh the rules on the fitted strings, since a rare one may have none held out."""
+            """Return the negative log-likelihood of the fitted strings, plus a cost for each rule.
+
+            The held-out strings would not do, since none of them may use a rare rule.
+            """
             rules = pruned(each, _UNUSED / len(self.fit)).rules
             return _RULE_COST * rules - float(self._all.log_probabilities(each).sum())
 

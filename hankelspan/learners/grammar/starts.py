@@ -26,9 +26,11 @@ _NOISE = 0.05  # the share of random rules in a start
 def hankel_start(
     corpus: Corpus, size: int, rng: np.random.Generator, longest: int = 4
 ) -> RuleCounts:
-    """Return a grammar from the classes of the common substrings of up to `longest` symbols.
+    """Initialise a grammar of `size` nonterminals for EM, by factoring a Hankel matrix.
 
-    The rule A → B C is counted whenever a substring of class A is one of B and then one of C.
+    The non-negative factors put the common substrings of up to `longest` symbols into soft classes,
+    which become the nonterminals. The rule A → B C is counted whenever a substring of class A is
+    one of B and then one of C. A small share of random rules is mixed in.
     """
     chart = Chart.of(corpus, longest)
     columns, matrix = _hankel_matrix(corpus, chart)
@@ -57,9 +59,10 @@ def hankel_start(
 
 
 def _hankel_matrix(corpus: Corpus, chart: Chart) -> tuple[Array, Array]:
-    """Return the chart's common substrings, and their counts in each context that occurs.
+    """Return the chart numbers of the common substrings, and a matrix of their counts by context.
 
-    Row 0 is the context of a whole string.
+    The matrix has a column for each of them, and a row for each context that occurs: a pair of the
+    symbols before and after. Row 0 is the context of a whole string.
     """
     text = corpus.text
     ranks = np.argsort(np.argsort(-np.bincount(text)[1:], kind="stable"))
@@ -83,10 +86,11 @@ def _hankel_matrix(corpus: Corpus, chart: Chart) -> tuple[Array, Array]:
 
 
 def _factor(matrix: Array, rank: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Return non-negative factors of least Kullback-Leibler divergence, by multiplicative updates.
+    """Return non-negative factors (left, right) of that `rank`, whose product is near `matrix`.
 
-    The left factor's columns sum to 1. Each column of the matrix is first scaled to the root of its
-    sum, so that the commonest substrings do not take all the classes.
+    Multiplicative updates minimise the Kullback-Leibler divergence. The left factor's columns sum
+    to 1. Each column of the matrix is first divided by the square root of its sum, so that the
+    commonest substrings do not take all the classes.
     """
     matrix = matrix / np.sqrt(matrix.sum(0))
     left = rng.random((len(matrix), rank), np.float32) + 0.1
@@ -99,7 +103,10 @@ def _factor(matrix: Array, rank: int, rng: np.random.Generator) -> tuple[Array, 
 
 
 def random_start(corpus: Corpus, size: int, rng: np.random.Generator) -> RuleCounts:
-    """Return a grammar of random rules, half of them lexical, with the symbols' frequencies."""
+    """Initialise a grammar of `size` nonterminals for EM, with random counts for all rules.
+
+    Lexical rules get half of the total, and favour the symbols that are frequent in `corpus`.
+    """
     binary = rng.exponential(size=(size, size, size)) ** 2
     lexical = rng.exponential(size=(size, corpus.symbols + 1)) ** 2
     lexical *= np.bincount(corpus.text[corpus.text > 0], minlength=corpus.symbols + 1)
@@ -116,9 +123,10 @@ def classes_start(corpus: Corpus, size: int, rng: np.random.Generator) -> RuleCo
 
 
 def nested_start(corpus: Corpus, size: int, rng: np.random.Generator) -> RuleCounts:
-    """Return a grammar in which a phrase may stand between symbols of any two classes.
+    """Initialise a grammar of at most `size` nonterminals for EM, biased towards nested brackets.
 
-    EM then learns which classes go together, as brackets do, however far apart they stand.
+    A phrase may stand between symbols of any two classes. EM then learns which classes go together,
+    however far apart they stand.
     """
     count = min((size - 1) * 7 // 16, len(np.unique(corpus.text)) - 1)
     size = min(size, 2 * count + 4)
@@ -153,13 +161,19 @@ STARTS = {
 
 
 def regrown(counts: RuleCounts, more: int, rng: np.random.Generator) -> Iterator[RuleCounts]:
-    """Yield some starts that are a fitted grammar with about so many `more` nonterminals."""
+    """Yield four initial grammars for EM, each `counts` with about `more` extra nonterminals.
+
+    They differ in how the nonterminals are made, and in how much random noise is added.
+    """
     for joined, noise in (0, 0.3), (0, 0.6), (more // 3, 0.1), (more // 3, 0.3):
         yield _perturbed(_split(_rebracketed(counts, joined, rng), more - joined, rng), noise, rng)
 
 
 def _split(counts: RuleCounts, more: int, rng: np.random.Generator) -> RuleCounts:
-    """Return a grammar with `more` nonterminals: copies of those with the most varied rules."""
+    """Return the grammar with `more` extra nonterminals, made by splitting old ones into copies.
+
+    Those to split are drawn at random, favouring the much used ones with varied rules.
+    """
     rules = counts.normalised()
     entropy = entr(rules.binary).sum((1, 2)) + entr(rules.lexical).sum(1)
     odds = np.sqrt(counts.uses * np.abs(entropy)) + 1e-9
@@ -169,7 +183,7 @@ def _split(counts: RuleCounts, more: int, rng: np.random.Generator) -> RuleCount
 
 
 def _rebracketed(counts: RuleCounts, more: int, rng: np.random.Generator) -> RuleCounts:
-    """Return a grammar with up to `more` new nonterminals, each for two that stand side by side.
+    """Return the grammar with up to `more` new nonterminals, each deriving two adjacent old ones.
 
     Where A derives B (C D), it can then derive (B C) D too, and the other way round. EM alone
     cannot move such brackets.
@@ -188,7 +202,7 @@ def _rebracketed(counts: RuleCounts, more: int, rng: np.random.Generator) -> Rul
 
 
 def _perturbed(counts: RuleCounts, noise: float, rng: np.random.Generator) -> RuleCounts:
-    """Return the grammar with its counts shaken, and a share `noise` of random rules added."""
+    """Return the counts times random factors, with random rules added in proportion to `noise`."""
     size, uses = counts.size, counts.uses
     binary = counts.binary * rng.lognormal(0, 0.7, counts.binary.shape)
     lexical = counts.lexical * rng.lognormal(0, 0.7, counts.lexical.shape)

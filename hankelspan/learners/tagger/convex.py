@@ -85,7 +85,10 @@ def hankel_of(table: ScoreTable) -> Array:
 
 
 def _table_of(matrix: Array, like: ScoreTable) -> ScoreTable:
-    """Invert `hankel_of` for a table shaped as `like`, averaging the two cells of a tied gram."""
+    """Convert a Hankel matrix back to a score table shaped as `like`, inverting `hankel_of`.
+
+    An n-gram that has two cells in the matrix gets their mean.
+    """
     grams = list(like.grams)
     row = 0
     for k in like.lengths:
@@ -101,7 +104,11 @@ def _table_of(matrix: Array, like: ScoreTable) -> ScoreTable:
 def train_convex(
     lexicon: Lexicon, examples: TaggedCorpus, settings: FobosSettings, report: Callable[[str], None]
 ) -> ScoreTable:
-    """Fit a table by mini-batch FOBOS, and return its average over the second half of epochs."""
+    """Train a tagger's table of n-gram scores on the penalised hinge loss, by mini-batch FOBOS.
+
+    FOBOS is proximal subgradient descent. The result is the table's average over the second half of
+    the epochs.
+    """
     batches = _random_batches(examples, np.random.default_rng(settings.seed))
     epochs = settings.epochs or max(_DEFAULT_STEPS // len(batches), _MIN_EPOCHS)
     lengths = list(range(1 if settings.hankel else settings.order, settings.order + 1))

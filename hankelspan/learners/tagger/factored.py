@@ -107,7 +107,10 @@ class FactoredTagger:
     weights: Array
 
     def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
-        """Return the pair at each position of `inputs` on the highest-scoring paths."""
+        """Tag `inputs` by Viterbi search; return the (input, tag) pair's number at each position.
+
+        `inputs` holds the lexicon's input numbers, laid out like `Corpus.text`.
+        """
         index = _FeatureIndex.of(lexicon, self.features)
         buffers = _SweepBuffers.of(lexicon, inputs, self.weights)
         bounds = np.flatnonzero(inputs == 0)
@@ -132,10 +135,11 @@ def train_factored(
     seed: int,
     report: Callable[[str], None],
 ) -> FactoredTagger:
-    """Fit U and V by row-wise AdaGrad on the structured hinge loss, one sequence a step.
+    """Train a factored tagger: fit U and V, of that `rank`, on the structured hinge loss.
 
-    The penalty is applied a few times an epoch. The result is the average of the weights over the
-    last three quarters of the epochs.
+    Row-wise AdaGrad takes one step for each sequence. The L2 penalty, of weight `tau`, is applied a
+    few times an epoch. The result is the average of the weights over the last three quarters of the
+    epochs.
     """
     generator = np.random.default_rng(seed)
     weights = _INITIAL_SCALE * generator.standard_normal((sum(features.shape), rank), np.float32)
@@ -159,16 +163,20 @@ def train_factored(
 
 @inline_kernel
 def _prefix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
-    """Write to `rows` the left-context features (rows of U) of `pair` at t, and return how many."""
+    """Write to `rows` the left-context features of an (input, tag) `pair`; return how many.
+
+    The pair stands at position t of the inputs `x`. The features are numbered as rows of U.
+    """
     first, labels = index.left_first, index.left_labels
     return context_rows(first, labels, index.tag_of, index.tags, x, t, -1, pair, rows)
 
 
 @inline_kernel
 def _suffix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
-    """Write to `rows` the right-context features (rows of V) of `pair` at t, and return how many.
+    """Write to `rows` the right-context features of an (input, tag) `pair`; return how many.
 
-    They are numbered as in the weights, where V follows U.
+    The pair stands at position t of the inputs `x`. The features are rows of V, numbered as in the
+    weights, where V follows U.
     """
     first, labels = index.right_first, index.right_labels
     count = context_rows(first, labels, index.tag_of, index.tags, x, t, 1, pair, rows)
@@ -205,14 +213,15 @@ def _dot(one: Array, row: int, other: Array, other_row: int) -> float:
 def _viterbi(
     index: _FeatureIndex, buffers: _SweepBuffers, weights: Array, x: Array, gold: Array, start: int
 ) -> None:
-    """Write the best path for the sequence `x` to `buffers.path`, from position `start`.
+    """Write the best (input, tag) pairs for the sequence `x` to `buffers.path`, from `start` on.
 
-    Unless `gold` is empty, the search is loss-augmented and pruned to the beam. The gold path is
-    never pruned. Otherwise a step could lower a path that gold already beats, and the weights would
-    grow without bound.
+    Unless `gold`, the correct pairs, is empty, the search is loss-augmented and pruned to the beam.
+    The gold path is never pruned. Otherwise a step could lower a path that gold already beats, and
+    the weights would grow without bound.
 
-    A cut's score is bilinear, and only one row of its prefix depends on a. So the sums for b and c
-    and their product are computed once, and each a adds one more product.
+    Below, a, b and c are the pairs at t - 1, t and t + 1. A cut's score is bilinear, and only one
+    row of its prefix depends on a. So the sums for b and c and their product are computed once, and
+    each a adds one more product.
     """
     widths, offsets = buffers.widths[start:], buffers.offsets[start:]
     best, ahead = buffers.scores[0], buffers.scores[1]
@@ -265,10 +274,11 @@ def _update(
     gold: Array,
     path: Array,
 ) -> None:
-    """Take one AdaGrad step towards `gold` and away from `path`, at the cuts where they differ.
+    """Take one AdaGrad step on `weights`, towards the tagging `gold` of `x` and away from `path`.
 
-    A row's gradient is the sum of the other side's rows. All gradients are gathered before any
-    weight moves. `slots` maps each touched row to its row of `gradient`, and is all -1 between
+    Only the cuts where they differ count. `squares` holds AdaGrad's accumulators. The gradient of a
+    row of U is the sum of the cut's rows of V, and vice versa. All gradients are gathered before
+    any weight moves. `slots` maps each touched row to its row of `gradient`, and is all -1 between
     calls, so a step costs only what it touches.
     """
     rows, sums = buffers.rows, buffers.sums
@@ -314,7 +324,11 @@ def _sweep(
     bounds: Array,
     order: Array,
 ) -> None:
-    """Decode the sequences in `order`, and unless `gold` is empty take a step after each."""
+    """Tag the sequences numbered in `order`, writing their best pairs to `buffers.path`.
+
+    Unless `gold`, the correct pairs, is empty, this is training: an AdaGrad step after each
+    sequence updates `weights` and `squares`.
+    """
     for n in order:
         low, high = bounds[n], bounds[n + 1] + 1
         x, y = inputs[low:high], gold[low:high]

@@ -86,7 +86,7 @@ class Features:
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The numbers of prefixes and of suffixes."""
+        """The shape of the Hankel matrix: the numbers of prefix features and of suffix features."""
         prefixes = self.left.nodes + len(self.previous.labels)
         return 1 + self.tags + prefixes, 1 + self.tags + self.right.nodes
 
@@ -121,8 +121,9 @@ def context_rows(
 ) -> int:
     """Write to `rows` the features on one side of an (input, tag) `pair` at t; return how many.
 
-    They are ε, the tag, the pair, and the trie nodes reached by reading `x` in `direction`. The row
-    for the previous pair is not among them.
+    They are ε, the tag, the pair, and the nodes of the trie (`first`, `labels`) reached by reading
+    the inputs `x` leftwards (`direction` -1) or rightwards (1). The row for the previous pair is
+    not among them.
     """
     rows[0] = 0
     rows[1] = 1 + tag_of[pair]

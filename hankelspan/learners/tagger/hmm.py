@@ -32,7 +32,7 @@ class EmissionLevel:
 
     @classmethod
     def of(cls, contexts: Array, inputs: Array) -> EmissionLevel:
-        """Count a level from the context's hash and the input at each training position."""
+        """Estimate Witten-Bell probabilities from each position's context hash and input."""
         distinct, inverse, totals = np.unique(contexts, return_inverse=True, return_counts=True)
         keys = _extend_keys(contexts, inputs)
         events, first, counts = np.unique(keys, return_index=True, return_counts=True)
@@ -76,7 +76,10 @@ class HiddenMarkov:
         return cls(bigrams / bigrams.sum(axis=1, keepdims=True), emissions, levels)
 
     def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
-        """Return the pair with the highest posterior probability at each position of `inputs`."""
+        """Tag `inputs`: return the (input, tag) pair of highest posterior at each position.
+
+        `inputs` holds the lexicon's input numbers, laid out like `Corpus.text`.
+        """
         widths = np.diff(lexicon.first)[inputs]
         starts = np.append(0, widths.cumsum())
         emissions = np.empty(starts[-1], np.float32)
@@ -125,10 +128,10 @@ def _look_up(keys: Array, values: Array, queries: Array, default: float) -> Arra
 def _posterior_decode(
     firsts: Array, starts: Array, tag_of: Array, transitions: Array, emissions: Array
 ) -> Array:
-    """Return the likeliest pair at each position, by scaled forward-backward.
+    """Return the likeliest (input, tag) pair at each position, by scaled forward-backward.
 
-    Position t has the pairs from `firsts[t]` on, whose cells in `emissions` begin at `starts[t]`.
-    A boundary has one pair, so sequences do not affect each other.
+    Position t has the pairs from `firsts[t]` on, whose cells in `emissions` begin at `starts[t]`. A
+    boundary has one pair, so sequences do not affect each other.
     """
     forward, backward = np.ones(len(emissions)), np.ones(len(emissions))
     for t in range(1, len(firsts)):

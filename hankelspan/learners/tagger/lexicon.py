@@ -46,11 +46,14 @@ class Lexicon:
 
     @property
     def pairs(self) -> int:
-        """The number of pairs, including the boundary."""
+        """The number of (input, tag) pairs, including the boundary."""
         return len(self.tag_of)
 
     def pair_names(self) -> list[str]:
-        """Return each pair's name. The boundary is "", and a class is written in angle brackets."""
+        """Return the name of each (input, tag) pair, in order.
+
+        The boundary is "", and a class of unseen inputs is written in angle brackets.
+        """
         names = ["", *self.inputs, *(f"⟨unseen {name}⟩" for name in self.classes)]
         input_of = np.repeat(np.arange(len(names)), np.diff(self.first))
         pairs = zip(input_of[1:], self.tag_of[1:], strict=True)
@@ -73,7 +76,11 @@ class Lexicon:
         return np.array([0, *map(self._number, symbols)], np.int32)
 
     def _number(self, symbol: str) -> int:
-        """Return the number of the symbol, or else of it in another case, or else of its class."""
+        """Return a symbol's input number.
+
+        An unseen symbol gets that of a known input which differs only in case, or else that of its
+        narrowest word-shape class.
+        """
         if number := self._numbers.get(symbol) or self._lowercase_numbers.get(symbol.lower()):
             return number
         classes = self._class_numbers
@@ -91,18 +98,19 @@ class Lexicon:
 
     @cached_property
     def _class_numbers(self) -> dict[str, int]:
-        """The input number of each class."""
+        """The input number of each word-shape class, which stands in for unseen inputs."""
         return {name: number for number, name in enumerate(self.classes, len(self.inputs) + 1)}
 
 
 def build_lexicon(
     corpus: Corpus, alphabet: Sequence[str], classes: bool
 ) -> tuple[Lexicon, TaggedCorpus]:
-    """Build the lexicon of a corpus of joined pairs, and return it with the renumbered examples.
+    """Build the lexicon of a tagged corpus, and return it with the examples in its numbering.
 
-    Inputs seen once stand in for unseen ones. The catch-all class "" can always take their most
-    frequent tag. With `classes`, each sequence that holds such inputs is also added a second time,
-    with them replaced by their classes.
+    Each symbol of `alphabet` is an input joined with its tag. Inputs seen once stand in for unseen
+    ones. The catch-all class "" can always take their most frequent tag. With `classes`, each
+    sequence that holds such inputs is also added a second time, with them replaced by their
+    word-shape classes.
     """
     counts = np.bincount(corpus.text, minlength=len(alphabet) + 1)
     codes = (np.flatnonzero(counts[1:]) + 1).tolist()
@@ -162,7 +170,7 @@ def _shape_classes(symbol: str) -> list[str]:
 
 
 def _assign_classes(symbols: list[str]) -> dict[str, str]:
-    """Map each symbol to its narrowest class that enough of `symbols` could belong to."""
+    """Map each symbol to its narrowest word-shape class that enough of `symbols` share."""
     sizes = Counter(name for symbol in symbols for name in set(_shape_classes(symbol)))
     return {
         symbol: next((n for n in _shape_classes(symbol) if sizes[n] >= _MIN_CLASS_SIZE), "")

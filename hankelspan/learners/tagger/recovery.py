@@ -14,9 +14,11 @@ _RANK_TOLERANCE = 1e-10  # relative to the largest singular value
 
 
 def recovery_bytes(pairs: int, order: int, hankel: bool, states: int | None) -> int:
-    """Return the memory needed for the recovered operators and their copy in an `Automaton`.
+    """Return the bytes that `recover` needs for its operators and their copy in an `Automaton`.
 
-    Raises InputError if `states` is too few for a layered model of that `order`.
+    The table scores n-grams of length `order` over that many (input, tag) `pairs`, and with
+    `hankel` the shorter ones too. `states` limits the states. Without `hankel`, raises InputError
+    if that limit is not above `order`.
     """
     if not hankel and states is not None and states <= order:
         raise InputError(f"{option('states')} must be at least {order + 1} for this table.")
@@ -58,7 +60,11 @@ def tabulate(automaton: Automaton, names: Sequence[str], lengths: list[int]) -> 
 
 
 def _recover_spectral(unigrams: Array, bigrams: Array, trigrams: Array, states: int) -> Operators:
-    """Recover operators by the spectral step, A(a) = (H V)⁺ H(a) V, on ε and the single pairs."""
+    """Convert n-gram scores to an automaton of at most `states` states, by the spectral step.
+
+    That is A(a) = (H V)⁺ H(a) V, on the basis of ε and the single (input, tag) pairs. `trigrams`
+    may be empty.
+    """
     hankel = np.block([[np.zeros((1, 1)), unigrams[None]], [unigrams[:, None], bigrams]])
     left, singular, right = np.linalg.svd(hankel)
     rank = max(min(states, int((singular > _RANK_TOLERANCE * singular[0]).sum())), 1)
@@ -77,10 +83,11 @@ def _recover_spectral(unigrams: Array, bigrams: Array, trigrams: Array, states: 
 
 
 def _recover_layered(grams: Array, width: int) -> Operators:
-    """Recover operators from the scores of k-grams of one length, in layers of `width` states.
+    """Convert the scores of all bigrams, or of all trigrams, to an automaton that gives them.
 
-    Without shorter grams the spectral step would give zero. Instead, a gram moves one layer for
-    each symbol: from a start state, through k - 1 layers, to an end state.
+    Without shorter grams the spectral step would give zero. Instead, a k-gram moves one layer for
+    each symbol: from a start state, through k - 1 layers of at most `width` states, to an end
+    state.
     """
     pairs = len(grams)
     width = min(width, pairs)

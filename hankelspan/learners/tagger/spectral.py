@@ -24,7 +24,10 @@ def table_of_window(
     )
 
     def log_probabilities(a: int) -> Array:
-        """Return the matrix of log P(c | a, b), with a row for each b and a column for each c."""
+        """Return log P(c | a, b) for the window model's symbol `a`, and all pairs b (rows) and c.
+
+        The column of a pair that the model does not know is 0.
+        """
         memory = window.begin(len(symbols))
         memory[:, -1] = a
         logs = np.log(window.advance(memory, symbols)[1])[:, (symbols - 1) % window.outcomes]

@@ -27,7 +27,7 @@ class ScoreTable:
 
     @classmethod
     def zeros(cls, pairs: int, lengths: list[int]) -> ScoreTable:
-        """Return a table that scores the grams of the given `lengths`, all with 0."""
+        """Return an all-zero table for the n-grams of these `lengths` over that many `pairs`."""
         return cls([np.zeros([pairs if k in lengths else 0] * k, np.float32) for k in (1, 2, 3)])
 
     @property
@@ -42,10 +42,11 @@ class ScoreTable:
         )
 
     def decode(self, inputs: Array, first: Array, gold: Array | None = None) -> Array:
-        """Return the pair at each position of `inputs` on the highest-scoring paths.
+        """Tag `inputs` by Viterbi search; return the (input, tag) pair's number at each position.
 
-        `first` is `Lexicon.first`. With `gold`, the search is loss-augmented: each pair that
-        differs from the gold one gains 1, which is the Hamming loss.
+        `inputs` is laid out like `Corpus.text`, and `first` is `Lexicon.first`. With `gold`, the
+        search is loss-augmented: each pair that differs from the gold one gains 1, which is the
+        Hamming loss.
         """
         if gold is None:
             gold = inputs[:0]
@@ -99,10 +100,13 @@ def _viterbi(
     scores: Array,
     path: Array,
 ) -> None:
-    """Fill `path` with each sequence's best pairs, loss-augmented unless `gold` is empty.
+    """Fill `path` with each sequence's best (input, tag) pairs under the n-gram scores.
 
-    Only a trigram's score depends on a, so the shorter grams are added once a has been chosen. The
-    loss for position t is added at step t, where b is the pair at t.
+    The search is loss-augmented unless `gold` is empty. The trellis comes from `allocate_trellis`,
+    and `scores` is scratch.
+
+    Below, a, b and c are the pairs at t - 1, t and t + 1. Only a trigram's score depends on a, so
+    the shorter grams are added once a has been chosen. The loss for position t is added at step t.
     """
     best, ahead = scores[0], scores[1]
     for n in range(len(bounds) - 1):

@@ -34,7 +34,10 @@ class TaggerSetting:
 
 
 def settings_to_try(options: TaggerOptions) -> list[TaggerSetting]:
-    """Return the values of τ to compare. The first is the one to use if no data is held out."""
+    """Return a setting for each penalty weight τ to compare, or only for the user's τ if given.
+
+    The first is the one to use if no data is held out.
+    """
     taus = _TAUS["factored" if options.method == "factored" else str(options.penalty)]
     return list(map(TaggerSetting, taus if options.tau is None else [float(options.tau)]))
 
@@ -66,7 +69,11 @@ class TrainedTagger:
         return self.lexicon.tag_of[self.table.decode(inputs, self.lexicon.first)]
 
     def mistakes(self, corpus: Corpus, pairs: Sequence[str]) -> Array:
-        """Return the number of wrong tags in each sequence of a corpus over joined `pairs`."""
+        """Tag a labelled corpus, and return the number of wrong tags in each sequence.
+
+        `pairs` is the corpus's alphabet, whose symbols are each an input joined with its correct
+        tag.
+        """
         numbers = {tag: number for number, tag in enumerate(self.lexicon.tags, 1)}
         split = list(map(split_pair, pairs))
         gold = np.array([0, *(numbers.get(tag, -1) for _, tag in split)])[corpus.text]

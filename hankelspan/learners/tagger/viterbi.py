@@ -26,7 +26,7 @@ def allocate_trellis(inputs: Array, first: Array) -> tuple[Array, Array, Array]:
 
 @inline_kernel
 def reset_scores(ahead: Array, height: int, width: int) -> None:
-    """Set the corner of `ahead` that the next step fills to minus infinity."""
+    """Set the Viterbi scores `ahead[:height, :width]` to minus infinity, for the next step."""
     for b in range(height):
         for c in range(width):
             ahead[b, c] = -np.inf
@@ -34,10 +34,10 @@ def reset_scores(ahead: Array, height: int, width: int) -> None:
 
 @inline_kernel
 def relax(ahead: Array, back: Array, offset: int, a: int, b: int, c: int, score: float) -> None:
-    """Record a as the predecessor of (b, c) if `score` beats `ahead[b, c]`.
+    """Do a Viterbi update: if `score` beats `ahead[b, c]`, store it, with a as the back-pointer.
 
-    The back-pointers of b begin at `back[offset]`. Unsigned indices spare numba's test for a
-    negative one.
+    a, b and c are the choices at three consecutive positions. The back-pointers of b begin at
+    `back[offset]`. Unsigned indices spare numba's test for a negative one.
     """
     current = ahead[np.uint64(b), np.uint64(c)]
     cell = np.uint64(offset + c)
@@ -49,10 +49,12 @@ def relax(ahead: Array, back: Array, offset: int, a: int, b: int, c: int, score:
 def backtrack(
     x: Array, first: Array, widths: Array, offsets: Array, back: Array, best: Array, path: Array
 ) -> None:
-    """Write the pairs of the best path to `path`, between the boundaries.
+    """Follow the Viterbi back-pointers of the sequence `x`, and write its best pairs to `path`.
 
-    The last position is the boundary, which has one pair, so the search ends with c = 0. Each
-    back-pointer then turns (b, c) into the (a, b) of the step before.
+    `best` holds the last step's scores, and `first` is `Lexicon.first`. The boundaries' entries are
+    not written. The last position is the boundary, which has one (input, tag) pair, so the search
+    ends with c = 0. Each back-pointer then turns the choices (b, c) into the (a, b) of the step
+    before.
     """
     b = c = 0
     for candidate in range(widths[len(x) - 2]):

@@ -53,9 +53,10 @@ def align(inputs: Corpus, outputs: Corpus, report: Callable[[str], object]) -> A
 
 
 def _maximise(runs: RunTable, counts: Array) -> None:
-    """Do the M-step: set the weights to log P(run | input symbol), given each slot's count.
+    """Do the M-step: set `runs.weights` to log P(output substring | input symbol), from `counts`.
 
-    Free slots get the lowest weight in the table, which a run inherits when it is first seen.
+    `counts` has an entry for each slot of the hash table. Free slots get the lowest weight in the
+    table, which a substring inherits when it is first seen.
     """
     used = np.flatnonzero(runs.keys)
     symbols, counts = runs.symbols[used], counts[used]
@@ -93,7 +94,10 @@ def longest_runs(input_lengths: Array, output_lengths: Array) -> Array:
 
 
 def expected_counts(runs: RunTable, inputs: Corpus, outputs: Corpus) -> Array:
-    """Do the E-step: return how often each slot of `runs` is used, over all alignments."""
+    """Do the E-step: return the expected count of each (input symbol, output substring) pair.
+
+    The counts are indexed by the slots of the hash table `runs`, into which new pairs are inserted.
+    """
     counts = np.zeros(len(runs.keys))
     _sweep(runs, *_sweep_arguments(inputs, outputs), counts, np.empty(0, np.int32))
     return counts
@@ -107,14 +111,17 @@ def viterbi_lengths(runs: RunTable, inputs: Corpus, outputs: Corpus) -> Array:
 
 
 def _sweep_arguments(inputs: Corpus, outputs: Corpus) -> tuple[Array, Array, Array, Array, Array]:
-    """Return the text and bounds of both corpora, and each example's limit on run length."""
+    """Return both corpora's text and bounds, and each example's `longest_runs`, for `_sweep`."""
     longest = longest_runs(inputs.lengths, outputs.lengths)
     return inputs.text, inputs.bounds, outputs.text, outputs.bounds, longest
 
 
 @inline_kernel
 def _band(i: int, n: int, m: int, longest: int) -> tuple[int, int]:
-    """Return the fewest and most of m output symbols that the first i of n inputs may emit."""
+    """Return the fewest and most of m output symbols that the first i of n inputs may emit.
+
+    One input emits at most `longest`, and an alignment must stay in a band around the diagonal.
+    """
     diagonal = i * m // n
     low = max(0, m - (n - i) * longest, diagonal - _BAND - longest)
     high = min(m, i * longest, diagonal + _BAND + longest)
@@ -171,10 +178,10 @@ def _log_add(a: float, b: float) -> float:
 
 @kernel
 def _forward_backward(edges: Array, weights: Array, nodes: int, counts: Array) -> None:
-    """Add each edge's posterior probability to its slot in `counts`.
+    """Add the posterior probability of each edge of an alignment lattice to its slot in `counts`.
 
-    `forward[v]` is the log-weight of all paths to node v, and `posterior[v]` the probability that
-    an alignment passes through v.
+    The first three arguments come from `_lattice`. `forward[v]` is the log-weight of all paths to
+    node v, and `posterior[v]` the probability that an alignment passes through v.
     """
     forward = np.full(nodes, -np.inf)
     forward[0] = 0
@@ -193,9 +200,10 @@ def _forward_backward(edges: Array, weights: Array, nodes: int, counts: Array) -
 
 @kernel
 def _viterbi(edges: Array, weights: Array, nodes: int, lengths: Array) -> None:
-    """Fill `lengths` with the run lengths along the lattice's best path.
+    """Fill `lengths` with how many output symbols each input emits on a lattice's best path.
 
-    Of paths that tie, the one that emits its output earliest wins.
+    The first three arguments come from `_lattice`. Of paths that tie, the one that emits its output
+    earliest wins.
     """
     best = np.full(nodes, -np.inf)
     best[0] = 0
@@ -223,7 +231,12 @@ def _sweep(
     counts: Array,
     lengths: Array,
 ) -> None:
-    """Run forward-backward on every example into `counts`; if that is empty, Viterbi instead."""
+    """Align each input in the text `x` with its output in `y`, under the weights in `runs`.
+
+    Forward-backward adds the expected count of each slot of `runs` to `counts`. If `counts` is
+    empty, Viterbi instead writes to `lengths` how many symbols each position of `x` emits. In
+    example n, that is at most `longest[n]`.
+    """
     for n in range(len(longest)):
         low, high = x_bounds[n] + 1, x_bounds[n + 1]
         output = y[y_bounds[n] + 1 : y_bounds[n + 1]]

@@ -182,7 +182,11 @@ def rows_in_view(index: ContextIndex, templates: Array, view: Array, rows: Array
 def _context_keys(
     index: ContextIndex, templates: Array, text: Array, path: Array, bounds: Array
 ) -> Array:
-    """Return the hash of each template's feature at every position that has a choice of outputs."""
+    """Return the hashes of the features that occur in the aligned examples, repeats included.
+
+    There is one for each of `templates`, at each position of `text` whose symbol has a choice of
+    outputs. `path` holds the aligned (input, output) pair at each position.
+    """
     keys = np.empty(len(text) * len(templates), np.uint64)
     count = 0
     for n in range(len(bounds) - 1):
@@ -202,7 +206,11 @@ def _context_keys(
 def rows_by_position(
     index: ContextIndex, templates: Array, text: Array, path: Array, bounds: Array
 ) -> Array:
-    """Return a row for each position of `text`: its count of active features, then those."""
+    """Return the features that are active at each position of the aligned examples.
+
+    Row p has their count at position p of `text`, then their numbers, which are rows of the
+    weights. `path` holds the aligned (input, output) pair at each position.
+    """
     rows = np.zeros((len(text), 1 + len(templates)), np.uint16)
     for n in range(len(bounds) - 1):
         x = text[bounds[n] + 1 : bounds[n + 1]]

@@ -10,9 +10,10 @@ from hankelspan.text import label
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Return a row of input and output for each alternative, so that the text is a dictionary.
+    """Format one input's result as rows of text: the input and an output for each alternative.
 
-    A row also has its score if it is an alternative, and the first has any alignment.
+    The text is thus a dictionary. A row also has its score if it is an alternative, and the first
+    has any alignment.
     """
     symbols = result["sequence"]
     given = symbols if isinstance(symbols, str) else " ".join(symbols)

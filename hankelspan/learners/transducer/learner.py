@@ -59,10 +59,12 @@ class TransducerLearner(Learner):
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
+        """Raise InputError if every output is empty, or if an example is too long to align."""
         check_examples(examples.training)
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
+        """Return the next round of tasks: alignments, penalty trials, final fits, then none."""
         return next_settings(sizes, done)
 
     @classmethod
@@ -88,7 +90,11 @@ class TransducerLearner(Learner):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
-        """Average the final models, and fall back on the baseline if it wins on held-out data."""
+        """Build the transducer by averaging the final models, and measure its held-out error rate.
+
+        If the baseline, each symbol's commonest output, errs less there, the transducer uses that
+        instead.
+        """
         aligned = trials[done[-1].needs[0]].aligned
         fits = [(s, trial.reader) for s, trial in zip(done, trials, strict=True) if trial.reader]
         fitted_on_all = [model for setting, model in fits if not setting.values["part"]]
@@ -129,6 +135,10 @@ class TransducerLearner(Learner):
         return np.array([result["output"] not in labels for result, labels in compared])
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
+        """Return each input's output and alignment, and up to `top` scored alternatives.
+
+        `note` is told of any input letters that training never saw.
+        """
         if self.swap:
             sequences = [self.swap.apply(symbols) for symbols in sequences]
         inputs = [graphemes_of(symbols) for symbols in sequences]
@@ -139,9 +149,11 @@ class TransducerLearner(Learner):
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
+        """Return the word and symbol error rates of `results`, and the count of distinct inputs."""
         return error_rates(sequences, [result["output"] for result in results], labels)
 
     def describe(self) -> dict[str, Any]:
+        """Return the model's sizes, its penalty τ, and whether it swaps the input's fields."""
         return {
             "input_symbols": len(self.letters.known),
             "output_symbols": len({symbol for run in self.pairs.runs for symbol in run}),
@@ -155,7 +167,7 @@ class TransducerLearner(Learner):
 
     @cached_property
     def _searches(self) -> list[BeamSearch]:
-        """The pair models, indexed for decoding."""
+        """A beam search for the forward model, and one for the backward model."""
         return [BeamSearch.of(self.pairs, model) for model in self.readers]
 
     def _transduce(self, graphemes: list[Grapheme], top: int) -> Result:
@@ -182,9 +194,11 @@ class TransducerLearner(Learner):
         return result
 
     def _alignment(self, graphemes: list[Grapheme], path: Array) -> list[list[Any]]:
-        """Return [text, output symbols] for each grapheme, given the path of their letters.
+        """Return [text, output symbols] for each input grapheme, given a decoded `path`.
 
-        If the end marker emits anything, that comes last, with the text "".
+        `path` has an (input, output) pair for each letter of the graphemes, and one for the end
+        marker. If that emits anything, it comes last, with the text "". An unseen grapheme is
+        copied if `copies`.
         """
         runs = (self.pairs.runs[run] for run in self.pairs.run_of[path])
         alignment = []

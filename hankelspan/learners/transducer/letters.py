@@ -18,7 +18,10 @@ Grapheme = tuple[str, list[str]]
 
 
 def graphemes_of(sequence: Sequence[str]) -> list[Grapheme]:
-    """Attach each combining mark to the character before it, and decompose the results."""
+    """Group a sequence into graphemes: each a symbol with the combining marks that follow it.
+
+    Each is returned as (its text, its letters in Unicode's NFD).
+    """
     groups: list[list[str]] = []
     for symbol in sequence:
         if groups and len(symbol) == 1 == len(groups[-1][0]) and unicodedata.combining(symbol):
@@ -30,14 +33,17 @@ def graphemes_of(sequence: Sequence[str]) -> list[Grapheme]:
 
 @lru_cache(2**16)
 def _grapheme(*symbols: str) -> Grapheme:
-    """Join a symbol with its marks and decompose it. A token of several characters stays whole."""
+    """Join a symbol with its combining marks, and return (that text, its letters in NFD).
+
+    A token of several characters stays one letter.
+    """
     text = "".join(symbols)
     decomposed = unicodedata.normalize("NFD", text)
     return text, list(decomposed) if len(symbols[0]) == 1 else [decomposed]
 
 
 def decompose(sequence: Sequence[str]) -> list[str]:
-    """Return the letters of all the symbols in `sequence`, in order."""
+    """Return the symbols of `sequence` split into letters by Unicode's NFD, as one flat list."""
     return [letter for _, letters in graphemes_of(sequence) for letter in letters]
 
 
@@ -58,6 +64,7 @@ class Letters:
         return END + len(self.known) + 1
 
     def __contains__(self, letter: str) -> bool:
+        """Return whether training saw this letter."""
         return letter in self._numbers
 
     def encode(self, letters: Iterable[str]) -> list[int]:

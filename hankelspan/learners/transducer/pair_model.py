@@ -79,7 +79,10 @@ class _EpochBuffers(NamedTuple):
 
     @classmethod
     def random(cls, generator: np.random.Generator, rank: int, max_pairs: int) -> _EpochBuffers:
-        """Draw new masks. `max_pairs` is the most pairs that any input symbol has."""
+        """Draw an epoch's dropout masks, and allocate scratch arrays for a state of size `rank`.
+
+        `max_pairs` is the most outputs that any input symbol can choose from.
+        """
         masks = generator.random((2, _MASK_OFFSETS + rank + len(TEMPLATES))) >= _DROPOUT
         return cls(
             context_mask=masks[0],
@@ -100,11 +103,16 @@ def train_pair_model(
     seed: Sequence[int],
     report: Callable[[str], object],
 ) -> PairModel:
-    """Fit a model to the aligned examples in `path` by row-wise AdaGrad, one position a step.
+    """Train a model that predicts each input symbol's output from the features of its position.
 
-    The learning rate falls linearly over the second half of the epochs. During training, `right`
-    has a row for each pair and then one for each run. A pair is scored by the sum of its two rows,
-    so pairs with the same run share what they learn.
+    `path` holds the examples' aligned (input, output) pair at each position, which is read from the
+    right if `backward`. `rank` is the size of the hidden state, and `tau` the weight of the L2
+    penalty.
+
+    Row-wise AdaGrad takes one position a step. The learning rate falls linearly over the second
+    half of the epochs. During training, `right` has a row for each pair and then one for each run
+    (output substring). A pair is scored by the sum of its two rows, so pairs with the same run
+    share what they learn.
     """
     generator = np.random.default_rng(seed)
     path = path[:: -1 if backward else 1].copy()
@@ -139,10 +147,10 @@ def _quantise(left: Array, right: Array) -> tuple[Array, Array]:
 
 @inline_kernel
 def _hidden_state(left: Array, buffers: _EpochBuffers, contexts: Array, offset: int) -> int:
-    """Compute `buffers.state` with dropout, and return how many contexts were kept.
+    """Set `buffers.state` to the ReLU of the sum of a position's rows of `left`, with dropout.
 
-    `contexts` is a row of `rows_by_position`, and `offset` says where to read the masks. The kept
-    contexts are left in `buffers.rows`.
+    `contexts` lists those rows, as `rows_by_position` does, and `offset` says where to read the
+    masks. Returns how many rows dropout kept, and leaves their numbers in `buffers.rows`.
     """
     state = buffers.state
     mask = buffers.state_mask[offset:]
@@ -163,7 +171,11 @@ def _hidden_state(left: Array, buffers: _EpochBuffers, contexts: Array, offset: 
 
 @inline_kernel
 def _softmax(run_of: Array, right: Array, state: Array, first_pair: int, out: Array) -> None:
-    """Fill `out` with the probabilities of the pairs from `first_pair` on, during training."""
+    """Fill `out` with the probabilities of one input symbol's outputs, given the hidden `state`.
+
+    These are the (input, output) pairs from `first_pair` on. `right` is laid out for training: a
+    pair is scored by its own row plus that of its output substring, `run_of[pair]`.
+    """
     top = np.float32(-np.inf)
     for c in range(len(out)):
         pair_row = first_pair + c
@@ -194,7 +206,10 @@ def _train_epoch(
     offsets: Array,
     rate: float,
 ) -> None:
-    """Take an AdaGrad step up the log-probability of the pair in `path` at each of `order`.
+    """Train `left` and `right` in place, by one AdaGrad step at each position in `order`.
+
+    A step raises the log-probability of the position's aligned pair in `path`, given its input in
+    `text` and its features in `rows`. `offsets` says where each step reads the dropout masks.
 
     `gradient` is first taken with respect to the state. Once passed back through dropout and the
     ReLU, it is the gradient of every row of `left` that the state sums.

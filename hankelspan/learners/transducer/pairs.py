@@ -45,7 +45,7 @@ class Pairs:
         return np.array([0, *(numbers.setdefault(end, len(numbers) + 1) for end in ends)], np.int32)
 
     def output(self, path: Array) -> tuple[str, ...]:
-        """Return the output symbols that a path emits."""
+        """Return the output symbols that `path`, an array of pair numbers, emits."""
         return tuple(chain.from_iterable(self.runs[run] for run in self.run_of[path].tolist()))
 
 

@@ -45,9 +45,10 @@ class BeamSearch:
         return cls(index, model.left, model.right, -1 if model.backward else 1)
 
     def best_paths(self, x: Array, width: int, margin: float) -> Array:
-        """Return up to `width` paths for the input `x` as rows, best first.
+        """Decode the input `x` by beam search, and return up to `width` paths as rows, best first.
 
-        A hypothesis that falls more than `margin` nats behind the best is pruned.
+        A path has the number of an (input, output) pair for each position. A hypothesis that falls
+        more than `margin` nats behind the best is pruned.
         """
         x = x[:: self.direction].copy()
         paths = _beam_search(
@@ -67,11 +68,12 @@ class BeamSearch:
 def best_outputs(
     pairs: Pairs, searches: Sequence[BeamSearch], x: Array, top: int
 ) -> list[tuple[Array, float]]:
-    """Return the best path and the score of each distinct output found for `x`, best first.
+    """Decode the input `x`; return (best path, score) for each distinct output found, best first.
 
-    The beam is widened a few times if it yields fewer than `top` outputs. A path's score is the
-    mean of its log-probabilities under `searches`. An output's score is the log-sum-exp over those
-    of its paths that any search finds.
+    A path has an (input, output) pair for each position. The beam is widened a few times if it
+    yields fewer than `top` outputs; more may be returned. A path's score is the mean of its
+    log-probabilities under `searches`. An output's score is the log-sum-exp over those of its paths
+    that any search finds.
     """
     width = max(_BEAM_WIDTH, 2 * top)
     margin = np.inf if top > 1 else _BEAM_MARGIN
@@ -110,7 +112,11 @@ def _add_context_rows(
     base: Array,
     out: Array,
 ) -> None:
-    """Set `out` to `base` plus the rows of `left` for the contexts in `view`. `rows` is scratch."""
+    """Set `out` to `base` plus the rows of `left` for the features active at one position.
+
+    `templates` says which features to read from `view`, the position's surroundings. `rows` is
+    scratch.
+    """
     for j in range(len(out)):
         out[j] = base[j]
     for i in range(rows_in_view(index, templates, view, rows)):
@@ -121,8 +127,9 @@ def _add_context_rows(
 
 @bare_kernel
 def _log_softmax(right: Array, state: Array, first_pair: int, out: Array) -> None:
-    """Fill `out` with the log-probabilities of the pairs from `first_pair` on.
+    """Fill `out` with the log-probabilities of one input symbol's possible outputs.
 
+    These are the (input, output) pairs from `first_pair` on, each scored by its row of `right`.
     `state` is the hidden state before the ReLU.
     """
     top = -np.inf
@@ -151,9 +158,10 @@ def _next_log_probabilities(
     t: int,
     views: Array,
 ) -> Array:
-    """Return the log-probability of each pair of `x[t]` (columns) after each of `views` (rows).
+    """Return the log-probability of each output of `x[t]` (columns) for each hypothesis (rows).
 
-    The input's contexts are the same for every hypothesis, so they are summed once, in `sums[0]`.
+    `views` holds each hypothesis's earlier outputs. The input's features are the same for all of
+    them, so they are written to `views[0]` and summed once, in `sums[0]`.
     """
     first_pair = index.first[x[t]]
     logs = np.zeros((len(views), index.first[x[t] + 1] - first_pair))
@@ -204,9 +212,10 @@ def _beam_search(
     width: int,
     margin: float,
 ) -> Array:
-    """Return the paths left in the beam at the end of `x`, as rows, best first.
+    """Decode the input `x` by beam search, and return the final beam's paths as rows, best first.
 
-    After position t, hypothesis b ends with the pair `chosen[t, b]` and extends `back[t, b]`.
+    The beam keeps up to `width` hypotheses within `margin` nats of the best. After position t,
+    hypothesis b ends with the (input, output) pair `chosen[t, b]` and extends `back[t, b]`.
     """
     chosen = np.empty((len(x), width), np.int32)
     back = np.empty((len(x), width), np.int32)

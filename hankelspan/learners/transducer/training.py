@@ -57,7 +57,10 @@ class AlignedExamples:
         return Corpus(self.path, len(self.pairs.run_of)).select(keep).text
 
     def commonest_pairs(self, keep: Array) -> Array:
-        """Return the baseline: each input symbol's most frequent pair in the examples `keep`."""
+        """Return the number of each input symbol's most frequent (input, output) pair.
+
+        Only the examples that the mask `keep` selects are counted. This is the baseline model.
+        """
         counts = np.bincount(self.path_of(keep), minlength=len(self.pairs.run_of))
         return np.lexsort((-counts, self.pairs.input_of))[self.pairs.first[:-1]]
 
@@ -183,7 +186,10 @@ def split_held_out(examples: Examples, seed: int) -> tuple[Array, Examples | Non
 def try_penalty(
     aligned: AlignedExamples, examples: Examples, seed: int, report: Note, tau: float
 ) -> TransducerTrial:
-    """Fit a forward model with penalty `tau`, and score its mean held-out log-probability."""
+    """Fit a forward model with penalty `tau`, and score its mean held-out log-probability.
+
+    A large corpus is subsampled. The trial has no score if too few examples can be held out.
+    """
     fit, held = split_held_out(examples, seed)
     if held is None:
         return TransducerTrial()
@@ -210,7 +216,11 @@ def fit_final_model(
     restart: int,
     part: bool,
 ) -> TransducerTrial:
-    """Fit one pair model on all training examples or, with `part`, on those not held out."""
+    """Fit one pair model on all training examples or, with `part`, on those not held out.
+
+    It reads from the right if `backward`, and has the penalty `tau` and a hidden state of size
+    `rank`. `restart` varies the random seed. The model is the trial's `reader`.
+    """
     path = aligned.path_of(split_held_out(examples, seed)[0]) if part else aligned.path
     seeds = [seed, restart, backward]
     model = train_pair_model(aligned.pairs, path, backward, tau, rank, seeds, report)
