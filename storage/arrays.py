@@ -115,13 +115,16 @@ class StoredArray:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the whole array, known without reading it."""
         return tuple(self.layout.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the array's elements."""
         return np.dtype(self.layout.dtype)
 
     def __len__(self) -> int:
+        """Return the number of rows."""
         return self.layout.shape[0]
 
     def __getitem__(self, rows: slice) -> NDArray[Any]:
@@ -141,7 +144,10 @@ class StoredArray:
         return decoded.reshape(-1, *layout.shape[1:])[start - offset : stop - offset]
 
     def check(self) -> None:
-        """Verify every stored byte, including the index and metadata that only zarr reads."""
+        """Read every stored byte, and raise the `damaged` exception if any is wrong.
+
+        That includes the index and the metadata, which only zarr reads.
+        """
         layout = self.layout
         if 0 in layout.shape:
             return

@@ -32,7 +32,9 @@ class Backend(Protocol):
     def root(self) -> Path:
         """The store's folder or URL."""
 
-    def __hash__(self) -> int: ...
+    def __hash__(self) -> int:
+        """Return a hash, so that a backend can be part of a cache key."""
+        ...
 
     def stat(self, key: str) -> FileStat | None:
         """Return a file's size and stamp, or None if it does not exist."""
@@ -120,9 +122,10 @@ class Disk:
             stream.write(data)
 
     def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
-        """Replace a small file with `new` if it holds `old`.
+        """Replace a small file with `new` if it holds `old`. A missing file counts as empty.
 
-        This is not atomic; nothing is on a file system without locks.
+        The comparison and the write are not one atomic step, which a file system without locks
+        cannot offer.
         """
         if (self.read(key) or b"") == old:
             self.save(key, new)
@@ -135,7 +138,11 @@ class Disk:
             file.replace(self.root / key)
 
     def publish(self, folder: str, parts: Parts, is_intact: Callable[[], bool]) -> None:
-        """Write a draft folder and rename it. The rename fails if another attempt came first."""
+        """Create `folder` with the files `parts`, by writing a draft folder and renaming it.
+
+        An existing folder, even one that another attempt publishes meanwhile, is kept if
+        `is_intact()` is true. One that was already there and is damaged is replaced.
+        """
         draft = self.root / "scratch" / uuid.uuid4().hex
         target = self.root / folder
         try:

@@ -22,7 +22,11 @@ _REMEDY = f"Give another file, or {option('overwrite', True)}."
 
 
 def check_block_path(path: Path, overwrite: bool, inputs: Iterable[str]) -> None:
-    """Refuse a path that a block cannot be written to, or only by destroying something else."""
+    """Raise an `InputError` unless a block can be exported to `path`, an .npz or a .zarr.
+
+    An existing file or exported block is refused unless `overwrite` is set. One of the run's
+    `inputs`, a part of a store, and a folder of other files are always refused.
+    """
     suffix = path.suffix.lower()
     if suffix not in (".npz", ".zarr"):
         raise InputError(f"{path} must end in .npz or .zarr, to hold a store's block.")
@@ -47,7 +51,11 @@ def write_block(
     attributes: dict[str, Any],
     overwrite: bool,
 ) -> None:
-    """Write a block whose prefixes and suffixes are `sides`, in the layout of docs/matrices.md."""
+    """Write a block and its strings as a zarr group if `path` ends in .zarr, or else as .npz.
+
+    `sides` are its prefixes and suffixes, and `attributes` are stored as JSON. An existing result
+    is replaced only with `overwrite`. docs/matrices.md gives the layout.
+    """
     arrays: dict[str, Any] = {name: getattr(matrix, name) for name in ("data", "indices", "indptr")}
     for name, strings in zip(("prefix", "suffix"), sides, strict=True):
         arrays[f"{name}_symbols"] = strings.text[strings.text > 0] - 1
@@ -64,7 +72,10 @@ def write_block(
 def _write_group(
     path: Path, arrays: dict[str, Any], attributes: dict[str, Any], overwrite: bool
 ) -> None:
-    """Write a zarr group as a draft beside `path`, and then put it in the place of any old one."""
+    """Write a zarr group as a draft beside `path`, and then rename it to `path`.
+
+    An exported block that is there is replaced with `overwrite`, and refused without.
+    """
     import zarr
 
     draft, old = (path.with_name(f".{uuid.uuid4().hex}.draft") for _ in range(2))

@@ -49,6 +49,7 @@ class Bucket:
 
     @property
     def root(self) -> Path:
+        """The store's s3:// URL, as a path."""
         return s3_path(self.url)
 
     def stat(self, key: str) -> FileStat | None:
@@ -90,7 +91,10 @@ class Bucket:
     save = write  # a put is always atomic
 
     def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
-        """Replace an object that holds `old`, with a put that is conditional on its ETag."""
+        """Replace an object with `new` if it holds `old`. A missing object counts as empty.
+
+        The put is conditional on the object's ETag, if the server supports that.
+        """
         current = self._get(key)
         if current.get("Body", b"") != old:
             return
@@ -107,15 +111,20 @@ class Bucket:
         self._retry(lambda: self._filesystem.put_file(str(file), f"{self.url}/{key}"))
 
     def publish(self, folder: str, parts: Parts, is_intact: Callable[[], bool]) -> None:
-        """Upload the parts, the last one last, each only if it is absent.
+        """Upload `parts` below `folder`, each only if it is absent, and the last after all others.
 
-        So a late attempt cannot change a finished folder. The parts of an unfinished attempt are
-        overwritten. If that attempt is still running and differs, checksums detect the mixture.
+        So a late attempt cannot change a finished folder. If some part exists and `is_intact()` is
+        false, all are overwritten. If an earlier attempt is still running and differs, checksums
+        detect the mixture.
         """
         *others, last = parts
 
         def put_all(mode: str) -> bool:
-            """Upload every part in s3fs's `mode`, and return whether all were written."""
+            """Upload the parts, and return whether all were written.
+
+            `mode` is "overwrite", or "create" to skip existing ones. The last part is uploaded only
+            if all the others were written.
+            """
 
             def put(part: str) -> bool:
                 """Upload one part, and return whether it was written."""
@@ -132,7 +141,10 @@ class Bucket:
             put_all("overwrite")
 
     def children(self, folder: str) -> list[str]:
-        """List a folder. Below the root, a subfolder with no zarr.json is a draft, and left out."""
+        """Return the sorted names in a folder, except hidden ones.
+
+        Below the root, a subfolder with no zarr.json is a draft, and is left out.
+        """
         keys = self._sizes_below(folder)
         if folder:
             names = {key.removesuffix("/zarr.json") for key in keys}
@@ -206,8 +218,8 @@ class Bucket:
     def _get(self, key: str, **fields: str) -> dict[str, Any]:
         """Return GetObject's response with its "Body" as bytes, or {} if there is no such object.
 
-        A range past the object's end gives an empty body. s3fs's `cat_file` would not return the
-        ETag that belongs to the body.
+        `fields` are further request parameters, such as `Range`. A range past the object's end
+        gives an empty body. s3fs's `cat_file` would not return the ETag that belongs to the body.
         """
         bucket, name = self._locate(key)
         expected = (*_MISSING, "InvalidRange")
@@ -215,10 +227,10 @@ class Bucket:
         return response or ({"Body": b""} if fields and self.stat(key) else {})
 
     def _put(self, key: str, data: bytes, mode: str = "overwrite") -> bool:
-        """Upload an object. Return False if `mode` is "create" and the object exists."""
+        """Upload an object and return True; or False if `mode` is "create" and it exists."""
 
         def put() -> bool:
-            """Make one attempt."""
+            """Upload the object once, without retries, and return True."""
             self._filesystem.pipe_file(f"{self.url}/{key}", data, mode=mode)
             return True
 
@@ -233,7 +245,7 @@ class Bucket:
         from fsspec.asyn import sync
 
         def call() -> dict[str, Any]:
-            """Make one attempt."""
+            """Send the request once, and return its response with any "Body" read as bytes."""
             response: dict[str, Any] = filesystem.call_s3(method, **fields)
             if "Body" in response:
                 response["Body"] = sync(filesystem.loop, _read_body, response["Body"])
@@ -278,6 +290,7 @@ class _ObjectReader(io.RawIOBase):
     """
 
     def __init__(self, bucket: Bucket, key: str, stat: FileStat) -> None:
+        """Start at byte 0 of the object `key`, whose size and expected ETag are in `stat`."""
         self._bucket = bucket
         self._key = key
         self._size, self._etag = stat

@@ -111,7 +111,10 @@ def _restore_dataclass(
 
 
 def _restore_sparse(kind: Any, form: dict[str, Any], arrays: dict[str, Any]) -> Any:
-    """Build and validate a CSR matrix. Return None if its arrays are lazy, and not loaded."""
+    """Build and validate a CSR matrix of class `kind` from its JSON `form` and `arrays`.
+
+    Return None if the arrays are lazy, and not loaded.
+    """
     parts = tuple(arrays[form["csr"][part]["array"]] for part in ("data", "indices", "indptr"))
     if not isinstance(parts[0], np.ndarray):  # still in the store
         return None

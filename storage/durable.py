@@ -113,7 +113,10 @@ def refuse_existing_file(path: Path, remedy: str) -> None:
 
 
 def write_file(path: Path, content: bytes, overwrite: bool, remedy: str) -> None:
-    """Write a file atomically. Without `overwrite`, refuse a file that has different content."""
+    """Write a file atomically. Without `overwrite`, refuse a file that has different content.
+
+    `remedy` is the advice that ends the `InputError`'s message. An empty file is always replaced.
+    """
     with write_errors(path):
         if not overwrite and not (path.is_file() and _has_content(path, content)):
             refuse_existing_file(path, remedy)

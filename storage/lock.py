@@ -73,9 +73,10 @@ def _hold_flock(disk: Disk) -> Iterator[ConfirmLock]:
 
 
 def _try_flock(descriptor: int, shared: bool) -> bool | None:
-    """Try to lock a file. Return whether that succeeded, or None if `flock` is not supported.
+    """Try to take a `shared` or an exclusive `flock` on an open file.
 
-    It retries for long enough that a `status` command can release its shared lock.
+    Return whether that succeeded, or None if `flock` is not supported. It retries for long enough
+    that a `status` command can release its shared lock.
     """
     try:
         import fcntl
@@ -102,13 +103,18 @@ class _Lease:
     """
 
     def __init__(self, backend: Backend) -> None:
+        """Prepare a lease on `backend`'s lock file with a new random token, without taking it."""
         self._backend = backend
         self._beat = 0
         self._holder = {"token": uuid.uuid4().hex, "machine": _machine_id(), "pid": os.getpid()}
 
     @contextmanager
     def hold(self) -> Iterator[ConfirmLock]:
-        """Acquire the lease, renew it in a thread during the block, and then release it."""
+        """Acquire the lease, renew it in a thread during the block, and then release it.
+
+        Raises a `RunError` if another driver has it. Yields a function that raises one if the lease
+        has since been lost.
+        """
         if (expired := _wait_for_expiry(self._backend, probing=True)) is None:
             raise _busy_error(self._backend)
         self._backend.compare_and_swap(LOCK, expired, self._next_record())

@@ -67,7 +67,11 @@ class Source:
 
     @contextmanager
     def open(self, backend: Backend) -> Iterator[BinaryIO]:
-        """Open the file's raw bytes as a seekable stream. Raise an `InputError` if they changed."""
+        """Open the file's raw bytes as a seekable stream. Raise an `InputError` if they changed.
+
+        `backend` is the store's. If that is a bucket with a copy of a local file, the copy is
+        opened.
+        """
         if self._needs_upload(backend) and self._has_copy(backend):
             holder, key = backend, self.copy_key
         elif self.has_changed(backend):
@@ -84,7 +88,7 @@ class Source:
 
     @property
     def content(self) -> list[str]:
-        """What determines a table's rows: the digest, and the name's `column=value` folders."""
+        """The strings that determine a table's rows: the digest, and any `column=value` folders."""
         return [self.digest, *(part for part in Path(self.name).parent.parts if "=" in part)]
 
     def read_uint64(self, backend: Backend) -> NDArray[np.uint64]:
@@ -111,7 +115,10 @@ class Source:
                         backend.remove(self.copy_key)
 
     def has_changed(self, backend: Backend) -> bool:
-        """Return whether the file's content has changed, or raise if it cannot be read."""
+        """Return whether the file's content has changed, or raise if it cannot be read.
+
+        If only the stamp differs, a local file is hashed again, and an s3:// one counts as changed.
+        """
         holder, key = _locate(self.path, backend)
         with input_errors(self.name):
             size, stamp = _stat(holder, key)

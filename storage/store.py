@@ -152,6 +152,10 @@ class Store:
     """
 
     def __init__(self, root: str | PathLike[str], temporary: bool = False) -> None:
+        """Choose the backend for `root`, a folder or an s3:// URL, without creating anything.
+
+        With `temporary`, checkpoints on a disk are not synced.
+        """
         self.temporary = temporary
         root = as_path(root)
         self.backend: Backend = (
@@ -192,7 +196,7 @@ class Store:
         )
 
     def finished_manifest(self) -> Manifest:
-        """Read the manifest, and refuse a store that has no finished Hankel matrix of a corpus."""
+        """Read the manifest of a finished `basis` or `learn`, or raise an `InputError`."""
         manifest = self.manifest()
         if (command := manifest.job.command) not in ("basis", "learn"):
             raise InputError(f"{self.root} is the store of a `{command}`, and holds no matrix.")
@@ -211,7 +215,11 @@ class Store:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Create the store if necessary, and hold its lock with an empty scratch folder."""
+        """Create the store if necessary, and hold its lock during the block.
+
+        The scratch folder is emptied first and, on a disk, deleted afterwards. Raises a `RunError`
+        if another driver has the lock.
+        """
         self._create()
         with hold_lock(self.backend) as self._confirm_lock:
             self.backend.remove("scratch")
@@ -232,7 +240,7 @@ class Store:
     def spool(self, name: str, write: Callable[[BinaryIO], object]) -> Source:
         """Create an input file in the store from what `write` writes, and return its `Source`.
 
-        Workers and resumed runs read the data from there.
+        `name` is what messages call it. Workers and resumed runs read the data from there.
         """
         scratch = self.root / "scratch" if self.local else None
         with write_errors(self.root), tempfile.TemporaryDirectory(dir=scratch) as folder:
@@ -244,7 +252,10 @@ class Store:
         return replace(source, path=source.copy_key, stamp=stat.stamp if stat else "")
 
     def upload_inputs(self, job: Job) -> None:
-        """Upload the job's newest local inputs, if the store is in a bucket, for remote workers."""
+        """Copy the local files of the job's latest batch, and its validation files, to the store.
+
+        This is for remote workers, and does nothing unless the store is in a bucket.
+        """
         newest = [source for source in job.sources if source.batch == job.sources[-1].batch]
         with ThreadPoolExecutor(4) as threads:
             list(threads.map(lambda source: source.upload(self.backend), newest + job.validation))

@@ -35,10 +35,12 @@ class MarkedBasis:
 
 
 def mark_basis(work: Work, basis: Source, catalogue: str, statistic: str) -> MarkedBasis:
-    """Encode a basis, and add the strings by which an automaton starts and ends a sequence.
+    """Encode a user's JSON basis for a corpus whose sequences are between start and end marks.
 
-    A prefix also stands after the start mark, and a suffix before the end mark; only there, if the
-    statistic is anchored at that end. One more row and column give the states outside the marks.
+    Each prefix gives a row with the start mark before it, and each suffix a column with the end
+    mark after it. The unmarked string is kept too, unless `statistic` is anchored at that end. ε
+    and one more row and column give the states outside the marks. Strings with a symbol that
+    `catalogue` lacks are left out, and an `InputError` is raised if that empties a side.
     """
     codes = numbering(load_catalogue(work, catalogue).alphabet)
     end, start = (len(codes) + 1,), (len(codes) + 2,)
@@ -66,7 +68,7 @@ def mark_basis(work: Work, basis: Source, catalogue: str, statistic: str) -> Mar
 
 
 def sides_of_marked(work: Work, marked: str) -> BlockSides:
-    """Return the prefixes and suffixes of a marked basis."""
+    """Return the prefixes and suffixes in `marked`, the checkpoint of a `mark_basis` task."""
     return work.load(MarkedBasis, marked).sides
 
 
@@ -81,7 +83,10 @@ def _shortest_sequence(work: Work, catalogue: str) -> Codes:
 
 
 def _as_strings(strings: list[Codes], symbols: int) -> Strings:
-    """Return the distinct strings, in the order of their first appearance."""
+    """Convert tuples of symbol numbers to `Strings` over `symbols` symbols, dropping repeats.
+
+    They keep the order of their first appearance.
+    """
     distinct = list(dict.fromkeys(strings))
     flat = np.array([code for string in distinct for code in string], np.int32)
     corpus = Corpus.from_flat(flat, np.array(list(map(len, distinct))), symbols)

@@ -77,9 +77,11 @@ def observe_held(work: Work, fit: str, shape: BlendShape, held: str) -> Evidence
 def train_gate(
     work: Work, fit: str, shape: BlendShape, folds: list[str], held: str, steps: int, adapt: bool
 ) -> TrainedGate:
-    """Train the model that weighs a blend's components on the `folds`, and score it on `held`.
+    """Train the gate, which weighs a blend's components, for `steps` steps, and score it.
 
-    With `adapt`, it goes on to learn from `held` too, once that has scored it.
+    `folds` name the components' predictions to train on, and `held` those to score on. The corpus
+    `fit` gives the symbols' frequency ranks. With `adapt`, the gate goes on to learn from `held`
+    too, once that has scored it.
     """
     training = [work.load(Evidence, name) for name in folds]
     held_out = work.load(Evidence, held)
@@ -92,9 +94,10 @@ def train_gate(
 
 
 def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidate:
-    """Score mixtures of a gate's blend with an automaton, and return the best candidate.
+    """Score mixtures of a blend with an automaton on `held`, and return the best candidate.
 
-    The automaton's mixture weight becomes the second row of the candidate's `smoothing`.
+    `gated` names the blend's `TrainedGate`. The automaton's mixture weight becomes the second row
+    of the candidate's `smoothing`.
     """
     chosen = work.load(TrainedGate, gated)
     text = load_corpus(work, held).text
@@ -113,16 +116,17 @@ def count_grams(work: Work, tables: list[str], length: int) -> NgramTree:
 
 
 def factor_grams(work: Work, grams: str, length: int, shape: BlendShape) -> LowRank:
-    """Fit the low-rank expert of the substrings of up to `length` symbols."""
+    """Fit a blend's low-rank component to the counts `grams` of up to `length` symbols."""
     return LowRank.of(work.load_lazily(NgramTree, grams).up_to(length), shape.states, shape.seed)
 
 
 def join_experts(
     work: Work, grams: str, parts: list[str], gated: str | None, automaton: str | None, share: float
 ) -> BuiltBlend:
-    """Assemble a blend from its counts, its low-rank `parts`, its gate and any automaton.
+    """Assemble a blend from its n-gram counts `grams`, low-rank `parts`, gate and any automaton.
 
-    `share` is the automaton's mixture weight. Without a gate, the experts keep their prior weights.
+    `gated` names the trained gate, which weighs the components; without one, they keep their prior
+    weights. `share` is the automaton's mixture weight.
     """
     counts = work.load(NgramTree, grams)
     chosen = work.load(TrainedGate, gated) if gated else None
@@ -138,6 +142,9 @@ def join_experts(
 def _expert_evidence(
     work: Work, fit: Corpus, held: Corpus, ranks: Array, shape: BlendShape
 ) -> Evidence:
-    """Fit the experts on `fit`, and return their predictions on `held` for a gate to weigh."""
+    """Fit a blend's component models on `fit`, and return their predictions on `held`.
+
+    `ranks` are the symbols' frequency ranks, by which the gate knows them.
+    """
     grams = NgramTree.from_corpus(fit, shape.length, work.memory)
     return Experts.of(grams, ranks, shape.states, shape.seed).evidence(held.text)

@@ -49,7 +49,10 @@ class BlockEntries:
 def find_frequent(
     work: Work, table: str, counting: Counting, branch: Branch, count: int
 ) -> FrequentStrings:
-    """Return a leaf's `count` most frequent prefixes; suffixes, if the pass is backward."""
+    """Return the `count` prefixes that begin the most windows of `table` in the range `branch`.
+
+    If `counting` is backward, they are turned round again, which makes them suffixes.
+    """
     strings, weights = frequent_rows(load_trie(work, table, counting.directed, branch), count)
     return FrequentStrings(strings.reversed() if counting.backward else strings, weights)
 
@@ -63,7 +66,10 @@ def widen_basis(
     """
 
     def widen(chosen: Strings, names: list[str]) -> Strings:
-        """Return ε, the named leaves' most frequent strings, and `chosen`, without repeats."""
+        """Return ε, the `count` most frequent strings in `names`, and `chosen`, without repeats.
+
+        `names` are checkpoints of `FrequentStrings`, whose counts are summed.
+        """
         empty = Strings.at(NO_TEXT, chosen.symbols, np.zeros(1), np.zeros(1))
         parts = [
             FrequentStrings(empty[:0], np.zeros(0)),

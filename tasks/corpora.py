@@ -127,7 +127,11 @@ def _build_catalogue(work: Work, names: list[str], alphabet: list[str] | None) -
 
 
 def weigh_shard(work: Work, shard: str, weights: Source, first: int) -> Shard:
-    """Return a shard with its sequences' weights, which begin at number `first` of `weights`."""
+    """Attach to a shard how often each of its sequences counts.
+
+    `weights` is a file of one uint64 for each sequence of the corpus, and `first` is the index
+    there of this shard's first sequence.
+    """
     loaded = work.load(Shard, shard)
     own = weights.read_uint64(work.checkpoints.backend)[first : first + loaded.sequences]
     return replace(loaded, weights=own.astype(np.int64))
@@ -140,9 +144,10 @@ def sample_shard(work: Work, shard: str, max_symbols: int, seed: int) -> Shard:
 
 
 def draw_copies(work: Work, shard: str, share: float, piece: int, seed: int) -> Shard:
-    """Return a `share` of the copies that a shard's weights stand for, as a shard without weights.
+    """Expand a weighted shard into an unweighted one, by repeating each sequence by its weight.
 
-    If that is not all of them, long sequences are first cut to `piece` symbols.
+    If `share` is below 1, sequences are first cut into pieces of at most `piece` symbols, and each
+    is repeated `share` times its weight, rounded at random. At least one is kept.
     """
     loaded = work.load(Shard, shard)
     corpus, copies = loaded.corpus, loaded.weights
@@ -159,10 +164,10 @@ def draw_copies(work: Work, shard: str, share: float, piece: int, seed: int) -> 
 
 
 def split_corpus(work: Work, sample: str, held: bool, seed: int, fold: int, hide: bool) -> Shard:
-    """Return one side of a corpus's held-out split: the `held` one, or the one to fit.
+    """Split the corpus `sample`, and return the held-out side if `held`, or else the side to fit.
 
-    With `hide`, held-out symbols that the other side lacks become one unseen symbol, as in new
-    data.
+    `seed` and `fold` choose the split. With `hide`, held-out symbols that the other side lacks
+    become one unseen symbol, as in new data.
     """
     sides = heldout.split(load_corpus(work, sample), seed, fold)
     side = sides[1] if held else sides[0]

@@ -34,6 +34,7 @@ class BlackBox:
     """The user's function and symbols. They travel to workers, and never into a store."""
 
     def __init__(self, function: Function, symbols: list[Any]) -> None:
+        """Keep the `function` to query, and `symbols`, where symbol a is `symbols[a - 1]`."""
         self.function, self.symbols = function, symbols
 
     def weigh(self, corpus: Corpus) -> Array:
@@ -89,5 +90,8 @@ def _as_weights(answer: Any, count: int) -> Array:
 
 
 def query_batch(work: Work, box: BlackBox, alphabet: str, sequences: Corpus) -> Answers:
-    """Query the function for the weights of one batch of sequences."""
+    """Query the user's function for the weights of one batch of sequences.
+
+    `alphabet` is the digest of the alphabet that numbers their symbols, and is only recorded.
+    """
     return Answers(alphabet, sequences, box.weigh(sequences))

@@ -57,7 +57,7 @@ class Axes:
 
 
 def factorise(work: Work, kind: str, blocks: str, states: int, seed: int) -> Factors:
-    """Compute a block's truncated SVD in one task, scaled as the `kind` of model asks."""
+    """Compute a block's SVD of rank `states` in one task, scaled as the `kind` of model asks."""
     counted, factoring = _load_blocks(work, kind, blocks, seed)
     with blas().limit(limits=1 if states <= _SINGLE_THREAD_STATES else None):
         return spectral_step(counted, states, factoring, seed)
@@ -73,7 +73,10 @@ def scale_block(work: Work, kind: str, blocks: str, seed: int) -> ScaledBlock:
 def multiply_random(
     work: Work, scaled: str, part: int, parts: int, width: int, seed: int
 ) -> Product:
-    """Return row block `part` of H Ω, where Ω is a Gaussian matrix of `width` columns."""
+    """Return row block `part`, of `parts`, of H Ω: the first product of the randomised SVD.
+
+    H is the matrix in `scaled`, and Ω is a Gaussian matrix of `width` columns.
+    """
 
     def block(number: int, rows: int, dtype: np.dtype[np.float64]) -> Array:
         """Return row block `number` of Ω, which is the same in every task."""
@@ -114,9 +117,11 @@ def join_factors(
     projections: list[str],
     axes: str,
 ) -> Factors:
-    """Finish the randomised SVD, and return its leading `states` factors.
+    """Finish the randomised SVD of the matrix in `scaled`, and return its leading `states` factors.
 
-    With Q the whitened `ranges`, the `projections` are Hᵀ Q = V Λ Rᵀ, and U is Q R.
+    `ranges` name the row blocks of the last product with H, which `range_axes` makes an orthonormal
+    Q. `projections` name those of Hᵀ Q = V Λ Rᵀ, and `axes` holds Λ and R. Then U is Q R. `blocks`
+    holds the unscaled H and each H_σ.
     """
     counted = work.load(SpectralBlocks, blocks)
     final_axes = work.load(Axes, axes)
@@ -131,7 +136,10 @@ def join_factors(
 
 
 def _load_blocks(work: Work, kind: str, blocks: str, seed: int) -> tuple[SpectralBlocks, Factoring]:
-    """Load H and each H_σ, and say how `kind` factors them. Refuses an H of only zeros."""
+    """Return H and each H_σ, and the scaling that the `kind` of model uses to factor them.
+
+    Raises an `InputError` if H holds only zeros.
+    """
     counted = work.load(SpectralBlocks, blocks)
     if not counted.hankel.nnz:
         raise InputError(
@@ -141,7 +149,7 @@ def _load_blocks(work: Work, kind: str, blocks: str, seed: int) -> tuple[Spectra
 
 
 def _row_block_tiles(matrix: csr_array, part: int, parts: int) -> list[csr_array]:
-    """Return one of `parts` blocks of rows, cut into as many blocks of columns."""
+    """Cut a matrix into a grid of `parts` × `parts` tiles, and return those of grid row `part`."""
     rows, columns = (np.arange(parts + 1) * side // parts for side in matrix.shape)
     row_block = matrix[rows[part] : rows[part + 1]]
     return [row_block[:, columns[i] : columns[i + 1]] for i in range(parts)]

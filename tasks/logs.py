@@ -88,7 +88,10 @@ class CountedCases:
 
 
 def read_rows(work: Work, files: TableFiles, settled: str) -> LogRows:
-    """Read the events of some files of a log, and store them in pieces sorted by case."""
+    """Read the events of some files of a log, and store them in pieces sorted by case hash.
+
+    `settled` names the table layout that `detect_layout` found.
+    """
     layout = work.load(SettledLayout, settled).layout
     events = EventReader(len(layout.clocks))
     reader = files.reader(work, layout)
@@ -138,10 +141,11 @@ def gather_cases(
     counted: list[str],
     listed: list[Source],
 ) -> GatheredCases:
-    """Collect the cases of the buckets from `first` to before `last`, with their events in order.
+    """Collect the cases whose hashes are in buckets [`first`, `last`), with events in `order`.
 
-    With `phased`, a symbol includes its lifecycle transition. Refuses a case whose hash is in the
-    checkpoints `counted`, or in the files `listed`.
+    `reads` name the results of all the log's `read_rows` tasks, in order. With `phased`, a symbol
+    includes its lifecycle transition. Refuses a case that the store has already counted: one whose
+    hash is in the checkpoints `counted`, or in the files `listed`.
     """
     parts = []
     total = 0
@@ -172,7 +176,11 @@ def gather_cases(
 
 
 def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list[Source]) -> None:
-    """Refuse events, sorted by case, of any case that an earlier batch has counted."""
+    """Raise an `InputError` if any event belongs to a case that the store has already counted.
+
+    The hashes of those cases are in the checkpoints `counted` and the files `listed`. `events` must
+    be sorted by case.
+    """
     if not len(events):
         return
     stored = (work.load_lazily(CountedCases, name) for name in counted)
@@ -188,10 +196,11 @@ def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list
 def merge_cases(
     work: Work, gathered: list[str], settled: str, detected: ReadingReport, log_name: str | None
 ) -> Pieces:
-    """Merge the gathered cases into shards, in the order in which they first appear in the log.
+    """Merge the `gathered` cases into stored shards, in the order of their first rows in the log.
 
-    The cases' hashes are stored too, for a later `add`. With a `log_name`, a log that is no use to
-    learn from is refused.
+    The cases' hashes are stored too, as the last pieces, for a later `add`. `detected` is passed on
+    in the result. With a `log_name`, `check_cases` refuses a log that is no use to learn from,
+    given the table layout in `settled`.
     """
     parts = [work.load_lazily(GatheredCases, name) for name in gathered]
     alphabet = sorted_alphabet({symbol for part in parts for symbol in part.alphabet} - {NO_EVENT})

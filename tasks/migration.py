@@ -42,7 +42,7 @@ def adopt_view(work: Work, view: dict[str, Any]) -> Pieces:
 
 
 def adopt_basis(work: Work, basis: str, view: dict[str, Any]) -> SelectedBasis:
-    """Convert a basis of format 1 to the present format."""
+    """Convert a basis of format 1, whose strings are positions in the corpus `view`."""
     return load_basis(work.checkpoints, basis, view)
 
 
@@ -65,7 +65,7 @@ def load_basis(checkpoints: Checkpoints, name: str, view: dict[str, Any]) -> Sel
 
 
 def _load_view(checkpoints: Checkpoints, view: dict[str, Any]) -> Corpus:
-    """Rebuild the corpus that a format 1 view describes.
+    """Rebuild a corpus of format 1 from `view`, the JSON description that its manifest has.
 
     A view is one side of the held-out split, or all of the corpus, perhaps sampled down to `most`
     symbols.

@@ -23,7 +23,10 @@ class ScoredCandidates:
 
 
 def count_trigrams(work: Work, catalogue: str, shard: int) -> Trigrams:
-    """Count the trigrams of one shard of a corpus. Weights take one pass for each of their bits."""
+    """Count the trigrams of shard number `shard`, with each sequence counted by its weight.
+
+    A weighted shard takes one pass for each bit of its largest weight.
+    """
     corpus = load_shard(work, catalogue, shard)
     weights = work.load_lazily(Shard, load_catalogue(work, catalogue).shards[shard].name).weights
     if weights is None:
@@ -43,7 +46,11 @@ def unite_trigrams(work: Work, parts: list[str]) -> Trigrams:
 def try_candidates(
     work: Work, design: Design, factors: str, counts: list[int], trigrams: str, held: str
 ) -> ScoredCandidates:
-    """Score a design on `held` with each number of states in `counts`, capped at the rank."""
+    """Build, tune and score on `held` a model from `factors` for each number of states in `counts`.
+
+    The numbers are capped at the factors' rank. `design` gives the kind of model, and `trigrams`
+    the unigram distribution that smooths it.
+    """
     factored = work.load(Factors, factors)
     unigram = work.load(Trigrams, trigrams).unigram
     untried = [design.candidate(n) for n in sorted({min(n, factored.states) for n in counts})]
@@ -85,9 +92,10 @@ def finish_model(
 ) -> Learned:
     """Assemble the final model, with its candidates and its assessment on held-out data.
 
-    The predictor is the n-gram baseline if that was chosen, or else the `refined` one, or else is
+    The predictor is the n-gram baseline if that was `chosen`, or else the `refined` one, or else is
     built from `factors`. For a blend, `factors` holds the whole blend. Where the baseline is
-    chosen, `design` is the runner-up's, and gives only the singular values.
+    chosen, `design` is the runner-up's, and gives only the statistic and the singular values. There
+    is an assessment only if `held` and `baseline` are given and `chosen` has a score.
     """
     corpus = load_catalogue(work, catalogue)
     predictor: Predictor | None = None

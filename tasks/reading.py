@@ -131,7 +131,7 @@ class _LineReader:
             raise
 
     def publish(self, shards: Iterable[Shard]) -> Pieces:
-        """Store the shards, joining small neighbours, and return their list."""
+        """Store the shards, joining small neighbours, and return their names with `counts`."""
         return Pieces(
             self.work.publish_pieces(join_small_shards(shards, SHARD)), counts=+self.counts
         )
@@ -184,7 +184,10 @@ def detect_layout(work: Work, files: TableFiles) -> SettledLayout:
 
 
 def read_table(work: Work, files: TableFiles, settled: str) -> Pieces:
-    """Read a table whose rows are whole sequences, and store them as shards."""
+    """Read a table whose rows are whole sequences, and store them as shards.
+
+    `settled` names the layout that `detect_layout` found.
+    """
     reader = files.reader(work, work.load(SettledLayout, settled).layout)
     return _publish_records(work, reader, reader.records_of(files.parts(reader)))
 

@@ -43,7 +43,12 @@ class Mixture:
 
 
 def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: str) -> ChainResult:
-    """Run one Gibbs chain from the spectral automaton on `fit`, and score it on `held`."""
+    """Run one Gibbs chain on the corpus `fit`, starting from the automaton `spectral`.
+
+    Returns its automata of decreasing size, and a summary with their log-likelihood on `held`: that
+    of the largest or of the one at the knee, whichever is higher. Refuses a chain that would exceed
+    the task's memory.
+    """
     corpus = load_corpus(work, fit)
     states = recipe.states
     needed = (
@@ -72,8 +77,8 @@ def mix_chains(
 ) -> Mixture:
     """Choose the smallest Gibbs-sampled automaton, or mixture of them, not beaten by `rival`.
 
-    If all are beaten, the last choice is returned as not kept. With `single`, no mixture is
-    considered.
+    Each choice is scored on `held`, as a copy of the candidate `untried`. If all are beaten, the
+    last is returned as not kept. With `single`, no mixture is considered.
     """
     ladders = [work.load(ChainResult, name).ladder for name in chains]
     fitted, held_out = load_corpus(work, fit), load_corpus(work, held)
@@ -91,9 +96,9 @@ def mix_chains(
 
 
 def fit_rung(work: Work, chain: str, rung: int, corpus: str, effort: float, seed: int) -> PFA:
-    """Resume Gibbs sampling on `corpus` from a chain's automaton number `rung`; return the mean.
+    """Resume Gibbs sampling on `corpus` from a chain's automaton number `rung`.
 
-    The result is the automaton of the posterior mean.
+    Returns the automaton of the posterior mean. `effort` scales how long it samples.
     """
     start = work.load(ChainResult, chain).ladder[rung]
     return refinement.settle(start, load_corpus(work, corpus), effort, seed)
@@ -102,6 +107,9 @@ def fit_rung(work: Work, chain: str, rung: int, corpus: str, effort: float, seed
 def join_automata(
     work: Work, runs: list[str], shares: list[float], trigrams: str
 ) -> AutomatonModel:
-    """Combine probabilistic automata into one model, with the mixture weights `shares`."""
+    """Combine the probabilistic automata in `runs` into one model, with the weights `shares`.
+
+    `trigrams` gives its unigram distribution. The model is not smoothed.
+    """
     machines = [work.load(PFA, name) for name in runs]
     return mixture_model(machines, shares, work.load(Trigrams, trigrams).unigram)

@@ -105,11 +105,16 @@ def reduce_root(
     attempt: Attempt,
     cores: list[str],
 ) -> SelectedBasis:
-    """Finish selecting a basis: join the child tasks' rows, and keep an independent subset.
+    """Finish selecting a basis: join the rows of `children`, and keep an independent subset.
 
-    `parts` name the pivots that earlier tasks have found. `passes` give the matrix's size, forwards
-    and backwards. A dense core too large for this task is returned as `waiting`. `cores` answer for
-    those that earlier tries waited for, in order: the work up to each is the same every time.
+    `parts` name the pivots that earlier tasks have found, and `passes` the forward and backward
+    checkpoints that give the matrix's size. If `reduction` does not apply, all rows are kept and
+    the result is not `reduced`. `attempt` gives the direction, and the largest dense core (what
+    sparse elimination leaves) to eliminate.
+
+    A core too large for this task is returned as `waiting`, for other tasks to eliminate. This one
+    then runs again, with their results in `cores`, in order: the work up to each core is the same
+    every time.
     """
     forward, backward = (work.load_lazily(SettledStrings, name) for name in passes)
     size = Size(forward.rows, backward.rows, forward.nonzeros)
@@ -151,9 +156,11 @@ def _dense_reducer(work: Work, cores: list[str]) -> DenseEliminator:
     answers = iter(cores)
 
     def dense(matrix: csr_array, prime: int) -> Selection:
-        """Eliminate a small matrix here; for a large one, load its result or raise `_CorePending`.
+        """Return the independent rows and columns of `matrix` modulo `prime`.
 
-        A core whose panels would not fit in memory is kept whole.
+        A small matrix is eliminated here. A large one takes the next result in `cores`. If there is
+        none, it raises `_CorePending`, or is kept whole if even its blocks of rows (panels) would
+        not fit in memory.
         """
         height, width = sorted(matrix.shape)
         if height * width <= panels.WHOLE:
@@ -173,8 +180,9 @@ def clear_panel(
 ) -> panels.Panel:
     """Do one step of distributed Gaussian elimination on the block of rows (panel) `number`.
 
-    The panel comes from its `earlier` task, or else from the core. It is cleared by the `reduced`
-    panels and, if those are the `last` before it, reduced itself.
+    The panel is loaded from `earlier[0]`, its previous step, or else cut from the dense matrix that
+    waits in the checkpoint `root`. The pivots of the finished panels `reduced` are eliminated from
+    it. With `last`, no others precede it, and it is then reduced itself.
     """
     core = (work.load_lazily if earlier else work.load)(SelectedBasis, root).waiting
     assert core is not None
@@ -189,7 +197,11 @@ def clear_panel(
 
 
 def join_panels(work: Work, reduced: list[str], width: int, flipped: bool) -> Selection:
-    """Return a dense matrix's independent rows and columns, from its eliminated row blocks."""
+    """Return a dense matrix's independent rows and columns, from its `reduced` row blocks.
+
+    `width` is the blocks' number of columns. With `flipped`, they are those of the transpose, and
+    the result is swapped back.
+    """
     finished = [work.load_lazily(panels.Panel, name) for name in reduced]
     chosen = panels.join_pivots(
         [p.labels[:] for p in finished], [p.swaps[:] for p in finished], width
@@ -198,9 +210,10 @@ def join_panels(work: Work, reduced: list[str], width: int, flipped: bool) -> Se
 
 
 def pair_passes(work: Work, row_pass: str, column_pass: str) -> SelectedBasis:
-    """Make a basis of the forward pass's rows and the backward pass's columns.
+    """Combine the results of a forward and a backward selection into one basis.
 
-    If the backward root was reduced, its pivots give both sides.
+    It has the prefixes of `row_pass` and the suffixes of `column_pass`. If `column_pass` was
+    reduced, it is a whole basis already, and is returned as it is.
     """
     rows, columns = work.load(SelectedBasis, row_pass), work.load(SelectedBasis, column_pass)
     return (
@@ -220,10 +233,11 @@ def select_as_rival(
     seed: int,
     spanning: str,
 ) -> SelectedBasis:
-    """Select a basis by a rival `method` on the complete matrix, and compute its block's rank.
+    """Select a basis by a baseline `method` on the complete matrix, and compute its block's rank.
 
-    Without a `size`, it gets as many strings as ROW-SPAN took in `spanning`, or for "length" the
-    strings of up to half the longest.
+    The matrix is built in this task from the leaves `branches`, each in its one of `tables`.
+    `spanning` names ROW-SPAN's basis, which gives the complete rank. Without a `size`, the method
+    gets as many strings as that has, or for "length" the strings of up to half the longest.
     """
     exact = work.load_lazily(SelectedBasis, spanning)
     needed = 2 * BYTES_PER_ENTRY * exact.size.nonzeros

@@ -43,9 +43,10 @@ class SpanNode:
 
     @classmethod
     def of(cls, span: Span, branch: Branch, buckets: int, pivots: Pivots | None = None) -> SpanNode:
-        """Wrap a block of rows as a task's result, with its columns hashed into any `buckets`.
+        """Wrap a block of rows as a task's result. Unless `buckets` is 0, prepare it for a sweep.
 
-        The buckets prepare a sweep, which eliminates single-entry rows across tasks.
+        A sweep eliminates single-entry rows across tasks, and needs the columns hashed into that
+        many buckets. `pivots` are those that the last sweep removed from the block.
         """
         if not buckets:
             return cls(span, None, pivots)
@@ -62,15 +63,16 @@ def reduce_leaves(
     backward: list[str],
     buckets: int,
 ) -> SpanNode:
-    """Build the Hankel rows of some key ranges, and return a subset that spans them.
+    """Build the Hankel rows of the key ranges `branches`, and return a subset that spans them.
 
-    Each range (a leaf of the task tree) is reduced alone, and then their union is. The columns that
-    the `forward` pass has settled, and the rows that the `backward` one has, are left out. A sweep
-    of `buckets` is prepared if that is not 0.
+    Each range (a leaf of the task tree) is reduced alone, and then their union is. `forward` and
+    `backward` name the pivots already proved by `settle_bucket`, if any: the columns of the first
+    and the rows of the second are left out. Unless `buckets` is 0, the result's columns are hashed
+    into that many, for `sweep_bucket`.
     """
 
     def span_of(branch: Branch) -> Span:
-        """Run ROW-SPAN on one leaf."""
+        """Build one leaf's block without the pivots already proved, and run ROW-SPAN on it."""
         trie = load_trie(work, table, hankel, branch)
         rows, peeled = trie.rows, None
         if forward:
@@ -103,13 +105,21 @@ def merge_spans(
 def _reduce_node(
     work: Work, span: Span, branch: Branch, reduction: Reduction, buckets: int
 ) -> SpanNode:
-    """Drop the dependent rows of a joined block, and hash its columns into any `buckets`."""
+    """Drop the dependent rows of a joined block, if `reduction` applies to it.
+
+    Rows that also have entries outside `branch` are kept. Unless `buckets` is 0, the columns are
+    hashed into that many, for `sweep_bucket`.
+    """
     shared = branch.shared_rows(span.block.rows.symbols)
     return SpanNode.of(row_span_step(span, shared, reduction, work.memory), branch, buckets)
 
 
 def sweep_bucket(work: Work, nodes: list[str], bucket: int) -> Verdicts:
-    """Decide whether each column of a hash bucket is eliminated, in one node only, or shared."""
+    """Classify each column of one hash bucket, across the blocks of rows in `nodes`.
+
+    A column is eliminated if some row has no other entry. Otherwise it is private to one block, or
+    shared by several. `shrink_span` applies these verdicts.
+    """
     peeked = (work.load_lazily(SpanNode, name) for name in nodes)
     return sweep.judge([n.claims.bucket(n.span, bucket) for n in peeked if n.claims])
 
@@ -117,9 +127,11 @@ def sweep_bucket(work: Work, nodes: list[str], bucket: int) -> Verdicts:
 def shrink_span(
     work: Work, node: str, number: int, verdicts: list[str], branch: Branch, buckets: int
 ) -> SpanNode:
-    """Remove from block `number` the rows and columns that `sweep_bucket` has eliminated.
+    """Remove from the block in `node` the rows and columns that `sweep_bucket` has eliminated.
 
-    `buckets` is the number of buckets of the next sweep, or 0.
+    `number` is its index among the swept nodes, and `verdicts` name the results of all buckets. The
+    result also holds the pivots removed. `buckets` is the number of buckets of the next sweep, or
+    0.
     """
     loaded = work.load(SpanNode, node)
     assert loaded.claims is not None
@@ -143,7 +155,7 @@ def load_joined(work: Work, children: list[str]) -> Span:
 
 
 def _join(work: Work, children: Iterable[Span]) -> Span:
-    """Join spans, refusing as soon as they exceed the task's memory."""
+    """Stack blocks of Hankel rows as one, raising as soon as they exceed the task's memory."""
     spans = []
     entries = 0
     for span in children:

@@ -104,9 +104,10 @@ def survey_shard(work: Work, shard: str, hankel: HankelSpec) -> Extent:
 
 
 def tally_shards(work: Work, shares: list[ShardPiece], counting: Counting) -> CountedTable:
-    """Count the distinct windows in some shards, one shard at a time.
+    """Count the distinct windows in some shards, or parts of shards, one at a time.
 
-    The table numbers the symbols of just these shards, so that it depends on no other file.
+    The table numbers the symbols of just these shards, so that it depends on no other file. If the
+    windows fill several tables, the first is returned and the others are stored as its `pieces`.
     """
     tables = _tally_in_parts(work, shares, counting)
     first = next(tables)
@@ -117,7 +118,11 @@ def tally_shards(work: Work, shares: list[ShardPiece], counting: Counting) -> Co
 def _tally_in_parts(
     work: Work, shares: list[ShardPiece], counting: Counting
 ) -> Iterator[CountedTable]:
-    """Yield tables that add up to the shards' windows, each of about `TALLY_WINDOWS` at most."""
+    """Yield tables whose counts add up to those of the windows in `shares`.
+
+    A table is yielded whenever more than `TALLY_WINDOWS` have gathered, and after each share of a
+    weighted shard.
+    """
     names = dict.fromkeys(share.shard for share in shares)
     alphabets = (work.load_lazily(Shard, name).alphabet for name in names)
     numbers = shards.numbering(shards.sorted_alphabet(chain.from_iterable(alphabets)))
@@ -157,7 +162,8 @@ def _tally_in_parts(
 def reverse_table(work: Work, table: str, length: int, starts: bool) -> CountedTable:
     """Derive windows of the reversed corpus from one range of forward windows of up to `length`.
 
-    The range of all windows gives those of full length, and that of the `starts` the shorter ones.
+    With `starts`, `table` holds the windows that begin a sequence, which give the reversed windows
+    shorter than `length`. Otherwise it holds all windows, which give those of exactly `length`.
     """
     forward = work.load_lazily(CountedTable, table).table.between(0)
     backward = reversed_prefixes(forward, range(length) if starts else [length], length)
@@ -174,8 +180,8 @@ def cut_tables(
 ) -> RangeBounds:
     """Choose the keys that cut the tables' union into ranges of about equal work.
 
-    `numberings` says whose symbol numbers each table uses. With `starts`, a tally stands for its
-    table of first windows.
+    `numberings` says whose symbol numbers each table uses, and the keys are in those of
+    `catalogue`. With `starts`, only the windows that begin a sequence are used.
     """
     symbols = _alphabet_size(work, catalogue, counting)
     packing = Packing(symbols)
@@ -198,9 +204,11 @@ def combine_tables(
     branch: Branch,
     final: bool,
 ) -> CountedTable:
-    """Sum the windows of `branch` over the tables, reading only that part of each.
+    """Sum the windows in the key range `branch` over the tables, reading only that part of each.
 
-    The first arguments are as for `cut_tables`. With `final`, the sum is also cut into leaves.
+    `numberings` says whose symbol numbers each table uses, and the sum has those of `catalogue`.
+    With `starts`, only the windows that begin a sequence are summed. With `final`, the result also
+    has the bounds that cut it into leaves, and its extent.
     """
     packing = Packing(_alphabet_size(work, catalogue, counting))
     parts = []
@@ -216,20 +224,26 @@ def combine_tables(
 
 
 def _stored_tables(work: Work, name: str, starts: bool) -> list[WindowTable]:
-    """Open the table of a checkpoint and of each of its pieces; or with `starts`, a tally's tables
-    of first windows."""
+    """Open lazily the window tables of the checkpoint `name` and of each of its pieces.
+
+    With `starts`, a table of the windows that begin a sequence is taken instead, where there is
+    one.
+    """
     counted = work.load_lazily(CountedTable, name)
     parts = [counted, *(work.load_lazily(CountedTable, piece) for piece in counted.pieces)]
     return [part.starts if starts and part.starts else part.table for part in parts]
 
 
 def _renumber(table: WindowTable, codes: Array, symbols: int) -> WindowTable:
-    """Return a table over `symbols` symbols, to which `codes` maps its own."""
+    """Convert a table to an alphabet of `symbols` symbols, in which its symbol s is `codes[s]`.
+
+    `codes` must ascend, so a table that already has them all is returned as it is.
+    """
     return table if len(codes) > symbols else table.renumbered(codes, symbols)
 
 
 def plan_leaves(work: Work, ranges: list[str]) -> LeafPlan:
-    """Collect the leaf bounds of each final range, and sum their extents."""
+    """Collect the leaf bounds of the merged tables `ranges`, and sum their size estimates."""
     parts = [work.load_lazily(CountedTable, name) for name in ranges]
     extents = [part.extent for part in parts if part.extent]
     return LeafPlan([part.bounds or [] for part in parts], Extent.union(extents))
@@ -261,7 +275,10 @@ def _code_map(work: Work, catalogue: str, counting: Counting, numbering: Numberi
 
 
 def _with_marks(codes: Array, symbols: int, counting: Counting) -> Array:
-    """Extend a map to an alphabet of `symbols` by the boundary marks, which follow it."""
+    """Append the boundary marks, if `counting` has any, to the symbol map `codes`.
+
+    `symbols` is the size of the alphabet that it maps to, and the marks take the next numbers.
+    """
     return np.append(codes, np.arange(counting.marks) + symbols + 1)
 
 

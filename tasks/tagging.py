@@ -40,7 +40,11 @@ class TaggerScores:
 def fit_tagger(
     work: Work, corpus: str, options: TaggerOptions, setting: TaggerSetting
 ) -> TrainedTagger:
-    """Train a factored or a convex tagger on a corpus, with one setting of `tau`."""
+    """Train a factored or a convex tagger on a corpus, with the regularisation `setting.tau`.
+
+    With `options.states`, a convex tagger's scores are then replaced by those of an automaton of
+    that many states.
+    """
     if options.method == "factored":
         lexicon, examples = _load_examples(
             work, corpus, classes=True, longest=factored.MAX_SEQUENCE_LENGTH
@@ -88,7 +92,10 @@ def assess_tagger(work: Work, tagger: str, held: str) -> TaggerScores:
 
 
 def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> TrainedTagger:
-    """Turn a window model of symbol-tag pairs into a tagger's table of scores."""
+    """Turn `model`, a window model of symbol-tag pairs, into a spectral tagger of that `order`.
+
+    The tagger is a table of scores, over the lexicon of `corpus`.
+    """
     learned = work.load(Learned, model)
     lexicon, _ = _load_examples(work, corpus, classes=False)
     assert isinstance(learned.predictor, Window)

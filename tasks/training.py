@@ -59,7 +59,11 @@ class Assembled:
 def read_examples(
     work: Work, sources: list[Source], held: list[Source], asked: Reading, options: TrainOptions
 ) -> StoredExamples:
-    """Read, check and encode the training examples, followed by any validation data in `held`."""
+    """Read, check and encode the training examples, followed by any validation data in `held`.
+
+    `asked` holds the user's reading options. Raises an `InputError` if the learner of `options`
+    cannot train on the examples.
+    """
     notes, needs = list[str](), needs_of(options, asked.verbatim)
     fit, found = _read_sources(work, sources, asked, needs, notes)
     name = sources[0].name if len(sources) == 1 else "The training data"
@@ -105,7 +109,12 @@ def read_examples(
 def _read_sources(
     work: Work, sources: list[Source], asked: Reading, needs: Needs, notes: list[str]
 ) -> tuple[list[Example], ReadingReport]:
-    """Read the examples of some sources. Those that are labelled as anomalies are left out."""
+    """Return the examples of some sources, and the report of how they were read.
+
+    `asked` holds the user's reading options, and `needs` what the learner requires. If labels mark
+    anomalies, the anomalous examples are left out, with a message appended to `notes`, and the
+    others lose their labels.
+    """
     backend = work.checkpoints.backend
     if sources[0].name in (STRINGS_SOURCE_NAME, SEQUENCES_SOURCE_NAME):
         with sources[0].open(backend) as stream:
@@ -146,7 +155,7 @@ def attempt(
 def assemble(
     work: Work, examples: str, options: TrainOptions, done: list[Setting], trials: list[str]
 ) -> Assembled:
-    """Build the final model from the checkpoints of all trials."""
+    """Build the final model from the checkpoints `trials`, one for each setting in `done`."""
     learner = Learner.of_kind(options.kind)
     loaded = [work.load(learner.trial, name) for name in trials]
     return Assembled(learner.assemble(work.cached(_load_examples, examples), options, done, loaded))

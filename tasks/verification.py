@@ -37,9 +37,10 @@ class Verdict:
 
 
 def find_thin_rows(work: Work, table: str, counting: Counting, branch: Branch, basis: str) -> Cells:
-    """Find the non-zero positions of the sparse basis rows in one key range.
+    """Find the non-zero positions of the sparse basis rows in the key range `branch` of `table`.
 
-    `find_unit_pivots` eliminates such rows without arithmetic, which shrinks the rank test.
+    If `counting` is backward, those are the basis's columns. `find_unit_pivots` eliminates them
+    without arithmetic, which shrinks the rank test.
     """
     sides = work.cached(_load_sides, basis, counting.backward)
     return certificate.thin_rows(load_trie(work, table, counting.directed, branch), *sides)
@@ -49,6 +50,7 @@ def find_unit_pivots(work: Work, basis: str, forward: list[str], backward: list[
     """Find the basis's pivots that need no arithmetic, so that the rank test can leave them out.
 
     They come from repeatedly eliminating the rows, and the columns, that have a single entry.
+    `forward` and `backward` name the results of `find_thin_rows` for the rows and for the columns.
     """
     prefixes, suffixes = (side.members for side in work.cached(_load_sides, basis, False))
     rows, columns = (
@@ -83,9 +85,12 @@ def probe_leaf(
 def check_ranks(
     work: Work, basis: str, units: str, probes: list[str], trials: list[RankCheck]
 ) -> Verdict:
-    """Compare the rank of the basis's block with its claimed rank and with the bordered block's.
+    """Test that a basis has its claimed rank and spans the matrix, and return the faults found.
 
-    A rank modulo a prime is never above the true one, so the highest of the trials is used.
+    `probes` name the entries of its block with a random border, from `probe_leaf`; the basis spans
+    if that border does not raise the rank. `units` names the pivots left out of them, which are
+    added to the rank. A rank modulo a prime is never above the true one, so the highest of the
+    `trials` is used.
     """
     selected, taken = work.load_lazily(SelectedBasis, basis), work.load_lazily(UnitPivots, units)
     cells = Cells.concatenate([work.load(Cells, name) for name in probes])
@@ -114,9 +119,10 @@ def check_ranks(
 def _load_sides(
     checkpoints: Checkpoints, basis: str, backward: bool
 ) -> tuple[StringSet, StringSet]:
-    """Load the basis as the rows and columns of one pass.
+    """Load a basis as two sets of strings: its prefixes and its suffixes.
 
-    A string has the same number in both passes.
+    With `backward`, they are the reversed suffixes and the reversed prefixes. A string has the same
+    number either way.
     """
     prefixes, suffixes = load_basis(checkpoints, basis)
     if backward:

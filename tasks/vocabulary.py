@@ -24,7 +24,7 @@ class SymbolCounts:
 
 
 def count_symbols(work: Work, shard: str) -> SymbolCounts:
-    """Count the occurrences of each symbol in a shard."""
+    """Count the occurrences of each symbol in a shard, with each sequence counted by its weight."""
     loaded = work.load(Shard, shard)
     copies = None
     if loaded.weights is not None:
@@ -33,10 +33,10 @@ def count_symbols(work: Work, shard: str) -> SymbolCounts:
 
 
 def choose_symbols(work: Work, corpus: str, censuses: list[str], options: Vocabulary) -> Catalogue:
-    """Choose the vocabulary from the shards' symbol counts.
+    """Choose the most frequent symbols that `options` allow, plus UNKNOWN, as the vocabulary.
 
-    It is returned as the alphabet of a catalogue with no shards, with a note if much of the corpus
-    is left out.
+    `censuses` name the symbol counts of each shard of `corpus`. The vocabulary is returned as the
+    alphabet of a catalogue with no shards, with a note if much of the corpus is left out.
     """
     whole = load_catalogue(work, corpus)
     counts = np.zeros(len(whole.alphabet) + 1, np.int64)

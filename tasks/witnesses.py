@@ -41,7 +41,7 @@ def count_leaves(
 ) -> MatrixSize:
     """Count the rows and non-zeros of H in some key ranges, and find their candidate pivots.
 
-    No candidates (witnesses) are sought if `buckets` is 0.
+    The candidates (witnesses) are grouped into `buckets` hash buckets. None are kept if that is 0.
     """
     stored = work.load_lazily(CountedTable, table).table
     total_rows = total_nonzeros = 0
@@ -59,7 +59,7 @@ def count_leaves(
 
 
 def unite_counts(work: Work, children: list[str]) -> MatrixSize:
-    """Sum the row and non-zero counts of several key ranges, keeping a candidate pivot a column."""
+    """Sum the row and non-zero counts of `children`, keeping one candidate pivot per column."""
     parts = [work.load(MatrixSize, name) for name in children]
     pivots = Pivots.concatenate([part.witnesses.pivots for part in parts])
     return MatrixSize(*_total_size(parts), Witnesses.of(pivots, len(parts[0].witnesses.edges) - 2))
@@ -78,8 +78,11 @@ def settle_bucket(
 
 
 def join_settled(work: Work, forward: list[str], backward: list[str], number: int) -> Pivots:
-    """Return the pivots of both passes in bucket `number`. rank(H) is the number of all such, plus
-    the rank of H without the forward pass's columns and the backward pass's rows.
+    """Join the pivots that the forward and the backward pass have proved in bucket `number`.
+
+    `forward` and `backward` name the results of `settle_bucket`, by bucket. A backward pivot is
+    dropped if its column is that of any forward pivot. rank(H) is the number of pivots in all
+    buckets, plus the rank of H without the forward pass's columns and the backward pass's rows.
     """
     by_row, forced = (
         work.load(SettledStrings, names[number]).pivots for names in (forward, backward)
@@ -90,7 +93,10 @@ def join_settled(work: Work, forward: list[str], backward: list[str], number: in
 
 
 def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
-    """Return the "rows" or "columns" of the pivots proved so far, as a cached set of strings."""
+    """Return the "rows" or "columns" of the proved pivots, as a cached set of strings.
+
+    `buckets` name the results of `settle_bucket` for one pass.
+    """
     return work.cached(_load_sieve, side, *buckets)
 
 

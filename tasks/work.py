@@ -96,7 +96,9 @@ def execute(
 ) -> Receipt:
     """Return a task's receipt, first computing and publishing its checkpoint if there is none.
 
-    `_upstream` is unused: it only makes Dask run the dependencies first.
+    The checkpoint is `function(work, *arguments)`, run within the task's share of threads and
+    memory. A `MemoryError` becomes a `RunError`. `_upstream` is unused: it only makes Dask run the
+    dependencies first.
     """
     began = time.perf_counter()
     facts = work.checkpoints.facts(work.name, work.thorough)

@@ -54,6 +54,11 @@ class Automaton(Drawn):
     def __init__(
         self, initial: ArrayLike, transitions: Mapping[Any, ArrayLike], final: ArrayLike
     ) -> None:
+        """Copy the weights as float64 arrays, and convert the symbols to strings.
+
+        Raises `InputError` unless the weights are finite, and have the shapes of one number of
+        states.
+        """
         try:
             self.initial, self.final = np.array(initial, float), np.array(final, float)
             self.transitions = {str(s): np.array(m, float) for s, m in transitions.items()}
@@ -108,6 +113,7 @@ class Automaton(Drawn):
         return list(self.transitions)
 
     def __repr__(self) -> str:
+        """Return a summary with the numbers of states and of symbols."""
         return f"<Automaton of {self.states} states over {len(self.transitions)} symbols>"
 
     def __add__(self, other: Automaton) -> Automaton:
@@ -228,7 +234,8 @@ class Automaton(Drawn):
         def factor(summed: tuple[str, str]) -> Vector:
             """Return the matrix that adds or undoes the sum over all extensions at one end.
 
-            `summed` names the statistics that include that sum.
+            `summed` names the statistics that include that sum. It is the identity if `source` and
+            `target` both do, or neither does.
             """
             if (source in summed) == (target in summed):
                 return np.eye(self.states)
@@ -285,6 +292,7 @@ class Automaton(Drawn):
         return self.counterexample(other, tolerance) is None
 
     def _diagram(self, threshold: float) -> Diagram:
+        """Return the diagram to draw, without the edges that are lighter than `threshold`."""
         return automaton_diagram(arrays_of(self), self.alphabet, threshold)
 
     def _matrix(self, symbol: Any) -> Vector:
@@ -331,7 +339,10 @@ def is_signed(automaton: Automaton) -> bool:
 
 
 def require_dense(states: int, symbols: int, subject: str) -> None:
-    """Refuse an automaton whose matrices would be too large. `subject` begins the message."""
+    """Raise `InputError` if an automaton of this size is too large for dense matrices.
+
+    `subject` begins the message, as in "The sum has".
+    """
     if states > limits.STATES or symbols * states**2 > _MAX_CELLS:
         raise InputError(
             f"{subject} {states:,} states, too many to hold as dense matrices for {symbols:,} "
@@ -340,6 +351,6 @@ def require_dense(states: int, symbols: int, subject: str) -> None:
 
 
 def _named(arrays: AutomatonArrays, alphabet: Sequence[str]) -> Automaton:
-    """Return the automaton of these arrays, whose matrices are those of `alphabet`."""
+    """Build an `Automaton` from arrays, naming the symbol of matrix i `alphabet[i]`."""
     initial, matrices, final = arrays
     return Automaton(initial, dict(zip(alphabet, matrices, strict=True)), final)

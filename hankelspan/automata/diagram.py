@@ -64,7 +64,9 @@ class MarkovChain:
     def diagram(self, threshold: float, caption: str, common: Sequence[str] = ()) -> Diagram:
         """Return a diagram of the likely edges, with states numbered from 1 along the main paths.
 
-        Each of the `common` symbols appears, on an edge if there is room and else in the caption.
+        Edges lighter than `threshold` are left out, and a lower one also allows more edges. Each of
+        the `common` symbols appears anyway, on an edge if there is room and else in a line added to
+        `caption`.
         """
         out_weight = self.moves.sum((0, 2)) + self.end + self.unnamed
         rate = self.visits / np.maximum(out_weight, 1e-300)  # traffic per unit of weight
@@ -91,7 +93,8 @@ class MarkovChain:
         """Return further edges that show the `common` symbols which `edges` lack.
 
         Each symbol gets its busiest edge from a state that is drawn already. A new state brings its
-        likeliest outgoing edge, so that no path stops short.
+        likeliest outgoing edge, so that no path stops short. An edge's traffic is its weight times
+        `rate[source]`.
         """
         states = {edge.target for edge in edges} - {END}
         shown = {edge.symbol for edge in edges}
@@ -99,7 +102,10 @@ class MarkovChain:
         added: list[Edge] = []
 
         def add_busiest(symbol: int, sources: list[int]) -> int:
-            """Add the symbol's busiest edge from `sources`; return its target, or else a source."""
+            """Append to `added` the symbol's busiest edge from one of the states `sources`.
+
+            Returns its target, or `sources[0]` if the symbol has no such edge.
+            """
             traffic = self.moves[symbol, sources] * rate[sources, None]
             row, target = divmod(int(traffic.argmax()), len(rate))
             weight = self.moves[symbol, sources[row], target]
@@ -124,7 +130,10 @@ class MarkovChain:
         return added
 
     def _heavy_edges(self, threshold: float, rate: Array) -> list[Edge]:
-        """Return the edges whose weight reaches `threshold`, and the best start, busiest first."""
+        """Return the edges whose weight reaches `threshold`, and the best start, busiest first.
+
+        An edge's traffic, by which they are sorted, is its weight times `rate[source]`.
+        """
         min_weight = max(threshold, 1e-12)
         edges = []
         for symbol, source, target in np.argwhere(self.moves >= min_weight).tolist():
@@ -138,7 +147,7 @@ class MarkovChain:
         return sorted(edges, key=lambda edge: -round(edge.traffic, 9))
 
     def _end_edge(self, state: int, rate: Array) -> Edge:
-        """Return the edge by which a sequence ends in `state`."""
+        """Return the edge from `state` to `END`; its traffic is its weight times `rate[state]`."""
         return Edge(state, None, END, self.end[state], self.end[state] * rate[state])
 
 
@@ -153,10 +162,11 @@ def _pages(threshold: float) -> float:
 
 
 def _main_paths(edges: list[Edge], threshold: float) -> list[Edge]:
-    """Return as many of `edges`, which are sorted busiest first, as fit the diagram.
+    """Choose a connected subset of `edges`, which are sorted busiest first, to draw.
 
     It grows from the start, always by the busiest edge of a state that it already has. A new state
-    brings its busiest edge to another state, and so on, so that no path stops short.
+    brings its busiest edge to another state, and so on, so that no path stops short. `threshold`
+    sets the limit on their number, and the least traffic of a light side edge.
     """
     outgoing = defaultdict(list)
     for rank, edge in enumerate(edges):

@@ -27,7 +27,8 @@ class Divergences(NamedTuple):
 def l2(first: Automaton, second: Automaton) -> float | None:
     """Return the L2 distance √Σ (f(x) - g(x))² over all strings.
 
-    It is None if the automata are too large, or if that sum diverges.
+    It is None if the automata are too large, or if the solver fails. Convergence of the sum is
+    checked only for an automaton with negative weights, and the result is None if it diverges.
     """
     pair = trimmed(first), trimmed(second)
     if any(a.states > _MAX_STATES or len(a.transitions) * a.states**3 > _MAX_WORK for a in pair):

@@ -28,7 +28,7 @@ class Drawn:
     """A mixin that makes a notebook show the object's diagram."""
 
     def _diagram(self, threshold: float) -> Diagram:
-        """Return the diagram, without the edges that are lighter than `threshold`."""
+        """Return the diagram without edges lighter than `threshold`. Subclasses must define it."""
         raise NotImplementedError
 
     def _repr_svg_(self) -> str | None:
@@ -116,7 +116,8 @@ def _node_name(state: int) -> str:
 def _node_lines(state: int, loops: list[Edge], rest: float, width: int) -> list[str]:
     """Return the lines of a state's box: its name, its loops, and its undrawn weight `rest`.
 
-    Loops are listed in the box because Graphviz runs other edges through their labels.
+    Loops are listed in the box because Graphviz runs other edges through their labels. Their
+    symbols are wrapped at `width` characters.
     """
     title = f"{_node_name(state)}, stays here on" if loops else _node_name(state)
     lines = [title, *_edge_lines(loops, width)]
@@ -126,7 +127,11 @@ def _node_lines(state: int, loops: list[Edge], rest: float, width: int) -> list[
 
 
 def _edge_lines(edges: list[Edge], width: int) -> Iterator[str]:
-    """Yield the lines that label `edges`. A symbol longer than `width` is wrapped between words."""
+    """Yield the lines that label `edges`: "symbol: weight", or the weight of a start or an end.
+
+    A symbol longer than `width` is wrapped between words, and a very long one is truncated. A start
+    of weight 1 gets no label.
+    """
     for source, symbol, _, weight, _ in edges:
         if symbol is not None:
             name = visible(

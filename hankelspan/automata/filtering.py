@@ -34,10 +34,12 @@ class StateFilter(NamedTuple):
 
     @property
     def states(self) -> int:
+        """The number of states."""
         return len(self.initial)
 
     @property
     def outcomes(self) -> int:
+        """The number of symbols, plus one for the end of a sequence."""
         return len(self.unigram)
 
     def begin(self, sequences: int) -> Array:
@@ -131,12 +133,13 @@ def _move_state(
     mix: float,
     scratch: Array,
 ) -> None:
-    """Advance `state` in place by `symbol` (from 0), and renormalise it.
+    """Advance `state` in place by `symbol` (from 0), and renormalise it. `scratch` is work space.
 
     `weights`, `sign` and `total` are what `_read_out` gave for the old state. The result weighs as
     much as the symbol's probability: the automaton's part moves by the transition, and `mix` comes
     from `restart`. Dividing by `total` at each step keeps long sequences from underflowing. A
-    negative weight flips the state, so it stays positive overall.
+    negative weight flips the state, so it stays positive overall. A state that has vanished or
+    overflowed is replaced by `restart[symbol]`.
     """
     usable = _LEAST_TOTAL < total < _GREATEST_TOTAL
     for j in range(len(state)):
@@ -155,11 +158,12 @@ def _move_state(
 def filter_text(
     text: Array, state: Array, model: StateFilter, wanted: Array, record_states: bool, rows: Array
 ) -> Array:
-    """Return the probability of each of `text[1:]`, or 0 for an unseen symbol.
+    """Return each symbol's probability in `text[1:]`, given those before it; 0 for an unseen one.
 
-    It starts from `state` and leaves the last state there, so a caller can continue in pieces. Each
-    position where `wanted` is true fills the next of `rows` with its distribution or, with
-    `record_states`, its state.
+    A 0 in `text` ends a sequence and resets the state. The pass starts from `state` and leaves the
+    last state there, so a caller can continue in pieces. Where `wanted[t]` is true, the next of
+    `rows` is filled with the distribution of `text[t + 1]` or, with `record_states`, the state
+    before it.
     """
     initial, transitions, readout, restart, unigram, mix = model
     probabilities = np.zeros(len(text) - 1)
@@ -188,7 +192,10 @@ def filter_text(
 
 @simd_kernel
 def advance_state(state: Array, symbol: int, model: StateFilter, row: Array) -> None:
-    """Move `state` by `symbol`, unless it is 0 or unseen; put the next distribution in `row`."""
+    """Move `state` in place by `symbol`, and write the next outcome's distribution into `row`.
+
+    Symbols count from 1. A 0 or an unseen symbol leaves the state as it is.
+    """
     _, transitions, readout, restart, unigram, mix = model
     sign, total = _read_out(state, readout, row)
     if 0 < symbol <= len(transitions):
@@ -201,7 +208,10 @@ def advance_state(state: Array, symbol: int, model: StateFilter, row: Array) -> 
 
 @simd_kernel
 def _advance_states(states: Array, symbols: Array, model: StateFilter) -> Array:
-    """Move each row of `states` by its symbol, and return the next distributions."""
+    """Move each row of `states` in place by its symbol, unless that is 0 or unseen.
+
+    Returns the distributions of the next outcome, a row each.
+    """
     rows = np.empty((len(states), len(model.unigram)))
     for i in range(len(states)):
         advance_state(states[i], symbols[i], model, rows[i])

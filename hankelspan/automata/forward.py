@@ -1,9 +1,8 @@
 """The forward and backward passes of an automaton over a `Corpus.text`.
 
 `string_weights` is exact for weights of any sign, but may overflow, and `log_string_weight`
-cannot. `scaled_forward` and
-`scaled_backward` need probabilities, and work at any length. The pass that makes next-symbol
-distributions of signed weights is in `filtering`.
+cannot. `scaled_forward` and `scaled_backward` need probabilities, and work at any length. The pass
+that makes next-symbol distributions of signed weights is in `filtering`.
 
 In all of them, `matrices[a - 1]` is the (from, to) matrix of the symbol a.
 """

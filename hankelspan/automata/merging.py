@@ -26,10 +26,14 @@ class Steppable(Protocol):
     """A model that reads many sequences one symbol at a time, as `Predictor` describes."""
 
     @property
-    def states(self) -> int: ...
+    def states(self) -> int:
+        """The number of states, from which the cost of a step is estimated."""
+        ...
 
     @property
-    def outcomes(self) -> int: ...
+    def outcomes(self) -> int:
+        """The number of symbols, plus one for the end of a sequence."""
+        ...
 
     def begin(self, count: int, /) -> Array:
         """Return the memory of `count` empty sequences, a row each."""
@@ -53,7 +57,10 @@ class _PrefixSample:
 
     @classmethod
     def of(cls, model: Steppable, named: Array) -> _PrefixSample:
-        """Collect all the likely prefixes of each length, and a sample of the rest."""
+        """Expand a model's prefixes breadth first, keeping the likely ones and a sample of others.
+
+        `named` holds the symbols, from 0, that get a column of their own in `distributions`.
+        """
         cost = _MAX_DEPTH * model.states * (model.states + model.outcomes)
         width = min(_MAX_WIDTH, max(_MAX_WORK / cost, 100), _MAX_CELLS / model.outcomes)
         width = int(max(width, 16))
@@ -99,8 +106,8 @@ def merge_prefixes(
 ) -> MarkovChain:
     """Return a deterministic automaton of at most `max_states` states that approximates `model`.
 
-    A state's probabilities are the model's mean over the prefixes that lead there, each weighted
-    by its probability.
+    A state's probabilities are the model's mean over the prefixes that lead there, each weighted by
+    its probability. Only the symbols that are commonest by `unigram` get edges.
     """
     named = np.argsort(-unigram[:-1], kind="stable")[:_NAMED_SYMBOLS]
     tree = _PrefixSample.of(model, named)

@@ -29,6 +29,7 @@ class Operators:
 
     @property
     def states(self) -> int:
+        """The number of states."""
         return len(self.initial)
 
     @property
@@ -48,7 +49,10 @@ class Operators:
         return float(self.initial @ np.linalg.lstsq(step, self.final, rcond=None)[0])
 
     def projected(self, left: Array, right: Array) -> Operators:
-        """Return the automaton in other coordinates: each matrix A becomes `left` A `right`."""
+        """Return the automaton in other coordinates: each matrix A becomes `left` A `right`.
+
+        The initial vector is multiplied by `right`, and the final one by `left`.
+        """
         return Operators(self.initial @ right, left @ self.matrices @ right, left @ self.final)
 
     def with_names(self, names: Sequence[str]) -> Automaton:

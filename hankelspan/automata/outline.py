@@ -70,7 +70,11 @@ def merged_diagram(
     threshold: float,
     common: Sequence[str],
 ) -> Diagram:
-    """Return a diagram of any model, whose states are groups of prefixes that predict alike."""
+    """Return a diagram of any model, whose states are groups of prefixes that predict alike.
+
+    `unigram` has the outcomes' overall probabilities, with the end last. Edges lighter than
+    `threshold` are left out, but the `common` symbols are always shown.
+    """
     chain = merge_prefixes(model, alphabet, unigram, min(max_states(threshold), _MAX_MERGED_STATES))
     return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}", common)
 

@@ -29,7 +29,7 @@ def could_read(reading: Reading) -> bool:
 
 
 def parts_of(sources: list[Source], reading: Reading) -> list[tuple[str, list[Source]]]:
-    """Return the name of each checkpoint that format 1 read a corpus into, with its files."""
+    """Group files as format 1 read them, and return each group's checkpoint name and files."""
     part_bytes = max(1 << 20, sum(source.size for source in sources) / 256)
     groups: list[list[Source]] = []
     size = part_bytes
