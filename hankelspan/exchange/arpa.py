@@ -14,7 +14,7 @@ _NEVER = 1e-99  # the customary probability of <s>
 
 
 def arpa_text(model: BackoffModel, alphabet: Sequence[str]) -> Iterator[str]:
-    """Yield the file's text, piece by piece. `<unk>` is added unless it is in the alphabet."""
+    """Yield the model's ARPA file, piece by piece. `<unk>` is added if `alphabet` lacks it."""
     names = np.array(["", *(escape(s, _RESERVED) for s in alphabet), "</s>", "<s>"], object)
     adds_unknown = UNKNOWN not in alphabet
     sizes = [len(level) for level in model.probabilities]

@@ -25,7 +25,7 @@ _STATISTICS = {"classic": "string", "factor": "substring", "prefix": "prefix", "
 
 
 def _filled(path: Path) -> Iterator[Line]:
-    """Yield a UTF-8 file's lines that are not blank, stripped."""
+    """Yield the number and the stripped text of each line of a UTF-8 file that is not blank."""
     lines = read_lines(path, str(path), "utf-8")
     return ((number, line.strip()) for number, line in lines if line.strip())
 
@@ -134,7 +134,7 @@ def to_splearn(automaton: Automaton) -> str:
 
 
 def _numbers(path: Path) -> Iterator[tuple[int, list[float]]]:
-    """Yield each line's number, and the finite numbers on that line."""
+    """Yield (line number, values) for each line that is not blank; all must be finite numbers."""
     for number, line in _filled(path):
         try:
             yield number, np.asarray_chkfinite(line.split(), float).tolist()

@@ -14,7 +14,10 @@ SIDES = "prefixes", "suffixes"
 
 
 def read_basis(given: Any) -> dict[str, list[list[str]]]:
-    """Return the strings of a basis by side, from a path, a `Basis`, a mapping or a pair."""
+    """Return a user's basis as {"prefixes": …, "suffixes": …}, each string a list of symbols.
+
+    `given` is the path of a JSON file, a `Basis`, a mapping with those keys, or a pair of lists.
+    """
     name = option("basis")
     if isinstance(given, str) or is_path(given):
         name, given = str(given), _read_json(given)
@@ -41,7 +44,10 @@ def _read_json(path: Any) -> Any:
 
 
 def _strings(side: Any, name: str) -> list[list[str]]:
-    """Return one side's strings as lists of symbols. `name` is what a message calls them."""
+    """Check a basis's prefixes or suffixes, and return each as a list of symbols.
+
+    `name` is what an `InputError` calls them, if they are malformed or there are none.
+    """
     if isinstance(side, str | bytes | Mapping) or not isinstance(side, Iterable):
         raise InputError(f"{name} must be a list of strings, not {excerpt(side)}.")
     try:

@@ -24,10 +24,10 @@ def escape(symbol: str, reserved: Container[str]) -> str:
 
 
 def unescape(word: str) -> str:
-    """Return the symbol that `escape` spelled so."""
+    """Undo `escape`: replace each `<U+XXXX>` in `word` by its character, and `<U+>` by nothing."""
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)) if match[1] else "", word)
 
 
 def _code_point(character: str) -> str:
-    """Return the escape of one character."""
+    """Return a character's escape, `<U+XXXX>` with its code point in hexadecimal."""
     return f"<U+{ord(character):04X}>"

@@ -38,20 +38,20 @@ class _FstLine(NamedTuple):
 
 
 def is_att(path: Path) -> bool:
-    """Return whether a file's name says that it has this format."""
+    """Return whether the file's name ends in `.att`, in any case."""
     return path.suffix.lower() == ".att"
 
 
 def table_of(path: Path) -> Path:
-    """Return the path of a file's symbol table."""
+    """Return the path of a file's symbol table: the same name, with the suffix `.syms`."""
     return path.with_suffix(".syms")
 
 
 def to_att(acceptor: Acceptor) -> tuple[str, str]:
-    """Return the text of an acceptor without negative weights, and that of its symbol table.
+    """Return the texts of an acceptor's `.att` file and of its symbol table.
 
-    Unless just one state starts, with the weight 1, a new one is added, with epsilon arcs to those
-    that do.
+    No weight may be negative. Unless just one state starts, with the weight 1, a new one is added,
+    with epsilon arcs to those that do.
     """
     names = [_EPSILON, *(escape(symbol, _EPSILONS) for symbol in acceptor.alphabet)]
     table = "".join(f"{name}\t{number}\n" for number, name in enumerate(names))
@@ -123,9 +123,10 @@ def _error(path: Path, line: _FstLine, problem: str) -> InputError:
 
 
 def _label_columns(path: Path, lines: list[_FstLine]) -> int:
-    """Detect whether the file's arcs have one label (an acceptor) or two (a transducer).
+    """Return how many labels the file's arcs have: 1 for an acceptor, or 2 for a transducer.
 
-    Lines of four fields are ambiguous: the last may be a cost or a second label.
+    Lines of four fields are ambiguous: the last may be a cost or a second label. If the file does
+    not show which, this raises `InputError`.
     """
     widths = {len(line.fields) for line in lines}
     if 5 in widths or 3 in widths:
@@ -147,7 +148,10 @@ def _number(text: str) -> float:
 
 
 def _weight(path: Path, line: _FstLine, cost: list[str]) -> float:
-    """Return the weight of a line's cost, which is 1 if it has none."""
+    """Return the weight exp(-cost) of a line, whose `cost` is a list of one field or none.
+
+    With none, the weight is 1. A cost that is no number, or would overflow, raises `InputError`.
+    """
     value = _number(cost[0]) if cost else 0.0
     if not value >= _LEAST_COST:
         raise _error(path, line, f"must end in a cost: a number, at least {_LEAST_COST:g}.")
@@ -197,7 +201,11 @@ def _read_table(path: Path) -> dict[str, int]:
 
 
 def _without_epsilons(path: Path, alphabet: list[str], matrices: Array, final: Array) -> Automaton:
-    """Return the trimmed automaton that starts in state 0, where `matrices[0]` is epsilon's."""
+    """Remove the epsilon arcs `matrices[0]`, and return the trimmed automaton from state 0.
+
+    The other `matrices` are the transitions of `alphabet`. Epsilon loops whose weights diverge
+    raise an `InputError` that names `path`.
+    """
     initial = np.eye(1, len(final))[0]
     if matrices[0].any():
         try:

@@ -36,7 +36,11 @@ _Side = tuple[tuple[str, str], ...]  # each child's kind, "name" or "symbol", an
 
 
 def _write(learner: Learner, format: str | None) -> str:
-    """Return a grammar's text. Comments say how its symbols are split and written."""
+    """Return the grammar of `learner` in NLTK's text format.
+
+    Comments at the top record `format`, if it is a plain one that splits lines into symbols, and
+    whether the symbols are percent-encoded.
+    """
     assert isinstance(learner, GrammarLearner)
     comments = [_FORMAT_COMMENT.format(format)] if format in PLAIN else []
     if needs_escapes(learner.grammar.alphabet):
@@ -45,7 +49,10 @@ def _write(learner: Learner, format: str | None) -> str:
 
 
 def _read(path: Path) -> Imported:
-    """Read a grammar. Its start is the first rule's left side, unless `%start` names another."""
+    """Read and check a grammar file; return its learner, alphabet and any format that it records.
+
+    The start is the first rule's left side, unless `%start` names another.
+    """
     lines = list(_logical_lines(path))
     comments = {line for _, line in lines if line.startswith("#")}
     rules = defaultdict[str, dict[_Side, float]](lambda: defaultdict(float))
@@ -75,7 +82,10 @@ def _read(path: Path) -> Imported:
 
 
 def _logical_lines(path: Path) -> Iterator[Line]:
-    """Yield the lines that are not blank, stripped. One that ends in a backslash goes on."""
+    """Yield the number and the stripped text of each line that is not blank, normalised to NFC.
+
+    A line that ends in a backslash is joined to the next, unless it is a comment.
+    """
     first, pending = 0, ""
     for number, raw in read_lines(path, str(path), "utf-8"):
         first = first if pending else number
@@ -88,7 +98,11 @@ def _logical_lines(path: Path) -> Iterator[Line]:
 
 
 def _alternatives(text: str, where: str) -> Iterator[tuple[_Side, float]]:
-    """Yield the right sides that follow an arrow, each with its probability."""
+    """Parse the `text` after a rule's arrow, and yield each alternative with its probability.
+
+    An alternative is a tuple of ("name" or "symbol", text) pairs. `where` is the file and line that
+    an error names.
+    """
     children: list[tuple[str, str]] = []
     probability = None
     tokens = [(str(token.lastgroup), token) for token in _TOKEN.finditer(text)]
@@ -114,7 +128,11 @@ def _alternatives(text: str, where: str) -> Iterator[tuple[_Side, float]]:
 def _numbered(
     names: list[str], places: list[str], rules: dict[str, dict[_Side, float]], escaped: bool
 ) -> Pcfg:
-    """Number the nonterminals and the symbols, and check that each one's probabilities sum to 1."""
+    """Build a `Pcfg` from parsed `rules`, checking that each nonterminal's probabilities sum to 1.
+
+    `names` are the nonterminals, the start first, and `places` the file and line of each, for
+    errors. With `escaped`, the symbols are percent-decoded. Rules of probability 0 are dropped.
+    """
     texts = {t for sides in rules.values() for side in sides for k, t in side if k == "symbol"}
     symbols = {text: unquote(text) if escaped else text for text in texts}
     alphabet = sorted_alphabet(symbols.values())
@@ -136,7 +154,11 @@ def _numbered(
 
 
 def _check(grammar: Pcfg, path: Path, places: list[str]) -> None:
-    """Refuse a grammar that the parser cannot take. `places` has where each nonterminal stands."""
+    """Raise `InputError` if the parser cannot take the grammar.
+
+    It must have symbols and not be too large, only a start on no right side may have an empty rule,
+    and every nonterminal must derive some string. `places` has each nonterminal's file and line.
+    """
     rules, names = grammar.rules, grammar.names
     if not grammar.alphabet:
         raise InputError(f"{path} has no symbols. Put them in quotes.")

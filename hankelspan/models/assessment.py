@@ -29,7 +29,8 @@ def ratio_with_error(
 ) -> tuple[float, float]:
     """Return the ratio Σ `sums` / Σ `sizes`, such as bits a symbol, and its standard error.
 
-    `independent` is the fraction of the sequences that are not copies or overlaps of others.
+    Both have an entry for each sequence. `independent` is the fraction of the sequences that are
+    not copies or overlaps of others.
     """
     sizes = np.broadcast_to(sizes, len(sums)).astype(float)
     value = float(sums.sum() / sizes.sum())

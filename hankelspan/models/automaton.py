@@ -61,6 +61,9 @@ class AutomatonModel(Spectral):
         """Return up to three maximum string lengths to try.
 
         Each is odd, to hold a prefix and a suffix of equal length with a symbol between them.
+
+        There are none if the block would be too costly, unless the user `asked` for this kind or
+        for a statistic other than `substring`.
         """
         within, longest = survey.within, survey.longest
         if survey.max_length:
@@ -90,12 +93,17 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
+        """Return the numbers of states to try, in up to two groups: the four largest go together.
+
+        They are capped by the basis's `side`, and by the size of the transitions over `symbols`.
+        """
         max_states = max(min(side, math.isqrt(_MAX_TRANSITION_CELLS // symbols)), 1)
         counts = sorted({min(states, max_states) for states in _STATES})
         return [group for group in (counts[:-4], counts[-4:]) if group]
 
     @classmethod
     def operator_bytes(cls, symbols: int, states: int) -> int:
+        """Estimate the memory of the dense transition matrices, with their working copies."""
         return 32 * symbols * states**2
 
     @classmethod
@@ -112,6 +120,7 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
+        """Return the default `mix`, the unigram's share of each prediction, as a 1 × 1 table."""
         return [[_DEFAULT_MIX]]
 
     @classmethod
@@ -140,7 +149,11 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """Build the model from `factors` whose last two symbols are the end and start marks."""
+        """Build the smoothed automaton on the first `candidate.states` states of `factors`.
+
+        The last two symbols of `factors` are the end and start marks, which become the final and
+        initial weights. `candidate.smoothing` gives the fraction that is mixed in from `unigram`.
+        """
         factors = factors.leading(candidate.states)
         mix = candidate.smoothing[0][0]
         ends_anchored = cls.hankel(design).at_end
@@ -156,9 +169,11 @@ class AutomatonModel(Spectral):
 
     @property
     def states(self) -> int:
+        """The number of states of the automaton."""
         return len(self.initial)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
+        """Return the unsmoothed automaton, scaled so that the first outcome's weights sum to 1."""
         initial = self.initial / (self.readout @ self.initial).sum()
         transitions = dict(zip(alphabet, self.transitions, strict=True))
         return Automaton(initial, transitions, self.readout[-1])
@@ -177,21 +192,30 @@ class AutomatonModel(Spectral):
 
     @property
     def outcomes(self) -> int:
+        """The number of symbols, plus one for the end."""
         return len(self.unigram)
 
     def probabilities(self, text: Array) -> Array:
+        """Return the probability of each of `text[1:]` after its prefix; 0 for an unseen symbol."""
         return self._score(text, self.initial.copy())
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield next-outcome distributions in blocks, a row for each position that is `wanted`."""
         return self._filtered_blocks(text, wanted, record_states=False)
 
     def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield the forward vectors, scaled so that the sizes of the outcomes' weights sum to 1."""
+        """Yield blocks of forward vectors, a row for each position that is `wanted`.
+
+        Each is scaled so that the absolute weights of its next outcomes sum to 1.
+        """
         for rows in self._filtered_blocks(text, wanted, record_states=True):
             yield rows / np.maximum(abs(rows @ self.readout.T).sum(axis=1, keepdims=True), 1e-300)
 
     def _filtered_blocks(self, text: Array, wanted: Array, record_states: bool) -> Iterator[Array]:
-        """Yield blocks of the distributions, or else the states, at the `wanted` positions."""
+        """Run the automaton over `text`, and yield blocks with a row for each `wanted` position.
+
+        A row is the next-outcome distribution or, with `record_states`, the state vector.
+        """
         state = self.initial.copy()
         width = self.states if record_states else self.outcomes
         size = max(_CELLS // max(width, self.outcomes), 1)
@@ -208,18 +232,22 @@ class AutomatonModel(Spectral):
         return rows
 
     def begin(self, count: int) -> Array:
+        """Return the initial state vector of `count` sequences, a row each."""
         return self.filter.begin(count)
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
+        """Feed a symbol to each row of states; return the new states and next distributions."""
         return self.filter.advance(memory, symbols)
 
     def memory_after(self, text: Array) -> Array:
+        """Return the state vector, as one row, after reading the prefix `text`."""
         memory = self.begin(1)
         if len(text):
             self._score(text, memory[0])
         return memory
 
     def walk(self, memory: Array, walk: Walk) -> None:
+        """Advance the state `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
         _walk(self.filter, memory[0], walk)
 
     @property
@@ -249,8 +277,9 @@ def unigram_of(corpus: Corpus) -> Array:
 def _typical_state(empty: Array, start: Array, transitions: Array, readout: Array) -> Array:
     """Return a state vector to restart from when the preceding symbols are unknown.
 
-    Where f counts inner substrings, that is `empty`, the state of ε. Elsewhere it is taken as the
-    sum of the states after the first few symbols from `start`.
+    Where the statistic counts inner substrings, that is `empty`, the state of ε. The sign of that
+    is that `readout` gives it over half the weight of `start`, the state after the start mark.
+    Otherwise it is the sum of the states after all strings of up to 3 symbols from `start`.
     """
     if np.abs(readout @ empty).sum() > 0.5 * np.abs(readout @ start).sum():
         return empty

@@ -79,10 +79,11 @@ def two_folds(held: Corpus) -> Array:
 
 
 def fit_weights(evidence: Array, fold: Array, outcomes: int) -> tuple[Array, Array]:
-    """Fit the back-off parameters on each of two folds, and return their geometric mean.
+    """Fit the back-off parameters by two-fold cross-validation; return (weights, probabilities).
 
-    `fold` is a mask of the positions. The second result is each position's probability under the
-    weights of the other fold.
+    `evidence` is as in `backoff_probabilities`, and `fold` is the mask of one fold's positions. The
+    weights are the geometric mean of the two fits. Each position's probability is that under the
+    fit on the other fold.
     """
     fitted = [_fit_log_weights(evidence[half], outcomes) for half in (~fold, fold)]
     first, second = (backoff_probabilities(evidence, np.exp(logs), outcomes) for logs in fitted)
@@ -92,8 +93,8 @@ def fit_weights(evidence: Array, fold: Array, outcomes: int) -> tuple[Array, Arr
 def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
     """Fit the back-off parameters by penalised maximum likelihood, and return their logarithms.
 
-    The penalty is for leaving the defaults. L-BFGS works on the logarithms, which keeps the weights
-    positive.
+    `evidence` is as in `backoff_probabilities`, and is thinned to `_MAX_POSITIONS`. The penalty is
+    for leaving the defaults. L-BFGS works on the logarithms, which keeps the weights positive.
     """
     from scipy.optimize import minimize
 
@@ -102,7 +103,7 @@ def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
     scale = max(len(evidence), 1)
 
     def objective(shift: Array) -> tuple[float, Array]:
-        """Return the mean penalised loss and its gradient, at a shift from the defaults."""
+        """Return the mean penalised loss and its gradient, at the default logs plus `shift`."""
         weights = np.exp(default + shift.reshape(default.shape))
         gradient = np.zeros(default.shape)
         probabilities = _back_off(evidence, weights, outcomes, gradient)
@@ -182,7 +183,8 @@ def apply_order(rows: Array, context: Array, weights: Array, order_weights: Arra
     """Interpolate the lower-order distributions `rows` with the next n-gram order, in place.
 
     Row t uses the automaton's next-symbol weights `weights[context[t]]`, or stays as it is if
-    `context[t]` is -1. A row of `kept` and its entry of `masses` add up to 1, so `rows` stay
+    `context[t]` is -1. `order_weights` are this order's w, θ, ν and β in the module's formula. A
+    context's discounted probabilities `kept` and its back-off mass add up to 1, so `rows` stay
     distributions. Both are computed once for each distinct context.
     """
     sums = bin_sums(weights)

@@ -29,10 +29,10 @@ _NO_DRAWS = np.empty(0)
 class CorpusProfile:
     """What is known of a corpus when designs are proposed.
 
-    `within[n]` estimates its distinct substrings of up to n symbols, for n ≤ LONGEST, and `longest`
-    is its longest sequence. `statistic` and `max_length` are what the user asked for. `size` is the
-    symbols that were surveyed, and `room` is how large `within[n]` may be if a model is to hold all
-    such strings of the whole corpus.
+    `within[n]` estimates its distinct substrings of up to n symbols, for n ≤ `MAX_PROFILED_LENGTH`,
+    and `longest` is its longest sequence. `statistic` and `max_length` are what the user asked for.
+    `size` is the symbols that were surveyed, and `room` is how large `within[n]` may be if a model
+    is to hold all such strings of the whole corpus.
     """
 
     statistic: str
@@ -57,7 +57,10 @@ class Design:
         return Spectral.named(self.kind)
 
     def hankel(self, shifted: bool = False) -> HankelSpec:
-        """Return the specification of the Hankel matrix to count; see `Spectral.hankel`."""
+        """Return the specification of the Hankel matrix H that this design counts.
+
+        With `shifted`, it also holds each symbol's block H_σ.
+        """
         return self.model.hankel(self, shifted)
 
     def candidate(self, states: int) -> Candidate:
@@ -165,7 +168,7 @@ class Predictor(ABC):
         """
 
     def step(self, memory: Array, symbol: int) -> tuple[Array, Array]:
-        """Feed a symbol to one sequence; return its new memory and its next distribution.
+        """Feed a symbol to one sequence; return an updated copy of `memory`, and the distribution.
 
         The first call feeds 0, which stands for the start.
         """
@@ -186,14 +189,20 @@ class Predictor(ABC):
         return symbols[symbols >= 0][1:]
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
-        """Return the automaton of the weights of whole strings, or raise `InputError` if none."""
+        """Return the automaton of the weights of whole strings, over the symbols `alphabet`.
+
+        By default this raises `InputError`; the kinds that have such an automaton override it.
+        """
         raise InputError(
             f"This {self.kind} model has no automaton of whole strings. "
             f"Learn one with {option('kind', 'automaton')}."
         )
 
     def leading(self, count: int) -> tuple[Array, Array]:
-        """Return up to `count` states to plot, and the (symbols, from, to) weights among them."""
+        """Return up to `count` states to plot, and the (symbols, from, to) weights among them.
+
+        By default there are no states, and both arrays are empty.
+        """
         return np.arange(0), np.zeros((self.outcomes - 1, 0, 0))
 
 
@@ -216,31 +225,38 @@ class Spectral(Predictor):
     def hankel(cls, design: Design, shifted: bool = False) -> HankelSpec:
         """Specify the Hankel matrix H to select a basis from.
 
-        With `shifted`, specify the one that also holds each symbol's block H_σ.
+        With `shifted`, specify the one that also holds each symbol's block H_σ. By default the two
+        are the same: all strings up to the design's `max_length`.
         """
         return HankelSpec(design.statistic, design.max_length)
 
     @classmethod
     @abstractmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        """Return the numbers of states to try on a basis of `side` strings, in a group per task.
+        """Return the numbers of states to try, ascending, in a group for each task.
 
-        They ascend.
+        The basis has `side` strings on a side, over an alphabet of `symbols`.
         """
 
     @classmethod
     def operator_bytes(cls, symbols: int, states: int) -> int:
-        """Return the memory that building a model takes beyond its factors."""
+        """Return the memory that building a model takes beyond its factors; 0 by default."""
         return 0
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """Return the settings of the Hankel block's SVD: power of counts, scaling and dtype."""
+        """Return the settings of the Hankel block's SVD: power of counts, scaling and dtype.
+
+        By default they are those of `Factoring()`, whatever the `blocks`.
+        """
         return Factoring()
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
-        """Return the `Candidate.smoothing` to use where there is no held-out data to fit it on."""
+        """Return the `Candidate.smoothing` to use where there is no held-out data to fit it on.
+
+        By default it is empty.
+        """
         return []
 
     @classmethod
@@ -257,7 +273,10 @@ class Spectral(Predictor):
         unigram: Array,
         held: Corpus,
     ) -> list[Candidate]:
-        """Return the candidates with their scores on `held`, and any smoothing fitted there."""
+        """Build each `untried` candidate from `factors`, and return them all scored on `held`.
+
+        By default their smoothing is left as it is; a kind may also fit it on that held-out corpus.
+        """
         models = (cls.build(design, factors, candidate, unigram) for candidate in untried)
         return [c.scored(m.probabilities(held.text)) for c, m in zip(untried, models, strict=True)]
 

@@ -44,7 +44,10 @@ class Candidate:
 
 
 def best(candidates: Sequence[Candidate]) -> Candidate:
-    """Return the candidate with the fewest held-out bits, rounded so that all machines agree."""
+    """Return the candidate with the fewest held-out bits, rounded so that all machines agree.
+
+    Ties go to fewer states, and then to the shorter `max_length`.
+    """
     return min(candidates, key=lambda c: (round(c.bits or 0, 7), c.states, c.max_length))
 
 

@@ -30,11 +30,11 @@ class BeamResult(NamedTuple):
 def beam_search(
     model: Predictor, text: Array, top: int, beam: int, longest: int, least_probability: float
 ) -> BeamResult:
-    """Find the `top` likeliest ways to end the unfinished sequence `text`, in `longest` symbols.
+    """Find the `top` likeliest ways to end the unfinished sequence `text`, by beam search.
 
-    No continuation is likelier than its prefixes, so those that fall below the `top`-th that has
-    ended are pruned without loss. Of the others, the best `beam` of each length are kept. An
-    outcome of `least_probability` or less is ruled out.
+    A continuation has at most `longest` symbols. None is likelier than its prefixes, so those that
+    fall below the `top`-th that has ended are pruned without loss. Of the others, the best `beam`
+    of each length are kept. An outcome of `least_probability` or less is ruled out.
     """
     memory, row = model.step(model.memory_after(text[:-1]), text[-1])
     rows, scores = row[None], np.zeros(1)
@@ -86,7 +86,9 @@ def pattern_readout(model: AutomatonModel, pattern: Array) -> Array:
 def sample_pattern(
     model: Predictor, text: Array, pattern: Array, count: int, seed: int | None, longest: int
 ) -> tuple[float, float]:
-    """Estimate the probability that `pattern` follows `text`; return it and its standard error.
+    """Estimate the probability that `pattern` occurs later in the unfinished sequence `text`.
+
+    Returns the estimate from `count` sampled continuations, and its standard error.
 
     No drawn sequence completes the pattern. Wherever one could, it is credited with the probability
     of doing so, and goes on with the rest of its weight. That is unbiased, and far less noisy for a

@@ -22,7 +22,11 @@ _MAX_UNSEEN = 1e-6  # the probability that a back-off model sets aside for unsee
 
 
 def exact_acceptor(learned: Learned) -> Acceptor:
-    """Return an acceptor whose weights are the model's probabilities, or raise `InputError`."""
+    """Return an acceptor whose weights are the model's probabilities, or raise `InputError`.
+
+    There is one for an n-gram baseline that is not too large, a probabilistic automaton, and a
+    smoothed automaton of one state.
+    """
     model, alphabet = learned.predictor, learned.alphabet
     if isinstance(model, NgramBaseline) and model.contexts * model.outcomes <= _MAX_ARCS:
         return model.to_acceptor(alphabet)
@@ -45,7 +49,7 @@ def exact_acceptor(learned: Learned) -> Acceptor:
 
 
 def longest_ngrams(learned: Learned) -> int:
-    """Return the length of the longest n-grams that a model uses, or raise `InputError`."""
+    """Return the length of a model's longest n-grams, or raise `InputError` for an automaton."""
     model = learned.predictor
     if isinstance(model, AutomatonModel):
         raise InputError(
@@ -56,9 +60,10 @@ def longest_ngrams(learned: Learned) -> int:
 
 
 def backoff_model(learned: Learned, order: int | None, has_unknown: bool) -> BackoffModel:
-    """Return a back-off model of at most that order which approximates the model.
+    """Return a back-off n-gram model that approximates the learned model.
 
-    Unless the alphabet `has_unknown`, a symbol for all others, a little is set aside for them.
+    Its order is `order`, by default 6, but no more than the model uses. `has_unknown` says that the
+    alphabet has a symbol for all others; if not, a little probability is set aside for them.
     """
     model, size = learned.predictor, learned.symbols + learned.sequences
     order = min(order or _DEFAULT_ORDER, longest_ngrams(learned))

@@ -15,7 +15,7 @@ _MAX_LENGTH = 10_000  # bounds the length at which samples are cut, where ends h
 
 
 def import_automaton(automaton: Automaton) -> Learned:
-    """Return the model of an automaton, or raise `InputError` if it is no distribution.
+    """Wrap another tool's automaton as a `Learned` model; raise `InputError` if no distribution.
 
     Nothing was counted, so the model has no corpus, singular values or n-grams.
     """

@@ -22,7 +22,10 @@ def next_distributions(model: Predictor, prefixes: Corpus) -> Iterator[Array]:
 
 
 def pooled_states(model: Predictor, corpus: Corpus, mean: bool) -> Array:
-    """Return each sequence's last state vector, or the mean of all from its start to its last."""
+    """Return a state vector for each sequence of `corpus`, a row each.
+
+    It is the state after the last symbol or, with `mean`, the mean of the states at all positions.
+    """
     if not mean:
         return np.concatenate(list(model.state_vectors(corpus.text, corpus.text[1:] == 0)))
     owners = np.repeat(np.arange(len(corpus)), corpus.lengths + 1)
@@ -37,7 +40,10 @@ def pooled_states(model: Predictor, corpus: Corpus, mean: bool) -> Array:
 
 
 def rank_next(model: Predictor, prefixes: Corpus, top: int) -> tuple[Array, Array]:
-    """Return the `top` likeliest outcomes after each prefix, and their probabilities."""
+    """Return the `top` likeliest outcomes after each prefix, and their probabilities.
+
+    Both arrays have a row for each prefix, the likeliest first. An outcome is given by its index.
+    """
     outcomes, probabilities = [], []
     for rows in next_distributions(model, prefixes):
         outcomes.append(_top_columns(rows, min(top, model.outcomes)))
@@ -58,7 +64,10 @@ def _top_columns(rows: Array, top: int) -> Array:
 
 
 def probabilities_and_errors(model: Predictor, corpus: Corpus) -> tuple[Array, int]:
-    """Return each position's probability, and how often the likeliest outcome was wrong."""
+    """Return the probability of each of `corpus.text[1:]`, and the number of wrong predictions.
+
+    A prediction is the likeliest outcome. An unseen symbol has probability 0, and is an error.
+    """
     text = corpus.text
     seen = text[1:] < model.outcomes
     targets = (text[1:] - 1) % model.outcomes

@@ -45,7 +45,11 @@ class Learned:
     assessment: Assessment | None = None
 
     def encode(self, sequences: Sequence[Sequence[str]]) -> Corpus:
-        """Number the symbols of `sequences` by the alphabet, reading others as any `unknown`."""
+        """Encode `sequences` as a corpus, with the symbols numbered from 1 by the model's alphabet.
+
+        Any other symbol is read as `unknown` if the model has one, and otherwise gets the unseen
+        code.
+        """
         corpus = Corpus.from_codes(sequences, self._codes)
         if self.unknown:
             corpus.text[corpus.text > corpus.symbols] = self._codes[self.unknown]
@@ -66,10 +70,11 @@ class Learned:
         return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
 
     def with_assessment(self, held: Corpus, baseline: Candidate) -> Learned:
-        """Return a copy that records its own and the baseline's bits a symbol on `held`.
+        """Return a copy whose `assessment` has its own and the baseline's bits a symbol on `held`.
 
-        They are counted as `evaluate` would. Candidates are scored on the known symbols. An unseen
-        one is charged as this model does.
+        `chosen` and `baseline` must have been scored on `held`, which leaves out unseen symbols.
+        Both are charged this model's mean cost for those, so that the figures are as `evaluate`
+        counts.
         """
         chosen = self.chosen
         unseen = held.text[1:] > held.symbols
@@ -107,8 +112,8 @@ class Learned:
         """Return a log penalty (≤ 0) for each of `text[1:]`, which is 0 for a known symbol.
 
         Added to `log_probabilities`, it keeps an unseen symbol from scoring better than a known one
-        in its place. The penalties are reckoned from a whole occurrence, so an unseen symbol ends
-        up with half the probability of its worst substitute, and never ties with it. See
+        in its place. The penalties are computed for twice `unseen_probability`, so an unseen symbol
+        ends up with half the probability of its worst substitute, and never ties with it. See
         `models.unseen`.
         """
         penalties = np.zeros(len(text) - 1)

@@ -90,7 +90,10 @@ class _NgramOrder(NamedTuple):
     backoff: Array
 
     def rows(self, contexts: Array) -> Array:
-        """Return the row for the last `length` symbols of each packed context."""
+        """Return the row in the tables for the last `length` symbols of each packed context.
+
+        A context that is not `known` gets the extra last row.
+        """
         suffixes = contexts & (1 << _BITS * self.length) - 1
         rows = np.searchsorted(self.known, suffixes)
         rows[np.append(self.known, -1)[rows] != suffixes] = len(self.known)
@@ -108,6 +111,7 @@ class NgramBaseline(Predictor):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
+        """Return the orders 1 to 3, whatever the corpus."""
         return list(ORDERS.values())
 
     @property
@@ -117,13 +121,16 @@ class NgramBaseline(Predictor):
 
     @property
     def reach(self) -> int:
+        """The number of symbols in a context, and so of later predictions that a symbol affects."""
         return self.order - 1
 
     @property
     def outcomes(self) -> int:
+        """The number of symbols, plus one for the end."""
         return self.trigrams.outcomes
 
     def probabilities(self, text: Array) -> Array:
+        """Return the probability of each of `text[1:]` in its context; 0 for an unseen symbol."""
         contexts = _contexts(text, slice(0, len(text) - 1))
         outcomes = (text[1:] - 1) % self.outcomes
         probabilities: Array = self._interpolate(self._levels, contexts, outcomes) * (
@@ -132,6 +139,7 @@ class NgramBaseline(Predictor):
         return probabilities
 
     def likeliest(self, text: Array) -> Array:
+        """Return the index of the likeliest outcome at each position, from a table by context."""
         contexts = _contexts(text, slice(0, len(text) - 1))
         outcomes = np.zeros(len(contexts), np.int64)
         for level, best in zip(self._levels, self._likeliest_by_context, strict=True):
@@ -141,22 +149,27 @@ class NgramBaseline(Predictor):
         return outcomes
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield next-outcome distributions in blocks, a row for each position that is `wanted`."""
         size = max(_CELLS // self.outcomes, 1)
         chosen = _contexts(text, slice(0, len(wanted)))[wanted]
         for first in range(0, len(chosen), size):
             yield self._distributions_after(chosen[first : first + size])
 
     def begin(self, count: int) -> Array:
+        """Return the memory of `count` new sequences: for each, a packed context of two zeros."""
         return np.zeros(count, np.int64)
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
+        """Shift a symbol into each packed context; return the contexts and next distributions."""
         memory = (memory & _MASK) << _BITS | symbols
         return memory, self._distributions_after(memory)
 
     def memory_after(self, text: Array) -> Array:
+        """Return the last two symbols of `text`, packed into an array of one integer."""
         return _contexts(last_symbols(text, 2), slice(1, 2))
 
     def walk(self, memory: Array, walk: Walk) -> None:
+        """Advance `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
         _walk(self._stacked, memory, walk)
 
     @property
@@ -165,7 +178,10 @@ class NgramBaseline(Predictor):
         return sum(len(level.known) for level in self._levels)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
-        """Return the automaton whose state is the longest known context, unless it is too large."""
+        """Return the automaton whose state is the longest known context, unless it is too large.
+
+        A model that is too large for dense matrices raises `InputError`.
+        """
         if self.contexts**2 * self.outcomes > _MAX_AUTOMATON_CELLS:
             return super().to_automaton(alphabet)
         return self.to_acceptor(alphabet).to_automaton()
@@ -191,7 +207,7 @@ class NgramBaseline(Predictor):
         return Acceptor(list(alphabet), initial, sources, symbols, targets, weights, rows[:, -1])
 
     def _distributions_after(self, contexts: Array, order: int | None = None) -> Array:
-        """Return the distribution after each packed context, by the orders up to `order`."""
+        """Return the distribution after each packed context, using orders up to `order` or all."""
         rows = np.full((len(contexts), self.outcomes), 1 / self.outcomes)
         for level in self._levels[:order]:
             row = level.rows(contexts)
@@ -218,7 +234,7 @@ class NgramBaseline(Predictor):
         )
 
     def _interpolate(self, levels: list[_NgramOrder], contexts: Array, outcomes: Array) -> Array:
-        """Return the probability of one outcome after each context, by the orders in `levels`."""
+        """Return the probability of each `outcomes[i]` after `contexts[i]`, using `levels`."""
         probabilities = np.full(len(contexts), 1 / self.outcomes)
         for level in levels:
             rows = level.rows(contexts)
@@ -247,7 +263,7 @@ class NgramBaseline(Predictor):
 
     @cached_property
     def _levels(self) -> list[_NgramOrder]:
-        """The tables of each order, from the unigram up."""
+        """The Kneser-Ney tables of each order, from the unigram up, computed from the trigrams."""
         keys, counts = self.trigrams.keys, self.trigrams.counts
         levels = []
         for order in range(self.order, 0, -1):
@@ -284,9 +300,10 @@ def _sum_by_key(keys: Array, counts: Array) -> tuple[Array, Array]:
 
 @kernel
 def _walk(levels: tuple[Array, ...], memory: Array, walk: Walk) -> None:
-    """Advance the context through `walk.symbols`, sampling each next one if asked.
+    """Advance the context through `walk.symbols` in place, sampling each next one if asked.
 
-    This is the compiled loop of `Predictor.walk`. `memory[0]` packs the last two symbols.
+    This is the compiled loop of `Predictor.walk`. `levels` is `NgramBaseline._stacked`, and
+    `memory[0]` packs the last two symbols.
     """
     edges, known, backoff, starts, followers, discounted = levels
     row = walk.row

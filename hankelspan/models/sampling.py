@@ -39,8 +39,9 @@ def draw(
 ) -> Iterator[tuple[Array, bool]]:
     """Draw `count` continuations of `prompt`; yield each, and whether it was cut at `longest`.
 
-    The prompt's symbols must be known. The first symbols of all sequences are drawn in a batch,
-    which suits BLAS. The few that go on are finished one at a time, in the model's own kernel.
+    A continuation is an array of symbol codes, without the prompt or the end. The prompt's symbols
+    must be known. The first symbols of all sequences are drawn in a batch, which suits BLAS. The
+    few that go on are finished one at a time, in the model's own kernel.
     """
     steps = min(longest + 1, _BATCHED_STEPS)
     for symbols in _draw_batched(model, count, generator, steps, prompt, temperature):
@@ -59,7 +60,10 @@ def _draw_batched(
     prompt: Array,
     temperature: float,
 ) -> list[Array]:
-    """Draw up to `steps` symbols of all sequences at once. One that ends has a last 0."""
+    """Draw `count` continuations of `prompt` side by side, each of up to `steps` symbols.
+
+    Returns an array of symbol codes for each. If the sequence ended, its last code is 0.
+    """
     text = np.append(0, prompt).astype(np.int32)
     memory, symbols = model.memory_after(text[:-1]).repeat(count, axis=0), text[-1:].repeat(count)
     active = np.arange(count)
@@ -83,7 +87,10 @@ def draw_symbols(rows: Array, temperature: float, generator: np.random.Generator
 
 @kernel
 def _choose_each(rows: Array, temperature: float, uniforms: Array) -> Array:
-    """Draw a symbol from each of the distributions `rows`, as `choose` does."""
+    """Draw a symbol, or 0 for the end, from each of the distributions `rows`, overwriting them.
+
+    Row i uses the random number `uniforms[i]`, and the `temperature` is as in `choose`.
+    """
     symbols = np.empty(len(rows), np.int32)
     for i in range(len(rows)):
         symbols[i] = choose(rows[i], temperature, uniforms[i])

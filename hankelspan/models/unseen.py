@@ -40,8 +40,9 @@ def surcharges(model: Predictor, unigram: Array, flat: float, text: Array) -> Ar
     """Return a log penalty (≤ 0) for each symbol of `text` that is outside the alphabet.
 
     It is added to the log of the symbol's `flat` probability, so that its sequence scores no better
-    than with a known symbol substituted. The limits of a sequence's search for substitutes depend
-    on that sequence alone, and sequences with the same limits are searched together.
+    than with a known symbol substituted. In a large alphabet, only the rarest and commonest by
+    `unigram` are tried. The limits of a sequence's search for substitutes depend on that sequence
+    alone, and sequences with the same limits are searched together.
     """
     corpus = Corpus(text, model.outcomes)
     positions = np.flatnonzero(text == model.outcomes)
@@ -65,15 +66,16 @@ def surcharges(model: Predictor, unigram: Array, flat: float, text: Array) -> Ar
 def _penalties(
     model: Predictor, flat: float, text: Array, reach: int, stand_ins: Array, digits: int
 ) -> Array:
-    """Return each unseen symbol's loss in log-probability under the worst substitutes for it.
+    """Return each unseen symbol's change in log-probability (≤ 0) under its worst substitutes.
 
-    The substitutes are the known symbols `stand_ins`. That is summed over the symbol and up to
-    `reach` positions after it. `digits` is as in `_substitutions`.
+    The substitutes are the known symbols `stand_ins`, and a symbol that is left unseen has the
+    probability `flat`. The change is summed over the symbol and up to `reach` positions after it.
+    Up to `digits` neighbouring unseen symbols are replaced in every combination.
     """
     text, affected = _surroundings(text, model.outcomes, reach)
 
     def log_probabilities(texts: Array) -> Array:
-        """Score texts of equal length, a row each, in one call of the model."""
+        """Return the log-probabilities along each row of `texts`; an unseen symbol gets `flat`."""
         probabilities = model.probabilities(np.append(texts[:, :-1], np.int32(0)))
         return np.log(np.where(probabilities > 0, probabilities, flat)).reshape(len(texts), -1)
 

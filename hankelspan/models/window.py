@@ -67,7 +67,9 @@ class Window(Spectral):
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
         """Return the maximum n-gram lengths to try.
 
-        They are the longest whose basis is surely small enough, and one a third shorter.
+        They are the longest whose basis is surely small enough, and one a third shorter; or else
+        the user's `max_length`. A statistic other than `substring` gives none, or raises
+        `InputError` if the user `asked` for this kind.
         """
         if survey.statistic != "substring":
             if asked:
@@ -87,6 +89,7 @@ class Window(Spectral):
 
     @classmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
+        """Return the numbers of states to try, a task each, capped by the basis's `side`."""
         max_states = max(min(_MAX_FACTOR_CELLS // side, side), 1)
         return [[states] for states in sorted({min(count, max_states) for count in _STATES})]
 
@@ -100,6 +103,7 @@ class Window(Spectral):
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
+        """Return back-off parameters that hardly discount, a row for each n-gram order."""
         return list(tiny_corpus_weights(design.max_length).tolist())
 
     @classmethod
@@ -138,19 +142,23 @@ class Window(Spectral):
         return tried
 
     def leading(self, count: int) -> tuple[Array, Array]:
+        """Return the SVD's first `count` states, and the (symbols, from, to) weights among them."""
         transitions = self.factors.leading(count).transitions()[:-2]
         return np.arange(transitions.shape[1]), transitions
 
     @property
     def states(self) -> int:
+        """The number of states of the spectral automaton."""
         return self.factors.states
 
     @property
     def outcomes(self) -> int:
+        """The number of symbols, plus one for the end."""
         return self.factors.symbols - 1
 
     @property
     def reach(self) -> int:
+        """The number of symbols in the longest context: one less than the number of orders."""
         return len(self.smoothing) - 1
 
     @property
@@ -159,6 +167,7 @@ class Window(Spectral):
         return np.float64
 
     def probabilities(self, text: Array) -> Array:
+        """Return the probability of each of `text[1:]` in its context; 0 for an unseen symbol."""
         parts = [
             backoff_probabilities(part, self.smoothing, self.outcomes)
             for part in self._evidence_pieces(text)
@@ -174,6 +183,7 @@ class Window(Spectral):
         return np.concatenate(list(self._evidence_pieces(text)))[text[1:] < self.outcomes]
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield next-outcome distributions in blocks, a row for each position that is `wanted`."""
         orders = len(self.smoothing)
         if wanted.sum() * orders < len(wanted):  # only the few symbols before each place matter
             ends = np.flatnonzero(wanted)[:, None] + np.arange(1 - orders, 1)
@@ -192,22 +202,29 @@ class Window(Spectral):
             yield rows
 
     def begin(self, count: int) -> Array:
+        """Return the memory of `count` new sequences: a row of recent symbols each, all 0."""
         return np.zeros((count, len(self.smoothing)), np.int32)
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
+        """Shift a symbol into each row of `memory`; return the rows and next distributions."""
         memory = np.column_stack([memory[:, 1:], symbols])
         wanted = np.arange(memory.size) % memory.shape[1] == memory.shape[1] - 1
         return memory, np.concatenate(list(self.distributions(np.append(memory, 0), wanted)))
 
     def memory_after(self, text: Array) -> Array:
+        """Return the last symbols of `text`, one for each order, as a row padded with zeros."""
         return last_symbols(text, len(self.smoothing))[None]
 
     def walk(self, memory: Array, walk: Walk) -> None:
+        """Advance `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
         parts = self._initial, *self._thin_operators, self._readout, self.smoothing, self.damped
         _walk(*parts, memory[0], walk)
 
     def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield the state of the longest context that has one, scaled to length 1."""
+        """Yield blocks of state vectors of length 1, a row for each position that is `wanted`.
+
+        A row is the state of the longest context whose state has not vanished.
+        """
         for piece, positions in self._pieces(text, _CELLS // 2 // self.states):
             chosen = np.flatnonzero(wanted[positions]) + len(piece) - len(wanted[positions])
             rows = np.zeros((len(chosen), self.states))
@@ -359,6 +376,7 @@ class SinglePrecisionWindow(Window):
 
     @property
     def precision(self) -> type:
+        """The dtype in which states are computed: single precision."""
         return np.float32
 
 
@@ -374,11 +392,13 @@ def _walk(
     recent: Array,
     walk: Walk,
 ) -> None:
-    """Advance the `recent` symbols through `walk.symbols`, sampling each next one if asked.
+    """Advance the `recent` symbols through `walk.symbols` in place, sampling each next if asked.
 
-    This is the compiled loop of `Predictor.walk`. It first rebuilds its states from `recent`.
-    `left`, `right` and `bounds` are `Window._thin_operators`. `states[k]` is the state after the
-    last k symbols, for the `known` values of k that reach neither past the start nor an unseen one.
+    This is the compiled loop of `Predictor.walk`. `left`, `right` and `bounds` are
+    `Window._thin_operators`, and the other arrays and `damped` are the `Window`'s of those names.
+
+    It first rebuilds its states from `recent`. `states[k]` is the state after the last k symbols,
+    for the `known` values of k that reach neither past the start nor an unseen one.
     """
     orders, outcomes = len(smoothing), readout.shape[1]
     context = np.zeros(1, np.int64)

@@ -28,7 +28,12 @@ _RATE = 0.5  # of the gate's first learning rate
 
 
 def distil_blend(blend: Blend, order: int, corpus_size: int) -> tuple[NgramIndex, list[Array]]:
-    """Return the counted n-grams up to `order`, and each one's probability after its context."""
+    """Approximate a blend by n-grams up to `order`; return them and their probabilities by length.
+
+    The n-grams are those that the blend counted. Unigrams get their Kneser-Ney probabilities.
+    Longer ones get the blend's, after its gate is retrained to see only their context, on about
+    `corpus_size` sampled positions, within limits.
+    """
     tree = blend.experts.grams
     ngrams = _counted_ngrams(tree, order)
     counts = (tree.continuations if order > 1 else tree.counts)[1 : tree.levels[2] - 1]
@@ -50,7 +55,7 @@ def distil_blend(blend: Blend, order: int, corpus_size: int) -> tuple[NgramIndex
 
 
 def _counted_ngrams(tree: NgramTree, order: int) -> NgramIndex:
-    """Return the strings of the count tree up to that length."""
+    """Return the strings of the count tree, up to `order` symbols, as an `NgramIndex`."""
     ngrams = NgramIndex(tree.alphabet - 1)
     numbers = tree.symbols[1 : tree.levels[2]].astype(np.int64) - 1
     for length in range(2, order + 1):
@@ -62,10 +67,10 @@ def _counted_ngrams(tree: NgramTree, order: int) -> NgramIndex:
 
 
 def _draw_windows(blend: Blend, order: int, positions: int) -> Array:
-    """Draw about that many outcomes; return the `order` symbols that end with each, as a row.
+    """Sample about `positions` outcomes from the blend; return the n-gram that ends with each.
 
-    The rows have marked symbols, and zeros before the start mark. Many streams are drawn side by
-    side, and in each a new sequence follows the one that ends.
+    A row has `order` symbols of a marked corpus, with zeros before the start mark. Many streams are
+    drawn side by side, and in each a new sequence follows the one that ends.
     """
     generator = np.random.default_rng(0)
     streams = max(min(positions // _STREAM_LENGTH, _MAX_STREAMS), 1)
@@ -83,7 +88,10 @@ def _draw_windows(blend: Blend, order: int, positions: int) -> Array:
 
 
 def _longest_contexts(ngrams: NgramIndex, windows: Array) -> Array:
-    """Replace by zeros what comes before the longest listed context of each row's last symbol."""
+    """Cut each row of `windows` down to its last symbol and its longest context in `ngrams`.
+
+    The symbols before that context are set to 0 in place, and `windows` is returned.
+    """
     order = windows.shape[1]
     for first in range(order - 2):
         node = np.zeros(len(windows), np.int64)
@@ -94,7 +102,7 @@ def _longest_contexts(ngrams: NgramIndex, windows: Array) -> Array:
 
 
 def _retrained_gate(blend: Blend, examples: Array) -> Gate:
-    """Return the blend's gate after more training, on the last symbols of these n-grams."""
+    """Return the blend's gate, trained further to predict the last symbol of each of `examples`."""
     evidence = Evidence.joined([part.single(np.float16) for part in _evidence(blend, examples)])
     return blend.gate.trained([evidence], durations(len(evidence))[0], seed=0, rate=_RATE)
 

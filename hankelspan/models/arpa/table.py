@@ -40,6 +40,7 @@ class NgramIndex:
     levels: list[NgramLevel] = field(default_factory=list)
 
     def __post_init__(self) -> None:
+        """Add the level of unigrams, which lists every symbol and both marks."""
         symbols = np.arange(1, self.start_mark + 1)
         self.levels.append(NgramLevel(0 * symbols, symbols, 0 * symbols, symbols))
 
@@ -49,9 +50,11 @@ class NgramIndex:
         return self.outcomes + 1
 
     def add_level(self, parents: Array, symbols: Array) -> Array:
-        """Add those of the next longer n-grams whose suffix is listed; return their mask.
+        """Add a level of n-grams one symbol longer; return the mask of those that were kept.
 
-        They must be distinct, and sorted by parent and then by symbol.
+        N-gram i is entry `parents[i]` of the last level, followed by `symbols[i]`. They must be
+        distinct, and sorted by parent and then by symbol. One whose suffix is not listed is
+        dropped.
         """
         suffixes = self.find(len(self.levels), self.levels[-1].suffixes[parents], symbols)
         kept = suffixes >= 0
@@ -60,7 +63,10 @@ class NgramIndex:
         return kept
 
     def find(self, length: int, parents: Array, symbols: Array) -> Array:
-        """Return the index of each n-gram in the level of that length, or -1 if it is not there."""
+        """Return the index of each n-gram in the level of that length, or -1 if it is not there.
+
+        N-gram i is entry `parents[i]` of the level below, followed by `symbols[i]`.
+        """
         keys, wanted = self.levels[length - 1].keys, parents.astype(np.int64) << 21 | symbols
         places = np.searchsorted(keys, wanted)
         return np.where(np.append(keys, 0)[places] == wanted, places, -1)
@@ -99,7 +105,11 @@ class BackoffModel:
     def normalised(
         cls, ngrams: NgramIndex, probabilities: list[Array], unseen: float
     ) -> BackoffModel:
-        """Set aside the share `unseen`, and find the weights that make each context sum to 1."""
+        """Build the model from the n-grams' conditional `probabilities`, an array for each level.
+
+        They are scaled to leave the share `unseen` for symbols outside the alphabet. The back-off
+        weights are those that make each context's distribution sum to 1.
+        """
         probabilities = [np.minimum(level * (1 - unseen), 1) for level in probabilities]
         backoffs = []
         for level, own, lower in zip(

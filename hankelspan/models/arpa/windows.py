@@ -23,8 +23,9 @@ def likely_ngrams(
 ) -> tuple[NgramIndex, list[Array]]:
     """Return the likely n-grams up to `order`, and each one's probability after its context.
 
-    They grow a symbol at a time. `rates` are the n-grams' probabilities at a random position, from
-    the corpus's `unigram` and the chain rule.
+    They grow a symbol at a time. One is kept if it is expected `_LEAST_COUNT` times in a corpus of
+    `corpus_size` positions, within limits. `rates` are the n-grams' probabilities at a random
+    position, from the corpus's `unigram` and the chain rule.
     """
     ngrams = NgramIndex(model.outcomes)
     probabilities = [_probabilities(model, ngrams, 1)]
@@ -64,7 +65,10 @@ def baseline_ngrams(model: NgramBaseline, order: int) -> tuple[NgramIndex, list[
 
 
 def _probabilities(model: Predictor, ngrams: NgramIndex, length: int) -> Array:
-    """Return the probability of each n-gram of that length after its context; 0 for a start."""
+    """Return the model's probability of each listed n-gram's last symbol, given only the rest.
+
+    The n-grams are those of that `length`. The start mark, which is never predicted, gets 0.
+    """
     parts = [np.zeros(0)]
     for _, rows in ngrams.batches(length):
         text, positions = isolate(rows, model.outcomes)
@@ -73,7 +77,7 @@ def _probabilities(model: Predictor, ngrams: NgramIndex, length: int) -> Array:
 
 
 def _distributions(model: Predictor, contexts: Array) -> Array:
-    """Return the distribution after each row of symbols, with nothing before it."""
+    """Return the model's next-outcome distribution given only each row of `contexts`."""
     ended = np.pad(contexts, ((0, 0), (0, 1)), constant_values=model.outcomes)
     text, positions = isolate(ended, model.outcomes)
     wanted = np.zeros(len(text) - 1, bool)

@@ -58,11 +58,12 @@ def observe(
     priors: Array,
     probabilities: Array,
 ) -> None:
-    """Fill row i of `features`, `priors` and `probabilities` for the outcome `targets[i]`.
+    """Evaluate the cache experts after each `text[positions[i]]`, into row i of three arrays.
 
-    That is the outcome after `text[positions[i]]`; the positions ascend. The features are each
-    expert's total weight and the longest match, plus 1. `rarity` is by symbol, and 0 for an unseen
-    one.
+    `features` takes 1 plus each expert's total weight, and then 1 plus the longest context match.
+    `priors` takes each expert's prior weight, and `probabilities` its probability of the outcome
+    `targets[i]`; both are left alone for an expert with no weight. The positions ascend. `rarity`
+    is the weight of each symbol, and 0 for an unseen one.
     """
     work = np.zeros((EXPERTS + 1, SPAN))
     for i in range(len(positions)):
@@ -86,7 +87,10 @@ def observe(
 def add_distributions(
     text: Array, positions: Array, rarity: Array, weights: Array, rows: Array
 ) -> None:
-    """Add to `rows[i]` the distributions after `text[positions[i]]`, times `weights[i]`."""
+    """Add to `rows[i]` each cache expert k's next-symbol distribution, times `weights[i, k]`.
+
+    It is the distribution after `text[positions[i]]`. `rarity` is the weight of each symbol.
+    """
     work = np.zeros((EXPERTS + 1, SPAN))
     for i in range(len(positions)):
         size = _weigh_history(text, positions, i, rarity, work)

@@ -48,7 +48,7 @@ class Observation(NamedTuple):
 class Experts:
     """The count experts `grams`, the low-rank experts `parts`, and the cache and constant ones.
 
-    `ranks` is as `ranks_of` gives it. The gate knows symbols by their ranks, so those stay the same
+    `ranks` is from `frequency_ranks`. The gate knows symbols by their ranks, so those stay the same
     when the counts are made again.
     """
 
@@ -67,6 +67,7 @@ class Experts:
 
     @property
     def outcomes(self) -> int:
+        """The number of symbols, plus one for the end."""
         return self.grams.alphabet - 1
 
     def evidence(self, text: Array) -> Evidence:
@@ -78,7 +79,11 @@ class Experts:
         )
 
     def observe(self, text: Array, positions: Array) -> Observation:
-        """Ask every expert about the outcome after each `text[position]`. The positions ascend."""
+        """Evaluate every expert on the outcome after each `text[position]`. The positions ascend.
+
+        The result has the gate's features and keys, each expert's prior weight and its probability
+        of that outcome, and the lookups that `mix` reuses.
+        """
         targets = (text[positions + 1] - 1) % self.outcomes
         _, cached, low_rank, constant = self.columns
         constants = len(self.constant_outcomes)
@@ -162,7 +167,10 @@ class Experts:
 
     @cached_property
     def _frequent(self) -> tuple[Array, list[Array]]:
-        """The frequent outcomes, and each low-rank expert's `ceilings` for the rest."""
+        """The commonest outcomes, sorted, and bounds on the probabilities of all the others.
+
+        There is an array of bounds for each low-rank expert, with an entry for each of its states.
+        """
         order = (np.argsort(self.ranks) - 1) % self.outcomes
         return np.sort(order[:_FREQUENT]), [part.ceilings(order[_FREQUENT:]) for part in self.parts]
 
@@ -182,7 +190,7 @@ class Experts:
 
     @cached_property
     def scales(self) -> Array:
-        """The factors on the features' logarithms. They shrink those of counts, the largest."""
+        """The factor on each log feature of the gate. It shrinks those of counts, the largest."""
         sizes = grams.FEATURES * self.grams.length, cache.FEATURES + len(self.constant_outcomes)
         return np.repeat(np.float32([0.25, 1]), sizes)  # type: ignore[arg-type]
 
@@ -214,10 +222,12 @@ class Experts:
 def context_keys(
     text: Array, positions: Array, ranks: Array, keyed_symbols: int, recent_counts: Array
 ) -> Array:
-    """Return the gate's lookup keys: the last symbols, and the offset within the sequence.
+    """Return the gate's embedding indices at each of `positions`, and fill `recent_counts`.
 
-    It also adds each recent symbol to the column of its rank in `recent_counts`, if there is one,
-    with a weight that decays with its distance.
+    A row has a key for each of the last three symbols, by its entry of `ranks`, which is at most
+    `keyed_symbols`; and then one for the offset within the sequence. Each recent symbol is added to
+    the column of its rank in `recent_counts`, if there is one, with a weight that decays with its
+    distance.
     """
     keys = np.empty((len(positions), _KEYED_HISTORY + 1), np.int32)
     offset = 0  # from the start of the sequence

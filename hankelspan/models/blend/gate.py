@@ -45,9 +45,11 @@ class Evidence:
         return cls(features, keys, priors, chances, parts[0].kinds)
 
     def __len__(self) -> int:
+        """Return the number of positions."""
         return len(self.keys)
 
     def __getitem__(self, rows: Array) -> Evidence:
+        """Return the evidence at the positions `rows`."""
         parts = self.features[rows], self.keys[rows], self.priors[rows], self.chances[rows]
         return Evidence(*parts, self.kinds)
 
@@ -60,7 +62,7 @@ class Evidence:
 
 
 def durations(positions: int) -> list[int]:
-    """Return the numbers of training steps that are worth trying on so many positions."""
+    """Return the numbers of the gate's training steps to try on so many positions, ascending."""
     return sorted(
         {min(max(epochs * positions // _BATCH, 10 * epochs), _STEPS) for epochs in _EPOCHS}
     )
@@ -80,7 +82,7 @@ class Gate:
 
     @classmethod
     def neutral(cls, like: Evidence, seed: int) -> Gate:
-        """Return an untrained gate, which leaves the prior weights as they are.
+        """Return an untrained gate, sized for the evidence `like`, which keeps the prior weights.
 
         The embeddings of positions start out distinct. From equal ones, training often misses that
         lines end at a fixed width.
@@ -105,7 +107,11 @@ class Gate:
         return mixed
 
     def trained(self, evidence: Sequence[Evidence], steps: int, seed: int, rate: float = 1) -> Gate:
-        """Return the gate after `steps` more steps of AdamW, whose learning rate falls to zero."""
+        """Return a copy of the gate after `steps` more steps of AdamW on the log loss.
+
+        Minibatches are drawn from all parts of `evidence`. The learning rate, which `rate` scales,
+        warms up and then falls to zero.
+        """
         sizes = np.array([len(part) for part in evidence])
         gate, generator = (
             Gate(*(part.copy() for part in self._parameters)),
@@ -125,6 +131,7 @@ class Gate:
 
     @property
     def _parameters(self) -> tuple[Array, ...]:
+        """The four arrays that training changes, in the order of the fields."""
         return self.inner, self.lookup, self.outer, self.bias
 
     def _forward(self, evidence: Evidence) -> tuple[Array, Array]:
@@ -141,7 +148,7 @@ class Gate:
         return hidden, weights
 
     def _gradients(self, evidence: Evidence) -> tuple[Array, ...]:
-        """Return the gradients of -log p by each of the parameters."""
+        """Return the gradient of the total log loss on `evidence`, for each of `_parameters`."""
         hidden, weights = self._forward(evidence)
         _logit_gradients(weights, evidence.chances)
         below, lookup = weights @ self.outer.T, np.zeros_like(self.lookup)
@@ -180,7 +187,7 @@ def scale_priors(logits: Array, bias: Array, priors: Array) -> None:
 
 @bare_kernel
 def _scatter(gradients: Array, keys: Array, lookup: Array) -> None:
-    """Add each row of `gradients` to the rows of `lookup` that its keys name."""
+    """Add each row i of `gradients` to the rows `keys[i]` of `lookup`, in place."""
     for i in range(len(gradients)):
         for key in keys[i]:
             for j in range(gradients.shape[1]):
@@ -189,8 +196,11 @@ def _scatter(gradients: Array, keys: Array, lookup: Array) -> None:
 
 @bare_kernel
 def _logit_gradients(weights: Array, chances: Array) -> None:
-    """Replace `weights` by the gradients of -log p by the logits: each expert's prior share minus
-    its posterior share."""
+    """Replace the experts' unnormalised `weights` by the gradients of -log p by their logits.
+
+    `chances` are the experts' probabilities of the true outcome, and p is their weighted mean. An
+    expert's gradient is its prior share minus its posterior share.
+    """
     for i in range(len(weights)):
         before = after = np.float32(1e-30)
         for j in range(weights.shape[1]):

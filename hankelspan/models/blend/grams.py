@@ -52,7 +52,10 @@ class NgramTree:
 
     @classmethod
     def from_corpus(cls, corpus: Corpus, length: int, memory: float = np.inf) -> NgramTree:
-        """Count the strings of up to `length` symbols in a corpus, in this process."""
+        """Count the strings of up to `length` symbols in a corpus, in this process.
+
+        It raises `CapacityError` if the tree would take more than `memory` bytes.
+        """
         marked = corpus.marked()
         hankel = HankelSpec("substring", length)
         pieces = pieces_for(hankel, marked.symbols, len(marked.text), int(marked.lengths.max()))
@@ -61,7 +64,10 @@ class NgramTree:
 
     @classmethod
     def of(cls, table: WindowTable, length: int, memory: float) -> NgramTree:
-        """Build the tree from counted windows of up to `length` symbols, if `memory` bytes do."""
+        """Build the tree from a table of counted windows of up to `length` symbols.
+
+        It raises `CapacityError` if that would take more than `memory` bytes.
+        """
         shared, lengths = table.shared_and_lengths()
         nodes = int((lengths - shared).sum())
         work = f"A blend of {nodes:,} strings"
@@ -110,10 +116,10 @@ class NgramTree:
     def observe(
         self, text: Array, positions: Array, features: Array, priors: Array, probabilities: Array
     ) -> Array:
-        """Fill row i of the last three arrays for the outcome after `text[positions[i]]`.
+        """Evaluate the count experts after each `text[positions[i]]`, into row i of three arrays.
 
-        They take the gate's features, each expert's prior weight, and each expert's probability of
-        that outcome. The positions ascend.
+        `features` takes the gate's features, `priors` each expert's prior weight, and
+        `probabilities` each expert's probability of the outcome that came. The positions ascend.
 
         Returns the contexts: `nodes[n, i]` is the node of the n symbols that end there, or -1.
         """
@@ -130,9 +136,10 @@ class NgramTree:
         return nodes.take(positions, axis=1)
 
     def weighted_sum(self, nodes: Array, weights: Array) -> Array:
-        """Return the sum of the experts' distributions after `nodes[:, i]`, times `weights[i]`.
+        """Return the count experts' distributions, summed with `weights[i]`, a row for each i.
 
-        Those of ε are dense and the same everywhere, so they take one matrix product.
+        `nodes[:, i]` are the contexts, as `observe` returns them. The distributions of ε are dense
+        and the same everywhere, so they take one matrix product.
         """
         rows: Array = weights[:, [*range(EXPERTS), -1]] @ self._unconditional
         add_count_distributions(nodes, weights, self.tree, 1, rows)
@@ -140,7 +147,7 @@ class NgramTree:
 
     @cached_property
     def _unconditional(self) -> Array:
-        """The distributions of the three experts of ε and of the uniform one, a row each."""
+        """The distributions of the empty context's three experts and the uniform one, as rows."""
         rows = np.zeros((EXPERTS + 1, self.alphabet - 1))
         empty = np.zeros((1, EXPERTS), np.int32)
         add_count_distributions(empty, np.eye(EXPERTS), self.tree, 0, rows[:-1])
@@ -176,8 +183,9 @@ def _build_nodes(
 ) -> tuple[Array, Array, Array]:
     """Return each node's symbol, number of children and count, from the sorted windows in `text`.
 
-    A window shares its first `shared[window]` symbols with the one before it, and adds a node for
-    each of the rest. `last[n]` is the node of the current window's first n symbols.
+    `window_counts` counts each window, and `levels[n]` is the first node of length n. A window
+    shares its first `shared[window]` symbols with the one before it, and adds a node for each of
+    the rest. `last[n]` is the node of the current window's first n symbols.
     """
     symbols, children = np.zeros(levels[-1], np.int32), np.zeros(levels[-1], np.int32)
     counts = np.zeros(levels[-1], np.int64)
@@ -199,9 +207,10 @@ def _build_nodes(
 
 @kernel
 def _continuation_counts(symbols: Array, firsts: Array, counts: Array, levels: Array) -> Array:
-    """Return, for each node, how many distinct symbols came before its string.
+    """Return, for each node of the count tree, how many distinct symbols came before its string.
 
-    A string that nothing counted can precede, being the longest or at the start, keeps its count.
+    `firsts` has each node's first child, and the other arrays are the `NgramTree`'s. A string that
+    nothing counted can precede, being the longest or at the start, keeps its count.
     `suffix_links[node]` is the node of the string without its first symbol.
     """
     suffix_links, continuations = np.zeros(len(symbols), np.int32), np.zeros(len(symbols), np.int64)
@@ -290,10 +299,14 @@ def observe_counts(
     priors: Array,
     probabilities: Array,
 ) -> None:
-    """Fill the three arrays as `NgramTree.observe` describes, from the result of `find_contexts`.
+    """Evaluate the count experts at each `positions[i]`, into row i of the last three arrays.
 
-    They must come filled with the values for a missing context. The loop goes from the longest
-    context down, and `backoff` is the prior mass that the longer ones left.
+    `nodes` and `hits` are the result of `find_contexts`. For each length of context, `features`
+    takes four statistics of its counts, `priors` the three experts' Kneser-Ney weights, and
+    `probabilities` their probabilities of the outcome that came. The uniform expert comes last.
+
+    The arrays must come filled with the values for a missing context. The loop goes from the
+    longest context down, and `backoff` is the prior mass that the longer ones left.
     """
     for i in range(len(positions)):
         backoff = 1.0
@@ -338,9 +351,11 @@ def observe_counts(
 def add_count_distributions(
     nodes: Array, weights: Array, tree: Array, shortest: int, rows: Array
 ) -> None:
-    """Add to `rows[i]` the distributions of the contexts `nodes[shortest:, i]`, times `weights[i]`.
+    """Add to `rows[i]` the count experts' distributions, each times its entry of `weights[i]`.
 
-    Each expert is linear in a follower's count and continuation count, so one pass adds all three.
+    `nodes[n, i]` is the node in `tree` of the context of n symbols, or -1. Contexts of fewer than
+    `shortest` symbols are left out. Each expert is linear in a follower's count and continuation
+    count, so one pass adds all three.
     """
     for i in range(len(rows)):
         for n in range(shortest, len(nodes)):

@@ -37,9 +37,10 @@ def default_rank(symbols: int) -> int:
 
 
 def singular_values(grams: NgramTree, states: int) -> Array:
-    """Return the leading singular values of the damped block H[symbols, outcomes].
+    """Return up to `states` leading singular values of the damped bigram counts.
 
-    That is the block which the first expert factors.
+    That is the block H[symbols, outcomes], which the first low-rank expert factors. A tree without
+    bigrams gives a single 1.
     """
     if grams.length < 2:
         return np.ones(1)
@@ -95,6 +96,7 @@ class LowRank:
 
     @property
     def states(self) -> int:
+        """The number of states, which is the rank of the factorisation."""
         return len(self.weights)
 
     def posteriors(self, text: Array, positions: Array) -> Array:
@@ -151,7 +153,7 @@ class LowRank:
 
     @cached_property
     def totals(self) -> Array:
-        """Each state's probability of all outcomes, which rounding and the marks keep from 1."""
+        """Each state's total probability of all outcomes; rounding and the marks keep it from 1."""
         used = np.bincount(self.rows[1:-1], self.shares[1:-1], len(self._emissions))
         totals: Array = used @ self._emissions
         return totals
@@ -171,7 +173,7 @@ def _symbol_rows(grams: NgramTree, max_rows: int) -> tuple[Array, Array]:
 
 
 def _damped_strings(grams: NgramTree, length: int) -> tuple[Array, Array]:
-    """Return the strings of that length as rows, and their damped counts.
+    """Return the counted strings of that length as rows, and their counts to the power `_DAMPING`.
 
     Shorter strings that begin a sequence are included, padded with start marks.
     """
@@ -185,7 +187,10 @@ def _damped_strings(grams: NgramTree, length: int) -> tuple[Array, Array]:
 
 
 def _normalise(counts: Array) -> tuple[Array, Array]:
-    """Return the factors and the states' probabilities that expected counts give (the M-step)."""
+    """Return the factors and the states' probabilities that expected counts give (the M-step).
+
+    `counts` is (position in the string, symbol's row, state). A small pseudo-count is added.
+    """
     factors = counts + np.float32(_PRIOR * 8 / counts.shape[2])
     totals = factors.sum(axis=1, keepdims=True)
     factors *= 1 / totals
@@ -196,7 +201,11 @@ def _normalise(counts: Array) -> tuple[Array, Array]:
 def _add_expected_counts(
     strings: Array, weights: Array, factors: Array, state_weights: Array, counts: Array
 ) -> None:
-    """Add each string's weight to `counts`, divided among the states by posterior (the E-step)."""
+    """Add each string's weight to `counts`, divided among the states by posterior (the E-step).
+
+    `strings[i, k]` is the row of `factors[k]`, and of `counts[k]`, for the string's k-th symbol.
+    `state_weights` are the states' prior probabilities.
+    """
     joint = np.empty_like(state_weights)
     for i in range(len(strings)):
         for z in range(len(joint)):
@@ -219,8 +228,9 @@ def _add_expected_counts(
 def state_posteriors(
     text: Array, positions: Array, factors: Array, state_weights: Array, rows: Array, totals: Array
 ) -> Array:
-    """Compute `LowRank.posteriors` from that class's arrays.
+    """Return a low-rank expert's posterior over states after each `text[position]`, a row each.
 
+    The last four arrays are a `LowRank`'s. A row is scaled so that its product with `totals` is 1.
     The context is read backwards, and stays at the start mark once it has reached it.
     """
     posteriors = np.empty((len(positions), len(state_weights)))
@@ -247,7 +257,11 @@ def state_posteriors(
 def _target_probabilities(
     posteriors: Array, targets: Array, emissions: Array, rows: Array, shares: Array
 ) -> Array:
-    """Compute `LowRank.probabilities` from that class's arrays."""
+    """Return the probability of each outcome `targets[i]` under the states' `posteriors[i]`.
+
+    `emissions` is a `LowRank`'s last factor. `rows` has each symbol's row in it, and `shares` the
+    symbol's fraction of that row.
+    """
     probabilities = np.empty(len(targets))
     for i in range(len(targets)):
         row = np.uint64(rows[targets[i] + 1])

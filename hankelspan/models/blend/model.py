@@ -57,7 +57,11 @@ class Blend(Predictor):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return the greatest length at which strings still repeat, and still fit in memory."""
+        """Return one maximum length: the greatest at which strings still repeat and fit in memory.
+
+        The user's `max_length` overrides it. A statistic other than `substring` gives none, or
+        raises `InputError` if the user `asked` for this kind.
+        """
         if survey.statistic != "substring":
             if asked:
                 raise InputError(
@@ -81,13 +85,17 @@ class Blend(Predictor):
 
     @property
     def outcomes(self) -> int:
+        """The number of symbols, plus one for the end."""
         return self.experts.outcomes
 
     @property
     def reach(self) -> int:
+        """How many symbols the cache and count experts look back."""
         return max(REACH, self.experts.grams.length)
 
     def probabilities(self, text: Array) -> Array:
+        """Return the probability of each of `text[1:]` after its prefix; 0 for an unseen symbol."""
+
         def for_batch(positions: Array) -> Array:
             """Return the gated experts' probability at each of `positions`."""
             return self.gate.probabilities(self.experts.observe(text, positions).evidence)
@@ -100,6 +108,7 @@ class Blend(Predictor):
         return probabilities
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
+        """Yield next-outcome distributions in blocks, a row for each position that is `wanted`."""
         positions = np.flatnonzero(wanted)
         if not self.automaton:
             yield from self._distributions(text, positions)
@@ -111,6 +120,10 @@ class Blend(Predictor):
             )
 
     def likeliest(self, text: Array) -> Array:
+        """Return the index of the likeliest outcome at each position.
+
+        Unless an automaton is mixed in, most of each distribution is never computed.
+        """
         if self.automaton:
             return super().likeliest(text)
 
@@ -124,12 +137,19 @@ class Blend(Predictor):
         )
 
     def begin(self, count: int) -> Array:
-        """Return rows that hold a 0, the last `reach` symbols, and then any automaton's state."""
+        """Return the initial memory of `count` sequences, a row each.
+
+        A row holds a 0, the last `reach` symbols (all 0 so far), and then any automaton's state.
+        """
         states = [self.automaton.begin(count)] if self.automaton else []
         return np.column_stack([np.zeros((count, self.reach + 1)), *states])
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        """Feed the symbols. A row's first entry stays 0, so it sees nothing of the row above."""
+        """Feed a symbol to each row of `memory`; return the new memory and next distributions.
+
+        The rows are scored as one text. Each one's first entry stays 0, which separates it from the
+        row above.
+        """
         history, states = np.split(memory, [self.reach + 1], axis=1)
         history = np.column_stack([history[:, :1], history[:, 2:], symbols])
         text = np.append(history, 0)
@@ -141,15 +161,21 @@ class Blend(Predictor):
         return np.column_stack([history, states]), rows
 
     def memory_after(self, text: Array) -> Array:
+        """Return one row: a 0, the last `reach` symbols of `text`, and any automaton's state."""
         states = self.automaton.memory_after(text)[0] if self.automaton else np.zeros(0)
         return np.concatenate([[0.0], last_symbols(text, self.reach), states])[None]
 
     def walk(self, memory: Array, walk: Walk) -> None:
+        """Advance `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
         mixed_in = (self.automaton.filter, self.share) if self.automaton else (_NO_AUTOMATON, 0.0)
         _walk(self._arrays, *mixed_in, memory[0], walk)
 
     def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield the posteriors of the states of the low-rank expert with the longest context."""
+        """Yield blocks of state vectors, a row for each position that is `wanted`.
+
+        A row is the posterior over the states of the low-rank expert with the longest context, or a
+        single 1 if there is no such expert.
+        """
         for batch in _batches(np.flatnonzero(wanted), _BATCH_POSITIONS):
             parts = self.experts.parts
             rows = parts[-1].posteriors(text, batch) if parts else np.ones((len(batch), 1))
@@ -161,12 +187,16 @@ class Blend(Predictor):
         return BlendArrays.of(self.experts, self.gate)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
-        """Return the weights of the automaton beside the experts; an error if there is none."""
+        """Return the automaton that is mixed in, without the experts, or raise `InputError`."""
         if self.automaton is None:
             return super().to_automaton(alphabet)
         return self.automaton.to_automaton(alphabet)
 
     def leading(self, count: int) -> tuple[Array, Array]:
+        """Return up to `count` states to plot, and the (symbols, from, to) weights among them.
+
+        They are the heaviest states of the low-rank expert of bigrams, if there is one.
+        """
         if not self.experts.parts:
             return super().leading(count)
         transitions = self.experts.parts[0].leading(count)
@@ -179,7 +209,7 @@ class Blend(Predictor):
             yield self.experts.mix(observation, self.gate.shares(observation.evidence))
 
     def _mix_in_automaton(self, of_experts: Array, of_automaton: Array) -> Array:
-        """Return the mean of the two, weighted by the automaton's `share`."""
+        """Interpolate the experts' probabilities with the automaton's, which weigh `share`."""
         return (1 - self.share) * of_experts + self.share * of_automaton
 
     @property
@@ -197,7 +227,11 @@ def _batches(positions: Array, size: int) -> list[Array]:
 def _walk(
     blend: BlendArrays, automaton: StateFilter, share: float, memory: Array, walk: Walk
 ) -> None:
-    """Run `Predictor.walk` from a row of `Blend.begin`. A `share` of 0 leaves the automaton out."""
+    """Advance `memory` through `walk.symbols` in place, sampling each next one if asked.
+
+    This is the compiled loop of `Predictor.walk`, and `memory` is a row of `Blend.begin`. A `share`
+    of each distribution comes from `automaton`, which is ignored if that is 0.
+    """
     size = len(memory) - len(automaton.initial)
     history, state = memory[1:size], memory[size:]
     text = np.zeros(size + 1, np.int32)

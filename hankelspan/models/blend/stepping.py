@@ -60,7 +60,7 @@ class BlendArrays(NamedTuple):
 
     @classmethod
     def of(cls, experts: Experts, gate: Gate) -> BlendArrays:
-        """Gather the arrays."""
+        """Collect the arrays of `experts` and `gate` for the compiled `next_distribution`."""
         return cls(
             experts.grams.tree,
             experts.grams.length,
@@ -81,7 +81,7 @@ class BlendArrays(NamedTuple):
 
 @simd_kernel
 def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
-    """Return the distribution after `text[position]`.
+    """Return the gated experts' distribution of the outcome after `text[position]`.
 
     It is what `Experts.observe`, `Gate.shares` and `Experts.mix` give for one position.
     """
@@ -133,7 +133,11 @@ def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
 
 @simd_kernel
 def _gate_shares(blend: BlendArrays, features: Array, keys: Array, priors: Array) -> Array:
-    """Return `Gate.shares` for one position, from `features` whose logarithm is yet to be taken."""
+    """Return the experts' mixture weights at one position, as one row, like `Gate.shares`.
+
+    `features` are raw: their logarithms are taken and scaled here. `keys` and `priors` have one
+    row.
+    """
     hidden, shares = np.zeros((1, len(blend.outer))), np.zeros((1, len(blend.bias)))
     for i in range(len(features)):
         feature = np.log(features[i]) * blend.scales[i]

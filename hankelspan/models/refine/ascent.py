@@ -21,7 +21,7 @@ _LEARNING_RATE = 0.1
 
 
 def ambiguity(pfa: PFA, text: Array) -> float:
-    """Return how many states a position may be in, given its sequence.
+    """Return the mean effective number of states that a position may be in, given its sequence.
 
     That is the inverse Simpson index of the state's posterior, averaged over `text`.
     """
@@ -29,7 +29,10 @@ def ambiguity(pfa: PFA, text: Array) -> float:
 
 
 def expected_counts(pfa: PFA, text: Array, hidden: bool) -> StateCounts:
-    """Return the expected emission and transition counts on `text` (the E-step of Baum-Welch)."""
+    """Return the expected emission and transition counts on `text` (the E-step of Baum-Welch).
+
+    With `hidden`, they are an HMM's: the transitions are summed over the symbols.
+    """
     forward, backward = pfa.forward_backward(text)
     posteriors = forward * backward
     moves = np.zeros_like(pfa.transitions)

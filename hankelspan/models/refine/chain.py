@@ -58,7 +58,7 @@ class Rung:
 
     @property
     def pfa(self) -> PFA:
-        """The PFA of the posterior mean."""
+        """The probabilistic automaton of the posterior mean, given the counts and the priors."""
         return self.counts.posterior_mean(self.priors)
 
     @property
@@ -70,10 +70,11 @@ class Rung:
 def explore(
     spectral: AutomatonModel, corpus: Corpus, recipe: ChainRecipe, report: Callable[[str], None]
 ) -> list[Rung]:
-    """Run a chain from the spectral model's states, and return its ladder, largest first.
+    """Fit ever smaller probabilistic automata to `corpus`, and return them, largest first.
 
-    If the recipe asks for an exact number of states, only that rung is returned. `report` takes
-    lines of progress.
+    A Gibbs chain starts from clusters of the `spectral` model's states, and then merges states
+    until the fit is far below the best. If the recipe asks for an exact number of states, only that
+    automaton is returned. `report` takes lines of progress.
     """
     generator = np.random.default_rng(recipe.seed)
     sample = subsample(corpus, TRACED_SYMBOLS, recipe.seed)
@@ -90,7 +91,11 @@ def explore(
 
 
 def settle(rung: Rung, corpus: Corpus, effort: float, seed: int) -> PFA:
-    """Sample on `corpus`, starting from `rung`, and return the PFA of the posterior mean."""
+    """Run the final Gibbs chain on `corpus`, and return the PFA of its posterior mean.
+
+    It starts from the counts of `rung`, and keeps its number of states. `effort` scales the number
+    of sweeps.
+    """
     corpus = _repeat_if_tiny(corpus)
     chain = GibbsChain(corpus, rung.counts, np.random.default_rng(seed), rung.priors)
     work = effort * min(max(_WORK, 25 * len(corpus.text)), 2 * _WORK)
@@ -107,10 +112,10 @@ def _burn_in(
     generator: np.random.Generator,
     report: Callable[[str], None],
 ) -> GibbsChain:
-    """Run chains on growing samples, and return the last one, which is on the whole corpus.
+    """Burn in a Gibbs chain from `counts`, on growing samples; return it on the whole corpus.
 
-    If the corpus makes many minibatches and its paths are ambiguous, gradient ascent replaces the
-    sweeps over the largest samples.
+    If the corpus makes many minibatches and the state paths of `sample` are ambiguous, gradient
+    ascent replaces the sweeps over the largest samples. `report` takes lines of progress.
     """
     whole = len(corpus.text)
     many_batches = whole >= 50_000 and len(corpus) >= 500
@@ -136,15 +141,15 @@ def _repeat_if_tiny(corpus: Corpus) -> Corpus:
 
 
 def _sweep_count(work: float, size: int, minimum: int, maximum: int) -> int:
-    """Return how many sweeps over `size` positions draw `work` of them, within the bounds."""
+    """Return `work` / `size`, the sweeps that resample `work` positions, within the bounds."""
     return max(min(round(work / size), maximum), minimum)
 
 
 def _schedule(size: int, effort: float) -> list[tuple[int, int]]:
-    """Return the sizes of the growing samples, up to `size`, with the sweeps over each.
+    """Return the burn-in's (sample size, sweeps) pairs, with sizes that triple up to `size`.
 
-    The less data, the cheaper a sweep and the further it moves, so a chain finds the shape of the
-    source on a small sample, and rare states on the larger ones.
+    `effort` scales the sweeps. The less data, the cheaper a sweep and the further it moves, so a
+    chain finds the shape of the source on a small sample, and rare states on the larger ones.
     """
     triplings = max(int(math.log(size / _FIRST_SAMPLE, 3)), 1 if size >= 10 * TOO_SMALL else 0)
     work = effort * min(_WORK, 120 * max(size, 1000))
@@ -159,7 +164,11 @@ def _merge_down(
     recipe: ChainRecipe,
     generator: np.random.Generator,
 ) -> Iterator[Rung]:
-    """Yield ever smaller rungs: merge a few states, let the chain recover, and repeat."""
+    """Yield the automaton of `chain`, and then ever smaller ones made by merging its states.
+
+    Each round merges the pairs that lose the least likelihood on `sample`, and samples `corpus`
+    again to recover. The last has `recipe.exactly` states, or else one.
+    """
     distinct = DistinctSequences.of(corpus)
     size = len(corpus.text)
     sweeps = _sweep_count(recipe.effort * _WORK / 2, size, 4, round(50 * recipe.effort))

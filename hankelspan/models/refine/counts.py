@@ -34,6 +34,7 @@ class StateCounts:
 
     @property
     def states(self) -> int:
+        """The number of hidden states."""
         return len(self.moves[0])
 
     @property
@@ -49,7 +50,10 @@ class StateCounts:
         return totals / float(totals.sum())
 
     def likeliest_priors(self, max_priors: Array = SPARSE_PRIORS) -> Array:
-        """Return the priors, up to `max_priors`, that maximise the counts' marginal likelihood."""
+        """Return the three Dirichlet concentrations that maximise the counts' marginal likelihood.
+
+        Each is chosen from a grid of fractions of its entry in `max_priors`.
+        """
         uniform = np.full(self.states, 1 / self.states)
         tables = (self.emits.T, self.unigram), (self.moves[:1], uniform), (self.moves[1:], uniform)
         tried = np.outer(max_priors, _SCALES)

@@ -61,7 +61,11 @@ class GibbsChain:
         generator: np.random.Generator,
         priors: Array = SPARSE_PRIORS,
     ) -> None:
-        """Draw the first paths from the automaton that `counts` and `priors` give."""
+        """Start a chain on `corpus`, by drawing a state for every position.
+
+        The states are drawn from the automaton of `counts` under the Dirichlet `priors`.
+        `self.counts` then counts those paths, and the `counts` given are not changed.
+        """
         emits, moves = (np.array(a, np.float32, order="C") for a in (counts.emits, counts.moves))
         self.counts = StateCounts(emits, moves, counts.hidden)
         self.priors = priors
@@ -91,7 +95,7 @@ class GibbsChain:
         self._unigram = self.counts.unigram
 
     def run(self, sweeps: int) -> None:
-        """Draw every path again, `sweeps` times."""
+        """Resample the state of every position `sweeps` times, updating `counts` in place."""
         for _ in range(sweeps):
             self._sweep(fresh=False)
 
@@ -111,21 +115,31 @@ class GibbsChain:
         return StateCounts(mean_emits, mean_moves, self.counts.hidden)
 
     def _sweep(self, fresh: bool) -> None:
-        """Draw every block once. `fresh` says that there are no paths yet."""
+        """Resample the state of every position once, under the current priors.
+
+        `fresh` says that there are no paths yet: they are drawn from the counts, which stay fixed.
+        """
         emission_priors = (self.priors[0] * self._unigram).astype(np.float32)
         _sweep(self._state, self._lattice, self.priors.astype(np.float32), emission_priors, fresh)
 
 
 @inline_kernel
 def _uniform(seed: Array) -> np.float32:
-    """Return a random number in (0, 1), by Knuth's 64-bit linear congruential generator."""
+    """Return a random number in (0, 1), and advance the generator's state `seed[0]` in place.
+
+    It is Knuth's 64-bit linear congruential generator.
+    """
     seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (np.float32(np.int32(seed[0] >> np.uint64(41))) + np.float32(0.5)) * np.float32(2.0**-23)
 
 
 @inline_kernel
 def _move_row(symbol: np.uint32, state: np.uint32, stride: np.uint64) -> np.uint64:
-    """Return the row of `moves` that the next state is drawn from, after `state` emits `symbol`."""
+    """Return the row of `moves` that the next state is drawn from, after `state` emits `symbol`.
+
+    Row 0 is the start's, and follows the end, symbol 0. `stride` is the number of rows from one
+    symbol to the next, which is 0 in an HMM.
+    """
     return _ONE + (symbol - _ONE) * stride + state if symbol else _ZERO
 
 
@@ -133,7 +147,7 @@ def _move_row(symbol: np.uint32, state: np.uint32, stride: np.uint64) -> np.uint
 def _update_counts(
     chain: _ChainState, start: np.uint64, end: np.uint64, change: np.float32
 ) -> None:
-    """Add `change` to every count that depends on `path[start:end]`."""
+    """Add `change` to the emission and transition counts that depend on `path[start:end]`."""
     for t in range(start, end):
         chain.emits[chain.text[t], chain.path[t]] += change
         chain.visits[chain.path[t]] += change
@@ -153,11 +167,14 @@ def _filter_forward(
     emission_priors: Array,
     fresh: bool,
 ) -> None:
-    """Fill `lattice` with the pruned forward weights of the block from `start` to `end`.
+    """Fill `lattice` with the pruned forward weights of the positions from `start` to `end`.
 
-    Each is divided by the total of the row that it moves by. A state of weight w below the beam b
-    is kept with probability w / b, and then weighs b. That is drawn given that the present path is
-    kept, so the pruning leaves the posterior as it is, as in slice sampling.
+    `priors` are the three Dirichlet concentrations, and `emission_priors` each outcome's
+    pseudo-count. `fresh` says that there is no path yet, so far less is pruned.
+
+    Each weight is divided by the total of the row that it moves by. A state of weight w below the
+    beam b is kept with probability w / b, and then weighs b. That is drawn given that the present
+    path is kept, so the pruning leaves the posterior as it is, as in slice sampling.
     """
     kept, weights, edges, scratch = lattice
     states = np.uint64(len(chain.visits))
@@ -208,7 +225,11 @@ def _sample_backward(
     prior: np.float32,
     fresh: bool,
 ) -> None:
-    """Draw `path[start:end]` backwards from `lattice`. If `fresh`, no state follows the block."""
+    """Sample `chain.path[start:end]` backwards from the forward weights in `lattice`.
+
+    The weights are overwritten. `prior` is the total pseudo-count of a row of transitions. The draw
+    is conditioned on the state at `end`, unless the path is `fresh` and has none there yet.
+    """
     kept, weights, edges, _ = lattice
     t = end
     prior_per_state = prior / np.float32(len(chain.visits))
@@ -238,7 +259,12 @@ def _sample_backward(
 def _sweep(
     chain: _ChainState, lattice: _Lattice, priors: Array, emission_priors: Array, fresh: bool
 ) -> None:
-    """Draw every block again. If `fresh`, the counts are not those of the path, and stay fixed."""
+    """Resample all of `chain.path` in place, a block of up to `_MAX_BLOCK` positions at a time.
+
+    A block's counts are removed, its states are drawn given the rest, and its new counts are added.
+    If `fresh`, the counts are not those of the path, and stay fixed. `lattice` is working space,
+    and the priors are as in `_filter_forward`.
+    """
     start = _ONE
     while start < len(chain.text):
         end = start + _ONE

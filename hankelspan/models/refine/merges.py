@@ -59,9 +59,10 @@ def untying_losses(counts: StateCounts) -> Array:
 
 
 def cheapest_merges(loss: Array, max_merges: int) -> Array:
-    """Return new state labels that merge up to `max_merges` disjoint pairs, cheapest first.
+    """Choose up to `max_merges` disjoint pairs of states to merge; return each state's new label.
 
-    No pair is taken whose `loss` is far above the least.
+    `loss[i, j]` is the cost of merging i and j. The cheapest go first, and none is taken whose cost
+    is far above the least.
     """
     labels = np.arange(len(loss))
     taken: set[int] = set()

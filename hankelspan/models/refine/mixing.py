@@ -32,7 +32,7 @@ class MixtureChoice:
 
 
 def knee(ladder: Sequence[Rung]) -> int:
-    """Return the index of the rung below which a merge costs more than a state is worth."""
+    """Return the index of the automaton with the best log-likelihood, less a cost per state."""
     return int(np.argmax([rung.merit for rung in ladder]))
 
 
@@ -47,10 +47,11 @@ def measurably_worse(losses: Array, weights: Array, allowance: float, errors: fl
 
 
 def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
-    """Return whether `rival` is measurably better, or is a better automaton that is no larger.
+    """Return whether the `refined` candidate should give way to `rival`, by their held-out bits.
 
-    The second does not count with many `sequences`: chains then get few sweeps, and gain much when
-    they settle, after they were scored.
+    It should if `rival` is measurably better, or is a better automaton that is no larger. The
+    second does not count with many `sequences`: chains then get few sweeps, and gain much in the
+    final fit, after they were scored.
     """
     if refined.bits is None or rival.bits is None or refined.bits < rival.bits:
         return False
@@ -66,11 +67,14 @@ def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
 def choices(
     ladders: Sequence[Sequence[Rung]], fit: DistinctSequences, held: DistinctSequences, single: bool
 ) -> Iterator[MixtureChoice]:
-    """Yield the single rungs that are as good as the mixture, fewest states first.
+    """Yield the models that refinement may keep, in order of preference.
 
-    Last comes the mixture itself or, with `single`, its best member. A rung must pass on both parts
-    of the corpus. The held-out part is fair, but noisy. The fitted part steadies the verdict and,
-    if it has many sequences, shows finer losses too.
+    Each of `ladders` is one chain's automata, largest first. A mixture of each chain's largest and
+    best is fitted on `held`. First come the single automata that are not measurably worse than it,
+    fewest states first. Last comes the mixture itself or, with `single`, its best member.
+
+    An automaton must pass on both parts of the corpus. The held-out part is fair, but noisy. The
+    training part `fit` steadies the verdict and, if it has many sequences, shows finer losses too.
     """
     members = sorted({(i, j) for i, ladder in enumerate(ladders) for j in (0, knee(ladder))})
     rungs = [ladders[i][j] for i, j in members]
@@ -101,9 +105,10 @@ def choices(
 
 
 def _best_of_each_size(ladders: Sequence[Sequence[Rung]]) -> list[RungIndex]:
-    """Return the best rung of each number of states, ascending, up to a little above the best.
+    """Return the (ladder, rung) index of the best automaton of each number of states, ascending.
 
-    A larger one only fits the noise.
+    The best has the highest `merit`. Sizes more than 6 above that of the best of all are left out,
+    since they only fit the noise.
     """
     rungs = {(i, j): rung for i, ladder in enumerate(ladders) for j, rung in enumerate(ladder)}
     order = sorted(rungs, key=lambda index: rungs[index].merit)

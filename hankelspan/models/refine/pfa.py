@@ -67,7 +67,10 @@ class DistinctSequences:
 def mixture_model(
     members: Sequence[PFA], shares: Sequence[float], unigram: Array
 ) -> AutomatonModel:
-    """Return the mixture of `members` as one unsmoothed model, normalised again in float64."""
+    """Return the mixture of `members` as one unsmoothed model, normalised again in float64.
+
+    `shares` are the members' weights. Its states are all of theirs, side by side.
+    """
     weighted = [
         (share * pfa.initial.astype(float), pfa.transitions, pfa.final)
         for pfa, share in zip(members, shares, strict=True)

@@ -46,7 +46,7 @@ class ChainPlanner:
     quick: bool
 
     def scouts(self, spectral_states: int) -> list[ChainRecipe]:
-        """Return the two chains of the first round: a PFA, unless `hmm` is set, and an HMM.
+        """Return the recipes of the first two chains: a PFA (an HMM if `hmm` is set), and an HMM.
 
         They start well above `spectral_states`, since a PFA needs more states than its rank.
         """
@@ -54,9 +54,10 @@ class ChainPlanner:
         return [self._recipe(0, states, self.hmm), self._recipe(1, states + 16, True)]
 
     def followers(self, scouted: Sequence[Scouted]) -> list[ChainRecipe]:
-        """Return the second round: more chains like the best scout, or like each if they tie.
+        """Return the recipes of the second round of chains, given the results of the first.
 
-        They start with states to spare above those that the scout needed.
+        They are of the type, HMM or PFA, that did best on held-out data, or of each if they tie,
+        and start with more states than it needed. There are up to six, and none in a `quick` run.
         """
         best = max(scout.held for scout in scouted)
         good = [scout for scout in scouted if scout.held > best - _NOISE]
@@ -74,7 +75,7 @@ class ChainPlanner:
         ]
 
     def settling_effort(self, members: int) -> float:
-        """Return the effort of the last fit, for each of the result's `members`."""
+        """Return the factor on the final fit's sweeps, for each of a mixture's `members`."""
         return min((12 if self.size < _LARGE else 3) / members, 3) * self._effort
 
     @property
@@ -85,8 +86,9 @@ class ChainPlanner:
     def _recipe(self, number: int, wanted: float, hidden: bool) -> ChainRecipe:
         """Return the recipe of chain `number`, with about `wanted` states if the limits allow.
 
-        A corpus with nothing to hold out gets states enough to spell its own sequences, and keeps
-        them. Others get a multiple of 8, which suits vector instructions.
+        With `hidden` it fits an HMM. If the user gave `states`, it starts above that and merges
+        down to it. A corpus with nothing to hold out gets states enough to spell its own sequences,
+        and keeps them. Others get a multiple of 8, which suits vector instructions.
         """
         tiny = self.size < TOO_SMALL
         supported = self.size if tiny else math.sqrt(self.size) / 2.5
