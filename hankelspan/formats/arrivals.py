@@ -20,7 +20,11 @@ _PATIENCE = 0.05  # seconds that the first batch waits for each of 20 lines, to 
 
 
 def _ready_batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    """Read in a thread, and yield all that has arrived: single lines, while the source is slow."""
+    """Read `lines` in a thread, and yield batches of those that have arrived so far.
+
+    A slow source gives single lines. Only the first batch waits briefly for more, so that the
+    format can be detected from it.
+    """
     arrived: queue.Queue[Line | Exception] = queue.Queue(_BATCH)
 
     def read() -> None:
@@ -54,7 +58,8 @@ def _ready_batches(lines: Iterable[Line]) -> Iterator[list[Line]]:
 def stream_records(path: Path, asked: Reading, needs: Needs) -> Iterator[Iterable[Record]]:
     """Yield batches of records without waiting for lines that have not been written yet.
 
-    The first batch decides the layout. Formats that spread a sequence over lines are read whole.
+    `asked` is the user's reading options, and `needs` what the model expects. The first batch
+    decides the format. Binary formats, and those that spread a sequence over lines, are read whole.
     """
     name, reader = File.at(path).name, Reader([], asked, needs)
     with open_decompressed(path, name, logs=True) as stream:

@@ -36,7 +36,7 @@ def blocks_of(stream: BinaryIO, size: int) -> Iterator[bytes]:
 
 
 def block_between(stream: BinaryIO, start: int, stop: int) -> bytes:
-    """Return the lines that begin at a byte in [start, stop)."""
+    """Return the whole lines that begin at a byte in [start, stop), as undecoded bytes."""
     stream.seek(max(start - 1, 0))
     text = io.BufferedReader(cast(io.RawIOBase, stream))
     start += len(_rest_of_line(text, text.read(1))) if start else 0
@@ -47,7 +47,10 @@ def block_between(stream: BinaryIO, start: int, stop: int) -> bytes:
 
 
 def _rest_of_line(text: "io.BufferedReader[io.RawIOBase]", last: bytes) -> bytes:
-    """Read the rest of the line after the byte `last`; of an overlong one, enough to refuse it."""
+    """Read to the end of the current line, and return those bytes with the line end.
+
+    `last` is the byte that was read last. Of an overlong line, only enough is read to refuse it.
+    """
     pieces, size = list[bytes](), 0
     while last not in b"\r\n" and size <= 4 * limits.SEQUENCE_LENGTH + 4:
         ahead = text.peek()
@@ -60,8 +63,9 @@ def _rest_of_line(text: "io.BufferedReader[io.RawIOBase]", last: bytes) -> bytes
 def encode_block(
     block: bytes, name: str, reading: Reading, counts: Counter[str], ids: bool = False
 ) -> list[Shard]:
-    """Parse and encode a block of lines, adding its blank and padded lines to `counts`.
+    """Parse a block of lines from the file `name`, and return its sequences as encoded shards.
 
+    `counts` gains the numbers of "blank" lines and of "padded" ones, which end in white space.
     `ids` says whether the file's lines begin with an id. Errors number the block's lines from 1.
     """
     plain = reading.format == "chars" and not reading.keep_blank and len(block) > _SMALL

@@ -20,7 +20,8 @@ def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
     """Yield a CoNLL-U file's sentences, with FORM as inputs and the chosen column as tags.
 
     A word numbered 1 begins a sentence, so stray or missing blank lines do no harm. Other lines go
-    with the last sentence that has begun, or else with the first.
+    with the last sentence that has begun, or else with the first. Missing tags are refused if
+    `needs` requires tags.
     """
     reading, required = document.reading, needs.use == "required"
     columns, name = _columns(document), (reading.column or "upos").strip().lower()
@@ -72,7 +73,7 @@ def _columns(document: Document) -> list[str]:
 
 
 def _fields(document: Document, number: int, line: str, width: int) -> list[str]:
-    """Split a row into its `width` fields, and check that the first is an ID."""
+    """Split line `number` at tabs, and refuse it unless it has `width` fields, an ID first."""
     fields = [field.strip(" ") for field in unicodedata.normalize("NFC", line).rstrip().split("\t")]
     if len(fields) != width:
         problem = f"a CoNLL-U row has {width} columns, separated by tabs; this has {len(fields)}."
@@ -86,7 +87,7 @@ def _fields(document: Document, number: int, line: str, width: int) -> list[str]
 
 
 def _retag(lines: list[str], rows: list[int], column: int, tags: Sequence[str]) -> str:
-    """Return a sentence's text, with `tags` in that `column` of the lines numbered `rows`."""
+    """Put `tags` in that `column` of the `lines` at the indices `rows`, and return all the text."""
     for row, tag in zip(rows, tags, strict=True):
         fields = lines[row].split("\t")
         fields[column] = tag

@@ -13,7 +13,10 @@ _HEADER = re.compile(r"\s*([0-9]{1,18})\s+([0-9]{1,18})\s*")
 
 
 def _parse(document: Document, labelled: bool) -> Iterator[Record]:
-    """Yield the rows' sequences, checking every length and the header's count."""
+    """Yield a record for each row, checking its stated length and the header's count of rows.
+
+    If `labelled`, each row begins with a label, as in Abbadingo's format.
+    """
     lines, rows = document.filled(), 0
     for first, header in lines:
         if re.fullmatch(r"\s*[0-9]+\s+[0-9]+:\S+\s*", header):
@@ -36,7 +39,7 @@ def _parse(document: Document, labelled: bool) -> Iterator[Record]:
 
 
 def _write(sample: Sample, labelled: bool) -> Iterator[str]:
-    """Yield the header and the rows. Every label is 1."""
+    """Yield the header, and a row for each sequence. If `labelled`, rows begin with the label 1."""
     yield f"{sample.size} {sample.symbols}\n"
     for sequence in sample.sequences:
         yield ("1 " if labelled else "") + " ".join([str(len(sequence)), *sequence]) + "\n"
@@ -45,7 +48,8 @@ def _write(sample: Sample, labelled: bool) -> Iterator[str]:
 def _signature(lines: list[str], labelled: bool) -> bool:
     """Return whether a file's first lines look like this format: a header, then counted rows.
 
-    There must be several rows, each of which gives its own length before its symbols.
+    There must be several rows, each of which gives its own length before its symbols. If
+    `labelled`, a label comes first.
     """
     header, rows = _HEADER.fullmatch(lines[0]), [line.split()[labelled:] for line in lines[1:]]
     stated = all(row[:1] == [str(len(row) - 1)] for row in rows)
@@ -53,7 +57,10 @@ def _signature(lines: list[str], labelled: bool) -> bool:
 
 
 def _format(labelled: bool, names: str | None) -> FileFormat:
-    """Build the `FileFormat` for rows that give their length, after a label if `labelled`."""
+    """Build the `FileFormat` for rows that give their length, after a label if `labelled`.
+
+    `names` is a pattern for the file names that imply the format.
+    """
     parse, write = partial(_parse, labelled=labelled), partial(_write, labelled=labelled)
     options = ("label_column",) if labelled else ()
     return FileFormat(parse, write, names, partial(_signature, labelled=labelled), options)

@@ -12,12 +12,13 @@ class _Entry:
     """The letters read so far under the header on line `number`."""
 
     def __init__(self, document: Document, number: int, header: str) -> None:
+        """Begin a record at line `number`, named by the first word after `header`'s '>' or '@'."""
         self._document, self._number, self._name = document, number, "".join(header[1:].split()[:1])
         self._pieces: list[str] = []
         self.length = 0
 
     def extend(self, line: str) -> None:
-        """Append a line's letters, without its white space."""
+        """Append a line's letters in upper case, without white space. Refuse too long a record."""
         self._pieces.append("".join(line.split()).upper())
         self.length += len(self._pieces[-1])
         if self.length > limits.SEQUENCE_LENGTH:
@@ -55,7 +56,10 @@ def _parse_fasta(document: Document) -> Iterator[Record]:
 
 
 def _parse_fastq(document: Document) -> Iterator[Record]:
-    """Yield each read. Wrapped qualities may begin with '@' or '+', so their count ends a read."""
+    """Yield a record for each read of a FASTQ file. Its qualities are counted and discarded.
+
+    Wrapped qualities may begin with '@' or '+', so only their count shows where a read ends.
+    """
     lines = ((number, line.strip()) for number, line in document.filled())
     for number, header in lines:
         if header[0] != "@":

@@ -51,7 +51,10 @@ _NUL = f"a NUL byte: the file is binary, or it needs an {option('encoding')} suc
 
 
 def expand(paths: Iterable[str | PathLike[str]], notes: list[str] | None = None) -> list[Path]:
-    """Replace each folder among `paths` by its data files. `notes` is told of the others."""
+    """Return `paths` with each folder replaced by its data files, refusing one that has none.
+
+    A note that names the files left out is appended to `notes`.
+    """
     files: list[Path] = []
     for path in map(as_path, paths):
         left_out: list[str] = []
@@ -82,7 +85,7 @@ def plain_name(name: str) -> str:
 
 
 def format_by_name(name: str, tagged: bool) -> str | None:
-    """Return the format that a file's name implies, if any."""
+    """Return the format that a file's name implies, or None. `tagged` data has its own formats."""
     for key, format in format_table(tagged).items():
         if format.names and re.search(format.names, plain_name(name)):
             return key
@@ -90,7 +93,10 @@ def format_by_name(name: str, tagged: bool) -> str | None:
 
 
 def binary_format(name: str, stream: BinaryIO, asked: str | None = None) -> str | None:
-    """Return "xes" or "parquet" if a file's first bytes or its name show that, or else None."""
+    """Return "xes" or "parquet" if a file's first bytes or its name show that, or else None.
+
+    If the format that the user `asked` for is "xes", any XML counts as XES. No bytes are consumed.
+    """
     formats, opening = format_table(False), _peek(stream)
     for key, format in formats.items():
         if format.magic and re.match(format.magic, opening, re.S):
@@ -128,7 +134,8 @@ def _peek(stream: BinaryIO, size: int = 4096) -> bytes:
 def open_decompressed(path: Path | BinaryIO, name: str, logs: bool = False) -> Iterator[BinaryIO]:
     """Open the decompressed bytes of a file, or of a stream, which is left open.
 
-    Unreadable and unsupported files are refused by `name`. So are XES and Parquet, unless `logs`.
+    The path "-" is standard input. Unreadable and unsupported files are refused, by their `name`.
+    So are XES and Parquet, unless `logs` is true.
     """
     with input_errors(name), ExitStack() as stack:
         stream: Any = path
@@ -157,6 +164,7 @@ class _Decompressor(io.RawIOBase):
     """Turns any decompressor's errors, which have no base class in common, into `InputError`s."""
 
     def __init__(self, stream: BinaryIO, name: str) -> None:
+        """Wrap a `stream` that decompresses the file which messages call `name`."""
         self._stream, self._name, self._failed = stream, name, False
 
     def readable(self) -> bool:
@@ -164,7 +172,10 @@ class _Decompressor(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        """Decompress into `buffer` and return the byte count. After an error, return 0."""
+        """Decompress into `buffer` and return the byte count.
+
+        Damaged data raises an `InputError` once, and later calls return 0.
+        """
         try:
             data = b"" if self._failed else self._stream.read(len(buffer))
         except Exception as error:
@@ -182,7 +193,11 @@ def read_lines(path: Path | BinaryIO, name: str, encoding: str) -> Iterator[Line
 
 
 def lines_of(stream: BinaryIO, name: str, encoding: str) -> Iterator[Line]:
-    """Decode a stream into numbered lines, blank ones too. Lines end at LF, CRLF or CR."""
+    """Decode a stream, and yield (number from 1, text) for each line, blank ones too.
+
+    Lines end at LF, CRLF or CR, which are removed. NUL bytes, overlong lines and undecodable bytes
+    are refused in a message that calls the file `name`. The stream is left open.
+    """
     number, text = 0, io.TextIOWrapper(stream, encoding)
     try:
         lines = iter(partial(text.readline, limits.SEQUENCE_LENGTH + 2), "")

@@ -23,7 +23,8 @@ def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
     """Detect a text file's format. Return a `Table` if it is one, or else the format's name.
 
     The first lines of `ahead` decide. They are the document's, continued by those of later files if
-    it is short.
+    it is short. `needs` has the job's labels and any model's format, which settle doubtful cases.
+    Lines that are plainly not sequences are refused.
     """
     asked, lines = document.reading, ahead.first_lines()
     wants_columns = named_columns(asked) or needs.labels
@@ -54,7 +55,11 @@ def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
 
 
 def binary_table(document: Document, format: str) -> Table:
-    """Open an XES or Parquet file as a table. Any format of event logs may have been asked for."""
+    """Open a file whose `format` is "xes" or "parquet" as a table.
+
+    It is refused if the reading options ask for a format that it cannot stand in for. It can stand
+    in for any format of event logs.
+    """
     asked = document.reading
     for_tables = asked.format in (None, *LOGS, "columns")
     if format == "xes" and for_tables and not asked.tagged:
@@ -83,7 +88,10 @@ def _stated_format(document: Document, needs: Needs) -> str | None:
 
 
 def _check_options(format: str, document: Document, needs: Needs) -> None:
-    """Refuse an option that the format would ignore, and a JSON array meant as a whole corpus."""
+    """Refuse a reading option that `format` would ignore.
+
+    Also refuse a file of one JSON array whose strings seem meant as separate sequences.
+    """
     asked, lines = document.reading, document.first_lines()
     used = format_table(asked.tagged)[format].options
     unused = [name for name in _OPTIONS if getattr(asked, name) and name not in (used or ())]

@@ -53,7 +53,7 @@ def surely_have_ids(lines: list[str]) -> bool:
 
 
 def line_without_id(lines: list[str]) -> str | None:
-    """Return the first line that lacks an id, if most of the lines have one."""
+    """Return the first of a file's opening lines that lacks an id, if most have one; else None."""
     if re.fullmatch(r"[^\s\d,=]+,+\s*", lines[0]) and lines[2:] and have_ids(lines):
         return lines[0]
     lines = [line for line in lines if not _NO_ROW.fullmatch(line)]
@@ -63,12 +63,15 @@ def line_without_id(lines: list[str]) -> str | None:
 
 
 def _are_prose(tokens: list[str]) -> bool:
-    """Return whether a tenth of the tokens are punctuated words or English function words."""
+    """Return whether at least a tenth of the tokens are punctuated or English function words."""
     return 10 * sum(bool(_PROSE.fullmatch(token)) for token in tokens) >= len(tokens)
 
 
 def _begin_with_numbers(ids: list[str], rows: list[list[str]]) -> bool:
-    """Return whether each line's comma stands inside a number, as in `1,000 people came`."""
+    """Return whether each line's comma stands inside a number, as in `1,000 people came`.
+
+    `ids` has the text before each line's comma, and `rows` the tokens after it.
+    """
     joined = all(n[-1].isdigit() and r and r[0].isdigit() for n, r in zip(ids, rows, strict=True))
     later = [token for row in rows for token in row[1:]]
     return joined and 2 * sum(map(str.isdigit, later)) < len(later)
@@ -82,7 +85,11 @@ def _unquote(rest: str) -> str:
 
 
 def record_with_id(document: Document, number: int, line: str) -> Record | None:
-    """Parse a line of a file that has ids. A header, which joined files may repeat, gives None."""
+    """Parse line `number`, of the form `id,tokens`, as a record. Refuse a line without an id.
+
+    A header, which joined files may repeat, or a row of bare commas gives None. A blank line gives
+    the empty sequence.
+    """
     if _NO_ROW.fullmatch(line) or (len(line) < 80 and _HEADER.fullmatch(line)):
         return None
     if match := _LINE.fullmatch(line):

@@ -53,6 +53,8 @@ class Input:
     ) -> "Input":
         """Wrap the user's data (paths, an open file, a frame, arrays or lists) as an `Input`.
 
+        `asked` is the user's reading options, and `needs` what the job requires. `padding` is a
+        symbol to strip from the ends of sequences, and `lengths` cuts one column into sequences.
         Tagged values are (inputs, tags), unless the job ignores tags.
         """
         if isinstance(data, Input):
@@ -93,7 +95,7 @@ class Input:
         return Reader(map(File.at, self.files), self.reading, self.needs)
 
     def records(self) -> Iterator[Record]:
-        """Stream the sequences, without a store."""
+        """Yield the sequences of the files or values, and count blank lines in `notes`."""
         if self.files:
             yield from (reader := self.reader()).records()
             self.notes += blank_line_notes(reader.counts["blank"])
@@ -120,13 +122,13 @@ def _existing_path(data: Any) -> Path:
 
 
 def _refuse_file_format(asked: Reading, given: str) -> None:
-    """Refuse a format that only files can have."""
+    """Refuse a format that only files can have. `given` words the data, as "a data frame was"."""
     if asked.format not in (None, *PLAIN) and not asked.tagged:
         raise InputError(f"{option('format', asked.format)} is for files; {given} given.")
 
 
 def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Input:
-    """Read a data frame as a table."""
+    """Read a data frame as a table, and return an `Input` of its records, without `padding`."""
     _refuse_file_format(asked, "a data frame was")
     reader = Reader([], asked, needs)
     parts = reader.table_parts(frame_table(frame)) if len(frame) else None
@@ -144,7 +146,11 @@ def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Inpu
 def _sequences_input(
     sequences: Iterator[Any], data: Any, asked: Reading, needs: Needs, padding: Any
 ) -> Input:
-    """Wrap sequences from Python as an `Input`. The first few decide how strings are split."""
+    """Wrap sequences from Python as an `Input`. The first few decide how strings are split.
+
+    `data` is the object that they came from and `padding` what was already stripped. Both serve
+    only to refuse values that are plainly not sequences.
+    """
     sample = values.sample_of(sequences)
     refuse_misread_values(sample, data, asked, needs, padding)
     texts = [item for item in sample if isinstance(item, str)]
@@ -162,7 +168,11 @@ def _sequences_input(
 
 
 def _symbols(number: int, item: Any, split: str | None) -> Sequence[str]:
-    """Return a sequence's symbols. A string is `split` as "tokens", "lists" or else characters."""
+    """Return the symbols of `item`, which an error calls sequence `number`.
+
+    A string is cut at white space if `split` is "tokens", parsed as a printed list if it is
+    "lists", and otherwise taken as characters.
+    """
     try:
         if isinstance(item, str) and split in ("tokens", "lists"):
             item = item.split() if split == "tokens" or not item else items_of(item.strip())

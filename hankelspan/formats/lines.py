@@ -12,7 +12,7 @@ from hankelspan.formats.records import Document, FileFormat, Record, Sample, as_
 
 
 def _sequence_lines(document: Document) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are sequences, and count the blank ones that are not."""
+    """Yield (number, text) of each line. Unless `keep_blank`, blank ones are only counted."""
     keep = document.reading.keep_blank
     for number, line in document:
         if keep or (line and not line.isspace()):
@@ -40,7 +40,10 @@ def _parse_tokens(document: Document) -> Iterator[Record]:
 def json_values(
     document: Document, lines: Iterable[tuple[int, str]], kind: str
 ) -> Iterator[tuple[int, Any]]:
-    """Yield the number and JSON value of each line that is not blank. `kind` is for the message."""
+    """Yield (number, JSON value) for each of a document's `lines` that is not blank.
+
+    Invalid JSON is refused in a message that says which `kind` of value was expected.
+    """
     for number, line in lines:
         try:
             if line.strip():
@@ -82,7 +85,7 @@ def _is_json(lines: list[str]) -> bool:
 
 
 def _write(as_line: Callable[[list[str]], str], sample: Sample) -> Iterator[str]:
-    """Yield each sequence on a line of its own."""
+    """Yield each sequence as a line, whose text `as_line` makes from its symbols."""
     return (as_line(list(sequence)) + "\n" for sequence in sample.sequences)
 
 

@@ -38,7 +38,8 @@ def refuse_misread_lines(document: Document, split: str | None, needs: Needs) ->
     """Raise an `InputError` if a file's lines seem to be something other than plain sequences.
 
     Examples are a table, a title, or an unsupported format. `split` is how lines would be split:
-    "chars" or "tokens". With None, only unsupported formats are looked for.
+    "chars" or "tokens". With None, only unsupported formats are looked for. Nothing is refused with
+    `verbatim` or the format "chars", or if a model knows the first line's symbols.
     """
     reading, lines = document.reading, document.first_lines()
     if not lines or reading.verbatim or reading.format == "chars" or needs.knows(lines[0]):
@@ -53,8 +54,9 @@ def refuse_misread_lines(document: Document, split: str | None, needs: Needs) ->
 def _diagnose_lines(lines: list[str], split: str | None, stated: bool) -> str | None:
     """Return why the lines do not look like plain sequences, or None if they do.
 
-    The text completes a sentence that begins with one of the lines. `stated` says that a flag or a
-    model chose the `split`; lines that could be meant as they stand then pass.
+    The text completes a sentence that begins with one of the lines. `split` is "chars", "tokens",
+    or None to look only for unsupported formats. `stated` says that a flag or a model chose it;
+    lines that could be meant as they stand then pass.
     """
     short, text = [line for line in lines if len(line) < 2000], "\n".join(lines)
 
@@ -95,7 +97,10 @@ def _diagnose_lines(lines: list[str], split: str | None, stated: bool) -> str | 
 
 
 def _begin_with_ids(lines: list[str]) -> bool:
-    """Return whether each first token has letters and digits and is unique, as in Kaldi's text."""
+    """Return whether every line's first token looks like an id, as in Kaldi's text files.
+
+    It must be unique, have both letters and digits, and be unlike the later tokens.
+    """
     firsts = [line.split()[0] for line in lines]
     later = [token for line in lines for token in line.split()[1:]]
     coded = all(re.search(r"\d", f) and re.search(r"[^\W\d]", f) and "," not in f for f in firsts)
@@ -126,7 +131,11 @@ def _has_title(lines: list[str], chars: bool, stated: bool) -> bool:
 def refuse_misread_values(
     sample: list[Any], data: Any, asked: Reading, needs: Needs, padding: Any
 ) -> None:
-    """Refuse Python `data` if its first items, the `sample`, are plainly not sequences."""
+    """Refuse Python `data` if its first items, the `sample`, are plainly not sequences.
+
+    Examples are file names, a table's rows, and padded rows where no `padding` was named. Nothing
+    is refused if the user or the model reads `verbatim`.
+    """
     if not sample or asked.verbatim or (needs.own and needs.own.verbatim):
         return
     if all(isinstance(item, str) for item in sample):
@@ -137,7 +146,10 @@ def refuse_misread_values(
 
 
 def refuse_misread_pairs(sample: list[Any], asked: Reading, needs: Needs, padding: Any) -> None:
-    """Refuse (inputs, tags) pairs that are padded, or that have PyTorch's ignored tag, -100."""
+    """Refuse a `sample` of (inputs, tags) that seems padded, or has PyTorch's ignored tag, -100.
+
+    Padding is looked for only if no `padding` was named. Nothing is refused with `verbatim`.
+    """
     if not sample or asked.verbatim or (needs.own and needs.own.verbatim):
         return
     if problem := _diagnose_padding([inputs for inputs, _ in sample], needs, padding):
@@ -147,7 +159,10 @@ def refuse_misread_pairs(sample: list[Any], asked: Reading, needs: Needs, paddin
 
 
 def _diagnose_strings(strings: list[str], data: Any, needs: Needs) -> str | None:
-    """Return why strings seem to be file names, a file's lines or single events, or None."""
+    """Return why strings seem to be file names, a file's lines or single events, or None.
+
+    `data` is the object that they came from. For a trained model, only file names are looked for.
+    """
     first, lines = excerpt(strings[0]), [text[:20_000] for text in strings[:100] if text.strip()]
     if all({".", os.sep} & set(s) and os.path.isfile(s) for s in strings[:20]):  # noqa: PTH113 (Path's can raise)
         return f"{first} is the name of a file. To read files, give pathlib.Paths."
@@ -187,7 +202,10 @@ def _diagnose_padding(rows: list[Any], needs: Needs, padding: Any) -> str | None
 
 
 def _diagnose_rows(rows: list[Any], data: Any) -> str | None:
-    """Return why rows seem to be a column, (X, lengths), one-hot or a table's fields, or None."""
+    """Return why the first `rows` of `data` seem not to be sequences, or None.
+
+    They may be one column, hmmlearn's pair (X, lengths), one-hot vectors, or a table's fields.
+    """
     width = len(rows[0]) if len(rows) > 1 and len(set(map(len, rows))) == 1 else 0
     if getattr(data, "shape", ())[1:] == (1,) and width == 1:
         problem = f"An array of shape {tuple(data.shape)} is one column, so each sequence would be"

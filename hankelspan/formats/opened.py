@@ -21,9 +21,11 @@ from hankelspan.options.reading import Reading
 
 
 def path_or_lines(data: Any, asked: Reading, needs: Needs) -> Any:
-    """Replace an open text file by a path, or by its lines if each is just a sequence.
+    """Return an open text file's lines if each is just a sequence, or else a path to its text.
 
-    Lines can be mixed with other values, which a path cannot. Other data is returned unchanged.
+    The path is the file's own, or that of a temporary copy. Lines are preferred because they can be
+    mixed with other values, but a job that takes labels gets a path. Other data is returned
+    unchanged.
     """
     if not isinstance(data, TextIOBase):
         return data
@@ -42,7 +44,10 @@ def path_or_lines(data: Any, asked: Reading, needs: Needs) -> Any:
 
 
 def _is_plain(document: Document, needs: Needs) -> bool:
-    """Return whether each line is just a sequence, as it may be even for a model of event logs."""
+    """Return whether each line of a document is just characters or tokens, without an id.
+
+    That may be so even for a model of event logs.
+    """
     if needs.own and needs.format != "chars":
         needs = replace(needs, own=replace(needs.own, format="tokens"))
     with suppress(InputError):  # the reader will say what is wrong
@@ -52,13 +57,13 @@ def _is_plain(document: Document, needs: Needs) -> bool:
 
 
 def bare_lines(lines: Iterable[str], keep_blank: bool) -> Iterator[str]:
-    """Yield lines without their line ends and byte order marks."""
+    """Yield lines without line ends and byte order marks, and blank ones only if `keep_blank`."""
     kept = (line for line in lines if keep_blank or line.strip())
     return (line.rstrip("\r\n").removeprefix("\ufeff") for line in kept)
 
 
 def _path_of(stream: Any, encoding: str) -> Path | None:
-    """Return the stream's path if reading that file would give exactly the text still unread."""
+    """Return an open file's path if reading it in `encoding` gives the unread text; else None."""
     with suppress(OSError, AttributeError, TypeError, ValueError):
         path = Path(stream.name)
         alike = codecs.lookup(stream.encoding).name == encoding and stream.errors == "strict"

@@ -68,6 +68,12 @@ class Reader:
         needs: Needs | None = None,
         layout: TableLayout | None = None,
     ) -> None:
+        """Prepare to read `files` with the options `asked`, without opening any yet.
+
+        `needs` has the job's labels and any model's reading options, whose `time_format` and
+        `verbatim` are inherited. With a `layout`, the files continue a table that was laid out
+        before.
+        """
         self.needs, self.layout = needs or Needs(), layout
         if asked.tagged and self.needs.labels is None:
             self.needs = replace(self.needs, labels=tagged.TagLabels(), use="required")
@@ -100,7 +106,10 @@ class Reader:
         return self._read(partial(tagged.sentences, needs=self.needs), parts)
 
     def table_parts(self, table: Table) -> Iterator[Part]:
-        """Yield a table that is in no file, such as a data frame, as a part, unless it is empty."""
+        """Find the layout of a table in no file, such as a data frame, and yield its `Part`.
+
+        An empty table yields nothing.
+        """
         self._name = table.origin.rpartition(",")[0]
         if table.opening:
             self.layout = find_layout(table, self._asked, self.needs)
@@ -108,7 +117,10 @@ class Reader:
             self._skipped += table.skipped
 
     def parts(self) -> Generator[Part, None, None]:
-        """Open and identify each file in turn. It stays open until the next is asked for."""
+        """Open each file in turn, detect its format, and yield it as a `Part` if it holds data.
+
+        A file stays open until the next is asked for.
+        """
         with ExitStack() as self._stack:
             while self._waiting or self._open_next():
                 document, table, closing = self._waiting.popleft()
@@ -122,7 +134,8 @@ class Reader:
     def part(self, document: Document, table: Table | None = None) -> Part | None:
         """Detect a file's format and any table's columns, and return it as a `Part`.
 
-        Return None if the file holds no data.
+        `table` is given for XES and Parquet, which are opened as tables. The first table sets
+        `layout`. Return None if the file holds no data.
         """
         document.reading = self._asked
         if table is None:
@@ -162,7 +175,11 @@ class Reader:
         return identify(document, ahead, replace(needs, own=earlier))
 
     def _lines_part(self, document: Document, format: str) -> Part:
-        """Return the part for a file of lines, with the options of a model of the same format."""
+        """Return the `Part` for a file that is no table, and set its reading's format to `format`.
+
+        A model of the same format supplies `keep_blank`, and CoNLL-U's column, unless they were
+        given.
+        """
         asked, model = self._asked, self.needs.own
         if model and model.format == format:
             column = asked.column or (model.column if format == "conllu" else None)
@@ -184,7 +201,10 @@ class Reader:
                     yield from parse_records(document)
 
     def _cases(self, parts: Iterable[Part]) -> Iterator[Record]:
-        """Yield the cases of an event log, which is held in memory at about 50 bytes an event."""
+        """Yield a record for each case of the event log in `parts`, with its events in order.
+
+        The whole log is held in memory, at about 50 bytes an event.
+        """
         layout, names = self.layout, dict[int, str]()
         assert layout
         reader = EventReader(len(layout.clocks), names)
@@ -237,8 +257,9 @@ class Reader:
     def _following(self, document: Document) -> Iterator[tuple[Document, Table | None]]:
         """Yield the next files, whose first lines help to detect a short first file's format.
 
-        Each is yielded while it has the first's suffix, and the one before it was short enough to
-        be sampled whole. Nothing is yielded once the format is known.
+        Each is (document, table), where only XES and Parquet have a table. Files are yielded while
+        they have the first's suffix, and the one before was short enough to be sampled whole.
+        Nothing is yielded once the format is known.
         """
         suffix = PurePath(plain_name(document.name)).suffix
         numbered = re.fullmatch(r"\.\d+", suffix)

@@ -45,7 +45,7 @@ class Labels:
     dictionary: ClassVar[bool] = False  # whether they are sequences, as pronunciations are
 
     def recognises(self, cell: str) -> bool:
-        """Return whether the cell is certainly a label, and not part of a sequence."""
+        """Return whether the cell is certainly a label, and not a sequence. By default, False."""
         return False
 
     def recognises_most(self, column: Sequence[str]) -> bool:
@@ -53,11 +53,17 @@ class Labels:
         return 0 < len(column) <= 2 * sum(map(self.recognises, column))
 
     def fits(self, column: Sequence[str]) -> bool:
-        """Return whether the column could hold the labels."""
+        """Return whether the column could hold the labels.
+
+        By default it could if at most half of its cells are distinct, or half are certainly labels.
+        """
         return 2 * len(set(column)) <= len(column) or self.recognises_most(column)
 
     def rewriter(self, opening: list[Line], required: bool) -> Callable[[str], str] | None:
-        """Return a function that turns a line into a plain row, if a file's lines need one."""
+        """Return a function that turns a line into a plain row, or None (the default) for no need.
+
+        `opening` has the file's first lines, and `required` says that the job must have labels.
+        """
         return None
 
 

@@ -55,7 +55,10 @@ class Sentence(NamedTuple):
 
 
 def sentences(parts: Iterable[_Part], needs: Needs) -> Iterator[Sentence]:
-    """Yield the sentences of some files. Consecutive tables are read as one."""
+    """Yield the sentences of tagged files, each given as (document, table, layout).
+
+    Consecutive tables are read as one. `needs` says whether tags are required.
+    """
     for tabular, run in groupby(parts, lambda part: part[1] is not None):
         if tabular:
             yield from _TaggedTables(needs).sentences(run)
@@ -67,7 +70,10 @@ def sentences(parts: Iterable[_Part], needs: Needs) -> Iterator[Sentence]:
 
 
 def check_tags(inputs: Sequence[str], tags: Sequence[str], required: bool) -> Sequence[str]:
-    """Return one valid tag for each input: empty ones, if there are none and none is required."""
+    """Return `tags`, refusing a tab or a line break in one, or a count unlike that of `inputs`.
+
+    If there are no tags and none is `required`, return an empty one for each input.
+    """
     if len(tags) != len(inputs) and (tags or required):
         raise InputError(f"there are {len(inputs)} inputs and {len(tags)} tags.")
     if set("".join(tags)) & set("\t\r\n"):
@@ -111,6 +117,7 @@ class _TaggedTables:
     """
 
     def __init__(self, needs: Needs) -> None:
+        """Start with no rows read. If `needs` requires tags, no lines are kept for output."""
         self._needs, self._required = needs, needs.use == "required"
         self._output = deque[_Slot]()
         self._lines: dict[int, str] = {}  # read, but not yet queued
@@ -140,7 +147,11 @@ class _TaggedTables:
         return line
 
     def _read_table(self) -> Iterator[Sentence]:
-        """Yield the sentences that end in this part. Typed tables are grouped by id, whole."""
+        """Read the current table's rows, and yield the sentences that they complete.
+
+        The last sentence stays open, since the next file may continue it. In a typed table with
+        ids, rows may be in any order, so all its sentences stay open.
+        """
         table, layout, roles = self._table, self._layout, self._layout.roles
         grouped = bool(roles.id) and not table.dialect and not self._verbatim
         named = any(names.SENTENCE.fullmatch(table.key(column)) for column in roles.id)
@@ -161,15 +172,19 @@ class _TaggedTables:
         self._queue_lines(None)
 
     def _input(self, cells: list[Cell]) -> str:
-        """Return a row's input. Between spaces, a NUL stands for an input that is a space."""
+        """Return a row's input: the cells of its input columns, joined by `+`.
+
+        A NUL, which marks an input that is a space in a space-separated file, becomes that space.
+        """
         parts = (cells[column] for column in self._layout.roles.symbols)
         symbol = "+".join(text_of(c) or (c if isinstance(c, str) else "") for c in parts)
         return _unescape(self._table, " " if symbol == "\0" else symbol)
 
     def _take_id(self, number: int, cells: list[Cell], grouped: bool) -> bool:
-        """Make the row's sentence id the current one, and return whether it changed.
+        """Make the sentence id in row `number` the current one, and return whether it changed.
 
-        A missing id, as merged cells leave, repeats the one above.
+        A missing id, as merged cells leave, repeats the one above. An id that comes again after
+        another is refused, unless `grouped` says that rows may be in any order.
         """
         columns = self._layout.roles.id
         before = self._id or ("",) * len(columns)
@@ -185,7 +200,10 @@ class _TaggedTables:
         return self._id != before
 
     def _add_word(self, number: int, cells: list[Cell], symbol: str) -> None:
-        """Check a row's input and tag, and append them to the sentence of the current id."""
+        """Check the input `symbol` and the tag of row `number`, and add them to its open sentence.
+
+        Unless tags are required, the row is also queued for output.
+        """
         table = self._table
         tag = _unescape(table, join_cells(cells, self._layout.roles.label))
         if not symbol or (self._required and not tag):
@@ -211,7 +229,10 @@ class _TaggedTables:
             yield Sentence(words.line, words.inputs, words.tags, partial(self._fill, words.slots))
 
     def _row_sentence(self, number: int, cells: list[Cell]) -> Sentence:
-        """Return the sentence in a row that holds all its inputs, and perhaps its tags."""
+        """Return the sentence in row `number`, which holds all its inputs and perhaps its tags.
+
+        Unless tags are required, the row is also queued for output.
+        """
         split = partial(split_cell, self._table, self._layout, number, cells)
         inputs, label = split(self._layout.roles.symbols[0]), self._layout.roles.label
         tags = split(label[0]) if label and cells[label[0]] else []
@@ -223,7 +244,10 @@ class _TaggedTables:
         return Sentence(number, inputs, tags, lambda new: self._fill(slots, [list(new)]))
 
     def _fill(self, slots: list[_Slot], tags: Sequence[Any]) -> str:
-        """Write predicted tags into their rows, and return the output that is now complete."""
+        """Write each predicted tag into its row's slot, and return the output that is now ready.
+
+        That is the queue's text up to the first row that still lacks a tag. It leaves the queue.
+        """
         for slot, tag in zip(slots, tags, strict=True):
             slot.text = slot.write(tag)
         done = []
@@ -232,9 +256,10 @@ class _TaggedTables:
         return "".join(done)
 
     def _queue_lines(self, before: int | None) -> None:
-        """Queue for output, unchanged, the lines above line `before` that are not data rows.
+        """Queue for output the lines above line `before` (all, with None) that are not data rows.
 
-        A header gains any added column of tags, and takes the first one's order, as its rows will.
+        They stay unchanged, except that a header gains any added column of tags, and takes the
+        first header's order, as its rows will.
         """
         table, layout, dialect = self._table, self._layout, self._table.dialect
         header = table.header[: table.width - table.added]
@@ -249,7 +274,7 @@ class _TaggedTables:
             self._output.append(_Slot(text))
 
     def _queue_row(self, number: int, cells: list[Cell]) -> _Slot:
-        """Queue and return the slot in which a row waits for its new tag."""
+        """Queue the lines above row `number`, then a slot for its new tag. Return the slot."""
         self._queue_lines(number)
         line = self._lines.pop(number, None)
         for more in range(sum(cell.count("\n") for cell in cells if self._table.dialect)):
@@ -268,7 +293,11 @@ def _unescape(table: Table, cell: str) -> str:
 
 
 def _retag(table: Table, layout: TableLayout, cells: list[Cell], line: str | None, tag: Any) -> str:
-    """Return a row with its new tag or list of tags. Without a `line`, write `input<TAB>tag`."""
+    """Return the output text of a row's `cells` with its new `tag`, or list of tags.
+
+    `line` is the row as it was read, whose style is kept. If it is None, as for Parquet, write a
+    line `input<TAB>tag` for each input.
+    """
     symbol, dialect, several = layout.roles.symbols[0], table.dialect, isinstance(tag, list)
     label = layout.roles.label[0] if layout.roles.label else None
     if line is None and several:

@@ -14,7 +14,10 @@ from hankelspan.formats.tagged import Sentence, as_given, check_tags, json_line
 
 
 def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
-    """Yield a sentence for each line. The first lines decide the shape; a flat array is inputs."""
+    """Yield a sentence for each line of JSON, which is [inputs, tags] or [input, tag] pairs.
+
+    The first lines decide which of the two. A flat array is inputs without tags.
+    """
     paired = any(_holds_pairs(line) for _, line in document.opening[:100])
     for number, value in json_values(document, document.lines, "object or array"):
         sides: list[Any] = value
@@ -34,7 +37,10 @@ def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
 
 
 def _holds_pairs(line: str) -> bool:
-    """Return whether a line is [input, tag] pairs. Exactly two could also be [inputs, tags]."""
+    """Return whether a line is certainly a JSON array of [input, tag] pairs.
+
+    Exactly two pairs give False, since they could also be [inputs, tags].
+    """
     with suppress(ValueError, RecursionError):
         value = json.loads(line)
         return _is_nested(value) and len(value) != 2 and all(len(item) == 2 for item in value)

@@ -26,7 +26,8 @@ _INSTEAD_OF_SEQUENCE = {  # advice, by the type that was given
 def raw_items(data: Any, asked: Reading, lengths: Any, needs: Needs) -> Iterator[Any]:
     """Iterate over Python data (a frame, array, list or open file), one sequence at a time.
 
-    In tagged data an item is (inputs, tags). Items are not yet checked or converted.
+    With `lengths`, the data is one column of symbols, which is cut into sequences. In tagged data
+    an item is (inputs, tags), unless `needs` ignores tags. Items are not yet checked or converted.
     """
     column = asked.input_column if asked.tagged else asked.column
     if asked.tagged and needs.use != "ignored":
@@ -63,7 +64,10 @@ def column_of(frame: Any, name: str | None) -> list[Any]:
 
 
 def sides_of(data: Any, lengths: Any) -> list[Any]:
-    """Return one side of tagged data, the inputs or the tags, as unchecked sequences."""
+    """Return the inputs or the tags of tagged data as a list of unchecked sequences.
+
+    With `lengths`, `data` is one column, which is cut into sequences. A path is refused.
+    """
     if isinstance(data, str) or hasattr(type(data), "joinpath"):
         raise InputError(f"Expected an iterable of sequences, not {excerpt(data)}.")
     return list(raw_items(data, Reading(), lengths, Needs()))
@@ -100,7 +104,11 @@ def pairs_of(
 
 
 def are_sentences_of_pairs(examples: Sequence[Any], verbatim: bool) -> bool:
-    """Return whether examples are NLTK's [(input, tag), …]. Two words alone are ambiguous."""
+    """Return whether each example is a list of (input, tag) pairs, as NLTK has them.
+
+    If all have two items, they could also be (inputs, tags), and the answer is False. Lists of two
+    tuples are then refused as ambiguous, unless `verbatim`.
+    """
     if not examples or not all(map(_holds_pairs, examples)):
         return False
     if any(len(example) != 2 for example in examples):
@@ -179,12 +187,18 @@ def ungroup(item: Any) -> Any:
 
 
 def sequence_of(number: int, item: Any, column: str | None, padding: Any) -> Any:
-    """Return item `number` as a string or a list, without padding. A frame gives its `column`."""
+    """Return `item` as a string or a list of checked symbols, without `padding`.
+
+    A frame gives its `column`. Errors call the item sequence `number`.
+    """
     return _check_symbols(number, unpad(_unwrap(number, ungroup(item), column), padding))
 
 
 def _unwrap(number: int, item: Any, column: str | None) -> Any:
-    """Return a string unchanged, and an array or a frame's `column` as a list."""
+    """Return a string unchanged, and a collection, an array or a frame's `column` as a list.
+
+    Anything else is refused as sequence `number`, and so are arrays of times or of vectors.
+    """
     if isinstance(item, str):
         return item
     if is_frame(item):

@@ -24,16 +24,21 @@ class _WeightLabels(Labels):
     noun: ClassVar[str] = "weight"
 
     def recognises(self, cell: str) -> bool:
+        """Return whether the cell is written as a count, such as `12`, `12.0` or `1e3`."""
         return bool(_WHOLE.fullmatch(cell.strip()))
 
     def fits(self, column: Sequence[str]) -> bool:
+        """Return whether at least half of the cells are written as counts."""
         return self.recognises_most(column)
 
 
 def read_weighted(
     data: Any, asked: Reading, options: WeightOptions, padding: Any, lengths: Any
 ) -> tuple[Input, list[int]]:
-    """Read a corpus into memory, and return its sequences of weight above 0 with those weights."""
+    """Read a corpus into memory, and return its sequences of weight above 0 with those weights.
+
+    `options` lists the weights, or names their column. The other arguments are as for `Input.of`.
+    """
     if options.weight_column is None:
         given = in_memory(Input.of(data, asked, Needs(), padding, lengths))
         values = _listed_weights(options.weights, given)
@@ -56,7 +61,10 @@ def read_weighted(
 
 
 def in_memory(given: Input) -> Input:
-    """Return an input as a list of values. Files are read now, and become as a data frame is."""
+    """Read all of an input now, and return an `Input` whose `values` are a list of its records.
+
+    If it had files, the reading options that only files have are dropped, as for a data frame.
+    """
     if not given.files:
         return replace(given, values=list(given.values))
     reader = given.reader()
@@ -70,7 +78,10 @@ def in_memory(given: Input) -> Input:
 
 
 def _with_column(data: Any, asked: Reading, padding: Any) -> Input:
-    """Read a table whose labels are the weights. Messages name the option that the user gave."""
+    """Read a table into memory, with the weights in `asked.label_column` as its records' labels.
+
+    Errors name `weight_column`, the option that the user gave.
+    """
     try:
         given = in_memory(Input.of(data, asked, Needs(_WeightLabels(), "required"), padding))
     except InputError as error:
@@ -80,7 +91,7 @@ def _with_column(data: Any, asked: Reading, padding: Any) -> Input:
 
 
 def _listed_weights(weights: Any, given: Input) -> list[Any]:
-    """Return the values of `weights`, checking that each stands for one of the sequences."""
+    """Return `weights` as a list, refusing it unless it has one for each sequence of `given`."""
     name = option("weights")
     if isinstance(weights, str | bytes | Mapping | Set) or not isinstance(weights, Iterable):
         raise InputError(f"{name} must list a number for each sequence, not {excerpt(weights)}.")
@@ -93,7 +104,7 @@ def _listed_weights(weights: Any, given: Input) -> list[Any]:
 
 
 def _weight(record: Record, value: Any) -> int:
-    """Return a record's weight as an int, or refuse what is no whole number of at least 0."""
+    """Return `value` as an int, or raise an error at `record` unless it is whole and at least 0."""
     if isinstance(value, ConflictingLabels):
         raise record.error(f"the case's events have different weights: {excerpt(list(value))}.")
     number = value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value

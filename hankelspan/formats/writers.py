@@ -22,7 +22,8 @@ def format_sequences(
     """Yield the text of a file that holds `sequences`, in the format that `reading` names.
 
     `count` and `symbols` are the numbers of sequences and of symbols in the alphabet, which some
-    formats put in a header.
+    formats put in a header. `names` has the ids of an event log's cases; by default they count from
+    1.
     """
     write = format_of(reading).write
     assert write, "only tagged formats have no writer, and nothing is sampled in those"

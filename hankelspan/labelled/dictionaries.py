@@ -20,7 +20,12 @@ class DictionaryStyle:
 
     @classmethod
     def of(cls, opening: list[Line], labels: Labels, required: bool) -> Self | None:
-        """Return a file's style, or None if its lines are bare inputs or another kind of table."""
+        """Detect a dictionary's style from its first lines, the `opening`.
+
+        Return None if they are bare inputs or another kind of table. Lines without tabs are entries
+        if `labels` recognises what follows the first word, or if outputs are `required` and most
+        lines have one.
+        """
         lines = [line for _, line in opening if line.strip() and not line.startswith((";;;", "#"))]
         tabs = 2 * sum("\t" in line for line in lines) > len(lines)
         outputs = [
@@ -39,9 +44,9 @@ class DictionaryStyle:
         return cls(frozenset(" ".join(outputs).split()), tabs)
 
     def rewrite(self, line: str) -> str:
-        """Return an entry without its variant number and probabilities, and a comment as "".
+        """Return an entry as `word<TAB>output`, without any variant number or probabilities.
 
-        A line that begins with # may be an entry, as some in CMUdict are.
+        A comment gives "". A line that begins with # may be an entry, as some in CMUdict are.
         """
         if "\t" in line:
             word, *rest = line.split("\t")

@@ -26,7 +26,8 @@ class LearnerNeeds(Needs):
 def needs_of(options: TrainOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
     """Return a learner's requirements for the reader: its label parser and length limit.
 
-    `known` has the classes or output symbols of a model that is already trained.
+    `verbatim` makes the parser accept labels that only look wrong. `known` has the classes or
+    output symbols of a model that is already trained.
     """
     job = LEARNERS[options.kind]
     if job.labels is None:
@@ -51,7 +52,7 @@ def within_limit(records: Iterable[Record], needs: Needs) -> Iterator[Record]:
 
 
 def parser_of(needs: Needs) -> LabelParser:
-    """Return the parser of the labels that a job needs."""
+    """Return the parser of the labels that a job needs, or `Unlabelled` if it takes none."""
     if needs.labels is None:
         return Unlabelled()
     assert isinstance(needs.labels, LabelParser)
@@ -83,9 +84,10 @@ def examples_in(
 def _by_group(
     files: list[File], groups: Sequence[str | None], asked: Reading, needs: Needs
 ) -> tuple[list[Example], ReadingReport] | None:
-    """Label each file's sequences with its group, or return None if the files have labels.
+    """Label each file's sequences with its class in `groups`; return (examples, reading report).
 
-    Each class's files are a separate table, so cases of two classes may have one id.
+    Return None if the files hold labels of their own. Each class's files are a separate table, so
+    cases of two classes may have one id.
     """
     needs = replace(needs, use="optional")
     examples: list[Example] = []

@@ -42,7 +42,11 @@ class Labelled:
         padding: Any = None,
         lengths: Any = None,
     ) -> Labelled:
-        """Accept any form of examples. `labels` is None where `data` holds them, or needs none."""
+        """Wrap the user's examples (paths, pairs, a frame, a mapping, or sequences) as `Labelled`.
+
+        `labels` has one for each sequence, or is None where `data` holds them or needs none. The
+        other arguments are as for `Input.of`. Values are read into memory now, and files later.
+        """
         if isinstance(data, Labelled):
             return data
         parser = parser_of(needs)
@@ -96,7 +100,10 @@ class Labelled:
 
 
 def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
-    """Read the examples that `Labelled.save` wrote. Only a detector's labels are parsed again."""
+    """Read the examples that `Labelled.save` wrote.
+
+    Only a detector's labels, which are saved as they were given, go through `parser`.
+    """
     examples = [Example(row["sequence"], row["label"]) for row in map(json.loads, stream)]
     if not isinstance(parser, Normality):
         return examples
@@ -116,7 +123,11 @@ def _paths(data: Any) -> list[Any]:
 
 
 def _groups(given: Input, paths: list[Any], parser: LabelParser) -> list[str | None]:
-    """Return each file's class. A lone file or folder is one only if the model knows its name."""
+    """Return the class that each input file's name or folder implies, or None for it.
+
+    `paths` are those that the user gave. Only a classifier's files have classes. A lone file is a
+    class only if the model knows its name; a lone folder of another name has a class in each entry.
+    """
     files, roots = given.files, list(map(as_path, paths))
     if not isinstance(parser, Classes):
         return [None] * len(files)
@@ -127,7 +138,10 @@ def _groups(given: Input, paths: list[Any], parser: LabelParser) -> list[str | N
 
 
 def _separate_labels(data: Any, asked: Reading, parser: LabelParser) -> tuple[Any, Any]:
-    """Return the sequences and the labels in a frame, a mapping or pairs."""
+    """Split a frame, a mapping or (sequence, label) pairs into (sequences, labels).
+
+    A detector's data is returned with None for labels, unless it is a frame with `label_column`.
+    """
     if is_frame(data) and asked.label_column:
         return data, column_of(data, asked.label_column)
     if isinstance(parser, Normality):
@@ -167,7 +181,10 @@ def _pairs_in(data: Mapping[Any, Any], parser: LabelParser) -> Iterator[tuple[An
 
 
 def _unpad_outputs(outputs: list[Any], padding: Any) -> list[Any]:
-    """Strip `padding` from outputs that all have one length. In others, it is a symbol."""
+    """Return a transducer's outputs without `padding`, if all are lists or arrays of one length.
+
+    Otherwise they are returned unchanged, and `padding` is a symbol in them.
+    """
     rows = [as_list(o) for o in outputs if isinstance(o, Iterable) and not isinstance(o, str)]
     if len(rows) < len(outputs) or len(set(map(len, rows))) > 1:
         return outputs
@@ -187,7 +204,10 @@ def labels_of(labels: Any, parser: LabelParser) -> list[Any]:
 
 
 def _label(number: int, label: Any, parser: LabelParser) -> Any:
-    """Return the label of example `number` as a file would hold it."""
+    """Convert the Python label of example `number` to text, or a transducer's output to a list.
+
+    A missing label becomes "", or "nan" for a regressor. A collection of one value is unwrapped.
+    """
     if isinstance(label, str):
         return label
     if is_missing(label):

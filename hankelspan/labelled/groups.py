@@ -10,9 +10,10 @@ _SPLIT = re.compile(r"(?i)(^|[-_. ])(train(ing)?|test(ing)?|dev|val(id(ation)?)?
 
 
 def groups_of(given: Sequence[Path], files: Sequence[Path]) -> list[str]:
-    """Return each file's class: the name of the path `given` for it, or in a lone folder its entry.
+    """Return a class for each of the `files`, which the paths `given` by the user expanded to.
 
-    Files of one name are told apart by their folders or suffixes.
+    Of several paths, each names the class of its files. In a lone folder, each subfolder or file
+    directly inside it does. Files that all have one stem go by their folders or suffixes instead.
     """
     folders = [path for path in given if str(path) != STDIN and path.is_dir()]
     kinds = zip(*map(names_of_file, files), strict=True)
@@ -36,7 +37,11 @@ def names_of_file(file: Path) -> tuple[str, str, str]:
 
 
 def known_as(name: str, classes: Collection[str]) -> str | None:
-    """Return the class of that name, or one that it matches as `spam-test` does `spam-train`."""
+    """Return the one of `classes` that `name` stands for, or None.
+
+    That is `name` itself, or the only class that differs from it just in words such as "train" and
+    "test", as `spam-train` does from `spam-test`.
+    """
     alike = [each for each in classes if _without_split(each) == _without_split(name) != ""]
     return name if name in classes else alike[0] if len(alike) == 1 else None
 

@@ -52,22 +52,27 @@ class LabelParser(Labels):
 
     @classmethod
     def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
-        """Return the parser for a learner that is trained with `options`."""
+        """Return the parser for a learner trained with `options`, which the default ignores.
+
+        `known` has a model's classes or output symbols, and `verbatim` accepts labels that only
+        look wrong.
+        """
         return cls(known, verbatim)
 
     def training_labels(self, examples: list[Example], name: str) -> list[str]:
         """Check that the labels can be learnt, and return the classes or output symbols to save.
 
-        `name` is what a message calls the examples.
+        `name` is what a message calls the examples. By default, nothing is checked and [] is
+        returned.
         """
         return []
 
     def unknown_classes(self, labels: Iterable[Any]) -> set[str]:
-        """Return the labels that are classes which the model does not know."""
+        """Return the labels that are classes which the model does not know. By default, none."""
         return set()
 
     def examples(self, records: list[Record]) -> list[Example]:
-        """Check and parse all records' labels."""
+        """Return the records as examples with parsed labels. Each must have exactly one."""
         for record in records:
             self._check(record)
         return list(self._parse(records))
@@ -96,6 +101,7 @@ class Unlabelled(LabelParser):
     """Makes examples of bare sequences, for a learner that takes no labels."""
 
     def examples(self, records: list[Record]) -> list[Example]:
+        """Return each record as an example whose label is None."""
         return [Example(record.symbols, None) for record in records]
 
 
@@ -104,6 +110,10 @@ class Classes(LabelParser):
     """Parses class names. Another spelling of one of a model's classes is that class."""
 
     def training_labels(self, examples: list[Example], name: str) -> list[str]:
+        """Return the sorted classes, refusing a single class, or one for nearly every example.
+
+        `name` is what a message calls the examples.
+        """
         sizes = Counter(example.label for example in examples)
         classes = sorted_alphabet(sizes)
         if len(classes) < 2:
@@ -122,12 +132,15 @@ class Classes(LabelParser):
         return classes
 
     def unknown_classes(self, labels: Iterable[Any]) -> set[str]:
+        """Return the labels that are not among the model's classes."""
         return set(labels) - self.known
 
     def recognises(self, cell: str) -> bool:
+        """Return whether the cell is one of the model's classes."""
         return cell in self.known
 
     def _parse(self, records: list[Record]) -> Iterator[Example]:
+        """Yield each record as an example with its class, in the model's spelling if it has one."""
         spellings = {normalise_label(name): name for name in self.known}
         classes: dict[str, str] = {}
         for record in records:
@@ -137,7 +150,12 @@ class Classes(LabelParser):
             yield Example(record.symbols, classes[label])
 
     def _new_class(self, record: Record, spellings: dict[str, str]) -> str:
-        """Return a new label's class, refusing a missing value or a second spelling of a class."""
+        """Return the class of a record whose label is neither known to the model nor seen before.
+
+        `spellings` maps normalised labels to their first spelling, and gains this one. A variant of
+        a model's class gives that class. A variant of another label, or a missing value, is
+        refused.
+        """
         label = str(record.label)
         if label in MISSING["label"]:
             raise record.error(marks_missing("label", label))
@@ -159,12 +177,15 @@ class Numbers(LabelParser):
     noun: ClassVar[str] = "number"
 
     def recognises(self, cell: str) -> bool:
+        """Return whether the cell is a number, with a decimal point or a decimal comma."""
         return is_number(cell)
 
     def fits(self, column: Sequence[str]) -> bool:
+        """Return whether at least half of the cells are numbers."""
         return self.recognises_most(column)
 
     def _parse(self, records: list[Record]) -> Iterator[Example]:
+        """Yield examples with float labels, read with one decimal mark, or else one a file."""
         values = None
         with suppress(InputError):
             values = _parse_numbers(records)
@@ -187,14 +208,20 @@ class Normality(LabelParser):
 
     @classmethod
     def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
+        """Return a parser that takes any `options.normal` as the label of normal sequences."""
         return cls(known, verbatim, options.normal)
 
     def recognises(self, cell: str) -> bool:
+        """Return whether the cell is `normal`'s label, or a word for normal or anomalous."""
         word = normalise_label(cell)
         named = self.normal is not None and word == normalise_label(self.normal)
         return named or bool(_NORMAL.fullmatch(word) or _ANOMALOUS.fullmatch(word))
 
     def examples(self, records: list[Record]) -> list[Example]:
+        """Return examples labelled True (anomalous), False (normal), or None in unlabelled files.
+
+        A case is anomalous if any of its events is. A label whose meaning is unclear is refused.
+        """
         labelled = {record.origin for record in records if record.label not in (None, "")}
         firsts: dict[str, Record] = {}
         for record in (record for record in records if record.origin in labelled):

@@ -28,24 +28,37 @@ class Outputs(LabelParser):
 
     @classmethod
     def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
+        """Return a parser that splits outputs as `options.output_format` says."""
         return cls(known, verbatim, options.output_format)
 
     def training_labels(self, examples: list[Example], name: str) -> list[str]:
+        """Return the sorted symbols of the examples' outputs."""
         return sorted_alphabet(symbol for example in examples for symbol in example.label)
 
     def recognises(self, cell: str) -> bool:
+        """Return whether the cell is a transcription such as `/a/`, or has only known symbols."""
         symbols = cell if self.format == "chars" else cell.split()
         return bool(_VARIANTS.fullmatch(cell)) or self.known.issuperset(symbols or [""])
 
     def fits(self, column: Sequence[str]) -> bool:
+        """Return True, since any column could hold outputs."""
         return True
 
     def rewriter(self, opening: list[Line], required: bool) -> Callable[[str], str] | None:
+        """Return a function that makes a pronouncing dictionary's line a plain row, or None.
+
+        None means that the file's first lines, the `opening`, are no dictionary. `required` says
+        that the job must have outputs.
+        """
         style = DictionaryStyle.of(opening, self, required)
         return style.rewrite if style else None
 
     def _parse(self, records: list[Record]) -> Iterator[Example]:
-        """Split each output. Transcriptions between slashes become phones, unless already split."""
+        """Yield an example for each variant of each record's output, split into symbols.
+
+        Transcriptions between slashes or brackets are split into phones, unless spaces already
+        separate those or `format` is named.
+        """
         variants = [_variants(record.label) for record in records]
         sample = [text.split() for texts in variants[:1000] for text in texts]
         tokens = [token for row in sample for token in row]
@@ -67,7 +80,10 @@ class Outputs(LabelParser):
 
 
 def _refuse_unsplit(records: list[Record], outputs: list[list[str]]) -> None:
-    """Refuse outputs that would each be one long symbol, or that seem to hold variants."""
+    """Refuse outputs that would each be one long symbol, or seem to hold variants joined by `~`.
+
+    `outputs` has each record's output, split into symbols.
+    """
     pairs = zip(records, outputs, strict=True)
     texts = [(record, output) for record, output in pairs if isinstance(record.label, str)]
     whole = {output[0] for _, output in texts} if all(len(o) == 1 for _, o in texts) else set()

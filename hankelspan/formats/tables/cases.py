@@ -46,7 +46,7 @@ class Steps:
     places: dict[str, str] = field(default_factory=dict)
 
     def __add__(self, other: Steps) -> Steps:
-        """Add the counts of two parts of a log. Where both have a place, this part's is kept."""
+        """Add the counts of two parts of a log. If both have a key in `places`, `self` wins."""
         return Steps(
             np.add(self.forward, other.forward).tolist(),
             np.add(self.backward, other.backward).tolist(),
@@ -132,7 +132,10 @@ def _sides(spellings: Spellings) -> list[int]:
 
 
 def _sort_by(clock: int, spellings: Spellings, steps: Steps) -> Order:
-    """Return the `Order` that sorts by time column `clock`, or refuse times that are ambiguous."""
+    """Return the `Order` that sorts by time column `clock`, or refuse times that are ambiguous.
+
+    `spellings` has the column's date orders, and `steps` how its times move within cases.
+    """
     sides = _sides(spellings)
     order = Order(clock, sides == [1], steps.backward[sides[0]] > steps.forward[sides[0]])
     places = steps.places
@@ -201,7 +204,7 @@ class Cases:
         return cls(events, bounds, np.flatnonzero(events.places == begins[rows]), alphabet)
 
     def records(self, names: dict[int, str]) -> Iterator[Record]:
-        """Yield each case as a record. `names` has the id of each hash."""
+        """Yield each case as a record. `names` maps the hash of a case's id to that id."""
         events, bounds = self.events, self.bounds.tolist()
         symbols = np.array(self.alphabet, object)[events.symbols]
         heads = (each[self.firsts].tolist() for each in (events.cases, events.files, events.lines))
@@ -218,7 +221,10 @@ class Cases:
 def check_cases(
     name: str, layout: TableLayout, cases: int, events: int, alphabet: list[str]
 ) -> None:
-    """Refuse a log whose every case has one event, or that spells a number in two ways."""
+    """Refuse a log whose every case has one event, or that has both "1" and "1.0" as events.
+
+    `cases` and `events` are counts, and `name` is the file's. Nothing is refused with `verbatim`.
+    """
     if layout.reading.verbatim:
         return
     if cases == events > 3:

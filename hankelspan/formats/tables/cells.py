@@ -47,7 +47,10 @@ def as_whole(value: Any) -> Any:
 
 
 def cell_of(value: Any) -> Cell:
-    """Return a typed value as a file of text would hold it."""
+    """Convert a value from a frame, Parquet or JSON to a `Cell`: its text, or a tuple of texts.
+
+    A list gives a tuple, a missing value "", and the empty string (). Times become ISO text.
+    """
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value) or ()
     if type(value) is int:

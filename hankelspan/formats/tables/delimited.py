@@ -53,7 +53,11 @@ def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) ->
 
 
 def _is_column(trial: DialectTrial, document: Document, needs: Needs, sure: bool) -> bool:
-    """Return whether lines are a table of one column, rather than plain sequences."""
+    """Return whether a file is a table of one column, rather than plain sequences.
+
+    `trial` is its first lines, parsed as one column. `sure` says that the file's name or a flag
+    calls it a table.
+    """
     reading, cells = document.reading, [cells[0] for _, cells in trial.rows]
     if named_columns(reading) or reading.format == "csv" or needs.format in LOGS:
         return True
@@ -87,7 +91,10 @@ def later_table(document: Document, needs: Needs, first: TableLayout) -> Table |
 
 
 def _find_header_again(trial: DialectTrial, header: list[str]) -> int | None:
-    """Return the index of a row with most of the header's names, if only a title is above it."""
+    """Return the index of the row in `trial` that has most of `header`'s names, or None.
+
+    Only narrower rows, such as a title, may precede it.
+    """
     known = set(map(fold, header)) - {""}
     for index, (_, cells) in enumerate(trial.rows[:NAMED_TITLE_ROWS]):
         if 2 * len(known.intersection(map(fold, cells))) > len(known):
@@ -103,7 +110,11 @@ def _is_total(cell: str) -> bool:
 
 
 def _tidier(document: Document, needs: Needs) -> _Tidy:
-    """Return a function that turns a file's lines into plain rows, keeping their numbers."""
+    """Return a function that turns a file's lines into plain rows, keeping their numbers.
+
+    It rewrites a pronouncing dictionary's entries, or drops the comments and document markers of
+    tagged text. Other lines pass unchanged.
+    """
 
     def drop_markers(lines: Iterable[Line]) -> Iterable[Line]:
         """Drop comments, and turn each -DOCSTART- line into a blank one."""
@@ -156,7 +167,11 @@ class _TextFile:
         return wider and len(set(firsts)) == len(rows) and (quoted or counted)
 
     def _rows(self, _: Collection[int]) -> Iterator[Row]:
-        """Yield every row below the header, with its cells in the first header's order."""
+        """Yield (line number, cells) for each row below the header, in the first header's order.
+
+        A blank row or a repeated header has no cells. All columns are filled, whichever are asked
+        for.
+        """
         document, dialect, width = self.document, self.trial.dialect, self.width
         start = self._line if self.trial.rows else 0
         lines: Iterable[Line] = dropwhile(lambda pair: pair[0] < start, self.tidy(document))
@@ -193,14 +208,21 @@ class _TextFile:
         return (number, "\0" + text) if short else line
 
     def _header_order(self, cells: list[str], names: list[str]) -> list[int] | None:
-        """Return where each of the header's `names` is in a row that repeats them, else None."""
+        """Return where each of the header's `names` is in a row that repeats them, or else None.
+
+        `names` must be normalised by `fold`.
+        """
         row = self._row_names + list(map(fold, cells[: filled_width(cells)]))
         if row == names:
             return list(range(len(names)))
         return list(map(row.index, names)) if sorted(row) == sorted(names) else None
 
     def _fit_width(self, number: int, cells: list[str]) -> list[str]:
-        """Pad a row or drop its empty last cells. Refuse one that is too wide, or is a remark."""
+        """Return row `number` at the table's width, by padding it or dropping empty last cells.
+
+        A row that is too wide, or seems to be a remark, is refused. If a flag names an open range
+        of columns, rows are only padded.
+        """
         width, separator, count = self.width, self.trial.dialect.separator, len(cells)
         if self._ragged:
             return cells + [""] * (width - count)
@@ -223,7 +245,8 @@ class _TextFile:
     def _refuse_stray_quotes(self, number: int, cells: list[str], lines: list[str]) -> None:
         """Refuse a row of several lines if its first line and a later one each pass for a row.
 
-        Two stray quotes make one valid cell of all the rows between them.
+        Two stray quotes make one valid cell of all the rows between them. The row begins at line
+        `number`, and its `cells` were parsed from `lines`.
         """
         quoted = next(column for column, cell in enumerate(cells) if "\n" in cell)
         mark, padded = re.escape(self.trial.dialect.separator), self.trial.dialect.padded

@@ -38,7 +38,11 @@ class Dialect:
 
     @classmethod
     def of(cls, separator: str, lines: Sequence[str]) -> Self:
-        """Detect quoting and padding in a file's first lines. Tabs are quoted only on evidence."""
+        """Return the dialect of `separator`, with the quoting and padding that `lines` show.
+
+        Tab-separated cells count as quoted only if the lines show that, and space-separated ones
+        never.
+        """
         rows = [line for line in lines if separator in line]
         spaced = sum(row.count(separator + " ") >= max(row.count(separator) - 1, 1) for row in rows)
         padded = 2 * spaced > len(rows)
@@ -50,7 +54,11 @@ class Dialect:
         return cls(separator, bool(quoted or (rows and all_quoted(rows[0], "\t"))), padded)
 
     def rows(self, lines: Iterable[Line], check: _Check | None = None) -> Iterator[TextRow]:
-        """Yield the rows. One of several lines is first given to `check(number, cells, lines)`."""
+        """Split numbered lines, and yield (first line's number, cells) for each row.
+
+        A row that spans several lines is first given to `check(number, cells, lines)`. A malformed
+        quoted cell raises `QuoteError`.
+        """
         # The csv module has one limit on cells for the whole process, so it is only ever raised.
         csv.field_size_limit(max(csv.field_size_limit(), limits.SEQUENCE_LENGTH + 2))
         rest, separator = iter(lines), self.separator
@@ -67,7 +75,10 @@ class Dialect:
             yield number, [cell.strip(" ") for cell in cells] if self.padded else cells
 
     def sample(self, opening: Iterable[Line]) -> list[TextRow]:
-        """Return the rows that are not blank, with stripped cells, up to any malformed quote."""
+        """Split a file's first lines, and return (number, stripped cells) of each row not blank.
+
+        A malformed quote ends the sample without an error.
+        """
         rows: list[TextRow] = []
         with suppress(QuoteError):
             for number, cells in self.rows(opening):
@@ -76,7 +87,7 @@ class Dialect:
         return rows
 
     def join(self, cells: Sequence[object], quote_all: bool = False) -> str:
-        """Return a line that reads back as `cells`."""
+        """Return a line that reads back as `cells`. `quote_all` quotes each, unless space-split."""
         if self.separator == " " or (self.separator == "\t" and not (self.quoted or quote_all)):
             return self.separator.join(map(str, cells)) + "\n"
         text, quoting = io.StringIO(), csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
@@ -101,9 +112,11 @@ class Dialect:
     def _long_row(
         self, number: int, line: str, rest: Iterator[Line]
     ) -> tuple[list[str], list[str]]:
-        """Return the cells and lines of a row that has a line break in a quoted cell.
+        """Read a row that has a line break in a quoted cell, and return (cells, lines).
 
-        It must follow RFC 4180, or a stray quote would swallow the rows after it.
+        It begins with `line`, whose number is `number`, and takes further lines from `rest`. It
+        must follow RFC 4180, or a stray quote would swallow the rows after it; else `QuoteError` is
+        raised.
         """
         lines = [line]
 

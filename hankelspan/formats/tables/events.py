@@ -58,6 +58,7 @@ class Events:
     origins: list[str]
 
     def __len__(self) -> int:
+        """Return the number of events."""
         return len(self.cases)
 
     def __getitem__(self, rows: Any) -> Events:
@@ -110,6 +111,10 @@ class EventReader:
     """
 
     def __init__(self, clocks: int, names: dict[int, str] | None = None) -> None:
+        """Start a log that has `clocks` candidate time columns.
+
+        If `names` is given, reading fills it with the id of each case, by the id's hash.
+        """
         self.rows, self._names = 0, names
         self.phases: set[str] = set()  # the lifecycle transitions seen
         self.spellings = [Spellings() for _ in range(clocks)]
@@ -144,7 +149,10 @@ class EventReader:
             self.rows += len(batch)
 
     def _distinct(self, columns: list[int], joiner: str = "+") -> tuple[list[str], Array]:
-        """Return the batch's distinct texts in some columns, and each row's index among them."""
+        """Return the batch's distinct texts in some columns, and each row's index among them.
+
+        Several columns' texts are joined by `joiner`. With no columns, every row has "".
+        """
         if not columns:
             return [""], np.zeros(len(self._cells), np.int32)
         numbers = defaultdict[Any, int](count().__next__)
@@ -158,7 +166,10 @@ class EventReader:
         return text_of(cell) or (cell if isinstance(cell, str) and not self._table.dialect else "")
 
     def _require(self, columns: list[int], role: str) -> None:
-        """Refuse an empty cell in these columns, and a mark for a missing value."""
+        """Refuse an empty cell in these columns of the batch, and a mark for a missing value.
+
+        `role`, "id" or "event", selects the marks. A lifecycle transition may be empty.
+        """
         table, marks = self._table, frozenset() if self._verbatim else MISSING[role]
         for column in columns:
             texts, codes = self._distinct([column])
@@ -169,7 +180,10 @@ class EventReader:
                 raise table.error(problem, self._line_of(codes, texts.index(text)))
 
     def _case_hashes(self) -> Array:
-        """Return the hash of each row's id. An id that was saved as a float is the same id."""
+        """Return the hash of each row's case id in the batch, and record the ids in any `names`.
+
+        "7.0" is the same id as "7". Missing ids, and those that a spreadsheet rounded, are refused.
+        """
         columns = self._layout.roles.id
         ids, codes = self._distinct(columns)
         if len(columns) > 1 or "" in ids or not MISSING["id"].isdisjoint(ids):
@@ -187,7 +201,11 @@ class EventReader:
         return np.array(hashes, np.uint64)[codes]
 
     def _symbols(self) -> tuple[list[str], Array]:
-        """Return the batch's distinct symbols, and each row's index among them."""
+        """Return the batch's distinct symbols, and each row's index among them.
+
+        Missing events are refused. Any lifecycle transition follows its activity after `PHASE`, and
+        is added to `phases`.
+        """
         columns, phase = self._layout.roles.symbols, self._layout.phase
         self._require(columns, "event")
         alphabet, codes = self._distinct(columns + phase, PHASE if phase else "+")
@@ -198,7 +216,11 @@ class EventReader:
         return list(map(unescape_formula, alphabet)) if self._table.dialect else alphabet, codes
 
     def _times(self, columns: list[int], spellings: Spellings) -> tuple[Array, ...]:
-        """Parse these columns' times into the `Events` arrays seconds, fractions, swaps, kinds."""
+        """Parse the batch's times in `columns`, and return (seconds, fractions, swaps, kinds).
+
+        Each has an entry for each row, as in `Events`. The date orders seen are noted in
+        `spellings`.
+        """
         texts, codes = self._distinct(columns, " ")
         if not self._layout.reading.time_format and (bulk := times.parse_in_bulk(texts)):
             kind, seconds, fractions = bulk
@@ -209,7 +231,8 @@ class EventReader:
     def _time(self, text: str, codes: Array, code: int, spellings: Spellings) -> tuple[float, ...]:
         """Parse one time into (seconds, fraction, swap, kind); note its order in `spellings`.
 
-        A bad time is refused if the time column was named, unless it is an empty one in XES.
+        The four are as in `Events`. The rows with this `text` are those where `codes` is `code`. A
+        bad time is refused if the time column was named, unless it is an empty one in XES.
         Otherwise it is missing, and has the kind -1.
         """
         table, time_format = self._table, self._layout.reading.time_format

@@ -53,7 +53,7 @@ def filled_width(cells: Sequence[str]) -> int:
 
 
 def try_separators(opening: list[Line]) -> list[DialectTrial]:
-    """Parse a file's first lines with each candidate separator, and return the trials.
+    """Parse a file's first lines with each candidate separator, and return the rows of each.
 
     If the file begins with Excel's line `sep=`, only that separator is tried.
     """
@@ -78,11 +78,12 @@ def is_ragged(reading: Reading) -> bool:
 def find_named_header(
     document: Document, trials: list[DialectTrial], wanted: list[str]
 ) -> DialectTrial | None:
-    """Find the separator and the header row by looking for known column names, or return None.
+    """Find the separator and the header row by looking for known column names.
 
-    The best header has the most `wanted` names, or else usual names for two of id, symbols, label
-    and time. The rows below only break ties. A row that looks like data above the header is
-    refused.
+    `trials` has the first rows as each separator splits them. Return the best, with its header
+    marked, or None. The best header has the most `wanted` names or, if none is wanted, usual names
+    for two of id, symbols, label and time. The rows below only break ties. A row that looks like
+    data above the header is refused.
     """
     reading = document.reading
     firsts = (next(_header_rows(trial, wanted, reading.tagged), None) for trial in trials)
@@ -102,9 +103,11 @@ def find_named_header(
 def _header_rows(
     trial: DialectTrial, wanted: list[str], tagged: bool
 ) -> Iterator[tuple[int, DialectTrial]]:
-    """Yield each row that could be the header, as (number of names, trial), likeliest first.
+    """Yield (score, `trial` with that header) for each row that could be one, likeliest first.
 
-    Spaces separate any text, so a space-separated header must be the first row.
+    The score counts the `wanted` names in the row or, if none is wanted, the roles with usual
+    names, less one. `tagged` selects the usual names of tagged text. Spaces separate any text, so a
+    space-separated header must be the first row.
     """
     spaces, lone = trial.dialect.separator == " ", []
     parts = {fold(part) for name in wanted for part in (name, *name.split("+"), f"case:{name}")}
@@ -123,7 +126,10 @@ def _header_rows(
 
 
 def _data_above(trial: DialectTrial) -> int | None:
-    """Return the line of a row above the header whose every cell is shaped like those below."""
+    """Return the line number of a row above the header that looks like data, or None.
+
+    Such a row has the table's width, and each cell has the `shape` of one in its column.
+    """
     shapes = [set(map(shape, trial.below(column))) for column in range(trial.width)]
     for number, cells in trial.rows[: trial.start]:
         pairs = zip(cells, shapes, strict=False)
@@ -135,10 +141,10 @@ def _data_above(trial: DialectTrial) -> int | None:
 def choose_separator(
     document: Document, trials: list[DialectTrial], needs: Needs, sure: bool
 ) -> DialectTrial | None:
-    """Choose the separator of a file with no known column names: return its trial, or None.
+    """Choose the separator of a file with no known column names, and return its trial.
 
-    None means that the file is no table. `sure` says that the file's name or a flag calls it a
-    table.
+    `trials` has the first rows as each separator splits them. None means that the file is no table.
+    `sure` says that the file's name or a flag calls it a table.
     """
     if not is_ragged(document.reading):
         scored = [(_weigh(trial, needs), trial) for trial in trials if trial.share]
@@ -174,7 +180,8 @@ def _is_table(
 ) -> bool:
     """Return whether the rows that a trial's separator gives are regular enough to be a table.
 
-    If the job requires labels, almost any separator will do.
+    `evidence` is what `_weigh` found for it, and `sure` says that the file's name or a flag calls
+    it a table. If the job requires labels, almost any separator will do.
     """
     reading, separator, lines = file.reading, trial.dialect.separator, file.first_lines()
     pairs, required = trial.width == 2, needs.use == "required"
@@ -203,7 +210,10 @@ def _is_table(
 
 
 def one_column(opening: list[Line], trials: list[DialectTrial]) -> DialectTrial:
-    """Parse a file's first lines as one column, which may be quoted if no line has a bare comma."""
+    """Parse a file's first lines as one column, with a header if the first is a usual name.
+
+    Quotes are removed if the comma's entry in `trials` also finds just one column.
+    """
     trial = DialectTrial(Dialect(""), Dialect("").sample(opening))
     listed = are_lists([cells[0] for _, cells in trial.rows[1:] or trial.rows])
     for commas in (other for other in trials if other.dialect.separator == "," and not listed):
@@ -214,9 +224,10 @@ def one_column(opening: list[Line], trials: list[DialectTrial]) -> DialectTrial:
 
 
 def find_unnamed_header(document: Document, trial: DialectTrial, needs: Needs) -> DialectTrial:
-    """Detect a header whose names are unknown, and return the trial with it marked.
+    """Detect a header whose names are unknown, and return `trial` with `start` and `headed` set.
 
-    Any title is skipped. The first row is the header if it is unlike the others.
+    The first row after any title is the header if it is unlike the others. Without a header, a
+    title is skipped only if the job requires labels.
     """
     start = next((i for i, (_, c) in enumerate(trial.rows) if filled_width(c) > 1 or not c[0]), 0)
     if start > TITLE_ROWS:
@@ -230,7 +241,10 @@ def find_unnamed_header(document: Document, trial: DialectTrial, needs: Needs) -
 
 
 def _is_header(document: Document, trial: DialectTrial, needs: Needs) -> bool:
-    """Return whether row `start` is so unlike the rest as to be a header. Refuse one in doubt."""
+    """Return whether the row `trial.start` is so unlike those below as to be a header.
+
+    A doubtful row raises an `InputError`, unless the reading is `verbatim`.
+    """
     (number, top), tagged = trial.rows[trial.start], document.reading.tagged
     pairs = [(cell, trial.below(i)) for i, cell in enumerate(top[: trial.width]) if cell]
     if len(pairs) < 2 or any(not _WORD.fullmatch(cell) or cell in rest for cell, rest in pairs):

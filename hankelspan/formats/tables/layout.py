@@ -141,7 +141,7 @@ def _row_kind(table: Table, roles: Roles, asked: Reading, needs: Needs, listed: 
 
 
 def _are_aligned(table: Table, roles: Roles) -> bool:
-    """Return whether most inputs are several tokens, and each has as many tags beside it."""
+    """Return whether most input cells have several tokens, and every row as many tags as tokens."""
     columns = (table.cells(role[0]) for role in (roles.symbols, roles.label) if role)
     inputs, *tags = ([len(cell.split()) for cell in column] for column in columns)
     return tags == [inputs] and 2 * sum(count > 1 for count in inputs) > len(inputs)
@@ -160,7 +160,11 @@ def _choose_split(table: Table, roles: Roles, asked: Reading, needs: Needs) -> s
 
 
 def _refuse_event_rows(table: Table, roles: Roles, asked: Reading, needs: Needs) -> None:
-    """Refuse a log without ids, whose rows would each be read as the letters of an event's name."""
+    """Refuse a table that seems to be an event log without a column of case ids.
+
+    Its rows would each be read as the letters of an event's name. It seems so if the symbols'
+    column repeats a few names, and no format was given that explains those.
+    """
     cells, column = table.filled(roles.symbols[0]), roles.symbols[0]
     single = all(len(cell.split()) == 1 for cell in cells)
     meant = asked.format == "chars" or (asked.format == "tokens" and not single)
@@ -179,7 +183,7 @@ def _find_clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
     """Return the candidates for the time that orders events, each as a list of columns.
 
     That is the named time, or else the few columns that hold times. A date and a time of day
-    together make one candidate.
+    together make one candidate. A named time of day beside an unnamed date is refused.
     """
     if "time" in roles.given and not roles.time:
         return []
@@ -205,7 +209,8 @@ def _find_clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
 def _reading_to_keep(table: Table, row: str, roles: Roles, asked: Reading, split: str) -> Reading:
     """Return the reading options for a model to store: `asked`, with the format and columns found.
 
-    Columns are omitted if they have no names and are in the usual order.
+    `row` is "event", "sequence" or "word". For a row that is a sequence, the format is `split`:
+    "chars" or "tokens". Columns are omitted if they have no names and are in the usual order.
     """
     usual = not table.header and not roles.given and roles.symbols == [0]
     settings: dict[str, Any] = {"format": table.format if table.format in LOGS else "csv"}

@@ -33,7 +33,10 @@ NOT_OF_EVENTS = re.compile(r"^case:|due|deadline|birth|plan|expir|schedul|versio
 
 
 def count_roles(names: list[str], tagged: bool) -> int:
-    """Return how many roles (id, symbols, label, time) have a usual name among `names`."""
+    """Return how many roles (id, symbols, label, time) have a usual name among `names`.
+
+    The names must be in lower case. If `tagged`, the roles are sentence, input and tag instead.
+    """
     roles = [[CASE, ROW], [ANY_EVENT, SEQUENCE], [LABEL], [TIME]]
     roles = [[SENTENCE], [INPUT], [TAG]] if tagged else roles
     short = [name for name in names if len(name) < 60]

@@ -28,5 +28,8 @@ MISSING = {  # by what a cell should hold, since "NA" or "None" may be a word
 
 
 def marks_missing(role: str, text: str) -> str:
-    """Return the error message for a cell that holds one of the markers of a missing value."""
+    """Return the error message for a cell whose `text`, such as "N/A", marks a missing value.
+
+    `role` is what the cell should hold, such as "label".
+    """
     return f"the {role} {excerpt(text)} marks a missing value. Fill it, or drop the row. {VERBATIM}"

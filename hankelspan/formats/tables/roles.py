@@ -29,7 +29,10 @@ class Roles:
 
 
 def role_options(tagged: bool) -> dict[str, str]:
-    """Map each role of a column (id, symbols, label, time) to the `Reading` field that names it."""
+    """Map each role of a column (id, symbols, label, time) to the `Reading` field that names it.
+
+    In `tagged` text the symbols are the inputs, the label is the tag, and there is no time.
+    """
     if tagged:
         return {"id": "id_column", "symbols": "input_column", "label": "column"}
     return {"id": "id_column", "symbols": "column", "label": "label_column", "time": "time_column"}
@@ -56,7 +59,11 @@ class _RoleFinder:
     roles: Roles
 
     def take_given(self, asked: Reading) -> None:
-        """Take the columns that flags or a model name. Only ignored labels may be absent."""
+        """Fill in `roles` with the columns that the options `asked`, or else a model, name.
+
+        A named column that the table lacks is refused, unless it is for labels that the job
+        ignores.
+        """
         table, roles, remembered = self.table, self.roles, self._remembered()
         for role, setting in role_options(self.tagged).items():
             name = getattr(asked, setting)
@@ -85,7 +92,11 @@ class _RoleFinder:
         return {r: n for r, n in kept.items() if table.find(n) or not NUMBERS.fullmatch(n)}
 
     def _resolve(self, name: str, role: str) -> list[int]:
-        """Return the columns meant by a name, a number, `a+b`, `2-5` or `2-`, or [] if absent."""
+        """Return the columns meant by a name, a number, `a+b`, `2-5` or `2-`, or [] if absent.
+
+        If `role` is "id" or "label", a column `case:name` is preferred. A name that two columns
+        have is refused.
+        """
         table = self.table
         prefixed = table.find(f"case:{name}") if role in ("id", "label") else []
         if columns := prefixed or table.find(name):
@@ -153,7 +164,11 @@ class _RoleFinder:
             roles.label = free
 
     def _choose_symbols(self, free: list[int], labels: Labels | None) -> list[int]:
-        """Return the symbols' columns among the `free` ones, leaving one for any `labels`."""
+        """Return the symbols' columns among the `free` ones, or refuse an ambiguous table.
+
+        `labels` is given if one of them must be left for labels. If each column holds one symbol,
+        all are returned and `roles.spread` is set.
+        """
         table = self.table
         if self.tagged and not table.header and free:
             cells = table.cells(free[0])
@@ -187,7 +202,11 @@ class _RoleFinder:
         return distinct and few and labels.fits(first) and not labels.fits(second)
 
     def _id_is_first(self, first: list[str], second: list[str]) -> bool:
-        """Return whether a model knows the symbols of the second column, and none of the first."""
+        """Return whether the first of two columns holds ids, judging by their cells.
+
+        It does if a model knows the symbols of most cells in the `second`, and of none in the
+        `first`.
+        """
         known = 2 * sum(map(self.needs.knows, second)) > len(second)
         return known and not (self.roles.id or self.tagged or any(map(self.needs.knows, first)))
 
@@ -211,7 +230,7 @@ class _RoleFinder:
         return any(cells) and 3 * repeats >= len(cells) - 1 > 0
 
     def _only(self, columns: list[int], role: str) -> list[int]:
-        """Return the `columns` if there is exactly one, or else refuse and name the flags."""
+        """Return `columns` if it has exactly one, or else refuse, and ask for `role`'s flag."""
         if len(columns) == 1:
             return columns
         table, labels = self.table, self.needs.labels

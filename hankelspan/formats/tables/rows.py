@@ -25,9 +25,10 @@ _IF_EMPTY = f"Fill it, or drop the row; for the empty sequence, give {option('ke
 
 
 def data_rows(table: Table, layout: TableLayout) -> Iterator[Row]:
-    """Yield the rows without repeated headers, and without units and totals, noted in `skipped`.
+    """Yield (number, cells) for each row of data, skipping blank rows and repeated headers.
 
-    In tagged text, a blank row or a repeated header ends a sentence, so it is yielded as [].
+    Rows of units and totals are skipped too, and noted in `table.skipped`. In tagged text, a blank
+    row or a repeated header ends a sentence, so it is yielded with no cells.
     """
     roles, verbatim = layout.roles, layout.reading.verbatim
     read = [*roles.id, *roles.symbols, *roles.label]
@@ -150,9 +151,11 @@ def _row_symbols(table: Table, layout: TableLayout, line: int, cells: list[Cell]
 def split_cell(
     table: Table, layout: TableLayout, line: int, cells: list[Cell], column: int
 ) -> Sequence[str]:
-    """Split a cell into symbols: its list's items, its tokens or its characters.
+    """Split the cell in `column` of row `line` into symbols: list items, tokens or characters.
 
-    In a text file, spaces around characters are kept only if there are spaces between them too.
+    `layout.split` says which. A missing value is refused, and so is an empty cell unless the layout
+    allows it. In a text file, spaces around characters are kept only if there are spaces between
+    them too.
     """
     if not isinstance(cell := cells[column], str):
         return _refuse_gaps(table, line, list(cell))
@@ -173,7 +176,7 @@ def split_cell(
 
 
 def _refuse_gaps(table: Table, line: int, symbols: list[str]) -> list[str]:
-    """Return the symbols, unless one of them is empty."""
+    """Return the symbols, or raise an error at `line` if one of them is empty."""
     if "" in symbols:
         raise table.error(f"symbol {symbols.index('') + 1} is empty, missing or a list.", line)
     return symbols

@@ -49,7 +49,7 @@ class Table:
         return [text for text in texts if text != name or not text]
 
     def filled(self, column: int) -> list[str]:
-        """Return those of a column's `cells` that are not empty."""
+        """Return a column's texts in the first rows, without empty ones or repeats of its name."""
         return list(filter(None, self.cells(column)))
 
     def find(self, name: str) -> list[int]:

@@ -48,7 +48,11 @@ class Instant(NamedTuple):
 
 
 def parse_time(text: str, time_format: str | None = None) -> Instant:
-    """Parse a time, or raise a `ValueError` whose message completes "the time …"."""
+    """Parse a time, or raise a `ValueError` whose message completes "the time …".
+
+    `time_format`, in `strptime`'s codes, is tried first. With it, the only other spellings accepted
+    are numbers and ISO dates.
+    """
     if not text or text in MISSING["time"]:
         raise ValueError("is missing")
     with suppress(ValueError, OverflowError, re.error):
@@ -101,9 +105,10 @@ def parse_in_bulk(texts: Sequence[str]) -> tuple[int, Array, Array] | None:
 
 
 def kind_of_column(name: str, cells: Sequence[str], time_format: str | None) -> str | None:
-    """Return "day" for a column of dates, "hour" for times of day, "time" for others, else None.
+    """Classify a column by its first cells: "day" for dates, "hour" for times of day, or "time".
 
-    Numbers must be named as times. A small one under a name such as `wait_time` is a duration.
+    Return None if it holds no times. Numbers count only if the column's `name` suggests a time; a
+    small one under a name such as `wait_time` is a duration.
     """
     times, cells = [], cells[:50]
     for count, cell in enumerate(cells):
@@ -137,7 +142,7 @@ def _by_format(text: str, time_format: str) -> Instant:
 
 
 def _by_patterns(text: str) -> Instant:
-    """Parse a date, a time of day, or both, in any spelling that is known."""
+    """Parse a date, a time of day, or both, in any known spelling, or raise a `ValueError`."""
     kind, within, fraction = LOCAL, 0, 0.0
     if clock := _CLOCK.search(text):
         (kind, within), text = _time_of_day(clock), text[: clock.start()] + (clock[11] or "")

@@ -94,11 +94,17 @@ def parquet_table(document: Document) -> Table:
 
 
 def _columnar(format: str, origin: str, header: list[str], batches: Callable[[int], Any]) -> Table:
-    """Return the table of the frames that `batches(size)` yields."""
+    """Return a `Table` over the frames of `size` rows that `batches(size)` yields.
+
+    `format`, `origin` and `header` become the table's fields.
+    """
     width = len(header)
 
     def rows(size: int, needed: Collection[int]) -> Iterator[Row]:
-        """Yield numbered rows with only the `needed` columns filled, or all if one is empty."""
+        """Yield numbered rows, read `size` at a time, with only the `needed` columns filled.
+
+        If a needed cell is empty, its whole row is filled. A row that is all empty has no cells.
+        """
         done = 0
         for batch in batches(size):
             column = cache(partial(_cells, batch))
@@ -134,7 +140,11 @@ def _cells(frame: Any, index: int) -> list[Cell]:
 
 
 def json_table(document: Document, ahead: Document) -> Table:
-    """Open JSON objects, one a line or all in one array, with the first ones' keys as columns."""
+    """Open JSON objects, one a line or all in one array, with the first ones' keys as columns.
+
+    For objects on lines, those come from `ahead`: the document's first lines, continued by later
+    files' if it is short.
+    """
     if is_object_array(document.first_lines()):
         text = "\n".join(line for _, line in document.lines)
         try:

@@ -23,7 +23,10 @@ _Event = tuple[int, Attributes]
 
 
 def xes_table(document: Document) -> Table:
-    """Open a log as a table of the first events' attributes. A trace's begin with `case:`."""
+    """Open an XES log as a table with a row for each event.
+
+    The columns are the attributes of the first events, and those of their traces after `case:`.
+    """
     events = _XesParser(document).events()
     first = list(islice(events, OPENING))
     keys = chain([CASE, ACTIVITY, TIME, LIFECYCLE], *(attributes for _, attributes in first))
@@ -48,6 +51,7 @@ class _XesParser:
     """Parses XES with expat. A trace or an event has only the attributes directly inside it."""
 
     def __init__(self, document: Document) -> None:
+        """Set up expat for the document's stream of bytes, without reading any yet."""
         self._document, encoding = document, document.reading.encoding
         self._parser = parser = expat.ParserCreate(None if encoding == "utf-8" else encoding)
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
@@ -104,7 +108,10 @@ class _XesParser:
             self._refuse(f"elements are nested over {_DEEPEST:,} deep. Is a closing tag missing?")
 
     def _open(self, tag: str, fields: Attributes) -> None:
-        """Begin the log, a trace, an event or the global defaults."""
+        """Begin the element `tag`, with the XML attributes `fields`, and refuse one out of place.
+
+        A trace, an event or the <global> defaults becomes the holder of the attributes that follow.
+        """
         depth, line = self._depth, self._parser.CurrentLineNumber
         if depth == 1 and tag != "log":
             self._refuse(f"an XES file begins with <log>, not {excerpt(tag)}. {CHECK_FORMAT}")
@@ -140,7 +147,11 @@ class _XesParser:
             self._trace, self._events, self._within = None, [], 0
 
     def _finish(self, line: int, attributes: Attributes) -> None:
-        """Queue a trace's events. A missing or repeated name is made unique, after a hidden NUL."""
+        """Queue the events of the trace that began at `line`, each with the trace's `attributes`.
+
+        A trace without events gets one placeholder. A missing or repeated name is made unique by a
+        suffix after a NUL, which is never shown.
+        """
         case = {f"case:{key}": value for key, value in attributes.items()}
         name = attributes.get(ACTIVITY, "")
         self._names[name] += 1
