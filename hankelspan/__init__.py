@@ -27,6 +27,7 @@ _moved.answer_to_old_names()
 
 
 def __getattr__(name: str) -> object:
+    """Import a public name on first use, or generate it from its learner's job, and cache it."""
     if name in _derived:
         from hankelspan.api.derived import derive
 
@@ -38,4 +39,5 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
+    """List the public names, including those that are not loaded yet."""
     return list(__all__)

@@ -77,6 +77,11 @@ class _KernelCache(FunctionCache):
     _impl_class = _KernelCacheImpl
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        """Locate the cache files of `function`, which are named by the digest of its source.
+
+        The folder that numba chose is read first, and is the only one written. `NUMBA_CACHE_DIR`,
+        or else the folder beside the code, is read too, even if it is not writable.
+        """
         super().__init__(function)  # type: ignore[no-untyped-call]
         self._digest = module_digest(function.__module__)
         self._base = self._impl.filename_base
@@ -97,10 +102,11 @@ class _KernelCache(FunctionCache):
         return not any(Path(file._index_path).exists() for file in self._files)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Load a compiled kernel; or announce a compilation and return None, if there is none.
+        """Return the cached kernel for the signature `sig`, or None if it has to be compiled.
 
-        numba's method first imports its whole compiler, which takes a sixth of a small job's time.
-        Cached code needs only the runtime.
+        In that case the user is told, and any unreadable index is deleted. numba's method first
+        imports its whole compiler, which takes a sixth of a small job's time. Cached code needs
+        only the runtime.
         """
         rtsys.initialize(target_context)
         for file in self._files:
@@ -114,7 +120,10 @@ class _KernelCache(FunctionCache):
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        """Save a compiled kernel, and delete its cache files for other versions of the source."""
+        """Save a compiled kernel, and delete its cache files for other versions of the source.
+
+        A failure is not raised: the kernel's index is deleted instead.
+        """
         try:
             super().save_overload(sig, data)  # type: ignore[no-untyped-call]
             for file in Path(self.cache_path).glob(f"{self._base.partition('-')[0]}-*.nb[ic]"):
@@ -135,14 +144,14 @@ def _delete_index(file: IndexDataCacheFile) -> None:
 
 @cache
 def announce_compilation() -> None:
-    """Say, once in a process, why the user has to wait."""
+    """Log a warning that kernels are being compiled, once in a process."""
     logging.getLogger(__name__).warning(
         "Compiling kernels. This takes up to a minute, and later runs reuse them."
     )
 
 
 def is_cached(compiled: Any) -> bool:
-    """Whether a kernel has been compiled before, by any process."""
+    """Return whether the kernel `compiled` is in the disk cache, or numba's JIT is disabled."""
     return numba.config.DISABLE_JIT or not compiled._cache.is_empty  # type: ignore[attr-defined]
 
 

@@ -29,7 +29,11 @@ def flag_name(name: str) -> str:
 
 
 def as_flags(message: str) -> str:
-    """Spell a message's options for the command line, as in `--kind window`."""
+    """Spell a message's options for the command line, as in `--kind window`.
+
+    Each marker left by `option` is replaced. A value of True gives the bare flag, and False its
+    `--no-` form.
+    """
 
     def spell(marker: re.Match[str]) -> str:
         """Return one marker as a flag, with its value if it has one."""
@@ -58,6 +62,7 @@ class HankelspanError(Exception):
     """Base of the package's errors. The message gives the cause and what to change."""
 
     def __init__(self, *args: object) -> None:
+        """Spell the message's options as Python parameters; keep the original for `message_of`."""
         super().__init__(*(as_parameters(arg) if isinstance(arg, str) else arg for arg in args))
         self._marked = str(args[0]) if args else ""
 

@@ -39,7 +39,11 @@ def shared_by(tasks: int) -> Iterator[None]:
 
 
 def limit_for(needed: float) -> str:
-    """Return a memory limit, such as "1.7GB", under which a task may allocate `needed` bytes."""
+    """Return a worker's memory limit, such as "1.7GB", that lets a task allocate `needed` bytes.
+
+    It allows for the process itself, for Dask's margin, and for as many such tasks at once as
+    `shared_by` has set.
+    """
     tenths = math.ceil((needed * _concurrent_tasks.get() + PROCESS_BYTES) / USABLE / 1e8)
     return f"{tenths / 10:g}GB" if tenths >= 10 else f"{tenths}00MB"
 

@@ -30,7 +30,10 @@ class Listener:
         """Receive a success message. It is ignored here, since a Python caller has the result."""
 
     def finished(self, summary: dict[str, Any], output: str | None) -> None:
-        """Receive a finished run's summary, as `--json` prints it, and the file that it wrote."""
+        """Receive a finished run's summary, as `--json` prints it, and the file that it wrote.
+
+        `output` is that file's name, or None. This default does nothing.
+        """
 
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
@@ -52,5 +55,5 @@ def listening(listener: Listener) -> Iterator[None]:
 
 
 def note(message: str) -> None:
-    """Tell the user something that does not stop the call."""
+    """Send a message that does not stop the call to the current listener: by default, a warning."""
     current_listener().note(message)

@@ -12,7 +12,10 @@ _INITIAL_SQUARE = 0.01
 
 
 def initial_squares(rows: int) -> Array:
-    """Return the accumulators of that many rows. They start above 0, so no step divides by 0."""
+    """Return AdaGrad's initial sums of squared gradients, one for each of `rows` rows.
+
+    They start above 0, so no step divides by 0.
+    """
     return np.full(rows, _INITIAL_SQUARE, np.float32)
 
 
@@ -34,9 +37,10 @@ def update_row(
     square: float,
     rate: float | np.float32,
 ) -> None:
-    """Add `square` to a row's accumulator, and move the row along `direction` by one step.
+    """Take one AdaGrad step in place: move `weights[row]` along `direction`.
 
-    `square` is the gradient's mean square. For a gradient c * `direction`, pass c times the
+    `square`, the gradient's mean square, is first added to the accumulator `squares[row]`, and the
+    step size is `rate` over the root of that. For a gradient c * `direction`, pass c times the
     learning rate as `rate`, so that the product need not be formed.
     """
     squares[row] += square
@@ -46,8 +50,9 @@ def update_row(
 
 
 def shrink_rows(weights: Array, squares: Array, amount: float) -> None:
-    """Apply the proximal step of a squared L2 penalty in place, at each row's own step size.
+    """Shrink `weights` in place by the proximal step of a squared L2 penalty.
 
-    `amount` is the learning rate times the penalty's weight.
+    Each row has its own step size, from its AdaGrad accumulator in `squares`. `amount` is the
+    learning rate times the penalty's weight.
     """
     weights *= (1 / (1 + amount / np.sqrt(squares)))[:, None]

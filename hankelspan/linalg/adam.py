@@ -23,6 +23,10 @@ class Adam:
     """
 
     def __init__(self, parameters: Sequence[Array], weight_decay: float = 0.0) -> None:
+        """Start with zero moments for the float32 arrays `parameters`, which `descend` updates.
+
+        Each step also shrinks them by the fraction `weight_decay` times the learning rate.
+        """
         self._parameters, self._weight_decay, self._steps = parameters, weight_decay, 0
         self._moments = [np.zeros((2, part.size), np.float32) for part in parameters]
 
@@ -50,7 +54,10 @@ def _step(
     bias_correction: float,
     weight_decay: float,
 ) -> None:
-    """Apply one AdamW update in place. The rows of `moments` are the first and second moments."""
+    """Apply one AdamW update to the flat array `parameters` and to its `moments`, in place.
+
+    The rows of `moments` are the first and second moments. `bias_correction` is 1 - β₂ᵗ at step t.
+    """
     step = np.float32(learning_rate * np.sqrt(bias_correction))
     shrinkage = np.float32(1 - learning_rate * weight_decay)
     beta1, rest1 = np.float32(_BETA1), np.float32(1 - _BETA1)

@@ -54,7 +54,7 @@ def _modulo(matrix: csr_array, prime: int) -> csr_array:
 
 
 def _drop_empty_lines(matrix: csr_array, prime: int) -> csr_array:
-    """Reduce the matrix modulo `prime` and drop its empty rows and columns, keeping the border."""
+    """Return the matrix modulo `prime`, without empty rows and columns but for the last of each."""
     matrix = _modulo(matrix, prime)
     rows = np.diff(matrix.indptr) > 0
     columns = np.zeros(matrix.shape[1], bool)
@@ -93,7 +93,10 @@ def _inverses(values: Array, prime: int) -> Array:
 
 
 def _eliminate(cells: Array, prime: int) -> int:
-    """Eliminate a dense bordered matrix in place until its block is zero; count the pivots."""
+    """Eliminate the dense matrix `cells` modulo `prime`, in place; return the number of pivots.
+
+    The last row and the last column give no pivot. Afterwards all other entries are zero.
+    """
     rank = 0
     height = len(cells) - 1
     for top in range(0, height, _STEP):

@@ -15,7 +15,11 @@ _FIRST_GUESS = 32  # of the rank
 
 
 def reduce_by_compression(matrix: csr_array, seed: int, memory: float) -> Selection:
-    """Select independent rows, then independent columns within them, by random compression."""
+    """Select independent rows, then independent columns within them, by random compression.
+
+    The work is modulo one prime, so the rank is right with high probability. Raises a
+    `CapacityError` if it needs more than `memory` bytes.
+    """
     generator = np.random.default_rng(seed)
     prime = primes_for(matrix)[0]
     matrix = modulo(matrix, prime)
@@ -27,9 +31,10 @@ def reduce_by_compression(matrix: csr_array, seed: int, memory: float) -> Select
 def _independent_rows(
     matrix: csr_array, guess: int, prime: int, generator: np.random.Generator, memory: float
 ) -> Array:
-    """Return a row basis modulo `prime`, with high probability.
+    """Return the indices of a row basis modulo `prime`, with high probability.
 
-    `guess` is a bound on the rank. It doubles until the compressed matrix has a lower rank.
+    The columns are randomly compressed to a few more than `guess`, and the result is eliminated
+    within `memory` bytes. `guess` doubles until it exceeds the rank that is found.
     """
     while True:
         compressed = _compress(matrix, guess, prime, generator)

@@ -75,6 +75,7 @@ class Echelon:
     """
 
     def __init__(self, cells: Array, prime: int) -> None:
+        """Prepare to eliminate `cells` in place: float64 residues in [-prime/2, prime/2]."""
         self.cells, self.prime = cells, prime
         self.labels = np.arange(len(cells), dtype=np.int32)
         self.swaps = np.empty(len(cells), np.int64)
@@ -102,7 +103,10 @@ class Echelon:
         return upper + lower
 
     def _clear(self, top: int, bottom: int, pivot_row: int, left: int, rank: int) -> None:
-        """Eliminate from rows `top:bottom` the `rank` pivots starting at (`pivot_row`, `left`)."""
+        """Eliminate `rank` pivot columns from the rows `top:bottom` of `cells`, in place.
+
+        The reduced pivot rows begin at row `pivot_row`, and their identity block at column `left`.
+        """
         swaps, rest = self.swaps[left : left + rank], self.cells[pivot_row : pivot_row + rank]
         eliminate_pivot_columns(
             self.cells[top:bottom], left, swaps, rest[:, left + rank :], self.prime, self.scratch
@@ -149,7 +153,11 @@ def _inverse(value: float, prime: int) -> float:
 def _reduce_row_by_row(
     cells: Array, labels: Array, swaps: Array, top: int, bottom: int, left: int, prime: int
 ) -> int:
-    """Reduce a few rows one at a time, as the base case of `Echelon.reduce`; return their rank.
+    """Gauss-Jordan eliminate rows `top:bottom` of `cells` from column `left` on; return the rank.
+
+    This is the base case of `Echelon.reduce`, in place and modulo `prime`. The pivot rows move to
+    the top of the range, and their `labels` with them. `swaps[k]` is set to the column that was
+    swapped into pivot column k.
 
     At step i, the rows before `top + rank` are reduced, those from there to i are used up, and the
     rest are zero in every pivot's column.

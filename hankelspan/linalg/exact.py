@@ -40,10 +40,11 @@ def dense_eliminator(memory: float) -> DenseEliminator:
 def reduce_exactly(
     matrix: csr_array, dense: DenseEliminator, largest_core: float = np.inf
 ) -> Selection:
-    """Select a largest block that is non-singular over the rationals.
+    """Select the rows and columns of a largest block that is non-singular over the rationals.
 
-    The core that peeling leaves is kept whole, and the result marked unfinished, if `dense` gives
-    up on a part of it. So is a core of more than `largest_core` cells, with no arithmetic tried.
+    Entries that are alone in their row or column are peeled off first. The rest, the core, is
+    eliminated modulo primes, with `dense` for its dense parts. If `dense` gives up, or the core has
+    more than `largest_core` cells, the core is selected whole and the result marked unfinished.
     """
     pivots, core = peel(matrix)
     height, width = core.matrix.shape
@@ -57,10 +58,11 @@ def reduce_exactly(
 
 
 def _reduce_core(core: csr_array, dense: DenseEliminator) -> Selection:
-    """Select a basis of what peeling left, modulo one prime, and a second if that proves no rank.
+    """Select a basis of the `core` that peeling left, by elimination modulo one or two primes.
 
-    Independence modulo a prime is a proof, so a rank that reaches the structural rank is exact. A
-    large sparse core nearly always falls short of that, so it tries both primes at once.
+    Independence modulo a prime is a proof, so a rank that reaches the structural rank is exact.
+    Otherwise a second prime is tried, and the higher rank is returned with the evidence "two
+    primes". A large sparse core nearly always needs both, so it tries them at once.
     """
     primes = primes_for(core)
     cells = core.shape[0] * core.shape[1]
@@ -100,7 +102,8 @@ def _reduce_with_both_primes(
 def reduce_modulo(matrix: csr_array, prime: int, dense: DenseEliminator) -> Selection:
     """Select a largest block that is non-singular modulo `prime`.
 
-    If `dense` gives up on any component, the whole matrix is returned, marked unfinished.
+    Sparse elimination goes first, and `dense` takes each connected component of what is left. If it
+    gives up on any, the whole matrix is returned, marked unfinished.
     """
     pivots, rest = eliminate_sparse(matrix, prime)
     selections = [pivots]
@@ -115,9 +118,10 @@ def reduce_modulo(matrix: csr_array, prime: int, dense: DenseEliminator) -> Sele
 
 
 def _reduce_component(matrix: csr_array, prime: int, dense: DenseEliminator) -> Selection:
-    """Eliminate one connected component, by its Dulmage-Mendelsohn blocks if that is much cheaper.
+    """Select a basis of one connected component modulo `prime`, with the eliminator `dense`.
 
-    The blocks must cost little, since one singular block wastes the work on all of them.
+    A large one is first tried by its Dulmage-Mendelsohn blocks, if they cost far less than the
+    whole, since one singular block wastes the work on all of them.
     """
     height, width = matrix.shape
     if height * width > _WORTH_SPLITTING:

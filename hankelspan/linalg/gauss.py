@@ -12,7 +12,11 @@ TOLERANCE = 1e-11  # an entry this far below the terms that made it counts as ze
 
 
 def reduce_by_gauss(matrix: csr_array, memory: float) -> Selection:
-    """Select independent rows and columns by sparse Gaussian elimination, sparsest rows first."""
+    """Select independent rows and columns by sparse Gaussian elimination, sparsest rows first.
+
+    The arithmetic is floating point. Raises a `CapacityError` if the fill-in needs more than
+    `memory` bytes.
+    """
     order = np.argsort(np.diff(matrix.indptr), kind="stable")
     ordered = matrix[order].astype(np.float64)
     parts = ordered.indptr.astype(np.int32), ordered.indices.astype(np.int32), ordered.data

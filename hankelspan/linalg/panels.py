@@ -46,12 +46,15 @@ def panel_rows(height: int, width: int) -> int:
 
 
 def panel_bytes(height: int, width: int) -> int:
-    """Return a task's memory: its panel, a reduced panel, their product and their stored forms."""
+    """Return the bytes that a task needs for one panel of rows of a matrix of this shape.
+
+    That covers its panel, a reduced panel, their product and their stored forms.
+    """
     return 36 * panel_rows(height, width) * width
 
 
 def first_panel(matrix: csr_array, number: int, prime: int) -> Panel:
-    """Return panel `number` of the matrix, before any elimination."""
+    """Return the matrix's strip of rows `number`, as residues modulo `prime`, unreduced."""
     size = panel_rows(*matrix.shape)
     rows = np.arange(number * size, min((number + 1) * size, matrix.shape[0]), dtype=np.int32)
     return Panel(rows, centred_residues(matrix[rows], prime), np.empty(0, np.int64))
@@ -82,7 +85,10 @@ def reduce_panel(panel: Panel, prime: int) -> Panel:
 
 
 def join_pivots(labels: list[Array], swaps: list[Array], width: int) -> Selection:
-    """Return the whole matrix's pivots, given the `labels` and `swaps` of each reduced panel."""
+    """Return the pivots' rows and columns in the whole matrix, which has `width` columns.
+
+    `labels` and `swaps` list those fields of each reduced `Panel`, in order.
+    """
     lefts = np.cumsum([0, *map(len, swaps)])
     moved = np.concatenate(
         [panel_swaps + left for panel_swaps, left in zip(swaps, lefts, strict=False)]

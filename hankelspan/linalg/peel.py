@@ -44,8 +44,9 @@ def lone_in_column(matrix: csr_array, eligible: Array | None = None) -> tuple[Ar
 def _peel_columns(indptr: Array, indices: Array, state: Array) -> tuple[Array, Array]:
     """Peel single-entry columns of a CSR pattern from a queue; return the pivots' rows and columns.
 
-    `state` holds each column's count of rows, and the XOR of their indices, which is the row itself
-    once only one is left.
+    `state`, of shape (columns, 2), is overwritten with each column's count of rows and the XOR of
+    their indices, which is the row itself once only one is left. It arrives as zeros, but a column
+    whose count starts at 2 is never peeled.
     """
     height = len(indptr) - 1
     width = len(state)

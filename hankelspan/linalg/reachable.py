@@ -12,7 +12,9 @@ Vector = NDArray[np.float64]
 def reachable_basis(
     initial: Vector, transitions: Mapping[str, Vector], tolerance: float, orthogonal: bool = False
 ) -> Iterator[tuple[tuple[str, ...], Vector, Vector]]:
-    """Yield each string whose forward vector adds a dimension, shortest first.
+    """Yield each string whose forward vector is independent of the earlier ones, shortest first.
+
+    The forward vector is `initial` times the `transitions` matrix of each symbol in turn.
 
     An item is (the string, its forward vector at unit length, the new orthonormal direction). A
     vector is new if its residual exceeds `tolerance` times its norm. With `orthogonal`, the search

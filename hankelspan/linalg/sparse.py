@@ -82,8 +82,8 @@ def _choose_diagonal(
 ) -> Array:
     """Return a mask of the candidate pivots that are greedily accepted into a diagonal block.
 
-    A candidate is accepted if its row has no entry in an accepted column, and its column none in an
-    accepted row.
+    Candidate i is (`rows[i]`, `columns[i]`) in a CSR pattern of `width` columns. It is accepted if
+    its row has no entry in an accepted column, and its column none in an accepted row.
     """
     touched, taken = np.zeros(width, np.bool_), np.zeros(width, np.bool_)
     chosen = np.zeros(len(rows), np.bool_)

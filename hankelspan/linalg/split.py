@@ -71,11 +71,11 @@ def triangular_blocks(matrix: csr_array) -> list[Part]:
 
 
 def _group_by_label(row_labels: Array, column_labels: Array) -> list[Part]:
-    """Return the (rows, columns) with each label that occurs on both sides."""
+    """Return (row indices, column indices) for each label that both rows and columns have."""
     names = np.intersect1d(row_labels, column_labels)
 
     def members(labels: Array) -> list[Array]:
-        """Return the indices that carry each of the common labels."""
+        """For each label that rows and columns both have, return its indices in `labels`."""
         order = np.argsort(labels, kind="stable")
         firsts = np.searchsorted(labels[order], names)
         lasts = np.searchsorted(labels[order], names + 1)

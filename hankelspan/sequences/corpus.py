@@ -58,6 +58,7 @@ class Corpus:
         return np.diff(self.bounds) - 1
 
     def __len__(self) -> int:
+        """Return the number of sequences."""
         return len(self.bounds) - 1
 
     def select(self, keep: Array) -> Corpus:

@@ -14,7 +14,8 @@ _FEW = 20  # sequences, below which they are cut into pieces
 def split(corpus: Corpus, seed: int, fold: int = 0) -> tuple[Corpus, Corpus]:
     """Return the training part and a random held-out part, keeping copies and overlaps together.
 
-    With the same `seed`, each `fold` holds out different sequences.
+    About `quota(corpus)` symbols are held out, and sequences that are too few or too long are first
+    cut into pieces. With the same `seed`, each `fold` holds out different sequences.
     """
     corpus = make_divisible(corpus)
     fit, held = Groups.of(corpus).hold_out(quota(corpus), corpus.lengths + 1, seed, fold)
@@ -29,15 +30,15 @@ def make_divisible(corpus: Corpus) -> Corpus:
 
 
 def quota(corpus: Corpus) -> float:
-    """Return how many symbols to hold out, counting each sequence's end as one."""
+    """Return how many symbols to hold out: a share of the corpus, up to `ENOUGH`, counting ends."""
     return min(SHARE * len(corpus.text), ENOUGH)
 
 
 def split_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
-    """Return the training part and the held-out part of one fold of a cross-validation.
+    """Return the training part and the held-out part of `fold`, of a cross-validation in `folds`.
 
-    A fold is a few long runs of consecutive sequences. If the corpus looks sorted, judging by the
-    first symbols, folds are random instead.
+    Sequences longer than half a fold are first cut. A fold is a few long runs of consecutive
+    sequences. If the corpus looks sorted, judging by the first symbols, folds are random instead.
     """
     corpus = cut(corpus, max(len(corpus.text) // (2 * folds), 2))
     groups = Groups.of(corpus)
@@ -54,7 +55,10 @@ def split_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
 
 
 def subsample(corpus: Corpus, symbols: int, seed: int) -> Corpus:
-    """Return a random subsample of about `symbols` symbols, or the corpus if it is no larger."""
+    """Return a random subsample of about `symbols` symbols, or the corpus if it is no larger.
+
+    Sequences longer than a tenth of that are first cut into pieces.
+    """
     if len(corpus.text) <= symbols:
         return corpus
     corpus = cut(corpus, symbols // 10)

@@ -78,7 +78,11 @@ class KneserNey:
         )
 
     def _discount(self, counts: Array) -> tuple[Array, Array]:
-        """Discount `counts`; return each node's discounted probability and back-off weight."""
+        """Return each trie node's discounted probability as an n-gram, and its back-off weight.
+
+        `counts` has an ordinary or a continuation count for each node. The back-off weight is the
+        mass that discounting takes from the node's children, or 1 if they have no counts.
+        """
         tree = self.substrings
         discounts = counts**_DISCOUNT_EXPONENT
         parents = np.maximum(tree.parents, 0)
@@ -94,7 +98,10 @@ class KneserNey:
 
 @kernel
 def _suffix_nodes(firsts: Array, symbols: Array, depth: int, text: Array) -> Array:
-    """Return the trie node of the last k symbols of `text` for k = 0..depth, or -1 if absent."""
+    """Return the trie node of the last k symbols of `text` for k = 0..depth, or -1 if absent.
+
+    `firsts` and `symbols` are those of a `Substrings`. `text[0]` is taken as a sequence's start.
+    """
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
     start_nodes(firsts, symbols, before)
     for i in range(1, len(text)):
@@ -107,10 +114,11 @@ def _suffix_nodes(firsts: Array, symbols: Array, depth: int, text: Array) -> Arr
 def _probabilities(
     firsts: Array, symbols: Array, depth: int, weights: Array, floor: float, text: Array
 ) -> Array:
-    """Return the probability of each symbol after the first, of shape (len(text) - 1, depth).
+    """Return the Kneser-Ney probability of each entry of `text` but the first, under each order.
 
-    `weights` is `KneserNey._interpolation_weights`. `lower` is the probability from the shorter
-    contexts, by continuation counts.
+    The shape is (len(text) - 1, depth). `firsts` and `symbols` are those of a `Substrings`,
+    `weights` is `KneserNey._interpolation_weights`, and `floor` is the probability below order 1.
+    `lower` is the probability from the shorter contexts, by continuation counts.
     """
     probabilities = np.empty((len(text) - 1, depth), np.float32)
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)

@@ -103,9 +103,11 @@ def _overlaps(
     by_prefix: Array,
     by_suffix: Array,
 ) -> Array:
-    """Look up each suffix in the table of prefixes, and return the rows (a, b, length) that match.
+    """Return rows (a, b, length) where sequence a ends with the first `length` symbols of b.
 
-    A match must be at least as long as `by_prefix[b]` or `by_suffix[a]`.
+    Each suffix is looked up in `keys` and `owners`, and a whole sequence in `extensions`, all from
+    `_index_prefixes`. A match must be at least as long as `by_prefix[b]` or `by_suffix[a]`, and
+    cover `_LEAST_SHARE` of both sequences.
     """
     matches = np.empty((len(text), 3), np.int32)
     count = 0

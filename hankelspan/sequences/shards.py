@@ -51,7 +51,7 @@ class Shard:
 
     @classmethod
     def join(cls, shards: Sequence[Shard]) -> Shard:
-        """Concatenate shards, recoding them over the union of their alphabets."""
+        """Concatenate shards that have no `weights`, recoding them over their alphabets' union."""
         if len(shards) == 1:
             return shards[0]
         alphabet = sorted_alphabet(chain.from_iterable(shard.alphabet for shard in shards))
@@ -74,7 +74,7 @@ class Shard:
 def batches(
     records: Iterable[R], symbols: int = 1 << 20, *, most: float = np.inf
 ) -> Iterator[list[R]]:
-    """Group records into lists of about so many `symbols`, and of at `most` so many records."""
+    """Group consecutive records into lists of about `symbols` symbols, or `most` records."""
     batch, size = [], 0
     for record in records:
         batch.append(record)
@@ -87,7 +87,7 @@ def batches(
 
 
 def encode_shards(records: Iterable[_HasSymbols]) -> Iterator[Shard]:
-    """Encode records as shards, one for each batch."""
+    """Encode records' symbols as integers, in shards of about a million symbols each."""
     for batch in batches(records):
         items = [record.symbols for record in batch]
         codes = defaultdict[str, int](count(1).__next__)
@@ -111,7 +111,11 @@ def join_small_shards(shards: Iterable[Shard], most: int) -> Iterator[Shard]:
 
 
 def _flat_codes(items: list[Sequence[str]], codes: dict[str, int]) -> Array:
-    """Return the codes of all sequences' symbols, end to end. `codes` numbers new symbols."""
+    """Return the codes of all the sequences' symbols, concatenated.
+
+    `codes` is a `defaultdict`, which gains a code for each new symbol. If all `items` are `str`,
+    their characters are translated through a table, which is faster.
+    """
     if set(map(type, items)) != {str}:
         return np.fromiter(map(codes.__getitem__, chain.from_iterable(items)), np.int32)
     joined = "".join(items).encode("utf-32-le", "surrogatepass")  # type: ignore[arg-type]
@@ -126,7 +130,7 @@ def sorted_alphabet(symbols: Iterable[str]) -> list[str]:
     """Return the distinct symbols: whole numbers first, by value, then the rest by code point."""
 
     def key(symbol: str) -> tuple[float, str]:
-        """Put whole numbers first, shorter before longer."""
+        """Return a sort key that puts whole numbers first, shorter before longer."""
         return len(symbol) if re.fullmatch("[0-9]+", symbol) else np.inf, symbol
 
     if len(distinct := set(symbols)) > limits.ALPHABET:
@@ -143,7 +147,10 @@ def numbering(alphabet: Iterable[str]) -> dict[str, int]:
 
 
 def codes_in(codes: dict[str, int], symbols: Iterable[str]) -> Array:
-    """Return a recoding table: 0, then each symbol's code, or `len(codes) + 1` if it has none."""
+    """Return the array that translates a text over the alphabet `symbols` into `codes`.
+
+    Entry 0 is 0, and entry i is the code of the i-th symbol, or `len(codes) + 1` if it has none.
+    """
     return np.array([0, *(codes.get(symbol, len(codes) + 1) for symbol in symbols)], np.int32)
 
 

@@ -24,9 +24,8 @@ _MAX_MODEL_SYMBOLS = 300_000  # symbols that it is fitted on, at most
 # A sequence that exceeds both this count and this share of the corpus is common, not copied.
 _MAX_COPIES = 8
 _MAX_COPY_SHARE = 0.02
-_MIN_DISTINCT_FOR_GCD = (
-    20  # distinct sequences, from which a common divisor of their counts is no accident
-)
+# From this many distinct sequences on, a common divisor of their counts is no accident.
+_MIN_DISTINCT_FOR_GCD = 20
 _RUNS = 8  # in a fold that is made of runs
 
 
@@ -44,18 +43,19 @@ class Groups:
 
     @classmethod
     def of(cls, corpus: Corpus, labels: Array | None = None) -> Groups:
-        """Find the copies and the overlaps in a corpus.
+        """Find which sequences of a corpus are copies of each other, and which overlap.
 
-        Where a sequence's repeats make several units, those with equal `labels` are put together.
+        A sequence's repeats are divided into units, one for each estimated independent draw. With
+        `labels`, one for each sequence, repeats of equal label go into the same units where
+        possible.
         """
         if not len(corpus):
             return cls(np.zeros(0, np.int64), csr_array((0, 0)), 0.0)
         _, first, distinct_index = np.unique(
             fingerprints(corpus), return_index=True, return_inverse=True
         )
-        distinct_index = np.argsort(np.argsort(first))[
-            distinct_index
-        ]  # in order of first appearance
+        # Renumber the distinct sequences in order of first appearance.
+        distinct_index = np.argsort(np.argsort(first))[distinct_index]
         counts = np.bincount(distinct_index)
         distinct = corpus.select(np.isin(np.arange(len(distinct_index)), first))
         draws = _independent_draws(distinct, counts)
@@ -76,6 +76,7 @@ class Groups:
         return cls(units, links + links.T, max(size - float(shared.sum()), 1.0))
 
     def __len__(self) -> int:
+        """Return the number of sequences."""
         return len(self.units)
 
     @property
@@ -104,8 +105,9 @@ class Groups:
     def split_in_runs(self, fold: int, folds: int, weights: Array) -> tuple[Array, Array]:
         """Return training and held-out masks, where a fold is a few runs of consecutive sequences.
 
-        Neighbours may share a topic that new data will not. Runs have equal total `weights`, and no
-        fold is empty.
+        Neighbours may share a topic that new data will not. `weights` has each sequence's size, and
+        runs have equal totals of it. If `fold` would hold all or nothing, a random fold is
+        returned.
         """
         groups = self._assign_groups(folds)
         totals = np.bincount(groups, weights)
@@ -117,7 +119,11 @@ class Groups:
         return self._purge_overlaps(held)
 
     def hold_out(self, quota: float, weights: Array, seed: int, fold: int) -> tuple[Array, Array]:
-        """Return training and held-out masks, where the held-out `weights` sum to about `quota`."""
+        """Return training and held-out masks, where the held-out `weights` sum to about `quota`.
+
+        `weights` has each sequence's size. Whole groups are drawn at random, and with the same
+        `seed`, each `fold` draws different ones.
+        """
         groups = self._assign_groups(round(weights.sum() / quota))
         return self._purge_overlaps(draw(np.bincount(groups, weights), quota, seed, fold)[groups])
 
@@ -146,7 +152,10 @@ class Groups:
         return np.argsort(np.argsort(first))[groups]
 
     def _is_large(self, sizes: Array, folds: int) -> Array:
-        """Return a mask of the large groups, which are assigned first to spread them evenly."""
+        """Return a mask of the groups whose `sizes` exceed both a quarter fold and `_MAX_COPIES`.
+
+        Those are assigned to folds first, to spread them evenly.
+        """
         return sizes > max(len(self) / folds / 4, _MAX_COPIES)
 
     def _purge_overlaps(self, held: Array) -> tuple[Array, Array]:
@@ -192,7 +201,11 @@ def _independent_draws(distinct: Corpus, counts: Array) -> Array:
 
 
 def _log_probabilities(corpus: Corpus) -> Array:
-    """Return each sequence's log-probability under an n-gram model of the corpus's other half."""
+    """Return each sequence's log-probability under an n-gram model that was not fitted on it.
+
+    The odd-numbered sequences are scored by a model of the even-numbered ones, and the reverse. A
+    corpus of one sequence gives 0.
+    """
     log_probabilities = np.zeros(len(corpus))
     odd = np.arange(len(corpus)) % 2 == 1
     if len(corpus) < 2:

@@ -58,6 +58,7 @@ class Substrings:
         )
 
     def __len__(self) -> int:
+        """Return the number of nodes, including the root."""
         return len(self.parents)
 
     @cached_property
@@ -74,11 +75,14 @@ class Substrings:
         return list(map(slice, edges, edges[1:]))
 
     def children(self, nodes: Array, symbols: Array) -> Array:
-        """Return each node's child for the matching symbol. -1 is a string not in the trie."""
+        """Return the child of each `nodes[i]` for `symbols[i]`, or -1 if it has none or is -1."""
         return _children(self.firsts, self.symbols, nodes, symbols)
 
     def occurrences(self, corpus: Corpus, depth: int) -> csr_array:
-        """Count the substrings of up to `depth` symbols in each sequence: (sequences, nodes)."""
+        """Return a sparse matrix of how often each sequence contains each of the trie's strings.
+
+        Its shape is (sequences, nodes of up to `depth` symbols).
+        """
         parts = _occurrences(self.firsts, self.symbols, depth, corpus.text, len(corpus))
         return csr_array(parts, (len(corpus), self.levels[depth - 1].stop))
 
@@ -93,9 +97,10 @@ def _child(firsts: Array, symbols: Array, node: int, symbol: int) -> int:
 
 @kernel
 def advance_nodes(firsts: Array, symbols: Array, before: Array, symbol: int, after: Array) -> None:
-    """Read one more symbol, and write to `after` the node of the last k symbols, for each k.
+    """Read `symbol`, and set `after[k]` to the trie node of the last k symbols read, or to -1.
 
-    `before` holds the same nodes before that symbol.
+    `before` holds the same nodes before that symbol. `firsts` and `symbols` are those of a
+    `Substrings`.
     """
     after[0] = 0
     for k in range(1, len(after)):
@@ -104,7 +109,10 @@ def advance_nodes(firsts: Array, symbols: Array, before: Array, symbol: int, aft
 
 @kernel
 def start_nodes(firsts: Array, symbols: Array, nodes: Array) -> None:
-    """Set `nodes[k]` to the node of the last k symbols read, at the start of a sequence."""
+    """Fill `nodes` as `advance_nodes` expects them at the start of a sequence.
+
+    `nodes[0]` is the root, `nodes[1]` the node of the start symbol 0, and the rest are -1.
+    """
     nodes[:] = -1
     nodes[0] = 0
     nodes[1] = _child(firsts, symbols, 0, 0)
@@ -125,7 +133,9 @@ def _occurrences(
 ) -> tuple[Array, Array, Array]:
     """Return the CSR arrays (data, indices, indptr) of each sequence's substring counts.
 
-    `cell[node]` is one past the node's latest entry, which is in this row if it is past its start.
+    `text` has `rows` sequences. The columns are the nodes of up to `depth` symbols in the trie
+    `firsts`, `symbols`. `cell[node]` is one past the node's latest entry, which is in this row if
+    it is past its start.
     """
     counts, columns = np.empty(len(text) * depth, np.float32), np.empty(len(text) * depth, np.int32)
     starts, cell = np.zeros(rows + 1, np.int32), np.zeros(len(symbols), np.int32)

@@ -44,9 +44,10 @@ class Packing:
         return [symbol for symbol in symbols if symbol]
 
     def renumbered(self, keys: Array, codes: Array, to: Packing, longest: int) -> Array:
-        """Repack keys in the layout `to`, with each symbol s replaced by `codes[s]`.
+        """Repack keys in the layout `to`, with each symbol s replaced by the ascending `codes[s]`.
 
-        Symbols beyond its width are dropped. `longest` is the most symbols that any key holds.
+        Symbols beyond its width are dropped. `longest` is the most symbols that any key holds. If
+        nothing would change, `keys` itself is returned.
         """
         if self.bits == to.bits and codes[-1] == len(codes) - 1:
             return keys
@@ -68,7 +69,7 @@ class Packing:
 
 @inline_kernel
 def common_prefix_length(one: int, other: int, bits: int) -> int:
-    """Return the length of the common prefix of two keys, in symbols, counting padding."""
+    """Return how many leading symbols two keys share, at `bits` a symbol, counting zero padding."""
     unused_bits = 64 - 63 // bits * bits
     return np.uint8(leading_zeros(np.uint64(one ^ other)) - unused_bits) // np.uint8(bits)  # type: ignore[return-value]
 

@@ -27,6 +27,10 @@ class BlockQuery:
     """
 
     def __init__(self, prefixes: Corpus, suffixes: Corpus, at_end: bool) -> None:
+        """Prepare to look up H[`prefixes`, `suffixes`]: sort the suffixes, and find key ranges.
+
+        `at_end` says whether the statistic counts only occurrences that end their sequence.
+        """
         self._prefixes, self._at_end = prefixes, at_end
         self._packing = Packing(prefixes.symbols)
         self._prefix_starts = prefixes.bounds[:-1] + 1
@@ -39,10 +43,11 @@ class BlockQuery:
         self._suffixes = suffixes.text, starts, int(suffixes.lengths.max(initial=0))
 
     def entries(self, table: WindowTable, admit: Callable[[int], None]) -> Iterator[Array]:
-        """Yield a table's share of the block, as arrays of the rows (p, s, count) that add up.
+        """Yield the block's entries that come from `table`, one segment of its windows at a time.
 
-        Only the segments that can hold an entry are read. `admit` is told the size of each share
-        before a large one is built, and may raise.
+        Each array has three rows: prefix index, suffix index and count. Counts at the same position
+        add up. Only the segments that can hold an entry are read. `admit` is called with each
+        array's number of entries before a large one is built, and may raise.
         """
         if not (len(table.keys) and len(self._columns)):
             return
@@ -55,7 +60,7 @@ class BlockQuery:
                 yield self._search(table.between(low, high), rows, admit)
 
     def _rows_within(self, low: int, high: int) -> Array:
-        """Return the rows that may have an entry among the windows with keys in [low, high)."""
+        """Return the indices of the prefixes that may have an entry among keys in [low, high)."""
         first, last = self._prefix_keys
         overlaps = (first < high) & (last >= low)
         for row in np.flatnonzero(overlaps & ((first < low) | (last >= high))):
@@ -65,7 +70,11 @@ class BlockQuery:
         return np.flatnonzero(overlaps)
 
     def _search(self, segment: WindowTable, rows: Array, admit: Callable[[int], None]) -> Array:
-        """Return the entries that a loaded segment gives to `rows`."""
+        """Return the entries of the prefixes `rows` in a loaded `segment` of a window table.
+
+        The result has three rows: prefix index, suffix index and count. `admit` is called with the
+        number of entries before a large result is built, and may raise.
+        """
         totals = np.zeros(len(segment.keys) + 1, np.int64)
         np.cumsum(segment.counts, out=totals[1:])
         windows = segment.keys, segment.tails, segment.ends, totals, self._packing.bits
@@ -81,7 +90,10 @@ class BlockQuery:
 
 
 def count_nonzeros(table: WindowTable, at_end: bool) -> int:
-    """Return the number of non-zeros of H in a loaded table: one for each cut of each string."""
+    """Return the number of non-zeros of H in a loaded table: one for each cut of each string.
+
+    The strings are the windows themselves with `at_end`, and otherwise all their distinct prefixes.
+    """
     shared, lengths = (array.astype(np.int64) for array in table.shared_and_lengths())
     if at_end:
         return int((lengths + 1).sum())
@@ -104,7 +116,11 @@ def _key_ranges(strings: Corpus, packing: Packing, exact: bool) -> Array:
 
 @inline_kernel
 def _symbol_at(keys: Array, tails: Array, ends: Array, bits: int, window: int, depth: int) -> int:
-    """Return a window's symbol at `depth`, or 0 past its end."""
+    """Return a window's symbol at `depth`, or 0 past its end.
+
+    `window` is an index into the `WindowTable` arrays `keys`, `tails` and `ends`, `depth` counts
+    from 0, and `bits` is the size of a symbol in a key.
+    """
     width = 63 // bits
     if depth < width:
         return keys[window] >> (width - 1 - depth) * bits & (1 << bits) - 1  # type: ignore[no-any-return]
@@ -117,9 +133,10 @@ def _symbol_at(keys: Array, tails: Array, ends: Array, bits: int, window: int, d
 def _first_window(
     keys: Array, tails: Array, ends: Array, bits: int, low: int, high: int, depth: int, symbol: int
 ) -> int:
-    """Return the first window in [low, high) with at least `symbol` at `depth`, or else `high`.
+    """Bisect for the first window in [low, high) whose symbol at `depth` is at least `symbol`.
 
-    Those windows must agree before `depth`.
+    Returns `high` if there is none. Those windows must agree before `depth`. The first four
+    arguments are as for `_symbol_at`.
     """
     while low < high:
         middle = (low + high) >> 1
@@ -132,7 +149,11 @@ def _first_window(
 
 @inline_kernel
 def _first_suffix(text: Array, starts: Array, low: int, high: int, depth: int, symbol: int) -> int:
-    """Search sorted suffixes as `_first_window` does windows."""
+    """Bisect for the first suffix in [low, high) whose symbol at `depth` is at least `symbol`.
+
+    Returns `high` if there is none. Suffix i begins at `text[starts[i]]`. Those suffixes must be
+    sorted, and agree before `depth`.
+    """
     while low < high:
         middle = (low + high) >> 1
         if text[starts[middle] + depth] < symbol:
@@ -157,12 +178,16 @@ def _join(
     longest: int,
     entries: Array,
 ) -> int:
-    """Find a Hankel block's non-zeros by a merge join of sorted substrings and suffixes.
+    """Find a Hankel block's non-zeros by a merge join of sorted windows and sorted suffixes.
 
-    Returns the number of entries. Those that fit are written to `entries`, as (prefix, suffix,
-    count). Row n of `stack` holds the ranges of windows and of suffixes that agree on n symbols
-    after the prefix, and are still to be joined. Each side skips to the other's next symbol, so
-    zeros of the block cost little.
+    Returns the number of entries. Those that fit are written to the three rows of `entries`, as
+    (prefix, suffix, count). `keys`, `tails` and `ends` are a `WindowTable`'s, and `totals` its
+    running counts. The prefixes begin at `prefix_starts` in `prefix_text`, and the suffixes, of up
+    to `longest` symbols, at `starts` in `text`. With `at_end`, ps must be a whole window.
+
+    Row n of `stack` holds the ranges of windows and of suffixes that agree on n symbols after the
+    prefix, and are still to be joined. Each side skips to the other's next symbol, so zeros of the
+    block cost little.
     """
     stack = np.empty((longest + 1, 4), np.int64)
     count = 0

@@ -24,6 +24,7 @@ class _EntrySum:
     """A growing sum of entries: a buffer, and the table of all that earlier buffers held."""
 
     def __init__(self, symbols: int, length: int) -> None:
+        """Start an empty sum of windows of up to `length` symbols, over the codes 1..`symbols`."""
         self._symbols, self._length = symbols, length
         self._buffer = np.empty(_BUFFER, np.int64)
         self._tables: list[WindowTable] = []
@@ -31,17 +32,20 @@ class _EntrySum:
 
     @property
     def windows(self) -> int:
-        """The distinct windows so far, not counting the buffer's."""
+        """The number of distinct windows so far, not counting those still in the buffer."""
         return sum(len(table.keys) for table in self._tables)
 
     def room(self, entries: int) -> Array:
-        """Return free space for that many entries. The caller adds to `size` what it writes."""
+        """Return a view of the buffer's next `entries` slots, first flushing it if they do not fit.
+
+        The caller adds to `size` the number of slots that it writes.
+        """
         if self.size + entries > len(self._buffer):
             self._tables = [self.take()]
         return self._buffer[self.size : self.size + entries]
 
     def take(self) -> WindowTable:
-        """Return the table of all entries, and start again from none."""
+        """Return the table of all windows added so far, with summed counts, and reset to empty."""
         latest = _table_of_entries(self._buffer[: self.size], self._symbols, self._length)
         table = WindowTable.merged([*self._tables, latest])
         self._buffer, self._tables, self.size = np.empty(_BUFFER, np.int64), [], 0
@@ -56,13 +60,17 @@ class SubstringCounter:
     """
 
     def __init__(self, symbols: int, length: int) -> None:
+        """Start with no counts, for windows of up to `length` symbols over 1..`symbols`.
+
+        `length` symbols must fit in one key.
+        """
         self._packing, self._length = Packing(symbols), length
         self._cache = np.full(1 << _CACHE_BITS, -1, np.int64)
         self._all, self._starts = _EntrySum(symbols, length), _EntrySum(symbols, length)
 
     @property
     def windows(self) -> int:
-        """About how many distinct windows it holds."""
+        """The number of distinct windows so far, not counting those still cached or buffered."""
         return self._all.windows
 
     def add(self, text: Array, codes: Array, first: int, last: int) -> None:
@@ -125,9 +133,10 @@ def strings_of_keys(keys: Array, symbols: int) -> Strings:
 
 
 def _sum_by_key(keys: list[Array], counts: list[Array], symbols: int, length: int) -> WindowTable:
-    """Return the table of some arrays of keys in any order, with the sums of their counts.
+    """Return the window table of unsorted arrays of `keys`, summing the `counts` of equal keys.
 
-    What an entry cannot hold of a large count is added after the sort.
+    A key holds up to `length` symbols from 1..`symbols`. Counts are sorted along in the keys' spare
+    bits, and what does not fit there is added afterwards.
     """
     most = _spare_mask(Packing(symbols), length) + 1
     entries, filled = np.empty(sum(map(len, keys)), np.int64), 0
@@ -150,7 +159,11 @@ def _spare_mask(packing: Packing, length: int) -> int:
 
 
 def _table_of_entries(entries: Array, symbols: int, length: int) -> WindowTable:
-    """Return the table of the entries' sums by key. It takes over their array."""
+    """Sort `entries` and return their window table, summing the counts of equal keys.
+
+    An entry is a key of up to `length` symbols, with its count less one in the low bits. The array
+    is overwritten, and becomes the table's keys.
+    """
     entries.sort()
     counts = np.empty(len(entries), np.int64)
     size = _sum_runs(entries, _spare_mask(Packing(symbols), length), counts)
@@ -171,11 +184,13 @@ def scan_windows(
 ) -> tuple[int, int]:
     """Count the substrings of up to `length` symbols at positions 1 to `count`, in a hash cache.
 
-    Returns how many entries it wrote to `evicted`, and how many keys of substrings that begin a
-    sequence it wrote to `starts`. Going from the right, each key is its symbol, from `shifted`,
-    followed by the next position's key. A slot is evicted by another key, or when its count is
-    full. Both outputs are written at every step and advanced only when needed, which is faster than
-    a branch.
+    A slot of `cache` holds -1, or a key with its count less one in the bits of the mask `spare`. It
+    is moved to `evicted` when another key takes the slot, or when its count is full. The keys of
+    substrings that begin a sequence are written to `starts`. Returns how many items it wrote to
+    each. `shifted[s]` is the key of the single symbol s, at `bits` a symbol.
+
+    Going from the right, each key is its symbol followed by the next position's key. Both outputs
+    are written at every step and advanced only when needed, which is faster than a branch.
     """
     kept = (1 << length * bits) - 1 << (63 // bits - length) * bits
     key = 0
@@ -198,7 +213,11 @@ def scan_windows(
 
 @kernel
 def _sum_runs(entries: Array, spare: int, counts: Array) -> int:
-    """Replace sorted entries by their distinct keys, write their counts, and return how many."""
+    """Overwrite the front of sorted `entries` with their distinct keys, and return how many.
+
+    An entry holds its count less one in the bits of the mask `spare`. Each key's total is written
+    to `counts`.
+    """
     size = np.uint64(0)
     total = 0
     for i in range(len(entries)):
@@ -215,8 +234,11 @@ def _sum_runs(entries: Array, spare: int, counts: Array) -> int:
 def _reverse_prefixes(
     keys: Array, counts: Array, bits: int, length: int, reversed_keys: Array, sums: Array
 ) -> int:
-    """Write each distinct prefix of `length` symbols of sorted keys, reversed, with its total
-    count; return how many there are. Shorter windows are skipped."""
+    """Reverse each distinct prefix of `length` symbols of sorted `keys`; return how many there are.
+
+    The results go to `reversed_keys`, and the total `counts` of each prefix to `sums`. Shorter
+    windows are skipped.
+    """
     below = (63 // bits - length) * bits
     mask = (1 << bits) - 1
     size, previous = 0, -1
@@ -236,7 +258,10 @@ def _reverse_prefixes(
 
 @kernel
 def _encode_keys(keys: Array, bits: int, base: np.uint64, codes: Array, lengths: Array) -> None:
-    """Fill the zeroed `codes` and `lengths` with those of the string in each key."""
+    """Fill the zeroed `codes` and `lengths` with the `Strings` code and length of each key.
+
+    A key has `bits` bits a symbol, and a code is the string read as a number in `base`.
+    """
     below = (63 // bits - 1) * bits
     for i in range(len(keys)):
         key = keys[i]

@@ -33,12 +33,18 @@ class Branch:
         return [Branch(low, high) for low, high in pairwise([self.low, *bounds, self.high])]
 
     def shared_rows(self, symbols: int) -> Strings:
-        """Return the rows that may also have entries outside this branch."""
+        """Return the prefixes (rows of H) that may also have entries outside this branch.
+
+        They are the proper prefixes of its two bounds. `symbols` is the size of the alphabet.
+        """
         return Strings.concatenate([rows_across(key, symbols) for key in (self.low, self.high)])
 
 
 def rows_across(bound: int, symbols: int) -> Strings:
-    """Return a bound's proper prefixes: the rows whose subtrees can lie on both sides of it."""
+    """Return the proper prefixes of the key `bound`, over an alphabet of `symbols` symbols.
+
+    They are the rows of H whose entries can lie on both sides of that bound.
+    """
     string = np.array(Packing(symbols).string(bound), np.int32)
     return Strings.at(string, symbols, np.zeros(len(string)), np.arange(len(string)))
 

@@ -37,9 +37,10 @@ def keys_at(corpus: Corpus, origins: Array, max_length: int) -> Array:
 
 @kernel
 def _pack(text: Array, origins: Array, offset: int, bits: int, count: int, keys: Array) -> None:
-    """Fill `keys` with up to `count` symbols of each window from `offset` on, stopping at a zero.
+    """Fill `keys` with up to `count` symbols of `text` from each of `origins` plus `offset`.
 
-    Going a symbol at a time through a batch lets the processor overlap its cache misses.
+    A symbol takes `bits` bits, and a key stops at a zero. Going a symbol at a time through a batch
+    lets the processor overlap its cache misses.
     """
     last = len(text) - 1
     for first in range(0, len(origins), _BATCH):
@@ -120,10 +121,11 @@ def _sort_keys(
 
 @kernel
 def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) -> Array:
-    """Finish sorting `origins`, already ordered by their first `keys`; return the shared lengths.
+    """Finish sorting the windows at `origins` in place, which are ordered by their first `keys`.
 
-    Each range (low, high, offset) on the stack `ties` agrees on `offset` symbols, and is sorted by
-    its next key.
+    Returns each window's common prefix length with the previous one, or `UNLIMITED` if they are
+    equal. `keys` is overwritten. Each range (low, high, offset) on the stack `ties` agrees on
+    `offset` symbols, and is sorted by its next key.
     """
     count = len(origins)
     width = 63 // bits
@@ -161,7 +163,10 @@ def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) 
 
 @kernel
 def _lengths(text: Array, origins: Array, shared: Array, max_length: int) -> Array:
-    """Return each sorted window's length, scanning only past the prefix it shares."""
+    """Return the length of the window at each of the sorted `origins`, up to `max_length`.
+
+    `shared` comes from `_sort`, and spares scanning the prefix shared with the previous window.
+    """
     lengths = np.empty(len(origins), np.int32)
     length = 0
     for i in range(len(origins)):

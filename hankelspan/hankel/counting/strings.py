@@ -77,6 +77,7 @@ class Strings:
         return cls(parts[0].symbols, code, length, np.concatenate(starts), text)
 
     def __len__(self) -> int:
+        """Return the number of strings."""
         return len(self.code)
 
     def __getitem__(self, which: Array | slice) -> Strings:
@@ -149,7 +150,7 @@ class Strings:
 
 @kernel
 def _running_codes(text: Array, base: np.uint64) -> Array:
-    """Return the code of every prefix of `text`, starting with the empty one."""
+    """Return every prefix of `text`, from the empty one, as a number in `base` modulo 2⁶⁴."""
     codes = np.zeros(len(text) + 1, np.uint64)
     for i in range(len(text)):
         codes[i + 1] = codes[i] * base + np.uint64(text[i])
@@ -158,7 +159,10 @@ def _running_codes(text: Array, base: np.uint64) -> Array:
 
 @kernel
 def _reverse_digits(codes: Array, base: np.uint64) -> Array:
-    """Return the codes of short strings reversed. No symbol is 0, so no length is needed."""
+    """Return each code with its digits in `base` reversed: the code of the reversed string.
+
+    This holds for short strings only. No symbol is 0, so no length is needed.
+    """
     reversed_codes = np.zeros(len(codes), np.uint64)
     for i in range(len(codes)):
         rest = codes[i]

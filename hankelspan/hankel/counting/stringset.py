@@ -21,6 +21,7 @@ class StringSet:
     """
 
     def __init__(self, strings: Strings) -> None:
+        """Insert `strings` into a growing hash table, and set `members`, `first` and `numbers`."""
         self._exact = exact_length(strings.symbols)
         self._slots = np.full((0, 2), -1, np.int64)
         first = np.empty(len(strings), np.int32)
@@ -61,7 +62,10 @@ class Sieve:
     """
 
     def __init__(self, parts: Iterable[Strings]) -> None:
-        """Take the strings a part at a time, so that the short ones are never all held."""
+        """Build the set of all the strings in `parts`, which must yield at least one array.
+
+        They are taken a part at a time, so that the short ones are never all held.
+        """
         bits, others = np.zeros(_BITSET_CODES // 64 + 1, np.uint64), []
         words = 0
         for strings in parts:
@@ -114,7 +118,7 @@ def has_bit(bits: Array, code: np.uint64) -> bool:
 
 @kernel
 def _set_bits(bits: Array, codes: Array) -> int:
-    """Set the bit of each code in uint64 words, and return how many words that reaches."""
+    """Set the bit of each code in the uint64 array `bits`; return the highest word set, plus 1."""
     words = 0
     for code in codes:
         bits[code >> np.uint64(6)] |= np.uint64(1) << (code & np.uint64(63))
@@ -126,9 +130,11 @@ def _set_bits(bits: Array, codes: Array) -> int:
 def _test_bitset(
     bits: Array, exact: int, lengths: Array, code: Array, length: Array
 ) -> tuple[Array, Array]:
-    """Return a mask of the strings found in the bitset, and the indices of those still in doubt.
+    """Return a mask of the strings found in the bitset `bits`, and the indices of those in doubt.
 
-    A string is in doubt if its length is set in `lengths`, the mask of the hashed members' lengths.
+    The strings are given by `code` and `length`, and only those of up to `exact` symbols can be
+    found. Any other is in doubt if its length is set in `lengths`, the mask of the lengths of the
+    members outside the bitset.
     """
     is_member = np.empty(len(code), np.bool_)
     doubtful = np.empty(len(code) + 1, np.int64)
@@ -196,10 +202,12 @@ def _insert(
     begin: int,
     count: int,
 ) -> tuple[int, int]:
-    """Insert strings from index `begin` on, until all are in or the table is half full.
+    """Insert strings into the hash table `slots` from index `begin`, until done or it is half full.
 
-    Fills `first` and `numbers`, and returns the next index and the new `count` of members. A slot
-    is (code, length << 32 | member number), and holds -1 when free.
+    Returns the next index and the new `count` of members. `numbers[i]` is set to string i's member
+    number, and `first[m]` to the index of member m's first string. `code`, `length`, `start` and
+    `text` are those of a `Strings`; above `exact` symbols, texts are compared as well as codes. A
+    slot is (code, length << 32 | member number), and holds -1 when free.
     """
     known = np.zeros(3, np.int64)
     for i in range(begin, len(code)):
@@ -234,7 +242,11 @@ def _find(
     start: Array,
     text: Array,
 ) -> Array:
-    """Look up strings in a hash table, and return each one's member number or -1."""
+    """Look up strings in the hash table `slots`, and return each one's member number or -1.
+
+    The last four arguments are those of a `Strings`. One of more than `exact` symbols is also
+    compared with the member's symbols, which begin at its `member_start` in `member_text`.
+    """
     numbers = np.full(len(code), -1, np.int32)
     known = np.zeros(3, np.int64)
     for i in range(len(code)):

@@ -37,9 +37,10 @@ def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
 
 
 def strings_by_length(shared: Array, lengths: Array) -> Array:
-    """Count the prefixes of windows by length, skipping the first `shared` symbols of each.
+    """Return how many prefixes of each length the windows have, given the windows' `lengths`.
 
-    With the shared lengths of sorted windows, this counts the distinct non-empty prefixes.
+    Window i adds only its prefixes of more than `shared[i]` symbols. If that is its common prefix
+    with the previous window in sorted order, this counts the distinct non-empty prefixes.
     """
     top = int(lengths.max(initial=0)) + 2
     changes = np.zeros(top, np.int64)
@@ -49,7 +50,10 @@ def strings_by_length(shared: Array, lengths: Array) -> Array:
 
 @kernel
 def _mark_length_ranges(shared: Array, lengths: Array, changes: Array) -> None:
-    """Add 1 to `changes` at each window's first new length, and -1 after its last."""
+    """Add each window's range of lengths, `shared[i]` + 1 to `lengths[i]`, to a difference array.
+
+    `changes` gains 1 at the range's start and -1 after its end, so its running sum counts ranges.
+    """
     for i in range(len(lengths)):
         changes[np.uint32(min(shared[i], lengths[i]) + 1)] += 1
         changes[np.uint32(lengths[i] + 1)] -= 1

@@ -44,9 +44,10 @@ class WindowTable:
     def of(
         cls, corpus: Corpus, origins: Array, max_length: int, weights: Array | None = None
     ) -> WindowTable:
-        """Sort and count the windows at `origins`, which may be in any order.
+        """Sort and count the windows of up to `max_length` symbols at the positions `origins`.
 
-        With `weights`, a window counts as often as the weight of its sequence says.
+        `origins` index the corpus's text, in any order. With `weights`, a window counts as often as
+        the weight of its sequence says.
         """
         origins, shared, lengths = sort_windows(corpus, origins, max_length)
         firsts = np.flatnonzero(shared != UNLIMITED)
@@ -259,7 +260,10 @@ def _unpack_windows(keys: Array, tails: Array, ends: Array, lengths: Array, bits
 
 @kernel
 def _tails(text: Array, origins: Array, ends: Array, width: int) -> Array:
-    """Return the concatenated symbols that windows have beyond the `width` of a key."""
+    """Return the concatenated symbols that the windows at `origins` have beyond the first `width`.
+
+    Window i fills `ends[i] : ends[i + 1]` of the result.
+    """
     tails = np.empty(ends[-1], np.int32)
     for i in range(len(origins)):
         for offset in range(ends[i + 1] - ends[i]):

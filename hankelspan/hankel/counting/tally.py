@@ -34,7 +34,7 @@ def is_packed(hankel: HankelSpec, symbols: int) -> bool:
 
 
 def piece_of(origins: int, piece: int, pieces: int) -> tuple[int, int]:
-    """Return the range of one of `pieces` equal shares of so many origins."""
+    """Return (start, stop) of share `piece`, when `origins` items make `pieces` equal shares."""
     return origins * piece // pieces, origins * (piece + 1) // pieces
 
 
@@ -45,10 +45,11 @@ def tally(
     pieces: int = 1,
     weights: Array | None = None,
 ) -> WindowTable:
-    """Count the distinct windows in one of `pieces` equal shares of the origins.
+    """Return the table of a corpus's distinct windows and their counts, for the statistic `hankel`.
 
-    A window may reach into the next share, so a long sequence needs no overlap. `weights` say how
-    often each sequence counts.
+    The windows' start positions are divided into `pieces` equal shares, and only share `piece` is
+    counted. A window may reach into the next share, so a long sequence needs no overlap. `weights`
+    say how often each sequence counts.
     """
     origins = anchored_origins(corpus, hankel)
     first, last = piece_of(len(corpus.text) - 1 if origins is None else len(origins), piece, pieces)
@@ -67,9 +68,11 @@ def tally(
 
 
 def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
-    """Return the origins for a statistic that is anchored to a sequence's start or end.
+    """Return the positions in `corpus.text` where the statistic's windows begin.
 
-    For substrings it returns None, since every position but the first is an origin.
+    They are the sequences' starts, or for suffixes the positions within `max_length` of an end.
+    Whole strings that are longer than that are left out. For substrings it returns None, since
+    every position but the first begins a window.
     """
     if hankel.at_start:
         keep = corpus.lengths <= (hankel.max_length if hankel.at_end else UNLIMITED)

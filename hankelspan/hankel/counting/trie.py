@@ -34,6 +34,11 @@ class Trie:
     """
 
     def __init__(self, table: WindowTable, hankel: HankelSpec, branch: Branch) -> None:
+        """Build the prefix tree of `table`, which holds the windows in the key range `branch`.
+
+        A node's value is the total count of the windows that begin with its string; or, if
+        `hankel.at_end`, the count of the window that equals it.
+        """
         self.hankel, self.branch, self.symbols = hankel, branch, table.symbols
         shared, lengths = table.shared_and_lengths()
         base = code_base(table.symbols)
@@ -70,7 +75,7 @@ class Trie:
         return indices(self.depth <= self.hankel.side)
 
     def whole_rows(self) -> Array:
-        """Return the rows that have all their entries in this branch."""
+        """Return the nodes that are rows of H with all their entries in this branch."""
         whole = self.depth <= self.hankel.side
         whole[self._boundary_nodes(self.branch.shared_rows(self.symbols))] = False
         return np.arange(len(whole), dtype=np.int32)[whole]
@@ -179,9 +184,12 @@ def _build_nodes(
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Build a trie of `size` nodes from sorted windows; return (depth, code, parent, end, value).
 
+    Those are the arrays of `Trie`, with codes in `base`. The inputs are a `WindowTable`'s arrays
+    and its `shared_and_lengths`. A node's value is the count of the window that it spells, or with
+    `accumulate` the total over its subtree.
+
     `path` holds the nodes of the current window. Those that the next window does not share are
-    closed: their subtrees end there, and with `accumulate` their values are added to their
-    parents'.
+    closed: their subtrees end there.
     """
     depth = np.empty(size, np.int32)
     parent = np.empty(size, np.int32)
@@ -239,10 +247,12 @@ def _list_entries(
     bits: Array,
     capacity: int,
 ) -> tuple[Array, Array]:
-    """Walk each row's subtree, and return the row and the node of every non-zero entry.
+    """Walk the subtree of each of `rows`; return the nodes of p and of ps for each H[p, s] ≠ 0.
 
-    Columns in the bitset `bits` are skipped. A column's code is its node's minus its row's,
-    shifted, so no string is built. Of the `capacity`, only the pages that are written cost memory.
+    The arguments from `depth` to `exact` are `Trie._tree`. Columns of more than `side` symbols, and
+    those in the bitset `bits`, are skipped. A column's code is its node's minus its row's, shifted,
+    so no string is built. `capacity` bounds the number of entries, and only the pages that are
+    written cost memory.
     """
     owners = np.empty(capacity + 1, np.int32)
     nodes = np.empty(capacity + 1, np.int32)
@@ -275,11 +285,12 @@ def _chains(
     exact: int,
     single: bool,
 ) -> tuple[Array, Array]:
-    """Return the rows whose entries lie on one path, and each path's last node.
+    """Return those `rows` whose entries lie on one path of the trie, and each path's last node.
 
-    With `single`, a path may hold only one entry. A whole subtree is one path if its last node's
-    depth and index exceed its root's by the same amount. Most paths spell one of a few short
-    columns, and the cache `recent` keeps those from being listed again.
+    The arguments from `depth` to `exact` are `Trie._tree`. With `single`, a path may hold only one
+    entry. A row may be left out if an earlier one's path spells the same column: most paths spell
+    one of a few short columns, which the cache `recent` remembers. A whole subtree is one path if
+    its last node's depth and index exceed its root's by the same amount.
     """
     chain_rows = np.empty(len(rows), np.int32)
     lasts = np.empty(len(rows), np.int32)

@@ -13,7 +13,9 @@ Choice = tuple[Array, Array]
 def select_baseline(block: HankelBlock, method: str, size: int, seed: int) -> Choice:
     """Return the indices of the rows and columns that a baseline `method` selects.
 
-    `size` is the maximum string length for "length", and a count for "frequent" and "random-cuts".
+    "length" takes the strings of up to `size` symbols, "frequent" the `size` rows and columns with
+    the largest sums, and "random-cuts" the halves of `size` strings drawn with `seed`. "matching"
+    takes a maximum bipartite matching, and "qr" a rank-revealing QR. Any other takes everything.
     """
     match method:
         case "length":
@@ -41,7 +43,8 @@ def _heaviest(block: HankelBlock, axis: int, size: int) -> Array:
 def _random_cuts(block: HankelBlock, size: int, seed: int) -> Choice:
     """Draw `size` strings in proportion to f, and cut each at random into a prefix and a suffix.
 
-    This is the method of Balle, Quattoni and Carreras.
+    Returns the distinct indices of those rows and of those columns. This is the method of Balle,
+    Quattoni and Carreras.
     """
     entries = block.matrix.tocoo()
     splits = block.rows.length[entries.row] + block.columns.length[entries.col] + 1

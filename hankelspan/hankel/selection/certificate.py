@@ -55,9 +55,9 @@ class Cells:
 
 
 def chance_of_error(trials: Sequence[RankCheck]) -> float:
-    """Return the probability that a wrong basis passes every trial.
+    """Return the probability that a wrong basis passes all the randomised rank checks `trials`.
 
-    A trial misses through its random vectors, or if its prime divides the minor that shows the
+    A check misses through its random vectors, or if its prime divides the minor that shows the
     fault.
     """
     return float(np.prod([2 / (trial.prime - 1) + 1 / len(prime_pool()) for trial in trials]))
@@ -66,8 +66,9 @@ def chance_of_error(trials: Sequence[RankCheck]) -> float:
 def thin_rows(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Cells:
     """Return the non-zero positions of the sparse basis rows that lie wholly in this trie.
 
-    Verification eliminates such rows without arithmetic, which shrinks its rank test. A column
-    outside the basis is -1. The result has no values.
+    Positions are numbers in the basis's `prefixes` and `suffixes`, and a column outside it is -1.
+    The result has no values. Verification eliminates such rows without arithmetic, which shrinks
+    its rank test.
     """
     rows = trie.whole_rows()
     rows = rows[trie.entry_bounds(rows) <= max(_THIN, min(trie.hankel.max_length, 512) + 1)]
@@ -77,9 +78,10 @@ def thin_rows(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Cells:
 
 
 def unit_columns(thin: Cells, width: int) -> Array:
-    """Return a mask of the columns whose unit vectors the sparse rows `thin` span.
+    """Return a mask over the `width` basis columns, of those whose unit vectors `thin` spans.
 
-    They are found by repeatedly deleting the column of each row that has a single entry.
+    `thin` holds the non-zero positions of sparse rows, from `thin_rows`. The columns are found by
+    repeatedly deleting the column of each row that has a single entry.
     """
     rows, columns = thin.rows, thin.columns
     spanned = np.zeros(width + 1, bool)  # the last is column -1, which is never spanned
@@ -126,15 +128,19 @@ def bordered_cells(
 
 
 def bordered_matrix(cells: Cells, trial: int, shape: tuple[int, int]) -> csr_array:
-    """Assemble one trial's bordered matrix. `shape` is the block's, without the border."""
+    """Assemble H[P, S] with its random last row and column, for the rank check number `trial`.
+
+    `shape` is that of H[P, S] alone.
+    """
     values = cells.values[trial].astype(np.int64)
     return csr_array((values, (cells.rows, cells.columns)), (shape[0] + 1, shape[1] + 1))
 
 
 def _weights(strings: Strings, trial: RankCheck, salt: int) -> Array:
-    """Return the strings' entries in the random vector y (`salt` 0) or x (`salt` 1).
+    """Return a pseudo-random weight in 1..`trial.prime` - 1 for each string.
 
-    A weight is a hash of the string's code and length, so it is the same in every task.
+    `salt` is 0 for row labels (the vector y) and 1 for column labels (x). A weight is a hash of the
+    string's code and length and of the trial's seed, so it is the same in every task.
     """
     mixed = strings.code + strings.length.astype(np.uint64) * np.uint64(0xD6E8FEB86659FD93)
     for key in np.random.default_rng([trial.seed, salt]).integers(2**64, size=3, dtype=np.uint64):

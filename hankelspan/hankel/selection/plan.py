@@ -42,7 +42,7 @@ def grain(units: float, most: int) -> int:
 
 
 def count_ranges(work: float) -> int:
-    """Return the number of tasks that merge so many short windows."""
+    """Return how many key ranges, one task each, to merge `work` in (see `WindowTable.work`)."""
     return max(math.ceil(work / RANGE / grain(work / RANGE, _MOST_RANGES)), 1)
 
 
@@ -60,9 +60,10 @@ class Extent:
 
     @classmethod
     def of(cls, strings: Array, hankel: HankelSpec, symbols: int) -> Extent:
-        """Estimate the extent from the number of distinct prefixes of each length.
+        """Estimate the extent from `strings`, the number of distinct prefixes of each length.
 
-        If an occurrence has to end its sequence, the entries are estimated from the trie's nodes.
+        `symbols` is the size of the alphabet. If an occurrence has to end its sequence, the entries
+        are estimated from the trie's nodes.
         """
         lengths = np.arange(len(strings))
         splits = np.minimum(lengths, 1 if hankel.at_end else hankel.side) + 1
@@ -93,11 +94,12 @@ class Extent:
         return max(math.ceil((self.nonzeros + sum(self.strings)) / LEAF), 1)
 
     def memory_bytes(self, reduction: Reduction) -> int:
-        """Estimate the memory of the largest task, not counting a large dense core.
+        """Estimate the bytes of the largest task that selects a basis, without a large dense core.
 
         Strings of up to half the maximum length cover every entry, so they bound the size of the
-        basis. A worker holds all the long ones that are settled. It holds the short ones a bucket
-        at a time, and then as bits. Without witnesses, the root may be sent the whole matrix.
+        basis. If `reduction` settles pivots in the leaves, a worker holds all the long strings of
+        those pivots. It holds the short ones a bucket at a time, and then as bits. Otherwise the
+        root may be sent the whole matrix.
         """
         leaf = 12 * min(self.nonzeros + sum(self.strings), LEAF)
         if reduction.settles_in_leaves:
@@ -123,7 +125,10 @@ def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> li
 
 
 def cut_leaves(table: WindowTable, hankel: HankelSpec) -> tuple[list[int], Extent]:
-    """Return the bounds of leaves with about equal numbers of nodes, and the table's extent."""
+    """Return the keys that cut a table into leaves, and the size of its part of H.
+
+    A leaf is a key range that one task reduces. They get about equal numbers of trie nodes.
+    """
     shared, lengths = table.shared_and_lengths()
     extent = Extent.of(strings_by_length(shared, lengths), hankel, table.symbols)
     # The empty string is not among an extent's strings, and it may be the only window.

@@ -78,7 +78,9 @@ class Reduction:
     ) -> Selection:
         """Run ROW-BASIS: select independent rows and columns that have the rank of `matrix`.
 
-        `largest_core` and `dense` are passed to `reduce_exactly`, and other reducers ignore them.
+        Beyond `memory` bytes, the exact reducer returns an unfinished selection, and "random" and
+        "gauss" raise. `largest_core` and `dense` are passed to `reduce_exactly`, and other reducers
+        ignore them.
         """
         if not matrix.nnz:
             return Selection.union([])
@@ -109,7 +111,7 @@ def row_span(
     evidence = set()
 
     def divide(rows: Array) -> tuple[Array, int]:
-        """Return the spanning subset of `rows`, and its level L."""
+        """Run ROW-SPAN recursively on `rows`; return a subset that spans them, and its level L."""
         level = 0
         if len(rows) > group:
             parts = [divide(part) for part in np.array_split(rows, FAN_IN)]
@@ -170,7 +172,10 @@ def row_reduce(
 
 
 def _drop_unneeded_entries(span: Span, reduction: Reduction) -> Span:
-    """Drop the entries of a span with more than γ rows, since no node above it can reduce."""
+    """Return the span with only its row labels if it has more than γ rows, and else unchanged.
+
+    No node above it can then reduce, so its entries are not needed.
+    """
     if len(span.block.rows) > reduction.gamma:
         return replace(span, block=span.block.labels_only())
     return span

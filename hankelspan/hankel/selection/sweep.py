@@ -76,10 +76,11 @@ class Verdicts:
 
 
 def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
-    """Decide whether each column of a hash bucket is eliminated, in one block only, or shared.
+    """Give a verdict on every span's columns in one hash bucket: eliminated, private or shared.
 
     `claimed` has every span's `Claims.bucket`. A column is eliminated if some row has no other
-    entry. The first span that has a lone row for a column gets its pivot.
+    entry: it is `PEELED_HERE` for the first span with such a row, and `PEELED` for the others. Any
+    other column is `PRIVATE` if only one span has it, and else `SHARED`.
     """
     columns, lones = zip(*claimed, strict=True)
     numbers = StringSet(Strings.concatenate(columns)).numbers
@@ -94,9 +95,11 @@ def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
 
 
 def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tuple[Span, Pivots]:
-    """Delete the columns that `judge` eliminated; return the block's remainder and its pivots.
+    """Apply `judge`'s `verdicts` to a span's columns; return the rest of the span, and its pivots.
 
-    Peeled columns are deleted. A complete row that is alone in a private column is a pivot too.
+    Eliminated columns are deleted. The pivots are the single-entry rows in `claims` that won their
+    column, and the rows that are alone in a column that no other span has. The `shared` rows are
+    incomplete, so they give no pivot.
     """
     block = span.block
     won = indices(verdicts == PEELED_HERE)

@@ -37,6 +37,7 @@ class Pivots:
     columns: Strings
 
     def __getitem__(self, which: Array | slice) -> Pivots:
+        """Select pivots by indices, a mask or a slice."""
         return Pivots(self.rows[which], self.columns[which])
 
     @classmethod
@@ -90,7 +91,9 @@ def find_witnesses(trie: Trie) -> Pivots:
 
 
 def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple[int, int, Pivots]:
-    """Count the rows and non-zeros of H in one key range, and find its candidate pivots.
+    """Return H's number of rows, number of non-zeros and candidate pivots in one key range.
+
+    `table` holds the windows of `branch`, and the candidates are those of `find_witnesses`.
 
     For substrings that fit in a key, these are read off the sorted keys, and no trie is built.
     """
@@ -113,8 +116,10 @@ def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple
 
 
 def _shared_depth(window: list[int], bound: list[int]) -> int:
-    """Return the length of a window's longest prefix that is a proper prefix of a branch's bound,
-    and so a row of the neighbouring branch too; or -1 if there is no bound."""
+    """Return the length of a window's longest prefix that is a proper prefix of a branch's `bound`.
+
+    Such a prefix is a row of the neighbouring branch too. An empty `bound` is none, and gives -1.
+    """
     agreeing = takewhile(lambda pair: pair[0] == pair[1], zip(window, bound[:-1], strict=False))
     return len(list(agreeing)) if bound else -1
 
@@ -126,6 +131,8 @@ def first_for_each_column(pivots: Pivots) -> Pivots:
 
 def settle(hankel: HankelSpec, parts: Sequence[Witnesses], bucket: int) -> Pivots:
     """Return the candidate pivots (witnesses) of one hash bucket that are provably independent.
+
+    `parts` are the candidates from different branches. One pivot is kept for each column.
 
     A witness is proved if every prefix of its column has a witness too. `bucket` counts from 1, and
     the pivots of bucket 0 are returned with those of bucket 1. If an occurrence has to end its
@@ -154,11 +161,13 @@ def _single_paths(
     rows: Array,
     columns: Array,
 ) -> int:
-    """Write the keys of the rows that have one path below them, and of that path; return how many.
+    """Find the rows of H whose entries lie on one path, from sorted windows; return how many.
 
-    Such a row is a prefix of just one of the windows that no other extends. The prefixes of up to
-    `first` symbols of the first window, and `last` of the last, are not complete in this branch.
-    The cache `recent` keeps most paths from being written again.
+    Each row's key is written to `rows`, and the key of its path to `columns`. `shared` and
+    `lengths` are the windows' `shared_and_lengths`. Such a row is a prefix of just one of the
+    windows that no other extends. The prefixes of up to `first` symbols of the first window, and
+    `last` of the last, are not complete in this branch, and are skipped. So are most rows whose
+    path was already written, which the cache `recent` remembers.
     """
     top = 63 // bits * bits
     recent = np.zeros(_RECENT, np.int64)

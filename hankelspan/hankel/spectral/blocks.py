@@ -35,7 +35,7 @@ def gather_entries(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Arra
 
 
 def frequent_rows(trie: Trie, count: int) -> tuple[Strings, Array]:
-    """Return the `count` rows of a branch that begin the most windows, and those window counts."""
+    """Return the `count` rows of a trie that begin the most windows, and how many each begins."""
     weight = trie.value[trie.rows]
     if trie.hankel.at_end:
         total = np.append(0, np.cumsum(trie.value))
@@ -87,9 +87,10 @@ class SpectralBlocks:
 def _add_runs(
     rows: Array, firsts: Array, lasts: Array, columns: Array, counts: Array, height: int, width: int
 ) -> tuple[Array, Array, Array]:
-    """Return the CSR arrays (indptr, indices, data) of runs of entries, summing duplicates.
+    """Return the CSR arrays (indptr, indices, data) of a `height` × `width` matrix, from runs.
 
-    Run k is the entries `firsts[k]:lasts[k]`, and belongs to row `rows[k]`. `rows` must ascend.
+    Run k is the entries `firsts[k]:lasts[k]` of `columns` and `counts`, and belongs to row
+    `rows[k]`. `rows` must ascend. Duplicate entries are summed.
     """
     indptr = np.zeros(height + 1, np.int32)
     latest = np.full(width, -1, np.int32)

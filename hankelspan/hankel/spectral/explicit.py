@@ -24,7 +24,10 @@ def with_empty_string(strings: Corpus) -> Corpus:
 def shifted_blocks(
     hankel: csr_array, prefixes: Corpus, rows_of: Callable[[Corpus], csr_array]
 ) -> SpectralBlocks:
-    """Return H with every H_σ. `rows_of` looks up any prefixes' rows, on the columns of H."""
+    """Return the block `hankel` together with H_σ[p, s] = f(pσs) for every symbol σ.
+
+    `prefixes` label its rows. `rows_of` looks up any prefixes' rows, on the same columns.
+    """
     symbols, height = prefixes.symbols, len(prefixes)
     batch = max(_BATCH_SYMBOLS // (len(prefixes.text) + height), 1)
     parts, numbers = [], []
@@ -41,7 +44,7 @@ def shifted_blocks(
 
 
 def svd_bytes(shape: tuple[int, int], states: int | None) -> int:
-    """Estimate the memory that `block_svd` needs."""
+    """Estimate the bytes that `block_svd` needs for a block of this shape and these `states`."""
     width = min(shape) if _is_dense(shape, states) else sketch_width(states or 0, shape)
     return 48 * max(shape) * width
 
@@ -72,5 +75,5 @@ def factors_of(blocks: SpectralBlocks, left: Array, values: Array, right: Array)
 
 
 def _is_dense(shape: tuple[int, int], states: int | None) -> bool:
-    """Whether a block's SVD is computed whole."""
+    """Return whether to take a full dense SVD: if the block is small, or `states` cuts little."""
     return states is None or max(shape) <= _DENSE_SIDE or 2 * states >= min(shape)

@@ -96,7 +96,10 @@ class Factors:
         return replace(self, left=left, right=self.right @ basis.astype(dtype))
 
     def leading(self, states: int) -> Factors:
-        """Return the smaller automaton that has only the first `states` states."""
+        """Return the smaller automaton that has only the first `states` states.
+
+        `singular_values` is left whole.
+        """
         left, right = (np.ascontiguousarray(side[:, :states]) for side in (self.left, self.right))
         return replace(self, left=left, right=right)
 
@@ -131,7 +134,10 @@ class Factors:
         return np.stack([np.matmul(*self.halves(symbol + 1)) for symbol in range(self.symbols)])
 
     def readout(self) -> Array:
-        """Return A_σ α∞ for every σ, of shape (states, symbols)."""
+        """Return A_σ α∞ for every σ, of shape (states, symbols).
+
+        A forward vector times this gives f of its prefix followed by each symbol.
+        """
         blocks = self.blocks
         weights = blocks.shifted @ (self.right @ self.final)
         by_symbol = csr_array(
