@@ -31,13 +31,14 @@ def _nearest_counts(train: Log, tried: Log) -> np.ndarray:
     return (2 * gaps / (gaps + own.sum(axis=1)[:, None] + known.sum(axis=1))).min(axis=1)
 
 
-def _unseen_trigrams(train: Log, tried: Log) -> np.ndarray:
+def _unseen_trigrams(train: Log, tried: Log, ended: bool = True) -> np.ndarray:
     def trigrams(sequence: list[str]) -> list[tuple[str, str, str]]:
         marked = ["^", "^", *sequence, "$"]
         return list(zip(marked, marked[1:], marked[2:], strict=False))
 
     known = {trigram for sequence in train for trigram in trigrams(sequence)}
-    return np.array([1 - sum(map(known.__contains__, trigrams(s))) / (len(s) + 1) for s in tried])
+    judged = (trigrams(sequence)[: len(sequence) + ended] for sequence in tried)
+    return np.array([1 - sum(map(known.__contains__, each)) / len(each) for each in judged])
 
 
 def _detected(train: Log, tried: Log) -> np.ndarray:
@@ -82,3 +83,58 @@ def detector(bench: Bench) -> str:
     attacks = [each for attack in ATTACKS for each in log(bench, f"adfa-{attack}")[::step]]
     rows = [*_rows(bench, "HDFS", *hdfs), *_rows(bench, "ADFA", log(bench, "adfa-normal"), attacks)]
     return table(["log", "method", "AUC", "false alarms", "recall", "F1"], rows)
+
+
+def _hdfs_folds(bench: Bench) -> Iterator[tuple[Log, Log, Log]]:
+    """For each fold, the normal sessions to train on and to test, and the anomalous ones."""
+    step = bench.pick(1, 20)
+    normal, strange = log(bench, "hdfs-normal")[::step], log(bench, "hdfs-abnormal")[::step]
+    folds = np.random.default_rng(0).permutation(len(normal)) % _FOLDS
+    for fold in range(bench.pick(_FOLDS, 1)):
+        train, test = ([normal[i] for i in np.flatnonzero((folds == fold) == t)] for t in (0, 1))
+        yield train, test, strange
+
+
+def _rates_table(header: list[str], found: dict[str, list[list[float]]]) -> str:
+    """Each method's mean rates over the folds, with their range."""
+    rows = [
+        [name, *(f"{r.mean():.2%} ({r.min():.1%} to {r.max():.1%})" for r in np.transpose(rates))]
+        for name, rates in found.items()
+    ]
+    return table(header, rows)
+
+
+def running(bench: Bench) -> str:
+    """No method is told that a session has ended."""
+    found: dict[str, list[list[float]]] = {"`--open`": [], "any unseen trigram": []}
+    for train, test, strange in _hdfs_folds(bench):
+        model = hankelspan.train_detector(train)
+        own = [model.evaluate(part, open=True)["alarm_rate"] for part in (test, strange)]
+        peer = [(_unseen_trigrams(train, part, False) > 0).mean() for part in (test, strange)]
+        for rates, figures in zip(found.values(), (own, peer), strict=True):
+            rates.append(figures)
+    header = ["method", "normal sessions that ever alarm", "anomalies caught before their end"]
+    return _rates_table(header, found)
+
+
+def contamination(bench: Bench) -> str:
+    """The peers' thresholds are the 99th percentile of a held-out quarter of the same data."""
+    found: dict[str, list[list[float]]] = {}
+    for fold, (train, test, strange) in enumerate(_hdfs_folds(bench)):
+        generator, count = np.random.default_rng(fold), round(0.005 * len(train) / 0.995)
+        strange = [strange[i] for i in generator.permutation(len(strange))]
+        train = train + strange[:count]
+        train, parts = (
+            [train[i] for i in generator.permutation(len(train))],
+            (test, strange[count:]),
+        )
+        model = hankelspan.train_detector(train)
+        rates = [model.evaluate(part)["alarm_rate"] for part in parts]
+        found.setdefault("`detector`", []).append(rates)
+        setting, fitted = train[: len(train) // 4], train[len(train) // 4 :]
+        peers = {"nearest count vector": _nearest_counts, "unseen trigrams": _unseen_trigrams}
+        for name, scorer in peers.items():
+            threshold = np.quantile(scorer(fitted, setting), 0.99)
+            rates = [(scorer(fitted, part) > threshold).mean() for part in parts]
+            found.setdefault(name, []).append(rates)
+    return _rates_table(["method", "false alarms", "recall"], found)

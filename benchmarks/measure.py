@@ -76,7 +76,7 @@ def command(*arguments: object, python: object = sys.executable) -> Command:
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
-                peak = max(peak, *(_bytes(each, "status", "VmHWM") for each in family))
+                peak = max(peak, *(proc_bytes(each.pid, "status", "VmHWM") for each in family))
                 if time.perf_counter() >= due:
                     cost, now = timed(partial(_proportional, family), clock=time.thread_time)
                     total, due = max(total, now), time.perf_counter() + 50 * cost
@@ -90,12 +90,12 @@ def command(*arguments: object, python: object = sys.executable) -> Command:
 
 
 def _proportional(family: list[psutil.Process]) -> int:
-    return sum(_bytes(process, "smaps_rollup", "Pss") for process in family)
+    return sum(proc_bytes(process.pid, "smaps_rollup", "Pss") for process in family)
 
 
-def _bytes(process: psutil.Process, file: str, field: str) -> int:
-    """0 for a process that has ended."""
+def proc_bytes(pid: int, file: str, field: str) -> int:
+    """A size from a process's file in /proc, or 0 if it has ended."""
     with suppress(OSError, IndexError):
-        text = Path(f"/proc/{process.pid}/{file}").read_text()
+        text = Path(f"/proc/{pid}/{file}").read_text()
         return 1024 * int(text.split(f"\n{field}:")[1].split()[0])
     return 0

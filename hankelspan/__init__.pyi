@@ -1,8 +1,10 @@
 from .api.comparison import Comparison as Comparison
 from .api.comparison import compare as compare
 from .api.compiling import compile_kernels as compile_kernels
+from .api.detector import Detector as Detector
 from .api.distilling import Distilled as Distilled
 from .api.distilling import distill as distill
+from .api.drift import Drift as Drift
 from .api.estimators import HankelTagger as HankelTagger
 from .api.estimators import SpectralLearner as SpectralLearner
 from .api.evaluation import Evaluation as Evaluation
@@ -17,7 +19,6 @@ from .api.learner_estimators import HankelTransducer as HankelTransducer
 from .api.learner_estimators import SpectralClassifier as SpectralClassifier
 from .api.learner_estimators import SpectralDetector as SpectralDetector
 from .api.learners import Classifier as Classifier
-from .api.learners import Detector as Detector
 from .api.learners import Grammar as Grammar
 from .api.learners import Regressor as Regressor
 from .api.learners import Transducer as Transducer

@@ -26,6 +26,10 @@ class Listener:
             frame, level = frame.f_back, level + 1
         warnings.warn(self.spell(message), stacklevel=level)
 
+    def skipped(self, message: str) -> None:
+        """Receive the error of a bad line that a stream goes on after. It becomes a warning."""
+        self.note(message)
+
     def tell(self, message: str) -> None:
         """Receive a success message. It is ignored here, since a Python caller has the result."""
 

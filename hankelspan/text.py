@@ -28,3 +28,10 @@ def label(symbol: str) -> str:
 def visible(symbol: str) -> str:
     """Format a symbol for a drawing: as `label`, with all control characters escaped too."""
     return printable(label(symbol))
+
+
+def duration(seconds: float) -> str:
+    """Format a duration to two digits in a unit that suits it, as in "45 s" or "2.5 days"."""
+    units = (("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+    name, size = next((unit for unit in units if seconds >= 1.5 * unit[1]), units[-1])
+    return f"{seconds / size:{',.0f' if seconds >= 10 * size else '.2g'}} {name}"

@@ -17,13 +17,18 @@ from hankelspan.jobs import job_named
 from hankelspan.options.reading import LOGS, Reading
 from hankelspan.pipeline.admission import check_result
 from hankelspan.pipeline.growth import uncounted_sources
-from hankelspan.pipeline.request import file_sources, result_path, save_lines, spooled_ids
+from hankelspan.pipeline.request import (
+    file_sources,
+    result_path,
+    save_lines,
+    spooled_ids,
+    spooled_times,
+)
 from hankelspan.storage.sources import READER_VERSION, Source
-from hankelspan.storage.store import Job, Manifest, Store
+from hankelspan.storage.store import ADDED_SOURCE_NAME, Job, Manifest, Store
 from hankelspan.tasks.logs import ALREADY_COUNTED
 from hankelspan.tasks.reading import files_of
 
-_ADDED = "the added sequences"
 _REMEDY = "Move it away, or name another file for the result."
 
 
@@ -63,6 +68,7 @@ def manifest_with_addition(
             job, sources=job.sources + _batch(uncounted_sources(new, job, store), last + 1)
         )
         job = replace(job, case_ids=job.case_ids + _case_ids(old.job, records, store, job.notes))
+        job = replace(job, timed_cases=job.timed_cases + spooled_times(records, store))
         manifest = Manifest(job, written=old.written, previous=replace(old, previous=None))
     else:
         raise InputError(
@@ -88,8 +94,9 @@ def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[R
         if given.files:
             refuse_other_formats(names, stored, (source.name for source in job.sources))
             return file_sources(given.files, store), []
-        text = records_as_file(list(given.values), stored)
-        return [store.spool(_ADDED, lambda stream: stream.write(text))], []
+        records = list(given.values)
+        text = records_as_file(records, stored)
+        return [store.spool(ADDED_SOURCE_NAME, lambda stream: stream.write(text))], records
     if given.reading.format == "chars" and stored.format == "jsonl":
         raise InputError(
             "The store's sequences were given as lists of symbols, so a string is ambiguous. "
@@ -97,7 +104,9 @@ def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[R
         )
     refuse_other_formats(names, stored, [".jsonl"])
     records = list(given.records())
-    return [store.spool(names[0] if names else _ADDED, partial(save_lines, records))], records
+    return [
+        store.spool(names[0] if names else ADDED_SOURCE_NAME, partial(save_lines, records))
+    ], records
 
 
 def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -> list[Source]:

@@ -57,7 +57,8 @@ def _result_settings(job: Job) -> list[Any]:
     validation = [(source.digest, source.group) for source in job.validation]
     groups = [source.group for source in job.sources]
     basis = job.counts_only, job.own_basis and job.own_basis.digest
-    return [job.learning, job.tagging, job.solving, validation, groups, job.output, basis]
+    times = [source.digest for source in job.timed_cases]
+    return [job.learning, job.tagging, job.solving, validation, groups, job.output, basis, times]
 
 
 def _difference(old: Job, new: Job) -> str | None:

@@ -27,6 +27,8 @@ from hankelspan.options.learning import BasisOptions, LearnOptions, TaggerOption
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
 from hankelspan.paths import is_remote
+from hankelspan.sequences.corpus import TimedSequence
+from hankelspan.sequences.timed import MAX_EVENTS, lowest_hashes
 from hankelspan.storage.guard import check_output, local_output
 from hankelspan.storage.sources import Source
 from hankelspan.storage.store import SEQUENCES_SOURCE_NAME, STRINGS_SOURCE_NAME, Job, Store
@@ -94,6 +96,7 @@ class Request:
             job,
             split_strings=corpus.reading.format == "tokens",
             case_ids=spooled_ids(corpus.values, store) if has_cases else [],
+            timed_cases=spooled_times(corpus.values, store, self.weights) if has_cases else [],
         )
 
 
@@ -131,6 +134,29 @@ def spooled_ids(records: Iterable[Record], store: Store) -> list[Source]:
     """
     hashes = [case_hash(record.name) for record in records if record.name]
     return [_spool_uint64("the ids of cases", hashes, store)] if hashes else []
+
+
+def spooled_times(
+    records: Iterable[Record], store: Store, weights: list[int] | None = None
+) -> list[Source]:
+    """Write a sample of the cases that have times into the store, and return that source, if any.
+
+    It is a JSON list of [symbols, seconds]. With `weights`, a case is there as often as its weight
+    says, or in proportion to it if the sample cannot hold so many.
+    """
+    cases = list(records)
+    if not any(isinstance(case.symbols, TimedSequence) for case in cases):
+        return []
+    lengths = np.array([len(case.symbols) for case in cases])
+    if weights:
+        expected = np.array(weights) * min(MAX_EVENTS / (lengths @ np.array(weights, float)), 1)
+        copies = (expected + np.random.default_rng(0).random(len(cases))).astype(int)
+    else:
+        hashes = np.array([case_hash(case.name or "") for case in cases], np.uint64)
+        copies = lowest_hashes(hashes, lengths).astype(int)
+    sample = (cases[index].symbols for index in np.repeat(range(len(cases)), copies))
+    pairs = [[case, case.times] for case in sample if isinstance(case, TimedSequence)]
+    return [_spool_json("the times of cases", pairs, store)]
 
 
 def _spool_json(name: str, value: object, store: Store) -> Source:

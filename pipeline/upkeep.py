@@ -86,8 +86,9 @@ def retire_previous(store: Store, manifest: Manifest) -> None:
         if name.partition(".")[0] not in listed:
             store.checkpoints.discard(name)
     job = manifest.job
-    inputs = [*job.sources, *job.validation, *job.case_ids, job.weights, job.own_basis]
-    read = {source.digest for source in inputs if source}
+    inputs = [*job.sources, *job.validation, *job.case_ids, *job.timed_cases]
+    inputs += filter(None, [job.weights, job.own_basis])
+    read = {source.digest for source in inputs}
     for name in set(store.backend.children("inputs")) - read:
         if re.fullmatch("[0-9a-f]{64}", name):
             store.backend.remove(f"inputs/{name}")

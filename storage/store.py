@@ -31,6 +31,7 @@ from hankelspan.storage.sources import Source
 STORE_FORMAT = 3
 # The `Source.name` of a corpus that was passed from Python, as strings or as lists of symbols.
 STRINGS_SOURCE_NAME = "the given strings"
+ADDED_SOURCE_NAME = "the added sequences"
 SEQUENCES_SOURCE_NAME = "the given sequences"
 
 
@@ -47,7 +48,8 @@ class Job:
     that the sequences came from. `case_ids` are files of little-endian hashes of the counted cases
     that no checkpoint lists, and `weights` is such a file of how often each sequence counts. With
     `counts_only`, the job counts the Hankel matrix and selects no basis. `own_basis` is a JSON file
-    of the prefixes and suffixes that `learn` was given.
+    of the prefixes and suffixes that `learn` was given. `timed_cases` are JSON files with samples
+    of the cases that came from Python with their times.
     """
 
     sources: list[Source]
@@ -67,6 +69,7 @@ class Job:
     weights: Source | None = None
     counts_only: bool = False
     own_basis: Source | None = None
+    timed_cases: list[Source] = field(default_factory=list)
 
     @property
     def from_python(self) -> bool:

@@ -10,8 +10,7 @@ import numpy as np
 from hankelspan.errors import InputError, option
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.strings import Strings
-from hankelspan.sequences.corpus import Corpus
-from hankelspan.sequences.shards import numbering
+from hankelspan.sequences.corpus import Corpus, numbering
 from hankelspan.storage.sources import Source
 from hankelspan.tasks.blocks import BlockSides
 from hankelspan.tasks.corpora import load_catalogue, load_shard

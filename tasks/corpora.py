@@ -12,8 +12,8 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError
 from hankelspan.formats.reader import ReadingReport
 from hankelspan.sequences import heldout
-from hankelspan.sequences.corpus import Corpus
-from hankelspan.sequences.shards import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.sequences.corpus import Corpus, numbering
+from hankelspan.sequences.shards import Shard, codes_in, sorted_alphabet
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.sources import Source
 from hankelspan.tasks.reading import Pieces

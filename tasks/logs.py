@@ -17,10 +17,12 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.formats.reader import ReadingReport
 from hankelspan.formats.tables.cases import Cases, Order, Steps, by_case, check_cases, steps_of
+from hankelspan.formats.tables.durations import Timer
 from hankelspan.formats.tables.events import EventReader, Events, Spellings
 from hankelspan.formats.tables.table import NO_EVENT
-from hankelspan.sequences.corpus import Corpus
-from hankelspan.sequences.shards import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.sequences.corpus import Corpus, numbering
+from hankelspan.sequences.shards import Shard, codes_in, sorted_alphabet
+from hankelspan.sequences.timed import TimedCases, lowest_hashes
 from hankelspan.storage.sources import Source
 from hankelspan.tasks import reading
 from hankelspan.tasks.reading import Pieces, SettledLayout, TableFiles
@@ -76,6 +78,7 @@ class GatheredCases:
     bins: Array
     alphabet: list[str]
     steps: list[Steps]
+    timed: TimedCases | None = None  # a sample of them, with their times
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,7 @@ def gather_cases(
     phased: bool,
     counted: list[str],
     listed: list[Source],
+    timer: Timer,
 ) -> GatheredCases:
     """Collect the cases whose hashes are in buckets [`first`, `last`), with events in `order`.
 
@@ -172,7 +176,13 @@ def gather_cases(
         first_rows,
         cases.events.cases[cases.firsts],
     )
-    return GatheredCases(*arrays, np.column_stack([bins, bounds[bins]]), cases.alphabet, steps)
+    timed = None
+    if (seconds := timer.seconds(cases.events)) is not None:
+        symbols, lengths, _, hashes = arrays
+        corpus = Corpus.from_flat(symbols + 1, lengths, len(cases.alphabet), seconds[is_event])
+        timed = TimedCases(corpus.select(lowest_hashes(hashes, lengths)), cases.alphabet)
+    edges = np.column_stack([bins, bounds[bins]])
+    return GatheredCases(*arrays, edges, cases.alphabet, steps, timed)
 
 
 def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list[Source]) -> None:
@@ -232,4 +242,6 @@ def merge_cases(
     filled = [part for part in parts if len(part.hashes)]
     loaded = (part.hashes[:] for part in filled)
     counted = (CountedCases(hashes, int(hashes.min()), int(hashes.max())) for hashes in loaded)
-    return Pieces(work.publish_pieces(chain(shards, counted)), found=detected, counted=len(filled))
+    timed = [work.load(GatheredCases, gathered[0]).timed] if parts[0].timed else []
+    pieces = work.publish_pieces(chain(shards, counted, timed))
+    return Pieces(pieces, found=detected, counted=len(filled), timed=len(timed))

@@ -8,8 +8,8 @@ import numpy as np
 from hankelspan.hankel.counting.strings import Strings
 from hankelspan.options.reading import Reading
 from hankelspan.sequences import heldout
-from hankelspan.sequences.corpus import Corpus
-from hankelspan.sequences.shards import Shard, codes_in, numbering, sorted_alphabet
+from hankelspan.sequences.corpus import Corpus, numbering
+from hankelspan.sequences.shards import Shard, codes_in, sorted_alphabet
 from hankelspan.sequences.splitter import draw
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.legacy import format1

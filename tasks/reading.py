@@ -43,11 +43,22 @@ class Pieces:
     counts: dict[str, int] = field(default_factory=dict)
     found: ReadingReport | None = None
     counted: int = 0
+    timed: int = 0
 
     @property
     def shards(self) -> list[str]:
         """The pieces that hold sequences."""
-        return self.pieces[: len(self.pieces) - self.counted]
+        return self.pieces[: len(self.pieces) - self.counted - self.timed]
+
+    @property
+    def case_lists(self) -> list[str]:
+        """The pieces that list the ids of a log's cases."""
+        return self.pieces[len(self.shards) :][: self.counted]
+
+    @property
+    def timed_cases(self) -> list[str]:
+        """The piece that holds a sample of a log's cases with their times, if there is one."""
+        return self.pieces[len(self.pieces) - self.timed :]
 
 
 @dataclass(frozen=True)

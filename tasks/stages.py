@@ -78,6 +78,7 @@ STAGES = {
     "refine": StageSpec(2),
     "polish": _KEPT,
     "model": StageSpec(2),
+    "timing": _KEPT,
     "train": StageSpec(2),
     "hmm": _KEPT,
     "assess": StageSpec(2),

@@ -19,7 +19,7 @@ from hankelspan.hankel.counting.tally import is_packed, piece_of, tally
 from hankelspan.hankel.counting.trie import Trie
 from hankelspan.hankel.selection.plan import Extent, cut_leaves, cut_ranges
 from hankelspan.sequences import shards
-from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.corpus import Corpus, numbering
 from hankelspan.sequences.shards import Shard
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
@@ -125,7 +125,7 @@ def _tally_in_parts(
     """
     names = dict.fromkeys(share.shard for share in shares)
     alphabets = (work.load_lazily(Shard, name).alphabet for name in names)
-    numbers = shards.numbering(shards.sorted_alphabet(chain.from_iterable(alphabets)))
+    numbers = numbering(shards.sorted_alphabet(chain.from_iterable(alphabets)))
     hankel, symbols = counting.directed, len(numbers) + counting.marks
     packed = is_packed(hankel, symbols)
     counter = SubstringCounter(symbols, hankel.max_length) if packed else None
@@ -186,8 +186,8 @@ def cut_tables(
     symbols = _alphabet_size(work, catalogue, counting)
     packing = Packing(symbols)
     fences, works = [], []
-    for name, numbering in zip(tables, numberings, strict=True):
-        codes = _code_map(work, catalogue, counting, numbering)
+    for name, whose in zip(tables, numberings, strict=True):
+        codes = _code_map(work, catalogue, counting, whose)
         for table in _stored_tables(work, name, starts):
             fences.append(table.packing.renumbered(table.fences[:], codes, packing, table.longest))
             works.append(table.work)
@@ -212,8 +212,8 @@ def combine_tables(
     """
     packing = Packing(_alphabet_size(work, catalogue, counting))
     parts = []
-    for name, numbering in zip(tables, numberings, strict=True):
-        codes = _code_map(work, catalogue, counting, numbering)
+    for name, whose in zip(tables, numberings, strict=True):
+        codes = _code_map(work, catalogue, counting, whose)
         bounds = [packing.bound_among(bound, codes) for bound in (branch.low, branch.high)]
         for stored in _stored_tables(work, name, starts):
             parts.append(_renumber(stored.between(*bounds), codes, packing.symbols))
@@ -261,15 +261,15 @@ def _alphabet_size(work: Work, catalogue: str, counting: Counting) -> int:
     return len(load_catalogue(work, catalogue).alphabet) + counting.marks
 
 
-def _code_map(work: Work, catalogue: str, counting: Counting, numbering: Numbering) -> Array:
+def _code_map(work: Work, catalogue: str, counting: Counting, whose: Numbering) -> Array:
     """Return the array that maps a table's symbol numbers, marks included, to the catalogue's."""
     loaded = load_catalogue(work, catalogue)
-    if numbering == catalogue:
+    if whose == catalogue:
         codes = np.arange(len(loaded.alphabet) + 1)
-    elif isinstance(numbering, str):
-        codes = work.cached(_codes_between, numbering, catalogue)
+    elif isinstance(whose, str):
+        codes = work.cached(_codes_between, whose, catalogue)
     else:
-        first, last = (loaded.shards[index] for index in numbering)
+        first, last = (loaded.shards[index] for index in whose)
         codes = np.unique(loaded.codes[first.offset : last.offset + last.alphabet + 1])
     return _with_marks(codes, len(loaded.alphabet), counting)
 
@@ -285,4 +285,4 @@ def _with_marks(codes: Array, symbols: int, counting: Counting) -> Array:
 def _codes_between(checkpoints: Checkpoints, *catalogues: str) -> Array:
     """Return the array that maps the first catalogue's symbol numbers to the second's."""
     smaller, larger = (checkpoints.load_lazily(Catalogue, name).alphabet for name in catalogues)
-    return shards.codes_in(shards.numbering(larger), smaller)
+    return shards.codes_in(numbering(larger), smaller)

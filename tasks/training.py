@@ -47,6 +47,7 @@ class StoredExamples:
     advice: list[str]
     columns: dict[str, str] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)
+    times: Array | None = None  # the corpus's, if it is a log that has any
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ def read_examples(
         advice,
         found.columns,
         found.skipped,
+        examples.corpus.times,
     )
 
 
@@ -165,4 +167,5 @@ def _load_examples(checkpoints: Checkpoints, name: str) -> Examples:
     """Load the examples from their checkpoint."""
     stored = checkpoints.load(StoredExamples, name)
     alphabet, labels = stored.training.alphabet, json.loads(stored.labels.tobytes())
-    return Examples(Corpus(stored.text, len(alphabet)), alphabet, labels, stored.validation)
+    corpus = Corpus(stored.text, len(alphabet), stored.times)
+    return Examples(corpus, alphabet, labels, stored.validation)

@@ -8,8 +8,8 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.options.learning import UNKNOWN, Vocabulary
-from hankelspan.sequences.corpus import Corpus
-from hankelspan.sequences.shards import Shard, numbering, sorted_alphabet
+from hankelspan.sequences.corpus import Corpus, numbering
+from hankelspan.sequences.shards import Shard, sorted_alphabet
 from hankelspan.tasks.corpora import Catalogue, load_catalogue
 from hankelspan.tasks.work import Work
 

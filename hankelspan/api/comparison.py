@@ -1,32 +1,34 @@
-"""How far apart two models are, and on which sequences."""
-
-from __future__ import annotations
+"""Compare two models, or else hand two corpora to the test for drift."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from hankelspan.api import importing, sampling, scoring
+from hankelspan.api.drift import Drift, compare_corpora, shared_symbols
+from hankelspan.api.keywords import SequenceLayout, Sequences
 from hankelspan.api.model import Model
 from hankelspan.api.moved import exported
-from hankelspan.api.parameters import documented, whole_seed
+from hankelspan.api.parameters import DataLayout, documented, refuse_unknown, whole_seed
+from hankelspan.api.saved import Saved
 from hankelspan.automata import distance
 from hankelspan.automata.automaton import Automaton
 from hankelspan.compiled import Array
-from hankelspan.errors import InputError, message_of, option
+from hankelspan.errors import InputError, message_of
+from hankelspan.exchange.automata import holds_automaton
 from hankelspan.formats.inputs import is_path
-from hankelspan.formats.records import Record, excerpt
+from hankelspan.formats.records import Record
 from hankelspan.models import imported
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.inference import sum_by_sequence
 from hankelspan.models.learned import Learned
 from hankelspan.notes import note
 from hankelspan.options.declaration import select
+from hankelspan.options.reading import SEQUENCE_READING, Format, Reading
 from hankelspan.options.usage import CompareOptions, SampleOptions
-from hankelspan.paths import as_path
+from hankelspan.paths import as_path, first_bytes
 
 _ROUNDING = 1e-9  # a smaller difference of logarithms is none
 
@@ -70,27 +72,48 @@ class _Side(NamedTuple):
 
 @documented(select(CompareOptions))
 def compare(
-    first: Model | Automaton | str | PathLike[str],
-    second: Model | Automaton | str | PathLike[str],
+    first: Model | Automaton | Sequences,
+    second: Model | Automaton | Sequences,
     *,
     top: int = 10,
     count: int | None = None,
     seed: Any = 0,
-) -> Comparison:
-    """Measure the distance between two models, and find the sequences on which they differ most.
+    format: Format | None = None,
+    encoding: str = "utf-8",
+    **layout: Unpack[SequenceLayout],
+) -> Comparison | Drift:
+    """Measure how two models differ, as a `Comparison`; or test two corpora for `Drift`.
 
-    first: A model, an automaton, or the path of either. A symbol that it lacks has probability 0.
-    second: Another.
+    first: A model, an automaton, or the path of either; a symbol that it lacks has probability 0.
+        Or a corpus or log, as `learn` takes it.
+    second: Another of the same kind.
     """
+    refuse_unknown(layout, SEQUENCE_READING)
     options = CompareOptions(top, count, whole_seed(seed))
+    keywords = {**layout, "format": format, "encoding": encoding}
+    if not (_is_model(first) or _is_model(second)):
+        return compare_corpora(first, second, options, keywords)
     one, other = _side(first, "The first"), _side(second, "The second")
+    if DataLayout.of(keywords).reading != Reading():
+        raise InputError("The options for reading are for corpora, and these are models.")
+    return _compare_models(one, other, options)
+
+
+def _is_model(given: Any) -> bool:
+    """Return whether `given` is a trained model of any job, an automaton, or the file of either."""
+    if not (isinstance(given, str) or is_path(given)):
+        return isinstance(given, Saved | Automaton)
+    if not (path := as_path(given)).is_file():
+        return False
+    opening = first_bytes(path, 4096)
+    is_log = opening.lstrip().startswith(b"{") and b'"automaton"' not in opening
+    return opening.startswith(b"PK\x03\x04") or (holds_automaton(path) and not is_log)
+
+
+def _compare_models(one: _Side, other: _Side, options: CompareOptions) -> Comparison:
+    """Estimate the distances between two models from sequences drawn from each."""
     alphabets = one.learned.alphabet, other.learned.alphabet
-    if not (shared := set(alphabets[0]) & set(alphabets[1])) and all(alphabets):
-        raise InputError(
-            f"The two have no symbol in common: one has such as {excerpt(alphabets[0][:3])}, and "
-            f"the other {excerpt(alphabets[1][:3])}. Were both read with the same "
-            f"{option('format')}?"
-        )
+    shared = shared_symbols(*alphabets)
     count = options.count or min(sampling.affordable_count(side.learned) for side in (one, other))
     seeds = options.seed, None if options.seed is None else options.seed + 1
     numbers = dict[tuple[str, ...], int]()
@@ -101,27 +124,15 @@ def compare(
     ]
     sequences = list(numbers)
     p, q = _log_probabilities(one.learned, sequences), _log_probabilities(other.learned, sequences)
-    if _characters_against_words(alphabets[0], alphabets[1]) or _characters_against_words(
-        alphabets[1], alphabets[0]
-    ):
-        note(
-            "The symbols of one are characters, and those of the other are words. Were their "
-            f"corpora read with the same {option('format')}?"
-        )
     only_first, only_second = ([s for s in each if s not in shared] for each in alphabets)
     return Comparison(
         distance.l2(one.automaton, other.automaton) if one.automaton and other.automaton else None,
         *distance.divergences(p[drawn], q[drawn]),
         len(drawn),
-        _largest_differences(sequences, p, q, top),
+        _largest_differences(sequences, p, q, options.top),
         only_first,
         only_second,
     )
-
-
-def _characters_against_words(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Whether `one` has only single characters and `other` mostly words: a likely misreading."""
-    return all(len(s) == 1 for s in one) and 2 * sum(len(s) > 1 for s in other) > len(other)
 
 
 def _side(given: Any, name: str) -> _Side:
@@ -136,7 +147,8 @@ def _side(given: Any, name: str) -> _Side:
         has_weights = isinstance(given._learned.predictor, AutomatonModel)
         return _Side(given._learned, given.to_automaton() if has_weights else None)
     if not isinstance(given, Automaton):
-        raise InputError(f"{name} is a {type(given).__name__}, not a Model, Automaton or path.")
+        problem = f"{name} is a {type(given).__name__}, not a Model, Automaton or path."
+        raise InputError(f"{problem} Give two models, or two corpora.")
     try:
         learned = imported.import_automaton(given)
     except InputError as error:

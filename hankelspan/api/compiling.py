@@ -27,6 +27,7 @@ def compile_kernels() -> None:
         _run_basis(generator, Path(folder))
         _run_models(words)
         _run_learners(words)
+        _run_log(words, Path(folder))
 
 
 def _run_basis(generator: random.Random, folder: Path) -> None:
@@ -80,3 +81,11 @@ def _run_learners(words: list[str]) -> None:
     ):
         trained.apply([*words[:20], "a?b"])
     grammar.sample()
+
+
+def _run_log(words: list[str], folder: Path) -> None:
+    """Learn the durations of a log whose cases spell `words`, and draw its model, in `folder`."""
+    log = folder / "log.csv"
+    rows = (f"{n},{s},{n + i * i}" for n, word in enumerate(words) for i, s in enumerate(word))
+    log.write_text("\n".join(["case,event,timestamp", *rows]), "utf-8")
+    runs.learn(log, kind="window", max_length=3, cluster="none").draw(folder / "log.dot")

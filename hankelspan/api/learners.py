@@ -1,4 +1,4 @@
-"""The public classes of trained detectors, classifiers, regressors, transducers and grammars."""
+"""The public classes of trained classifiers, regressors, transducers and grammars."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 import numpy as np
 
 from hankelspan.api.evaluation import no_known_symbols
+from hankelspan.api.frames import frame_of_lines
 from hankelspan.api.keywords import LabelledLayout, Sequences
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import DataLayout, documented, refuse_unknown, whole_seed
 from hankelspan.api.sampling import Sampled, note_cuts
 from hankelspan.api.saved import Saved
-from hankelspan.api.scoring import locate, read_records
+from hankelspan.api.scoring import locate, named, read_records
 from hankelspan.automata.automaton import Automaton
 from hankelspan.errors import InputError, option
-from hankelspan.formats.arrivals import stream_records
-from hankelspan.formats.files import STDIN
-from hankelspan.formats.inputs import is_path
 from hankelspan.formats.records import Needs, Record, excerpt
 from hankelspan.formats.writers import format_sequences
 from hankelspan.jobs import LEARNERS
@@ -29,8 +27,7 @@ from hankelspan.notes import note
 from hankelspan.options.declaration import select
 from hankelspan.options.reading import LABELLED_READING, Format, Reading
 from hankelspan.options.training import OutputFormat
-from hankelspan.options.usage import LearnerUseOptions, SampleOptions
-from hankelspan.paths import as_path
+from hankelspan.options.usage import FrameOptions, LearnerUseOptions, SampleOptions
 from hankelspan.sequences.shards import batches
 
 if TYPE_CHECKING:
@@ -57,10 +54,12 @@ class TrainedLearner(Saved):
         assessment = self._learner.assessment
         return self._learner.describe() | ({"held_out": asdict(assessment)} if assessment else {})
 
-    @documented()
-    def apply(self, sequences: Sequences, **layout: Unpack[LabelledLayout]) -> list[Result]:
-        """Return each sequence's result: the keys that `apply --json` adds to its line."""
-        return [result for _, result in self._results(self._records(sequences, layout))]
+    @documented(select(FrameOptions))
+    def apply(
+        self, sequences: Sequences, *, as_frame: bool = False, **layout: Unpack[LabelledLayout]
+    ) -> list[Result] | Any:
+        """Return each sequence's result: its line of `apply --json`, without the key `line`."""
+        return self._applied(sequences, layout, as_frame)
 
     @documented()
     def iter_apply(
@@ -68,10 +67,9 @@ class TrainedLearner(Saved):
     ) -> Iterator[dict[str, Any]]:
         """Yield each sequence's line of `apply --json`, with its symbols as `sequence`.
 
-        Files are read a batch at a time. A detector answers each line of "-", standard input, as
-        it arrives.
+        Files are read a batch at a time.
         """
-        return self._stream(sequences, layout)
+        yield from self._lines(self._records(sequences, layout))
 
     @documented()
     def evaluate(
@@ -118,7 +116,7 @@ class TrainedLearner(Saved):
 
     def _records(self, data: Any, keywords: Mapping[str, Any]) -> Iterator[Record]:
         """Read the sequences of `data` with the layout in `keywords`, and ignore any labels."""
-        reading, padding, lengths = _layout(keywords)
+        reading, padding, lengths = layout_of(keywords)
         needs = self._needs(reading, labelled=False)
         return read_records(Labelled.of(data, None, reading, needs, padding, lengths).data)
 
@@ -130,7 +128,7 @@ class TrainedLearner(Saved):
         `labels` is None if `data` holds them. `options` that are not None override the training
         options.
         """
-        reading, padding, lengths = _layout(keywords)
+        reading, padding, lengths = layout_of(keywords)
         needs = self._needs(reading, labelled=True, **options)
         given = Labelled.of(data, labels, reading, needs, padding, lengths)
         for message in given.data.notes:
@@ -151,24 +149,22 @@ class TrainedLearner(Saved):
         for message in dict.fromkeys(notes):
             note(message)
 
-    def _stream(
-        self, data: Any, keywords: Mapping[str, Any], top: int = 0
-    ) -> Iterator[dict[str, Any]]:
-        """Apply the model to `data`, and yield each result with its `line`, `id` and `sequence`.
+    def _applied(
+        self, data: Any, keywords: Mapping[str, Any], as_frame: bool, top: int = 0
+    ) -> list[Result] | Any:
+        """Return what `apply` does: each sequence's result with any id, or a frame of them."""
+        records = self._records(data, keywords)
+        if as_frame:
+            return frame_of_lines(self._lines(records, top), data)
+        return [named(record) | result for record, result in self._results(records, top)]
 
-        `keywords` give the layout, and `top` the number of alternatives. If the job `follows`,
-        standard input is answered as it arrives, without waiting for a full batch.
+    def _lines(self, records: Iterable[Record], top: int = 0) -> Iterator[dict[str, Any]]:
+        """Yield a dict for each record: its line number, any id, its result and its symbols.
+
+        `top` is how many alternatives to give, where the learner has any.
         """
-        arrivals: Iterable[Iterable[Record]]
-        is_stdin = (isinstance(data, str) or is_path(data)) and str(data) == STDIN
-        if is_stdin and LEARNERS[self._learner.kind].follows:
-            reading = _layout(keywords).reading
-            arrivals = stream_records(as_path(STDIN), reading, self._needs(reading, labelled=False))
-        else:
-            arrivals = [self._records(data, keywords)]
-        for records in arrivals:
-            for record, result in self._results(records, top):
-                yield locate(record) | result | {"sequence": record.symbols}
+        for record, result in self._results(records, top):
+            yield locate(record) | result | {"sequence": record.symbols}
 
     def _measure(self, examples: list[Example]) -> dict[str, Any]:
         """Apply the model to the examples, and return the learner's metrics against their labels.
@@ -237,40 +233,10 @@ class SamplingLearner(TrainedLearner):
             yield sequence
 
 
-def _layout(keywords: Mapping[str, Any]) -> DataLayout:
+def layout_of(keywords: Mapping[str, Any]) -> DataLayout:
     """Return the layout that a method's keywords give, and refuse any other keyword."""
     refuse_unknown(keywords, LABELLED_READING)
     return DataLayout.of(keywords)
-
-
-@exported
-class Detector(TrainedLearner):
-    """A trained anomaly detector, made by `train_detector` and `load`."""
-
-    kind = _file_kind = "detector"
-
-    @documented(LEARNERS["detector"].evaluate_options)
-    def evaluate(
-        self,
-        examples: Sequences,
-        labels: Iterable[Any] | None = None,
-        *,
-        anomalies: "Sequences | None" = None,
-        normal: Any = None,
-        **layout: Unpack[LabelledLayout],
-    ) -> dict[str, Any]:
-        """Measure the false-alarm rate; with `labels` or `anomalies`, also AUC, precision, recall
-        and F1.
-
-        examples: Normal sequences, or labelled ones.
-        labels: True, 1 or "anomaly" for each anomaly; beside -1, which marks one, 1 is normal.
-        """
-        labelled = self._examples(examples, labels, layout, normal=normal)
-        judged = [Example(symbols, bool(label)) for symbols, label in labelled]
-        if anomalies is not None:
-            records = self._records(anomalies, {**layout, "lengths": None})
-            judged += [Example(record.symbols, True) for record in records]
-        return self._measure(judged)
 
 
 @exported
@@ -312,13 +278,17 @@ class Transducer(TrainedLearner):
         """How the outputs of its training data were split: into "tokens" or "chars"."""
         return self._training.options.output_format or "tokens"
 
-    @documented(select(LearnerUseOptions))
+    @documented(select(LearnerUseOptions), select(FrameOptions))
     def apply(
-        self, sequences: Sequences, *, top: int | None = None, **layout: Unpack[LabelledLayout]
-    ) -> list[Result]:
-        """Return each input's `output`, and the `alignment` of the two."""
-        count = LearnerUseOptions(top).top or 0
-        return [result for _, result in self._results(self._records(sequences, layout), count)]
+        self,
+        sequences: Sequences,
+        *,
+        top: int | None = None,
+        as_frame: bool = False,
+        **layout: Unpack[LabelledLayout],
+    ) -> list[Result] | Any:
+        """Return each input's `output`, the `alignment` of the two, and any `id`."""
+        return self._applied(sequences, layout, as_frame, LearnerUseOptions(top).top or 0)
 
     @documented(select(LearnerUseOptions))
     def iter_apply(
@@ -330,7 +300,9 @@ class Transducer(TrainedLearner):
         **layout: Unpack[LabelledLayout],
     ) -> Iterator[dict[str, Any]]:
         """Yield each input's line of `apply --json`, with its symbols as `sequence`."""
-        for result in self._stream(sequences, layout, LearnerUseOptions(top).top or 0):
+        for result in self._lines(
+            self._records(sequences, layout), LearnerUseOptions(top).top or 0
+        ):
             if not alignments:
                 del result["alignment"]
             yield result

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hankelspan.api import evaluation, exports, importing, lookahead, sampling, scoring
 from hankelspan.api.evaluation import Evaluation
+from hankelspan.api.frames import frame_of_lines
 from hankelspan.api.keywords import SequenceLayout, Sequences
 from hankelspan.api.moved import exported
 from hankelspan.api.parameters import DataLayout, documented, refuse_unknown, whole_seed
@@ -33,6 +34,7 @@ from hankelspan.options.reading import SEQUENCE_READING, Format, Reading
 from hankelspan.options.usage import (
     EvaluateOptions,
     ExportOptions,
+    FrameOptions,
     Pooling,
     PredictOptions,
     SampleOptions,
@@ -102,17 +104,21 @@ class Model(Saved, Drawn):
     def __repr__(self) -> str:
         return f"<Model: {self.kind} of {self.states} states over {len(self.alphabet)} symbols>"
 
-    @documented()
+    @documented(select(FrameOptions))
     def score(
         self,
         sequences: Sequences,
         *,
+        as_frame: bool = False,
         format: Format | None = None,
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
-    ) -> Floats:
+    ) -> Floats | Any:
         """Return each sequence's log-probability, its end included."""
         batches = self._scores(self._read(sequences, format, encoding, layout))
+        if as_frame:
+            lines = (line for batch in batches for line in batch.lines(by_symbol=False))
+            return frame_of_lines(lines, sequences)
         return np.concatenate([np.empty(0), *(batch.totals for batch in batches)])
 
     @documented()
@@ -151,13 +157,24 @@ class Model(Saved, Drawn):
         prefixes: Sequences,
         top: int = 5,
         *,
+        as_frame: bool = False,
         format: Format | None = None,
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
-    ) -> list[list[tuple[str | None, float]]]:
-        """Return, for each prefix, the likeliest next symbols with their probabilities."""
-        records = self._read(prefixes, format, encoding, layout)
-        return [ranking for _, ranking in self._rankings(records, top)]
+    ) -> list[list[tuple[str | None, float]]] | Any:
+        """Return, for each prefix, the likeliest next symbols with their probabilities.
+
+        as_frame: Return a pandas data frame indexed by id, with the keys of `iter_predictions` as
+            its columns. For a log with times, those include the remaining time.
+        """
+        records = self._read(prefixes, format, encoding, layout, timed=as_frame)
+        if as_frame:
+            return frame_of_lines(self._prediction_lines(records, top), prefixes)
+        learned, top = self._learned, PredictOptions(top).top
+        corpora = (corpus for _, corpus in self._encode(records))
+        return [
+            r for c in corpora for r in scoring.rank_outcomes(learned, learned.predictor, c, top)
+        ]
 
     @documented(select(PredictOptions))
     def complete(
@@ -225,18 +242,18 @@ class Model(Saved, Drawn):
     ) -> Iterator[dict[str, Any]]:
         """Yield a dict for each prefix, with the likeliest next symbols and their probabilities.
 
-        With `complete` or `eventually`, it holds the result of that method instead. The dicts are
-        the lines of `predict --json`. Files are read a batch at a time.
+        A model of a log with times adds `remaining_seconds`, its 80% `remaining_interval` and
+        `next_seconds`. With `complete` or `eventually`, a dict holds that method's result. These
+        are the lines of `predict --json`. Files are read a batch at a time.
         """
         options = from_keywords(PredictOptions, locals(), seed=whole_seed(seed))
-        records = self._read(prefixes, format, encoding, layout)
-        if complete or eventually is not None:
+        looks_ahead = complete or eventually is not None
+        records = self._read(prefixes, format, encoding, layout, timed=not looks_ahead)
+        if looks_ahead:
             reading = self._saved.reading
             yield from lookahead.lines(self._learned, reading, self._encode(records), options)
-            return
-        for record, ranking in self._rankings(records, top):
-            symbols, probabilities = map(list, zip(*ranking, strict=True))
-            yield scoring.locate(record) | {"symbols": symbols, "probabilities": probabilities}
+        else:
+            yield from self._prediction_lines(records, top)
 
     def start(self, prefix: str | Iterable[Any] = ()) -> PrefixState:
         """Return the state after a prefix, from which to go on a symbol at a time.
@@ -371,14 +388,23 @@ class Model(Saved, Drawn):
         return outline.model_diagram(self._learned, threshold)
 
     def _read(
-        self, data: Sequences, format: Format | None, encoding: str, layout: Mapping[str, Any]
+        self,
+        data: Sequences,
+        format: Format | None,
+        encoding: str,
+        layout: Mapping[str, Any],
+        timed: bool = False,
     ) -> Iterator[Record]:
-        """Read sequences as the model's corpus was read, unless the keywords say otherwise."""
+        """Read sequences as the model's corpus was read, unless the keywords say otherwise.
+
+        With `timed`, ambiguous times are refused if the model predicts durations.
+        """
         refuse_unknown(layout, SEQUENCE_READING)
         reading, padding, lengths = DataLayout.of(
             {**layout, "format": format, "encoding": encoding}
         )
-        needs = Needs(own=self._saved.reading, alphabet=self._symbols)
+        timed = timed and self._learned.timing is not None
+        needs = Needs(own=self._saved.reading, alphabet=self._symbols, timed=timed)
         return scoring.read_records(Input.of(data, reading, needs, padding, lengths))
 
     @cached_property
@@ -418,14 +444,11 @@ class Model(Saved, Drawn):
                 parts[-1] -= log_pooled * np.array(pooled)
         return np.concatenate(parts)
 
-    def _rankings(
-        self, records: Iterable[Record], top: int
-    ) -> Iterator[tuple[Record, scoring.Ranking]]:
-        """Yield each record with its `top` likeliest next symbols and their probabilities."""
-        learned, top = self._learned, PredictOptions(top).top
+    def _prediction_lines(self, records: Iterable[Record], top: int) -> Iterator[dict[str, Any]]:
+        """Yield each prefix's line of `predict --json`, with its `top` likeliest next symbols."""
+        top = PredictOptions(top).top
         for batch, corpus in self._encode(records):
-            rankings = scoring.rank_outcomes(learned, learned.predictor, corpus, top)
-            yield from zip(batch, rankings, strict=True)
+            yield from scoring.prediction_lines(self._learned, batch, corpus, top)
 
     def _draw_sequences(self, keywords: Mapping[str, Any]) -> Iterator[list[str]]:
         """Draw sequences with the keywords of `sample`; warn of those cut at the length limit."""

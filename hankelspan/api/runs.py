@@ -25,7 +25,8 @@ from hankelspan.options.training import OutputFormat, RegressorMethod
 from hankelspan.pipeline.results import Basis
 
 if TYPE_CHECKING:
-    from hankelspan.api.learners import Classifier, Detector, Grammar, Regressor, Transducer
+    from hankelspan.api.detector import Detector
+    from hankelspan.api.learners import Classifier, Grammar, Regressor, Transducer
     from hankelspan.api.model import Model
     from hankelspan.api.tagger import Tagger
 

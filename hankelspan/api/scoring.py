@@ -21,6 +21,7 @@ from hankelspan.sequences.shards import batches
 Ranking = list[tuple[str | None, float]]
 
 _BATCH_SYMBOLS = 1 << 19
+_DURATION_KEYS = "remaining_seconds", "remaining_interval", "next_seconds"
 
 
 class Scores(NamedTuple):
@@ -57,7 +58,12 @@ class Scores(NamedTuple):
 
 def locate(record: Record) -> dict[str, Any]:
     """Return the keys that begin a record's line of JSON: its `line`, and any `id`."""
-    return {"line": record.line} | ({} if record.name is None else {"id": record.name})
+    return {"line": record.line} | named(record)
+
+
+def named(record: Record) -> dict[str, Any]:
+    """Return a record's `id` as a dict of one key, which is empty if it has none."""
+    return {} if record.name is None else {"id": record.name}
 
 
 def read_records(given: Input) -> Iterator[Record]:
@@ -88,3 +94,23 @@ def rank_outcomes(learned: Learned, model: Predictor, prefixes: Corpus, top: int
     outcomes, probabilities = rank_next(model, prefixes, top)
     names = np.array(learned.outcomes, object)[outcomes].tolist()
     return [list(zip(*row, strict=True)) for row in zip(names, probabilities.tolist(), strict=True)]
+
+
+def prediction_lines(
+    learned: Learned, records: list[Record], prefixes: Corpus, top: int
+) -> Iterator[dict[str, Any]]:
+    """Yield the line of `predict --json` for each of `records`, which `prefixes` encodes.
+
+    It has the `top` likeliest next symbols, and the durations if the model knows any. Those are
+    None for an empty prefix.
+    """
+    rankings = rank_outcomes(learned, learned.predictor, prefixes, top)
+    durations = learned.timing and learned.timing.predict(learned.predictor, prefixes).tolist()
+    for index, (record, ranking) in enumerate(zip(records, rankings, strict=True)):
+        symbols, probabilities = map(list, zip(*ranking, strict=True))
+        line = locate(record) | {"symbols": symbols, "probabilities": probabilities}
+        if durations:
+            low, median, high, wait = durations[index]
+            values = (median, [low, high], wait) if record.symbols else (None, None, None)
+            line |= zip(_DURATION_KEYS, values, strict=True)
+        yield line

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hankelspan.learners.tagger.trained import TrainedTagger
     from hankelspan.models.candidates import Candidate
     from hankelspan.models.learned import Learned
+    from hankelspan.models.timing.model import Timing
     from hankelspan.pipeline.results import Outcome
     from hankelspan.storage.modelfile import SavedModel
 
@@ -50,7 +51,14 @@ def _summarize_sequence_model(learned: Learned) -> dict[str, Any]:
         "sequences": learned.sequences,
         "symbols": learned.symbols,
         "candidates": [_summarize_candidate(candidate) for candidate in learned.candidates],
+        "timing": learned.timing and _summarize_timing(learned.timing),
     }
+
+
+def _summarize_timing(timing: Timing) -> dict[str, Any]:
+    """Describe how well a model of a log forecasts the remaining time of the latest cases."""
+    held_out = timing.assessment and asdict(timing.assessment)
+    return {"cases": timing.cases, "held_out": held_out, "coverage": timing.coverage}
 
 
 def _summarize_candidate(candidate: Candidate) -> dict[str, Any]:

@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hankelspan.automata.waits import EdgeWaits
 from hankelspan.compiled import Array
+from hankelspan.sequences.timed import TimedCases
 from hankelspan.text import visible
 
 THRESHOLD = 0.01  # by default, lighter edges are left out
@@ -35,6 +37,7 @@ class Edge(NamedTuple):
     target: int
     weight: float
     traffic: float
+    wait: float | None = None  # the median seconds before the symbol, if times are known
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,18 @@ class MarkovChain:
     visits: Array
     unnamed: Array | float = 0.0
 
-    def diagram(self, threshold: float, caption: str, common: Sequence[str] = ()) -> Diagram:
+    def diagram(
+        self,
+        threshold: float,
+        caption: str,
+        common: Sequence[str] = (),
+        cases: TimedCases | None = None,
+    ) -> Diagram:
         """Return a diagram of the likely edges, with states numbered from 1 along the main paths.
 
         Edges lighter than `threshold` are left out, and a lower one also allows more edges. Each of
         the `common` symbols appears anyway, on an edge if there is room and else in a line added to
-        `caption`.
+        `caption`. With timed `cases`, each edge gets its median wait.
         """
         out_weight = self.moves.sum((0, 2)) + self.end + self.unnamed
         rate = self.visits / np.maximum(out_weight, 1e-300)  # traffic per unit of weight
@@ -80,6 +89,13 @@ class MarkovChain:
             last = max(states, key=lambda state: self.end[state] * rate[state])
             if self.end[last] > (threshold if threshold > THRESHOLD else 0):
                 edges.append(self._end_edge(last, rate))
+        if cases:
+            waits = EdgeWaits(cases, self.symbols, self.start, self.moves, self.end)
+            edges = [
+                e._replace(wait=waits.median(e.source, e.symbol, e.target)) if e.symbol else e
+                for e in edges
+            ]
+            caption += "\nIn brackets is the median wait since the event before."
         rest = {START: float(self.start.sum())} | {q: float(out_weight[q]) for q in states}
         for edge in edges:
             rest[edge.source] -= edge.weight

@@ -11,7 +11,7 @@ from itertools import cycle
 
 from hankelspan.automata.diagram import END, START, THRESHOLD, Diagram, Edge
 from hankelspan.errors import InputError, RunError
-from hankelspan.text import visible
+from hankelspan.text import duration, visible
 
 _PAGE_INCHES = "7.5,10"
 _MAX_SYMBOL_LENGTH = 100
@@ -130,9 +130,9 @@ def _edge_lines(edges: list[Edge], width: int) -> Iterator[str]:
     """Yield the lines that label `edges`: "symbol: weight", or the weight of a start or an end.
 
     A symbol longer than `width` is wrapped between words, and a very long one is truncated. A start
-    of weight 1 gets no label.
+    of weight 1 gets no label. Any median wait follows in brackets.
     """
-    for source, symbol, _, weight, _ in edges:
+    for source, symbol, _, weight, _, wait in edges:
         if symbol is not None:
             name = visible(
                 symbol
@@ -141,6 +141,7 @@ def _edge_lines(edges: list[Edge], width: int) -> Iterator[str]:
             )
             wrapped = textwrap.wrap(name, width, break_long_words=False, break_on_hyphens=False)
             *first, last = wrapped if len(name) > width and wrapped else [name]
-            yield from (*first, f"{last}: {weight:.2g}")
+            waited = "" if wait is None else f" ({duration(wait)})"
+            yield from (*first, f"{last}: {weight:.2g}{waited}")
         elif source != START or f"{weight:.2g}" != "1":
             yield f"{weight:.2g}"

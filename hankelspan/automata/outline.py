@@ -19,6 +19,7 @@ from hankelspan.automata.filtering import filter_of
 from hankelspan.automata.merging import Steppable, merge_prefixes
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError
+from hankelspan.sequences.timed import TimedCases
 
 _DAMPED_RADIUS = 0.9  # the spectral radius to which a diverging automaton is scaled
 _MAX_MERGED_STATES = 200
@@ -34,6 +35,7 @@ def automaton_diagram(
     alphabet: Sequence[str],
     threshold: float,
     common: Sequence[str] = (),
+    cases: TimedCases | None = None,
 ) -> Diagram:
     """Return the diagram of an automaton, without the edges that are lighter than `threshold`.
 
@@ -55,9 +57,11 @@ def automaton_diagram(
     common = common or common_symbols(alphabet, model.unigram, threshold)
     size = len(initial) if _is_deterministic(automaton) else 2 * len(initial)
     if signed or size > max_states(threshold):
-        diagram = merged_diagram(model, alphabet, model.unigram, threshold, common)
+        diagram = merged_diagram(model, alphabet, model.unigram, threshold, common, cases)
     else:
-        diagram = _normalised_chain(automaton, alphabet).diagram(threshold, _PROBABILITIES, common)
+        diagram = _normalised_chain(automaton, alphabet).diagram(
+            threshold, _PROBABILITIES, common, cases
+        )
     if signed or abs(initial @ closure(matrices.sum(0)) @ final - 1) > 1e-3:
         return replace(diagram, caption=f"{diagram.caption}\n{_SCALED}")
     return diagram
@@ -69,6 +73,7 @@ def merged_diagram(
     unigram: Array,
     threshold: float,
     common: Sequence[str],
+    cases: TimedCases | None,
 ) -> Diagram:
     """Return a diagram of any model, whose states are groups of prefixes that predict alike.
 
@@ -76,7 +81,7 @@ def merged_diagram(
     `threshold` are left out, but the `common` symbols are always shown.
     """
     chain = merge_prefixes(model, alphabet, unigram, min(max_states(threshold), _MAX_MERGED_STATES))
-    return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}", common)
+    return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}", common, cases)
 
 
 def common_symbols(alphabet: Sequence[str], unigram: Array, threshold: float) -> list[str]:

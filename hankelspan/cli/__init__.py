@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from hankelspan.cli import learners, models, runs
+from hankelspan.cli import comparison, learners, models, runs
 from hankelspan.cli.flags import Command
 from hankelspan.cli.help import SectionedCommand, SectionedGroup
 from hankelspan.cli.output import Stopped, emit, flush, say
@@ -66,7 +66,7 @@ _add_commands(
     models.evaluate,
     models.inspect,
     models.export,
-    models.compare,
+    comparison.compare,
 )
 _add_commands("Look after a run", runs.status, runs.resume, runs.add, runs.verify, runs.clean)
 _add_commands("Install", runs.compile)

@@ -18,7 +18,7 @@ def apply_command(job: LearnerJob) -> Command:
         trained = getattr(hankelspan, job.result).load(model)
         for result in trained.iter_apply(streamed_input(file), **keywords):
             if json:
-                del result["sequence"]
+                result.pop("sequence", None)
                 emit_json(result)
             else:
                 for row in job.format_result(result, trained):

@@ -1,7 +1,5 @@
 """The commands that use a model from `learn`."""
 
-import math
-from collections.abc import Collection
 from dataclasses import asdict
 from typing import Annotated
 
@@ -11,20 +9,13 @@ import hankelspan
 from hankelspan.cli.flags import File, Json, Keywords, ModelPath, command
 from hankelspan.cli.output import emit, emit_json, emit_row, streamed_input
 from hankelspan.cli.summaries import model_text
-from hankelspan.cli.tables import aligned, counted
+from hankelspan.cli.tables import aligned, counted, separator_for
 from hankelspan.notes import note
 from hankelspan.options import usage
 from hankelspan.options.declaration import select
-from hankelspan.options.job import Help, id_cells
+from hankelspan.options.job import Help, place_cells
 from hankelspan.options.reading import SEQUENCE_READING
-from hankelspan.text import cell, label
-
-_LISTED = 12  # of the symbols that only one model has
-_CAVEAT = """
-The ± is the error of drawing from the models, and leaves out that of learning them:
-models of two samples of one source differ too. For a yardstick, compare models of two
-halves of one corpus.
-"""
+from hankelspan.text import label
 
 
 @command(
@@ -45,7 +36,7 @@ def score(model: ModelPath, file: File, keywords: Keywords, json: Json = False) 
         else:
             by_symbol = [f"{each:.4f}" for each in result.get("symbol_log_probabilities", ())]
             total = f"{result['log_probability']:.4f}"
-            emit_row([str(result["line"]), total, *id_cells(result), *by_symbol])
+            emit_row([*place_cells(result), total, *by_symbol])
     if unseen == 1:
         note("1 symbol was unseen in training; it is charged as very rare.")
     elif unseen:
@@ -67,14 +58,12 @@ def score(model: ModelPath, file: File, keywords: Keywords, json: Json = False) 
 def predict(model: ModelPath, file: File, keywords: Keywords, json: Json = False) -> None:
     """Print what is likely to follow each prefix, from `Model.iter_predictions`."""
     loaded = hankelspan.Model.load(model)
-    separator = _separator(loaded.alphabet)
+    separator = separator_for(loaded.alphabet)
     for result in loaded.iter_predictions(streamed_input(file), **keywords):
         if json:
             emit_json(result)
         else:
-            emit_row(
-                [str(result["line"]), *id_cells(result), *_prediction_cells(result, separator)]
-            )
+            emit_row([*place_cells(result), *_prediction_cells(result, separator)])
 
 
 def _prediction_cells(result: Keywords, separator: str) -> list[str]:
@@ -92,14 +81,6 @@ def _prediction_cells(result: Keywords, separator: str) -> list[str]:
     names = ("⟨end⟩" if symbol is None else label(symbol) for symbol in result["symbols"])
     ranking = zip(names, result["probabilities"], strict=True)
     return [f"{name} {probability:.3f}" for name, probability in ranking]
-
-
-def _separator(symbols: Collection[str]) -> str:
-    """Return the text that joins these symbols in print: nothing for single characters, unless all
-    are digits; a comma if any holds a space; and otherwise a space."""
-    if all(len(symbol) == 1 for symbol in symbols) and not "".join(symbols).isdigit():
-        return ""
-    return ", " if any(" " in symbol for symbol in symbols) else " "
 
 
 @command(
@@ -191,59 +172,3 @@ def export(
 ) -> None:
     """Convert or draw a model with `hankelspan.export`."""
     hankelspan.export(model, file, **keywords)
-
-
-@command(
-    Help(
-        "Measure how far apart two models are, and list where they differ most.",
-        ["compare january february", "compare m 3.pautomac_model.txt --json"],
-    ),
-    select(usage.CompareOptions),
-)
-def compare(
-    first: Annotated[str, typer.Argument(metavar="A", help="A model file, or an automaton's.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="Another.")],
-    keywords: Keywords,
-    json: Json = False,
-) -> None:
-    """Print how two models differ, from `hankelspan.compare`."""
-    result = hankelspan.compare(first, second, **keywords)
-    if json:
-        emit_json(_comparison_json(result))
-    else:
-        emit(_distances_text(result) + _differences_text(result))
-
-
-def _comparison_json(result: "hankelspan.Comparison") -> Keywords:
-    """Return a comparison as JSON values. JSON has no infinity, so that becomes null."""
-    values = {key: None if value == math.inf else value for key, value in asdict(result).items()}
-    keys = "symbols", "first", "second"
-    return values | {"differences": [dict(zip(keys, d, strict=True)) for d in result.differences]}
-
-
-def _distances_text(result: "hankelspan.Comparison") -> str:
-    """Return a table of the distances, and of the symbols that only one model has."""
-    estimate = f"{result.jensen_shannon:.4f} ± {result.jensen_shannon_error:.4f} bits"
-    rows = [["Jensen-Shannon", f"{estimate} between the two models, on a scale of 0 to 1"]]
-    for p, q, bits in (("A", "B", result.kl), ("B", "A", result.reverse_kl)):
-        infinite = f"infinite: {q} rules out sequences of {p}"
-        rows.append([f"KL({p} ‖ {q})", f"{bits:.4f} bits" if bits < math.inf else infinite])
-    if result.l2 is not None:
-        rows.append(["L2", f"{result.l2:.4g}, exact"])
-    for name, symbols in (("Only in A", result.only_first), ("Only in B", result.only_second)):
-        if symbols:
-            more = f" and {len(symbols) - _LISTED:,} more" if len(symbols) > _LISTED else ""
-            rows.append([name, ", ".join(map(label, symbols[:_LISTED])) + more])
-    return aligned(rows) + _CAVEAT
-
-
-def _differences_text(result: "hankelspan.Comparison") -> str:
-    """Return a table of the sequences whose probabilities differ most."""
-    if not result.differences:
-        return ""
-    separator = _separator({symbol for sequence, *_ in result.differences for symbol in sequence})
-    rows = [
-        [f"{p:.4g}", f"{q:.4g}", cell(separator.join(sequence)) or "⟨empty⟩"]
-        for sequence, p, q in result.differences
-    ]
-    return "\n" + aligned([["in A", "in B", "sequence"], *rows])

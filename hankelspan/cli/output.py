@@ -42,6 +42,10 @@ class Terminal(Listener):
             self._printed.add(message)
             self.tell(f"Note: {self.spell(message)}", "yellow")
 
+    def skipped(self, message: str) -> None:
+        """Print a bad line's error on standard error, even with `--quiet`."""
+        say(f"Skipped: {self.spell(message)}", "red")
+
     def finished(self, summary: dict[str, Any], output: str | None) -> None:
         """Print a run's summary and its `output` file on standard error, unless `quiet` is set.
 

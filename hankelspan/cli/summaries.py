@@ -5,7 +5,7 @@ from typing import Any
 from hankelspan.cli.tables import Rows, aligned, counted, figure_rows
 from hankelspan.jobs import LEARNERS
 from hankelspan.limits import format_bytes
-from hankelspan.text import cell, label
+from hankelspan.text import cell, duration, label
 
 Summary = dict[str, Any]
 
@@ -156,7 +156,7 @@ def _candidate_text(candidate: Summary) -> str:
 
 def _sequence_model_rows(model: Summary) -> Rows:
     """Describe the model that `learn` chose, and the best candidate of each kind and length."""
-    rows = [["Model", _candidate_text(model)]]
+    rows = [["Model", _candidate_text(model)], *_timing_rows(model["timing"])]
     scored = [each for each in model["candidates"] if each["held_out_bits"] is not None]
     if scored:
         rows.append(["Tried", f"{len(scored):,}; the best of each design, in bits a known symbol:"])
@@ -164,6 +164,19 @@ def _sequence_model_rows(model: Summary) -> Rows:
     for candidate in sorted(scored, key=lambda each: each["held_out_bits"]):
         best.setdefault((candidate["kind"], candidate["max_length"]), candidate)
     return rows + [["", f"  {c['held_out_bits']:.4f}  {_candidate_text(c)}"] for c in best.values()]
+
+
+def _timing_rows(timing: Summary | None) -> Rows:
+    """Show a model's error in remaining time beside the baseline's, if it has learnt durations."""
+    if timing is None:
+        return []
+    rows = [["Durations", f"from {counted(timing['cases'], 'case')}"]]
+    if held_out := timing["held_out"]:
+        own, plain = duration(held_out["model"]), duration(held_out["baseline"])
+        rows[0][1] += f"; on the latest {held_out['sequences']:,}, held out:"
+        rows.append(["", f"  remaining time is off by {own} on average, and by the median {plain}"])
+        rows.append(["", f"  the 80% interval holds {timing['coverage']:.0%}"])
+    return rows
 
 
 def _tagger_rows(tagger: Summary) -> Rows:

@@ -1,6 +1,7 @@
 """Lay figures out as aligned text."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from hankelspan.text import cell
@@ -91,3 +92,11 @@ def _format(key: str, value: Any) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "-" if value is None else str(value)
+
+
+def separator_for(symbols: Collection[str]) -> str:
+    """Return the text that joins these symbols in print: nothing for single characters, unless all
+    are digits; a comma if any holds a space; and otherwise a space."""
+    if all(len(symbol) == 1 for symbol in symbols) and not "".join(symbols).isdigit():
+        return ""
+    return ", " if any(" " in symbol for symbol in symbols) else " "

@@ -192,17 +192,19 @@ def read_lines(path: Path | BinaryIO, name: str, encoding: str) -> Iterator[Line
         yield from lines_of(stream, name, encoding)
 
 
-def lines_of(stream: BinaryIO, name: str, encoding: str) -> Iterator[Line]:
+def lines_of(stream: BinaryIO, name: str, encoding: str, lenient: bool = False) -> Iterator[Line]:
     """Decode a stream, and yield (number from 1, text) for each line, blank ones too.
 
     Lines end at LF, CRLF or CR, which are removed. NUL bytes, overlong lines and undecodable bytes
-    are refused in a message that calls the file `name`. The stream is left open.
+    are refused in a message that calls the file `name`. With `lenient`, only overlong lines are,
+    and bad bytes become lone surrogates. The stream is left open.
     """
-    number, text = 0, io.TextIOWrapper(stream, encoding)
+    number = 0
+    text = io.TextIOWrapper(stream, encoding, "surrogateescape" if lenient else None)
     try:
         lines = iter(partial(text.readline, limits.SEQUENCE_LENGTH + 2), "")
         for number, line in enumerate(lines, 1):
-            if "\0" in line:
+            if "\0" in line and not lenient:
                 raise InputError(f"{name}, line {number}: {_NUL}")
             if len(line) > limits.SEQUENCE_LENGTH + 1:
                 problem = f"is longer than the limit of {limits.SEQUENCE_LENGTH:,} characters"

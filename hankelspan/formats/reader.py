@@ -17,7 +17,8 @@ from hankelspan.formats.identify import binary_table, identify
 from hankelspan.formats.records import OPENING, Document, Needs, Record, format_of
 from hankelspan.formats.tables import cases
 from hankelspan.formats.tables.delimited import later_table
-from hankelspan.formats.tables.events import EventReader, Events
+from hankelspan.formats.tables.durations import Timer, choose_timer, with_known_order
+from hankelspan.formats.tables.events import TIME_ADVICE, EventReader, Events
 from hankelspan.formats.tables.headers import named_columns
 from hankelspan.formats.tables.layout import TableLayout, find_layout
 from hankelspan.formats.tables.rows import sequence_records
@@ -87,13 +88,14 @@ class Reader:
         self._name = ""  # of the first file
         self._skipped: list[str] = []
         self._order, self._phased = cases.Order(), False  # of a log's events
+        self._timer = Timer()
 
     @property
     def found(self) -> ReadingReport:
         """How the files were read. It is complete once they all have been."""
         if self.layout is None:
             return ReadingReport(self._lines or self._asked)
-        return report_reading(self.layout, self._skipped, self._order, self._phased)
+        return report_reading(self.layout, self._skipped, self._order, self._phased, self._timer)
 
     def records(self, parts: Iterable[Part] | None = None) -> Iterator[Record]:
         """Yield the sequences of the files, or of `parts`. Tagged ones are (input, tag) pairs."""
@@ -214,12 +216,16 @@ class Reader:
         events = cases.by_case(Events.join(batches))
         batches.clear()
         steps = [cases.steps_of(events, clock) for clock in range(len(layout.clocks))]
-        self._order = cases.choose_order(layout, reader.spellings, steps)
+        spellings = with_known_order(layout, reader.spellings)
+        self._order = cases.choose_order(layout, spellings, steps)
+        self._timer = choose_timer(layout, spellings, steps, self._order)
+        if self._timer.problem and self.needs.timed:
+            raise InputError(f"{self._timer.problem} {TIME_ADVICE}")
         self._phased = len(reader.phases) > 1
         log = cases.Cases.of(events, self._order, self._phased)
         if self.needs.own is None:
             cases.check_cases(self._name, layout, len(log.firsts), len(events), log.alphabet)
-        yield from log.records(names)
+        yield from log.records(names, self._timer.seconds(log.events))
 
     def _read(
         self, read: Callable[[Iterable[Part]], Iterator[T]], parts: Iterable[Part] | None
@@ -273,14 +279,16 @@ class Reader:
 
 
 def report_reading(
-    layout: TableLayout, skipped: list[str], order: cases.Order, phased: bool
+    layout: TableLayout, skipped: list[str], order: cases.Order, phased: bool, timer: Timer
 ) -> ReadingReport:
     """Return the report of how a table was read: its options, columns and skipped rows.
 
     `order` gives the time column that sorted the events, and `phased` says that symbols include the
     lifecycle transition. Both are known only once the whole log has been read.
     """
-    reading = layout.remembered
+    reading = replace(layout.remembered, clock=timer.clock)
+    if timer.problem:
+        skipped = [f"the durations, since {timer.problem.removesuffix('.')}", *skipped]
     if phased:
         reading = replace(reading, column=f"{reading.column}+{LIFECYCLE}")
     if order.clock is not None:

@@ -78,6 +78,8 @@ class Needs:
     use: Literal["required", "optional", "ignored"] = "ignored"
     own: Reading | None = None
     alphabet: frozenset[str] = frozenset()
+    timed: bool = False  # whether the result depends on durations, so that they must be certain
+    events: bool = False  # whether a row with an id is known to be one event
 
     @property
     def format(self) -> str | None:

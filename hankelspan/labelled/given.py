@@ -23,6 +23,7 @@ from hankelspan.labelled.groups import groups_of, known_as, names_of_file
 from hankelspan.labelled.labels import Classes, Example, LabelParser, Normality, Numbers
 from hankelspan.options.reading import Reading
 from hankelspan.paths import as_path
+from hankelspan.sequences.corpus import TimedSequence
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ class Labelled:
         if isinstance(self.data.needs.labels, Normality):  # `normal` names a label as it was given
             examples = [Example(record.symbols, record.label) for record in self.data.values]
         for symbols, label in examples:
-            stream.write(json.dumps({"sequence": symbols, "label": label}).encode() + b"\n")
+            times = {"times": symbols.times} if isinstance(symbols, TimedSequence) else {}
+            stream.write(json.dumps({"sequence": symbols, "label": label} | times).encode() + b"\n")
 
 
 def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
@@ -104,7 +106,12 @@ def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
 
     Only a detector's labels, which are saved as they were given, go through `parser`.
     """
-    examples = [Example(row["sequence"], row["label"]) for row in map(json.loads, stream)]
+    examples = []
+    for row in map(json.loads, stream):
+        symbols = (
+            TimedSequence(row["sequence"], row["times"]) if "times" in row else row["sequence"]
+        )
+        examples.append(Example(symbols, row["label"]))
     if not isinstance(parser, Normality):
         return examples
     labels = (

@@ -14,8 +14,9 @@ from hankelspan.models.assessment import Assessment
 from hankelspan.models.base import Predictor
 from hankelspan.models.candidates import Candidate
 from hankelspan.models.ngram import ORDERS, Trigrams
+from hankelspan.models.timing.model import Timing
 from hankelspan.models.unseen import surcharges
-from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.corpus import Corpus, numbering
 
 IMPORTED = "imported"  # the kind of candidate that stands for another tool's automaton
 _UNSEEN_SAMPLE = 10_000  # held-out positions on which an unseen symbol's mean cost is measured
@@ -43,6 +44,7 @@ class Learned:
     unknown: str | None = None
     pooled: int = 0
     assessment: Assessment | None = None
+    timing: Timing | None = None  # if the corpus was a log with times
 
     def encode(self, sequences: Sequence[Sequence[str]]) -> Corpus:
         """Encode `sequences` as a corpus, with the symbols numbered from 1 by the model's alphabet.
@@ -67,7 +69,7 @@ class Learned:
     @cached_property
     def _codes(self) -> dict[str, int]:
         """The code of each symbol, from 1 up."""
-        return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
+        return numbering(self.alphabet)
 
     def with_assessment(self, held: Corpus, baseline: Candidate) -> Learned:
         """Return a copy whose `assessment` has its own and the baseline's bits a symbol on `held`.

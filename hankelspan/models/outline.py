@@ -6,6 +6,7 @@ from hankelspan.automata.filtering import FLOOR
 from hankelspan.automata.outline import automaton_diagram, common_symbols, merged_diagram
 from hankelspan.models.automaton import AutomatonModel
 from hankelspan.models.learned import Learned
+from hankelspan.sequences.timed import TimedCases
 
 
 def model_diagram(learned: Learned, threshold: float) -> Diagram:
@@ -17,8 +18,9 @@ def model_diagram(learned: Learned, threshold: float) -> Diagram:
     model, alphabet = learned.predictor, learned.alphabet
     unigram = model.unigram if isinstance(model, AutomatonModel) else learned.trigrams.unigram
     common = common_symbols(alphabet, unigram, threshold)
+    cases = TimedCases(learned.timing.sample, alphabet) if learned.timing else None
     if isinstance(model, AutomatonModel) and model.mix <= FLOOR:
         return automaton_diagram(
-            arrays_of(model.to_automaton(alphabet)), alphabet, threshold, common
+            arrays_of(model.to_automaton(alphabet)), alphabet, threshold, common, cases
         )
-    return merged_diagram(model, alphabet, unigram, threshold, common)
+    return merged_diagram(model, alphabet, unigram, threshold, common, cases)

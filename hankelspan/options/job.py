@@ -78,6 +78,6 @@ class LearnerJob(JobSpec):
     reading: Sequence[Option] = tuple(LABELLED_READING)
 
 
-def id_cells(result: dict[str, Any]) -> list[str]:
-    """Return a result's id as a list of one cell, or no cell if it has none."""
-    return [result["id"]] if "id" in result else []
+def place_cells(result: dict[str, Any]) -> list[str]:
+    """Return the cells that begin a result's row in every command: its line, and any id."""
+    return [str(result["line"]), *([result["id"]] if "id" in result else [])]

@@ -41,6 +41,20 @@ _declare = partial(declare, section=Section.READING)
 
 
 @dataclass(frozen=True)
+class Clock:
+    """How a log's times became seconds, which a model keeps to read later logs alike.
+
+    `month_first` is None unless a date showed the order of day and month. `unit` says what a plain
+    number means: "seconds", a spreadsheet's "days", or the "digits" of a date, as in 20240131.
+    It is None if the times were no numbers.
+    """
+
+    column: str
+    month_first: bool | None = None
+    unit: str | None = None
+
+
+@dataclass(frozen=True)
 class Reading(Options):
     """How files are read. With `tagged`, a symbol is an (input, tag) pair."""
 
@@ -59,7 +73,9 @@ class Reading(Options):
     tagged: bool = False
     keep_blank: bool = _declare(False, "Read a blank line as an empty sequence.")
     input_column: str | None = _declare(None, "The column of a tagger's inputs.")
-    time_column: str | None = _declare(None, "The column of times that orders a case's events.")
+    time_column: str | None = _declare(
+        None, "The column of times, which order a case's events and give durations."
+    )
     label_column: str | None = _declare(None, "The column of labels, numbers or outputs.")
     time_format: str | None = _declare(
         None, "How times are written, in the codes of strptime.", flag=Flag(metavar="CODES")
@@ -67,6 +83,7 @@ class Reading(Options):
     verbatim: bool = _declare(
         False, "Read data as it stands, where it would be refused as probably something else."
     )
+    clock: Clock | None = None  # what reading a log has found; no option sets it
 
     @property
     def cuts_strings(self) -> bool:

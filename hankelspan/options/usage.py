@@ -1,7 +1,9 @@
 """The options of the commands and methods that use a trained model."""
 
 import math
+import re
 from dataclasses import dataclass
+from datetime import timedelta
 from numbers import Real
 from typing import Any, Literal
 
@@ -12,6 +14,11 @@ from hankelspan.options.running import PATH_FLAG, Path
 from hankelspan.paths import as_path
 
 Pooling = Literal["mean", "last"]
+
+_DURATION = re.compile(
+    r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?) ?(s|m|h|d|w|(?:sec|second|min|minute|hour|day|week)s?)?"
+)
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True)
@@ -123,15 +130,25 @@ class SampleOptions(Options):
 class CompareOptions(Options):
     """The options of `compare`."""
 
-    top: int = declare(10, "How many sequences to list.", least=0, most=math.inf)
+    top: int = declare(10, "How many sequences, or transitions, to list.", least=0, most=math.inf)
     count: int | None = declare(
         None,
-        "How many sequences to draw from each model: by default 2,000, or fewer if they are long.",
+        "How many sequences to draw from each model: by default 2,000, or fewer if they are long. "
+        "For two corpora, how many permutations to try: by default 1,999.",
         least=1,
         most=1_000_000,
         flag=Flag("-n"),
     )
     seed: int | None = declare(0, "Seeds the draw.", least=0, most=math.inf)
+
+
+@dataclass(frozen=True)
+class FrameOptions(Options):
+    """The option of the methods that give a result for each sequence."""
+
+    as_frame: bool = declare(
+        False, "Return a pandas data frame with a row for each sequence, indexed by id.", flag=None
+    )
 
 
 @dataclass(frozen=True)
@@ -189,6 +206,30 @@ class LearnerUseOptions(Options):
         "Sequences that are known to be anomalous.",
         flag=Flag(metavar="FILE", type=list[str] | None, parse=_as_paths),
     )
+    open: bool = declare(
+        False,
+        "Judge sequences that have not ended. On standard input, follow rows of id, event and any "
+        "time, and answer each.",
+    )
+    timeout: Any = declare(
+        None,
+        "Close a followed case, and judge its end, once it has been silent for so long: seconds, "
+        "or such as 90m, 2h or 30d.",
+        flag=Flag(metavar="TIME", type=str | None),
+    )
+
+    @property
+    def timeout_seconds(self) -> float | None:
+        """`timeout` in seconds. It may be a number, a `timedelta`, or text with a unit."""
+        if (given := self.timeout) is None:
+            return None
+        text = str(given.total_seconds() if isinstance(given, timedelta) else given).lower()
+        if not (match := _DURATION.fullmatch(text.strip())) or not float(match[1]):
+            raise InputError(
+                f"{option('timeout')} is {given!r}; give seconds above 0, or a number and a unit, "
+                "such as 90m, 2h or 30d."
+            )
+        return float(match[1]) * _UNIT_SECONDS[(match[2] or "s")[0]]
 
 
 def _require_not_negative(name: str, value: object) -> None:

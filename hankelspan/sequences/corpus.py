@@ -16,21 +16,38 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+class TimedSequence(list[str]):
+    """The symbols of a case in a log, with the time of each in seconds, or NaN if it is unknown."""
+
+    def __init__(self, symbols: Iterable[str], times: Iterable[float]) -> None:
+        """Keep `symbols` as the list's items, and `times`, one for each, as an attribute."""
+        super().__init__(symbols)
+        self.times = list(times)
+
+
 @dataclass(frozen=True)
 class Corpus:
     """Sequences over the symbols 1..`symbols`, concatenated in one int32 array, `text`.
 
-    A zero precedes the first sequence and follows each one.
+    A zero precedes the first sequence and follows each one. The cases of a log may have `times`:
+    the seconds of each entry of `text`, which are NaN at the zeros and where they are unknown.
     """
 
     text: Array
     symbols: int
+    times: Array | None = None
 
     @classmethod
-    def from_flat(cls, flat: Array, lengths: Array, symbols: int) -> Corpus:
-        """Build a corpus from the concatenated symbols and the length of each sequence."""
+    def from_flat(
+        cls, flat: Array, lengths: Array, symbols: int, times: Array | None = None
+    ) -> Corpus:
+        """Build a corpus over so many `symbols` from its sequences' codes, `flat`, end to end.
+
+        `lengths` has the length of each sequence, and any `times` the seconds of each code.
+        """
         bounds = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-        return cls(np.insert(flat.astype(np.int32, copy=False), bounds, 0), symbols)
+        text = np.insert(flat.astype(np.int32, copy=False), bounds, 0)
+        return cls(text, symbols, None if times is None else np.insert(times, bounds, np.nan))
 
     @classmethod
     def encode(cls, sequences: Sequence[Sequence[str]], alphabet: Iterable[str]) -> Corpus:
@@ -38,14 +55,31 @@ class Corpus:
 
         Any other symbol gets the code after the last.
         """
-        return cls.from_codes(sequences, {symbol: code for code, symbol in enumerate(alphabet, 1)})
+        return cls.from_codes(sequences, numbering(alphabet))
 
     @classmethod
     def from_codes(cls, sequences: Sequence[Sequence[str]], codes: dict[str, int]) -> Corpus:
-        """Encode sequences as `encode` does, with a prebuilt mapping from symbols to codes."""
+        """Encode sequences by `codes`, which number the alphabet from 1; other symbols come next.
+
+        If any sequence is a `TimedSequence`, the corpus has times.
+        """
         numbers = map(codes.get, chain.from_iterable(sequences), repeat(len(codes) + 1))
         lengths = np.fromiter(map(len, sequences), np.int64)
-        return cls.from_flat(np.fromiter(numbers, np.int32), lengths, len(codes))
+        times = None
+        if TimedSequence in set(map(type, sequences)):
+            each = (getattr(s, "times", None) or repeat(np.nan, len(s)) for s in sequences)
+            times = np.fromiter(chain.from_iterable(each), float)
+        return cls.from_flat(np.fromiter(numbers, np.int32), lengths, len(codes), times)
+
+    @property
+    def waits(self) -> Array:
+        """The seconds from the symbol before to each of `text[1:]`, at least 0.
+
+        They are NaN for a sequence's first symbol, for its end, and where a time is unknown.
+        """
+        if self.times is None:
+            return np.full(len(self.text) - 1, np.nan)
+        return np.maximum(np.diff(self.times), 0)
 
     @cached_property
     def bounds(self) -> Array:
@@ -64,7 +98,8 @@ class Corpus:
     def select(self, keep: Array) -> Corpus:
         """Return the sequences where the mask `keep` is true."""
         mask = np.concatenate([[True], np.repeat(keep, self.lengths + 1)])
-        return Corpus(self.text[mask], self.symbols)
+        times = None if self.times is None else self.times[mask]
+        return Corpus(self.text[mask], self.symbols, times)
 
     def marked(self) -> Corpus:
         """Wrap each sequence in a start mark (`symbols` + 2) and an end mark (`symbols` + 1)."""
@@ -76,6 +111,11 @@ class Corpus:
     def reversed(self) -> Corpus:
         """Return the corpus backwards: both the sequences' symbols and their order are reversed."""
         return Corpus(self.text[::-1].copy(), self.symbols)
+
+
+def numbering(alphabet: Iterable[str]) -> dict[str, int]:
+    """Return each symbol's code, counting from 1."""
+    return {symbol: code for code, symbol in enumerate(alphabet, 1)}
 
 
 def count_vectors(corpus: Corpus) -> csr_array:

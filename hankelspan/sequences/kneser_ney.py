@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hankelspan.compiled import Array, kernel
+from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.sequences.substrings import Substrings, advance_nodes, start_nodes
 
 _DISCOUNT_EXPONENT = 0.35  # a count's discount grows as this power of it
@@ -31,7 +31,7 @@ class KneserNey:
         """
         tree = self.substrings
         probabilities = _probabilities(
-            tree.firsts, tree.symbols, tree.depth, self._interpolation_weights, self.floor, text
+            tree.firsts, tree.symbols, tree.depth, self.interpolation_weights, self.floor, text
         )
         return np.negative(np.log(probabilities, out=probabilities), out=probabilities)
 
@@ -43,6 +43,14 @@ class KneserNey:
         tree = self.substrings
         nodes = _suffix_nodes(tree.firsts, tree.symbols, tree.depth, prefix[-tree.depth :])
         node = next(n for n in nodes[-2::-1] if n >= 0 and tree.firsts[n + 1] > tree.firsts[n])
+        return self.likeliest_after(node, count)
+
+    def likeliest_after(self, node: int, count: int) -> Array:
+        """Return up to `count` symbols that most often follow the substring of a trie `node`.
+
+        The commonest is first, and far rarer ones are left out.
+        """
+        tree = self.substrings
         counts = tree.counts[tree.firsts[node] : tree.firsts[node + 1]]
         best = np.argsort(-counts, kind="stable")[:count]
         best = best[counts[best] * _MAX_COUNT_RATIO >= counts.max()]
@@ -50,7 +58,7 @@ class KneserNey:
         return symbols
 
     @cached_property
-    def _interpolation_weights(self) -> Array:
+    def interpolation_weights(self) -> Array:
         """Each node's discounted probability as an n-gram, and its back-off weight as a context.
 
         The shape is (nodes, 4). Columns 0 and 1 come from counts, for a model's highest order, and
@@ -117,8 +125,7 @@ def _probabilities(
     """Return the Kneser-Ney probability of each entry of `text` but the first, under each order.
 
     The shape is (len(text) - 1, depth). `firsts` and `symbols` are those of a `Substrings`,
-    `weights` is `KneserNey._interpolation_weights`, and `floor` is the probability below order 1.
-    `lower` is the probability from the shorter contexts, by continuation counts.
+    `weights` is `KneserNey.interpolation_weights`, and `floor` is the probability below order 1.
     """
     probabilities = np.empty((len(text) - 1, depth), np.float32)
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
@@ -126,14 +133,24 @@ def _probabilities(
         if text[i - 1] == 0:
             start_nodes(firsts, symbols, before)
         advance_nodes(firsts, symbols, before, text[i], after)
-        lower = floor
-        for k in range(depth):
-            context = before[k]
-            node = max(after[k + 1], 0)  # node 0 has no probability of its own
-            probability = lower
-            if context >= 0:
-                probability = weights[node, 0] + weights[context, 1] * lower
-                lower = weights[node, 2] + weights[context, 3] * lower
-            probabilities[i - 1, k] = max(probability, 1e-37)
+        interpolate(weights, floor, before, after, probabilities[i - 1])
         before, after = after, before
     return probabilities
+
+
+@inline_kernel
+def interpolate(weights: Array, floor: float, before: Array, after: Array, out: Array) -> None:
+    """Write one symbol's Kneser-Ney probability under each order to `out`.
+
+    `before[k]` and `after[k]` are the trie nodes of the last k symbols before and after it is read.
+    `weights` is `KneserNey.interpolation_weights`, and `floor` is the probability below order 1.
+    """
+    lower = floor  # the probability from the shorter contexts, by continuation counts
+    for k in range(len(out)):
+        context = before[k]
+        node = max(after[k + 1], 0)  # node 0 has no probability of its own
+        probability = lower
+        if context >= 0:
+            probability = weights[node, 0] + weights[context, 1] * lower
+            lower = weights[node, 2] + weights[context, 3] * lower
+        out[k] = max(probability, 1e-37)

@@ -14,7 +14,7 @@ import numpy as np
 from hankelspan import limits
 from hankelspan.compiled import Array, kernel
 from hankelspan.errors import InputError, option
-from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.corpus import Corpus, numbering
 
 
 class _HasSymbols(Protocol):
@@ -139,11 +139,6 @@ def sorted_alphabet(symbols: Iterable[str]) -> list[str]:
             f"Check {option('format')} and {option('column')}, or map rare symbols to one."
         )
     return sorted(distinct, key=key)
-
-
-def numbering(alphabet: Iterable[str]) -> dict[str, int]:
-    """Return each symbol's code, counting from 1."""
-    return {symbol: code for code, symbol in enumerate(alphabet, 1)}
 
 
 def codes_in(codes: dict[str, int], symbols: Iterable[str]) -> Array:

@@ -92,7 +92,7 @@ class Groups:
         `strata` gives each sequence a stratum, such as its class, to spread evenly over the folds.
         With fewer groups than folds, the last folds are empty.
         """
-        groups = self._assign_groups(folds)
+        groups = self.assign_groups(folds)
         sizes = np.bincount(groups)
         stratum = np.zeros(len(sizes), np.int64)
         if strata is not None:
@@ -109,7 +109,7 @@ class Groups:
         runs have equal totals of it. If `fold` would hold all or nothing, a random fold is
         returned.
         """
-        groups = self._assign_groups(folds)
+        groups = self.assign_groups(folds)
         totals = np.bincount(groups, weights)
         large = self._is_large(np.bincount(groups), folds)
         runs = (totals.cumsum() - totals) * (_RUNS * folds) // totals.sum()
@@ -124,10 +124,10 @@ class Groups:
         `weights` has each sequence's size. Whole groups are drawn at random, and with the same
         `seed`, each `fold` draws different ones.
         """
-        groups = self._assign_groups(round(weights.sum() / quota))
+        groups = self.assign_groups(round(weights.sum() / quota))
         return self._purge_overlaps(draw(np.bincount(groups, weights), quota, seed, fold)[groups])
 
-    def _assign_groups(self, folds: int) -> Array:
+    def assign_groups(self, folds: int) -> Array:
         """Return a group number for each sequence, such that a group can go whole into one fold.
 
         Copies and overlapping sequences form one group, but a chain of overlaps that would fill

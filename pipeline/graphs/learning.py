@@ -25,6 +25,7 @@ from hankelspan.pipeline.graphs.selection import summarise_basis
 from hankelspan.pipeline.results import BasisSummary, CorpusSummary
 from hankelspan.storage.codec import restore
 from hankelspan.tasks import models as tasks
+from hankelspan.tasks.timing import FittedTiming, fit_timing
 
 _MORE_MEMORY = f"A higher {option('Cluster.memory_limit')} would allow that."
 _CLOSE_MARGIN = 0.01  # share of the bits; another split of the data moves a score by half of this
@@ -58,10 +59,19 @@ def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary | None, Learned]:
     plan = plan_learning(run, options, run.manifest.job.basis)
     model, basis = model_task(run, plan, options)
     learned = run.store.checkpoints.load(Learned, model.name)
+    job = run.manifest.job
+    read = read_corpus(run, job.sources)
     if options.vocabulary:
-        read = read_corpus(run, run.manifest.job.sources).catalogue.alphabet
-        pooled = len(set(read).difference(learned.alphabet))
+        pooled = len(set(read.catalogue.alphabet).difference(learned.alphabet))
         learned = replace(learned, unknown=UNKNOWN, pooled=pooled)
+    if read.timed or job.timed_cases:
+        common, seed = (model, learned.unknown, list(read.timed)), job.basis.seed
+        identity = [model.name, *common[1:], [source.digest for source in job.timed_cases], seed]
+        task = Task("timing", fit_timing, *common, job.timed_cases, seed, identity=identity)
+        run.compute(task)
+        learned = replace(
+            learned, timing=run.store.checkpoints.load(FittedTiming, task.name).timing
+        )
     return summarise(run, plan.everything.catalogue), basis, learned
 
 

@@ -9,7 +9,8 @@ from itertools import pairwise
 from hankelspan.errors import InputError
 from hankelspan.formats.reader import ReadingReport, report_reading
 from hankelspan.formats.records import OPENING
-from hankelspan.formats.tables.cases import Order, choose_order, sum_steps
+from hankelspan.formats.tables.cases import Order, choose_order, date_orders, sum_steps
+from hankelspan.formats.tables.durations import Timer, choose_timer, timer_of, with_known_order
 from hankelspan.formats.tables.events import Spellings
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.options.reading import Reading
@@ -78,24 +79,30 @@ def _gather_tasks(
     if not (events := sum(each.rows for each in rows)):
         raise InputError("The log is empty: it holds no sequences.")
     by_clock = zip(*(each.spellings for each in rows), strict=True)
-    spellings = [reduce(Spellings.__or__, parts) for parts in by_clock]
+    spellings = with_known_order(layout, [reduce(Spellings.__or__, parts) for parts in by_clock])
     phased = len({phase for each in rows for phase in each.phases}) > 1
     ranges = min(math.ceil(events / logs.PIECE), logs.BUCKETS)
     edges = [logs.BUCKETS * number // ranges for number in range(ranges + 1)]
 
-    def tasks(order: Order) -> list[Task]:
-        """Return a task for each range of case hashes, sorting events by `order`."""
+    def tasks(order: Order, timer: Timer) -> list[Task]:
+        """Return a task for each range of case hashes, sorting events by `order`.
+
+        The first also keeps a sample of cases with the times that `timer` reads.
+        """
+        arguments = order, phased, counted, listed
         return [
-            Task("cases", logs.gather_cases, reads, start, stop, order, phased, counted, listed)
-            for start, stop in pairwise(edges)
+            Task("cases", logs.gather_cases, reads, *ends, *arguments, Timer() if i else timer)
+            for i, ends in enumerate(pairwise(edges))
         ]
 
     likeliest = Order(0, bool(spellings[0].month_first)) if layout.roles.time else Order()
-    first = tasks(likeliest)
+    timer = timer_of(layout, 0, date_orders(spellings[0])) if spellings else Timer()
+    first = tasks(likeliest, timer)
     run.compute(*first)
     steps = sum_steps(
         [run.store.checkpoints.load_lazily(logs.GatheredCases, task.name).steps for task in first]
     )
     order = choose_order(layout, spellings, steps)
     skipped = [row for each in rows for row in each.skipped]
-    return tasks(order), report_reading(layout, skipped, order, phased)
+    timer = choose_timer(layout, spellings, steps, order)
+    return tasks(order, timer), report_reading(layout, skipped, order, phased, timer)

@@ -20,6 +20,7 @@ from hankelspan.sequences.shards import Shard
 from hankelspan.storage.codec import restore
 from hankelspan.storage.legacy import format1
 from hankelspan.storage.sources import READER_VERSION, Source
+from hankelspan.storage.store import ADDED_SOURCE_NAME
 from hankelspan.tasks import corpora, migration, reading
 from hankelspan.tasks.corpora import Catalogue
 
@@ -40,6 +41,7 @@ class StoredCorpus:
     name: str
     catalogue: Catalogue
     first: StoredCorpus | None = None
+    timed: tuple[str, ...] = ()  # checkpoints with samples of a log's cases and their times
 
     @classmethod
     def made_by(cls, run: Run, task: Task) -> StoredCorpus:
@@ -104,14 +106,18 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
     first_batch = None
     reads: list[Task] = []
     counted: list[str] = []  # checkpoints that list the cases of earlier batches
-    for _, batch in groupby(sources, lambda source: source.batch):
-        tasks = _batch_reads(run, list(batch), first_reading, list(counted))
+    timed: list[str] = []
+    for _, group in groupby(sources, lambda source: source.batch):
+        batch = list(group)
+        tasks = _batch_reads(run, batch, first_reading, list(counted))
         reads += tasks
         first_batch = first_batch or _build_catalogue(run, tasks, sources[0].name)
         if job.reading.of_table:
             first_reading = first_reading or run.detected_reading(first_batch.catalogue).reading
-            pieces = (restore(reading.Pieces, facts, {}) for facts in run.compute(*tasks))
-            counted += [name for read in pieces for name in read.pieces[len(read.shards) :]]
+            pieces = [restore(reading.Pieces, facts, {}) for facts in run.compute(*tasks)]
+            counted += [name for read in pieces for name in read.case_lists]
+            if batch[0].name != ADDED_SOURCE_NAME:  # whose times only number the steps
+                timed += [name for read in pieces for name in read.timed_cases]
     assert first_batch
     stored = first_batch
     if sources[-1].batch:
@@ -122,7 +128,7 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
         run.first_read = stored.catalogue
     for note in blank_line_notes(stored.catalogue.counts.get("blank", 0)):
         run.note(note)
-    return stored
+    return replace(stored, timed=tuple(timed))
 
 
 def _weighted(run: Run, corpus: StoredCorpus, weights: Source) -> StoredCorpus:

@@ -20,6 +20,7 @@ from hankelspan.formats.tables import times
 from hankelspan.formats.tables.events import KEEP_ORDER, PHASE, TIME_ADVICE, Events, Spellings
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.formats.tables.table import NO_EVENT
+from hankelspan.sequences.corpus import TimedSequence
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ def steps_of(events: Events, clock: int) -> Steps:
     kinds = events.kinds[timed, clock]
     fractions = events.fractions[timed, clock]
     within = cases[1:] == cases[:-1]
-    sides = [_seconds(events, clock, side)[timed] for side in (False, True)]
+    sides = [whole_seconds(events, clock, side)[timed] for side in (False, True)]
     moves = [np.sign(np.where(d != 0, d, np.diff(fractions))) * within for d in map(np.diff, sides)]
     gaps = np.isin(events.cases, events.cases[events.kinds[:, clock] < 0])
     troubles = {
@@ -80,6 +81,7 @@ def steps_of(events: Events, clock: int) -> Steps:
         "hour": kinds[1:] == times.HOUR,
         "gap": within & gaps[timed][1:],
         "gap and back": gaps[timed][1:] & (moves[0] < 0) & (moves[1] < 0),
+        "swap": within & (np.diff(sides[0]) != np.diff(sides[1])),
         "leap": within & (kinds[1:] == times.YEARLESS) & (abs(np.diff(sides[0])) > 183 * times.DAY),
     }
     places = {name: timed[1:][mask] for name, mask in troubles.items() if mask.any()}
@@ -106,7 +108,7 @@ def choose_order(layout: TableLayout, spellings: list[Spellings], steps: list[St
     if layout.roles.time:
         return _sort_by(0, spellings[0], steps[0])
     moving = [clock for clock, each in enumerate(steps) if any(each.forward + each.backward)]
-    back = {c: min(steps[c].backward[side] for side in _sides(spellings[c])) for c in moving}
+    back = {c: min(steps[c].backward[side] for side in date_orders(spellings[c])) for c in moving}
     latest_first = any(back[clock] > max(steps[clock].forward) for clock in moving)
     if not moving or not (all(back.values()) or latest_first):
         return Order()
@@ -126,7 +128,7 @@ def clock_name(layout: TableLayout, clock: int) -> str:
     return "+".join(header[column].strip() if header else str(column + 1) for column in columns)
 
 
-def _sides(spellings: Spellings) -> list[int]:
+def date_orders(spellings: Spellings) -> list[int]:
     """Return the date orders that fit a column's dates: 0 for day-first, and 1 for month-first."""
     return [0] if spellings.day_first else [1] if spellings.month_first else [0, 1]
 
@@ -136,25 +138,35 @@ def _sort_by(clock: int, spellings: Spellings, steps: Steps) -> Order:
 
     `spellings` has the column's date orders, and `steps` how its times move within cases.
     """
-    sides = _sides(spellings)
+    sides = date_orders(spellings)
     order = Order(clock, sides == [1], steps.backward[sides[0]] > steps.forward[sides[0]])
     places = steps.places
-    if "mixed" in places:
-        problem = f"{places['mixed']}: the time is of another kind than the one before it."
-        problem += " In a case, write all with a zone, without one, or as numbers."
-    elif spellings.day_first and spellings.month_first:
-        problem = f"{spellings.month_first} has the month first, and {spellings.day_first} the day."
-    elif len(sides) > 1 and steps.differ:
-        problem = f"{spellings.either} could be day-first or month-first, and no other settles it."
-    elif _year_may_lead(list(spellings.short)):
-        problem = f"{next(iter(spellings.short.values()))} could have its year first or last."
-    elif "leap" in places:
-        problem = f"{places['leap']}: the time has no year, and the case may run into a new one."
-    elif gap := places.get("gap and back") or (order.upward and places.get("gap")):
+    problem = ambiguity(spellings, steps, len(sides) > 1 and steps.differ)
+    gap = places.get("gap and back") or (order.upward and places.get("gap"))
+    if gap and not problem:
         problem = f"{gap}: the case must be sorted, and one of its times is missing or unreadable."
-    else:
-        return order
-    raise InputError(f"{problem} {TIME_ADVICE}")
+    if problem:
+        raise InputError(f"{problem} {TIME_ADVICE}")
+    return order
+
+
+def ambiguity(spellings: Spellings, steps: Steps, order_matters: bool) -> str | None:
+    """Return the sentence that says why a column's times cannot be compared, or None if they can.
+
+    With `order_matters`, dates that could have either the day or the month first are such a reason.
+    """
+    if "mixed" in steps.places:
+        problem = f"{steps.places['mixed']}: the time is of another kind than the one before it."
+        return f"{problem} In a case, write all with a zone, without one, or as numbers."
+    if spellings.day_first and spellings.month_first:
+        return f"{spellings.month_first} has the month first, and {spellings.day_first} the day."
+    if order_matters:
+        return f"{spellings.either} could be day-first or month-first, and no other settles it."
+    if _year_may_lead(list(spellings.short)):
+        return f"{next(iter(spellings.short.values()))} could have its year first or last."
+    if "leap" in steps.places:
+        return f"{steps.places['leap']}: the time has no year, and the case may run into a new one."
+    return None
 
 
 def _year_may_lead(dates: list[str]) -> bool:
@@ -163,7 +175,7 @@ def _year_may_lead(dates: list[str]) -> bool:
     return len(lasts) > len(firsts) and max(months) <= 12 and min(lasts) > 0 and max(lasts) <= 31
 
 
-def _seconds(events: Events, clock: int, month_first: bool) -> Array:
+def whole_seconds(events: Events, clock: int, month_first: bool) -> Array:
     """Return each event's time in seconds in time column `clock`, read day- or month-first."""
     days = month_first * events.swaps[:, clock].astype(float)
     return np.asarray(events.seconds[:, clock] + times.DAY * days)
@@ -195,7 +207,7 @@ class Cases:
         if order.clock is not None:
             timed = np.repeat(np.minimum.reduceat(events.kinds[:, order.clock], starts) >= 0, sizes)
             keys.append(events.fractions[:, order.clock] * timed)
-            keys.append(_seconds(events, order.clock, order.month_first) * timed)
+            keys.append(whole_seconds(events, order.clock, order.month_first) * timed)
         rows = np.lexsort([*keys, begins])
         bounds = np.append(0, sizes[np.argsort(events.places[starts])].cumsum())
         events = events[rows]
@@ -203,13 +215,18 @@ class Cases:
         alphabet = [f"{name}+{phase}" if phased and phase else name for name, _, phase in parts]
         return cls(events, bounds, np.flatnonzero(events.places == begins[rows]), alphabet)
 
-    def records(self, names: dict[int, str]) -> Iterator[Record]:
-        """Yield each case as a record. `names` maps the hash of a case's id to that id."""
+    def records(self, names: dict[int, str], seconds: Array | None) -> Iterator[Record]:
+        """Yield each case as a record. `names` maps the hash of a case's id to that id.
+
+        With the `seconds` of each event, a record's symbols are a `TimedSequence`.
+        """
         events, bounds = self.events, self.bounds.tolist()
         symbols = np.array(self.alphabet, object)[events.symbols]
         heads = (each[self.firsts].tolist() for each in (events.cases, events.files, events.lines))
         for start, stop, case, file, line in zip(bounds, bounds[1:], *heads, strict=False):
             sequence = [symbol for symbol in symbols[start:stop] if symbol != NO_EVENT]
+            if sequence and seconds is not None:
+                sequence = TimedSequence(sequence, seconds[start:stop].tolist())
             name, label = names[case].partition("\0")[0] or None, None
             if events.classes != [""]:
                 codes = dict.fromkeys(events.labels[start:stop].tolist())

@@ -10,7 +10,7 @@ from hankelspan.formats.tables.cells import are_codes, are_event_names, are_list
 from hankelspan.formats.tables.dialects import Dialect
 from hankelspan.formats.tables.roles import Roles, find_roles, role_options
 from hankelspan.formats.tables.table import LIFECYCLE, Table
-from hankelspan.options.reading import LOGS, PLAIN, Reading
+from hankelspan.options.reading import LOGS, PLAIN, Clock, Reading
 
 _RowKind = Literal["event", "sequence", "word"]
 _CLOCKS = 3  # columns that are tried as the time, where none is named
@@ -31,6 +31,8 @@ class TableLayout:
     empty: Whether an empty cell is the empty sequence, and not a missing one.
     dictionary: Whether the labels are sequences, in which case "NULL" or "NaN" may be a word.
     added: How many of the last columns come from the names of folders.
+    units: What a plain number means in each of `clocks`; see `Clock`.
+    known_clock: How the times of a model's own corpus were read.
     """
 
     row: _RowKind
@@ -46,6 +48,8 @@ class TableLayout:
     empty: bool = False
     dictionary: bool = False
     added: int = 0
+    units: list[str | None] = field(default_factory=list)
+    known_clock: Clock | None = None
 
     @property
     def columns(self) -> dict[str, str]:
@@ -54,6 +58,8 @@ class TableLayout:
         named = {role: getattr(self.remembered, name) for role, name in options.items()}
         if not any(named.values()):
             named = {r: "+".join(str(i + 1) for i in getattr(self.roles, r)) for r in options}
+        if self.remembered.clock:
+            named["time"] = self.remembered.clock.column
         return {role: name for role, name in named.items() if name}
 
     def adapt(self, table: Table, needs: Needs) -> Self:
@@ -94,7 +100,10 @@ def find_layout(table: Table, asked: Reading, needs: Needs) -> TableLayout:
     layout = replace(layout, split="lists" if listed else split, added=table.added)
     if row == "event":
         phase = table.find(LIFECYCLE) if needs.own is None and asked.column is None else []
-        return replace(layout, clocks=_find_clocks(table, roles, asked), phase=phase)
+        clocks, known = _find_clocks(table, roles, asked), needs.own.clock if needs.own else None
+        cells_by_clock = (zip(*map(table.cells, clock), strict=False) for clock in clocks)
+        units = [times.unit_of(list(map(" ".join, each))) for each in cells_by_clock]
+        return replace(layout, clocks=clocks, phase=phase, units=units, known_clock=known)
     if row == "word":
         return layout
     if not (listed or roles.spread or needs.own or asked.verbatim or asked.tagged):
@@ -123,7 +132,7 @@ def _row_kind(table: Table, roles: Roles, asked: Reading, needs: Needs, listed: 
     ids = list(zip(*map(table.filled, roles.id), strict=False))
     cells, name = table.filled(roles.symbols[0]), table.key(roles.symbols[0])
     repeated, given = len(set(ids)) < len(ids), "id" in roles.given
-    if table.format == "xes":
+    if table.format == "xes" or (needs.events and not listed):
         return "event"
     if roles.spread or (listed and not repeated):
         return "sequence"

@@ -35,6 +35,8 @@ _COMPACT = re.compile(r"(\d{8})T(\d\d)(\d\d)(\d\d)?")
 _DIGITS = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?")
 _WORDED = "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%Y%m%d"
 _WEEKDAY = re.compile(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ")
+_DATE_DIGITS = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{4}|\d{6}| \d{1,6})?")
+_SERIAL_DAY = re.compile(r"[345]\d{4}([.,]\d+)?")  # a spreadsheet's days, from 1982 to 2064
 _SUMMER = {"CEST": "CET", "EEST": "EET", "WEST": "WET", "MESZ": "MEZ", "BST": "GMT"}
 
 
@@ -128,6 +130,37 @@ def kind_of_column(name: str, cells: Sequence[str], time_format: str | None) -> 
         return "hour"
     named = names.TIME.fullmatch(name) or (largest > 1e7 and names.TIMELIKE.search(name))
     return "time" if named else None
+
+
+def unit_of(cells: Sequence[str]) -> str | None:
+    """Return what plain numbers mean in a column of times that begins with `cells`.
+
+    That is the "digits" of a date, a spreadsheet's serial "days", or else "seconds". It is None if
+    the cells have no such numbers.
+    """
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell.replace(" ", ""))]
+    if not numbers:
+        return None
+    if all(map(_DATE_DIGITS.fullmatch, numbers)):
+        return "digits"
+    return "days" if all(map(_SERIAL_DAY.fullmatch, numbers)) else "seconds"
+
+
+def seconds_of_numbers(numbers: Array, unit: str | None) -> Array:
+    """Convert times that are plain numbers to seconds. `unit` is a result of `unit_of`.
+
+    "seconds" that would lie thousands of years after 1970 are milli-, micro- or nanoseconds.
+    """
+    if unit == "days":
+        return numbers * DAY
+    if unit != "digits":
+        return np.asarray(numbers / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], abs(numbers)))
+    padded = numbers * np.select([numbers < 1e8, numbers < 1e12], [1e6, 1e2], 1)
+    digits = np.clip(padded, 0, 1e14).astype(np.int64)
+    second, minute, hour, day, month = (digits // 100**place % 100 for place in range(5))
+    months = (digits // 100**5 - 1970) * 12 + month - 1
+    days = months.astype("M8[M]").astype("M8[D]").astype(np.int64) + day - 1
+    return np.asarray(days * DAY + hour * 3600 + minute * 60 + second, float)
 
 
 def _by_format(text: str, time_format: str) -> Instant:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from hankelspan.compiled import Array, kernel
+from hankelspan.compiled import Array
 from hankelspan.learners.classifier.expert import Expert, LabelledCorpus
 from hankelspan.learners.classifier.features import (
     PositionFeatures,
@@ -17,6 +17,7 @@ from hankelspan.learners.classifier.features import (
     to_tfidf,
 )
 from hankelspan.linalg.svd import truncated_svd
+from hankelspan.models.trees import find_leaves, flatten_trees
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.substrings import Substrings
 
@@ -100,35 +101,15 @@ class ExtraTrees(Expert):
         )
         forest.fit(features.transform(sample.corpus), sample.targets)
         trees = [estimator.tree_ for estimator in forest.estimators_]
-        roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
-        branches = [
-            np.column_stack([tree.feature, tree.children_left + root, tree.children_right + root])
-            for tree, root in zip(trees, roots, strict=True)
-        ]
         leaves = [tree.value[:, 0] * (tree.feature < 0)[:, None] for tree in trees]
         shares = csr_array(np.vstack(leaves, dtype=np.float32))
-        thresholds = np.concatenate([tree.threshold for tree in trees])
-        return cls(features, roots, np.vstack(branches).astype(np.int32), thresholds, shares)
+        return cls(features, *flatten_trees(trees), shares)
 
     def scores(self, corpus: Corpus) -> Array:
         """Return two scores for each class: the trees' mean vote, and its smoothed logarithm."""
         features = self.profile.transform(corpus)
-        leaves = _find_leaves(self.roots, self.branches, self.thresholds, features)
+        leaves = find_leaves(self.roots, self.branches, self.thresholds, features)
         starts = np.arange(len(corpus) + 1) * len(self.roots)
         entries = np.full(leaves.size, 1 / len(self.roots), np.float32), leaves.ravel(), starts
         votes = (csr_array(entries, (len(corpus), len(self.branches))) @ self.shares).toarray()
         return np.dstack([votes, np.log(votes + 0.1 / votes.shape[1])])
-
-
-@kernel
-def _find_leaves(roots: Array, branches: Array, thresholds: Array, features: Array) -> Array:
-    """Return the leaf that each row of `features` reaches in each tree, as rows × trees."""
-    leaves = np.empty((len(features), len(roots)), np.int32)
-    for tree in range(len(roots)):
-        for row in range(len(features)):
-            node = roots[tree]
-            while branches[node, 0] >= 0:
-                goes_right = features[row, branches[node, 0]] > thresholds[node]
-                node = branches[node, 1 + goes_right]
-            leaves[row, tree] = node
-    return leaves

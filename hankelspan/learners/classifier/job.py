@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from hankelspan.options.job import Help, LearnerJob, id_cells
+from hankelspan.options.job import Help, LearnerJob, place_cells
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
     """Format a prediction as one table row: line, likeliest class, its probability, and any id."""
     probability = result["probabilities"][result["label"]]
-    return [[str(result["line"]), result["label"], f"{probability:.3f}", *id_cells(result)]]
+    return [[*place_cells(result), result["label"], f"{probability:.3f}"]]
 
 
 JOB = LearnerJob(

@@ -32,7 +32,7 @@ from hankelspan.learners.classifier.stacking import Stack, cross_validated_proba
 from hankelspan.learners.examples import Examples
 from hankelspan.models.assessment import Assessment, ratio_with_error
 from hankelspan.options.training import TrainOptions
-from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.corpus import Corpus, numbering
 
 _ENOUGH_HELD_OUT = 3000  # examples; no further fold is run for more
 _MAX_FOLDS_RUN = 10
@@ -225,7 +225,7 @@ class ClassifierLearner(Learner):
     @cached_property
     def _codes(self) -> dict[str, int]:
         """The code of each symbol, from 1 up."""
-        return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
+        return numbering(self.alphabet)
 
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]

@@ -12,6 +12,7 @@ from scipy.special import bdtr
 from hankelspan.compiled import Array
 
 _CONFIDENCE = 0.99  # that the false-alarm rate is at most the one asked for
+_MOST_USED = 0.9  # of that rate, where outliers are discounted
 _RARE = 100  # the rarity from which views other than the first count about in full
 _COMMON = 10  # independent repeats; leaving out one of so many changes little
 _FAR = 5  # tail scales; an exponential tail is 150 times as thin there
@@ -50,15 +51,9 @@ class Tails:
         rarities: Array = (size + 1) / (size + 1 - below + shortfall) * (1 + excess)
         return rarities
 
-    def far_exceeded(self, values: Array) -> Array:
-        """Return a mask of the sequences whose anomaly measures lie far above all normal values.
-
-        The excesses over each measure's highest normal value, in units of `_tail_scale`, must add
-        up to more than `_FAR`.
-        """
-        excess = np.maximum(values - self.normal[:, -1], 0) / self._tail_scale
-        is_far: Array = excess.sum(axis=1) > _FAR
-        return is_far
+    def excesses(self, values: Array) -> Array:
+        """Return how far each value lies above the highest normal one, in its tail's scale."""
+        return np.asarray(np.maximum(values - self.normal[:, -1], 0) / self._tail_scale)
 
     @cached_property
     def _tail_scale(self) -> Array:
@@ -66,6 +61,25 @@ class Tails:
         top = self.normal[:, -1 - max(5, int(self.normal.shape[1] ** 0.5)) :]
         scale: Array = np.maximum(top.mean(axis=1) - top[:, 0], 1e-3)
         return scale
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """Turns rows of anomaly measures into scores, which raise an alarm above `threshold`.
+
+    One outlier among few normal sequences can put the threshold out of reach. So a row that lies
+    far above all of them, by the sum of its excesses, gets at least the score `beyond_all`.
+    """
+
+    tails: Tails
+    threshold: float
+    beyond_all: float
+
+    def judge(self, values: Array) -> tuple[Array, Array]:
+        """Return the score of each row of `values`, and the inverse p-value of each value."""
+        rarities = self.tails.rarities(values)
+        least = np.where(self.tails.excesses(values).sum(axis=1) > _FAR, self.beyond_all, 0.0)
+        return np.maximum(anomaly_scores(rarities), least), rarities
 
 
 def anomaly_scores(rarities: Array) -> Array:
@@ -80,7 +94,9 @@ def anomaly_scores(rarities: Array) -> Array:
     return scores
 
 
-def calibrate(held_out: list[Array], in_sample: list[Array], units: Array) -> tuple[Tails, Array]:
+def calibrate(
+    held_out: list[Array], in_sample: list[Array], units: Array, timed: bool
+) -> tuple[Tails, Array]:
     """Return the anomaly measures' distributions, and each sequence's cross-validated score.
 
     Both lists hold a matrix of sequences × measures for each fold: `held_out` under the models
@@ -88,6 +104,7 @@ def calibrate(held_out: list[Array], in_sample: list[Array], units: Array) -> tu
     number in `units`.
 
     A common sequence takes its in-sample values, so that its repeats tie here as they will later.
+    If it is `timed`, its last measure does not, since waits do not repeat.
     Each fold is scored against the distributions of the others, as a new sequence is in none
     either. No score is below the one that the final detector gives.
     """
@@ -96,7 +113,9 @@ def calibrate(held_out: list[Array], in_sample: list[Array], units: Array) -> tu
     distinct = np.unique(final_values, axis=0, return_inverse=True)[1].ravel()
     first_copies = np.unique(units, return_index=True)[1]
     repeats = np.bincount(distinct[first_copies], minlength=len(distinct))
-    values = np.where(repeats[distinct, None] >= _COMMON, final_values, np.vstack(held_out))
+    repeating = np.arange(final_values.shape[1]) < final_values.shape[1] - timed
+    common = (repeats[distinct, None] >= _COMMON) & repeating
+    values = np.where(common, final_values, np.vstack(held_out))
     tails = Tails.fit(values)
     scores = anomaly_scores(tails.rarities(final_values))
     for fold in np.unique(folds):
@@ -106,11 +125,12 @@ def calibrate(held_out: list[Array], in_sample: list[Array], units: Array) -> tu
     return tails, scores
 
 
-def alarm_threshold(scores: Array, rate: float, effective_size: float) -> float:
+def alarm_threshold(scores: Array, rate: float, effective_size: float, outliers: int = 0) -> float:
     """Return the alarm threshold for a false-alarm `rate`, given the `scores` of normal data.
 
     It is the lowest of them that at most `rate` of new normal sequences exceed. That holds with
-    `_CONFIDENCE`, unless the safety margin would take more than half of `rate`.
+    `_CONFIDENCE`, unless the safety margin would take more than half of `rate`. So many of
+    the scores as `outliers` are probably not normal, and may use up most of that margin.
 
     The scores are worth n = `effective_size` independent ones. On average k in n + 1 exceed the
     k-th highest, and fewer where scores tie. If even the highest is exceeded too often, it is
@@ -119,4 +139,5 @@ def alarm_threshold(scores: Array, rate: float, effective_size: float) -> float:
     size = max(round(effective_size), 1)
     safe_rank = int((bdtr(np.arange(size), size, rate) <= 1 - _CONFIDENCE).sum())
     rank = (max(safe_rank, math.ceil(rate * size / 2)) - 1) * len(scores) // size + 1
+    rank = max(rank, min(rank + outliers, int(_MOST_USED * rate * len(scores))))
     return float(np.sort(scores)[-rank] + max(-np.log10(rate * (size + 1)), 0))

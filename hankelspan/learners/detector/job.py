@@ -3,35 +3,40 @@
 from typing import Any
 
 from hankelspan.options.declaration import select
-from hankelspan.options.job import Help, LearnerJob, id_cells
+from hankelspan.options.job import Help, LearnerJob, place_cells
 from hankelspan.options.training import TrainOptions
 from hankelspan.options.usage import LearnerUseOptions
-from hankelspan.text import label
+from hankelspan.text import duration, label
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Format a result as one table row: line, score, verdict, any id, and an alarm's cause."""
+    """Return one row: the line, any id, the score, the verdict, and any remarks on it."""
     verdict = "anomalous" if result["anomalous"] else "normal"
-    cells = [str(result["line"]), f"{result['score']:.4f}", verdict, *id_cells(result)]
-    if result["anomalous"]:
-        cells.append(_explain_alarm(result))
-    return [cells]
+    cells = [*place_cells(result), f"{result['score']:.4f}", verdict]
+    remarks = ["closed"] if result.get("closed") else []
+    remarks += _explain_alarm(result) if result["anomalous"] else []
+    return [[*cells, "; ".join(remarks)] if remarks else cells]
 
 
-def _explain_alarm(result: dict[str, Any]) -> str:
-    """Say why a sequence raised an alarm, at which symbol, and what was expected there."""
-    symbols, position = result["sequence"], result.get("position")
-    parts = [result.get("reason")]
-    if not symbols:
-        parts.append("the sequence is empty")
-    elif position is not None and position >= len(symbols):
-        parts.append(f"ends after symbol {position}")
-    elif position is not None:
-        parts.append(f"symbol {position + 1} is {label(symbols[position])}")
-    if expected := result.get("expected"):
+def _explain_alarm(result: dict[str, Any]) -> list[str]:
+    """Return phrases that say why there is an alarm, at which symbol, and what was usual there."""
+    position, parts = result["position"], [result["reason"]]
+    if position is None:
+        return []
+    symbol = result.get("symbol")  # which only a stream gives, as it has no whole sequences
+    if position < len(result.get("sequence", ())):
+        symbol = result["sequence"][position]
+    if symbol is not None:
+        parts.append(f"symbol {position + 1} is {label(symbol)}")
+    else:
+        parts.append(f"ends after symbol {position}" if position else "the sequence is empty")
+    if "wait_seconds" in result:
+        wait, usual = duration(result["wait_seconds"]), duration(result["usual_seconds"])
+        parts.append(f"after {wait}, where {usual} is usual")
+    if expected := result["expected"]:
         names = ("the end" if symbol is None else label(symbol) for symbol in expected)
         parts.append(f"expected {' or '.join(names)}")
-    return "; ".join(filter(None, parts))
+    return parts
 
 
 JOB = LearnerJob(
@@ -45,7 +50,11 @@ JOB = LearnerJob(
     prediction="anomalous",
     format_result=_format_result,
     options=select(TrainOptions, "false_alarms", "normal", "seed"),
-    evaluate_options=[*select(LearnerUseOptions, "anomalies"), *select(TrainOptions, "normal")],
+    apply_options=select(LearnerUseOptions, "open", "timeout"),
+    evaluate_options=[
+        *select(LearnerUseOptions, "anomalies", "open"),
+        *select(TrainOptions, "normal"),
+    ],
     follows=True,
     help=Help(
         "Learn what normal sequences are like.",
@@ -56,7 +65,11 @@ JOB = LearnerJob(
     ),
     apply_help=Help(
         "Score each sequence, and explain each alarm. Standard input is answered line by line.",
-        ["detector apply d sessions.txt", "detector apply d - < live.pipe"],
+        [
+            "detector apply d sessions.txt",
+            "detector apply d running.csv --open",
+            "detector apply d - --open --timeout 2h < events.pipe",
+        ],
     ),
     evaluate_help=Help(
         "Measure the false-alarm rate; with anomalies or labels, also AUC, precision, recall "

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,17 +14,21 @@ from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Learner, Note, Result, Setting, Sizes, Trial
 from hankelspan.learners.detector.calibration import (
+    Alarm,
     Tails,
     alarm_threshold,
     anomaly_scores,
     calibrate,
 )
-from hankelspan.learners.detector.views import ORDER_VIEWS, REASONS, Views
+from hankelspan.learners.detector.monitor import lifetime_values
+from hankelspan.learners.detector.screening import find_outliers
+from hankelspan.learners.detector.views import LATE, ORDER_VIEWS, REASONS, Views
 from hankelspan.learners.examples import Examples
 from hankelspan.models.assessment import Assessment
 from hankelspan.options.training import TrainOptions
-from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.corpus import Corpus, numbering
 
+_SCREENING = Setting("screening")
 _FOLDS = 10
 _LARGE_CORPUS = 2_000_000  # symbols; a larger corpus has half as many folds
 _ENOUGH_ALARMS = 200  # no more folds are run than it takes to hold so many false alarms
@@ -35,22 +39,25 @@ _ORDER_RARITY = 30  # the order of the symbols explains an alarm if it alone is 
 class FoldScores(Trial):
     """The result of one of the detector's tasks.
 
-    The task for all training sequences leaves `views`. A fold's task leaves its `values` under the
-    views of the other folds, and in `unseen_pairs` the baseline's alarms.
+    The screening leaves the mask `outliers`, and the task for all training sequences `views`. A
+    fold's task leaves its `values` under the views of the other folds, those that it reaches while
+    `running`, and in `unseen_pairs` the baseline's alarms.
     """
 
     views: Views | None = None
     values: Array | None = None
     unseen_pairs: Array | None = None
+    running: Array | None = None
+    outliers: Array | None = None
 
 
 @dataclass(frozen=True)
 class DetectorLearner(Learner):
     """An anomaly detector, which raises an alarm for a score above `threshold`.
 
-    The views were fitted on so many `sequences`. The threshold was set for the rate `false_alarms`
-    on so many as `calibrated`. One outlier among few of those can put it out of reach, so a
-    sequence that is far more anomalous than all of them gets at least the score `beyond_all`.
+    It was trained on so many `sequences`, of which it left out so many `outliers`. The threshold
+    was set for the rate `false_alarms` on so many as `calibrated`. `tails`, `threshold` and
+    `beyond_all` are the `Alarm` for whole sequences, and `running` is the one for open ones.
     """
 
     kind: ClassVar[str] = "detector"
@@ -65,6 +72,8 @@ class DetectorLearner(Learner):
     calibrated: int
     beyond_all: float = 0.0
     assessment: Assessment | None = None
+    running: Alarm | None = None
+    outliers: int = 0
 
     @classmethod
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
@@ -89,19 +98,19 @@ class DetectorLearner(Learner):
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Return all tasks in one round: a fit on all sequences, and the cross-validation folds.
+        """Return the screening for outliers, and next a fit on the rest and its validation folds.
 
         Only as many folds are run as should hold `_ENOUGH_ALARMS` false alarms, but at least two.
         """
-        if done:
-            return []
+        if len(done) != 1:
+            return [] if done else [_SCREENING]
         folds = min(_FOLDS // 2 if sizes.symbols > _LARGE_CORPUS else _FOLDS, sizes.examples)
         enough = math.ceil(_ENOUGH_ALARMS / options.false_alarms * folds / sizes.examples)
         fold_settings = [
-            Setting(f"fold {fold + 1} of {folds}", {"fold": fold, "folds": folds})
+            Setting(f"fold {fold + 1} of {folds}", {"fold": fold, "folds": folds}, [0])
             for fold in range(min(max(enough, 2), folds))
         ]
-        return [Setting("all sequences"), *fold_settings]
+        return [Setting("all sequences", needs=[0]), *fold_settings]
 
     @classmethod
     def attempt(
@@ -112,15 +121,21 @@ class DetectorLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FoldScores:
-        """Fit the models of normal data on all sequences, or on all but a fold to score it."""
+        """Screen for outliers; or fit the views without them, on all or to score a fold."""
         training = examples.training
+        if setting == _SCREENING:
+            return FoldScores(outliers=find_outliers(training, options.false_alarms, options.seed))
+        normal = ~needs[0].outliers
         if not setting.values:
-            return FoldScores(views=Views.fit(training.corpus, options.seed))
-        masks = training.split(**setting.values, seed=options.seed)
-        train, held_out = map(training.corpus.select, masks)
-        views = Views.fit(train, options.seed)
-        values = views.extrapolated_values(held_out, len(training) / len(train))
-        return FoldScores(values=values, unseen_pairs=views.has_unseen_pair(held_out))
+            return FoldScores(views=Views.fit(training.corpus.select(normal), options.seed, True))
+        fit, held = training.split(**setting.values, seed=options.seed)
+        views = Views.fit(training.corpus.select(fit & normal), options.seed, running=True)
+        held_out, growth = training.corpus.select(held), len(training) / fit.sum()
+        return FoldScores(
+            values=views.extrapolated_values(held_out, growth),
+            unseen_pairs=views.has_unseen_pair(held_out),
+            running=lifetime_values(views, held_out, growth),
+        )
 
     @classmethod
     def assemble(
@@ -130,31 +145,38 @@ class DetectorLearner(Learner):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
-        """Build the detector: calibrate its anomaly measures on the folds, and set the threshold.
+        """Build the detector: calibrate its anomaly measures on the folds, and set the thresholds.
 
         Validation data sets the threshold alone if there is enough of it, and otherwise together
         with the folds.
         """
-        training = examples.training
-        views = trials[0].views
+        training, validation = examples.training, examples.select(examples.validation_mask)
+        outliers, views, tested = trials[0].outliers, trials[1].views, trials[2:]
         rate = options.false_alarms
-        folds = [training.split(**each.values, seed=options.seed)[1] for each in done[1:]]
-        in_sample = [views.values(training.corpus.select(fold)) for fold in folds]
+        folds = [training.split(**each.values, seed=options.seed)[1] for each in done[2:]]
         units = np.concatenate([training.groups.units[fold] for fold in folds])
-        tails, scores = calibrate([trial.values for trial in trials[1:]], in_sample, units)
-        baseline = np.concatenate([trial.unseen_pairs for trial in trials[1:]])
-        effective_size = training.groups.independent_share * len(scores)
+        # The folds' sequences that take part in setting the threshold.
+        used = len(units) * (validation.groups.independent < _sequences_needed(rate))
+        effective_size = training.groups.independent_share * used + validation.groups.independent
+        discounted = sum(int(outliers[fold].sum()) for fold in folds) if used else 0
 
-        validation = examples.select(examples.validation_mask)
-        if validation.groups.independent >= _sequences_needed(rate):
-            scores, baseline = scores[:0], baseline[:0]
-            effective_size = 0
-        scores = np.append(scores, anomaly_scores(tails.rarities(views.values(validation.corpus))))
+        def set_alarm(held: list[Array], measure: Callable[[Corpus], Array]) -> tuple[Alarm, Array]:
+            """Return the alarm for one kind of measures, and the scores that set its threshold.
+
+            `held` has each fold's held-out measures, and `measure` gives the final views' ones.
+            """
+            in_sample = [measure(training.corpus.select(fold)) for fold in folds]
+            tails, scores = calibrate(held, in_sample, units, bool(views.lateness))
+            given = anomaly_scores(tails.rarities(measure(validation.corpus)))
+            scores = np.append(scores[:used], given)
+            threshold = alarm_threshold(scores, rate, effective_size, discounted)
+            return Alarm(tails, threshold, round(threshold + 0.01, 6)), scores
+
+        alarm, scores = set_alarm([trial.values for trial in tested], views.values)
+        running, _ = set_alarm([trial.running for trial in tested], partial(lifetime_values, views))
+        baseline = np.concatenate([trial.unseen_pairs for trial in tested])[:used]
         baseline = np.append(baseline, views.has_unseen_pair(validation.corpus))
-        effective_size += validation.groups.independent
-
-        threshold = alarm_threshold(scores, rate, effective_size)
-        alarm_rate = float(np.mean(scores > threshold))
+        alarm_rate = float(np.mean(scores > alarm.threshold))
         variance = max(alarm_rate, 1 / effective_size) * (1 - alarm_rate) / effective_size
         assessment = Assessment(
             "false_alarm_rate",
@@ -167,13 +189,15 @@ class DetectorLearner(Learner):
         return cls(
             alphabet=examples.alphabet,
             views=views,
-            tails=tails,
-            threshold=threshold,
+            tails=alarm.tails,
+            threshold=alarm.threshold,
             false_alarms=rate,
             sequences=len(training),
             calibrated=len(scores),
-            beyond_all=round(threshold + 0.01, 6),
+            beyond_all=alarm.beyond_all,
             assessment=assessment,
+            running=running,
+            outliers=int(outliers.sum()),
         )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
@@ -182,20 +206,48 @@ class DetectorLearner(Learner):
         An alarm also gets a `position`, the symbols `expected` there and a `reason`. `top` is
         ignored.
         """
-        corpus = Corpus.from_codes(sequences, self._codes)
-        values = self.views.values(corpus)
-        rarities = self.tails.rarities(values)
-        least_scores = np.where(self.tails.far_exceeded(values), self.beyond_all, 0.0)
-        scores = np.maximum(anomaly_scores(rarities), least_scores)
-        results = []
-        for row, score in enumerate(scores.tolist()):
-            result = {"score": score, "anomalous": score > self.threshold}
-            result |= {"position": None, "expected": [], "reason": None}
-            if result["anomalous"]:
-                text = corpus.text[corpus.bounds[row] : corpus.bounds[row + 1] + 1]
-                result |= self._explain(text, rarities[row])
-            results.append(result)
+        corpus = Corpus.from_codes(sequences, self.codes)
+        scores, rarities = self.alarm.judge(self.views.values(corpus))
+        results = [self.verdict(score) for score in scores.tolist()]
+        waits = corpus.waits
+        for row in np.flatnonzero(scores > self.threshold).tolist():
+            first, last = corpus.bounds[row : row + 2]
+            text = corpus.text[first : last + 1]
+            late = self._explain_lateness(text, waits[first:last], rarities[row])
+            results[row] |= late or self._explain(text, rarities[row, : len(REASONS)])
         return results
+
+    def verdict(self, score: float) -> Result:
+        """Return the result for a `score`, with the keys that explain an alarm still empty."""
+        anomalous = score > self.threshold
+        return {
+            "score": score,
+            "anomalous": anomalous,
+            "position": None,
+            "expected": [],
+            "reason": None,
+        }
+
+    def late_step(self, position: int, previous: int, symbol: int, wait: float) -> Result:
+        """Return the keys of an alarm for a `symbol` that came `wait` seconds after `previous`."""
+        assert self.views.lateness
+        seconds = {
+            "wait_seconds": wait,
+            "usual_seconds": self.views.lateness.usual(previous, symbol),
+        }
+        return {"position": position, "reason": LATE} | seconds
+
+    def _explain_lateness(self, text: Array, waits: Array, rarities: Array) -> Result | None:
+        """Return the keys that name a sequence's latest step, or None if timing is not the cause.
+
+        `text` is one sequence between zeros, `waits` has the seconds before each of its symbols,
+        and `rarities` its inverse p-value under each anomaly measure. An unseen symbol goes first.
+        """
+        lateness = self.views.lateness
+        if not lateness or rarities.argmax() < len(REASONS) or text.max() > len(self.alphabet):
+            return None
+        step = int(lateness.of(text[:-1], text[1:], waits).argmax())
+        return self.late_step(step, text[step], text[step + 1], float(waits[step]))
 
     def _explain(self, text: Array, rarities: Array) -> Result:
         """Return an alarm's position, the symbols expected there, and its reason.
@@ -213,19 +265,30 @@ class DetectorLearner(Learner):
         else:
             position, codes = self.views.locate_by_counts(text)
             view = rarities.argmax()
-        reason = list(REASONS.values())[view]
-        if reason == REASONS["symbol"] and position == len(unseen) - 1:
+        return self.wrong_symbol(position, text[position + 1], codes, list(REASONS.values())[view])
+
+    def wrong_symbol(self, position: int, symbol: int, expected: Array, reason: str) -> Result:
+        """Return the keys of an alarm at a `symbol`, where the codes `expected` would be usual.
+
+        `reason` is made more specific for an unseen symbol, and for 0, the end.
+        """
+        if reason == REASONS["symbol"] and symbol == 0:
             reason = "an unlikely end"
         return {
             "position": position,
-            "expected": [self.alphabet[code - 1] if code else None for code in codes],
-            "reason": "an unseen symbol" if unseen[position] else reason,
+            "expected": [self.alphabet[code - 1] if code else None for code in expected],
+            "reason": "an unseen symbol" if symbol > len(self.alphabet) else reason,
         }
 
+    @property
+    def alarm(self) -> Alarm:
+        """What turns this detector's anomaly measures into scores."""
+        return Alarm(self.tails, self.threshold, self.beyond_all)
+
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def codes(self) -> dict[str, int]:
         """The code of each symbol, from 1 up."""
-        return {symbol: code for code, symbol in enumerate(self.alphabet, 1)}
+        return numbering(self.alphabet)
 
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
@@ -258,7 +321,10 @@ class DetectorLearner(Learner):
         return {
             "false_alarms": self.false_alarms,
             "threshold": self.threshold,
+            "open_threshold": self.running and self.running.threshold,
+            "timing": bool(self.views.lateness),
             "sequences": self.sequences,
+            "outliers": self.outliers,
             "calibration_sequences": self.calibrated,
             "symbols": len(self.alphabet),
             "substrings": len(self.views.order.substrings) - 1,

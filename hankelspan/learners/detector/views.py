@@ -1,4 +1,4 @@
-"""The views: five measures of how anomalous a sequence is, and where it went wrong."""
+"""The views: measures of how anomalous a sequence is, and where it went wrong."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from hankelspan.compiled import Array, kernel
+from hankelspan.learners.detector.balances import Balances
 from hankelspan.learners.detector.counts import Neighbours, Relations, unigram_entropies
+from hankelspan.learners.detector.lateness import Lateness
 from hankelspan.sequences.corpus import Corpus, count_vectors
 from hankelspan.sequences.kneser_ney import KneserNey
 from hankelspan.sequences.substrings import Substrings
@@ -21,50 +23,60 @@ REASONS = {
     "neighbour": "an unusual mix of symbols",
     "relations": "counts that do not fit together",
 }
+LATE = "a late step"  # the reason of the view of timing, which follows those if there are times
 ORDER_VIEWS = 3  # the first views, which depend on the order of the symbols
-_LOGARITHMIC = np.isin(list(REASONS), ["symbol", "stretch", "relations"])
+_LOGARITHMIC = [list(REASONS).index(view) for view in ("symbol", "stretch", "relations")]
 _NGRAM_ORDER = 6
 _MAX_SUBSTRINGS = 1_000_000  # of one length
 _FLOOR = 1e-6  # a probability so low that an unseen symbol is the most surprising of all
-_STRETCH = 8  # symbols
-_MAX_EXPECTED = 3  # symbols that an explanation suggests
+STRETCH = 8  # symbols
+MAX_EXPECTED = 3  # symbols that an explanation suggests
 
 
 @dataclass(frozen=True)
 class Views:
     """The models of normal sequences that give the measures in `REASONS`.
 
-    `order` is an n-gram model. The other two look only at the counts of the symbols.
+    `order` is an n-gram model. The next three look only at the counts of the symbols, and
+    `balances` serves running cases. `lateness` is there if the normal sequences had times.
     """
 
     order: KneserNey
     neighbours: Neighbours
     relations: Relations
+    balances: Balances | None = None
+    lateness: Lateness | None = None
 
     @classmethod
-    def fit(cls, corpus: Corpus, seed: int) -> Views:
-        """Fit the n-gram model, the neighbour index and the count relations to normal sequences."""
+    def fit(cls, corpus: Corpus, seed: int, running: bool = False) -> Views:
+        """Fit the models of normal sequences; with `running`, also the one for running cases."""
         vectors = count_vectors(corpus)
         order = KneserNey(Substrings.of(corpus, _NGRAM_ORDER, _MAX_SUBSTRINGS), _FLOOR)
-        return cls(order, Neighbours.fit(vectors, seed), Relations.fit(vectors))
+        balances = Balances.fit(corpus) if running else None
+        lateness = None if corpus.times is None else Lateness.fit(corpus)
+        return cls(order, Neighbours.fit(vectors, seed), Relations.fit(vectors), balances, lateness)
 
     def values(self, corpus: Corpus) -> Array:
-        """Return each sequence's five anomaly measures (views) as a row. Higher is more anomalous.
+        """Return each sequence's anomaly measures (views) as a row. Higher is more anomalous.
 
         They are the mean surprisal, that of the worst symbol, that of the worst stretch, the
-        distance to the nearest normal counts, and the counts' log Mahalanobis norm.
+        distance to the nearest normal counts, the counts' log Mahalanobis norm and, with
+        `lateness`, that of the latest step.
 
         The entropy of a sequence's own symbols is subtracted from its average surprisal. Otherwise
         a monotonous sequence would pass for normal, as any model finds it easy. Symbols that
         training lacked count as one, whether or not the alphabet has them, so that held-out data is
         like new data.
         """
-        text = self._training_codes[corpus.text]
-        values = np.empty((len(corpus), len(REASONS)))
+        text = self.training_codes[corpus.text]
+        values = np.empty((len(corpus), len(REASONS) + bool(self.lateness)))
         _summarise_surprisals(self.order.surprisals(text), corpus.bounds, values)
         values[:, 0] -= unigram_entropies(text, len(self.neighbours.weights))
         values[:, 3] = self.neighbours.nearest(text)[0]
         values[:, 4] = self.relations.log_mahalanobis(text)
+        if self.lateness and len(corpus):
+            late = self.lateness.of(corpus.text[:-1], corpus.text[1:], corpus.waits)
+            values[:, 5] = np.maximum.reduceat(late, corpus.bounds[:-1])
         return values
 
     def extrapolated_values(self, corpus: Corpus, growth: float) -> Array:
@@ -74,11 +86,12 @@ class Views:
         logarithmic measures. The step is small, but where many sequences tie, it would carry them
         all across the threshold.
         """
-        values: Array = self.values(corpus) + np.log(growth) * _LOGARITHMIC
+        values = self.values(corpus)
+        values[:, _LOGARITHMIC] += np.log(growth)
         return values
 
     @cached_property
-    def _training_codes(self) -> Array:
+    def training_codes(self) -> Array:
         """A table that maps the symbols that training lacked to one code, and keeps the others."""
         columns = self.relations.columns
         codes = np.where(columns == columns[-1], len(columns) - 1, np.arange(len(columns)))
@@ -99,8 +112,8 @@ class Views:
         """
         surprisals = self.order.surprisals(text)[:, -1]
         position = int(np.argmax(surprisals >= min(0.8 * surprisals.max(), high_surprisal)))
-        expected = self.order.likeliest(text[: position + 1], _MAX_EXPECTED + 1)
-        return position, expected[expected != text[position + 1]][:_MAX_EXPECTED]
+        expected = self.order.likeliest(text[: position + 1], MAX_EXPECTED + 1)
+        return position, expected[expected != text[position + 1]][:MAX_EXPECTED]
 
     def locate_by_counts(self, text: Array) -> tuple[int, Array]:
         """Return where a sequence departs from the nearest normal counts, and the codes expected.
@@ -121,8 +134,8 @@ class Views:
             position = len(text) - 2
         expected = np.argsort(surplus, kind="stable")[: (surplus < 0).sum()]
         if not len(expected):
-            expected = self.order.likeliest(text[: position + 1], _MAX_EXPECTED + 1)
-        return position, expected[expected != text[position + 1]][:_MAX_EXPECTED]
+            expected = self.order.likeliest(text[: position + 1], MAX_EXPECTED + 1)
+        return position, expected[expected != text[position + 1]][:MAX_EXPECTED]
 
 
 @kernel
@@ -130,15 +143,15 @@ def _summarise_surprisals(surprisals: Array, bounds: Array, values: Array) -> No
     """Write each sequence's mean surprisal, worst symbol and worst stretch into `values[:, :3]`.
 
     `surprisals` is symbols × n-gram orders, and the first two use the highest order. A stretch is
-    the sum over `_STRETCH` consecutive symbols. It takes the mean of the orders from 2 up, because
+    the sum over `STRETCH` consecutive symbols. It takes the mean of the orders from 2 up, because
     the highest one stops being surprised once its context is unknown.
     """
-    recent = np.empty(_STRETCH)
+    recent = np.empty(STRETCH)
     for row in range(len(values)):
         worst = worst_stretch = total = 0.0
         recent[:] = 0.0
         for i in range(bounds[row], bounds[row + 1]):
-            recent[(i - bounds[row]) % _STRETCH] = surprisals[i, 1:].mean()
+            recent[(i - bounds[row]) % STRETCH] = surprisals[i, 1:].mean()
             worst = max(worst, surprisals[i, -1])
             worst_stretch = max(worst_stretch, recent.sum())
             total += surprisals[i, -1]

@@ -3,14 +3,14 @@
 from typing import Any
 
 from hankelspan.options.declaration import select
-from hankelspan.options.job import Help, LearnerJob, id_cells
+from hankelspan.options.job import Help, LearnerJob, place_cells
 from hankelspan.options.training import TrainOptions
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
     """Format a parse as one row of text: the line number, log-probability, any id, and tree."""
     number = f"{result['log_probability']:.4f}"
-    return [[str(result["line"]), number, *id_cells(result), result["tree"]]]
+    return [[*place_cells(result), number, result["tree"]]]
 
 
 JOB = LearnerJob(

@@ -4,14 +4,14 @@ import json
 from typing import Any
 
 from hankelspan.options.declaration import select
-from hankelspan.options.job import Help, LearnerJob, id_cells
+from hankelspan.options.job import Help, LearnerJob, place_cells
 from hankelspan.options.training import TrainOptions
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
     """Format a prediction as one table row: line, the value with all its digits, and any id."""
     value = json.dumps(result["value"]).removesuffix(".0")
-    return [[str(result["line"]), value, *id_cells(result)]]
+    return [[*place_cells(result), value]]
 
 
 JOB = LearnerJob(

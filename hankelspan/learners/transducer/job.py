@@ -3,7 +3,7 @@
 from typing import Any
 
 from hankelspan.options.declaration import select
-from hankelspan.options.job import Help, LearnerJob
+from hankelspan.options.job import Help, LearnerJob, place_cells
 from hankelspan.options.training import TrainOptions
 from hankelspan.options.usage import LearnerUseOptions
 from hankelspan.text import label
@@ -13,7 +13,8 @@ def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
     """Format one input's result as rows of text: the input and an output for each alternative.
 
     The text is thus a dictionary. A row also has its score if it is an alternative, and the first
-    has any alignment.
+    has any alignment. An input
+    with an id has its line and that id in front, as in the other commands.
     """
     symbols = result["sequence"]
     given = symbols if isinstance(symbols, str) else " ".join(symbols)
@@ -25,7 +26,7 @@ def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
             rows[-1].append(f"{alternative['score']:.4f}")
     if pairs := result.get("alignment"):
         rows[0].append(" ".join(f"{_spell(read, '')}:{_spell(run, '+')}" for read, run in pairs))
-    return rows
+    return [[*place_cells(result), *row] for row in rows] if "id" in result else rows
 
 
 def _spell(symbols: list[str], separator: str) -> str:

@@ -1,0 +1,90 @@
+"""Choose the column of a log that gives its durations, and convert its times to seconds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hankelspan.compiled import Array
+from hankelspan.formats.tables import cases, times
+from hankelspan.formats.tables.events import Events, Spellings
+from hankelspan.formats.tables.layout import TableLayout
+from hankelspan.options.reading import Clock
+
+
+@dataclass(frozen=True)
+class Timer:
+    """The time column number `index` of `TableLayout.clocks`, and how it is read.
+
+    Without a `clock` the log gives no durations, and any `problem` says why.
+    """
+
+    index: int = 0
+    clock: Clock | None = None
+    problem: str | None = None
+
+    def seconds(self, events: Events) -> Array | None:
+        """Return each event's time in seconds, NaN where it is missing; or None without a clock."""
+        if self.clock is None:
+            return None
+        kinds = events.kinds[:, self.index]
+        seconds = cases.whole_seconds(events, self.index, bool(self.clock.month_first))
+        seconds = seconds + events.fractions[:, self.index]
+        numbers = kinds == times.NUMBER
+        seconds[numbers] = times.seconds_of_numbers(seconds[numbers], self.clock.unit)
+        return np.where(kinds >= 0, seconds, np.nan)
+
+
+def known_index(layout: TableLayout) -> int | None:
+    """Return the index in `layout.clocks` of the column that timed a model's corpus, or None."""
+    names = [cases.clock_name(layout, index) for index in range(len(layout.clocks))]
+    known = layout.known_clock
+    return names.index(known.column) if known and known.column in names else None
+
+
+def with_known_order(layout: TableLayout, spellings: list[Spellings]) -> list[Spellings]:
+    """Return the `spellings` of each time column, settled by a model's corpus where they are open.
+
+    The dates of a few running cases may all fit both day-first and month-first.
+    """
+    index, known, settled = known_index(layout), layout.known_clock, list(spellings)
+    if known and index is not None and len(cases.date_orders(spellings[index])) > 1:
+        if known.month_first:
+            settled[index] = replace(spellings[index], month_first="the model's corpus")
+        elif known.month_first is not None:
+            settled[index] = replace(spellings[index], day_first="the model's corpus")
+    return settled
+
+
+def choose_timer(
+    layout: TableLayout, spellings: list[Spellings], steps: list[cases.Steps], order: cases.Order
+) -> Timer:
+    """Choose the time column that gives a log's durations, from each one's `spellings` and `steps`.
+
+    That is the one that sorts the events by `order`; or else the one that timed a model's corpus;
+    or else the first that moves within cases, and only forward.
+    """
+    index = order.clock if order.clock is not None else known_index(layout)
+    rising = (i for i, each in enumerate(steps) if any(each.forward) and not all(each.backward))
+    if index is None and (index := next(rising, None)) is None:
+        return Timer()
+    spelled, moves = spellings[index], steps[index]
+    sides = cases.date_orders(spelled)
+    if order.clock is None:  # the rows are in order, which may rule out one reading of the dates
+        sides = [side for side in sides if not moves.backward[side]] or sides
+    if problem := cases.ambiguity(spelled, moves, len(sides) > 1 and "swap" in moves.places):
+        return Timer(problem=problem)
+    return timer_of(layout, index, sides)
+
+
+def timer_of(layout: TableLayout, index: int, sides: list[int]) -> Timer:
+    """Return the timer of column `index` in `layout.clocks`.
+
+    `sides` has the date orders that fit it: 0 for day-first, and 1 for month-first.
+    """
+    unit, known = layout.units[index], layout.known_clock
+    if known and known.unit and unit and known_index(layout) == index:
+        unit = known.unit  # a few numbers of seconds can look like days, or like a date
+    month_first = None if len(sides) > 1 else bool(sides[0])
+    return Timer(index, Clock(cases.clock_name(layout, index), month_first, unit))

@@ -1,0 +1,69 @@
+"""An anomaly measure for running cases: which symbols have come more often than which others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hankelspan.compiled import Array, inline_kernel, kernel
+from hankelspan.sequences.corpus import Corpus
+
+_MAX_COLUMNS = 24
+
+
+@dataclass(frozen=True)
+class Balances:
+    """How the counts of symbols compare, pair by pair, just before each symbol of normal sequences.
+
+    For example, there have been more opens than closes before any close, and as many before the
+    end. `columns` maps a symbol to its column: 0 is the end, whose count is always 0, and the rare
+    symbols share the last. `table[s, pair, sign]` is how often s came while the pair's first count
+    was below (0), equal to (1) or above (2) its second.
+    """
+
+    columns: Array
+    table: Array
+
+    @classmethod
+    def fit(cls, corpus: Corpus) -> Balances:
+        """Count the signs of all pairs of columns before each symbol and each end of `corpus`."""
+        totals = np.bincount(corpus.text, minlength=corpus.symbols + 2)[1:]
+        width = min(int(np.count_nonzero(totals)) + 2, _MAX_COLUMNS)
+        ranks = np.argsort(np.argsort(-totals, kind="stable"))
+        columns = np.append(0, np.minimum(ranks + 1, width - 1)).astype(np.int32)
+        table = np.zeros((width, width * (width - 1) // 2, 3), np.int32)
+        _count_signs(columns[corpus.text], table)
+        return cls(columns, table)
+
+
+@inline_kernel
+def imbalance(table: Array, counts: Array) -> float:
+    """Return the surprisal, in nats, of the least usual sign among the pairs of a case's `counts`.
+
+    `table` is the part of `Balances.table` for the symbol that comes next.
+    """
+    total = table[0, 0] + table[0, 1] + table[0, 2]
+    rarest, pair = total, 0
+    for first in range(len(counts)):
+        for second in range(first):
+            sign = (counts[first] >= counts[second]) + (counts[first] > counts[second])
+            rarest = min(rarest, table[pair, sign])
+            pair += 1
+    return np.log((total + 1) / (rarest + 0.5))  # type: ignore[no-any-return]
+
+
+@kernel
+def _count_signs(columns: Array, table: Array) -> None:
+    """Fill the zeroed `Balances.table` from a `Corpus.text` whose symbols are `columns`."""
+    counts = np.zeros(len(table), np.int32)
+    for column in columns[1:]:
+        signs, pair = table[column], 0
+        for first in range(len(counts)):
+            for second in range(first):
+                sign = (counts[first] >= counts[second]) + (counts[first] > counts[second])
+                signs[pair, sign] += 1
+                pair += 1
+        counts[column] += 1
+        if column == 0:
+            counts[:] = 0

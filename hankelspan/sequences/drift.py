@@ -1,0 +1,123 @@
+"""A permutation test of whether two corpora come from one source, by their transitions."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hankelspan.compiled import Array
+from hankelspan.sequences import heldout
+from hankelspan.sequences.corpus import Corpus
+from hankelspan.sequences.splitter import Groups
+
+_STRETCHES = 50  # into which a chain of overlapping sequences, or one long sequence, is cut
+_SHORTEST_PIECE = 100  # symbols
+_CELLS = 1 << 22  # permutations times features or blocks, at a time
+
+
+class Changes(NamedTuple):
+    """The test's `p_value`, and arrays with an entry for each transition, the most changed first.
+
+    `pairs` has its two symbols, where 0 is the start or the end. `rates` has how often a sequence
+    of each corpus takes it on average. `p_values` allow for the number of transitions.
+    """
+
+    p_value: float
+    pairs: Array
+    rates: Array
+    p_values: Array
+
+
+def find_changes(first: Corpus, second: Corpus, permutations: int, seed: int | None) -> Changes:
+    """Test whether two corpora over one alphabet differ more than random halves of their union do.
+
+    A sequence's features are the square roots of its counts of each symbol and each pair. The test
+    takes both the largest and the sum of their squared standardised differences, so that it finds
+    one large change and many small ones. Copies and overlapping sequences change sides together.
+    """
+    sizes = np.array([len(first), len(second)])
+    piece = max(min(len(first.text), len(second.text)) // _STRETCHES, _SHORTEST_PIECE)
+    whole = _pair_keys(first), _pair_keys(second)
+    if sizes.min() < _STRETCHES // 2:
+        first, second = heldout.cut(first, piece), heldout.cut(second, piece)
+    union = Corpus(np.append(first.text, second.text[1:]), first.symbols)
+    sides = np.arange(len(union)) >= len(first)
+    groups = Groups.of(union, sides.astype(np.int64)).assign_groups(_STRETCHES)
+    names, blocks = np.unique(2 * groups + sides, return_inverse=True)
+    distinct, features = _features(union, blocks)
+    squares, largest, sums = _permute(
+        features, np.bincount(blocks), names % 2 == 1, permutations, seed
+    )
+    least = np.minimum(_share_as_high(largest, largest), _share_as_high(sums, sums))
+    order = np.argsort(-squares[: len(distinct)], kind="stable")
+    counts = np.column_stack([_count_among(distinct, keys) for keys in whole])[order]
+    real = counts.any(axis=1)  # the others are only the ends of pieces
+    pairs = np.column_stack(np.divmod(distinct[order], union.symbols + 2))
+    p_values = _share_as_high(squares[order], largest)
+    return Changes(
+        float((least <= least[0]).mean()), pairs[real], counts[real] / sizes, p_values[real]
+    )
+
+
+def _pair_keys(corpus: Corpus) -> Array:
+    """Return one number for each pair of consecutive entries of the corpus's text."""
+    return np.asarray(corpus.text[:-1].astype(np.int64) * (corpus.symbols + 2) + corpus.text[1:])
+
+
+def _count_among(distinct: Array, keys: Array) -> Array:
+    """Return how often each of the sorted numbers `distinct` occurs in `keys`."""
+    keys = np.sort(keys)
+    return np.asarray(np.searchsorted(keys, distinct, "right") - np.searchsorted(keys, distinct))
+
+
+def _features(corpus: Corpus, blocks: Array) -> tuple[Array, csr_array]:
+    """Return the distinct `_pair_keys`, and a matrix of features × blocks of sequences.
+
+    Its rows are those pairs and then the symbols. An entry sums the square root of the count over
+    the block's sequences; `blocks` has each sequence's block.
+    """
+    distinct, pairs = np.unique(_pair_keys(corpus), return_inverse=True)
+    owners = np.repeat(np.arange(len(corpus)), corpus.lengths + 1)
+    entries = np.append(pairs, len(distinct) + corpus.text[1:]), np.tile(owners, 2)
+    counts = csr_array((np.ones(2 * len(owners)), entries))
+    members = csr_array((np.ones(len(corpus)), (np.arange(len(corpus)), blocks)))
+    return distinct, counts.sqrt() @ members
+
+
+def _permute(
+    features: csr_array, sizes: Array, sides: Array, permutations: int, seed: int | None
+) -> tuple[Array, Array, Array]:
+    """Compare the blocks of two `sides`, and then as many random reassignments as `permutations`.
+
+    `features` is features × blocks, and `sizes` has the sequences in each block. Returns each
+    feature's squared standardised difference between the real sides; and the largest and the sum of
+    those for each assignment, the real one first.
+    """
+    means = features.sum(axis=1) / sizes.sum()
+    spread = features.power(2).sum(axis=1) - 2 * means * (features @ sizes)
+    spread += means**2 * (sizes @ sizes)
+    # Adding 1 keeps a feature that is in only a sequence or two from standing out.
+    variances = sides.mean() * (1 - sides.mean()) * spread + 1
+
+    def squares(assignments: Array) -> Array:
+        """Return features × assignments, for a 0 or 1 for each block in each column."""
+        differences = features @ assignments - np.outer(means, sizes @ assignments)
+        return np.asarray(differences**2 / variances[:, None])
+
+    generator, step = np.random.default_rng(seed), max(_CELLS // max(features.shape), 1)
+    real = squares(sides[:, None].astype(float))
+    largest, sums = [real.max(axis=0)], [real.sum(axis=0)]
+    for done in range(0, permutations, step):
+        copies = np.tile(sides, (min(step, permutations - done), 1))
+        shuffled = squares(generator.permuted(copies, axis=1).T.astype(float, order="C"))
+        largest.append(shuffled.max(axis=0))
+        sums.append(shuffled.sum(axis=0))
+    return real[:, 0], np.concatenate(largest), np.concatenate(sums)
+
+
+def _share_as_high(values: Array, among: Array) -> Array:
+    """Return, for each of `values`, the share of `among` that reach it but for rounding."""
+    below = np.searchsorted(np.sort(among), values * (1 - 1e-9) - 1e-12)
+    return np.asarray((len(among) - below) / len(among))
