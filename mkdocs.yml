@@ -17,6 +17,7 @@ nav:
       - howto/automata.md
       - howto/decoding.md
       - howto/anomalies.md
+      - howto/live.md
       - howto/classes.md
       - howto/values.md
       - howto/tags.md

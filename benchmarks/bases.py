@@ -23,9 +23,9 @@ from hankelspan.hankel.spectral.factors import spectral_step
 from hankelspan.linalg.dense import Echelon, centred_residues
 from hankelspan.linalg.exact import dense_eliminator, reduce_exactly
 from hankelspan.linalg.primes import primes_for
-from hankelspan.models.automaton import unigram_of
 from hankelspan.models.base import Design
 from hankelspan.models.candidates import best
+from hankelspan.models.ngram import Trigrams
 from hankelspan.sequences import heldout
 from hankelspan.sequences.corpus import Corpus
 
@@ -82,7 +82,7 @@ def _column(corpus: Corpus, design: Design, states: int) -> Iterator[str]:
         )
         factors = spectral_step(blocks, states, kind.factoring(blocks, 0))
         seconds, untried = time.process_time() - began, [design.candidate(factors.states)]
-        found = best(kind.tune(design, factors, untried, unigram_of(fit), held))
+        found = best(kind.tune(design, factors, untried, Trigrams.of(fit).unigram, held))
         yield f"{found.bits:.4f}; {shape[0]:,}; {seconds:.2f} s"
 
 

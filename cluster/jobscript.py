@@ -221,6 +221,7 @@ def _check_settings(cluster: Cluster) -> None:
                 f"{option('Cluster.directives')} is {directive!r}; give one sbatch option, "
                 "such as --qos=long."
             )
+    for directive in _directives(cluster):
         if any(map(_FORBIDDEN_DIRECTIVE.fullmatch, _split_directive(directive))):
             raise InputError(
                 f"{option('Cluster.directives')} is {directive!r}, but sbatch must submit one "

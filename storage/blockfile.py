@@ -90,7 +90,11 @@ def _write_group(
             if path.exists():
                 shutil.copymode(path, draft)
                 path.rename(old)
-            draft.rename(path)
+            try:
+                draft.rename(path)
+            finally:
+                if old.exists() and not path.exists():
+                    old.rename(path)
             shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

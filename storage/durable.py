@@ -9,11 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from hankelspan.errors import InputError, RunError
+from hankelspan.errors import InputError, RunError, option
 
 # What fsync raises where it is not supported: at all, or for folders.
 _NO_SYNC = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP
 _NO_FOLDER_SYNC = errno.EBADF, errno.EACCES, errno.EPERM, errno.EISDIR
+
+OTHER_FILE = f"Give another file, or {option('overwrite', True)}."  # where one is in the way
 
 
 @contextmanager

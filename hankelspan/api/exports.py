@@ -15,13 +15,12 @@ from hankelspan.models.learned import Learned
 from hankelspan.notes import note
 from hankelspan.options.usage import ExportOptions
 from hankelspan.paths import as_path
-from hankelspan.storage.durable import atomic_output, refuse_existing_file, write_file
+from hankelspan.storage.durable import OTHER_FILE, atomic_output, refuse_existing_file, write_file
 from hankelspan.storage.guard import check_output
 
 _GRAPHS = ".dot", ".gv"
 PICTURES = ".svg", ".png", ".pdf"
 _FOR_TOOLS = {".att": "OpenFst", ".arpa": "n-grams", ".json": "scikit-splearn"}
-_REMEDY = f"Give another file, or {option('overwrite', True)}."
 
 
 def draw(drawn: Drawn, path: str | PathLike[str], options: ExportOptions) -> None:
@@ -87,21 +86,26 @@ def _checked(
     if suffix not in (*tools, *_GRAPHS, *PICTURES):
         known = [*(f"{ending} ({tool})" for ending, tool in tools.items()), *_GRAPHS, *PICTURES]
         raise InputError(f"{file} must end in one of {', '.join(known)} (Graphviz).")
-    if options.order and suffix != ".arpa":
-        raise InputError(f"{option('order')} is only for an .arpa file.")
+    refuse_order(file, options)
     return file
+
+
+def refuse_order(file: Path, options: ExportOptions) -> None:
+    """Refuse the option `order` for any file but an .arpa."""
+    if options.order and file.suffix.lower() != ".arpa":
+        raise InputError(f"{option('order')} is only for an .arpa file.")
 
 
 def _write_drawing(drawn: Drawn, file: Path, options: ExportOptions) -> None:
     """Write a state diagram: as DOT text to .dot or .gv, and otherwise rendered by Graphviz."""
     suffix, diagram = file.suffix.lower(), drawn._diagram(float(options.threshold))
     content = to_dot(diagram).encode() if suffix in _GRAPHS else picture(diagram, suffix[1:])
-    write_file(file, content, options.overwrite, _REMEDY)
+    write_file(file, content, options.overwrite, OTHER_FILE)
 
 
 def _write_splearn(automaton: Automaton, file: Path, options: ExportOptions) -> None:
     """Write scikit-splearn's JSON."""
-    write_file(file, to_splearn(automaton).encode(), options.overwrite, _REMEDY)
+    write_file(file, to_splearn(automaton).encode(), options.overwrite, OTHER_FILE)
 
 
 def _write_att(
@@ -121,9 +125,9 @@ def _write_att(
     check_output(table_file, "The symbol table", [*inputs, file])
     text, table = (part.encode() for part in openfst.to_att(acceptor))
     if not options.overwrite and table_file.is_file() and table_file.read_bytes() != table:
-        refuse_existing_file(table_file, _REMEDY)
-    write_file(file, text, options.overwrite, _REMEDY)
-    write_file(table_file, table, options.overwrite, _REMEDY)
+        refuse_existing_file(table_file, OTHER_FILE)
+    write_file(file, text, options.overwrite, OTHER_FILE)
+    write_file(table_file, table, options.overwrite, OTHER_FILE)
 
 
 def _write_arpa(learned: Learned, file: Path, options: ExportOptions) -> None:
@@ -133,7 +137,7 @@ def _write_arpa(learned: Learned, file: Path, options: ExportOptions) -> None:
     """
     longest = exporting.longest_ngrams(learned)
     if not options.overwrite:
-        refuse_existing_file(file, _REMEDY)
+        refuse_existing_file(file, OTHER_FILE)
     if options.order and options.order > longest:
         note(f"The model has no n-grams longer than {longest}, so neither has the file.")
     model = exporting.backoff_model(learned, options.order, learned.knows(arpa.UNKNOWN))

@@ -106,6 +106,7 @@ def export(
     elif isinstance(source, Model):
         exports.write_model(source, source._learned, path, options, inputs)
     elif isinstance(source, TrainedLearner) and has_files(source._saved):
+        exports.refuse_order(as_path(path), options)
         export_learner(source._saved, as_path(path), overwrite, inputs)
     else:
         automaton = source if isinstance(source, Automaton) else source.to_automaton()

@@ -16,7 +16,7 @@ def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
     """Describe an automaton for `inspect`. `total` is None if the sum of its weights diverges."""
     useful = trimmed(automaton)
     try:
-        total = useful.total()
+        total = automaton.total()
     except InputError:
         total = None
     return {

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 
-from hankelspan.errors import InputError, option
+from hankelspan.errors import InputError
 from hankelspan.jobs import LEARNERS
 from hankelspan.learners.base import LearnerFile, Sizes, Training
 from hankelspan.options.reading import Reading
 from hankelspan.options.training import TrainOptions
-from hankelspan.storage.durable import write_file
+from hankelspan.storage.durable import OTHER_FILE, write_file
 from hankelspan.storage.guard import check_output
 from hankelspan.storage.modelfile import SavedModel
 
@@ -67,6 +67,4 @@ def export_learner(
         raise InputError(f"{path} must end in {' or '.join(files)}, for a {saved.kind}.")
     file: LearnerFile = resolve_name(name)
     text = file.write(saved.solver, saved.reading.format)
-    write_file(
-        path, text.encode(), overwrite, f"Give another file, or {option('overwrite', True)}."
-    )
+    write_file(path, text.encode(), overwrite, OTHER_FILE)

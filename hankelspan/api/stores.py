@@ -75,7 +75,9 @@ def add(
         reading = replace(layout.reading, encoding=stored.encoding)
         data = Input.of(corpus, reading, Needs(own=stored), padding, lengths)
         if data.files and layout.reading != Reading():
-            raise InputError("More files are read as the first were; leave out the columns.")
+            raise InputError(
+                "More files are read as the first were; leave out the options for reading."
+            )
         outcome = session.add(data, None if output is None else as_path(output))
     return cast("Basis | Model | HankelMatrix", _result(outcome, running))
 

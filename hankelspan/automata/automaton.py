@@ -220,7 +220,8 @@ class Automaton(Drawn):
 
     def total(self) -> float:
         """Return the sum of the weights of all strings. It is an error if that diverges."""
-        return float(self.initial @ closure(self._transition_sum()) @ self.final)
+        initial, matrices, final = trim(arrays_of(self))
+        return float(initial @ closure(matrices.sum(0)) @ final) if len(initial) else 0.0
 
     def convert(self, source: Statistic, target: Statistic) -> Automaton:
         """Convert between automata that weigh whole strings, prefixes, suffixes or substrings.

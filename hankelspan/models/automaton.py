@@ -26,7 +26,6 @@ from hankelspan.models.base import (
     draw_next,
 )
 from hankelspan.models.candidates import Candidate, best, simplest
-from hankelspan.models.ngram import outcome_shares
 from hankelspan.sequences.corpus import Corpus
 
 _CELLS = 1 << 22  # in a block of distributions
@@ -267,11 +266,6 @@ class AutomatonModel(Spectral):
         """Return the probability of each of `text[1:]`, moving `state` in place."""
         nowhere = np.zeros(len(text) - 1, bool)
         return filter_text(text, state, self.filter, nowhere, False, np.empty((0, 0)))
-
-
-def unigram_of(corpus: Corpus) -> Array:
-    """Return a corpus's distribution over outcomes, the end last, in which none is zero."""
-    return outcome_shares(np.bincount(corpus.text[1:], minlength=corpus.symbols + 1))
 
 
 def _typical_state(empty: Array, start: Array, transitions: Array, readout: Array) -> Array:

@@ -12,6 +12,7 @@ from dataclasses import MISSING, dataclass, field, fields
 from enum import StrEnum
 from functools import cache
 from numbers import Integral
+from types import NoneType
 from typing import (
     Any,
     ClassVar,
@@ -115,9 +116,11 @@ class Options:
         """Check each option against its declared choices or integer bounds."""
         for name, declared in self._declared().items():
             value, bounds = getattr(self, name), declared.declaration
-            if value is not None and declared.choices:
+            if value is None and NoneType in get_args(declared.type):
+                continue
+            if declared.choices:
                 require_choice(self._prefix + name, value, declared.choices)
-            elif value is not None and bounds.least is not None:
+            elif bounds.least is not None:
                 whole = require_whole(self._prefix + name, value, bounds.least, bounds.most)
                 object.__setattr__(self, name, whole)
 

@@ -227,7 +227,7 @@ class TaggerOptions(Options):
     def __post_init__(self) -> None:
         """Check `tau`, choose the default penalty, and refuse options that the method lacks."""
         super().__post_init__()
-        if self.tau is not None and not (isinstance(self.tau, Real) and 0 <= self.tau < 1e9):
+        if self.tau is not None and not (isinstance(self.tau, Real) and 0 <= self.tau <= 1e9):
             raise InputError(f"{option('tau')} is {self.tau!r}; it must be a number from 0 to 10⁹.")
         if self.penalty is None:
             weighted = (self.method, self.basis) == ("convex", "grams")

@@ -44,7 +44,9 @@ def find_changes(first: Corpus, second: Corpus, permutations: int, seed: int | N
         first, second = heldout.cut(first, piece), heldout.cut(second, piece)
     union = Corpus(np.append(first.text, second.text[1:]), first.symbols)
     sides = np.arange(len(union)) >= len(first)
-    groups = Groups.of(union, sides.astype(np.int64)).assign_groups(_STRETCHES)
+    dependencies = Groups.of(union, sides.astype(np.int64))
+    # Neighbouring stretches of a chain overlap, so each must be worth several sequences.
+    groups = dependencies.assign_groups(int(np.clip(dependencies.independent / 6, 10, _STRETCHES)))
     names, blocks = np.unique(2 * groups + sides, return_inverse=True)
     distinct, features = _features(union, blocks)
     squares, largest, sums = _permute(

@@ -10,7 +10,7 @@ import numpy as np
 
 from hankelspan.compiled import Array
 from hankelspan.errors import InputError, option
-from hankelspan.formats.reader import Reader
+from hankelspan.formats.reader import Part, Reader
 from hankelspan.formats.records import Document, Line, Needs
 from hankelspan.formats.tables import durations, times
 from hankelspan.formats.tables.cases import date_orders
@@ -18,7 +18,7 @@ from hankelspan.formats.tables.events import TIME_ADVICE, EventReader, Events, S
 from hankelspan.formats.tables.headers import named_columns
 from hankelspan.formats.tables.layout import TableLayout
 from hankelspan.learners.detector.following import EventRow
-from hankelspan.options.reading import Reading
+from hankelspan.options.reading import LOGS, Reading
 from hankelspan.streams.arrivals import BadLines, is_text
 from hankelspan.streams.sequences import NAME, stream_records
 
@@ -35,20 +35,22 @@ def stream_events(
     of any other format are sequences, which continue the case of their id if they have one.
     """
     held: list[Line] = []
-    layout = None
+    part = None
     for lines in batches:
         held += lines
         opening = [line for line in held if line[1].strip() and is_text(line)]
-        if lines and (layout := _event_layout(opening, asked, needs)):
+        if lines and (part := _event_table(opening, asked, needs)):
             break
-        if len(opening) > _MOST_HELD or (opening and not _may_be_header(opening[-1][1], needs)):
+        telling = opening[:1] if needs.format in LOGS else opening[-1:]
+        if len(opening) > _MOST_HELD or not all(_may_be_header(x, needs) for _, x in telling):
             break
-    rest = chain([held], batches)
-    if layout:
-        table = _EventTable(layout, needs)
+    if part and part.table and part.layout:
+        table = _EventTable(part.layout, needs)
+        first = part.table.line if part.table.skipped else 0  # below any title
+        rest = chain([[line for line in held if line[0] >= first]], batches)
         yield from (bad.read(lines, table.rows) for lines in rest)
     elif not _is_only_header(held, needs):
-        for records in stream_records(rest, asked, needs, bad):
+        for records in stream_records(chain([held], batches), asked, needs, bad):
             yield [EventRow(record.line, record.name, record.symbols) for record in records]
 
 
@@ -58,10 +60,14 @@ def _cells(line: str) -> list[str]:
 
 
 def _may_be_header(line: str, needs: Needs) -> bool:
-    """Return whether a line has several cells, and no digit or symbol of the model."""
+    """Return whether a line has no digit or known symbol, and could head a table."""
     cells = _cells(line)
     is_data = re.search(r"\d|^\s*[\[{]", line) or needs.knows(line)
-    return len(cells) > 1 and not is_data and needs.alphabet.isdisjoint(cells)
+    return (
+        (len(cells) > 1 or needs.format in LOGS)
+        and not is_data
+        and needs.alphabet.isdisjoint(cells)
+    )
 
 
 def _is_only_header(lines: list[Line], needs: Needs) -> bool:
@@ -70,8 +76,8 @@ def _is_only_header(lines: list[Line], needs: Needs) -> bool:
     return len(filled) == 1 and _may_be_header(filled[0], needs)
 
 
-def _event_layout(opening: list[Line], asked: Reading, needs: Needs) -> TableLayout | None:
-    """Return the layout of a stream's first lines if they are rows of events, or else None.
+def _event_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | None:
+    """Return a stream's first lines as a table if they are rows of events, or else None.
 
     If the lines are refused, fewer are tried, since one of them may be bad. Without a header or a
     flag, the columns are the id, the event and any time.
@@ -82,12 +88,12 @@ def _event_layout(opening: list[Line], asked: Reading, needs: Needs) -> TableLay
         time = "3" if width > 2 and asked.time_column is None else asked.time_column
         readings.append(replace(asked, id_column="1", column="2", time_column=time))
     for reading in readings:
-        for count in (len(opening), 2, 1):
+        for lines in (opening, opening[:2], opening[:3:2], opening[:1], opening[1:3]):
             with suppress(InputError):
-                part = Reader([], reading, needs).part(Document(NAME, opening[:count], reading))
+                part = Reader([], reading, needs).part(Document(NAME, lines, reading))
                 layout = part.layout if part else None
                 if layout and layout.row == "event" and (layout.header or named_columns(reading)):
-                    return layout
+                    return part
     return None
 
 
@@ -137,6 +143,8 @@ class _EventTable:
             columns = events.lines, events.cases, events.symbols, self._seconds(events, reader)
             for line, case, code, seconds in zip(*(c.tolist() for c in columns), strict=True):
                 yield EventRow(line, names[case], cells[code], seconds)
+        if part.table.skipped:  # as a title, units or a total
+            raise InputError("this is not a row of events.")
 
     def _symbols(self, cell: str) -> list[str]:
         """Return the symbols in a cell: itself, unless the model's corpus was lines to be split."""

@@ -33,7 +33,7 @@ SIGNATURES = {
     "Model.transform": [*select(usage.TransformOptions), *SEQUENCE_READING],
     "Model.evaluate": [*select(usage.EvaluateOptions), *SEQUENCE_READING],
     "Model.sample": select(usage.SampleOptions),
-    "compare": select(usage.CompareOptions),
+    "compare": [*select(usage.CompareOptions), *SEQUENCE_READING],
     "export": select(usage.ExportOptions),
     "inspect": select(usage.InspectOptions),
 }
@@ -113,3 +113,8 @@ def test_a_declared_learner_has_commands_a_function_an_estimator_and_a_reference
     assert (json.loads(value), json.loads(predicted)) == (4, [6])
     for heading in ("echo train", "echo evaluate", "train_echo", "Echo.apply", "EchoEstimator.fit"):
         assert f"## {heading}\n" in json.loads(pages)
+
+
+def test_none_is_refused_for_an_option_that_needs_a_value():
+    with pytest.raises(hankelspan.InputError, match="statistic is None"):
+        hankelspan.basis(["ab"], statistic=None)

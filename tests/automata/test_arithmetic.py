@@ -51,3 +51,7 @@ def test_what_cannot_be_done():
     for operation in (lambda: f + 1, lambda: 1 + f, lambda: f * "2", lambda: f / f):
         with pytest.raises(TypeError):
             operation()
+
+
+def test_a_loop_that_no_string_reaches_does_not_make_the_total_diverge():
+    assert Automaton([1, 0], {"a": [[0.5, 0], [0, 1]]}, [0.5, 0]).total() == pytest.approx(1)

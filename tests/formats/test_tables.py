@@ -15,6 +15,7 @@ import pytest
 import hankelspan
 from hankelspan import InputError
 from hankelspan.formats.inputs import Input
+from hankelspan.formats.reader import read_records
 from hankelspan.labelled.files import needs_of
 from hankelspan.labelled.given import Labelled
 from hankelspan.options.reading import Reading
@@ -261,3 +262,17 @@ def test_a_log_is_held_in_arrays(write):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 250 * 100_000
+
+
+@pytest.mark.parametrize("sentences", [10, 600])
+def test_blank_rows_of_a_typed_table_end_sentences_whatever_its_size(sentences, tmp_path):
+    rows = [["the", "D"], ["dog", "N"], [None, None]] * sentences
+    pd.DataFrame(rows, columns=["word", "tag"]).to_parquet(tmp_path / "tags.parquet")
+    records = read_records(tmp_path / "tags.parquet", "tags.parquet", Reading(tagged=True))
+    assert [len(record.symbols) for record in records] == [2] * sentences
+
+
+@pytest.mark.parametrize("text", ["{}\n{}\n", "[{}]"])
+def test_json_objects_without_keys_are_refused(text, write):
+    with pytest.raises(InputError, match="no objects with keys"):
+        list(read_records(write("a.jsonl", text), "a.jsonl", Reading()))

@@ -306,7 +306,7 @@ def test_trigrams_counted_by_shard_are_those_of_the_whole():
     assert union.counts.tolist() == direct.counts.tolist()
     assert (union.keys.dtype, union.counts.dtype) == (np.int64, np.float64)
     counts = np.array([*map("".join(sequences).count, "abcd"), len(sequences)]) + 0.5
-    assert union.unigram.tolist() == recurrent.unigram_of(whole).tolist()
+    assert union.unigram.tolist() == Trigrams.of(whole).unigram.tolist()
     assert union.unigram == pytest.approx(counts / counts.sum())
 
 

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -116,8 +116,16 @@ def _columnar(format: str, origin: str, header: list[str], batches: Callable[[in
                 yield done + row + 1, cells if cells.count("") < width or width == 1 else []
             done += len(batch)
 
-    opening = list(islice((row for row in rows(OPENING, range(width)) if row[1]), OPENING))
-    few = list(opening) if len(opening) < OPENING else None  # then its file need not stay open
+    first: list[Row] = []  # with the blank rows, which end sentences
+    opening: list[Row] = []
+    for row in rows(OPENING, range(width)):
+        if row[1] or (first and first[-1][1]):
+            first.append(row)
+        if row[1]:
+            opening.append(row)
+        if len(opening) == OPENING:
+            break
+    few = first if len(opening) < OPENING else None  # then its file need not stay open
 
     def every(needed: Collection[int]) -> Iterator[Row]:
         """Yield all rows, from memory if the first rows that were sampled are all there are."""
@@ -157,6 +165,8 @@ def json_table(document: Document, ahead: Document) -> Table:
         unit, first = "line", list(json_values(ahead, ahead.opening, "object"))
     header = list(dict.fromkeys(chain.from_iterable(v for _, v in first if isinstance(v, dict))))
     origin = f"{document.name}, {unit}"
+    if first and not header:
+        raise InputError(f"{origin} {first[0][0]}: the first values are no objects with keys.")
 
     def row(number: int, value: Any) -> Row:
         """Return an object's values in the header's order."""

@@ -130,7 +130,8 @@ def alarm_threshold(scores: Array, rate: float, effective_size: float, outliers:
 
     It is the lowest of them that at most `rate` of new normal sequences exceed. That holds with
     `_CONFIDENCE`, unless the safety margin would take more than half of `rate`. So many of
-    the scores as `outliers` are probably not normal, and may use up most of that margin.
+    the scores as `outliers` seem not to be normal. Clean data has a few, but any beyond a third
+    of the alarms are not counted as false, and may use up most of that margin.
 
     The scores are worth n = `effective_size` independent ones. On average k in n + 1 exceed the
     k-th highest, and fewer where scores tie. If even the highest is exceeded too often, it is
@@ -139,5 +140,5 @@ def alarm_threshold(scores: Array, rate: float, effective_size: float, outliers:
     size = max(round(effective_size), 1)
     safe_rank = int((bdtr(np.arange(size), size, rate) <= 1 - _CONFIDENCE).sum())
     rank = (max(safe_rank, math.ceil(rate * size / 2)) - 1) * len(scores) // size + 1
-    rank = max(rank, min(rank + outliers, int(_MOST_USED * rate * len(scores))))
+    rank = max(rank, min(rank + outliers - rank // 3, int(_MOST_USED * rate * len(scores))))
     return float(np.sort(scores)[-rank] + max(-np.log10(rate * (size + 1)), 0))

@@ -12,6 +12,7 @@ from hankelspan.sequences.corpus import Corpus
 _ENOUGH = 5  # waits, from which a step has a limit of its own
 _LATE = 200  # one normal wait in so many reaches the limit
 _LEAST_SCALE = 0.05  # in natural logarithms: waits that never vary may still grow by a few percent
+_RECORD_SCALE = 0.1  # the same, for a wait that is longer than any in training
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Lateness:
     A step is a pair of consecutive symbols; or, where that is rare, any arrival of the second; or
     else any event at all. `steps` has their sorted keys. For each, `medians` is in seconds, and a
     log wait is late by its excess over `limits`, in units of `scales`. `resolution`, the shortest
-    positive wait, is added to every wait before its logarithm is taken.
+    positive wait, is added to every wait before its logarithm is taken. A step whose waits vary
+    widely has a large scale, so a log wait is also late by its excess over the `longest` of all.
     """
 
     steps: Array
@@ -29,6 +31,7 @@ class Lateness:
     limits: Array
     scales: Array
     resolution: float
+    longest: float
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Lateness:
@@ -49,7 +52,14 @@ class Lateness:
         excess = (totals[ends] - totals[ends - top]) / top - logs[ends - top - 1]
         scales = np.maximum(excess, _LEAST_SCALE) + 2 / sizes
         limits = logs[ends - 1 - sizes // _LATE]
-        return cls(steps, waits[ends - 1 - sizes // 2], limits, scales, resolution)
+        return cls(
+            steps,
+            waits[ends - 1 - sizes // 2],
+            limits,
+            scales,
+            resolution,
+            float(logs.max()) if len(logs) else 0.0,
+        )
 
     def of(self, previous: Array, symbols: Array, waits: Array) -> Array:
         """Return how late each of `symbols` came, `waits` seconds after the symbol in `previous`.
@@ -59,8 +69,9 @@ class Lateness:
         if not len(self.steps):
             return np.zeros(len(waits))
         rows = self._rows(previous, symbols)
-        excess = (np.log(waits + self.resolution) - self.limits[rows]) / self.scales[rows]
-        return np.asarray(np.fmax(excess, 0))
+        logs = np.log(waits + self.resolution)
+        excess = (logs - self.limits[rows]) / self.scales[rows]
+        return np.asarray(np.fmax(np.fmax(excess, (logs - self.longest) / _RECORD_SCALE), 0))
 
     def usual(self, previous: int, symbol: int) -> float:
         """Return the median seconds that normal cases wait for `symbol` after `previous`."""

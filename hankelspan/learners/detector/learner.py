@@ -22,7 +22,7 @@ from hankelspan.learners.detector.calibration import (
 )
 from hankelspan.learners.detector.monitor import lifetime_values
 from hankelspan.learners.detector.screening import find_outliers
-from hankelspan.learners.detector.views import LATE, ORDER_VIEWS, REASONS, Views
+from hankelspan.learners.detector.views import END, LATE, ORDER_VIEWS, REASONS, Views
 from hankelspan.learners.examples import Examples
 from hankelspan.models.assessment import Assessment
 from hankelspan.options.training import TrainOptions
@@ -273,7 +273,7 @@ class DetectorLearner(Learner):
         `reason` is made more specific for an unseen symbol, and for 0, the end.
         """
         if reason == REASONS["symbol"] and symbol == 0:
-            reason = "an unlikely end"
+            reason = END
         return {
             "position": position,
             "expected": [self.alphabet[code - 1] if code else None for code in expected],

@@ -8,13 +8,15 @@ import numpy as np
 
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.detector.balances import imbalance
-from hankelspan.learners.detector.views import LATE, REASONS, STRETCH, Views
+from hankelspan.learners.detector.views import END, LATE, REASONS, STRETCH, Views
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.kneser_ney import interpolate
 from hankelspan.sequences.substrings import advance_nodes, start_nodes
 
-# The reason for an alarm of each measure, in the order of their columns.
-RUNNING_REASONS = REASONS["symbol"], REASONS["stretch"], REASONS["relations"], LATE
+# The reason for an alarm of each measure, in the order of their columns. The end has a measure of
+# its own, since in many logs it is the most surprising step, and would hide those before it.
+RUNNING_REASONS = REASONS["symbol"], REASONS["stretch"], REASONS["relations"], END, LATE
+_MEASURES = len(RUNNING_REASONS)
 
 
 class Arrivals(NamedTuple):
@@ -49,7 +51,7 @@ class Monitor:
         """
         assert views.balances
         self._views = views
-        widths = views.order.substrings.depth + 1, len(views.balances.table), STRETCH, 4
+        widths = views.order.substrings.depth + 1, len(views.balances.table), STRETCH, _MEASURES
         kinds = np.int32, np.int32, np.float32, np.float64
         self._state = [np.zeros((0, n), kind) for n, kind in zip(widths, kinds, strict=True)]
 
@@ -64,16 +66,16 @@ class Monitor:
         if (missing := int(arrivals.slots.max(initial=0)) + 1 - len(self._state[0])) > 0:
             more = max(missing, len(self._state[0]) // 2)
             self._state = [np.pad(each, ((0, more), (0, 0))) for each in self._state]
-        values = np.zeros((len(arrivals.slots), 4))
+        values = np.zeros((len(arrivals.slots), _MEASURES))
         if views.lateness:
-            values[:, 3] = views.lateness.of(arrivals.previous, arrivals.symbols, arrivals.waits)
+            values[:, -1] = views.lateness.of(arrivals.previous, arrivals.symbols, arrivals.waits)
         symbols = views.training_codes[arrivals.symbols]
         ngrams = tree.firsts, tree.symbols, views.order.interpolation_weights, views.order.floor
         balances = views.balances.columns, views.balances.table
         events = arrivals.slots, arrivals.positions, symbols
         nodes, counts, recent, highest = self._state
         contexts = _advance(*ngrams, *balances, nodes, counts, recent, highest, *events, values)
-        return values[:, : 4 if views.lateness else 3], contexts
+        return values if views.lateness else values[:, :-1], contexts
 
     def copy(self) -> Monitor:
         """Return a monitor of the same cases, whose `advance` leaves this one unchanged."""
@@ -88,7 +90,7 @@ def lifetime_values(views: Views, corpus: Corpus, growth: float = 1.0) -> Array:
     With `growth`, they are upper estimates for views fitted on that many times as much data.
     """
     values: Array = Monitor(views).advance(Arrivals.of(corpus))[0][corpus.bounds[1:] - 1]
-    values[:, :3] += np.log(growth)
+    values[:, : _MEASURES - 1] += np.log(growth)
     return values
 
 
@@ -139,6 +141,9 @@ def _advance(
             values[i, 1] += recent[slot, k]
         values[i, 2] = imbalance(table[columns[symbol]], counts[slot])
         counts[slot, columns[symbol]] += 1
-        for k in range(4):
+        if symbol == 0:
+            values[i, 3] = max(values[i, 0], values[i, 2])
+            values[i, 0] = values[i, 1] = values[i, 2] = 0
+        for k in range(_MEASURES):
             highest[slot, k] = values[i, k] = max(values[i, k], highest[slot, k])
     return contexts

@@ -12,7 +12,7 @@ from hankelspan.errors import InputError, option
 from hankelspan.learners.base import Note, Result
 from hankelspan.learners.detector.learner import DetectorLearner
 from hankelspan.learners.detector.monitor import RUNNING_REASONS, Arrivals, Monitor
-from hankelspan.learners.detector.views import LATE, MAX_EXPECTED
+from hankelspan.learners.detector.views import END, LATE, MAX_EXPECTED
 from hankelspan.sequences.corpus import Corpus
 
 
@@ -65,5 +65,5 @@ class RunningDetector(DetectorLearner):
             return self.late_step(position, previous, symbol, wait)
         usual = self.views.order.likeliest_after(context, MAX_EXPECTED + 1)
         expected = usual[usual != symbol][:MAX_EXPECTED]
-        reason = RUNNING_REASONS[rarities[:3].argmax()]
+        reason = RUNNING_REASONS[rarities[:3].argmax()] if symbol else END
         return self.wrong_symbol(position, symbol, expected, reason)

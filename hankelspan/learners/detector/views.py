@@ -23,6 +23,7 @@ REASONS = {
     "neighbour": "an unusual mix of symbols",
     "relations": "counts that do not fit together",
 }
+END = "an unlikely end"
 LATE = "a late step"  # the reason of the view of timing, which follows those if there are times
 ORDER_VIEWS = 3  # the first views, which depend on the order of the symbols
 _LOGARITHMIC = [list(REASONS).index(view) for view in ("symbol", "stretch", "relations")]
