@@ -69,7 +69,13 @@ class Detector(Remembering):
 
     def result(self, sequence):
         new = sequence not in self.sequences
-        return {"score": float(new), "anomalous": new, "position": 1, "expected": ["b", None]}
+        return {
+            "score": float(new),
+            "anomalous": new,
+            "position": 1,
+            "expected": ["b", None],
+            "reason": "new",
+        }
 
 
 class Classifier(Remembering):

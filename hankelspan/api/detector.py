@@ -13,7 +13,6 @@ from hankelspan.errors import InputError, option
 from hankelspan.formats.files import STDIN
 from hankelspan.formats.inputs import is_path
 from hankelspan.formats.reader import File, Reader
-from hankelspan.formats.records import Needs
 from hankelspan.jobs import LEARNERS
 from hankelspan.labelled.labels import Example
 from hankelspan.learners.base import Result
@@ -21,7 +20,6 @@ from hankelspan.learners.detector.following import OpenCases
 from hankelspan.learners.detector.learner import DetectorLearner
 from hankelspan.learners.detector.running import RunningDetector
 from hankelspan.options.declaration import select
-from hankelspan.options.reading import Reading
 from hankelspan.options.usage import FrameOptions, LearnerUseOptions
 from hankelspan.streams.arrivals import BadLines
 from hankelspan.streams.events import stream_events
@@ -107,11 +105,6 @@ class Detector(TrainedLearner):
         running = RunningDetector.of(cast(DetectorLearner, self._learner))
         return type(self)(replace(self._saved, solver=running))
 
-    def _needs(self, reading: Reading, labelled: bool, **options: Any) -> Needs:
-        """Return the reader's requirements, which include certain durations if timing is judged."""
-        timed = cast(DetectorLearner, self._learner).views.lateness is not None
-        return replace(super()._needs(reading, labelled, **options), timed=timed)
-
     def _follow(self, keywords: Mapping[str, Any], timeout: float | None) -> Iterator[Result]:
         """Yield a result for each line of standard input as it arrives, and each timed-out case.
 
@@ -126,6 +119,7 @@ class Detector(TrainedLearner):
                 cases = OpenCases(learner, timeout)
                 for rows in stream_events(source, asked, needs, bad):
                     yield from cases.follow(rows)
+                yield from cases.finish()
             else:
                 for records in stream_records(source, asked, needs, bad):
                     yield from self._lines(records)

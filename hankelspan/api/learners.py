@@ -110,9 +110,8 @@ class TrainedLearner(Saved):
         changes = {name: value for name, value in options.items() if value is not None}
         needs = needs_of(replace(training.options, **changes), reading.verbatim, training.known)
         use = needs.use if labelled else "ignored"
-        return replace(
-            needs, use=use, own=self._saved.reading, alphabet=frozenset(training.alphabet)
-        )
+        own, alphabet = self._saved.reading, frozenset(training.alphabet)
+        return replace(needs, use=use, own=own, alphabet=alphabet, timed=self._learner.uses_times)
 
     def _records(self, data: Any, keywords: Mapping[str, Any]) -> Iterator[Record]:
         """Read the sequences of `data` with the layout in `keywords`, and ignore any labels."""

@@ -14,6 +14,7 @@ from hankelspan.options import usage
 from hankelspan.options.declaration import select
 from hankelspan.options.job import Help
 from hankelspan.options.reading import SEQUENCE_READING
+from hankelspan.paths import as_path
 from hankelspan.text import cell, label
 
 _LISTED = 12  # of the symbols that only one model has
@@ -45,7 +46,7 @@ def compare(
     json: Json = False,
 ) -> None:
     """Print how two models or two corpora differ, from `hankelspan.compare`."""
-    result = hankelspan.compare(first, second, **keywords)
+    result = hankelspan.compare(as_path(first), as_path(second), **keywords)
     if isinstance(result, hankelspan.Drift):
         emit_json(asdict(result)) if json else emit(_drift_text(result))
     elif json:

@@ -15,8 +15,9 @@ from hankelspan.formats.misreadings import refuse_misread_pairs, refuse_misread_
 from hankelspan.formats.opened import path_or_lines
 from hankelspan.formats.reader import File, Reader, ReadingReport
 from hankelspan.formats.records import OPENING, Needs, Record, as_symbols
-from hankelspan.formats.tables.cells import are_codes, are_lists, items_of
+from hankelspan.formats.tables.cells import are_codes, are_lists, fold, items_of
 from hankelspan.formats.tables.headers import named_columns
+from hankelspan.formats.tables.names import CASE
 from hankelspan.formats.tables.typed import frame_table, is_frame, names_of
 from hankelspan.formats.tagged import Sentence, check_tags
 from hankelspan.options.reading import PLAIN, Reading
@@ -62,6 +63,7 @@ class Input:
         asked, needs = asked or Reading(), needs or Needs()
         shaped = padding is not None or lengths is not None
         data = data if shaped else path_or_lines(data, asked, needs)
+        data = _with_index_of_ids(data, asked, needs)
         tabular = is_frame(data) and lengths is None and (padding is None or asked.id_column)
         if tabular and (len(names_of(data)) > 1 or named_columns(asked)):
             return _frame_input(data, asked, needs, padding)
@@ -125,6 +127,25 @@ def _refuse_file_format(asked: Reading, given: str) -> None:
     """Refuse a format that only files can have. `given` words the data, as "a data frame was"."""
     if asked.format not in (None, *PLAIN) and not asked.tagged:
         raise InputError(f"{option('format', asked.format)} is for files; {given} given.")
+
+
+def _with_index_of_ids(data: Any, asked: Reading, needs: Needs) -> Any:
+    """Return a pandas frame with its index as columns, if that has a role; else return `data`.
+
+    An index has a role if a flag or the model names it, or if it looks like the cases of a log.
+    """
+    if not (is_frame(data) and hasattr(type(data), "reset_index")):
+        return data
+    readings = [asked, needs.own] if needs.own else [asked]
+    named = {fold(x) for each in readings for name in named_columns(each) for x in name.split("+")}
+    levels = [level for level in data.index.names if level and level not in data.columns]
+    roles = [x for x in levels if fold(str(x)) in named or _groups_rows(data.index, x)]
+    return data.reset_index(roles) if roles else data
+
+
+def _groups_rows(index: Any, level: Any) -> bool:
+    """Return whether a level of a pandas index is named like a column of cases, and repeats."""
+    return bool(CASE.fullmatch(fold(str(level))) and index.get_level_values(level).has_duplicates)
 
 
 def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Input:

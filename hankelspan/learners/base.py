@@ -155,6 +155,11 @@ class Learner(ABC):
         """The bytes that `apply` needs for each sequence, however short; by default 8,000."""
         return 8000
 
+    @property
+    def uses_times(self) -> bool:
+        """Whether results depend on the durations in a log, which must then be unambiguous."""
+        return False
+
     def to_automaton(self) -> Automaton:
         """Return the model as one weighted automaton. By default, raise `InputError`."""
         raise InputError(f"A {self.kind} is no single automaton, so it has none to export.")

@@ -1,7 +1,7 @@
 """Read a stream whose rows are the interleaved events of many cases."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -14,9 +14,13 @@ from hankelspan.formats.reader import Part, Reader
 from hankelspan.formats.records import Document, Line, Needs
 from hankelspan.formats.tables import durations, times
 from hankelspan.formats.tables.cases import date_orders
+from hankelspan.formats.tables.delimited import later_table
+from hankelspan.formats.tables.dialects import Dialect
 from hankelspan.formats.tables.events import TIME_ADVICE, EventReader, Events, Spellings
 from hankelspan.formats.tables.headers import named_columns
-from hankelspan.formats.tables.layout import TableLayout
+from hankelspan.formats.tables.layout import TableLayout, find_layout
+from hankelspan.formats.tables.table import Row, Table
+from hankelspan.formats.tables.typed import json_table
 from hankelspan.learners.detector.following import EventRow
 from hankelspan.options.reading import LOGS, Reading
 from hankelspan.streams.arrivals import BadLines, is_text
@@ -79,36 +83,58 @@ def _is_only_header(lines: list[Line], needs: Needs) -> bool:
 def _event_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | None:
     """Return a stream's first lines as a table if they are rows of events, or else None.
 
-    If the lines are refused, fewer are tried, since one of them may be bad. Without a header or a
-    flag, the columns are the id, the event and any time.
+    If the lines are refused, fewer are tried, since one of them may be bad.
     """
     needs = replace(needs, events=True)
-    readings = [asked]
-    if not named_columns(asked) and (width := _positional_width(opening, needs)):
-        time = "3" if width > 2 and asked.time_column is None else asked.time_column
-        readings.append(replace(asked, id_column="1", column="2", time_column=time))
-    for reading in readings:
-        for lines in (opening, opening[:2], opening[:3:2], opening[:1], opening[1:3]):
-            with suppress(InputError):
-                part = Reader([], reading, needs).part(Document(NAME, lines, reading))
-                layout = part.layout if part else None
-                if layout and layout.row == "event" and (layout.header or named_columns(reading)):
-                    return part
+    for lines in (opening, opening[:2], opening[:3:2], opening[:1], opening[1:3]):
+        with suppress(InputError):
+            part = Reader([], asked, needs).part(Document(NAME, lines, asked))
+            layout = part.layout if part else None
+            if layout and layout.row == "event" and (layout.header or named_columns(asked)):
+                return part
+    return None if named_columns(asked) else _positional_table(opening, asked, needs)
+
+
+def _positional_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | None:
+    """Return a table of id, event and any time, if one of the first lines looks like its row."""
+    for number, line in opening[:_MOST_HELD]:
+        if not (dialect := _positional_dialect(line, needs)):
+            continue
+        rows = dialect.sample([(number, line)])
+        header = ["id", "event", "time"][: len(rows[0][1])]
+        time = "time" if len(header) > 2 and asked.time_column is None else ""
+        reading = replace(asked, id_column="id", column="event", time_column=time)
+        first: list[Row] = [(number, list(rows[0][1]))]
+        table = Table("csv", f"{NAME}, line", header, len(header), number, first, _no_rows, dialect)
+        layout = find_layout(table, reading, needs)
+        clock = layout.known_clock and replace(layout.known_clock, column="time")
+        return Part(None, table, replace(layout, known_clock=clock))
     return None
 
 
-def _positional_width(opening: list[Line], needs: Needs) -> int:
-    """Return the number of cells in the first line that looks like id, event and any time, or 0."""
-    for _, line in opening[:_MOST_HELD]:
-        cells = _cells(line)
-        if len(cells) not in (2, 3) or line.lstrip()[0] in "[{" or needs.knows(line):
+def _no_rows(_: Collection[int]) -> Iterator[Row]:
+    """Yield nothing, for a table that only shows the layout."""
+    return iter(())
+
+
+def _positional_dialect(line: str, needs: Needs) -> Dialect | None:
+    """Return the dialect in which a line is an id, an event and any time, or None.
+
+    Spaces separate cells only for a model of a log, since other models read lines of tokens.
+    """
+    if line.lstrip()[0] in "[{" or needs.knows(line):
+        return None
+    for separator in "\t,;|" + " " * (needs.format in LOGS):
+        dialect = Dialect.of(separator, [line])
+        cells = next((cells for _, cells in dialect.sample([(1, line)])), [])
+        if len(cells) not in (2, 3):
             continue
         timed = len(cells) == 3 and times.kind_of_column("time", cells[2:], None)
-        named = needs.format != "chars" and re.search(r"\d", cells[0])
+        named = needs.format != "chars" and separator != " " and re.search(r"\d", cells[0])
         tokens = needs.format == "tokens" and needs.knows(cells[1])
         if cells[1] in needs.alphabet or tokens or timed or named:
-            return len(cells)
-    return 0
+            return dialect
+    return None
 
 
 class _EventTable:
@@ -124,26 +150,30 @@ class _EventTable:
             layout = replace(layout, roles=roles, clocks=[clock], units=[unit])
         self._layout = layout
         self._spellings = [Spellings() for _ in layout.clocks]
+        self._kinds: set[int] = set()  # of the times so far: one at most
         own = needs.own
         # A model of lines has no symbol with a space, so a cell may hold several of its symbols.
         self._split = own.format if own and not own.id_column else None
 
     def rows(self, lines: list[Line]) -> Iterator[EventRow]:
         """Yield the event of each row among `lines`, or raise an `InputError` if one is bad."""
-        asked = self._layout.reading
-        part = Reader([], asked, self._needs, self._layout).part(Document(NAME, lines, asked))
-        if part is None:
+        layout, document = self._layout, Document(NAME, lines, self._layout.reading)
+        if not document.first_lines():
             return
-        if not (part.table and part.layout):
-            raise InputError("this is not a row of the table.")
+        if not layout.dialect:
+            table = json_table(document, document)
+        elif later := later_table(document, self._needs, layout):
+            table = later
+        else:
+            raise InputError(f"this is not a row of the table, which has {layout.width} columns.")
         names: dict[int, str] = {}
-        reader = EventReader(len(self._layout.clocks), names)
-        for events in reader.read(part.table, part.layout):
+        reader = EventReader(len(layout.clocks), names)
+        for events in reader.read(table, layout.adapt(table, self._needs)):
             cells = [self._symbols(cell) for cell in events.alphabet]
             columns = events.lines, events.cases, events.symbols, self._seconds(events, reader)
             for line, case, code, seconds in zip(*(c.tolist() for c in columns), strict=True):
                 yield EventRow(line, names[case], cells[code], seconds)
-        if part.table.skipped:  # as a title, units or a total
+        if table.skipped:  # as a title, units or a total
             raise InputError("this is not a row of events.")
 
     def _symbols(self, cell: str) -> list[str]:
@@ -160,7 +190,12 @@ class _EventTable:
         seen = [self._spellings[0] | reader.spellings[0]]
         if seen[0].day_first and seen[0].month_first:
             raise InputError(f"the day and the month have changed places. {TIME_ADVICE}")
-        self._spellings = seen
+        if len(kinds := self._kinds.union(events.kinds[:, 0].tolist())) > 1:
+            raise InputError(
+                "the time is of another kind than those before it. Write all with a zone, without "
+                "one, or as numbers."
+            )
+        self._spellings, self._kinds = seen, kinds
         sides = date_orders(durations.with_known_order(self._layout, seen)[0])
         if len(sides) > 1 and events.swaps.any():
             if not self._needs.timed:

@@ -40,3 +40,18 @@ def test_a_sequence_model_keeps_ids(cli):
     LOG.to_csv("log.csv", index=False)
     for command in ("score", "predict"):
         assert cli(command, "model", "log.csv").out.split("\t")[:2] == ["2", "1000"]
+
+
+def test_the_index_of_a_frame_may_hold_the_cases():
+    detector = hankelspan.train_detector(LOG.set_index("case"), false_alarms=0.1)
+    assert detector.apply(LOG.set_index("case")) == detector.apply(LOG)
+    assert len(detector.apply(LOG)) == len(CASES)
+    for unnamed in (LOG.rename(columns={"case": "x"}).set_index("x"), LOG[["activity"]]):
+        with pytest.raises(hankelspan.InputError, match="no column groups"):
+            detector.apply(unnamed.assign(cost=1.5))
+
+
+def test_times_of_day_that_pass_midnight_are_not_sorted_silently():
+    log = pd.DataFrame({"case": 1, "activity": list("abc"), "at": ["23:58", "23:59", "00:01"]})
+    with pytest.raises(hankelspan.InputError, match=r"row 3: .*midnight"):
+        hankelspan.basis(log, time_column="at")

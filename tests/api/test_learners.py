@@ -130,7 +130,7 @@ def test_a_detector_s_labels_anomalies_and_alarms(cli, write):
     assert cli(*evaluate, write("a", "a\n"), "--anomalies", "a").json["labels"] == [False, True]
     assert hankelspan.load("m").evaluate(["a", "b"], [1, -1])["labels"] == [False, True]
     alarm = cli("detector", "apply", "m", mixed).out.splitlines()[1]
-    assert alarm == "2\t1.0000\tanomalous\tsymbol 2 is c; expected b or the end"
+    assert alarm == "2\t1.0000\tanomalous\tnew; symbol 2 is c; expected b or the end"
 
 
 @pytest.mark.parametrize(("normal", "other"), [("green", "red"), (True, False), (1, 0), (0, 1)])

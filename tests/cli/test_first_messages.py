@@ -32,7 +32,8 @@ def test_characters_beside_words_are_noted():
 
 def test_an_empty_sequence_is_called_empty():
     result = {"score": 9, "anomalous": True, "position": 0, "line": 1, "sequence": []}
-    assert LEARNERS["detector"].format_result(result, None)[0][-1] == "the sequence is empty"
+    result |= {"reason": "an unlikely end", "expected": []}
+    assert LEARNERS["detector"].format_result(result, None)[0][-1].endswith("the sequence is empty")
 
 
 def test_a_transducer_refuses_an_unknown_header():

@@ -121,7 +121,8 @@ def test_a_solver_remembers_a_frame_s_columns(tmp_path, job):
         tmp_path / "m"
     )
     model = hankelspan.load(tmp_path / "m")
-    assert model.apply(file) == model.apply(frame) == model.apply(sentences(150))
+    named = [{"id": f"c{n}"} | each for n, each in enumerate(model.apply(sentences(150)))]
+    assert model.apply(file) == model.apply(frame) == named
     assert model.evaluate(file)["sequences"] == 150
 
 

@@ -30,7 +30,10 @@ def test_a_detector_finds_the_ids_of_an_open_file(write):
     with path.open() as first, path.open() as second:
         detector = hankelspan.train_detector(first, false_alarms=0.2)
         assert sorted(detector.alphabet) == ["in", "out", "pay"]
-        assert detector.apply(second) == detector.apply(io.StringIO(IDS)) == detector.apply(CASES)
+        results = detector.apply(second)
+    assert results == detector.apply(io.StringIO(IDS))
+    assert [result.pop("id") for result in results][:2] == ["blk_0", "blk_1"]
+    assert results == detector.apply(CASES)
 
 
 def test_an_open_log_is_read_from_where_it_stands(write, frame):

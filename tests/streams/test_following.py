@@ -165,3 +165,44 @@ def test_a_live_pipe_is_answered_row_by_row_and_times_out_by_the_wall_clock(mode
         assert json.loads(process.stdout.readline())["anomalous"]
         process.stdin.close()
     assert process.returncode == 0
+
+
+def test_one_mistyped_year_closes_no_other_case(follow):
+    rows = ["1,order,2024-03-14 00:00", "2,order,2042-03-14 00:10", "1,check,2024-03-14 01:30"]
+
+    def closed(rows):
+        lines = follow("timed", HEADER + "\n".join(rows), "--timeout", "3h", "--json").lines
+        return [each["id"] for each in lines if each["closed"]]
+
+    assert closed(rows) == []
+    assert closed(rows[:2]) == closed([*rows[:2], "2,check,2042-03-14 01:30"]) == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "event"),
+    [
+        ("blk_1,a b\n", "a b"),
+        ("x order\n", "order"),
+        ("1,order,Mar 14 2024 10:00:01\n", "order"),
+        ('1;"a;b";2024-03-14\n', "a;b"),
+    ],
+)
+def test_a_single_row_without_a_header_is_id_event_and_time(follow, text, event):
+    assert [line["event"] for line in follow("timed", text, "--json").lines] == [event]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [("x", "3 columns"), ("{bad", "3 columns"), ("2,order,2024-03-14T00:10Z", "another kind")],
+)
+def test_a_bad_line_s_message_names_its_cause(follow, bad, cause):
+    follow("timed", f"{HEADER}1,order,2024-03-14 00:00\n{bad}\n").refused("line 3:", cause)
+
+
+def test_rows_without_a_header_have_the_date_order_of_the_model(follow, models):
+    orders(500, 0).to_csv(models / "us.csv", index=False, date_format="%m/%d/%Y %H:%M:%S")
+    hankelspan.train_detector(models / "us.csv", output=models / "us")
+    lines = follow(
+        "us", "1,order,03/04/2024 23:30:00\n1,check,03/05/2024 01:00:00\n", "--json"
+    ).lines
+    assert [line["anomalous"] for line in lines] == [False, False]

@@ -82,6 +82,7 @@ def steps_of(events: Events, clock: int) -> Steps:
         "gap": within & gaps[timed][1:],
         "gap and back": gaps[timed][1:] & (moves[0] < 0) & (moves[1] < 0),
         "swap": within & (np.diff(sides[0]) != np.diff(sides[1])),
+        "midnight": within & (kinds[1:] == times.HOUR) & (np.diff(sides[0]) < -times.DAY / 2),
         "leap": within & (kinds[1:] == times.YEARLESS) & (abs(np.diff(sides[0])) > 183 * times.DAY),
     }
     places = {name: timed[1:][mask] for name, mask in troubles.items() if mask.any()}
@@ -166,6 +167,8 @@ def ambiguity(spellings: Spellings, steps: Steps, order_matters: bool) -> str | 
         return f"{next(iter(spellings.short.values()))} could have its year first or last."
     if "leap" in steps.places:
         return f"{steps.places['leap']}: the time has no year, and the case may run into a new one."
+    if "midnight" in steps.places:
+        return f"{steps.places['midnight']}: the time has no date, and the case may pass midnight."
     return None
 
 

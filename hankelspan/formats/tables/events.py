@@ -247,7 +247,8 @@ class EventReader:
         except ValueError as error:
             if not self._layout.roles.time or (table.format == "xes" and not text.strip(NO_EVENT)):
                 return 0, 0, 0, -1
-            raise InputError(f"{describe()} {error}. {TIME_ADVICE}") from None
+            advice = TIME_ADVICE if text else f"Fill it, or drop the row. {KEEP_ORDER}"
+            raise InputError(f"{describe()} {error}. {advice}") from None
         seconds = [each for each in (day_first, month_first) if each is not None]
         side = "either" if seconds[1:] else "month_first" if day_first is None else "day_first"
         if day_first != month_first and not getattr(spellings, side):

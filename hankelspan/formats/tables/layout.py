@@ -121,7 +121,10 @@ def _row_kind(table: Table, roles: Roles, asked: Reading, needs: Needs, listed: 
     if asked.tagged:
         by_row = table.format in ("jsonl", "frame") and not roles.id
         return "sequence" if listed or by_row or _are_aligned(table, roles) else "word"
-    like_log = needs.format in LOGS or (needs.own and needs.own.id_column and roles.id)
+    own = needs.own
+    like_log = needs.format in LOGS or (
+        own and own.id_column and (roles.id or table.find(own.column or ""))
+    )
     if not roles.id:
         if like_log and not listed and asked.format not in PLAIN and asked.column is None:
             raise table.error(

@@ -18,6 +18,9 @@ from hankelspan.learners.detector.running import RunningDetector
 MAX_CASES = 50_000  # open ones, beyond which those that seem to have ended are forgotten
 
 
+_LEAP = 7 * 86_400  # seconds, or ten timeouts, beyond which a row's time may be a mistake
+
+
 class EventRow(NamedTuple):
     """The next `symbols` of the case `name`, usually one, and their time in `seconds` or NaN.
 
@@ -62,7 +65,8 @@ class OpenCases:
         self._free: list[int] = []  # slots
         self._slots = 0
         self._silent: list[tuple[float, str]] = []  # a heap; a case may have been heard since
-        self._offset = 0.0  # the latest row's time, less the wall clock's then
+        self._offset: float | None = None  # the latest row's time, less the wall clock's then
+        self._leap: float | None = None  # the latest row's time, if the clock has not followed it
         self._most = MAX_CASES
         # The events that wait for `_judge`, as rows of `Arrivals` and as the lines to answer.
         self._steps: list[tuple[int, int, int, int, float]] = []
@@ -74,23 +78,39 @@ class OpenCases:
         Call it without rows from time to time, so that silent cases are closed.
         """
         codes, wall = self._detector.codes, time.monotonic()
-        now = wall + self._offset
+        now = wall + (self._offset or 0)
         for row in rows:
-            now = now if math.isnan(row.seconds) else row.seconds
+            heard = now if math.isnan(row.seconds) else row.seconds
+            if not math.isnan(row.seconds) and self._believes(heard, now):
+                now, self._offset = heard, heard - wall
             self._close_silent(now)
             case = self._cases.get(row.name) if row.name else None
-            case = case or self._begin(row.name, now)
-            case.line, case.heard = row.line, max(now, case.heard)
+            case = case or self._begin(row.name, heard)
+            case.line, case.heard = row.line, max(heard, case.heard)
             for number, symbol in enumerate(row.symbols, 1):
                 self._queue(case, codes.get(symbol, len(codes) + 1), row.seconds)
                 self._answers.append((case, row.line, symbol, number == len(row.symbols)))
             if not row.name:
                 self._free.append(case.slot)
         self._close_silent(now)
-        self._offset = now - wall
         yield from self._judge()
         if self._timeout is None and len(self._cases) > self._most:
             self._forget_ended()
+
+    def finish(self) -> Iterator[Result]:
+        """At the stream's end, yield the results of the cases that its last row's time closes."""
+        if self._leap is not None:
+            self._close_silent(self._leap)
+        yield from self._judge()
+
+    def _believes(self, seconds: float, now: float) -> bool:
+        """Return whether the clock moves from `now` to a row's time.
+
+        A leap far ahead needs a second row, so that one mistyped year does not close every case.
+        """
+        far = self._offset is not None and seconds - now > max(_LEAP, 10 * (self._timeout or 0))
+        self._leap = seconds if far and self._leap is None else None
+        return self._leap is None
 
     def _begin(self, name: str | None, now: float) -> _Case:
         """Return a new case in a free slot. One with a `name` is kept open."""

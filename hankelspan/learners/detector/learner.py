@@ -290,6 +290,11 @@ class DetectorLearner(Learner):
         """The code of each symbol, from 1 up."""
         return numbering(self.alphabet)
 
+    @property
+    def uses_times(self) -> bool:
+        """Whether the detector has a view of timing."""
+        return self.views.lateness is not None
+
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
