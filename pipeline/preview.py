@@ -85,9 +85,8 @@ def _preview_basis(run: Run) -> Preview:
         basis=1,
     )
     disk = corpus.catalogue.size + passes * shards * shard.table_bytes + 2 * whole.table_bytes
-    return Preview(
-        dict(tasks), whole.nonzeros, whole.memory_bytes(reduction_of(job.basis)), int(disk)
-    )
+    memory = whole.memory_bytes(reduction_of(job.basis), len(corpus.catalogue.alphabet))
+    return Preview(dict(tasks), whole.nonzeros, memory, int(disk))
 
 
 def _preview_learning(run: Run, options: LearnOptions) -> Preview:
@@ -105,7 +104,7 @@ def _preview_learning(run: Run, options: LearnOptions) -> Preview:
     trees = [block.tree for block in blocks if block.tree]
     extents = [tree.forward.extent for tree in trees]
     memory = [block.memory_bytes(block.state_counts(options.states)[-1][-1]) for block in blocks]
-    memory += [tree.forward.extent.memory_bytes(tree.how) for tree in trees]
+    memory += [tree.memory_bytes(corpus) for tree in trees]
     if run.manifest.job.own_basis:
         extent, shards = survey(run, corpus, plan.designs[0].hankel())
         extents.append(extent.scaled(shards**_GROWTH))

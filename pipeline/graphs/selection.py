@@ -85,19 +85,19 @@ def check_table_size(
     key_width = Packing(len(catalogue.alphabet)).width
     if not run.manifest.finished and min(hankel.max_length, catalogue.longest) > 2 * key_width:
         extent, shards = survey(run, corpus, hankel)
-        check_fits(run, extent, reduction, int(2 * shards * extent.table_bytes))
+        memory = extent.memory_bytes(reduction, len(catalogue.alphabet)) if reduction else 0
+        check_fits(run, extent, memory, int(2 * shards * extent.table_bytes))
 
 
-def check_fits(run: Run, extent: Extent, reduction: Reduction | None, disk_bytes: int) -> None:
-    """Raise a `CapacityError` if a matrix of size `extent` needs too much disk or memory.
+def check_fits(run: Run, extent: Extent, memory_bytes: int, disk_bytes: int) -> None:
+    """Raise a `CapacityError` if a matrix of size `extent` needs too much memory or disk.
 
-    `disk_bytes` must fit in the store's free space plus what its checkpoints already use. Unless
-    `reduction` is None, selecting a basis with it must fit in a worker's memory.
+    `memory_bytes` must fit in a worker, and `disk_bytes` in the store's free space plus what its
+    checkpoints already use.
     """
     work = f"A matrix of about {extent.nonzeros:,} non-zeros"
-    if reduction:
-        needed = extent.memory_bytes(reduction)
-        limits.require_memory(needed, run.pool.memory, work, f"Lower {option('max_length')}")
+    if memory_bytes:
+        limits.require_memory(memory_bytes, run.pool.memory, work, f"Lower {option('max_length')}")
     free = run.store.backend.free_bytes()
     if disk_bytes > free and disk_bytes > free + run.store.checkpoints.bytes_used():
         raise CapacityError(
@@ -125,7 +125,8 @@ def select_bases(
                 f"statistic string is zero everywhere. Raise {option('max_length')}."
             )
         if not _has_checkpoint(run, tree.root(first)):
-            check_fits(run, extent, tree.how, extent.memory_bytes(tree.how) // 2)
+            memory = tree.memory_bytes(corpus)
+            check_fits(run, extent, memory, memory // 2)
     run.compute(*(tree.root(first) for tree in trees))
     bases = [_apply_method(run, tree, _select_both_sides(run, tree, first)) for tree in trees]
     run.compute(*bases)

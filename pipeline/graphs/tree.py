@@ -10,6 +10,7 @@ from functools import cached_property
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.selection.row_span import FAN_IN, Reduction
 from hankelspan.pipeline.engine.graph import Task, even_groups
+from hankelspan.pipeline.graphs.reading import StoredCorpus
 from hankelspan.pipeline.graphs.tables import Tables
 from hankelspan.tasks import selection, spans, witnesses
 from hankelspan.tasks.selection import Attempt
@@ -46,6 +47,11 @@ class SpanTree:
         passes = [buckets[0] for buckets in self._settled]
         arguments = children, passes, parts, self.how, attempt, list(cores)
         return Task("basis", selection.reduce_root, *arguments)
+
+    def memory_bytes(self, corpus: StoredCorpus) -> int:
+        """Estimate the bytes of the tree's largest task. `corpus` is the one that was counted."""
+        symbols = len(corpus.catalogue.alphabet) + self.forward.how.marks
+        return self.forward.extent.memory_bytes(self.how, symbols)
 
     @cached_property
     def _settled(self) -> tuple[list[Task], list[Task]]:

@@ -93,18 +93,18 @@ class Extent:
         """The number of leaves to divide these windows into."""
         return max(math.ceil((self.nonzeros + sum(self.strings)) / LEAF), 1)
 
-    def memory_bytes(self, reduction: Reduction) -> int:
+    def memory_bytes(self, reduction: Reduction, symbols: int) -> int:
         """Estimate the bytes of the largest task that selects a basis, without a large dense core.
 
         Strings of up to half the maximum length cover every entry, so they bound the size of the
         basis. If `reduction` settles pivots in the leaves, a worker holds all the long strings of
         those pivots. It holds the short ones a bucket at a time, and then as bits. Otherwise the
-        root may be sent the whole matrix.
+        root may be sent the whole matrix. `symbols` is the size of the alphabet.
         """
         leaf = 12 * min(self.nonzeros + sum(self.strings), LEAF)
         if reduction.settles_in_leaves:
             halves = self.strings[: (len(self.strings) + 1) // 2]
-            in_bitset = sum(halves[: bitset_length(sum(self.strings[1:2])) + 1])
+            in_bitset = sum(halves[: bitset_length(symbols) + 1])
             buckets = min(math.ceil(self.leaves / _LEAVES_A_BUCKET), 64)
             return leaf + 80 * (sum(halves) - in_bitset + in_bitset // buckets)
         return leaf + 30 * (self.nonzeros if reduction.gamma == UNLIMITED else sum(self.strings))
