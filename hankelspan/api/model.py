@@ -413,12 +413,20 @@ class Model(Saved, Drawn):
         return frozenset(self._learned.alphabet)
 
     def _encode(self, records: Iterable[Record]) -> Iterator[tuple[list[Record], Corpus]]:
-        """Yield batches of records with their integer codes; warn if most symbols are unseen."""
+        """Yield batches of records with their integer codes; warn if most symbols are unseen.
+
+        A model of a log also warns of an event that it knows only in another letter case or width.
+        """
         symbols = unseen = 0
+        twins: dict[str, str] = {}
         for batch, corpus in scoring.encode_batches(self._learned, records):
             symbols += int(corpus.lengths.sum())
             unseen += int(scoring.unseen_counts(corpus).sum())
+            if unseen and self._saved.reading.id_column and not twins:
+                twins = scoring.known_twins(batch, self._symbols)
             yield batch, corpus
+        for given, known in list(twins.items())[:1]:
+            note(f"The event {excerpt(given)} was unseen in training, which had {excerpt(known)}.")
         if 2 * unseen > symbols > 4:
             note(
                 f"{unseen:,} of {symbols:,} symbols were unseen in training. The model's symbols "

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -64,6 +65,14 @@ def locate(record: Record) -> dict[str, Any]:
 def named(record: Record) -> dict[str, Any]:
     """Return a record's `id` as a dict of one key, which is empty if it has none."""
     return {} if record.name is None else {"id": record.name}
+
+
+def known_twins(records: list[Record], alphabet: frozenset[str]) -> dict[str, str]:
+    """Map unseen symbols of `records` to those of `alphabet` that differ only in case or width."""
+    known = {normalize("NFKC", symbol).casefold(): symbol for symbol in alphabet}
+    unseen = sorted(set().union(*(record.symbols for record in records)) - alphabet)
+    pairs = ((symbol, known.get(normalize("NFKC", symbol).casefold())) for symbol in unseen)
+    return {symbol: twin for symbol, twin in pairs if twin}
 
 
 def read_records(given: Input) -> Iterator[Record]:

@@ -21,7 +21,7 @@ from hankelspan.text import label
 @command(
     Help(
         "Give each sequence's natural log-probability, its end included.",
-        ["score m test.txt", "score m test.txt | sort -k2 -g | head"],
+        ["score m test.txt", "score m test.txt --by-symbol --json"],
     ),
     select(usage.ScoreOptions),
     SEQUENCE_READING,
@@ -158,7 +158,9 @@ def inspect(model: ModelPath, keywords: Keywords, json: Json = False) -> None:
     select(usage.ExportOptions),
 )
 def export(
-    model: ModelPath,
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model file, or a basis's store.")
+    ],
     file: Annotated[
         str,
         typer.Argument(

@@ -19,7 +19,7 @@ class RunOptions(Options):
     """
 
     validation: Any = declare(
-        None, "Data to choose settings on. Without it, a tenth is held out.", flag=PATH_FLAG
+        None, "Data to choose settings on. Without it, training data is held out.", flag=PATH_FLAG
     )
     store: Path | None = declare(
         None,

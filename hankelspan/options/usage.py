@@ -208,8 +208,8 @@ class LearnerUseOptions(Options):
     )
     open: bool = declare(
         False,
-        "Judge sequences that have not ended. On standard input, follow rows of id, event and any "
-        "time, and answer each.",
+        "Judge sequences that have not ended. On standard input, `apply` follows rows of id, "
+        "event and any time, and answers each.",
     )
     timeout: Any = declare(
         None,

@@ -55,3 +55,9 @@ def test_times_of_day_that_pass_midnight_are_not_sorted_silently():
     log = pd.DataFrame({"case": 1, "activity": list("abc"), "at": ["23:58", "23:59", "00:01"]})
     with pytest.raises(hankelspan.InputError, match=r"row 3: .*midnight"):
         hankelspan.basis(log, time_column="at")
+
+
+def test_an_event_in_another_letter_case_is_named():
+    model = hankelspan.learn(LOG, kind="window")
+    with pytest.warns(UserWarning, match="'Check' was unseen in training, which had 'check'"):
+        model.predict(LOG.replace("check", "Check"))
