@@ -18,8 +18,8 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
     """Return the manifest to run `job` with, given the store's `old` one, or refuse the job.
 
     A store holds one corpus and one set of basis options; changing either needs `overwrite`, unless
-    the old run was refused. Other settings may change, and the run then reuses what checkpoints it
-    can.
+    the old run was refused for lack of memory or disk. Other settings may change, and the run then
+    reuses what checkpoints it can.
     """
     if old is None or not all(source.digest for source in old.job.sources):  # it has read nothing
         manifest = Manifest(job)

@@ -25,7 +25,7 @@ def result_file(run: Run) -> Iterator[BinaryIO]:
     """
 
     def record(draft: Path) -> bool:
-        """Save the draft's checksum in the manifest; return whether it may replace a file."""
+        """Save the draft's checksum in the manifest; return whether overwriting is allowed."""
         allowed = may_replace(run.manifest)
         run.manifest.written = _checksum(run.manifest.job, draft)
         run.save()
@@ -52,7 +52,10 @@ def holds_own_result(manifest: Manifest) -> bool:
 
 
 def _lacks_checksum(manifest: Manifest, job: Job) -> bool:
-    """Return whether a run finished writing `job`'s file but kept no checksum, as in format 1."""
+    """Return whether the manifest's run finished writing `job`'s result, but has no checksum.
+
+    Stores of format 1 record none.
+    """
     return manifest.finished and not manifest.written and manifest.job.output == job.output
 
 

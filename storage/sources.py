@@ -88,7 +88,10 @@ class Source:
 
     @property
     def content(self) -> list[str]:
-        """The strings that determine a table's rows: the digest, and any `column=value` folders."""
+        """The strings that identify this file's data: its digest, and any `column=value` folders.
+
+        Such folders in its path count because they add columns to a partitioned table.
+        """
         return [self.digest, *(part for part in Path(self.name).parent.parts if "=" in part)]
 
     def read_uint64(self, backend: Backend) -> NDArray[np.uint64]:

@@ -110,7 +110,10 @@ def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidat
 
 
 def count_grams(work: Work, tables: list[str], length: int) -> NgramTree:
-    """Merge window tables into the counts of all substrings of up to `length` symbols."""
+    """Return a tree of the corpus's counts of all substrings of up to `length` symbols.
+
+    `tables` names the checkpoints that hold the partial counts to merge.
+    """
     table = WindowTable.merged([work.load(CountedTable, name).table.between(0) for name in tables])
     return NgramTree.of(table, length, work.memory)
 

@@ -47,17 +47,17 @@ class Pieces:
 
     @property
     def shards(self) -> list[str]:
-        """The pieces that hold sequences."""
+        """The names of the checkpoints that hold encoded sequences."""
         return self.pieces[: len(self.pieces) - self.counted - self.timed]
 
     @property
     def case_lists(self) -> list[str]:
-        """The pieces that list the ids of a log's cases."""
+        """The names of the checkpoints that list an event log's case ids."""
         return self.pieces[len(self.shards) :][: self.counted]
 
     @property
     def timed_cases(self) -> list[str]:
-        """The piece that holds a sample of a log's cases with their times, if there is one."""
+        """The name of the checkpoint that samples an event log's timed cases, in a list; or []."""
         return self.pieces[len(self.pieces) - self.timed :]
 
 
@@ -88,7 +88,10 @@ class TableFiles:
         return Reader(files, self.reading, Needs(own=self.own), None if self.first else layout)
 
     def parts(self, reader: Reader) -> Iterator[Part]:
-        """Yield the reader's parts, stopping before the files that are only for looking ahead."""
+        """Yield the parts of the table that `reader` reads from the first `count` files.
+
+        Any later files are there only so that the reader can look ahead.
+        """
         later = {source.name for source in self.sources[self.count :]}
         return takewhile(
             lambda part: not (part.document and part.document.name in later), reader.parts()
@@ -142,7 +145,10 @@ class _LineReader:
             raise
 
     def publish(self, shards: Iterable[Shard]) -> Pieces:
-        """Store the shards, joining small neighbours, and return their names with `counts`."""
+        """Store the shards as checkpoints, joining small neighbours.
+
+        The result has their names, and the tallies of oddities met in reading, such as blank lines.
+        """
         return Pieces(
             self.work.publish_pieces(join_small_shards(shards, SHARD)), counts=+self.counts
         )

@@ -40,7 +40,10 @@ def run_job(
 
 
 def train(job: JobSpec, examples: Any, labels: Any, keywords: Mapping[str, Any]) -> Any:
-    """Run a learner's job and return the trained model. Keywords that it lacks are refused."""
+    """Train the learner `job` on `examples` and `labels`, and return the model.
+
+    `keywords` holds the options. An unknown one raises a `TypeError`.
+    """
     refuse_unknown(keywords, [*job.options, *job.reading, *job.running])
     return run_job(job, examples, keywords, labels)
 

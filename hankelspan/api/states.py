@@ -38,7 +38,7 @@ class PrefixState:
 
     @property
     def ended(self) -> bool:
-        """Whether the end has been stepped over."""
+        """Whether the sequence is finished, because `step(None)` has read its end."""
         return self._memory is None
 
     def step(self, symbol: Any) -> PrefixState:

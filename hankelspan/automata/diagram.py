@@ -178,11 +178,11 @@ def _pages(threshold: float) -> float:
 
 
 def _main_paths(edges: list[Edge], threshold: float) -> list[Edge]:
-    """Choose a connected subset of `edges`, which are sorted busiest first, to draw.
+    """Return the connected subset of `edges` to draw. They must be sorted busiest first.
 
-    It grows from the start, always by the busiest edge of a state that it already has. A new state
-    brings its busiest edge to another state, and so on, so that no path stops short. `threshold`
-    sets the limit on their number, and the least traffic of a light side edge.
+    The subset grows from the start, always by the busiest edge out of a state already reached. From
+    each new state it follows the busiest edges onward, so that no path stops short. A lower
+    `threshold` allows more edges, and admits improbable side edges with less traffic.
     """
     outgoing = defaultdict(list)
     for rank, edge in enumerate(edges):

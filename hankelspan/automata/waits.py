@@ -36,7 +36,7 @@ class EdgeWaits:
     def median(self, source: int, symbol: str, target: int) -> float | None:
         """Return the median seconds before `symbol` on the edge between two states, or None.
 
-        An edge that only a case's first event takes has none.
+        None means that too few timed events take the edge. A case's first event has no wait.
         """
         code = self._codes[symbol]
         events = np.flatnonzero((self._text[1:] == code) & np.isfinite(self._waits))

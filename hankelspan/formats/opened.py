@@ -21,11 +21,11 @@ from hankelspan.options.reading import Reading
 
 
 def path_or_lines(data: Any, asked: Reading, needs: Needs) -> Any:
-    """Return an open text file's lines if each is just a sequence, or else a path to its text.
+    """Turn an open text file into an iterator of its lines, or into a path to its text.
 
-    The path is the file's own, or that of a temporary copy. Lines are preferred because they can be
-    mixed with other values, but a job that takes labels gets a path. Other data is returned
-    unchanged.
+    Lines are preferred, because they can be mixed with other values. They are returned if each is a
+    plain sequence and the job takes no labels. The path is the file's own, or that of a temporary
+    copy. `data` that is not an open text file is returned unchanged.
     """
     if not isinstance(data, TextIOBase):
         return data
@@ -46,7 +46,7 @@ def path_or_lines(data: Any, asked: Reading, needs: Needs) -> Any:
 def _is_plain(document: Document, needs: Needs) -> bool:
     """Return whether each line of a document is just characters or tokens, without an id.
 
-    That may be so even for a model of event logs.
+    This can be true even if `needs` comes from a model that was trained on event logs.
     """
     if needs.own and needs.format != "chars":
         needs = replace(needs, own=replace(needs.own, format="tokens"))

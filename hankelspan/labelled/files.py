@@ -26,8 +26,8 @@ class LearnerNeeds(Needs):
 def needs_of(options: TrainOptions, verbatim: bool, known: Sequence[str] = ()) -> Needs:
     """Return a learner's requirements for the reader: its label parser and length limit.
 
-    `verbatim` makes the parser accept labels that only look wrong. `known` has the classes or
-    output symbols of a model that is already trained.
+    `verbatim` turns off the checks for suspicious labels, such as two spellings of one class.
+    `known` has the classes or output symbols of a model that is already trained.
     """
     job = LEARNERS[options.kind]
     if job.labels is None:

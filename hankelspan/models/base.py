@@ -64,7 +64,10 @@ class Design:
         return self.model.hankel(self, shifted)
 
     def candidate(self, states: int) -> Candidate:
-        """Return the unscored candidate of that many states, with the default smoothing."""
+        """Return an unscored `Candidate`: this design's settings for a model of `states` states.
+
+        It has the default smoothing.
+        """
         return Candidate(self.kind, self.max_length, states, self.model.default_smoothing(self))
 
 
@@ -100,15 +103,16 @@ class Predictor(ABC):
     @classmethod
     @abstractmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return the maximum lengths of counted strings to try on a corpus, ascending.
+        """Return the values of `max_length` worth trying for this kind of model, ascending.
 
-        There may be none, unless the user `asked` for this kind.
+        That is the length of the longest substrings counted, and `survey` describes the corpus. The
+        list may be empty, to skip this kind, unless the user `asked` for it.
         """
 
     @property
     @abstractmethod
     def states(self) -> int:
-        """The size of the model. Each kind says what it counts."""
+        """The model's size: by its kind, a number of states, a rank or a number of contexts."""
 
     @property
     @abstractmethod
@@ -199,9 +203,9 @@ class Predictor(ABC):
         )
 
     def leading(self, count: int) -> tuple[Array, Array]:
-        """Return up to `count` states to plot, and the (symbols, from, to) weights among them.
+        """Return the indices of up to `count` main states, and their transition weights, to plot.
 
-        By default there are no states, and both arrays are empty.
+        The weights have the shape (symbols, from, to). By default both arrays are empty.
         """
         return np.arange(0), np.zeros((self.outcomes - 1, 0, 0))
 
@@ -233,9 +237,10 @@ class Spectral(Predictor):
     @classmethod
     @abstractmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        """Return the numbers of states to try, ascending, in a group for each task.
+        """Return the numbers of states to try, ascending, in lists that one task each will score.
 
-        The basis has `side` strings on a side, over an alphabet of `symbols`.
+        `side` is the number of prefixes or suffixes in the basis, and `symbols` the alphabet's
+        size.
         """
 
     @classmethod

@@ -89,10 +89,10 @@ def _penalties(
 
 
 def _surroundings(text: Array, unseen_code: int, reach: int) -> tuple[Array, Array]:
-    """Cut `text` down to the stretches within `reach` of an unseen symbol; return it and a mask.
+    """Return `text` cut down to the stretches within `reach` of an unseen symbol, and a mask.
 
-    The mask marks the positions that hold such a symbol or follow one. An end that was made by
-    cutting follows none.
+    The mask marks, in the shortened text, each unseen symbol and up to `reach` positions after it
+    in its sequence. Zeros replace the parts that were cut out, and are not marked.
     """
 
     def following(symbols: Array) -> Array:
@@ -123,10 +123,11 @@ def _stand_ins(unigram: Array, whole_alphabet: int) -> Array:
 
 
 def _substitutions(text: Array, unseen_code: int, stand_ins: Array, digits: int) -> Iterator[Array]:
-    """Yield batches of copies of `text`, a row each, with `stand_ins` put for unseen symbols.
+    """Yield batches of copies of `text`, a row each, with unseen symbols replaced by `stand_ins`.
 
-    Each unseen symbol is either replaced or left. Copy n makes the choice for a sequence's k-th one
-    by digit k of n, cyclically. So up to `digits` neighbouring ones meet in every combination.
+    In a copy, each `unseen_code` is either kept or replaced. Any `digits` successive ones in a
+    sequence get every combination of choices: in copy n, the k-th takes its choice from digit k %
+    `digits` of n, written in base len(stand_ins) + 1.
     """
     unseen = text == unseen_code
     counted = np.cumsum(unseen)

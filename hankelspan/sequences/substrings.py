@@ -134,8 +134,8 @@ def _occurrences(
     """Return the CSR arrays (data, indices, indptr) of each sequence's substring counts.
 
     `text` has `rows` sequences. The columns are the nodes of up to `depth` symbols in the trie
-    `firsts`, `symbols`. `cell[node]` is one past the node's latest entry, which is in this row if
-    it is past its start.
+    `firsts`, `symbols`. The local `cell[node]` is one past the index of the node's latest entry,
+    which shows whether the current row has an entry for it yet.
     """
     counts, columns = np.empty(len(text) * depth, np.float32), np.empty(len(text) * depth, np.int32)
     starts, cell = np.zeros(rows + 1, np.int32), np.zeros(len(symbols), np.int32)

@@ -30,12 +30,12 @@ def refine(
     rival: Candidate,
     quick: bool = False,
 ) -> tuple[Task | None, Candidate]:
-    """Improve the `spectral` automaton by Gibbs sampling; return (its task, its scored candidate).
+    """Improve the `spectral` automaton by Gibbs sampling; return the result's task and candidate.
 
-    `start` is the candidate of `spectral`, and `trigrams` the task of the corpus's trigram counts.
-    The task is None if the candidate `rival` is better on held-out data, unless an HMM was asked
-    for. A `quick` run has two short chains, is kept only if it has fewer bits, and loses without a
-    note.
+    A candidate is a model's settings and held-out score: `start` is that of `spectral`, and `rival`
+    the one to beat. If `rival` wins, the task is None, unless an HMM was asked for. `trigrams` is
+    the task of the corpus's trigram counts. A `quick` run uses two short chains, wins by a lower
+    loss alone, with no significance test, and does not tell the user if it loses.
     """
     catalogue = plan.everything.catalogue
     seed = run.manifest.job.basis.seed
@@ -81,7 +81,7 @@ def _chain_tasks(
     """
 
     def chain(recipe: ChainRecipe) -> Task:
-        """Return the task of one chain."""
+        """Return the task that refines the automaton by one Gibbs sampling chain, per `recipe`."""
         return Task("chain", tasks.run_chain, spectral, recipe, fit, held)
 
     scouts = budget.scouts(states)

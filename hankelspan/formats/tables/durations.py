@@ -37,16 +37,20 @@ class Timer:
 
 
 def known_index(layout: TableLayout) -> int | None:
-    """Return the index in `layout.clocks` of the column that timed a model's corpus, or None."""
+    """Return the index in `layout.clocks` of the time column that the model was trained with.
+
+    Returns None if no such column is known, or this table lacks it.
+    """
     names = [cases.clock_name(layout, index) for index in range(len(layout.clocks))]
     known = layout.known_clock
     return names.index(known.column) if known and known.column in names else None
 
 
 def with_known_order(layout: TableLayout, spellings: list[Spellings]) -> list[Spellings]:
-    """Return the `spellings` of each time column, settled by a model's corpus where they are open.
+    """Return `spellings`, with an ambiguous date order resolved as in the model's training data.
 
-    The dates of a few running cases may all fit both day-first and month-first.
+    `spellings` says for each time column whether its dates are day-first or month-first. The dates
+    of a few unfinished cases may all fit both.
     """
     index, known, settled = known_index(layout), layout.known_clock, list(spellings)
     if known and index is not None and len(cases.date_orders(spellings[index])) > 1:
@@ -60,10 +64,11 @@ def with_known_order(layout: TableLayout, spellings: list[Spellings]) -> list[Sp
 def choose_timer(
     layout: TableLayout, spellings: list[Spellings], steps: list[cases.Steps], order: cases.Order
 ) -> Timer:
-    """Choose the time column that gives a log's durations, from each one's `spellings` and `steps`.
+    """Return a `Timer`: which time column gives an event log's durations, and how to read it.
 
-    That is the one that sorts the events by `order`; or else the one that timed a model's corpus;
-    or else the first that moves within cases, and only forward.
+    It is the column that sorts the events in `order`; or else the one used in training the model;
+    or else the first that moves within cases, and only forward. With none, or ambiguous dates, the
+    timer has no clock. For each column, `spellings` has its date orders and `steps` how it moves.
     """
     index = order.clock if order.clock is not None else known_index(layout)
     rising = (i for i, each in enumerate(steps) if any(each.forward) and not all(each.backward))
@@ -79,7 +84,7 @@ def choose_timer(
 
 
 def timer_of(layout: TableLayout, index: int, sides: list[int]) -> Timer:
-    """Return the timer of column `index` in `layout.clocks`.
+    """Return a `Timer`, which reads the time column `layout.clocks[index]` as seconds.
 
     `sides` has the date orders that fit it: 0 for day-first, and 1 for month-first.
     """

@@ -43,7 +43,7 @@ class Table:
     added: int = 0
 
     def cells(self, column: int) -> list[str]:
-        """Return a column's texts in the first rows, without those that repeat its name."""
+        """Return a column's cells in the table's first rows, as text, skipping repeated headers."""
         name = self.header[column].strip() if self.header else None
         texts = (text_of(cells[column]) for _, cells in self.opening if column < len(cells))
         return [text for text in texts if text != name or not text]
@@ -81,7 +81,10 @@ class Table:
         return InputError(f"{self.origin} {line or self.line}: {problem}")
 
     def doubt(self, problem: str, line: int | None = None) -> InputError:
-        """Return an error for data that only looks wrong, which says how to read it anyway."""
+        """Return an error for suspicious data that may be valid, with a hint on forcing the read.
+
+        The message is `problem`, located at `line` or by default at the header.
+        """
         return self.error(f"{problem} {VERBATIM}", line)
 
     def add_folder_columns(self, path: str) -> None:

@@ -15,10 +15,11 @@ _BATCH = 128  # windows that are packed together
 
 
 def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array, Array, Array]:
-    """Sort the windows at `origins`; return the sorted origins, shared lengths and lengths.
+    """Sort the substrings (windows) of up to `max_length` symbols at the text indices `origins`.
 
-    A shared length is that of the common prefix with the previous window, or `UNLIMITED` if the two
-    are equal. NumPy's vectorised sort orders the first keys, and a kernel resolves the ties.
+    Returns the sorted origins; each window's common prefix length with the previous one, or
+    `UNLIMITED` if the two are equal; and each window's length. NumPy's vectorised sort orders them
+    by their first symbols, and a kernel resolves the ties.
     """
     keys = keys_at(corpus, origins, max_length)
     order = np.argsort(keys)
@@ -29,7 +30,10 @@ def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array
 
 
 def keys_at(corpus: Corpus, origins: Array, max_length: int) -> Array:
-    """Return the key of the window at each origin, cut to `max_length` symbols."""
+    """Return an int64 sort key for the substring of `corpus.text` at each index in `origins`.
+
+    A key packs up to `max_length` symbols, the first in its highest bits.
+    """
     keys = np.empty(len(origins), np.int64)
     _pack(corpus.text, origins, 0, Packing(corpus.symbols).bits, max_length, keys)
     return keys

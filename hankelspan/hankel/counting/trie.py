@@ -75,15 +75,19 @@ class Trie:
         return indices(self.depth <= self.hankel.side)
 
     def whole_rows(self) -> Array:
-        """Return the nodes that are rows of H with all their entries in this branch."""
+        """Return the nodes that are Hankel matrix rows and have all their entries in this trie.
+
+        The other rows are shared with the tries of other branches (ranges of sorted substrings).
+        """
         whole = self.depth <= self.hankel.side
         whole[self._boundary_nodes(self.branch.shared_rows(self.symbols))] = False
         return np.arange(len(whole), dtype=np.int32)[whole]
 
     def size(self) -> tuple[int, int]:
-        """Return the numbers of rows and of non-zeros of H in this branch.
+        """Count the rows and the non-zeros of the Hankel matrix that this trie holds.
 
-        A shared node counts in one branch only, so the sizes of branches add up.
+        The trie covers one branch, a range of the sorted substrings. A node that branches share
+        counts in only one of them, so the sizes of branches add up.
         """
         shared_depths = self.depth[
             self._boundary_nodes(rows_across(self.branch.high, self.symbols))
@@ -97,7 +101,10 @@ class Trie:
         return int(nodes[: side + 1].sum()), int(strings @ np.maximum(splits, 0))
 
     def entry_bounds(self, rows: Array) -> Array:
-        """Count the nodes with f ≠ 0 in each row's subtree, an upper bound on its entries."""
+        """Return an upper bound on the number of non-zeros in each of the Hankel matrix's `rows`.
+
+        It is the number of nodes with a nonzero count in the subtree of the row's node.
+        """
         first = rows
         last = self.end[rows]
         if self.hankel.at_end:
@@ -120,15 +127,19 @@ class Trie:
         return owners, nodes
 
     def chains(self, rows: Array) -> tuple[Array, Array]:
-        """Return those `rows` whose entries lie on one path, and the last node of each path.
+        """Find the Hankel `rows` whose non-zeros all lie on one downward path of the trie.
 
-        Of rows whose paths spell the same column, the first is always returned, and the others may
-        be. If an occurrence has to end its sequence, the path must hold a single entry.
+        Returns those rows' nodes, and the last node of each path. Of rows whose paths spell the
+        same suffix, all but the first may be left out. If only strings that end a sequence are
+        counted (`hankel.at_end`), the path must hold a single non-zero.
         """
         return _chains(rows, *self._tree, self.hankel.at_end)
 
     def columns(self, rows: Array, nodes: Array) -> Strings:
-        """Return each entry's column s, given the nodes of p in `rows` and of ps in `nodes`."""
+        """Return the suffix s of each Hankel entry H[p, s].
+
+        `rows` has the trie node of each prefix p, and `nodes` that of the whole string ps.
+        """
         row_depth = self.depth[rows]
         strings = self.nodes
         length = self.depth[nodes] - row_depth
@@ -144,10 +155,12 @@ class Trie:
 
     @cached_property
     def _tree(self) -> tuple[Array, Array, Array, Array, Array, int, int]:
-        """The arguments (depth, end, code, following, powers, side, exact) of the tree kernels.
+        """The trie as the compiled functions take it, in a tuple of seven arguments.
 
-        For each node, and one past the last, `following` is the first node from there on with f ≠
-        0. It is empty if every node has f ≠ 0.
+        They are each node's `depth`, subtree `end` and string `code`; `following`; the `powers` of
+        the codes' base; `side`, the longest prefix or suffix; and `exact`, the length up to which
+        codes are unique. `following[i]` is the first node from i on with a nonzero count, for i up
+        to one past the last node. It is empty if all counts are nonzero.
         """
         following = NO_TEXT
         if self.hankel.at_end:
@@ -160,7 +173,8 @@ class Trie:
     def _boundary_nodes(self, strings: Strings) -> Array:
         """Return the nodes that spell `strings`, which must be prefixes of the branch's bounds.
 
-        Those can lie only on the tree's first path or on its last.
+        The bounds are the two ends of the range of sorted substrings that this trie covers, so the
+        nodes can lie only on its first path or on its last.
         """
         candidates = np.append(
             np.arange(min(len(self.end), _MAX_BOUND)), indices(self.end == len(self.end))

@@ -106,7 +106,7 @@ class ExtraTrees(Expert):
         return cls(features, *flatten_trees(trees), shares)
 
     def scores(self, corpus: Corpus) -> Array:
-        """Return two scores for each class: the trees' mean vote, and its smoothed logarithm."""
+        """Return the trees' mean vote and its smoothed log, shaped (sequences, classes, 2)."""
         features = self.profile.transform(corpus)
         leaves = find_leaves(self.roots, self.branches, self.thresholds, features)
         starts = np.arange(len(corpus) + 1) * len(self.roots)

@@ -27,7 +27,11 @@ class Balances:
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Balances:
-        """Count the signs of all pairs of columns before each symbol and each end of `corpus`."""
+        """Learn from `corpus` how the running counts of each pair of symbols usually compare.
+
+        Before each symbol and each end, it tallies whether one is below, equal to or above the
+        other.
+        """
         totals = np.bincount(corpus.text, minlength=corpus.symbols + 2)[1:]
         width = min(int(np.count_nonzero(totals)) + 2, _MAX_COLUMNS)
         ranks = np.argsort(np.argsort(-totals, kind="stable"))
@@ -39,9 +43,11 @@ class Balances:
 
 @inline_kernel
 def imbalance(table: Array, counts: Array) -> float:
-    """Return the surprisal, in nats, of the least usual sign among the pairs of a case's `counts`.
+    """Return how unusual the balance of a sequence's symbol `counts` so far is, in nats.
 
-    `table` is the part of `Balances.table` for the symbol that comes next.
+    In each pair of counts, the first is below, equal to or above the second. The result is the
+    surprisal of the rarest such comparison. `table[pair, comparison]` has their frequencies in
+    training, just before the symbol that comes next.
     """
     total = table[0, 0] + table[0, 1] + table[0, 2]
     rarest, pair = total, 0
@@ -55,7 +61,11 @@ def imbalance(table: Array, counts: Array) -> float:
 
 @kernel
 def _count_signs(columns: Array, table: Array) -> None:
-    """Fill the zeroed `Balances.table` from a `Corpus.text` whose symbols are `columns`."""
+    """Tally how each pair of running symbol counts compares just before each symbol.
+
+    `columns` is a `Corpus.text` recoded by `Balances.columns`. The zeroed `table[symbol, pair]` is
+    filled with how often the pair's first count was below, equal to and above its second.
+    """
     counts = np.zeros(len(table), np.int32)
     for column in columns[1:]:
         signs, pair = table[column], 0

@@ -26,7 +26,10 @@ class RunningDetector(DetectorLearner):
 
     @classmethod
     def of(cls, detector: DetectorLearner) -> RunningDetector:
-        """Return a trained detector's counterpart for running cases, or refuse if it has none."""
+        """Return the version of a trained detector that scores unfinished sequences.
+
+        Raises an `InputError` if the detector was saved without a threshold for those.
+        """
         if detector.running is None:
             raise InputError(
                 f"{option('open', True)} needs a threshold that this detector, from an earlier "
@@ -36,7 +39,11 @@ class RunningDetector(DetectorLearner):
         return cls(**own | vars(detector.running))
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        """Return the result of each unfinished sequence. An alarm names its first event."""
+        """Score unfinished sequences; return a dict for each, with "score" and "anomalous".
+
+        For an anomalous one, "position" and "reason" describe the first event that took the score
+        over the threshold. `top` and `note` are unused.
+        """
         corpus = Corpus.from_codes(sequences, self.codes)
         arrivals = Arrivals.of(corpus)
         values, contexts = Monitor(self.views).advance(arrivals)
@@ -54,10 +61,11 @@ class RunningDetector(DetectorLearner):
     def explain_event(
         self, arrivals: Arrivals, event: int, context: int, rarities: Array
     ) -> Result:
-        """Return the keys that explain the alarm which number `event` of the `arrivals` raised.
+        """Return a dict that explains the alarm raised by the event at index `event` of `arrivals`.
 
-        `context` is the n-gram model's node before it, and `rarities` has the inverse p-value of
-        each measure after it.
+        It has "position", "reason", and the expected symbols or, for a late event, the actual and
+        usual waits. `context` is the n-gram model's node before the event, and `rarities` has the
+        inverse p-value of each anomaly measure after it.
         """
         _, position, symbol, previous, wait = (each[event].item() for each in arrivals)
         reason = RUNNING_REASONS[rarities.argmax()]

@@ -45,8 +45,9 @@ class Fences:
     def losses(self, data: RegressionData, predictions: Array) -> Array:
         """Return each example's squared error, bounded for outliers so that they do not dominate.
 
-        An outlier counts as if its label stood at the outlier limit. Predicting it earns that much,
-        and missing it by any distance costs no more.
+        An outlier's squared error is capped at that of predicting the median. It is then scaled
+        down, so that it is at most the squared distance from the median to the label's outlier
+        limit.
         """
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             errors = (predictions - data.values) ** 2

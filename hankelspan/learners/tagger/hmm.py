@@ -43,7 +43,10 @@ class EmissionLevel:
         )
 
     def probabilities(self, contexts: Array, inputs: Array, lower: Array) -> Array:
-        """Return each input's probability in its context, given those at the `lower` order."""
+        """Return the smoothed emission probability of each of `inputs` in its hashed context.
+
+        `lower` has their probabilities under the next shorter context, which are interpolated in.
+        """
         kept = _look_up(self.events, self.kept, _extend_keys(contexts, inputs), 0.0)
         interpolated: Array = kept + _look_up(self.contexts, self.passed, contexts, 1.0) * lower
         return interpolated
@@ -128,10 +131,11 @@ def _look_up(keys: Array, values: Array, queries: Array, default: float) -> Arra
 def _posterior_decode(
     firsts: Array, starts: Array, tag_of: Array, transitions: Array, emissions: Array
 ) -> Array:
-    """Return the likeliest (input, tag) pair at each position, by scaled forward-backward.
+    """Return the number of the likeliest (input, tag) pair at each position, by forward-backward.
 
-    Position t has the pairs from `firsts[t]` on, whose cells in `emissions` begin at `starts[t]`. A
-    boundary has one pair, so sequences do not affect each other.
+    The candidates at position t are the pairs numbered from `firsts[t]`, and their probabilities
+    are `emissions[starts[t]:starts[t + 1]]`. `tag_of` gives a pair's tag. Each step is rescaled. A
+    sequence boundary has one candidate, so sequences do not affect each other.
     """
     forward, backward = np.ones(len(emissions)), np.ones(len(emissions))
     for t in range(1, len(firsts)):

@@ -81,9 +81,10 @@ class BlendArrays(NamedTuple):
 
 @simd_kernel
 def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
-    """Return the gated experts' distribution of the outcome after `text[position]`.
+    """Return the blend's probability of each symbol, and of the end, after `text[position]`.
 
-    It is what `Experts.observe`, `Gate.shares` and `Experts.mix` give for one position.
+    This mixes its component models (experts) with the weights that its gate gives them, as
+    `Experts.observe`, `Gate.shares` and `Experts.mix` do for many positions.
     """
     first = max(position - blend.length, 0)
     positions = np.full(1, position)
