@@ -36,7 +36,7 @@ def as_flags(message: str) -> str:
     """
 
     def spell(marker: re.Match[str]) -> str:
-        """Return one marker as a flag, with its value if it has one."""
+        """Render a matched option placeholder as a flag, such as `--kind window`."""
         flag, value = flag_name(marker[1]), json.loads(marker[2])
         if value is False:
             return flag.replace("--", "--no-")
@@ -46,10 +46,10 @@ def as_flags(message: str) -> str:
 
 
 def as_parameters(message: str) -> str:
-    """Spell a message's options for Python, as in `kind="window"`."""
+    """Replace each option placeholder in `message` by its Python form, such as `kind="window"`."""
 
     def spell(marker: re.Match[str]) -> str:
-        """Return one marker as a parameter's name, with its value if it has one."""
+        """Render a matched option placeholder as a Python argument, such as `kind="window"`."""
         name, value = marker[1], json.loads(marker[2])
         if value is None:
             return name
@@ -62,13 +62,19 @@ class HankelspanError(Exception):
     """Base of the package's errors. The message gives the cause and what to change."""
 
     def __init__(self, *args: object) -> None:
-        """Spell the message's options as Python parameters; keep the original for `message_of`."""
+        """Render the message's option placeholders as Python parameters, and keep the original.
+
+        `message_of` returns that original.
+        """
         super().__init__(*(as_parameters(arg) if isinstance(arg, str) else arg for arg in args))
         self._marked = str(args[0]) if args else ""
 
 
 def message_of(error: BaseException) -> str:
-    """Return an error's message with its option markers, to spell or to quote in another."""
+    """Return an error's message, with the placeholders for option names from `option` intact.
+
+    `as_flags` or `as_parameters` can then render it, or another error can quote it.
+    """
     return error._marked if isinstance(error, HankelspanError) else str(error)
 
 

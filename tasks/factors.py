@@ -51,20 +51,26 @@ class Axes:
 
     @property
     def whitening(self) -> Array:
-        """The matrix V Λ⁻¹, which makes the product's columns orthonormal."""
+        """The matrix V Λ⁻¹, which turns the decomposed Y = U Λ Vᵀ into the orthonormal U."""
         matrix: Array = self.vectors / self.values.astype(self.vectors.dtype)
         return matrix
 
 
 def factorise(work: Work, kind: str, blocks: str, states: int, seed: int) -> Factors:
-    """Compute a block's SVD of rank `states` in one task, scaled as the `kind` of model asks."""
+    """Compute the rank-`states` SVD of the Hankel matrix in the checkpoint `blocks`, in one task.
+
+    The matrix is first scaled for this `kind` of model. Returns the automaton in factored form.
+    """
     counted, factoring = _load_blocks(work, kind, blocks, seed)
     with blas().limit(limits=1 if states <= _SINGLE_THREAD_STATES else None):
         return spectral_step(counted, states, factoring, seed)
 
 
 def scale_block(work: Work, kind: str, blocks: str, seed: int) -> ScaledBlock:
-    """Scale H as the `kind` of model asks, and store it with its transpose."""
+    """Return the Hankel matrix H, scaled for the SVD of this `kind` of model, and its transpose.
+
+    `blocks` names the checkpoint that holds H.
+    """
     counted, factoring = _load_blocks(work, kind, blocks, seed)
     matrix = factoring.matrix(counted).astype(factoring.dtype)
     return ScaledBlock([matrix, matrix.T.tocsr()], factoring)
@@ -89,9 +95,10 @@ def multiply_random(
 
 
 def multiply(work: Work, scaled: str, side: int, part: int, last: list[str], axes: str) -> Product:
-    """Return row block `part` of H Q, or of Hᵀ Q if `side` is 1.
+    """Return row block `part` of H Q, or of Hᵀ Q if `side` is 1: a step of the randomised SVD.
 
-    Q is the product whose blocks are `last`, made orthonormal by its `axes`.
+    The strings name checkpoints: `scaled` holds H, and `last` the row blocks of the previous step's
+    product. Q is that product, made orthonormal by its SVD in `axes`.
     """
     pieces = _row_block_tiles(work.load(ScaledBlock, scaled).matrices[side], part, len(last))
     blocks = (work.load_lazily(Product, name).block[:] for name in last)
@@ -101,7 +108,10 @@ def multiply(work: Work, scaled: str, side: int, part: int, last: list[str], axe
 
 
 def find_axes(work: Work, products: list[str]) -> Axes:
-    """Return a product's singular values and right singular vectors, from its Gram matrices."""
+    """Return the singular values and right singular vectors of a tall matrix stored in blocks.
+
+    `products` names the checkpoints of its row blocks. Only their Gram matrices are read.
+    """
     parts = [work.load_lazily(Product, name) for name in products]
     gram = np.sum([part.gram[:] for part in parts], axis=0)
     return Axes(*principal_axes(gram, parts[0].block.dtype))
@@ -136,9 +146,10 @@ def join_factors(
 
 
 def _load_blocks(work: Work, kind: str, blocks: str, seed: int) -> tuple[SpectralBlocks, Factoring]:
-    """Return H and each H_σ, and the scaling that the `kind` of model uses to factor them.
+    """Load the checkpoint `blocks`; return its Hankel blocks and how to scale them for the SVD.
 
-    Raises an `InputError` if H holds only zeros.
+    The blocks are H and each symbol's H_σ. The scaling depends on the `kind` of model. Raises an
+    `InputError` if H holds only zeros.
     """
     counted = work.load(SpectralBlocks, blocks)
     if not counted.hankel.nnz:
@@ -156,6 +167,6 @@ def _row_block_tiles(matrix: csr_array, part: int, parts: int) -> list[csr_array
 
 
 def _with_gram(block: Array | int) -> Product:
-    """Pair a block of a product with its Gram matrix."""
+    """Return `block`, some rows B of a matrix product, with its Gram matrix BᵀB in float64."""
     precise = np.asarray(block, np.float64)
     return Product(np.asarray(block), precise.T @ precise)

@@ -90,7 +90,11 @@ def eventually(
 def lines(
     learned: Learned, reading: Reading, batches: Batches, options: PredictOptions
 ) -> Iterator[dict[str, Any]]:
-    """Yield each prefix's line of `predict --json`, with `--complete` or else `--eventually`."""
+    """Yield a dictionary for each prefix, as `predict --json` prints it.
+
+    With `options.complete` it holds the likeliest continuations. Otherwise it holds the probability
+    that the pattern `options.eventually` occurs later, and its standard error.
+    """
     if options.complete:
         for record, found, proven in complete(learned, batches, options):
             yield locate(record) | {

@@ -78,7 +78,7 @@ def _begin_with_numbers(ids: list[str], rows: list[list[str]]) -> bool:
 
 
 def _unquote(rest: str) -> str:
-    """Return what follows an id without trailing commas and enclosing quotes."""
+    """Strip trailing commas and enclosing quotes from `rest`, the text after a line's id."""
     rest = rest.rstrip(", \t")
     quoted = re.fullmatch(r'\s*"([^"]*)"\s*', rest)
     return quoted[1] if quoted else rest

@@ -87,7 +87,7 @@ def json_line(value: Any) -> str:
 
 
 def as_given(tags: Sequence[str], given: Any) -> list[str | int]:
-    """Return new tags for JSON, as numbers if the tags that were `given` were numbers."""
+    """Return predicted `tags` for JSON, as integers if the input's own tags, `given`, were."""
     numbers = isinstance(given, list | tuple) and given and all(isinstance(t, int) for t in given)
     return [int(t) if numbers and re.fullmatch("0|-?[1-9][0-9]{0,17}", t) else t for t in tags]
 
@@ -142,7 +142,7 @@ class _TaggedTables:
             raise self._table.doubt(f"each row would be a sequence of its own. {cause}")
 
     def _keep(self, line: Line) -> Line:
-        """Remember a line for the output, and return it."""
+        """Save an input line (number, text), to be copied to the tagged output; return it."""
         self._lines[line[0]] = line[1]
         return line
 
@@ -221,7 +221,7 @@ class _TaggedTables:
             words.slots.append(self._queue_row(number, cells))
 
     def _finish(self) -> Iterator[Sentence]:
-        """Close and yield all open sentences."""
+        """Yield the sentences that were still collecting rows, and forget them."""
         finished, self._open = self._open, {}
         for words in finished.values():
             self._sentences += 1
@@ -274,7 +274,10 @@ class _TaggedTables:
             self._output.append(_Slot(text))
 
     def _queue_row(self, number: int, cells: list[Cell]) -> _Slot:
-        """Queue the lines above row `number`, then a slot for its new tag. Return the slot."""
+        """Queue for output the lines above row `number`, then a placeholder for the row itself.
+
+        Returns the placeholder, which gets its text once the row's tag has been predicted.
+        """
         self._queue_lines(number)
         line = self._lines.pop(number, None)
         for more in range(sum(cell.count("\n") for cell in cells if self._table.dialect)):

@@ -45,10 +45,10 @@ class Outputs(LabelParser):
         return True
 
     def rewriter(self, opening: list[Line], required: bool) -> Callable[[str], str] | None:
-        """Return a function that makes a pronouncing dictionary's line a plain row, or None.
+        """Return a function that converts a pronouncing dictionary's line to an input-output row.
 
-        None means that the file's first lines, the `opening`, are no dictionary. `required` says
-        that the job must have outputs.
+        Returns None if the file's first lines, the `opening`, are not those of such a dictionary.
+        `required` says that the job must have outputs.
         """
         style = DictionaryStyle.of(opening, self, required)
         return style.rewrite if style else None
@@ -109,7 +109,10 @@ def _variants(label: Any) -> list[str]:
 
 
 def _output(record: Record, split: Callable[[str], list[str]]) -> list[str]:
-    """Return a record's output: its list, the items of a printed list, or its `split` text."""
+    """Return a record's label, which is its output sequence, as a list of symbols.
+
+    A list is returned as it is, text like `['a', 'b']` is parsed, and other text goes to `split`.
+    """
     if isinstance(record.label, list):
         return record.label
     text = unicodedata.normalize("NFC", record.label)

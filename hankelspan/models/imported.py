@@ -15,9 +15,10 @@ _MAX_LENGTH = 10_000  # bounds the length at which samples are cut, where ends h
 
 
 def import_automaton(automaton: Automaton) -> Learned:
-    """Wrap another tool's automaton as a `Learned` model; raise `InputError` if no distribution.
+    """Wrap another tool's automaton as a `Learned` model.
 
-    Nothing was counted, so the model has no corpus, singular values or n-grams.
+    Raises an `InputError` if its weights do not define a distribution. Nothing was counted, so the
+    model has no corpus, singular values or n-grams.
     """
     state_filter, mean_length = filter_of(arrays_of(automaton))
     return Learned(

@@ -64,7 +64,11 @@ class PredictOptions(Options):
     seed: int | None = declare(0, "Seeds the draw.", least=0, most=math.inf)
 
     def __post_init__(self) -> None:
-        """Refuse `complete` with `eventually`, and the options of either one without it."""
+        """Raise an `InputError` if both `complete` and `eventually` are set.
+
+        Also raise one for `beam` or `max_length` without `complete`, or `count` without
+        `eventually`.
+        """
         super().__post_init__()
         if self.complete and self.eventually is not None:
             raise InputError(

@@ -83,7 +83,7 @@ def _is_only_header(lines: list[Line], needs: Needs) -> bool:
 def _event_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | None:
     """Return a stream's first lines as a table if they are rows of events, or else None.
 
-    If the lines are refused, fewer are tried, since one of them may be bad.
+    If the lines cannot be parsed together, subsets are tried, since one of them may be bad.
     """
     needs = replace(needs, events=True)
     for lines in (opening, opening[:2], opening[:3:2], opening[:1], opening[1:3]):
@@ -96,7 +96,10 @@ def _event_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | No
 
 
 def _positional_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | None:
-    """Return a table of id, event and any time, if one of the first lines looks like its row."""
+    """Return the layout of a headerless stream whose columns are id, event and optional time.
+
+    It comes as a table of the first such row among the `opening` lines, or None if there is none.
+    """
     for number, line in opening[:_MOST_HELD]:
         if not (dialect := _positional_dialect(line, needs)):
             continue
@@ -118,9 +121,10 @@ def _no_rows(_: Collection[int]) -> Iterator[Row]:
 
 
 def _positional_dialect(line: str, needs: Needs) -> Dialect | None:
-    """Return the dialect in which a line is an id, an event and any time, or None.
+    """Return the CSV dialect that splits `line` into id, event and optional time, or None.
 
-    Spaces separate cells only for a model of a log, since other models read lines of tokens.
+    A space counts as a separator only if the model was trained on an event log, since other models
+    read lines of tokens.
     """
     if line.lstrip()[0] in "[{" or needs.knows(line):
         return None
@@ -141,7 +145,10 @@ class _EventTable:
     """Parses batches of lines as parts of one table of events."""
 
     def __init__(self, layout: TableLayout, needs: Needs) -> None:
-        """Take the layout of the first lines. Any time column must then be filled."""
+        """Prepare to parse a stream's rows with the column `layout` found in its first lines.
+
+        One candidate time column, if there is any, is chosen, and every row must then have a time.
+        """
         self._needs = replace(needs, events=True)
         if layout.clocks:
             index = durations.known_index(layout) or 0
@@ -177,13 +184,14 @@ class _EventTable:
             raise InputError("this is not a row of events.")
 
     def _symbols(self, cell: str) -> list[str]:
-        """Return the symbols in a cell: itself, unless the model's corpus was lines to be split."""
+        """Return `[cell]`, or its tokens or characters if the model learned from such lines."""
         return {"tokens": cell.split(), "chars": list(cell)}.get(self._split or "", [cell])
 
     def _seconds(self, events: Events, reader: EventReader) -> Array:
-        """Return the events' times, NaN without any. Ambiguous dates are refused if times matter.
+        """Return each event's time in seconds, or all NaN if the table has no time column.
 
-        The order of day and month is that of the stream's dates so far, or else the model's.
+        The order of day and month is that of the stream's dates so far, or else the model's. If it
+        is still ambiguous, raise an `InputError` if times are needed, and otherwise return all NaN.
         """
         if not self._layout.clocks:
             return np.full(len(events), np.nan)

@@ -146,7 +146,7 @@ class _ModelSelection:
         self.candidates = [candidate for scored in self.tried.values() for candidate in scored]
 
     def winner(self) -> ModelChoice:
-        """Return the candidate with the fewest held-out bits, or a smaller automaton as good.
+        """Return the model with the lowest held-out log loss, or an equally good smaller one.
 
         Size does not count if the user fixed the states or nothing is held out. On little held-out
         data, only the best automaton may win by being simpler.
@@ -207,15 +207,15 @@ class _ModelSelection:
         return fit.factors, replace(basis, factored=fit.block.shape)
 
     def _choice(self, candidate: Candidate) -> ModelChoice:
-        """Pair a candidate with the design that it came from."""
+        """Pair a scored model with its design: the kind, statistic and maximum string length."""
         design = next(design for design, scored in self.tried.items() if candidate in scored)
         return ModelChoice(design, candidate)
 
     def _fit(self, choice: ModelChoice, refit: bool) -> DesignFit:
-        """Return the block and SVD task of a choice: of the sample, or with `refit` of all data.
+        """Return the Hankel block and SVD task for the model `choice`.
 
-        If the whole corpus's block does not fit in a worker's memory, the sample's fit is kept,
-        with a note.
+        They are those of the search's sample, or with `refit` of the whole corpus. If the whole
+        corpus's block does not fit in a worker's memory, the sample's is kept, with a note.
         """
         if not refit or self.plan.fit.name == self.plan.everything.name:
             return self.fits[choice.design]
@@ -233,9 +233,9 @@ class _ModelSelection:
     def _within_memory(
         self, corpus: StoredCorpus, blocks: list[FactoredBlock]
     ) -> list[FactoredBlock]:
-        """Return the blocks that fit in memory, or all if the user gave a maximum length.
+        """Return the Hankel blocks that fit in memory, or all if the user gave a maximum length.
 
-        A length that was asked for is not passed over: its task refuses it later.
+        In that case a block that is too large is not skipped silently: its task fails later.
         """
         asked = self.run.manifest.job.basis.max_length
         return blocks if asked else within_memory(self.run, corpus, blocks)
@@ -254,10 +254,11 @@ def _plan_fits(
     asked: int | None,
     chosen: int | None = None,
 ) -> dict[Design, DesignFit]:
-    """Return the SVD task and the state counts to try for each block, by design.
+    """Return the SVD task and the numbers of states to try for each Hankel block.
 
-    A count that the user `asked` for is refused if it does not fit in memory. Otherwise the count
-    already `chosen`, or else the design's usual counts, are capped at what fits.
+    The keys are the blocks' designs (model kind, statistic and maximum length). A number that the
+    user `asked` for is refused if it does not fit in memory. Otherwise the number already `chosen`,
+    or else the design's usual numbers, are capped at what fits.
     """
     groups = []
     if asked and blocks and not run.manifest.finished:

@@ -10,10 +10,10 @@ from hankelspan.tasks.selection import load_basis
 
 
 def stored_basis(run: Run, keep_strings: bool) -> Outcome:
-    """Return the outcome of a finished `basis` of format 2, from its checkpoints.
+    """Load the run and basis summaries of a finished `basis` job from a store of format 2.
 
-    The basis is also written to the job's output, if it has one. With `keep_strings`, the outcome
-    holds its prefixes and suffixes.
+    The basis is also written to the job's output, if it has one. With `keep_strings`, the result
+    also holds its prefixes and suffixes.
     """
     job, checkpoints, claim = run.manifest.job, run.store.checkpoints, run.manifest.bases[-1]
     hankel = HankelSpec(**claim["how"]["hankel"])

@@ -47,7 +47,10 @@ class Steps:
     places: dict[str, str] = field(default_factory=dict)
 
     def __add__(self, other: Steps) -> Steps:
-        """Add the counts of two parts of a log. If both have a key in `places`, `self` wins."""
+        """Add the counts of forward and backward time steps from two parts of a log.
+
+        If both parts had the same kind of bad row, `places` keeps the file and line from `self`.
+        """
         return Steps(
             np.add(self.forward, other.forward).tolist(),
             np.add(self.backward, other.backward).tolist(),
@@ -198,9 +201,10 @@ class Cases:
 
     @classmethod
     def of(cls, events: Events, order: Order, phased: bool) -> Cases:
-        """Sort the events within each case by `order`. They must be grouped `by_case`.
+        """Return a log's cases, with the events of each sorted by `order`.
 
-        With `phased`, a symbol includes its lifecycle transition, as in "pay+complete".
+        `events` must already be grouped by case. With `phased`, a symbol includes its lifecycle
+        transition, as in "pay+complete".
         """
         changes = np.append(True, events.cases[1:] != events.cases[:-1])
         starts = np.flatnonzero(changes[: len(events)])
@@ -259,5 +263,8 @@ def check_cases(
 
 
 def sum_steps(parts: Sequence[Sequence[Steps]]) -> list[Steps]:
-    """Add up the `Steps` of each candidate time column over the parts of a log."""
+    """Total each candidate time column's forward and backward steps over the parts of a log.
+
+    `parts[i][c]` counts how often column c's time rises and falls between a case's rows in part i.
+    """
     return [reduce(Steps.__add__, steps) for steps in zip(*parts, strict=True)]

@@ -54,10 +54,10 @@ class Packing:
         return _renumber(keys, codes, self.bits, to.bits, min(longest, self.width, to.width))
 
     def bound_among(self, bound: int, codes: Array) -> int:
-        """Convert a key range's boundary to a smaller alphabet, so it splits strings the same way.
+        """Return the packed key `bound` in a smaller alphabet, so that it splits strings alike.
 
-        `codes[s]` is the code here of that alphabet's symbol s, and ascends from 0. A symbol that
-        it lacks is rounded up, and the symbols after it are dropped.
+        `codes[s]` is this packing's code for the smaller alphabet's symbol s, and ascends from 0. A
+        symbol missing from that alphabet becomes the next higher one, and the rest are dropped.
         """
         local = []
         for symbol in self.string(bound):

@@ -21,7 +21,11 @@ class StringSet:
     """
 
     def __init__(self, strings: Strings) -> None:
-        """Insert `strings` into a growing hash table, and set `members`, `first` and `numbers`."""
+        """Build a hash set of `strings`.
+
+        `members` are the distinct strings, `first[m]` is the index of member m's first occurrence,
+        and `numbers[i]` is the member that string i equals.
+        """
         self._exact = exact_length(strings.symbols)
         self._slots = np.full((0, 2), -1, np.int64)
         first = np.empty(len(strings), np.int32)
@@ -88,7 +92,10 @@ class Sieve:
 
 
 def bitset_length(symbols: int) -> int:
-    """Return the greatest length at which a `Sieve` keeps every string as one bit."""
+    """Return the longest string length that a `Sieve` stores in its bitset, at one bit a string.
+
+    `symbols` is the size of the alphabet.
+    """
     return int(math.log(_BITSET_CODES, int(code_base(symbols))))
 
 
@@ -105,7 +112,7 @@ def by_bucket(buckets: Array, count: int) -> tuple[Array, list[int]]:
 
 
 def _kernel_arguments(strings: Strings) -> tuple[Array, Array, Array, Array]:
-    """Return the arrays of `strings` in the order that the kernels take them."""
+    """Return the arrays (code, length, start, text) of `strings`, for the compiled functions."""
     return strings.code, strings.length, strings.start, strings.text
 
 

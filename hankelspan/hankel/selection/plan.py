@@ -42,7 +42,10 @@ def grain(units: float, most: int) -> int:
 
 
 def count_ranges(work: float) -> int:
-    """Return how many key ranges, one task each, to merge `work` in (see `WindowTable.work`)."""
+    """Return how many tasks, one per key range, should merge the tables of substring counts.
+
+    `work` is the total cost of the merge, in the units of `WindowTable.work`.
+    """
     return max(math.ceil(work / RANGE / grain(work / RANGE, _MOST_RANGES)), 1)
 
 
@@ -60,10 +63,10 @@ class Extent:
 
     @classmethod
     def of(cls, strings: Array, hankel: HankelSpec, symbols: int) -> Extent:
-        """Estimate the extent from `strings`, the number of distinct prefixes of each length.
+        """Estimate the size of a Hankel matrix's part: its nonzero entries and stored bytes.
 
-        `symbols` is the size of the alphabet. If an occurrence has to end its sequence, the entries
-        are estimated from the trie's nodes.
+        `strings[n]` is the number of distinct prefixes of length n among its windows (the counted
+        substrings), and `symbols` is the size of the alphabet.
         """
         lengths = np.arange(len(strings))
         splits = np.minimum(lengths, 1 if hankel.at_end else hankel.side) + 1
@@ -75,7 +78,7 @@ class Extent:
 
     @classmethod
     def union(cls, parts: Sequence[Extent]) -> Extent:
-        """Add up the extents of disjoint sets of windows."""
+        """Return the size of the Hankel matrix's part that the disjoint `parts` make together."""
         strings = np.zeros(max(len(part.strings) for part in parts), np.int64)
         for part in parts:
             strings[: len(part.strings)] += part.strings
@@ -84,13 +87,13 @@ class Extent:
         return cls(strings.tolist(), nonzeros, stored)
 
     def scaled(self, factor: float) -> Extent:
-        """Return the extent with every size multiplied by `factor`."""
+        """Return this size estimate with its string, entry and byte counts times `factor`."""
         strings = [int(count * factor) for count in self.strings]
         return Extent(strings, int(self.nonzeros * factor), int(self.table_bytes * factor))
 
     @property
     def leaves(self) -> int:
-        """The number of leaves to divide these windows into."""
+        """The number of leaf tasks, each reducing one key range, that this part of H needs."""
         return max(math.ceil((self.nonzeros + sum(self.strings)) / LEAF), 1)
 
     def memory_bytes(self, reduction: Reduction, symbols: int) -> int:
@@ -111,9 +114,10 @@ class Extent:
 
 
 def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> list[int]:
-    """Return the bounds of key ranges that take about equal work to merge.
+    """Return the keys that cut sorted tables of substrings into ranges of equal merging work.
 
-    `fences` and `work` hold those attributes of each `WindowTable`.
+    For each `WindowTable`, `fences` has evenly spaced sample keys, and `work` the cost of merging
+    it. `symbols` is the size of the alphabet. The split is approximate.
     """
     weights = [
         np.full(len(keys), w / max(len(keys), 1)) for keys, w in zip(fences, work, strict=True)

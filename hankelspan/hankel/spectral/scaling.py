@@ -22,7 +22,10 @@ class Scaling:
     column_power: float
 
     def factors(self, hankel: csr_array) -> tuple[Array, Array]:
-        """Return the multipliers of the rows, and those of the columns."""
+        """Return (row multipliers, column multipliers) that normalise `hankel` before its SVD.
+
+        Each is a negative power of the row's or column's smoothed sum.
+        """
         rows, columns = (hankel.sum(axis=axis) + _PRIOR_COUNT for axis in (1, 0))
         return rows**-self.row_power, columns**-self.column_power
 

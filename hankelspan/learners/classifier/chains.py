@@ -43,9 +43,9 @@ class MarkovChains(Expert):
         return cls([KneserNey(tree, 1 / (sample.corpus.symbols + 2)) for tree in trees])
 
     def scores(self, corpus: Corpus) -> Array:
-        """Return each sequence's log-likelihood under each class's model, at each n-gram order.
+        """Return n-gram log-likelihoods, of shape (sequences, classes, n-gram orders).
 
-        It is divided by the square root of the length, as symbols are not independent evidence.
+        Each is divided by the square root of the length, as symbols are not independent evidence.
         """
         starts = corpus.bounds[:-1]
         sums = [np.add.reduceat(model.surprisals(corpus.text), starts) for model in self.models]

@@ -10,7 +10,10 @@ from hankelspan.text import duration, label
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Return one row: the line, any id, the score, the verdict, and any remarks on it."""
+    """Return a sequence's anomaly result as a list of one table row.
+
+    Its cells are the line number, any id, the score, "normal" or "anomalous", and any remarks.
+    """
     verdict = "anomalous" if result["anomalous"] else "normal"
     cells = [*place_cells(result), f"{result['score']:.4f}", verdict]
     remarks = ["closed"] if result.get("closed") else []

@@ -27,19 +27,19 @@ def pruned(counts: RuleCounts, least: float) -> RuleCounts:
 
 
 def discounted(counts: RuleCounts, discount: float) -> RuleCounts:
-    """Return the counts, each lowered by `discount`, but to no less than a fifth.
+    """Return the counts, each lowered by `discount`, but to no less than a fifth of its value.
 
-    Between steps of EM, this drains a rule that others can replace, while a needed one returns.
+    Between steps of EM, this drains a rule that others can replace, while a needed one recovers.
     """
     parts = counts.root, counts.binary, counts.lexical
     return RuleCounts(*(np.maximum(part - discount, part / 5) for part in parts))
 
 
 def _productions(counts: RuleCounts, empty: float) -> list[Production]:
-    """List the rules that have a count, weighted by it, and those of a new start symbol.
+    """List the grammar's rules, weighted by their nonzero counts, and a new start symbol's rules.
 
-    The start has the number `counts.size`. It derives the empty string with probability `empty`,
-    and otherwise a nonterminal, by its count as a root.
+    The start symbol has the number `counts.size`. It derives the empty string with probability
+    `empty`, and otherwise a nonterminal, in proportion to that one's count as a parse's root.
     """
     start = counts.size
     rules = [Production(start, (), empty)]

@@ -38,10 +38,11 @@ class RecipeFitter:
     parent: Fit | None = None
 
     def best_fit(self, report: Note) -> Fit:
-        """Fit automata by the recipe's method; return the smallest of the best on held-out data.
+        """Fit automata; return the one with the fewest states and about the least held-out error.
 
-        The constant mean competes too, as does each fit without its offset. Fits above `max_states`
-        are dropped. A ridge regression is returned without comparison, if it is within that limit.
+        The constant mean competes too, as does each fit without its additive offset. Fits above
+        `max_states` are dropped. A ridge regression within that limit is returned without
+        comparison.
         """
         mean = Fit(Operators.zero(self.data.corpus.symbols), float(self.data.values.mean()))
         fits = [mean, *map(self._scaling.unscale_fit, self._candidates(report))]
@@ -53,9 +54,10 @@ class RecipeFitter:
         return simplest_fit(allowed, [fit.error(self.held_out) for fit in allowed], rounding)
 
     def refit(self, fit: Fit) -> Fit:
-        """Refit `fit` on `data`, which now includes what was held out; return the better on it.
+        """Refit `fit` on all of `data`; return the old or the new fit, whichever errs less there.
 
-        The result has no more states than `fit`. A constant or a gradient descent is not refitted.
+        `data` now includes what was held out. The result has no more states than `fit`. A constant,
+        or a fit found by gradient descent, is returned unchanged.
         """
         scaling = self._scaling
         way = self.recipe.way
@@ -83,7 +85,7 @@ class RecipeFitter:
 
     @property
     def _operator_states(self) -> int:
-        """The states that the user's limit leaves after any offset, or 0 if there is no limit."""
+        """The user's limit on states, less one if a constant offset needs it; 0 for no limit."""
         if not self.max_states:
             return 0
         return self.max_states if self.recipe.levelled else self.max_states - 1
@@ -113,7 +115,7 @@ class RecipeFitter:
             yield from map(Fit, spectral_automata(completed, ranks))
 
     def _newton_fits(self) -> Iterator[Fit]:
-        """Yield a Levenberg-Marquardt fit to a sample of the data, and then ever smaller ones.
+        """Yield a Levenberg-Marquardt fit to a data sample, then fits with ever fewer states.
 
         The first starts from `parent` if there is one, and otherwise at random. They end at the
         user's limit on states, or without one when the held-out error rises by a fifth.

@@ -27,7 +27,10 @@ class ScoreTable:
 
     @classmethod
     def zeros(cls, pairs: int, lengths: list[int]) -> ScoreTable:
-        """Return an all-zero table for the n-grams of these `lengths` over that many `pairs`."""
+        """Return an all-zero table of scores for the n-grams of these `lengths`.
+
+        The n-grams are made of (input, tag) pairs, and `pairs` is the number of distinct ones.
+        """
         return cls([np.zeros([pairs if k in lengths else 0] * k, np.float32) for k in (1, 2, 3)])
 
     @property
@@ -44,9 +47,9 @@ class ScoreTable:
     def decode(self, inputs: Array, first: Array, gold: Array | None = None) -> Array:
         """Tag `inputs` by Viterbi search; return the (input, tag) pair's number at each position.
 
-        `inputs` is laid out like `Corpus.text`, and `first` is `Lexicon.first`. With `gold`, the
-        search is loss-augmented: each pair that differs from the gold one gains 1, which is the
-        Hamming loss.
+        `inputs` holds sequences between zeros. Input x's pairs are numbered from `first[x]`. With
+        `gold`, the search is loss-augmented: each pair that differs from the gold one gains 1,
+        which is the Hamming loss.
         """
         if gold is None:
             gold = inputs[:0]
@@ -60,9 +63,11 @@ class ScoreTable:
         return path
 
     def add(self, path: Array, amounts: Array) -> None:
-        """Add `amounts[p]` to the score of every k-gram in `path` that ends with the pair p.
+        """Add `amounts[p]` to the score of each n-gram of `path` that ends with p.
 
-        A shorter gram has two tied cells in H, so the same step along H moves it half as far.
+        `path` holds the numbers of (input, tag) pairs. N-grams shorter than the longest get half
+        the amount, since each has two tied cells in the Hankel matrix along which the step is
+        taken.
         """
         a, b, c = path[:-2], path[1:-1], path[2:]
         cells = (path[1:],), (path[:-1], path[1:]), (a[b > 0], b[b > 0], c[b > 0])
@@ -73,7 +78,11 @@ class ScoreTable:
 
 
 def check_table(pairs: int, order: int, memory: float, method: str) -> None:
-    """Refuse, before training, a table that has too many pairs or does not fit in `memory`."""
+    """Raise an error if the tagger's table of n-gram scores would be too large to train.
+
+    It has `pairs` ** `order` cells, where `pairs` is the number of distinct (input, tag) pairs.
+    That number has a fixed limit, and the table must fit in `memory` bytes.
+    """
     if pairs > _MAX_PAIRS:
         raise InputError(
             f"{option('method', method)} holds a table over all {pairs:,} (input, tag) pairs, "

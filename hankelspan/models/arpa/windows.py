@@ -21,11 +21,11 @@ _BATCH_CELLS = 1 << 22
 def likely_ngrams(
     model: Predictor, order: int, unigram: Array, corpus_size: int
 ) -> tuple[NgramIndex, list[Array]]:
-    """Return the likely n-grams up to `order`, and each one's probability after its context.
+    """Return an index of the likely n-grams up to `order`, and their conditional probabilities.
 
-    They grow a symbol at a time. One is kept if it is expected `_LEAST_COUNT` times in a corpus of
-    `corpus_size` positions, within limits. `rates` are the n-grams' probabilities at a random
-    position, from the corpus's `unigram` and the chain rule.
+    The list has an array for each length. N-grams grow a symbol at a time, from the corpus's
+    `unigram` by the chain rule. One is kept if it is expected `_LEAST_COUNT` times in a corpus of
+    `corpus_size` positions, within limits.
     """
     ngrams = NgramIndex(model.outcomes)
     probabilities = [_probabilities(model, ngrams, 1)]

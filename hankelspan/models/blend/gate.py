@@ -39,13 +39,13 @@ class Evidence:
 
     @classmethod
     def joined(cls, parts: Sequence[Evidence]) -> Evidence:
-        """Concatenate the rows of several parts."""
+        """Concatenate several batches of the gate's inputs and targets, row by row."""
         columns = zip(*((p.features, p.keys, p.priors, p.chances) for p in parts), strict=True)
         features, keys, priors, chances = map(np.concatenate, columns)
         return cls(features, keys, priors, chances, parts[0].kinds)
 
     def __len__(self) -> int:
-        """Return the number of positions."""
+        """Return the number of rows, one for each position in the text."""
         return len(self.keys)
 
     def __getitem__(self, rows: Array) -> Evidence:
@@ -62,7 +62,7 @@ class Evidence:
 
 
 def durations(positions: int) -> list[int]:
-    """Return the numbers of the gate's training steps to try on so many positions, ascending."""
+    """Return the numbers of training steps to try, ascending, given `positions` examples."""
     return sorted(
         {min(max(epochs * positions // _BATCH, 10 * epochs), _STEPS) for epochs in _EPOCHS}
     )
@@ -82,10 +82,10 @@ class Gate:
 
     @classmethod
     def neutral(cls, like: Evidence, seed: int) -> Gate:
-        """Return an untrained gate, sized for the evidence `like`, which keeps the prior weights.
+        """Return an untrained gate, which leaves the experts' prior weights unchanged.
 
-        The embeddings of positions start out distinct. From equal ones, training often misses that
-        lines end at a fixed width.
+        Its layers are sized for inputs such as `like`. The embeddings of positions start out
+        distinct. From equal ones, training often misses that lines end at a fixed width.
         """
         inputs, experts = like.features.shape[1], like.priors.shape[1]
         generator, lookup = np.random.default_rng(seed), np.zeros((like.kinds, HIDDEN))
@@ -131,7 +131,7 @@ class Gate:
 
     @property
     def _parameters(self) -> tuple[Array, ...]:
-        """The four arrays that training changes, in the order of the fields."""
+        """The trainable arrays: input weights, embeddings, output weights and output bias."""
         return self.inner, self.lookup, self.outer, self.bias
 
     def _forward(self, evidence: Evidence) -> tuple[Array, Array]:
@@ -159,7 +159,7 @@ class Gate:
 
 @bare_kernel
 def activate(hidden: Array, keys: Array, lookup: Array) -> None:
-    """Add the keys' embeddings to `hidden`, and apply ReLU, in place."""
+    """Add the embeddings `lookup[keys[i]]` to each row i of `hidden`, then apply ReLU, in place."""
     for i in range(len(hidden)):
         for k in range(keys.shape[1]):
             key = np.uint64(keys[i, k])

@@ -45,14 +45,15 @@ class StateCounts:
 
     @property
     def unigram(self) -> Array:
-        """The distribution over outcomes, the end first, in which none is zero."""
+        """The smoothed distribution over a sequence's end (index 0) and the symbols; never 0."""
         totals: Array = self.emits.sum(1, dtype=float) + 0.5
         return totals / float(totals.sum())
 
     def likeliest_priors(self, max_priors: Array = SPARSE_PRIORS) -> Array:
         """Return the three Dirichlet concentrations that maximise the counts' marginal likelihood.
 
-        Each is chosen from a grid of fractions of its entry in `max_priors`.
+        They are for the emissions, the initial state and the transitions. Each is chosen from a
+        grid of fractions of its entry in `max_priors`.
         """
         uniform = np.full(self.states, 1 / self.states)
         tables = (self.emits.T, self.unigram), (self.moves[:1], uniform), (self.moves[1:], uniform)
@@ -61,7 +62,10 @@ class StateCounts:
         return np.array([priors[_log_evidence(*table, priors).argmax()] for table, priors in pairs])
 
     def posterior_mean(self, priors: Array) -> PFA:
-        """Return the PFA of the posterior mean probabilities under `priors`."""
+        """Return the probabilistic automaton that is the posterior mean, given these counts.
+
+        `priors` are the Dirichlet concentrations of the emissions, initial state and transitions.
+        """
         states = self.states
         emits = self.emits + priors[0] * self.unigram[:, None]
         initial, moves = self.moves[0] + priors[1] / states, self.moves[1:] + priors[2] / states

@@ -28,7 +28,11 @@ class PrefixFeatures:
 
     @classmethod
     def fit(cls, corpus: Corpus, remaining: Array) -> PrefixFeatures:
-        """Find the common symbols, and rank all by the seconds `remaining` after each event."""
+        """Return a feature extractor for predicting a case's remaining time, fitted on `corpus`.
+
+        It records the commonest symbols, and each symbol's mean quantile of `remaining`, which has
+        the seconds from each event to the end of its case.
+        """
         symbols = corpus.text[corpus.text > 0]
         counts = np.bincount(symbols, minlength=corpus.symbols + 2)
         shares = np.searchsorted(np.sort(remaining), remaining) / len(remaining)
@@ -37,11 +41,11 @@ class PrefixFeatures:
         return cls(common, means.astype(np.float32))
 
     def of(self, model: Predictor, corpus: Corpus, positions: Array) -> Array:
-        """Return a row for each prefix that ends at one of the ascending `positions` of the text.
+        """Return a feature row for the prefix ending at each of the text's ascending `positions`.
 
         It has the model's state vector; its probabilities of the common symbols and of the end; the
-        counts of those symbols; the last symbol's rank; the length; and last, NaN where unknown,
-        the seconds since the first event and since the one before.
+        counts of those symbols; the last symbol's mean quantile of remaining time; the length; and
+        last, NaN where unknown, the seconds since the first event and since the one before.
         """
         text, wanted = corpus.text, np.zeros(len(corpus.text) - 1, bool)
         wanted[positions] = True
