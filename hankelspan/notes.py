@@ -27,7 +27,7 @@ class Listener:
         warnings.warn(self.spell(message), stacklevel=level)
 
     def skipped(self, message: str) -> None:
-        """Receive the error of a bad line that a stream goes on after. It becomes a warning."""
+        """Issue a warning with the error `message` of a bad input line that was skipped."""
         self.note(message)
 
     def tell(self, message: str) -> None:

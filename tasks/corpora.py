@@ -60,7 +60,7 @@ class Catalogue:
 
     @property
     def counted(self) -> tuple[int, int]:
-        """The numbers of sequences and of symbols, with each copy that a weight stands for."""
+        """The numbers of sequences and of symbols, where a sequence of weight w counts w times."""
         sequences, symbols = self.weighted or (self.sequences, self.symbols)
         return sequences, symbols
 
@@ -80,7 +80,11 @@ class Catalogue:
 
 
 def catalogue_reads(work: Work, reads: list[str], name: str) -> Catalogue:
-    """Catalogue the shards of some reading tasks. `name` is what a message calls the corpus."""
+    """Return the catalogue (shard list and alphabet) of a corpus that was read in pieces.
+
+    `reads` name the stored results of the reading tasks. If they hold no sequences, this raises an
+    `InputError` that refers to the corpus as `name`.
+    """
     pieces = [work.load(Pieces, each) for each in reads]
     if not (shards := [shard for read in pieces for shard in read.shards]):
         raise InputError(f"{name} is empty: it holds no sequences.")
@@ -91,9 +95,9 @@ def catalogue_reads(work: Work, reads: list[str], name: str) -> Catalogue:
 
 
 def catalogue_shards(work: Work, shards: list[str], numbered_like: str) -> Catalogue:
-    """Catalogue shards with another catalogue's alphabet.
+    """Return a catalogue of `shards` that uses the alphabet of the catalogue `numbered_like`.
 
-    Every symbol outside it gets the number after its last.
+    All symbols outside that alphabet share one number, the next after its last symbol's.
     """
     return _build_catalogue(work, shards, work.load_lazily(Catalogue, numbered_like).alphabet)
 

@@ -197,10 +197,10 @@ def clear_panel(
 
 
 def join_panels(work: Work, reduced: list[str], width: int, flipped: bool) -> Selection:
-    """Return a dense matrix's independent rows and columns, from its `reduced` row blocks.
+    """Return the indices of a dense matrix's independent rows and columns.
 
-    `width` is the blocks' number of columns. With `flipped`, they are those of the transpose, and
-    the result is swapped back.
+    `reduced` name its stored blocks of rows, already eliminated, of `width` columns each. With
+    `flipped`, the blocks are of the transpose, and the result is swapped back.
     """
     finished = [work.load_lazily(panels.Panel, name) for name in reduced]
     chosen = panels.join_pivots(
@@ -235,9 +235,10 @@ def select_as_rival(
 ) -> SelectedBasis:
     """Select a basis by a baseline `method` on the complete matrix, and compute its block's rank.
 
-    The matrix is built in this task from the leaves `branches`, each in its one of `tables`.
-    `spanning` names ROW-SPAN's basis, which gives the complete rank. Without a `size`, the method
-    gets as many strings as that has, or for "length" the strings of up to half the longest.
+    The Hankel matrix is built in this task from the key ranges `branches`, where `tables[i]` holds
+    the counts of `branches[i]`. `spanning` names the stored full-rank basis (from ROW-SPAN), which
+    gives the complete rank. `size` defaults to that basis's number of strings or, for the method
+    "length", to half the length of the longest string.
     """
     exact = work.load_lazily(SelectedBasis, spanning)
     needed = 2 * BYTES_PER_ENTRY * exact.size.nonzeros

@@ -56,9 +56,10 @@ def has_files(saved: SavedModel) -> bool:
 def export_learner(
     saved: SavedModel, path: Path, overwrite: bool, inputs: Iterable[str] = ()
 ) -> None:
-    """Write a learner in the format of the path's suffix, which its job must declare.
+    """Export a trained learner to `path`, in the format that its suffix names, such as .pcfg.
 
-    The path may not be one of the files `inputs`.
+    Raises `InputError` if this kind of learner has no such format, or if `path` is one of the files
+    `inputs`.
     """
     assert saved.solver
     check_output(path, "The file", inputs)

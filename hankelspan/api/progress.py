@@ -37,7 +37,10 @@ class ProgressDisplay(Observer):
     """Show a bar for each stage on a terminal, and elsewhere only the cluster and the notes."""
 
     def __init__(self, bars: _Bars) -> None:
-        """Draw on `bars`, and spell the options in notes as the current listener does."""
+        """Set up a display that draws progress on `bars`.
+
+        Option names in notes are written as flags or keywords, as the current listener writes them.
+        """
         self._bars = bars
         self._spell = current_listener().spell  # notes may come from other threads
         self._rows: dict[str, TaskID] = {}

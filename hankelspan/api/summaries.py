@@ -31,7 +31,7 @@ def summarize_run(outcome: Outcome, spell: Callable[[str], str]) -> dict[str, An
 
 
 def summarize_model(saved: SavedModel) -> dict[str, Any]:
-    """Describe a model of any job, with its figure on held-out data."""
+    """Return a summary of any kind of trained model, with its data format and held-out score."""
     if saved.learned:
         summary = _summarize_sequence_model(saved.learned)
     elif saved.trained:

@@ -75,7 +75,10 @@ def _drift_text(result: "hankelspan.Drift") -> str:
 
 
 def _one_sided_rows(result: "hankelspan.Comparison | hankelspan.Drift") -> Rows:
-    """Return a row for each side that has symbols which the other lacks."""
+    """Return the table rows "Only in A" and "Only in B", listing symbols that the other lacks.
+
+    A row that would list nothing is left out.
+    """
     rows = []
     for name, symbols in (("Only in A", result.only_first), ("Only in B", result.only_second)):
         if symbols:

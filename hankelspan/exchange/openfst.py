@@ -159,10 +159,10 @@ def _weight(path: Path, line: _FstLine, cost: list[str]) -> float:
 
 
 def _alphabet(path: Path, labels: list[str]) -> tuple[list[str], dict[str, int]]:
-    """Return the symbols of a file's distinct labels, and each label's code: 0 for epsilon.
+    """Return the alphabet of a file's arc `labels`, and each label's code: from 1, or 0 for ε.
 
-    The labels are names in the symbol table, or else all numbers in it. With no table they are the
-    symbols themselves.
+    The labels are looked up in the symbol table beside `path`, by name or else all by number. With
+    no table they are the symbols themselves.
     """
     table = table_of(path)
     if table.is_file():

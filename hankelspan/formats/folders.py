@@ -22,7 +22,10 @@ _OUTPUTS = {  # how the files that we write begin
 
 
 def files_in(folder: Path, left_out: list[str]) -> Iterator[Path]:
-    """Yield data files at any depth, by name. `left_out` gets the others, each with its reason."""
+    """Yield the data files at any depth in `folder`, in order of name, ignoring hidden ones.
+
+    Any other entry is appended to `left_out`, as "path (reason)".
+    """
     entries = sorted((p for p in folder.iterdir() if p.name[0] != "."), key=lambda p: p.name)
     names = {entry.name for entry in entries}
     starting = "lock" in names and names <= _STORE_PARTS  # a store's lock precedes its manifest

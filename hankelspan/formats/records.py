@@ -60,8 +60,9 @@ class Labels:
         return 2 * len(set(column)) <= len(column) or self.recognises_most(column)
 
     def rewriter(self, opening: list[Line], required: bool) -> Callable[[str], str] | None:
-        """Return a function that turns a line into a plain row, or None (the default) for no need.
+        """Return a function that rewrites each line of a special syntax as an ordinary table row.
 
+        None means that the lines need no rewriting, and this base class always returns it.
         `opening` has the file's first lines, and `required` says that the job must have labels.
         """
         return None
@@ -92,7 +93,7 @@ class Needs:
         return bool(self.labels and self.labels.dictionary)
 
     def knows(self, text: str) -> bool:
-        """Return whether there is a model, and it has every symbol of the text."""
+        """Return whether the data is read for a trained model that has every symbol of `text`."""
         symbols = text if self.format == "chars" else text.split()
         return bool(self.own) and self.alphabet.issuperset(symbols)
 
@@ -147,7 +148,10 @@ class Document:
         return [name for name, format in formats.items() if lines and format.signature(lines)]
 
     def error(self, problem: str, line: int | None = None) -> InputError:
-        """Return an error at a line (by default the first) that names any likelier format."""
+        """Return an `InputError` that reports `problem` at `line`, by default the first with text.
+
+        If the file begins like another format than the chosen one, the message suggests that one.
+        """
         if (names := self.signatures()) and self.reading.format not in names:
             problem += f" It begins like the format {names[0]}; give {option('format', names[0])}."
         return InputError(f"{self.name}, line {line or self.first_number()}: {problem}")
@@ -199,7 +203,11 @@ def format_of(reading: Reading) -> FileFormat:
 
 
 def as_symbols(sequence: object) -> Sequence[str]:
-    """Return a string, or an iterable of strings and integers as a list of strings, in NFC."""
+    """Return a sequence's symbols, normalised to Unicode NFC.
+
+    A string stays a string. An iterable of strings and integers becomes a list of strings. Anything
+    else raises `InputError`.
+    """
     if isinstance(sequence, str):
         return unicodedata.normalize("NFC", sequence)
     if isinstance(sequence, bytes | dict | set) or not isinstance(sequence, Iterable):

@@ -10,10 +10,11 @@ _SPLIT = re.compile(r"(?i)(^|[-_. ])(train(ing)?|test(ing)?|dev|val(id(ation)?)?
 
 
 def groups_of(given: Sequence[Path], files: Sequence[Path]) -> list[str]:
-    """Return a class for each of the `files`, which the paths `given` by the user expanded to.
+    """Return a class label for each of `files`, taken from its folder's name or its own.
 
-    Of several paths, each names the class of its files. In a lone folder, each subfolder or file
-    directly inside it does. Files that all have one stem go by their folders or suffixes instead.
+    `given` are the user's paths, which expanded to `files`. If there are several, each path's name
+    labels its files. If there is one folder, each subfolder or file directly inside it is a class.
+    A file's name is its stem or, if all files share that, its folder's name or its suffix.
     """
     folders = [path for path in given if str(path) != STDIN and path.is_dir()]
     kinds = zip(*map(names_of_file, files), strict=True)

@@ -22,7 +22,10 @@ def dense_bytes(height: int, width: int) -> int:
 
 
 def eliminate_dense(matrix: csr_array, prime: int) -> Selection:
-    """Return a largest block that is non-singular modulo `prime`. Entries are in 0..prime - 1."""
+    """Return the row and column indices of a largest submatrix non-singular modulo `prime`.
+
+    The entries of `matrix` must be in 0..prime - 1.
+    """
     if matrix.shape[0] > matrix.shape[1]:
         transposed = eliminate_dense(matrix.T.tocsr(), prime)
         return Selection(transposed.columns, transposed.rows)

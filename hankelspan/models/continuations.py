@@ -32,6 +32,8 @@ def beam_search(
 ) -> BeamResult:
     """Find the `top` likeliest ways to end the unfinished sequence `text`, by beam search.
 
+    Returns them with their log-probabilities, best first, and whether they are provably the best.
+
     A continuation has at most `longest` symbols. None is likelier than its prefixes, so those that
     fall below the `top`-th that has ended are pruned without loss. Of the others, the best `beam`
     of each length are kept. An outcome of `least_probability` or less is ruled out.

@@ -14,9 +14,10 @@ _FEW = 4  # sequences, for which the compiled step beats a batch
 
 
 def advance_all(model: Predictor, memory: Array, symbols: Array) -> tuple[Array, Array]:
-    """Feed a symbol to each sequence, and return their memory and next distributions.
+    """Feed `symbols[i]` to sequence i; return the new model states and next-symbol distributions.
 
-    A few sequences take the compiled step one by one; more go as a batch.
+    `memory` has a row of model state for each sequence. A few sequences take the compiled step one
+    by one; more go as a batch.
     """
     if len(symbols) > _FEW:
         return model.advance(memory, symbols)

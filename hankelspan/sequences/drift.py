@@ -75,10 +75,10 @@ def _count_among(distinct: Array, keys: Array) -> Array:
 
 
 def _features(corpus: Corpus, blocks: Array) -> tuple[Array, csr_array]:
-    """Return the distinct `_pair_keys`, and a matrix of features × blocks of sequences.
+    """Return the keys of the corpus's distinct bigrams, and a features × blocks matrix.
 
-    Its rows are those pairs and then the symbols. An entry sums the square root of the count over
-    the block's sequences; `blocks` has each sequence's block.
+    The features are those bigrams and then the symbols. `blocks` assigns each sequence to a group
+    (block). An entry sums, over the block's sequences, the square root of the feature's count.
     """
     distinct, pairs = np.unique(_pair_keys(corpus), return_inverse=True)
     owners = np.repeat(np.arange(len(corpus)), corpus.lengths + 1)
@@ -91,11 +91,12 @@ def _features(corpus: Corpus, blocks: Array) -> tuple[Array, csr_array]:
 def _permute(
     features: csr_array, sizes: Array, sides: Array, permutations: int, seed: int | None
 ) -> tuple[Array, Array, Array]:
-    """Compare the blocks of two `sides`, and then as many random reassignments as `permutations`.
+    """Compute the statistics of a permutation test between two groups of blocks of sequences.
 
-    `features` is features × blocks, and `sizes` has the sequences in each block. Returns each
-    feature's squared standardised difference between the real sides; and the largest and the sum of
-    those for each assignment, the real one first.
+    `features` is features × blocks. `sizes` has each block's number of sequences, and `sides` its
+    group, 0 or 1. Returns three arrays: each feature's squared standardised difference between the
+    groups; the maximum of those, for the real grouping and then each of `permutations` shuffles;
+    and likewise their sum.
     """
     means = features.sum(axis=1) / sizes.sum()
     spread = features.power(2).sum(axis=1) - 2 * means * (features @ sizes)
@@ -104,7 +105,11 @@ def _permute(
     variances = sides.mean() * (1 - sides.mean()) * spread + 1
 
     def squares(assignments: Array) -> Array:
-        """Return features × assignments, for a 0 or 1 for each block in each column."""
+        """Return each feature's squared standardised difference between two groups of blocks.
+
+        Each column of `assignments` puts every block of sequences in group 0 or 1. The result is
+        features × assignments.
+        """
         differences = features @ assignments - np.outer(means, sizes @ assignments)
         return np.asarray(differences**2 / variances[:, None])
 
@@ -120,6 +125,6 @@ def _permute(
 
 
 def _share_as_high(values: Array, among: Array) -> Array:
-    """Return, for each of `values`, the share of `among` that reach it but for rounding."""
+    """Return, for each of `values`, the share of `among` at least as large, up to rounding."""
     below = np.searchsorted(np.sort(among), values * (1 - 1e-9) - 1e-12)
     return np.asarray((len(among) - below) / len(among))

@@ -59,11 +59,10 @@ def _erase(store: Store, remove_folder: bool) -> None:
 
 @contextmanager
 def site_of(store: Store, shared: bool) -> Iterator[StoreLocation]:
-    """Yield the `StoreLocation` of a store: the local folder for its workers' logs and scratch
-    files.
+    """Yield a `StoreLocation`, which has the local folder for workers' logs and scratch files.
 
-    A store in a bucket borrows a temporary folder, which stays if a failed run has logs in it. With
-    `shared`, other machines must see that folder.
+    A local store uses its own folder. A store in a bucket borrows a temporary one, which stays if a
+    failed run has logs in it. With `shared`, that is made where other machines can see it.
     """
     if store.local:
         yield StoreLocation(store.root, str(store.root), partial(_has_lock, store.backend))

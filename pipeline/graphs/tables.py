@@ -39,7 +39,10 @@ class Tables:
 
     @cached_property
     def leaf_groups(self) -> list[tuple[Task, list[Branch]]]:
-        """The leaves in batches of one task each: (a count table's task, its leaves' branches)."""
+        """The prefix tree's leaves, in batches that one task each will process.
+
+        A batch is (the task that makes its count table, the key range of each of its leaves).
+        """
         size = grain(len(self.leaves), FAN_IN)
         return [
             (table, group)
@@ -97,9 +100,10 @@ def count_windows(run: Run, wanted: Sequence[tuple[StoredCorpus, Counting]]) -> 
 
 
 def survey(run: Run, corpus: StoredCorpus, hankel: HankelSpec) -> tuple[Extent, float]:
-    """Estimate the size of the largest shard's Hankel matrix, without counting it.
+    """Estimate the size of the largest shard's Hankel matrix, without building it.
 
-    Returns that size, and the ratio of the corpus's size to the shard's.
+    Returns an `Extent` (distinct strings, non-zeros and table bytes), and the ratio of the corpus's
+    size to the shard's.
     """
     shard = max(corpus.catalogue.shards, key=lambda shard: shard.size)
     (facts,) = run.compute(Task("survey", tasks.survey_shard, shard.name, hankel))
@@ -153,9 +157,10 @@ def _is_derived(wanted: _Sum) -> bool:
 
 
 def _forward_of(backward: _Sum, starts: bool) -> _Sum:
-    """Return the request for a forward count table from which `backward` is derived.
+    """Return the request for a forward count table from which the table `backward` is derived.
 
-    There are two: of all windows and, with `starts`, of each sequence's first.
+    It counts all substring windows or, with `starts`, only each sequence's first. Deriving the
+    reversed corpus's counts takes both tables.
     """
     return _Sum(backward.corpus, replace(backward.counting, backward=False), starts)
 
@@ -172,9 +177,9 @@ def _reversal_tasks(backward: _Sum, forward: SortedRun, starts: bool = False) ->
 
 
 def _sum_tallies(run: Run, sums: list[_Sum]) -> list[SortedRun]:
-    """Count each corpus's shards, and merge the counts into one sorted run for each of `sums`.
+    """Count the substring windows in each shard; return one merged run for each of `sums`.
 
-    A corpus that was added to starts from the sum of its first shards, which the store has.
+    A corpus that was extended with new data reuses the stored counts of its earlier shards.
     """
     earlier = {
         index: each._replace(corpus=each.corpus.first)
@@ -269,7 +274,11 @@ def _has_same_keys(corpus: StoredCorpus, part: RunPart) -> bool:
 
 
 def _merge_arguments(wanted: _Sum, parts: list[RunPart]) -> tuple[object, ...]:
-    """Return the arguments that `cut_tables` and `combine_tables` share."""
+    """Return the leading arguments of a `cut_tables` or `combine_tables` task over `parts`.
+
+    They are the corpus's name, the counting settings, the parts' tasks, their symbol numberings,
+    and whether only each sequence's first window is counted.
+    """
     tables, numberings = [part.task for part in parts], [part.numbering for part in parts]
     return wanted.corpus.name, wanted.counting, tables, numberings, wanted.starts
 

@@ -71,7 +71,7 @@ def named_columns(reading: Reading | None) -> list[str]:
 
 
 def is_ragged(reading: Reading) -> bool:
-    """Return whether a flag names an open range of columns, so that rows may have any width."""
+    """Return whether an option names a column range such as "3-", so rows may have any width."""
     return any(re.fullmatch(r"\d+-", name) for name in named_columns(reading))
 
 
@@ -80,10 +80,11 @@ def find_named_header(
 ) -> DialectTrial | None:
     """Find the separator and the header row by looking for known column names.
 
-    `trials` has the first rows as each separator splits them. Return the best, with its header
-    marked, or None. The best header has the most `wanted` names or, if none is wanted, usual names
-    for two of id, symbols, label and time. The rows below only break ties. A row that looks like
-    data above the header is refused.
+    `trials` has the first rows as each separator splits them. Returns the trial with the best
+    header, with that row marked, or None if none has one. The best header has the most `wanted`
+    names or, if that list is empty, usual names for at least two of id, symbols, label and time.
+    The rows below only break ties. A row that looks like data above the header raises `InputError`,
+    or gives None if the header is in doubt.
     """
     reading = document.reading
     firsts = (next(_header_rows(trial, wanted, reading.tagged), None) for trial in trials)
@@ -103,11 +104,12 @@ def find_named_header(
 def _header_rows(
     trial: DialectTrial, wanted: list[str], tagged: bool
 ) -> Iterator[tuple[int, DialectTrial]]:
-    """Yield (score, `trial` with that header) for each row that could be one, likeliest first.
+    """Yield (score, `trial` with that row as header) for each possible header, likeliest first.
 
-    The score counts the `wanted` names in the row or, if none is wanted, the roles with usual
-    names, less one. `tagged` selects the usual names of tagged text. Spaces separate any text, so a
-    space-separated header must be the first row.
+    The score counts the `wanted` names in the row. If that list is empty, it is one less than the
+    number of column roles (such as id or label) that the row has a usual name for. `tagged` selects
+    the usual names of tagged text. Spaces separate any text, so a space-separated header must be
+    the first row.
     """
     spaces, lone = trial.dialect.separator == " ", []
     parts = {fold(part) for name in wanted for part in (name, *name.split("+"), f"case:{name}")}
@@ -167,7 +169,11 @@ class _HeaderEvidence(NamedTuple):
 
 
 def _weigh(trial: DialectTrial, needs: Needs) -> _HeaderEvidence:
-    """Return the evidence for a trial's separator, from its first 20 columns."""
+    """Return the signs that a trial's separator is the right one, as a tuple to rank trials by.
+
+    They are: it is a tab; one of the first 20 columns has recognised labels; the first or last of
+    those could hold labels; and the share of rows that have the usual width.
+    """
     indices, labels = range(min(trial.width, 20)), needs.labels
     columns = [[cells[i] for _, cells in trial.rows if i < len(cells)] for i in indices]
     known = bool(labels and any(map(labels.recognises_most, columns)))

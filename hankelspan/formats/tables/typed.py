@@ -79,7 +79,7 @@ def parquet_table(document: Document) -> Table:
         return (pyarrow.table(each) for each in file.iter_batches(size, use_threads=False))
 
     def rows(needed: Collection[int]) -> Iterator[Row]:
-        """Yield the rows, refusing damage that shows only now."""
+        """Yield the rows with the `needed` columns filled; raise `InputError` on corrupt data."""
         with input_error():
             yield from raw_rows(needed)
 
@@ -128,7 +128,10 @@ def _columnar(format: str, origin: str, header: list[str], batches: Callable[[in
     few = first if len(opening) < OPENING else None  # then its file need not stay open
 
     def every(needed: Collection[int]) -> Iterator[Row]:
-        """Yield all rows, from memory if the first rows that were sampled are all there are."""
+        """Yield all the table's numbered rows, with at least the `needed` columns filled.
+
+        A table small enough to have been read whole when it was opened is not read again.
+        """
         return rows(_BATCH, needed) if few is None else iter(few)
 
     return Table(format, origin, header, width, 1, opening, every)
@@ -148,10 +151,10 @@ def _cells(frame: Any, index: int) -> list[Cell]:
 
 
 def json_table(document: Document, ahead: Document) -> Table:
-    """Open JSON objects, one a line or all in one array, with the first ones' keys as columns.
+    """Open JSON Lines, or one JSON array of objects, as a table with a row for each object.
 
-    For objects on lines, those come from `ahead`: the document's first lines, continued by later
-    files' if it is short.
+    The columns are the keys of the first objects. For JSON Lines, those objects are read from
+    `ahead`: the document's first lines, continued by later files' if it is short.
     """
     if is_object_array(document.first_lines()):
         text = "\n".join(line for _, line in document.lines)
@@ -169,7 +172,7 @@ def json_table(document: Document, ahead: Document) -> Table:
         raise InputError(f"{origin} {first[0][0]}: the first values are no objects with keys.")
 
     def row(number: int, value: Any) -> Row:
-        """Return an object's values in the header's order."""
+        """Return the row `number`, and the JSON object's values as cells in the header's order."""
         if not isinstance(value, dict):
             raise InputError(f"{origin} {number}: {excerpt(value)} is not a JSON object.")
         items = (json.dumps(v) if isinstance(v, bool | dict) else v for v in map(value.get, header))

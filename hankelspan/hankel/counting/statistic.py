@@ -20,17 +20,17 @@ class HankelSpec:
 
     @classmethod
     def of(cls, statistic: str, max_length: int | None) -> "HankelSpec":
-        """Return the spec of the options of these names, where None is no limit."""
+        """Return the spec of a Hankel matrix of `statistic`; a `max_length` of None is no limit."""
         return cls(statistic, max_length or UNLIMITED)
 
     @property
     def at_start(self) -> bool:
-        """Whether an occurrence has to begin its sequence."""
+        """Whether the statistic counts a string only where it begins a sequence."""
         return self.statistic in ("string", "prefix")
 
     @property
     def at_end(self) -> bool:
-        """Whether an occurrence has to end its sequence."""
+        """Whether the statistic counts a string only where it ends a sequence."""
         return self.statistic in ("string", "suffix")
 
     def reversed(self) -> "HankelSpec":

@@ -41,10 +41,10 @@ def _heaviest(block: HankelBlock, axis: int, size: int) -> Array:
 
 
 def _random_cuts(block: HankelBlock, size: int, seed: int) -> Choice:
-    """Draw `size` strings in proportion to f, and cut each at random into a prefix and a suffix.
+    """Draw `size` strings by their value in `block`, and cut each at random into two.
 
-    Returns the distinct indices of those rows and of those columns. This is the method of Balle,
-    Quattoni and Carreras.
+    Returns the distinct row indices of the prefixes, and column indices of the suffixes. This is
+    the method of Balle, Quattoni and Carreras.
     """
     entries = block.matrix.tocoo()
     splits = block.rows.length[entries.row] + block.columns.length[entries.col] + 1

@@ -64,9 +64,10 @@ def block_svd(block: csr_array, states: int | None) -> tuple[Array, Array, Array
 
 
 def factors_of(blocks: SpectralBlocks, left: Array, values: Array, right: Array) -> Factors:
-    """Finish the spectral step from the SVD of H without its row and column 0.
+    """Return the automaton of the Hankel `blocks` in factored form, given an SVD (U, Λ, V).
 
-    Those belong to the ε of `with_empty_string`, and give only the initial and final vectors.
+    `left`, `values` and `right` are the SVD of H without its row and column 0. Those belong to the
+    empty string, and give only the initial and final vectors.
     """
     left, right = (
         np.ascontiguousarray(np.pad(side, ((1, 0), (0, 0)))) for side in (left / values, right)

@@ -148,11 +148,12 @@ class ClassifierLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FittedExpert:
-        """Run one task: try a base classifier on a fold, stack them, or fit one on all data.
+        """Run one training task, and return its held-out scores, stacking weights or classifier.
 
-        The keys of `setting.values` say which: "fold", "experts" or neither. If no example can be
-        held out, fold 0 is scored on the training data. A final fit is skipped if the stack gives
-        that classifier no weight.
+        With "fold" in `setting.values`, it tries a base classifier on that fold; if no example can
+        be held out, fold 0 is scored on the training data. With "experts", it fits the weights that
+        combine those classifiers. Otherwise it fits one on all data, unless its weight is 0.
+        `needs` holds the results of the tasks that this one depends on.
         """
         if "experts" in setting.values:
             return _stack_experts(setting.values["experts"], needs, examples)
@@ -305,9 +306,10 @@ def _try_expert(
 def _stack_experts(experts: list[str], trials: Sequence[Any], examples: Examples) -> FittedExpert:
     """Fit the weights that combine the base classifiers' held-out scores into probabilities.
 
-    Returns them as `stack`, with each classifier's share and, if anything was held out, the
-    cross-validated accuracy. A share is of how far the logits spread, and a classifier with none is
-    left out. The baseline, naive Bayes, is taken alone if that is more accurate.
+    The result has the weights in `stack`, each classifier's share in `summary` and, if anything was
+    held out, the cross-validated accuracy. A share is the classifier's fraction of the spread of
+    the logits; those with none are left out. Naive Bayes, the baseline, is used alone if that is
+    more accurate.
 
     `trials` has the folds of each of `experts` in turn, with the baseline's last.
     """

@@ -50,7 +50,10 @@ class Views:
 
     @classmethod
     def fit(cls, corpus: Corpus, seed: int, running: bool = False) -> Views:
-        """Fit the models of normal sequences; with `running`, also the one for running cases."""
+        """Fit the n-gram, count and timing models that describe the normal sequences `corpus`.
+
+        With `running`, also fit `Balances`, the model for sequences that have not yet ended.
+        """
         vectors = count_vectors(corpus)
         order = KneserNey(Substrings.of(corpus, _NGRAM_ORDER, _MAX_SUBSTRINGS), _FLOOR)
         balances = Balances.fit(corpus) if running else None
@@ -60,9 +63,9 @@ class Views:
     def values(self, corpus: Corpus) -> Array:
         """Return each sequence's anomaly measures (views) as a row. Higher is more anomalous.
 
-        They are the mean surprisal, that of the worst symbol, that of the worst stretch, the
-        distance to the nearest normal counts, the counts' log Mahalanobis norm and, with
-        `lateness`, that of the latest step.
+        The columns are the mean surprisal; the surprisals of the worst symbol and of the worst
+        stretch; the distance to the nearest normal symbol counts; the counts' log Mahalanobis norm;
+        and, if `lateness` was fitted, how unusually late the most delayed step is.
 
         The entropy of a sequence's own symbols is subtracted from its average surprisal. Otherwise
         a monotonous sequence would pass for normal, as any model finds it easy. Symbols that
@@ -93,13 +96,19 @@ class Views:
 
     @cached_property
     def training_codes(self) -> Array:
-        """A table that maps the symbols that training lacked to one code, and keeps the others."""
+        """An array that maps each symbol code to itself, or to one shared code if unseen.
+
+        A symbol is unseen if the training data lacked it.
+        """
         columns = self.relations.columns
         codes = np.where(columns == columns[-1], len(columns) - 1, np.arange(len(columns)))
         return codes.astype(np.int32)
 
     def has_unseen_pair(self, corpus: Corpus) -> Array:
-        """Return the baseline's alarms: a mask of the sequences with a bigram new to the model."""
+        """Return a mask of the sequences that have a bigram which the n-gram model never saw.
+
+        This serves as the baseline anomaly detector.
+        """
         tree = self.order.substrings
         first = tree.children(np.zeros(len(corpus.text) - 1, np.int32), corpus.text[:-1])
         unseen = tree.children(first, corpus.text[1:]) < 0

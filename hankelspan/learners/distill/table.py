@@ -27,7 +27,10 @@ class ObservationTable:
     """
 
     def __init__(self, oracle: Oracle, prefixes: list[str], suffixes: list[str]) -> None:
-        """Query the Hankel blocks of this basis, and scale their rows and columns."""
+        """Query `oracle` for the Hankel blocks on `prefixes` × `suffixes`, and rescale them.
+
+        Rows and columns are divided so that their magnitudes are balanced.
+        """
         self.oracle = oracle
         self.prefixes = prefixes
         self.suffixes = suffixes

@@ -15,9 +15,9 @@ _CONTROL, _ESCAPED = re.compile(f"[{_CONTROLS}]"), re.compile(f"[{_CONTROLS}%']"
 
 
 def leaf(symbol: str) -> str:
-    """Return a symbol as a tree's leaf, with the Penn Treebank's names for parentheses.
+    """Escape a symbol for a bracketed parse tree, with the Penn Treebank's names for parentheses.
 
-    White space, a last backslash, and a hyphen that would begin such a name become -U+XXXX-.
+    White space, a trailing backslash, and a hyphen that would begin such a name become -U+XXXX-.
     """
     escaped = _SPECIAL_IN_TREES.sub(lambda m: _PENN.get(m[0], f"-U+{ord(m[0]):04X}-"), symbol)
     return escaped or "-EMPTY-"

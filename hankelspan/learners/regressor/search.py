@@ -50,8 +50,8 @@ class Recipe:
     def to_setting(self, fold: int, done: Sequence[Setting]) -> Setting:
         """Return the task that tries this method and its hyperparameters on a fold.
 
-        The task's name also seeds the fit. An `inherited` one needs the fold's best gradient
-        descent among the tasks `done`.
+        The task's name also seeds the fit. If the recipe is `inherited`, the task starts from the
+        fold's best gradient descent among the tasks `done`, and so depends on it.
         """
         words = [self.way]
         if self.size:
@@ -85,11 +85,12 @@ def is_exact(score: float | None) -> bool:
 
 
 def next_round(sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-    """Return the next round of tasks, which is empty when the search is over.
+    """Return the hyperparameter search's next round of tasks, or an empty list when it is over.
 
-    The first task has a score only if there are outliers. If so, the search is made with them and
-    again without. Cheap and exact methods come first, and an exact fit ends the search. Last, the
-    finalists are tried on their remaining folds, if all of them are baselines or descents.
+    The first task looks for outliers, and has a score only if it finds some. The search is then
+    made with them and again without. Cheap and exact methods come first, and an exact fit ends the
+    search. Last, the finalists are tried on their remaining folds, if all of them are baselines or
+    gradient descents.
     """
     if not done:
         return [Setting("looking for outliers")]

@@ -253,7 +253,11 @@ def _score_paths(
     x: Array,
     paths: Array,
 ) -> Array:
-    """Return the log-probability of each row of `paths`. They and `x` are in reading order."""
+    """Return the log-probability of each row of `paths`, given the input symbols `x`.
+
+    A path has the number of an (input, output) pair for each position. The paths and `x` are in the
+    order in which the model reads them.
+    """
     views = np.zeros((len(paths), VIEW_SIZE), np.int32)
     scores = np.zeros(len(paths))
     for t in range(len(x)):

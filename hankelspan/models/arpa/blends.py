@@ -67,10 +67,11 @@ def _counted_ngrams(tree: NgramTree, order: int) -> NgramIndex:
 
 
 def _draw_windows(blend: Blend, order: int, positions: int) -> Array:
-    """Sample about `positions` outcomes from the blend; return the n-gram that ends with each.
+    """Sample about `positions` symbols from the blend; return the n-gram that ends with each.
 
-    A row has `order` symbols of a marked corpus, with zeros before the start mark. Many streams are
-    drawn side by side, and in each a new sequence follows the one that ends.
+    Each is a row of `order` codes, where a sequence's start and end have codes of their own, and
+    zeros pad before the start. Many streams are drawn side by side, and in each a new sequence
+    follows the one that ends.
     """
     generator = np.random.default_rng(0)
     streams = max(min(positions // _STREAM_LENGTH, _MAX_STREAMS), 1)
@@ -108,7 +109,11 @@ def _retrained_gate(blend: Blend, examples: Array) -> Gate:
 
 
 def _evidence(blend: Blend, ngrams: Array) -> Iterator[Evidence]:
-    """Yield, in batches, what the experts say of each n-gram's last symbol, given only the rest."""
+    """Yield, in batches, each expert's probability of each n-gram's last symbol, given the rest.
+
+    The experts are the blend's component models. A batch also has their prior weights, and the
+    features from which the gate weighs them.
+    """
     for first in range(0, len(ngrams), _BATCH):
         text, positions = isolate(ngrams[first : first + _BATCH], blend.outcomes)
         yield blend.experts.observe(text, positions).evidence
