@@ -26,7 +26,7 @@ def label(symbol: str) -> str:
 
 
 def visible(symbol: str) -> str:
-    """Format a symbol for a drawing: as `label`, with all control characters escaped too."""
+    """Format a symbol for a drawing, escaping control characters and all-blank symbols."""
     return printable(label(symbol))
 
 

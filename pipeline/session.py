@@ -218,10 +218,10 @@ class Session:
 
     @contextmanager
     def _recording(self, store: Store, manifest: Manifest, old: Manifest | None) -> Iterator[None]:
-        """Save `manifest` in the store, and decide which manifest stays if the block raises.
+        """Save `manifest` in the store for a `with` block, and roll it back if the run is refused.
 
-        After a crash or an interrupt it stays, and the error gains a note on how to resume. So it
-        does when a run that has begun lacks memory or disk, unless that would lose a finished
+        After a crash or an interrupt it is kept, and the error gains a note on how to resume. It is
+        also kept when a run that has begun lacks memory or disk, unless that would lose a finished
         result. After other refusals the store goes back to the run it superseded, to `old`, or to
         no manifest, so that it neither loses a result nor refuses the corrected command.
         """

@@ -128,7 +128,7 @@ def _join_batches(batches: Iterable[Events]) -> Iterator[Events]:
 
 
 def _sort_by_case(events: Events) -> SortedEvents:
-    """Sort events by the hash of their case, and find where each bucket begins."""
+    """Return the events sorted by case hash, with the offsets of `BUCKETS` equal hash ranges."""
     events = by_case(events)
     buckets = events.cases // np.uint64(2**64 // BUCKETS)
     return SortedEvents(events, np.searchsorted(buckets, np.arange(BUCKETS + 1, dtype=np.uint64)))
@@ -206,11 +206,12 @@ def _refuse_counted(work: Work, events: Events, counted: list[str], listed: list
 def merge_cases(
     work: Work, gathered: list[str], settled: str, detected: ReadingReport, log_name: str | None
 ) -> Pieces:
-    """Merge the `gathered` cases into stored shards, in the order of their first rows in the log.
+    """Merge the log's cases from the checkpoints `gathered` into shards, and store those.
 
-    The cases' hashes are stored too, as the last pieces, for a later `add`. `detected` is passed on
-    in the result. With a `log_name`, `check_cases` refuses a log that is no use to learn from,
-    given the table layout in `settled`.
+    Cases are ordered by their first rows in the log. Returns the stored pieces' names, with the
+    report `detected`. The cases' hashes are stored after the shards, for a later `add`. With a
+    `log_name`, `check_cases` refuses a log that is no use to learn from, given the table layout in
+    the checkpoint `settled`.
     """
     parts = [work.load_lazily(GatheredCases, name) for name in gathered]
     alphabet = sorted_alphabet({symbol for part in parts for symbol in part.alphabet} - {NO_EVENT})
@@ -224,7 +225,7 @@ def merge_cases(
     cuts = [0, *np.flatnonzero(np.diff(before.sum(axis=1) // reading.SHARD)) + 1, _BINS]
 
     def shard(start: int, stop: int) -> Shard:
-        """Return the shard of the cases that begin in the bins from `start` to before `stop`."""
+        """Return a shard of the cases whose first row is in the log's row bins [start, stop)."""
         cases = [slice(edges[start, 0], edges[stop, 0]) for edges in bins]
         events = [slice(edges[start, 1], edges[stop, 1]) for edges in bins]
         lengths = np.concatenate([p.lengths[rows] for p, rows in zip(parts, cases, strict=True)])

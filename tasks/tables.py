@@ -52,7 +52,7 @@ class Counting:
 
     @property
     def directed(self) -> HankelSpec:
-        """The matrix as this pass sees it: reversed, if the pass is backward."""
+        """The Hankel matrix's specification, reversed if the corpus is counted backward."""
         return self.hankel.reversed() if self.backward else self.hankel
 
 
@@ -160,10 +160,11 @@ def _tally_in_parts(
 
 
 def reverse_table(work: Work, table: str, length: int, starts: bool) -> CountedTable:
-    """Derive windows of the reversed corpus from one range of forward windows of up to `length`.
+    """Return window counts of the reversed corpus, derived from the stored forward `table`.
 
-    With `starts`, `table` holds the windows that begin a sequence, which give the reversed windows
-    shorter than `length`. Otherwise it holds all windows, which give those of exactly `length`.
+    That table is one key range of windows of up to `length` symbols. With `starts`, it holds the
+    windows that begin a sequence, which give the reversed windows shorter than `length`. Otherwise
+    it holds all windows, which give those of exactly `length`.
     """
     forward = work.load_lazily(CountedTable, table).table.between(0)
     backward = reversed_prefixes(forward, range(length) if starts else [length], length)
@@ -178,9 +179,9 @@ def cut_tables(
     numberings: list[Numbering],
     starts: bool,
 ) -> RangeBounds:
-    """Choose the keys that cut the tables' union into ranges of about equal work.
+    """Return the keys that cut the stored window `tables` into ranges of about equal work.
 
-    `numberings` says whose symbol numbers each table uses, and the keys are in those of
+    `numberings[i]` identifies the alphabet of table i, and the keys use that of the checkpoint
     `catalogue`. With `starts`, only the windows that begin a sequence are used.
     """
     symbols = _alphabet_size(work, catalogue, counting)
@@ -204,11 +205,11 @@ def combine_tables(
     branch: Branch,
     final: bool,
 ) -> CountedTable:
-    """Sum the windows in the key range `branch` over the tables, reading only that part of each.
+    """Return the sum of the stored `tables`' window counts, reading only the key range `branch`.
 
-    `numberings` says whose symbol numbers each table uses, and the sum has those of `catalogue`.
-    With `starts`, only the windows that begin a sequence are summed. With `final`, the result also
-    has the bounds that cut it into leaves, and its extent.
+    `numberings[i]` identifies the alphabet of table i, and the sum uses that of the checkpoint
+    `catalogue`. With `starts`, only the windows that begin a sequence are summed. With `final`, the
+    result also has the keys that cut it into leaf tasks, and an estimate of its matrix's size.
     """
     packing = Packing(_alphabet_size(work, catalogue, counting))
     parts = []
@@ -237,13 +238,16 @@ def _stored_tables(work: Work, name: str, starts: bool) -> list[WindowTable]:
 def _renumber(table: WindowTable, codes: Array, symbols: int) -> WindowTable:
     """Convert a table to an alphabet of `symbols` symbols, in which its symbol s is `codes[s]`.
 
-    `codes` must ascend, so a table that already has them all is returned as it is.
+    `codes` must ascend, so if the alphabet does not grow, the table is returned as it is.
     """
     return table if len(codes) > symbols else table.renumbered(codes, symbols)
 
 
 def plan_leaves(work: Work, ranges: list[str]) -> LeafPlan:
-    """Collect the leaf bounds of the merged tables `ranges`, and sum their size estimates."""
+    """Return the keys that cut each table into leaf tasks, and the matrix's estimated size.
+
+    `ranges` names the checkpoints of the merged window tables, one for each range of keys.
+    """
     parts = [work.load_lazily(CountedTable, name) for name in ranges]
     extents = [part.extent for part in parts if part.extent]
     return LeafPlan([part.bounds or [] for part in parts], Extent.union(extents))
@@ -262,7 +266,11 @@ def _alphabet_size(work: Work, catalogue: str, counting: Counting) -> int:
 
 
 def _code_map(work: Work, catalogue: str, counting: Counting, whose: Numbering) -> Array:
-    """Return the array that maps a table's symbol numbers, marks included, to the catalogue's."""
+    """Return an array that maps a table's symbol numbers to those of the corpus's `catalogue`.
+
+    `whose` identifies the table's alphabet: another catalogue's name, or the first and last shard
+    that it counted. Any boundary marks are mapped too.
+    """
     loaded = load_catalogue(work, catalogue)
     if whose == catalogue:
         codes = np.arange(len(loaded.alphabet) + 1)

@@ -25,7 +25,10 @@ def _function(job: LearnerJob) -> Callable[..., Any]:
     """Return a function that trains the learner, with the job's options as keywords."""
 
     def train(examples: Any, labels: Any = None, **keywords: Unpack[TrainKeywords]) -> Any:
-        """Train the learner. The job's summary replaces this docstring."""
+        """Train the learner on `examples` and `labels`, and return the trained model.
+
+        The job's summary replaces this docstring at run time.
+        """
         return launch.train(job, examples, labels, keywords)
 
     *data, rest = inspect.signature(train).parameters.values()

@@ -75,7 +75,9 @@ class HankelMatrix:
         cluster: Where = None,
         progress: bool = False,
     ) -> HankelMatrix:
-        """Return the matrix of f itself, such as a table of n-grams. Its `statistic` is "string".
+        """Return the Hankel matrix H[p, s] = f(ps) of counts f, such as a table of n-grams.
+
+        Its `statistic` is "string".
 
         counts: f of each string, as a whole number. A key is a tuple of symbols, or a `str` of
             characters. Strings that are left out have f = 0, and lengths need not be consistent.
@@ -104,12 +106,12 @@ class HankelMatrix:
 
     @property
     def statistic(self) -> str:
-        """Which occurrences f counts."""
+        """Which occurrences are counted: "substring", "string", "prefix" or "suffix"."""
         return self._reader.stored.hankel.statistic
 
     @property
     def max_length(self) -> int | None:
-        """The length above which f is 0, or None if there is no limit."""
+        """The length of the longest strings that are counted, or None if there is no limit."""
         length = self._reader.stored.hankel.max_length
         return None if length == UNLIMITED else length
 
@@ -163,7 +165,9 @@ class HankelMatrix:
         cluster: Where = None,
         progress: bool = False,
     ) -> Basis:
-        """Choose prefixes and suffixes as `basis` does. The store keeps its own run and result.
+        """Choose and return a basis of prefixes and suffixes, as the function `basis` does.
+
+        The run and result that the store already holds are not replaced.
 
         strings: As for `basis`.
         overwrite: Replace the output file.

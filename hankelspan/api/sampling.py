@@ -54,7 +54,7 @@ def draw_sequences(
     known, temperature = codes[codes < predictor.outcomes], float(options.temperature)
 
     def spell(symbols: Array, cut: bool) -> Sampled:
-        """Return the prompt and the drawn codes `symbols` as names, marked `cut` if unfinished."""
+        """Return the prompt followed by the names of the drawn `symbols`; `cut` if unfinished."""
         sequence = Sampled([*prompt, *names[symbols].tolist()])
         sequence.cut = cut
         return sequence
@@ -120,9 +120,10 @@ def split_prompt(learned: Learned, reading: Reading, prompt: Any, name: str) -> 
 
 
 def _candidate_splits(prompt: Any, reading: Reading) -> list[Any]:
-    """Return the ways to split a prompt, with the corpus's way first.
+    """Return each way to split a prompt into symbols, starting with how the corpus was split.
 
-    The events of a log may hold spaces, so they are separated by commas or given as a JSON array.
+    Each is a list of symbols, or a string that stands for its characters. The events of a log may
+    hold spaces, so they are separated by commas or given as a JSON array.
     """
     if not isinstance(prompt, str):
         return [() if prompt is None else prompt]

@@ -36,10 +36,13 @@ class Steppable(Protocol):
         ...
 
     def begin(self, count: int, /) -> Array:
-        """Return the memory of `count` empty sequences, a row each."""
+        """Return the model's initial state (its memory) for `count` new sequences, a row each."""
 
     def advance(self, memory: Array, symbols: Array, /) -> tuple[Array, Array]:
-        """Feed a symbol, or 0, to each sequence; return their memory and next distributions."""
+        """Feed one symbol (0 for the start) to each sequence, whose state is a row of `memory`.
+
+        Returns the new states, and each sequence's distribution over its next outcome.
+        """
 
 
 @dataclass(frozen=True)

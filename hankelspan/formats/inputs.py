@@ -116,7 +116,10 @@ def is_path(value: object) -> bool:
 
 
 def _existing_path(data: Any) -> Path:
-    """Return a path, refusing a string that names no file, since it may be meant as a sequence."""
+    """Convert `data` to a `Path`, raising an `InputError` for a string that names no file.
+
+    Such a string may have been meant as a sequence.
+    """
     path = as_path(data)
     if isinstance(data, str) and data != STDIN and not (is_remote(path) or os.path.lexists(path)):
         raise InputError(f"The file {data} does not exist. If it is a sequence, put it in a list.")
@@ -124,15 +127,19 @@ def _existing_path(data: Any) -> Path:
 
 
 def _refuse_file_format(asked: Reading, given: str) -> None:
-    """Refuse a format that only files can have. `given` words the data, as "a data frame was"."""
+    """Raise an `InputError` if in-memory data was given with a format that only files have.
+
+    `given` describes the data in the message, for example "a data frame was".
+    """
     if asked.format not in (None, *PLAIN) and not asked.tagged:
         raise InputError(f"{option('format', asked.format)} is for files; {given} given.")
 
 
 def _with_index_of_ids(data: Any, asked: Reading, needs: Needs) -> Any:
-    """Return a pandas frame with its index as columns, if that has a role; else return `data`.
+    """Move the index levels of a pandas frame that the reader needs into its columns.
 
-    An index has a role if a flag or the model names it, or if it looks like the cases of a log.
+    A level is needed if an option or the model names it, or if it looks like the case ids of an
+    event log. Returns the new frame, or `data` itself if there is nothing to move.
     """
     if not (is_frame(data) and hasattr(type(data), "reset_index")):
         return data
@@ -144,12 +151,12 @@ def _with_index_of_ids(data: Any, asked: Reading, needs: Needs) -> Any:
 
 
 def _groups_rows(index: Any, level: Any) -> bool:
-    """Return whether a level of a pandas index is named like a column of cases, and repeats."""
+    """Return whether a pandas index level has a name like "case_id" and repeated values."""
     return bool(CASE.fullmatch(fold(str(level))) and index.get_level_values(level).has_duplicates)
 
 
 def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Input:
-    """Read a data frame as a table, and return an `Input` of its records, without `padding`."""
+    """Read a data frame's sequences into an `Input`, stripping the `padding` symbol."""
     _refuse_file_format(asked, "a data frame was")
     reader = Reader([], asked, needs)
     parts = reader.table_parts(frame_table(frame)) if len(frame) else None
@@ -189,7 +196,7 @@ def _sequences_input(
 
 
 def _symbols(number: int, item: Any, split: str | None) -> Sequence[str]:
-    """Return the symbols of `item`, which an error calls sequence `number`.
+    """Return the symbols of the sequence `item`. Error messages refer to it by `number`.
 
     A string is cut at white space if `split` is "tokens", parsed as a printed list if it is
     "lists", and otherwise taken as characters.
@@ -216,7 +223,7 @@ def _tagged(items: Iterator[Any], asked: Reading, needs: Needs, padding: Any) ->
     split = "tokens" if needs.own and needs.own.cuts_strings else None
 
     def record(number: int, pair: tuple[Any, Any]) -> Record:
-        """Check one example, and return it as a record."""
+        """Convert an (inputs, tags) `pair` to record `number`, refusing tags that do not fit."""
         inputs, tags = (_symbols(number, side, split) for side in pair)
         try:
             return Sentence(number, inputs, check_tags(inputs, tags, True), str).record()

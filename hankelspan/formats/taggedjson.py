@@ -53,7 +53,10 @@ def _is_nested(value: Any) -> bool:
 
 
 def _retag(sides: list[Any], paired: bool, tags: Sequence[str]) -> str:
-    """Return the line for the [inputs, tags] in `sides` with new `tags`, as pairs if `paired`."""
+    """Return a line of JSON with the inputs `sides[0]`, and `tags` in place of `sides[1]`.
+
+    It is a list of [input, tag] pairs if `paired`, and otherwise [inputs, tags].
+    """
     new = sides[0], as_given(tags, sides[1])
     return json_line(list(zip(*new, strict=True)) if paired else new)
 

@@ -54,7 +54,7 @@ def panel_bytes(height: int, width: int) -> int:
 
 
 def first_panel(matrix: csr_array, number: int, prime: int) -> Panel:
-    """Return the matrix's strip of rows `number`, as residues modulo `prime`, unreduced."""
+    """Return panel `number` of the matrix, a strip of its rows modulo `prime`, unreduced."""
     size = panel_rows(*matrix.shape)
     rows = np.arange(number * size, min((number + 1) * size, matrix.shape[0]), dtype=np.int32)
     return Panel(rows, centred_residues(matrix[rows], prime), np.empty(0, np.int64))
@@ -87,7 +87,8 @@ def reduce_panel(panel: Panel, prime: int) -> Panel:
 def join_pivots(labels: list[Array], swaps: list[Array], width: int) -> Selection:
     """Return the pivots' rows and columns in the whole matrix, which has `width` columns.
 
-    `labels` and `swaps` list those fields of each reduced `Panel`, in order.
+    For each reduced panel in order, `labels` has its pivot rows' indices and `swaps` the column
+    swaps that brought its pivots to the front.
     """
     lefts = np.cumsum([0, *map(len, swaps)])
     moved = np.concatenate(

@@ -12,7 +12,7 @@ from hankelspan.sequences.corpus import Corpus
 
 
 def sum_by_sequence(corpus: Corpus, values: Array) -> Array:
-    """Sum `values`, one for each symbol and each end, over each sequence."""
+    """Return each sequence's sum of `values`, which has an entry per symbol and sequence end."""
     return np.add.reduceat(values, corpus.bounds[:-1])
 
 

@@ -18,7 +18,10 @@ NAME = "standard input"
 
 @contextmanager
 def standard_input(asked: Reading) -> Iterator[Iterator[list[Line]] | File]:
-    """Open standard input as batches of the lines that have arrived, or as a binary file."""
+    """Yield standard input: a `File` if its format is binary, or else batches of its lines.
+
+    Each batch holds the lines that have arrived so far.
+    """
     with open_decompressed(as_path(STDIN), NAME, logs=True) as stream:
         if binary_format(NAME, stream, asked.format):
             yield File.at(stream, NAME)
@@ -31,8 +34,9 @@ def stream_records(
 ) -> Iterator[Iterable[Record]]:
     """Yield the records of each batch of lines, without waiting for later ones.
 
-    `asked` is the user's reading options, and `needs` what the model expects. The first batch
-    decides the format. One that spreads a sequence over lines is read to its end.
+    `asked` is the user's reading options, `needs` what the model expects, and `bad` handles
+    malformed lines. The first batch decides the format. If a sequence can span lines in that
+    format, all the remaining input is yielded as one batch.
     """
     reader, reading = Reader([], asked, needs), None
 
@@ -62,8 +66,8 @@ def stream_records(
 def _parse_singly(document: Document, needs: Needs) -> Iterator[Record]:
     """Yield the record of each line as soon as it is read, without looking at the next.
 
-    A line with exactly one comma is an id and a sequence. If the model has a symbol that holds a
-    comma, that is so only if the first lines look like ids.
+    A line with exactly one comma is read as "id,sequence". If some symbol of the model contains a
+    comma, this applies only when the first lines seem to begin with ids.
     """
     commas = any("," in symbol for symbol in needs.alphabet)
     ids = not commas or have_ids(document.first_lines())

@@ -90,7 +90,8 @@ def _fetch_receipts(
 ) -> None:
     """Pass finished tasks' reports to `deliver` in batches, or else the first error.
 
-    One round trip fetches all that finished during the last. Releasing the futures ends the loop.
+    Each request fetches all the tasks that finished during the previous request. Releasing the
+    futures ends the loop.
     """
     from distributed import as_completed
 

@@ -24,7 +24,7 @@ from hankelspan.tasks.reading import SettledLayout, TableFiles
 def table_reads(
     run: Run, groups: list[list[Source]], first_reading: Reading | None, counted: list[str]
 ) -> list[Task]:
-    """Return the tasks that give the shards of one table.
+    """Return the tasks that read the files of one input table into shards of sequences.
 
     Each of `groups` holds the files of one task. `first_reading` is how the run's first files were
     read, or None if these are the first. `counted` names the checkpoints that list the cases of

@@ -93,7 +93,10 @@ class SpanTree:
             nodes = [_merge(group, reduction, buckets) for group in siblings]
 
     def _sweep_buckets(self, nodes: int) -> int:
-        """Return how many tasks share the columns in a `_sweep` of so many nodes; 0 skips it."""
+        """Return how many tasks to divide the columns among, to `_sweep` this many tree nodes.
+
+        A sweep removes the pivots that need no arithmetic. A result of 0 means that it is skipped.
+        """
         if self.how.settles_in_leaves and SWEPT <= nodes <= 2 * _MAX_BUCKETS:
             return math.ceil(nodes / NODES_A_BUCKET)
         return 0
@@ -130,7 +133,7 @@ def _merge(group: list[Node], reduction: Reduction, buckets: int) -> Node:
 
 
 def _sweep(nodes: list[Node], buckets: int, next_buckets: int) -> list[Node]:
-    """Add tasks that remove the pivots which need no arithmetic, and return the smaller nodes.
+    """Return `nodes`, each with a new task that removes the pivots found from sparsity alone.
 
     The pivots are peeled across all `nodes` as if they were one matrix, with the columns divided
     among `buckets` tasks. `next_buckets` is that number for the next sweep, or 0 if this is the

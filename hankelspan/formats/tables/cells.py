@@ -107,7 +107,7 @@ def are_figures(column: Collection[str]) -> bool:
 
 
 def are_codes(texts: Sequence[str]) -> bool:
-    """Return whether texts are numbers or codes between spaces, such as `22 5` or `E5 E22`."""
+    """Return whether texts are space-separated numbers or codes, such as `22 5` or `E5 E22`."""
     rows = [text[:2000].split()[:100] for text in texts[:100]]
     several = 0 < len(rows) <= 2 * sum(len(row) > 1 for row in rows)
     return several and all(_CODE.fullmatch(token) for row in rows for token in row)
@@ -116,7 +116,8 @@ def are_codes(texts: Sequence[str]) -> bool:
 def are_event_names(column: Sequence[str]) -> bool:
     """Return whether a column looks like the event names of a log, and not like sequences.
 
-    It does if it repeats a few numbered names, or a few words with varied letters.
+    It does if it repeats a few values that are either numbered names, such as `E5`, or short
+    phrases that use many different letters.
     """
     names = set(column)
     if not 1 < len(names) <= len(column) / 2 or max(map(len, names)) > 60:

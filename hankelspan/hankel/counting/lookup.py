@@ -90,9 +90,10 @@ class BlockQuery:
 
 
 def count_nonzeros(table: WindowTable, at_end: bool) -> int:
-    """Return the number of non-zeros of H in a loaded table: one for each cut of each string.
+    """Return how many non-zero entries a loaded table of windows gives the Hankel matrix.
 
-    The strings are the windows themselves with `at_end`, and otherwise all their distinct prefixes.
+    A string gives one for each split into prefix and suffix. The strings are the windows themselves
+    with `at_end`, and otherwise all their distinct prefixes.
     """
     shared, lengths = (array.astype(np.int64) for array in table.shared_and_lengths())
     if at_end:

@@ -129,15 +129,19 @@ def row_span(
 
 
 def join_spans(spans: Sequence[Span]) -> Span:
-    """Join the children's rows and take their highest level L (ROW-SPAN, lines 4 to 6)."""
+    """Merge the spans of sibling tree nodes into one that has all their rows, unreduced.
+
+    It takes their highest level L and their weakest evidence (ROW-SPAN, lines 4 to 6).
+    """
     block = HankelBlock.join([span.block for span in spans])
     return Span(block, max(span.level for span in spans), weakest(span.evidence for span in spans))
 
 
 def row_span_step(span: Span, shared: Strings, reduction: Reduction, memory: float) -> Span:
-    """Run the reduction step of ROW-SPAN (Algorithm 2, lines 7 to 9) at an inner node.
+    """Return an inner tree node's `span` without its dependent rows, if `reduction` applies.
 
-    `span` comes from `join_spans`. The `shared` rows are still incomplete here, and are kept.
+    This is lines 7 to 9 of ROW-SPAN (Algorithm 2), and `span` comes from `join_spans`. The `shared`
+    rows also have entries under other nodes, so they are kept.
     """
     rows, level, evidence = row_reduce(
         span, StringSet(shared).holds(span.block.rows), reduction, memory, INNER_CORE
@@ -152,14 +156,15 @@ def row_reduce(
     memory: float,
     largest_core: float,
 ) -> tuple[Array, int, str]:
-    """Run ROW-REDUCE (Zhao and Penn, Algorithm 1); return (rows kept, level, evidence).
+    """Choose the rows of `span` to keep, by ROW-REDUCE (Zhao and Penn, Algorithm 1).
 
         P' = ROW-BASIS(H[P, S])   if α ≤ |P| ≤ γ
         P' = P                    otherwise
 
-    After a reduction the level is max(|P'|, 2L). The paper's S', the columns that P' touches, is
-    left to `HankelBlock.take`. Rows in the mask `partial` are incomplete, and are always kept. So
-    are the rows of a core of more than `largest_core` cells.
+    Returns their indices, the level L (max(|P'|, 2L) after a reduction), and the weakest evidence
+    that a dropped row is dependent. The paper's S', the columns that P' touches, is left to
+    `HankelBlock.take`. Rows in the mask `partial` are incomplete, and are always kept. So are the
+    rows of a dense submatrix of more than `largest_core` cells.
     """
     if not reduction.applies(span):
         return np.arange(len(partial)), span.level, span.evidence
@@ -172,9 +177,10 @@ def row_reduce(
 
 
 def _drop_unneeded_entries(span: Span, reduction: Reduction) -> Span:
-    """Return the span with only its row labels if it has more than γ rows, and else unchanged.
+    """Return the span without its matrix entries if it has over `reduction.gamma` rows.
 
-    No node above it can then reduce, so its entries are not needed.
+    No tree node above it can then reduce, so only the row labels are needed. A smaller span is
+    returned unchanged.
     """
     if len(span.block.rows) > reduction.gamma:
         return replace(span, block=span.block.labels_only())

@@ -85,7 +85,7 @@ class Expert(ABC):
 
     @staticmethod
     def of_kind(kind: str) -> type[Expert]:
-        """Import and return the subclass with that `kind`."""
+        """Import and return the base classifier class that `EXPERTS` lists under `kind`."""
         expert: type[Expert] = resolve_name(EXPERTS[kind])
         return expert
 

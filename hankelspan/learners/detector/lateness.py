@@ -35,7 +35,10 @@ class Lateness:
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Lateness:
-        """Measure the waits of each step in normal cases that have times."""
+        """Learn the usual and the longest normal wait between each pair of consecutive symbols.
+
+        `corpus` holds normal cases. Waits whose times are unknown are ignored.
+        """
         known = np.isfinite(corpus.waits)
         waits = corpus.waits[known]
         resolution = float(waits[waits > 0].min()) if waits.any() else 1.0
@@ -62,9 +65,10 @@ class Lateness:
         )
 
     def of(self, previous: Array, symbols: Array, waits: Array) -> Array:
-        """Return how late each of `symbols` came, `waits` seconds after the symbol in `previous`.
+        """Return a lateness score for each of `symbols`, seen `waits` seconds after `previous`.
 
-        That is 0 for a wait that is within the normal limit, or is NaN.
+        The score is the log wait's excess over the normal limit, divided by the scale of the normal
+        waits' tail. It is 0 for a wait that is within the limit, or is NaN.
         """
         if not len(self.steps):
             return np.zeros(len(waits))
@@ -78,7 +82,10 @@ class Lateness:
         return float(self.medians[self._rows(np.array([previous]), np.array([symbol]))[0]])
 
     def _rows(self, previous: Array, symbols: Array) -> Array:
-        """Return the index in `steps` of the most specific step that fits each pair of symbols."""
+        """Return the index in `steps` of the wait statistics to use for each pair of symbols.
+
+        They are the pair's own if it has any, or else the second symbol's, or else all events'.
+        """
         rows = np.zeros(len(symbols), np.int64)
         for keys in _step_keys(previous, symbols):
             found = np.minimum(np.searchsorted(self.steps, keys), len(self.steps) - 1)
@@ -87,6 +94,9 @@ class Lateness:
 
 
 def _step_keys(previous: Array, symbols: Array) -> list[Array]:
-    """Return three keys for each pair of symbols: of any event, of the second, and of the pair."""
+    """Return three arrays of lookup keys for the pairs (`previous[i]`, `symbols[i]`).
+
+    From general to specific, they stand for any event (0), the second symbol, and the whole pair.
+    """
     second = symbols.astype(np.int64)
     return [0 * second, second, previous.astype(np.int64) << 32 | second]

@@ -37,12 +37,15 @@ class Judge:
     history: list[float] = field(default_factory=list)
 
     def errors(self, automaton: Operators, strings: list[str], noise: float | None = None) -> Array:
-        """Return the automaton's relative error on each string, by default at the current noise."""
+        """Return the relative error of the automaton's weight for each string, against the oracle.
+
+        `noise` is the noise level to assume in the oracle's answers; by default, `self.noise`.
+        """
         predictions = automaton.weights(corpus_of(strings, self.oracle.symbols))
         return self.oracle.errors(strings, predictions, self.noise if noise is None else noise)
 
     def remember(self, strings: list[str]) -> None:
-        """Keep a sample's first strings in `recent` to compare automata on, dropping the oldest."""
+        """Add the first few `strings` to the validation set `recent`, dropping its oldest."""
         self.recent = (self.recent + strings[: _RECENT // 4])[-_RECENT:]
 
     def end_round(self, automaton: Operators) -> None:
@@ -59,10 +62,10 @@ class Judge:
             self.noise = max(self.noise, median)
 
     def best(self, table: ObservationTable, old: Operators, max_states: int | None) -> Operators:
-        """Return the automaton with the lowest mean error, among `old` and a few of the table's.
+        """Return the automaton with the lowest validation error: `old`, or one built from `table`.
 
-        The ranks tried are evenly spaced up to `max_states`, or lie at the two widest gaps between
-        singular values. Ties go to the table's largest.
+        The numbers of states tried are evenly spaced up to `max_states`, or lie at the two widest
+        gaps between singular values. Ties go to the largest one built from `table`.
         """
         limit = min(len(table), max_states or len(table))
         singular = table.singular_values

@@ -73,8 +73,9 @@ def column_weights(lexicon: Lexicon, examples: TaggedCorpus, penalty: str) -> Ar
 def hankel_of(table: ScoreTable) -> Array:
     """Arrange a table's n-gram scores as the Hankel matrix H, whose norm is penalised.
 
-    The rows are the grams one shorter than the longest, and the columns are single pairs. On a
-    Hankel basis, the rows are all grams up to that length, and a column for ε comes first.
+    Each row is an n-gram of (input, tag) pairs, and each column is the pair that follows it. If the
+    table scores n-grams of several lengths, their rows are stacked, and a column for the empty
+    suffix comes first.
     """
     pairs = max(map(len, table.grams))
     rows = [table.grams[k - 1].reshape(-1, pairs) for k in table.lengths]

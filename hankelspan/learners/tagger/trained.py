@@ -61,7 +61,10 @@ class TrainedTagger:
     assessment: Assessment | None = None
 
     def tag_numbers(self, text: Array, symbols: Sequence[str]) -> Array:
-        """Tag a `Corpus.text` over the input `symbols`. Tags count from 1; a boundary gets 0."""
+        """Return the predicted tag's number at each position of `text`, a `Corpus.text`.
+
+        `symbols` is the alphabet of `text`. Tags count from 1, and a sequence boundary gets 0.
+        """
         inputs = self.lexicon.numbers(symbols)[text]
         if model := self.factored or self.hmm:
             return self.lexicon.tag_of[model.decode(self.lexicon, inputs)]

@@ -10,11 +10,11 @@ from hankelspan.text import label
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Format one input's result as rows of text: the input and an output for each alternative.
+    """Format one input's result as table rows of [input, output], one for each alternative.
 
-    The text is thus a dictionary. A row also has its score if it is an alternative, and the first
-    has any alignment. An input
-    with an id has its line and that id in front, as in the other commands.
+    The table thus reads as a dictionary. Scored alternatives add their score, and the first row
+    adds any alignment. If the input has an id, each row starts with its line number and that id, as
+    in the other commands.
     """
     symbols = result["sequence"]
     given = symbols if isinstance(symbols, str) else " ".join(symbols)

@@ -95,7 +95,7 @@ class NgramTree:
         return replace(self, **smallest)
 
     def up_to(self, length: int) -> NgramTree:
-        """Return the strings of up to `length` symbols, reading only those if the tree is stored.
+        """Return the tree cut to strings of up to `length` symbols, loading only those nodes.
 
         The longest of them keep their children and continuation counts, so the result is good only
         for `strings` and `counts`.
@@ -136,10 +136,11 @@ class NgramTree:
         return nodes.take(positions, axis=1)
 
     def weighted_sum(self, nodes: Array, weights: Array) -> Array:
-        """Return the count experts' distributions, summed with `weights[i]`, a row for each i.
+        """Return a next-symbol distribution for each position i, mixing the n-gram experts.
 
-        `nodes[:, i]` are the contexts, as `observe` returns them. The distributions of ε are dense
-        and the same everywhere, so they take one matrix product.
+        `weights[i]` has a weight for each expert, and `nodes[:, i]` are the contexts, as `observe`
+        returns them. The empty context's distributions are dense and the same everywhere, so they
+        take one matrix product.
         """
         rows: Array = weights[:, [*range(EXPERTS), -1]] @ self._unconditional
         add_count_distributions(nodes, weights, self.tree, 1, rows)
@@ -147,7 +148,7 @@ class NgramTree:
 
     @cached_property
     def _unconditional(self) -> Array:
-        """The distributions of the empty context's three experts and the uniform one, as rows."""
+        """Four next-symbol distributions, as rows: three for an empty context, then the uniform."""
         rows = np.zeros((EXPERTS + 1, self.alphabet - 1))
         empty = np.zeros((1, EXPERTS), np.int32)
         add_count_distributions(empty, np.eye(EXPERTS), self.tree, 0, rows[:-1])
@@ -171,7 +172,10 @@ class NgramTree:
 
 
 def _first_children(children: Array) -> Array:
-    """Return each node's first child, and last the number of nodes, from the counts of children."""
+    """Return the index of each node's first child, given how many `children` each node has.
+
+    The nodes are in breadth-first order. One extra entry at the end holds the number of nodes.
+    """
     firsts = np.ones(len(children) + 1, np.int32)
     firsts[1:] += np.cumsum(children, dtype=np.int32)
     return firsts
@@ -235,9 +239,10 @@ def _followers(tree: Array, node: int) -> tuple[int, int]:
 
 @kernel
 def _sum_children(tree: Array) -> None:
-    """Fill the columns of `tree` that sum over a node's children, and the count of ε.
+    """Fill in each node's total continuation count and number of children seen once, in place.
 
-    Any other context's count already equals that of its followers, since the end mark is one.
+    The root's count is set to the sum of its children's. Any other context's count already equals
+    that sum, since the end mark counts as a child.
     """
     for node in range(len(tree) - 1):
         first, last = _followers(tree, node)

@@ -135,10 +135,10 @@ def _uniform(seed: Array) -> np.float32:
 
 @inline_kernel
 def _move_row(symbol: np.uint32, state: np.uint32, stride: np.uint64) -> np.uint64:
-    """Return the row of `moves` that the next state is drawn from, after `state` emits `symbol`.
+    """Return which row of the transition counts `moves` applies after `state` emits `symbol`.
 
-    Row 0 is the start's, and follows the end, symbol 0. `stride` is the number of rows from one
-    symbol to the next, which is 0 in an HMM.
+    Symbol 0 ends a sequence, so it gives row 0, that of the initial states. `stride` is the number
+    of rows from one symbol to the next, which is 0 in an HMM.
     """
     return _ONE + (symbol - _ONE) * stride + state if symbol else _ZERO
 

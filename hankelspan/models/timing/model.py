@@ -41,8 +41,9 @@ class Timing:
 
     @classmethod
     def fit(cls, model: Predictor, log: Corpus, seed: int) -> Timing | None:
-        """Learn durations from the cases of `log` with all their times; None if no time passes.
+        """Fit quantile forests that predict a case's remaining time and its next wait.
 
+        Only cases of `log` with all their times are used; returns None if no time passes in them.
         Processes drift, so later cases weigh more. If the plain median is measurably better than
         the forest on the latest cases, that is the forecast.
         """
@@ -97,7 +98,11 @@ class Timing:
 
 
 def _usable_cases(log: Corpus, events: int, seed: int) -> Corpus:
-    """Return the cases whose times are all known and in order, or a sample of about `events`."""
+    """Return the log's non-empty cases whose times are all known and in order.
+
+    If they have well over `events` events in all, a random sample of about that many is returned. A
+    log without times is returned unchanged.
+    """
     if log.times is None:
         return log
     faulty = (np.isnan(log.times[1:]) & (log.text[1:] > 0)) | (np.diff(log.times) < 0)
@@ -112,8 +117,9 @@ def _assess(
 ) -> tuple[Assessment, float, bool]:
     """Compare the forest's `forecasts` of remaining times, and a constant `median`, with `truth`.
 
-    Returns the assessment of the one to keep, the share of the truths in the forest's intervals,
-    and whether the median is better by two standard errors. `cases` numbers each prefix's case.
+    Returns the mean absolute error of the one to keep, as an `Assessment`; the fraction of `truth`
+    inside the forest's intervals; and whether the median is better by two standard errors, and so
+    is kept. Row i is a prefix of the case `cases[i]`.
     """
     owners = np.unique(cases, return_inverse=True)[1]
     sizes = np.bincount(owners)
@@ -129,7 +135,10 @@ def _assess(
 
 
 def _sample_of(log: Corpus, seed: int) -> Corpus:
-    """Return cases of about `_DRAWN_EVENTS` events in all, with times from each one's start."""
+    """Return a random sample of the log's cases, with about `_DRAWN_EVENTS` events in all.
+
+    Each case's times are shifted so that it starts at 0.
+    """
     log = log.select(draw(log.lengths, _DRAWN_EVENTS, seed))
     assert log.times is not None
     starts = np.repeat(log.times[log.bounds[:-1] + 1], log.lengths + 1)
