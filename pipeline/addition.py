@@ -110,11 +110,12 @@ def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[R
 
 
 def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -> list[Source]:
-    """Store the hashed ids of an event log's cases that `job` lacks, and return their sources.
+    """Save to `store` the hashed case ids that `job` has not recorded; return the files written.
 
-    The ids show when added data continues a case that is already counted. For a corpus from Python
-    they are those of the new `records`, and a known id is refused. For a log read by a release that
-    kept no ids they come from its old files; if those are gone, a message is appended to `notes`.
+    The ids reveal added data that continues an event log's case that is already counted. For a
+    corpus from Python they come from the new `records`, and a known id is refused. For a log read
+    by a release that kept no ids, its files are read again; if they are gone, `notes` gets a
+    message.
     """
     if job.from_python and job.case_ids:
         known = {

@@ -89,7 +89,10 @@ class MatrixReader:
         return spell(strings, shortlex_order(strings), self.alphabet)
 
     def factors(self, prefixes: Corpus, suffixes: Corpus, states: int | None) -> Factors:
-        """Run the spectral step on H[prefixes, suffixes], with at most `states` states."""
+        """Return the weighted automaton, in factored form, from the SVD of H[prefixes, suffixes].
+
+        H is the Hankel matrix, and the SVD is truncated to at most `states` states.
+        """
         shape, remedy = (len(prefixes), len(suffixes)), f"{_FEWER}, or fewer {option('states')}"
         work = "The SVD of a block of {:,} × {:,}".format(*shape)
         _require(explicit.svd_bytes(shape, states), work, remedy)
@@ -104,7 +107,7 @@ class MatrixReader:
         return explicit.factors_of(blocks, left, values, right)
 
     def _tables(self) -> Iterator[WindowTable]:
-        """Open each range's table, without reading its windows."""
+        """Yield the stored table of substring counts for each key range, loaded lazily."""
         for name in self.stored.tables:
             yield self.store.checkpoints.load_lazily(CountedTable, name).table
 

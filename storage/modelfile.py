@@ -99,10 +99,10 @@ def read_model(path: Path) -> SavedModel:
 
 
 def upgrade_format1_model(learned: dict[str, Any]) -> dict[str, Any]:
-    """Convert a sequence model's JSON form from format 1 to a tagged "predictor" field.
+    """Return a format 1 model's JSON with its predictor under "predictor", tagged with its kind.
 
-    Format 1 had a field for each kind of predictor, of which one was set. Both are removed from
-    `learned`.
+    Format 1 had the fields "window" and "recurrent", of which one was set. Both are also removed
+    from `learned` itself.
     """
     window, recurrent = learned.pop("window"), learned.pop("recurrent")
     predictor = {"kind": "window", **window} if window else {"kind": "automaton", **recurrent}

@@ -34,12 +34,12 @@ class MarkedBasis:
 
 
 def mark_basis(work: Work, basis: Source, catalogue: str, statistic: str) -> MarkedBasis:
-    """Encode a user's JSON basis for a corpus whose sequences are between start and end marks.
+    """Read a user's JSON basis, and return its Hankel rows and columns with boundary marks added.
 
-    Each prefix gives a row with the start mark before it, and each suffix a column with the end
-    mark after it. The unmarked string is kept too, unless `statistic` is anchored at that end. ε
-    and one more row and column give the states outside the marks. Strings with a symbol that
-    `catalogue` lacks are left out, and an `InputError` is raised if that empties a side.
+    Each prefix gets the start mark before it, and each suffix the end mark after it. The unmarked
+    string is kept too, unless `statistic` is anchored at that end. The empty string and one more
+    row and column are added, for the states outside the marks. Strings with a symbol that the
+    corpus `catalogue` lacks are dropped and counted; `InputError` is raised if that empties a side.
     """
     codes = numbering(load_catalogue(work, catalogue).alphabet)
     end, start = (len(codes) + 1,), (len(codes) + 2,)

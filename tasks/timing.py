@@ -23,10 +23,10 @@ class FittedTiming:
 def fit_timing(
     work: Work, model: str, unknown: str | None, stored: list[str], given: list[Source], seed: int
 ) -> FittedTiming:
-    """Learn durations for a `model` from samples of timed cases.
+    """Fit and return a model of the time between events, for the sequence model in `model`.
 
-    Those are in the checkpoints `stored` and in the JSON files `given`. `unknown` is the symbol
-    that stands for any outside the model's vocabulary.
+    It is trained on the timed sequences in the checkpoints `stored` and the JSON files `given`.
+    `unknown` is the symbol that stands for any outside the model's vocabulary.
     """
     cases = [case for name in stored for case in work.load(TimedCases, name).sequences()]
     for source in given:

@@ -44,6 +44,7 @@ class Distilled(Automaton):
     worst_error: float
 
     def __repr__(self) -> str:
+        """Return a summary with the numbers of states, symbols and queries."""
         return f"{super().__repr__()[:-1]}, from {self.queries:,} queries>"
 
 

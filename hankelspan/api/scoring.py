@@ -39,7 +39,10 @@ class Scores(NamedTuple):
 
     @classmethod
     def of(cls, learned: Learned, records: list[Record], corpus: Corpus) -> Scores:
-        """Score the records, which `corpus` encodes."""
+        """Compute the log-probabilities of `records` under `learned`, per symbol and in total.
+
+        `corpus` holds the same records, encoded in the model's alphabet.
+        """
         symbols = learned.scores(corpus.text)
         totals = sum_by_sequence(corpus, symbols)
         return cls(records, totals, symbols, corpus.bounds, unseen_counts(corpus))

@@ -162,9 +162,9 @@ class Automaton(Drawn):
         return float(self.forward(string) @ self.final)
 
     def log_weight(self, string: String) -> float:
-        """Return the natural logarithm of f at any length: minus infinity for a weight of 0.
+        """Return the natural logarithm of a string's weight, without underflow on long strings.
 
-        string: Any iterable of symbols. It is an error if its weight is negative.
+        string: Any iterable of symbols. A weight of 0 gives minus infinity; a negative one raises.
         """
         codes: dict[str, int] = {}
         text = np.array([codes.setdefault(str(s), len(codes) + 1) for s in string], np.int32)
@@ -199,7 +199,9 @@ class Automaton(Drawn):
         return float(state @ matching / (state @ totals))
 
     def forward(self, prefix: String) -> Vector:
-        """Return the row vector after `prefix`. Its product with `backward(s)` is f(prefix s).
+        """Return the forward vector of `prefix`: the weight of each state after reading it.
+
+        Its product with `backward(s)` is the weight of `prefix` followed by s.
 
         prefix: Any iterable of symbols.
         """
@@ -233,10 +235,11 @@ class Automaton(Drawn):
             raise InputError(f"A statistic is one of {', '.join(get_args(Statistic))}.")
 
         def factor(summed: tuple[str, str]) -> Vector:
-            """Return the matrix that adds or undoes the sum over all extensions at one end.
+            """Return the matrix that converts one end of the automaton from `source` to `target`.
 
-            `summed` names the statistics that include that sum. It is the identity if `source` and
-            `target` both do, or neither does.
+            `summed` names the statistics that sum over all extensions at that end. With A the sum
+            of the transition matrices, it is (I - A)⁻¹ if only `target` is one, I - A if only
+            `source` is, and otherwise I.
             """
             if (source in summed) == (target in summed):
                 return np.eye(self.states)

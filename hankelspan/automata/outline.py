@@ -39,9 +39,9 @@ def automaton_diagram(
 ) -> Diagram:
     """Return the diagram of an automaton, without the edges that are lighter than `threshold`.
 
-    Its own states mean something to a reader only if they are few and no weight is negative, and
-    a nondeterministic automaton may have only half as many. Otherwise its prefixes are merged.
-    The `common` symbols are always shown; by default they are found from the weights.
+    Its own states are drawn if no weight is negative and they are few enough to read (half as many
+    if it is nondeterministic). Otherwise the nodes are groups of prefixes that predict alike. The
+    `common` symbols are always shown; by default they are found from the weights.
     """
     automaton = trim(automaton)
     initial, matrices, final = automaton
@@ -100,7 +100,10 @@ def _is_deterministic(automaton: AutomatonArrays) -> bool:
 
 
 def _normalised_chain(automaton: AutomatonArrays, alphabet: Sequence[str]) -> MarkovChain:
-    """Return a chain on the same states, with weights pushed so that each state's sum to 1."""
+    """Convert an automaton to a Markov chain on the same states, by weight pushing.
+
+    Each state's outgoing and stopping probabilities then sum to 1.
+    """
     initial, matrices, final = automaton
     inverse_closure = np.eye(len(initial)) - matrices.sum(0)
     suffix_totals = np.maximum(np.linalg.solve(inverse_closure, final), 1e-300)

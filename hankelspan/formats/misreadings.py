@@ -54,14 +54,14 @@ def refuse_misread_lines(document: Document, split: str | None, needs: Needs) ->
 def _diagnose_lines(lines: list[str], split: str | None, stated: bool) -> str | None:
     """Return why the lines do not look like plain sequences, or None if they do.
 
-    The text completes a sentence that begins with one of the lines. `split` is "chars", "tokens",
-    or None to look only for unsupported formats. `stated` says that a flag or a model chose it;
-    lines that could be meant as they stand then pass.
+    The reason lacks a subject, as in "is a row of a table". `split` is "chars", "tokens", or None
+    to look only for unsupported formats. `stated` means that a flag or a model chose `split`, and
+    skips the checks that valid sequences could fail.
     """
     short, text = [line for line in lines if len(line) < 2000], "\n".join(lines)
 
     def nearly_all(pattern: str) -> bool:
-        """Return whether nine in ten short lines match, and at least two."""
+        """Return whether `pattern` matches 90% of the lines, and two or more. Skip long ones."""
         return sum(bool(re.fullmatch(pattern, line)) for line in short) >= max(0.9 * len(short), 2)
 
     for kind, start in _UNSUPPORTED.items():
@@ -183,9 +183,10 @@ def _diagnose_strings(strings: list[str], data: Any, needs: Needs) -> str | None
 
 
 def _diagnose_padding(rows: list[Any], needs: Needs, padding: Any) -> str | None:
-    """Return why rows of one width seem padded at one end though no `padding` was named, or None.
+    """Return an error message if rows of equal length seem padded at one end, or else None.
 
-    Zero may be a symbol, so its runs must have several lengths, beside two other symbols or more.
+    It is None if the user named a `padding`. As 0 may be a real symbol, it counts as padding only
+    if its runs have three lengths or more, and there are at least two other symbols.
     """
     if padding is not None or len(set(map(len, rows))) > 1 or not len(rows[0]):
         return None

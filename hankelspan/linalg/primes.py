@@ -22,7 +22,7 @@ def prime_pool() -> Array:
 
 
 def draw_primes(generator: np.random.Generator, count: int) -> list[int]:
-    """Return `count` distinct random primes from the pool."""
+    """Return `count` distinct random primes between 2²⁰ and 2²¹."""
     return list(map(int, generator.choice(prime_pool(), count, replace=False)))
 
 

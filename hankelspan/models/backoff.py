@@ -28,10 +28,11 @@ _L2_PENALTY = 0.25  # pulls the weights' logarithms towards their defaults
 
 
 def default_weights(orders: int) -> Array:
-    """Return the initial back-off smoothing parameters, a row for each n-gram order.
+    """Return the initial back-off smoothing parameters, of shape (orders, 2 BINS + 2).
 
-    A row holds w, θ, ν and β of the module's formula, so the shape is (orders, 2 BINS + 2). w
-    undoes the damping of the counts, and discounts about 0.8 of a count.
+    An n-gram order's row holds w, the share kept of each bin of a weight, and then θ, ν and β,
+    which set the back-off mass. This w undoes the damping of the counts, and discounts about 0.8 of
+    a count.
     """
     kept = [0.02, 0.05, 0.2, 0.5, *(np.diff(_COUNTS) / np.diff(_COUNTS**DAMPING))]
     backed_off = np.exp([0, 0, 0, *[-2] * (BINS - 3), -1, 0])
@@ -103,7 +104,7 @@ def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
     scale = max(len(evidence), 1)
 
     def objective(shift: Array) -> tuple[float, Array]:
-        """Return the mean penalised loss and its gradient, at the default logs plus `shift`."""
+        """Return the mean penalised loss and gradient at parameters default × exp(`shift`)."""
         weights = np.exp(default + shift.reshape(default.shape))
         gradient = np.zeros(default.shape)
         probabilities = _back_off(evidence, weights, outcomes, gradient)
@@ -124,12 +125,12 @@ def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
 
 @simd_kernel
 def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -> Array:
-    """Return each position's back-off probability p; add the gradient of -Σ log p to `gradient`.
+    """Return the smoothed probability p of the symbol observed at each position.
 
-    An empty `gradient` skips that. `mixed[j]` is the probability under the j lowest orders. An
-    order without a context has no bins, so it passes that on unchanged. The gradient is in reverse
-    mode: `upstream` is the derivative by the current order's result, and shrinks by the fraction
-    that each order backs off.
+    `evidence[position, order]` holds binned n-gram weights (see `backoff_probabilities`); an order
+    with no context is all zero, and has no effect. Backing off ends at a uniform choice among
+    `outcomes`. Unless `gradient` is empty, the derivative of -Σ log p by the smoothing parameters
+    `weights` is added to it, computed in reverse mode.
     """
     orders = len(weights)
     probabilities = np.empty(len(evidence))
@@ -182,10 +183,9 @@ def bin_sums(weights: Array) -> Array:
 def apply_order(rows: Array, context: Array, weights: Array, order_weights: Array) -> None:
     """Interpolate the lower-order distributions `rows` with the next n-gram order, in place.
 
-    Row t uses the automaton's next-symbol weights `weights[context[t]]`, or stays as it is if
-    `context[t]` is -1. `order_weights` are this order's w, θ, ν and β in the module's formula. A
-    context's discounted probabilities `kept` and its back-off mass add up to 1, so `rows` stay
-    distributions. Both are computed once for each distinct context.
+    Row t becomes the discounted next-symbol weights `weights[context[t]]` plus the back-off mass
+    times the old row, and still sums to 1. It is unchanged if `context[t]` is -1. `order_weights`
+    are this order's smoothing parameters, a row as in `default_weights`.
     """
     sums = bin_sums(weights)
     kept, masses = np.zeros(weights.shape), np.empty(len(weights))

@@ -60,7 +60,7 @@ class Trigrams:
 
     @property
     def unigram(self) -> Array:
-        """The distribution over outcomes, the end last, in which none is zero."""
+        """The smoothed, non-zero probability of each symbol, and last of the sequence's end."""
         return outcome_shares(np.bincount(self.keys & _MASK, self.counts, self.outcomes))
 
     def strings(self) -> Array:
@@ -139,7 +139,7 @@ class NgramBaseline(Predictor):
         return probabilities
 
     def likeliest(self, text: Array) -> Array:
-        """Return the index of the likeliest outcome at each position, from a table by context."""
+        """Return the index of the likeliest symbol (or end) after each entry of `text[:-1]`."""
         contexts = _contexts(text, slice(0, len(text) - 1))
         outcomes = np.zeros(len(contexts), np.int64)
         for level, best in zip(self._levels, self._likeliest_by_context, strict=True):
@@ -169,7 +169,11 @@ class NgramBaseline(Predictor):
         return _contexts(last_symbols(text, 2), slice(1, 2))
 
     def walk(self, memory: Array, walk: Walk) -> None:
-        """Advance `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
+        """Feed `walk.symbols[0]` to one sequence, then sample its next symbols into `walk.symbols`.
+
+        One is drawn for each of `walk.uniforms`, until the sequence ends. Its context, `memory[0]`,
+        is updated in place.
+        """
         _walk(self._stacked, memory, walk)
 
     @property
@@ -243,10 +247,10 @@ class NgramBaseline(Predictor):
 
     @cached_property
     def _likeliest_by_context(self) -> list[Array]:
-        """For each order, each known context's likeliest outcome, and of equal ones the first.
+        """For each n-gram order, an array of the likeliest next outcome after each known context.
 
-        That is one which was seen there, or else the best of the order below: backing off scales
-        all the others alike.
+        Ties go to the first. Only the outcomes seen in that context and the best of the order below
+        are compared, since backing off scales all the others alike.
         """
         best: list[Array] = []
         for order, level in enumerate(self._levels):

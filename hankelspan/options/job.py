@@ -79,5 +79,5 @@ class LearnerJob(JobSpec):
 
 
 def place_cells(result: dict[str, Any]) -> list[str]:
-    """Return the cells that begin a result's row in every command: its line, and any id."""
+    """Return the first cells of a result's output row: its input line number, and any id."""
     return [str(result["line"]), *([result["id"]] if "id" in result else [])]

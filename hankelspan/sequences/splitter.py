@@ -43,11 +43,11 @@ class Groups:
 
     @classmethod
     def of(cls, corpus: Corpus, labels: Array | None = None) -> Groups:
-        """Find which sequences of a corpus are copies of each other, and which overlap.
+        """Group a corpus's duplicate and overlapping sequences, so that splits keep them together.
 
-        A sequence's repeats are divided into units, one for each estimated independent draw. With
-        `labels`, one for each sequence, repeats of equal label go into the same units where
-        possible.
+        A sequence that is likely enough to recur by chance has its repeats divided into several
+        units, one for each estimated independent draw. With `labels`, one for each sequence,
+        repeats of equal label share a unit where possible.
         """
         if not len(corpus):
             return cls(np.zeros(0, np.int64), csr_array((0, 0)), 0.0)
@@ -159,9 +159,10 @@ class Groups:
         return sizes > max(len(self) / folds / 4, _MAX_COPIES)
 
     def _purge_overlaps(self, held: Array) -> tuple[Array, Array]:
-        """Return (training mask, `held`), where training omits what overlaps a held sequence.
+        """Return masks (training, `held`), where training omits what overlaps a held-out sequence.
 
-        That happens where a chain was cut. Nothing is left out if training would then be empty.
+        Such overlaps arise where a run of overlapping sequences was cut between folds. Nothing is
+        left out if training would then be empty.
         """
         touched = self.links @ np.bincount(self.units, held, self.links.shape[0]) > 0
         fit = ~held & ~touched[self.units]

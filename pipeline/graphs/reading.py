@@ -52,11 +52,11 @@ class StoredCorpus:
     def sample(
         self, run: Run, max_symbols: int, seed: int, like: StoredCorpus | None = None
     ) -> StoredCorpus:
-        """Return a random sample of about `max_symbols`, or the whole corpus if it is no larger.
+        """Return a random sample of about `max_symbols` symbols, or the whole corpus if no larger.
 
-        Its symbols are numbered by the alphabet of `like`, or else of this corpus. Weights become
-        copies, which may add `_MOST_COPIED` symbols at most, so a sample is never far larger than
-        its corpus.
+        It uses the alphabet of `like`, or else of this corpus. Weighted sequences are repeated in
+        proportion to their weights, which makes the sample at most about `_MOST_COPIED` symbols
+        larger than the corpus.
         """
         shards: list[Task] | list[str] = [shard.name for shard in self.catalogue.shards]
         if self.catalogue.weighted:
@@ -143,7 +143,10 @@ def _weighted(run: Run, corpus: StoredCorpus, weights: Source) -> StoredCorpus:
 
 
 def _hash_sources(run: Run, sources: list[Source]) -> None:
-    """Have the workers hash the files if any lacks a digest; update `sources` in place and save."""
+    """Fill in the content digests of `sources` in place, and save the run's manifest.
+
+    The workers hash the files. Nothing is done if every source already has a digest.
+    """
     if not all(source.digest for source in sources):
         groups = _group_small_files(sources, _task_bytes(sources))
         results = run.compute(*(Task("hash", reading.hash_files, group) for group in groups))
@@ -281,7 +284,10 @@ def estimated_size(source: Source) -> int:
 
 
 def _format1_reads(run: Run, sources: list[Source]) -> list[Task]:
-    """Return tasks that take these files over from a store of format 1, if it has read any."""
+    """Return tasks that reuse the work of an old (format 1) store in reading these files.
+
+    The list is empty if the store holds no such reading of any of them.
+    """
     options = run.manifest.job.reading
     if sources[0].batch or not format1.could_read(options):
         return []

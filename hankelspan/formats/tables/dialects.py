@@ -121,7 +121,7 @@ class Dialect:
         lines = [line]
 
         def feed() -> Iterator[str]:
-            """Yield lines for as long as the reader asks, and keep them."""
+            """Yield `line`, then lines of `rest` (saved in `lines`); raise if they run out."""
             yield line + "\n"
             for _, more in rest:
                 lines.append(more)

@@ -69,10 +69,10 @@ def data_rows(table: Table, layout: TableLayout) -> Iterator[Row]:
 
 
 def _are_units(table: Table, layout: TableLayout, cells: list[Cell]) -> bool:
-    """Return whether the row under a header holds units or a rule, unlike the values below it.
+    """Return whether the row under a header is no data, but units of measure or a ruled line.
 
-    Either every cell that is read looks like a unit; or words stand above numbers, where the
-    symbols are blank or the id should be.
+    It is if all its id, symbol and label cells look like units, unlike the symbols below. It also
+    is if it has words above numbers, and its symbol is blank or a unit, or its id lacks digits.
     """
     roles, texts = layout.roles, list(map(text_of, cells[: table.width]))
     if table.width == 1 or not any(texts) or any(map(is_figures, texts)):

@@ -41,9 +41,10 @@ class Branch:
 
 
 def rows_across(bound: int, symbols: int) -> Strings:
-    """Return the proper prefixes of the key `bound`, over an alphabet of `symbols` symbols.
+    """Return the proper prefixes of the string that is packed in the integer `bound`.
 
-    They are the rows of H whose entries can lie on both sides of that bound.
+    They are the Hankel rows whose entries can lie on both sides of that bound between key ranges.
+    `symbols` is the size of the alphabet.
     """
     string = np.array(Packing(symbols).string(bound), np.int32)
     return Strings.at(string, symbols, np.zeros(len(string)), np.arange(len(string)))

@@ -82,9 +82,10 @@ class Witnesses:
 
 
 def find_witnesses(trie: Trie) -> Pivots:
-    """Find candidate pivots (witnesses): complete rows whose entries lie on one path of the trie.
+    """Return candidate pivots (witnesses) of the Hankel matrix, as (row, column) pairs of strings.
 
-    Each is paired with the column at the end of its path. A column may have several.
+    A row qualifies if all its non-zeros are in this trie and lie on one unbranched path. Its column
+    is the suffix that reaches the path's end. Several rows may share a column.
     """
     rows, last = trie.chains(trie.whole_rows())
     return Pivots(trie.nodes[rows], trie.columns(rows, last))
@@ -116,9 +117,10 @@ def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple
 
 
 def _shared_depth(window: list[int], bound: list[int]) -> int:
-    """Return the length of a window's longest prefix that is a proper prefix of a branch's `bound`.
+    """Return the length of the longest common prefix of `window` and `bound[:-1]`.
 
-    Such a prefix is a row of the neighbouring branch too. An empty `bound` is none, and gives -1.
+    `bound` is the string at which a key range begins or ends, so such a prefix is a Hankel row of
+    the neighbouring range too. An empty `bound` means no neighbour, and gives -1.
     """
     agreeing = takewhile(lambda pair: pair[0] == pair[1], zip(window, bound[:-1], strict=False))
     return len(list(agreeing)) if bound else -1
@@ -161,13 +163,13 @@ def _single_paths(
     rows: Array,
     columns: Array,
 ) -> int:
-    """Find the rows of H whose entries lie on one path, from sorted windows; return how many.
+    """Find the Hankel rows (prefixes) whose continuations never branch; return how many.
 
-    Each row's key is written to `rows`, and the key of its path to `columns`. `shared` and
-    `lengths` are the windows' `shared_and_lengths`. Such a row is a prefix of just one of the
-    windows that no other extends. The prefixes of up to `first` symbols of the first window, and
-    `last` of the last, are not complete in this branch, and are skipped. So are most rows whose
-    path was already written, which the cache `recent` remembers.
+    `keys` are sorted substrings, packed at `bits` a symbol, with their `lengths` and the length of
+    prefix `shared` with the key before. Each row found is written to `rows`, and its longest
+    continuation to `columns`, both packed. Prefixes of up to `first` symbols of the first key, and
+    `last` of the last, are skipped, since they extend into other key ranges. So are most rows whose
+    column was already written, which a small cache remembers.
     """
     top = 63 // bits * bits
     recent = np.zeros(_RECENT, np.int64)

@@ -34,7 +34,10 @@ class Arrivals(NamedTuple):
 
     @classmethod
     def of(cls, corpus: Corpus) -> Arrivals:
-        """Return the symbols and ends of a corpus's sequences, which take turns in slot 0."""
+        """Convert a corpus to a stream of events: each sequence's symbols, and then its end.
+
+        The sequences follow one another, so all of them use the monitor's case slot 0.
+        """
         text = corpus.text
         positions = np.arange(len(text) - 1) - np.repeat(corpus.bounds[:-1], corpus.lengths + 1)
         return cls(np.zeros_like(positions), positions, text[1:], text[:-1], corpus.waits)
@@ -44,10 +47,11 @@ class Monitor:
     """What a detector's `Views` need to remember of some running cases: a fixed amount for each."""
 
     def __init__(self, views: Views) -> None:
-        """Begin with room for no case. A slot has a row in each array of `_state`.
+        """Create a monitor that scores running cases with the models `views`, and has no case yet.
 
-        They hold the n-gram model's nodes, the counts of symbols, the latest surprisals, and the
-        highest value of each measure so far.
+        Each case will get a row in the four arrays of `_state`: the n-gram model's nodes, the
+        counts of symbols, the latest surprisals, and the highest value of each anomaly score so
+        far.
         """
         assert views.balances
         self._views = views
@@ -56,10 +60,11 @@ class Monitor:
         self._state = [np.zeros((0, n), kind) for n, kind in zip(widths, kinds, strict=True)]
 
     def advance(self, arrivals: Arrivals) -> tuple[Array, Array]:
-        """Read events; return each one's row of measures, and the n-gram context that it came in.
+        """Feed events to their cases; return (anomaly scores, n-gram context) for each event.
 
-        A row has the highest values in the case so far, as in `RUNNING_REASONS`; lateness is there
-        only if the detector knows times. A context is a node for `KneserNey.likeliest_after`.
+        The scores have a column for each of `RUNNING_REASONS`, with its highest value in the case
+        so far. The last, lateness, is left out if the detector has no times. A context is the trie
+        node of the symbols before the event, for `KneserNey.likeliest_after`.
         """
         views, tree = self._views, self._views.order.substrings
         assert views.balances
@@ -85,9 +90,10 @@ class Monitor:
 
 
 def lifetime_values(views: Views, corpus: Corpus, growth: float = 1.0) -> Array:
-    """Return the highest value that each running measure reaches in each whole sequence.
+    """Return the peak of each running anomaly score in each sequence, as sequences × scores.
 
-    With `growth`, they are upper estimates for views fitted on that many times as much data.
+    `views` are the models that score. With `growth`, the peaks are raised to upper estimates for
+    models fitted on that many times as much data.
     """
     values: Array = Monitor(views).advance(Arrivals.of(corpus))[0][corpus.bounds[1:] - 1]
     values[:, : _MEASURES - 1] += np.log(growth)
@@ -111,11 +117,11 @@ def _advance(
     symbols: Array,
     values: Array,
 ) -> Array:
-    """Update the state of each event's case, write its row of `values`, and return its context.
+    """Score a batch of events, updating their cases in place; return their n-gram context nodes.
 
-    The arguments are four of a `KneserNey`, the two of a `Balances`, the four arrays of a
-    `Monitor`, and three of `Arrivals`. `values` comes with each event's lateness in
-    its last column.
+    `values[i]` gets the highest anomaly scores so far in event i's case; on entry, its last column
+    holds the event's lateness. The other arguments are fields of a `KneserNey` (four), a `Balances`
+    (two), a `Monitor`'s state (four) and `Arrivals` (three).
     """
     contexts = np.zeros(len(slots), np.int32)
     after = np.empty(nodes.shape[1], np.int32)

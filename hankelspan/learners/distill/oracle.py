@@ -52,7 +52,10 @@ class Oracle:
     """
 
     def __init__(self, ask: Callable[[list[str]], Array], symbols: int, budget: int) -> None:
-        """Start with an empty cache, for an alphabet of `symbols` and at most `budget` queries."""
+        """Wrap `ask`, which returns a weight for each string, in a cache that starts empty.
+
+        `symbols` is the size of the alphabet, and `budget` the most strings that may be queried.
+        """
         self.symbols = symbols
         self.budget = budget
         self.letters = [chr(symbol) for symbol in range(1, symbols + 1)]

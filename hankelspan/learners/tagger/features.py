@@ -33,9 +33,10 @@ class ContextTries:
     def build(
         cls, examples: TaggedCorpus, pairs: int, labels: Array, direction: int, depth: int
     ) -> ContextTries:
-        """Build tries of the up to `depth` labels that precede (-1) or follow (1) each pair.
+        """Build a trie of the contexts in `examples` for each of the `pairs` (input, tag) pairs.
 
-        `labels` has an entry for each position of `examples`. A context ends with the boundary.
+        A context is the up to `depth` labels before (`direction` -1) or after (1) an occurrence of
+        the pair, up to the sequence's boundary. `labels` has one for each position of `examples`.
         Nodes are numbered level by level, so edges come out sorted by parent and then by label.
         """
         positions = np.flatnonzero(examples.inputs)
@@ -76,7 +77,11 @@ class Features:
 
     @classmethod
     def of(cls, lexicon: Lexicon, examples: TaggedCorpus) -> Features:
-        """Number the left and right contexts of each (input, tag) pair that occur in `examples`."""
+        """Build the tagger's feature index: a number for each context that `examples` contain.
+
+        A context is an (input, tag) pair with the inputs to its left, the inputs to its right, or
+        the previous pair.
+        """
         return cls(
             ContextTries.build(examples, lexicon.pairs, examples.inputs, -1, CONTEXT),
             ContextTries.build(examples, lexicon.pairs, examples.inputs, 1, CONTEXT),
@@ -93,10 +98,11 @@ class Features:
 
 @inline_kernel
 def find_edge(first: Array, labels: Array, node: int, label: int) -> int:
-    """Return the trie edge from `node` with that label, or -1, by a branchless binary search.
+    """Return the index of the trie edge that leaves `node` with `label`, or -1 if there is none.
 
-    If the edge exists, it is always among the `count` from `edge` on. Unsigned indices spare
-    numba's test for a negative one, and `+ 0` widens an int32 to the type that the loop keeps.
+    The node's edges have the sorted `labels[first[node]:first[node + 1]]`. In the branchless binary
+    search, unsigned indices spare numba's test for a negative one, and `+ 0` widens an int32 to the
+    type that the loop keeps.
     """
     edge = first[node] + 0
     count = first[node + 1] - first[node]
@@ -119,11 +125,11 @@ def context_rows(
     pair: int,
     rows: Array,
 ) -> int:
-    """Write to `rows` the features on one side of an (input, tag) `pair` at t; return how many.
+    """Write to `rows` the indices of the features on one side of position t; return how many.
 
-    They are ε, the tag, the pair, and the nodes of the trie (`first`, `labels`) reached by reading
-    the inputs `x` leftwards (`direction` -1) or rightwards (1). The row for the previous pair is
-    not among them.
+    `pair` numbers the (input, tag) pair at t. The features are the empty context, the tag, the
+    pair, and each node of the trie (`first`, `labels`) reached by reading the inputs `x` leftwards
+    (`direction` -1) or rightwards (1). The previous pair's feature is not included.
     """
     rows[0] = 0
     rows[1] = 1 + tag_of[pair]

@@ -60,7 +60,7 @@ class Letters:
 
     @property
     def unseen(self) -> int:
-        """The number that all other letters share, which follows those of the known ones."""
+        """The code shared by all letters not seen in training; it follows the known codes."""
         return END + len(self.known) + 1
 
     def __contains__(self, letter: str) -> bool:

@@ -57,10 +57,11 @@ class Blend(Predictor):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return one maximum length: the greatest at which strings still repeat and fit in memory.
+        """Return, as a list of one, the maximum length of the substrings to count for a blend.
 
-        The user's `max_length` overrides it. A statistic other than `substring` gives none, or
-        raises `InputError` if the user `asked` for this kind.
+        It is the user's `max_length`, or else the greatest at which substrings still repeat and fit
+        in memory. For a statistic other than `substring` the list is empty, or `InputError` is
+        raised if the user `asked` for a blend.
         """
         if survey.statistic != "substring":
             if asked:
@@ -97,7 +98,7 @@ class Blend(Predictor):
         """Return the probability of each of `text[1:]` after its prefix; 0 for an unseen symbol."""
 
         def for_batch(positions: Array) -> Array:
-            """Return the gated experts' probability at each of `positions`."""
+            """Return the expert mixture's probability of the symbol after each of `positions`."""
             return self.gate.probabilities(self.experts.observe(text, positions).evidence)
 
         batches = _batches(np.arange(len(text) - 1), _BATCH_POSITIONS)
@@ -145,10 +146,10 @@ class Blend(Predictor):
         return np.column_stack([np.zeros((count, self.reach + 1)), *states])
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        """Feed a symbol to each row of `memory`; return the new memory and next distributions.
+        """Feed a symbol to each sequence; return their new memory and next-symbol distributions.
 
-        The rows are scored as one text. Each one's first entry stays 0, which separates it from the
-        row above.
+        `memory` has a row for each sequence. The rows are joined and scored as one text, so each
+        keeps a leading 0 as a separator.
         """
         history, states = np.split(memory, [self.reach + 1], axis=1)
         history = np.column_stack([history[:, :1], history[:, 2:], symbols])
@@ -161,12 +162,19 @@ class Blend(Predictor):
         return np.column_stack([history, states]), rows
 
     def memory_after(self, text: Array) -> Array:
-        """Return one row: a 0, the last `reach` symbols of `text`, and any automaton's state."""
+        """Return the model's state after reading `text`, as an array of one row.
+
+        The row holds a 0, the last `reach` symbols, and the mixed-in automaton's state, if any.
+        """
         states = self.automaton.memory_after(text)[0] if self.automaton else np.zeros(0)
         return np.concatenate([[0.0], last_symbols(text, self.reach), states])[None]
 
     def walk(self, memory: Array, walk: Walk) -> None:
-        """Advance `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
+        """Feed `walk.symbols[0]` to one sequence, then sample its next symbols into `walk.symbols`.
+
+        One is drawn for each of `walk.uniforms`, until the sequence ends. Its state, `memory[0]`,
+        is updated in place.
+        """
         mixed_in = (self.automaton.filter, self.share) if self.automaton else (_NO_AUTOMATON, 0.0)
         _walk(self._arrays, *mixed_in, memory[0], walk)
 

@@ -32,7 +32,7 @@ class MixtureChoice:
 
 
 def knee(ladder: Sequence[Rung]) -> int:
-    """Return the index of the automaton with the best log-likelihood, less a cost per state."""
+    """Return the index in `ladder` of the automaton with the best size-penalised log-likelihood."""
     return int(np.argmax([rung.merit for rung in ladder]))
 
 
@@ -47,11 +47,11 @@ def measurably_worse(losses: Array, weights: Array, allowance: float, errors: fl
 
 
 def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
-    """Return whether the `refined` candidate should give way to `rival`, by their held-out bits.
+    """Return whether `rival` should be chosen over `refined`, judged by their held-out losses.
 
-    It should if `rival` is measurably better, or is a better automaton that is no larger. The
-    second does not count with many `sequences`: chains then get few sweeps, and gain much in the
-    final fit, after they were scored.
+    It should if it is measurably better, or is an automaton that is no worse and no larger. The
+    second rule is dropped if the number of training `sequences` is large: refinement then gets few
+    sweeps before it is scored, and improves much in the final fit.
     """
     if refined.bits is None or rival.bits is None or refined.bits < rival.bits:
         return False
@@ -67,14 +67,14 @@ def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
 def choices(
     ladders: Sequence[Sequence[Rung]], fit: DistinctSequences, held: DistinctSequences, single: bool
 ) -> Iterator[MixtureChoice]:
-    """Yield the models that refinement may keep, in order of preference.
+    """Yield candidates for the refined model, best first, as indices into `ladders` with weights.
 
-    Each of `ladders` is one chain's automata, largest first. A mixture of each chain's largest and
-    best is fitted on `held`. First come the single automata that are not measurably worse than it,
-    fewest states first. Last comes the mixture itself or, with `single`, its best member.
+    A ladder holds one sampling chain's automata, largest first. A mixture of each ladder's largest
+    and best is fitted on `held`. First come the single automata that are not measurably worse than
+    it, fewest states first. Last comes the mixture itself or, with `single`, its best member.
 
-    An automaton must pass on both parts of the corpus. The held-out part is fair, but noisy. The
-    training part `fit` steadies the verdict and, if it has many sequences, shows finer losses too.
+    An automaton is compared with the mixture on both parts of the corpus. `held` is fair, but
+    noisy. The training part `fit` steadies the verdict and, if large, shows finer losses too.
     """
     members = sorted({(i, j) for i, ladder in enumerate(ladders) for j in (0, knee(ladder))})
     rungs = [ladders[i][j] for i, j in members]
