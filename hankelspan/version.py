@@ -43,9 +43,10 @@ def _source(module: str) -> bytes:
 
 @cache
 def _imports(module: str) -> list[str]:
-    """List the possible modules in a module's top-level `from hankelspan… import` statements.
+    """Return the names of this package's modules that `module` may import at its top level.
 
-    Each imported lower-case name is listed too, because it may be a submodule.
+    They are read from its `from hankelspan… import` statements. Each imported lower-case name is
+    listed too, because it may be a submodule.
     """
     modules = []
     for origin, names in _IMPORT.findall(_source(module)):

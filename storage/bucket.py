@@ -160,10 +160,11 @@ class Bucket:
         return stat.size if stat else 0
 
     def remove(self, key: str) -> None:
-        """Delete an object, or a folder with its zarr.json first, so that any remains are a draft.
+        """Delete the object `key`, or everything in the folder `key`.
 
-        Objects are deleted one by one. s3fs's `rm` sends DeleteObjects, and servers differ on the
-        headers that it needs.
+        A folder's zarr.json goes first, so that a half-deleted folder counts as unfinished. Objects
+        are deleted one by one, since servers differ on the headers that DeleteObjects (s3fs's `rm`)
+        needs.
         """
         bucket, name = self._locate(key)
         parts = sorted(self._sizes_below(key), key=lambda part: part != "zarr.json")

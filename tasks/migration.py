@@ -21,10 +21,10 @@ from hankelspan.tasks.work import Work
 
 
 def adopt_part(work: Work, part: str, sources: list[Source], options: Reading) -> Pieces:
-    """Convert one part of a format 1 corpus to shards.
+    """Convert `part`, a corpus checkpoint in store format 1, to shards, and return their names.
 
-    If the part was never read, or is gone, its files are read instead. They are cut as the part
-    would be, since the pieces of an earlier attempt may still stand.
+    If the checkpoint is missing or damaged, the files `sources` are read instead. They are cut into
+    the same shards as the part would be, since an earlier attempt may have stored some.
     """
     if not format1.is_intact(work.checkpoints, part):
         shard = reading.read_whole(work, sources, options)
@@ -36,18 +36,27 @@ def adopt_part(work: Work, part: str, sources: list[Source], options: Reading) -
 
 
 def adopt_view(work: Work, view: dict[str, Any]) -> Pieces:
-    """Store the corpus that a format 1 basis was found in as shards, without boundary marks."""
+    """Store the format 1 corpus that `view` describes as shards, and return their names.
+
+    It is the corpus that a basis was found in, without boundary marks.
+    """
     alphabet = format1.facts(work.checkpoints, view["catalogue"])["alphabet"]
     return Pieces(_publish_shards(work, _load_view(work.checkpoints, view).text, alphabet))
 
 
 def adopt_basis(work: Work, basis: str, view: dict[str, Any]) -> SelectedBasis:
-    """Convert a basis of format 1, whose strings are positions in the corpus `view`."""
+    """Load the checkpoint `basis` of store format 1, and return it in the present form.
+
+    Format 1 kept the basis's strings as positions in a corpus, which `view` describes.
+    """
     return load_basis(work.checkpoints, basis, view)
 
 
 def load_basis(checkpoints: Checkpoints, name: str, view: dict[str, Any]) -> SelectedBasis:
-    """Load a basis of format 1, whose strings are positions in the corpus `view`."""
+    """Load the prefixes and suffixes of the basis checkpoint `name`, saved in store format 1.
+
+    That format kept the strings as positions in a corpus, which `view` describes.
+    """
     form, arrays = format1.load(checkpoints, name)
     corpus = _load_view(checkpoints, view)
     corpus = corpus.marked() if view["marked"] else corpus

@@ -106,10 +106,10 @@ def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> Trai
 def _load_examples(
     work: Work, name: str, classes: bool, longest: int = 0
 ) -> tuple[Lexicon, TaggedCorpus]:
-    """Load a tagged corpus, and return its lexicon and its non-empty sequences.
+    """Load the tagged corpus `name`, and return its lexicon and its non-empty sequences.
 
-    With `classes`, symbols seen once stand in for unseen ones. Sequences are cut into pieces of at
-    most `longest`, unless that is 0.
+    With `classes`, symbols seen once are used to learn how to tag unseen ones. Sequences are cut
+    into pieces of at most `longest` symbols, unless that is 0.
     """
     corpus = load_corpus(work, name)
     corpus = heldout.cut(corpus, longest) if longest else corpus

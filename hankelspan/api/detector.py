@@ -88,7 +88,7 @@ class Detector(TrainedLearner):
         and F1.
 
         examples: Normal sequences, or labelled ones.
-        labels: True, 1 or "anomaly" for each anomaly; beside -1, which marks one, 1 is normal.
+        labels: True, 1 or "anomaly" for each anomaly. If -1 occurs, it marks them and 1 is normal.
         open: Count the alarms that are raised before a sequence is known to have ended.
         """
         labelled = self._examples(examples, labels, layout, normal=normal)

@@ -13,7 +13,10 @@ from hankelspan.storage.modelfile import SavedModel
 
 
 def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
-    """Describe an automaton for `inspect`. `total` is None if the sum of its weights diverges."""
+    """Return what `inspect` shows of an automaton: its states, alphabet and total weight.
+
+    `total` is None if the sum of the weights diverges. `negative_entries` says if any is negative.
+    """
     useful = trimmed(automaton)
     try:
         total = automaton.total()

@@ -72,7 +72,7 @@ class Model(Saved, Drawn):
     def from_automaton(automaton: Automaton) -> "Model":
         """Return the model whose probabilities are an automaton's weights, divided by their sum.
 
-        automaton: Of whole strings, as `read_automaton` gives. Its weights must have a sum.
+        automaton: Weighs whole strings, as `read_automaton` gives. The weights' sum must converge.
         """
         return Model(importing.as_saved(automaton))
 
@@ -88,12 +88,12 @@ class Model(Saved, Drawn):
 
     @property
     def states(self) -> int:
-        """The number of states of the automaton, or of the low-rank parts of another kind."""
+        """The automaton's number of states or, for other models, the rank of their factors."""
         return self._learned.chosen.states
 
     @property
     def max_length(self) -> int:
-        """The longest string that was counted, with the marks at a sequence's ends."""
+        """The length of the longest substrings counted in training, with start and end marks."""
         return self._learned.chosen.max_length
 
     @property
@@ -190,8 +190,8 @@ class Model(Saved, Drawn):
     ) -> list[list[tuple[list[str], float]]]:
         """Return, for each prefix, the likeliest whole continuations with their log-probabilities.
 
-        Those are given the prefix, and include the end. A note says if the beam was too narrow to
-        prove that there is no likelier one.
+        The probabilities are conditional on the prefix, and include the sequence's end. A note says
+        if the beam was too narrow to prove that there is no likelier continuation.
         """
         options = PredictOptions(top, complete=True, beam=beam, max_length=max_length)
         batches = self._encode(self._read(prefixes, format, encoding, layout))

@@ -65,9 +65,9 @@ def direct_sum(automata: Sequence[AutomatonArrays]) -> AutomatonArrays:
 
 
 def tensor_product(first: AutomatonArrays, second: AutomatonArrays) -> AutomatonArrays:
-    """Return the automaton whose weights are the product of two's, on pairs of their states.
+    """Return the automaton that gives each string its weight in `first` times that in `second`.
 
-    They must number their symbols alike.
+    Its states are pairs of their states. They must number their symbols alike.
     """
     states = len(first[0]) * len(second[0])
     matrices = np.einsum("sij,skl->sikjl", first[1], second[1])

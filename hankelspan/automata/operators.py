@@ -34,7 +34,7 @@ class Operators:
 
     @property
     def arrays(self) -> AutomatonArrays:
-        """The three arrays as writable, C-ordered float64, for which kernels are compiled."""
+        """(initial, matrices, final) as writable, C-ordered float64, as compiled kernels need."""
         parts = self.initial, self.matrices, self.final
         initial, matrices, final = (np.require(part, np.float64, ["C", "W"]) for part in parts)
         return initial, matrices, final

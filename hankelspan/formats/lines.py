@@ -12,7 +12,10 @@ from hankelspan.formats.records import Document, FileFormat, Record, Sample, as_
 
 
 def _sequence_lines(document: Document) -> Iterator[tuple[int, str]]:
-    """Yield (number, text) of each line. Unless `keep_blank`, blank ones are only counted."""
+    """Yield (line number, text) for each line of the document.
+
+    Blank lines are skipped and tallied in `document.counts`, unless the option `keep_blank` is set.
+    """
     keep = document.reading.keep_blank
     for number, line in document:
         if keep or (line and not line.isspace()):

@@ -64,9 +64,10 @@ def column_of(frame: Any, name: str | None) -> list[Any]:
 
 
 def sides_of(data: Any, lengths: Any) -> list[Any]:
-    """Return the inputs or the tags of tagged data as a list of unchecked sequences.
+    """Return `data`, either the inputs or the tags of a tagged data set, as a list of sequences.
 
-    With `lengths`, `data` is one column, which is cut into sequences. A path is refused.
+    With `lengths`, `data` is one column, which is cut into sequences of those lengths. The symbols
+    are not validated. A path is refused.
     """
     if isinstance(data, str) or hasattr(type(data), "joinpath"):
         raise InputError(f"Expected an iterable of sequences, not {excerpt(data)}.")
@@ -76,9 +77,10 @@ def sides_of(data: Any, lengths: Any) -> list[Any]:
 def pairs_of(
     items: Iterable[Any], padding: Any, names: Sequence[Any] = (None, None), by_word: bool = False
 ) -> Iterator[tuple[Any, Any]]:
-    """Yield each tagged example as plain (inputs, tags), without padding.
+    """Yield each tagged example as (inputs, tags), with `padding` stripped from the ends.
 
-    An item is such a pair, a frame with the columns `names`, or with `by_word` (input, tag) pairs.
+    An item is such a pair, or a data frame whose input and tag columns are `names`. With `by_word`,
+    it is a list of (input, tag) pairs instead.
     """
     for number, item in enumerate(items, 1):
         if isinstance(item, tuple) and len(item) == 2 and is_frame(item[1]):
@@ -187,17 +189,19 @@ def ungroup(item: Any) -> Any:
 
 
 def sequence_of(number: int, item: Any, column: str | None, padding: Any) -> Any:
-    """Return `item` as a string or a list of checked symbols, without `padding`.
+    """Convert one input sequence to a string or a list of symbols, with `padding` stripped.
 
-    A frame gives its `column`. Errors call the item sequence `number`.
+    If `item` is a data frame, its symbols are read from `column`. A missing or nested symbol raises
+    an `InputError`, whose message refers to the item as sequence `number`.
     """
     return _check_symbols(number, unpad(_unwrap(number, ungroup(item), column), padding))
 
 
 def _unwrap(number: int, item: Any, column: str | None) -> Any:
-    """Return a string unchanged, and a collection, an array or a frame's `column` as a list.
+    """Convert one input sequence to a list, or return it unchanged if it is a string.
 
-    Anything else is refused as sequence `number`, and so are arrays of times or of vectors.
+    `item` may be a collection, an array, or a data frame, from which `column` is read. Anything
+    else, or an array of times or vectors, raises an `InputError` that cites sequence `number`.
     """
     if isinstance(item, str):
         return item
@@ -219,7 +223,10 @@ def _unwrap(number: int, item: Any, column: str | None) -> Any:
 
 
 def unpad(symbols: Any, padding: Any, aligned: Any = None) -> Any:
-    """Strip `padding` from both ends of `symbols`, or the same positions from `aligned`."""
+    """Return `symbols` without the `padding` values at its start and end.
+
+    If a parallel sequence `aligned` is given, such as the tags, return that slice of it instead.
+    """
 
     def is_padding(symbol: Any) -> bool:
         """Return whether a symbol is the padding. All missing values count as equal."""
@@ -235,7 +242,10 @@ def unpad(symbols: Any, padding: Any, aligned: Any = None) -> Any:
 
 
 def _check_symbols(number: int, symbols: Any) -> Any:
-    """Refuse missing and nested symbols, and return the sequence with whole floats as integers."""
+    """Return `symbols` with whole floats as integers; raise if any is missing or is a list.
+
+    The error message refers to them as sequence `number`.
+    """
     if isinstance(symbols, str) or set(map(type, symbols)) <= {str, int}:
         return symbols
     for symbol in symbols:

@@ -57,11 +57,11 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return up to three maximum string lengths to try.
+        """Return up to three maximum string lengths to try for the Hankel block of a corpus.
 
         Each is odd, to hold a prefix and a suffix of equal length with a symbol between them.
 
-        There are none if the block would be too costly, unless the user `asked` for this kind or
+        There are none if the block would be too costly, unless the user `asked` for an automaton or
         for a statistic other than `substring`.
         """
         within, longest = survey.within, survey.longest
@@ -82,19 +82,20 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def hankel(cls, design: Design, shifted: bool = False) -> HankelSpec:
-        """Return the Hankel block to count, with prefixes and suffixes of one maximum length.
+        """Return the specification of the Hankel block to count for `design`.
 
-        No entry is cut off by the length limit, so the `shifted` blocks H_σ need strings one symbol
-        longer.
+        Prefixes and suffixes have one maximum length, and every concatenation of them is counted.
+        With `shifted`, so are strings one symbol longer, which the blocks H_σ need.
         """
         side = max((design.max_length - 1) // 2, 1)
         return HankelSpec(design.statistic, 2 * side + shifted, side)
 
     @classmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        """Return the numbers of states to try, in up to two groups: the four largest go together.
+        """Return the numbers of states to try, in up to two lists, of which the last has the top 4.
 
-        They are capped by the basis's `side`, and by the size of the transitions over `symbols`.
+        They are capped by `side`, the size of the Hankel basis, and by the memory that transition
+        matrices for `symbols` symbols would take.
         """
         max_states = max(min(side, math.isqrt(_MAX_TRANSITION_CELLS // symbols)), 1)
         counts = sorted({min(states, max_states) for states in _STATES})
@@ -131,9 +132,10 @@ class AutomatonModel(Spectral):
         unigram: Array,
         held: Corpus,
     ) -> list[Candidate]:
-        """Score the candidates on `held`, and tune the smoothing of the best and the simplest.
+        """Return the `untried` candidates with their scores on the held-out corpus `held`.
 
-        The smoothing is `mix`, the fraction of each prediction that comes from the unigram.
+        The best and the simplest also get their smoothing tuned: `mix`, the fraction of each
+        prediction that comes from the unigram.
         """
         tried = super().tune(design, factors, untried, unigram, held)
         for index in {tried.index(best(tried)), tried.index(simplest(tried))}:
@@ -246,7 +248,11 @@ class AutomatonModel(Spectral):
         return memory
 
     def walk(self, memory: Array, walk: Walk) -> None:
-        """Advance the state `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
+        """Feed `walk.symbols` to the state vector `memory[0]`, which is updated in place.
+
+        If `walk` asks for sampling, each next symbol is drawn and written to it; see
+        `Predictor.walk`.
+        """
         _walk(self.filter, memory[0], walk)
 
     @property
@@ -271,8 +277,8 @@ class AutomatonModel(Spectral):
 def _typical_state(empty: Array, start: Array, transitions: Array, readout: Array) -> Array:
     """Return a state vector to restart from when the preceding symbols are unknown.
 
-    Where the statistic counts inner substrings, that is `empty`, the state of ε. The sign of that
-    is that `readout` gives it over half the weight of `start`, the state after the start mark.
+    That is `empty`, the empty string's state, if the model counts inner substrings. This is assumed
+    when `readout` gives it over half the weight of `start`, the state after the start mark.
     Otherwise it is the sum of the states after all strings of up to 3 symbols from `start`.
     """
     if np.abs(readout @ empty).sum() > 0.5 * np.abs(readout @ start).sum():

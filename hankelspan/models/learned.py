@@ -74,9 +74,8 @@ class Learned:
     def with_assessment(self, held: Corpus, baseline: Candidate) -> Learned:
         """Return a copy whose `assessment` has its own and the baseline's bits a symbol on `held`.
 
-        `chosen` and `baseline` must have been scored on `held`, which leaves out unseen symbols.
-        Both are charged this model's mean cost for those, so that the figures are as `evaluate`
-        counts.
+        `self.chosen` and `baseline` must already have scores on `held`. Those scores omit unseen
+        symbols, so this model's mean cost for them is added to both, to agree with `evaluate`.
         """
         chosen = self.chosen
         unseen = held.text[1:] > held.symbols

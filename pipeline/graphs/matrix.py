@@ -22,7 +22,10 @@ def hankel_of(options: BasisOptions, longest: int) -> HankelSpec:
 
 
 def count_matrix(run: Run) -> Outcome:
-    """Read the corpus, count its forward tables, and record them in the manifest."""
+    """Read the corpus, and count and store the substrings that define its Hankel matrix.
+
+    The tables of counts are recorded in the manifest. Returns that record and the run's summary.
+    """
     job = run.manifest.job
     corpus = read_corpus(run, job.sources)
     hankel = hankel_of(job.basis, corpus.catalogue.longest)
@@ -34,7 +37,10 @@ def count_matrix(run: Run) -> Outcome:
 
 
 def stored_matrix(corpus: StoredCorpus, tables: Tables) -> StoredMatrix:
-    """Return the record of where a corpus's forward tables are."""
+    """Return the manifest's record of a counted Hankel matrix.
+
+    It names the corpus and the stored tables of substring counts, with the keys that divide them.
+    """
     lows: dict[str, int] = {}
     for table, branch in tables.leaves:
         lows.setdefault(table.name, branch.low)

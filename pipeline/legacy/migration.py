@@ -171,9 +171,10 @@ def _catalogue_name(run: Run) -> str:
 
 
 def _basis_summary(run: Run, claim: dict[str, Any]) -> BasisSummary:
-    """Return the summary of a basis of format 1, with "proved" weakened to "two primes".
+    """Return the summary of the format 1 basis that the manifest entry `claim` names.
 
-    Format 1 kept only the root's evidence, and nodes below it may have relied on two primes.
+    Evidence of its rank that says "proved" is weakened to "two primes" (checked modulo two primes):
+    format 1 kept only the last merge's evidence, and earlier steps may have relied on two primes.
     """
     facts = _facts(run, claim["name"])
     evidence = "two primes" if facts["evidence"] == "proved" else facts["evidence"]
@@ -181,5 +182,5 @@ def _basis_summary(run: Run, claim: dict[str, Any]) -> BasisSummary:
 
 
 def _facts(run: Run, name: str) -> dict[str, Any]:
-    """Return a checkpoint of format 1 without its arrays."""
+    """Return the metadata of the checkpoint `name` in store format 1, without its arrays."""
     return format1.facts(run.store.checkpoints, name)

@@ -23,10 +23,10 @@ _TOO_WIDE = {"\t": "Remove a tab.", " ": "Separate the cells by tabs."}
 
 
 def text_table(document: Document, ahead: Document, needs: Needs, sure: bool) -> Table | None:
-    """Detect a text file's separator and header, and return it as a table, or None if it is none.
+    """Detect a text file's separator and header, and return its `Table`, or None if not a table.
 
-    The first lines of `ahead` decide: the document's, continued by later files' if it is short.
-    `sure` says that the file's name or a flag calls it a table.
+    Detection reads the first lines of `ahead`, which is `document`, extended with later files if it
+    is short. `sure` means that the file's name or an option says that it is a table.
     """
     reading, tidy = document.reading, _tidier(ahead, needs)
     if not (trials := headers.try_separators(opening := list(tidy(ahead.opening)))):
@@ -110,10 +110,10 @@ def _is_total(cell: str) -> bool:
 
 
 def _tidier(document: Document, needs: Needs) -> _Tidy:
-    """Return a function that turns a file's lines into plain rows, keeping their numbers.
+    """Return a function that cleans a file's (line number, text) pairs before they are split.
 
-    It rewrites a pronouncing dictionary's entries, or drops the comments and document markers of
-    tagged text. Other lines pass unchanged.
+    It rewrites a pronouncing dictionary's entries as rows, or drops the comments and document
+    markers of tagged text. Other lines pass unchanged.
     """
 
     def drop_markers(lines: Iterable[Line]) -> Iterable[Line]:
@@ -238,22 +238,26 @@ class _TextFile:
 
     @cached_property
     def _rows_are_full(self) -> bool:
-        """Whether there is a header, and nearly all the first rows are as wide."""
+        """Whether there is a header, and nearly all the first rows have a cell for every column."""
         full = sum(len(cells) >= self.width for _, cells in self._body)
         return bool(self.header) and full >= max(0.9 * (len(self._body) - 1), 2)
 
     def _refuse_stray_quotes(self, number: int, cells: list[str], lines: list[str]) -> None:
-        """Refuse a row of several lines if its first line and a later one each pass for a row.
+        """Raise an error if a quoted multi-line cell seems to have swallowed other rows.
 
-        Two stray quotes make one valid cell of all the rows between them. The row begins at line
-        `number`, and its `cells` were parsed from `lines`.
+        Two stray quotes make one valid cell of all the rows between them. That is assumed if the
+        first of `lines` and a later one each look like a row. `cells` were parsed from `lines`,
+        which begin at line `number`.
         """
         quoted = next(column for column, cell in enumerate(cells) if "\n" in cell)
         mark, padded = re.escape(self.trial.dialect.separator), self.trial.dialect.padded
         between = mark if padded else rf"(?<!\d){mark}(?! )|{mark}(?! |\d{{3}}\b[^,])"
 
         def is_row(line: str) -> bool:
-            """Return whether a line has several cells, one of which resembles its column's."""
+            """Return whether a line looks like a table row.
+
+            It must have several cells, one of which resembles the known values of its column.
+            """
             parts = [part.strip(' "') for part in re.split(between, line)]
             known = enumerate(zip(parts, cells, self._familiar, strict=False))
             return len(parts) > 1 and any(
@@ -268,7 +272,10 @@ class _TextFile:
 
     @cached_property
     def _familiar(self) -> list[set[str]]:
-        """For each column, its cells in the first rows, and the `shape` of those with digits."""
+        """For each column, the set of its values in the first rows, to recognise similar rows by.
+
+        A set also has the pattern (see `shape`) of each value that contains digits.
+        """
         columns = ({row[i] for _, row in self._body if i < len(row)} for i in range(self.width))
         return [cells | {form for form in map(shape, cells) if "0" in form} for cells in columns]
 

@@ -59,10 +59,10 @@ class _RoleFinder:
     roles: Roles
 
     def take_given(self, asked: Reading) -> None:
-        """Fill in `roles` with the columns that the options `asked`, or else a model, name.
+        """Record in `roles` the columns that the user named in the options `asked`.
 
-        A named column that the table lacks is refused, unless it is for labels that the job
-        ignores.
+        A role that is not named there gets the column that the model was trained from. A named
+        column that the table lacks is refused, unless it is for labels that the job ignores.
         """
         table, roles, remembered = self.table, self.roles, self._remembered()
         for role, setting in role_options(self.tagged).items():
@@ -112,7 +112,10 @@ class _RoleFinder:
         return [column for part in parts for column in part] if all(parts) else []
 
     def take_usual(self) -> None:
-        """Give each role that was not named the column that has one of its usual names."""
+        """Assign columns to the roles that the user left open, by conventional header names.
+
+        The roles are id, symbols, label and time. The choices are stored in `roles`.
+        """
         table, roles, needs, tagged = self.table, self.roles, self.needs, self.tagged
         if "id" not in roles.given and tagged:
             vague = [column for column in self._named(names.DOCUMENT) if self._has_runs(column)]
@@ -211,26 +214,38 @@ class _RoleFinder:
         return known and not (self.roles.id or self.tagged or any(map(self.needs.knows, first)))
 
     def _free(self) -> list[int]:
-        """Return the file's own columns that have no role, without any index."""
+        """Return the indices of the columns with no role (id, symbols, label or time) yet.
+
+        Row-index columns are left out, and so are columns that were added to the file's own.
+        """
         table, roles = self.table, self.roles
         taken = {*roles.id, *roles.symbols, *roles.label, *roles.time}
         taken |= {i for i, name in enumerate(table.header) if _INDEX.fullmatch(fold(name))}
         return [column for column in range(table.width - table.added) if column not in taken]
 
     def _named(self, pattern: re.Pattern[str]) -> list[int]:
-        """Return the unassigned or `key=value` folder columns whose names match `pattern`."""
+        """Return the indices of the columns with no role whose headers match `pattern`.
+
+        Columns that come from `key=value` folder names are candidates even if they have a role.
+        """
         table, keys = self.table, [fold(name).removeprefix("case:") for name in self.table.header]
         columns = [*self._free(), *range(table.width - table.added, table.width)]
         return [column for column in columns if keys and pattern.fullmatch(keys[column])]
 
     def _has_runs(self, column: int) -> bool:
-        """Return whether a column's values come in runs, as ids do and words' numbers do not."""
+        """Return whether a column looks like ids: a third or more of its first cells are repeats.
+
+        A cell is a repeat if it is empty or equals the one above. Word numbers do not repeat so.
+        """
         cells = [text_of(cells[column]) for _, cells in self.table.opening]
         repeats = sum(cell in (above, "") for above, cell in pairwise(cells))
         return any(cells) and 3 * repeats >= len(cells) - 1 > 0
 
     def _only(self, columns: list[int], role: str) -> list[int]:
-        """Return `columns` if it has exactly one, or else refuse, and ask for `role`'s flag."""
+        """Return `columns` if there is exactly one candidate for `role`, and otherwise raise.
+
+        The error tells the user which option names the column for that role, such as "label".
+        """
         if len(columns) == 1:
             return columns
         table, labels = self.table, self.needs.labels

@@ -126,7 +126,7 @@ def sum_tables(tables: Sequence[WindowTable]) -> WindowTable:
 
 
 def strings_of_keys(keys: Array, symbols: int) -> Strings:
-    """Return the strings that some keys spell."""
+    """Decode `keys`, each a string bit-packed into an integer, over an alphabet of `symbols`."""
     codes, lengths = np.zeros(len(keys), np.uint64), np.zeros(len(keys), np.int32)
     _encode_keys(keys, Packing(symbols).bits, code_base(symbols), codes, lengths)
     return Strings(symbols, codes, lengths, NO_STARTS, NO_TEXT)

@@ -36,7 +36,10 @@ class WindowTable:
 
     @classmethod
     def short(cls, symbols: int, longest: int, keys: Array, counts: Array) -> WindowTable:
-        """Build a table from the sorted, distinct keys of windows that each fit in a key."""
+        """Build a table of windows (substrings) short enough to be packed into one integer each.
+
+        `keys` are those integers, sorted and distinct, and `counts` their frequencies.
+        """
         fences = keys[:: _spacing(len(keys))]
         return cls(symbols, longest, keys, counts, fences, np.empty(0, np.int32), keys[:0])
 
@@ -61,7 +64,11 @@ class WindowTable:
     def _of_sorted(
         cls, corpus: Corpus, origins: Array, lengths: Array, counts: Array
     ) -> WindowTable:
-        """Build a table from the origins of windows that are already sorted and distinct."""
+        """Build a table from windows (substrings of `corpus`) that are already sorted and distinct.
+
+        Window i starts at `origins[i]` of the text, has `lengths[i]` symbols and occurs `counts[i]`
+        times.
+        """
         longest = int(lengths.max(initial=0))
         width = Packing(corpus.symbols).width
         table = cls.short(corpus.symbols, longest, keys_at(corpus, origins, longest), counts)
@@ -85,7 +92,10 @@ class WindowTable:
 
     @property
     def _long_form(self) -> tuple[Array, Array, Array, Array]:
-        """The arrays (keys, counts, tails, ends), with `ends` filled in even without tails."""
+        """The arrays (keys, counts, tails, ends), with `ends` all zeros if no window has a tail.
+
+        Window i's tail, the symbols that do not fit in its key, is `tails[ends[i] : ends[i + 1]]`.
+        """
         ends = self.ends if len(self.ends) else np.zeros(len(self.keys) + 1, np.int64)
         return self.keys, self.counts, self.tails, ends
 

@@ -40,16 +40,20 @@ class Claims:
     edges: list[int]
 
     def bucket(self, span: Span, number: int) -> tuple[Strings, Array]:
-        """Return the columns in one hash bucket, and for each a row with no other entry, or -1."""
+        """Return the column strings of `span` in hash bucket `number`, and a row for each.
+
+        That is the index of a row whose only entry is in the column, or -1 if there is none.
+        """
         columns = slice(self.edges[number], self.edges[number + 1])
         return span.block.columns[columns], self.lone[columns]
 
 
 def claim(span: Span, shared: Strings, buckets: int) -> tuple[Span, Claims]:
-    """Group a block's columns by hash bucket, and find the rows that have a single entry.
+    """Sort the columns of `span`'s Hankel block by hash bucket, and find its single-entry rows.
 
-    This is the first step of a sweep, which eliminates such rows across tasks. Returns the
-    reordered span and its claims. The `shared` rows are incomplete, so they cannot be lone rows.
+    Returns the reordered span, and `Claims` with the buckets' bounds and each column's single-entry
+    row, if any, so that such rows can be eliminated across tasks. The `shared` rows are skipped,
+    since this span has only part of them.
     """
     block, matrix = span.block, span.block.matrix
     order, edges = by_bucket(buckets_of(block.columns.code, buckets), buckets)
@@ -71,7 +75,7 @@ class Verdicts:
     edges: list[int]
 
     def of_span(self, number: int) -> Array:
-        """Return the verdicts on the columns of span `number`."""
+        """Return a code for each column of row block `number`: eliminated, private or shared."""
         return self.verdicts[self.edges[number] : self.edges[number + 1]]
 
 

@@ -30,10 +30,11 @@ class Stack:
 
     @classmethod
     def fit(cls, scores: Array, targets: Array) -> Stack:
-        """Fit the weights by L-BFGS to the base classifiers' scores on held-out examples.
+        """Fit a softmax combination of the base classifiers' held-out `scores`, by L-BFGS.
 
-        The penalties draw it towards the first score alone, where it stays if examples are few.
-        Labels are smoothed, so that n examples never make it surer than n + 1 in n + 2.
+        `scores` is examples × classes × classifiers. The penalties favour the first classifier
+        alone, which prevails if examples are few. Labels are smoothed, so that n examples never
+        give a probability above (n + 1) / (n + 2).
         """
         rows, classes, count = scores.shape
         centred = scores - scores.mean(axis=1, keepdims=True)

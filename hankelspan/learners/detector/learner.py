@@ -98,9 +98,10 @@ class DetectorLearner(Learner):
 
     @classmethod
     def plan(cls, sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> list[Setting]:
-        """Return the screening for outliers, and next a fit on the rest and its validation folds.
+        """Return the next round of training tasks, given those `done`, or [] after the second.
 
-        Only as many folds are run as should hold `_ENOUGH_ALARMS` false alarms, but at least two.
+        The first screens for outliers. The second fits on the other sequences, and cross-validates
+        on as many folds as should hold `_ENOUGH_ALARMS` false alarms, but at least two.
         """
         if len(done) != 1:
             return [] if done else [_SCREENING]
@@ -121,7 +122,12 @@ class DetectorLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FoldScores:
-        """Screen for outliers; or fit the views without them, on all or to score a fold."""
+        """Run the training task `setting`, and return its results.
+
+        One task finds the outliers. The others fit the models of normal behaviour without them:
+        either on all the data, returning the models, or without one fold, returning that fold's
+        anomaly measures.
+        """
         training = examples.training
         if setting == _SCREENING:
             return FoldScores(outliers=find_outliers(training, options.false_alarms, options.seed))
@@ -161,9 +167,10 @@ class DetectorLearner(Learner):
         discounted = sum(int(outliers[fold].sum()) for fold in folds) if used else 0
 
         def set_alarm(held: list[Array], measure: Callable[[Corpus], Array]) -> tuple[Alarm, Array]:
-            """Return the alarm for one kind of measures, and the scores that set its threshold.
+            """Calibrate anomaly measures; return an `Alarm` and the scores that set its threshold.
 
-            `held` has each fold's held-out measures, and `measure` gives the final views' ones.
+            `held` has the measures of each fold's held-out sequences. `measure` computes the same
+            measures for a corpus with the final models.
             """
             in_sample = [measure(training.corpus.select(fold)) for fold in folds]
             tails, scores = calibrate(held, in_sample, units, bool(views.lateness))
@@ -218,7 +225,10 @@ class DetectorLearner(Learner):
         return results
 
     def verdict(self, score: float) -> Result:
-        """Return the result for a `score`, with the keys that explain an alarm still empty."""
+        """Return a result dict with the `score` and whether it is `anomalous` (over the threshold).
+
+        Its `position`, `expected` and `reason` are left empty.
+        """
         anomalous = score > self.threshold
         return {
             "score": score,
@@ -229,7 +239,10 @@ class DetectorLearner(Learner):
         }
 
     def late_step(self, position: int, previous: int, symbol: int, wait: float) -> Result:
-        """Return the keys of an alarm for a `symbol` that came `wait` seconds after `previous`."""
+        """Return a dict that explains an alarm: `symbol` came `wait` seconds after `previous`.
+
+        It has the `position`, the `reason`, `wait_seconds` and `usual_seconds`.
+        """
         assert self.views.lateness
         seconds = {
             "wait_seconds": wait,
@@ -238,10 +251,12 @@ class DetectorLearner(Learner):
         return {"position": position, "reason": LATE} | seconds
 
     def _explain_lateness(self, text: Array, waits: Array, rarities: Array) -> Result | None:
-        """Return the keys that name a sequence's latest step, or None if timing is not the cause.
+        """Explain an alarm by its most overdue step, or return None if timing is not the cause.
 
-        `text` is one sequence between zeros, `waits` has the seconds before each of its symbols,
-        and `rarities` its inverse p-value under each anomaly measure. An unseen symbol goes first.
+        The dict has the step's `position`, the `reason`, and the actual and usual waits. `text` is
+        one sequence between zeros, `waits` has the seconds before each of its symbols, and
+        `rarities` its inverse p-value under each anomaly measure. A sequence with an unseen symbol
+        gives None.
         """
         lateness = self.views.lateness
         if not lateness or rarities.argmax() < len(REASONS) or text.max() > len(self.alphabet):
@@ -268,8 +283,9 @@ class DetectorLearner(Learner):
         return self.wrong_symbol(position, text[position + 1], codes, list(REASONS.values())[view])
 
     def wrong_symbol(self, position: int, symbol: int, expected: Array, reason: str) -> Result:
-        """Return the keys of an alarm at a `symbol`, where the codes `expected` would be usual.
+        """Return a dict that explains an alarm at `symbol`: `position`, `expected` and `reason`.
 
+        `expected` has the codes of the symbols that would be usual there, and is decoded to names.
         `reason` is made more specific for an unseen symbol, and for 0, the end.
         """
         if reason == REASONS["symbol"] and symbol == 0:
@@ -282,7 +298,7 @@ class DetectorLearner(Learner):
 
     @property
     def alarm(self) -> Alarm:
-        """What turns this detector's anomaly measures into scores."""
+        """The calibration and threshold that turn anomaly measures into scores and alarms."""
         return Alarm(self.tails, self.threshold, self.beyond_all)
 
     @cached_property
@@ -292,7 +308,7 @@ class DetectorLearner(Learner):
 
     @property
     def uses_times(self) -> bool:
-        """Whether the detector has a view of timing."""
+        """Whether the detector also judges the waiting times between events."""
         return self.views.lateness is not None
 
     def measure(

@@ -90,7 +90,11 @@ class ActiveLearner:
 
     @property
     def _positive_fit_may_help(self) -> bool:
-        """Whether the function is positive, and the table's error is still more than noise."""
+        """Whether it is worth also fitting an automaton whose weights are all positive.
+
+        It is if the target function is positive, its alphabet is small, and the error of the
+        automaton from the observation table is still more than noise.
+        """
         suited = self.oracle.positive and self.oracle.symbols <= _POSITIVE_FIT_SYMBOLS
         history = self.judge.history
         return suited and len(history) > 0 and history[-1] > MAX_NOISE
@@ -155,7 +159,7 @@ class ActiveLearner:
         return None
 
     def _update_best(self, counterexamples: list[str]) -> None:
-        """Add a few counterexamples to the judge's tests, and choose the best automaton anew."""
+        """Reselect `best`, the best automaton so far, testing up to 3 `counterexamples` too."""
         self.judge.witnesses += counterexamples[:3]
         self.best = self.judge.best(self.table, self.best, self.options.states)
 
@@ -176,10 +180,10 @@ class ActiveLearner:
         return [], 0.0
 
     def _samples(self) -> Iterator[list[str]]:
-        """Yield the samples of one round, within the budget: a small one, then a large one.
+        """Yield batches of random strings to search for counterexamples, within the query budget.
 
-        More follow for a sparse function, whose states may hide among its zeros, and more still if
-        it looks like a distribution of which some mass is missing.
+        A small batch is followed by a large one. More follow for a sparse function, whose states
+        may hide among its zeros, and more still if it looks like a distribution with missing mass.
         """
         quick = min(_QUICK_SAMPLE, self.options.budget // 60 + 3)
         if count := min(quick, math.ceil(self._available / 2)):
@@ -199,10 +203,10 @@ class ActiveLearner:
         return self.oracle.sparse and not self.oracle.signed and 0 < automaton.total() < 1 - 1e-6
 
     def _test_best(self, strings: list[str]) -> Array:
-        """Return the best automaton's errors on a new sample.
+        """Return the error of the best automaton so far on each of `strings`.
 
-        If the table's full automaton is right where the best one is wrong, too many states were
-        dropped, and the best is first chosen anew.
+        If the observation table's full automaton is right where the best one is wrong, too many
+        states were dropped, and the best is first chosen anew.
         """
         judge = self.judge
         errors = judge.errors(self.best, strings)

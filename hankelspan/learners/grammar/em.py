@@ -102,7 +102,7 @@ def _step(counts: RuleCounts, chart: Chart, step: float, frequencies: Array) -> 
 
 
 def full_passes(counts: RuleCounts, batches: Batches, passes: int) -> RuleCounts:
-    """Run plain EM, with one step for each pass over all the batches."""
+    """Return the rule counts after `passes` steps of plain EM, each over all the batches."""
     for _ in range(passes):
         mean, strings = counts, 0
         for chart in batches:

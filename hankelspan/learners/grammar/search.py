@@ -40,7 +40,7 @@ class ScoredGrammar:
 
     @property
     def score(self) -> float:
-        """Minus the held-out bits a symbol."""
+        """The held-out log2-probability per symbol; higher is better."""
         return float(self.scores.mean())
 
     def is_behind(self, other: ScoredGrammar, margins: float = 1) -> bool:
@@ -71,7 +71,7 @@ def smallest_as_good(
 
 
 def non_empty(corpus: Corpus) -> Corpus:
-    """Return the strings that have a symbol."""
+    """Return the corpus without its empty strings."""
     return corpus.select(corpus.lengths > 0)
 
 
@@ -147,10 +147,10 @@ class GrammarSearch:
         return [self.scored(em.full_passes(each, self._all, 3)) for each in finalists.values()]
 
     def simplify(self, counts: RuleCounts) -> RuleCounts:
-        """Return the grammar fitted further by EM, with its least useful rules drained of counts.
+        """Return the grammar fitted further by EM, with the counts of rare rules driven to zero.
 
-        Rising discounts are tried. Of the results that score as well on the held-out strings, the
-        one with the least `penalised_loss` wins.
+        Ever larger amounts are subtracted from the rule counts. Of the results that score as well
+        on the held-out strings, the one with the least `penalised_loss` wins.
         """
         grammars = [self.scored(em.full_passes(counts, self._all, 10))]
         for uses in _RARE_USES:
@@ -173,7 +173,7 @@ class GrammarSearch:
 
 
 def refit(counts: RuleCounts, corpus: Corpus, alphabet: list[str], seed: int) -> Pcfg:
-    """Fit the probabilities to all the strings, long ones included, and drop the unused rules."""
+    """Refit the grammar `counts` by EM on all of `corpus`; return a PCFG without unused rules."""
     empty = float(np.mean(corpus.lengths == 0))
     corpus = non_empty(corpus)
     sample = within_work(corpus, 4 * _FIT_WORK, seed)

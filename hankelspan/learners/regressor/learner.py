@@ -138,10 +138,10 @@ class RegressorLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> FittedAutomaton:
-        """Fit one method with its hyperparameters (a recipe) on one fold, and score it.
+        """Fit one method with its hyperparameters on one fold; return the fit and its held-out R².
 
-        The first task has no recipe. It gives the share of ordinary examples as its score if there
-        are outliers, and otherwise no score.
+        The first task, whose `setting` is empty, only looks for outliers. Its score is the fraction
+        of examples that are not outliers, or None if there are no outliers.
         """
         data = scaled_data(examples, label_unit(examples))
         fences = training_fences(examples)
@@ -291,7 +291,7 @@ class RegressorLearner(Learner):
         """The fitted automata, each with its mean transition matrix appended for unseen symbols."""
 
         def with_unseen(old: Operators) -> Operators:
-            """Append the mean matrix, weighted by the symbols' frequencies."""
+            """Return `old` plus a matrix for unseen symbols: the frequency-weighted mean one."""
             mean = np.tensordot(self.shares, old.matrices, 1)
             return replace(old, matrices=np.concatenate([old.matrices, mean[None]]))
 

@@ -324,10 +324,10 @@ def _sweep(
     bounds: Array,
     order: Array,
 ) -> None:
-    """Tag the sequences numbered in `order`, writing their best pairs to `buffers.path`.
+    """Tag the sequences numbered in `order`, writing their best taggings to `buffers.path`.
 
-    Unless `gold`, the correct pairs, is empty, this is training: an AdaGrad step after each
-    sequence updates `weights` and `squares`.
+    A tagging has the number of an (input, tag) pair at each position. Unless `gold`, the correct
+    tagging, is empty, an AdaGrad step after each sequence updates `weights` and `squares`.
     """
     for n in order:
         low, high = bounds[n], bounds[n + 1] + 1

@@ -49,12 +49,12 @@ def relax(ahead: Array, back: Array, offset: int, a: int, b: int, c: int, score:
 def backtrack(
     x: Array, first: Array, widths: Array, offsets: Array, back: Array, best: Array, path: Array
 ) -> None:
-    """Follow the Viterbi back-pointers of the sequence `x`, and write its best pairs to `path`.
+    """Follow the Viterbi back-pointers of `x`, and write its best (input, tag) pairs to `path`.
 
-    `best` holds the last step's scores, and `first` is `Lexicon.first`. The boundaries' entries are
-    not written. The last position is the boundary, which has one (input, tag) pair, so the search
-    ends with c = 0. Each back-pointer then turns the choices (b, c) into the (a, b) of the step
-    before.
+    `best` holds the last step's scores, and `first[s]` is the number of input s's first pair. The
+    boundaries' entries are not written. With a, b and c the choices at consecutive positions, each
+    back-pointer turns (b, c) into (a, b). The last position is the boundary, which has one pair, so
+    c starts at 0.
     """
     b = c = 0
     for candidate in range(widths[len(x) - 2]):

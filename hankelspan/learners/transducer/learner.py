@@ -76,7 +76,11 @@ class TransducerLearner(Learner):
         needs: Sequence[Any],
         report: Note,
     ) -> Trial:
-        """Run one task: an alignment, the trial of a penalty, or the fit of a final model."""
+        """Run the training task `setting`, and return its result.
+
+        The task aligns inputs with outputs, or uses the alignment in `needs` to score one
+        regularisation penalty or to fit a final model.
+        """
         if not needs:
             return align_examples(examples.training, report, **setting.values)
         train = fit_final_model if "restart" in setting.values else try_penalty

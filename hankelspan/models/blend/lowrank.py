@@ -27,7 +27,7 @@ _PRIOR = 0.05  # of a count, for each symbol and over all states
 
 
 def factored_lengths(longest: int) -> range:
-    """Return the lengths of the strings that are factored, an expert each: 2 and 3 at most."""
+    """Return the n-gram lengths that each get a low-rank model: 2 and 3, up to `longest`."""
     return range(2, min(longest, 3) + 1)
 
 
@@ -132,10 +132,10 @@ class LowRank:
         return ceilings
 
     def leading(self, count: int) -> Array:
-        """Return the (symbols, from, to) weights among the `count` heaviest states.
+        """Return the transition weights among the `count` likeliest states, as (symbol, from, to).
 
-        The factors must be those of pairs. They are read as a hidden Markov model, in which a state
-        emits a symbol and that symbol draws the next state.
+        The model must have been fitted to bigrams. It is read as a hidden Markov model, in which a
+        state emits a symbol and that symbol draws the next state.
         """
         states = np.argsort(-self.weights, kind="stable")[:count]
         symbols = np.arange(1, len(self.rows) - 2, dtype=np.int32)
@@ -147,13 +147,16 @@ class LowRank:
 
     @cached_property
     def _emissions(self) -> Array:
-        """The last factor, that of the outcomes, in double precision."""
+        """The emission probabilities (the last factor) in float64, as symbol rows × states."""
         emissions: Array = self.factors[-1].astype(float)
         return emissions
 
     @cached_property
     def totals(self) -> Array:
-        """Each state's total probability of all outcomes; rounding and the marks keep it from 1."""
+        """For each state, the sum of its probabilities of all outcomes (the symbols and the end).
+
+        It is not exactly 1, because of rounding and the mass on marks that are not outcomes.
+        """
         used = np.bincount(self.rows[1:-1], self.shares[1:-1], len(self._emissions))
         totals: Array = used @ self._emissions
         return totals

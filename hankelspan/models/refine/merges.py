@@ -36,10 +36,10 @@ def merge_losses(pfa: PFA, text: Array, visits: Array) -> Array:
 
 
 def untying_losses(counts: StateCounts) -> Array:
-    """Estimate, for each pair of states, what an HMM loses by a merge beyond `merge_losses`.
+    """Return a matrix of the extra log-likelihood that an HMM loses if two states are merged.
 
-    In an HMM, the merged state's move cannot depend on its symbol. The loss is the mutual
-    information of the two, taken as half of their χ² statistic.
+    It adds to `merge_losses`, because in an HMM the next state cannot depend on the emitted symbol.
+    The loss is the mutual information of the two, estimated as half of their χ² statistic.
     """
     visits = counts.emits[1:].sum(0) + 0.01
     pooled = visits[:, None] + visits

@@ -62,7 +62,10 @@ class QuantileForest:
         return cls(*trees, quantiles)
 
     def predict(self, features: Array) -> Array:
-        """Return a row as in `quantiles` for each row of `features`: the median over the trees."""
+        """Predict durations for each row of `features`, as the median over the trees.
+
+        The columns are the remaining time's 10%, 50% and 90% quantiles, and the median next wait.
+        """
         leaves = find_leaves(self.roots, self.branches, self.thresholds, features)
         medians: Array = np.median(self.quantiles[leaves], axis=1).astype(float)
         return medians
