@@ -46,7 +46,7 @@ def scheduler_versions(client: Client) -> dict[str, Any]:
 
 
 def worker_versions(client: Client, addresses: list[str]) -> dict[str, dict[str, Any]]:
-    """Return the same versions for those of the given workers that answer, by address.
+    """Return, by address, the Python and package versions of each given worker that answers.
 
     `Client.get_versions` cannot be limited to some workers.
     """

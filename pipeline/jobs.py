@@ -133,8 +133,8 @@ def _write_model(
 def _model_reading(run: Run, alphabet: list[str]) -> Reading:
     """Return the reading options to save with a model: those that its corpus was read with.
 
-    After sequences from Python, that is the plainest format that fits the alphabet, with the
-    columns of any data frame.
+    If the corpus was Python values, the format is the simplest of "chars", "tokens" and "jsonl"
+    that can hold its symbols, and the column names are those of any data frame.
     """
     job = run.manifest.job
     if not job.from_python:

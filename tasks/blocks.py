@@ -49,9 +49,10 @@ class BlockEntries:
 def find_frequent(
     work: Work, table: str, counting: Counting, branch: Branch, count: int
 ) -> FrequentStrings:
-    """Return the `count` prefixes that begin the most windows of `table` in the range `branch`.
+    """Return the `count` most frequent prefixes in one key range of a count table, with counts.
 
-    If `counting` is backward, they are turned round again, which makes them suffixes.
+    `table` names the table's checkpoint, and `branch` is the range. If `counting` is of the
+    reversed corpus, the strings are reversed again, which makes them suffixes.
     """
     strings, weights = frequent_rows(load_trie(work, table, counting.directed, branch), count)
     return FrequentStrings(strings.reversed() if counting.backward else strings, weights)
@@ -60,9 +61,10 @@ def find_frequent(
 def widen_basis(
     work: Work, basis: str, rows: list[str], columns: list[str], count: int
 ) -> BlockSides:
-    """Add ε and the `count` most frequent strings to each side of a basis, which stays a basis.
+    """Return a basis's prefixes and suffixes, each with ε and the `count` commonest ones added.
 
-    `rows` and `columns` name the leaves' frequent prefixes and suffixes.
+    The result still spans the Hankel matrix. `basis` names a checkpoint; `rows` and `columns` name
+    the results of `find_frequent` for prefixes and for suffixes.
     """
 
     def widen(chosen: Strings, names: list[str]) -> Strings:
@@ -87,7 +89,10 @@ def widen_basis(
 def gather_leaf(
     work: Work, table: str, hankel: HankelSpec, branch: Branch, sides: str
 ) -> BlockEntries:
-    """Collect a leaf's entries of H and each H_σ on the prefixes and suffixes of `sides`."""
+    """Return the entries of the Hankel blocks H and H_σ that lie in one key range of a count table.
+
+    `branch` is the range of `table`, and `sides` names the blocks' stored prefixes and suffixes.
+    """
     return BlockEntries(
         gather_entries(load_trie(work, table, hankel, branch), *work.cached(_load_side_sets, sides))
     )
@@ -99,7 +104,10 @@ def entries_in(checkpoints: Checkpoints, leaves: list[str]) -> int:
 
 
 def assemble_blocks(work: Work, sides: str, leaves: list[str]) -> SpectralBlocks:
-    """Sum the leaves' entries into H and each H_σ, or refuse if they exceed the task's memory."""
+    """Return the Hankel blocks H and H_σ, summed from the `gather_leaf` results named by `leaves`.
+
+    `sides` names their stored prefixes and suffixes. Blocks too large for memory are refused.
+    """
     needed = ENTRY_BYTES * entries_in(work.checkpoints, leaves)
     require_memory(needed, work.memory, "The block to factor", f"Lower {option('max_length')}")
     chosen = work.load_lazily(BlockSides, sides)

@@ -45,9 +45,9 @@ class Mixture:
 def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: str) -> ChainResult:
     """Run one Gibbs chain on the corpus `fit`, starting from the automaton `spectral`.
 
-    Returns its automata of decreasing size, and a summary with their log-likelihood on `held`: that
-    of the largest or of the one at the knee, whichever is higher. Refuses a chain that would exceed
-    the task's memory.
+    Returns its automata of decreasing size, and a summary with a log-likelihood on the corpus
+    `held`: the higher of the largest automaton's and that of the best one after a size penalty.
+    Refuses a chain that would exceed the task's memory.
     """
     corpus = load_corpus(work, fit)
     states = recipe.states
@@ -75,10 +75,11 @@ def mix_chains(
     untried: Candidate,
     rival: Candidate,
 ) -> Mixture:
-    """Choose the smallest Gibbs-sampled automaton, or mixture of them, not beaten by `rival`.
+    """Return the smallest automaton or mixture from the Gibbs `chains` that `rival` does not beat.
 
-    Each choice is scored on `held`, as a copy of the candidate `untried`. If all are beaten, the
-    last is returned as not kept. With `single`, no mixture is considered.
+    `fit` and `held` name the training and held-out corpora. The result's score on `held` is in a
+    copy of the candidate `untried`. If `rival` beats every choice, the last is returned with `kept`
+    false. With `single`, no mixture is considered.
     """
     ladders = [work.load(ChainResult, name).ladder for name in chains]
     fitted, held_out = load_corpus(work, fit), load_corpus(work, held)
@@ -109,7 +110,8 @@ def join_automata(
 ) -> AutomatonModel:
     """Combine the probabilistic automata in `runs` into one model, with the weights `shares`.
 
-    `trigrams` gives its unigram distribution. The model is not smoothed.
+    `runs` and `trigrams` name checkpoints; the latter supplies the unigram distribution. The model
+    is not smoothed.
     """
     machines = [work.load(PFA, name) for name in runs]
     return mixture_model(machines, shares, work.load(Trigrams, trigrams).unigram)

@@ -37,10 +37,11 @@ class Verdict:
 
 
 def find_thin_rows(work: Work, table: str, counting: Counting, branch: Branch, basis: str) -> Cells:
-    """Find the non-zero positions of the sparse basis rows in the key range `branch` of `table`.
+    """Return the coordinates of the non-zeros in those Hankel rows of `basis` that have few.
 
-    If `counting` is backward, those are the basis's columns. `find_unit_pivots` eliminates them
-    without arithmetic, which shrinks the rank test.
+    Only rows in the key range `branch` of the count table `table` are read. If `counting` is
+    backward, they are the basis's columns. `find_unit_pivots` eliminates them without arithmetic,
+    which shrinks the rank test.
     """
     sides = work.cached(_load_sides, basis, counting.backward)
     return certificate.thin_rows(load_trie(work, table, counting.directed, branch), *sides)
@@ -72,10 +73,11 @@ def probe_leaf(
     units: str,
     trials: list[RankCheck],
 ) -> Cells:
-    """Return one key range's entries of the basis's block, with a random border for each trial.
+    """Return the Hankel entries on `basis` that lie in one key range, `branch`, of a count table.
 
-    `check_ranks` tests that the border does not raise the rank, which shows that the basis spans.
-    The rows and columns of `units` are left out.
+    For each trial they get a border: a random combination of the other rows, and one of the other
+    columns. `check_ranks` tests that it does not raise the rank, which shows that the basis spans.
+    The rows and columns of the pivots in the checkpoint `units` are left out.
     """
     sides = work.cached(_load_sides, basis, False)
     gone = work.cached(_load_unit_sieves, units)

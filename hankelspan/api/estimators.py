@@ -268,7 +268,10 @@ def _lengths(X: Any, y: Any, lengths: Iterable[int] | None) -> Any:
 
 
 def _read_twice(X: Any) -> tuple[Any, Any]:
-    """Return `X` twice, with copies in place of an iterator or an open file, which are used up."""
+    """Return two versions of `X` that can each be read in full.
+
+    An iterator or an open text file is copied, as reading uses it up; anything else is `X` itself.
+    """
     if isinstance(X, TextIOBase):
         text = X.read()
         copies = StringIO(text), StringIO(text)

@@ -138,7 +138,10 @@ def _result(outcome: Outcome, running: RunOptions) -> Any:
 
 
 def _open_store(root: Path) -> Store:
-    """Open an existing store. One of `distill` is refused, since it lacks the function."""
+    """Return the existing store at `root`, or raise an `InputError` if `distill` made it.
+
+    Such a run needs the user's Python function, which is not stored.
+    """
     from hankelspan.storage.store import Store
 
     store = Store(as_path(root or "."))

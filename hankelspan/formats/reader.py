@@ -162,10 +162,10 @@ class Reader:
         return None
 
     def _identify(self, document: Document) -> Table | str:
-        """Return a file's table or the name of its format, like the first file's where possible.
+        """Detect a file's format: return a `Table` if it is one, and otherwise the format's name.
 
-        A short file is judged together with the first lines of later ones, so a table reads alike
-        wherever it was cut into files.
+        The first file's format is preferred. A short file is judged together with the first lines
+        of later ones, so a table reads alike wherever it was cut into files.
         """
         first, needs = self.layout, self.needs
         if first and (table := later_table(document, needs, first)):
@@ -191,7 +191,7 @@ class Reader:
         return Part(document)
 
     def records_of(self, parts: Iterable[Part]) -> Iterator[Record]:
-        """Yield the untagged sequences of some parts. Unlike `records`, allow there to be none."""
+        """Yield the untagged sequences in `parts`. Unlike `records`, allow there to be none."""
         for is_log, run in groupby(parts, lambda part: part.layout and part.layout.row == "event"):
             if is_log:
                 yield from self._cases(run)

@@ -123,17 +123,18 @@ def saved_examples(stream: BinaryIO, parser: LabelParser) -> list[Example]:
 
 
 def _paths(data: Any) -> list[Any]:
-    """Return the paths that `data` consists of, or [] if it is values."""
+    """Return `data` as a list if it is one or more paths, or [] if it holds the examples itself."""
     if isinstance(data, str) or is_path(data):
         return [data]
     return list(data) if isinstance(data, list | tuple) and data and is_path(data[0]) else []
 
 
 def _groups(given: Input, paths: list[Any], parser: LabelParser) -> list[str | None]:
-    """Return the class that each input file's name or folder implies, or None for it.
+    """Return, for each input file, the class label that its name or folder implies, or None.
 
-    `paths` are those that the user gave. Only a classifier's files have classes. A lone file is a
-    class only if the model knows its name; a lone folder of another name has a class in each entry.
+    `paths` are those that the user gave. All are None unless `parser` is a classifier's. A single
+    file or folder is one class if the model knows its name. Otherwise a single file has no class,
+    and in a single folder each subfolder or file is a class.
     """
     files, roots = given.files, list(map(as_path, paths))
     if not isinstance(parser, Classes):
@@ -206,7 +207,10 @@ def values_of(labels: Any) -> list[Any]:
 
 
 def labels_of(labels: Any, parser: LabelParser) -> list[Any]:
-    """Return Python labels as a file would hold them: as text, or an output as a list."""
+    """Return labels given in Python as a list of strings; a transducer's outputs may be lists.
+
+    That is the form in which labels are read from a file.
+    """
     return [_label(number, label, parser) for number, label in enumerate(values_of(labels), 1)]
 
 

@@ -15,7 +15,7 @@ _FIRST_GUESS = 32  # of the rank
 
 
 def reduce_by_compression(matrix: csr_array, seed: int, memory: float) -> Selection:
-    """Select independent rows, then independent columns within them, by random compression.
+    """Return the indices of a row basis, and of a column basis within it, by random compression.
 
     The work is modulo one prime, so the rank is right with high probability. Raises a
     `CapacityError` if it needs more than `memory` bytes.

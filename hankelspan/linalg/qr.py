@@ -30,7 +30,7 @@ def require_sparseqr() -> None:
 
 
 def reduce_by_qr(matrix: csr_array) -> Selection:
-    """Select independent columns by QR, then independent rows within those columns."""
+    """Return the indices of a column basis, and of a row basis within it, found by sparse QR."""
     columns = independent_columns(_equilibrate(matrix))
     rows = independent_columns(_equilibrate(matrix[:, columns].T))
     if len(rows) < len(columns):

@@ -65,11 +65,11 @@ class Window(Spectral):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return the maximum n-gram lengths to try.
+        """Return the maximum n-gram lengths to try on the corpus that `survey` profiles.
 
-        They are the longest whose basis is surely small enough, and one a third shorter; or else
-        the user's `max_length`. A statistic other than `substring` gives none, or raises
-        `InputError` if the user `asked` for this kind.
+        They are the user's `max_length` if given; otherwise the longest whose basis is surely small
+        enough, and a length a third shorter. For a statistic other than `substring` the list is
+        empty, or `InputError` is raised if the user `asked` for a window model.
         """
         if survey.statistic != "substring":
             if asked:
@@ -89,13 +89,16 @@ class Window(Spectral):
 
     @classmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        """Return the numbers of states to try, a task each, capped by the basis's `side`."""
+        """Return the numbers of states to try, each in a list of its own, which becomes one task.
+
+        They are capped by `side`, the size of the Hankel block, and by memory. `symbols` is unused.
+        """
         max_states = max(min(_MAX_FACTOR_CELLS // side, side), 1)
         return [[states] for states in sorted({min(count, max_states) for count in _STATES})]
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """Ask for an SVD of the counts' square roots, in single precision.
+        """Return the settings of the SVD: factor the counts' square roots, in single precision.
 
         Truncation loses far more than rounding does.
         """
@@ -103,16 +106,19 @@ class Window(Spectral):
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
-        """Return back-off parameters that hardly discount, a row for each n-gram order."""
+        """Return the back-off parameters for a corpus too small to tune on, a row per n-gram order.
+
+        They discount the counts very little.
+        """
         return list(tiny_corpus_weights(design.max_length).tolist())
 
     @classmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
         """Build the model on the first `candidate.states` states of `factors`.
 
-        If the corpus is tiny and no state is cut, the raw counts f are factored instead of √f. A
-        basis of f need not be one of √f. That loses little, but in a tiny corpus it can lose a
-        whole sequence.
+        Normally those are factors of the square roots of the counts. If the corpus is tiny and no
+        state is cut, the raw counts are factored instead: a basis chosen for the counts need not
+        span their square roots, and in a tiny corpus that can lose a whole sequence.
         """
         smoothing = np.array(candidate.smoothing)
         hankel = factors.blocks.hankel
@@ -132,7 +138,10 @@ class Window(Spectral):
         unigram: Array,
         held: Corpus,
     ) -> list[Candidate]:
-        """Fit each candidate's back-off weights on `held`, and score it there in two folds."""
+        """Return the `untried` candidates with fitted back-off weights and held-out scores.
+
+        Both come from two-fold cross-validation on the corpus `held`.
+        """
         fold = two_folds(held)
         tried = []
         for candidate in untried:
@@ -142,7 +151,10 @@ class Window(Spectral):
         return tried
 
     def leading(self, count: int) -> tuple[Array, Array]:
-        """Return the SVD's first `count` states, and the (symbols, from, to) weights among them."""
+        """Return the indices of the first `count` states, and the transition weights among them.
+
+        States are in the order of the SVD, and the weights have the shape (symbols, from, to).
+        """
         transitions = self.factors.leading(count).transitions()[:-2]
         return np.arange(transitions.shape[1]), transitions
 
@@ -176,9 +188,10 @@ class Window(Spectral):
         return probabilities
 
     def evidence(self, text: Array) -> Array:
-        """Return the binned next-symbol weights on which `fit_weights` fits the back-off.
+        """Return the features of `text` on which `fit_weights` fits the back-off parameters.
 
-        The shape is (positions, orders, 2 BINS + 1). Positions of unseen symbols are left out.
+        The shape is (positions, orders, 2 BINS + 1): the actual next symbol's weight, and the total
+        of all weights, split into bins by magnitude. Positions of unseen symbols are left out.
         """
         return np.concatenate(list(self._evidence_pieces(text)))[text[1:] < self.outcomes]
 
@@ -206,17 +219,26 @@ class Window(Spectral):
         return np.zeros((count, len(self.smoothing)), np.int32)
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        """Shift a symbol into each row of `memory`; return the rows and next distributions."""
+        """Feed one symbol to each sequence; return the new memory and next-symbol distributions.
+
+        `memory` has a row of recent symbols for each sequence, and `symbols` an entry for each.
+        """
         memory = np.column_stack([memory[:, 1:], symbols])
         wanted = np.arange(memory.size) % memory.shape[1] == memory.shape[1] - 1
         return memory, np.concatenate(list(self.distributions(np.append(memory, 0), wanted)))
 
     def memory_after(self, text: Array) -> Array:
-        """Return the last symbols of `text`, one for each order, as a row padded with zeros."""
+        """Return the model's memory after `text`: one row of its last symbols, padded with zeros.
+
+        The row has an entry for each n-gram order.
+        """
         return last_symbols(text, len(self.smoothing))[None]
 
     def walk(self, memory: Array, walk: Walk) -> None:
-        """Advance `memory[0]` in place, and sample into `walk`; see `Predictor.walk`."""
+        """Feed `walk.symbols[0]` to the model, then sample the following symbols into that array.
+
+        `memory[0]`, the sequence's recent symbols, is updated in place. See `Predictor.walk`.
+        """
         parts = self._initial, *self._thin_operators, self._readout, self.smoothing, self.damped
         _walk(*parts, memory[0], walk)
 
@@ -260,9 +282,11 @@ class Window(Spectral):
             yield text[max(first - len(self.smoothing), 0) : last], slice(first, last)
 
     def _evidence_pieces(self, text: Array) -> Iterator[Array]:
-        """Yield the binned next-symbol weights that `backoff_probabilities` takes, piece by piece.
+        """Yield the input of `backoff_probabilities` for consecutive pieces of `text`.
 
-        Weights are computed once for each distinct context.
+        Each array is (positions, orders, 2 BINS + 1): the weight of the actual next symbol, and
+        then the total of all next-symbol weights, both split into bins by magnitude. Weights are
+        computed once for each distinct context.
         """
         size = max(_CELLS // 4 // self.outcomes, 1)
         for piece, positions in self._pieces(text, _CELLS // (2 * BINS * len(self.smoothing))):
@@ -352,12 +376,12 @@ class Window(Spectral):
 
     @cached_property
     def _operator_cache(self) -> dict[tuple[int, bool], tuple[Array, ...]]:
-        """The results of `_operator`, by its arguments."""
+        """The cache of `_operator`'s transition matrices, keyed by (symbol, read_out)."""
         return {}
 
     @cached_property
     def _cast_factors(self) -> Factors:
-        """The factors in the dtype `precision`."""
+        """The SVD factors of the Hankel block, cast to the dtype `precision`."""
         return self.factors.astype(self.precision)
 
     @cached_property
@@ -392,13 +416,14 @@ def _walk(
     recent: Array,
     walk: Walk,
 ) -> None:
-    """Advance the `recent` symbols through `walk.symbols` in place, sampling each next if asked.
+    """Feed a window model one symbol, then sample more into `walk.symbols`, updating `recent`.
 
-    This is the compiled loop of `Predictor.walk`. `left`, `right` and `bounds` are
-    `Window._thin_operators`, and the other arrays and `damped` are the `Window`'s of those names.
+    This is the compiled loop of `Predictor.walk`; `recent` holds the last few symbols. `left`,
+    `right` and `bounds` are the low-rank factors of the transition matrices, and the other arrays
+    and `damped` are the `Window`'s attributes of those names.
 
     It first rebuilds its states from `recent`. `states[k]` is the state after the last k symbols,
-    for the `known` values of k that reach neither past the start nor an unseen one.
+    for the `known` values of k that reach neither past the start nor past an unseen symbol.
     """
     orders, outcomes = len(smoothing), readout.shape[1]
     context = np.zeros(1, np.int64)

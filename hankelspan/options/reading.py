@@ -87,7 +87,7 @@ class Reading(Options):
 
     @property
     def cuts_strings(self) -> bool:
-        """Whether this format's symbols are words, so that a given string is cut into them."""
+        """Whether a string passed as a sequence is split into words, this format's symbols."""
         return self.format not in ("chars", "fasta", "fastq", "jsonl")
 
     @property

@@ -41,9 +41,10 @@ class Corpus:
     def from_flat(
         cls, flat: Array, lengths: Array, symbols: int, times: Array | None = None
     ) -> Corpus:
-        """Build a corpus over so many `symbols` from its sequences' codes, `flat`, end to end.
+        """Build a corpus from `flat`, the concatenated symbol codes of its sequences.
 
-        `lengths` has the length of each sequence, and any `times` the seconds of each code.
+        `lengths` has the length of each sequence, `symbols` is the size of the alphabet, and
+        `times`, if given, has the time in seconds of each code.
         """
         bounds = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
         text = np.insert(flat.astype(np.int32, copy=False), bounds, 0)

@@ -39,7 +39,7 @@ class SearchPlan:
 
     @property
     def blend(self) -> Design | None:
-        """The design of the blend, if one is to be tried."""
+        """The design of the kind "blend", the one model without an SVD, or None if not tried."""
         return next((design for design in self.designs if design.kind == "blend"), None)
 
     @property
@@ -99,10 +99,11 @@ def plan_learning(
 
 
 def _design_of_basis(run: Run, *corpora: StoredCorpus) -> Design:
-    """Return the design of an automaton with the least maximum length for the user's own basis.
+    """Return the automaton design whose maximum length just suffices for the user's own basis.
 
-    The basis is encoded for each of `corpora`, of which the last is the whole corpus. Strings with
-    symbols that it lacks get a note, and a length past the limit is refused.
+    The basis is encoded for each of `corpora`, of which the last is the whole corpus. The user is
+    told how many basis strings are left out for symbols that it lacks. Raises an `InputError` if
+    the length is past `MAX_LENGTH`.
     """
     statistic = run.manifest.job.basis.statistic
     marked = run.compute(*(marked_basis(run, corpus) for corpus in corpora))
@@ -120,10 +121,10 @@ def _design_of_basis(run: Run, *corpora: StoredCorpus) -> Design:
 
 
 def _shorten_to_fit(run: Run, corpus: StoredCorpus, design: Design, max_strings: float) -> Design:
-    """Shorten a blend's design until the corpus has at most `max_strings` of its substrings.
+    """Return `design` with `max_length` lowered until at most `max_strings` substrings fit in it.
 
-    They are counted, since a sample says little about a large corpus. The length is never cut below
-    2.
+    The corpus's distinct substrings are counted exactly, since a sample says little about a large
+    corpus. The length is never cut below 2.
     """
     counting = Counting(HankelSpec("substring", design.max_length), marked=True)
     (tables,) = count_windows(run, [(corpus, counting)])
@@ -134,9 +135,10 @@ def _shorten_to_fit(run: Run, corpus: StoredCorpus, design: Design, max_strings:
 def propose_designs(
     profile: CorpusProfile, kind: str, refining: bool, without: str = "blend"
 ) -> list[Design]:
-    """Return the designs to try for `kind`; for "auto", those of every kind but `without`.
+    """Return the designs (model kind, statistic, maximum length) to try on the profiled corpus.
 
-    Refinement starts from an automaton, so with `refining` one is always proposed.
+    They are of the given `kind` or, for "auto", of every kind except `without`. Refinement starts
+    from an automaton, so with `refining` one is always proposed.
     """
     kinds = [name for name in KINDS if name != without] if kind == "auto" else [kind]
     return [

@@ -40,14 +40,21 @@ class Claim:
 
 
 def reduction_of(options: BasisOptions) -> Reduction:
-    """Return ROW-REDUCE's settings. The seed is 0 unless the reducer uses one, to share tasks."""
+    """Return the settings for ROW-REDUCE, the step that selects independent rows and columns.
+
+    The seed is 0 unless the reducer uses one, so that runs with other seeds share checkpoints.
+    """
     gamma = UNLIMITED if options.gamma is None else options.gamma
     seed = options.seed if Reducer.named(options.reducer).seeded else 0
     return Reduction(options.reducer, max(options.alpha, 1), gamma, options.doubling, seed)
 
 
 def check_length(statistic: str, length: int, longest: int) -> None:
-    """Refuse a maximum length past the limit, unless even the `longest` sequence is within it."""
+    """Raise an `InputError` if substrings longer than `MAX_LENGTH` would have to be counted.
+
+    `length` is the maximum asked for, and `longest` the length of the longest sequence. The
+    statistic "string" has no limit.
+    """
     if statistic != "string" and min(length, longest) > limits.MAX_LENGTH:
         raise InputError(
             f"{option('max_length')} {length:,} is past the limit of {limits.MAX_LENGTH} for "
@@ -153,8 +160,8 @@ def summarise_basis(hankel: HankelSpec, facts: dict[str, Any]) -> BasisSummary:
 def _select_both_sides(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
     """Run `tree` to its root, and return the task that gives the basis's prefixes and suffixes.
 
-    A reduced root gives both. An unreduced one gives only rows, so the backward pass is run for the
-    columns.
+    If the root's result is minimal, it gives both. Otherwise it gives only the prefixes, so the
+    tree is also run on the reversed corpus for the suffixes.
     """
     rows = _finish_root(run, tree, attempt)
     if run.compute(rows)[0]["reduced"]:
@@ -200,7 +207,10 @@ def _has_checkpoint(run: Run, task: Task) -> bool:
 
 
 def _note_unreduced_core(run: Run, needs: str, remedy: str) -> None:
-    """Tell the user that a core was kept whole, what it needs, and how to resume."""
+    """Warn the user that the basis is not minimal, because a dense submatrix was left unreduced.
+
+    `needs` names the memory or disk that finishing takes, and `remedy` completes "Resume …".
+    """
     run.note(
         f"A core was kept whole: finishing it needs {needs}. The basis spans but is not minimal. "
         f"Resume {remedy}."
@@ -208,11 +218,11 @@ def _note_unreduced_core(run: Run, needs: str, remedy: str) -> None:
 
 
 def _panel_tasks(root: Task, core: dict[str, Any]) -> tuple[Task, int]:
-    """Return (the task that eliminates the dense `core` left by `root`, its bytes of disk).
+    """Plan Gaussian elimination of a dense submatrix; return its last task and the disk bytes used.
 
-    `core` holds the facts of that submatrix. It is cut into panels, or blocks of rows, and each
-    task eliminates a few earlier panels' pivots from one panel: more would leave workers waiting,
-    and fewer would write it more often.
+    `core` describes the submatrix, which the task `root` left unreduced. It is cut into panels, or
+    blocks of rows, and each task eliminates a few earlier panels' pivots from one panel: more would
+    leave workers waiting, and fewer would write it more often.
     """
     height, width = core["matrix"]["shape"]
     count = math.ceil(height / panels.panel_rows(height, width))

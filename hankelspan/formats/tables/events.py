@@ -95,7 +95,7 @@ class Spellings:
     short: dict[str, str] = field(default_factory=dict)  # by date, of those with a two-digit year
 
     def __or__(self, other: Spellings) -> Spellings:
-        """Merge two parts of a log. Where both have an example, this part's is kept."""
+        """Merge the date orders seen in two parts of a log, preferring this part's examples."""
         return Spellings(
             self.day_first or other.day_first,
             self.month_first or other.month_first,
@@ -162,13 +162,14 @@ class EventReader:
         return [joiner.join(map(self._text, parts)) for parts in numbers], codes
 
     def _text(self, cell: Cell) -> str:
-        """Return a cell's text. In a typed table, white space alone is kept as a value."""
+        """Return a cell as text. White space alone is kept, unless the table is CSV-like."""
         return text_of(cell) or (cell if isinstance(cell, str) and not self._table.dialect else "")
 
     def _require(self, columns: list[int], role: str) -> None:
-        """Refuse an empty cell in these columns of the batch, and a mark for a missing value.
+        """Raise an error if a cell of the batch in `columns` is empty or a marker such as "N/A".
 
-        `role`, "id" or "event", selects the marks. A lifecycle transition may be empty.
+        `role`, "id" or "event", selects which markers count as missing. The column of lifecycle
+        transitions may have empty cells.
         """
         table, marks = self._table, frozenset() if self._verbatim else MISSING[role]
         for column in columns:
@@ -218,7 +219,8 @@ class EventReader:
     def _times(self, columns: list[int], spellings: Spellings) -> tuple[Array, ...]:
         """Parse the batch's times in `columns`, and return (seconds, fractions, swaps, kinds).
 
-        Each has an entry for each row, as in `Events`. The date orders seen are noted in
+        Each has an entry for each row. A swap is the days to add if the month comes first, and a
+        kind says which times can be compared (-1 if missing). The date orders seen are noted in
         `spellings`.
         """
         texts, codes = self._distinct(columns, " ")
@@ -229,11 +231,12 @@ class EventReader:
         return tuple(np.array(rows)[codes].T)
 
     def _time(self, text: str, codes: Array, code: int, spellings: Spellings) -> tuple[float, ...]:
-        """Parse one time into (seconds, fraction, swap, kind); note its order in `spellings`.
+        """Parse one time into (seconds, fraction, swap, kind); note its date order in `spellings`.
 
-        The four are as in `Events`. The rows with this `text` are those where `codes` is `code`. A
-        bad time is refused if the time column was named, unless it is an empty one in XES.
-        Otherwise it is missing, and has the kind -1.
+        `swap` is the days to add if the month comes first, and only times of one `kind` can be
+        compared. The rows with this `text` are those where `codes` is `code`. A bad time is refused
+        if the user named the time column, unless it is an empty one in XES. Otherwise it counts as
+        missing, and has the kind -1.
         """
         table, time_format = self._table, self._layout.reading.time_format
 

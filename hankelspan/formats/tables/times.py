@@ -78,7 +78,8 @@ def parse_time(text: str, time_format: str | None = None) -> Instant:
 def parse_in_bulk(texts: Sequence[str]) -> tuple[int, Array, Array] | None:
     """Parse many times at once with NumPy, and return (kind, seconds, fractions).
 
-    Return None unless all are whole numbers, or ISO times of one layout.
+    `kind` is one code for them all: `NUMBER`, `LOCAL` or `ZONED`. The arrays have each time's whole
+    and fractional seconds. Return None unless all are whole numbers, or ISO times of one layout.
     """
     joined = "\n".join(texts)
     shapes = set(joined.translate(_ZEROED).split("\n"))
@@ -147,9 +148,10 @@ def unit_of(cells: Sequence[str]) -> str | None:
 
 
 def seconds_of_numbers(numbers: Array, unit: str | None) -> Array:
-    """Convert times that are plain numbers to seconds. `unit` is a result of `unit_of`.
+    """Convert times that are plain numbers to seconds.
 
-    "seconds" that would lie thousands of years after 1970 are milli-, micro- or nanoseconds.
+    `unit` is "days", "digits" (a date such as 20240131), or else taken as seconds. In that case,
+    values that would lie thousands of years after 1970 are read as milli-, micro- or nanoseconds.
     """
     if unit == "days":
         return numbers * DAY
@@ -192,8 +194,9 @@ def _by_patterns(text: str) -> Instant:
 def _time_of_day(clock: re.Match[str]) -> tuple[int, int]:
     """Convert a matched time of day to (kind, seconds since midnight less any UTC offset).
 
-    Only times of one kind can be compared. Zones share names, so a zone's name is a kind and not an
-    offset. Its summer time is an hour ahead.
+    The kind is a code for the time zone: none, a known offset, or a particular name. Only times of
+    one kind can be compared. A name such as CST is ambiguous, so it is not converted to an offset,
+    except that its summer time is an hour ahead.
     """
     hour, minute, second, hours, minutes = (int(clock[i] or 0) for i in (1, 2, 3, 9, 10))
     half, zone = (clock[6] or "").upper(), (clock[7] or "").upper()

@@ -35,7 +35,10 @@ def gather_entries(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Arra
 
 
 def frequent_rows(trie: Trie, count: int) -> tuple[Strings, Array]:
-    """Return the `count` rows of a trie that begin the most windows, and how many each begins."""
+    """Return the `count` most frequent prefixes (Hankel rows) in a trie, and their counts.
+
+    A prefix's count is the number of counted windows of the corpus that begin with it.
+    """
     weight = trie.value[trie.rows]
     if trie.hankel.at_end:
         total = np.append(0, np.cumsum(trie.value))

@@ -69,7 +69,10 @@ class DFAExpert(Expert):
 
     @property
     def is_exact(self) -> bool:
-        """Whether the DFA gets every example right, and halves the labels' code length."""
+        """Whether the DFA gets every example right, and compresses the labels by more than half.
+
+        That compares `description_length` with the cost of encoding the labels without a DFA.
+        """
         labels_alone = _code_length(self.counts.sum(axis=0, keepdims=True))
         is_pure = (self.counts > 0).sum(axis=1).max() == 1
         return bool(is_pure and self.description_length < labels_alone / 2)

@@ -76,18 +76,21 @@ class Alarm:
     beyond_all: float
 
     def judge(self, values: Array) -> tuple[Array, Array]:
-        """Return the score of each row of `values`, and the inverse p-value of each value."""
+        """Return each sequence's anomaly score, and the inverse p-value of each of its measures.
+
+        `values` and the second result are matrices of sequences × anomaly measures.
+        """
         rarities = self.tails.rarities(values)
         least = np.where(self.tails.excesses(values).sum(axis=1) > _FAR, self.beyond_all, 0.0)
         return np.maximum(anomaly_scores(rarities), least), rarities
 
 
 def anomaly_scores(rarities: Array) -> Array:
-    """Combine each sequence's inverse p-values, one for each measure (view), into one score.
+    """Return a score for each row of `rarities`, the inverse p-values of sequences × measures.
 
-    The score is log₁₀ of their sum. In a sum, one very rare view is enough. The first view ranks
-    the common sequences. A middling value of another view says little, so those are damped until
-    they are as rare as 1 in `_RARE`.
+    The score is log₁₀ of the row's sum, so one very rare measure is enough. The first measure
+    counts in full, and ranks the common sequences. A middling value of another says little, so
+    those are damped until they are as rare as 1 in `_RARE`.
     """
     first, others = rarities[:, 0], rarities[:, 1:]
     scores: Array = np.log10(first + (others**2 / (others + _RARE)).sum(axis=1)).round(6)
@@ -101,12 +104,11 @@ def calibrate(
 
     Both lists hold a matrix of sequences × measures for each fold: `held_out` under the models
     fitted on the other folds, and `in_sample` under the final models. Copies of a sequence share a
-    number in `units`.
+    number in `units`. With `timed`, the last measure is of the waits between events.
 
-    A common sequence takes its in-sample values, so that its repeats tie here as they will later.
-    If it is `timed`, its last measure does not, since waits do not repeat.
-    Each fold is scored against the distributions of the others, as a new sequence is in none
-    either. No score is below the one that the final detector gives.
+    A common sequence takes its in-sample values, so that its repeats tie here as they will later;
+    its measure of waits stays held-out, since waits do not repeat. Each fold is scored against the
+    other folds' distributions, to mimic new data. No score is below the final detector's.
     """
     folds = np.repeat(range(len(held_out)), list(map(len, held_out)))
     final_values = np.vstack(in_sample)
@@ -128,14 +130,15 @@ def calibrate(
 def alarm_threshold(scores: Array, rate: float, effective_size: float, outliers: int = 0) -> float:
     """Return the alarm threshold for a false-alarm `rate`, given the `scores` of normal data.
 
-    It is the lowest of them that at most `rate` of new normal sequences exceed. That holds with
-    `_CONFIDENCE`, unless the safety margin would take more than half of `rate`. So many of
-    the scores as `outliers` seem not to be normal. Clean data has a few, but any beyond a third
-    of the alarms are not counted as false, and may use up most of that margin.
+    It is the lowest score that at most `rate` of new normal sequences exceed. That holds with
+    probability `_CONFIDENCE`, unless the safety margin would take more than half of `rate`.
+    `outliers` is how many of the scores seem anomalous. Clean data has a few, but any beyond a
+    third of the alarms are not counted as false, which lowers the threshold by up to most of that
+    margin.
 
-    The scores are worth n = `effective_size` independent ones. On average k in n + 1 exceed the
-    k-th highest, and fewer where scores tie. If even the highest is exceeded too often, it is
-    raised as if a score of 1 more were ten times as rare.
+    The scores are worth n = `effective_size` independent ones. On average k in n + 1 new scores
+    exceed the k-th highest, and fewer where scores tie. If even the highest is exceeded too often,
+    the threshold is extrapolated: each 1 added is assumed to make alarms ten times as rare.
     """
     size = max(round(effective_size), 1)
     safe_rank = int((bdtr(np.arange(size), size, rate) <= 1 - _CONFIDENCE).sum())

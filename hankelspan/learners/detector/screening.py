@@ -26,7 +26,7 @@ _RELATIONS = list(REASONS).index("relations")
 
 
 def find_outliers(examples: Examples, rate: float, seed: int) -> Array:
-    """Return a mask of the sequences that lie far beyond all the others, once they are left out.
+    """Return a mask of the sequences that are extreme outliers under models fitted without them.
 
     Their share is below the false-alarm `rate`, so that the rate holds even if all are normal.
     """

@@ -30,7 +30,7 @@ class Sampler:
     generator: np.random.Generator
 
     def typical(self, automaton: Operators, count: int) -> list[str]:
-        """Draw up to `count` distinct test strings, mostly from the user's and from `automaton`.
+        """Draw up to `count` distinct test strings, mostly the user's or sampled from `automaton`.
 
         The rest are uniformly random, or small edits of strings known to have a nonzero weight.
         """
@@ -46,9 +46,10 @@ class Sampler:
         return self._choose(list(dict.fromkeys(strings)), count)
 
     def thorough(self, automaton: Operators, table: ObservationTable, count: int) -> list[str]:
-        """Return up to `count` distinct strings: typical ones, and many that seek unknown states.
+        """Return up to `count` distinct strings on which to test `automaton` against the function.
 
-        The user's strings that have not been queried yet come first.
+        Some are from `typical`, and many aim at states that `table` lacks. The user's strings that
+        have not been queried yet come first.
         """
         if not self.oracle.nonzero:
             strings = self._shortest(count // 2) + self._uniform(count)

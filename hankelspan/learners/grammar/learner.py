@@ -123,9 +123,9 @@ class GrammarLearner(Learner):
     ) -> GrammarTrial:
         """Run one task of the search, and return the grammars that it finds.
 
-        Without `needs`, it fits a new initial grammar by EM. Otherwise it takes the best grammar of
-        those earlier trials, adds nonterminals if the setting has a "size", and then removes them
-        one by one.
+        `needs` holds the earlier trials that it builds on. With none, it fits a new initial grammar
+        by EM. Otherwise it takes their best grammar, adds nonterminals if the setting has a "size",
+        and then removes nonterminals one by one.
         """
         values = setting.values
         rng = np.random.default_rng([options.seed, values["round"], values["turn"]])
@@ -170,7 +170,10 @@ class GrammarLearner(Learner):
 
     @classmethod
     def _fitted(cls, counts: RuleCounts, corpus: Corpus, alphabet: list[str], seed: int) -> Self:
-        """Refit the grammar to a corpus, reserving half a count for strings it cannot derive."""
+        """Return a model of the grammar `counts`, refitted to `corpus`.
+
+        Strings that it cannot derive share the probability of half a training string.
+        """
         return cls(search.refit(counts, corpus, alphabet, seed), 0.5 / (len(corpus) + 1))
 
     def _assessed(self, fit: Corpus, held_out: Corpus, independent: float) -> Self:
@@ -241,10 +244,10 @@ class GrammarLearner(Learner):
     def measure(
         self, sequences: Sequence[Sequence[str]], results: Iterable[Result], labels: Sequence[Any]
     ) -> dict[str, Any]:
-        """Summarise the `results` of `apply`: the bits a symbol, and counts of what was missed.
+        """Summarise the `results` of `apply` as a dict of bits per symbol and of counts.
 
-        Those are the underivable sequences and the unseen symbols. Each sequence's end counts as a
-        symbol. `labels` is ignored.
+        The counts are of sequences, symbols, underivable sequences and unseen symbols. Each
+        sequence's end counts as a symbol. `labels` is ignored.
         """
         rows = [(r["log_probability"], not r["derivable"], r["unseen_symbols"]) for r in results]
         total, underivable, unseen = map(sum, zip(*rows, strict=True))
@@ -275,7 +278,10 @@ class GrammarLearner(Learner):
 
 
 def _start_settings(repeats: int, size: int) -> list[Setting]:
-    """Return the first round of the search: `repeats` runs of each way to initialise a grammar."""
+    """Return the settings of the search's first round: `repeats` for each way to start a grammar.
+
+    `size` is the number of nonterminals to start with.
+    """
     return [
         Setting(f"{start} {turn + 1}", {"round": 0, "turn": turn, "size": size, "start": start})
         for turn in range(repeats)

@@ -25,7 +25,7 @@ def fit_ridge(data: RegressionData, penalty: float) -> Fit:
     mean_value = data.values.mean()
 
     def increments(coefficients: Array) -> Array:
-        """Return what each symbol adds to the sum: its own coefficient plus the shared first."""
+        """Return what each symbol adds to the sum: its coefficient plus the scaled shared one."""
         return np.asarray(coefficients[1:] + _SHARED_SCALE * coefficients[0])
 
     def matvec(coefficients: Array) -> Array:

@@ -76,10 +76,10 @@ class Lexicon:
         return np.array([0, *map(self._number, symbols)], np.int32)
 
     def _number(self, symbol: str) -> int:
-        """Return a symbol's input number.
+        """Return the integer id under which the tagger knows an input symbol.
 
-        An unseen symbol gets that of a known input which differs only in case, or else that of its
-        narrowest word-shape class.
+        An unseen symbol gets the id of a known input which differs only in case, or else that of
+        its narrowest word-shape class.
         """
         if number := self._numbers.get(symbol) or self._lowercase_numbers.get(symbol.lower()):
             return number

@@ -38,15 +38,19 @@ _Group = list[tuple[int, int]]  # the start and stop of each of its templates
 
 
 def _input_windows(*spans: tuple[int, int]) -> list[_Group]:
-    """Define one feature for each window of the input, given as (first, last) offsets.
+    """Return a feature group for each span (first, last) of input offsets from a position.
 
-    Each is a group of one slice of the view, the array of what is visible from a position.
+    Each group is a list of one (start, stop) slice of the view, the array that holds the position's
+    context.
     """
     return [[(_CENTRE + low, _CENTRE + high + 1)] for low, high in spans]
 
 
 def _templates(groups: list[_Group], first: int) -> Array:
-    """Flatten groups of feature slices into rows (group, start, stop), numbered from `first`."""
+    """Return an array of feature templates, with a row (group number, start, stop) for each slice.
+
+    Each of `groups` lists (start, stop) slices of a position's context. Groups count from `first`.
+    """
     return np.array([(n, *span) for n, spans in enumerate(groups, first) for span in spans])
 
 
@@ -90,7 +94,10 @@ class ContextIndex(NamedTuple):
 
     @classmethod
     def of(cls, pairs: Pairs, contexts: Array, backward: bool) -> ContextIndex:
-        """Build the hash table from the feature keys `contexts` to rows, for one direction."""
+        """Return an index of `pairs`, with a hash table from the feature hashes `contexts` to rows.
+
+        The rows are those of the weights. `backward` is for a model that reads right to left.
+        """
         table = empty_table(len(contexts))
         rows = insert_keys(table, contexts)
         return cls(pairs.first, pairs.run_of, pairs.run_ends(backward), table, rows)
@@ -151,7 +158,10 @@ def push_pair(index: ContextIndex, pair: int, view: Array) -> None:
 
 @bare_kernel
 def _context_key(templates: Array, number: int, view: Array) -> np.uint64:
-    """Return the hash that identifies a feature: template `number`'s group and part of `view`."""
+    """Return a feature's hash: of template `number`'s group, and of the slice of `view` it selects.
+
+    `templates` has rows (group, start, stop), and `view` holds the context of one position.
+    """
     key = extend_key(np.uint64(0), templates[number, 0])
     for i in range(templates[number, 1], templates[number, 2]):
         key = extend_key(key, view[i])

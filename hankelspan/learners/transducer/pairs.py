@@ -36,9 +36,9 @@ class Pairs:
         return np.repeat(np.arange(len(self.first) - 1, dtype=np.int32), np.diff(self.first))
 
     def run_ends(self, backward: bool) -> Array:
-        """Return a number for the last symbol, in reading order, of each output substring (run).
+        """Return an id for the last symbol of each output substring (run); the first if `backward`.
 
-        The empty run gets 0.
+        Runs with the same such symbol share an id. The empty run gets 0.
         """
         numbers: dict[str, int] = {}
         ends = (run[0 if backward else -1] for run in self.runs[1:])

@@ -46,9 +46,10 @@ class ChainPlanner:
     quick: bool
 
     def scouts(self, spectral_states: int) -> list[ChainRecipe]:
-        """Return the recipes of the first two chains: a PFA (an HMM if `hmm` is set), and an HMM.
+        """Return the settings of the first two Gibbs chains, which probe model type and size.
 
-        They start well above `spectral_states`, since a PFA needs more states than its rank.
+        The first fits a probabilistic automaton (PFA), or an HMM if `hmm` is set; the second, an
+        HMM. Both start well above `spectral_states`, as a PFA needs more states than its rank.
         """
         states = 2 * spectral_states + 16
         return [self._recipe(0, states, self.hmm), self._recipe(1, states + 16, True)]
@@ -75,20 +76,23 @@ class ChainPlanner:
         ]
 
     def settling_effort(self, members: int) -> float:
-        """Return the factor on the final fit's sweeps, for each of a mixture's `members`."""
+        """Return the multiplier of the number of Gibbs sweeps in each automaton's final fit.
+
+        `members` is the number of automata in the mixture, which share the budget.
+        """
         return min((12 if self.size < _LARGE else 3) / members, 3) * self._effort
 
     @property
     def _effort(self) -> float:
-        """The factor on every number of sweeps."""
+        """The multiplier of every number of Gibbs sweeps: 0.3 in a `quick` run, and otherwise 1."""
         return 0.3 if self.quick else 1.0
 
     def _recipe(self, number: int, wanted: float, hidden: bool) -> ChainRecipe:
-        """Return the recipe of chain `number`, with about `wanted` states if the limits allow.
+        """Return the settings of Gibbs chain `number`, with about `wanted` states if limits allow.
 
         With `hidden` it fits an HMM. If the user gave `states`, it starts above that and merges
-        down to it. A corpus with nothing to hold out gets states enough to spell its own sequences,
-        and keeps them. Others get a multiple of 8, which suits vector instructions.
+        down to it. A corpus too small for held-out data gets enough states to memorise its
+        sequences, and none are merged. Other sizes are multiples of 8, for vector instructions.
         """
         tiny = self.size < TOO_SMALL
         supported = self.size if tiny else math.sqrt(self.size) / 2.5
