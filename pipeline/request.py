@@ -118,9 +118,9 @@ def _settle_reading(job: Job, store: Store) -> Reading:
 
 
 def _frame_reading(given: Input) -> Reading | None:
-    """Return the reading options, less the format, of a data frame or other Python values.
+    """Return the options that in-memory data, such as a frame, was read with; `format` is unset.
 
-    Return None for files, and for values read with neither named columns nor `verbatim`.
+    Return None for files, and for data read with neither named columns nor the option `verbatim`.
     """
     if given.files or not (named_columns(given.reading) or given.reading.verbatim):
         return None
@@ -139,10 +139,11 @@ def spooled_ids(records: Iterable[Record], store: Store) -> list[Source]:
 def spooled_times(
     records: Iterable[Record], store: Store, weights: list[int] | None = None
 ) -> list[Source]:
-    """Write a sample of the cases that have times into the store, and return that source, if any.
+    """Write a sample of an event log's timed cases into the store, and return [its source].
 
-    It is a JSON list of [symbols, seconds]. With `weights`, a case is there as often as its weight
-    says, or in proportion to it if the sample cannot hold so many.
+    The list is empty if no case has timestamps. The file is a JSON list of [symbols, seconds]. With
+    `weights`, a case is repeated as often as its weight says, or in proportion to it if the sample
+    cannot hold so many.
     """
     cases = list(records)
     if not any(isinstance(case.symbols, TimedSequence) for case in cases):
@@ -211,7 +212,10 @@ def _workers_can_hash(files: list[Path], store: Store) -> bool:
 
 
 def file_sources(files: list[Path], store: Store) -> list[Source]:
-    """Return a source for each file. Threads hash the files while this one copies any streams."""
+    """Return a `Source`, which identifies an input by its hash, for each of `files`.
+
+    Threads hash the regular files while standard input and pipes are copied into `store`.
+    """
     threads = ThreadPoolExecutor()
     try:
         hashed = {f: threads.submit(Source.of, str(f), f) for f in files if not _is_stream(f)}

@@ -72,7 +72,10 @@ def reduce_leaves(
     """
 
     def span_of(branch: Branch) -> Span:
-        """Build one leaf's block without the pivots already proved, and run ROW-SPAN on it."""
+        """Build the Hankel rows of one key range, and return a subset that spans them (ROW-SPAN).
+
+        The rows and columns of the pivots already proved are left out.
+        """
         trie = load_trie(work, table, hankel, branch)
         rows, peeled = trie.rows, None
         if forward:
@@ -105,10 +108,11 @@ def merge_spans(
 def _reduce_node(
     work: Work, span: Span, branch: Branch, reduction: Reduction, buckets: int
 ) -> SpanNode:
-    """Drop the dependent rows of a joined block, if `reduction` applies to it.
+    """Drop the linearly dependent rows of a Hankel block, and return the rest as a task's result.
 
-    Rows that also have entries outside `branch` are kept. Unless `buckets` is 0, the columns are
-    hashed into that many, for `sweep_bucket`.
+    `reduction` decides whether and how to reduce. Rows that also have entries outside the key range
+    `branch` are kept. Unless `buckets` is 0, the columns are hashed into that many, for
+    `sweep_bucket`.
     """
     shared = branch.shared_rows(span.block.rows.symbols)
     return SpanNode.of(row_span_step(span, shared, reduction, work.memory), branch, buckets)
@@ -144,7 +148,10 @@ def shrink_span(
 
 
 def collect_swept_pivots(work: Work, nodes: list[str]) -> Pivots:
-    """Copy the pivots that `shrink_span` found into one checkpoint that outlives `clean`."""
+    """Return the pivots (row and column pairs) that `shrink_span` eliminated in `nodes`, joined.
+
+    As this task's own checkpoint, they survive when `clean` deletes the nodes.
+    """
     swept = (work.load_lazily(SpanNode, name).pivots for name in nodes)
     return Pivots.concatenate([pivots[:] for pivots in swept if pivots is not None])
 

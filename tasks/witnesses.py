@@ -68,9 +68,11 @@ def unite_counts(work: Work, children: list[str]) -> MatrixSize:
 def settle_bucket(
     work: Work, children: list[str], hankel: HankelSpec, bucket: int, backward: bool
 ) -> SettledStrings:
-    """Return the provably independent candidate pivots of one hash bucket, and the size of H.
+    """Return the pivots (entries of H) of one hash bucket that are provably independent.
 
-    Pivots of the `backward` pass are mirrored, to be entries of H itself.
+    The candidates come from the checkpoints `children`. The result also counts the rows and
+    non-zeros of the whole matrix. The `backward` pass works on reversed strings, so its pivots are
+    mirrored, to be entries of H itself.
     """
     parts = [work.load_lazily(MatrixSize, name) for name in children]
     pivots = settle(hankel, [part.witnesses for part in parts], bucket)
@@ -101,11 +103,14 @@ def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
 
 
 def _load_sieve(checkpoints: Checkpoints, side: str, *buckets: str) -> Sieve:
-    """Load one side of the buckets' pivots, a bucket at a time, as a set for membership tests."""
+    """Load the "rows" or "columns" (`side`) of the proved pivots, as a set of strings.
+
+    `buckets` name the checkpoints that hold the pivots, which are read one at a time.
+    """
     pivots = (checkpoints.load_lazily(SettledStrings, name).pivots for name in buckets)
     return Sieve(getattr(bucket, side)[:] for bucket in pivots)
 
 
 def _total_size(parts: list[MatrixSize]) -> tuple[int, int]:
-    """Return the total rows and the total non-zeros of some branches."""
+    """Return the total rows and the total non-zeros of some parts of a Hankel matrix."""
     return sum(part.rows for part in parts), sum(part.nonzeros for part in parts)

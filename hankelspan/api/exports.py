@@ -104,7 +104,7 @@ def _write_drawing(drawn: Drawn, file: Path, options: ExportOptions) -> None:
 
 
 def _write_splearn(automaton: Automaton, file: Path, options: ExportOptions) -> None:
-    """Write scikit-splearn's JSON."""
+    """Write the automaton to `file` in the JSON format of the library scikit-splearn."""
     write_file(file, to_splearn(automaton).encode(), options.overwrite, OTHER_FILE)
 
 

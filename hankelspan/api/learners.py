@@ -58,15 +58,19 @@ class TrainedLearner(Saved):
     def apply(
         self, sequences: Sequences, *, as_frame: bool = False, **layout: Unpack[LabelledLayout]
     ) -> list[Result] | Any:
-        """Return each sequence's result: its line of `apply --json`, without the key `line`."""
+        """Run the model on the sequences, and return a list with a dict of results for each.
+
+        The dicts are those that the command `apply --json` prints, without the key `line`.
+        """
         return self._applied(sequences, layout, as_frame)
 
     @documented()
     def iter_apply(
         self, sequences: Sequences, **layout: Unpack[LabelledLayout]
     ) -> Iterator[dict[str, Any]]:
-        """Yield each sequence's line of `apply --json`, with its symbols as `sequence`.
+        """Run the model on the sequences, and yield a dict of results for each.
 
+        It is what the command `apply --json` prints, with the symbols under the key `sequence`.
         Files are read a batch at a time.
         """
         yield from self._lines(self._records(sequences, layout))
@@ -78,7 +82,7 @@ class TrainedLearner(Saved):
         labels: Iterable[Any] | None = None,
         **layout: Unpack[LabelledLayout],
     ) -> dict[str, Any]:
-        """Measure the model on labelled examples, as `evaluate --json` does."""
+        """Return the model's metrics on labelled examples, as `evaluate --json` prints them."""
         return self._measure(self._examples(examples, labels, layout))
 
     def to_automaton(self) -> Automaton:
@@ -151,7 +155,11 @@ class TrainedLearner(Saved):
     def _applied(
         self, data: Any, keywords: Mapping[str, Any], as_frame: bool, top: int = 0
     ) -> list[Result] | Any:
-        """Return what `apply` does: each sequence's result with any id, or a frame of them."""
+        """Run the model on `data`, and return a dict for each sequence: its result and any id.
+
+        With `as_frame`, return a pandas frame instead. `keywords` say how to read `data`, and `top`
+        is how many alternatives to give, where the learner has any.
+        """
         records = self._records(data, keywords)
         if as_frame:
             return frame_of_lines(self._lines(records, top), data)
@@ -233,7 +241,7 @@ class SamplingLearner(TrainedLearner):
 
 
 def layout_of(keywords: Mapping[str, Any]) -> DataLayout:
-    """Return the layout that a method's keywords give, and refuse any other keyword."""
+    """Return the options for reading data among a method's `keywords`; refuse any others."""
     refuse_unknown(keywords, LABELLED_READING)
     return DataLayout.of(keywords)
 
@@ -250,7 +258,9 @@ class Classifier(TrainedLearner):
         return list(self._training.known)
 
     def to_automaton(self, label: Any = None) -> Automaton:
-        """Return the DFA among its experts, which weighs the strings of one class 1 and others 0.
+        """Return the DFA in the classifier's ensemble, as an automaton that accepts one class.
+
+        Strings of that class weigh 1, and all others 0. Raises `InputError` if there is no DFA.
 
         label: That class; by default the second of two.
         """
@@ -298,7 +308,10 @@ class Transducer(TrainedLearner):
         alignments: bool = False,
         **layout: Unpack[LabelledLayout],
     ) -> Iterator[dict[str, Any]]:
-        """Yield each input's line of `apply --json`, with its symbols as `sequence`."""
+        """Transduce each input, and yield a dict with its predicted `output`.
+
+        It is what the command `apply --json` prints, with the input under the key `sequence`.
+        """
         for result in self._lines(
             self._records(sequences, layout), LearnerUseOptions(top).top or 0
         ):

@@ -89,7 +89,11 @@ def _inputs(
 def _weighted_inputs(
     corpus: Any, validation: Any, layout: DataLayout, options: WeightOptions
 ) -> tuple[Input, Input | None, list[int]]:
-    """Return a weighted corpus and any validation data, both read already, and the weights."""
+    """Read a corpus of weighted sequences, and any validation data, into memory.
+
+    Returns the corpus, the validation data or None, and the weight of each of the corpus's
+    sequences.
+    """
     given, weights = read_weighted(corpus, layout.reading, options, layout.padding, layout.lengths)
     if validation is None:
         return given, None, weights

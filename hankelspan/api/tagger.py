@@ -143,7 +143,7 @@ class Tagger(Saved):
 
         Its symbols are "input<TAB>tag", and "" for the boundary of a sequence.
 
-        states: Cut it down to this size. By default it is exact, or as training was told.
+        states: Cut it down to this size. By default, to any `states` given in training; else exact.
         """
         lexicon, table = self._trained.lexicon, self._table()
         if states is None and self._trained.operators:

@@ -60,7 +60,10 @@ def command(
 
         @wraps(function)
         def run(quiet: bool, **values: Any) -> None:
-            """Collect the flags' values into `keywords`, and call the function with notes shown."""
+            """Call the command's function, with the option flags' values gathered in `keywords`.
+
+            Its notes to the user are printed on the terminal, unless `quiet`.
+            """
             keywords = {each.name: _take_value(each, values) for each in options}
             if cluster:
                 settings = [_take_value(each, values) for each in cluster_options]

@@ -57,8 +57,8 @@ def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
 def binary_table(document: Document, format: str) -> Table:
     """Open a file whose `format` is "xes" or "parquet" as a table.
 
-    It is refused if the reading options ask for a format that it cannot stand in for. It can stand
-    in for any format of event logs.
+    It is refused if the user asked for an incompatible format. Both accept "columns" and any format
+    of event logs. Parquet also accepts the plain formats, and only Parquet can hold tagged data.
     """
     asked = document.reading
     for_tables = asked.format in (None, *LOGS, "columns")

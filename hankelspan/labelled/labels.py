@@ -52,10 +52,10 @@ class LabelParser(Labels):
 
     @classmethod
     def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
-        """Return the parser for a learner trained with `options`, which the default ignores.
+        """Return a label parser for a learner trained with `options`; only subclasses use those.
 
-        `known` has a model's classes or output symbols, and `verbatim` accepts labels that only
-        look wrong.
+        `known` has a model's classes or output symbols. `verbatim` takes labels as written, even
+        those that look like a missing value or like another spelling of a class.
         """
         return cls(known, verbatim)
 
@@ -185,7 +185,10 @@ class Numbers(LabelParser):
         return self.recognises_most(column)
 
     def _parse(self, records: list[Record]) -> Iterator[Example]:
-        """Yield examples with float labels, read with one decimal mark, or else one a file."""
+        """Yield the records as examples with float labels.
+
+        One decimal mark (point or comma) is chosen for all records or, failing that, for each file.
+        """
         values = None
         with suppress(InputError):
             values = _parse_numbers(records)
@@ -212,7 +215,7 @@ class Normality(LabelParser):
         return cls(known, verbatim, options.normal)
 
     def recognises(self, cell: str) -> bool:
-        """Return whether the cell is `normal`'s label, or a word for normal or anomalous."""
+        """Return whether the cell is the user's label for normal, or means normal or anomalous."""
         word = normalise_label(cell)
         named = self.normal is not None and word == normalise_label(self.normal)
         return named or bool(_NORMAL.fullmatch(word) or _ANOMALOUS.fullmatch(word))
@@ -247,9 +250,10 @@ def _all_labels(record: Record) -> Sequence[str]:
 def normal_among(
     labels: Sequence[str], normal: str | None, refuse: Callable[[str, str], InputError]
 ) -> set[str]:
-    """Return the labels that mean normal: `normal`, or else the usual words, or 1 beside -1.
+    """Return those of `labels` that mark a sequence as normal rather than anomalous.
 
-    `refuse(label, problem)` makes the error for a label whose meaning is unclear.
+    They are the spellings of `normal`, if given. Otherwise they are the usual words for normal, or
+    1 if the labels are 1 and -1. `refuse(label, problem)` makes the error for an unclear label.
     """
     words = {label: normalise_label(label) for label in labels}
     distinct = sorted(set(words.values()))

@@ -38,7 +38,7 @@ class Examples:
         return [symbols[low + 1 : high] for low, high in pairwise(self.corpus.bounds.tolist())]
 
     def select(self, keep: Array) -> Examples:
-        """Return the examples where the mask `keep` is true. None is marked as validation data."""
+        """Return the examples where the mask `keep` is true, all marked as training data."""
         return Examples(self.corpus.select(keep), self.alphabet, list(compress(self.labels, keep)))
 
     @property

@@ -30,7 +30,7 @@ def dense_eliminator(memory: float) -> DenseEliminator:
     """
 
     def dense(matrix: csr_array, prime: int) -> Selection:
-        """Eliminate the matrix if it fits in memory, and otherwise keep it whole."""
+        """Select independent rows and columns, or all, marked unfinished, if memory is short."""
         needed = dense_bytes(*matrix.shape)
         return eliminate_dense(matrix, prime) if needed <= memory else keep_whole(matrix, needed)
 
@@ -86,11 +86,11 @@ def _reduce_core(core: csr_array, dense: DenseEliminator) -> Selection:
 def _reduce_with_both_primes(
     core: csr_array, primes: list[int], dense: DenseEliminator
 ) -> tuple[Selection, Selection]:
-    """Reduce the core modulo both primes in parallel, and return both results.
+    """Select independent rows and columns of `core` modulo each of two primes, in parallel.
 
-    Two threads help more here than in BLAS. The second result is unfinished if only one thread is
-    allowed, or if it meets a large dense part: it never calls `dense`, whose calls must come in a
-    fixed order.
+    Two threads help more here than in BLAS. The second selection is marked unfinished if only one
+    thread is allowed, or if it meets a large dense part: it never calls `dense`, whose calls must
+    come in a fixed order.
     """
     if allowed_threads.get() == 1:
         return reduce_modulo(core, primes[0], dense), keep_whole(core, 1)
@@ -118,10 +118,10 @@ def reduce_modulo(matrix: csr_array, prime: int, dense: DenseEliminator) -> Sele
 
 
 def _reduce_component(matrix: csr_array, prime: int, dense: DenseEliminator) -> Selection:
-    """Select a basis of one connected component modulo `prime`, with the eliminator `dense`.
+    """Select independent rows and columns of one connected component, modulo `prime`.
 
-    A large one is first tried by its Dulmage-Mendelsohn blocks, if they cost far less than the
-    whole, since one singular block wastes the work on all of them.
+    `dense` does the elimination. A large matrix is first tried by its Dulmage-Mendelsohn blocks,
+    but only if they cost far less than the whole, since one singular block wastes all that work.
     """
     height, width = matrix.shape
     if height * width > _WORTH_SPLITTING:
@@ -141,9 +141,10 @@ def _cost(height: int, width: int) -> int:
 def _reduce_blocks(
     matrix: csr_array, blocks: list[Part], prime: int, dense: DenseEliminator
 ) -> Selection | None:
-    """Eliminate each diagonal block separately, or return None if one is rank-deficient.
+    """Return independent rows and columns of a block-triangular matrix, modulo `prime`.
 
-    In that case the entries off the diagonal matter. Small blocks go first, to find it out cheaply.
+    They are the union of those of its diagonal `blocks`. Returns None if a block is rank-deficient,
+    since the entries off the diagonal then matter. Small blocks go first, to find it out cheaply.
     """
     selections = []
     for rows, columns in sorted(blocks, key=lambda block: len(block[0]) * len(block[1])):

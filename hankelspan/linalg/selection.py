@@ -42,7 +42,10 @@ class Selection:
 
     @classmethod
     def union(cls, parts: Sequence[Selection]) -> Selection:
-        """Concatenate disjoint selections, with the weakest evidence and largest `unfinished`."""
+        """Join disjoint selections of rows and columns into one.
+
+        Its rank is as certain as the least certain part's, and it is unfinished if any part is.
+        """
         nothing = np.empty(0, np.int32)
         return cls(
             np.concatenate([nothing, *(part.rows for part in parts)]),
@@ -90,7 +93,7 @@ class Core:
 
     @classmethod
     def from_nonempty(cls, matrix: csr_array) -> Core:
-        """Return the core made of a matrix's non-empty rows and columns."""
+        """Return a matrix without its empty rows and columns, with the indices of those kept."""
         rows = indices(np.diff(matrix.indptr))
         pointers = np.append(matrix.indptr[rows], matrix.indptr[-1])
         packed = csr_array((matrix.data, matrix.indices, pointers), (len(rows), matrix.shape[1]))

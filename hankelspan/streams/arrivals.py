@@ -64,12 +64,15 @@ class BadLines:
     """Reports the lines of the stream `name` that cannot be read, and counts them."""
 
     def __init__(self, name: str, encoding: str) -> None:
-        """Begin with no bad line. The stream should be text in this `encoding`."""
+        """Set up to count the bad lines of the stream `name`, which is text in `encoding`."""
         self.name, self._encoding = name, encoding
         self._count = self._first = 0
 
     def read(self, lines: list[Line], parse: Callable[[list[Line]], Iterable[T]]) -> list[T]:
-        """Return what `parse` makes of the good lines, which are found by halving a bad batch."""
+        """Return the items that `parse` reads from `lines`, skipping and reporting any bad line.
+
+        A batch that is not text, or raises `InputError`, is halved until the bad lines are alone.
+        """
         try:
             if not all(map(is_text, lines)):
                 raise InputError(

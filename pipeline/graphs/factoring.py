@@ -39,22 +39,28 @@ class FactoredBlock:
     symbols: int
 
     def memory_bytes(self, states: int) -> int:
-        """Estimate the memory of a model of `states`: its SVD or the result, and its operators."""
+        """Estimate the peak bytes needed to factor this block into a model of that many states.
+
+        That is the larger of the SVD's work space and its result, plus the transition operators.
+        """
         states = min(states, *self.shape)
         cells = max(self.shape) * states
         operators = self.design.model.operator_bytes(self.symbols, states)
         return max(48 * min(cells, WHOLE), 28 * cells) + operators
 
     def state_counts(self, asked: int | None) -> list[list[int]]:
-        """Return the numbers of states to try, a list for each scoring task, or [[`asked`]]."""
+        """Return the model sizes (numbers of states) to try, grouped in a list per scoring task.
+
+        If the user has `asked` for a number of states, that is the only one.
+        """
         return [[asked]] if asked else self.design.model.state_counts(self.symbols, max(self.shape))
 
 
 def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list[FactoredBlock]:
-    """Select a basis for each design, add frequent strings to it, and return the blocks.
+    """Choose the prefixes and suffixes of the Hankel block to factor for each candidate model.
 
-    A design whose statistic is zero everywhere is left out, unless all are. If the user has given
-    a basis, that is taken as it is.
+    Each of `designs` gets a `FactoredBlock`: a selected basis plus frequent strings, or else the
+    user's own basis as it is. A design whose Hankel matrix is zero is left out, unless all are.
     """
     symbols = len(corpus.catalogue.alphabet) + MARKS
     if run.manifest.job.own_basis:
@@ -98,7 +104,10 @@ def require_states(run: Run, chosen: list[FactoredBlock], states: int) -> None:
 
 
 def affordable_states(run: Run, block: FactoredBlock, states: int) -> int:
-    """Return the most states, up to `states`, that fit in a worker's memory; note any cut."""
+    """Return the most states, up to `states`, for which a model fits in a worker's memory.
+
+    The user is told if that is fewer than `states`.
+    """
     fitting = (n for n in range(states, 1, -1) if block.memory_bytes(n) <= run.pool.memory)
     if (most := next(fitting, 1)) < states:
         run.note(
@@ -156,7 +165,7 @@ def _sides_task(tree: SpanTree, basis: Task, count: int) -> Task:
     """Return the task that adds ε and the `count` most frequent strings to each side of a basis."""
 
     def frequent(tables: Tables) -> list[Task]:
-        """Return the tasks that find each leaf's most frequent rows."""
+        """Return a task for each key range of `tables`, to find its `count` commonest strings."""
         leaves = tables.leaves if count else []
         return [Task("frequent", blocks.find_frequent, t, tables.how, b, count) for t, b in leaves]
 
@@ -165,7 +174,7 @@ def _sides_task(tree: SpanTree, basis: Task, count: int) -> Task:
 
 
 def _gather_tasks(block: FactoredBlock, tables: Tables) -> list[Task]:
-    """Return the tasks that collect each leaf's entries of the block."""
+    """Return a task for each key range of `tables`, to collect its entries of the Hankel block."""
     return [
         Task("gather", blocks.gather_leaf, table, tables.how.hankel, branch, block.sides)
         for table, branch in tables.leaves

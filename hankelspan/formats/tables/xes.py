@@ -127,10 +127,10 @@ class _XesParser:
             self._refuse(f"this <{tag}> is out of place. A log holds traces, and a trace events.")
 
     def _defaults(self, scope: str) -> Attributes:
-        """Return the values from the log's <global> that fill in missing attributes in `scope`.
+        """Return the default attributes that the log's <global> declares for a trace or event.
 
-        Only the lifecycle transition's is used, since the others are placeholders. With `verbatim`,
-        all but the time's are.
+        `scope` says which. Only the default of the lifecycle transition is kept, since the others
+        are placeholders. With the reading option `verbatim`, all but the timestamp are kept.
         """
         defaults = self._globals[scope]
         kept = defaults.keys() - {TIME} if self._document.reading.verbatim else {LIFECYCLE}

@@ -25,9 +25,9 @@ class HankelBlock:
 
     @classmethod
     def count(cls, trie: Trie, rows: Array, without: Sieve | None = None) -> HankelBlock:
-        """Build the block of the trie's nodes `rows`, leaving out the columns in `without`.
+        """Build the sparse Hankel block whose rows are the prefixes at the trie's nodes `rows`.
 
-        Rows that have no entry are dropped.
+        The suffixes in `without` get no column, and rows that have no entry are dropped.
         """
         owners, nodes = trie.entries(rows, without)
         distinct = StringSet(trie.columns(owners, nodes))

@@ -93,7 +93,10 @@ class Strings:
         return np.flatnonzero(self.length > exact_length(self.symbols))
 
     def compacted(self) -> Strings:
-        """Return the strings for storage, keeping only the text that long strings cover."""
+        """Return the same strings with their shared text buffer cut to a minimum, for storage.
+
+        Only the strings that are too long for their integer code to identify them need any text.
+        """
         if not len(self.text) or not len(long := self.long):
             return replace(self, start=NO_STARTS, text=NO_TEXT)
         start = np.zeros(len(self), np.int64)

@@ -48,7 +48,7 @@ class Cells:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Cells]) -> Cells:
-        """Join the entries of several branches."""
+        """Join several lists of sparse matrix entries into one, in order."""
         rows = np.concatenate([part.rows for part in parts])
         columns = np.concatenate([part.columns for part in parts])
         return cls(rows, columns, np.concatenate([part.values for part in parts], axis=1))

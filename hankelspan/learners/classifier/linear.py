@@ -130,7 +130,7 @@ class LayoutWeights(Expert):
         return cls(layout, LinearSVMs.fit(layout.occurrences(sample.corpus), sample, seed))
 
     def scores(self, corpus: Corpus) -> Array:
-        """Return the SVMs' decision values, as sequences × classes × costs."""
+        """Return the SVMs' decision values, as sequences × classes × values of the cost C."""
         return self.separators.margins(self.layout.occurrences(corpus))
 
 

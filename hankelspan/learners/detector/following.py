@@ -58,7 +58,10 @@ class OpenCases:
     """
 
     def __init__(self, detector: RunningDetector, timeout: float | None) -> None:
-        """Begin with no case. Without a `timeout`, none is ever closed."""
+        """Set up to track the running cases of an event stream, which `detector` scores.
+
+        A case is closed after `timeout` seconds without an event, or never if that is None.
+        """
         self._detector, self._timeout = detector, timeout
         self._monitor = Monitor(detector.views)
         self._cases: dict[str, _Case] = {}
@@ -98,13 +101,13 @@ class OpenCases:
             self._forget_ended()
 
     def finish(self) -> Iterator[Result]:
-        """At the stream's end, yield the results of the cases that its last row's time closes."""
+        """At the stream's end, yield the results of the cases timed out by its last row's time."""
         if self._leap is not None:
             self._close_silent(self._leap)
         yield from self._judge()
 
     def _believes(self, seconds: float, now: float) -> bool:
-        """Return whether the clock moves from `now` to a row's time.
+        """Return whether to trust a row's time, `seconds`, and move the clock there from `now`.
 
         A leap far ahead needs a second row, so that one mistyped year does not close every case.
         """
@@ -113,7 +116,10 @@ class OpenCases:
         return self._leap is None
 
     def _begin(self, name: str | None, now: float) -> _Case:
-        """Return a new case in a free slot. One with a `name` is kept open."""
+        """Create and return a case in a free slot of the monitor's state arrays.
+
+        A case with a `name` is remembered for its later events, and may time out.
+        """
         case = _Case(name, self._free.pop() if self._free else self._slots)
         self._slots = max(self._slots, case.slot + 1)
         if name:
@@ -123,7 +129,7 @@ class OpenCases:
         return case
 
     def _queue(self, case: _Case, symbol: int, seconds: float) -> None:
-        """Add an event to a case and to `_steps`. The `symbol` 0 is its end."""
+        """Record a case's next event, at time `seconds`, and queue it for scoring. 0 ends it."""
         self._steps.append((case.slot, case.length, symbol, case.symbol, seconds - case.seconds))
         case.length, case.symbol, case.seconds = case.length + 1, symbol, seconds
 
@@ -139,7 +145,7 @@ class OpenCases:
             self._free.append(self._cases.pop(name).slot)
 
     def _judge(self) -> Iterator[Result]:
-        """Run the queued events through the monitor, and yield their results.
+        """Score the queued events for anomaly, and yield a result dict for each row or closed case.
 
         A case keeps the explanation of its first alarm, with the `symbol` that raised it.
         """
@@ -174,6 +180,9 @@ class OpenCases:
 
 
 def _as_arrivals(steps: list[tuple[int, int, int, int, float]]) -> Arrivals:
-    """Turn rows with the fields of `Arrivals` into its arrays. A negative wait becomes 0."""
+    """Turn events (slot, position, symbol, previous symbol, wait) into an array for each field.
+
+    The wait is the seconds since the case's previous event. A negative one becomes 0.
+    """
     slots, positions, symbols, previous, waits = map(np.array, zip(*steps, strict=True))
     return Arrivals(slots, positions, symbols, previous, np.maximum(waits, 0))

@@ -37,7 +37,7 @@ class RuleTable:
 
     @property
     def arrays(self) -> tuple[Array, Array, Array]:
-        """The three columns, for a kernel."""
+        """The rules' parents, children and log-probabilities, as a tuple for compiled code."""
         return self.parents, self.children, self.logs
 
 
@@ -71,7 +71,7 @@ class Parser:
 
     @classmethod
     def exact(cls, grammar: Pcfg) -> Parser:
-        """Return the parser of a grammar as it stands."""
+        """Return a parser that uses only the grammar's own rules, with no smoothing or fallback."""
         return cls(grammar.names, grammar.rules, len(grammar.alphabet))
 
     @classmethod

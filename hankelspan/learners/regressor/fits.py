@@ -81,10 +81,11 @@ class LabelScaling:
 
     @classmethod
     def by_length(cls, data: RegressionData) -> LabelScaling:
-        """Return the scaling that gives the values of every length about the same magnitude.
+        """Return a scaling under which short and long sequences have labels of similar size.
 
         Products of matrices grow or shrink exponentially, so a line is fitted to the logarithm of
-        the root mean square at each length. There is no growth where its powers could overflow.
+        the labels' root mean square at each length. Its slope gives `growth`, the factor per
+        symbol, which is left at 1 if its powers could overflow.
         """
         lengths, group, counts = np.unique(
             data.corpus.lengths, return_inverse=True, return_counts=True
@@ -112,7 +113,10 @@ class LabelScaling:
         return inverse.unscale_fit(fit)
 
     def unscale_fit(self, fit: Fit) -> Fit:
-        """Convert a fit to the original units. With a `growth`, it must have no offset."""
+        """Convert a fit of the scaled labels to one that predicts in the original units.
+
+        If the scale depends on the sequence's length (`growth` is not 1), `fit.offset` must be 0.
+        """
         old = fit.operators
         operators = Operators(old.initial, old.matrices * self.growth, old.final * self.unit)
         return Fit(operators, self.centre + self.unit * fit.offset)
@@ -126,7 +130,10 @@ def mean_prediction(fits: Sequence[Fit], corpus: Corpus) -> Array:
 
 
 def mean_automaton(fits: Sequence[Fit]) -> Operators:
-    """Return one block-diagonal automaton for the mean of `fits`. Offsets share a last state."""
+    """Return one block-diagonal automaton that computes the mean of the predictions of `fits`.
+
+    The mean of their constant offsets, unless it is 0, takes one extra state.
+    """
     parts = [replace(fit.operators, final=fit.operators.final / len(fits)) for fit in fits]
     offset = float(np.mean([fit.offset for fit in fits]))
     symbols = len(parts[0].matrices)

@@ -64,15 +64,15 @@ def assess(
     members: list[Fit],
     scores: dict[Recipe, float],
 ) -> RegressorVerdict:
-    """Measure the winning method's held-out R², beside that of the best ridge regression.
+    """Measure the held-out R² of the winning `recipe`, beside that of the best ridge regression.
 
-    Returns the length above which the mean label is predicted, if any; the number of outliers; and
-    the assessment. `scores` picks the ridge penalty.
+    Returns the sequence length above which the model should predict the mean label, or None; the
+    number of outliers; and both R², or None if the held-out labels do not vary.
 
     Each of `fold_fits` predicts its own fold, but validation data is predicted by the final
-    `members`. If the mean label predicts the outlying long sequences better, it is used for them.
-    An extreme label that the recipe ignores and misses counts as an outlier, and not in R². There
-    is no assessment if the held-out labels do not vary.
+    ensemble, `members`. The recipes' `scores` pick the ridge penalty. The mean label is used for
+    unusually long sequences if it predicts them better. An outlier is an extreme label that the
+    recipe left out of its fit and predicts badly; it does not count in R².
     """
     data = scaled_data(examples, label_unit(examples))
     fences = training_fences(examples)

@@ -24,9 +24,10 @@ def table_of_window(
     )
 
     def log_probabilities(a: int) -> Array:
-        """Return log P(c | a, b) for the window model's symbol `a`, and all pairs b (rows) and c.
+        """Return the matrix of log P(c | a, b), with a row for each b and a column for each c.
 
-        The column of a pair that the model does not know is 0.
+        All three are input-tag pairs, and `a` is given by its number in the window model. The
+        column of a pair that the model does not know is 0.
         """
         memory = window.begin(len(symbols))
         memory[:, -1] = a

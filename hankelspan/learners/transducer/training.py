@@ -53,11 +53,14 @@ class AlignedExamples:
     swap: Swap | None = None
 
     def path_of(self, keep: Array) -> Array:
-        """Return `path` with only the examples that the mask `keep` selects."""
+        """Return the aligned pair's index at each input position of the examples in mask `keep`.
+
+        The examples are joined in one array, laid out like `Corpus.text`.
+        """
         return Corpus(self.path, len(self.pairs.run_of)).select(keep).text
 
     def commonest_pairs(self, keep: Array) -> Array:
-        """Return the number of each input symbol's most frequent (input, output) pair.
+        """Return, for each input symbol, the index of its most frequent (input, output) pair.
 
         Only the examples that the mask `keep` selects are counted. This is the baseline model.
         """
@@ -83,10 +86,11 @@ class TransducerTrial(Trial):
 
 
 def next_settings(sizes: Sizes, done: Sequence[Setting]) -> list[Setting]:
-    """Return the next round of tasks, or an empty list when training is complete.
+    """Return the training tasks to run after those `done`, or [] when training is complete.
 
-    The first task reports as its score the number of ways to swap the input's fields. If there are
-    any, all alignments are compared at the first τ, and the other values are tried on the best.
+    The rounds align the examples, try values of the penalty τ, and fit the final models. The first
+    task's score is the number of ways to swap the input's two fields. If there are any, each is
+    aligned too, all are compared at the first τ, and the other values are tried on the best.
     """
     if not done:
         return [Setting("alignment", {"swap": None})]
@@ -115,10 +119,10 @@ def _penalty_setting(tau: float, alignment: int) -> Setting:
 
 
 def _final_settings(sizes: Sizes, best: Setting) -> list[Setting]:
-    """Return the tasks that fit the final pair models, with the alignment and τ of `best`.
+    """Return the tasks that fit the final models, with the alignment and penalty τ of `best`.
 
-    The value `part` says that a model is fitted without the held-out examples. A large corpus can
-    spare them from every model; otherwise two extra models are fitted, only to measure the error.
+    A task whose setting `part` is true leaves out the held-out examples. In a large corpus all do;
+    otherwise two extra tasks do, only to measure the error.
     """
     rank, restarts = (_WIDE_RANK, 1) if sizes.symbols >= _LARGE_CORPUS else (_RANK, _RESTARTS)
     can_spare = _SPARED_SHARE * sizes.examples >= _TARGET_HELD_OUT
@@ -152,7 +156,7 @@ def check_examples(examples: Examples) -> None:
 
 
 def align_examples(examples: Examples, report: Note, swap: int | None) -> TransducerTrial:
-    """Run the task that aligns each input letter with the output symbols that it emits.
+    """Align each input letter with the output symbols that it emits; return that in a trial.
 
     `swap` is the index in `possible_swaps` of a rule that first exchanges the input's two fields.
     With None, the trial's score is the number of such rules, if there are any.
@@ -216,10 +220,11 @@ def fit_final_model(
     restart: int,
     part: bool,
 ) -> TransducerTrial:
-    """Fit one pair model on all training examples or, with `part`, on those not held out.
+    """Fit a model of aligned input-output pairs, and return it as the `reader` of a trial.
 
-    It reads from the right if `backward`, and has the penalty `tau` and a hidden state of size
-    `rank`. `restart` varies the random seed. The model is the trial's `reader`.
+    It uses all training examples or, with `part`, those not held out. It reads from the right if
+    `backward`, and has the penalty `tau` and a hidden state of size `rank`. `restart` varies the
+    random seed.
     """
     path = aligned.path_of(split_held_out(examples, seed)[0]) if part else aligned.path
     seeds = [seed, restart, backward]

@@ -124,10 +124,11 @@ class BackoffModel:
 
 
 def isolate(ngrams: Array, outcomes: int) -> tuple[Array, Array]:
-    """Return a text in which a model sees each n-gram alone, and the positions that predict.
+    """Lay out n-grams as one text, so that a model can score each without any other context.
 
-    `ngrams` has a row of symbols for each, with zeros before a shorter one. An unseen symbol comes
-    before each that has no start mark, so the model forgets its context there.
+    Returns the text, and the position of each n-gram's last symbol but one, where its last is
+    predicted. `ngrams` has a row for each, padded on the left with zeros. The unseen symbol,
+    numbered `outcomes`, precedes each that has no start mark, so the model forgets its context.
     """
     rows = np.pad(ngrams, ((0, 0), (2, 0)))
     first = (rows > 0).argmax(axis=1)

@@ -71,7 +71,11 @@ class Experts:
         return self.grams.alphabet - 1
 
     def evidence(self, text: Array) -> Evidence:
-        """Return the evidence to train a gate on, at the positions whose symbol is known."""
+        """Return the data that trains the gate, the network that weighs the experts, from `text`.
+
+        It has a row of features and of the experts' probabilities for each position whose next
+        symbol is in the alphabet or is the end.
+        """
         positions = np.flatnonzero(text[1:] < self.outcomes)
         batches = np.split(positions, range(_BATCH_POSITIONS, len(positions), _BATCH_POSITIONS))
         return Evidence.joined(
@@ -117,17 +121,20 @@ class Experts:
         return Observation(evidence, text, positions, nodes, posteriors)
 
     def mix(self, observation: Observation, shares: Array) -> Array:
-        """Return the distribution at each observed position, given each expert's share there."""
+        """Return the experts' mixed distribution of the next outcome, as positions × outcomes.
+
+        `shares` holds the mixing weights, as positions × experts.
+        """
         rows = self._mix_without_low_rank(observation, shares)
         for part, states in self._weighted_posteriors(observation, shares):
             rows += part.distributions(states, slice(None))
         return rows
 
     def likeliest(self, observation: Observation, shares: Array) -> Array:
-        """Return the argmax of each row of `mix`, without computing most of it.
+        """Return the likeliest next outcome at each position, with the experts mixed by `shares`.
 
-        The low-rank experts cost the most, so at first only the frequent outcomes get their part.
-        The others need it only where its upper bound could make one of them win.
+        This is the argmax of each row of `mix`, but cheaper. The low-rank experts cost the most, so
+        they score the rarer outcomes only where an upper bound shows that one of those could win.
         """
         rows = self._mix_without_low_rank(observation, shares)
         weighted = self._weighted_posteriors(observation, shares)
@@ -149,7 +156,10 @@ class Experts:
         return outcomes
 
     def _mix_without_low_rank(self, observation: Observation, shares: Array) -> Array:
-        """Return the part of `mix` that comes from all experts but those of low rank."""
+        """Sum the next-outcome distributions of all but the low-rank experts, weighted by `shares`.
+
+        The result is positions × outcomes.
+        """
         counted, cached, _, constant = self.columns
         rows = self.grams.weighted_sum(observation.nodes, shares[:, counted].copy())
         cache.add_distributions(
@@ -161,7 +171,10 @@ class Experts:
     def _weighted_posteriors(
         self, observation: Observation, shares: Array
     ) -> list[tuple[LowRank, Array]]:
-        """Return each low-rank expert with its posteriors, multiplied by its share."""
+        """Return each low-rank expert with its posterior over states at each observed position.
+
+        Each row is multiplied by the expert's mixing weight there, from `shares`.
+        """
         each = zip(self.parts, observation.posteriors, shares[:, self.columns[2]].T, strict=True)
         return [(part, states * share[:, None]) for part, states, share in each]
 
@@ -176,27 +189,30 @@ class Experts:
 
     @cached_property
     def columns(self) -> list[slice]:
-        """The columns of the count, cache, low-rank and constant experts in the evidence."""
+        """The slices of the count, cache, low-rank and constant experts on an axis of experts."""
         sizes = grams.EXPERTS * self.grams.length + 1, cache.EXPERTS, len(self.parts)
         ends = np.cumsum([0, *sizes, len(self.constant_outcomes)]).tolist()
         return list(map(slice, ends, ends[1:]))
 
     @cached_property
     def priors(self) -> Array:
-        """The prior weights that are the same at every position; 0 for the other experts."""
+        """Each expert's prior mixing weight, or 0 if it varies by position (count and cache)."""
         priors = np.zeros(self.columns[3].stop)
         priors[self.columns[2]], priors[self.columns[3]] = 0.02, 0.001
         return priors
 
     @cached_property
     def scales(self) -> Array:
-        """The factor on each log feature of the gate. It shrinks those of counts, the largest."""
+        """The multiplier of each log feature that is fed to the gate, which weighs the experts.
+
+        It is 0.25 for the features of n-gram counts, which are the largest, and 1 for the rest.
+        """
         sizes = grams.FEATURES * self.grams.length, cache.FEATURES + len(self.constant_outcomes)
         return np.repeat(np.float32([0.25, 1]), sizes)  # type: ignore[arg-type]
 
     @property
     def keyed_symbols(self) -> int:
-        """The number of outcomes that the gate tells apart."""
+        """The number of commonest outcomes that have their own embedding in the gating network."""
         return min(_KEYED_SYMBOLS, self.outcomes)
 
     @cached_property
@@ -207,14 +223,17 @@ class Experts:
 
     @cached_property
     def keyed_ranks(self) -> Array:
-        """`ranks`, capped at `keyed_symbols`, with one more entry for an unseen symbol."""
+        """Each symbol's frequency rank, capped at `keyed_symbols` so that rare ones share a rank.
+
+        One more entry, at the end, gives an unseen symbol that rank too.
+        """
         return np.append(np.minimum(self.ranks, self.keyed_symbols), self.keyed_symbols).astype(
             np.int32
         )
 
     @cached_property
     def rarity(self) -> Array:
-        """The cache's weight for each symbol, which grows with its rank; 0 for an unseen one."""
+        """Each symbol's weight in the cache experts: higher if it is rarer, and 0 if unseen."""
         return np.append(np.log(2.0 + self.ranks) ** 3 / 100, 0)
 
 

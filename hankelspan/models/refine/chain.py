@@ -141,7 +141,10 @@ def _repeat_if_tiny(corpus: Corpus) -> Corpus:
 
 
 def _sweep_count(work: float, size: int, minimum: int, maximum: int) -> int:
-    """Return `work` / `size`, the sweeps that resample `work` positions, within the bounds."""
+    """Return how many Gibbs sweeps over `size` positions resample `work` positions in all.
+
+    The result is rounded, and clamped between `minimum` and `maximum`.
+    """
     return max(min(round(work / size), maximum), minimum)
 
 
