@@ -171,11 +171,11 @@ def _select_both_sides(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
 
 
 def _finish_root(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
-    """Run the last step of basis selection, at the task tree's root, and return its task.
+    """Select independent rows from all that reach the tree's root; return the task that holds them.
 
-    A dense core is the submatrix that sparse elimination leaves, and a panel is a block of its
-    rows. A large core is eliminated in panels across the cluster, and the root is then run with its
-    answer. A root whose core an earlier run kept whole is run again once there is memory for it.
+    Sparse elimination may leave a dense submatrix, the core. A large one is eliminated by other
+    tasks across the cluster, and the root is then run again with their pivots. A core that does not
+    fit keeps all its rows, and a later run with more memory reduces it.
     """
     cores: list[Task] = []
     while True:

@@ -115,10 +115,10 @@ class Views:
         return np.logical_or.reduceat(unseen, corpus.bounds[:-1])
 
     def locate_by_order(self, text: Array, high_surprisal: float) -> tuple[int, Array]:
-        """Return the position of a sequence's first surprising symbol, and the codes usual there.
+        """Return the position of a sequence's first surprising symbol, and the symbols usual there.
 
-        `text` is one sequence between zeros. A symbol is surprising if it is nearly the most
-        surprising one, or if it reaches `high_surprisal`.
+        `text` is one sequence of symbol numbers between zeros. A symbol is surprising if its n-gram
+        surprisal is nearly the sequence's highest, or reaches `high_surprisal`.
         """
         surprisals = self.order.surprisals(text)[:, -1]
         position = int(np.argmax(surprisals >= min(0.8 * surprisals.max(), high_surprisal)))

@@ -247,7 +247,7 @@ def _sum_pairs(children: Array, length: int, lefts: Array, rights: Array, sums: 
 
 @bare_kernel
 def _store(parents: Array, block: Array, peaks: Array, inside: Array, scales: Array) -> None:
-    """Write the inside vectors of the substrings `block`, the columns of `parents`, to `inside`.
+    """Copy column i of `parents`, the inside vector of the substring `block[i]`, to `inside`.
 
     Each is scaled to sum to 1. `scales` gets the logarithm of its sum, plus its entry of `peaks`.
     """
