@@ -46,6 +46,9 @@ _SETTINGS: dict[str, Any] = {
     "distributed.deploy.lost-worker-timeout": "365 days",
     # Dask would set OMP_NUM_THREADS=1, here too, and a worker could not tell that from the user's.
     "distributed.nanny.pre-spawn-environ": {},
+    # By default each process wakes 50 times a second, and takes that time from the tasks.
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.scheduler.active-memory-manager.start": False,
     "distributed.scheduler.allowed-failures": 5,
     "distributed.scheduler.worker-saturation": 1.0,
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,14 +19,15 @@ from hankelspan.hankel.counting.spelling import Spelled, shortlex_order, spell
 from hankelspan.hankel.counting.strings import Strings
 from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.hankel.counting.trie import Trie
-from hankelspan.hankel.spectral import explicit
-from hankelspan.hankel.spectral.factors import Factors
 from hankelspan.limits import USABLE, format_bytes
 from hankelspan.options.declaration import INT32_MAX
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.storage.store import Store, StoredMatrix
 from hankelspan.tasks.corpora import Catalogue
 from hankelspan.tasks.tables import CountedTable
+
+if TYPE_CHECKING:
+    from hankelspan.hankel.spectral.factors import Factors
 
 _ENTRY_BYTES = 100  # of memory for each non-zero, while a block is assembled
 _TUPLE_BYTES = 64  # for a string in Python, besides 8 for each symbol
@@ -93,6 +95,8 @@ class MatrixReader:
 
         H is the Hankel matrix, and the SVD is truncated to at most `states` states.
         """
+        from hankelspan.hankel.spectral import explicit  # `basis` need not load scipy.linalg
+
         shape, remedy = (len(prefixes), len(suffixes)), f"{_FEWER}, or fewer {option('states')}"
         work = "The SVD of a block of {:,} × {:,}".format(*shape)
         _require(explicit.svd_bytes(shape, states), work, remedy)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -18,6 +19,8 @@ from hankelspan.pipeline.results import CorpusSummary, Observer, RunSummary, Sta
 from hankelspan.storage.store import Manifest, Store
 from hankelspan.tasks.corpora import Catalogue
 from hankelspan.tasks.work import Receipt, Work
+
+_DELETERS = 4  # threads
 
 
 @dataclass
@@ -70,8 +73,9 @@ class Run:
         doomed = [name for name in checkpoints.names() if name.partition(".")[0] in names]
         self.manifest.dropped = sorted({*self.manifest.dropped, *names, *doomed})
         self.save()
+        with ThreadPoolExecutor(_DELETERS) as threads:
+            list(threads.map(checkpoints.discard, doomed))
         for name in doomed:
-            checkpoints.discard(name)
             self.receipts.pop(name, None)
 
     def note(self, message: str) -> None:

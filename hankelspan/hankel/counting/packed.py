@@ -11,7 +11,6 @@ import numpy as np
 
 from hankelspan.compiled import Array, kernel
 from hankelspan.hankel.counting.keys import Packing
-from hankelspan.hankel.counting.strings import NO_STARTS, NO_TEXT, Strings, code_base
 from hankelspan.hankel.counting.table import WindowTable
 
 _CACHE_BITS = 16  # so that the cache of recent windows stays in a core's own cache
@@ -123,13 +122,6 @@ def sum_tables(tables: Sequence[WindowTable]) -> WindowTable:
         return WindowTable.merged(tables)
     keys, counts = [table.keys for table in tables], [table.counts for table in tables]
     return _sum_by_key(keys, counts, symbols, longest)
-
-
-def strings_of_keys(keys: Array, symbols: int) -> Strings:
-    """Decode `keys`, each a string bit-packed into an integer, over an alphabet of `symbols`."""
-    codes, lengths = np.zeros(len(keys), np.uint64), np.zeros(len(keys), np.int32)
-    _encode_keys(keys, Packing(symbols).bits, code_base(symbols), codes, lengths)
-    return Strings(symbols, codes, lengths, NO_STARTS, NO_TEXT)
 
 
 def _sum_by_key(keys: list[Array], counts: list[Array], symbols: int, length: int) -> WindowTable:
@@ -254,18 +246,3 @@ def _reverse_prefixes(
             reversed_keys[size], sums[size] = mirrored << below, counts[i]
             size += 1
     return size
-
-
-@kernel
-def _encode_keys(keys: Array, bits: int, base: np.uint64, codes: Array, lengths: Array) -> None:
-    """Fill the zeroed `codes` and `lengths` with the `Strings` code and length of each key.
-
-    A key has `bits` bits a symbol, and a code is the string read as a number in `base`.
-    """
-    below = (63 // bits - 1) * bits
-    for i in range(len(keys)):
-        key = keys[i]
-        while key:
-            codes[i] = codes[i] * base + np.uint64(key >> below)
-            lengths[i] += 1
-            key = (key & (1 << below) - 1) << bits

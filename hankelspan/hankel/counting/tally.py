@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from hankelspan.compiled import Array
+from hankelspan.hankel.counting.bucketed import count_in_buckets, fits_buckets
 from hankelspan.hankel.counting.keys import Packing
 from hankelspan.hankel.counting.packed import SubstringCounter
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
@@ -25,7 +26,8 @@ def pieces_for(hankel: HankelSpec, alphabet: int, size: int, longest: int) -> in
     """
     length = min(hankel.max_length, longest)
     light = hankel.at_start or length <= Packing(alphabet).width
-    return max(math.ceil(size * (1 if light else 3 + length / 4) / PIECE), 1)
+    cost = 1 if light else 4 if fits_buckets(alphabet, length) else 3 + length / 4
+    return max(math.ceil(size * cost / PIECE), 1)
 
 
 def is_packed(hankel: HankelSpec, symbols: int) -> bool:
@@ -60,6 +62,8 @@ def tally(
         counter = SubstringCounter(corpus.symbols, length)
         counter.add(corpus.text, np.arange(corpus.symbols + 1), first, last)
         return counter.take()[0]
+    if origins is None and weights is None and fits_buckets(corpus.symbols, length):
+        return count_in_buckets(corpus, length, first, last)
     piece_origins = (
         np.arange(first + 1, last + 1, dtype=np.int32) if origins is None else origins[first:last]
     )

@@ -15,14 +15,19 @@ from itertools import takewhile
 import numpy as np
 
 from hankelspan.compiled import Array, indices, kernel
-from hankelspan.hankel.counting.packed import strings_of_keys
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.hankel.counting.strings import Strings
+from hankelspan.hankel.counting.strings import (
+    NO_STARTS,
+    NO_TEXT,
+    Strings,
+    code_base,
+    exact_length,
+    powers_of,
+)
 from hankelspan.hankel.counting.stringset import StringSet, buckets_of, by_bucket, home_slot
 from hankelspan.hankel.counting.survey import strings_by_length
 from hankelspan.hankel.counting.table import WindowTable
-from hankelspan.hankel.counting.tally import is_packed
 from hankelspan.hankel.counting.trie import Trie
 
 _HEAD = 2  # symbols that choose a column's bucket
@@ -96,9 +101,10 @@ def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple
 
     `table` holds the windows of `branch`, and the candidates are those of `find_witnesses`.
 
-    For substrings that fit in a key, these are read off the sorted keys, and no trie is built.
+    For substrings that their codes identify, these are read off the sorted windows, with no trie.
     """
-    if not (is_packed(hankel, table.symbols) and hankel.side >= hankel.max_length and table.work):
+    is_whole = hankel.statistic == "substring" and hankel.side >= hankel.max_length
+    if not (is_whole and table.work and table.longest <= exact_length(table.symbols)):
         trie = Trie(table, hankel, branch)
         return *trie.size(), find_witnesses(trie)
     packing = table.packing
@@ -110,9 +116,13 @@ def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple
     nodes = strings_by_length(shared, lengths)
     nodes[0] = 1
     nodes[: last + 1] -= 1  # they count in the next branch
-    rows, columns = np.empty((2, int(nodes.sum()) + last + 1), np.int64)
-    count = _single_paths(table.keys, shared, lengths, packing.bits, first, last, rows, columns)
-    pivots = Pivots(*(strings_of_keys(keys[:count], table.symbols) for keys in (rows, columns)))
+    room = 2, int(nodes.sum()) + last + 2
+    codes, sizes = np.empty(room, np.uint64), np.empty(room, np.int32)
+    windows = table.keys, table.tails, table.ends, shared, lengths, packing.bits
+    powers = powers_of(code_base(table.symbols), table.longest + 1)
+    count = _single_paths(*windows, powers, first, last, codes, sizes)
+    sides = zip(codes[:, :count], sizes[:, :count], strict=True)
+    pivots = Pivots(*(Strings(table.symbols, *side, NO_STARTS, NO_TEXT) for side in sides))
     return int(nodes.sum()), int(nodes @ np.arange(1, len(nodes) + 1)), pivots
 
 
@@ -155,36 +165,49 @@ def settle(hankel: HankelSpec, parts: Sequence[Witnesses], bucket: int) -> Pivot
 @kernel
 def _single_paths(
     keys: Array,
+    tails: Array,
+    ends: Array,
     shared: Array,
     lengths: Array,
     bits: int,
+    powers: Array,
     first: int,
     last: int,
-    rows: Array,
-    columns: Array,
+    codes: Array,
+    sizes: Array,
 ) -> int:
-    """Find the Hankel rows (prefixes) whose continuations never branch; return how many.
+    """Find the rows of H whose entries lie on one path, from sorted windows; return how many.
 
-    `keys` are sorted substrings, packed at `bits` a symbol, with their `lengths` and the length of
-    prefix `shared` with the key before. Each row found is written to `rows`, and its longest
-    continuation to `columns`, both packed. Prefixes of up to `first` symbols of the first key, and
-    `last` of the last, are skipped, since they extend into other key ranges. So are most rows whose
-    column was already written, which a small cache remembers.
+    The first arguments are a `WindowTable`'s arrays and its `shared_and_lengths`, and `powers` are
+    those of the base of `Strings` codes. The rows' codes and lengths are written to `codes[0]` and
+    `sizes[0]`, and their paths' to `codes[1]` and `sizes[1]`.
+
+    Such a row is a prefix of just one of the windows that no other extends. The prefixes of up to
+    `first` symbols of the first window, and `last` of the last, are not complete in this branch,
+    and are skipped. So are most rows whose path was already written, which `recent` remembers.
     """
-    top = 63 // bits * bits
-    recent = np.zeros(_RECENT, np.int64)
-    count, before = 0, first
+    width = 63 // bits
+    recent, prefixes = np.zeros(_RECENT, np.uint64), np.zeros(len(powers), np.uint64)
+    count, before = np.uint64(0), first
     for i in range(len(keys)):
+        length = lengths[i]
+        for offset in range(shared[i], length):
+            if offset < width:
+                symbol = keys[i] >> (width - 1 - offset) * bits & (1 << bits) - 1
+            else:
+                symbol = tails[ends[i] + offset - width]
+            above = prefixes[np.uint64(offset)]
+            prefixes[np.uint64(offset + 1)] = above * powers[1] + np.uint64(symbol)
         after = shared[i + 1] if i + 1 < len(keys) else last
-        if after == lengths[i] and i + 1 < len(keys):
+        if after == length and i + 1 < len(keys):
             continue
-        for depth in range(max(before, after) + 1, lengths[i] + 1):
-            rest = keys[i] & (1 << top - depth * bits) - 1
-            column = rest << depth * bits
-            slot = home_slot(column >> top - lengths[i] * bits, _RECENT)
-            if recent[slot] != column + 1:
-                recent[slot] = column + 1
-                rows[count], columns[count] = keys[i] - rest, column
-                count += 1
+        for depth in range(max(before, after) + 1, length + 1):
+            row = prefixes[np.uint64(depth)]
+            column = prefixes[np.uint32(length)] - row * powers[np.uint64(length - depth)]
+            slot = np.uint64(home_slot(column, _RECENT))
+            codes[0, count], codes[1, count] = row, column
+            sizes[0, count], sizes[1, count] = depth, length - depth
+            count += np.uint64(recent[slot] != column + np.uint64(1))
+            recent[slot] = column + np.uint64(1)
         before = after
-    return count
+    return np.int64(count)  # type: ignore[return-value]
