@@ -35,7 +35,7 @@ def _run_basis(generator: random.Random, folder: Path) -> None:
 
     The random corpora cover short and long strings, and small and large alphabets.
     """
-    for symbols, length in ((4, 7), (30, 14), (300, 2)):
+    for symbols, length in ((4, 7), (30, 14), (30, 18), (300, 2)):
         alphabet = [chr(0x100 + code) for code in range(symbols)]
         lines = ("".join(generator.choices(alphabet, k=30)) for _ in range(600))
         corpus, store = folder / f"{symbols}.txt", folder / str(symbols)

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from copy import copy
 from functools import cache
 from typing import Annotated, Any, NoReturn
 
@@ -104,9 +105,21 @@ def _stop(number: int, _frame: object) -> NoReturn:
 
 
 @cache
-def _commands() -> Any:
-    """Return the Click command of the whole program, cached since typer would rebuild it."""
-    return typer.main.get_command(app)
+def _program(first_word: str) -> Any:
+    """Return the program's Click command, with only the subcommand `first_word` if it names one.
+
+    Building all the others would add a twentieth to a small job's time.
+    """
+    part = copy(app)
+    part.registered_groups = [each for each in app.registered_groups if each.name == first_word]
+    part.registered_commands = [
+        each
+        for each in app.registered_commands
+        if each.callback and each.callback.__name__ == first_word
+    ]
+    return typer.main.get_command(
+        part if part.registered_groups or part.registered_commands else app
+    )
 
 
 def run(arguments: list[str]) -> int:
@@ -116,7 +129,7 @@ def run(arguments: list[str]) -> int:
     """
     try:
         try:
-            _commands()(arguments, prog_name="hankelspan")
+            _program("".join(arguments[:1]))(arguments, prog_name="hankelspan")
         except SystemExit as leaving:
             flush()
             return int(leaving.code or 0)

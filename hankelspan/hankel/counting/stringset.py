@@ -62,7 +62,7 @@ class Sieve:
     """A set of strings that only tests membership, with a bitset for the shortest strings.
 
     Most queries are about those. The bitset, `bits`, is indexed by code; it stays in the cache, and
-    a kernel can test it directly. The other strings are in a `StringSet`.
+    a kernel can test it directly. The other strings are in a `StringSet`, behind a Bloom filter.
     """
 
     def __init__(self, parts: Iterable[Strings]) -> None:
@@ -81,11 +81,13 @@ class Sieve:
         rest = Strings.concatenate(others)
         self._rest = StringSet(rest)
         self._lengths = np.bincount(rest.length, minlength=1) > 0
+        self._filter = np.zeros(1 << min(max(len(rest).bit_length() - 3, 0), 26), np.uint64)
+        _fill_filter(self._filter, rest.code)
 
     def holds(self, strings: Strings) -> Array:
         """Return a mask of the strings that are in the set."""
         is_member, doubtful = _test_bitset(
-            self.bits, self._exact, self._lengths, strings.code, strings.length
+            self.bits, self._exact, self._lengths, self._filter, strings.code, strings.length
         )
         is_member[doubtful] = self._rest.holds(strings[doubtful])
         return is_member
@@ -133,15 +135,31 @@ def _set_bits(bits: Array, codes: Array) -> int:
     return words
 
 
+@inline_kernel
+def _filter_bits(code: np.uint64, words: int) -> tuple[np.uint64, np.uint64]:
+    """Hash a code to one of a Bloom filter's `words`, a power of two, and a mask of two bits."""
+    mixed, one = code * np.uint64(0x9E3779B97F4A7C15), np.uint64(1)
+    mask = one << (mixed >> np.uint64(58)) | one << (mixed >> np.uint64(52) & np.uint64(63))
+    return mixed >> np.uint64(26) & np.uint64(words - 1), mask
+
+
+@kernel
+def _fill_filter(bloom: Array, codes: Array) -> None:
+    """Set the bits of each of `codes` in the Bloom filter `bloom`."""
+    for code in codes:
+        word, mask = _filter_bits(code, len(bloom))
+        bloom[word] |= mask
+
+
 @kernel
 def _test_bitset(
-    bits: Array, exact: int, lengths: Array, code: Array, length: Array
+    bits: Array, exact: int, lengths: Array, bloom: Array, code: Array, length: Array
 ) -> tuple[Array, Array]:
     """Return a mask of the strings found in the bitset `bits`, and the indices of those in doubt.
 
     The strings are given by `code` and `length`, and only those of up to `exact` symbols can be
     found. Any other is in doubt if its length is set in `lengths`, the mask of the lengths of the
-    members outside the bitset.
+    members outside the bitset, and it passes their Bloom filter `bloom`.
     """
     is_member = np.empty(len(code), np.bool_)
     doubtful = np.empty(len(code) + 1, np.int64)
@@ -149,7 +167,9 @@ def _test_bitset(
     for i in range(len(code)):
         is_member[i] = length[i] <= exact and has_bit(bits, code[i])
         doubtful[count] = i
-        count += not is_member[i] and length[i] < len(lengths) and lengths[length[i]]
+        if not is_member[i] and length[i] < len(lengths) and lengths[length[i]]:
+            word, mask = _filter_bits(code[i], len(bloom))
+            count += bloom[word] & mask == mask
     return is_member, doubtful[:count]
 
 

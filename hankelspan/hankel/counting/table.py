@@ -110,11 +110,11 @@ class WindowTable:
         return len(self.keys) + len(self.ends) + len(self.tails) // 4
 
     def compacted(self) -> WindowTable:
-        """Return the table for storage, with its counts and tails in narrower dtypes."""
+        """Return the table for storage, with its counts, tails and ends in narrower dtypes."""
         counts = self.counts.astype(np.uint32) if self.counts.sum() < 2**32 else self.counts
-        return replace(
-            self, counts=counts, tails=self.tails.astype(np.min_scalar_type(self.symbols))
-        )
+        tails = self.tails.astype(np.min_scalar_type(self.symbols))
+        ends = self.ends.astype(np.uint32) if len(tails) < 2**32 else self.ends
+        return replace(self, counts=counts, tails=tails, ends=ends)
 
     def between(self, low: int, high: int = LAST_KEY) -> WindowTable:
         """Return the windows with keys in [low, high), reading only that part from the store."""
@@ -126,7 +126,7 @@ class WindowTable:
         table = WindowTable.short(self.symbols, self.longest, keys[first:last], counts)
         if not len(self.ends):
             return table
-        ends = self.ends[start + first : start + last + 1]
+        ends = self.ends[start + first : start + last + 1].astype(np.int64, copy=False)
         tails = self.tails[int(ends[0]) : int(ends[-1])].astype(np.int32, copy=False)
         return replace(table, tails=tails, ends=ends - ends[0])
 
