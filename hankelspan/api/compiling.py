@@ -38,7 +38,7 @@ def _run_basis(generator: random.Random, folder: Path) -> None:
     for symbols, length in ((4, 7), (30, 14), (30, 18), (300, 2)):
         alphabet = [chr(0x100 + code) for code in range(symbols)]
         lines = ("".join(generator.choices(alphabet, k=30)) for _ in range(600))
-        corpus, store = folder / f"{symbols}.txt", folder / str(symbols)
+        corpus, store = folder / f"{length}.txt", folder / str(length)
         corpus.write_text("\n".join(lines), "utf-8")
         runs.basis(corpus, max_length=length, store=store, cluster="none")
         stores.verify(store, cluster="none")
