@@ -29,6 +29,7 @@ def serve(scheduler: str, count: int) -> None:
 
     async def main() -> None:
         options = {"nthreads": 1, "host": "127.0.0.1", "memory_limit": 0, "silence_logs": 50}
+        options["connection_limit"] = 16  # one process could not hold a socket for every pair
         workers = [
             await Worker(scheduler, dashboard_address="127.0.0.1:0", **options)
             for _ in range(count)

@@ -6,9 +6,10 @@ import hashlib
 import json
 import math
 import uuid
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from dask import task_spec
@@ -20,6 +21,9 @@ from hankelspan.tasks.work import Work, execute
 
 T = TypeVar("T")
 Graph = dict[Key, task_spec.Task]
+_Node = tuple[int, tuple[str, str]]  # a task's group number and key
+
+_CROWD = 4  # tasks on each side, from which a barrier saves more than it costs
 
 
 class Task:
@@ -109,6 +113,9 @@ def as_graph(tasks: list[Task], work: Callable[[str, bool], Work], groups: list[
     `97_leaf`: the number counts down through the whole run, because the dashboard's groups page can
     draw a graph only if names descend along it. A stage that follows a later one gets a second
     number.
+
+    Where many tasks need the same many others, they wait for one barrier, whose result is None.
+    Otherwise every worker would fetch a receipt from every other.
     """
     levels = dict.fromkeys((task.name for task in tasks), 0)
     for task in reversed(tasks):
@@ -118,10 +125,23 @@ def as_graph(tasks: list[Task], work: Callable[[str, bool], Work], groups: list[
     level_sizes = Counter(levels.values())
     suffix = uuid.uuid4().hex[:8]  # so that Dask reuses no result of an earlier graph
     stage_groups = {stage: number for number, stage in enumerate(groups)}
-    added: dict[str, tuple[int, Key]] = {}  # each task's group number and key
+    added: dict[str, _Node] = {}
+    bundles = {task.name: _needs_by_stage(task, levels) for task in tasks}
+    demand = Counter(chain(*bundles.values()))
+    barriers: dict[frozenset[str], _Node] = {}
     graph: Graph = {}
     for task in sorted(tasks, key=lambda task: -levels[task.name]):
-        needs = [added[need.name] for need in task.needs if need.name in added]
+        needs = []
+        for names in bundles[task.name]:
+            if len(names) < _CROWD or demand[names] < _CROWD:
+                needs += [added[name] for name in names]
+                continue
+            if names not in barriers:
+                group, (label, _) = max(added[name] for name in names)
+                barriers[names] = group, (key := (label, f"barrier-{len(barriers)}-{suffix}"))
+                refs = (task_spec.TaskRef(added[name][1]) for name in names)
+                graph[key] = task_spec.Task(key, _barrier, *refs)
+            needs.append(barriers[names])
         if stage_groups.get(task.stage, -1) < max((group for group, _ in needs), default=0):
             stage_groups[task.stage] = len(groups)
             groups.append(task.stage)
@@ -132,3 +152,16 @@ def as_graph(tasks: list[Task], work: Callable[[str, bool], Work], groups: list[
         call = partial(execute, context, task.function, task.arguments)
         graph[key] = task_spec.Task(key, call, *(task_spec.TaskRef(need) for _, need in needs))
     return graph
+
+
+def _needs_by_stage(task: Task, planned: Container[str]) -> list[frozenset[str]]:
+    """Return the names of the `planned` tasks that `task` depends on, as a set for each stage."""
+    stages = defaultdict(set)
+    for need in task.needs:
+        if need.name in planned:
+            stages[need.stage].add(need.name)
+    return list(map(frozenset, stages.values()))
+
+
+def _barrier(*_receipts: object) -> None:
+    """Do nothing, once all the tasks that gave `_receipts` have finished."""

@@ -144,9 +144,11 @@ class Run:
             sharing = 1 if alone else self.pool.threads
             return Work(self.store.checkpoints, name, self.pool.memory, threads, sharing, thorough)
 
-        def finished(receipt: Receipt) -> None:
+        def finished(receipt: Receipt | None) -> None:
             """Keep a finished task's report, and update its stage's counts and time."""
             nonlocal last_finish
+            if receipt is None:  # a barrier's
+                return
             self.receipts[receipt.name] = receipt
             stage = stage_of[receipt.name]
             if receipt.reused:

@@ -53,6 +53,16 @@ def test_groups_descend_along_every_graph_of_a_run():
     ]
 
 
+def test_many_tasks_wait_for_the_same_many_through_one_barrier():
+    counts = [Task("count", print, number) for number in range(30)]
+    settled = [Task("settle", print, counts, number) for number in range(20)]
+    graph = as_graph([*counts, *settled], lambda *_: None, [])
+    assert sum(len(node.dependencies) for node in graph.values()) == 30 + 20
+    for key in (key for key in graph if key[0].endswith("settle")):
+        (barrier,) = graph[key].dependencies
+        assert {need[1][:26] for need in graph[barrier].dependencies} == {t.name for t in counts}
+
+
 def test_receipts_come_in_batches_and_futures_last_as_long_as_the_pool(pool_of):
     with pool_of(n_workers=1, processes=False) as pool:
         scheduler, gather, trips = pool.client.cluster.scheduler, pool.client.gather, []

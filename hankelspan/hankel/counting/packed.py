@@ -15,7 +15,7 @@ from hankelspan.hankel.counting.table import WindowTable
 
 _CACHE_BITS = 16  # so that the cache of recent windows stays in a core's own cache
 _MANY = 4  # tables
-_BUFFER = 1 << 23  # entries that are sorted at once
+_BUFFER = 1 << 24  # entries that are sorted at once
 _CHUNK = 1 << 19  # positions that one call of the kernel scans
 
 
