@@ -93,15 +93,9 @@ def compare(
     keywords = {**layout, "format": format, "encoding": encoding}
     if not (_is_model(first) or _is_model(second)):
         return compare_corpora(first, second, options, keywords)
-    for given in (first, second):
-        if (
-            (isinstance(given, str) or is_path(given))
-            and as_path(given).exists()
-            and not _is_model(given)
-        ):
-            raise InputError(
-                f"{given} is no model, and the other is. Give two models or two corpora."
-            )
+    for name in (str(each) for each in (first, second) if isinstance(each, str) or is_path(each)):
+        if as_path(name).exists() and not _is_model(name):
+            raise InputError(f"{name} is no model, and the other is. Give two of a kind.")
     one, other = _side(first, "The first"), _side(second, "The second")
     if DataLayout.of(keywords).reading != Reading():
         raise InputError("The options for reading are for corpora, and these are models.")

@@ -59,8 +59,8 @@ def _distribute(text: Array, bits: int, head: int, edges: Array, rests: Array) -
     for is_placing in range(2):
         key = beyond = 0  # the window's first symbols, and the `head` that follow those
         for i in range(len(text) - 1, -1, -1):
-            symbol = np.int64(text[np.uint64(i)])
-            live = -np.int64(symbol != 0)
+            symbol = text[np.uint64(i)]
+            live = -1 if symbol else 0
             beyond = ((key & (1 << bits) - 1) << (head - 1) * bits | beyond >> bits) & live
             key = (symbol << (63 // bits - 1) * bits | key >> bits) & live
             if i >= len(rests):
@@ -69,8 +69,8 @@ def _distribute(text: Array, bits: int, head: int, edges: Array, rests: Array) -
             edges[bucket] += 1 - 2 * is_placing
             if is_placing:
                 rests[np.uint32(edges[bucket])] = (key & (1 << below) - 1) << head * bits | beyond
-        for bucket in range(1, 0 if is_placing else len(edges)):
-            edges[bucket] += edges[bucket - 1]
+        for i in range(1, 0 if is_placing else len(edges)):
+            edges[i] += edges[i - 1]
 
 
 @kernel
