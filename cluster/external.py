@@ -32,7 +32,10 @@ _ASSUMED_MEMORY = 2e9  # a worker's memory limit, until one has connected
 
 @contextmanager
 def pool_at_address(cluster: Cluster, site: StoreLocation, notify: Notify) -> Iterator[Pool]:
-    """Connect to the scheduler whose address is `cluster.kind`, and yield its pool."""
+    """Connect to the Dask scheduler at the address `cluster.kind`, and yield its worker pool.
+
+    `site` is the store that workers must be able to reach, and `notify` shows status messages.
+    """
     limit = memory_limit_bytes(cluster)
     memory = None if limit is None else usable_memory(limit)
     with silence_logging_cmgr(logging.CRITICAL):
@@ -49,8 +52,9 @@ def pool_at_address(cluster: Cluster, site: StoreLocation, notify: Notify) -> It
 def pool_of_client(
     client: Client, site: StoreLocation, notify: Notify, memory: float | None = None
 ) -> Pool:
-    """Return a pool for an open Dask client, after checking its scheduler and workers.
+    """Return a `Pool` that runs tasks on an open Dask client; refuse an unusable cluster.
 
+    `site` is the store that workers must be able to reach, and `notify` shows status messages.
     `memory` is the bytes that a task may allocate. By default it is the smallest worker's usable
     memory per thread.
     """

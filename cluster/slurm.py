@@ -33,7 +33,10 @@ from hankelspan.options.cluster import Cluster
 
 @contextmanager
 def slurm_pool(cluster: Cluster, site: StoreLocation, notify: Notify) -> Iterator[Pool]:
-    """Start a scheduler, submit the first jobs, and yield their pool. Cancel them on exit."""
+    """Start a Dask scheduler, submit SLURM worker jobs, and yield their pool; cancel on exit.
+
+    `site` is the store that workers must be able to reach, and `notify` shows status messages.
+    """
     shape = JobShape.of(cluster)
     logs = site.folder / "logs"
     min_jobs = cluster.jobs or 1

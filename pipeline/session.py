@@ -64,7 +64,7 @@ class Session:
             return self._finish(store, admit(store, old, job), old)
 
     def resume(self) -> Outcome:
-        """Finish the store's run, or give its result again."""
+        """Finish the store's run, if it was interrupted, and return the run's outcome."""
         with self._reopen() as (store, manifest):
             if manifest.finished:  # an overwrite was meant for the file that stood there then
                 manifest.job = replace(manifest.job, overwrite=False)

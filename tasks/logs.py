@@ -145,11 +145,12 @@ def gather_cases(
     listed: list[Source],
     timer: Timer,
 ) -> GatheredCases:
-    """Collect the cases whose hashes are in buckets [`first`, `last`), with events in `order`.
+    """Group a log's events into cases, for the case hashes in buckets [`first`, `last`).
 
-    `reads` name the results of all the log's `read_rows` tasks, in order. With `phased`, a symbol
-    includes its lifecycle transition. Refuses a case that the store has already counted: one whose
-    hash is in the checkpoints `counted`, or in the files `listed`.
+    `reads` name the results of all the log's `read_rows` tasks, in order. A case's events are
+    sorted by `order`. With `phased`, a symbol includes its lifecycle transition. If `timer` reads
+    times, a sample of timed cases is kept too. Refuses a case that the store has already counted:
+    one whose hash is in the checkpoints `counted`, or in the files `listed`.
     """
     parts = []
     total = 0

@@ -118,10 +118,10 @@ def tally_shards(work: Work, shares: list[ShardPiece], counting: Counting) -> Co
 def _tally_in_parts(
     work: Work, shares: list[ShardPiece], counting: Counting
 ) -> Iterator[CountedTable]:
-    """Yield tables whose counts add up to those of the windows in `shares`.
+    """Count the windows (substrings) in the corpus pieces `shares`, and yield partial tables.
 
-    A table is yielded whenever more than `TALLY_WINDOWS` have gathered, and after each share of a
-    weighted shard.
+    The tables' counts add up to the total. One is yielded whenever more than `TALLY_WINDOWS` have
+    gathered, and after each piece of a weighted shard.
     """
     names = dict.fromkeys(share.shard for share in shares)
     alphabets = (work.load_lazily(Shard, name).alphabet for name in names)
@@ -244,9 +244,10 @@ def _renumber(table: WindowTable, codes: Array, symbols: int) -> WindowTable:
 
 
 def plan_leaves(work: Work, ranges: list[str]) -> LeafPlan:
-    """Return the keys that cut each table into leaf tasks, and the matrix's estimated size.
+    """Plan the leaf tasks of basis selection, each of which takes a slice of the counted windows.
 
-    `ranges` names the checkpoints of the merged window tables, one for each range of keys.
+    `ranges` names the checkpoints of the merged window tables, one for each range of keys. The plan
+    has the keys at which to cut each table, and the Hankel matrix's estimated size.
     """
     parts = [work.load_lazily(CountedTable, name) for name in ranges]
     extents = [part.extent for part in parts if part.extent]
@@ -254,7 +255,7 @@ def plan_leaves(work: Work, ranges: list[str]) -> LeafPlan:
 
 
 def load_trie(work: Work, table: str, hankel: HankelSpec, branch: Branch) -> Trie:
-    """Return the prefix tree of the windows that a stored table has in `branch`."""
+    """Return a prefix tree of the windows that checkpoint `table` has in key range `branch`."""
     return Trie(
         work.load_lazily(CountedTable, table).table.between(branch.low, branch.high), hankel, branch
     )

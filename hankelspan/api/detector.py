@@ -56,11 +56,12 @@ class Detector(TrainedLearner):
         timeout: float | str | timedelta | None = None,
         **layout: Unpack[LabelledLayout],
     ) -> Iterator[dict[str, Any]]:
-        """Yield each sequence's line of `apply --json`, with its symbols as `sequence`.
+        """Yield a dict for each sequence: its anomaly `score`, verdict and symbols (`sequence`).
 
-        Files are read a batch at a time. Each line of "-", standard input, is answered as it
-        arrives; with `open`, by a result for its `event`. A bad line there gives a warning, and an
-        `InputError` at the end.
+        The dicts are the lines of `apply --json`. Files are read a batch at a time. Each line of
+        "-", standard input, is answered as it arrives; with `open`, by a result for its `event`,
+        and `timeout` closes idle cases. A bad line there gives a warning, and an `InputError` at
+        the end.
         """
         seconds, judge = LearnerUseOptions(timeout=timeout).timeout_seconds, self._judge(open)
         is_stdin = (isinstance(sequences, str) or is_path(sequences)) and str(sequences) == STDIN

@@ -32,10 +32,10 @@ def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
 
 
 def as_saved(automaton: Automaton, numbered: bool = False) -> SavedModel:
-    """Check an imported automaton, note any doubts, and wrap it as the content of a model file.
+    """Wrap an imported automaton as the content of a model file, refusing an invalid one.
 
-    With `numbered`, a model whose symbols are all single digits reads its input as tokens, as in
-    PAutomaC's files, and not as characters.
+    Any warnings about the import are shown as notes. With `numbered`, a model whose symbols are all
+    single digits reads its input as tokens, as in PAutomaC's files, and not as characters.
     """
     check_automaton(automaton)
     learned = imported.import_automaton(automaton)

@@ -98,10 +98,14 @@ class Model(Saved, Drawn):
 
     @property
     def held_out(self) -> dict[str, Any] | None:
-        """Its held-out bits a symbol beside an n-gram baseline's, as `inspect --json` has them."""
+        """The held-out bits per symbol of the model and an n-gram baseline; None if unmeasured.
+
+        The keys are those that `inspect --json` prints.
+        """
         return asdict(self._learned.assessment) if self._learned.assessment else None
 
     def __repr__(self) -> str:
+        """Return the model's kind and its numbers of states and symbols."""
         return f"<Model: {self.kind} of {self.states} states over {len(self.alphabet)} symbols>"
 
     @documented(select(FrameOptions))
@@ -310,7 +314,11 @@ class Model(Saved, Drawn):
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
     ) -> Evaluation:
-        """Measure bits a symbol and next-symbol error, beside n-gram baselines."""
+        """Measure cross-entropy in bits per symbol, and next-symbol error, on test `sequences`.
+
+        The result also has those of n-gram `baselines`. A `solution` file adds the PAutomaC
+        competition's score, and a `targets` file adds SPiCe's.
+        """
         records = self._read(sequences, format, encoding, layout)
         options = EvaluateOptions(solution, targets, baselines)
         return evaluation.evaluate(self._learned, records, options)
@@ -434,7 +442,7 @@ class Model(Saved, Drawn):
             )
 
     def _scores(self, records: Iterable[Record]) -> Iterator[scoring.Scores]:
-        """Score records, a batch at a time."""
+        """Yield a `Scores` for each batch of `records`, with its sequences' log-probabilities."""
         return (scoring.Scores.of(self._learned, *batch) for batch in self._encode(records))
 
     def _open_vocabulary_scores(self, records: Iterable[Record]) -> Floats:

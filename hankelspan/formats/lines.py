@@ -25,7 +25,10 @@ def _sequence_lines(document: Document) -> Iterator[tuple[int, str]]:
 
 
 def _parse_chars(document: Document) -> Iterator[Record]:
-    """Yield each line as a sequence of characters, and count those that end in white space."""
+    """Yield a record for each line, whose symbols are its characters.
+
+    Lines that end in white space are tallied in `document.counts["padded"]`.
+    """
     for number, line in _sequence_lines(document):
         if line[-1:].isspace():
             document.counts["padded"] += 1

@@ -41,7 +41,7 @@ class Panel:
 
 
 def panel_rows(height: int, width: int) -> int:
-    """Return the number of rows in each panel of a matrix of this shape."""
+    """Return the rows per panel (a strip of rows eliminated together) for this matrix shape."""
     return max(PANEL // width, math.ceil(height / _MOST_PANELS))
 
 

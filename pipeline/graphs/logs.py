@@ -85,9 +85,10 @@ def _gather_tasks(
     edges = [logs.BUCKETS * number // ranges for number in range(ranges + 1)]
 
     def tasks(order: Order, timer: Timer) -> list[Task]:
-        """Return a task for each range of case hashes, sorting events by `order`.
+        """Return tasks that group the events into cases, one task for each range of case hashes.
 
-        The first also keeps a sample of cases with the times that `timer` reads.
+        A case's events are sorted by `order`. The first task also keeps a sample of cases, with the
+        times that `timer` reads.
         """
         arguments = order, phased, counted, listed
         return [

@@ -123,9 +123,10 @@ def _settle(tables: Tables, buckets: int) -> list[Task]:
 
 
 def _merge(group: list[Node], reduction: Reduction, buckets: int) -> Node:
-    """Return the tree node whose task joins the rows of neighbouring nodes and reduces them.
+    """Return a parent node for `group`, whose task joins their rows and drops dependent ones.
 
-    Unless `buckets` is 0, the task also prepares for a `_sweep` with that many groups of columns.
+    Unless `buckets` is 0, the task also prepares for a `_sweep` (a search for pivots by sparsity
+    alone) with that many groups of columns.
     """
     branch = Branch.joined([branch for _, branch in group])
     children = [task for task, _ in group]

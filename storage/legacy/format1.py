@@ -60,7 +60,7 @@ def is_intact(checkpoints: Checkpoints, name: str) -> bool:
 
 
 def facts(checkpoints: Checkpoints, name: str) -> dict[str, Any]:
-    """Return a checkpoint's JSON form without its arrays, or raise a `DamageError`."""
+    """Return the JSON part of a checkpoint's value, without arrays; `DamageError` if corrupt."""
     return _verified_form(_read_files(checkpoints, name), name)
 
 

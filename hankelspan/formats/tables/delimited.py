@@ -281,7 +281,10 @@ class _TextFile:
 
 
 def write_log(sample: Sample) -> Iterator[str]:
-    """Yield an event log as CSV, whichever format of logs was asked for. Times are step numbers."""
+    """Yield the text of a CSV event log, with a case for each sequence of `sample`.
+
+    It is CSV even if another log format was asked for. An event's time is its step number.
+    """
     reading, commas = sample.reading, Dialect(",", True)
     names = [reading.id_column or CASE, reading.column or ACTIVITY, reading.time_column]
     width = 3 if reading.time_column else 2

@@ -144,7 +144,10 @@ class _RoleFinder:
             roles.time = table.find(TIME)
 
     def take_by_position(self) -> None:
-        """Choose the symbols' and labels' columns by order and content, where no name did."""
+        """Guess the symbol and label columns from their order and content; set them in `roles`.
+
+        Roles that an option or a header name has already assigned are kept.
+        """
         table, roles, use = self.table, self.roles, self.needs.use
         free = [i for i in self._free() if table.filled(i) or table.header or i < 2]
         labels = None if "label" in roles.given or roles.label else self.needs.labels

@@ -13,10 +13,11 @@ _JITTER = 2654435761  # near 2³² / the golden ratio; scatters the picks within
 
 
 def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
-    """Estimate, on the high side, how many distinct prefixes of each length the windows have.
+    """Estimate how many distinct strings of each length `hankel` would count in `corpus`.
 
-    The count is assumed to grow as a power of the sample size. The exponent is the fraction of the
-    sample's prefixes that occur in it once.
+    The result is indexed by length, and errs high. It is extrapolated from the prefixes of a sample
+    of windows, as a power of the sample size. The exponent is the fraction of those prefixes that
+    occur once.
     """
     anchored = anchored_origins(corpus, hankel)
     windows = len(corpus.text) - 1 if anchored is None else len(anchored)

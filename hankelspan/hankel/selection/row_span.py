@@ -52,18 +52,18 @@ class Reduction:
 
     @property
     def settles_in_leaves(self) -> bool:
-        """Whether rows may be eliminated from the pattern of non-zeros alone, ahead of ROW-REDUCE.
+        """Whether pivots may be found from the pattern of non-zeros alone, before any arithmetic.
 
-        Witnesses and sweeps are the two shortcuts that do so. They reduce all rows at once, so they
-        need the exact reducer with the default bounds.
+        Those shortcuts (witnesses and sweeps) reduce all rows at once, so this is true only for the
+        default settings: the exact reducer, with no bounds on the row count.
         """
         return self == Reduction(seed=self.seed)
 
     def applies(self, span: Span) -> bool:
-        """Return whether to drop the dependent rows at this node of the ROW-SPAN tree.
+        """Return whether `span` has the right number of rows for its dependent ones to be dropped.
 
-        The row count |P| must be from α to γ, and with `doubling` at least twice the level L. The
-        default settings always reduce.
+        The number must be from `alpha` to `gamma` and, with `doubling`, at least twice
+        `span.level`. With the default settings the answer is always True.
         """
         count = len(span.block.rows)
         waits = self.doubling and count < 2 * span.level
@@ -111,7 +111,10 @@ def row_span(
     evidence = set()
 
     def divide(rows: Array) -> tuple[Array, int]:
-        """Run ROW-SPAN recursively on `rows`; return a subset that spans them, and its level L."""
+        """Recursively drop the linearly dependent `rows`; return (the indices kept, level).
+
+        The level is ROW-SPAN's L, a row count that can delay the next reduction.
+        """
         level = 0
         if len(rows) > group:
             parts = [divide(part) for part in np.array_split(rows, FAN_IN)]
@@ -129,9 +132,10 @@ def row_span(
 
 
 def join_spans(spans: Sequence[Span]) -> Span:
-    """Merge the spans of sibling tree nodes into one that has all their rows, unreduced.
+    """Merge the row sets of sibling tree nodes into one `Span`, without dropping any row.
 
-    It takes their highest level L and their weakest evidence (ROW-SPAN, lines 4 to 6).
+    It takes their highest `level` (the paper's L), and their weakest evidence that the rows dropped
+    so far were dependent (ROW-SPAN, lines 4 to 6).
     """
     block = HankelBlock.join([span.block for span in spans])
     return Span(block, max(span.level for span in spans), weakest(span.evidence for span in spans))

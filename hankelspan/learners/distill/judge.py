@@ -78,7 +78,8 @@ class Judge:
     def smallest(self, table: ObservationTable, best: Operators) -> Operators:
         """Return the table's smallest automaton that does about as well as `best`, or else `best`.
 
-        The number of states is found by bisection, comparing errors on `recent` and `witnesses`.
+        The number of states is found by bisection, comparing errors on the recent samples and the
+        kept counterexamples.
         """
         best_error = self._validation_errors(best).mean()
         acceptable = 1.5 * best_error if best_error < MAX_NOISE else best_error

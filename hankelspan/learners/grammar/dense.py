@@ -43,7 +43,10 @@ class RuleCounts:
 
     @property
     def live_pairs(self) -> Array:
-        """The pairs of children that are in use, each as B × `size` + C. There is at least one."""
+        """The child pairs (B, C) of rules A → B C whose total count is not negligible.
+
+        Each is encoded as the integer B × `size` + C. There is at least one.
+        """
         uses = self.binary.sum(0).ravel()
         return np.flatnonzero(uses >= min(_DEAD_PAIR, uses.max()))
 

@@ -41,7 +41,10 @@ class Pcfg:
 
     @classmethod
     def of(cls, alphabet: list[str], names: list[str], rules: Iterable[Production]) -> Pcfg:
-        """Build a grammar, with each nonterminal's likeliest rules first."""
+        """Build a grammar from `rules`, over the terminals `alphabet` and nonterminals `names`.
+
+        Each nonterminal's rules are stored likeliest first.
+        """
         ordered = sorted(rules, key=lambda rule: (rule.parent, -rule.probability))
         return cls(
             alphabet,

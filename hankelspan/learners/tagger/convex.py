@@ -59,10 +59,10 @@ def shrink_singular_values(matrix: Array, amount: float, weights: Array) -> Arra
 
 
 def column_weights(lexicon: Lexicon, examples: TaggedCorpus, penalty: str) -> Array:
-    """Return the weight of each (input, tag) pair's column in the nuclear norm of H W.
+    """Return a weight for each (input, tag) pair, to scale its Hankel column in the norm penalty.
 
-    This diagonal of W is a power of each pair's frequency, scaled to geometric mean 1. It is all
-    ones unless the penalty is "weighted".
+    The weights are a power of the pairs' frequencies in `examples`, scaled to geometric mean 1.
+    They are all 1 unless `penalty` is "weighted".
     """
     counts = np.maximum(np.bincount(examples.pairs, minlength=lexicon.pairs), 1)
     logs = np.log(counts) * (_WEIGHT_POWER if penalty == "weighted" else 0)

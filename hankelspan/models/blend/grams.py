@@ -116,10 +116,11 @@ class NgramTree:
     def observe(
         self, text: Array, positions: Array, features: Array, priors: Array, probabilities: Array
     ) -> Array:
-        """Evaluate the count experts after each `text[positions[i]]`, into row i of three arrays.
+        """Evaluate the n-gram predictors (experts) after each `text[positions[i]]`.
 
-        `features` takes the gate's features, `priors` each expert's prior weight, and
-        `probabilities` each expert's probability of the outcome that came. The positions ascend.
+        Row i of three arrays is filled: `features` with count statistics for the gate that mixes
+        the experts, `priors` with each expert's prior weight, and `probabilities` with its
+        probability of the actual next symbol. The positions ascend.
 
         Returns the contexts: `nodes[n, i]` is the node of the n symbols that end there, or -1.
         """
@@ -148,7 +149,11 @@ class NgramTree:
 
     @cached_property
     def _unconditional(self) -> Array:
-        """Four next-symbol distributions, as rows: three for an empty context, then the uniform."""
+        """The four next-symbol distributions that use no context, as rows.
+
+        They go by discounted counts, by discounted continuation counts, uniformly over the outcomes
+        seen, and uniformly over all outcomes.
+        """
         rows = np.zeros((EXPERTS + 1, self.alphabet - 1))
         empty = np.zeros((1, EXPERTS), np.int32)
         add_count_distributions(empty, np.eye(EXPERTS), self.tree, 0, rows[:-1])
@@ -232,7 +237,10 @@ def _continuation_counts(symbols: Array, firsts: Array, counts: Array, levels: A
 
 @inline_kernel
 def _followers(tree: Array, node: int) -> tuple[int, int]:
-    """Return the range of a node's children, without the start mark, which is ε's last child."""
+    """Return the range [first, last) of a node's children in `tree`.
+
+    The root's last child is the start mark, which follows nothing and is left out.
+    """
     row = np.uint64(node)
     return np.int64(tree[row, _FIRST]), np.int64(tree[row + np.uint64(1), _FIRST]) - (node == 0)  # type: ignore[return-value]
 
@@ -304,11 +312,12 @@ def observe_counts(
     priors: Array,
     probabilities: Array,
 ) -> None:
-    """Evaluate the count experts at each `positions[i]`, into row i of the last three arrays.
+    """Fill row i of the last three arrays from the n-gram counts at `positions[i]` of a text.
 
-    `nodes` and `hits` are the result of `find_contexts`. For each length of context, `features`
-    takes four statistics of its counts, `priors` the three experts' Kneser-Ney weights, and
-    `probabilities` their probabilities of the outcome that came. The uniform expert comes last.
+    `nodes` and `hits`, from `find_contexts`, locate the contexts in `tree`. Each length of context
+    has three next-symbol predictors (experts). `features` takes four statistics of its counts,
+    `priors` the experts' Kneser-Ney weights, and `probabilities` their probabilities of the actual
+    next symbol. A last expert is uniform over the `start_mark` - 1 outcomes.
 
     The arrays must come filled with the values for a missing context. The loop goes from the
     longest context down, and `backoff` is the prior mass that the longer ones left.
@@ -356,11 +365,11 @@ def observe_counts(
 def add_count_distributions(
     nodes: Array, weights: Array, tree: Array, shortest: int, rows: Array
 ) -> None:
-    """Add to `rows[i]` the count experts' distributions, each times its entry of `weights[i]`.
+    """Add to `rows[i]` a mixture of n-gram next-symbol distributions, weighted by `weights[i]`.
 
-    `nodes[n, i]` is the node in `tree` of the context of n symbols, or -1. Contexts of fewer than
-    `shortest` symbols are left out. Each expert is linear in a follower's count and continuation
-    count, so one pass adds all three.
+    `nodes[n, i]` is the node in `tree` of the context of n symbols, or -1. Each context of at least
+    `shortest` symbols gives three distributions: by counts, by continuation counts, and uniform
+    over its followers. All are linear in those counts, so one pass adds the three.
     """
     for i in range(len(rows)):
         for n in range(shortest, len(nodes)):

@@ -100,9 +100,9 @@ class GibbsChain:
             self._sweep(fresh=False)
 
     def average(self, sweeps: int, max_priors: Array = SPARSE_PRIORS) -> StateCounts:
-        """Run `sweeps` more sweeps, and return their mean counts.
+        """Run `sweeps` more Gibbs sweeps, and return the mean emission and transition counts.
 
-        Every 20 sweeps, the priors are fitted to the counts, up to `max_priors`.
+        Every 20 sweeps, the Dirichlet priors are refitted to the counts, capped at `max_priors`.
         """
         emits, moves = np.zeros(self.counts.emits.shape), np.zeros(self.counts.moves.shape)
         for sweep in range(sweeps):
@@ -259,11 +259,12 @@ def _sample_backward(
 def _sweep(
     chain: _ChainState, lattice: _Lattice, priors: Array, emission_priors: Array, fresh: bool
 ) -> None:
-    """Resample all of `chain.path` in place, a block of up to `_MAX_BLOCK` positions at a time.
+    """Resample the hidden state at every position of `chain.path`, in place, block by block.
 
-    A block's counts are removed, its states are drawn given the rest, and its new counts are added.
-    If `fresh`, the counts are not those of the path, and stay fixed. `lattice` is working space,
-    and the priors are as in `_filter_forward`.
+    A block has up to `_MAX_BLOCK` positions. Its counts are removed, its states are drawn given the
+    rest, and its new counts are added. If `fresh`, there is no path yet and the counts stay fixed.
+    `lattice` is working space. `priors` are the Dirichlet concentrations, and `emission_priors`
+    each outcome's pseudo-count.
     """
     start = _ONE
     while start < len(chain.text):
