@@ -51,7 +51,7 @@ class Watcher:
         on_workers: Callable[[Workers], None],
         site: StoreLocation | None,
     ) -> None:
-        """Make this watcher `pool.poll` and `pool.diagnose`, for the workers of `client`.
+        """Watch the workers of `client`, by setting the `poll` and `diagnose` hooks of `pool`.
 
         `on_workers` gets the current workers at each poll. Unless `site` is None, each new worker's
         software and access to that store are checked.
@@ -87,7 +87,10 @@ class Watcher:
                 future.release()
 
     def diagnose(self) -> None:
-        """Wait up to `ANSWER_SECONDS` for pending worker checks, and raise the first failure."""
+        """Raise a `RunError` if a worker has the wrong software or cannot reach the store.
+
+        It waits up to `ANSWER_SECONDS` for the background checks that are still running.
+        """
         self._refresh_workers()
         deadline = time.monotonic() + ANSWER_SECONDS
         while self._checks and not self._errors:
@@ -96,7 +99,7 @@ class Watcher:
             raise self._errors[0]
 
     def _refresh_workers(self) -> Workers:
-        """Return the current workers, and start a background check of any new ones."""
+        """Return the workers, and start checking new ones' versions and access to the store."""
         workers = list_workers(self._client)
         if self._site and (new := sorted(workers.keys() - self._known_workers)):
             self._known_workers.update(new)
@@ -107,7 +110,10 @@ class Watcher:
         return workers
 
     def _record_check(self, site: StoreLocation, addresses: list[str]) -> None:
-        """Check the given workers, and keep any failure for `poll` or `diagnose` to raise."""
+        """Check the software of the workers at `addresses`, and their access to the store `site`.
+
+        A failure is saved for `poll` or `diagnose` to raise.
+        """
         try:
             _check_workers(self._client, site, addresses)
         except RunError as error:

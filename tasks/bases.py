@@ -36,10 +36,11 @@ class MarkedBasis:
 def mark_basis(work: Work, basis: Source, catalogue: str, statistic: str) -> MarkedBasis:
     """Read a user's JSON basis, and return its Hankel rows and columns with boundary marks added.
 
-    Each prefix gets the start mark before it, and each suffix the end mark after it. The unmarked
-    string is kept too, unless `statistic` is anchored at that end. The empty string and one more
-    row and column are added, for the states outside the marks. Strings with a symbol that the
-    corpus `catalogue` lacks are dropped and counted; `InputError` is raised if that empties a side.
+    Each prefix gets a start-of-sequence symbol before it, and each suffix an end symbol after it.
+    The unmarked string is kept too, unless `statistic` counts only strings at that boundary. The
+    empty string and one more row and column are added, for the states before the start and after
+    the end. Strings with a symbol that the corpus `catalogue` lacks are dropped and counted;
+    `InputError` is raised if no prefix or no suffix is left.
     """
     codes = numbering(load_catalogue(work, catalogue).alphabet)
     end, start = (len(codes) + 1,), (len(codes) + 2,)

@@ -46,10 +46,11 @@ def unite_trigrams(work: Work, parts: list[str]) -> Trigrams:
 def try_candidates(
     work: Work, design: Design, factors: str, counts: list[int], trigrams: str, held: str
 ) -> ScoredCandidates:
-    """Build, tune and score on `held` a model from `factors` for each number of states in `counts`.
+    """Return a tuned and scored candidate model for each number of states in `counts`.
 
-    The numbers are capped at the factors' rank. `design` gives the kind of model, and `trigrams`
-    the unigram distribution that smooths it.
+    Each is built from the Hankel SVD in the checkpoint `factors`, whose rank caps the numbers, and
+    is scored on the held-out corpus `held`. `design` gives the kind of model, and `trigrams` the
+    unigram distribution that smooths it.
     """
     factored = work.load(Factors, factors)
     unigram = work.load(Trigrams, trigrams).unigram
@@ -60,7 +61,10 @@ def try_candidates(
 
 
 def try_baselines(work: Work, trigrams: str, held: str) -> ScoredCandidates:
-    """Score the n-gram model of each order on `held`."""
+    """Return a candidate for each n-gram order, scored on the held-out corpus `held`.
+
+    `trigrams` names the checkpoint of the counts from which the models are built.
+    """
     counts = work.load(Trigrams, trigrams)
     text = load_corpus(work, held).text
     models = [NgramBaseline(counts, order) for order in ORDERS.values()]
@@ -73,7 +77,11 @@ def try_baselines(work: Work, trigrams: str, held: str) -> ScoredCandidates:
 def build_predictor(
     work: Work, design: Design, factors: str, chosen: Candidate, trigrams: str
 ) -> Predictor:
-    """Build the `chosen` candidate's predictor from a design's factors."""
+    """Build and return a next-symbol predictor from the Hankel SVD in the checkpoint `factors`.
+
+    `design` gives the kind of model, and `chosen` its number of states and tuned settings. The
+    counts in the checkpoint `trigrams` give the unigram distribution that smooths it.
+    """
     unigram = work.load(Trigrams, trigrams).unigram
     return design.model.build(design, work.load(Factors, factors), chosen, unigram)
 
@@ -90,12 +98,14 @@ def finish_model(
     held: str | None,
     baseline: Candidate | None,
 ) -> Learned:
-    """Assemble the final model, with its candidates and its assessment on held-out data.
+    """Return the final `Learned` model, with the `candidates` tried and its held-out assessment.
 
-    The predictor is the n-gram baseline if that was `chosen`, or else the `refined` one, or else is
-    built from `factors`. For a blend, `factors` holds the whole blend. Where the baseline is
-    chosen, `design` is the runner-up's, and gives only the statistic and the singular values. There
-    is an assessment only if `held` and `baseline` are given and `chosen` has a score.
+    The string arguments name checkpoints. The predictor is the n-gram baseline if that was
+    `chosen`, or else the `refined` one, or else is built from the Hankel SVD `factors` (for a
+    blend, the whole blend). `design` gives the kind of model and the statistic counted; if the
+    baseline is chosen, it is the runner-up's, and gives only the statistic and singular values.
+    There is an assessment only if the held-out corpus `held` and `baseline` are given and `chosen`
+    has a score.
     """
     corpus = load_catalogue(work, catalogue)
     predictor: Predictor | None = None

@@ -73,9 +73,10 @@ class DataLayout(NamedTuple):
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any], tagged: bool = False) -> "DataLayout":
-        """Take the layout from a call's keywords, and ignore the others.
+        """Return the reading options, `padding` and `lengths` in `keywords`, as a `DataLayout`.
 
-        `tagged` says that the data is a tagger's, whose symbols are (input, tag) pairs.
+        Other keywords are ignored. `tagged` says that the symbols are a tagger's (input, tag)
+        pairs.
         """
         reading = from_keywords(Reading, keywords, tagged=tagged)
         return cls(reading, keywords.get("padding"), keywords.get("lengths"))

@@ -163,12 +163,18 @@ class MarkovChain:
         return sorted(edges, key=lambda edge: -round(edge.traffic, 9))
 
     def _end_edge(self, state: int, rate: Array) -> Edge:
-        """Return the edge from `state` to `END`; its traffic is its weight times `rate[state]`."""
+        """Return the diagram's edge for ending a sequence in `state`, whose target is `END`.
+
+        Its traffic, which measures how much it is used, is its weight times `rate[state]`.
+        """
         return Edge(state, None, END, self.end[state], self.end[state] * rate[state])
 
 
 def max_states(threshold: float) -> float:
-    """Return how many states a diagram may have at this threshold; infinity at 0."""
+    """Return how many states a diagram may show, given the edge-weight cutoff `threshold`.
+
+    A threshold below the default allows more states, and 0 gives infinity.
+    """
     return _PAGE_STATES * _pages(threshold)
 
 
@@ -192,7 +198,7 @@ def _main_paths(edges: list[Edge], threshold: float) -> list[Edge]:
     waiting: list[int] = []
 
     def follow(state: int) -> None:
-        """Show `state` and the path of busiest edges from it, and queue their other edges."""
+        """Add `state` and the path of most used edges from it to the diagram; queue side edges."""
         while state not in shown:
             shown.add(state)
             for rank in outgoing[state]:

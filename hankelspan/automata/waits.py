@@ -51,9 +51,10 @@ class EdgeWaits:
 
 @kernel
 def _sweep(text: Array, initial: Array, steps: Array) -> Array:
-    """Return the normalised state vector after each entry of a `Corpus.text`.
+    """Run the forward recursion over `text`; return the normalised state vector after each entry.
 
-    It is `initial` at each zero, and symbol s multiplies it by `steps[s - 1]`.
+    `text` holds sequences of symbol numbers, separated by zeros. A zero resets the vector to
+    `initial`, and symbol s multiplies it by the matrix `steps[s - 1]`.
     """
     vectors = np.full((len(text), len(initial)), _FLOOR)
     for i in range(len(text)):

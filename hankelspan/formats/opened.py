@@ -63,7 +63,10 @@ def bare_lines(lines: Iterable[str], keep_blank: bool) -> Iterator[str]:
 
 
 def _path_of(stream: Any, encoding: str) -> Path | None:
-    """Return an open file's path if reading it in `encoding` gives the unread text; else None."""
+    """Return the path of the open file `stream`, or None if reopening it could give other text.
+
+    The stream must be a regular file, still at its start, and strictly decoded as `encoding`.
+    """
     with suppress(OSError, AttributeError, TypeError, ValueError):
         path = Path(stream.name)
         alike = codecs.lookup(stream.encoding).name == encoding and stream.errors == "strict"

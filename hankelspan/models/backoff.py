@@ -30,9 +30,10 @@ _L2_PENALTY = 0.25  # pulls the weights' logarithms towards their defaults
 def default_weights(orders: int) -> Array:
     """Return the initial back-off smoothing parameters, of shape (orders, 2 BINS + 2).
 
-    An n-gram order's row holds w, the share kept of each bin of a weight, and then θ, ν and β,
-    which set the back-off mass. This w undoes the damping of the counts, and discounts about 0.8 of
-    a count.
+    An n-gram order's row holds the share kept of each magnitude bin of a next-symbol weight. Then
+    come the coefficients of the back-off mass: one for each bin's sum, one for the negative
+    weights, and a constant. The shares undo the power `DAMPING` to which counts were raised, and
+    discount about 0.8 of a count.
     """
     kept = [0.02, 0.05, 0.2, 0.5, *(np.diff(_COUNTS) / np.diff(_COUNTS**DAMPING))]
     backed_off = np.exp([0, 0, 0, *[-2] * (BINS - 3), -1, 0])
@@ -54,11 +55,12 @@ def tiny_corpus_weights(orders: int) -> Array:
 
 
 def backoff_probabilities(evidence: Array, weights: Array, outcomes: int) -> Array:
-    """Return the back-off probability of the symbol that came at each position.
+    """Return the probability of the symbol observed at each position, smoothed by n-gram back-off.
 
-    `evidence[position, order]` holds `bin_sums` of that symbol's weight, without the negative mass,
-    and then `bin_sums` of all the context's weights. It is zero where the position has no context
-    of that order. `weights` are the smoothing parameters.
+    `evidence[position, order]` holds that symbol's weight split into magnitude bins, and then the
+    `bin_sums` of all the context's weights, which end with their negative mass. It is zero where
+    the position has no context of that order. `weights` are the smoothing parameters, and
+    `outcomes` is the number of symbols plus one for the end.
     """
     return _back_off(evidence, weights, outcomes, np.empty((0, 0)))
 
@@ -162,11 +164,11 @@ def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -
 
 @simd_kernel
 def bin_sums(weights: Array) -> Array:
-    """Cut next-symbol weights into bins at `KNOTS`, and sum each bin over each row.
+    """Split each next-symbol weight among bins of magnitude; return each row's total in each bin.
 
-    A row of the result holds those sums S, and then the size N of the row's negative weights. Bin m
-    holds the part of a weight between knots m and m + 1, so a weight's bins add up to it, and any
-    piecewise linear discount is linear in them.
+    `weights` has a row for each context. Bin m holds the part of a weight between `KNOTS[m]` and
+    `KNOTS[m + 1]`, so a weight's bins add up to it, and any piecewise linear discount is linear in
+    them. An extra last column holds the absolute sum of the row's negative weights.
     """
     sums = np.zeros((len(weights), BINS + 1))
     for i in range(len(weights)):

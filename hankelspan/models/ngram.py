@@ -156,11 +156,14 @@ class NgramBaseline(Predictor):
             yield self._distributions_after(chosen[first : first + size])
 
     def begin(self, count: int) -> Array:
-        """Return the memory of `count` new sequences: for each, a packed context of two zeros."""
+        """Return the initial state of `count` sequences: a 0 each, which means an empty context."""
         return np.zeros(count, np.int64)
 
     def advance(self, memory: Array, symbols: Array) -> tuple[Array, Array]:
-        """Shift a symbol into each packed context; return the contexts and next distributions."""
+        """Feed a symbol to each sequence; return their new memory and next-symbol distributions.
+
+        `memory` has an integer for each sequence, which packs its last two symbols.
+        """
         memory = (memory & _MASK) << _BITS | symbols
         return memory, self._distributions_after(memory)
 
@@ -304,10 +307,10 @@ def _sum_by_key(keys: Array, counts: Array) -> tuple[Array, Array]:
 
 @kernel
 def _walk(levels: tuple[Array, ...], memory: Array, walk: Walk) -> None:
-    """Advance the context through `walk.symbols` in place, sampling each next one if asked.
+    """Feed `walk.symbols[0]` to the n-gram model, then sample further symbols into `walk.symbols`.
 
-    This is the compiled loop of `Predictor.walk`. `levels` is `NgramBaseline._stacked`, and
-    `memory[0]` packs the last two symbols.
+    One is drawn for each of `walk.uniforms`, until the sequence ends. `levels` holds the model's
+    tables (`NgramBaseline._stacked`). `memory[0]` packs the last two symbols, and is updated.
     """
     edges, known, backoff, starts, followers, discounted = levels
     row = walk.row

@@ -45,7 +45,7 @@ class StoredCorpus:
 
     @classmethod
     def made_by(cls, run: Run, task: Task) -> StoredCorpus:
-        """Compute a task that gives a catalogue, and return its corpus."""
+        """Run `task`, which saves a corpus's alphabet and list of shards; return that corpus."""
         run.compute(task)
         return cls(task.name, run.store.checkpoints.load_lazily(Catalogue, task.name))
 
@@ -214,11 +214,11 @@ def _batch_reads(
 
 
 def _file_reads(run: Run, sources: list[Source], options: Reading, version: int) -> Iterator[Task]:
-    """Yield the tasks that read files: several for a large file of lines, one for small ones.
+    """Yield tasks that parse `sources` with `options`, and save the sequences in the store.
 
-    Large compressed files are unpacked first, by tasks that are run here. A task is named by the
-    bytes that it reads, not by their path, and by `version`, that of the reader that began the
-    store.
+    A large file of lines gets several tasks, and small files share one. Large compressed files are
+    unpacked first, by tasks that are run here. A task is named by the bytes that it reads, not by
+    their path, and by `version`, the version of the reader that created the store.
     """
     task_bytes = _task_bytes(sources) if version > 1 else reading.SHARD  # as the store began
     groups = _group_small_files(sources, task_bytes)

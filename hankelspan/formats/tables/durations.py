@@ -66,9 +66,10 @@ def choose_timer(
 ) -> Timer:
     """Return a `Timer`: which time column gives an event log's durations, and how to read it.
 
-    It is the column that sorts the events in `order`; or else the one used in training the model;
-    or else the first that moves within cases, and only forward. With none, or ambiguous dates, the
-    timer has no clock. For each column, `spellings` has its date orders and `steps` how it moves.
+    It is the column that `order` sorts the events by; or else the one used in training the model;
+    or else the first whose times change within cases, and only forward. With none, or ambiguous
+    dates, the timer gives no times. For each time column, `spellings` says whether its dates are
+    day-first or month-first, and `steps` whether they rise or fall from row to row.
     """
     index = order.clock if order.clock is not None else known_index(layout)
     rising = (i for i, each in enumerate(steps) if any(each.forward) and not all(each.backward))

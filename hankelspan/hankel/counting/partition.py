@@ -25,11 +25,11 @@ class Branch:
 
     @classmethod
     def joined(cls, branches: Sequence[Branch]) -> Branch:
-        """Return the branch that consecutive branches make up."""
+        """Merge the consecutive key ranges `branches`, and return the one range that they cover."""
         return cls(branches[0].low, branches[-1].high)
 
     def cut(self, bounds: Sequence[int]) -> list[Branch]:
-        """Split the branch at ascending `bounds` into consecutive branches."""
+        """Split this key range at the ascending keys `bounds`; return the consecutive ranges."""
         return [Branch(low, high) for low, high in pairwise([self.low, *bounds, self.high])]
 
     def shared_rows(self, symbols: int) -> Strings:

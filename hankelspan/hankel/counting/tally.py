@@ -31,7 +31,10 @@ def pieces_for(hankel: HankelSpec, alphabet: int, size: int, longest: int) -> in
 
 
 def is_packed(hankel: HankelSpec, symbols: int) -> bool:
-    """Whether the matrix counts substrings, and each of its windows fits in one key."""
+    """Return whether `hankel` counts substrings that are short enough to pack into one integer.
+
+    `symbols` is the size of the alphabet.
+    """
     return hankel.statistic == "substring" and hankel.max_length <= Packing(symbols).width
 
 
@@ -47,11 +50,12 @@ def tally(
     pieces: int = 1,
     weights: Array | None = None,
 ) -> WindowTable:
-    """Return the table of a corpus's distinct windows and their counts, for the statistic `hankel`.
+    """Count a corpus's windows, and return a table of the distinct ones with their counts.
 
-    The windows' start positions are divided into `pieces` equal shares, and only share `piece` is
-    counted. A window may reach into the next share, so a long sequence needs no overlap. `weights`
-    say how often each sequence counts.
+    A window is the longest substring that the statistic `hankel` counts from one position. The
+    positions are divided into `pieces` equal shares, and only share `piece` is counted. A window
+    may reach into the next share, so a long sequence needs no overlap. `weights` say how often each
+    sequence counts.
     """
     origins = anchored_origins(corpus, hankel)
     first, last = piece_of(len(corpus.text) - 1 if origins is None else len(origins), piece, pieces)
@@ -72,11 +76,11 @@ def tally(
 
 
 def anchored_origins(corpus: Corpus, hankel: HankelSpec) -> Array | None:
-    """Return the positions in `corpus.text` where the statistic's windows begin.
+    """Return the positions in `corpus.text` where the strings that `hankel` counts begin.
 
     They are the sequences' starts, or for suffixes the positions within `max_length` of an end.
-    Whole strings that are longer than that are left out. For substrings it returns None, since
-    every position but the first begins a window.
+    Whole strings that are longer than that are left out. For substrings it returns None, since they
+    begin at every position but the first.
     """
     if hankel.at_start:
         keep = corpus.lengths <= (hankel.max_length if hankel.at_end else UNLIMITED)

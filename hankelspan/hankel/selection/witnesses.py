@@ -97,11 +97,11 @@ def find_witnesses(trie: Trie) -> Pivots:
 
 
 def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple[int, int, Pivots]:
-    """Return H's number of rows, number of non-zeros and candidate pivots in one key range.
+    """Return (row count, non-zero count, candidate pivots) of one part of the Hankel matrix.
 
-    `table` holds the windows of `branch`, and the candidates are those of `find_witnesses`.
-
-    For substrings that their codes identify, these are read off the sorted windows, with no trie.
+    The part is the key range `branch`, whose counted substrings are in `table`. The candidates are
+    (row, column) pairs of strings, as from `find_witnesses`. If the substrings are short enough for
+    exact integer codes, all three are read off the sorted table, with no trie.
     """
     is_whole = hankel.statistic == "substring" and hankel.side >= hankel.max_length
     if not (is_whole and table.work and table.longest <= exact_length(table.symbols)):
@@ -142,13 +142,12 @@ def first_for_each_column(pivots: Pivots) -> Pivots:
 
 
 def settle(hankel: HankelSpec, parts: Sequence[Witnesses], bucket: int) -> Pivots:
-    """Return the candidate pivots (witnesses) of one hash bucket that are provably independent.
+    """Return the candidate Hankel pivots in one hash bucket that are provably linearly independent.
 
-    `parts` are the candidates from different branches. One pivot is kept for each column.
-
-    A witness is proved if every prefix of its column has a witness too. `bucket` counts from 1, and
-    the pivots of bucket 0 are returned with those of bucket 1. If an occurrence has to end its
-    sequence, a witness has a single entry, so every one is a pivot.
+    `parts` hold the candidates, (row, column) pairs of strings, from different key ranges. One is
+    kept for each column, provided that every prefix of that column has a candidate too. If `hankel`
+    counts only strings that end a sequence, a candidate's row has a single entry, so that condition
+    is dropped. `bucket` counts from 1, and bucket 0's pivots are returned with bucket 1's.
     """
     witnesses = Pivots.concatenate([part.bucket(b) for b in (0, bucket) for part in parts])
     columns = StringSet(witnesses.columns)
@@ -176,15 +175,16 @@ def _single_paths(
     codes: Array,
     sizes: Array,
 ) -> int:
-    """Find the rows of H whose entries lie on one path, from sorted windows; return how many.
+    """Write candidate pivots of the Hankel matrix to `codes` and `sizes`; return how many.
 
-    The first arguments are a `WindowTable`'s arrays and its `shared_and_lengths`, and `powers` are
-    those of the base of `Strings` codes. The rows' codes and lengths are written to `codes[0]` and
-    `sizes[0]`, and their paths' to `codes[1]` and `sizes[1]`.
+    The input is the sorted counted substrings, packed at `bits` a symbol in `keys`, `tails` and
+    `ends`, with their `lengths` and the prefix length `shared` with the one before. A pivot's row
+    is a prefix of just one substring that no other extends, and its column is the rest of it. Index
+    0 of the outputs gets the rows' lengths and integer codes, whose place values are `powers`, and
+    index 1 the columns'.
 
-    Such a row is a prefix of just one of the windows that no other extends. The prefixes of up to
-    `first` symbols of the first window, and `last` of the last, are not complete in this branch,
-    and are skipped. So are most rows whose path was already written, which `recent` remembers.
+    Prefixes of up to `first` symbols of the first substring, and `last` of the last, are skipped,
+    since other key ranges share them. So are most rows whose column was already written.
     """
     width = 63 // bits
     recent, prefixes = np.zeros(_RECENT, np.uint64), np.zeros(len(powers), np.uint64)

@@ -117,11 +117,12 @@ def _advance(
     symbols: Array,
     values: Array,
 ) -> Array:
-    """Score a batch of events, updating their cases in place; return their n-gram context nodes.
+    """Score a batch of events for anomalies; return the n-gram trie node of each one's context.
 
-    `values[i]` gets the highest anomaly scores so far in event i's case; on entry, its last column
-    holds the event's lateness. The other arguments are fields of a `KneserNey` (four), a `Balances`
-    (two), a `Monitor`'s state (four) and `Arrivals` (three).
+    Event i is `symbols[i]` at `positions[i]` of the case (sequence) `slots[i]`. `values[i]` gets
+    that case's highest scores so far; on entry, its last column holds the event's lateness. The
+    cases' state, `nodes` to `highest`, is updated in place. `firsts` to `floor` are a `KneserNey`
+    n-gram model, and `columns` and `table` a `Balances` model of symbol counts.
     """
     contexts = np.zeros(len(slots), np.int32)
     after = np.empty(nodes.shape[1], np.int32)

@@ -249,7 +249,8 @@ def _sum_pairs(children: Array, length: int, lefts: Array, rights: Array, sums: 
 def _store(parents: Array, block: Array, peaks: Array, inside: Array, scales: Array) -> None:
     """Copy column i of `parents`, the inside vector of the substring `block[i]`, to `inside`.
 
-    Each is scaled to sum to 1. `scales` gets the logarithm of its sum, plus its entry of `peaks`.
+    Each is scaled to sum to 1. `scales` gets the logarithm of the whole factor removed: that of the
+    sum, plus `peaks[i]`, the log-scale that the column already had.
     """
     for lane in range(len(block)):
         node, total = block[lane], np.float32(_TINY)
@@ -266,7 +267,8 @@ def _load_outside(
 ) -> None:
     """Copy the outside vectors of the substrings `block` into the columns of `parents`.
 
-    This undoes the scaling of `_store`. Unused columns get zeros.
+    Column i is multiplied by exp(`peaks[i]` - `scales[block[i]]`), which undoes the normalisation
+    of that substring's inside vector. Unused columns get zeros.
     """
     for lane in range(parents.shape[1]):
         node = block[min(lane, len(block) - 1)]
@@ -285,10 +287,11 @@ def _accumulate(total: Array, part: Array) -> None:
 
 @bare_kernel
 def _push(by_pair: Array, children: Array, lefts: Array, rights: Array, pushed: Array) -> None:
-    """Fill `pushed` with the outside weights of the left (0) and right (1) part of one split.
+    """Pass outside weights down to the two parts of a split substring, writing them to `pushed`.
 
-    `by_pair[p]` is the outside weight of the children `lefts[p]` `rights[p]`, and `children` holds
-    both parts' inside vectors. The last axis of each array runs over a block of substrings.
+    `pushed[0]` is for the left part and `pushed[1]` for the right; `children` holds their inside
+    vectors. `by_pair[p]` is the outside weight of the pair of child nonterminals (`lefts[p]`,
+    `rights[p]`). The last axis of these weight arrays runs over a batch of substrings.
     """
     pairs, width = by_pair.shape
     for a in range(pushed.shape[1]):
@@ -316,8 +319,9 @@ def _scatter(
 ) -> None:
     """Add the outside weights in `pushed` to the rows of `outside` for both parts of one split.
 
-    `block` lists substrings of one `length`, each cut after `split` symbols. `weights` has each
-    split's scale, from `_gather`; a split of weight 0 is skipped.
+    `block` lists substrings of one `length`, each cut after `split` symbols. `positions` gives
+    their starts, and `nodes[length, start]` a substring's row. `weights[split]` scales the left
+    parts; a split of weight 0 is skipped.
     """
     for lane in range(len(block)):
         start, weight = positions[block[lane]], weights[split, lane]

@@ -135,7 +135,11 @@ def _pack(fit: Fit) -> Array:
 
 
 def _unpack(weights: Array, shape: tuple[int, ...]) -> Fit:
-    """Undo `_pack`, for matrices of the `shape` symbols × states × states."""
+    """Return the `Fit` (an automaton and an output offset) stored in the flat vector `weights`.
+
+    The vector holds the initial vector, the matrices of `shape` symbols × states × states, the
+    final vector and the offset, as `_pack` wrote them.
+    """
     n = shape[-1]
     operators = Operators(weights[:n], weights[n : -n - 1].reshape(shape), weights[-n - 1 : -1])
     return Fit(operators, float(weights[-1]))

@@ -127,9 +127,10 @@ def context_rows(
 ) -> int:
     """Write to `rows` the indices of the features on one side of position t; return how many.
 
-    `pair` numbers the (input, tag) pair at t. The features are the empty context, the tag, the
-    pair, and each node of the trie (`first`, `labels`) reached by reading the inputs `x` leftwards
-    (`direction` -1) or rightwards (1). The previous pair's feature is not included.
+    `pair` numbers the (input, tag) pair at t, and `tag_of[pair]` is its tag, one of `tags` in all.
+    The features are the empty context, the tag, the pair, and each node of the trie (`first`,
+    `labels`) reached by reading the inputs `x` leftwards (`direction` -1) or rightwards (1). The
+    previous pair's feature is not included.
     """
     rows[0] = 0
     rows[1] = 1 + tag_of[pair]

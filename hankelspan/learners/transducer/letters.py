@@ -68,7 +68,7 @@ class Letters:
         return letter in self._numbers
 
     def encode(self, letters: Iterable[str]) -> list[int]:
-        """Return the numbers of `letters`, followed by END."""
+        """Return the integer code of each letter, followed by `END`, which ends an input."""
         return [*(self._numbers.get(letter, self.unseen) for letter in letters), END]
 
     def substitutes(self, letter: str) -> list[str]:

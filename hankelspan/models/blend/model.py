@@ -91,7 +91,7 @@ class Blend(Predictor):
 
     @property
     def reach(self) -> int:
-        """How many symbols the cache and count experts look back."""
+        """How many past symbols the blend's cache and n-gram count models use to predict."""
         return max(REACH, self.experts.grams.length)
 
     def probabilities(self, text: Array) -> Array:
@@ -121,7 +121,7 @@ class Blend(Predictor):
             )
 
     def likeliest(self, text: Array) -> Array:
-        """Return the index of the likeliest outcome at each position.
+        """Return the index of the likeliest symbol (or end) after each entry of `text[:-1]`.
 
         Unless an automaton is mixed in, most of each distribution is never computed.
         """
@@ -138,9 +138,10 @@ class Blend(Predictor):
         )
 
     def begin(self, count: int) -> Array:
-        """Return the initial memory of `count` sequences, a row each.
+        """Return the model's state before any symbol, as a row for each of `count` sequences.
 
-        A row holds a 0, the last `reach` symbols (all 0 so far), and then any automaton's state.
+        A row holds a 0, the last `reach` symbols (all 0 so far), and the mixed-in automaton's
+        state, if any.
         """
         states = [self.automaton.begin(count)] if self.automaton else []
         return np.column_stack([np.zeros((count, self.reach + 1)), *states])
@@ -191,19 +192,20 @@ class Blend(Predictor):
 
     @cached_property
     def _arrays(self) -> BlendArrays:
-        """The experts and the gate, in the form that `_walk` takes."""
+        """The component models and the gate that weights them, as arrays for `_walk`."""
         return BlendArrays.of(self.experts, self.gate)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
-        """Return the automaton that is mixed in, without the experts, or raise `InputError`."""
+        """Return the blend's automaton component alone, or raise `InputError` if it has none."""
         if self.automaton is None:
             return super().to_automaton(alphabet)
         return self.automaton.to_automaton(alphabet)
 
     def leading(self, count: int) -> tuple[Array, Array]:
-        """Return up to `count` states to plot, and the (symbols, from, to) weights among them.
+        """Return the indices of up to `count` states to plot, and their transition weights.
 
-        They are the heaviest states of the low-rank expert of bigrams, if there is one.
+        The weights are indexed by [symbol, from, to]. The states are the heaviest of the blend's
+        low-rank bigram model, if it has one.
         """
         if not self.experts.parts:
             return super().leading(count)
@@ -211,7 +213,10 @@ class Blend(Predictor):
         return np.arange(transitions.shape[1]), transitions
 
     def _distributions(self, text: Array, positions: Array) -> Iterator[Array]:
-        """Yield blocks of the experts' mixed distributions at `positions`, with no automaton."""
+        """Yield next-symbol distributions in blocks, a row for each of `positions` in `text`.
+
+        They mix the component models (experts), and leave out the blend's optional automaton.
+        """
         for batch in _batches(positions, self._batch_rows):
             observation = self.experts.observe(text, batch)
             yield self.experts.mix(observation, self.gate.shares(observation.evidence))

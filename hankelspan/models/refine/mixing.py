@@ -67,11 +67,12 @@ def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
 def choices(
     ladders: Sequence[Sequence[Rung]], fit: DistinctSequences, held: DistinctSequences, single: bool
 ) -> Iterator[MixtureChoice]:
-    """Yield candidates for the refined model, best first, as indices into `ladders` with weights.
+    """Yield candidate models, best first, each as (ladder, rung) indices with mixture weights.
 
-    A ladder holds one sampling chain's automata, largest first. A mixture of each ladder's largest
-    and best is fitted on `held`. First come the single automata that are not measurably worse than
-    it, fewest states first. Last comes the mixture itself or, with `single`, its best member.
+    A ladder holds one sampling chain's automata (rungs), largest first. Each ladder's largest and
+    best automata are mixed, with weights fitted on the held-out sequences `held`. First come the
+    single automata that are not measurably worse than this mixture, fewest states first. Last comes
+    the mixture itself or, with `single`, its best member.
 
     An automaton is compared with the mixture on both parts of the corpus. `held` is fair, but
     noisy. The training part `fit` steadies the verdict and, if large, shows finer losses too.
