@@ -43,7 +43,7 @@ def perform(run: Run) -> Outcome:
 
 
 def require_reducers(options: BasisOptions) -> None:
-    """Refuse options whose reducer needs a library that is not installed."""
+    """Raise an error if the chosen row-reduction algorithm needs a library that is missing."""
     for reducer in {options.reducer, options.method} & set(REDUCERS):
         Reducer.named(reducer).require()
 

@@ -144,7 +144,7 @@ class Manifest:
 
     @property
     def adding(self) -> bool:
-        """Whether this run is an `add` that has not yet superseded the previous run."""
+        """Whether this run adds data to an earlier run (`add`), and has yet to replace it."""
         return self.previous is not None and self.job.sources[-1].batch > 0
 
 

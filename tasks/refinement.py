@@ -75,11 +75,12 @@ def mix_chains(
     untried: Candidate,
     rival: Candidate,
 ) -> Mixture:
-    """Return the smallest automaton or mixture from the Gibbs `chains` that `rival` does not beat.
+    """Choose the smallest automaton, or mixture of automata, from the Gibbs `chains`' results.
 
-    `fit` and `held` name the training and held-out corpora. The result's score on `held` is in a
-    copy of the candidate `untried`. If `rival` beats every choice, the last is returned with `kept`
-    false. With `single`, no mixture is considered.
+    It must not lose on held-out data to `rival`, the model that it would replace; if all do, the
+    last is returned with `kept` false. `fit` and `held` name the training and held-out corpora. The
+    result lists the chosen automata, their weights, and a copy of the candidate `untried` with
+    their score. With `single`, no mixture is considered.
     """
     ladders = [work.load(ChainResult, name).ladder for name in chains]
     fitted, held_out = load_corpus(work, fit), load_corpus(work, held)

@@ -89,10 +89,10 @@ def check_ranks(
 ) -> Verdict:
     """Test that a basis has its claimed rank and spans the matrix, and return the faults found.
 
-    `probes` name the entries of its block with a random border, from `probe_leaf`; the basis spans
-    if that border does not raise the rank. `units` names the pivots left out of them, which are
-    added to the rank. A rank modulo a prime is never above the true one, so the highest of the
-    `trials` is used.
+    `probes` name the results of `probe_leaf`: the basis's Hankel block, with an extra row and
+    column that randomly combine all the others. The basis spans if those do not raise the rank.
+    `units` names the pivots already eliminated from the block, which count towards its rank. Each
+    of `trials` works modulo a prime, which can only lower a rank, so the highest is used.
     """
     selected, taken = work.load_lazily(SelectedBasis, basis), work.load_lazily(UnitPivots, units)
     cells = Cells.concatenate([work.load(Cells, name) for name in probes])
@@ -133,6 +133,9 @@ def _load_sides(
 
 
 def _load_unit_sieves(checkpoints: Checkpoints, units: str) -> tuple[Sieve, Sieve]:
-    """Load the rows and the columns of the unit pivots, as sets for membership tests."""
+    """Load the checkpoint `units` as two sets: the basis rows and the columns already eliminated.
+
+    They are the pivots that needed no arithmetic, which the rank test leaves out.
+    """
     pivots = checkpoints.load(UnitPivots, units)
     return Sieve([pivots.rows]), Sieve([pivots.columns])

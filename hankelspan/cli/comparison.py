@@ -56,7 +56,7 @@ def compare(
 
 
 def _drift_text(result: "hankelspan.Drift") -> str:
-    """Return the test's result, and a table of the transitions that changed most."""
+    """Format a drift test of two corpora: its p-value, and the transitions that changed most."""
     rows = [
         ["Sequences", "{:,} in A, {:,} in B".format(*result.sequences)],
         [

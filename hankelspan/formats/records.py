@@ -84,7 +84,7 @@ class Needs:
 
     @property
     def format(self) -> str | None:
-        """The format of the model's corpus, or None without a model."""
+        """The file format that the trained model's corpus had, or None if no model is reading."""
         return self.own.format if self.own else None
 
     @property

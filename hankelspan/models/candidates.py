@@ -36,7 +36,11 @@ class Candidate:
         return float(np.std(self.slices) / np.sqrt(max(len(self.slices) - 1, 1)))
 
     def scored(self, probabilities: Array) -> Candidate:
-        """Return a copy scored by these held-out probabilities. Unseen symbols (0) are left out."""
+        """Return a copy whose score, in bits per symbol, is computed from `probabilities`.
+
+        Those are the model's probabilities of the held-out symbols. Zeros mark symbols that
+        training never saw, and are left out.
+        """
         surprisals = -np.log2(probabilities[probabilities > 0])
         parts = np.array_split(surprisals, min(_SLICES, len(surprisals))) if len(surprisals) else []
         bits = float(surprisals.sum() / max(len(surprisals), 1))

@@ -114,7 +114,7 @@ class Window(Spectral):
 
     @classmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """Build the model on the first `candidate.states` states of `factors`.
+        """Build a window model from the SVD `factors`, truncated to `candidate.states` states.
 
         Normally those are factors of the square roots of the counts. If the corpus is tiny and no
         state is cut, the raw counts are factored instead: a basis chosen for the counts need not
@@ -196,7 +196,10 @@ class Window(Spectral):
         return np.concatenate(list(self._evidence_pieces(text)))[text[1:] < self.outcomes]
 
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield next-outcome distributions in blocks, a row for each position that is `wanted`."""
+        """Yield, in batches, the distribution of the next symbol or end at positions of `text`.
+
+        There is one row for each position where the mask `wanted` is true.
+        """
         orders = len(self.smoothing)
         if wanted.sum() * orders < len(wanted):  # only the few symbols before each place matter
             ends = np.flatnonzero(wanted)[:, None] + np.arange(1 - orders, 1)
@@ -243,9 +246,9 @@ class Window(Spectral):
         _walk(*parts, memory[0], walk)
 
     def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield blocks of state vectors of length 1, a row for each position that is `wanted`.
+        """Yield, in batches, a unit-norm state vector for each position of `text` in `wanted`.
 
-        A row is the state of the longest context whose state has not vanished.
+        `wanted` is a mask. Each row is the state after the longest context that leaves it nonzero.
         """
         for piece, positions in self._pieces(text, _CELLS // 2 // self.states):
             chosen = np.flatnonzero(wanted[positions]) + len(piece) - len(wanted[positions])
@@ -282,7 +285,7 @@ class Window(Spectral):
             yield text[max(first - len(self.smoothing), 0) : last], slice(first, last)
 
     def _evidence_pieces(self, text: Array) -> Iterator[Array]:
-        """Yield the input of `backoff_probabilities` for consecutive pieces of `text`.
+        """Yield the features from which back-off probabilities are computed, for pieces of `text`.
 
         Each array is (positions, orders, 2 BINS + 1): the weight of the actual next symbol, and
         then the total of all next-symbol weights, both split into bins by magnitude. Weights are
@@ -315,10 +318,10 @@ class Window(Spectral):
     def _context_states(
         self, text: Array, may_read_out: bool
     ) -> Iterator[tuple[Array, Array, bool]]:
-        """Compute the state vector of each distinct context in `text`, one order at a time.
+        """Yield the state vectors of the distinct contexts in `text`, one n-gram order at a time.
 
-        Yields the number of the context at each position, or -1; the contexts' states; and whether
-        those were already multiplied into next-symbol weights, which `may_read_out` allows.
+        An item has the index of the context at each position, or -1; a state for each context; and
+        whether those were already turned into next-symbol weights, which `may_read_out` allows.
         """
         context = np.zeros(len(text), np.int64)
         states = self._initial[None]
@@ -345,9 +348,10 @@ class Window(Spectral):
         return weights if self.damped else np.sign(weights) * np.abs(weights.round(6)) ** DAMPING
 
     def _move_states(self, states: Array, rows: Array, symbols: Array, read_out: bool) -> Array:
-        """Return `states[rows]`, each times its symbol's matrix and, with `read_out`, the readout.
+        """Return `states[rows]`, each multiplied by the transition matrix of its symbol.
 
-        `symbols` must be sorted, so that each takes one matrix product.
+        With `read_out`, the results are then turned into next-symbol weights. `symbols` has one for
+        each row, and must be sorted, so that each distinct symbol takes one matrix product.
         """
         width = self.outcomes if read_out else self.states
         moved: Array = np.empty((len(rows), width), self.precision)

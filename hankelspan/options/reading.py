@@ -87,7 +87,7 @@ class Reading(Options):
 
     @property
     def cuts_strings(self) -> bool:
-        """Whether a string passed as a sequence is split into words, this format's symbols."""
+        """Whether this format splits a sequence given as one string into words, not characters."""
         return self.format not in ("chars", "fasta", "fastq", "jsonl")
 
     @property

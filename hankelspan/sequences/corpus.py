@@ -74,9 +74,9 @@ class Corpus:
 
     @property
     def waits(self) -> Array:
-        """The seconds from the symbol before to each of `text[1:]`, at least 0.
+        """The seconds elapsed since the previous symbol, for each position of `text[1:]`.
 
-        They are NaN for a sequence's first symbol, for its end, and where a time is unknown.
+        They are at least 0, or NaN for a sequence's first symbol, its end, or an unknown time.
         """
         if self.times is None:
             return np.full(len(self.text) - 1, np.nan)

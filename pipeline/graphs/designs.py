@@ -39,12 +39,12 @@ class SearchPlan:
 
     @property
     def blend(self) -> Design | None:
-        """The design of the kind "blend", the one model without an SVD, or None if not tried."""
+        """The settings of the "blend" model (a gated mixture) to try, or None if there is none."""
         return next((design for design in self.designs if design.kind == "blend"), None)
 
     @property
     def spectral(self) -> list[Design]:
-        """The designs that are factored by an SVD: all but the blend."""
+        """The settings of each model to try that is learned by one SVD: all kinds but "blend"."""
         return [design for design in self.designs if design != self.blend]
 
 
@@ -99,11 +99,11 @@ def plan_learning(
 
 
 def _design_of_basis(run: Run, *corpora: StoredCorpus) -> Design:
-    """Return the automaton design whose maximum length just suffices for the user's own basis.
+    """Return the settings for learning an automaton on the basis that the user supplied.
 
-    The basis is encoded for each of `corpora`, of which the last is the whole corpus. The user is
-    told how many basis strings are left out for symbols that it lacks. Raises an `InputError` if
-    the length is past `MAX_LENGTH`.
+    Their maximum string length just suffices for that basis, encoded for each of `corpora`. The
+    last of those is the whole corpus, and the user is told how many basis strings are left out for
+    symbols that it lacks. Raises an `InputError` if the length is past `MAX_LENGTH`.
     """
     statistic = run.manifest.job.basis.statistic
     marked = run.compute(*(marked_basis(run, corpus) for corpus in corpora))
@@ -121,10 +121,11 @@ def _design_of_basis(run: Run, *corpora: StoredCorpus) -> Design:
 
 
 def _shorten_to_fit(run: Run, corpus: StoredCorpus, design: Design, max_strings: float) -> Design:
-    """Return `design` with `max_length` lowered until at most `max_strings` substrings fit in it.
+    """Return the model settings `design`, with `max_length` lowered to limit the substrings.
 
-    The corpus's distinct substrings are counted exactly, since a sample says little about a large
-    corpus. The length is never cut below 2.
+    At most `max_strings` distinct substrings of `corpus` are that long or shorter, except that the
+    length is never cut below 2. They are counted exactly, since a sample says little about a large
+    corpus.
     """
     counting = Counting(HankelSpec("substring", design.max_length), marked=True)
     (tables,) = count_windows(run, [(corpus, counting)])

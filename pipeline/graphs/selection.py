@@ -83,10 +83,11 @@ def plan_trees(run: Run, corpus: StoredCorpus, countings: Sequence[Counting]) ->
 def check_table_size(
     run: Run, corpus: StoredCorpus, hankel: HankelSpec, reduction: Reduction | None
 ) -> None:
-    """Refuse to count `hankel` if an estimate from one shard exceeds the disk or the memory.
+    """Raise a `CapacityError` if the counts for the matrix `hankel` would not fit disk or memory.
 
-    Only long windows are checked, since they can fill a disk, and only in an unfinished run. Memory
-    is that of selecting a basis with `reduction`, and is not checked if that is None.
+    The size is estimated from one shard of `corpus`. Only long substrings are checked, since they
+    can fill a disk, and only in an unfinished run. Memory is that of selecting a basis with the
+    settings `reduction`, and is not checked if that is None.
     """
     catalogue = corpus.catalogue
     key_width = Packing(len(catalogue.alphabet)).width
@@ -117,11 +118,12 @@ def check_fits(run: Run, extent: Extent, memory_bytes: int, disk_bytes: int) -> 
 def select_bases(
     run: Run, corpus: StoredCorpus, trees: Sequence[SpanTree], largest_core: int | None = None
 ) -> list[Task]:
-    """Run each tree, record its basis for `verify`, and return the bases' computed tasks.
+    """Select a basis for each Hankel matrix, and return the finished tasks that hold the bases.
 
-    A dense core, the submatrix that sparse elimination leaves, is kept unreduced if it has more
-    than `largest_core` cells; the basis then spans but need not be minimal. A matrix that is zero
-    or too large is refused. A large corpus's intermediate checkpoints are deleted afterwards.
+    Each of `trees` plans the tasks for one matrix. The dense submatrix that sparse elimination
+    leaves is kept unreduced if it has more than `largest_core` cells; the basis then spans but need
+    not be minimal. A matrix that is zero or too large is refused. The bases are recorded for
+    `verify`, and a large corpus's intermediate checkpoints are deleted.
     """
     first = Attempt(largest_core=largest_core)
     for tree in trees:
@@ -158,10 +160,11 @@ def summarise_basis(hankel: HankelSpec, facts: dict[str, Any]) -> BasisSummary:
 
 
 def _select_both_sides(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
-    """Run `tree` to its root, and return the task that gives the basis's prefixes and suffixes.
+    """Select a Hankel basis, and return the task that holds its prefixes and suffixes.
 
-    If the root's result is minimal, it gives both. Otherwise it gives only the prefixes, so the
-    tree is also run on the reversed corpus for the suffixes.
+    `tree` plans the tasks, and `attempt` has the settings of the last one. If that one's result is
+    minimal, it gives both sides. Otherwise it gives only the prefixes, so the tree is also run on
+    the reversed corpus for the suffixes.
     """
     rows = _finish_root(run, tree, attempt)
     if run.compute(rows)[0]["reduced"]:
@@ -171,11 +174,12 @@ def _select_both_sides(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
 
 
 def _finish_root(run: Run, tree: SpanTree, attempt: Attempt) -> Task:
-    """Select independent rows from all that reach the tree's root; return the task that holds them.
+    """Run the final selection of independent Hankel rows, and return the task that holds them.
 
-    Sparse elimination may leave a dense submatrix, the core. A large one is eliminated by other
-    tasks across the cluster, and the root is then run again with their pivots. A core that does not
-    fit keeps all its rows, and a later run with more memory reduces it.
+    That task is the root of `tree`, run with the settings `attempt`. Its sparse elimination may
+    leave a dense submatrix. A large one is eliminated by other tasks across the cluster, and the
+    root is then run again with their pivots. One that does not fit keeps all its rows, and a later
+    run with more memory reduces it.
     """
     cores: list[Task] = []
     while True:

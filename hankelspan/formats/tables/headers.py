@@ -249,7 +249,8 @@ def find_unnamed_header(document: Document, trial: DialectTrial, needs: Needs) -
 def _is_header(document: Document, trial: DialectTrial, needs: Needs) -> bool:
     """Return whether the row `trial.start` is so unlike those below as to be a header.
 
-    A doubtful row raises an `InputError`, unless the reading is `verbatim`.
+    A doubtful row raises an `InputError`, or gives False with the reading option `verbatim`. If
+    `needs` says that the labels are sequences, a word above a column of phones is doubtful too.
     """
     (number, top), tagged = trial.rows[trial.start], document.reading.tagged
     pairs = [(cell, trial.below(i)) for i, cell in enumerate(top[: trial.width]) if cell]

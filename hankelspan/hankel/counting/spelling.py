@@ -22,7 +22,7 @@ def shortlex_order(strings: Strings) -> Array:
 
 
 def spell_in_chunks(strings: Strings, order: Array, alphabet: list[str]) -> Iterator[Spelled]:
-    """Yield the strings at `order` as tuples of symbols, in lists of bounded size."""
+    """Decode the strings with the indices `order` into symbol tuples, yielded in bounded lists."""
     names = np.array(["", *alphabet], object)
     for length, group in _by_length(strings, order):
         chunk_size = _CHUNK_SYMBOLS // (length + 1) + 1
@@ -32,12 +32,12 @@ def spell_in_chunks(strings: Strings, order: Array, alphabet: list[str]) -> Iter
 
 
 def spell(strings: Strings, order: Array, alphabet: list[str]) -> Spelled:
-    """Return the strings at `order` as tuples of symbols."""
+    """Decode the strings with the indices `order` into a list of tuples of `alphabet`'s symbols."""
     return [string for chunk in spell_in_chunks(strings, order, alphabet) for string in chunk]
 
 
 def _by_length(strings: Strings, order: Array) -> Iterator[tuple[int, Array]]:
-    """Yield each run of `order` whose strings have one length: that length, and a view of it."""
+    """Split the indices `order` wherever their strings' length changes; yield (length, indices)."""
     if len(order):
         for group in np.split(order, np.flatnonzero(np.diff(strings.length[order])) + 1):
             yield int(strings.length[group[0]]), group

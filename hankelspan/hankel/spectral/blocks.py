@@ -14,10 +14,11 @@ from hankelspan.hankel.counting.trie import Trie
 
 
 def gather_entries(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Array:
-    """Return a branch's entries of H and every H_σ, as four int64 rows: p, σ, s and f(pσs).
+    """Return the entries of the Hankel blocks H and H_σ that the counts in `trie` supply.
 
-    p and s are numbers in `prefixes` and `suffixes`, and σ is 0 for an entry of H itself. The
-    entries of different branches add up.
+    The four int64 rows are p, σ, s and the count of the string pσs. p and s are indices in
+    `prefixes` and `suffixes`, and σ is a symbol, or 0 for an entry of H itself. Entries from the
+    tries of different key ranges add up.
     """
     number = np.full(len(trie.depth), -1, np.int32)
     number[trie.rows] = prefixes.find(trie.nodes[trie.rows])
@@ -62,7 +63,11 @@ class SpectralBlocks:
 
     @classmethod
     def assemble(cls, entries: Array, shape: tuple[int, int], symbols: int) -> SpectralBlocks:
-        """Build the blocks from the rows (p, σ, s, f(pσs)), summing duplicates. `shape` is H's."""
+        """Build the Hankel block H, of shape `shape`, and a shifted block H_σ for each symbol σ.
+
+        The four rows of `entries` are the prefix index, σ (0 for H), the suffix index and the
+        count. Duplicates are summed. `symbols` is the size of the alphabet.
+        """
         prefix, symbol, suffix, value = entries
         changes = (prefix[1:] != prefix[:-1]) | (symbol[1:] != symbol[:-1])
         firsts = np.flatnonzero(np.append(True, changes)[: len(prefix)])  # entries come in runs

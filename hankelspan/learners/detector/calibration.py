@@ -52,7 +52,10 @@ class Tails:
         return rarities
 
     def excesses(self, values: Array) -> Array:
-        """Return how far each value lies above the highest normal one, in its tail's scale."""
+        """Return how far each of `values` (sequences × measures) exceeds all normal data's, or 0.
+
+        The unit is the scale of that anomaly measure's upper tail.
+        """
         return np.asarray(np.maximum(values - self.normal[:, -1], 0) / self._tail_scale)
 
     @cached_property

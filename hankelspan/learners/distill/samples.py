@@ -46,10 +46,10 @@ class Sampler:
         return self._choose(list(dict.fromkeys(strings)), count)
 
     def thorough(self, automaton: Operators, table: ObservationTable, count: int) -> list[str]:
-        """Return up to `count` distinct strings on which to test `automaton` against the function.
+        """Return up to `count` distinct strings for testing `automaton` against the black box.
 
-        Some are from `typical`, and many aim at states that `table` lacks. The user's strings that
-        have not been queried yet come first.
+        That is the function being distilled. Some strings are from `typical`, and many aim at
+        states that `table` lacks. The user's strings that have not been queried yet come first.
         """
         if not self.oracle.nonzero:
             strings = self._shortest(count // 2) + self._uniform(count)

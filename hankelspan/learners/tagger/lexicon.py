@@ -46,7 +46,7 @@ class Lexicon:
 
     @property
     def pairs(self) -> int:
-        """The number of (input, tag) pairs, including the boundary."""
+        """The number of (input symbol, tag) pairs allowed, counting one for the boundary."""
         return len(self.tag_of)
 
     def pair_names(self) -> list[str]:
@@ -88,12 +88,15 @@ class Lexicon:
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        """The number of each known input."""
+        """A mapping from each input symbol seen in training to its integer id, counted from 1."""
         return {symbol: number for number, symbol in enumerate(self.inputs, 1)}
 
     @cached_property
     def _lowercase_numbers(self) -> dict[str, int]:
-        """The numbers by lowercased input. Of inputs that differ in case, the lowercase wins."""
+        """A mapping from each known input symbol, and from its lowercase form, to its integer id.
+
+        If the lowercase form is itself a known input, it keeps its own id.
+        """
         return {symbol.lower(): number for symbol, number in self._numbers.items()} | self._numbers
 
     @cached_property

@@ -32,7 +32,7 @@ class Pairs:
 
     @cached_property
     def input_of(self) -> Array:
-        """The input symbol of each pair."""
+        """The code of the input symbol in each (input symbol, output substring) pair."""
         return np.repeat(np.arange(len(self.first) - 1, dtype=np.int32), np.diff(self.first))
 
     def run_ends(self, backward: bool) -> Array:
