@@ -185,7 +185,7 @@ def split_corpus(work: Work, sample: str, held: bool, seed: int, fold: int, hide
 
 
 def load_catalogue(work: Work, name: str) -> Catalogue:
-    """Return a catalogue with its arrays, cached in this process."""
+    """Load the stored catalogue `name` (a corpus's shard list and alphabet), cached per process."""
     catalogue: Catalogue = work.cached(Checkpoints.load, Catalogue, name)
     return catalogue
 

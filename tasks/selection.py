@@ -105,12 +105,13 @@ def reduce_root(
     attempt: Attempt,
     cores: list[str],
 ) -> SelectedBasis:
-    """Finish selecting a basis: join the rows of `children`, and keep an independent subset.
+    """Finish selecting a Hankel basis, and return its prefixes, suffixes and rank.
 
-    `parts` name the pivots that earlier tasks have found, and `passes` the forward and backward
-    checkpoints that give the matrix's size. If `reduction` does not apply, all rows are kept and
-    the result is not `reduced`. `attempt` gives the direction, and the largest dense core (what
-    sparse elimination leaves) to eliminate.
+    The matrix rows in the checkpoints `children` are joined, and a linearly independent subset is
+    kept. `parts` name the rows and columns that earlier tasks chose, and `passes` the forward and
+    backward checkpoints that give the matrix's size. If `reduction` does not apply, all rows are
+    kept and the result is not `reduced`. `attempt` gives the direction, and the largest dense core
+    (what sparse elimination leaves) to eliminate.
 
     A core too large for this task is returned as `waiting`, for other tasks to eliminate. This one
     then runs again, with their results in `cores`, in order: the work up to each core is the same

@@ -84,7 +84,10 @@ def _run_learners(words: list[str]) -> None:
 
 
 def _run_log(words: list[str], folder: Path) -> None:
-    """Learn the durations of a log whose cases spell `words`, and draw its model, in `folder`."""
+    """Compile the kernels for timed event logs, by learning and drawing a small log's model.
+
+    The log is written in `folder`, with a case for each of `words` and an event for each letter.
+    """
     log = folder / "log.csv"
     rows = (f"{n},{s},{n + i * i}" for n, word in enumerate(words) for i, s in enumerate(word))
     log.write_text("\n".join(["case,event,timestamp", *rows]), "utf-8")

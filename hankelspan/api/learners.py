@@ -105,7 +105,7 @@ class TrainedLearner(Saved):
         return self._saved.training
 
     def _needs(self, reading: Reading, labelled: bool, **options: Any) -> Needs:
-        """Return what the reader needs for this model's input: label parser, format and alphabet.
+        """Return the settings for reading this model's input: label parser, format and alphabet.
 
         Unless `labelled`, labels in the input are ignored. Of `reading`, only `verbatim` matters.
         `options` that are not None replace those that the model was trained with.

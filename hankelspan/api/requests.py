@@ -77,7 +77,10 @@ def build_request(job: JobSpec, data: Any, labels: Any, keywords: Mapping[str, A
 def _inputs(
     corpus: Any, validation: Any, layout: DataLayout, needs: Needs
 ) -> tuple[Input, Input | None]:
-    """Return the corpus and the validation data, or None, as `Input`s that meet `needs`."""
+    """Wrap the user's corpus and validation data as `Input`s; the second is None if absent.
+
+    `layout` has the user's options for reading them, and `needs` what the job requires of them.
+    """
     given = Input.of(corpus, layout.reading, needs, layout.padding, layout.lengths)
     if validation is None:
         return given, None
@@ -137,9 +140,10 @@ def _labelled_inputs(
 
 
 def _read_like(corpus: Input, needs: Needs) -> Needs:
-    """Return the `needs` for validation data, so that it is split as an in-memory `corpus` was.
+    """Return the reader settings `needs`, changed to read validation data as `corpus` was read.
 
-    If the corpus is files, `needs` is returned unchanged.
+    It is then split into characters or tokens alike. If `corpus` is files and not in memory,
+    `needs` is returned unchanged.
     """
     if corpus.files:
         return needs

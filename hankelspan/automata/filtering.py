@@ -112,9 +112,9 @@ def _read_out(state: Array, readout: Array, weights: Array) -> tuple[float, floa
 
 @simd_kernel
 def _probability(weight: float, total: float, unigram: float, mix: float) -> float:
-    """Normalise an outcome's `weight` by `total`, and mix in its `unigram` probability.
+    """Return a next symbol's probability: `weight / total`, with a share `mix` of `unigram`.
 
-    A state that has vanished or overflowed predicts the unigram.
+    If `total` has vanished or overflowed, the symbol's `unigram` probability is returned alone.
     """
     if not _LEAST_TOTAL < total < _GREATEST_TOTAL:
         return unigram
@@ -135,11 +135,12 @@ def _move_state(
 ) -> None:
     """Advance `state` in place by `symbol` (from 0), and renormalise it. `scratch` is work space.
 
-    `weights`, `sign` and `total` are what `_read_out` gave for the old state. The result weighs as
-    much as the symbol's probability: the automaton's part moves by the transition, and `mix` comes
-    from `restart`. Dividing by `total` at each step keeps long sequences from underflowing. A
-    negative weight flips the state, so it stays positive overall. A state that has vanished or
-    overflowed is replaced by `restart[symbol]`.
+    `weights`, `sign` and `total` are the old state's next-symbol weights, the sign applied to them,
+    and their normaliser. The new state is the old one times the symbol's matrix in `transitions`,
+    with a share `mix` of `restart[symbol]`, and weighs as much as the symbol's probability.
+    Dividing by `total` at each step keeps long sequences from underflowing. A negative weight flips
+    the state, so it stays positive overall. A state that has vanished or overflowed is replaced by
+    `restart[symbol]`.
     """
     usable = _LEAST_TOTAL < total < _GREATEST_TOTAL
     for j in range(len(state)):

@@ -72,8 +72,9 @@ def binary_table(document: Document, format: str) -> Table:
 def _stated_format(document: Document, needs: Needs) -> str | None:
     """Return the format that a flag, the first lines, the file's name or a model implies, or None.
 
-    First lines that look like a known format are read as plain characters or tokens if the model
-    reads those, knows the first line's symbols, and the name implies no format.
+    One exception lets a model read data that only resembles a known format: the first lines are
+    disregarded if the model reads plain characters or tokens, it knows the first line's symbols,
+    and the file's name implies no format.
     """
     asked, model = document.reading, needs.format
     if asked.format:

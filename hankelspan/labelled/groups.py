@@ -21,7 +21,7 @@ def groups_of(given: Sequence[Path], files: Sequence[Path]) -> list[str]:
     telling = next((index for index, names in enumerate(kinds) if len(set(names)) > 1), 0)
 
     def group(file: Path) -> str:
-        """Return one file's class."""
+        """Return the class label of `file`, taken from its folder's name or its own."""
         folder = next((folder for folder in folders if file.is_relative_to(folder)), None)
         if folder is not None and len(given) > 1:
             return folder.absolute().name

@@ -116,11 +116,12 @@ def _draw_avoiding(
     generator: np.random.Generator,
     longest: int,
 ) -> tuple[Array, Array]:
-    """Sample continuations that never complete `pattern`, to estimate its probability.
+    """Sample `count` continuations that never complete `pattern`, to estimate its probability.
 
-    Returns, for each, the probability of the completions that it passed by, and the probability
-    left undecided if it was cut at `longest`. `start` is the memory and the distribution after the
-    prefix. `matches[i, k]` says whether sequence i ends with the pattern's first k symbols.
+    Returns two arrays with an entry for each: the probability of completing the pattern, summed
+    over the steps where it could have, and the probability left undecided if it was cut at
+    `longest` symbols. `start` is the model's state and next-symbol distribution after the prefix.
+    `matches[i, k]` says whether sequence i ends with the pattern's first k symbols.
     """
     memory, rows = start[0].repeat(count, axis=0), np.tile(start[1], (count, 1))
     credits, active = np.zeros(count), np.arange(count)

@@ -26,7 +26,7 @@ def advance_all(model: Predictor, memory: Array, symbols: Array) -> tuple[Array,
 
 
 def batch_size(model: Predictor) -> int:
-    """Return how many sequences to advance at a time."""
+    """Return how many sequences to run through `model` at once, so that memory stays bounded."""
     return max((1 << 21) // max(model.outcomes, model.states, 256), 1)
 
 

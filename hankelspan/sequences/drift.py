@@ -33,9 +33,13 @@ class Changes(NamedTuple):
 def find_changes(first: Corpus, second: Corpus, permutations: int, seed: int | None) -> Changes:
     """Test whether two corpora over one alphabet differ more than random halves of their union do.
 
-    A sequence's features are the square roots of its counts of each symbol and each pair. The test
-    takes both the largest and the sum of their squared standardised differences, so that it finds
-    one large change and many small ones. Copies and overlapping sequences change sides together.
+    Returns the p-value from `permutations` shuffles, and the bigrams, most changed first, with
+    their rates in both corpora and their own p-values.
+
+    A sequence's features are the square roots of its counts of each symbol and each bigram. The
+    test takes both the largest and the sum of their squared standardised differences, so that it
+    finds one large change and many small ones. Copies and overlapping sequences change sides
+    together.
     """
     sizes = np.array([len(first), len(second)])
     piece = max(min(len(first.text), len(second.text)) // _STRETCHES, _SHORTEST_PIECE)
@@ -64,7 +68,7 @@ def find_changes(first: Corpus, second: Corpus, permutations: int, seed: int | N
 
 
 def _pair_keys(corpus: Corpus) -> Array:
-    """Return one number for each pair of consecutive entries of the corpus's text."""
+    """Return an integer key for each bigram in the corpus, counting sequence ends as symbols."""
     return np.asarray(corpus.text[:-1].astype(np.int64) * (corpus.symbols + 2) + corpus.text[1:])
 
 

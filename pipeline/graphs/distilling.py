@@ -76,10 +76,11 @@ def _single_threaded(cluster: Cluster | Client) -> Cluster | Client:
 
 
 def _admit(store: Store, options: DistillOptions, overwrite: bool) -> Manifest:
-    """Save and return the manifest of a `distill`, or refuse a store of another job or alphabet.
+    """Record a `distill` job in the checkpoint `store`, and return the saved manifest.
 
-    Stored answers are reused whatever the other options are. With `overwrite`, no store is refused,
-    and all its checkpoints are deleted.
+    A store of another command or alphabet is refused. Otherwise its answers to earlier queries are
+    reused, whatever the other options are. With `overwrite`, no store is refused, and all its
+    checkpoints are deleted.
     """
     old = store.manifest() if store.exists() else None
     before = old.job.distilling if old else None
@@ -133,9 +134,10 @@ class _StoredQueries:
             self._check_function()
 
     def _check_function(self) -> None:
-        """Ask again for a sample of the stored answers, and refuse a function that gives others.
+        """Raise `InputError` if the black-box function no longer gives the stored answers.
 
-        A noisy function may differ from the store by about as much as it differs from itself.
+        A sample of the stored strings is queried again. A noisy function may differ from the store
+        by about as much as it differs from itself.
         """
         strings = sorted(self.stored, key=lambda string: (len(string), string))
         heaviest = sorted(strings, key=lambda string: -abs(self.stored[string]))
@@ -195,7 +197,7 @@ class _StoredQueries:
         return Task("query", tasks.query_batch, *arguments, identity=identity)
 
     def _load(self, name: str) -> None:
-        """Add a checkpoint's answers to `stored`, if they are for this alphabet."""
+        """Add the string weights in the checkpoint `name` to `stored`, if its alphabet matches."""
         answers = self.run.store.checkpoints.load(Answers, name)
         if answers.alphabet == self.alphabet:
             strings = strings_of(answers.sequences)

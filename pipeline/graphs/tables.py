@@ -135,9 +135,9 @@ def derives_backward(corpus: StoredCorpus, counting: Counting) -> bool:
 
 
 def tally_tasks(corpus: StoredCorpus, counting: Counting, first: int = 0) -> list[SortedRun]:
-    """Return the tasks that count substring windows in the shards from `first` on.
+    """Return the tasks that count substring windows in the corpus's shards from index `first` on.
 
-    Each is wrapped as a sorted run, ready for merging.
+    Each is wrapped as a `SortedRun` (a list of parts of a sorted count table), ready for merging.
     """
     shares = []
     for index, shard in enumerate(corpus.catalogue.shards[first:], first):
@@ -177,9 +177,11 @@ def _reversal_tasks(backward: _Sum, forward: SortedRun, starts: bool = False) ->
 
 
 def _sum_tallies(run: Run, sums: list[_Sum]) -> list[SortedRun]:
-    """Count the substring windows in each shard; return one merged run for each of `sums`.
+    """Count substring windows by shard, and merge them into one sorted table for each of `sums`.
 
-    A corpus that was extended with new data reuses the stored counts of its earlier shards.
+    Each of `sums` gives a corpus and how to count it. A table is returned as the tasks that make
+    its parts. A corpus that was extended with new data reuses the stored counts of its earlier
+    shards.
     """
     earlier = {
         index: each._replace(corpus=each.corpus.first)
@@ -226,9 +228,10 @@ def _merge_runs(
 def _merge_groups(
     run: Run, groups: list[tuple[_Sum, list[SortedRun]]], final: bool
 ) -> list[SortedRun]:
-    """Merge each group of sorted runs of counts into one, cut into key ranges of about equal work.
+    """Merge each group of sorted count tables into one, and return the merged tables.
 
-    With `final`, each range also plans its division into leaves of the prefix tree.
+    A group is (the table wanted, its inputs). A result is a list of tasks, for key ranges of about
+    equal work. With `final`, each also plans how to split its range among later tasks.
     """
     cuts = run.compute(
         *(
@@ -245,11 +248,11 @@ def _merge_groups(
 def _combine_branch(wanted: _Sum, runs: list[SortedRun], branch: Branch, final: bool) -> RunPart:
     """Return the task, as a `RunPart`, that sums the counts of `runs` in the key range `branch`.
 
-    Only parts that overlap the branch are read, and any whose keys are not comparable with the
-    branch's bounds.
+    `runs` are sorted count tables, and `wanted` describes their sum. Only parts that overlap the
+    range are read, and any whose keys are not comparable with its bounds.
 
-    With `final`, the task also plans the range's division into leaves, unless `wanted` counts only
-    the sequences' first windows.
+    With `final`, the task also plans how to split the range among later tasks, unless `wanted`
+    counts only each sequence's first substring window.
     """
     parts = []
     for sorted_run in runs:
@@ -263,9 +266,9 @@ def _combine_branch(wanted: _Sum, runs: list[SortedRun], branch: Branch, final: 
 
 
 def _has_same_keys(corpus: StoredCorpus, part: RunPart) -> bool:
-    """Return whether a stored table's key range is still valid for `corpus`.
+    """Return whether `part` of a count table encodes strings as the same keys as `corpus` does.
 
-    It is not once added data has enlarged the alphabet.
+    It does not if it was counted before added data enlarged the alphabet.
     """
     first = corpus.first
     if first and part.numbering == first.name:
@@ -284,7 +287,11 @@ def _merge_arguments(wanted: _Sum, parts: list[RunPart]) -> tuple[object, ...]:
 
 
 def _cut_into_leaves(counting: Counting, parts: SortedRun, plan: LeafPlan) -> Tables:
-    """Divide a merged count table into the key ranges of the leaf tasks, at `plan`'s bounds."""
+    """Split the sorted count table `parts` at `plan`'s bounds into key ranges, called leaves.
+
+    The result pairs each range with the task that makes its counts. A leaf is a share of the prefix
+    tree, to be processed on its own.
+    """
     pairs = zip(parts, plan.bounds, strict=True)
     leaves = [(part.task, leaf) for part, bounds in pairs for leaf in part.branch.cut(bounds)]
     return Tables(counting, leaves, plan.extent)

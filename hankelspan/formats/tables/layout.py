@@ -63,7 +63,10 @@ class TableLayout:
         return {role: name for role, name in named.items() if name}
 
     def adapt(self, table: Table, needs: Needs) -> Self:
-        """Return the layout for a later part of the table, whose columns may differ."""
+        """Return this layout with its columns found anew in `table`, a later file of the same data.
+
+        The columns may have moved. A file that lacks the first one's id or time column is refused.
+        """
         header, width = table.header, table.width
         if list(map(fold, header)) == list(map(fold, self.header)) and width == self.width:
             return self

@@ -17,7 +17,7 @@ _BATCH_SYMBOLS = 1 << 22  # in the shifted prefixes that are looked up together
 
 
 def with_empty_string(strings: Corpus) -> Corpus:
-    """Return the strings with ε before them, as `SpectralBlocks` needs."""
+    """Return `strings` with the empty string added as the first, as `SpectralBlocks` needs."""
     return Corpus(np.append(np.int32(0), strings.text), strings.symbols)
 
 

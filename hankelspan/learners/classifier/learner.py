@@ -182,7 +182,10 @@ class ClassifierLearner(Learner):
         done: Sequence[Setting],
         trials: Sequence[Any],
     ) -> Self:
-        """Build the classifier from the stacking task's weights and the final base classifiers."""
+        """Build the trained ensemble from `trials`, the results of the finished training tasks.
+
+        They hold the base classifiers fitted on all `examples`, and the weights that combine them.
+        """
         index = next(i for i, trial in enumerate(trials) if trial.stack)
         stacking, *final_fits = trials[index:]
         labels = class_labels(examples)

@@ -63,7 +63,8 @@ class Neighbours:
     def _inverted_index(self) -> tuple[Array, Array, Array, Array]:
         """An index from each symbol to the vectors that have it, for the nearest-neighbour search.
 
-        It is the weighted square roots of `usual` as three CSR arrays, and each vector's sum.
+        It is the CSR arrays (row starts, vector numbers, values) of the weighted square roots of
+        the stored symbol counts, and then each vector's sum of those.
         """
         starts = self.usual.indptr.astype(np.int64)
         vectors = self.usual.indices.astype(np.int32)
@@ -142,8 +143,9 @@ def _nearest(
 ) -> tuple[Array, Array]:
     """Return each sequence's least weighted Jaccard distance to a vector, and that vector's index.
 
-    The distance is 1 − Σ min / Σ max, over the weighted square roots of the counts. The first four
-    arguments are `Neighbours._inverted_index`.
+    The distance is 1 − Σ min / Σ max, over the square roots of symbol counts times `weights`. The
+    stored count vectors come as a CSR matrix of symbols × vectors (`starts`, `vectors`, `values`),
+    with each one's total in `sums`. `text` holds the sequences, separated by zeros.
     """
     bounds = np.flatnonzero(text == 0)
     distances = np.ones(len(bounds) - 1)

@@ -84,11 +84,11 @@ class Views:
         return values
 
     def extrapolated_values(self, corpus: Corpus, growth: float) -> Array:
-        """Return an upper estimate of the anomaly measures after `growth` times as much training.
+        """Estimate each sequence's anomaly measures if training had had `growth` times the data.
 
-        An unseen event would then be `growth` times less likely, so ln `growth` is added to the
-        logarithmic measures. The step is small, but where many sequences tie, it would carry them
-        all across the threshold.
+        Returns an upper estimate, a row for each sequence. An unseen event would be `growth` times
+        less likely, so ln `growth` is added to the logarithmic measures. The step is small, but
+        where many sequences tie, it would carry them all across the anomaly threshold.
         """
         values = self.values(corpus)
         values[:, _LOGARITHMIC] += np.log(growth)

@@ -51,29 +51,32 @@ class ObservationTable:
 
     @cached_property
     def _svd(self) -> tuple[Array, Array, Array]:
-        """The block's SVD (U, s, Vᵀ), with s kept above 0 so that it can be inverted."""
+        """The Hankel block's SVD (U, s, Vᵀ), with s kept above 0 so that it can be inverted."""
         left, singular, right = np.linalg.svd(self.block)
         return left, singular.clip(1e-17 * singular.max(initial=0)), right
 
     @property
     def singular_values(self) -> Array:
-        """The singular values of the scaled block, largest first."""
+        """The singular values of the rescaled Hankel block (prefixes × suffixes), largest first."""
         return self._svd[1]
 
     @cached_property
     def inverse(self) -> Array:
-        """The inverse of the scaled block."""
+        """The inverse of the table's square, rescaled Hankel block (prefixes × suffixes)."""
         left, singular, right = self._svd
         return np.asarray(right.T / singular @ left.T)
 
     @cached_property
     def _full_automaton(self) -> Operators:
-        """The automaton with one state for each prefix: A(a) = H(a) H⁻¹."""
+        """The weighted automaton that reproduces the table, with one state for each prefix.
+
+        Symbol a's matrix is H(a) H⁻¹, for the Hankel block H and its shift H(a) by a.
+        """
         shifted = self.shifted
         return Operators(self._solve(shifted.initial), self._solve(shifted.matrices), shifted.final)
 
     def _solve(self, rows: Array) -> Array:
-        """Return `rows` times H⁻¹, with one step of iterative refinement.
+        """Return `rows` times the Hankel block's inverse, with one step of iterative refinement.
 
         Entries within their rounding error become 0, so that a string which the function rules out
         does not get a small weight.
@@ -86,10 +89,10 @@ class ObservationTable:
         return np.where(abs(solution) > threshold, solution, 0)
 
     def automaton(self, states: int) -> Operators:
-        """Return the table's automaton with that many states, at most one for each prefix.
+        """Return a weighted automaton with that many `states`, fitted to the table's values.
 
-        With fewer, it is the spectral step: A(a) = (H V)⁺ H(a) V, for H's leading right singular
-        vectors V.
+        `states` is at most the number of prefixes. With fewer, symbol a's matrix is (H V)⁺ H(a) V,
+        for the Hankel block H, its shift H(a) by a, and H's leading right singular vectors V.
         """
         if states == len(self):
             return self._full_automaton

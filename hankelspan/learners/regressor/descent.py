@@ -128,8 +128,8 @@ def _schedule(count: int) -> Array:
 def _to_fit(weights: Array) -> Fit:
     """Convert the packed `weights` of gradient descent into an automaton with an offset.
 
-    The layout is that of `GradientDescent._initialise`. A symbol's matrix is the shared one plus
-    its own.
+    `weights[0]` has the initial vector, the final vector and the offset as rows. A symbol's
+    transition matrix is the shared `weights[1]` plus its own in `weights[2:]`.
     """
     ends = weights[0].astype(float)
     matrices = weights[1].astype(float) + weights[2:]

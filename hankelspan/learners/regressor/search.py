@@ -44,7 +44,7 @@ class Recipe:
 
     @classmethod
     def from_setting(cls, setting: Setting) -> Recipe:
-        """Return the recipe of a task that `to_setting` made."""
+        """Return the method and hyperparameters stored in a search task; undoes `to_setting`."""
         return cls(**setting.values["recipe"])
 
     def to_setting(self, fold: int, done: Sequence[Setting]) -> Setting:
@@ -66,9 +66,10 @@ class Recipe:
         return Setting(" ".join(words), {"recipe": asdict(self), "fold": fold}, needs)
 
     def _best_descent(self, fold: int, done: Sequence[Setting]) -> int:
-        """Return the index in `done` of the fold's best gradient descent, to start a fit from.
+        """Return the index of the best-scoring gradient descent task on `fold` among those `done`.
 
-        Only those that keep or drop outliers as this recipe does are considered.
+        Its result is the starting point of this recipe's fit. Only tasks that keep or drop outliers
+        as this recipe does are considered.
         """
         descents = []
         for index, setting in enumerate(done):
@@ -124,9 +125,9 @@ def next_round(sizes: Sizes, options: TrainOptions, done: Sequence[Setting]) -> 
 def best_recipe(done: Sequence[Setting]) -> Recipe:
     """Return the method and hyperparameters that scored best among the tasks `done`.
 
-    The leader, the best ridge regression and the best constant are compared on the folds that all
-    three have been tried on. The winner has to beat the constant prediction by more than the best
-    of many recipes does by luck.
+    The top scorer, the best ridge regression and the best constant prediction are compared on the
+    folds that all three have been tried on. The constant wins unless another beats it by more than
+    the best of many tries would by luck.
     """
     finalists = _finalists(mean_scores(done))
     scores = mean_scores([each for each in done if Recipe.from_setting(each) in finalists])
@@ -214,8 +215,9 @@ def _descent_rounds(
 ) -> list[list[Recipe]]:
     """Return three rounds of gradient descent settings, each of which varies the best so far.
 
-    They try the plain and the summed form, then other penalties, and then other sizes unless the
-    user has set `states`.
+    They try `GradientDescent` without and with `summed`, then other weight decays, and then other
+    numbers of states unless the user has set `states`. `scores` has those of the settings tried so
+    far, and the data's `sizes` limit the states.
     """
     max_states = max(int((_MAX_WEIGHTS / sizes.alphabet) ** 0.5), 3)
     size = states - 1 if states else min(24 if sizes.examples >= FEW_EXAMPLES else 8, max_states)

@@ -14,11 +14,11 @@ _RANK_TOLERANCE = 1e-10  # relative to the largest singular value
 
 
 def recovery_bytes(pairs: int, order: int, hankel: bool, states: int | None) -> int:
-    """Return the bytes that `recover` needs for its operators and their copy in an `Automaton`.
+    """Return the bytes needed to convert a tagger's score table to an `Automaton`, with a copy.
 
-    The table scores n-grams of length `order` over that many (input, tag) `pairs`, and with
-    `hankel` the shorter ones too. `states` limits the states. Without `hankel`, raises InputError
-    if that limit is not above `order`.
+    `pairs` is the number of distinct (input, tag) pairs. The table scores their n-grams of length
+    `order`, and with `hankel` the shorter ones too. `states` limits the automaton's states. Without
+    `hankel`, raises InputError if that limit is not above `order`.
     """
     if not hankel and states is not None and states <= order:
         raise InputError(f"{option('states')} must be at least {order + 1} for this table.")
@@ -27,9 +27,10 @@ def recovery_bytes(pairs: int, order: int, hankel: bool, states: int | None) -> 
 
 
 def recover(table: ScoreTable, states: int | None) -> Operators:
-    """Convert a table of n-gram scores to a weighted automaton, with `matrices[p]` for pair p.
+    """Convert a tagger's table of n-gram scores to an automaton that weighs n-grams by them.
 
-    It has at most `states` states. With None, it has as many as the table's matrix allows.
+    Its symbols are the (input, tag) pairs, with a transition matrix each. It has at most `states`
+    states. With None, it has as many as the table's matrix allows.
     """
     unigrams, bigrams, trigrams = (gram.astype(np.float64) for gram in table.grams)
     if len(table.lengths) > 1:

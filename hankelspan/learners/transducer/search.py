@@ -112,10 +112,10 @@ def _add_context_rows(
     base: Array,
     out: Array,
 ) -> None:
-    """Set `out` to `base` plus the rows of `left` for the features active at one position.
+    """Set `out` to `base` plus the embeddings (rows of `left`) of one position's features.
 
-    `templates` says which features to read from `view`, the position's surroundings. `rows` is
-    scratch.
+    `templates` says which features to read from `view`, the symbols around the position, and
+    `index` maps them to rows. `rows` is scratch space.
     """
     for j in range(len(out)):
         out[j] = base[j]
@@ -160,8 +160,9 @@ def _next_log_probabilities(
 ) -> Array:
     """Return the log-probability of each output of `x[t]` (columns) for each hypothesis (rows).
 
-    `views` holds each hypothesis's earlier outputs. The input's features are the same for all of
-    them, so they are written to `views[0]` and summed once, in `sums[0]`.
+    The arguments before `x` are the model's feature index, weights and feature templates. `views`
+    holds each beam hypothesis's earlier outputs. The input's features are the same for all of them,
+    so they are written to `views[0]` and summed once, in `sums[0]`.
     """
     first_pair = index.first[x[t]]
     logs = np.zeros((len(views), index.first[x[t] + 1] - first_pair))
@@ -214,8 +215,10 @@ def _beam_search(
 ) -> Array:
     """Decode the input `x` by beam search, and return the final beam's paths as rows, best first.
 
-    The beam keeps up to `width` hypotheses within `margin` nats of the best. After position t,
-    hypothesis b ends with the (input, output) pair `chosen[t, b]` and extends `back[t, b]`.
+    A path has the number of an (input, output) pair for each position. The arguments before `x` are
+    the model's feature index, weights and feature templates. The beam keeps up to `width`
+    hypotheses within `margin` nats of the best. After position t, hypothesis b ends with the pair
+    `chosen[t, b]` and extends `back[t, b]`.
     """
     chosen = np.empty((len(x), width), np.int32)
     back = np.empty((len(x), width), np.int32)

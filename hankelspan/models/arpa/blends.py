@@ -28,11 +28,12 @@ _RATE = 0.5  # of the gate's first learning rate
 
 
 def distil_blend(blend: Blend, order: int, corpus_size: int) -> tuple[NgramIndex, list[Array]]:
-    """Approximate a blend by n-grams up to `order`; return them and their probabilities by length.
+    """Approximate a mixture of sequence models (a blend) by an n-gram model up to `order`.
 
-    The n-grams are those that the blend counted. Unigrams get their Kneser-Ney probabilities.
-    Longer ones get the blend's, after its gate is retrained to see only their context, on about
-    `corpus_size` sampled positions, within limits.
+    Returns the n-grams that the blend counted and, for each length, an array of their last symbols'
+    probabilities. Unigrams get Kneser-Ney's. Longer ones get the blend's, after its gate (which
+    weighs the models) is retrained to see only their context, on about `corpus_size` sampled
+    positions, within limits.
     """
     tree = blend.experts.grams
     ngrams = _counted_ngrams(tree, order)
@@ -103,7 +104,10 @@ def _longest_contexts(ngrams: NgramIndex, windows: Array) -> Array:
 
 
 def _retrained_gate(blend: Blend, examples: Array) -> Gate:
-    """Return the blend's gate, trained further to predict the last symbol of each of `examples`."""
+    """Return the gate that weighs the blend's component models, fine-tuned on `examples`.
+
+    Each row of `examples` is an n-gram, whose last symbol is to be predicted from the rest.
+    """
     evidence = Evidence.joined([part.single(np.float16) for part in _evidence(blend, examples)])
     return blend.gate.trained([evidence], durations(len(evidence))[0], seed=0, rate=_RATE)
 

@@ -20,12 +20,14 @@ _FAST_DECAY = 1 / (1 + np.arange(SPAN)) ** 1.5
 
 @inline_kernel
 def _weigh_history(text: Array, positions: Array, i: int, rarity: Array, work: Array) -> int:
-    """Set `work[k, d]` to expert k's weight for the symbol d steps before `text[positions[i]]`.
+    """Weigh the symbols up to `text[positions[i]]` as candidates to recur; return their number.
 
-    Returns how many such symbols the sequence has. An unseen symbol gets no weight.
+    `work[k, d]` is set to predictor (expert) k's weight for the symbol d steps back. `rarity` is
+    each symbol's base weight, and an unseen symbol gets none.
 
-    The last row of `work` holds the length of each one's context match, and must be as the call for
-    i - 1 left it. A match grows by one or ends, so after a jump the last `MATCH` steps restore it.
+    The last row of `work` holds how far each candidate's context matches the current one, and must
+    be as the call for i - 1 left it. A match grows by one or ends, so after a jump in `positions`
+    the last `MATCH` steps restore it.
     """
     position = positions[i]
     matches = work[EXPERTS]
@@ -60,10 +62,11 @@ def observe(
 ) -> None:
     """Evaluate the cache experts after each `text[positions[i]]`, into row i of three arrays.
 
-    `features` takes 1 plus each expert's total weight, and then 1 plus the longest context match.
-    `priors` takes each expert's prior weight, and `probabilities` its probability of the outcome
-    `targets[i]`; both are left alone for an expert with no weight. The positions ascend. `rarity`
-    is the weight of each symbol, and 0 for an unseen one.
+    A cache expert predicts a repeat of a recent symbol, by giving each a weight. `features` gets 1
+    plus each expert's total weight, and then 1 plus the length of the longest earlier match of the
+    current context. `priors` gets each expert's prior mixture weight, and `probabilities` its
+    probability of the next symbol `targets[i]`; both are left alone for an expert with no weight.
+    The positions ascend. `rarity` is the weight of each symbol, and 0 for an unseen one.
     """
     work = np.zeros((EXPERTS + 1, SPAN))
     for i in range(len(positions)):
@@ -89,7 +92,8 @@ def add_distributions(
 ) -> None:
     """Add to `rows[i]` each cache expert k's next-symbol distribution, times `weights[i, k]`.
 
-    It is the distribution after `text[positions[i]]`. `rarity` is the weight of each symbol.
+    A cache expert predicts a repeat of a recent symbol, here of those up to `text[positions[i]]`.
+    `rarity` is the weight of each symbol.
     """
     work = np.zeros((EXPERTS + 1, SPAN))
     for i in range(len(positions)):

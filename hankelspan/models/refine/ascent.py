@@ -51,11 +51,11 @@ def expected_counts(pfa: PFA, text: Array, hidden: bool) -> StateCounts:
 def ascend(
     counts: StateCounts, corpus: Corpus, steps: int, generator: np.random.Generator
 ) -> StateCounts:
-    """Raise the likelihood of `corpus` by `steps` of Adam, starting from `counts`.
+    """Train a probabilistic automaton on the likelihood of `corpus`, by `steps` of Adam.
 
-    The result is given as counts so large that no prior changes it. The parameters are the
-    logarithms of the counts with their priors. The learning rate falls to zero over the second half
-    of the steps.
+    It starts from the emission and transition `counts`, and is returned as counts so large that no
+    prior changes it. The parameters are the logarithms of the counts with their priors. The
+    learning rate falls to zero over the second half of the steps.
     """
     priors = SPARSE_PRIORS[0] * counts.unigram[:, None], SPARSE_PRIORS[2] / counts.states
     tables = zip((counts.emits, counts.moves), priors, strict=True)
@@ -65,7 +65,7 @@ def ascend(
     batch_size = max(_BATCH_POSITIONS * len(corpus) // len(corpus.text), 1)
 
     def as_counts(total: int) -> StateCounts:
-        """Return the current probabilities, scaled so that each distribution sums to `total`."""
+        """Return the current emission and transition probabilities times `total`, as counts."""
         return StateCounts(
             total * softmax(logits[0], 0), total * softmax(logits[1], 1), counts.hidden
         )
