@@ -53,7 +53,10 @@ def foreign_store_error(store: Store, difference: str) -> InputError:
 
 
 def _result_settings(job: Job) -> list[Any]:
-    """Return the job's settings that affect its result, yet may change without a new store."""
+    """Return a list of the job's settings that affect its result, to compare with another job's.
+
+    It has only those that may change between runs in one store, such as the learning options.
+    """
     validation = [(source.digest, source.group) for source in job.validation]
     groups = [source.group for source in job.sources]
     basis = job.counts_only, job.own_basis and job.own_basis.digest

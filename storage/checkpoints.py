@@ -53,7 +53,10 @@ class Checkpoints:
         return restore(kind, form, {key: array[:] for key, array in arrays.items()})
 
     def load_lazily(self, kind: type[T], name: str) -> T:
-        """Open a checkpoint like `load`, with lazy `StoredArray`s and None for a sparse matrix."""
+        """Return a checkpoint as an instance of `kind`, without reading its arrays yet.
+
+        Each array is a `StoredArray`, which is read on demand. A sparse matrix becomes None.
+        """
         return restore(kind, *self._open(name))
 
     def publish(self, name: str, value: object) -> dict[str, Any]:

@@ -152,7 +152,11 @@ class Source:
         return (stat.size if stat else 0) == self.size
 
     def _content_digest(self, backend: Backend) -> str:
-        """Return the SHA-256 of an unchanged s3:// file's bytes, and otherwise `digest`."""
+        """Return a digest of the file's bytes where possible, rather than of its S3 ETag.
+
+        An unchanged s3:// file is downloaded for its SHA-256. Any other gives the recorded
+        `digest`.
+        """
         holder, key = _locate(self.path, backend)
         if is_remote(self.path) and holder.stat(key) == (self.size, self.stamp):
             return _cached_sha256(holder, key, self.stamp)

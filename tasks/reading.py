@@ -57,7 +57,10 @@ class Pieces:
 
     @property
     def timed_cases(self) -> list[str]:
-        """The name of the checkpoint that samples an event log's timed cases, in a list; or []."""
+        """The name of the checkpoint with a sample of an event log's cases and their times.
+
+        It is in a list, which is empty if there is no such checkpoint.
+        """
         return self.pieces[len(self.pieces) - self.timed :]
 
 
@@ -83,14 +86,17 @@ class TableFiles:
     first: bool = False
 
     def reader(self, work: Work, layout: TableLayout | None) -> Reader:
-        """Return a reader of the files with `layout`; the first task detects the layout itself."""
+        """Return a `Reader` of these files, which assigns their columns the roles in `layout`.
+
+        For the task that reads the table's `first` files, `layout` is ignored and detected anew.
+        """
         files = files_of(self.sources, work.checkpoints.backend)
         return Reader(files, self.reading, Needs(own=self.own), None if self.first else layout)
 
     def parts(self, reader: Reader) -> Iterator[Part]:
-        """Yield the parts of the table that `reader` reads from the first `count` files.
+        """Yield a `Part` (an open file and its column layout) for each of the first `count` files.
 
-        Any later files are there only so that the reader can look ahead.
+        `reader` opens them. Any later files are there only so that it can look ahead.
         """
         later = {source.name for source in self.sources[self.count :]}
         return takewhile(
@@ -128,7 +134,7 @@ class _LineReader:
                 yield from self.read_block(source, block)
 
     def read_block(self, source: Source, block: bytes) -> list[Shard]:
-        """Return the shards of one block of a file's lines.
+        """Parse `block`, some lines of `source`, into shards: batches of encoded sequences.
 
         The file is opened too: its first lines say whether lines have ids, and only the whole file
         can give an error's line number.
@@ -230,7 +236,7 @@ def read_range(work: Work, source: Source, start: int, stop: int, reading: Readi
 
 
 def unpack(work: Work, source: Source) -> Pieces:
-    """Decompress a file into stored blocks of lines.
+    """Decompress a file, store its lines in blocks as checkpoints, and return their names.
 
     That cannot be done in parallel, so the parsing is left to other tasks.
     """

@@ -148,7 +148,7 @@ def attempt(
     earlier = [work.load(learner.trial, name) for name in needs]
 
     def report(activity: str) -> None:
-        """Record progress for `status`, under the setting's name."""
+        """Record a progress message for `status`, under the hyperparameter setting's name."""
         work.report(f"{setting.name}: {activity}")
 
     return learner.attempt(work.cached(_load_examples, examples), options, setting, earlier, report)

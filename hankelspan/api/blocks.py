@@ -11,10 +11,10 @@ from hankelspan.storage.store import Store
 
 
 def export_block(root: Path, file: Path, options: ExportOptions) -> None:
-    """Write the selected block of the store at `root` to `file`, a .npz or .zarr.
+    """Write the Hankel submatrix on a store's selected basis to `file`, a .npz or .zarr.
 
-    The block's prefixes and suffixes are written too. The store must hold a finished `basis`, and
-    of `options` only `overwrite` may be set.
+    Its prefixes and suffixes are written too. The store at `root` must hold a finished `basis` run,
+    and of `options` only `overwrite` may be set.
     """
     from hankelspan.pipeline.legacy.migration import selected_sides
     from hankelspan.pipeline.results import Observer

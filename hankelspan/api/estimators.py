@@ -121,14 +121,14 @@ class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequenc
 
     @documented()
     def predict_proba(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Floats:
-        """Return, for each prefix, the distribution of the next symbol."""
+        """Return the next symbol's distribution after each sequence in `X`, read as a prefix."""
         check_is_fitted(self)
         rows = self.model_.predict_proba(X, lengths=lengths, **self._layout(X))
         return Probabilities.of(rows, self.model_.alphabet)
 
     @documented()
     def predict(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Any:
-        """Return, for each prefix, the likeliest next symbol."""
+        """Return the likeliest next symbol after each sequence in `X`, read as a prefix."""
         best = np.asarray(self.predict_proba(X, lengths)).argmax(axis=1)
         return np.asarray(self.classes_)[best]
 

@@ -99,7 +99,7 @@ class SpectralDetector(OutlierMixin, LearnerEstimator):  # type: ignore[misc]
 
     @documented()
     def decision_function(self, X: Iterable[Any]) -> Array:
-        """Return `score_samples` less `offset_`, which is negative for an anomaly."""
+        """Return `score_samples(X) - offset_` for each sequence; negative means anomalous."""
         return np.asarray(self.score_samples(X) - self.offset_)
 
     @documented()
@@ -196,14 +196,14 @@ class HankelRegressor(RegressorMixin, LearnerEstimator):  # type: ignore[misc]
     def fit(self, X: Iterable[Any], y: Iterable[float]) -> Self:
         """Train a regressor.
 
-        y: Each sequence's number.
+        y: Each sequence's numeric target.
         """
         self.model_ = train_regressor(X, self._targets(y), **self.get_params())
         return self
 
     @documented()
     def predict(self, X: Iterable[Any]) -> Array:
-        """Return each sequence's value, or NaN where it overflows."""
+        """Return each sequence's predicted value, or NaN where the computation overflows."""
         return np.array(self._apply(X, "value"), float)
 
 
@@ -255,7 +255,7 @@ class HankelTransducer(LearnerEstimator):
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
         """Return the share of inputs whose output is right: 1 less the word error rate.
 
-        y: The right outputs. An input that stands several times may have any of its own.
+        y: The right outputs. If an input occurs several times, any of its outputs counts as right.
         """
         check_is_fitted(self)
         results = self.model_.evaluate(X, self._outputs(y), **self._layout())

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 def resume(
     store: Path, *, strings: bool = True, cluster: Where = None, progress: bool = False
 ) -> Basis | Model | Tagger | TrainedLearner | HankelMatrix:
-    """Finish a run, reusing its checkpoints, and return what it was to return.
+    """Finish an interrupted run from its checkpoints, and return the original call's result.
 
     store: The run's folder.
     strings: As for `basis`.
@@ -100,7 +100,7 @@ def status(store: Path) -> dict[str, Any]:
 
 @documented()
 def verify(store: Path, *, cluster: Where = None, progress: bool = False) -> dict[str, Any]:
-    """Check a store's checksums, and that its bases span and are independent.
+    """Check a store's checksums, and that its selected Hankel rows and columns are bases.
 
     The result is what `verify --json` prints: `ok`, and the list of `faults`.
 

@@ -108,9 +108,9 @@ class Reader:
         return self._read(partial(tagged.sentences, needs=self.needs), parts)
 
     def table_parts(self, table: Table) -> Iterator[Part]:
-        """Find the layout of a table in no file, such as a data frame, and yield its `Part`.
+        """Detect the column roles of an in-memory table, and yield both together as one `Part`.
 
-        An empty table yields nothing.
+        The table is a data frame, for example. An empty one yields nothing.
         """
         self._name = table.origin.rpartition(",")[0]
         if table.opening:
@@ -177,10 +177,10 @@ class Reader:
         return identify(document, ahead, replace(needs, own=earlier))
 
     def _lines_part(self, document: Document, format: str) -> Part:
-        """Return the `Part` for a file that is no table, and set its reading's format to `format`.
+        """Wrap a non-tabular file in a `Part`, and set it to be parsed as `format`.
 
-        A model of the same format supplies `keep_blank`, and CoNLL-U's column, unless they were
-        given.
+        If the data is for a trained model that read the same format, the options `keep_blank` and
+        CoNLL-U's `column` default to that model's.
         """
         asked, model = self._asked, self.needs.own
         if model and model.format == format:
@@ -284,7 +284,8 @@ def report_reading(
     """Return the report of how a table was read: its options, columns and skipped rows.
 
     `order` gives the time column that sorted the events, and `phased` says that symbols include the
-    lifecycle transition. Both are known only once the whole log has been read.
+    lifecycle transition (such as "start"). Both are known only once the whole log has been read.
+    `timer` says how the events' durations were read, or why they could not be.
     """
     reading = replace(layout.remembered, clock=timer.clock)
     if timer.problem:

@@ -54,7 +54,10 @@ def _modulo(matrix: csr_array, prime: int) -> csr_array:
 
 
 def _drop_empty_lines(matrix: csr_array, prime: int) -> csr_array:
-    """Return the matrix modulo `prime`, without empty rows and columns but for the last of each."""
+    """Return the matrix modulo `prime`, without its all-zero rows and columns.
+
+    The last row and the last column are always kept.
+    """
     matrix = _modulo(matrix, prime)
     rows = np.diff(matrix.indptr) > 0
     columns = np.zeros(matrix.shape[1], bool)

@@ -130,17 +130,20 @@ class Predictor(ABC):
 
     @abstractmethod
     def distributions(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield next-outcome distributions in blocks, a row for each position that is `wanted`."""
+        """Yield the next symbol's distribution after each position of `text` in the mask `wanted`.
+
+        They come in blocks of rows, with a column for each symbol and one for the sequence's end.
+        """
 
     def likeliest(self, text: Array) -> Array:
-        """Return the index of the likeliest outcome at each position."""
+        """Return the likeliest next symbol (0 for the end) after each position of `text[:-1]`."""
         blocks = self.distributions(text, np.ones(len(text) - 1, bool))
         return np.concatenate([rows.argmax(axis=1) for rows in blocks])
 
     def state_vectors(self, text: Array, wanted: Array) -> Iterator[Array]:
-        """Yield blocks of state vectors, a row for each position where `wanted` is true.
+        """Yield the hidden state after each position of `text` in the mask `wanted`, in row blocks.
 
-        A kind without hidden states gives its distributions.
+        A kind of model without hidden states yields its next-symbol distributions instead.
         """
         return self.distributions(text, wanted)
 
@@ -158,10 +161,11 @@ class Predictor(ABC):
 
     @abstractmethod
     def walk(self, memory: Array, walk: Walk) -> None:
-        """Advance one sequence's `memory` in place, sampling further symbols in a compiled loop.
+        """Sample a continuation of one sequence into `walk.symbols`, in a compiled loop.
 
-        It reads `walk.symbols[0]`, which may be unseen or the 0 that stands for the start. Then it
-        draws and reads a symbol for each of `walk.uniforms`, until the sequence ends.
+        `memory`, the model's state after the prefix, is updated in place. The model reads
+        `walk.symbols[0]`, which may be unseen or the 0 that stands for the start. Then it draws and
+        reads a symbol for each random number in `walk.uniforms`, until the sequence ends.
         """
 
     @abstractmethod
@@ -245,7 +249,10 @@ class Spectral(Predictor):
 
     @classmethod
     def operator_bytes(cls, symbols: int, states: int) -> int:
-        """Return the memory that building a model takes beyond its factors; 0 by default."""
+        """Return the bytes needed to build a model of `states` states over `symbols` symbols.
+
+        The SVD factors that it is built from are not counted. By default it is 0.
+        """
         return 0
 
     @classmethod
@@ -258,16 +265,20 @@ class Spectral(Predictor):
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
-        """Return the `Candidate.smoothing` to use where there is no held-out data to fit it on.
+        """Return the smoothing parameters to use if there is no held-out data to fit them on.
 
-        By default it is empty.
+        They become `Candidate.smoothing`. By default the list is empty.
         """
         return []
 
     @classmethod
     @abstractmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """Build the model on the first `candidate.states` states of `factors`."""
+        """Build a model from the first `candidate.states` components of the Hankel SVD `factors`.
+
+        `design` says how the matrix was counted, and `unigram` has the symbols' overall
+        frequencies.
+        """
 
     @classmethod
     def tune(

@@ -109,9 +109,10 @@ def advance_nodes(firsts: Array, symbols: Array, before: Array, symbol: int, aft
 
 @kernel
 def start_nodes(firsts: Array, symbols: Array, nodes: Array) -> None:
-    """Fill `nodes` as `advance_nodes` expects them at the start of a sequence.
+    """Set `nodes[k]` to the trie node of the last k symbols read, at the start of a sequence.
 
-    `nodes[0]` is the root, `nodes[1]` the node of the start symbol 0, and the rest are -1.
+    `nodes[0]` is the root, `nodes[1]` the node of the start symbol 0, and the rest are -1. `firsts`
+    and `symbols` are the arrays of the `Substrings` trie.
     """
     nodes[:] = -1
     nodes[0] = 0

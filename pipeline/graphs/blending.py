@@ -103,11 +103,12 @@ class Blending:
 
 
 def _gate_tasks(run: Run, plan: SearchPlan, shape: BlendShape) -> list[Task]:
-    """Return a task that trains a gate for each number of training steps worth trying.
+    """Return tasks that each train a blend's gate, for a different number of steps.
 
-    A gate weighs the blend's experts, and learns from folds of the fitted sample. The part that
-    `learn` holds out lies among the lines that were counted, so it is easier than new text, and is
-    not learnt from; the user's own validation data is. With nothing held out, there are no tasks.
+    The gate is the network that weighs the blend's component models. It learns from folds of the
+    training sample, and from the user's own validation data. It does not learn from the part that
+    `learn` holds out, which lies among the counted lines and so is easier than new text. With
+    nothing held out, there are no tasks.
     """
     if plan.held is None:
         return []

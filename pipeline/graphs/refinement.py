@@ -73,11 +73,11 @@ def refine(
 def _chain_tasks(
     run: Run, budget: ChainPlanner, spectral: Task, states: int, fit: str, held: str
 ) -> list[Task]:
-    """Run a first round of Gibbs chains, and return the tasks of both it and a second round.
+    """Return the tasks of two rounds of Gibbs sampling chains that refine an automaton.
 
-    The first round finds what form and size suit the corpus, and the second repeats that. `budget`
-    plans both from the `spectral` automaton, which has `states` states. `fit` and `held` name the
-    corpora that a chain is trained and scored on.
+    The first round is run here, to find what form and size of automaton suit the corpus; the second
+    repeats those. `budget` plans both. `spectral` is the task of the starting automaton, which has
+    `states` states. `fit` and `held` name the corpora to train and score on.
     """
 
     def chain(recipe: ChainRecipe) -> Task:

@@ -204,8 +204,8 @@ class EventReader:
     def _symbols(self) -> tuple[list[str], Array]:
         """Return the batch's distinct symbols, and each row's index among them.
 
-        Missing events are refused. Any lifecycle transition follows its activity after `PHASE`, and
-        is added to `phases`.
+        Missing events are refused. If the log has lifecycle transitions (such as "start"), a symbol
+        is the activity, the separator `PHASE` and the transition, which is also added to `phases`.
         """
         columns, phase = self._layout.roles.symbols, self._layout.phase
         self._require(columns, "event")

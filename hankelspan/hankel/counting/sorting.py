@@ -125,11 +125,12 @@ def _sort_keys(
 
 @kernel
 def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) -> Array:
-    """Finish sorting the windows at `origins` in place, which are ordered by their first `keys`.
+    """Finish sorting `origins` in place, by the substrings of `text` that start there.
 
-    Returns each window's common prefix length with the previous one, or `UNLIMITED` if they are
-    equal. `keys` is overwritten. Each range (low, high, offset) on the stack `ties` agrees on
-    `offset` symbols, and is sorted by its next key.
+    They are already ordered by `keys`, which pack their first symbols in `bits` bits each and are
+    overwritten. Returns each substring's common prefix length with the previous one, or `UNLIMITED`
+    if they are equal up to `max_length`. Each range (low, high, offset) on the stack `ties` agrees
+    on `offset` symbols, and is sorted by its next key.
     """
     count = len(origins)
     width = 63 // bits
@@ -167,9 +168,10 @@ def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) 
 
 @kernel
 def _lengths(text: Array, origins: Array, shared: Array, max_length: int) -> Array:
-    """Return the length of the window at each of the sorted `origins`, up to `max_length`.
+    """Return the length of the substring of `text` that starts at each of the sorted `origins`.
 
-    `shared` comes from `_sort`, and spares scanning the prefix shared with the previous window.
+    It ends at a 0 or after `max_length` symbols. `shared` has the length of its common prefix with
+    the previous substring, which need not be scanned again.
     """
     lengths = np.empty(len(origins), np.int32)
     length = 0

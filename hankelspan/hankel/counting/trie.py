@@ -34,10 +34,11 @@ class Trie:
     """
 
     def __init__(self, table: WindowTable, hankel: HankelSpec, branch: Branch) -> None:
-        """Build the prefix tree of `table`, which holds the windows in the key range `branch`.
+        """Build the trie of the counted substrings (windows) in `table`.
 
-        A node's value is the total count of the windows that begin with its string; or, if
-        `hankel.at_end`, the count of the window that equals it.
+        `branch` is the range of the sorted substrings that they cover. A node's value is the total
+        count of the windows that begin with its string; or, if `hankel.at_end`, the count of the
+        window that equals it.
         """
         self.hankel, self.branch, self.symbols = hankel, branch, table.symbols
         shared, lengths = table.shared_and_lengths()
@@ -196,11 +197,12 @@ def _build_nodes(
     size: int,
     accumulate: bool,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """Build a trie of `size` nodes from sorted windows; return (depth, code, parent, end, value).
+    """Build a trie of `size` nodes from sorted substrings (windows), and return its node arrays.
 
-    Those are the arrays of `Trie`, with codes in `base`. The inputs are a `WindowTable`'s arrays
-    and its `shared_and_lengths`. A node's value is the count of the window that it spells, or with
-    `accumulate` the total over its subtree.
+    They are depth, code (the string as a number in `base`), parent, subtree end and value. A value
+    is the count of the node's window, or with `accumulate` the total over its subtree. Window i has
+    `lengths[i]` symbols, the first `shared[i]` in common with the previous one. `keys[i]` packs its
+    first symbols, in `bits` bits each, and the rest are in `tails` from `ends[i]`.
 
     `path` holds the nodes of the current window. Those that the next window does not share are
     closed: their subtrees end there.
@@ -261,12 +263,12 @@ def _list_entries(
     bits: Array,
     capacity: int,
 ) -> tuple[Array, Array]:
-    """Walk the subtree of each of `rows`; return the nodes of p and of ps for each H[p, s] ≠ 0.
+    """List the non-zeros H[p, s] in the Hankel matrix's `rows`; return the trie nodes of p and ps.
 
-    The arguments from `depth` to `exact` are `Trie._tree`. Columns of more than `side` symbols, and
-    those in the bitset `bits`, are skipped. A column's code is its node's minus its row's, shifted,
-    so no string is built. `capacity` bounds the number of entries, and only the pages that are
-    written cost memory.
+    The arguments from `depth` to `exact` describe the trie (see `Trie._tree`). Suffixes s of more
+    than `side` symbols, and those in the bitset `bits`, are skipped. The code of s is computed from
+    those of ps and p, so no string is built. `capacity` bounds the number of entries, and only the
+    pages that are written cost memory.
     """
     owners = np.empty(capacity + 1, np.int32)
     nodes = np.empty(capacity + 1, np.int32)
@@ -299,12 +301,13 @@ def _chains(
     exact: int,
     single: bool,
 ) -> tuple[Array, Array]:
-    """Return those `rows` whose entries lie on one path of the trie, and each path's last node.
+    """Return the Hankel `rows` whose non-zeros lie on one trie path, and each path's last node.
 
-    The arguments from `depth` to `exact` are `Trie._tree`. With `single`, a path may hold only one
-    entry. A row may be left out if an earlier one's path spells the same column: most paths spell
-    one of a few short columns, which the cache `recent` remembers. A whole subtree is one path if
-    its last node's depth and index exceed its root's by the same amount.
+    Rows are trie nodes, and the arguments from `depth` to `exact` describe the trie (see
+    `Trie._tree`). With `single`, a path may hold only one non-zero. A row may be left out if an
+    earlier one's path spells the same suffix: most paths spell one of a few short ones, which the
+    cache `recent` remembers. A whole subtree is one path if its last node's depth and index exceed
+    its root's by the same amount.
     """
     chain_rows = np.empty(len(rows), np.int32)
     lasts = np.empty(len(rows), np.int32)

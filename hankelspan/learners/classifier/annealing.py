@@ -20,8 +20,8 @@ def anneal_dfas(sample: LabelledCorpus, seed: int) -> list[Array]:
     """Search for DFAs that predict the class, by simulated annealing; return their tables.
 
     The one-state DFA is included, with the best DFA of each search. The searches start alternately
-    from self-loops, which ignore all symbols, and from random transitions. A table has the form of
-    `DFAExpert.moves`.
+    from self-loops, which ignore all symbols, and from random transitions. `table[state, symbol]`
+    is the next state.
     """
     generator = np.random.default_rng(seed)
     symbols = sample.corpus.symbols

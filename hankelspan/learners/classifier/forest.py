@@ -45,7 +45,11 @@ class ForestFeatures:
 
     @classmethod
     def fit(cls, corpus: Corpus, seed: int) -> ForestFeatures:
-        """Choose the common substrings and symbols, and factorise the tf-idf matrix."""
+        """Return a feature extractor for the tree classifier, fitted on `corpus`.
+
+        It holds the common substrings and symbols, and the SVD axes of the substrings' tf-idf
+        matrix.
+        """
         tree = Substrings.of(corpus, _MAX_LENGTH, _MAX_SUBSTRINGS)
         counts = tree.occurrences(corpus, _MAX_LENGTH)
         idf = inverse_document_frequencies(counts)
@@ -53,7 +57,10 @@ class ForestFeatures:
         return cls(tree, PositionFeatures.fit(corpus), idf, axes.astype(np.float32, order="C"))
 
     def transform(self, corpus: Corpus) -> Array:
-        """Return the matrix of sequences × features."""
+        """Return the matrix of sequences × features, for the tree classifier.
+
+        The features are substring frequencies, length, symbol positions and tf-idf projections.
+        """
         counts = self.substrings.occurrences(corpus, _MAX_LENGTH)
         lengths = corpus.lengths[:, None] + 1
         shares = np.sqrt(counts.toarray() / lengths)

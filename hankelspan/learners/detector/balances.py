@@ -43,11 +43,11 @@ class Balances:
 
 @inline_kernel
 def imbalance(table: Array, counts: Array) -> float:
-    """Return how unusual the balance of a sequence's symbol `counts` so far is, in nats.
+    """Return an anomaly score, in nats, for how a prefix's symbol `counts` compare with each other.
 
-    In each pair of counts, the first is below, equal to or above the second. The result is the
-    surprisal of the rarest such comparison. `table[pair, comparison]` has their frequencies in
-    training, just before the symbol that comes next.
+    For each pair of symbols, the first's count is below, equal to or above the second's. The score
+    is the surprisal of the rarest such comparison. `table[pair, comparison]` has how often each
+    held in training, just before the symbol that now comes next.
     """
     total = table[0, 0] + table[0, 1] + table[0, 2]
     rarest, pair = total, 0
@@ -63,8 +63,9 @@ def imbalance(table: Array, counts: Array) -> float:
 def _count_signs(columns: Array, table: Array) -> None:
     """Tally how each pair of running symbol counts compares just before each symbol.
 
-    `columns` is a `Corpus.text` recoded by `Balances.columns`. The zeroed `table[symbol, pair]` is
-    filled with how often the pair's first count was below, equal to and above its second.
+    `columns` is the concatenated sequences, with each symbol as its index in `table` and 0 at the
+    boundaries. The zeroed `table[symbol, pair]` is filled with how often the pair's first count was
+    below, equal to and above its second.
     """
     counts = np.zeros(len(table), np.int32)
     for column in columns[1:]:

@@ -30,11 +30,12 @@ _INITIAL_SCALE = 0.5  # the standard deviation of the initial interaction terms
 def fit_positive(
     sampler: Sampler, samples: list[str], queries: int, max_states: int | None
 ) -> Operators:
-    """Fit an automaton with positive weights to the oracle's answers, by gradient descent.
+    """Fit an automaton with positive weights to a black-box function, by gradient descent.
 
-    `samples` are strings already queried, which get extra weight. Between rounds of training, it
-    spends up to `queries` in all on strings drawn from the fit. The number of states grows with the
-    number of answers, up to `max_states`.
+    The function, `sampler.oracle`, gives strings their weights. `samples` are strings already
+    queried, which are trained on more often. Between rounds of training, up to `queries` more in
+    all are drawn from the fit and queried. The number of states grows with the number of known
+    strings, up to `max_states`.
     """
     oracle = sampler.oracle
     supported = len(oracle.known) ** 0.5 / 2 + 12
@@ -110,7 +111,10 @@ class _PositiveModel:
             interaction *= 1 - learning_rate * _WEIGHT_DECAY
 
     def _gradients(self, strings: list[str]) -> list[Array]:
-        """Return the gradient of the scaled loss on `strings` for each of `parameters`."""
+        """Return the loss gradient on `strings`, times `_LOSS_SCALE`, for each of `parameters`.
+
+        The loss is a Huber loss between the automaton's log-weights and the target function's.
+        """
         automaton = self.automaton
         corpus = corpus_of(strings, self.oracle.symbols)
         targets = np.log(self.oracle.weights(strings))

@@ -38,7 +38,7 @@ class Fences:
         return mask
 
     def has_extreme_label(self, data: RegressionData) -> Array:
-        """Return a mask of the examples whose label is farther than `reach` from the median."""
+        """Return a mask of the examples whose label is over `self.reach` from the median label."""
         mask: Array = abs(data.values - self.median) > self.reach
         return mask
 

@@ -79,9 +79,10 @@ class HiddenMarkov:
         return cls(bigrams / bigrams.sum(axis=1, keepdims=True), emissions, levels)
 
     def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
-        """Tag `inputs`: return the (input, tag) pair of highest posterior at each position.
+        """Tag `inputs`: return the index of the likeliest (input, tag) pair at each position.
 
-        `inputs` holds the lexicon's input numbers, laid out like `Corpus.text`.
+        `lexicon` numbers the pairs and the input symbols. `inputs` holds the latter numbers for all
+        sequences, concatenated, with a 0 before and after each. Likeliest is by posterior marginal.
         """
         widths = np.diff(lexicon.first)[inputs]
         starts = np.append(0, widths.cumsum())

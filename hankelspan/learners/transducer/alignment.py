@@ -180,8 +180,9 @@ def _log_add(a: float, b: float) -> float:
 def _forward_backward(edges: Array, weights: Array, nodes: int, counts: Array) -> None:
     """Add the posterior probability of each edge of an alignment lattice to its slot in `counts`.
 
-    The first three arguments come from `_lattice`. `forward[v]` is the log-weight of all paths to
-    node v, and `posterior[v]` the probability that an alignment passes through v.
+    `edges` has rows (source, target, slot, output length), with the log-`weights`, among `nodes`
+    nodes. `forward[v]` is the log-weight of all paths to node v, and `posterior[v]` the probability
+    that an alignment passes through v.
     """
     forward = np.full(nodes, -np.inf)
     forward[0] = 0
@@ -202,8 +203,8 @@ def _forward_backward(edges: Array, weights: Array, nodes: int, counts: Array) -
 def _viterbi(edges: Array, weights: Array, nodes: int, lengths: Array) -> None:
     """Fill `lengths` with how many output symbols each input emits on a lattice's best path.
 
-    The first three arguments come from `_lattice`. Of paths that tie, the one that emits its output
-    earliest wins.
+    `edges` has rows (source, target, slot, output length), with the log-`weights`, among `nodes`
+    nodes. Of paths that tie, the one that emits its output earliest wins.
     """
     best = np.full(nodes, -np.inf)
     best[0] = 0

@@ -62,7 +62,7 @@ class _Factor(NamedTuple):
 
     @classmethod
     def random(cls, generator: np.random.Generator, rows: int, rank: int) -> _Factor:
-        """Return a factor with small Gaussian weights."""
+        """Return a `rows` × `rank` matrix of small Gaussian weights, with its AdaGrad state."""
         weights = _INITIAL_SCALE * generator.standard_normal((rows, rank), np.float32)
         return cls(weights, initial_squares(rows))
 
@@ -140,17 +140,21 @@ def train_pair_model(
 
 
 def _quantise(left: Array, right: Array) -> tuple[Array, Array]:
-    """Round `left` to int8, and move each of its columns' scale into `right` to keep the scores."""
+    """Return the factors of the scores `left @ right.T`, with `left` rounded to int8.
+
+    Each column of `left` is rescaled to fit, and that of `right` inversely, to keep the product.
+    """
     scales = np.abs(left).max(axis=0, initial=1) / np.float32(127)
     return np.rint(left / scales).astype(np.int8), right * scales
 
 
 @inline_kernel
 def _hidden_state(left: Array, buffers: _EpochBuffers, contexts: Array, offset: int) -> int:
-    """Set `buffers.state` to the ReLU of the sum of a position's rows of `left`, with dropout.
+    """Set `buffers.state` to the ReLU of the sum of a position's feature embeddings, with dropout.
 
-    `contexts` lists those rows, as `rows_by_position` does, and `offset` says where to read the
-    masks. Returns how many rows dropout kept, and leaves their numbers in `buffers.rows`.
+    The embeddings are rows of `left`: `contexts` holds their count, and then their indices.
+    `offset` says where to read the dropout masks. Returns how many rows dropout kept, and leaves
+    their indices in `buffers.rows`.
     """
     state = buffers.state
     mask = buffers.state_mask[offset:]
@@ -206,10 +210,11 @@ def _train_epoch(
     offsets: Array,
     rate: float,
 ) -> None:
-    """Train `left` and `right` in place, by one AdaGrad step at each position in `order`.
+    """Train the input and output embeddings `left` and `right` in place, for one epoch of AdaGrad.
 
-    A step raises the log-probability of the position's aligned pair in `path`, given its input in
-    `text` and its features in `rows`. `offsets` says where each step reads the dropout masks.
+    There is a step at each position in `order`. It raises the log-probability of the position's
+    aligned (input, output) pair in `path`, given its input in `text` and its features in `rows`.
+    `index` lists each input's pairs. `offsets` says where each step reads the dropout masks.
 
     `gradient` is first taken with respect to the state. Once passed back through dropout and the
     ReLU, it is the gradient of every row of `left` that the state sums.

@@ -24,7 +24,7 @@ class _StackedLowRank(NamedTuple):
 
     @classmethod
     def of(cls, experts: Experts) -> _StackedLowRank:
-        """Stack the low-rank experts, of which there may be none."""
+        """Stack the parameters of a blend's low-rank models, if any, into shared arrays."""
         parts = experts.parts
         size, states = parts[0].factors.shape[1:] if parts else (0, 0)
         factors = np.zeros((len(parts), 3, size, states), np.float32)
@@ -134,10 +134,10 @@ def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
 
 @simd_kernel
 def _gate_shares(blend: BlendArrays, features: Array, keys: Array, priors: Array) -> Array:
-    """Return the experts' mixture weights at one position, as one row, like `Gate.shares`.
+    """Run the gate network at one position; return a row of weights for the blend's components.
 
-    `features` are raw: their logarithms are taken and scaled here. `keys` and `priors` have one
-    row.
+    `features` are its raw numeric inputs, whose logarithms are taken and scaled here. `keys` (its
+    categorical inputs) and `priors` (the weights that it rescales) have one row each.
     """
     hidden, shares = np.zeros((1, len(blend.outer))), np.zeros((1, len(blend.bias)))
     for i in range(len(features)):
@@ -161,7 +161,10 @@ def _gate_shares(blend: BlendArrays, features: Array, keys: Array, priors: Array
 def _add_low_rank(
     parts: _StackedLowRank, number: int, text: Array, positions: Array, share: float, row: Array
 ) -> None:
-    """Add to `row` the distribution of low-rank expert `number` at one position, times `share`."""
+    """Add `share` times a low-rank model's next-symbol distribution to `row`.
+
+    The model is `number` in `parts`. It predicts after the one index of `text` in `positions`.
+    """
     factors, weights = parts.factors[number, : number + 2], parts.weights[number]
     posteriors = state_posteriors(
         text, positions, factors, weights, parts.rows, parts.totals[number]

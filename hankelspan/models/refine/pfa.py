@@ -24,10 +24,10 @@ class PFA:
     final: Array
 
     def forward_backward(self, text: Array) -> tuple[Array, Array]:
-        """Return the forward and backward weights of the state before each of `text[1:]`.
+        """Run forward-backward on `text`; return both arrays, shaped (len(text) - 1, states).
 
-        The product of two rows is that state's posterior, given its whole sequence. The text must
-        have no unseen symbol.
+        The product of their rows t is the posterior of the state before `text[t + 1]`, given its
+        whole sequence. The text must have no unseen symbol.
         """
         forward, backward = np.zeros((2, len(text), len(self.final)), np.float32)
         scaled_forward(
