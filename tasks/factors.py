@@ -127,11 +127,12 @@ def join_factors(
     projections: list[str],
     axes: str,
 ) -> Factors:
-    """Finish the randomised SVD of the matrix in `scaled`, and return its leading `states` factors.
+    """Finish the randomised SVD of a Hankel matrix H; return its automaton in factored form.
 
-    `ranges` name the row blocks of the last product with H, which `range_axes` makes an orthonormal
-    Q. `projections` name those of Hᵀ Q = V Λ Rᵀ, and `axes` holds Λ and R. Then U is Q R. `blocks`
-    holds the unscaled H and each H_σ.
+    The leading `states` singular vectors are kept. Every string names a checkpoint. `scaled` holds
+    H, and `blocks` the unscaled H and each symbol's H_σ. `ranges` hold the row blocks of the last
+    product with H, and `range_axes` its SVD, which gives an orthonormal basis Q. `projections` hold
+    the row blocks of Hᵀ Q = V Λ Rᵀ, and `axes` holds Λ and R. Then H ≈ (Q R) Λ Vᵀ.
     """
     counted = work.load(SpectralBlocks, blocks)
     final_axes = work.load(Axes, axes)

@@ -96,5 +96,5 @@ STAGES = {
 
 
 def is_intermediate(checkpoint: str) -> bool:
-    """Return whether `clean` may drop the checkpoint of this name."""
+    """Return whether the named checkpoint is an intermediate result, which `clean` may delete."""
     return STAGES.get(checkpoint.partition("-")[0], _KEPT).intermediate

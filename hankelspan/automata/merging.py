@@ -60,9 +60,10 @@ class _PrefixSample:
 
     @classmethod
     def of(cls, model: Steppable, named: Array) -> _PrefixSample:
-        """Expand a model's prefixes breadth first, keeping the likely ones and a sample of others.
+        """Return a tree of the model's likely prefixes and a sample of others, built breadth first.
 
-        `named` holds the symbols, from 0, that get a column of their own in `distributions`.
+        Each has its probability and next-symbol distribution. In that, the symbols in `named`
+        (numbered from 0) get a column each, and all others share one.
         """
         cost = _MAX_DEPTH * model.states * (model.states + model.outcomes)
         width = min(_MAX_WIDTH, max(_MAX_WORK / cost, 100), _MAX_CELLS / model.outcomes)
@@ -94,7 +95,8 @@ class _PrefixSample:
         """Return what each prefix predicts for the next few positions, to compare prefixes by.
 
         Those outcome probabilities are multiplied by the prefix's weight. The shape is (prefixes,
-        `_LOOKAHEAD`, columns).
+        `_LOOKAHEAD` positions, outcomes), where the outcomes are the individually tracked symbols,
+        all other symbols together, and the end of the sequence.
         """
         ahead = [self.distributions * self.weights[:, None]]
         for _ in range(_LOOKAHEAD - 1):

@@ -79,7 +79,11 @@ def encode_block(
 
 
 def _code_points(block: bytes, encoding: str) -> Array | None:
-    """Return a block's code points in NFC, or None if `lines_of` would refuse or drop any."""
+    """Decode `block`, and return its NFC-normalised code points as an array.
+
+    Returns None if it needs the line-by-line reader: it cannot be decoded, or holds a NUL, a
+    Ctrl-Z, or a byte-order mark after its start.
+    """
     if b"\0" in block or b"\x1a" in block:
         return None
     if block.isascii():

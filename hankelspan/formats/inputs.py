@@ -212,7 +212,8 @@ def _symbols(number: int, item: Any, split: str | None) -> Sequence[str]:
 def _tagged(items: Iterator[Any], asked: Reading, needs: Needs, padding: Any) -> Iterator[Record]:
     """Convert tagged examples from Python to records whose symbols are (input, tag) pairs.
 
-    The first examples are checked at once, and the rest as they are read.
+    The first few are checked at once for a misread layout. Tags that do not fit their inputs raise
+    an `InputError` as the example is read. `padding` is a symbol to strip.
     """
     head = list(islice(items, OPENING))
     by_word = values.are_sentences_of_pairs(head, asked.verbatim)

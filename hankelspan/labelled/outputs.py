@@ -28,7 +28,7 @@ class Outputs(LabelParser):
 
     @classmethod
     def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
-        """Return a parser that splits outputs as `options.output_format` says."""
+        """Return a parser that splits target sequences into symbols by `options.output_format`."""
         return cls(known, verbatim, options.output_format)
 
     def training_labels(self, examples: list[Example], name: str) -> list[str]:
@@ -80,8 +80,9 @@ class Outputs(LabelParser):
 
 
 def _refuse_unsplit(records: list[Record], outputs: list[list[str]]) -> None:
-    """Refuse outputs that would each be one long symbol, or seem to hold variants joined by `~`.
+    """Raise an `InputError` if the records' target sequences seem to be wrongly split.
 
+    They do if each is one symbol and most are distinct, or if a few join two variants by `~`.
     `outputs` has each record's output, split into symbols.
     """
     pairs = zip(records, outputs, strict=True)

@@ -52,7 +52,7 @@ def eliminate_sparse(matrix: csr_array, prime: int) -> tuple[Selection, Core]:
 
 
 def _is_sparse(matrix: csr_array) -> bool:
-    """Return whether another sparse round is likely to be faster than dense elimination."""
+    """Return whether sparse Gaussian elimination is likely to beat dense on this matrix."""
     cells = matrix.shape[0] * matrix.shape[1]
     return bool(cells > SMALL and matrix.nnz < min(DENSE_ENOUGH * cells, MOST_ENTRIES))
 

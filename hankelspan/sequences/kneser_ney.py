@@ -108,7 +108,8 @@ class KneserNey:
 def _suffix_nodes(firsts: Array, symbols: Array, depth: int, text: Array) -> Array:
     """Return the trie node of the last k symbols of `text` for k = 0..depth, or -1 if absent.
 
-    `firsts` and `symbols` are those of a `Substrings`. `text[0]` is taken as a sequence's start.
+    `firsts` and `symbols` give each trie node's first child and last symbol. `text[0]` is taken as
+    a sequence's start.
     """
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
     start_nodes(firsts, symbols, before)
@@ -124,8 +125,9 @@ def _probabilities(
 ) -> Array:
     """Return the Kneser-Ney probability of each entry of `text` but the first, under each order.
 
-    The shape is (len(text) - 1, depth). `firsts` and `symbols` are those of a `Substrings`,
-    `weights` is `KneserNey.interpolation_weights`, and `floor` is the probability below order 1.
+    The shape is (len(text) - 1, depth), for orders 1 to `depth`. For each node of the n-gram trie,
+    `firsts` has its first child, `symbols` its last symbol, and `weights` its discounted
+    probabilities and back-off weights. Unigrams back off to the constant probability `floor`.
     """
     probabilities = np.empty((len(text) - 1, depth), np.float32)
     before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
@@ -143,7 +145,8 @@ def interpolate(weights: Array, floor: float, before: Array, after: Array, out: 
     """Write one symbol's Kneser-Ney probability under each order to `out`.
 
     `before[k]` and `after[k]` are the trie nodes of the last k symbols before and after it is read.
-    `weights` is `KneserNey.interpolation_weights`, and `floor` is the probability below order 1.
+    `weights` has each node's discounted probabilities and back-off weights. Unigrams back off to
+    the constant probability `floor`.
     """
     lower = floor  # the probability from the shorter contexts, by continuation counts
     for k in range(len(out)):

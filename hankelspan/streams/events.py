@@ -116,7 +116,7 @@ def _positional_table(opening: list[Line], asked: Reading, needs: Needs) -> Part
 
 
 def _no_rows(_: Collection[int]) -> Iterator[Row]:
-    """Yield nothing, for a table that only shows the layout."""
+    """Return an empty iterator, as the row reader of a table built only to detect its columns."""
     return iter(())
 
 
@@ -184,7 +184,10 @@ class _EventTable:
             raise InputError("this is not a row of events.")
 
     def _symbols(self, cell: str) -> list[str]:
-        """Return `[cell]`, or its tokens or characters if the model learned from such lines."""
+        """Return the symbols in a row's event `cell`: by default, the whole cell as one symbol.
+
+        It is split into tokens or characters if the model's training data was split that way.
+        """
         return {"tokens": cell.split(), "chars": list(cell)}.get(self._split or "", [cell])
 
     def _seconds(self, events: Events, reader: EventReader) -> Array:

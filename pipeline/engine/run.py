@@ -89,7 +89,7 @@ class Run:
         return RunSummary(corpus, list(self.stages.values()), self.notes)
 
     def save(self) -> None:
-        """Write the manifest to the store, if this run is recorded."""
+        """Write the run's manifest to the store, or do nothing if `self.recorded` is false."""
         if self.recorded:
             self.store.save(self.manifest)
 

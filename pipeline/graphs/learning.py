@@ -120,10 +120,11 @@ class _ModelSelection:
     """
 
     def __init__(self, run: Run, plan: SearchPlan, options: LearnOptions) -> None:
-        """Fit every design of `plan` on its sample, and score the candidates on held-out data.
+        """Fit each model configuration in `plan` on a corpus sample, and score it on held-out data.
 
-        This runs the tasks of the search: bases, SVDs and the blend's gates. Designs that exceed a
-        worker's memory are skipped with a note, unless all do.
+        This runs the tasks that choose Hankel bases, compute SVDs and train mixtures' gating
+        networks. Configurations that exceed a worker's memory are skipped with a note, unless all
+        do.
         """
         self.run, self.plan, self.options = run, plan, options
         blocks = choose_blocks(run, plan.fit, plan.spectral)
@@ -188,10 +189,11 @@ class _ModelSelection:
         return task
 
     def final_fit(self, chosen: ModelChoice, refit: bool) -> tuple[Task, BasisSummary | None]:
-        """Return (the task of the chosen model's factors or whole blend, its basis's summary).
+        """Return the task that fits the `chosen` model, and a summary of its Hankel basis.
 
-        With `refit`, the factors are computed on the whole corpus, and otherwise on the sample. The
-        summary is None for a user's own basis.
+        The task computes the SVD factors or, for a blend (a mixture of models), the whole model.
+        With `refit`, factors come from the whole corpus, and otherwise from the sample used in the
+        search. The summary is None if the user supplied the basis.
         """
         if self.blending and chosen.design == self.plan.blend:
             partner = self.best_automaton if len(chosen.candidate.smoothing) > 1 else None
@@ -241,7 +243,10 @@ class _ModelSelection:
         return blocks if asked else within_memory(self.run, corpus, blocks)
 
     def _predictor_task(self, choice: ModelChoice, refit: bool) -> Task:
-        """Return the task that builds a choice's predictor; with `refit`, on the whole corpus."""
+        """Return the task that builds the next-symbol predictor of the model `choice`.
+
+        It is fitted on the whole corpus if `refit`, and otherwise on the sample used in the search.
+        """
         trigrams = _trigram_task(self.plan.everything if refit else self.plan.fit)
         arguments = choice.design, self._fit(choice, refit).factors, choice.candidate, trigrams
         return Task("start", tasks.build_predictor, *arguments)
@@ -303,9 +308,10 @@ def _score_candidates(
     options: LearnOptions,
     extra_tasks: list[Task],
 ) -> dict[Design, list[Candidate]]:
-    """Score each design's state counts on held-out data, and return the candidates by design.
+    """Score models of several sizes on held-out data, and return them grouped by design.
 
-    With nothing held out, each design gets one unscored candidate, of its most states.
+    A design is a model kind, Hankel statistic and maximum string length. `fits` has each one's SVD
+    task and numbers of states to try. With nothing held out, only the largest is listed, unscored.
     `extra_tasks` run in the same graph, to keep the workers busy.
     """
     if plan.held is None:

@@ -38,7 +38,7 @@ class Packing:
         return sum(int(s) << (self.width - 1 - i) * self.bits for i, s in enumerate(string))
 
     def string(self, key: int) -> list[int]:
-        """Unpack a key. Both 0 and `LAST_KEY`, which mean no bound, give the empty string."""
+        """Return the symbol codes packed in `key`; [] for the open range ends 0 and `LAST_KEY`."""
         shifts = range((self.width - 1) * self.bits, -1, -self.bits)
         symbols = ((key % LAST_KEY) >> shift & (1 << self.bits) - 1 for shift in shifts)
         return [symbol for symbol in symbols if symbol]
@@ -54,8 +54,9 @@ class Packing:
         return _renumber(keys, codes, self.bits, to.bits, min(longest, self.width, to.width))
 
     def bound_among(self, bound: int, codes: Array) -> int:
-        """Return the packed key `bound` in a smaller alphabet, so that it splits strings alike.
+        """Translate `bound`, a packed string that bounds a key range, to a smaller alphabet's key.
 
+        Any string over that alphabet sorts below the result just if it sorted below `bound`.
         `codes[s]` is this packing's code for the smaller alphabet's symbol s, and ascends from 0. A
         symbol missing from that alphabet becomes the next higher one, and the rest are dropped.
         """

@@ -232,9 +232,9 @@ def _insert(
     """Insert strings into the hash table `slots` from index `begin`, until done or it is half full.
 
     Returns the next index and the new `count` of members. `numbers[i]` is set to string i's member
-    number, and `first[m]` to the index of member m's first string. `code`, `length`, `start` and
-    `text` are those of a `Strings`; above `exact` symbols, texts are compared as well as codes. A
-    slot is (code, length << 32 | member number), and holds -1 when free.
+    number, and `first[m]` to the index of member m's first string. String i has the hash `code[i]`,
+    and `length[i]` symbols from `start[i]` in `text`. Above `exact` symbols, texts are compared as
+    well as hashes. A slot is (code, length << 32 | member number), and holds -1 when free.
     """
     known = np.zeros(3, np.int64)
     for i in range(begin, len(code)):
@@ -271,8 +271,9 @@ def _find(
 ) -> Array:
     """Look up strings in the hash table `slots`, and return each one's member number or -1.
 
-    The last four arguments are those of a `Strings`. One of more than `exact` symbols is also
-    compared with the member's symbols, which begin at its `member_start` in `member_text`.
+    String i has the hash `code[i]`, and `length[i]` symbols from `start[i]` in `text`. Above
+    `exact` symbols hashes can collide, so it is also compared with the stored member's symbols,
+    which begin at its `member_start` in `member_text`.
     """
     numbers = np.full(len(code), -1, np.int32)
     known = np.zeros(3, np.int64)

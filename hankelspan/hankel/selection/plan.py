@@ -93,16 +93,17 @@ class Extent:
 
     @property
     def leaves(self) -> int:
-        """The number of leaf tasks, each reducing one key range, that this part of H needs."""
+        """The number of first-level basis-selection tasks for this part of the Hankel matrix."""
         return max(math.ceil((self.nonzeros + sum(self.strings)) / LEAF), 1)
 
     def memory_bytes(self, reduction: Reduction, symbols: int) -> int:
-        """Estimate the bytes of the largest task that selects a basis, without a large dense core.
+        """Estimate the peak bytes that one task needs to select a basis of this Hankel matrix.
 
-        Strings of up to half the maximum length cover every entry, so they bound the size of the
-        basis. If `reduction` settles pivots in the leaves, a worker holds all the long strings of
-        those pivots. It holds the short ones a bucket at a time, and then as bits. Otherwise the
-        root may be sent the whole matrix. `symbols` is the size of the alphabet.
+        It assumes that no large dense matrix is left to eliminate. Strings of up to half the
+        maximum length cover every entry, so they bound the size of the basis. If `reduction` fixes
+        pivots in the first-level tasks, a worker holds all the long strings of those pivots, and
+        the short ones a hash bucket at a time and then as a bitset. Otherwise the final task may
+        be sent the whole matrix. `symbols` is the size of the alphabet.
         """
         leaf = 12 * min(self.nonzeros + sum(self.strings), LEAF)
         if reduction.settles_in_leaves:
@@ -129,9 +130,10 @@ def cut_ranges(fences: Sequence[Array], work: Sequence[int], symbols: int) -> li
 
 
 def cut_leaves(table: WindowTable, hankel: HankelSpec) -> tuple[list[int], Extent]:
-    """Return the keys that cut a table into leaves, and the size of its part of H.
+    """Split a sorted table of substring counts into key ranges, one per basis-selection task.
 
-    A leaf is a key range that one task reduces. They get about equal numbers of trie nodes.
+    Returns the boundary keys, and the estimated size of the table's part of the Hankel matrix.
+    The ranges, called leaves, hold about equal numbers of distinct prefixes.
     """
     shared, lengths = table.shared_and_lengths()
     extent = Extent.of(strings_by_length(shared, lengths), hankel, table.symbols)

@@ -34,7 +34,10 @@ class MarkovChains(Expert):
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        """Fit a Kneser-Ney n-gram model to each class. A large corpus is subsampled."""
+        """Return a classifier with a Kneser-Ney n-gram model fitted to each class of `sample`.
+
+        A large corpus is subsampled, using `seed`. `earlier` is unused.
+        """
         sample = sample.subsample(MAX_SYMBOLS, seed)
         parts = (sample.corpus.select(sample.targets == each) for each in range(sample.classes))
         trees = (

@@ -22,10 +22,11 @@ _ROWS_PER_COLUMN = 4  # how many of a column's largest residuals suggest a new p
 def grow_table(
     table: ObservationTable, counterexamples: list[str], new_states: int, reserve: int
 ) -> ObservationTable | None:
-    """Return a table with up to `new_states` more states, leaving `reserve` queries unspent.
+    """Return the L*-style observation `table` grown by up to `new_states` prefixes and suffixes.
 
-    Returns `table` itself if the counterexamples reveal no new state, and None if the budget does
-    not suffice.
+    They are found from `counterexamples`, strings on which its automaton is wrong. Returns `table`
+    itself if these reveal no new state, and None if growing would leave fewer than `reserve`
+    queries in the budget of the oracle, the model being imitated.
     """
     oracle, prefixes, suffixes = table.oracle, table.prefixes, table.suffixes
     columns = _candidate_suffixes(counterexamples, 2 * new_states, suffixes)
@@ -112,8 +113,8 @@ def _choose_pivots(
     """Return up to `count` pairs (prefix, suffix), each of which raises the table's rank by one.
 
     `rows` and `columns` must begin with the table's basis. This is Gaussian elimination with full
-    pivoting on the Schur complement of the basis in their block. `noise` bounds each entry's
-    rounding error, and an entry within it is never a pivot.
+    pivoting on the Schur complement of the basis in their block. An entry within its estimated
+    rounding error is never a pivot.
     """
     n = len(table)
     (block,) = table.oracle.blocks((rows, columns))

@@ -76,7 +76,11 @@ class RecipeFitter:
 
     @property
     def _scaling(self) -> LabelScaling:
-        """The scaling of the labels: none for ridge, by length if `levelled`, or else z-scores."""
+        """The transform that is applied to the regression targets before fitting.
+
+        Ridge regression has none. A `levelled` recipe evens out their size across sequence
+        lengths, and any other standardises them.
+        """
         if self.recipe.way == "counts":  # its own first state carries the offset
             return LabelScaling(0.0, 1.0)
         if self.recipe.levelled:
@@ -85,7 +89,10 @@ class RecipeFitter:
 
     @property
     def _operator_states(self) -> int:
-        """The user's limit on states, less one if a constant offset needs it; 0 for no limit."""
+        """The most states that the fitted automaton may have, or 0 for no limit.
+
+        It is `max_states`, less one if a state is reserved to add back the labels' mean.
+        """
         if not self.max_states:
             return 0
         return self.max_states if self.recipe.levelled else self.max_states - 1
@@ -109,7 +116,10 @@ class RecipeFitter:
         return [descent.fit(data, held_out, self.generator, report)]
 
     def _completion_fits(self, ranks: Sequence[int]) -> Iterator[Fit]:
-        """Yield a spectral fit for each penalty of the Hankel completion and each of `ranks`."""
+        """Yield automata learned by SVD from a Hankel matrix of labels with its gaps filled in.
+
+        There is one for each penalty of the matrix completion and each number of states in `ranks`.
+        """
         block = CompletionBlock.from_data(self._scaling.scale(self.data), self.recipe.size)
         for completed in block.completions():
             yield from map(Fit, spectral_automata(completed, ranks))

@@ -45,11 +45,11 @@ class ScoreTable:
         )
 
     def decode(self, inputs: Array, first: Array, gold: Array | None = None) -> Array:
-        """Tag `inputs` by Viterbi search; return the (input, tag) pair's number at each position.
+        """Tag `inputs` by Viterbi search; return each position's chosen (input, tag) pair id.
 
-        `inputs` holds sequences between zeros. Input x's pairs are numbered from `first[x]`. With
-        `gold`, the search is loss-augmented: each pair that differs from the gold one gains 1,
-        which is the Hamming loss.
+        `inputs` is the sequences' symbols, concatenated with a 0 before and after each. Symbol x
+        may take the ids `first[x]` to `first[x + 1] - 1`, one per candidate tag. Given the true ids
+        `gold`, the search is loss-augmented: each wrong id gains 1, which is the Hamming loss.
         """
         if gold is None:
             gold = inputs[:0]
@@ -109,10 +109,12 @@ def _viterbi(
     scores: Array,
     path: Array,
 ) -> None:
-    """Fill `path` with each sequence's best (input, tag) pairs under the n-gram scores.
+    """Tag by Viterbi search, writing the best (input, tag) pair's id at each position to `path`.
 
-    The search is loss-augmented unless `gold` is empty. The trellis comes from `allocate_trellis`,
-    and `scores` is scratch.
+    `inputs` holds sequences separated by zeros, at the indices `bounds`. Symbol x's pairs have ids
+    from `first[x]`, which index the three n-gram score tables. Unless `gold`, the true ids, is
+    empty, each wrong id gains 1. `all_widths` has the number of pairs at each position, and
+    `all_offsets` where its back-pointers begin in `back`. `back` and `scores` are scratch.
 
     Below, a, b and c are the pairs at t - 1, t and t + 1. Only a trigram's score depends on a, so
     the shorter grams are added once a has been chosen. The loss for position t is added at step t.

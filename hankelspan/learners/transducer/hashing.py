@@ -34,7 +34,7 @@ def find_slot(table: Array, key: np.uint64) -> int:
 
 
 def empty_table(keys: int) -> Array:
-    """Return a table that is at most half full once it holds that many keys."""
+    """Return an empty uint64 hash table that `keys` entries will fill at most halfway."""
     return np.zeros((2 << int(keys).bit_length()) + 1, np.uint64)
 
 

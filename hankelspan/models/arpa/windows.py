@@ -50,7 +50,10 @@ def likely_ngrams(
 
 
 def baseline_ngrams(model: NgramBaseline, order: int) -> tuple[NgramIndex, list[Array]]:
-    """Return the counted n-grams up to `order`, and each one's probability after its context."""
+    """Return an index of the model's n-grams up to `order`, and their conditional probabilities.
+
+    The list has an array for each length, of each n-gram's last symbol given the rest.
+    """
     ngrams = NgramIndex(model.outcomes)
     first, second, third = model.trigrams.strings().T
     is_inner = second > 0

@@ -135,9 +135,10 @@ class Gate:
         return self.inner, self.lookup, self.outer, self.bias
 
     def _forward(self, evidence: Evidence) -> tuple[Array, Array]:
-        """Return the hidden layer and the experts' unnormalised weights, in the priors' precision.
+        """Run the gating network; return (hidden activations, experts' unnormalised weights).
 
-        In double precision, a position's result does not depend on the rest of its batch.
+        Both have a row per position, and the dtype of `evidence.priors`. In double precision, a
+        position's result does not depend on the rest of its batch.
         """
         parts, precision = (self.inner, self.outer, self.bias), evidence.priors.dtype
         inner, outer, bias = (part.astype(precision, copy=False) for part in parts)
