@@ -62,7 +62,10 @@ def load_basis(checkpoints: Checkpoints, name: str, view: dict[str, Any]) -> Sel
     corpus = corpus.marked() if view["marked"] else corpus
 
     def side(table: np.ndarray) -> Strings:
-        """Decode a table with a row for each string: its start, its length, and its code."""
+        """Decode a basis's prefixes or suffixes from a table with a row for each string.
+
+        A row has the string's start in the corpus, its length, and its 64-bit code.
+        """
         code = table[:, 2:].copy().view("<u8")[:, 0].copy()
         start, length = table[:, 0].astype(np.int64), table[:, 1].copy()
         return Strings(corpus.symbols, code, length, start, corpus.text).compacted()

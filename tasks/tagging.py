@@ -92,9 +92,10 @@ def assess_tagger(work: Work, tagger: str, held: str) -> TaggerScores:
 
 
 def tabulate_transducer(work: Work, corpus: str, model: str, order: int) -> TrainedTagger:
-    """Turn `model`, a window model of symbol-tag pairs, into a spectral tagger of that `order`.
+    """Return a spectral tagger made from the checkpoint `model`, a model of symbol-tag sequences.
 
-    The tagger is a table of scores, over the lexicon of `corpus`.
+    The model's scores are tabulated for a tagger of that `order`, over the symbols and tags of the
+    stored corpus named `corpus`.
     """
     learned = work.load(Learned, model)
     lexicon, _ = _load_examples(work, corpus, classes=False)

@@ -111,10 +111,10 @@ def rank_outcomes(learned: Learned, model: Predictor, prefixes: Corpus, top: int
 def prediction_lines(
     learned: Learned, records: list[Record], prefixes: Corpus, top: int
 ) -> Iterator[dict[str, Any]]:
-    """Yield the line of `predict --json` for each of `records`, which `prefixes` encodes.
+    """Yield a dict of each record's `top` likeliest next symbols and their probabilities.
 
-    It has the `top` likeliest next symbols, and the durations if the model knows any. Those are
-    None for an empty prefix.
+    These are the lines of `predict --json`. `prefixes` holds the same `records`, encoded. A model
+    that knows times adds the remaining time and the next wait, which are None for an empty prefix.
     """
     rankings = rank_outcomes(learned, learned.predictor, prefixes, top)
     durations = learned.timing and learned.timing.predict(learned.predictor, prefixes).tolist()

@@ -41,7 +41,8 @@ def automaton_diagram(
 
     Its own states are drawn if no weight is negative and they are few enough to read (half as many
     if it is nondeterministic). Otherwise the nodes are groups of prefixes that predict alike. The
-    `common` symbols are always shown; by default they are found from the weights.
+    `common` symbols are always shown; by default they are found from the weights. `cases`, if
+    given, are timestamped sequences that give each edge a median wait.
     """
     automaton = trim(automaton)
     initial, matrices, final = automaton
@@ -75,10 +76,11 @@ def merged_diagram(
     common: Sequence[str],
     cases: TimedCases | None,
 ) -> Diagram:
-    """Return a diagram of any model, whose states are groups of prefixes that predict alike.
+    """Return a state diagram of any model, with a node for each group of similar prefixes.
 
-    `unigram` has the outcomes' overall probabilities, with the end last. Edges lighter than
-    `threshold` are left out, but the `common` symbols are always shown.
+    Prefixes are grouped if they predict alike. `unigram` has the symbols' overall probabilities,
+    with the end last. Edges lighter than `threshold` are left out, but the `common` symbols are
+    always shown. `cases`, if given, are timestamped sequences that give each edge a median wait.
     """
     chain = merge_prefixes(model, alphabet, unigram, min(max_states(threshold), _MAX_MERGED_STATES))
     return chain.diagram(threshold, f"{_PROBABILITIES}\n{_MERGED}", common, cases)

@@ -61,7 +61,7 @@ def _diagnose_lines(lines: list[str], split: str | None, stated: bool) -> str | 
     short, text = [line for line in lines if len(line) < 2000], "\n".join(lines)
 
     def nearly_all(pattern: str) -> bool:
-        """Return whether `pattern` matches 90% of the lines, and two or more. Skip long ones."""
+        """Return whether at least 90% of the short lines, and at least two, match `pattern`."""
         return sum(bool(re.fullmatch(pattern, line)) for line in short) >= max(0.9 * len(short), 2)
 
     for kind, start in _UNSUPPORTED.items():

@@ -92,10 +92,10 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def state_counts(cls, symbols: int, side: int) -> list[list[int]]:
-        """Return the numbers of states to try, in up to two lists, of which the last has the top 4.
+        """Return the numbers of states to try, as two lists: the smaller ones, and the largest 4.
 
-        They are capped by `side`, the size of the Hankel basis, and by the memory that transition
-        matrices for `symbols` symbols would take.
+        An empty list is left out. The numbers are capped by `side`, the size of the Hankel basis,
+        and by the memory that transition matrices for `symbols` symbols would take.
         """
         max_states = max(min(side, math.isqrt(_MAX_TRANSITION_CELLS // symbols)), 1)
         counts = sorted({min(states, max_states) for states in _STATES})
@@ -108,11 +108,11 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def factoring(cls, blocks: SpectralBlocks, seed: int) -> Factoring:
-        """Choose how to scale the Hankel block before its SVD.
+        """Return the settings for the SVD of the Hankel block: its scaling, precision and refit.
 
-        It is scaled to even out sampling noise, unless the source has more states than are tried.
-        Then, as on text, the error comes from leaving states out and not from noise or rounding, so
-        frequent strings are favoured.
+        It is scaled to even out sampling noise, unless the data seems to need more states than are
+        tried. Then, as on text, the error comes from leaving states out and not from noise or
+        rounding, so frequent strings are favoured.
         """
         if estimate_min_states(blocks.hankel, seed) > _STATES[-1]:
             return Factoring(scaling=FREQUENT_FIRST, single=True, refit=True)
@@ -120,7 +120,10 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def default_smoothing(cls, design: Design) -> list[list[float]]:
-        """Return the default `mix`, the unigram's share of each prediction, as a 1 × 1 table."""
+        """Return `[[mix]]`, the default fraction of each prediction that is the unigram's.
+
+        It is the same for every model configuration `design`.
+        """
         return [[_DEFAULT_MIX]]
 
     @classmethod
@@ -150,10 +153,11 @@ class AutomatonModel(Spectral):
 
     @classmethod
     def build(cls, design: Design, factors: Factors, candidate: Candidate, unigram: Array) -> Self:
-        """Build the smoothed automaton on the first `candidate.states` states of `factors`.
+        """Build a model from the first `candidate.states` states of the Hankel SVD `factors`.
 
-        The last two symbols of `factors` are the end and start marks, which become the final and
-        initial weights. `candidate.smoothing` gives the fraction that is mixed in from `unigram`.
+        `design` says which statistic was counted. The last two symbols of `factors` are the end and
+        start marks, which become the final and initial weights. `candidate.smoothing` gives the
+        fraction of each prediction that comes from the `unigram` distribution.
         """
         factors = factors.leading(candidate.states)
         mix = candidate.smoothing[0][0]
@@ -174,7 +178,10 @@ class AutomatonModel(Spectral):
         return len(self.initial)
 
     def to_automaton(self, alphabet: Sequence[str]) -> Automaton:
-        """Return the unsmoothed automaton, scaled so that the first outcome's weights sum to 1."""
+        """Return the model as a weighted `Automaton` over `alphabet`, without its smoothing.
+
+        It is scaled so that the weights of all first symbols, and of stopping at once, sum to 1.
+        """
         initial = self.initial / (self.readout @ self.initial).sum()
         transitions = dict(zip(alphabet, self.transitions, strict=True))
         return Automaton(initial, transitions, self.readout[-1])

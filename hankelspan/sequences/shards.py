@@ -21,7 +21,9 @@ class _HasSymbols(Protocol):
     """A sequence with whatever came with it, such as a reader's record."""
 
     @property
-    def symbols(self) -> Sequence[str]: ...
+    def symbols(self) -> Sequence[str]:
+        """The symbols of the sequence, in order."""
+        ...
 
 
 R = TypeVar("R", bound=_HasSymbols)
@@ -169,7 +171,7 @@ def encode_lines(points: Array) -> tuple[Shard, int, int] | None:
 
 @kernel
 def _lay_out_lines(points: Array, spaces: Array) -> tuple[Array, int, int, int, int]:
-    """Lay out the code points of lines as a `Corpus.text`, without the blank lines.
+    """Return the code points of the non-blank lines, with a 0 before and after each line.
 
     Also return the number of lines kept, the longest's length, the number that were blank, and the
     number that end in white space. `spaces` marks white space; its last entry is for higher points.

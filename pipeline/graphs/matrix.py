@@ -12,9 +12,10 @@ from hankelspan.tasks.tables import Counting
 
 
 def hankel_of(options: BasisOptions, longest: int) -> HankelSpec:
-    """Return the `HankelSpec` that the options ask for, or refuse a length past the limit.
+    """Return the specification of the Hankel matrix to count: its statistic and string length.
 
-    `longest` is the length of the corpus's longest sequence.
+    A length past the supported limit is refused. `longest` is the length of the corpus's longest
+    sequence.
     """
     hankel = HankelSpec.of(options.statistic, options.max_length)
     check_length(hankel.statistic, hankel.max_length, longest)

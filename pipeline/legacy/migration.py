@@ -74,10 +74,10 @@ def drop_format_1(run: Run) -> None:
 
 
 def stored_basis(run: Run, keep_strings: bool) -> Outcome:
-    """Return the outcome of a finished `basis` of format 1.
+    """Return the result, with its summary, of a `basis` run finished in the old store format 1.
 
-    The basis is also written to the job's output, if it has one. With `keep_strings`, the outcome
-    holds its prefixes and suffixes.
+    The basis is also written to the job's output file, if it has one. With `keep_strings`, the
+    result holds its prefixes and suffixes.
     """
     claim = run.manifest.bases[-1]
     wanted = keep_strings or run.manifest.job.output
@@ -164,7 +164,7 @@ def claims(run: Run) -> list[Claim]:
 
 
 def _catalogue_name(run: Run) -> str:
-    """Return the name that format 1 gave to the checkpoint of the corpus's catalogue."""
+    """Return the name, in store format 1, of the checkpoint that holds the corpus's alphabet."""
     job = run.manifest.job
     parts = [name for name, _ in format1.parts_of(job.sources, job.reading)]
     return format1.name_of("alphabet", parts, None)

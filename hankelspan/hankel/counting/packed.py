@@ -100,11 +100,11 @@ class SubstringCounter:
 
 
 def reversed_prefixes(table: WindowTable, lengths: Iterable[int], longest: int) -> WindowTable:
-    """Return the table of the windows' prefixes of the given `lengths`, each reversed.
+    """Return a count table of the reversed prefixes, of the given `lengths`, of `table`'s strings.
 
-    This derives the reversed corpus's windows of up to `longest` symbols. Those of full length are
-    the forward ones reversed, and the shorter ones are the prefixes of the sequences' first
-    windows.
+    This derives the reversed corpus's windows (substrings of up to `longest` symbols) without
+    recounting. Those of full length are the forward ones reversed, and the shorter ones are the
+    reversed prefixes of the sequences' first windows.
     """
     all_keys, all_counts = [], []
     for length in lengths:
@@ -116,7 +116,10 @@ def reversed_prefixes(table: WindowTable, lengths: Iterable[int], longest: int) 
 
 
 def sum_tables(tables: Sequence[WindowTable]) -> WindowTable:
-    """Merge tables as `WindowTable.merged` does. For many packed tables, one sort is quicker."""
+    """Merge tables of substring counts into one, adding the counts of equal substrings.
+
+    Many tables of short substrings are sorted together, which is quicker than merging them.
+    """
     symbols, longest = tables[0].symbols, max(table.longest for table in tables)
     if len(tables) < _MANY or longest >= Packing(symbols).width:
         return WindowTable.merged(tables)
@@ -151,10 +154,10 @@ def _spare_mask(packing: Packing, length: int) -> int:
 
 
 def _table_of_entries(entries: Array, symbols: int, length: int) -> WindowTable:
-    """Sort `entries` and return their window table, summing the counts of equal keys.
+    """Sort `entries`, and return a table of their distinct substrings with summed counts.
 
-    An entry is a key of up to `length` symbols, with its count less one in the low bits. The array
-    is overwritten, and becomes the table's keys.
+    An entry is an integer that packs up to `length` symbols from 1..`symbols`, with a count less
+    one in the low bits. The array is overwritten, and becomes the table's keys.
     """
     entries.sort()
     counts = np.empty(len(entries), np.int64)

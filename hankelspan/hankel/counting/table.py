@@ -106,11 +106,11 @@ class WindowTable:
 
     @property
     def work(self) -> int:
-        """The cost of merging this table, in units of one short window."""
+        """The estimated cost of merging this table; a substring that fits in one key costs 1."""
         return len(self.keys) + len(self.ends) + len(self.tails) // 4
 
     def compacted(self) -> WindowTable:
-        """Return the table for storage, with its counts, tails and ends in narrower dtypes."""
+        """Return a copy to store, with its arrays (but not the keys) in narrower integer types."""
         counts = self.counts.astype(np.uint32) if self.counts.sum() < 2**32 else self.counts
         tails = self.tails.astype(np.min_scalar_type(self.symbols))
         ends = self.ends.astype(np.uint32) if len(tails) < 2**32 else self.ends
@@ -194,9 +194,10 @@ def _merge_long(
     other_tails: Array,
     other_ends: Array,
 ) -> tuple[Array, Array, Array, Array]:
-    """Merge two tables with tails, and return the result's (keys, counts, tails, ends).
+    """Merge two sorted tables of substring counts; return (keys, counts, tails, ends) of the sum.
 
-    Where keys tie, the tails decide, and a tail sorts before any that extends it.
+    Substring i has its first symbols packed in `keys[i]`, and the rest in its tail, `tails[ends[i]
+    : ends[i + 1]]`. Where keys tie, the tails decide, and a tail sorts before any that extends it.
     """
     merged = np.empty(len(keys) + len(other_keys), np.int64)
     sums = np.empty(len(merged), np.int64)
@@ -232,9 +233,10 @@ def _merge_long(
 
 @kernel
 def _shared_and_lengths(keys: Array, tails: Array, ends: Array, bits: int) -> tuple[Array, Array]:
-    """Return the common prefix length of each window with the previous one, and each length.
+    """Return each sorted substring's common prefix length with the previous one, and its length.
 
-    Distinct windows with equal keys both fill their keys, and differ in their tails.
+    Substring i has its first symbols packed in `keys[i]`, at `bits` a symbol, and the rest in
+    `tails[ends[i] : ends[i + 1]]`. Distinct substrings with equal keys differ in those tails.
     """
     shared = np.zeros(len(keys), np.int32)
     lengths = np.zeros(len(keys), np.int32)

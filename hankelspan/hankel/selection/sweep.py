@@ -75,16 +75,20 @@ class Verdicts:
     edges: list[int]
 
     def of_span(self, number: int) -> Array:
-        """Return a code for each column of row block `number`: eliminated, private or shared."""
+        """Return the status codes of the Hankel columns that row block `number` submitted.
+
+        A code says that the column is eliminated, is used by this block alone, or is shared.
+        """
         return self.verdicts[self.edges[number] : self.edges[number + 1]]
 
 
 def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
-    """Give a verdict on every span's columns in one hash bucket: eliminated, private or shared.
+    """Decide which Hankel columns of one hash bucket are eliminated; return a code for each.
 
-    `claimed` has every span's `Claims.bucket`. A column is eliminated if some row has no other
-    entry: it is `PEELED_HERE` for the first span with such a row, and `PEELED` for the others. Any
-    other column is `PRIVATE` if only one span has it, and else `SHARED`.
+    `claimed` has, for each span (block of rows), its column strings and, for each, a row with no
+    other entry or -1. A column with such a row is eliminated: it is `PEELED_HERE` for the first
+    span that has one, and `PEELED` for the others. Any other column is `PRIVATE` if only one span
+    has it, and else `SHARED`.
     """
     columns, lones = zip(*claimed, strict=True)
     numbers = StringSet(Strings.concatenate(columns)).numbers
@@ -99,11 +103,12 @@ def judge(claimed: Sequence[tuple[Strings, Array]]) -> Verdicts:
 
 
 def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tuple[Span, Pivots]:
-    """Apply `judge`'s `verdicts` to a span's columns; return the rest of the span, and its pivots.
+    """Eliminate pivots from `span`, a block of Hankel rows; return what is left, and the pivots.
 
-    Eliminated columns are deleted. The pivots are the single-entry rows in `claims` that won their
-    column, and the rows that are alone in a column that no other span has. The `shared` rows are
-    incomplete, so they give no pivot.
+    `verdicts` has a code from `judge` for each column, and those marked as eliminated are deleted.
+    The pivots are the single-entry rows in `claims` that were chosen to eliminate their column, and
+    the rows that are alone in a column that no other span has. The `shared` rows are split among
+    spans, so they give no pivot.
     """
     block = span.block
     won = indices(verdicts == PEELED_HERE)

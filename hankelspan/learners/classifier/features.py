@@ -28,7 +28,7 @@ class PositionFeatures:
 
     @classmethod
     def fit(cls, corpus: Corpus) -> PositionFeatures:
-        """Choose the commonest symbols of `corpus` as those that have features."""
+        """Return a feature extractor that tracks the positions of `corpus`'s commonest symbols."""
         counts = np.bincount(corpus.text, minlength=corpus.symbols + 2)
         counts[0] = 0
         ranks = np.argsort(np.argsort(-counts, kind="stable"))
@@ -40,7 +40,11 @@ class PositionFeatures:
         return max(int(self.ranks.max()) + 1, 1)
 
     def occurrences(self, corpus: Corpus) -> csr_array:
-        """Count the position, precedence and gapped-pair features, as sequences × features."""
+        """Return a sparse matrix of feature counts, with a row for each sequence of `corpus`.
+
+        A feature is a symbol at a given position, or after another symbol, anywhere or at a set
+        gap.
+        """
         width = self.common * (2 * _POSITIONS + (1 + _GAPS) * self.common)
         capacity = int(np.minimum(corpus.lengths * (self.common + _GAPS + 2), width).sum())
         ranks = self.ranks[corpus.text]

@@ -265,11 +265,12 @@ class DetectorLearner(Learner):
         return self.late_step(step, text[step], text[step + 1], float(waits[step]))
 
     def _explain(self, text: Array, rarities: Array) -> Result:
-        """Return an alarm's position, the symbols expected there, and its reason.
+        """Return a dict of where a sequence is anomalous, the symbols expected there, and why.
 
         `text` is one sequence between zeros, and `rarities` has its inverse p-value under each
-        anomaly measure. The n-gram model explains the alarm if one of its measures is rare enough
-        or a symbol is unseen, and otherwise the counts do. An expected None is the sequence's end.
+        anomaly measure. The n-gram model locates the anomaly if one of its measures is rare enough
+        or a symbol is unseen; otherwise the sequence's symbol counts do. Among the expected
+        symbols, None stands for the sequence's end.
         """
         unseen = text[1:] > len(self.alphabet)
         if rarities[:ORDER_VIEWS].max() >= min(_ORDER_RARITY, rarities.max()) or unseen.any():

@@ -101,7 +101,7 @@ class ActiveLearner:
 
     @property
     def _reserve(self) -> int:
-        """The number of queries set aside for the final test and for any positive fit."""
+        """The queries set aside for the final test, and for any fit with positive weights."""
         if self._positive_fit_may_help:
             return self.test_size + int(_POSITIVE_FIT_SHARE * self.options.budget)
         return self.test_size
@@ -159,7 +159,10 @@ class ActiveLearner:
         return None
 
     def _update_best(self, counterexamples: list[str]) -> None:
-        """Reselect `best`, the best automaton so far, testing up to 3 `counterexamples` too."""
+        """Set `best` to the best of itself and the automata from the current observation table.
+
+        The first 3 `counterexamples` are first added to the strings on which they are compared.
+        """
         self.judge.witnesses += counterexamples[:3]
         self.best = self.judge.best(self.table, self.best, self.options.states)
 

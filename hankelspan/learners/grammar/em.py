@@ -60,7 +60,7 @@ class Batches:
         return map(self._chart, range(len(self)))
 
     def take(self) -> Chart:
-        """Advance to the next batch, cyclically, and return its chart."""
+        """Advance to the next batch of strings, cyclically, and return its inside-outside chart."""
         self._turn += 1
         return self._chart(self._turn % len(self))
 

@@ -93,7 +93,8 @@ class RegressorLearner(Learner):
     def check(cls, examples: Examples, options: TrainOptions, note: Note) -> None:
         """Refuse too few examples, only empty ones, non-finite labels, or too many states.
 
-        Warns of constant labels, of under 20 examples, and of sequences too long for completion.
+        Warns through `note` of constant labels, of under 20 examples, and of sequences too long for
+        the Hankel matrix completion method, if that was chosen.
         """
         data = scaled_data(examples.training, label_unit(examples))
         if len(data) < 2:
@@ -217,10 +218,11 @@ class RegressorLearner(Learner):
         )
 
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
-        """Return each sequence's predicted `value`, or None where it overflows.
+        """Return a dict for each sequence with its predicted `value`, which is None on overflow.
 
-        An unseen symbol acts as the average one, and a sequence longer than `trusted` gets the mean
-        label. Each of these cases gives a warning. `top` is ignored.
+        An unseen symbol acts as the average one, and a sequence over the length limit
+        `self.trusted` gets the mean label. Each of these cases sends a warning to `note`. `top` is
+        ignored.
         """
         corpus = Corpus.encode(sequences, self.alphabet)
         if corpus.text.max() > len(self.alphabet):
@@ -311,7 +313,7 @@ def _winning_recipe(done: Sequence[Setting], trials: Sequence[Any]) -> Recipe:
 
 
 def _keep_symbols(fit: Fit, symbols: Array) -> Fit:
-    """Return the fit with only the matrices where the mask `symbols` is true."""
+    """Return a fitted automaton with only the transition matrices that the mask `symbols` keeps."""
     return Fit(replace(fit.operators, matrices=fit.operators.matrices[symbols]), fit.offset)
 
 

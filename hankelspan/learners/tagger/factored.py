@@ -48,7 +48,7 @@ class _FeatureIndex(NamedTuple):
 
     @classmethod
     def of(cls, lexicon: Lexicon, features: Features) -> _FeatureIndex:
-        """Gather the arrays of `lexicon` and `features`, without copying them."""
+        """Bundle the lookup arrays of `lexicon` and `features`, uncopied, for compiled code."""
         return cls(
             lexicon.first,
             lexicon.tag_of,
@@ -109,7 +109,8 @@ class FactoredTagger:
     def decode(self, lexicon: Lexicon, inputs: Array) -> Array:
         """Tag `inputs` by Viterbi search; return the (input, tag) pair's number at each position.
 
-        `inputs` holds the lexicon's input numbers, laid out like `Corpus.text`.
+        The `lexicon` numbers the input symbols and the pairs. `inputs` has the sequences' symbols
+        end to end, with a 0 before and after each sequence.
         """
         index = _FeatureIndex.of(lexicon, self.features)
         buffers = _SweepBuffers.of(lexicon, inputs, self.weights)
@@ -135,11 +136,11 @@ def train_factored(
     seed: int,
     report: Callable[[str], None],
 ) -> FactoredTagger:
-    """Train a factored tagger: fit U and V, of that `rank`, on the structured hinge loss.
+    """Train and return a sequence tagger of low `rank`, on the structured hinge loss.
 
-    Row-wise AdaGrad takes one step for each sequence. The L2 penalty, of weight `tau`, is applied a
-    few times an epoch. The result is the average of the weights over the last three quarters of the
-    epochs.
+    Its weights are embeddings of the left-context and right-context `features`. Row-wise AdaGrad
+    takes one step for each sequence. The L2 penalty, of weight `tau`, is applied a few times an
+    epoch. The result is the average of the weights over the last three quarters of the epochs.
     """
     generator = np.random.default_rng(seed)
     weights = _INITIAL_SCALE * generator.standard_normal((sum(features.shape), rank), np.float32)
@@ -165,7 +166,8 @@ def train_factored(
 def _prefix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
     """Write to `rows` the left-context features of an (input, tag) `pair`; return how many.
 
-    The pair stands at position t of the inputs `x`. The features are numbered as rows of U.
+    The pair stands at position t of the inputs `x`. Each feature is written as the index of its row
+    in the tagger's weight matrix.
     """
     first, labels = index.left_first, index.left_labels
     return context_rows(first, labels, index.tag_of, index.tags, x, t, -1, pair, rows)
@@ -175,8 +177,8 @@ def _prefix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array)
 def _suffix_rows(index: _FeatureIndex, x: Array, t: int, pair: int, rows: Array) -> int:
     """Write to `rows` the right-context features of an (input, tag) `pair`; return how many.
 
-    The pair stands at position t of the inputs `x`. The features are rows of V, numbered as in the
-    weights, where V follows U.
+    The pair stands at position t of the inputs `x`. Each feature is written as the index of its row
+    in the tagger's weight matrix, where these rows follow those of the left contexts.
     """
     first, labels = index.right_first, index.right_labels
     count = context_rows(first, labels, index.tag_of, index.tags, x, t, 1, pair, rows)
@@ -219,9 +221,9 @@ def _viterbi(
     The gold path is never pruned. Otherwise a step could lower a path that gold already beats, and
     the weights would grow without bound.
 
-    Below, a, b and c are the pairs at t - 1, t and t + 1. A cut's score is bilinear, and only one
-    row of its prefix depends on a. So the sums for b and c and their product are computed once, and
-    each a adds one more product.
+    Below, a, b and c are the pairs at t - 1, t and t + 1. The step from t scores the dot product of
+    its summed left-context and right-context rows of `weights`. Only one row depends on a, so the
+    sums for b and c and their product are computed once, and each a adds one more product.
     """
     widths, offsets = buffers.widths[start:], buffers.offsets[start:]
     best, ahead = buffers.scores[0], buffers.scores[1]
@@ -276,10 +278,11 @@ def _update(
 ) -> None:
     """Take one AdaGrad step on `weights`, towards the tagging `gold` of `x` and away from `path`.
 
-    Only the cuts where they differ count. `squares` holds AdaGrad's accumulators. The gradient of a
-    row of U is the sum of the cut's rows of V, and vice versa. All gradients are gathered before
-    any weight moves. `slots` maps each touched row to its row of `gradient`, and is all -1 between
-    calls, so a step costs only what it touches.
+    Only the gaps between positions near which they differ count. A gap scores the dot product of
+    its summed left-context and right-context rows of `weights`, so each sum is the gradient of the
+    other's rows. `squares` holds AdaGrad's accumulators. All gradients are gathered before any
+    weight moves. `buffers.slots` maps each touched row to its row of `buffers.gradient`, and is all
+    -1 between calls, so a step costs only what it touches.
     """
     rows, sums = buffers.rows, buffers.sums
     slots, touched, gradient = buffers.slots, buffers.touched, buffers.gradient

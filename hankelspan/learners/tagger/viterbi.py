@@ -13,8 +13,9 @@ from hankelspan.compiled import Array, inline_kernel
 def allocate_trellis(inputs: Array, first: Array) -> tuple[Array, Array, Array]:
     """Allocate the Viterbi back-pointers for `inputs`, and return (`widths`, `offsets`, `back`).
 
-    `inputs` is laid out like `Corpus.text`. `widths[t]` is the number of pairs at position t.
-    `back` has room for the back-pointers of any one sequence, and those of the step from t begin at
+    `inputs` has the sequences' symbols end to end, with a 0 before and after each sequence. Symbol
+    s has `first[s + 1] - first[s]` candidate tags, and `widths[t]` is that count at position t.
+    `back` has room for any one sequence's back-pointers; those of the step from t begin at
     `offsets[t]`.
     """
     widths = np.diff(first)[inputs]
@@ -49,12 +50,13 @@ def relax(ahead: Array, back: Array, offset: int, a: int, b: int, c: int, score:
 def backtrack(
     x: Array, first: Array, widths: Array, offsets: Array, back: Array, best: Array, path: Array
 ) -> None:
-    """Follow the Viterbi back-pointers of `x`, and write its best (input, tag) pairs to `path`.
+    """Follow the Viterbi back-pointers of the sequence `x`, and write its best tagging to `path`.
 
-    `best` holds the last step's scores, and `first[s]` is the number of input s's first pair. The
-    boundaries' entries are not written. With a, b and c the choices at consecutive positions, each
-    back-pointer turns (b, c) into (a, b). The last position is the boundary, which has one pair, so
-    c starts at 0.
+    Each position, except the boundaries at both ends, gets the number of an (input, tag) pair;
+    input s's pairs are numbered from `first[s]`. `best` holds the last step's scores. `widths[t]`
+    counts the candidate tags at t, whose back-pointers begin at `back[offsets[t]]`. With a, b and c
+    the choices at consecutive positions, each back-pointer turns (b, c) into (a, b). The final
+    boundary has one choice, so c starts at 0.
     """
     b = c = 0
     for candidate in range(widths[len(x) - 2]):

@@ -157,7 +157,7 @@ class TransducerLearner(Learner):
         return error_rates(sequences, [result["output"] for result in results], labels)
 
     def describe(self) -> dict[str, Any]:
-        """Return the model's sizes, its penalty τ, and whether it swaps the input's fields."""
+        """Return a dict of the model's sizes, penalty `tau`, and whether it reorders inputs."""
         return {
             "input_symbols": len(self.letters.known),
             "output_symbols": len({symbol for run in self.pairs.runs for symbol in run}),
@@ -201,8 +201,8 @@ class TransducerLearner(Learner):
         """Return [text, output symbols] for each input grapheme, given a decoded `path`.
 
         `path` has an (input, output) pair for each letter of the graphemes, and one for the end
-        marker. If that emits anything, it comes last, with the text "". An unseen grapheme is
-        copied if `copies`.
+        marker. If that emits anything, it comes last, with the text "". If `self.copies` is set, a
+        grapheme unseen in training is its own output.
         """
         runs = (self.pairs.runs[run] for run in self.pairs.run_of[path])
         alignment = []

@@ -32,7 +32,7 @@ def factored_lengths(longest: int) -> range:
 
 
 def default_rank(symbols: int) -> int:
-    """Return the default rank of the experts for an alphabet of that many symbols."""
+    """Return the default number of states of a low-rank n-gram model over that many symbols."""
     return 32 if symbols < 200 else 128
 
 
@@ -65,7 +65,7 @@ class LowRank:
 
     @classmethod
     def of(cls, grams: NgramTree, states: int, seed: int) -> LowRank:
-        """Fit the factors to the longest strings of `grams`, by stepwise EM.
+        """Fit a mixture of `states` latent states to the longest n-grams in `grams`, by online EM.
 
         The shorter strings that begin a sequence count too, padded with start marks.
         """
@@ -100,9 +100,9 @@ class LowRank:
         return len(self.weights)
 
     def posteriors(self, text: Array, positions: Array) -> Array:
-        """Return the states' posteriors after each `text[position]`, a row each.
+        """Return the posterior over latent states after each `text[position]`, a row each.
 
-        They are scaled so that `probabilities` and `distributions` sum to 1 over the outcomes.
+        Each row is scaled so that the next-symbol probabilities computed from it sum to 1.
         """
         return state_posteriors(text, positions, self.factors, self.weights, self.rows, self.totals)
 
@@ -111,9 +111,10 @@ class LowRank:
         return _target_probabilities(posteriors, targets, self.factors[-1], self.rows, self.shares)
 
     def distributions(self, posteriors: Array, outcomes: Array | slice) -> Array:
-        """Return the probabilities of `outcomes` under each row of `posteriors`.
+        """Return the probabilities of the next symbols `outcomes`, for each row of `posteriors`.
 
-        An array should name few outcomes. For a slice, each shared row is multiplied only once.
+        A row of `posteriors` weights the latent states. An array should name few outcomes. For a
+        slice, symbols that share their emission weights are computed together.
         """
         rows, shares = self.rows[1:-1][outcomes], self.shares[1:-1][outcomes]
         probabilities: Array
@@ -190,9 +191,10 @@ def _damped_strings(grams: NgramTree, length: int) -> tuple[Array, Array]:
 
 
 def _normalise(counts: Array) -> tuple[Array, Array]:
-    """Return the factors and the states' probabilities that expected counts give (the M-step).
+    """Normalise expected counts (the M-step); return P(symbol | state) and the states' prior.
 
-    `counts` is (position in the string, symbol's row, state). A small pseudo-count is added.
+    `counts` and the first result are indexed by (position in the n-gram, symbol's row, state). A
+    small pseudo-count is added.
     """
     factors = counts + np.float32(_PRIOR * 8 / counts.shape[2])
     totals = factors.sum(axis=1, keepdims=True)

@@ -45,7 +45,10 @@ def untying_losses(counts: StateCounts) -> Array:
     pooled = visits[:, None] + visits
 
     def distances(rows: Array) -> Array:
-        """Return the χ² statistic of each pair of `rows` of counts, over their total visits."""
+        """Return a matrix of the χ² statistic between each two states' `rows` of counts.
+
+        Each is divided by the two states' total number of visits.
+        """
         shares = rows / visits[:, None]
         parts = (
             ((share - shares) ** 2 / (row + rows + 0.01)).sum(1)
