@@ -60,7 +60,10 @@ class Request:
     already_read: list[str | PathLike[str]] = field(default_factory=list)
 
     def job(self, store: Store) -> Job:
-        """Fingerprint the input, copy into `store` whatever has no file, and return the job."""
+        """Return the `Job` that records this request's options and identifies its input files.
+
+        In-memory data and streams are first copied into `store`.
+        """
         corpus, held = _input_of(self.corpus), self.validation and _input_of(self.validation)
         makes_model = self.learning or self.tagging or self.training
         flag = "--model" if makes_model else "--output"

@@ -131,11 +131,12 @@ def sweep_bucket(work: Work, nodes: list[str], bucket: int) -> Verdicts:
 def shrink_span(
     work: Work, node: str, number: int, verdicts: list[str], branch: Branch, buckets: int
 ) -> SpanNode:
-    """Remove from the block in `node` the rows and columns that `sweep_bucket` has eliminated.
+    """Return the Hankel block in checkpoint `node`, less the rows and columns a sweep eliminated.
 
-    `number` is its index among the swept nodes, and `verdicts` name the results of all buckets. The
-    result also holds the pivots removed. `buckets` is the number of buckets of the next sweep, or
-    0.
+    A sweep eliminates single-entry rows across all blocks, of which this is number `number`.
+    `verdicts` name its results, from `sweep_bucket`, and `branch` is the block's key range. The
+    result also holds the pivots removed. Unless `buckets` is 0, its columns are hashed into that
+    many, for the next sweep.
     """
     loaded = work.load(SpanNode, node)
     assert loaded.claims is not None

@@ -59,7 +59,10 @@ def count_leaves(
 
 
 def unite_counts(work: Work, children: list[str]) -> MatrixSize:
-    """Sum the row and non-zero counts of `children`, keeping one candidate pivot per column."""
+    """Return the total rows and non-zeros of parts of a Hankel matrix, and their candidate pivots.
+
+    `children` name the checkpoints of the parts. One candidate pivot is kept for each column.
+    """
     parts = [work.load(MatrixSize, name) for name in children]
     pivots = Pivots.concatenate([part.witnesses.pivots for part in parts])
     return MatrixSize(*_total_size(parts), Witnesses.of(pivots, len(parts[0].witnesses.edges) - 2))
@@ -95,9 +98,10 @@ def join_settled(work: Work, forward: list[str], backward: list[str], number: in
 
 
 def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
-    """Return the "rows" or "columns" of the proved pivots, as a cached set of strings.
+    """Return the set of strings that label the rows, or the columns, of proved Hankel pivots.
 
-    `buckets` name the results of `settle_bucket` for one pass.
+    `side` is "rows" or "columns". `buckets` name the checkpoints in which `settle_bucket` saved the
+    pivots of one pass, forward or backward. The result is cached.
     """
     return work.cached(_load_sieve, side, *buckets)
 

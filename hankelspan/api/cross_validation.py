@@ -46,6 +46,7 @@ class Probabilities(np.ndarray[Any, Any]):
         return array[()] if scalar else np.asarray(array)
 
     def __repr__(self) -> str:
+        """Return the repr of the plain NumPy array, without the alphabet."""
         return repr(np.asarray(self))
 
     def __reduce_ex__(self, protocol: Any, /) -> Any:

@@ -18,7 +18,10 @@ _NEGLIGIBLE = np.float32(1e-7)  # `scaled_forward` skips a state that is less li
 def string_weights(
     text: Array, bounds: Array, initial: Array, matrices: Array, final: Array
 ) -> Array:
-    """Return the weight of each sequence. `bounds` are the positions of the zeros in `text`."""
+    """Return the weight that the automaton (`initial`, `matrices`, `final`) gives each sequence.
+
+    `text` holds the sequences, delimited by zeros, and `bounds` are the positions of those zeros.
+    """
     n = len(initial)
     weights = np.zeros(len(bounds) - 1)
     state, next_state = np.empty(n), np.empty(n)

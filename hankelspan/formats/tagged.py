@@ -117,7 +117,11 @@ class _TaggedTables:
     """
 
     def __init__(self, needs: Needs) -> None:
-        """Start with no rows read. If `needs` requires tags, no lines are kept for output."""
+        """Set up a reader that groups the rows of tables into tagged sentences.
+
+        Input lines are kept, to be output with predicted tags, unless `needs` says tags are
+        required.
+        """
         self._needs, self._required = needs, needs.use == "required"
         self._output = deque[_Slot]()
         self._lines: dict[int, str] = {}  # read, but not yet queued

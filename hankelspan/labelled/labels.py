@@ -211,7 +211,7 @@ class Normality(LabelParser):
 
     @classmethod
     def for_training(cls, options: TrainOptions, known: frozenset[str], verbatim: bool) -> Self:
-        """Return a parser that takes any `options.normal` as the label of normal sequences."""
+        """Return a parser of normal/anomalous labels; `options.normal`, if set, means normal."""
         return cls(known, verbatim, options.normal)
 
     def recognises(self, cell: str) -> bool:

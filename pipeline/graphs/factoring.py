@@ -83,7 +83,10 @@ def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list
 
 
 def marked_basis(run: Run, corpus: StoredCorpus) -> Task:
-    """Return the task that encodes the user's own basis for a corpus, with boundary marks."""
+    """Return the task that encodes the user's own prefixes and suffixes in `corpus`'s alphabet.
+
+    It adds a start-of-sequence symbol to each prefix, and an end symbol to each suffix.
+    """
     job = run.manifest.job
     assert job.own_basis
     arguments = corpus.name, job.basis.statistic
@@ -153,9 +156,9 @@ def factor_tasks(
 
 
 def _count_shifted(run: Run, corpus: StoredCorpus, chosen: list[FactoredBlock]) -> list[Tables]:
-    """Return, for each block, the window tables that hold its shifted matrices H_σ.
+    """Return, for each block, the tables of substring counts needed for H_σ[p, s] = f(pσs).
 
-    Where H_σ needs longer windows than H, they are counted anew.
+    Where H_σ needs longer substrings than the Hankel block H did, they are counted anew.
     """
     wanted = [Counting(block.design.hankel(shifted=True), marked=True) for block in chosen]
     return count_windows(run, [(corpus, counting) for counting in wanted])
@@ -182,7 +185,10 @@ def _gather_tasks(block: FactoredBlock, tables: Tables) -> list[Task]:
 
 
 def _assemble_task(block: FactoredBlock, tables: Tables) -> Task:
-    """Return the task that assembles H and each H_σ from the leaves' entries."""
+    """Return the task that builds a Hankel block H, and its shift H_σ for each symbol σ.
+
+    The entries are gathered from the substring counts in `tables`, by a task for each key range.
+    """
     return Task("blocks", blocks.assemble_blocks, block.sides, _gather_tasks(block, tables))
 
 

@@ -90,9 +90,9 @@ def _check_size(pairs: int, options: TaggerOptions, memory: float) -> None:
 
 
 def _train_task(options: TaggerOptions, setting: TaggerSetting, corpus: StoredCorpus) -> Task:
-    """Return the task that trains one setting on a corpus.
+    """Return the task that trains a tagger on `corpus` with the hyperparameters in `setting`.
 
-    The option `tau` is left out of its name, so that a setting already tried is not trained again.
+    `options.tau` is left out of the task's name, so that a setting already tried is not retrained.
     """
     return Task("train", tasks.fit_tagger, corpus.name, replace(options, tau=None), setting)
 

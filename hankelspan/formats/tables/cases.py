@@ -176,7 +176,11 @@ def ambiguity(spellings: Spellings, steps: Steps, order_matters: bool) -> str | 
 
 
 def _year_may_lead(dates: list[str]) -> bool:
-    """Return whether dates like 24/01/31 may begin with the year, as their end varies more."""
+    """Return whether dates like 24/01/31 could be year/month/day.
+
+    They could if all months and days are then in range, and the last field takes more distinct
+    values than the first.
+    """
     firsts, months, lasts = ({int(date[i : i + 2]) for date in dates} for i in (0, 3, 6))
     return len(lasts) > len(firsts) and max(months) <= 12 and min(lasts) > 0 and max(lasts) <= 31
 

@@ -18,15 +18,19 @@ _FEW = 48  # windows in a bucket, up to which insertion beats a call of NumPy's 
 
 
 def fits_buckets(symbols: int, length: int) -> bool:
-    """Whether windows of `length` symbols over 1..`symbols` exceed a key by just a short head."""
+    """Return whether `count_in_buckets` can count substrings of `length` symbols.
+
+    Packed for an alphabet of size `symbols`, they must overflow an int64, by at most `_HEAD_BITS`.
+    """
     packing = Packing(symbols)
     return 0 < (length - packing.width) * packing.bits <= _HEAD_BITS
 
 
 def count_in_buckets(corpus: Corpus, length: int, first: int, last: int) -> WindowTable:
-    """Return the table of the substrings of up to `length` symbols at `first` + 1 to `last`.
+    """Count the substrings of up to `length` symbols that start in a range of `corpus.text`.
 
-    Those are positions in `corpus.text`, and `fits_buckets` must hold for `length`.
+    The range is `first` + 1 to `last`, inclusive. The result has the distinct substrings, sorted,
+    and their counts. `fits_buckets` must hold for `length`.
     """
     packing = Packing(corpus.symbols)
     head = length - packing.width
@@ -77,10 +81,12 @@ def _distribute(text: Array, bits: int, head: int, edges: Array, rests: Array) -
 def _sum_buckets(
     rests: Array, edges: Array, bits: int, head: int, counts: Array, tails: Array, ends: Array
 ) -> int:
-    """Turn the result of `_distribute` into a `WindowTable`'s arrays; return its number of windows.
+    """Count the copies of each substring that `_distribute` bucketed; return how many are distinct.
 
-    The keys overwrite the front of `rests`. Buckets of up to `_FEW` windows are sorted here, and
-    the others must be sorted already.
+    Bucket h, `rests[edges[h] : edges[h + 1]]`, has what follows the first `head` symbols h, packed
+    at `bits` each. Each distinct substring's int64 key overwrites the front of `rests`, its count
+    goes in `counts`, and its symbols beyond the key in `tails`, delimited by `ends`. Buckets of up
+    to `_FEW` substrings are sorted here, and the others must be sorted already.
     """
     below = (63 // bits - head) * bits
     size = filled = 0

@@ -23,7 +23,10 @@ def code_base(symbols: int) -> np.uint64:
 
 
 def exact_length(symbols: int) -> int:
-    """Return the greatest length at which a string's code is still unique."""
+    """Return the greatest length up to which strings have unique 64-bit integer codes.
+
+    `symbols` is the size of the alphabet.
+    """
     return int(63.9 / math.log2(code_base(symbols)))
 
 

@@ -59,9 +59,10 @@ class Factors:
     def from_svd(
         cls, blocks: SpectralBlocks, factoring: Factoring, left: Array, values: Array, right: Array
     ) -> Factors:
-        """Finish the spectral step, given the SVD (U, Λ, V) of `factoring.matrix(blocks)`.
+        """Return a weighted automaton, in factored form, from a truncated SVD of its Hankel block.
 
-        `left` and `right` may be overwritten.
+        `left`, `values` and `right` are U, Λ and V of `factoring.matrix(blocks)`. `left` and
+        `right` may be overwritten.
         """
         blocks = factoring.damped(blocks)
         rows, columns = factoring.scaling.factors(blocks.hankel)

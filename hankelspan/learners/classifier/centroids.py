@@ -41,9 +41,10 @@ class Centroids(Expert):
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        """Compute each class's mean tf-idf vector of substrings, scaled to unit norm.
+        """Return a classifier that holds each class's unit-norm mean tf-idf vector of substrings.
 
-        There is one for each maximum length in `_LENGTHS`. A large corpus is subsampled.
+        There is one for each maximum substring length in `_LENGTHS`. A large corpus is subsampled.
+        `earlier` is unused.
         """
         sample = sample.subsample(MAX_SYMBOLS // 4, seed)
         tree = Substrings.of(sample.corpus, max(_LENGTHS), _MAX_SUBSTRINGS)
@@ -61,7 +62,10 @@ class Centroids(Expert):
         return cls(tree, idf, centroids)
 
     def scores(self, corpus: Corpus) -> Array:
-        """Return each sequence's cosine to each class's centroid, once for each of `_LENGTHS`."""
+        """Return the cosine similarity of each sequence's tf-idf vector to each class's centroid.
+
+        The shape is sequences × classes × the maximum substring lengths in `_LENGTHS`.
+        """
         rows = (to_tfidf(self.substrings.occurrences(corpus, n), self.rarity) for n in _LENGTHS)
         pairs = zip(rows, self.centroids, strict=True)
         return np.dstack([(tfidf @ centroids).toarray() for tfidf, centroids in pairs])

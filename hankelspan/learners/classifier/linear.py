@@ -87,9 +87,10 @@ class SubstringWeights(Expert):
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        """Fit linear SVMs to the counts of the commonest substrings up to each of `_LENGTHS`.
+        """Return a classifier of linear SVMs, fitted to the counts of the commonest substrings.
 
-        A large corpus is subsampled.
+        There is a set of SVMs for each maximum substring length in `_LENGTHS`. A large corpus is
+        subsampled. `earlier` is unused.
         """
         sample = sample.subsample(MAX_SYMBOLS, seed)
         affordable = _MAX_WEIGHTS // (sum(_LENGTHS) * sample.classes * len(_COSTS))
@@ -100,7 +101,10 @@ class SubstringWeights(Expert):
         return cls(tree, [LinearSVMs.fit(counts, sample, seed) for counts in matrices])
 
     def scores(self, corpus: Corpus) -> Array:
-        """Return the SVMs' decision values, as sequences × classes × (lengths × costs)."""
+        """Return the SVMs' decision values, as sequences × classes × settings.
+
+        A setting is a maximum substring length together with a value of the SVM's cost C.
+        """
         matrices = (self.substrings.occurrences(corpus, length) for length in _LENGTHS)
         return np.dstack(list(map(LinearSVMs.margins, self.separators, matrices)))
 
@@ -121,9 +125,10 @@ class LayoutWeights(Expert):
 
     @classmethod
     def fit(cls, sample: LabelledCorpus, seed: int, earlier: Sequence[Any]) -> Self:
-        """Fit linear SVMs to position, precedence and gapped-pair features.
+        """Return a classifier of linear SVMs, fitted to features of where symbols stand.
 
-        A large corpus is subsampled.
+        The features are a symbol's position, which symbol precedes which, and which two stand a few
+        positions apart. A large corpus is subsampled. `earlier` is unused.
         """
         sample = sample.subsample(MAX_SYMBOLS // 10, seed)
         layout = PositionFeatures.fit(sample.corpus)

@@ -129,7 +129,10 @@ class OpenCases:
         return case
 
     def _queue(self, case: _Case, symbol: int, seconds: float) -> None:
-        """Record a case's next event, at time `seconds`, and queue it for scoring. 0 ends it."""
+        """Record the event `symbol` at time `seconds` in `case`, and queue it for scoring.
+
+        The symbol 0 stands for the end of the case.
+        """
         self._steps.append((case.slot, case.length, symbol, case.symbol, seconds - case.seconds))
         case.length, case.symbol, case.seconds = case.length + 1, symbol, seconds
 

@@ -13,10 +13,12 @@ from hankelspan.models.window import Window
 def table_of_window(
     window: Window, alphabet: Sequence[str], lexicon: Lexicon, order: int
 ) -> ScoreTable:
-    """Tabulate log P(pair | the `order` - 1 pairs before it) under a model over `alphabet`.
+    """Return a tagger's score table of log P(pair | the `order` - 1 pairs before it).
 
-    The pair of an unseen input scores 0. A sequence's first pair ends no trigram, so at order 3 its
-    log-probability is added to the trigram that begins with the boundary.
+    A pair is an input with its tag, and `lexicon` lists those to tabulate. The probabilities come
+    from the model `window`, whose symbols are the pairs in `alphabet`. The pair of an unseen input
+    scores 0. A sequence's first pair ends no trigram, so at order 3 its log-probability is added to
+    the trigram that begins with the boundary.
     """
     codes = {"": 0, **{pair: code for code, pair in enumerate(alphabet, 1)}}
     symbols = np.array(

@@ -28,7 +28,10 @@ class Swap:
     last: bool = False
 
     def order(self, symbols: Sequence[str]) -> list[int]:
-        """Return the positions of `symbols` in the order in which they are to be read."""
+        """Return the permutation of indices that exchanges the two parts of the input `symbols`.
+
+        An input that has no place to cut, such as a separator, keeps its order.
+        """
         direction = -1 if self.last else 1
         positions = list(range(len(symbols)))[::direction]
         scanned = enumerate(symbols[position] for position in positions)
@@ -44,7 +47,7 @@ class Swap:
         return swapped[::direction]
 
     def apply(self, symbols: Sequence[str]) -> list[str]:
-        """Return `symbols` with the two fields swapped."""
+        """Cut the input `symbols` in two by this rule, and return it with the second part first."""
         return [symbols[position] for position in self.order(symbols)]
 
 

@@ -53,9 +53,9 @@ class AlignedExamples:
     swap: Swap | None = None
 
     def path_of(self, keep: Array) -> Array:
-        """Return the aligned pair's index at each input position of the examples in mask `keep`.
+        """Return the index of the (letter, output) pair aligned at each input position.
 
-        The examples are joined in one array, laid out like `Corpus.text`.
+        The examples that the mask `keep` selects are joined in one flat array, delimited by zeros.
         """
         return Corpus(self.path, len(self.pairs.run_of)).select(keep).text
 
@@ -110,19 +110,21 @@ def next_settings(sizes: Sizes, done: Sequence[Setting]) -> list[Setting]:
 
 
 def _penalty_setting(tau: float, alignment: int) -> Setting:
-    """Return the task that tries the penalty `tau` on the result of the task `alignment`.
+    """Describe the task that fits a transducer with regularisation `tau`, and scores it.
 
-    Alignment 0 is the one that leaves the input's fields in their order.
+    `alignment` is the index of the earlier task whose aligned examples it uses. Task 0 aligns the
+    inputs as given, and the others first swap their two fields.
     """
     name = f"tau {tau:g}, swap {alignment}" if alignment else f"tau {tau:g}"
     return Setting(name, {"tau": tau}, [alignment])
 
 
 def _final_settings(sizes: Sizes, best: Setting) -> list[Setting]:
-    """Return the tasks that fit the final models, with the alignment and penalty τ of `best`.
+    """Describe the tasks that fit the final models, with the alignment and penalty τ of `best`.
 
-    A task whose setting `part` is true leaves out the held-out examples. In a large corpus all do;
-    otherwise two extra tasks do, only to measure the error.
+    Each restart has a forward and a backward model. In a large corpus, judged by `sizes`, all leave
+    out the held-out examples (their setting `part` is true). Otherwise they use every example, and
+    two extra tasks leave those out, only to measure the error.
     """
     rank, restarts = (_WIDE_RANK, 1) if sizes.symbols >= _LARGE_CORPUS else (_RANK, _RESTARTS)
     can_spare = _SPARED_SHARE * sizes.examples >= _TARGET_HELD_OUT
@@ -156,10 +158,11 @@ def check_examples(examples: Examples) -> None:
 
 
 def align_examples(examples: Examples, report: Note, swap: int | None) -> TransducerTrial:
-    """Align each input letter with the output symbols that it emits; return that in a trial.
+    """Align each input letter with the output symbols that it emits.
 
-    `swap` is the index in `possible_swaps` of a rule that first exchanges the input's two fields.
-    With None, the trial's score is the number of such rules, if there are any.
+    The alignment is the result's `aligned`. `swap` is the index in `possible_swaps` of a rule that
+    first exchanges the input's two fields, such as a lemma and its features. With None, nothing is
+    exchanged, and the result's `score` is the number of such rules, if there are any.
     """
     inputs = examples.sequences()
     swaps = possible_swaps(inputs, examples.labels) if len(examples) >= _MIN_SWAP_EXAMPLES else []
@@ -220,7 +223,7 @@ def fit_final_model(
     restart: int,
     part: bool,
 ) -> TransducerTrial:
-    """Fit a model of aligned input-output pairs, and return it as the `reader` of a trial.
+    """Fit a sequence model of aligned (letter, output) pairs; return it in the result's `reader`.
 
     It uses all training examples or, with `part`, those not held out. It reads from the right if
     `backward`, and has the penalty `tau` and a hidden state of size `rank`. `restart` varies the

@@ -40,7 +40,7 @@ class NgramIndex:
     levels: list[NgramLevel] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        """Add the level of unigrams, which lists every symbol and both marks."""
+        """Index the unigrams: every symbol, and the marks of a sequence's start and end."""
         symbols = np.arange(1, self.start_mark + 1)
         self.levels.append(NgramLevel(0 * symbols, symbols, 0 * symbols, symbols))
 
@@ -80,7 +80,10 @@ class NgramIndex:
         return rows
 
     def batches(self, length: int) -> Iterator[tuple[slice, Array]]:
-        """Yield slices of the level of that length, each with its n-grams as rows of symbols."""
+        """Yield the n-grams of `length` symbols in batches: (slice of their indices, n-grams).
+
+        The n-grams are an array with a row of symbols for each.
+        """
         size = len(self.levels[length - 1].symbols)
         for first in range(0, size, _BATCH):
             last = min(first + _BATCH, size)

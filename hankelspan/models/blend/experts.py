@@ -58,7 +58,11 @@ class Experts:
 
     @classmethod
     def of(cls, counts: NgramTree, ranks: Array, states: int, seed: int) -> Experts:
-        """Fit low-rank experts of that many states to `counts`, and return all the experts."""
+        """Return the set of next-symbol predictors (experts) built on the n-gram `counts`.
+
+        The low-rank ones are fitted here, with `states` states each. `ranks` has each symbol's rank
+        by frequency.
+        """
         parts = [
             LowRank.of(counts.up_to(length), states, seed)
             for length in factored_lengths(counts.length)
@@ -189,7 +193,10 @@ class Experts:
 
     @cached_property
     def columns(self) -> list[slice]:
-        """The slices of the count, cache, low-rank and constant experts on an axis of experts."""
+        """Four slices that pick each kind of expert from an array with a column per expert.
+
+        The kinds are, in order: n-gram count, cache, low-rank and constant.
+        """
         sizes = grams.EXPERTS * self.grams.length + 1, cache.EXPERTS, len(self.parts)
         ends = np.cumsum([0, *sizes, len(self.constant_outcomes)]).tolist()
         return list(map(slice, ends, ends[1:]))
@@ -241,12 +248,12 @@ class Experts:
 def context_keys(
     text: Array, positions: Array, ranks: Array, keyed_symbols: int, recent_counts: Array
 ) -> Array:
-    """Return the gate's embedding indices at each of `positions`, and fill `recent_counts`.
+    """Return the embedding indices that describe each position to the expert-weighting network.
 
-    A row has a key for each of the last three symbols, by its entry of `ranks`, which is at most
-    `keyed_symbols`; and then one for the offset within the sequence. Each recent symbol is added to
-    the column of its rank in `recent_counts`, if there is one, with a weight that decays with its
-    distance.
+    The result has a row for each of `positions` in `text`: an index for each of the last three
+    symbols, by its frequency rank in `ranks` (at most `keyed_symbols`), and one for the offset
+    within the sequence. `recent_counts` (positions × ranks) is filled in place: each recent symbol
+    adds to its rank's column, if there is one, a weight that decays with its distance.
     """
     keys = np.empty((len(positions), _KEYED_HISTORY + 1), np.int32)
     offset = 0  # from the start of the sequence

@@ -195,10 +195,11 @@ def _merge_down(
 def _starting_counts(
     spectral: AutomatonModel, sample: Corpus, recipe: ChainRecipe, generator: np.random.Generator
 ) -> StateCounts:
-    """Cluster the spectral forward states, and count the emissions and moves of the clusters.
+    """Return the emission and transition counts from which the Gibbs chain starts.
 
-    An HMM's state accounts for the symbol that it emits, so there a position takes the cluster of
-    the state after its symbol. If there are states enough, the clusters are split by symbol.
+    Its states are clusters of the `spectral` model's state vectors along `sample`. An HMM's state
+    accounts for the symbol that it emits, so there a position takes the cluster of the vector after
+    its symbol, and the clusters are split by symbol if `recipe.states` is enough.
     """
     symbols = sample.text[1:].astype(np.int64)
     count = recipe.states
