@@ -127,12 +127,12 @@ def _fit_log_weights(evidence: Array, outcomes: int) -> Array:
 
 @simd_kernel
 def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -> Array:
-    """Return the smoothed probability p of the symbol observed at each position.
+    """Return the probability p of the symbol at each position, smoothed by n-gram back-off.
 
-    `evidence[position, order]` holds binned n-gram weights (see `backoff_probabilities`); an order
-    with no context is all zero, and has no effect. Backing off ends at a uniform choice among
-    `outcomes`. Unless `gradient` is empty, the derivative of -Σ log p by the smoothing parameters
-    `weights` is added to it, computed in reverse mode.
+    `evidence[position, order]` holds the symbol's estimated count after that order's context, and
+    then the total for all symbols, each split into bins by the counts' sizes. `weights` say how
+    much each bin keeps and how much it passes to the order below, down to a uniform choice among
+    `outcomes`. Unless `gradient` is empty, the derivative of -Σ log p by `weights` is added to it.
     """
     orders = len(weights)
     probabilities = np.empty(len(evidence))
