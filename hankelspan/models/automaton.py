@@ -276,7 +276,10 @@ class AutomatonModel(Spectral):
         )
 
     def _score(self, text: Array, state: Array) -> Array:
-        """Return the probability of each of `text[1:]`, moving `state` in place."""
+        """Return the probability of each symbol of `text[1:]`, given the symbols before it.
+
+        The automaton's state vector `state` is advanced through `text` in place.
+        """
         nowhere = np.zeros(len(text) - 1, bool)
         return filter_text(text, state, self.filter, nowhere, False, np.empty((0, 0)))
 

@@ -138,12 +138,12 @@ class ActiveLearner:
         return False
 
     def _larger_table(self, counterexamples: list[str]) -> ObservationTable | None:
-        """Return the table with states added from `counterexamples`, or None at a limit.
+        """Return the observation table with states added from `counterexamples`.
 
-        It grows by up to half its states, or by 4 if that is more. The current table is returned if
-        no new state is found. Near the end of the budget it asks for fewer states, from the
-        shortest counterexamples. If the states are limited, the table may grow to about twice their
-        number, which still improves them.
+        Returns the same table if they reveal no new state, and None if the query budget or the
+        limit on states forbids growth. It grows by up to half its states, or by 4 if that is more;
+        near the end of the budget, by fewer, from the shortest counterexamples. It may reach about
+        twice the limit on states, since a larger table still improves the smaller automaton.
         """
         size = len(self.table)
         affordable = (size**2 + self._available / (self.oracle.symbols + 1)) ** 0.5 - size
@@ -236,10 +236,10 @@ class ActiveLearner:
         return min(rivals, key=lambda rival: self.judge.errors(rival, new or recent).mean())
 
     def _test_strings(self, automaton: Operators) -> list[str]:
-        """Return strings that `automaton` was not fitted to, for the reported error.
+        """Return test strings that `automaton` was not fitted to, on which to report its error.
 
-        They have never been queried. If a sample holds no such string and the automaton comes from
-        the table, known strings outside the table are used.
+        They are sampled strings that have never been queried. If the sample has none, and the
+        automaton comes from the observation table, its queried strings outside the table are used.
         """
         count = min(self.test_size, self.oracle.remaining)
         sample = self.sampler.typical(automaton, 2 * count + 20)

@@ -105,7 +105,10 @@ class Oracle:
         return [part.reshape(len(p), len(s)) for part, (p, s) in zip(parts, bases, strict=True)]
 
     def cost(self, *bases: BlockBasis) -> int:
-        """Return the number of new queries that `blocks` would make for these bases."""
+        """Return how many new queries it would take to fill the Hankel blocks of these `bases`.
+
+        Each basis is a pair (prefixes, suffixes). Nothing is queried.
+        """
         return len(self.unknown(string for basis in bases for string in concatenations(*basis)))
 
     def magnitudes(self, weights: Array, lengths: Array) -> Array:
@@ -139,7 +142,10 @@ class Oracle:
 
     @property
     def _smallest(self) -> float:
-        """The smallest weight that keeps all its digits, at the precision of the answers."""
+        """The magnitude below which a queried weight may have lost digits to underflow.
+
+        It is that for float32 while every answer so far fits a float32, and else that for float64.
+        """
         return _SMALLEST_SINGLE if self._single_precision else _SMALLEST_DOUBLE
 
     def _record(self, strings: list[str], weights: Array) -> None:

@@ -91,8 +91,8 @@ class RuleCounts:
     def merge_losses(self) -> Array:
         """Return a matrix whose [A, B] estimates the log-likelihood lost by merging A and B.
 
-        A nonterminal's three places in a binary rule (parent, left and right) are taken one at a
-        time.
+        A and B are nonterminals. The estimate adds up the losses from merging them as parents, as
+        left children and as right children of binary rules separately, and in lexical and root use.
         """
         places = [np.moveaxis(self.binary, axis, 0).reshape(self.size, -1) for axis in range(3)]
         features = np.hstack([*places, self.lexical, self.root[:, None]])

@@ -261,7 +261,10 @@ class GrammarLearner(Learner):
         }
 
     def describe(self) -> dict[str, Any]:
-        """Return the grammar's sizes, its share for underivable strings, and its rules as text."""
+        """Return a dict of the numbers of nonterminals, rules and symbols, and the rules as text.
+
+        "underivable_share" is the probability reserved for strings that the grammar cannot derive.
+        """
         return {
             "nonterminals": len(self.grammar.names),
             "rules": len(self.grammar.rules),

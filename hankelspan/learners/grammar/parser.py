@@ -144,7 +144,11 @@ class Parser:
 
     @cached_property
     def _any_symbol(self) -> Array:
-        """Each item's probability of a symbol for which it has no rule."""
+        """The smoothing probability with which each item derives any one symbol, even unseen.
+
+        An item is a nonterminal of the binarised grammar. This is added to the probability from its
+        lexical rule for the symbol, if it has one. It is 0 unless the parser is lenient.
+        """
         lexical = np.bincount(self._lexical.parents, np.exp(self._lexical.logs), len(self.names))
         return lexical * self._misplaced / (self._symbols + 1)
 
@@ -213,10 +217,11 @@ def _fill_leaves(
     inside: Array,
     back: Array,
 ) -> None:
-    """Fill the charts `best` and `inside` with each item's log-probability of each single symbol.
+    """Start CKY on the string `codes`: fill the spans of one symbol in `best` and `inside`.
 
-    That probability is `any_symbol[item]`, plus `own_share` times that of its rule in `lexical`,
-    which is sorted by symbol. `back` gets -1, which marks a leaf.
+    Each item (a nonterminal of the binarised grammar) gets the log-probability that it derives the
+    symbol. That probability is `any_symbol[item]`, plus `own_share` times that of its rule in
+    `lexical`, which is sorted by symbol. `back` gets -1, which marks a leaf.
     """
     parents, symbols, logs = lexical
     for start in range(len(codes)):

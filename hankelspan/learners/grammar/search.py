@@ -105,10 +105,11 @@ class GrammarSearch:
         self._all, self._held = Batches(self.fit, em.LARGE), Batches(self.held_out, em.LARGE)
 
     def scored(self, counts: RuleCounts) -> ScoredGrammar:
-        """Return the grammar with its score on each held-out string.
+        """Return the grammar `counts` with a score for each held-out string.
 
-        Probabilities are conditioned on a string being no longer than those in use. Otherwise,
-        where long strings were left out, nonterminals that count symbols would win.
+        A score is the string's log2-probability, divided by the mean length plus 1. Probabilities
+        are conditioned on a length of at most `self._longest`. Otherwise, where the search left out
+        long strings, a grammar would gain by spending nonterminals on modelling that cut-off.
         """
         short = max(counts.length_probabilities(self._longest).sum(), 1e-300)
         logs = self._held.log_probabilities(counts) - math.log(short)

@@ -95,12 +95,12 @@ class GradientDescent:
     def _initialise(
         self, symbols: int, mean_length: float, generator: np.random.Generator
     ) -> tuple[Array, Array]:
-        """Return random initial weights, and each entry's relative learning rate.
+        """Return an automaton's random initial weights, and their relative learning rates.
 
-        The weights are layers of states × states. Layer 0 holds the initial vector, the final
-        vector and the offset as rows; layer 1 is the shared matrix; the symbols' own follow.
-        `rates[0]` is for layer 0, and `rates[1]` for all others. A state that remembers for m
-        symbols feels a change m times, so its rates are lower.
+        The weights are a stack of states × states layers. Layer 0 holds the initial vector, the
+        final vector and the offset as rows. A symbol's transition matrix is the shared layer 1 plus
+        its own later layer. `rates[0]` is for layer 0, and `rates[1]` for all others. A state that
+        decays slowly accumulates a weight's change over many symbols, so its rates are lower.
         """
         n = self.states
         retention = np.append([1.0, 1.0], np.linspace(0.95, 0.3, n - 2))

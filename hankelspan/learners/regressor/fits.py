@@ -102,7 +102,10 @@ class LabelScaling:
         return cls(0.0, float(np.exp(intercept)), float(np.exp(slope)))
 
     def scale(self, data: RegressionData) -> RegressionData:
-        """Return the examples with their values in the scaled units."""
+        """Return `data` with its labels centred and rescaled, ready for fitting.
+
+        The label y of a sequence of length l becomes (y − `centre`) / (`unit` × `growth`ˡ).
+        """
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             sizes = self.unit * self.growth**data.corpus.lengths
             return replace(data, values=(data.values - self.centre) / sizes)

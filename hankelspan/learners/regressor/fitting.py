@@ -98,9 +98,9 @@ class RecipeFitter:
         return self.max_states if self.recipe.levelled else self.max_states - 1
 
     def _candidates(self, report: Note) -> Iterable[Fit]:
-        """Run the recipe's fitting method, and return its automata for the scaled labels.
+        """Run the recipe's fitting method on the scaled labels, and return the fitted automata.
 
-        The method "mean" has none.
+        The method "mean", which predicts a constant, returns an empty list.
         """
         recipe = self.recipe
         if recipe.way == "mean":

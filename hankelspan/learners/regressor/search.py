@@ -81,7 +81,7 @@ class Recipe:
 
 
 def is_exact(score: float | None) -> bool:
-    """Return whether a held-out score falls short of 1 only by rounding."""
+    """Return whether the held-out R² `score` is 1 up to rounding, so that the fit is exact."""
     return score is not None and score >= 1 - EXACT
 
 
@@ -215,9 +215,10 @@ def _descent_rounds(
 ) -> list[list[Recipe]]:
     """Return three rounds of gradient descent settings, each of which varies the best so far.
 
-    They try `GradientDescent` without and with `summed`, then other weight decays, and then other
-    numbers of states unless the user has set `states`. `scores` has those of the settings tried so
-    far, and the data's `sizes` limit the states.
+    The first tries a general automaton and one that only sums local scores along the sequence
+    (`summed`). The second tries other weight decays, and the third other numbers of states, unless
+    the user has set `states`. `scores` has the held-out scores of the settings tried so far, and
+    the data's `sizes` limit the states.
     """
     max_states = max(int((_MAX_WEIGHTS / sizes.alphabet) ** 0.5), 3)
     size = states - 1 if states else min(24 if sizes.examples >= FEW_EXAMPLES else 8, max_states)

@@ -116,7 +116,10 @@ def _context_keys(tags: Array, inputs: Array, positions: Array, order: int) -> l
 
 
 def _extend_keys(keys: Array, numbers: Array) -> Array:
-    """Mix one more number into each 64-bit hash. Model files store the results."""
+    """Return the 64-bit hashes `keys`, each with its entry of `numbers` mixed in.
+
+    Model files store these hashes, so the formula must not change.
+    """
     mixed = (keys + numbers.astype(np.uint64) + np.uint64(1)) * _HASH_MULTIPLIER
     extended: Array = mixed ^ (mixed >> np.uint64(29))
     return extended

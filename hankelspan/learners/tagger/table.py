@@ -39,7 +39,10 @@ class ScoreTable:
         return [k for k, gram in enumerate(self.grams, 1) if gram.size]
 
     def rounded(self) -> ScoreTable:
-        """Return a copy on a coarse grid, so that rounding error cannot change how ties break."""
+        """Return a copy with every score rounded to a multiple of 1 / `_GRID`.
+
+        Floating-point error then cannot change how ties between taggings break.
+        """
         return ScoreTable(
             [(np.rint(gram * _GRID) / _GRID).astype(np.float32) for gram in self.grams]
         )

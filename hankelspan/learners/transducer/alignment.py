@@ -111,7 +111,11 @@ def viterbi_lengths(runs: RunTable, inputs: Corpus, outputs: Corpus) -> Array:
 
 
 def _sweep_arguments(inputs: Corpus, outputs: Corpus) -> tuple[Array, Array, Array, Array, Array]:
-    """Return both corpora's text and bounds, and each example's `longest_runs`, for `_sweep`."""
+    """Return the arrays that the compiled aligner `_sweep` needs from the examples.
+
+    They are the inputs' text and bounds, the outputs' text and bounds, and for each example the
+    most output symbols that one input symbol may emit.
+    """
     longest = longest_runs(inputs.lengths, outputs.lengths)
     return inputs.text, inputs.bounds, outputs.text, outputs.bounds, longest
 

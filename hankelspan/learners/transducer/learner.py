@@ -130,7 +130,10 @@ class TransducerLearner(Learner):
         return replace(transducer, assessment=assessment)
 
     def _mistakes(self, examples: Examples) -> Array:
-        """Return, for each distinct input, whether the output matches none of its labels."""
+        """Transduce each distinct input of `examples`; return a mask of those with a wrong output.
+
+        An output is right if it equals any of the labels given for that input.
+        """
         references: dict[tuple[str, ...], list[list[str]]] = {}
         for symbols, label in zip(examples.sequences(), examples.labels, strict=True):
             references.setdefault(tuple(symbols), []).append(label)
