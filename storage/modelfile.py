@@ -60,7 +60,10 @@ def pack_model(model: SavedModel) -> Files:
 
 
 def write_model(stream: BinaryIO, files: Files) -> None:
-    """Write the members as an uncompressed zip archive. Equal members give equal bytes."""
+    """Write a serialised model's `files` to `stream` as an uncompressed zip archive.
+
+    The same files always give the same bytes.
+    """
     with zipfile.ZipFile(stream, "w") as archive:
         for name in sorted(files):
             archive.writestr(zipfile.ZipInfo(name), files[name])

@@ -120,7 +120,8 @@ class Source:
     def has_changed(self, backend: Backend) -> bool:
         """Return whether the file's content has changed, or raise if it cannot be read.
 
-        If only the stamp differs, a local file is hashed again, and an s3:// one counts as changed.
+        If its size is as recorded but its modification time is not, a local file is hashed again.
+        An s3:// file with a new ETag counts as changed.
         """
         holder, key = _locate(self.path, backend)
         with input_errors(self.name):
@@ -193,5 +194,5 @@ def _sha256(holder: Backend, key: str) -> str:
 
 @lru_cache(maxsize=1 << 16)
 def _cached_sha256(holder: Backend, key: str, _stamp: str) -> str:
-    """Return a file's SHA-256, computed only once for each value of its `_stamp`."""
+    """Return a file's SHA-256, computed only once for each modification time `_stamp`."""
     return _sha256(holder, key)

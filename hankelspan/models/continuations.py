@@ -92,10 +92,10 @@ def sample_pattern(
 
     Returns the estimate from `count` sampled continuations, and its standard error.
 
-    No drawn sequence completes the pattern. Wherever one could, it is credited with the probability
-    of doing so, and goes on with the rest of its weight. That is unbiased, and far less noisy for a
-    rare last symbol. The error is at least 1 / `count`, for what no sequence came near, and
-    includes all the weight that is left after `longest` symbols.
+    The samples are drawn so as never to complete the pattern. At each step where one could, the
+    probability of that is added to its estimate and taken from its weight. This is unbiased, and
+    far less noisy for a rare last symbol. The error is at least 1 / `count`, to allow for paths
+    that were never sampled, and includes all the weight that is left after `longest` symbols.
     """
     generator, size = np.random.default_rng(seed), batch_size(model)
     start = model.step(model.memory_after(text[:-1]), text[-1])

@@ -36,7 +36,11 @@ def import_automaton(automaton: Automaton) -> Learned:
 
 
 def import_warnings(automaton: Automaton) -> list[str]:
-    """Return warnings if importing the automaton must normalise or flip any of its weights."""
+    """Return warnings about how importing the automaton will change its weights.
+
+    There is one if they do not sum to 1, and so are normalised, and one if some are negative, since
+    a negative next-symbol weight is made positive.
+    """
     automaton = trimmed(automaton)
     total = automaton.total()
     warnings = []

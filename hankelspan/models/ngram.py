@@ -111,7 +111,7 @@ class NgramBaseline(Predictor):
 
     @classmethod
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
-        """Return the orders 1 to 3, whatever the corpus."""
+        """Return the n-gram orders to try, which are 1 to 3 whatever the corpus."""
         return list(ORDERS.values())
 
     @property
@@ -241,7 +241,11 @@ class NgramBaseline(Predictor):
         )
 
     def _interpolate(self, levels: list[_NgramOrder], contexts: Array, outcomes: Array) -> Array:
-        """Return the probability of each `outcomes[i]` after `contexts[i]`, using `levels`."""
+        """Return the Kneser-Ney probability of each `outcomes[i]` after the context `contexts[i]`.
+
+        `levels` has the tables of the orders to interpolate, from the unigram up. A context is its
+        symbols packed into one integer.
+        """
         probabilities = np.full(len(contexts), 1 / self.outcomes)
         for level in levels:
             rows = level.rows(contexts)

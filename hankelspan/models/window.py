@@ -274,10 +274,10 @@ class Window(Spectral):
         return np.vstack(lefts), np.vstack(rights), np.cumsum([0, *map(len, rights)])
 
     def _pieces(self, text: Array, size: int) -> Iterator[tuple[Array, slice]]:
-        """Cut `text` into overlapping pieces, to bound memory; yield each with its positions.
+        """Cut `text` into overlapping pieces, to bound memory; yield (piece, positions) for each.
 
-        A piece predicts up to `size` positions. It ends with its last position, and begins
-        with the context of its first.
+        `positions` is a slice of up to `size` positions of `text`, whose next symbols are to be
+        predicted. The piece holds the symbols there, preceded by the context of the first.
         """
         size = max(min(size, 3 * _CELLS // self.states), 1)
         for first in range(0, len(text) - 1, size):
@@ -307,10 +307,10 @@ class Window(Spectral):
             yield evidence
 
     def _contexts(self, text: Array) -> Iterator[tuple[Array, int, _WeightsOf]]:
-        """Yield the distinct contexts of `text`, for each order from the lowest up.
+        """Yield the distinct contexts of `text`, for each n-gram order from the lowest up.
 
-        An item has the number of the context that ends at each symbol, or -1; how many contexts
-        there are; and a function from context numbers to their next-symbol weights.
+        An item is a triple: the index of the context that ends at each position, or -1; how many
+        contexts there are; and a function from context indices to their next-symbol weights.
         """
         for context, states, read_out in self._context_states(text, may_read_out=True):
             yield context, len(states), partial(self._next_weights, states, read_out)
@@ -361,10 +361,10 @@ class Window(Spectral):
         return moved
 
     def _operator(self, symbol: int, read_out: bool) -> tuple[Array, ...]:
-        """Return matrices whose product is A_σ, times the readout if `read_out`.
+        """Return matrices whose product is the transition matrix A_σ of `symbol`.
 
-        They are two thin ones or one square one, whichever is cheaper, and are cached up to a
-        limit.
+        With `read_out`, the product includes `_readout`, and so gives next-symbol weights. They are
+        two thin matrices or one, whichever is cheaper, and are cached up to a limit.
         """
         if (symbol, read_out) in self._operator_cache:
             return self._operator_cache[symbol, read_out]

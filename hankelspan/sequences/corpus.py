@@ -60,9 +60,10 @@ class Corpus:
 
     @classmethod
     def from_codes(cls, sequences: Sequence[Sequence[str]], codes: dict[str, int]) -> Corpus:
-        """Encode sequences by `codes`, which number the alphabet from 1; other symbols come next.
+        """Encode sequences as a corpus, by `codes`, which maps each symbol to a number from 1 up.
 
-        If any sequence is a `TimedSequence`, the corpus has times.
+        Any other symbol gets `len(codes) + 1`. If any sequence is a `TimedSequence`, the corpus has
+        times.
         """
         numbers = map(codes.get, chain.from_iterable(sequences), repeat(len(codes) + 1))
         lengths = np.fromiter(map(len, sequences), np.int64)

@@ -205,7 +205,10 @@ def _mark_present(points: Array, table: Array) -> Array:
 
 @kernel
 def _translate(points: Array, table: Array) -> Array:
-    """Replace each point by `table[point]`, in place. NumPy would widen each index to 64 bits."""
+    """Replace each Unicode code point in `points` by its entry in `table`; return `points`.
+
+    It works in place. NumPy's `table[points]` would widen each index to 64 bits.
+    """
     for i in range(len(points)):
         points[i] = table[points[i]]
     return points

@@ -45,9 +45,9 @@ class Groups:
     def of(cls, corpus: Corpus, labels: Array | None = None) -> Groups:
         """Group a corpus's duplicate and overlapping sequences, so that splits keep them together.
 
-        A sequence that is likely enough to recur by chance has its repeats divided into several
-        units, one for each estimated independent draw. With `labels`, one for each sequence,
-        repeats of equal label share a unit where possible.
+        A sequence that is likely enough to recur by chance has its repeats divided into sets that
+        may be split apart (`units`), one for each estimated independent draw. With `labels`, one
+        for each sequence, repeats of equal label share a unit where possible.
         """
         if not len(corpus):
             return cls(np.zeros(0, np.int64), csr_array((0, 0)), 0.0)

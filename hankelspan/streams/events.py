@@ -96,9 +96,10 @@ def _event_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | No
 
 
 def _positional_table(opening: list[Line], asked: Reading, needs: Needs) -> Part | None:
-    """Return the layout of a headerless stream whose columns are id, event and optional time.
+    """Detect a headerless stream whose columns are id, event and optional time.
 
-    It comes as a table of the first such row among the `opening` lines, or None if there is none.
+    Returns a `Part` with the column layout and a one-row table, both made from the first such row
+    among the `opening` lines, or None if there is no such row.
     """
     for number, line in opening[:_MOST_HELD]:
         if not (dialect := _positional_dialect(line, needs)):

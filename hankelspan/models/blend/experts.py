@@ -203,7 +203,10 @@ class Experts:
 
     @cached_property
     def priors(self) -> Array:
-        """Each expert's prior mixing weight, or 0 if it varies by position (count and cache)."""
+        """The prior mixing weight of each expert, that is, each of the blend's component models.
+
+        It is 0 for the n-gram count and cache experts, whose priors vary by position.
+        """
         priors = np.zeros(self.columns[3].stop)
         priors[self.columns[2]], priors[self.columns[3]] = 0.02, 0.001
         return priors
@@ -224,7 +227,10 @@ class Experts:
 
     @cached_property
     def constant_outcomes(self) -> Array:
-        """The outcome that each constant expert predicts, commonest first."""
+        """The indices of the commonest outcomes (symbols or the end), commonest first.
+
+        Each has a constant expert: a component of the blend that always predicts it.
+        """
         outcomes: Array = (np.argsort(self.ranks)[:_CONSTANT_EXPERTS] - 1) % self.outcomes
         return outcomes
 

@@ -37,10 +37,10 @@ def default_rank(symbols: int) -> int:
 
 
 def singular_values(grams: NgramTree, states: int) -> Array:
-    """Return up to `states` leading singular values of the damped bigram counts.
+    """Return up to `states` leading singular values of the matrix of bigram counts.
 
-    That is the block H[symbols, outcomes], which the first low-rank expert factors. A tree without
-    bigrams gives a single 1.
+    The counts are raised to the power `_DAMPING`. The matrix is the block H[symbols, outcomes],
+    which the blend's low-rank bigram model factors. A tree without bigrams gives a single 1.
     """
     if grams.length < 2:
         return np.ones(1)

@@ -81,7 +81,7 @@ class Blend(Predictor):
 
     @property
     def states(self) -> int:
-        """The rank of the low-rank experts."""
+        """The number of latent states in the blend's low-rank n-gram models, or 1 if none."""
         return max((part.states for part in self.experts.parts), default=1)
 
     @property
@@ -222,12 +222,16 @@ class Blend(Predictor):
             yield self.experts.mix(observation, self.gate.shares(observation.evidence))
 
     def _mix_in_automaton(self, of_experts: Array, of_automaton: Array) -> Array:
-        """Interpolate the experts' probabilities with the automaton's, which weigh `share`."""
+        """Return the weighted mean of the probabilities from the blend's two parts.
+
+        `of_automaton`, from its automaton, has the weight `self.share`. `of_experts`, from the
+        mixture of its other component models, has the rest.
+        """
         return (1 - self.share) * of_experts + self.share * of_automaton
 
     @property
     def _batch_rows(self) -> int:
-        """How many whole distributions are made at a time."""
+        """How many next-symbol distributions to compute in one batch, to bound memory."""
         return max(min(_CELLS // self.outcomes, _BATCH_POSITIONS), 16)
 
 

@@ -63,7 +63,7 @@ class Rung:
 
     @property
     def merit(self) -> float:
-        """The log-likelihood, less `STATE_COST` for each state."""
+        """The automaton's training log-likelihood, less a penalty of `STATE_COST` nats a state."""
         return self.fitted - STATE_COST * self.counts.states
 
 

@@ -167,14 +167,16 @@ def _filter_forward(
     emission_priors: Array,
     fresh: bool,
 ) -> None:
-    """Fill `lattice` with the pruned forward weights of the positions from `start` to `end`.
+    """Run the forward algorithm with beam pruning from `start` to `end`, into `lattice`.
 
-    `priors` are the three Dirichlet concentrations, and `emission_priors` each outcome's
-    pseudo-count. `fresh` says that there is no path yet, so far less is pruned.
+    `priors` are the Dirichlet concentrations of the emissions, initial state and transitions, and
+    `emission_priors` each outcome's pseudo-count. `fresh` says that no state path has been sampled
+    yet, so far less is pruned. A stored weight is already divided by the total of the transition
+    counts that apply next, prior included.
 
-    Each weight is divided by the total of the row that it moves by. A state of weight w below the
-    beam b is kept with probability w / b, and then weighs b. That is drawn given that the present
-    path is kept, so the pruning leaves the posterior as it is, as in slice sampling.
+    A state of weight w below the beam threshold b is kept with probability w / b, and then weighs
+    b. The draw is conditioned on keeping the current path, so the pruning leaves the posterior as
+    it is, as in slice sampling.
     """
     kept, weights, edges, scratch = lattice
     states = np.uint64(len(chain.visits))

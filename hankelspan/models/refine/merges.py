@@ -15,9 +15,10 @@ _MAX_POSITIONS = 800  # that are looked at for each state
 def merge_losses(pfa: PFA, text: Array, visits: Array) -> Array:
     """Estimate, for each pair of states, the log-likelihood that `text` loses if they are merged.
 
-    The merged state is entered as either was, and goes on as their mean, weighted by `visits`.
-    Doing that at one position scales the likelihood by some 1 + δ. The mean of δ is zero, so δ −
-    log(1 + δ) sums to the loss too, with less noise.
+    Returns a symmetric (states, states) matrix. The merged state takes the incoming transitions of
+    both, and the mean of their emissions and outgoing transitions, weighted by `visits`. Merging at
+    one position scales the likelihood by some 1 + δ. The mean of δ is zero, so δ − log(1 + δ) is
+    summed in place of −log(1 + δ), for less noise.
     """
     forward, backward = pfa.forward_backward(text)
     visits = visits + np.float32(0.01)

@@ -55,9 +55,9 @@ class ChainPlanner:
         return [self._recipe(0, states, self.hmm), self._recipe(1, states + 16, True)]
 
     def followers(self, scouted: Sequence[Scouted]) -> list[ChainRecipe]:
-        """Return the recipes of the second round of chains, given the results of the first.
+        """Return the settings of the second round of Gibbs chains, given the first's results.
 
-        They are of the type, HMM or PFA, that did best on held-out data, or of each if they tie,
+        They fit the type of model, HMM or PFA, that did best on held-out data, or each if they tie,
         and start with more states than it needed. There are up to six, and none in a `quick` run.
         """
         best = max(scout.held for scout in scouted)
