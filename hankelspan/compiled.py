@@ -98,7 +98,7 @@ class _KernelCache(FunctionCache):
 
     @property
     def is_empty(self) -> bool:
-        """Whether no folder has this kernel, for any signature."""
+        """Whether no cache folder holds a compiled version of this kernel, for any signature."""
         return not any(Path(file._index_path).exists() for file in self._files)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

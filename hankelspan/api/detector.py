@@ -41,7 +41,9 @@ class Detector(TrainedLearner):
         as_frame: bool = False,
         **layout: Unpack[LabelledLayout],
     ) -> list[Result] | Any:
-        """Return each sequence's `score`, whether it is `anomalous`, why, and any `id`.
+        """Return a dict for each sequence: its anomaly `score`, if it is `anomalous`, and any `id`.
+
+        An anomaly is explained by its `reason`, its `position` and the symbols `expected` there.
 
         open: Judge sequences that have not ended.
         """
@@ -58,10 +60,10 @@ class Detector(TrainedLearner):
     ) -> Iterator[dict[str, Any]]:
         """Yield a dict for each sequence: its anomaly `score`, verdict and symbols (`sequence`).
 
-        The dicts are the lines of `apply --json`. Files are read a batch at a time. Each line of
-        "-", standard input, is answered as it arrives; with `open`, by a result for its `event`,
-        and `timeout` closes idle cases. A bad line there gives a warning, and an `InputError` at
-        the end.
+        The dicts are the lines of `apply --json`. Files are read a batch at a time. Standard input,
+        "-", is scored line by line as it arrives. There, `open` gives a result for each `event` of
+        an unfinished case, and `timeout` closes idle cases. A bad line of standard input gives a
+        warning, and an `InputError` at the end.
         """
         seconds, judge = LearnerUseOptions(timeout=timeout).timeout_seconds, self._judge(open)
         is_stdin = (isinstance(sequences, str) or is_path(sequences)) and str(sequences) == STDIN

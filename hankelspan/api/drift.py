@@ -82,7 +82,7 @@ def _read(data: Any, layout: DataLayout, name: str) -> list[Sequence[str]]:
 
 
 def shared_symbols(one: Sequence[str], other: Sequence[str]) -> set[str]:
-    """Return the symbols of both alphabets, and refuse two that have none in common.
+    """Return the symbols common to two alphabets; refuse non-empty alphabets that share none.
 
     If one has only single characters and the other mostly words, a note asks about the format.
     """

@@ -109,7 +109,7 @@ class SpectralDetector(OutlierMixin, LearnerEstimator):  # type: ignore[misc]
 
     @documented()
     def score(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> float:
-        """Return the share of right answers, averaged over normal and anomalous sequences.
+        """Return the balanced accuracy: the mean of the accuracies on normal and on anomalous data.
 
         y: 1 for a normal sequence and -1 for an anomaly, as `predict` gives; or True for an
             anomaly. Without it, all are taken to be normal.

@@ -50,7 +50,10 @@ class TrainedLearner(Saved):
         return list(self._training.alphabet)
 
     def describe(self) -> dict[str, Any]:
-        """Return what `inspect --json` prints of the model itself."""
+        """Return a dict of the trained model's properties, with any `held_out` score.
+
+        These are the keys of `inspect --json` that depend on the kind of learner.
+        """
         assessment = self._learner.assessment
         return self._learner.describe() | ({"held_out": asdict(assessment)} if assessment else {})
 
@@ -86,9 +89,9 @@ class TrainedLearner(Saved):
         return self._measure(self._examples(examples, labels, layout))
 
     def to_automaton(self) -> Automaton:
-        """Return the automaton whose weight of a string is a regressor's value.
+        """Return a regressor as a weighted automaton, whose weight for a string is the prediction.
 
-        A detector and a transducer have none.
+        A detector, a transducer or a grammar is no single automaton, and raises `InputError`.
         """
         return self._learner.to_automaton()
 
@@ -203,7 +206,10 @@ class SamplingLearner(TrainedLearner):
     def sample(
         self, count: int = 1, *, seed: Any = None, max_length: int | None = None
     ) -> list[list[str]]:
-        """Draw sequences. Each list has the attribute `cut`, which is true if it did not end."""
+        """Draw random sequences from the model, each as a list of symbols.
+
+        A list's attribute `cut` is true if it was truncated at the length limit.
+        """
         return list(note_cuts(self._draw(SampleOptions(count, whole_seed(seed), max_length))))
 
     @documented(select(SampleOptions))
@@ -296,7 +302,7 @@ class Transducer(TrainedLearner):
         as_frame: bool = False,
         **layout: Unpack[LabelledLayout],
     ) -> list[Result] | Any:
-        """Return each input's `output`, the `alignment` of the two, and any `id`."""
+        """Return a dict for each input: its predicted `output`, their `alignment`, and any `id`."""
         return self._applied(sequences, layout, as_frame, LearnerUseOptions(top).top or 0)
 
     @documented(select(LearnerUseOptions))

@@ -185,10 +185,11 @@ class HankelMatrix:
     def to_automaton(
         self, prefixes: Iterable[String], suffixes: Iterable[String], states: int | None = None
     ) -> Automaton:
-        """Run the spectral step on exactly this block, with no scaling or smoothing.
+        """Return the weighted automaton that spectral learning finds from the block H[P, S].
 
-        With H[P, S] ≈ U Λ Vᵀ, the automaton has α₀ᵀ = H[ε, S] V, A_σ = Λ⁻¹ Uᵀ H_σ[P, S] V and
-        α∞ = Λ⁻¹ Uᵀ H[P, ε]. On a basis, and with all its states, its weights are f.
+        There is no scaling or smoothing. With H[P, S] ≈ U Λ Vᵀ, the automaton has α₀ᵀ = H[ε, S] V,
+        A_σ = Λ⁻¹ Uᵀ H_σ[P, S] V and α∞ = Λ⁻¹ Uᵀ H[P, ε]. If (P, S) is a basis and all states are
+        kept, each string's weight is its count f.
 
         prefixes: P, which need not hold the empty string.
         suffixes: S, likewise.

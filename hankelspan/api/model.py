@@ -260,7 +260,9 @@ class Model(Saved, Drawn):
             yield from self._prediction_lines(records, top)
 
     def start(self, prefix: str | Iterable[Any] = ()) -> PrefixState:
-        """Return the state after a prefix, from which to go on a symbol at a time.
+        """Read a prefix, and return a `PrefixState` that `step` extends one symbol at a time.
+
+        The state has the next symbol's probabilities, and the prefix's log-probability.
 
         prefix: One sequence. A string is split into symbols as the corpus was.
         """
@@ -279,7 +281,8 @@ class Model(Saved, Drawn):
     ) -> Floats:
         """Return a row of features for each sequence, from the model's state vectors along it.
 
-        There is a column for each of the `states`; an n-gram model gives those of `predict_proba`.
+        There is a column for each of the `states`. An n-gram model uses its next-symbol
+        distributions as the vectors, so it has the columns of `predict_proba`.
         """
         predictor, mean = self._learned.predictor, TransformOptions(pooling).pooling == "mean"
         batches = self._encode(self._read(sequences, format, encoding, layout))
@@ -333,7 +336,10 @@ class Model(Saved, Drawn):
         prompt: str | Iterable[Any] | None = None,
         temperature: float = 1.0,
     ) -> list[list[str]]:
-        """Draw sequences. Each list has the attribute `cut`, which is true if it did not end."""
+        """Draw random sequences from the model, each as a list of symbols.
+
+        A list's attribute `cut` is true if it was truncated at the length limit.
+        """
         return list(self._draw_sequences(locals()))
 
     @documented(select(SampleOptions))

@@ -212,7 +212,7 @@ def train_regressor(
     states: int | None = None,
     **keywords: Unpack[TrainKeywords],
 ) -> "Regressor":
-    """Learn a weighted automaton that gives each sequence its number.
+    """Learn to predict a number for each sequence, as its weight in a weighted automaton.
 
     examples: Files, a data frame, pairs (sequence, number), or sequences beside `labels`.
     labels: Each sequence's number.

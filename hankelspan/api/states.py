@@ -78,7 +78,7 @@ def _unseen_charge(learned: Learned, rows: Array) -> Any:
 
 
 def _logarithm(learned: Learned, probability: float) -> float:
-    """Return a probability's natural logarithm, treating 0 as an unseen symbol's probability."""
+    """Return a probability's natural logarithm, with `learned.unseen_probability` in place of 0."""
     return math.log(probability or learned.unseen_probability)
 
 

@@ -56,7 +56,11 @@ def _summarize_sequence_model(learned: Learned) -> dict[str, Any]:
 
 
 def _summarize_timing(timing: Timing) -> dict[str, Any]:
-    """Describe how well a model of a log forecasts the remaining time of the latest cases."""
+    """Summarise an event log model's forecasts of remaining time, as a dict.
+
+    `cases` counts the training cases. `held_out` has the mean absolute error on the latest cases,
+    and `coverage` the share of their remaining times that fell in the predicted interval.
+    """
     held_out = timing.assessment and asdict(timing.assessment)
     return {"cases": timing.cases, "held_out": held_out, "coverage": timing.coverage}
 

@@ -53,7 +53,10 @@ class Tagger(Saved):
 
     @property
     def held_out(self) -> dict[str, Any] | None:
-        """Its accuracy on held-out data beside the baseline's, as `inspect --json` prints them."""
+        """The held-out accuracy of the tagger and of a baseline; None if unmeasured.
+
+        The keys are those that `inspect --json` prints.
+        """
         return asdict(self._trained.assessment) if self._trained.assessment else None
 
     def __repr__(self) -> str:
@@ -143,7 +146,8 @@ class Tagger(Saved):
 
         Its symbols are "input<TAB>tag", and "" for the boundary of a sequence.
 
-        states: Cut it down to this size. By default, to any `states` given in training; else exact.
+        states: The most states to keep. By default, the `states` given in training; if none were,
+            as many as reproduce the scores exactly.
         """
         lexicon, table = self._trained.lexicon, self._table()
         if states is None and self._trained.operators:
@@ -184,7 +188,8 @@ class Tagger(Saved):
     ) -> Input:
         """Open data to be read as the training data was, unless the other arguments say otherwise.
 
-        `tags` says whether gold tags are required or ignored. A tagger of words splits strings.
+        `tags` says whether gold tags are required or ignored. If the tagger was trained on words, a
+        sequence given as one string is split at spaces.
         """
         refuse_unknown(layout, TAGGED_READING)
         asked = DataLayout.of({**layout, "format": format, "encoding": encoding}, tagged=True)

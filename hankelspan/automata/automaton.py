@@ -256,9 +256,10 @@ class Automaton(Drawn):
     def minimize(self, tolerance: float = 1e-9) -> Automaton:
         """Return an equivalent automaton with the fewest states.
 
-        It keeps the space that prefixes reach, and of that what suffixes tell apart.
+        It is projected onto the span of its forward vectors, and then of its backward vectors.
 
-        tolerance: A direction smaller than this, relative to its vector, counts as rounding.
+        tolerance: A vector adds no state if its part outside the span of the earlier ones is
+            smaller than this, relative to its norm.
         """
         return (
             self._restrict_to_reachable(tolerance)

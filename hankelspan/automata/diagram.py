@@ -73,9 +73,9 @@ class MarkovChain:
     ) -> Diagram:
         """Return a diagram of the likely edges, with states numbered from 1 along the main paths.
 
-        Edges lighter than `threshold` are left out, and a lower one also allows more edges. Each of
-        the `common` symbols appears anyway, on an edge if there is room and else in a line added to
-        `caption`. With timed `cases`, each edge gets its median wait.
+        Edges lighter than `threshold` are left out, and a lower threshold also raises the limit on
+        their number. Each of the `common` symbols appears anyway, on an edge if there is room and
+        else in a line added to `caption`. With timed `cases`, each edge gets its median wait.
         """
         out_weight = self.moves.sum((0, 2)) + self.end + self.unnamed
         rate = self.visits / np.maximum(out_weight, 1e-300)  # traffic per unit of weight

@@ -46,9 +46,10 @@ def string_weights(
 def log_string_weight(
     string: Array, initial: Array, matrices: Array, final: Array
 ) -> tuple[float, float]:
-    """Return the sign of a string's weight, and the logarithm of its size.
+    """Return the sign of a string's weight, and the logarithm of its absolute value.
 
-    Each state has a logarithm of its own, since one that is far behind may be the only one to end.
+    The forward pass keeps a logarithm for each state. With one shared scale, a state of tiny weight
+    would underflow, though it may be the only one that leads to a final weight.
     """
     signs, logs = np.sign(initial), np.log(np.abs(initial))
     next_signs, next_logs = np.empty_like(signs), np.empty_like(logs)
@@ -61,7 +62,7 @@ def log_string_weight(
 
 @kernel
 def _log_dot(signs: Array, logs: Array, weights: Array) -> tuple[float, float]:
-    """Return the sign and the log-size of Σ `signs` exp(`logs`) `weights`."""
+    """Return the sign of Σ `signs` exp(`logs`) `weights`, and the log of its absolute value."""
     top, total = -np.inf, 0.0
     for i in range(len(logs)):
         if weights[i] and logs[i] > top:

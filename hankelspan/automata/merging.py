@@ -152,9 +152,9 @@ def _assign_states(
     """Greedily cluster the prefixes into the states of a deterministic automaton.
 
     Returns each prefix's state and each (state, symbol)'s target, or None if `max_states` is too
-    few. The busiest edge without a target goes to the state whose future is nearest to that of the
-    prefixes that wait on it. It goes to a new state if their weight times that distance exceeds
-    `min_gain`.
+    few. Edges get targets in order of the weight of the prefixes that take them. The target is the
+    state nearest to those prefixes, by squared Hellinger distance between `futures` (predictions of
+    the next few symbols), or a new state if weight times distance exceeds `min_gain`.
     """
     children = defaultdict(list)
     for node, parent in enumerate(tree.parents.tolist()):
@@ -194,9 +194,10 @@ def _assign_states(
 
 
 def _hellinger_distances(future: Array, others: list[Array]) -> Array:
-    """Return the squared Hellinger distance from `future` to each of `others`.
+    """Return the squared Hellinger distance from the prediction `future` to each of `others`.
 
-    It is summed over the positions ahead, each of which counts half as much as the one before.
+    A prediction has a row of outcome weights for each of the next few positions. The normalised
+    rows' distances are summed, each counting half as much as the one before.
     """
     futures = np.array([future, *others])
     roots = np.sqrt(futures / np.maximum(futures.sum(2, keepdims=True), 1e-300))

@@ -116,9 +116,10 @@ def _normalised_chain(automaton: AutomatonArrays, alphabet: Sequence[str]) -> Ma
 
 
 def _absolute_chain(automaton: AutomatonArrays, alphabet: Sequence[str]) -> MarkovChain:
-    """Return a drawable chain of the absolute weights of an automaton that is no distribution.
+    """Return a chain of an automaton's absolute weights, to draw one that is no distribution.
 
-    Its states' expected visits are those of a copy in which longer strings are made rarer.
+    The weights are not normalised. Expected visits to states, which may diverge, are computed on a
+    copy whose transitions are scaled to a spectral radius of at most `_DAMPED_RADIUS`.
     """
     start, moves, end = map(np.abs, automaton)
     step = moves.sum(0)

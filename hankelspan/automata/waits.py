@@ -21,9 +21,10 @@ class EdgeWaits:
     def __init__(
         self, cases: TimedCases, symbols: Sequence[str], start: Array, moves: Array, end: Array
     ) -> None:
-        """Run the forward-backward algorithm on `cases`, in a chain over `symbols`.
+        """Run the forward-backward algorithm on timed `cases`, to find the edges their events take.
 
-        `start`, `moves` and `end` are its weights of starting, of (symbol, from, to) and of ending.
+        The automaton over `symbols` has the initial weights `start`, the transition weights
+        `moves[symbol, source, target]` and the final weights `end`.
         """
         self._moves, self._codes = moves, numbering(symbols)
         self._text = codes_in(self._codes, [*cases.alphabet, ""])[cases.corpus.text]

@@ -193,7 +193,7 @@ def _tagger_rows(tagger: Summary) -> Rows:
 
 
 def _learner_rows(model: Summary) -> Rows:
-    """Return a heading with a learner's training size, then rows for its `describe` figures."""
+    """Return table rows for a learner: its training size, then the values from its `describe`."""
     hidden = {*_COMMON_KEYS}
     if model["held_out"]:  # which has rows of its own
         hidden.add(f"held_out_{model['held_out']['measure']}")

@@ -110,7 +110,8 @@ def _from_splearn(path: Path, lines: list[Line]) -> Automaton:
 def to_splearn(automaton: Automaton) -> str:
     """Return the automaton as scikit-splearn's JSON, in which symbols are numbered from 0.
 
-    Symbols that are such numbers keep them. Others are listed in order under "alphabet".
+    If every symbol is a whole number below 100,000, that is its number. Otherwise the symbols are
+    numbered in order, and their names are listed under "alphabet".
     """
 
     def array(values: NDArray[np.float64]) -> dict[str, Any]:

@@ -50,8 +50,8 @@ def table_of(path: Path) -> Path:
 def to_att(acceptor: Acceptor) -> tuple[str, str]:
     """Return the texts of an acceptor's `.att` file and of its symbol table.
 
-    No weight may be negative. Unless just one state starts, with the weight 1, a new one is added,
-    with epsilon arcs to those that do.
+    No weight may be negative. OpenFst has a single start state, so unless there is exactly one
+    initial state, of weight 1, a new start is added with epsilon arcs to the initial states.
     """
     names = [_EPSILON, *(escape(symbol, _EPSILONS) for symbol in acceptor.alphabet)]
     table = "".join(f"{name}\t{number}\n" for number, name in enumerate(names))

@@ -156,8 +156,9 @@ def _numbered(
 def _check(grammar: Pcfg, path: Path, places: list[str]) -> None:
     """Raise `InputError` if the parser cannot take the grammar.
 
-    It must have symbols and not be too large, only a start on no right side may have an empty rule,
-    and every nonterminal must derive some string. `places` has each nonterminal's file and line.
+    It must have terminals and not be too large, and every nonterminal must derive some string. Only
+    the start symbol may have an empty rule, and only if it is on no rule's right side. `places` has
+    each nonterminal's file and line.
     """
     rules, names = grammar.rules, grammar.names
     if not grammar.alphabet:
