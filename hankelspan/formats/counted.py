@@ -39,7 +39,11 @@ def _parse(document: Document, labelled: bool) -> Iterator[Record]:
 
 
 def _write(sample: Sample, labelled: bool) -> Iterator[str]:
-    """Yield the header, and a row for each sequence. If `labelled`, rows begin with the label 1."""
+    """Yield the lines of a file in which each row is a sequence's length and then its symbols.
+
+    The header gives the number of sequences and the alphabet's size. If `labelled`, every row
+    begins with the label 1.
+    """
     yield f"{sample.size} {sample.symbols}\n"
     for sequence in sample.sequences:
         yield ("1 " if labelled else "") + " ".join([str(len(sequence)), *sequence]) + "\n"

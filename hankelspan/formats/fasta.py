@@ -26,7 +26,10 @@ class _Entry:
             raise self._document.error(f"{problem} Break it into shorter records.", self._number)
 
     def record(self) -> Record:
-        """Return the finished record, refusing anything but letters, gaps and stops."""
+        """Return the FASTA or FASTQ sequence read so far as a `Record`.
+
+        Unless reading `verbatim`, only letters, alignment gaps (- or .) and stops (*) are allowed.
+        """
         letters = "".join(self._pieces)
         accepted = letters.isalpha() or self._document.reading.verbatim
         if not accepted and (odd := re.search(r"[^A-Z*.-]", letters)):

@@ -230,7 +230,10 @@ class Reader:
     def _read(
         self, read: Callable[[Iterable[Part]], Iterator[T]], parts: Iterable[Part] | None
     ) -> Iterator[T]:
-        """Yield what `read` makes of `parts` or else of the files, and refuse an empty corpus."""
+        """Yield the items of `read(parts)`, raising an `InputError` if there are none.
+
+        If `parts` is None, the reader's own files are opened and passed to `read`.
+        """
         item, files = None, self.parts()
         try:
             for item in read(files if parts is None else parts):

@@ -84,7 +84,7 @@ class Needs:
 
     @property
     def format(self) -> str | None:
-        """The file format that the trained model's corpus had, or None if no model is reading."""
+        """The format of the training corpus, if the data is read for a trained model; else None."""
         return self.own.format if self.own else None
 
     @property

@@ -248,9 +248,10 @@ class _TaggedTables:
         return Sentence(number, inputs, tags, lambda new: self._fill(slots, [list(new)]))
 
     def _fill(self, slots: list[_Slot], tags: Sequence[Any]) -> str:
-        """Write each predicted tag into its row's slot, and return the output that is now ready.
+        """Write predicted `tags` into the rows' output placeholders; return the text now ready.
 
-        That is the queue's text up to the first row that still lacks a tag. It leaves the queue.
+        The output queue is emptied up to the first row that still lacks a tag, and that text is
+        returned.
         """
         for slot, tag in zip(slots, tags, strict=True):
             slot.text = slot.write(tag)

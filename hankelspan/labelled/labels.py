@@ -298,7 +298,10 @@ def _parse_number(text: str, mark: str) -> float | None:
 
 
 def _parse_numbers(records: list[Record]) -> list[float]:
-    """Parse labels with the decimal mark that fits more of them, refusing ambiguous ones."""
+    """Return the records' labels as floats, with whichever decimal mark fits more of them.
+
+    The mark is a point or a comma. Ambiguous labels and all but finite numbers are refused.
+    """
     texts = [str(record.label) for record in records]
     points = [_parse_number(text, ".") for text in texts]
     commas = (

@@ -167,10 +167,10 @@ class _TextFile:
         return wider and len(set(firsts)) == len(rows) and (quoted or counted)
 
     def _rows(self, _: Collection[int]) -> Iterator[Row]:
-        """Yield (line number, cells) for each row below the header, in the first header's order.
+        """Yield (line number, cells) for each row below the header.
 
-        A blank row or a repeated header has no cells. All columns are filled, whichever are asked
-        for.
+        Cells are in the first header's column order, even if a repeated header reorders them. A
+        blank row or a repeated header has no cells. The argument, the columns wanted, is ignored.
         """
         document, dialect, width = self.document, self.trial.dialect, self.width
         start = self._line if self.trial.rows else 0

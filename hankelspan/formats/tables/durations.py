@@ -25,7 +25,7 @@ class Timer:
     problem: str | None = None
 
     def seconds(self, events: Events) -> Array | None:
-        """Return each event's time in seconds, NaN where it is missing; or None without a clock."""
+        """Return each event's time in seconds (NaN if missing), or None without a time column."""
         if self.clock is None:
             return None
         kinds = events.kinds[:, self.index]

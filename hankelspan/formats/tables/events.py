@@ -181,9 +181,10 @@ class EventReader:
                 raise table.error(problem, self._line_of(codes, texts.index(text)))
 
     def _case_hashes(self) -> Array:
-        """Return the hash of each row's case id in the batch, and record the ids in any `names`.
+        """Return the hash of the case id of each row in the current batch.
 
-        "7.0" is the same id as "7". Missing ids, and those that a spreadsheet rounded, are refused.
+        If the reader was given a `names` dict, each id is stored there under its hash. "7.0" is the
+        same id as "7". Missing ids, and those that a spreadsheet rounded, are refused.
         """
         columns = self._layout.roles.id
         ids, codes = self._distinct(columns)

@@ -216,9 +216,10 @@ def _is_table(
 
 
 def one_column(opening: list[Line], trials: list[DialectTrial]) -> DialectTrial:
-    """Parse a file's first lines as one column, with a header if the first is a usual name.
+    """Parse a file's first lines, the `opening`, as a table of one column; return that trial.
 
-    Quotes are removed if the comma's entry in `trials` also finds just one column.
+    The first line is a header if it is a conventional column name. CSV quotes are removed if
+    splitting at commas, as recorded in `trials`, also gives just one column.
     """
     trial = DialectTrial(Dialect(""), Dialect("").sample(opening))
     listed = are_lists([cells[0] for _, cells in trial.rows[1:] or trial.rows])

@@ -170,10 +170,10 @@ class _RoleFinder:
             roles.label = free
 
     def _choose_symbols(self, free: list[int], labels: Labels | None) -> list[int]:
-        """Return the symbols' columns among the `free` ones, or refuse an ambiguous table.
+        """Return which of the unassigned columns `free` hold symbols; refuse an ambiguous table.
 
-        `labels` is given if one of them must be left for labels. If each column holds one symbol,
-        all are returned and `roles.spread` is set.
+        `labels` is given if one of those columns must be left for labels. If a sequence is spread
+        over the columns, one symbol in each, all are returned and `roles.spread` is set.
         """
         table = self.table
         if self.tagged and not table.header and free:
@@ -236,9 +236,10 @@ class _RoleFinder:
         return [column for column in columns if keys and pattern.fullmatch(keys[column])]
 
     def _has_runs(self, column: int) -> bool:
-        """Return whether a column looks like ids: a third or more of its first cells are repeats.
+        """Return whether a column looks like sentence ids, which repeat in consecutive rows.
 
-        A cell is a repeat if it is empty or equals the one above. Word numbers do not repeat so.
+        In the first rows, a third or more of its cells must be empty or equal the one above. That
+        rules out a column that numbers the words of each sentence.
         """
         cells = [text_of(cells[column]) for _, cells in self.table.opening]
         repeats = sum(cell in (above, "") for above, cell in pairwise(cells))

@@ -134,10 +134,10 @@ def kind_of_column(name: str, cells: Sequence[str], time_format: str | None) -> 
 
 
 def unit_of(cells: Sequence[str]) -> str | None:
-    """Return what plain numbers mean in a column of times that begins with `cells`.
+    """Return the unit of the plain numbers in a time column that begins with `cells`.
 
-    That is the "digits" of a date, a spreadsheet's serial "days", or else "seconds". It is None if
-    the cells have no such numbers.
+    It is "digits" for dates such as 20240131, "days" for a spreadsheet's serial dates, or else
+    "seconds". It is None if no cell is a plain number.
     """
     numbers = [cell for cell in cells if _NUMBER.fullmatch(cell.replace(" ", ""))]
     if not numbers:

@@ -25,7 +25,8 @@ _Event = tuple[int, Attributes]
 def xes_table(document: Document) -> Table:
     """Open an XES log as a table with a row for each event.
 
-    The columns are the attributes of the first events, and those of their traces after `case:`.
+    The columns are the attributes of the first events and of their traces. A trace attribute's name
+    has the prefix `case:`.
     """
     events = _XesParser(document).events()
     first = list(islice(events, OPENING))

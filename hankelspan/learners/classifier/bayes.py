@@ -36,9 +36,10 @@ class NaiveBayes(Expert):
         return cls(counts.log1p(), floors, np.log(np.bincount(sample.targets) / len(sample)))
 
     def scores(self, corpus: Corpus) -> Array:
-        """Return the log-posteriors less their maximum, divided by the square root of the length.
+        """Return each class's scaled log-posterior, shaped (sequences, classes, 1).
 
-        The division allows for symbols not being independent evidence. Unseen ones are ignored.
+        A sequence's highest value is subtracted, and the result is divided by √(length + 1), since
+        symbols are not independent evidence. Symbols unseen in training are ignored.
         """
         counts = count_vectors(corpus)[:, 1:-1]
         known = counts @ (np.diff(self.gains.indptr) > 0)

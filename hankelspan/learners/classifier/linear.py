@@ -71,7 +71,10 @@ class LinearSVMs:
         return cls(idf, weights, offsets)
 
     def margins(self, counts: csr_array) -> Array:
-        """Return the decision values as sequences × classes × costs. `counts` is overwritten."""
+        """Return the SVMs' decision values, as sequences × classes × values of the cost C.
+
+        `counts` is sequences × features, and is overwritten with its tf-idf weights.
+        """
         margins: Array = to_tfidf(counts, self.rarity) @ self.weights + self.offsets
         return margins.reshape(len(margins), len(self.offsets) // len(_COSTS), len(_COSTS))
 

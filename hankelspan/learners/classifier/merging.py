@@ -64,9 +64,9 @@ def _merge_and_fold(
 ) -> tuple[int, int]:
     """Merge `parent`'s child by `symbol` into the node `red`, folding in the child's subtree.
 
-    Returns the evidence, which is how many classes agreed or −1 if two differ, and the steps taken.
-    Only unknown entries are filled in, so the tree can be restored, and is unless `keep` is true.
-    `pairs` and `changed` are scratch space for the queue of node pairs and for the undo log.
+    Returns (evidence, steps of work). The evidence is the number of merged node pairs with the same
+    class, or −1 if any pair conflicts. The merge only fills unknown entries of `tree`, and is
+    undone unless `keep`. `pairs` and `changed` are scratch space for the pair queue and undo log.
     """
     blue = tree[parent, symbol]
     tree[parent, symbol] = red

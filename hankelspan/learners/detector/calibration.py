@@ -89,11 +89,11 @@ class Alarm:
 
 
 def anomaly_scores(rarities: Array) -> Array:
-    """Return a score for each row of `rarities`, the inverse p-values of sequences × measures.
+    """Combine each sequence's anomaly measures into one score; higher is more anomalous.
 
-    The score is log₁₀ of the row's sum, so one very rare measure is enough. The first measure
-    counts in full, and ranks the common sequences. A middling value of another says little, so
-    those are damped until they are as rare as 1 in `_RARE`.
+    `rarities` has inverse p-values, as sequences × measures. The score is log₁₀ of a row's sum, so
+    one very rare measure is enough. The first measure counts in full, and ranks the common
+    sequences. A middling rarity r of any other says little, so it is damped by r / (r + `_RARE`).
     """
     first, others = rarities[:, 0], rarities[:, 1:]
     scores: Array = np.log10(first + (others**2 / (others + _RARE)).sum(axis=1)).round(6)

@@ -172,7 +172,11 @@ def _nearest(
 
 @kernel
 def _log_mahalanobis(columns: Array, inverse: Array, text: Array) -> Array:
-    """Return ln(cᵀ `inverse` c) for each sequence's counts c, with symbols mapped by `columns`."""
+    """Return the log of the squared Mahalanobis norm of each sequence's symbol counts.
+
+    That is ln(cᵀ `inverse` c) for the count vector c. `text` holds the sequences, separated by
+    zeros, and `columns` maps each symbol code to its index in c.
+    """
     bounds = np.flatnonzero(text == 0)
     codes = np.empty(len(text), np.int32)
     for i in range(len(text)):

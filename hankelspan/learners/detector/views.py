@@ -126,11 +126,11 @@ class Views:
         return position, expected[expected != text[position + 1]][:MAX_EXPECTED]
 
     def locate_by_counts(self, text: Array) -> tuple[int, Array]:
-        """Return where a sequence departs from the nearest normal counts, and the codes expected.
+        """Locate an anomaly by comparing a sequence's symbol counts with the nearest normal ones.
 
-        `text` is one sequence between zeros. The position is that of the first symbol too many, or
-        the end if a shortage weighs more. The codes are those that the sequence is short of, or
-        else those that usually stand at the position.
+        Returns (position, codes of the expected symbols). `text` is one sequence between zeros. The
+        position is that of the first surplus occurrence of a symbol, or the end if missing symbols
+        weigh more. Expected are the missing symbols, or else those usual at that position.
         """
         usual = self.neighbours.counts(self.neighbours.nearest(text)[1][0])
         counts = np.bincount(text[1:], minlength=len(usual))
@@ -150,11 +150,11 @@ class Views:
 
 @kernel
 def _summarise_surprisals(surprisals: Array, bounds: Array, values: Array) -> None:
-    """Write each sequence's mean surprisal, worst symbol and worst stretch into `values[:, :3]`.
+    """Write each sequence's mean, highest and highest windowed surprisal into `values[:, :3]`.
 
-    `surprisals` is symbols × n-gram orders, and the first two use the highest order. A stretch is
-    the sum over `STRETCH` consecutive symbols. It takes the mean of the orders from 2 up, because
-    the highest one stops being surprised once its context is unknown.
+    `surprisals` is symbols × n-gram orders, and `bounds` delimits the sequences. The mean and the
+    highest use the top order. The windowed value sums `STRETCH` consecutive symbols, and averages
+    the orders from 2 up, because the top order stops being surprised once its context is unknown.
     """
     recent = np.empty(STRETCH)
     for row in range(len(values)):
