@@ -112,10 +112,10 @@ def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[R
 def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -> list[Source]:
     """Save to `store` the hashed case ids that `job` has not recorded; return the files written.
 
-    The ids reveal added data that continues an event log's case that is already counted. For a
-    corpus from Python they come from the new `records`, and a known id is refused. For a log read
-    by a release that kept no ids, its files are read again; if they are gone, `notes` gets a
-    message.
+    They serve to detect added events whose case (a sequence of an event log) is already counted.
+    For a corpus from Python, the ids are those of the new `records`, and a known id is refused. For
+    a log read by a release that kept no ids, the log's files are read again; if they are gone, a
+    message is appended to `notes`.
     """
     if job.from_python and job.case_ids:
         known = {

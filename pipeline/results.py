@@ -85,7 +85,7 @@ class BasisSummary:
 
     @property
     def minimal(self) -> bool:
-        """Whether the block has the full rank, and no row or column to spare."""
+        """Whether the basis's Hankel block is square, non-singular and of the same rank as H."""
         return self.prefixes == self.suffixes == self.rank == self.block_rank
 
 

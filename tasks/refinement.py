@@ -77,10 +77,11 @@ def mix_chains(
 ) -> Mixture:
     """Choose the smallest automaton, or mixture of automata, from the Gibbs `chains`' results.
 
-    It must not lose on held-out data to `rival`, the model that it would replace; if all do, the
-    last is returned with `kept` false. `fit` and `held` name the training and held-out corpora. The
-    result lists the chosen automata, their weights, and a copy of the candidate `untried` with
-    their score. With `single`, no mixture is considered.
+    Single automata are tried by increasing size, and then their mixture (with `single`, its best
+    member). The first that does not lose on held-out data to `rival`, the model to replace, is
+    returned; if all lose, the last one tried is, with `kept` false. `fit` and `held` name the
+    training and held-out corpora. The result lists the chosen automata, their weights, and a copy
+    of the candidate `untried` with their score.
     """
     ladders = [work.load(ChainResult, name).ladder for name in chains]
     fitted, held_out = load_corpus(work, fit), load_corpus(work, held)

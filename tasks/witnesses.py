@@ -83,11 +83,12 @@ def settle_bucket(
 
 
 def join_settled(work: Work, forward: list[str], backward: list[str], number: int) -> Pivots:
-    """Join the pivots that the forward and the backward pass have proved in bucket `number`.
+    """Return the union of the Hankel pivots that two passes found in hash bucket `number`.
 
-    `forward` and `backward` name the results of `settle_bucket`, by bucket. A backward pivot is
-    dropped if its column is that of any forward pivot. rank(H) is the number of pivots in all
-    buckets, plus the rank of H without the forward pass's columns and the backward pass's rows.
+    The passes find pivots from sparsity alone, on the corpus and on its reverse. `forward` and
+    `backward` name their `settle_bucket` results, by bucket. A backward pivot is dropped if its
+    column is that of any forward pivot. rank(H) is the number of pivots in all buckets, plus the
+    rank of H without the forward pass's columns and the backward pass's rows.
     """
     by_row, forced = (
         work.load(SettledStrings, names[number]).pivots for names in (forward, backward)

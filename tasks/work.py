@@ -50,10 +50,10 @@ class Work:
         return cast(T, _cached_call(make, self.checkpoints, *names))
 
     def publish_pieces(self, values: Iterable[object]) -> list[str]:
-        """Store each value as a checkpoint as it comes, and return their names.
+        """Store each of `values` as a checkpoint as it is produced, and return their names.
 
-        This is for results too large to hold. The task's own result must list the names in a field
-        `pieces`, and is then intact only while they are.
+        This is for results too large for memory. The task's own result must list the names in a
+        field `pieces`; its checkpoint then counts as intact only if all these checkpoints are.
         """
         names: list[str] = []
         for value in values:

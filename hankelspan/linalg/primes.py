@@ -27,9 +27,10 @@ def draw_primes(generator: np.random.Generator, count: int) -> list[int]:
 
 
 def primes_for(matrix: csr_array) -> list[int]:
-    """Return two primes, drawn with a digest of the matrix as the seed.
+    """Return two random primes for modular elimination, seeded by a hash of the matrix.
 
-    A run is repeatable, yet changing an entry to make a minor divisible by them changes the primes.
+    The same matrix always gets the same primes, so runs are repeatable. A matrix is hard to craft
+    so that its primes divide a minor and hide rank, since changing an entry redraws them.
     """
     digest = xxh3_128()
     for part in (matrix.indptr, matrix.indices, matrix.data):

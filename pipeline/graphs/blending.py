@@ -60,10 +60,10 @@ class Blending:
         """Train the gates, which weigh the blend's experts, and return a scored candidate for each.
 
         With nothing held out, one unscored candidate is returned. `automaton` is the task of the
-        best automaton, if any, and `automaton_bits` its held-out loss. It is mixed with the best
-        gate, and that candidate is added if it saves enough bits to be worth its time. If the
-        automaton nearly wins alone, only the mixture is returned, so that `export` has an
-        automaton.
+        best automaton, if any, and `automaton_bits` its held-out loss. Its mixture with the best
+        blend is added as a candidate if that lowers the loss of both by the fraction `MIN_GAIN`. If
+        the automaton alone is only slightly worse than that blend, just the mixture is returned, so
+        that `export` has an automaton to write.
         """
         tried = [restore(Candidate, facts["candidate"], {}) for facts in run.compute(*self.gates)]
         if not plan.held:

@@ -42,7 +42,7 @@ def distill(
 ) -> tuple[Distillate, list[str]]:
     """Learn an automaton by querying the function in `box`; return it and the run's notes.
 
-    `given` are the user's own sequences, as the oracle encodes them: a character for each symbol.
+    `given` are the user's own sequences, each a string whose code points are its symbols' numbers.
     Answers already in the session's store are reused, unless `overwrite` discards them.
     """
     session = replace(session, cluster=_single_threaded(session.cluster))
@@ -160,7 +160,10 @@ class _StoredQueries:
             )
 
     def _ask_again(self, strings: list[str]) -> Array:
-        """Return fresh weights of `strings`, reusing no checkpoint and leaving none."""
+        """Query the user's function again for `strings`, and return the weight of each.
+
+        No stored answer is reused, and the new answers are not kept in the store.
+        """
         run = replace(self.run, recorded=False)
         attempt = uuid.uuid4().hex
         run.manifest = replace(run.manifest, tasks={})

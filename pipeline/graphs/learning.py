@@ -147,10 +147,11 @@ class _ModelSelection:
         self.candidates = [candidate for scored in self.tried.values() for candidate in scored]
 
     def winner(self) -> ModelChoice:
-        """Return the model with the lowest held-out log loss, or an equally good smaller one.
+        """Return the model with the lowest held-out log loss, or the smallest automaton as good.
 
-        Size does not count if the user fixed the states or nothing is held out. On little held-out
-        data, only the best automaton may win by being simpler.
+        "As good" means not measurably worse. Size is ignored if the user fixed the states or
+        nothing is held out. With little held-out data, the best-scoring automaton is the only
+        automaton considered.
         """
         held = self.plan.held
         automaton = self.best_automaton.candidate if self.best_automaton else None

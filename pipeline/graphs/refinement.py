@@ -75,9 +75,10 @@ def _chain_tasks(
 ) -> list[Task]:
     """Return the tasks of two rounds of Gibbs sampling chains that refine an automaton.
 
-    The first round is run here, to find what form and size of automaton suit the corpus; the second
-    repeats those. `budget` plans both. `spectral` is the task of the starting automaton, which has
-    `states` states. `fit` and `held` name the corpora to train and score on.
+    The first round is run here, to find which type (HMM or probabilistic automaton) and size suit
+    the corpus. The second round's chains are of that type, and start somewhat larger. `budget`
+    plans both. `spectral` is the task of the starting automaton, which has `states` states. `fit`
+    and `held` name the corpora to train and score on.
     """
 
     def chain(recipe: ChainRecipe) -> Task:

@@ -150,7 +150,10 @@ def select_bases(
 
 
 def summarise_basis(hankel: HankelSpec, facts: dict[str, Any]) -> BasisSummary:
-    """Return the summary of a basis from the facts of its checkpoint."""
+    """Return the sizes and ranks of a selected basis and of its Hankel matrix, as a summary.
+
+    `facts` is the JSON metadata of the basis's checkpoint: its fields other than arrays.
+    """
     length = None if hankel.max_length == UNLIMITED else hankel.max_length
     size = facts["size"]
     prefixes, suffixes = facts["shape"]

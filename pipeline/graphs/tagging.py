@@ -103,7 +103,10 @@ def _hmm_task(order: int, corpus: StoredCorpus) -> Task:
 
 
 def _spectral_task(run: Run, options: TaggerOptions, corpus: StoredCorpus) -> Task:
-    """Learn a window model of symbol-tag pairs, and return the task that makes it a tagger."""
+    """Learn a spectral model of symbol-tag sequences; return the task that makes it a tagger.
+
+    The model is of the kind "window", on substrings of up to `options.order` symbol-tag pairs.
+    """
     learning = LearnOptions("window", options.states)
     basis = BasisOptions(max_length=options.order, seed=options.seed)
     model, _ = model_task(run, plan_learning(run, learning, basis, corpus), learning)

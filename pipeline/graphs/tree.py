@@ -103,11 +103,11 @@ class SpanTree:
 
 
 def _settle(tables: Tables, buckets: int) -> list[Task]:
-    """Return the tasks that size the matrix and find pivots from its sparsity, before elimination.
+    """Return the tasks that count a Hankel matrix's rows and non-zeros, and find easy pivots.
 
-    A row whose entries lie on one path of the trie (a witness) proves its last column a pivot, once
-    the earlier ones are. Each task takes one of `buckets` groups of columns; with 0, one task only
-    sizes the matrix.
+    These pivots need no arithmetic. If a row's non-zeros lie on one path of the trie, the last of
+    them is a pivot once the columns of the others are eliminated. Each task takes one of `buckets`
+    groups of columns; with 0, there is one task, which only counts.
     """
     hankel, backward = tables.how.directed, tables.how.backward
     counts = [

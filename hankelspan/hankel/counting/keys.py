@@ -56,9 +56,10 @@ class Packing:
     def bound_among(self, bound: int, codes: Array) -> int:
         """Translate `bound`, a packed string that bounds a key range, to a smaller alphabet's key.
 
-        Any string over that alphabet sorts below the result just if it sorted below `bound`.
-        `codes[s]` is this packing's code for the smaller alphabet's symbol s, and ascends from 0. A
-        symbol missing from that alphabet becomes the next higher one, and the rest are dropped.
+        A string over that alphabet sorts below the result if and only if it sorted below `bound`.
+        `codes[s]` is this packing's code for the smaller alphabet's symbol s, and ascends from 0.
+        The first symbol of `bound` that the alphabet lacks becomes the next higher one, and the
+        symbols after it are dropped.
         """
         local = []
         for symbol in self.string(bound):

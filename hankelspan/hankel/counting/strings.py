@@ -92,7 +92,7 @@ class Strings:
 
     @property
     def long(self) -> Array:
-        """The indices of the strings that are too long for their code to identify them."""
+        """The indices of the strings that are too long to have a unique 64-bit integer code."""
         return np.flatnonzero(self.length > exact_length(self.symbols))
 
     def compacted(self) -> Strings:
@@ -121,8 +121,8 @@ class Strings:
     def without_last_symbol(self) -> Strings:
         """Return each string without its last symbol. The empty string stays empty.
 
-        The base is odd, so it has an inverse modulo 2⁶⁴, and even a hashed code can be divided by
-        it.
+        A string's code is its symbols read as the digits of a number, modulo 2⁶⁴. The base is odd,
+        and so invertible: the last digit can be divided out even of a code that has overflowed.
         """
         base = code_base(self.symbols)
         long = self.long

@@ -120,7 +120,10 @@ def _kernel_arguments(strings: Strings) -> tuple[Array, Array, Array, Array]:
 
 @inline_kernel
 def has_bit(bits: Array, code: np.uint64) -> bool:
-    """Return whether a bitset contains `code`. Its last word is zero, for all larger codes."""
+    """Return whether bit number `code` is set in `bits`, an array of uint64 words.
+
+    The last word must be zero: a code beyond the array is looked up there, and so gives False.
+    """
     word = min(code >> np.uint64(6), np.uint64(len(bits) - 1))
     return bits[word] >> (code & np.uint64(63)) & np.uint64(1) != 0  # type: ignore[no-any-return]
 

@@ -54,8 +54,8 @@ class Reduction:
     def settles_in_leaves(self) -> bool:
         """Whether pivots may be found from the pattern of non-zeros alone, before any arithmetic.
 
-        Those shortcuts (witnesses and sweeps) reduce all rows at once, so this is true only for the
-        default settings: the exact reducer, with no bounds on the row count.
+        Such a search (see `witnesses.py` and `sweep.py`) reduces all rows at once, so it is allowed
+        only with the default settings: the exact reducer, with no bounds on the row count.
         """
         return self == Reduction(seed=self.seed)
 
