@@ -1,6 +1,7 @@
 import inspect
 import math
 import re
+from importlib.util import find_spec
 from itertools import zip_longest
 
 import numpy as np
@@ -42,6 +43,8 @@ def test_the_examples_run_and_print_what_is_shown(page):
     """Rounding differs between processors, and may turn a draw or a near tie. So drawn sequences
     are not compared, and one line in ten may differ."""
     text = page.read_text("utf-8")
+    if "It needs the `qr` extra:" in text and not find_spec("sparseqr"):
+        text = text.partition("It needs the `qr` extra:")[0]
     shown, printed = examples.outputs(text), examples.outputs(examples.rerun(text))
     assert shown or page not in HOW_TOS
     blocks = zip(shown, printed, strict=True)
