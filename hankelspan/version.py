@@ -24,7 +24,10 @@ def build_id() -> str:
 
 @cache
 def module_digest(module: str) -> str:
-    """Return a digest of a module's source and of its transitive imports from this package."""
+    """Return a digest of a module's source and of its transitive imports from this package.
+
+    Only top-level `from hankelspan… import` statements are followed.
+    """
     sources: dict[str, bytes] = {}
     waiting = [module]
     while waiting:

@@ -43,6 +43,9 @@ def automaton_diagram(
     if it is nondeterministic). Otherwise the nodes are groups of prefixes that predict alike. The
     `common` symbols are always shown; by default they are found from the weights. `cases`, if
     given, are timestamped sequences that give each edge a median wait.
+
+    An automaton that cannot be scaled to a distribution is drawn with its own states and absolute
+    weights, and without `common` or `cases`.
     """
     automaton = trim(automaton)
     initial, matrices, final = automaton

@@ -180,7 +180,8 @@ class Reader:
         """Wrap a non-tabular file in a `Part`, and set it to be parsed as `format`.
 
         If the data is for a trained model that read the same format, the options `keep_blank` and
-        CoNLL-U's `column` default to that model's.
+        CoNLL-U's `column` default to that model's. The first such file's options are kept for the
+        report of what was read.
         """
         asked, model = self._asked, self.needs.own
         if model and model.format == format:

@@ -39,7 +39,7 @@ def find_changes(first: Corpus, second: Corpus, permutations: int, seed: int | N
     A sequence's features are the square roots of its counts of each symbol and each bigram. The
     test takes both the largest and the sum of their squared standardised differences, so that it
     finds one large change and many small ones. Copies and overlapping sequences change sides
-    together.
+    together. If either corpus has few sequences, both are first cut into pieces.
     """
     sizes = np.array([len(first), len(second)])
     piece = max(min(len(first.text), len(second.text)) // _STRETCHES, _SHORTEST_PIECE)

@@ -49,7 +49,8 @@ def as_whole(value: Any) -> Any:
 def cell_of(value: Any) -> Cell:
     """Convert a value from a frame, Parquet or JSON to a `Cell`: its text, or a tuple of texts.
 
-    A list gives a tuple, a missing value "", and the empty string (). Times become ISO text.
+    A list gives a tuple, a missing value "", and the empty string (). Dates and times become ISO
+    text, and a duration its seconds. Text is normalised to NFC.
     """
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value) or ()

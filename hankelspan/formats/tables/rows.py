@@ -72,7 +72,8 @@ def _are_units(table: Table, layout: TableLayout, cells: list[Cell]) -> bool:
     """Return whether the row under a header is no data, but units of measure or a ruled line.
 
     It is if all its id, symbol and label cells look like units, unlike the symbols below. It also
-    is if it has words above numbers, and its symbol is blank or a unit, or its id lacks digits.
+    is if it has words above numbers, and its symbol is blank or a unit, or if it is an event
+    without any digit in a log whose other ids all have one.
     """
     roles, texts = layout.roles, list(map(text_of, cells[: table.width]))
     if table.width == 1 or not any(texts) or any(map(is_figures, texts)):

@@ -54,7 +54,8 @@ def build_pairs(
 ) -> tuple[Pairs, Array]:
     """Align the examples, and return the (input symbol, output substring) pairs that they use.
 
-    The second result is the pair at each position of `inputs.text`.
+    A symbol that never occurs is paired with the empty output. The second result is the pair at
+    each position of `inputs.text`. `report` receives the alignment's progress messages.
     """
     flat = list(chain.from_iterable(labels))
     lengths = align(inputs, Corpus.encode(labels, sorted(set(flat))), report)
