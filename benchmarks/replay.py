@@ -77,7 +77,7 @@ def replay(bench: Bench) -> str:
         for source in measured.job.sources
     ]
     with _stand_ins(workers) as client, store.locked():
-        pool = Pool(client, 2e9, "stand-ins")
+        pool = Pool(client, 2e9, "stand-ins", slots=workers)
         rehearsal, run = (
             kind(store, Manifest(replace(measured.job, sources=list(sources))), pool, Observer())
             for kind in (_Rehearsal, _Replay)

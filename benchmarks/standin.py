@@ -17,7 +17,9 @@ QUIET = {
 }
 
 
-def sleep_instead(work: Work, stand_in: tuple[float, dict[str, Any]], *_: object) -> Receipt:
+def sleep_instead(
+    work: Work, stand_in: tuple[float, dict[str, Any]], _arguments: object
+) -> Receipt:
     """Take the place of `execute`: sleep for the task's seconds, and return its facts."""
     seconds, facts = stand_in
     time.sleep(seconds)

@@ -45,8 +45,9 @@ class StoreLocation:
 class Pool:
     """The workers or threads that run a job's tasks.
 
-    `client` is None if tasks run in `threads` threads of this process. `memory` is the bytes that
-    one worker, or this process, may allocate. A task that raises is run again `retries` times.
+    `client` is None if tasks run in `threads` threads of this process. Otherwise `slots` is how
+    many tasks the workers could run at once, at the last poll. `memory` is the bytes that one
+    worker, or this process, may allocate. A task that raises is run again `retries` times.
 
     Call `poll` often while waiting for tasks; it raises once they can no longer finish. Call
     `diagnose` after a task has failed; it raises if a worker has the wrong software or cannot reach
@@ -58,6 +59,7 @@ class Pool:
     memory: float
     description: str
     threads: int = 1
+    slots: int = 1
     retries: int = 0
     dashboard: str | None = None
     poll: Callable[[], None] = lambda: None

@@ -101,6 +101,7 @@ class Watcher:
     def _refresh_workers(self) -> Workers:
         """Return the workers, and start checking new ones' versions and access to the store."""
         workers = list_workers(self._client)
+        self._pool.slots = sum(worker["nthreads"] for worker in workers.values())
         if self._site and (new := sorted(workers.keys() - self._known_workers)):
             self._known_workers.update(new)
             self._checks.append(

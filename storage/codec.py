@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 T = TypeVar("T")
 
-_PLAIN = (str, int, float, bool, NoneType)
+_PLAIN = frozenset({str, int, float, bool, NoneType})
 _type_hints = cache(get_type_hints)
 
 
@@ -36,9 +36,12 @@ def flatten(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
         value = value.compacted()
     if is_dataclass(value):
         tag = {"kind": value.kind} if hasattr(value, "of_kind") else {}  # type: ignore[union-attr]
-        value = tag | {field.name: getattr(value, field.name) for field in fields(value)}
+        value = tag | {field: getattr(value, field) for field in _defaults(type(value))}
     if isinstance(value, dict):
-        return {k: flatten(v, arrays, f"{name}.{k}".lstrip(".")) for k, v in value.items()}
+        return {
+            k: v if type(v) in _PLAIN else flatten(v, arrays, f"{name}.{k}".lstrip("."))
+            for k, v in value.items()
+        }
     if isinstance(value, list | tuple):
         return [
             v if type(v) in _PLAIN else flatten(v, arrays, f"{name}.{i}")
@@ -53,15 +56,20 @@ def non_default_fields(value: Any) -> Any:
     Task names are hashed from this, so adding a field with a default renames no checkpoint.
     """
     if is_dataclass(value):
-        items = ((field, getattr(value, field.name)) for field in fields(value))
         return {
-            field.name: non_default_fields(item)
-            for field, item in items
-            if item != default_of(field)
+            name: item if type(item) in _PLAIN else non_default_fields(item)
+            for name, default in _defaults(type(value)).items()
+            if (item := getattr(value, name)) != default
         }
     if isinstance(value, list | tuple):
         return [v if type(v) in _PLAIN else non_default_fields(v) for v in value]
     return flatten(value, {})
+
+
+@cache
+def _defaults(kind: Any) -> dict[str, Any]:
+    """Map each field of the dataclass `kind` to its default, or to `MISSING` if it has none."""
+    return {field.name: default_of(field) for field in fields(kind)}
 
 
 def default_of(field: Field[Any]) -> Any:

@@ -214,7 +214,7 @@ class Store:
         """Replace the manifest atomically, after confirming that the lock has not been lost."""
         content = {"hankelspan_store": STORE_FORMAT, "run": flatten(manifest, {})}
         self._confirm_lock()
-        self.backend.save(MANIFEST, json.dumps(content, indent=1).encode())
+        self.backend.save(MANIFEST, json.dumps(content).encode())
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -91,14 +91,11 @@ class Receipt:
     seconds: float
 
 
-def execute(
-    work: Work, function: Callable[..., object], arguments: Sequence[Any], *_upstream: Receipt
-) -> Receipt:
+def execute(work: Work, function: Callable[..., object], arguments: Sequence[Any]) -> Receipt:
     """Return a task's receipt, first computing and publishing its checkpoint if there is none.
 
     The checkpoint is `function(work, *arguments)`, run within the task's share of threads and
-    memory. A `MemoryError` becomes a `RunError`. `_upstream` is unused: it only makes Dask run the
-    dependencies first.
+    memory. A `MemoryError` becomes a `RunError`.
     """
     began = time.perf_counter()
     facts = work.checkpoints.facts(work.name, work.thorough)

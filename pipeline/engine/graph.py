@@ -7,7 +7,8 @@ import json
 import math
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -17,13 +18,14 @@ from dask.typing import Key
 
 from hankelspan.storage.codec import non_default_fields
 from hankelspan.tasks.stages import STAGES
-from hankelspan.tasks.work import Work, execute
+from hankelspan.tasks.work import Receipt, Work, execute
 
 T = TypeVar("T")
 Graph = dict[Key, task_spec.Task]
-_Node = tuple[int, tuple[str, str]]  # a task's group number and key
+_Placed = tuple[int, tuple[str, str]]  # a node's group number and key
 
 _CROWD = 4  # tasks on each side, from which a barrier saves more than it costs
+_FEW_BATCHES = 256  # of one stage; enough for the workers that may yet join
 
 
 class Task:
@@ -51,8 +53,8 @@ class Task:
         """
         self.stage = stage
         self.function = function
-        self.needs = [item for argument in arguments for item in _tasks_in(argument)]
-        self.arguments = [_with_task_names(argument) for argument in arguments]
+        self.needs: list[Task] = []
+        self.arguments = [_with_task_names(argument, self.needs) for argument in arguments]
         self.name = task_name(stage, version or STAGES[stage].version, identity or self.arguments)
 
 
@@ -62,22 +64,27 @@ def task_name(stage: str, version: int, identity: object) -> str:
     return f"{stage}-{hashlib.sha256(form.encode()).hexdigest()[:20]}"
 
 
-def _tasks_in(argument: Any) -> Iterator[Task]:
-    """Yield the tasks in an argument, which may be a task, a list, or a plain value."""
-    items = argument if isinstance(argument, list) else [argument]
-    return (item for item in items if isinstance(item, Task))
+def _with_task_names(argument: Any, needs: list[Task]) -> Any:
+    """Return the argument with each task replaced by its name, and append those tasks to `needs`.
 
-
-def _with_task_names(argument: Any) -> Any:
-    """Return the argument with each task replaced by the name of its checkpoint."""
+    The argument may be a task, a list that holds tasks, or a plain value.
+    """
+    if isinstance(argument, Task):
+        needs.append(argument)
+        return argument.name
     if isinstance(argument, list):
-        return [_with_task_names(item) for item in argument]
-    return argument.name if isinstance(argument, Task) else argument
+        needs += [item for item in argument if isinstance(item, Task)]
+        return [item.name if isinstance(item, Task) else item for item in argument]
+    return argument
 
 
 def even_groups(items: Sequence[T], max_size: int) -> list[list[T]]:
     """Split `items` into the fewest consecutive groups of at most `max_size`, of even sizes."""
-    groups = math.ceil(len(items) / max_size)
+    return _split(items, math.ceil(len(items) / max_size))
+
+
+def _split(items: Sequence[T], groups: int) -> list[list[T]]:
+    """Split `items` into that many consecutive `groups`, of even sizes."""
     edges = [len(items) * i // max(groups, 1) for i in range(groups + 1)]
     return [list(items[edges[i] : edges[i + 1]]) for i in range(groups)]
 
@@ -103,8 +110,13 @@ def topological_order(
     return list(ordered.values())
 
 
-def as_graph(tasks: list[Task], work: Callable[[str, bool], Work], groups: list[str]) -> Graph:
+def as_graph(
+    tasks: list[Task], work: Callable[[str, bool], Work], groups: list[str], slots: int = 1
+) -> Graph:
     """Return the Dask graph of `tasks`, which must be in topological order.
+
+    Each node runs a batch of tasks, usually of one, and gives the list of their receipts. `slots`
+    is how many nodes can run at once; see `_batches`.
 
     `work(name, alone)` gives a task its context; it is alone if no other task is as far from the
     targets, so that it may use a whole worker.
@@ -114,54 +126,101 @@ def as_graph(tasks: list[Task], work: Callable[[str, bool], Work], groups: list[
     draw a graph only if names descend along it. A stage that follows a later one gets a second
     number.
 
-    Where many tasks need the same many others, they wait for one barrier, whose result is None.
+    Where many nodes need the same many others, they wait for one barrier, which has no receipts.
     Otherwise every worker would fetch a receipt from every other.
     """
-    levels = dict.fromkeys((task.name for task in tasks), 0)
-    for task in reversed(tasks):
-        for need in task.needs:
-            if need.name in levels:
-                levels[need.name] = max(levels[need.name], levels[task.name] + 1)
+    levels = _levels(tasks)
     level_sizes = Counter(levels.values())
+    batches = _batches(tasks, levels, slots)
+    batch_of = {task.name: number for number, batch in enumerate(batches) for task in batch}
+    bundles = [_needs_by_stage(batch, batch_of) for batch in batches]
+    demand = Counter(chain(*bundles))
     suffix = uuid.uuid4().hex[:8]  # so that Dask reuses no result of an earlier graph
     stage_groups = {stage: number for number, stage in enumerate(groups)}
-    added: dict[str, _Node] = {}
-    bundles = {task.name: _needs_by_stage(task, levels) for task in tasks}
-    demand = Counter(chain(*bundles.values()))
-    barriers: dict[frozenset[str], _Node] = {}
+    added: list[_Placed] = []
+    barriers: dict[frozenset[int], _Placed] = {}
     graph: Graph = {}
-    for task in sorted(tasks, key=lambda task: -levels[task.name]):
+    for batch, needed in zip(batches, bundles, strict=True):
         needs = []
-        for names in bundles[task.name]:
-            if len(names) < _CROWD or demand[names] < _CROWD:
-                needs += [added[name] for name in names]
+        for bundle in needed:
+            if len(bundle) < _CROWD or demand[bundle] < _CROWD:
+                needs += [added[number] for number in bundle]
                 continue
-            if names not in barriers:
-                group, (label, _) = max(added[name] for name in names)
-                barriers[names] = group, (key := (label, f"barrier-{len(barriers)}-{suffix}"))
-                refs = (task_spec.TaskRef(added[name][1]) for name in names)
-                graph[key] = task_spec.Task(key, _barrier, *refs)
-            needs.append(barriers[names])
-        if stage_groups.get(task.stage, -1) < max((group for group, _ in needs), default=0):
-            stage_groups[task.stage] = len(groups)
-            groups.append(task.stage)
-        group = stage_groups[task.stage]
-        key = f"{max(99 - group, 0):02}_{task.stage}", f"{task.name}-{suffix}"
-        added[task.name] = group, key
-        context = work(task.name, level_sizes[levels[task.name]] == 1)
-        call = partial(execute, context, task.function, task.arguments)
-        graph[key] = task_spec.Task(key, call, *(task_spec.TaskRef(need) for _, need in needs))
+            if bundle not in barriers:
+                group, (label, _) = max(added[number] for number in bundle)
+                barriers[bundle] = group, (key := (label, f"barrier-{len(barriers)}-{suffix}"))
+                refs = (task_spec.TaskRef(added[number][1]) for number in bundle)
+                graph[key] = task_spec.Task(key, _Node(key, []), *refs)
+            needs.append(barriers[bundle])
+        stage, name = batch[0].stage, batch[0].name
+        if stage_groups.get(stage, -1) < max((group for group, _ in needs), default=0):
+            stage_groups[stage] = len(groups)
+            groups.append(stage)
+        group = stage_groups[stage]
+        key = f"{max(99 - group, 0):02}_{stage}", f"{name}-{suffix}"
+        added.append((group, key))
+        alone = level_sizes[levels[name]] == 1
+        calls = [partial(execute, work(t.name, alone), t.function, t.arguments) for t in batch]
+        refs = (task_spec.TaskRef(need) for _, need in needs)
+        graph[key] = task_spec.Task(key, _Node(key, calls), *refs)
     return graph
 
 
-def _needs_by_stage(task: Task, planned: Container[str]) -> list[frozenset[str]]:
-    """Return the names of the `planned` tasks that `task` depends on, as a set for each stage."""
+def _levels(tasks: list[Task]) -> dict[str, int]:
+    """Map each task's name to the length of the longest chain of `tasks` that waits for it.
+
+    `tasks` are in topological order. Those of one level do not depend on each other.
+    """
+    levels = dict.fromkeys((task.name for task in tasks), 0)
+    for task in reversed(tasks):
+        above = levels[task.name] + 1
+        for need in task.needs:
+            if levels.get(need.name, above) < above:
+                levels[need.name] = above
+    return levels
+
+
+def _batches(tasks: list[Task], levels: dict[str, int], slots: int) -> list[list[Task]]:
+    """Group `tasks` into batches that one worker runs in turn, and return them dependencies first.
+
+    A batch has neighbouring tasks of one stage and level. Tasks stand alone while there are few of
+    them. Otherwise there are two batches for each of the `slots` (worker threads), since the
+    scheduler's time goes by the batch. Each task keeps its own checkpoint, so no result changes.
+    """
+    peers = defaultdict(list)
+    for task in sorted(tasks, key=lambda task: -levels[task.name]):
+        peers[levels[task.name], task.stage].append(task)
+    most = max(2 * slots, _FEW_BATCHES)
+    return [batch for each in peers.values() for batch in _split(each, min(len(each), most))]
+
+
+def _needs_by_stage(batch: list[Task], batch_of: dict[str, int]) -> list[frozenset[int]]:
+    """Return the numbers of the batches that the tasks in `batch` need, as a set for each stage.
+
+    `batch_of` maps the name of each task in the graph to the number of its batch.
+    """
     stages = defaultdict(set)
-    for need in task.needs:
-        if need.name in planned:
-            stages[need.stage].add(need.name)
+    for task in batch:
+        for need in task.needs:
+            if need.name in batch_of:
+                stages[need.stage].add(batch_of[need.name])
     return list(map(frozenset, stages.values()))
 
 
-def _barrier(*_receipts: object) -> None:
-    """Do nothing, once all the tasks that gave `_receipts` have finished."""
+@dataclass(frozen=True)
+class _Node:
+    """The function of the graph's node `key`: it makes the `calls`, each of which runs a task."""
+
+    key: Key
+    calls: list[Callable[[], Receipt]]
+
+    def __call__(self, *_upstream: object) -> list[Receipt]:
+        """Make the calls in turn, and return their receipts.
+
+        `_upstream` is unused: it only makes Dask run the dependencies first.
+        """
+        return [call() for call in self.calls]
+
+    def __dask_tokenize__(self) -> Key:
+        """Return the key as the node's identity, so that Dask need not hash its arguments."""
+        return self.key

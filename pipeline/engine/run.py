@@ -144,23 +144,22 @@ class Run:
             sharing = 1 if alone else self.pool.threads
             return Work(self.store.checkpoints, name, self.pool.memory, threads, sharing, thorough)
 
-        def finished(receipt: Receipt | None) -> None:
-            """Keep a finished task's report, and update its stage's counts and time."""
+        def finished(receipts: list[Receipt]) -> None:
+            """Keep the reports of finished tasks, and update their stages' counts and times."""
             nonlocal last_finish
-            if receipt is None:  # a barrier's
-                return
-            self.receipts[receipt.name] = receipt
-            stage = stage_of[receipt.name]
-            if receipt.reused:
-                stage.reused += 1
-            else:
-                stage.run += 1
-            now = time.perf_counter()
-            stage.seconds += now - last_finish
-            last_finish = now
-            self.observer.stage(stage)
+            for receipt in receipts:
+                self.receipts[receipt.name] = receipt
+                stage = stage_of[receipt.name]
+                if receipt.reused:
+                    stage.reused += 1
+                else:
+                    stage.run += 1
+                now = time.perf_counter()
+                stage.seconds += now - last_finish
+                last_finish = now
+                self.observer.stage(stage)
 
-        schedule(self.pool, as_graph(tasks, work, self._groups), finished)
+        schedule(self.pool, as_graph(tasks, work, self._groups, self.pool.slots), finished)
         self.observer.graph(
             {t.name: (self.receipts[t.name].seconds, [n.name for n in t.needs]) for t in tasks}
         )

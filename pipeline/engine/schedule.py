@@ -19,13 +19,13 @@ from hankelspan.tasks.work import Receipt
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-Finished = Callable[[Receipt], None]
+Finished = Callable[[list[Receipt]], None]
 
 _TEND_SECONDS = 0.25  # the longest wait between two checks of the pool
 
 
 def schedule(pool: Pool, graph: Graph, finished: Finished) -> None:
-    """Run every task of `graph` on `pool`, and call `finished`, in this thread, once for each."""
+    """Run `graph` on `pool`, and call `finished`, in this thread, with each node's receipts."""
     if pool.client:
         _run_on_cluster(pool, pool.client, graph, finished)
     else:
@@ -42,7 +42,7 @@ def _run_in_threads(threads: int, graph: Graph, finished: Finished) -> None:
     is avoided because it imports `distributed`.
     """
     # Dask's hooks are (start, start_state, pretask, posttask, finish).
-    hooks = None, None, None, lambda _key, receipt, *_: finished(receipt), None
+    hooks = None, None, None, lambda _key, receipts, *_: finished(receipts), None
     executor = ThreadPoolExecutor(threads)
     try:
         dask.threaded.get(graph, list(graph), pool=executor, callbacks=[hooks])
@@ -60,7 +60,7 @@ def _run_on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished
     fetch from a worker that is cut off blocks until Dask gives that worker up.
     """
     futures = client.get(graph, list(graph), sync=False, retries=pool.retries)
-    arrivals: queue.SimpleQueue[list[Receipt] | BaseException] = queue.SimpleQueue()
+    arrivals: queue.SimpleQueue[list[list[Receipt]] | BaseException] = queue.SimpleQueue()
     waiting = len(futures)
     try:
         Thread(target=_fetch_receipts, args=(client, futures, arrivals.put), daemon=True).start()
@@ -73,8 +73,8 @@ def _run_on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished
             if isinstance(batch, BaseException):
                 pool.diagnose()
                 raise _explain_failure(batch)
-            for receipt in batch:
-                finished(receipt)
+            for receipts in batch:
+                finished(receipts)
             waiting -= len(batch)
     except BaseException:
         for future in futures:
@@ -85,8 +85,8 @@ def _run_on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished
 
 def _fetch_receipts(
     client: Client,
-    futures: list[Future[Receipt]],
-    deliver: Callable[[list[Receipt] | BaseException], None],
+    futures: list[Future[list[Receipt]]],
+    deliver: Callable[[list[list[Receipt]] | BaseException], None],
 ) -> None:
     """Pass finished tasks' reports to `deliver` in batches, or else the first error.
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby, takewhile
 
 from hankelspan.formats.blocks import is_splittable
-from hankelspan.formats.files import plain_name
+from hankelspan.formats.files import COMPRESSION_SUFFIX
 from hankelspan.formats.inputs import blank_line_notes
 from hankelspan.hankel.selection.plan import grain
 from hankelspan.options.reading import Reading
@@ -275,7 +275,7 @@ def _group_small_files(sources: list[Source], task_bytes: int) -> list[list[Sour
 
 def _looks_compressed(source: Source) -> bool:
     """Return whether the file's name ends in a compression suffix."""
-    return not source.name.lower().endswith(plain_name(source.name))
+    return bool(COMPRESSION_SUFFIX.search(source.name))
 
 
 def estimated_size(source: Source) -> int:

@@ -13,7 +13,6 @@ from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.tally import is_packed, pieces_for
 from hankelspan.hankel.selection.plan import Extent, grain
-from hankelspan.hankel.selection.row_span import FAN_IN
 from hankelspan.pipeline.engine.graph import Task, even_groups
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.reading import StoredCorpus
@@ -24,6 +23,7 @@ from hankelspan.tasks.tables import Counting, LeafPlan, Numbering, ShardPiece
 WAYS = 64  # sorted runs that one task merges; more are merged in several levels
 LARGE = 12_000_000  # symbols
 _MOST_SHARDS = 16  # that one task tallies
+_MOST_LEAVES = 32  # that one task reduces, one at a time
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Tables:
 
         A batch is (the task that makes its count table, the key range of each of its leaves).
         """
-        size = grain(len(self.leaves), FAN_IN)
+        size = grain(len(self.leaves), _MOST_LEAVES)
         return [
             (table, group)
             for table, leaves in groupby(self.leaves, lambda leaf: leaf[0])

@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from collections import Counter
 from contextlib import contextmanager
 from functools import partial
 
@@ -12,9 +13,11 @@ from dask.task_spec import Task as Node
 from distributed import Client, LocalCluster
 
 from hankelspan.cluster.connect import connect
-from hankelspan.cluster.pool import StoreLocation
+from hankelspan.cluster.pool import Pool, StoreLocation
 from hankelspan.pipeline.engine.graph import Task, as_graph
 from hankelspan.pipeline.engine.schedule import schedule
+from hankelspan.storage.store import Store
+from hankelspan.tasks.work import Work
 from tests.helpers import wait_until
 
 
@@ -61,6 +64,27 @@ def test_many_tasks_wait_for_the_same_many_through_one_barrier():
     for key in (key for key in graph if key[0].endswith("settle")):
         (barrier,) = graph[key].dependencies
         assert {need[1][:26] for need in graph[barrier].dependencies} == {t.name for t in counts}
+
+
+@pytest.mark.parametrize(("slots", "nodes"), [(2, 256), (200, 400), (600, 1000)])
+def test_a_crowded_stage_runs_in_batches_after_what_it_needs(tmp_path, slots, nodes):
+    checkpoints = Store(tmp_path, temporary=True).checkpoints
+
+    def first(work, number):
+        return {"value": number}
+
+    def second(work, name):
+        return {"value": 2 * checkpoints.facts(name)["value"]}
+
+    counts = [Task("count", first, number) for number in range(1000)]
+    leaves = [Task("leaf", second, counts[7 * number % 1000]) for number in range(1000)]
+    graph = as_graph(counts + leaves, lambda name, _: Work(checkpoints, name, 1e9, 1), [], slots)
+    assert Counter(key[0] for key in graph) == {"99_count": nodes, "98_leaf": nodes}
+    receipts = []
+    schedule(Pool(None, 1e9, "", threads=2), graph, receipts.extend)
+    values = {receipt.name: receipt.facts["value"] for receipt in receipts}
+    assert len(receipts) == 2000
+    assert [values[leaf.name] for leaf in leaves] == [2 * (7 * n % 1000) for n in range(1000)]
 
 
 def test_receipts_come_in_batches_and_futures_last_as_long_as_the_pool(pool_of):
