@@ -5,6 +5,7 @@ can choose what code runs. A base class with `of_kind` is a tagged union: the st
 of that class's own table. A value with `compacted` is stored as what that gives.
 """
 
+from collections.abc import Callable
 from dataclasses import MISSING, Field, fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -66,10 +67,12 @@ def non_default_fields(value: Any) -> Any:
     return flatten(value, {})
 
 
-@cache
-def _defaults(kind: Any) -> dict[str, Any]:
+def _field_defaults(kind: Any) -> dict[str, Any]:
     """Map each field of the dataclass `kind` to its default, or to `MISSING` if it has none."""
     return {field.name: default_of(field) for field in fields(kind)}
+
+
+_defaults: Callable[[Any], dict[str, Any]] = cache(_field_defaults)
 
 
 def default_of(field: Field[Any]) -> Any:

@@ -212,7 +212,7 @@ class _Node:
     """The function of the graph's node `key`: it makes the `calls`, each of which runs a task."""
 
     key: Key
-    calls: list[Callable[[], Receipt]]
+    calls: Sequence[Callable[[], Receipt]]
 
     def __call__(self, *_upstream: object) -> list[Receipt]:
         """Make the calls in turn, and return their receipts.
