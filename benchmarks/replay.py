@@ -22,6 +22,7 @@ from distributed import Client, LocalCluster
 from benchmarks.bench import Bench, table
 from benchmarks.scale import large_files
 from benchmarks.standin import QUIET, serve, sleep_instead
+from hankelspan.cluster.local import SETTINGS
 from hankelspan.cluster.pool import Pool
 from hankelspan.formats.inputs import Input
 from hankelspan.hankel.counting.keys import LAST_KEY
@@ -212,7 +213,11 @@ def _even_bounds(low: int, high: int, parts: int) -> list[int]:
 def _stand_ins(workers: int) -> Iterator[Client]:
     """Start a scheduler here and the workers in one other process, all on loopback."""
     options = {"n_workers": 0, "host": "127.0.0.1", "dashboard_address": None}
-    with dask.config.set(QUIET), LocalCluster(**options) as cluster, Client(cluster) as client:
+    with (
+        dask.config.set(SETTINGS | QUIET),
+        LocalCluster(**options) as cluster,
+        Client(cluster) as client,
+    ):
         arguments = cluster.scheduler_address, workers
         process = multiprocessing.get_context("spawn").Process(target=serve, args=arguments)
         process.start()

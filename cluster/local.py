@@ -34,7 +34,7 @@ LOOPBACK = "127.0.0.1"
 NO_WORKER_SECONDS = 30.0
 _START_ATTEMPTS = 5
 _STOP_HTTP_PRELOAD = "def dask_setup(worker): worker.http_server.stop()"
-_SETTINGS: dict[str, Any] = {
+SETTINGS: dict[str, Any] = {
     "distributed.worker.multiprocessing-method": "forkserver" if CAN_FORK else "spawn",
     # Results live in the store, so a worker has nothing to spill, and a pause would free nothing.
     "distributed.worker.memory.target": False,
@@ -69,7 +69,7 @@ def start_scheduler(
     ports get explicit addresses, because Dask would open them on every interface. Temporary files
     go below `folder`.
     """
-    settings = {**_SETTINGS, "temporary-directory": str(folder / "scratch")}
+    settings = {**SETTINGS, "temporary-directory": str(folder / "scratch")}
     settings["distributed.worker.profile.enabled"] = bool(cluster.report)
     shown = cluster.dashboard != "off"
     address = cluster.dashboard if ":" in cluster.dashboard else f"{LOOPBACK}:{cluster.dashboard}"

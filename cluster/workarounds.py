@@ -6,11 +6,25 @@ fails once Dask no longer needs or supports it.
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
-import distributed.utils
-from distributed import Client
-from tornado import web
+from dask.task_spec import Task, TaskRef
+from dask.typing import Key
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from tornado import web
+
+
+def queued_task(key: Key, function: Callable[..., object], needs: Iterable[Key]) -> Task:
+    """Return a Dask task that waits in the scheduler's queue for whichever worker is free first.
+
+    It calls `function` with the results of the keys `needs`. Dask would otherwise send it to a
+    worker that holds one of those, however busy, though the real inputs are in the store. Its
+    public settings queue only stages of more than twice as many tasks as there are threads.
+    """
+    return Task(key, function, *map(TaskRef, needs), _data_producer=True)
 
 
 def keep_forkserver_preloads() -> None:
@@ -19,6 +33,8 @@ def keep_forkserver_preloads() -> None:
     Our fork server is already running. Dask would import pandas and its other optional packages
     in the driver just to list them, and it has no setting for that.
     """
+    import distributed.utils
+
     distributed.utils._forkserver_preload_set = True
 
 

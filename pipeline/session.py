@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -174,7 +174,9 @@ class Session:
                 )
                 for note in manifest.job.notes if recorded or not manifest.finished else ():
                     run.note(note)
-                yield run
+                with closing(run):
+                    yield run
+                    run.finish_deletions()
         finally:
             clear_cache()
 

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from dask import task_spec
 from dask.typing import Key
 
+from hankelspan.cluster.workarounds import queued_task
 from hankelspan.storage.codec import non_default_fields
 from hankelspan.tasks.stages import STAGES
 from hankelspan.tasks.work import Receipt, Work, execute
@@ -149,8 +150,7 @@ def as_graph(
             if bundle not in barriers:
                 group, (label, _) = max(added[number] for number in bundle)
                 barriers[bundle] = group, (key := (label, f"barrier-{len(barriers)}-{suffix}"))
-                refs = (task_spec.TaskRef(added[number][1]) for number in bundle)
-                graph[key] = task_spec.Task(key, _Node(key, []), *refs)
+                graph[key] = queued_task(key, _Node(key, []), (added[n][1] for n in bundle))
             needs.append(barriers[bundle])
         stage, name = batch[0].stage, batch[0].name
         if stage_groups.get(stage, -1) < max((group for group, _ in needs), default=0):
@@ -161,8 +161,7 @@ def as_graph(
         added.append((group, key))
         alone = level_sizes[levels[name]] == 1
         calls = [partial(execute, work(t.name, alone), t.function, t.arguments) for t in batch]
-        refs = (task_spec.TaskRef(need) for _, need in needs)
-        graph[key] = task_spec.Task(key, _Node(key, calls), *refs)
+        graph[key] = queued_task(key, _Node(key, calls), (need for _, need in needs))
     return graph
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -42,6 +42,8 @@ class Run:
     keep_strings: bool = True  # whether a `basis` returns its prefixes and suffixes
     first_read: Catalogue | None = None  # the job's corpus, once it has been read
     _groups: list[str] = field(default_factory=list)  # see `as_graph`
+    _deleters: ThreadPoolExecutor = field(default_factory=partial(ThreadPoolExecutor, _DELETERS))
+    _deletions: dict[str, Future[None]] = field(default_factory=dict)  # by checkpoint
 
     def detected_reading(self, catalogue: Catalogue | None) -> ReadingReport:
         """Return the report of how a corpus was parsed, as its `catalogue` recorded it.
@@ -56,9 +58,11 @@ class Run:
         The facts are the JSON form of a task's result, without its arrays. Tasks that this run has
         already finished are not scheduled again.
         """
-        present = cache(lambda: set(self.store.checkpoints.names()))
-        is_needed = partial(self._is_needed, self._dropped(), present, cache(self.is_intact))
-        tasks = topological_order(targets, is_needed)
+        tasks = self._needed_tasks(targets)
+        deleting = {name.partition(".")[0] for name in self._deletions}
+        if any(task.name in deleting for task in tasks):
+            self.finish_deletions()
+            tasks = self._needed_tasks(targets)
         if tasks:
             self._record(tasks)
             self._schedule(tasks)
@@ -67,16 +71,26 @@ class Run:
     def drop(self, names: set[str]) -> None:
         """Delete the named checkpoints and their pieces, and list them as dropped in the manifest.
 
-        The caller must first have stored every result that needs them.
+        The caller must first have stored every result that needs them. The files are removed in
+        the background, so that the workers do not wait.
         """
         checkpoints = self.store.checkpoints
         doomed = [name for name in checkpoints.names() if name.partition(".")[0] in names]
         self.manifest.dropped = sorted({*self.manifest.dropped, *names, *doomed})
         self.save()
-        with ThreadPoolExecutor(_DELETERS) as threads:
-            list(threads.map(checkpoints.discard, doomed))
         for name in doomed:
             self.receipts.pop(name, None)
+            if name not in self._deletions:
+                self._deletions[name] = self._deleters.submit(checkpoints.discard, name)
+
+    def finish_deletions(self) -> None:
+        """Wait until the checkpoints given to `drop` are gone, and raise any error in that."""
+        while self._deletions:
+            self._deletions.popitem()[1].result()
+
+    def close(self) -> None:
+        """Stop deleting checkpoints in the background. Deletions that have begun are awaited."""
+        self._deleters.shutdown(cancel_futures=True)
 
     def note(self, message: str) -> None:
         """Record a message for the user and pass it to the observer, unless it is a repeat."""
@@ -101,6 +115,12 @@ class Run:
         """Return the checkpoints that this run or its predecessor deleted on purpose."""
         previous = self.manifest.previous
         return {*self.manifest.dropped, *(previous.dropped if previous else ())}
+
+    def _needed_tasks(self, targets: Iterable[Task]) -> list[Task]:
+        """Return the targets and dependencies that have to be scheduled, in topological order."""
+        present = cache(lambda: set(self.store.checkpoints.names()))
+        is_needed = partial(self._is_needed, self._dropped(), present, cache(self.is_intact))
+        return topological_order(targets, is_needed)
 
     def _is_needed(
         self,

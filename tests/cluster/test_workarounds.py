@@ -6,12 +6,14 @@ If one of these tests fails, Dask has changed, and that workaround may no longer
 import inspect
 import multiprocessing
 import platform
+import time
 from unittest.mock import Mock
 
 import dask
 import distributed.utils
 import pytest
-from distributed import Client, LocalCluster
+from dask.task_spec import Task, TaskRef
+from distributed import Client, LocalCluster, get_worker
 
 from hankelspan.cluster import workarounds
 from tests.cluster.test_access import get
@@ -19,12 +21,15 @@ from tests.cluster.test_access import get
 
 @pytest.fixture(scope="module")
 def client():
-    """A client of a scheduler that has no HTTP routes and no dashboard."""
+    """A client of a scheduler that has no HTTP routes, no dashboard and no work stealing."""
     options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        dask.config.set({"distributed.scheduler.http.routes": []}),
+        dask.config.set(
+            {"distributed.scheduler.http.routes": [], "distributed.scheduler.work-stealing": False}
+        ),
         LocalCluster(
             n_workers=2,
+            threads_per_worker=1,
             processes=False,
             host="127.0.0.1",
             protocol="tcp://",
@@ -58,6 +63,22 @@ def test_a_running_scheduler_still_gets_pages_only_from_the_workaround(client):
     assert [get(port, page).status for page in ("/health", "/status")] == [404, 404]
     client.sync(add_pages, scheduler)
     assert [get(port, page).status for page in ("/health", "/status")] == [200, 200]
+
+
+def test_dask_still_sends_tasks_to_their_inputs_unless_they_are_queued(client):
+    def workers_used(name, make):
+        def where(*_):
+            time.sleep(0.1)
+            return get_worker().address
+
+        graph = {f"{name}-{i}": make(f"{name}-{i}", where, [name]) for i in range(4)}
+        return set(client.get(graph | {name: Task(name, int)}, list(graph)))
+
+    def plain(key, function, needs):
+        return Task(key, function, *map(TaskRef, needs))
+
+    assert len(workers_used("plain", plain)) == 1
+    assert len(workers_used("queued", workarounds.queued_task)) == 2
 
 
 def test_dask_still_cannot_ask_only_some_processes_for_their_versions(client):

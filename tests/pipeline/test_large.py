@@ -3,14 +3,22 @@ backward table, and checkpoints that are dropped on the way."""
 
 import hashlib
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
+from hankelspan.cluster.pool import Pool
 from hankelspan.hankel.selection import plan
+from hankelspan.options.learning import BasisOptions
+from hankelspan.options.reading import Reading
 from hankelspan.pipeline import request
+from hankelspan.pipeline.engine.graph import Task
+from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs import tables
-from hankelspan.storage.store import Store
+from hankelspan.pipeline.results import Observer
+from hankelspan.storage.checkpoints import Checkpoints
+from hankelspan.storage.store import Job, Manifest, Store
 from hankelspan.tasks import reading
 from tests.helpers import sentences
 
@@ -74,6 +82,26 @@ def test_a_lost_sum_is_counted_again_from_the_shards(cli, files, large):
             shutil.rmtree(folder)
     assert "tally" in stages(cli("resume", "s", "--json").json)
     assert Path("basis.json").read_bytes() == before
+
+
+def test_a_checkpoint_that_is_needed_while_it_is_being_deleted_is_made_again(tmp_path, monkeypatch):
+    discard = Checkpoints.discard
+
+    def slowly(checkpoints, name):
+        time.sleep(0.3)
+        discard(checkpoints, name)
+
+    monkeypatch.setattr(Checkpoints, "discard", slowly)
+    store = Store(tmp_path / "s")
+    manifest = Manifest(Job([], Reading(), BasisOptions()))
+    task = Task("tally", lambda work: {"windows": 3})
+    with store.locked():
+        run = Run(store, manifest, Pool(None, 1e9, ""), Observer())
+        run.compute(task)
+        run.drop({task.name})
+        run.compute(task)
+        run.finish_deletions()
+        assert store.checkpoints.facts(task.name) == {"windows": 3}
 
 
 def test_a_run_that_stopped_before_its_files_were_hashed_goes_on(cli, files, large, monkeypatch):
