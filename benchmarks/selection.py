@@ -91,7 +91,7 @@ def whole_command(bench: Bench) -> str:
 
     for corpus, length in [(small, 5), *((text, n) for n in bench.pick(range(3, 13), [4]))]:
         runs, others = [], []
-        for _ in range(bench.pick(3 if corpus == small or length == 10 else 1, 1)):
+        for _ in range(bench.pick(5, 1)):
             runs.append(command("basis", corpus, "-T", length))
             if bench.released:
                 others.append(command("basis", corpus, "-T", length, python=bench.released).seconds)
@@ -99,7 +99,7 @@ def whole_command(bench: Bench) -> str:
         if others:
             print(f"{corpus.name}, T={length}: {ours / median(others):.2f} of the other version")
         if length in (4, 10):
-            theirs = timed(partial(peer, length))[0]
+            theirs = median(timed(partial(peer, length))[0] for _ in runs)
             compared = f"{theirs:.1f} ({theirs / ours:.1f}×)"
         name = "its first 50 kB" if corpus == small else "War and Peace"
         rows.append(
