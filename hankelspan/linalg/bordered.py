@@ -20,8 +20,8 @@ def bordered_rank(matrix: csr_array, prime: int, memory: float) -> tuple[int, in
     """Return a matrix's ranks modulo `prime`, without its last row and column and with them.
 
     Those two are the border, and the rest is the block. Pivots come from the block alone: in sparse
-    rounds first, then densely, within `memory` bytes. Once the block is zero, what remains of the
-    border adds 0, 1 or 2 to the rank.
+    rounds first, then densely, which raises a `CapacityError` if it needs over `memory` bytes. Once
+    the block is zero, what remains of the border adds 0, 1 or 2 to the rank.
     """
     matrix = _drop_empty_lines(matrix, prime)
     rank = 0

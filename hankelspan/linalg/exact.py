@@ -45,6 +45,9 @@ def reduce_exactly(
     Entries that are alone in their row or column are peeled off first. The rest, the core, is
     eliminated modulo primes, with `dense` for its dense parts. If `dense` gives up, or the core has
     more than `largest_core` cells, the core is selected whole and the result marked unfinished.
+
+    A finished block is certainly non-singular. If its evidence is "two primes", that it is a
+    largest one is very likely, but not proved.
     """
     pivots, core = peel(matrix)
     height, width = core.matrix.shape
@@ -62,7 +65,8 @@ def _reduce_core(core: csr_array, dense: DenseEliminator) -> Selection:
 
     Independence modulo a prime is a proof, so a rank that reaches the structural rank is exact.
     Otherwise a second prime is tried, and the higher rank is returned with the evidence "two
-    primes". A large sparse core nearly always needs both, so it tries them at once.
+    primes". A large sparse core nearly always needs both, so it tries them at once, and then only
+    full rank counts as exact. If `dense` gives up, the whole core is returned, marked unfinished.
     """
     primes = primes_for(core)
     cells = core.shape[0] * core.shape[1]

@@ -45,7 +45,7 @@ class Parser:
     """A grammar whose rules are cut into binary, unit and lexical ones. Item 0 is the start.
 
     An item whose name is empty is left out of trees. Each lexical rule gives the share `misplaced`
-    of its probability evenly to all the symbols, and to the code after theirs.
+    of its probability evenly to all the symbols, and to one more that stands for any unseen symbol.
     """
 
     def __init__(
@@ -78,7 +78,9 @@ class Parser:
     def lenient(cls, grammar: Pcfg) -> Parser:
         """Return a parser that derives every string, with any symbol in the place of another.
 
-        A string may also be a series of fragments, each derived from any nonterminal.
+        A string may also be a series of fragments, each a single symbol or derived from any
+        nonterminal. Such series take 0.1 of the probability, and so does the empty string, whatever
+        the grammar gives it.
         """
         shift, count = 3, len(grammar.names)
         top, series, fragment = range(shift)

@@ -16,7 +16,7 @@ _LONGEST_RULE = 8  # children, up to which a nonterminal's only rule is written 
 def pruned(counts: RuleCounts, least: float) -> RuleCounts:
     """Return the counts without the rules that a string uses less than `least` times on average.
 
-    Each symbol keeps its commonest rule.
+    The commonest root, the commonest binary rule and each symbol's commonest rule are always kept.
     """
     root, binary, lexical = counts.root, counts.binary, counts.lexical
     return RuleCounts(
@@ -52,10 +52,12 @@ def _productions(counts: RuleCounts, empty: float) -> list[Production]:
 
 
 def as_pcfg(counts: RuleCounts, least: float, alphabet: list[str], empty: float) -> Pcfg:
-    """Convert rule counts to a `Pcfg`, without the rules whose count is below `least`.
+    """Convert rule counts to a `Pcfg`, without the rules that `pruned` drops at `least`.
 
-    The empty string gets the probability `empty`. Useless nonterminals are dropped. One that has a
-    single rule is replaced by that rule's children, which changes no probability.
+    If the rest would derive no string, none is dropped. The empty string gets the probability
+    `empty`, and probabilities are rounded to six digits. Useless nonterminals are dropped. One that
+    has a single rule is replaced by that rule's children unless they are too many, which changes no
+    probability.
     """
     start, rules = counts.size, _productions(pruned(counts, least), empty)
     if start not in productive(rules):  # the counts are spread too thinly to prune

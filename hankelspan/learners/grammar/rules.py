@@ -65,7 +65,10 @@ class Pcfg:
     def sample(
         self, count: int, generator: np.random.Generator, longest: int
     ) -> Iterator[tuple[list[str], bool]]:
-        """Yield `count` random strings, each with whether it was cut at `longest` symbols."""
+        """Yield `count` random strings, each with whether it was cut short.
+
+        A derivation is cut at `longest` symbols, or sooner if it takes too many expansions.
+        """
         firsts = np.searchsorted(self.parents, np.arange(len(self.names) + 1))
         cumulative = np.append(0, np.cumsum(self.probabilities))
         symbols = np.array(["", *self.alphabet], object)

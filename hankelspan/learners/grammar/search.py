@@ -62,7 +62,7 @@ def smallest_as_good(
     best = max(grammars, key=lambda each: each.score)
 
     def is_as_good(grammar: ScoredGrammar) -> bool:
-        """Return whether `grammar` trails the best by no more than noise, in a paired test."""
+        """Return whether `grammar` trails the best by at most noise, and is not `is_behind` it."""
         losses = best.scores - grammar.scores
         noise = max(2 * float(losses.std()) / math.sqrt(len(losses)), _NEGLIGIBLE)
         return best.score - grammar.score <= noise and not grammar.is_behind(best)

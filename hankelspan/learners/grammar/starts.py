@@ -62,7 +62,8 @@ def _hankel_matrix(corpus: Corpus, chart: Chart) -> tuple[Array, Array]:
     """Return the chart numbers of the common substrings, and a matrix of their counts by context.
 
     The matrix has a column for each of them, and a row for each context that occurs: a pair of the
-    symbols before and after. Row 0 is the context of a whole string.
+    symbols before and after, in which all but the `_NEIGHBOURS` commonest symbols count as one. Row
+    0 is the context of a whole string.
     """
     text = corpus.text
     ranks = np.argsort(np.argsort(-np.bincount(text)[1:], kind="stable"))

@@ -68,9 +68,9 @@ class CompletionBlock:
     def completions(self) -> Iterator[Array]:
         """Yield the completed block, shaped like `strings`, for each penalty τ in falling order.
 
-        It minimises ½ (squared error of the labelled entries) + τ (nuclear norm). The method is
-        ADMM, which alternates between a Hankel copy and a low-rank copy. Nothing is yielded if all
-        labels in the block are zero.
+        It minimises ½ (squared error of the labelled entries) + τ (nuclear norm), where the
+        matrices `strings[a]` are stacked into one. The method is ADMM, which alternates between a
+        Hankel copy and a low-rank copy. Nothing is yielded if all labels in the block are zero.
         """
         strings = self.strings.reshape(-1, self.strings.shape[2])
         uses = np.bincount(strings.ravel())
@@ -91,7 +91,10 @@ class CompletionBlock:
 
 
 def _frequent_prefixes(sequences: Iterable[String], count: int) -> list[String]:
-    """Return the `count` commonest prefixes of the distinct sequences. Ties go to the shorter."""
+    """Return the `count` commonest prefixes of the distinct sequences. Ties go to the shorter.
+
+    They include the empty prefix, and have at most `_MAX_AFFIX` symbols.
+    """
     counts = Counter(s[:end] for s in set(sequences) for end in range(min(len(s), _MAX_AFFIX) + 1))
     return sorted(counts, key=lambda prefix: (-counts[prefix], len(prefix), prefix))[:count]
 

@@ -28,8 +28,8 @@ class GradientDescent:
     """The settings of a fit by gradient descent on Huber's loss.
 
     A symbol's matrix is a shared one plus its own. The weight `decay` draws the latter towards
-    zero, so a rare symbol behaves like the average. States start out forgetting at different
-    speeds.
+    zero, so a rare symbol behaves like the average; it is scaled by 10,000 / the number of
+    examples, at most 100-fold. States start out forgetting at different speeds.
 
     A `summed` automaton adds up a local score along the sequence: its state 0 stays 1, and its
     state 1 only collects. That cannot explode, however long the sequence.

@@ -9,7 +9,7 @@ from hankelspan.options.training import TrainOptions
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Format a prediction as one table row: line, the value with all its digits, and any id."""
+    """Format a prediction as one table row: line, any id, and the value with all its digits."""
     value = json.dumps(result["value"]).removesuffix(".0")
     return [[*place_cells(result), value]]
 

@@ -141,6 +141,9 @@ class RegressorLearner(Learner):
     ) -> FittedAutomaton:
         """Fit one method with its hyperparameters on one fold; return the fit and its held-out R².
 
+        That R² is relative to the variance of all labels, and outliers' errors are bounded in it.
+        It is None if nothing is held out.
+
         The first task, whose `setting` is empty, only looks for outliers. Its score is the fraction
         of examples that are not outliers, or None if there are no outliers.
         """
@@ -177,8 +180,9 @@ class RegressorLearner(Learner):
         """Build the regressor from the winning method's fits, and assess it on held-out data.
 
         Of gradient descent, the folds' fits within twice the least error are averaged, or the best
-        is taken if the user limits the states. Of any other method, the best fit is refitted on all
-        training examples.
+        is taken if the user limits the states. Of any other method, the best fit is refitted.
+        Errors and the refit use all training examples, less the outliers if the winning method
+        leaves them out.
         """
         done, trials = done[1:], trials[1:]  # the first task only looked for outliers
         recipe = _winning_recipe(done, trials)
@@ -247,7 +251,8 @@ class RegressorLearner(Learner):
     ) -> dict[str, Any]:
         """Return R², the root mean squared error and the mean absolute error.
 
-        R² is None where the labels do not vary, and all three are None if a value overflows.
+        R² is None where the labels do not vary, and all three are None if a value overflows. The
+        key `overflows` then counts such values.
         """
         truth = np.array(labels, float)
         values = np.array([result["value"] for result in results], float)

@@ -15,7 +15,8 @@ def fit_ridge(data: RegressionData, penalty: float) -> Fit:
     """Fit a ridge regression on the symbol counts, and return it as an automaton of two states.
 
     One state stays 1, and the other holds the sum so far. Each symbol adds a shared coefficient
-    plus its own. The ridge `penalty` is in units of one sequence's weight.
+    plus its own. `penalty` weighs the squared coefficients against the summed squared error. It is
+    first multiplied by a symbol's mean count in a sequence, if that is above 1.
     """
     corpus = data.corpus
     rows = np.repeat(np.arange(len(data)), corpus.lengths)

@@ -162,8 +162,10 @@ def _rounds(sizes: Sizes, options: TrainOptions, scores: dict[Recipe, float]) ->
     """Return the methods and hyperparameters (recipes) of every round of the search, in order.
 
     The later rounds depend on the `scores` so far, and `options.method` may leave some out. The
-    baselines come first, then Levenberg-Marquardt and completion, then descent. With many examples,
-    restarts follow if no score is good or if Levenberg-Marquardt leads.
+    baselines come first, then Levenberg-Marquardt and completion, then descent, unless the user
+    allows at most 3 states. Under 5 examples get only the baselines, unless the user sets the
+    states or asks for completion. With many examples, restarts follow if no score is good or if
+    Levenberg-Marquardt leads.
     """
     states = options.states
     both = (True, False)
@@ -203,7 +205,8 @@ def _rounds(sizes: Sizes, options: TrainOptions, scores: dict[Recipe, float]) ->
 def _newton_sizes(sizes: Sizes, states: int | None) -> list[int]:
     """Return the numbers of states to try by Levenberg-Marquardt, as far as they are affordable.
 
-    They exceed the user's `states`: spare states ease the optimisation, and are removed afterwards.
+    They exceed the user's `states` if they can: spare states ease the optimisation, and are removed
+    afterwards. The list is empty if not even `states`, or without it 2, are affordable.
     """
     max_states = int((min(MAX_PARAMETERS, 2 * sizes.examples) / sizes.alphabet) ** 0.5)
     wanted = (states + 1, states + 3) if states else (6, 3, 13 if sizes.alphabet < 4 else 9)

@@ -71,7 +71,8 @@ class Lexicon:
     def numbers(self, symbols: Sequence[str]) -> Array:
         """Return an array that maps the codes of a corpus over `symbols` to input numbers.
 
-        Entry 0 is the boundary, and entry i is the number of `symbols[i - 1]`.
+        Entry 0 is the boundary, and entry i is the number of `symbols[i - 1]`. An unseen symbol
+        gets that of a known input which differs only in case, or else that of a word-shape class.
         """
         return np.array([0, *map(self._number, symbols)], np.int32)
 
@@ -79,7 +80,7 @@ class Lexicon:
         """Return the integer id under which the tagger knows an input symbol.
 
         An unseen symbol gets the id of a known input which differs only in case, or else that of
-        its narrowest word-shape class.
+        its narrowest word-shape class among `classes`.
         """
         if number := self._numbers.get(symbol) or self._lowercase_numbers.get(symbol.lower()):
             return number

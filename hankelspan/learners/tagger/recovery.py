@@ -30,7 +30,8 @@ def recover(table: ScoreTable, states: int | None) -> Operators:
     """Convert a tagger's table of n-gram scores to an automaton that weighs n-grams by them.
 
     Its symbols are the (input, tag) pairs, with a transition matrix each. It has at most `states`
-    states. With None, it has as many as the table's matrix allows.
+    states. With None, it has as many as the table's matrix allows. With fewer, its weights only
+    approximate the scores.
     """
     unigrams, bigrams, trigrams = (gram.astype(np.float64) for gram in table.grams)
     if len(table.lengths) > 1:
@@ -43,7 +44,8 @@ def recover(table: ScoreTable, states: int | None) -> Operators:
 def tabulate(automaton: Automaton, names: Sequence[str], lengths: list[int]) -> ScoreTable:
     """Convert an automaton to a score table: its weight of each n-gram of the symbols `names`.
 
-    `lengths` lists the values of n.
+    `lengths` lists the values of n. The scores are rounded, as by `ScoreTable.rounded`. Raises
+    InputError if the automaton lacks one of `names`.
     """
     if missing := set(names) - set(automaton.alphabet):
         raise InputError(f"The automaton has no matrix for the pair {min(missing)!r}.")
@@ -88,7 +90,7 @@ def _recover_layered(grams: Array, width: int) -> Operators:
 
     Without shorter grams the spectral step would give zero. Instead, a k-gram moves one layer for
     each symbol: from a start state, through k - 1 layers of at most `width` states, to an end
-    state.
+    state. If `width` is below the number of symbols, the scores are approximated by SVD.
     """
     pairs = len(grams)
     width = min(width, pairs)

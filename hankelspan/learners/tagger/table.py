@@ -68,9 +68,9 @@ class ScoreTable:
     def add(self, path: Array, amounts: Array) -> None:
         """Add `amounts[p]` to the score of each n-gram of `path` that ends with p.
 
-        `path` holds the numbers of (input, tag) pairs. N-grams shorter than the longest get half
-        the amount, since each has two tied cells in the Hankel matrix along which the step is
-        taken.
+        `path` holds the numbers of (input, tag) pairs. A trigram that spans two sequences is
+        skipped. N-grams shorter than the longest get half the amount, since each has two tied cells
+        in the Hankel matrix along which the step is taken.
         """
         a, b, c = path[:-2], path[1:-1], path[2:]
         cells = (path[1:],), (path[:-1], path[1:]), (a[b > 0], b[b > 0], c[b > 0])

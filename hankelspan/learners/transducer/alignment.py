@@ -1,4 +1,4 @@
-"""Align inputs with outputs by expectation maximisation (EM) over all monotone alignments.
+"""Align inputs with outputs by expectation maximisation (EM) over monotone alignments.
 
 An alignment gives each input symbol a *run*: zero or more consecutive output symbols. The model is
 P(run | input symbol). Every input ends with an end marker that can emit a run too, so any two
@@ -40,7 +40,8 @@ def align(inputs: Corpus, outputs: Corpus, report: Callable[[str], object]) -> A
     """Align inputs with outputs by EM, and return how many output symbols each input emits.
 
     There is one such run length for each position of `inputs.text`. The lengths are those of each
-    example's Viterbi alignment. No input may be empty.
+    example's Viterbi alignment, among those near the diagonal; long runs are limited and penalised.
+    No input may be empty.
     """
     runs = empty_run_table(inputs, outputs)
     sampled = np.arange(len(inputs)) % (1 + len(inputs) // _SAMPLE) == 0
@@ -68,7 +69,8 @@ def _maximise(runs: RunTable, counts: Array) -> None:
 def empty_run_table(inputs: Corpus, outputs: Corpus) -> RunTable:
     """Return an empty hash table for the weights of (input symbol, output substring) pairs.
 
-    It is sized for these examples. A substring (run) is inserted when seen, with log-weight 0.
+    It is sized for these examples, up to a limit; pairs that find no slot share one weight. A
+    substring (run) is inserted when seen. All log-weights start at 0.
     """
     edges = lattice_sizes(inputs.lengths, outputs.lengths)
     keys = empty_table(min(int(edges.sum()), _MAX_KEYS) // 2 + 256)
@@ -136,9 +138,10 @@ def _band(i: int, n: int, m: int, longest: int) -> tuple[int, int]:
 def _lattice(runs: RunTable, x: Array, y: Array, longest: int) -> tuple[Array, Array, int]:
     """Build the lattice of alignments of input `x` with output `y`, adding new runs to `runs`.
 
-    Returns the edges as rows (source, target, slot, run length), their log-weights, and the number
-    of nodes. A node stands for i input and j output symbols consumed. Edges are sorted by source
-    and lead to later nodes; the first node is the start and the last is the end.
+    Returns the edges as rows (source, target, slot, run length), their log-weights less the penalty
+    for long runs, and the number of nodes. A node stands for i input and j output symbols consumed.
+    Edges are sorted by source and lead to later nodes; the first node is the start and the last is
+    the end.
     """
     n, m = len(x), len(y)
     size = 0

@@ -106,7 +106,9 @@ class ContextIndex(NamedTuple):
 def frequent_contexts(pairs: Pairs, path: Array, backward: bool) -> Array:
     """Select a model's features: return the hashes of the most frequent ones in the training data.
 
-    `path` holds the aligned pair at each position, in reading order.
+    `path` holds the aligned pair at each position, in reading order. Only positions whose symbol
+    has a choice of outputs count. At most `_MAX_CONTEXTS` are kept, and one that occurs once only
+    if the data is small.
     """
     index = ContextIndex.of(pairs, np.empty(0, np.uint64), backward)
     text = pairs.input_of[path]
@@ -127,8 +129,8 @@ def frequent_contexts(pairs: Pairs, path: Array, backward: bool) -> Array:
 def fill_input_view(x: Array, t: int, view: Array) -> None:
     """Write the input around position t of `x` into `view`, from which features are hashed.
 
-    That is a window of symbols, the last symbols, and the distances to both ends. Positions beyond
-    either end give 0.
+    That is a window of symbols, the last symbols, and the distances to both ends, capped at
+    `_MAX_DISTANCE`. Positions beyond either end give 0.
     """
     for i in range(2 * _RADIUS + 1):
         view[i] = x[t + i - _RADIUS] if 0 <= t + i - _RADIUS < len(x) else 0

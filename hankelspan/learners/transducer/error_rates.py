@@ -15,6 +15,9 @@ def error_rates(
 ) -> dict[str, Any]:
     """Return the number of distinct inputs, and the word and symbol error rates of `outputs`.
 
+    The word error rate is the share of inputs whose output is not exactly right. The symbol error
+    rate is the total edit distance over the total length of the labels.
+
     An input with several labels counts once, against the label at the least edit distance from its
     output. Ties go to the longest label.
     """

@@ -40,7 +40,10 @@ def empty_table(keys: int) -> Array:
 
 @kernel
 def insert_keys(table: Array, keys: Array) -> Array:
-    """Insert distinct `keys`, and return for each slot its index in `keys`, or -1 if it is free."""
+    """Insert distinct `keys`, and return for each slot its index in `keys`, or -1 if it is free.
+
+    A key for which `find_slot` finds no free slot is silently left out.
+    """
     indices = np.full(len(table), -1, np.int32)
     for index in range(len(keys)):
         slot = find_slot(table, keys[index])

@@ -144,7 +144,9 @@ class TransducerLearner(Learner):
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         """Return each input's output and alignment, and up to `top` scored alternatives.
 
-        `note` is told of any input letters that training never saw.
+        With a `swap`, the alignment lists the input in its swapped order. The baseline,
+        `commonest`, gives one alternative, with the score 0. `note` is told of any input letters
+        that training never saw.
         """
         if self.swap:
             sequences = [self.swap.apply(symbols) for symbols in sequences]

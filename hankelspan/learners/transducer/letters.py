@@ -20,7 +20,8 @@ Grapheme = tuple[str, list[str]]
 def graphemes_of(sequence: Sequence[str]) -> list[Grapheme]:
     """Group a sequence into graphemes: each a symbol with the combining marks that follow it.
 
-    Each is returned as (its text, its letters in Unicode's NFD).
+    Each is returned as (its text, its letters in Unicode's NFD). A token of several characters
+    stays one letter, and takes no following marks.
     """
     groups: list[list[str]] = []
     for symbol in sequence:
@@ -43,7 +44,10 @@ def _grapheme(*symbols: str) -> Grapheme:
 
 
 def decompose(sequence: Sequence[str]) -> list[str]:
-    """Return the symbols of `sequence` split into letters by Unicode's NFD, as one flat list."""
+    """Return the symbols of `sequence` split into letters by Unicode's NFD, as one flat list.
+
+    A token of several characters is normalised, but stays one letter.
+    """
     return [letter for _, letters in graphemes_of(sequence) for letter in letters]
 
 

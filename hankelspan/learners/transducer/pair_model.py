@@ -109,10 +109,10 @@ def train_pair_model(
     right if `backward`. `rank` is the size of the hidden state, and `tau` the weight of the L2
     penalty.
 
-    Row-wise AdaGrad takes one position a step. The learning rate falls linearly over the second
-    half of the epochs. During training, `right` has a row for each pair and then one for each run
-    (output substring). A pair is scored by the sum of its two rows, so pairs with the same run
-    share what they learn.
+    Row-wise AdaGrad takes one position a step, with dropout. The learning rate falls linearly over
+    the second half of the epochs. During training, `right` has a row for each pair and then one for
+    each run (output substring). A pair is scored by the sum of its two rows, so pairs with the same
+    run share what they learn.
     """
     generator = np.random.default_rng(seed)
     path = path[:: -1 if backward else 1].copy()

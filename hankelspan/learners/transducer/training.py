@@ -122,9 +122,10 @@ def _penalty_setting(tau: float, alignment: int) -> Setting:
 def _final_settings(sizes: Sizes, best: Setting) -> list[Setting]:
     """Describe the tasks that fit the final models, with the alignment and penalty τ of `best`.
 
-    Each restart has a forward and a backward model. In a large corpus, judged by `sizes`, all leave
-    out the held-out examples (their setting `part` is true). Otherwise they use every example, and
-    two extra tasks leave those out, only to measure the error.
+    Each restart has a forward and a backward model. If `sizes` has many symbols, one wider model
+    each way replaces the restarts. If it has many examples, all leave out the held-out ones (their
+    setting `part` is true). Otherwise they use every example, and if any were held out, two extra
+    tasks leave those out, only to measure the error.
     """
     rank, restarts = (_WIDE_RANK, 1) if sizes.symbols >= _LARGE_CORPUS else (_RANK, _RESTARTS)
     can_spare = _SPARED_SHARE * sizes.examples >= _TARGET_HELD_OUT
@@ -162,7 +163,8 @@ def align_examples(examples: Examples, report: Note, swap: int | None) -> Transd
 
     The alignment is the result's `aligned`. `swap` is the index in `possible_swaps` of a rule that
     first exchanges the input's two fields, such as a lemma and its features. With None, nothing is
-    exchanged, and the result's `score` is the number of such rules, if there are any.
+    exchanged, and the result's `score` is the number of such rules, if there are any. With fewer
+    than `_MIN_SWAP_EXAMPLES` examples, no rule is sought.
     """
     inputs = examples.sequences()
     swaps = possible_swaps(inputs, examples.labels) if len(examples) >= _MIN_SWAP_EXAMPLES else []
@@ -179,7 +181,8 @@ def align_examples(examples: Examples, report: Note, swap: int | None) -> Transd
 def split_held_out(examples: Examples, seed: int) -> tuple[Array, Examples | None]:
     """Return a mask of the training examples to fit on, and the held-out examples to score.
 
-    If too few would be held out, the mask selects everything and the second result is None.
+    The latter are thinned to at most 1,500. If there is no validation data and too few would be
+    held out, the mask selects everything and the second result is None.
     """
     folds = max(round(1 / SHARE), len(examples) // _TARGET_HELD_OUT)
     fit, held = examples.split(0, folds, seed)
@@ -195,7 +198,8 @@ def try_penalty(
 ) -> TransducerTrial:
     """Fit a forward model with penalty `tau`, and score its mean held-out log-probability.
 
-    A large corpus is subsampled. The trial has no score if too few examples can be held out.
+    Each label's probability is 0 unless the beam search finds it, and has `_PROBABILITY_FLOOR`
+    added. A large corpus is subsampled. The trial has no score if too few examples can be held out.
     """
     fit, held = split_held_out(examples, seed)
     if held is None:
