@@ -46,7 +46,9 @@ class DictionaryStyle:
     def rewrite(self, line: str) -> str:
         """Return an entry as `word<TAB>output`, without any variant number or probabilities.
 
-        A comment gives "". A line that begins with # may be an entry, as some in CMUdict are.
+        A comment gives "". A line that begins with # may be an entry, as some in CMUdict are. If
+        most entries have a tab, a line without one is returned unchanged, unless known output
+        symbols follow its first word.
         """
         if "\t" in line:
             word, *rest = line.split("\t")

@@ -64,7 +64,8 @@ def examples_in(
 ) -> tuple[list[Example], ReadingReport]:
     """Return the files' examples, and how they were read.
 
-    `groups` has the class that each file's name or folder implies, for files without labels.
+    `groups` has the class that each file's name or folder implies, for files without labels. In
+    Abbadingo files, a detector takes the label 1 as normal, unless the user named another.
     """
     if any(groups) and not asked.label_column and (read := _by_group(files, groups, asked, needs)):
         return read
@@ -86,8 +87,9 @@ def _by_group(
 ) -> tuple[list[Example], ReadingReport] | None:
     """Label each file's sequences with its class in `groups`; return (examples, reading report).
 
-    Return None if the files hold labels of their own. Each class's files are a separate table, so
-    cases of two classes may have one id.
+    A class takes the model's name for it, if `known_as` finds one. Return None if any file holds
+    labels of its own. Each class's files are a separate table, so cases of two classes may have one
+    id.
     """
     needs = replace(needs, use="optional")
     examples: list[Example] = []

@@ -91,7 +91,11 @@ class Labelled:
         return parser_of(data.needs).examples(list(data.values))
 
     def save(self, stream: BinaryIO) -> None:
-        """Write the examples as the JSON lines that `saved_examples` reads."""
+        """Write the examples as the JSON lines that `saved_examples` reads.
+
+        They must have been given as values, not as files, and there must be at least one. A
+        detector's labels are written as they were given, and all others parsed.
+        """
         if not (examples := self.examples()):
             raise InputError("There are no examples: no sequences were given.")
         if isinstance(self.data.needs.labels, Normality):  # `normal` names a label as it was given

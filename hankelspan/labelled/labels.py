@@ -42,7 +42,8 @@ class Example(NamedTuple):
 class LabelParser(Labels):
     """Turns records into one job's examples.
 
-    `known` has a model's classes or output symbols. `verbatim` lifts refusals on suspicion.
+    `known` has a model's classes or output symbols. `verbatim` turns off the checks for suspicious
+    labels, such as two spellings of one class.
     """
 
     known: frozenset[str] = frozenset()
@@ -110,9 +111,10 @@ class Classes(LabelParser):
     """Parses class names. Another spelling of one of a model's classes is that class."""
 
     def training_labels(self, examples: list[Example], name: str) -> list[str]:
-        """Return the sorted classes, refusing a single class, or one for nearly every example.
+        """Return the sorted classes, refusing a single class, or too many with one example each.
 
-        `name` is what a message calls the examples.
+        Too many is more than 10, and more than half of the examples. `name` is what a message calls
+        the examples.
         """
         sizes = Counter(example.label for example in examples)
         classes = sorted_alphabet(sizes)
@@ -140,7 +142,11 @@ class Classes(LabelParser):
         return cell in self.known
 
     def _parse(self, records: list[Record]) -> Iterator[Example]:
-        """Yield each record as an example with its class, in the model's spelling if it has one."""
+        """Yield each record as an example with its class, in the model's spelling if it has one.
+
+        Missing values and two spellings of a new class are refused. With `verbatim`, every label is
+        taken as written.
+        """
         spellings = {normalise_label(name): name for name in self.known}
         classes: dict[str, str] = {}
         for record in records:
@@ -154,7 +160,7 @@ class Classes(LabelParser):
 
         `spellings` maps normalised labels to their first spelling, and gains this one. A variant of
         a model's class gives that class. A variant of another label, or a missing value, is
-        refused.
+        refused. Two labels of one character, such as `a` and `A`, stay different classes.
         """
         label = str(record.label)
         if label in MISSING["label"]:

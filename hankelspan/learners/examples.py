@@ -19,8 +19,8 @@ class Examples:
     """The labelled sequences that a learner is trained on, with symbols coded by `alphabet`.
 
     A label is a string for a classifier, a number for a regressor, a list of symbols for a
-    transducer, and None for a detector. The last `validation` examples are the user's validation
-    data, on which settings are chosen.
+    transducer, and None for a detector or a grammar. The last `validation` examples are the user's
+    validation data, on which settings are chosen.
     """
 
     corpus: Corpus

@@ -19,9 +19,9 @@ _MIN_GAIN = 3  # nats, for a change of all transitions by one symbol
 def anneal_dfas(sample: LabelledCorpus, seed: int) -> list[Array]:
     """Search for DFAs that predict the class, by simulated annealing; return their tables.
 
-    The one-state DFA is included, with the best DFA of each search. The searches start alternately
-    from self-loops, which ignore all symbols, and from random transitions. `table[state, symbol]`
-    is the next state.
+    They are scored on at most `_EXAMPLES` short examples. The one-state DFA is included, with the
+    best DFA of each search. The searches start alternately from self-loops, which ignore all
+    symbols, and from random transitions. `table[state, symbol]` is the next state.
     """
     generator = np.random.default_rng(seed)
     symbols = sample.corpus.symbols

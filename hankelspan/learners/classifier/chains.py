@@ -48,7 +48,7 @@ class MarkovChains(Expert):
     def scores(self, corpus: Corpus) -> Array:
         """Return n-gram log-likelihoods, of shape (sequences, classes, n-gram orders).
 
-        Each is divided by the square root of the length, as symbols are not independent evidence.
+        Each is divided by √(length + 1), as symbols are not independent evidence.
         """
         starts = corpus.bounds[:-1]
         sums = [np.add.reduceat(model.surprisals(corpus.text), starts) for model in self.models]

@@ -42,8 +42,8 @@ class PositionFeatures:
     def occurrences(self, corpus: Corpus) -> csr_array:
         """Return a sparse matrix of feature counts, with a row for each sequence of `corpus`.
 
-        A feature is a symbol at a given position, or after another symbol, anywhere or at a set
-        gap.
+        A feature is a common symbol at one of the first or last `_POSITIONS` positions, or after
+        another common symbol, at a set gap or anywhere. The last kind counts at most once.
         """
         width = self.common * (2 * _POSITIONS + (1 + _GAPS) * self.common)
         capacity = int(np.minimum(corpus.lengths * (self.common + _GAPS + 2), width).sum())

@@ -59,7 +59,8 @@ class ForestFeatures:
     def transform(self, corpus: Corpus) -> Array:
         """Return the matrix of sequences × features, for the tree classifier.
 
-        The features are substring frequencies, length, symbol positions and tf-idf projections.
+        The features are the square roots of substring frequencies, the logarithms of the length and
+        of symbol positions, and tf-idf projections.
         """
         counts = self.substrings.occurrences(corpus, _MAX_LENGTH)
         lengths = corpus.lengths[:, None] + 1

@@ -6,7 +6,7 @@ from hankelspan.options.job import Help, LearnerJob, place_cells
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Format a prediction as one table row: line, likeliest class, its probability, and any id."""
+    """Format a prediction as one table row: line, any id, likeliest class and its probability."""
     probability = result["probabilities"][result["label"]]
     return [[*place_cells(result), result["label"], f"{probability:.3f}"]]
 

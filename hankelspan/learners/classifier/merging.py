@@ -18,7 +18,8 @@ def merge_states(sample: LabelledCorpus) -> Array | None:
     """Learn a DFA that classifies `sample`, by evidence-driven state merging (EDSM).
 
     Returns its table in the form of `DFAExpert.moves`, or None if the sample is empty or takes too
-    many states or steps. A symbol that was never seen in a state is a self-loop there.
+    many states or steps. A symbol that was never seen in a state is a self-loop there. Of identical
+    sequences with different classes, only the last counts.
     """
     if not len(sample):
         return None
@@ -40,7 +41,8 @@ def merge_states(sample: LabelledCorpus) -> Array | None:
 def _prefix_tree(text: Array, targets: Array, symbols: int) -> Array:
     """Build the prefix tree of a corpus's `text`, with the root as node 0.
 
-    A node's row holds its class and then its child by each symbol, with −1 for none.
+    A node's row holds its class and then its child by each symbol, with −1 for none. Of identical
+    sequences, the last sets the class.
     """
     tree = np.full((len(text), symbols + 1), -1, np.int32)
     size = 1

@@ -17,7 +17,8 @@ def classification_metrics(
     """Return the accuracies, the log loss, the Brier score and the confusion matrix.
 
     Each of the `rows` holds one sequence's probability of each of `labels`, and they are read one
-    at a time. A true label that is not among `labels` had probability 0.
+    at a time. A true label that is not among `labels` had probability 0. The log loss is in nats,
+    and takes no probability as less than `_MIN_PROBABILITY`.
     """
     indices = {label: index for index, label in enumerate(labels)}
     targets = np.array([indices.get(truth, -1) for truth in truths])

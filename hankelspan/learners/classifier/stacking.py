@@ -32,9 +32,9 @@ class Stack:
     def fit(cls, scores: Array, targets: Array) -> Stack:
         """Fit a softmax combination of the base classifiers' held-out `scores`, by L-BFGS.
 
-        `scores` is examples × classes × classifiers. The penalties favour the first classifier
-        alone, which prevails if examples are few. Labels are smoothed, so that n examples never
-        give a probability above (n + 1) / (n + 2).
+        `scores` is examples × classes × scores, of which a classifier may give several. The
+        penalties favour the first score alone, which prevails if examples are few. Labels are
+        smoothed: with n examples, the target for the true class is at most (n + 1) / (n + 2).
         """
         rows, classes, count = scores.shape
         centred = scores - scores.mean(axis=1, keepdims=True)

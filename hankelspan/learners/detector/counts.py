@@ -45,7 +45,8 @@ class Neighbours:
     def nearest(self, text: Array) -> tuple[Array, Array]:
         """Return each sequence's distance to the nearest stored count vector, and its index.
 
-        The distance is a weighted Jaccard distance, from 0 to 1.
+        The distance is a weighted Jaccard distance between the square roots of the counts, from 0
+        to 1.
         """
         return _nearest(*self._inverted_index, self.weights, text)
 

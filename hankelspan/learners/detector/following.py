@@ -78,7 +78,9 @@ class OpenCases:
     def follow(self, rows: Iterable[EventRow]) -> Iterator[Result]:
         """Yield a result for each of the next `rows`, and for each case that has timed out.
 
-        Call it without rows from time to time, so that silent cases are closed.
+        Call it without rows from time to time, so that silent cases are closed. A row without
+        symbols gives no result. Without a timeout, once there are over `MAX_CASES`, old cases that
+        seem finished are forgotten, with no result.
         """
         codes, wall = self._detector.codes, time.monotonic()
         now = wall + (self._offset or 0)

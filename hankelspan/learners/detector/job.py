@@ -22,7 +22,10 @@ def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
 
 
 def _explain_alarm(result: dict[str, Any]) -> list[str]:
-    """Return phrases that say why there is an alarm, at which symbol, and what was usual there."""
+    """Return phrases that say why there is an alarm, at which symbol, and what was usual there.
+
+    There are none if the result has no position.
+    """
     position, parts = result["position"], [result["reason"]]
     if position is None:
         return []

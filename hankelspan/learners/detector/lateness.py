@@ -35,8 +35,9 @@ class Lateness:
 
     @classmethod
     def fit(cls, corpus: Corpus) -> Lateness:
-        """Learn the usual and the longest normal wait between each pair of consecutive symbols.
+        """Learn the median wait between consecutive symbols, and the limit beyond which it is late.
 
+        The limit is the 99.5th percentile. A pair with under `_ENOUGH` waits gets none of its own.
         `corpus` holds normal cases. Waits whose times are unknown are ignored.
         """
         known = np.isfinite(corpus.waits)
@@ -68,7 +69,8 @@ class Lateness:
         """Return a lateness score for each of `symbols`, seen `waits` seconds after `previous`.
 
         The score is the log wait's excess over the normal limit, divided by the scale of the normal
-        waits' tail. It is 0 for a wait that is within the limit, or is NaN.
+        waits' tail; or, if that is higher, its excess over `longest`, divided by `_RECORD_SCALE`.
+        It is 0 for a wait that is within the limit, or is NaN.
         """
         if not len(self.steps):
             return np.zeros(len(waits))
@@ -78,7 +80,10 @@ class Lateness:
         return np.asarray(np.fmax(np.fmax(excess, (logs - self.longest) / _RECORD_SCALE), 0))
 
     def usual(self, previous: int, symbol: int) -> float:
-        """Return the median seconds that normal cases wait for `symbol` after `previous`."""
+        """Return the median seconds that normal cases wait for `symbol` after `previous`.
+
+        For a rare pair, it is the median of all waits for `symbol`, or else of all waits.
+        """
         return float(self.medians[self._rows(np.array([previous]), np.array([symbol]))[0]])
 
     def _rows(self, previous: Array, symbols: Array) -> Array:

@@ -210,8 +210,8 @@ class DetectorLearner(Learner):
     def apply(self, sequences: Sequence[Sequence[str]], top: int, note: Note) -> list[Result]:
         """Return each sequence's anomaly `score`, and whether it is `anomalous`.
 
-        An alarm also gets a `position`, the symbols `expected` there and a `reason`. `top` is
-        ignored.
+        An alarm also gets a `position`, the symbols `expected` there and a `reason`. One for a late
+        event expects no symbols, and adds `wait_seconds` and `usual_seconds`. `top` is ignored.
         """
         corpus = Corpus.from_codes(sequences, self.codes)
         scores, rarities = self.alarm.judge(self.views.values(corpus))
@@ -339,7 +339,7 @@ class DetectorLearner(Learner):
         return metrics
 
     def describe(self) -> dict[str, Any]:
-        """Return the false-alarm rate, the threshold, and the sizes of the data and the models."""
+        """Return the target false-alarm rate, the thresholds, and the sizes of data and models."""
         return {
             "false_alarms": self.false_alarms,
             "threshold": self.threshold,

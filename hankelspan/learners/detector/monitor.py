@@ -64,7 +64,8 @@ class Monitor:
 
         The scores have a column for each of `RUNNING_REASONS`, with its highest value in the case
         so far. The last, lateness, is left out if the detector has no times. A context is the trie
-        node of the symbols before the event, for `KneserNey.likeliest_after`.
+        node of the symbols before the event, for `KneserNey.likeliest_after`. An event at position
+        0 starts a new case in its slot.
         """
         views, tree = self._views, self._views.order.substrings
         assert views.balances

@@ -28,7 +28,8 @@ _RELATIONS = list(REASONS).index("relations")
 def find_outliers(examples: Examples, rate: float, seed: int) -> Array:
     """Return a mask of the sequences that are extreme outliers under models fitted without them.
 
-    Their share is below the false-alarm `rate`, so that the rate holds even if all are normal.
+    Their share is below the false-alarm `rate`, so that the rate holds even if all are normal. It
+    is also at most 2%. None is marked if that share is less than one independent sequence.
     """
     corpus, share = examples.corpus, min(_BUDGET * rate, _SUSPECTS / 2)
     if share * examples.groups.independent < 1:

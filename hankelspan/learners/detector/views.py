@@ -129,8 +129,9 @@ class Views:
         """Locate an anomaly by comparing a sequence's symbol counts with the nearest normal ones.
 
         Returns (position, codes of the expected symbols). `text` is one sequence between zeros. The
-        position is that of the first surplus occurrence of a symbol, or the end if missing symbols
-        weigh more. Expected are the missing symbols, or else those usual at that position.
+        position is that of the first extra occurrence of the symbol most in surplus, or the end if
+        missing symbols weigh more. Expected are the missing symbols, or else those usual at that
+        position. If the counts are equal, the result is that of `locate_by_order`.
         """
         usual = self.neighbours.counts(self.neighbours.nearest(text)[1][0])
         counts = np.bincount(text[1:], minlength=len(usual))

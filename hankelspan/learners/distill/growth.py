@@ -79,7 +79,7 @@ def _unexplained_prefixes(table: ObservationTable, columns: list[str], count: in
     They are those on which the basis fails to predict the weight of pav, for some av in `columns`,
     which must be closed under taking suffixes. If the table's automaton is wrong on a string, then
     either its first step is, or for some suffix av the column of av is not A(a) times that of v
-    (Rivest and Schapire's argument).
+    (Rivest and Schapire's argument). The oracle is queried for the basis prefixes × `columns`.
     """
     if not len(table):
         return []
@@ -113,8 +113,8 @@ def _choose_pivots(
     """Return up to `count` pairs (prefix, suffix), each of which raises the table's rank by one.
 
     `rows` and `columns` must begin with the table's basis. This is Gaussian elimination with full
-    pivoting on the Schur complement of the basis in their block. An entry within its estimated
-    rounding error is never a pivot.
+    pivoting on the Schur complement of the basis in their block, for which the oracle is queried.
+    An entry within its estimated rounding error is never a pivot.
     """
     n = len(table)
     (block,) = table.oracle.blocks((rows, columns))

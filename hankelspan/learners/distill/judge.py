@@ -39,13 +39,14 @@ class Judge:
     def errors(self, automaton: Operators, strings: list[str], noise: float | None = None) -> Array:
         """Return the relative error of the automaton's weight for each string, against the oracle.
 
-        `noise` is the noise level to assume in the oracle's answers; by default, `self.noise`.
+        Errors are capped at 1, and new strings cost a query each. `noise` is the noise level to
+        assume in the oracle's answers; by default, `self.noise`.
         """
         predictions = automaton.weights(corpus_of(strings, self.oracle.symbols))
         return self.oracle.errors(strings, predictions, self.noise if noise is None else noise)
 
     def remember(self, strings: list[str]) -> None:
-        """Add the first few `strings` to the validation set `recent`, dropping its oldest."""
+        """Add the first 300 `strings` to the validation set `recent`, which keeps the last 1200."""
         self.recent = (self.recent + strings[: _RECENT // 4])[-_RECENT:]
 
     def end_round(self, automaton: Operators) -> None:

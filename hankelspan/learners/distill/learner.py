@@ -33,7 +33,9 @@ class Distillate:
     """The result of distillation.
 
     `errors` are the relative errors on strings that the automaton was not fitted to. It `converged`
-    if no counterexample was found, in the search or among those strings.
+    if the search ended with no counterexample and queries to spare, and none of those strings errs
+    by more than 10 times the tolerance, or 1e-6 if that is more. The search may have raised the
+    tolerance.
     """
 
     automaton: Operators
@@ -115,8 +117,8 @@ class ActiveLearner:
         """Grow the table from counterexamples, in rounds, keeping the best automaton in `best`.
 
         Returns True if no counterexample is left, and False if the budget or the limit on states is
-        reached or growth stalls. Small errors that reveal no new state are taken for rounding, and
-        raise the tolerance.
+        reached or growth stalls. Errors that reveal no new state are taken for rounding, and raise
+        the tolerance to 3 times the largest, but no higher than `MAX_NOISE`.
         """
         judge = self.judge
         stalls = 0
@@ -209,7 +211,8 @@ class ActiveLearner:
         """Return the error of the best automaton so far on each of `strings`.
 
         If the observation table's full automaton is right where the best one is wrong, too many
-        states were dropped, and the best is first chosen anew.
+        states were dropped, and the best is first chosen anew. Some of the strings join the judge's
+        validation set.
         """
         judge = self.judge
         errors = judge.errors(self.best, strings)

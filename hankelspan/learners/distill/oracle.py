@@ -129,8 +129,9 @@ class Oracle:
     def errors(self, strings: Sequence[str], predictions: Array, noise: float) -> Array:
         """Return the relative error of each prediction, capped at 1. Unknown strings are queried.
 
-        Where the true weight is 0, the error is relative to the largest weight at about that
-        length. A difference of up to `noise` times that largest weight is not counted.
+        The error is relative to the larger of the prediction's size and the true weight's (see
+        `magnitudes`). For a true weight of 0, the largest weight at about that length stands in. A
+        difference of up to `noise` times that largest weight is not counted.
         """
         weights, lengths = self.weights(strings), lengths_of(strings)
         largest = self._largest_near(lengths)

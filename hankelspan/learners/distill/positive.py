@@ -32,10 +32,10 @@ def fit_positive(
 ) -> Operators:
     """Fit an automaton with positive weights to a black-box function, by gradient descent.
 
-    The function, `sampler.oracle`, gives strings their weights. `samples` are strings already
-    queried, which are trained on more often. Between rounds of training, up to `queries` more in
-    all are drawn from the fit and queried. The number of states grows with the number of known
-    strings, up to `max_states`.
+    The function, `sampler.oracle`, gives strings their weights; those of weight 0 are ignored.
+    `samples` are strings already queried, which are trained on more often. Between rounds of
+    training, up to `queries` more in all are drawn from the fit and queried. The number of states
+    grows with the number of known strings, up to `max_states`, and never beyond `_MAX_STATES`.
     """
     oracle = sampler.oracle
     supported = len(oracle.known) ** 0.5 / 2 + 12

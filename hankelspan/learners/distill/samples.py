@@ -32,7 +32,8 @@ class Sampler:
     def typical(self, automaton: Operators, count: int) -> list[str]:
         """Draw up to `count` distinct test strings, mostly the user's or sampled from `automaton`.
 
-        The rest are uniformly random, or small edits of strings known to have a nonzero weight.
+        The rest are uniformly random, or small edits of strings known to have a nonzero weight. If
+        the automaton has no states, the shortest strings replace its samples.
         """
         few = count // 16 + 1
         strings = self._choose(self.given, count // 2) + self._uniform(few) + self._mutants(few)
@@ -49,7 +50,8 @@ class Sampler:
         """Return up to `count` distinct strings for testing `automaton` against the black box.
 
         That is the function being distilled. Some strings are from `typical`, and many aim at
-        states that `table` lacks. The user's strings that have not been queried yet come first.
+        states that `table` lacks. The user's strings that have not been queried yet come first, up
+        to half of `count`.
         """
         if not self.oracle.nonzero:
             strings = self._shortest(count // 2) + self._uniform(count)
@@ -123,8 +125,9 @@ class Sampler:
     def _from_automaton(self, automaton: Operators, count: int) -> list[str]:
         """Draw `count` strings in proportion to the weights that the automaton gives them.
 
-        That is exact if the weights are positive and have a finite sum. Otherwise the matrices are
-        scaled down until the sum converges, and signs are ignored.
+        Signs are ignored, and strings are cut at `max_length`. If the total weight diverges, or
+        converges too slowly for that length, the matrices are scaled down, which favours shorter
+        strings. Matrices that are not finite give [].
         """
         initial, matrices, final = automaton.arrays
         if count <= 0 or not np.isfinite(summed := matrices.sum(0)).all():

@@ -83,7 +83,8 @@ class Batches:
 def stepwise(counts: RuleCounts, batches: Batches, steps: int, step: float) -> RuleCounts:
     """Return the counts after `steps` steps of stepwise (online) EM, one batch a step.
 
-    Each step moves the counts by the fraction `step` towards the batch's expected counts.
+    Each step moves the counts by the fraction `step` towards the batch's expected counts. It then
+    rescales each symbol's lexical counts to that symbol's frequency in all the batches.
     """
     for _ in range(steps):
         counts = _step(counts, batches.take(), step, batches.frequencies)
@@ -118,9 +119,10 @@ def without_unused(counts: RuleCounts) -> RuleCounts:
 
 
 def one_smaller(counts: RuleCounts, batches: Batches) -> RuleCounts:
-    """Return the grammar with one nonterminal fewer that does best after a step of EM.
+    """Return the best grammar with one nonterminal fewer, refitted by a step of EM.
 
-    The candidates are the most promising merges of two, and the deletions of the least used.
+    The candidates are the most promising merges of two, and the deletions of the least used. They
+    are refitted on the next batch, and compared by their likelihood on the one after.
     """
     kept, gone = np.triu_indices(counts.size, 1)
     merges = np.argsort(counts.merge_losses()[kept, gone], kind="stable")[:_MERGES]

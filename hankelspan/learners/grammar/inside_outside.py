@@ -59,7 +59,11 @@ class Chart:
         return cls(nodes, np.concatenate(positions), np.array(levels), text[positions[0]], roots)
 
     def log_probabilities(self, counts: RuleCounts) -> Array:
-        """Return each string's log-probability under the grammar of these counts."""
+        """Return each string's log-probability under the grammar of these counts.
+
+        Binary rules outside `counts.live_pairs` are dropped, and `FLOOR` is added to every other
+        rule's probability, so the result is always finite.
+        """
         return _Pass(self, counts).log_probabilities
 
     def expected_counts(self, counts: RuleCounts) -> RuleCounts:

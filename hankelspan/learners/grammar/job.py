@@ -8,7 +8,7 @@ from hankelspan.options.training import TrainOptions
 
 
 def _format_result(result: dict[str, Any], model: Any) -> list[list[str]]:
-    """Format a parse as one row of text: the line number, log-probability, any id, and tree."""
+    """Format a parse as one row of text: the line number, any id, log-probability and tree."""
     number = f"{result['log_probability']:.4f}"
     return [[*place_cells(result), number, result["tree"]]]
 

@@ -43,7 +43,11 @@ _BASELINE_ORDER = 3
 
 @dataclass(frozen=True)
 class GrammarTrial(Trial):
-    """The grammars that a task found: one from a start, and otherwise one of each good size."""
+    """The grammars that a task found.
+
+    A task of the first round gives one. A later task gives its best, and a few smaller ones that
+    score nearly as well.
+    """
 
     grammars: list[ScoredGrammar] = field(default_factory=list)
 
@@ -124,8 +128,8 @@ class GrammarLearner(Learner):
         """Run one task of the search, and return the grammars that it finds.
 
         `needs` holds the earlier trials that it builds on. With none, it fits a new initial grammar
-        by EM. Otherwise it takes their best grammar, adds nonterminals if the setting has a "size",
-        and then removes nonterminals one by one.
+        by EM. Otherwise it takes their smallest grammar that is about as good as the best, adds
+        nonterminals if the setting has a "size", and then removes nonterminals one by one.
         """
         values = setting.values
         rng = np.random.default_rng([options.seed, values["round"], values["turn"]])
@@ -154,6 +158,7 @@ class GrammarLearner(Learner):
         """Build the model: choose a grammar, prune it, and measure it on the held-out strings.
 
         It is then refitted to all the training strings, unless a separate validation set was given.
+        If no strings can be held out, the model has no `assessment`.
         """
         seed, training = options.seed, examples.training.corpus
         shrunk = [trial for trial, setting in zip(trials, done, strict=True) if setting.needs]
@@ -179,9 +184,10 @@ class GrammarLearner(Learner):
     def _assessed(self, fit: Corpus, held_out: Corpus, independent: float) -> Self:
         """Return the model with an `assessment`: its bits a symbol on the strings `held_out`.
 
-        The baseline is a Kneser-Ney model of the strings `fit`. `underivable` becomes the smoothed
-        share of held-out strings that have no derivation. `independent` is the share of the strings
-        that count as independent, for the standard error.
+        The baseline is a Kneser-Ney model of the strings `fit`, of the order up to 3 that does best
+        on `held_out`. `underivable` becomes the smoothed share of held-out strings that have no
+        derivation. `independent` is the share of the strings that count as independent, for the
+        standard error.
         """
         sequences = Examples(held_out, self.grammar.alphabet, [None] * len(held_out)).sequences()
         results = self.apply(sequences, 0, lambda _: None)
@@ -201,7 +207,8 @@ class GrammarLearner(Learner):
         """Parse each sequence, and return its log-probability and its likeliest tree.
 
         A result also counts the unseen symbols, and says whether the sequence is derivable. If it
-        is not, the lenient parser is used. `top` is ignored.
+        is, its probability is the sum over all its trees, times 1 − `underivable`. If not, it is
+        that of a fallback parser that accepts any string, times `underivable`. `top` is ignored.
         """
         keys = list(map(tuple, sequences))
         distinct = list(dict.fromkeys(keys))

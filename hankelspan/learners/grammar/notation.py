@@ -18,13 +18,14 @@ def leaf(symbol: str) -> str:
     """Escape a symbol for a bracketed parse tree, with the Penn Treebank's names for parentheses.
 
     White space, a trailing backslash, and a hyphen that would begin such a name become -U+XXXX-.
+    The empty symbol becomes -EMPTY-.
     """
     escaped = _SPECIAL_IN_TREES.sub(lambda m: _PENN.get(m[0], f"-U+{ord(m[0]):04X}-"), symbol)
     return escaped or "-EMPTY-"
 
 
 def needs_escapes(alphabet: list[str]) -> bool:
-    """Return whether any symbol has both kinds of quote, or a control character.
+    """Return whether any symbol has both kinds of quote, or a control character other than tab.
 
     NLTK's grammar notation cannot hold such a symbol.
     """
