@@ -31,7 +31,10 @@ def visible(symbol: str) -> str:
 
 
 def duration(seconds: float) -> str:
-    """Format a duration to two digits in a unit that suits it, as in "45 s" or "2.5 days"."""
+    """Format a duration in a unit that suits it, as in "45 s" or "2.5 days".
+
+    Below 10 units it has two significant digits, and otherwise it is a whole number.
+    """
     units = (("years", 31_557_600), ("days", 86_400), ("h", 3600), ("min", 60), ("s", 1))
     name, size = next((unit for unit in units if seconds >= 1.5 * unit[1]), units[-1])
     return f"{seconds / size:{',.0f' if seconds >= 10 * size else '.2g'}} {name}"

@@ -39,7 +39,7 @@ def module_digest(module: str) -> str:
 
 @cache
 def _source(module: str) -> bytes:
-    """Return the source of one of this package's modules, or b"" if no module has that name."""
+    """Return the source of one of this package's modules; b"" for a package or an unknown name."""
     file = _PACKAGE.joinpath(*module.split(".")[1:]).with_suffix(".py")
     return file.read_bytes() if "." in module and file.is_file() else b""
 

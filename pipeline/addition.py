@@ -37,9 +37,10 @@ def manifest_with_addition(
 ) -> Manifest:
     """Return the manifest of the `old` run with `corpus` added as a new batch of sources.
 
-    If `old` is an interrupted addition of the same data, the manifest continues it. `output`, if
-    given, becomes the result file. Any other unfinished run is refused, as is a job that cannot
-    take more data.
+    Of a file that has grown, only the new part is added, and content that the store already has is
+    refused. If `old` is an interrupted addition of the same data, the manifest continues it.
+    `output`, if given, becomes the result file. Any other unfinished run is refused, as is a job
+    that has weights or cannot take more data, and a result file that may not be written.
     """
     job, resume = old.job, f"`hankelspan resume {store.root}`"
     if not (spec := job_named(job.command)).incremental:
@@ -86,8 +87,8 @@ def _batch(sources: list[Source], number: int) -> list[Source]:
 def _sources(given: Input, job: Job, store: Store) -> tuple[list[Source], list[Record]]:
     """Return (the sources of the data to add, its records), in the format of the store's corpus.
 
-    Data that is not already in files of that format is copied into the store. The records are []
-    unless the store's corpus came from Python.
+    Data that is not already in files of that format is copied into the store. The records are [] if
+    both the store's corpus and the added data are files.
     """
     stored, names = job.reading_for_added_files, list(map(str, given.files))
     if not job.from_python:
@@ -113,9 +114,9 @@ def _case_ids(job: Job, records: list[Record], store: Store, notes: list[str]) -
     """Save to `store` the hashed case ids that `job` has not recorded; return the files written.
 
     They serve to detect added events whose case (a sequence of an event log) is already counted.
-    For a corpus from Python, the ids are those of the new `records`, and a known id is refused. For
-    a log read by a release that kept no ids, the log's files are read again; if they are gone, a
-    message is appended to `notes`.
+    For a corpus from Python that had ids, they are those of the new `records`, and a known id is
+    refused. For a log read by a release that kept no ids, the log's files are read again; if they
+    are gone, a message is appended to `notes`.
     """
     if job.from_python and job.case_ids:
         known = {

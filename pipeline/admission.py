@@ -19,7 +19,8 @@ def admit(store: Store, old: Manifest | None, job: Job) -> Manifest:
 
     A store holds one corpus and one set of basis options; changing either needs `overwrite`, unless
     the old run was refused for lack of memory or disk. Other settings may change, and the run then
-    reuses what checkpoints it can.
+    reuses what checkpoints it can. A result file that cannot be written, or may not be replaced, is
+    refused too.
     """
     if old is None or not all(source.digest for source in old.job.sources):  # it has read nothing
         manifest = Manifest(job)
@@ -55,7 +56,8 @@ def foreign_store_error(store: Store, difference: str) -> InputError:
 def _result_settings(job: Job) -> list[Any]:
     """Return a list of the job's settings that affect its result, to compare with another job's.
 
-    It has only those that may change between runs in one store, such as the learning options.
+    It has only those that may change between runs in one store, such as the learning options and
+    the result file's path.
     """
     validation = [(source.digest, source.group) for source in job.validation]
     groups = [source.group for source in job.sources]
@@ -65,7 +67,10 @@ def _result_settings(job: Job) -> list[Any]:
 
 
 def _difference(old: Job, new: Job) -> str | None:
-    """Describe how two jobs differ in their corpus, reading or basis options, or return None."""
+    """Describe the first difference in two jobs' corpus, weights, reading or basis options.
+
+    Return None if there is none.
+    """
     digests = [source.digest for source in new.sources]
     if digests != [source.digest for source in old.sources]:
         if (
@@ -98,7 +103,10 @@ def check_result(store: Store, manifest: Manifest, remedy: str) -> None:
 
 
 def check_report(store: Store, job: Job, report: str) -> None:
-    """Refuse a path for Dask's performance report that is unwritable or would replace a file."""
+    """Refuse a path for Dask's performance report that is unwritable or would replace a file.
+
+    With the job's `overwrite` it may replace one, but never an input, the result or a store's file.
+    """
     protected = _inputs(job)
     if job.output:
         protected.append(job.output)
@@ -110,7 +118,7 @@ def check_report(store: Store, job: Job, report: str) -> None:
 
 
 def _inputs(job: Job) -> list[str]:
-    """Return the paths of the local files that the job reads, standard input included.
+    """Return the paths of the job's local corpus and validation files, and any standard input.
 
     A relative path is the store's copy of a stream, and is left out.
     """

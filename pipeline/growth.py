@@ -57,7 +57,8 @@ def uncounted_sources(new: list[Source], job: Job, store: Store) -> list[Source]
 def _longest_prefix(source: Source, known: list[Source], store: Store) -> Source | None:
     """Return the largest known file whose bytes `source` begins with, or None.
 
-    All candidates are checked in one pass over `source`.
+    A file at another path counts only if it has at least `_MIN_PREFIX_BYTES`. All candidates are
+    checked in one pass over `source`.
     """
     shorter = [
         old

@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 def perform(run: Run) -> Outcome:
     """Carry out the run's job, by the `perform_` function that its declaration names.
 
-    A finished store of an earlier release gives its stored result. After any other job, leftover
-    checkpoints of store format 1 are deleted.
+    A finished, intact store of an earlier format gives its stored result; in any other old store
+    the job runs again. After a job that ran, leftover checkpoints of store format 1 are deleted.
     """
     job, is_legacy = run.manifest.job, migration.keeps_its_result(run)
     if not is_legacy:
@@ -133,8 +133,9 @@ def _write_model(
 def _model_reading(run: Run, alphabet: list[str]) -> Reading:
     """Return the reading options to save with a model: those that its corpus was read with.
 
-    If the corpus was Python values, the format is the simplest of "chars", "tokens" and "jsonl"
-    that can hold its symbols, and the column names are those of any data frame.
+    If the corpus was Python values, the format is "chars" for strings without line breaks, or else
+    "tokens" if every symbol is one word, or else "jsonl". The column names are those of any data
+    frame.
     """
     job = run.manifest.job
     if not job.from_python:

@@ -113,8 +113,11 @@ class BasisOptions(Options):
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The symbols that are kept: of those listed, or else of all, the `size` most frequent that
-    occur `min_count` times. Every other is read as UNKNOWN."""
+    """The symbols that are kept; every other is read as UNKNOWN.
+
+    Of the listed `symbols`, or else of all, they are the `size` most frequent that occur at least
+    `min_count` times.
+    """
 
     min_count: int = 0
     size: int | None = None

@@ -104,14 +104,20 @@ class Corpus:
         return Corpus(self.text[mask], self.symbols, times)
 
     def marked(self) -> Corpus:
-        """Wrap each sequence in a start mark (`symbols` + 2) and an end mark (`symbols` + 1)."""
+        """Wrap each sequence in a start mark (`symbols` + 2) and an end mark (`symbols` + 1).
+
+        The result's `symbols` is larger by 2, and it has no `times`.
+        """
         positions = np.concatenate([self.bounds[:-1] + 1, self.bounds[1:]])
         marks = np.repeat([self.symbols + 2, self.symbols + 1], len(self))
         order = np.argsort(positions, kind="stable")
         return Corpus(np.insert(self.text, positions[order], marks[order]), self.symbols + 2)
 
     def reversed(self) -> Corpus:
-        """Return the corpus backwards: both the sequences' symbols and their order are reversed."""
+        """Return the corpus backwards: both the sequences' symbols and their order are reversed.
+
+        The result has no `times`.
+        """
         return Corpus(self.text[::-1].copy(), self.symbols)
 
 

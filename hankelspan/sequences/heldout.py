@@ -15,7 +15,8 @@ def split(corpus: Corpus, seed: int, fold: int = 0) -> tuple[Corpus, Corpus]:
     """Return the training part and a random held-out part, keeping copies and overlaps together.
 
     About `quota(corpus)` symbols are held out, and sequences that are too few or too long are first
-    cut into pieces. With the same `seed`, each `fold` holds out different sequences.
+    cut into pieces. With the same `seed`, each `fold` holds out different sequences. A sequence
+    that overlaps a held-out one may be in neither part.
     """
     corpus = make_divisible(corpus)
     fit, held = Groups.of(corpus).hold_out(quota(corpus), corpus.lengths + 1, seed, fold)
@@ -39,6 +40,7 @@ def split_fold(corpus: Corpus, fold: int, folds: int) -> tuple[Corpus, Corpus]:
 
     Sequences longer than half a fold are first cut. A fold is a few long runs of consecutive
     sequences. If the corpus looks sorted, judging by the first symbols, folds are random instead.
+    Copies stay together, and a sequence that overlaps a held-out one may be in neither part.
     """
     corpus = cut(corpus, max(len(corpus.text) // (2 * folds), 2))
     groups = Groups.of(corpus)
@@ -66,7 +68,10 @@ def subsample(corpus: Corpus, symbols: int, seed: int) -> Corpus:
 
 
 def cut(corpus: Corpus, piece: int) -> Corpus:
-    """Cut each sequence that is longer than `piece` into sequences of at most that length."""
+    """Cut each sequence that is longer than `piece` into sequences of at most that length.
+
+    The result has no `times`.
+    """
     long = np.flatnonzero(corpus.lengths > piece)
     positions = [np.arange(corpus.bounds[i] + 1 + piece, corpus.bounds[i + 1], piece) for i in long]
     return Corpus(np.insert(corpus.text, np.concatenate([long[:0], *positions]), 0), corpus.symbols)

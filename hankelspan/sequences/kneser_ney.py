@@ -18,7 +18,8 @@ _MAX_COUNT_RATIO = 20  # a symbol this many times rarer than the likeliest is no
 class KneserNey:
     """Interpolated Kneser-Ney models of every order up to the depth of `substrings`.
 
-    `floor` is each symbol's probability in the base distribution, below order 1.
+    The discount is not the textbook constant: it grows as a power of the count. `floor` is each
+    symbol's probability in the base distribution, below order 1.
     """
 
     substrings: Substrings

@@ -23,7 +23,9 @@ def overlaps(corpus: Corpus) -> Array:
     The sequences must be distinct. Only overlaps that chance does not explain are listed, by a test
     that needs no model of the source. Among n sequences, the shortest prefix that distinguishes one
     from all others carries about log₂ n bits, and so does the shortest such suffix. An overlap
-    counts if it is longer than one of those by enough to carry `_SPARE_BITS` more.
+    counts if it is longer than one of those by enough to carry `_SPARE_BITS` more. It must also
+    cover `_LEAST_SHARE` of both sequences. For each a and `length`, only the shortest b is
+    considered.
     """
     order = np.argsort(corpus.lengths, kind="stable")
     size = 3 * len(corpus.text) // 2

@@ -129,7 +129,11 @@ def _flat_codes(items: list[Sequence[str]], codes: dict[str, int]) -> Array:
 
 
 def sorted_alphabet(symbols: Iterable[str]) -> list[str]:
-    """Return the distinct symbols: whole numbers first, by value, then the rest by code point."""
+    """Return the distinct symbols: whole numbers first, then the rest by code point.
+
+    Numbers sort by length and then value, so "10" precedes "007". More than `limits.ALPHABET`
+    symbols raise an `InputError`.
+    """
 
     def key(symbol: str) -> tuple[float, str]:
         """Return a sort key that puts whole numbers first, shorter before longer."""
@@ -154,8 +158,9 @@ def codes_in(codes: dict[str, int], symbols: Iterable[str]) -> Array:
 def encode_lines(points: Array) -> tuple[Shard, int, int] | None:
     """Encode lines of text, given as code points without NULs, with each character as a symbol.
 
-    Return the shard, the number of blank lines left out, and the number that end in white space.
-    Return None if every line is blank, or if one is longer than the limit.
+    Return the shard, the number of blank or all-space lines left out, and the number of others that
+    end in white space, which is kept. Return None if every line is blank, or if one is longer than
+    the limit.
     """
     highest = int(points.max())
     spaces = np.array([chr(point).isspace() for point in range(min(highest, _LAST_SPACE) + 1)])

@@ -90,7 +90,8 @@ class Groups:
         """Return masks of the training sequences and of the held-out ones, for a random `fold`.
 
         `strata` gives each sequence a stratum, such as its class, to spread evenly over the folds.
-        With fewer groups than folds, the last folds are empty.
+        With fewer groups than folds, the last folds are empty. Training omits what overlaps a
+        held-out sequence, so the masks need not cover all.
         """
         groups = self.assign_groups(folds)
         sizes = np.bincount(groups)
@@ -107,7 +108,7 @@ class Groups:
 
         Neighbours may share a topic that new data will not. `weights` has each sequence's size, and
         runs have equal totals of it. If `fold` would hold all or nothing, a random fold is
-        returned.
+        returned. Training omits what overlaps a held-out sequence.
         """
         groups = self.assign_groups(folds)
         totals = np.bincount(groups, weights)
@@ -122,7 +123,7 @@ class Groups:
         """Return training and held-out masks, where the held-out `weights` sum to about `quota`.
 
         `weights` has each sequence's size. Whole groups are drawn at random, and with the same
-        `seed`, each `fold` draws different ones.
+        `seed`, each `fold` draws different ones. Training omits what overlaps a held-out sequence.
         """
         groups = self.assign_groups(round(weights.sum() / quota))
         return self._purge_overlaps(draw(np.bincount(groups, weights), quota, seed, fold)[groups])
@@ -131,7 +132,8 @@ class Groups:
         """Return a group number for each sequence, such that a group can go whole into one fold.
 
         Copies and overlapping sequences form one group, but a chain of overlaps that would fill
-        more than a fold is cut into stretches. Groups are numbered in order of first appearance.
+        more than a fold is cut into stretches. Groups are numbered in order of first appearance. If
+        there would be only one group, each sequence is its own, copies included.
         """
         sizes = np.bincount(self.units)
         group = np.arange(self.links.shape[0])
@@ -188,7 +190,8 @@ def _independent_draws(distinct: Corpus, counts: Array) -> Array:
     """Estimate how many of each distinct sequence's `counts` occurrences are independent draws.
 
     Sequences that are too unlikely to occur twice show how often the data copies a sequence. The
-    counts of the likely ones are divided by that factor.
+    counts of the likely ones are divided by that factor, up to a cap, and those of the unlikely
+    ones by the cap itself. Each result is at least 1.
     """
     if counts.max() == 1:
         return counts

@@ -31,7 +31,8 @@ class Substrings:
     def of(cls, corpus: Corpus, depth: int, most: int, least: int = 1) -> Substrings:
         """Count the substrings of up to `depth` symbols.
 
-        Of each length, the `most` commonest are kept, if they occur at least `least` times.
+        Of each length, the `most` commonest are kept, if they occur at least `least` times. A
+        substring is counted only if it extends one that was kept.
         """
         text = corpus.text
         base = corpus.symbols + 1

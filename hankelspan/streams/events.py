@@ -124,8 +124,10 @@ def _no_rows(_: Collection[int]) -> Iterator[Row]:
 def _positional_dialect(line: str, needs: Needs) -> Dialect | None:
     """Return the CSV dialect that splits `line` into id, event and optional time, or None.
 
-    A space counts as a separator only if the model was trained on an event log, since other models
-    read lines of tokens.
+    The cells must also look like an event: the model knows the second, the third is a time, or the
+    first has a digit. A line of JSON, or one that the model knows whole, gives None. A space counts
+    as a separator only if the model was trained on an event log, since other models read lines of
+    tokens.
     """
     if line.lstrip()[0] in "[{" or needs.knows(line):
         return None
@@ -196,6 +198,8 @@ class _EventTable:
 
         The order of day and month is that of the stream's dates so far, or else the model's. If it
         is still ambiguous, raise an `InputError` if times are needed, and otherwise return all NaN.
+        Times that contradict the earlier ones, in that order or in kind (with a zone, without one,
+        or numbers), raise an `InputError` too.
         """
         if not self._layout.clocks:
             return np.full(len(events), np.nan)

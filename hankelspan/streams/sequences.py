@@ -20,7 +20,7 @@ NAME = "standard input"
 def standard_input(asked: Reading) -> Iterator[Iterator[list[Line]] | File]:
     """Yield standard input: a `File` if its format is binary, or else batches of its lines.
 
-    Each batch holds the lines that have arrived so far.
+    It is decompressed if need be. Each batch holds the lines that have arrived so far.
     """
     with open_decompressed(as_path(STDIN), NAME, logs=True) as stream:
         if binary_format(NAME, stream, asked.format):
@@ -66,8 +66,8 @@ def stream_records(
 def _parse_singly(document: Document, needs: Needs) -> Iterator[Record]:
     """Yield the record of each line as soon as it is read, without looking at the next.
 
-    A line with exactly one comma is read as "id,sequence". If some symbol of the model contains a
-    comma, this applies only when the first lines seem to begin with ids.
+    A line with exactly one comma, after a single word, is read as "id,sequence". If some symbol of
+    the model contains a comma, this applies only when the first lines seem to begin with ids.
     """
     commas = any("," in symbol for symbol in needs.alphabet)
     ids = not commas or have_ids(document.first_lines())

@@ -25,7 +25,8 @@ def claim_store(root: str | PathLike[str] | None, shared: bool) -> Iterator[Stor
 
     Without a `root` the store is temporary, and is kept only if a run in it is cut short; with
     `shared`, it is put where other machines can see it. A refused command leaves no new store
-    behind, unless it lacked only memory or disk and can be resumed.
+    behind, unless it lacked only memory or disk and can be resumed, or the store at `root` already
+    has checkpoints.
     """
     store = Store(root or _temporary_folder(shared), temporary=not root)
     created = not root or not (store.local and store.root.exists())

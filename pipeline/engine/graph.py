@@ -182,9 +182,10 @@ def _levels(tasks: list[Task]) -> dict[str, int]:
 def _batches(tasks: list[Task], levels: dict[str, int], slots: int) -> list[list[Task]]:
     """Group `tasks` into batches that one worker runs in turn, and return them dependencies first.
 
-    A batch has neighbouring tasks of one stage and level. Tasks stand alone while there are few of
-    them. Otherwise there are two batches for each of the `slots` (worker threads), since the
-    scheduler's time goes by the batch. Each task keeps its own checkpoint, so no result changes.
+    A batch has neighbouring tasks of one stage and level. Those are divided into at most two
+    batches for each of the `slots` (worker threads), or `_FEW_BATCHES` if that is more, and so
+    stand alone if they are few. The limit is there because the scheduler's time goes by the batch.
+    Each task keeps its own checkpoint, so no result changes.
     """
     peers = defaultdict(list)
     for task in sorted(tasks, key=lambda task: -levels[task.name]):

@@ -56,7 +56,8 @@ class Run:
         """Run the targets and their dependencies as one Dask graph, and return each target's facts.
 
         The facts are the JSON form of a task's result, without its arrays. Tasks that this run has
-        already finished are not scheduled again.
+        already finished are not scheduled again. A task whose checkpoint is already in the store
+        reuses it.
         """
         tasks = self._needed_tasks(targets)
         deleting = {name.partition(".")[0] for name in self._deletions}
@@ -112,7 +113,10 @@ class Run:
         return self.store.checkpoints.facts(name, thorough=True) is not None
 
     def _dropped(self) -> set[str]:
-        """Return the checkpoints that this run or its predecessor deleted on purpose."""
+        """Return the names of the checkpoints that were deleted on purpose.
+
+        They include those of the store's earlier run, if this one adds data to it or overwrites it.
+        """
         previous = self.manifest.previous
         return {*self.manifest.dropped, *(previous.dropped if previous else ())}
 

@@ -90,7 +90,10 @@ def basis_outcome(
 
 
 def _spell(strings: Strings, alphabet: list[str]) -> Iterator[Spelled]:
-    """Return the strings as tuples of symbols, in chunks, in shortlex order."""
+    """Return the strings as tuples of symbols, in chunks, in shortlex order.
+
+    More than `_MAX_SPELLED_SYMBOLS` symbols in all raise an `InputError`.
+    """
     if (total := strings.length.sum(dtype=np.int64)) > _MAX_SPELLED_SYMBOLS:
         raise InputError(
             f"The basis has {total:,} symbols a side, past the limit of "

@@ -56,6 +56,10 @@ def plan_learning(
     A design is a kind of model with a statistic and a maximum length. The job's validation data is
     held out if it has any. Nothing is held out of a tiny corpus, or if the options leave nothing to
     choose. `corpus`, if given, replaces the job's own.
+
+    The corpora are first restricted to any vocabulary in `options`. Designs are compared on a
+    sample of about `SEARCH_SYMBOLS` at most. With nothing held out, or with the user's own basis,
+    there is only one design.
     """
     job = run.manifest.job
     refining = options.refine or options.hmm
@@ -103,7 +107,8 @@ def _design_of_basis(run: Run, *corpora: StoredCorpus) -> Design:
 
     Their maximum string length just suffices for that basis, encoded for each of `corpora`. The
     last of those is the whole corpus, and the user is told how many basis strings are left out for
-    symbols that it lacks. Raises an `InputError` if the length is past `MAX_LENGTH`.
+    symbols that it lacks. Raises an `InputError` if strings longer than `MAX_LENGTH` would be
+    counted, unless the statistic is "string".
     """
     statistic = run.manifest.job.basis.statistic
     marked = run.compute(*(marked_basis(run, corpus) for corpus in corpora))

@@ -85,7 +85,9 @@ def choose_blocks(run: Run, corpus: StoredCorpus, designs: list[Design]) -> list
 def marked_basis(run: Run, corpus: StoredCorpus) -> Task:
     """Return the task that encodes the user's own prefixes and suffixes in `corpus`'s alphabet.
 
-    It adds a start-of-sequence symbol to each prefix, and an end symbol to each suffix.
+    It adds a start-of-sequence symbol to each prefix, and an end symbol to each suffix. The
+    unmarked strings are kept too where the statistic counts them, and those with a symbol that the
+    corpus lacks are dropped.
     """
     job = run.manifest.job
     assert job.own_basis
@@ -109,7 +111,8 @@ def require_states(run: Run, chosen: list[FactoredBlock], states: int) -> None:
 def affordable_states(run: Run, block: FactoredBlock, states: int) -> int:
     """Return the most states, up to `states`, for which a model fits in a worker's memory.
 
-    The user is told if that is fewer than `states`.
+    The result is at least 1, even if that does not fit. The user is told if that is fewer than
+    `states`.
     """
     fitting = (n for n in range(states, 1, -1) if block.memory_bytes(n) <= run.pool.memory)
     if (most := next(fitting, 1)) < states:

@@ -54,7 +54,10 @@ class ModelChoice:
 
 
 def learn_model(run: Run) -> tuple[CorpusSummary, BasisSummary | None, Learned]:
-    """Run the `learn` job; return the corpus summary, the basis summary and the model."""
+    """Run the `learn` job; return the corpus summary, the basis summary and the model.
+
+    If the corpus is a log with times, a model of its durations is fitted and attached too.
+    """
     options = run.manifest.job.learning or LearnOptions()
     plan = plan_learning(run, options, run.manifest.job.basis)
     model, basis = model_task(run, plan, options)
@@ -80,8 +83,9 @@ def model_task(
 ) -> tuple[Task, BasisSummary | None]:
     """Select and fit the plan's best model; return (its computed task, its basis's summary).
 
-    The summary is None for a user's own basis. If the user has constrained nothing, an n-gram model
-    competes too, and wins if it is measurably better.
+    The summary is None for a user's own basis. If data is held out, the basis method is "span", and
+    `options` set at most `vocabulary` and `frequent`, an n-gram model competes too, and wins if it
+    is measurably better.
     """
     selection = _ModelSelection(run, plan, options)
     trigrams = _trigram_task(plan.everything)
@@ -167,9 +171,9 @@ class _ModelSelection:
         """Refine the best automaton by Gibbs sampling; return the result's task, or None.
 
         None means that it was not tried, or lost to `winner`, the best model so far. It is tried if
-        the options ask for it, or briefly under `auto` where an automaton wins or comes close. It
-        then becomes the last of `candidates`, kept or not. `trigrams` is the task of the corpus's
-        trigram counts.
+        `hmm` is set, or `refine` with held-out data. Under `auto` with no fixed states, it is tried
+        briefly where an automaton wins or comes close. It then becomes the last of `candidates`,
+        kept or not. `trigrams` is the task of the corpus's trigram counts.
         """
         start = self.best_automaton
         if not start:

@@ -29,6 +29,9 @@ def table_reads(
     Each of `groups` holds the files of one task. `first_reading` is how the run's first files were
     read, or None if these are the first. `counted` names the checkpoints that list the cases of
     earlier batches, which these files may not continue.
+
+    The table's layout is detected here, by running a task. For an event log, the tasks that parse
+    its rows and first group them by case are run here too.
     """
     asked = run.manifest.job.reading
     sources = [source for group in groups for source in group]

@@ -34,8 +34,8 @@ _MIN_SHARD_SAMPLE = 40_000  # symbols; a sample skips shards rather than take fe
 class StoredCorpus:
     """A corpus in the store: the `name` of its catalogue's checkpoint, and that catalogue.
 
-    The catalogue's arrays are not loaded. If data has been added, `first` is the corpus before
-    that.
+    The catalogue's arrays are not loaded. If data has been added, `first` is the corpus before the
+    first addition.
     """
 
     name: str
@@ -54,9 +54,9 @@ class StoredCorpus:
     ) -> StoredCorpus:
         """Return a random sample of about `max_symbols` symbols, or the whole corpus if no larger.
 
-        It uses the alphabet of `like`, or else of this corpus. Weighted sequences are repeated in
-        proportion to their weights, which makes the sample at most about `_MOST_COPIED` symbols
-        larger than the corpus.
+        A sample may cut long sequences into pieces, and skip whole shards. It uses the alphabet of
+        `like`, or else of this corpus. Weighted sequences are repeated in proportion to their
+        weights, which makes the sample at most about `_MOST_COPIED` symbols larger than the corpus.
         """
         shards: list[Task] | list[str] = [shard.name for shard in self.catalogue.shards]
         if self.catalogue.weighted:
@@ -80,6 +80,7 @@ class StoredCorpus:
     ) -> tuple[StoredCorpus, StoredCorpus]:
         """Return (the part to fit, the part held out) of a corpus that one task can hold.
 
+        About a tenth is held out, up to a cap, and sequences may be cut; see `heldout.split`.
         `seed` fixes the random split, and `fold` chooses which of its parts is held out. With
         `hide`, held-out symbols that the fitted part lacks count as unseen.
         """
@@ -97,6 +98,8 @@ def read_corpus(run: Run, sources: list[Source]) -> StoredCorpus:
 
     Each batch of added files is read alone, so that adding one renames no task of another. Later
     tables, and validation data, are read with the columns that were detected in the first table.
+    Missing digests of `sources` are filled in, in place. The job's own corpus gets the job's
+    weights, and is recorded as `run.first_read`.
     """
     job = run.manifest.job
     _hash_sources(run, sources)

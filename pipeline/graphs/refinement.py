@@ -35,7 +35,8 @@ def refine(
     A candidate is a model's settings and held-out score: `start` is that of `spectral`, and `rival`
     the one to beat. If `rival` wins, the task is None, unless an HMM was asked for. `trigrams` is
     the task of the corpus's trigram counts. A `quick` run uses two short chains, wins by a lower
-    loss alone, with no significance test, and does not tell the user if it loses.
+    loss alone, with no significance test, and does not tell the user if it loses. The returned task
+    refits the result on the whole corpus, or on a sample of a large one.
     """
     catalogue = plan.everything.catalogue
     seed = run.manifest.job.basis.seed

@@ -40,7 +40,8 @@ def train_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, Train
     """Run the `tagger train` job; return the corpus summary and the tagger.
 
     The setting with the best held-out accuracy is trained on the whole corpus. A counted HMM is the
-    baseline, and replaces a factored tagger that is less accurate.
+    baseline, and replaces a factored tagger that is less accurate. If nothing is held out, the
+    first setting is trained, and the tagger has no assessment.
     """
     corpus = read_corpus(run, run.manifest.job.sources)
     _check_size(len(corpus.catalogue.alphabet) + 2, options, run.pool.memory)
@@ -164,7 +165,7 @@ def _assess(
 
 
 def _check_tags(training: Catalogue, validation: Catalogue) -> None:
-    """Refuse validation data most of whose tags do not occur in the training data."""
+    """Refuse validation data most of whose distinct tags do not occur in the training data."""
     known, used = ({split_pair(pair)[1] for pair in c.alphabet} for c in (training, validation))
     if 2 * len(used - known) > len(used):
         raise InputError(

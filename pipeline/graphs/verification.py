@@ -41,7 +41,9 @@ class Verification:
 def verify(session: Session, store: Store) -> Verification:
     """Check every checkpoint's checksum and, if all are sound, each basis against fresh counts.
 
-    The bases are tested on `session`'s cluster, modulo random primes. The store is left as it was.
+    A missing checkpoint or an unfinished run is a fault too; a checkpoint that the manifest does
+    not list is not checked. The bases are tested on `session`'s cluster, modulo random primes. The
+    store is left as it was.
     """
     store.manifest()  # refuses a folder that is not a store, before a lock is put in it
     with store.locked():
@@ -65,7 +67,11 @@ def verify(session: Session, store: Store) -> Verification:
 
 
 def _storage_faults(store: Store, manifest: Manifest, present: list[str]) -> list[str]:
-    """Return a message for each damaged or missing checkpoint, and for an unfinished run."""
+    """Return a message for each damaged or missing checkpoint, and for an unfinished run.
+
+    Only checkpoints that the manifest lists count, and missing ones only in a finished run. If
+    there are faults, a last message says how to repair them.
+    """
     planned = {name for names in manifest.tasks.values() for name in names}
     checkpoints = store.checkpoints
     faults = [

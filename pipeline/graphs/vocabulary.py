@@ -13,7 +13,10 @@ from hankelspan.tasks import vocabulary as tasks
 def restrict_corpora(
     run: Run, stored: list[StoredCorpus], vocabulary: Vocabulary
 ) -> list[StoredCorpus]:
-    """Choose a vocabulary from the first corpus, and return each corpus restricted to it."""
+    """Choose a vocabulary from the first corpus, and return each corpus restricted to it.
+
+    A symbol outside the vocabulary is replaced by UNKNOWN, not removed.
+    """
     first = stored[0]
     censuses = [Task("census", tasks.count_symbols, s.name) for s in first.catalogue.shards]
     chosen = StoredCorpus.made_by(
