@@ -12,7 +12,7 @@ from hankelspan.errors import as_parameters
 
 
 class Listener:
-    """Receives what a call has to say besides its result. This one is Python's."""
+    """Receives a call's notes and summaries. This default, for Python, turns notes to warnings."""
 
     def spell(self, message: str) -> str:
         """Return `message` with the options that it names written as Python keyword arguments."""

@@ -8,11 +8,12 @@ from hankelspan.linalg.selection import Core, Selection, complement_indices
 
 
 def peel(matrix: csr_array) -> tuple[Selection, Core]:
-    """Remove entries that are alone in their column or row; return these pivots and the core left.
+    """Repeatedly pivot on entries alone in their column or row; return the pivots and the core.
 
-    Pivots are in the order taken, and rank(matrix) = number of pivots + rank(core). Removing one
-    kind never creates the other, so one pass for columns and one for rows suffice, and only what
-    the first pass leaves is transposed.
+    The core is what is left without the pivots' rows and columns, and without empty ones. Pivots
+    are in the order taken, and rank(matrix) = number of pivots + rank(core). Removing one kind
+    never creates the other, so one pass for columns and one for rows suffice, and only what the
+    first pass leaves is transposed.
     """
     rows, columns = lone_in_column(matrix)
     remaining = complement_indices(rows, matrix.shape[0])

@@ -12,7 +12,7 @@ _WORTH_A_THREAD = 10_000_000  # multiplications
 
 
 def sparse_times_dense(sparse: csr_array, dense: Array) -> Array:
-    """Return `sparse @ dense` in the dtype of `dense`, on several threads if it is large."""
+    """Return `sparse @ dense` in the dtype of `dense`, on up to `allowed_threads` if large."""
     product = np.zeros((sparse.shape[0], dense.shape[1]), dense.dtype)
     indptr = sparse.indptr.astype(np.int32, copy=False)
     indices = sparse.indices.astype(np.int32, copy=False)

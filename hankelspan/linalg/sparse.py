@@ -35,7 +35,8 @@ def eliminate_sparse(matrix: csr_array, prime: int) -> tuple[Selection, Core]:
     """Eliminate cheap pivots modulo `prime`; return them and their Schur complement.
 
     Each round takes pivots of low Markowitz cost that form a diagonal block, so that one sparse
-    product eliminates them all.
+    product eliminates them all. The rounds stop, perhaps before the first, once what is left is
+    small or too dense, or a round finds few pivots. The complement has no empty rows or columns.
     """
     core = Core.from_nonempty(modulo(matrix, prime))
     pivots = []

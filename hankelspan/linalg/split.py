@@ -49,7 +49,8 @@ def components(matrix: csr_array) -> list[Part]:
 def triangular_blocks(matrix: csr_array) -> list[Part]:
     """Return the (rows, columns) of the diagonal blocks of the Dulmage-Mendelsohn form.
 
-    If each block has full rank, their pivots together reach the structural rank.
+    The overdetermined and the underdetermined part are one rectangular block each. If each block
+    has full rank, their pivots together reach the structural rank.
     """
     column_of = maximum_matching(matrix)
     matched = indices(column_of >= 0)

@@ -59,7 +59,9 @@ class AutomatonModel(Spectral):
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
         """Return up to three maximum string lengths to try for the Hankel block of a corpus.
 
-        Each is odd, to hold a prefix and a suffix of equal length with a symbol between them.
+        Each is odd, to hold a prefix and a suffix of equal length with a symbol between them. If
+        the user gave a `max_length`, odd or even, that is the only one: at least 3, and capped by
+        what the longest sequence can use.
 
         There are none if the block would be too costly, unless the user `asked` for an automaton or
         for a statistic other than `substring`.
@@ -137,8 +139,8 @@ class AutomatonModel(Spectral):
     ) -> list[Candidate]:
         """Return the `untried` candidates with their scores on the held-out corpus `held`.
 
-        The best and the simplest also get their smoothing tuned: `mix`, the fraction of each
-        prediction that comes from the unigram.
+        The best, and the smallest that is not measurably worse, also get their smoothing tuned:
+        `mix`, the fraction of each prediction that comes from the unigram.
         """
         tried = super().tune(design, factors, untried, unigram, held)
         for index in {tried.index(best(tried)), tried.index(simplest(tried))}:
@@ -189,7 +191,8 @@ class AutomatonModel(Spectral):
     def leading(self, count: int) -> tuple[Array, Array]:
         """Return up to `count` states to plot, and the transition weights among them.
 
-        A spectral model gives its first states by the SVD, and a refined model its most visited.
+        A refined model gives its most visited states. Any other gives its first, which in a
+        spectral model are in the order of the SVD.
         """
         states = np.arange(self.states)
         if not self.mix:

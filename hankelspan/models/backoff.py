@@ -69,7 +69,8 @@ def two_folds(held: Corpus) -> Array:
     """Split held-out text into two cross-validation folds, and return the mask of one.
 
     The mask covers the positions of `held.text[1:]` that do not hold an unseen symbol. Copies of a
-    sequence stay together, and so do neighbouring sequences, which share contexts.
+    sequence stay together, and so do neighbouring sequences, which share contexts. A sequence that
+    is a large part of the text is first cut into pieces, so it may be in both folds.
     """
     piece_length = max(len(held.text) // _PIECES, 2)
     pieces = heldout.cut(Corpus(held.text, held.symbols + 1), piece_length)  # + 1 for the unseen

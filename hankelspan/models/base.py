@@ -136,7 +136,10 @@ class Predictor(ABC):
         """
 
     def likeliest(self, text: Array) -> Array:
-        """Return the likeliest next symbol (0 for the end) after each position of `text[:-1]`."""
+        """Return the index of the likeliest next outcome after each position of `text[:-1]`.
+
+        That is a column of `distributions`: a symbol's code minus 1, or `outcomes` - 1 for the end.
+        """
         blocks = self.distributions(text, np.ones(len(text) - 1, bool))
         return np.concatenate([rows.argmax(axis=1) for rows in blocks])
 

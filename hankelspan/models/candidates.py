@@ -50,7 +50,7 @@ class Candidate:
 def best(candidates: Sequence[Candidate]) -> Candidate:
     """Return the candidate with the fewest held-out bits, rounded so that all machines agree.
 
-    Ties go to fewer states, and then to the shorter `max_length`.
+    An unscored one counts as 0 bits. Ties go to fewer states, and then to the shorter `max_length`.
     """
     return min(candidates, key=lambda c: (round(c.bits or 0, 7), c.states, c.max_length))
 
@@ -58,7 +58,8 @@ def best(candidates: Sequence[Candidate]) -> Candidate:
 def simplest(candidates: Sequence[Candidate]) -> Candidate:
     """Return the smallest automaton that is not measurably worse than the best candidate.
 
-    If there is none, return the best candidate.
+    It must also be within the fraction `MIN_GAIN` of the best's bits. If there is none, or too
+    little held-out data to tell, return the best candidate.
     """
     winner = best(candidates)
     good = [c for c in candidates if c.kind == "automaton" and _within_noise(c, winner)]
@@ -66,7 +67,11 @@ def simplest(candidates: Sequence[Candidate]) -> Candidate:
 
 
 def is_as_good(candidate: Candidate, rival: Candidate) -> bool:
-    """Return whether `candidate` is better than `rival`, or at least not measurably worse."""
+    """Return whether `candidate` is better than `rival`, or at least not measurably worse.
+
+    A worse one fails if it loses more than the fraction `MIN_GAIN` of the bits, or if there is too
+    little held-out data to tell.
+    """
     return best([candidate, rival]) == candidate or _within_noise(candidate, rival)
 
 

@@ -21,6 +21,7 @@ class BeamResult(NamedTuple):
     """Continuations with their log-probabilities, the likeliest first.
 
     They are `proven` to be the likeliest if the beam never dropped a prefix that could beat them.
+    The proof covers only continuations within the search's length limit.
     """
 
     continuations: list[tuple[list[int], float]]
@@ -90,7 +91,8 @@ def sample_pattern(
 ) -> tuple[float, float]:
     """Estimate the probability that `pattern` occurs later in the unfinished sequence `text`.
 
-    Returns the estimate from `count` sampled continuations, and its standard error.
+    Returns the estimate from `count` sampled continuations, and its standard error. The pattern's
+    symbols must be consecutive, and all come after `text`.
 
     The samples are drawn so as never to complete the pattern. At each step where one could, the
     probability of that is added to its estimate and taken from its weight. This is unbiased, and

@@ -62,8 +62,10 @@ def longest_ngrams(learned: Learned) -> int:
 def backoff_model(learned: Learned, order: int | None, has_unknown: bool) -> BackoffModel:
     """Return a back-off n-gram model that approximates the learned model.
 
-    Its order is `order`, by default 6, but no more than the model uses. `has_unknown` says that the
-    alphabet has a symbol for all others; if not, a little probability is set aside for them.
+    Its order is `order`, by default 6, but no more than the model uses. Order 1 also lists one
+    bigram that changes nothing, for KenLM. An automaton raises `InputError`. `has_unknown` says
+    that the alphabet has a symbol for all others; if not, a little probability is set aside for
+    them.
     """
     model, size = learned.predictor, learned.symbols + learned.sequences
     order = min(order or _DEFAULT_ORDER, longest_ngrams(learned))

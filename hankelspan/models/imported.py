@@ -15,10 +15,11 @@ _MAX_LENGTH = 10_000  # bounds the length at which samples are cut, where ends h
 
 
 def import_automaton(automaton: Automaton) -> Learned:
-    """Wrap another tool's automaton as a `Learned` model.
+    """Turn another tool's automaton into a `Learned` model, normalising its weights to sum to 1.
 
-    Raises an `InputError` if its weights do not define a distribution. Nothing was counted, so the
-    model has no corpus, singular values or n-grams.
+    Useless states are trimmed, and a negative next-symbol weight is made positive when predicting.
+    Raises `InputError` unless the total weight of all strings converges and is positive. Nothing
+    was counted, so the model has no corpus, singular values or n-grams.
     """
     state_filter, mean_length = filter_of(arrays_of(automaton))
     return Learned(

@@ -24,7 +24,8 @@ def next_distributions(model: Predictor, prefixes: Corpus) -> Iterator[Array]:
 def pooled_states(model: Predictor, corpus: Corpus, mean: bool) -> Array:
     """Return a state vector for each sequence of `corpus`, a row each.
 
-    It is the state after the last symbol or, with `mean`, the mean of the states at all positions.
+    It is the state after the last symbol or, with `mean`, the mean of the initial state and those
+    after each symbol.
     """
     if not mean:
         return np.concatenate(list(model.state_vectors(corpus.text, corpus.text[1:] == 0)))

@@ -12,8 +12,9 @@ from hankelspan.sequences.timed import TimedCases
 def model_diagram(learned: Learned, threshold: float) -> Diagram:
     """Return the diagram of a model, without the edges that are less likely than `threshold`.
 
-    A refined or imported automaton is not smoothed, so it is drawn from its weights. Any other
-    model is drawn by merging the prefixes after which it predicts alike.
+    A refined or imported automaton is not smoothed, so its own states are drawn, unless they are
+    too many or a weight is negative. Otherwise the nodes are groups of prefixes after which the
+    model predicts alike. If it learnt a log's durations, the edges also get median waits.
     """
     model, alphabet = learned.predictor, learned.alphabet
     unigram = model.unigram if isinstance(model, AutomatonModel) else learned.trigrams.unigram

@@ -82,7 +82,10 @@ def _draw_batched(
 
 
 def draw_symbols(rows: Array, temperature: float, generator: np.random.Generator) -> Array:
-    """Draw a symbol, or 0 for the end, in proportion to each of `rows`, which are overwritten."""
+    """Draw a symbol, or 0 for the end, in proportion to each of `rows`, which are overwritten.
+
+    The weights are first raised to the power 1 / `temperature`, and 0 takes the likeliest outcome.
+    """
     return _choose_each(rows, temperature, generator.random(len(rows)))
 
 

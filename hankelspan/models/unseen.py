@@ -41,8 +41,9 @@ def surcharges(model: Predictor, unigram: Array, flat: float, text: Array) -> Ar
 
     It is added to the log of the symbol's `flat` probability, so that its sequence scores no better
     than with a known symbol substituted. In a large alphabet, only the rarest and commonest by
-    `unigram` are tried. The limits of a sequence's search for substitutes depend on that sequence
-    alone, and sequences with the same limits are searched together.
+    `unigram` are tried. A sequence longer than `_MAX_FULL_LENGTH` gets a briefer search, with fewer
+    substitutes and fewer positions after each, so that bound may not hold. The limits depend on
+    each sequence alone.
     """
     corpus = Corpus(text, model.outcomes)
     positions = np.flatnonzero(text == model.outcomes)

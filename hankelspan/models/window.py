@@ -54,7 +54,8 @@ class Window(Spectral):
     """An n-gram model whose counts are the weights of a spectral automaton of substrings.
 
     `factors` are those of a marked corpus, and `smoothing` has each order's back-off weights.
-    Unless the factored counts were `damped`, the automaton's weights are damped as they are read.
+    `damped` says that the counts' square roots were factored. If not, the roots of the automaton's
+    weights are taken as they are read.
     """
 
     factors: Factors
@@ -68,8 +69,9 @@ class Window(Spectral):
         """Return the maximum n-gram lengths to try on the corpus that `survey` profiles.
 
         They are the user's `max_length` if given; otherwise the longest whose basis is surely small
-        enough, and a length a third shorter. For a statistic other than `substring` the list is
-        empty, or `InputError` is raised if the user `asked` for a window model.
+        enough, and a length a third shorter. All are capped at the longest sequence with its start
+        and end marks. For a statistic other than `substring` the list is empty, or `InputError` is
+        raised if the user `asked` for a window model.
         """
         if survey.statistic != "substring":
             if asked:

@@ -98,7 +98,7 @@ class Cluster(Options):
 
     def resolved(self, input_bytes: int) -> "Cluster":
         """Return this cluster with "auto" decided: "local" if the job is large or a cluster option
-        is set, and otherwise "none".
+        is set, and otherwise "none". Setting `tls`, or turning the dashboard off, does not count.
 
         input_bytes: How much the job reads.
         """

@@ -31,7 +31,8 @@ def distil_blend(blend: Blend, order: int, corpus_size: int) -> tuple[NgramIndex
     """Approximate a mixture of sequence models (a blend) by an n-gram model up to `order`.
 
     Returns the n-grams that the blend counted and, for each length, an array of their last symbols'
-    probabilities. Unigrams get Kneser-Ney's. Longer ones get the blend's, after its gate (which
+    probabilities. Unigrams go by Kneser-Ney's continuation counts, or by plain counts if `order` is
+    1. Longer ones get the blend's, without any automaton that it mixes in, after its gate (which
     weighs the models) is retrained to see only their context, on about `corpus_size` sampled
     positions, within limits.
     """

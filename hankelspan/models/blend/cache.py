@@ -64,9 +64,10 @@ def observe(
 
     A cache expert predicts a repeat of a recent symbol, by giving each a weight. `features` gets 1
     plus each expert's total weight, and then 1 plus the length of the longest earlier match of the
-    current context. `priors` gets each expert's prior mixture weight, and `probabilities` its
-    probability of the next symbol `targets[i]`; both are left alone for an expert with no weight.
-    The positions ascend. `rarity` is the weight of each symbol, and 0 for an unseen one.
+    current context, up to `MATCH`. `priors` gets each expert's prior mixture weight, and
+    `probabilities` its probability of the outcome `targets[i]` (a symbol's code minus 1); both are
+    left alone for an expert with no weight. The positions ascend. `rarity` is the weight of each
+    symbol, and 0 for an unseen one.
     """
     work = np.zeros((EXPERTS + 1, SPAN))
     for i in range(len(positions)):

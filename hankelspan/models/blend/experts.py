@@ -90,7 +90,8 @@ class Experts:
         """Evaluate every expert on the outcome after each `text[position]`. The positions ascend.
 
         The result has the gate's features and keys, each expert's prior weight and its probability
-        of that outcome, and the lookups that `mix` reuses.
+        of that outcome, and the lookups that `mix` reuses. Where the next symbol is unseen, the
+        probabilities are meaningless, and the caller must discard them.
         """
         targets = (text[positions + 1] - 1) % self.outcomes
         _, cached, low_rank, constant = self.columns

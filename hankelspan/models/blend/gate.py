@@ -174,8 +174,8 @@ def activate(hidden: Array, keys: Array, lookup: Array) -> None:
 def scale_priors(logits: Array, bias: Array, priors: Array) -> None:
     """Replace each logit x by its prior times exp(x + bias), in place.
 
-    The exponential is a cubic of x / 256, squared eight times. That vectorises, and is right to
-    0.2% at the limits.
+    x + bias is first clipped to ±`_LIMIT`. The exponential is a cubic of x / 256, squared eight
+    times. That vectorises, and is right to 0.2% at the limits.
     """
     for i in range(len(logits)):
         for j in range(logits.shape[1]):

@@ -54,7 +54,8 @@ class NgramTree:
     def from_corpus(cls, corpus: Corpus, length: int, memory: float = np.inf) -> NgramTree:
         """Count the strings of up to `length` symbols in a corpus, in this process.
 
-        It raises `CapacityError` if the tree would take more than `memory` bytes.
+        Each sequence first gets a start and an end mark, which count as symbols. It raises
+        `CapacityError` if the tree would take more than `memory` bytes.
         """
         marked = corpus.marked()
         hankel = HankelSpec("substring", length)
@@ -120,7 +121,8 @@ class NgramTree:
 
         Row i of three arrays is filled: `features` with count statistics for the gate that mixes
         the experts, `priors` with each expert's prior weight, and `probabilities` with its
-        probability of the actual next symbol. The positions ascend.
+        probability of the actual next symbol. The columns of a context that never occurred are left
+        as they are. The positions ascend.
 
         Returns the contexts: `nodes[n, i]` is the node of the n symbols that end there, or -1.
         """
@@ -137,11 +139,11 @@ class NgramTree:
         return nodes.take(positions, axis=1)
 
     def weighted_sum(self, nodes: Array, weights: Array) -> Array:
-        """Return a next-symbol distribution for each position i, mixing the n-gram experts.
+        """Return the weighted sum of the n-gram experts' next-symbol distributions, by position.
 
-        `weights[i]` has a weight for each expert, and `nodes[:, i]` are the contexts, as `observe`
-        returns them. The empty context's distributions are dense and the same everywhere, so they
-        take one matrix product.
+        It is not normalised. `weights[i]` has a weight for each expert, and `nodes[:, i]` are the
+        contexts, as `observe` returns them. The empty context's distributions are dense and the
+        same everywhere, so they take one matrix product.
         """
         rows: Array = weights[:, [*range(EXPERTS), -1]] @ self._unconditional
         add_count_distributions(nodes, weights, self.tree, 1, rows)

@@ -39,8 +39,9 @@ def default_rank(symbols: int) -> int:
 def singular_values(grams: NgramTree, states: int) -> Array:
     """Return up to `states` leading singular values of the matrix of bigram counts.
 
-    The counts are raised to the power `_DAMPING`. The matrix is the block H[symbols, outcomes],
-    which the blend's low-rank bigram model factors. A tree without bigrams gives a single 1.
+    The counts are raised to the power `_DAMPING`, and rare symbols are summed into one row and one
+    column. The matrix is the block H[symbols, outcomes], which the blend's low-rank bigram model
+    factors. A tree without bigrams gives a single 1.
     """
     if grams.length < 2:
         return np.ones(1)
@@ -67,7 +68,8 @@ class LowRank:
     def of(cls, grams: NgramTree, states: int, seed: int) -> LowRank:
         """Fit a mixture of `states` latent states to the longest n-grams in `grams`, by online EM.
 
-        The shorter strings that begin a sequence count too, padded with start marks.
+        The shorter strings that begin a sequence count too, padded with start marks. Counts are
+        raised to the power `_DAMPING`, and at most `_MAX_STRINGS` random n-grams are used.
         """
         generator = np.random.default_rng(seed)
         length = grams.length
@@ -113,8 +115,9 @@ class LowRank:
     def distributions(self, posteriors: Array, outcomes: Array | slice) -> Array:
         """Return the probabilities of the next symbols `outcomes`, for each row of `posteriors`.
 
-        A row of `posteriors` weights the latent states. An array should name few outcomes. For a
-        slice, symbols that share their emission weights are computed together.
+        `outcomes` are indices from 0, with the end last. A row of `posteriors` weights the latent
+        states. An array should name few outcomes. For a slice, symbols that share their emission
+        weights are computed together.
         """
         rows, shares = self.rows[1:-1][outcomes], self.shares[1:-1][outcomes]
         probabilities: Array

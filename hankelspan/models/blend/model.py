@@ -43,7 +43,7 @@ _NO_AUTOMATON = StateFilter(
 
 @dataclass(frozen=True)
 class Blend(Predictor):
-    """Experts under a gate.
+    """A mixture of next-symbol predictors (`experts`), weighted by a small network (`gate`).
 
     Where a hidden state matters too, a `share` of each probability comes from an `automaton`.
     """
@@ -59,9 +59,10 @@ class Blend(Predictor):
     def propose(cls, survey: CorpusProfile, asked: bool) -> list[int]:
         """Return, as a list of one, the maximum length of the substrings to count for a blend.
 
-        It is the user's `max_length`, or else the greatest at which substrings still repeat and fit
-        in memory. For a statistic other than `substring` the list is empty, or `InputError` is
-        raised if the user `asked` for a blend.
+        It is the user's `max_length`, or else the greatest, up to `MAX_PROFILED_LENGTH`, at which
+        substrings still repeat and fit in memory. Either is capped at the longest sequence with its
+        start and end marks. For a statistic other than `substring` the list is empty, or
+        `InputError` is raised if the user `asked` for a blend.
         """
         if survey.statistic != "substring":
             if asked:

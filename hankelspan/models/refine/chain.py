@@ -32,7 +32,7 @@ _HOPELESS = 150  # nats below the best rung, where a ladder ends
 
 @dataclass(frozen=True)
 class ChainRecipe:
-    """The settings of one chain.
+    """The settings of one Gibbs chain, which fits a probabilistic automaton.
 
     It starts with `states`, and merges them down to `exactly`, if that is given. With `hidden` it
     fits an HMM. `effort` scales its number of sweeps.
@@ -47,9 +47,10 @@ class ChainRecipe:
 
 @dataclass(frozen=True)
 class Rung:
-    """One automaton of a ladder: a chain's mean counts at one number of states.
+    """An automaton, as a Gibbs chain's mean counts at one number of states.
 
-    `fitted` is its log-likelihood of the corpus that it was fitted on.
+    A *ladder* lists a chain's rungs, from the most states to the fewest. `fitted` is the
+    automaton's log-likelihood of the corpus that it was fitted on.
     """
 
     counts: StateCounts
@@ -74,7 +75,8 @@ def explore(
 
     A Gibbs chain starts from clusters of the `spectral` model's states, and then merges states
     until the fit is far below the best. If the recipe asks for an exact number of states, only that
-    automaton is returned. `report` takes lines of progress.
+    automaton is returned. A tiny corpus is first repeated `_COPIES` times, and the log-likelihoods
+    count every copy. `report` takes lines of progress.
     """
     generator = np.random.default_rng(recipe.seed)
     sample = subsample(corpus, TRACED_SYMBOLS, recipe.seed)
@@ -94,7 +96,7 @@ def settle(rung: Rung, corpus: Corpus, effort: float, seed: int) -> PFA:
     """Run the final Gibbs chain on `corpus`, and return the PFA of its posterior mean.
 
     It starts from the counts of `rung`, and keeps its number of states. `effort` scales the number
-    of sweeps.
+    of sweeps. The priors are fitted again, and a tiny corpus is repeated to outweigh them.
     """
     corpus = _repeat_if_tiny(corpus)
     chain = GibbsChain(corpus, rung.counts, np.random.default_rng(seed), rung.priors)
@@ -199,7 +201,9 @@ def _starting_counts(
 
     Its states are clusters of the `spectral` model's state vectors along `sample`. An HMM's state
     accounts for the symbol that it emits, so there a position takes the cluster of the vector after
-    its symbol, and the clusters are split by symbol if `recipe.states` is enough.
+    its symbol, and the clusters are split by symbol if `recipe.states` is enough. Random noise is
+    added to the transition counts; for a tiny sample, all counts are multiplied by `_COPIES`
+    instead.
     """
     symbols = sample.text[1:].astype(np.int64)
     count = recipe.states

@@ -25,7 +25,7 @@ RungIndex = tuple[int, int]  # a ladder, and a rung of it
 
 @dataclass(frozen=True)
 class MixtureChoice:
-    """The members of a mixture, each as (ladder, rung) in `members`, and their weights."""
+    """A mixture's automata, each as (chain, index among that chain's automata), and weights."""
 
     members: list[RungIndex]
     shares: list[float]
@@ -52,6 +52,9 @@ def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
     It should if it is measurably better, or is an automaton that is no worse and no larger. The
     second rule is dropped if the number of training `sequences` is large: refinement then gets few
     sweeps before it is scored, and improves much in the final fit.
+
+    It is False if either is unscored. If their `slices` cannot be paired, a `rival` that is no
+    worse wins.
     """
     if refined.bits is None or rival.bits is None or refined.bits < rival.bits:
         return False
@@ -67,7 +70,7 @@ def loses_to(refined: Candidate, rival: Candidate, sequences: int) -> bool:
 def choices(
     ladders: Sequence[Sequence[Rung]], fit: DistinctSequences, held: DistinctSequences, single: bool
 ) -> Iterator[MixtureChoice]:
-    """Yield candidate models, best first, each as (ladder, rung) indices with mixture weights.
+    """Yield candidate models, simplest first, each as (ladder, rung) indices and mixture weights.
 
     A ladder holds one sampling chain's automata (rungs), largest first. Each ladder's largest and
     best automata are mixed, with weights fitted on the held-out sequences `held`. First come the

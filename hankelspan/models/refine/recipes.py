@@ -22,8 +22,9 @@ _SEEDS = 16  # that one run takes
 class Scouted:
     """The result of a first-round chain.
 
-    `hidden` says whether it fitted an HMM, `states` is the size of its ladder's knee, and `held` is
-    its best log-likelihood on held-out data.
+    `hidden` says whether it fitted an HMM, and `states` is the size of its automaton with the best
+    size-penalised likelihood. `held` is the held-out log-likelihood of that or of its largest,
+    whichever is higher.
     """
 
     hidden: bool
@@ -49,7 +50,8 @@ class ChainPlanner:
         """Return the settings of the first two Gibbs chains, which probe model type and size.
 
         The first fits a probabilistic automaton (PFA), or an HMM if `hmm` is set; the second, an
-        HMM. Both start well above `spectral_states`, as a PFA needs more states than its rank.
+        HMM. Both aim to start well above `spectral_states`, as a PFA needs more states than its
+        rank. The corpus's size, memory and the user's `states` can override that; see `_recipe`.
         """
         states = 2 * spectral_states + 16
         return [self._recipe(0, states, self.hmm), self._recipe(1, states + 16, True)]
@@ -58,7 +60,8 @@ class ChainPlanner:
         """Return the settings of the second round of Gibbs chains, given the first's results.
 
         They fit the type of model, HMM or PFA, that did best on held-out data, or each if they tie,
-        and start with more states than it needed. There are up to six, and none in a `quick` run.
+        and start with more states than it needed, if limits allow. There are up to six, and none in
+        a `quick` run.
         """
         best = max(scout.held for scout in scouted)
         good = [scout for scout in scouted if scout.held > best - _NOISE]
@@ -90,9 +93,11 @@ class ChainPlanner:
     def _recipe(self, number: int, wanted: float, hidden: bool) -> ChainRecipe:
         """Return the settings of Gibbs chain `number`, with about `wanted` states if limits allow.
 
-        With `hidden` it fits an HMM. If the user gave `states`, it starts above that and merges
-        down to it. A corpus too small for held-out data gets enough states to memorise its
-        sequences, and none are merged. Other sizes are multiples of 8, for vector instructions.
+        With `hidden` it fits an HMM. If the user gave `states`, `wanted` is ignored: it starts with
+        at least that many and merges down to it. Otherwise a corpus too small for held-out data
+        gets about a state for each position, up to the limit, to memorise its sequences, and none
+        are merged. Sizes are rounded up to multiples of 8, for vector instructions, before the
+        limits apply.
         """
         tiny = self.size < TOO_SMALL
         supported = self.size if tiny else math.sqrt(self.size) / 2.5

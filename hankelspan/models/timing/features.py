@@ -43,9 +43,10 @@ class PrefixFeatures:
     def of(self, model: Predictor, corpus: Corpus, positions: Array) -> Array:
         """Return a feature row for the prefix ending at each of the text's ascending `positions`.
 
-        It has the model's state vector; its probabilities of the common symbols and of the end; the
-        counts of those symbols; the last symbol's mean quantile of remaining time; the length; and
-        last, NaN where unknown, the seconds since the first event and since the one before.
+        It has the first `_STATES` entries of the model's state vector; its probabilities of the
+        common symbols and of the end; the counts of those symbols; the last symbol's mean quantile
+        of remaining time; the length; and last, NaN where unknown, the seconds since the first
+        event and since the one before. Both are 0 for a prefix of one event.
         """
         text, wanted = corpus.text, np.zeros(len(corpus.text) - 1, bool)
         wanted[positions] = True

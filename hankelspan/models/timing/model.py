@@ -43,9 +43,10 @@ class Timing:
     def fit(cls, model: Predictor, log: Corpus, seed: int) -> Timing | None:
         """Fit quantile forests that predict a case's remaining time and its next wait.
 
-        Only cases of `log` with all their times are used; returns None if no time passes in them.
-        Processes drift, so later cases weigh more. If the plain median is measurably better than
-        the forest on the latest cases, that is the forecast.
+        Only cases of `log` with all their times, in order, are used, and only a random sample of a
+        large log. Returns None if no time passes in them. Processes drift, so later cases weigh
+        more. If the plain median is measurably better than the forest on the latest cases, that is
+        the forecast.
         """
         log = _usable_cases(log, min(MAX_EVENTS, _MAX_CELLS // model.outcomes), seed)
         if not (log.waits > 0).any():
@@ -85,7 +86,8 @@ class Timing:
         """Return four durations in seconds for each prefix, counted from its last event.
 
         They are the 10%, 50% and 90% quantiles of the time until the case's last event, and the
-        median wait for its next. All are NaN for an empty prefix.
+        median wait for its next, capped at the 50% quantile. A prefix that lacks the times needed
+        is predicted from its symbols alone. All are NaN for an empty prefix.
         """
         durations, begun = np.full((len(prefixes), 4), np.nan), prefixes.lengths > 0
         if begun.any():

@@ -33,8 +33,9 @@ class QuantileForest:
     def fit(cls, features: Array, targets: Array, weights: Array, seed: int) -> QuantileForest:
         """Grow a forest on rows of `features`, whose `targets` are (remaining time, next wait).
 
-        The trees split on the targets' ranks, because durations have heavy tails. Without
-        features, each has one leaf. A row counts as much as its entry of `weights`.
+        The trees split on the targets' ranks, because durations have heavy tails. If all features
+        are 0, there is one tree, of one leaf. A row counts as much as its entry of `weights` in the
+        leaves' quantiles, and as its square root in growing the trees.
         """
         from scipy.stats import rankdata
         from sklearn.ensemble import RandomForestRegressor
