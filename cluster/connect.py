@@ -42,7 +42,8 @@ def current_client() -> Client | None:
 def connect(cluster: Cluster | Client, site: StoreLocation, notify: Notify) -> Iterator[Pool]:
     """Start or join `cluster` for the store at `site`, and stop whatever was started on exit.
 
-    `notify` receives messages about waits, and about problems that do not end the run.
+    `notify` receives messages about waits, and about problems that do not end the run. If
+    `cluster.report` is set, Dask's performance report is saved there after a run that succeeds.
     """
     cluster = cluster.resolved(0) if isinstance(cluster, Cluster) else cluster
     with _open_pool(cluster, site, notify) as pool:

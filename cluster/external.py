@@ -56,7 +56,7 @@ def pool_of_client(
 
     `site` is the store that workers must be able to reach, and `notify` shows status messages.
     `memory` is the bytes that a task may allocate. By default it is the smallest worker's usable
-    memory per thread.
+    memory per thread, and a worker is assumed to have 2 GB until one connects.
     """
     if client.asynchronous:
         raise InputError("The Dask client is asynchronous. Make one with asynchronous=False.")
@@ -86,6 +86,10 @@ def pool_of_client(
 
 
 def _task_memory(worker: dict[str, float]) -> float:
-    """Return a worker's usable memory per thread, in bytes."""
+    """Return a worker's usable memory per thread, in bytes.
+
+    A worker without a limit is assumed to have this machine's memory, and a limit below
+    `MIN_WORKER_MEMORY` counts as that much.
+    """
     limit = max(worker["memory_limit"] or machine_memory(), MIN_WORKER_MEMORY)
     return usable_memory(limit) / worker["nthreads"]

@@ -193,8 +193,10 @@ class JobKeeper:
         self.notify(f"SLURM job {job_id.number} has ended; replacing it.")
 
     def _explain_wait(self, statuses: list[JobStatus]) -> None:
-        """Report why jobs are pending, or raise `ClusterRefusedError` if none of them can ever
-        start."""
+        """Report why jobs are pending, if the reasons have changed.
+
+        Raise `ClusterRefusedError` if no job can ever start, and the run has never had a worker.
+        """
         pending = [status for status in statuses if status.state == "PENDING"]
         reasons = ", ".join(sorted({status.reason for status in pending}))
         # A job that may run in several partitions shows the reason of only one.

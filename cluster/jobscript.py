@@ -138,7 +138,8 @@ def _directives(cluster: Cluster) -> list[str]:
 
 
 def sbatch_options(cluster: Cluster) -> list[str]:
-    """Return the settings that the user gave explicitly, as arguments for sbatch."""
+    """Return any partition, account, walltime, cores and directives that `cluster` sets, as
+    arguments for sbatch. Its `memory` setting goes only in the job script."""
     named = {
         "partition": cluster.partition,
         "account": cluster.account,

@@ -67,7 +67,7 @@ def start_scheduler(
 
     Dask runs code for whoever connects, so with `security` every connection needs that key. HTTP
     ports get explicit addresses, because Dask would open them on every interface. Temporary files
-    go below `folder`.
+    go below `folder`. On exit its workers are killed, without waiting for their tasks.
     """
     settings = {**SETTINGS, "temporary-directory": str(folder / "scratch")}
     settings["distributed.worker.profile.enabled"] = bool(cluster.report)

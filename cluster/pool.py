@@ -47,7 +47,8 @@ class Pool:
 
     `client` is None if tasks run in `threads` threads of this process. Otherwise `slots` is how
     many tasks the workers could run at once, at the last poll. `memory` is the bytes that one
-    worker, or this process, may allocate. A task that raises is run again `retries` times.
+    worker, or this process, may allocate; on a cluster that was joined, one thread of a worker. A
+    task that raises is run again `retries` times.
 
     Call `poll` often while waiting for tasks; it raises once they can no longer finish. Call
     `diagnose` after a task has failed; it raises if a worker has the wrong software or cannot reach

@@ -8,7 +8,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def interrupts_ignored() -> Iterator[None]:
-    """Ignore Ctrl-C within the block, and restore its handler whatever the block did to it."""
+    """Ignore Ctrl-C within the block, and restore its handler whatever the block did to it.
+
+    Outside the main thread this does nothing.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return

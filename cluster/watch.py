@@ -39,9 +39,9 @@ class ConditionTimer:
 class Watcher:
     """Monitors a cluster's workers, by installing itself as `pool.poll` and `pool.diagnose`.
 
-    `on_workers` is called with the current workers once a second, and may request more or raise.
-    With a `site`, each new worker's software and access to the store are checked, in a thread so
-    that a silent worker blocks nothing.
+    It acts only when one of those is called. At most once a second, `poll` passes the current
+    workers to `on_workers`, which may request more or raise. With a `site`, each new worker's
+    software and access to the store are checked, in a thread so that a silent one blocks nothing.
     """
 
     def __init__(

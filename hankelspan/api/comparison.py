@@ -38,8 +38,8 @@ _ROUNDING = 1e-9  # a smaller difference of logarithms is none
 class Comparison:
     """The distances between two models, made by `compare`.
 
-    l2: The exact Euclidean distance between the weights of all strings. None unless both are
-        automata, and small enough.
+    l2: The exact Euclidean distance between the weights of all strings, which are not normalised
+        first. None unless both are automata, and small enough.
     jensen_shannon: In bits a sequence, from 0 (the same) to 1 (no sequence in common).
     jensen_shannon_error: Its standard error from drawing sequences. It leaves out the noise of
         learning: models of two samples of one source differ too.
@@ -47,7 +47,7 @@ class Comparison:
         Infinite if one drew what the other rules out.
     reverse_kl: The same the other way round.
     samples: How many sequences were drawn.
-    differences: Triples of a sequence and its probability under each, the widest gap first.
+    differences: Triples of a drawn sequence and its probability under each, the widest gap first.
     only_first: The symbols that the second lacks.
     only_second: Those that the first lacks.
     """
@@ -103,7 +103,10 @@ def compare(
 
 
 def _is_model(given: Any) -> bool:
-    """Return whether `given` is a trained model of any job, an automaton, or the file of either."""
+    """Return whether `given` is a trained model of any job, an automaton, or the file of either.
+
+    A file is judged only by its name and beginning, so any zip file counts as a model.
+    """
     if not (isinstance(given, str) or is_path(given)):
         return isinstance(given, Saved | Automaton)
     if not (path := as_path(given)).is_file():
@@ -141,6 +144,7 @@ def _compare_models(one: _Side, other: _Side, options: CompareOptions) -> Compar
 def _side(given: Any, name: str) -> _Side:
     """Load a model, an automaton or the path of either, as one of the two to be compared.
 
+    An automaton is normalised to a distribution for sampling, and also kept as it was given.
     Errors and notes call it `name`, or by its path if it has one.
     """
     if isinstance(given, str) or is_path(given):
@@ -181,7 +185,8 @@ def _largest_differences(
     """Return the `top` sequences whose probabilities differ most, each with both probabilities.
 
     `first` and `second` are the sequences' log-probabilities under the two models. The gaps are
-    ranked as logarithms too, since long sequences' probabilities underflow.
+    ranked as logarithms too, since long sequences' probabilities underflow. Sequences on which the
+    models agree are left out.
     """
     differing = np.flatnonzero(~np.isclose(first, second, rtol=0, atol=_ROUNDING))
     p, q = first[differing], second[differing]

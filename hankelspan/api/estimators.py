@@ -89,7 +89,8 @@ class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequenc
     ) -> Self:
         """Learn a model.
 
-        y: Ignored if it has an entry for each row. Otherwise it is `lengths`, as in hmmlearn.
+        y: Ignored, unless `X` is one column of symbols and `y` differs from it in length. Then it
+            is the default for `lengths`, as in hmmlearn.
         sample_weight: A whole number for each sequence, which counts as that many copies.
         """
         keywords = self.get_params()
@@ -128,7 +129,10 @@ class SpectralLearner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Sequenc
 
     @documented()
     def predict(self, X: Iterable[Any], lengths: Iterable[int] | None = None) -> Any:
-        """Return the likeliest next symbol after each sequence in `X`, read as a prefix."""
+        """Return the likeliest next symbol after each sequence in `X`, read as a prefix.
+
+        None stands for the end of the sequence.
+        """
         best = np.asarray(self.predict_proba(X, lengths)).argmax(axis=1)
         return np.asarray(self.classes_)[best]
 

@@ -29,7 +29,7 @@ class Evaluation:
     error_rate: How often the likeliest outcome was not the true one.
     sequences: How many were measured.
     symbols: Their symbols and ends.
-    unseen_symbols: Those outside the model's alphabet.
+    unseen_symbols: Those outside the model's alphabet; 0 if it reads them as "<unk>".
     pautomac_score: PAutomaC's perplexity, if a solution was given.
     pautomac_excess: That score over the least possible one, less 1.
     ndcg5: SPiCe's score, if targets were given.

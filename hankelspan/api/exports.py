@@ -39,6 +39,9 @@ def write_model(
 
     `drawn` is the public model, used for drawings, and `learned` its content, used for exports. The
     path may not be one of the files `inputs`.
+
+    An .att file has the model's exact probabilities, and an .arpa file a back-off approximation.
+    A .json file has `Model.to_automaton()`, which may be unsmoothed or only one part of a blend.
     """
     file = _checked(path, options, inputs)
     if file.suffix.lower() == ".arpa":

@@ -85,6 +85,9 @@ def export(
 ) -> None:
     """Write a model for another tool, or draw it.
 
+    A tagger, classifier or regressor is written as its `to_automaton()`, and so is a sequence model
+    in .json. That automaton's weights may differ from the model's own predictions.
+
     model: A model or an automaton, or the file of either; or the store of a `basis`.
     path: Ends in .att for OpenFst, with a symbol table beside it in .syms; in .arpa for a back-off
         n-gram model; in .json for scikit-splearn; or, to draw, in .dot, .gv, .svg, .png or .pdf.

@@ -11,9 +11,9 @@ from hankelspan.formats.tables.typed import column_at, is_frame, names_of
 def frame_of_lines(lines: Iterable[dict[str, Any]], data: Any) -> Any:
     """Return a pandas frame with a row for each result in `lines`, computed from input `data`.
 
-    Each result is a dict as `--json` prints it. The index holds their ids, in their original types
-    if `data` is a frame. Without ids, it is the index of `data` if that is a pandas object with a
-    row for each sequence.
+    Each result is a dict as `--json` prints it, whose keys `line` and `sequence` are left out. The
+    index holds their ids, in their original types if `data` is a frame. Without ids, it is the
+    index of `data` if that is a pandas object with a row for each sequence.
     """
     try:
         import pandas

@@ -15,7 +15,8 @@ from hankelspan.storage.modelfile import SavedModel
 def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
     """Return what `inspect` shows of an automaton: its states, alphabet and total weight.
 
-    `total` is None if the sum of the weights diverges. `negative_entries` says if any is negative.
+    `total` is None if the sum of the weights diverges. `negative_entries` says whether an initial,
+    transition or final weight is negative, on some path from a start to an end.
     """
     useful = trimmed(automaton)
     try:
@@ -32,10 +33,11 @@ def summarize_automaton(automaton: Automaton) -> dict[str, Any]:
 
 
 def as_saved(automaton: Automaton, numbered: bool = False) -> SavedModel:
-    """Wrap an imported automaton as the content of a model file, refusing an invalid one.
+    """Normalise an automaton to a distribution, and return it as the content of a model file.
 
-    Any warnings about the import are shown as notes. With `numbered`, a model whose symbols are all
-    single digits reads its input as tokens, as in PAutomaC's files, and not as characters.
+    It is refused unless its total weight is finite and positive. A note says if that is not 1, or
+    if it has negative entries. With `numbered`, a model whose symbols are all single digits reads
+    its input as tokens, as in PAutomaC's files, and not as characters.
     """
     check_automaton(automaton)
     learned = imported.import_automaton(automaton)

@@ -253,7 +253,7 @@ class HankelTransducer(LearnerEstimator):
 
     @documented()
     def score(self, X: Iterable[Any], y: Iterable[Any]) -> float:
-        """Return the share of inputs whose output is right: 1 less the word error rate.
+        """Return the share of distinct inputs whose output is right: 1 less the word error rate.
 
         y: The right outputs. If an input occurs several times, any of its outputs counts as right.
         """

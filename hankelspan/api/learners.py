@@ -85,13 +85,18 @@ class TrainedLearner(Saved):
         labels: Iterable[Any] | None = None,
         **layout: Unpack[LabelledLayout],
     ) -> dict[str, Any]:
-        """Return the model's metrics on labelled examples, as `evaluate --json` prints them."""
+        """Return the model's metrics on labelled examples, as `evaluate --json` prints them.
+
+        A grammar is measured on sequences alone, and needs no labels.
+        """
         return self._measure(self._examples(examples, labels, layout))
 
     def to_automaton(self) -> Automaton:
         """Return a regressor as a weighted automaton, whose weight for a string is the prediction.
 
-        A detector, a transducer or a grammar is no single automaton, and raises `InputError`.
+        The two differ on unseen symbols, and on any sequence so long that `apply` gives it the mean
+        label. A detector, a transducer or a grammar is no single automaton, and raises
+        `InputError`.
         """
         return self._learner.to_automaton()
 

@@ -36,7 +36,8 @@ def complete(
     """Beam-search the `options.top` likeliest whole continuations of each prefix.
 
     Yield (record, continuations, proven). A continuation is its symbols and log-probability, and
-    `proven` says that the beam cannot have missed a likelier one.
+    `proven` says that the beam cannot have missed a likelier one. Continuations longer than
+    `options.max_length`, or by default the model's length limit, are not considered.
     """
     model = learned.predictor
     beam = options.beam or max(min(_BEAM, batch_size(model)), options.top)

@@ -245,8 +245,8 @@ def hankel_matrix(
     corpus: A path, a list of `Path`s, an iterable of sequences, or the store of a finished
         `hankel_matrix`, `basis` or `learn`. Tables that a store lacks are counted from its shards.
     statistic: "substring", "string", "prefix" or "suffix". By default the store's, or "substring".
-    max_length: The longest string that is counted. By default the store's; or else 5, or any length
-        with the statistic "string".
+    max_length: The longest string that is counted. By default the store's, if the statistic is the
+        store's too; or else 5, or any length with the statistic "string".
     store: A folder for the counts. By default a temporary one, which lasts as long as the matrix.
     overwrite: Replace another run's store.
     """
@@ -281,7 +281,8 @@ def open_matrix(
 ) -> HankelMatrix:
     """Open the Hankel matrix of the finished store that `running` names.
 
-    `statistic` and `max_length` default to the store's. Tables that it lacks are counted first.
+    `statistic` defaults to the store's, and so does `max_length` unless the statistic differs.
+    Tables that the store lacks are counted first.
     """
     with open_session(running) as session:
         return HankelMatrix._of(session.open_matrix(statistic, max_length))

@@ -72,7 +72,11 @@ class Model(Saved, Drawn):
     def from_automaton(automaton: Automaton) -> "Model":
         """Return the model whose probabilities are an automaton's weights, divided by their sum.
 
-        automaton: Weighs whole strings, as `read_automaton` gives. The weights' sum must converge.
+        A negative next-symbol weight is made positive. A string of weight 0 gets a tiny
+        probability, so that its score is finite.
+
+        automaton: Weighs whole strings, as `read_automaton` gives. The weights' sum must converge,
+            and be positive.
         """
         return Model(importing.as_saved(automaton))
 
@@ -93,7 +97,10 @@ class Model(Saved, Drawn):
 
     @property
     def max_length(self) -> int:
-        """The length of the longest substrings counted in training, with start and end marks."""
+        """The length of the longest substrings counted in training, with start and end marks.
+
+        It is 0 for an imported automaton.
+        """
         return self._learned.chosen.max_length
 
     @property
@@ -118,7 +125,11 @@ class Model(Saved, Drawn):
         encoding: str = "utf-8",
         **layout: Unpack[SequenceLayout],
     ) -> Floats | Any:
-        """Return each sequence's log-probability, its end included."""
+        """Return each sequence's log-probability, its end included.
+
+        A symbol outside the alphabet gets a small probability, not 0, or that of "<unk>" if the
+        model has a limited vocabulary.
+        """
         batches = self._scores(self._read(sequences, format, encoding, layout))
         if as_frame:
             lines = (line for batch in batches for line in batch.lines(by_symbol=False))
@@ -319,8 +330,8 @@ class Model(Saved, Drawn):
     ) -> Evaluation:
         """Measure cross-entropy in bits per symbol, and next-symbol error, on test `sequences`.
 
-        The result also has those of n-gram `baselines`. A `solution` file adds the PAutomaC
-        competition's score, and a `targets` file adds SPiCe's.
+        The result also has those of n-gram `baselines`, except for an imported automaton. A
+        `solution` file adds the PAutomaC competition's score, and a `targets` file adds SPiCe's.
         """
         records = self._read(sequences, format, encoding, layout)
         options = EvaluateOptions(solution, targets, baselines)
@@ -374,7 +385,8 @@ class Model(Saved, Drawn):
         """Return the automaton that weighs whole strings.
 
         A refined model's weights are its probabilities. A spectral model's are the raw estimates,
-        before they are made positive and normalised.
+        before they are made positive and normalised. A blend gives only its automaton component.
+        A window model, a blend without that component and a large n-gram model raise `InputError`.
         """
         return self._learned.predictor.to_automaton(self.alphabet)
 

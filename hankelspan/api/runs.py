@@ -65,6 +65,8 @@ def basis(
 ) -> Basis:
     """Choose prefixes and suffixes whose Hankel block has the complete matrix's rank.
 
+    A `method` other than the default, such as "frequent", may give a block of lower rank.
+
     strings: List the prefixes and suffixes. Without this both lists are empty, which saves memory
         where only the rank or the `output` file is wanted.
     """
@@ -111,7 +113,10 @@ def learn(
     cluster: Where = None,
     progress: bool = False,
 ) -> "Model":
-    """Learn a distribution over sequences. What is not given is chosen on held-out data."""
+    """Learn a distribution over sequences.
+
+    Unless they are given, `kind`, `states` and `max_length` are chosen on held-out data.
+    """
     return cast("Model", run_job(LEARN, corpus, locals()))
 
 

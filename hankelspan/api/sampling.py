@@ -123,7 +123,8 @@ def _candidate_splits(prompt: Any, reading: Reading) -> list[Any]:
     """Return each way to split a prompt into symbols, starting with how the corpus was split.
 
     Each is a list of symbols, or a string that stands for its characters. The events of a log may
-    hold spaces, so they are separated by commas or given as a JSON array.
+    hold spaces, so they are separated by commas or given as a JSON array. Such an array comes
+    before all other splits, unless the format is "tokens" or "chars".
     """
     if not isinstance(prompt, str):
         return [() if prompt is None else prompt]

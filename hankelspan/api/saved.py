@@ -32,7 +32,7 @@ class Saved:
     def load(cls, path: str | PathLike[str]) -> Self:
         """Open a model file, and refuse one that holds a model of another class.
 
-        path: The model file.
+        path: The model file or, for a grammar, a .pcfg file.
         """
         file = as_path(path)
         return cls(import_learner(file, cls._file_kind) or read_kind(file, cls._file_kind))

@@ -44,6 +44,9 @@ class PrefixState:
     def step(self, symbol: Any) -> PrefixState:
         """Return the state after one more symbol, in a time that does not grow with the prefix.
 
+        A symbol outside the alphabet is not refused: it gets a small probability, or that of
+        "<unk>" if the model has a limited vocabulary.
+
         symbol: A string or a whole number, or None for the end.
         """
         learned, before = self._learned, self.probabilities

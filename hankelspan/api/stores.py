@@ -30,6 +30,8 @@ def resume(
 ) -> Basis | Model | Tagger | TrainedLearner | HankelMatrix:
     """Finish an interrupted run from its checkpoints, and return the original call's result.
 
+    The store of a `distill` is refused; call `distill` again with it.
+
     store: The run's folder.
     strings: As for `basis`.
     """
@@ -102,7 +104,8 @@ def status(store: Path) -> dict[str, Any]:
 def verify(store: Path, *, cluster: Where = None, progress: bool = False) -> dict[str, Any]:
     """Check a store's checksums, and that its selected Hankel rows and columns are bases.
 
-    The result is what `verify --json` prints: `ok`, and the list of `faults`.
+    The result is what `verify --json` prints: `ok`, and the list of `faults`. An unfinished run is
+    a fault. The check of the bases is randomised, and passes a wrong one with `chance_of_error`.
 
     store: The run's folder.
     """

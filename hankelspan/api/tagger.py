@@ -144,7 +144,8 @@ class Tagger(Saved):
     def to_automaton(self, states: int | None = None) -> Automaton:
         """Return a weighted automaton whose weight for a k-gram is the tagger's score for it.
 
-        Its symbols are "input<TAB>tag", and "" for the boundary of a sequence.
+        Its symbols are "input<TAB>tag", and "" for the boundary of a sequence. Only "convex" and
+        "spectral" taggers have k-gram scores; the others raise `InputError`.
 
         states: The most states to keep. By default, the `states` given in training; if none were,
             as many as reproduce the scores exactly.
@@ -164,6 +165,8 @@ class Tagger(Saved):
 
     def with_automaton(self, automaton: Automaton) -> "Tagger":
         """Return a copy of the tagger that takes its k-gram scores from an automaton's weights.
+
+        Only a "convex" or "spectral" tagger has such scores; the others raise `InputError`.
 
         automaton: An automaton over the symbols of `to_automaton`.
         """

@@ -27,7 +27,10 @@ class Acceptor:
 
     @classmethod
     def of(cls, automaton: Automaton) -> Acceptor:
-        """List the arcs of an automaton that lie on a path from a start to an end."""
+        """List the arcs of an automaton that lie on a path from a start to an end.
+
+        States on no such path are dropped, and the others renumbered.
+        """
         initial, matrices, final = arrays_of(trimmed(automaton))
         symbols, sources, targets = np.nonzero(matrices)
         weights = matrices[symbols, sources, targets]

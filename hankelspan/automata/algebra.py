@@ -20,8 +20,8 @@ DIVERGENT_RADIUS = 1 - 1e-12  # from this spectral radius on, the sum over all s
 def spectral_radius(matrix: Array) -> float:
     """Return the largest modulus of a square matrix's eigenvalues, or 0 if it is empty.
 
-    For the sum of an automaton's matrices, it is the factor by which the total weight of the
-    strings of one length grows from each length to the next.
+    For the sum of an automaton's matrices, it bounds the factor by which, in the long run, the
+    total weight of the strings of one length grows from each length to the next.
     """
     return float(abs(np.linalg.eigvals(matrix)).max(initial=0))
 

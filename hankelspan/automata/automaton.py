@@ -228,6 +228,9 @@ class Automaton(Drawn):
     def convert(self, source: Statistic, target: Statistic) -> Automaton:
         """Convert between automata that weigh whole strings, prefixes, suffixes or substrings.
 
+        If `target` sums over extensions that `source` does not, the sum of the transition matrices
+        must have a spectral radius below 1, or `InputError` is raised.
+
         source: What this one computes: "string", "prefix", "suffix" or "substring".
         target: What the result is to compute.
         """
