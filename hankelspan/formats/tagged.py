@@ -132,7 +132,11 @@ class _TaggedTables:
         self._sentences = self._words = 0
 
     def sentences(self, parts: Iterable[_Part]) -> Iterator[Sentence]:
-        """Yield all parts' sentences, and refuse a corpus in which each has one word."""
+        """Yield the sentences of tables, each given as (document, table, layout).
+
+        At the end, four or more sentences that all have one word are refused, unless they are read
+        for an existing model or with the reading option `verbatim`.
+        """
         for document, table, layout in parts:
             assert table and layout
             self._table, self._layout, self._verbatim = table, layout, layout.reading.verbatim
@@ -154,7 +158,8 @@ class _TaggedTables:
         """Read the current table's rows, and yield the sentences that they complete.
 
         The last sentence stays open, since the next file may continue it. In a typed table with
-        ids, rows may be in any order, so all its sentences stay open.
+        ids, rows may be in any order, so all its sentences stay open. A `-DOCSTART-` row counts as
+        a blank one.
         """
         table, layout, roles = self._table, self._layout, self._layout.roles
         grouped = bool(roles.id) and not table.dialect and not self._verbatim
@@ -188,7 +193,8 @@ class _TaggedTables:
         """Make the sentence id in row `number` the current one, and return whether it changed.
 
         A missing id, as merged cells leave, repeats the one above. An id that comes again after
-        another is refused, unless `grouped` says that rows may be in any order.
+        another is refused, unless `grouped` says that rows may be in any order, or the reading
+        option `verbatim` is set.
         """
         columns = self._layout.roles.id
         before = self._id or ("",) * len(columns)

@@ -80,7 +80,9 @@ def pairs_of(
     """Yield each tagged example as (inputs, tags), with `padding` stripped from the ends.
 
     An item is such a pair, or a data frame whose input and tag columns are `names`. With `by_word`,
-    it is a list of (input, tag) pairs instead.
+    it is a list of (input, tag) pairs instead. Padding is looked for only in the inputs, and tags
+    of the same length lose the same positions. Whole floats become integers, and a missing or
+    nested symbol is refused.
     """
     for number, item in enumerate(items, 1):
         if isinstance(item, tuple) and len(item) == 2 and is_frame(item[1]):
@@ -130,7 +132,10 @@ def _holds_pairs(item: Any) -> bool:
 
 
 def is_column(data: Any) -> bool:
-    """Return whether each row of an array, a list or a frame holds one value."""
+    """Return whether each row of an array, a list or a frame holds one value.
+
+    Only the first `OPENING` rows are checked, and a string of any length is one value.
+    """
     if is_frame(data):
         return len(data.columns) == 1
     return all(not _is_list(row) or len(row) == 1 for row in islice(_iterate(data), OPENING))
@@ -191,8 +196,9 @@ def ungroup(item: Any) -> Any:
 def sequence_of(number: int, item: Any, column: str | None, padding: Any) -> Any:
     """Convert one input sequence to a string or a list of symbols, with `padding` stripped.
 
-    If `item` is a data frame, its symbols are read from `column`. A missing or nested symbol raises
-    an `InputError`, whose message refers to the item as sequence `number`.
+    If `item` is a data frame, or a `groupby`'s (key, frame) pair, its symbols are read from
+    `column`. Whole floats become integers. A missing or nested symbol raises an `InputError`, whose
+    message refers to the item as sequence `number`.
     """
     return _check_symbols(number, unpad(_unwrap(number, ungroup(item), column), padding))
 
@@ -201,7 +207,8 @@ def _unwrap(number: int, item: Any, column: str | None) -> Any:
     """Convert one input sequence to a list, or return it unchanged if it is a string.
 
     `item` may be a collection, an array, or a data frame, from which `column` is read. Anything
-    else, or an array of times or vectors, raises an `InputError` that cites sequence `number`.
+    else, or an array of times or vectors, raises an `InputError` that cites sequence `number`. A
+    masked array is flattened, and loses its masked entries.
     """
     if isinstance(item, str):
         return item

@@ -37,7 +37,9 @@ def read_weighted(
 ) -> tuple[Input, list[int]]:
     """Read a corpus into memory, and return its sequences of weight above 0 with those weights.
 
-    `options` lists the weights, or names their column. The other arguments are as for `Input.of`.
+    `options` lists the weights, or names their column. The other arguments are as for `Input.of`,
+    but `lengths` is ignored if a column is named. Weights must be whole numbers, not all 0, and
+    keep the corpus within `limits.WEIGHTED_SIZE`.
     """
     if options.weight_column is None:
         given = in_memory(Input.of(data, asked, Needs(), padding, lengths))
@@ -91,7 +93,10 @@ def _with_column(data: Any, asked: Reading, padding: Any) -> Input:
 
 
 def _listed_weights(weights: Any, given: Input) -> list[Any]:
-    """Return `weights` as a list, refusing it unless it has one for each sequence of `given`."""
+    """Return `weights` as a list, refusing it unless it has one for each sequence of `given`.
+
+    It is always refused if `given` has a column of ids, as an event log does.
+    """
     name = option("weights")
     if isinstance(weights, str | bytes | Mapping | Set) or not isinstance(weights, Iterable):
         raise InputError(f"{name} must list a number for each sequence, not {excerpt(weights)}.")

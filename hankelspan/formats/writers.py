@@ -33,7 +33,8 @@ def format_sequences(
 def records_as_file(records: list[Record], reading: Reading) -> bytes:
     """Encode records as a file in a corpus's format, so that they can be added to it.
 
-    Records that would not read back alike are refused. Those without an id get a unique one.
+    Labels are not written. An empty list is refused, and so are records whose symbols would not
+    read back alike. Those without an id get a unique one.
     """
     if not records:
         raise InputError("There is nothing to add: no sequences were given.")

@@ -87,7 +87,8 @@ def choose_timer(
 def timer_of(layout: TableLayout, index: int, sides: list[int]) -> Timer:
     """Return a `Timer`, which reads the time column `layout.clocks[index]` as seconds.
 
-    `sides` has the date orders that fit it: 0 for day-first, and 1 for month-first.
+    `sides` has the date orders that fit it: 0 for day-first, and 1 for month-first. If a model was
+    trained with this column, plain numbers are read in the unit that they had then.
     """
     unit, known = layout.units[index], layout.known_clock
     if known and known.unit and unit and known_index(layout) == index:

@@ -34,13 +34,16 @@ _SHORT_DATE = re.compile(r"\d\d([-/.])\d\d\1\d\d(?!\d)")
 
 @dataclass(frozen=True)
 class Events:
-    """Arrays with an entry for each row of a log. Those of times have a column for each clock.
+    """Arrays with an entry for each row of a log.
+
+    The four arrays of times have a column for each candidate time column, `TableLayout.clocks`.
 
     places: The row's number in the whole log.
     cases: A 64-bit hash of the case's id.
     symbols, labels, files: Indices into `alphabet`, `classes` and `origins`.
     seconds, fractions: The time is their sum, and is missing where `kinds` is -1.
     swaps: The days to add if the month stands before the day.
+    kinds: The kind of time, such as local or zoned. Only times of one kind can be compared.
     """
 
     places: Array
@@ -168,8 +171,8 @@ class EventReader:
     def _require(self, columns: list[int], role: str) -> None:
         """Raise an error if a cell of the batch in `columns` is empty or a marker such as "N/A".
 
-        `role`, "id" or "event", selects which markers count as missing. The column of lifecycle
-        transitions may have empty cells.
+        `role`, "id" or "event", selects which markers count as missing; none does with the reading
+        option `verbatim`. The column of lifecycle transitions may have empty cells.
         """
         table, marks = self._table, frozenset() if self._verbatim else MISSING[role]
         for column in columns:
@@ -184,7 +187,8 @@ class EventReader:
         """Return the hash of the case id of each row in the current batch.
 
         If the reader was given a `names` dict, each id is stored there under its hash. "7.0" is the
-        same id as "7". Missing ids, and those that a spreadsheet rounded, are refused.
+        same id as "7". Missing ids, and those that a spreadsheet rounded, are refused. With the
+        reading option `verbatim`, ids are taken as written, and only empty ones are refused.
         """
         columns = self._layout.roles.id
         ids, codes = self._distinct(columns)
@@ -236,8 +240,8 @@ class EventReader:
 
         `swap` is the days to add if the month comes first, and only times of one `kind` can be
         compared. The rows with this `text` are those where `codes` is `code`. A bad time is refused
-        if the user named the time column, unless it is an empty one in XES. Otherwise it counts as
-        missing, and has the kind -1.
+        if an option, a model or the header `time:timestamp` names the column, unless it is an empty
+        one in XES. Otherwise it counts as missing, and has the kind -1.
         """
         table, time_format = self._table, self._layout.reading.time_format
 
@@ -273,5 +277,5 @@ def case_hash(name: str) -> int:
 
 
 def _encode(items: Iterable[Any], numbers: dict[Any, int]) -> Array:
-    """Return each item's entry in `numbers`, as int32."""
+    """Return each item's entry in `numbers`, as int32. A `defaultdict` gains the new items."""
     return np.fromiter(map(numbers.__getitem__, items), np.int32)

@@ -84,7 +84,8 @@ def find_named_header(
     header, with that row marked, or None if none has one. The best header has the most `wanted`
     names or, if that list is empty, usual names for at least two of id, symbols, label and time.
     The rows below only break ties. A row that looks like data above the header raises `InputError`,
-    or gives None if the header is in doubt.
+    or gives None if the header is in doubt. With `wanted` names and the reading option `verbatim`,
+    such a row is ignored.
     """
     reading = document.reading
     firsts = (next(_header_rows(trial, wanted, reading.tagged), None) for trial in trials)
@@ -146,7 +147,9 @@ def choose_separator(
     """Choose the separator of a file with no known column names, and return its trial.
 
     `trials` has the first rows as each separator splits them. None means that the file is no table.
-    `sure` says that the file's name or a flag calls it a table.
+    `sure` says that the file's name or a flag calls it a table. If an option names an open range of
+    columns, such as "3-", the file is always a table: the first trial that splits most rows is
+    taken, or else the first of all.
     """
     if not is_ragged(document.reading):
         scored = [(_weigh(trial, needs), trial) for trial in trials if trial.share]
@@ -184,10 +187,11 @@ def _weigh(trial: DialectTrial, needs: Needs) -> _HeaderEvidence:
 def _is_table(
     evidence: _HeaderEvidence, trial: DialectTrial, file: Document, needs: Needs, sure: bool
 ) -> bool:
-    """Return whether the rows that a trial's separator gives are regular enough to be a table.
+    """Return whether to read a file as a table, split at a trial's separator.
 
     `evidence` is what `_weigh` found for it, and `sure` says that the file's name or a flag calls
-    it a table. If the job requires labels, almost any separator will do.
+    it a table. Most rows must have one width, and there must be a further sign, such as a named
+    column, tabs or recognised labels. If the job requires labels, almost any separator will do.
     """
     reading, separator, lines = file.reading, trial.dialect.separator, file.first_lines()
     pairs, required = trial.width == 2, needs.use == "required"
@@ -233,8 +237,8 @@ def one_column(opening: list[Line], trials: list[DialectTrial]) -> DialectTrial:
 def find_unnamed_header(document: Document, trial: DialectTrial, needs: Needs) -> DialectTrial:
     """Detect a header whose names are unknown, and return `trial` with `start` and `headed` set.
 
-    The first row after any title is the header if it is unlike the others. Without a header, a
-    title is skipped only if the job requires labels.
+    The first row after any title is the header if it is unlike the others; a doubtful one raises an
+    `InputError`. Without a header, a title is skipped only if the job requires labels.
     """
     start = next((i for i, (_, c) in enumerate(trial.rows) if filled_width(c) > 1 or not c[0]), 0)
     if start > TITLE_ROWS:

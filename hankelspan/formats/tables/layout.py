@@ -86,7 +86,8 @@ class TableLayout:
 def find_layout(table: Table, asked: Reading, needs: Needs) -> TableLayout:
     """Decide how to read a table: what a row is, what each column holds, and how cells are split.
 
-    The flags, the reading options of any model, and the first rows decide.
+    The flags, the reading options of any model, and the first rows decide. An ambiguous table is
+    refused, as is one that seems to be an event log without case ids.
     """
     roles = find_roles(table, asked, needs)
     cells = table.cells(roles.symbols[0])
@@ -119,7 +120,8 @@ def find_layout(table: Table, asked: Reading, needs: Needs) -> TableLayout:
 def _row_kind(table: Table, roles: Roles, asked: Reading, needs: Needs, listed: bool) -> _RowKind:
     """Return whether a row is a whole "sequence", an "event" of a log, or a tagged "word".
 
-    `listed` says that the cells of symbols are lists.
+    `listed` says that the cells of symbols are lists. A table without ids is refused if the model
+    reads event logs, and so is one that has both lists and repeated ids for no clear reason.
     """
     if asked.tagged:
         by_row = table.format in ("jsonl", "frame") and not roles.id
@@ -197,8 +199,9 @@ def _refuse_event_rows(table: Table, roles: Roles, asked: Reading, needs: Needs)
 def _find_clocks(table: Table, roles: Roles, asked: Reading) -> list[list[int]]:
     """Return the candidates for the time that orders events, each as a list of columns.
 
-    That is the named time, or else the few columns that hold times. A date and a time of day
-    together make one candidate. A named time of day beside an unnamed date is refused.
+    That is the named time, or else up to `_CLOCKS` columns that hold times; an empty `time_column`
+    gives none. A date and a time of day together make one candidate. A named time of day beside an
+    unnamed date is refused.
     """
     if "time" in roles.given and not roles.time:
         return []

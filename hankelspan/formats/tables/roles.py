@@ -94,8 +94,9 @@ class _RoleFinder:
     def _resolve(self, name: str, role: str) -> list[int]:
         """Return the columns meant by a name, a number, `a+b`, `2-5` or `2-`, or [] if absent.
 
-        If `role` is "id" or "label", a column `case:name` is preferred. A name that two columns
-        have is refused.
+        Numbers count from 1, and the result from 0. Four tagged columns without a header have
+        CoNLL-2003's names. If `role` is "id" or "label", a column `case:name` is preferred. A name
+        that two columns have is refused.
         """
         table = self.table
         prefixed = table.find(f"case:{name}") if role in ("id", "label") else []
@@ -114,7 +115,8 @@ class _RoleFinder:
     def take_usual(self) -> None:
         """Assign columns to the roles that the user left open, by conventional header names.
 
-        The roles are id, symbols, label and time. The choices are stored in `roles`.
+        The roles are id, symbols, label and time. The choices are stored in `roles`. Several
+        equally likely columns of symbols, or of labels that the job uses, are refused.
         """
         table, roles, needs, tagged = self.table, self.roles, self.needs, self.tagged
         if "id" not in roles.given and tagged:
@@ -146,7 +148,9 @@ class _RoleFinder:
     def take_by_position(self) -> None:
         """Guess the symbol and label columns from their order and content; set them in `roles`.
 
-        Roles that an option or a header name has already assigned are kept.
+        Roles that an option or a header name has already assigned are kept. The first of two
+        columns may be taken as ids instead. If the symbols or required labels cannot be told, the
+        table is refused.
         """
         table, roles, use = self.table, self.roles, self.needs.use
         free = [i for i in self._free() if table.filled(i) or table.header or i < 2]
@@ -219,7 +223,7 @@ class _RoleFinder:
     def _free(self) -> list[int]:
         """Return the indices of the columns with no role (id, symbols, label or time) yet.
 
-        Row-index columns are left out, and so are columns that were added to the file's own.
+        Row-index columns are left out, and so are those that come from `key=value` folder names.
         """
         table, roles = self.table, self.roles
         taken = {*roles.id, *roles.symbols, *roles.label, *roles.time}

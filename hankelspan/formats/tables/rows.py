@@ -27,8 +27,9 @@ _IF_EMPTY = f"Fill it, or drop the row; for the empty sequence, give {option('ke
 def data_rows(table: Table, layout: TableLayout) -> Iterator[Row]:
     """Yield (number, cells) for each row of data, skipping blank rows and repeated headers.
 
-    Rows of units and totals are skipped too, and noted in `table.skipped`. In tagged text, a blank
-    row or a repeated header ends a sentence, so it is yielded with no cells.
+    Rows of units and totals are skipped too, and noted in `table.skipped`, unless the reading
+    option `verbatim` is set. Cells in columns that `layout` does not use may be empty. In tagged
+    text, a blank row or a repeated header ends a sentence, so it is yielded with no cells.
     """
     roles, verbatim = layout.roles, layout.reading.verbatim
     read = [*roles.id, *roles.symbols, *roles.label]
@@ -111,7 +112,11 @@ def _is_total(table: Table, layout: TableLayout, cells: list[Cell]) -> bool | No
 
 
 def sequence_records(table: Table, layout: TableLayout) -> Iterator[Record]:
-    """Yield the records of a table in which each row holds a whole sequence."""
+    """Yield the records of a table in which each row holds a whole sequence.
+
+    If an option or a model named the column of ids, a repeated id is refused, unless the reading
+    option `verbatim` is set. Only the first `_CHECKED_IDS` ids are remembered for that.
+    """
     roles, seen = layout.roles, set[str | None]()
     unique = "id" in roles.given and not layout.reading.verbatim
     for number, cells in data_rows(table, layout):
@@ -133,7 +138,11 @@ def join_cells(cells: Sequence[Cell], columns: list[int]) -> str:
 
 
 def _row_symbols(table: Table, layout: TableLayout, line: int, cells: list[Cell]) -> Sequence[str]:
-    """Return a row's sequence: a symbol from each column, or its split cells end to end."""
+    """Return a row's sequence: a symbol from each column, or its split cells end to end.
+
+    Cells of characters are joined by `+`, which becomes a symbol. With a symbol in each column,
+    empty last cells are dropped, and any other empty one is refused.
+    """
     columns = layout.roles.symbols
     if layout.roles.spread:
         ragged = (layout.remembered.column or "").endswith("-")
@@ -154,9 +163,9 @@ def split_cell(
 ) -> Sequence[str]:
     """Split the cell in `column` of row `line` into symbols: list items, tokens or characters.
 
-    `layout.split` says which. A missing value is refused, and so is an empty cell unless the layout
-    allows it. In a text file, spaces around characters are kept only if there are spaces between
-    them too.
+    `layout.split` says which, but a list, or a printed list of quoted strings, always gives its
+    items. A missing value is refused, and so is an empty cell unless the layout allows it. In a
+    text file, spaces around characters are kept only if there are spaces between them too.
     """
     if not isinstance(cell := cells[column], str):
         return _refuse_gaps(table, line, list(cell))

@@ -43,7 +43,7 @@ class Table:
     added: int = 0
 
     def cells(self, column: int) -> list[str]:
-        """Return a column's cells in the table's first rows, as text, skipping repeated headers."""
+        """Return a column's cells in the first rows, as text, without any that equal its name."""
         name = self.header[column].strip() if self.header else None
         texts = (text_of(cells[column]) for _, cells in self.opening if column < len(cells))
         return [text for text in texts if text != name or not text]
@@ -88,7 +88,10 @@ class Table:
         return self.error(f"{problem} {VERBATIM}", line)
 
     def add_folder_columns(self, path: str) -> None:
-        """Add a column for each folder `key=value` in the path, as a partitioned table has them."""
+        """Add a column for each folder `key=value` in the path, as a partitioned table has them.
+
+        A key that is already a column is skipped, and a table without a header is left unchanged.
+        """
         pairs = (re.fullmatch(r"([^=]+)=(.*)", name) for name in PurePath(path).parent.parts)
         added = {unquote(m[1]): unquote(m[2]) for m in pairs if m and not self.find(unquote(m[1]))}
         if not (added and self.header):

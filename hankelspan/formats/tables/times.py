@@ -53,7 +53,8 @@ def parse_time(text: str, time_format: str | None = None) -> Instant:
     """Parse a time, or raise a `ValueError` whose message completes "the time …".
 
     `time_format`, in `strptime`'s codes, is tried first. With it, the only other spellings accepted
-    are numbers and ISO dates.
+    are numbers and ISO dates. A plain number keeps its value, in whatever unit; see
+    `seconds_of_numbers`.
     """
     if not text or text in MISSING["time"]:
         raise ValueError("is missing")

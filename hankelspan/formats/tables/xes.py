@@ -25,8 +25,9 @@ _Event = tuple[int, Attributes]
 def xes_table(document: Document) -> Table:
     """Open an XES log as a table with a row for each event.
 
-    The columns are the attributes of the first events and of their traces. A trace attribute's name
-    has the prefix `case:`.
+    The columns are the case, activity, timestamp and lifecycle transition, and then the other
+    attributes of the first events and of their traces. A trace attribute's name has the prefix
+    `case:`. A trace without events gets one row, whose activity is `NO_EVENT`.
     """
     events = _XesParser(document).events()
     first = list(islice(events, OPENING))

@@ -104,7 +104,8 @@ def count_nonzeros(table: WindowTable, at_end: bool) -> int:
 def _key_ranges(strings: Corpus, packing: Packing, exact: bool) -> Array:
     """Return the lowest and the highest key of windows that begin with each string, as two rows.
 
-    With `exact`, they are those of the windows that spell the string and no more.
+    Each string is first cut to `packing.width` symbols, so the range of a longer one may hold other
+    windows too. With `exact`, both rows are the key of the cut string itself.
     """
     starts, lengths = strings.bounds[:-1] + 1, np.minimum(strings.lengths, packing.width)
     keys = np.zeros(len(strings), np.int64)

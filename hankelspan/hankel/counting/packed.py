@@ -52,10 +52,11 @@ class _EntrySum:
 
 
 class SubstringCounter:
-    """Count the windows of up to `length` symbols in any number of texts, in bounded memory.
+    """Count the windows of up to `length` symbols in any number of texts.
 
-    A direct-mapped cache sums the repeats of recent windows, so that most positions never reach the
-    sort. The windows that begin a sequence are also counted apart, for `reversed_prefixes`.
+    Memory grows with the distinct windows, and not with the texts. A direct-mapped cache sums the
+    repeats of recent windows, so that most positions never reach the sort. The windows that begin a
+    sequence are also counted apart, for `reversed_prefixes`.
     """
 
     def __init__(self, symbols: int, length: int) -> None:
@@ -130,8 +131,9 @@ def sum_tables(tables: Sequence[WindowTable]) -> WindowTable:
 def _sum_by_key(keys: list[Array], counts: list[Array], symbols: int, length: int) -> WindowTable:
     """Return the window table of unsorted arrays of `keys`, summing the `counts` of equal keys.
 
-    A key holds up to `length` symbols from 1..`symbols`. Counts are sorted along in the keys' spare
-    bits, and what does not fit there is added afterwards.
+    A key holds up to `length` symbols from 1..`symbols`, and must not repeat within one array.
+    Counts are sorted along in the keys' spare bits, and what does not fit there is added
+    afterwards.
     """
     most = _spare_mask(Packing(symbols), length) + 1
     entries, filled = np.empty(sum(map(len, keys)), np.int64), 0
@@ -149,7 +151,10 @@ def _sum_by_key(keys: list[Array], counts: list[Array], symbols: int, length: in
 
 
 def _spare_mask(packing: Packing, length: int) -> int:
-    """Return the mask of the low bits that a key of `length` symbols leaves for a count."""
+    """Return the mask of the low bits, at most 30, that a key of `length` symbols leaves free.
+
+    They hold a count.
+    """
     return (1 << min((packing.width - length) * packing.bits, 30)) - 1
 
 

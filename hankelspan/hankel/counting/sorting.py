@@ -32,7 +32,8 @@ def sort_windows(corpus: Corpus, origins: Array, max_length: int) -> tuple[Array
 def keys_at(corpus: Corpus, origins: Array, max_length: int) -> Array:
     """Return an int64 sort key for the substring of `corpus.text` at each index in `origins`.
 
-    A key packs up to `max_length` symbols, the first in its highest bits.
+    A key packs up to `max_length` symbols, the first in its highest bits, but no more than
+    `Packing.width`. So longer substrings that differ may have equal keys.
     """
     keys = np.empty(len(origins), np.int64)
     _pack(corpus.text, origins, 0, Packing(corpus.symbols).bits, max_length, keys)

@@ -20,7 +20,7 @@ class HankelSpec:
 
     @classmethod
     def of(cls, statistic: str, max_length: int | None) -> "HankelSpec":
-        """Return the spec of a Hankel matrix of `statistic`; a `max_length` of None is no limit."""
+        """Return the spec of a matrix of `statistic`; a `max_length` of None or 0 is no limit."""
         return cls(statistic, max_length or UNLIMITED)
 
     @property

@@ -94,7 +94,7 @@ class Sieve:
 
 
 def bitset_length(symbols: int) -> int:
-    """Return the longest string length that a `Sieve` stores in its bitset, at one bit a string.
+    """Return the length up to which a `Sieve` stores every string in its bitset, at one bit each.
 
     `symbols` is the size of the alphabet.
     """

@@ -13,9 +13,10 @@ _JITTER = 2654435761  # near 2³² / the golden ratio; scatters the picks within
 
 
 def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
-    """Estimate how many distinct strings of each length `hankel` would count in `corpus`.
+    """Estimate how many distinct prefixes of each length the windows of `corpus` have.
 
-    The result is indexed by length, and errs high. It is extrapolated from the prefixes of a sample
+    The windows are the longest substrings that `hankel` counts. The result is indexed by length, up
+    to the longest window sampled, and errs high. It is extrapolated from the prefixes of a sample
     of windows, as a power of the sample size. The exponent is the fraction of those prefixes that
     occur once.
     """

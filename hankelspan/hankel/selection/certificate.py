@@ -55,7 +55,7 @@ class Cells:
 
 
 def chance_of_error(trials: Sequence[RankCheck]) -> float:
-    """Return the probability that a wrong basis passes all the randomised rank checks `trials`.
+    """Estimate the probability that a wrong basis passes all the randomised rank checks `trials`.
 
     A check misses through its random vectors, or if its prime divides the minor that shows the
     fault.
@@ -66,9 +66,10 @@ def chance_of_error(trials: Sequence[RankCheck]) -> float:
 def thin_rows(trie: Trie, prefixes: StringSet, suffixes: StringSet) -> Cells:
     """Return the non-zero positions of the sparse basis rows that lie wholly in this trie.
 
-    Positions are numbers in the basis's `prefixes` and `suffixes`, and a column outside it is -1.
-    The result has no values. Verification eliminates such rows without arithmetic, which shrinks
-    its rank test.
+    A row is sparse if `Trie.entry_bounds` is at most `_THIN`, or at most the nodes of one path (up
+    to 513). Positions are numbers in the basis's `prefixes` and `suffixes`, and a column outside it
+    is -1. The result has no values. Verification eliminates such rows without arithmetic, which
+    shrinks its rank test.
     """
     rows = trie.whole_rows()
     rows = rows[trie.entry_bounds(rows) <= max(_THIN, min(trie.hankel.max_length, 512) + 1)]
@@ -102,7 +103,7 @@ def bordered_cells(
     The border combines the rows and columns outside the basis, so it almost surely raises the rank
     if the basis does not span. `sides` are the basis's prefixes and suffixes, and `peeled` the rows
     and columns to leave out. An entry outside the basis is multiplied by its random weights and
-    added to the border.
+    added to the border. All values are modulo the trial's prime.
     """
     owners, nodes = trie.entries(trie.rows[~peeled[0].holds(trie.nodes[trie.rows])], peeled[1])
     strings = trie.nodes[owners], trie.columns(owners, nodes)
@@ -130,7 +131,8 @@ def bordered_cells(
 def bordered_matrix(cells: Cells, trial: int, shape: tuple[int, int]) -> csr_array:
     """Assemble H[P, S] with its random last row and column, for the rank check number `trial`.
 
-    `shape` is that of H[P, S] alone.
+    `shape` is that of H[P, S] alone. Entries at the same coordinates are summed, and the sums are
+    not reduced modulo the prime.
     """
     values = cells.values[trial].astype(np.int64)
     return csr_array((values, (cells.rows, cells.columns)), (shape[0] + 1, shape[1] + 1))

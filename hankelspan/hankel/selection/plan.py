@@ -54,7 +54,8 @@ class Extent:
     """The size of the part of a Hankel matrix that some windows make.
 
     `strings[n]` is the number of their distinct prefixes of length n, `nonzeros` the estimated
-    number of entries of H, and `table_bytes` the stored size of their table.
+    number of entries of H, and `table_bytes` the stored size of their table. Prefixes of over
+    `_LENGTHS` symbols are counted at that length.
     """
 
     strings: list[int]

@@ -105,6 +105,7 @@ def row_span(
 
     The paper divides by first symbol. Here the sorted rows are divided evenly, and only while they
     are too many to reduce at once. `shared` rows also have entries in other leaves, and are kept.
+    A result of over γ rows has only their labels, and no entries.
     """
     group = min(max(reduction.gamma, _SMALLEST_GROUP), Reducer.named(reduction.reducer).at_once)
     partial = StringSet(shared).holds(block.rows)
@@ -145,7 +146,8 @@ def row_span_step(span: Span, shared: Strings, reduction: Reduction, memory: flo
     """Return an inner tree node's `span` without its dependent rows, if `reduction` applies.
 
     This is lines 7 to 9 of ROW-SPAN (Algorithm 2), and `span` comes from `join_spans`. The `shared`
-    rows also have entries under other nodes, so they are kept.
+    rows also have entries under other nodes, so they are kept. A result of over `reduction.gamma`
+    rows has only their labels, and no entries.
     """
     rows, level, evidence = row_reduce(
         span, StringSet(shared).holds(span.block.rows), reduction, memory, INNER_CORE
@@ -167,8 +169,9 @@ def row_reduce(
 
     Returns their indices, the level L (max(|P'|, 2L) after a reduction), and the weakest evidence
     that a dropped row is dependent. The paper's S', the columns that P' touches, is left to
-    `HankelBlock.take`. Rows in the mask `partial` are incomplete, and are always kept. So are the
-    rows of a dense submatrix of more than `largest_core` cells.
+    `HankelBlock.take`. Rows in the mask `partial` are incomplete, and are always kept. The exact
+    reducer also keeps all rows of the core, which is what remains after peeling off lone entries,
+    if it has over `largest_core` cells or needs over `memory` bytes.
     """
     if not reduction.applies(span):
         return np.arange(len(partial)), span.level, span.evidence

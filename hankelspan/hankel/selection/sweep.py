@@ -108,7 +108,7 @@ def shrink(span: Span, claims: Claims, verdicts: Array, shared: Strings) -> tupl
     `verdicts` has a code from `judge` for each column, and those marked as eliminated are deleted.
     The pivots are the single-entry rows in `claims` that were chosen to eliminate their column, and
     the rows that are alone in a column that no other span has. The `shared` rows are split among
-    spans, so they give no pivot.
+    spans, so they give no pivot. Rows and columns that are left without entries are dropped too.
     """
     block = span.block
     won = indices(verdicts == PEELED_HERE)

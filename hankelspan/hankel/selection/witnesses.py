@@ -89,8 +89,9 @@ class Witnesses:
 def find_witnesses(trie: Trie) -> Pivots:
     """Return candidate pivots (witnesses) of the Hankel matrix, as (row, column) pairs of strings.
 
-    A row qualifies if all its non-zeros are in this trie and lie on one unbranched path. Its column
-    is the suffix that reaches the path's end. Several rows may share a column.
+    A row qualifies if all its non-zeros are in this trie and lie on one unbranched path; with
+    `hankel.at_end`, it must have a single one. Its column is the suffix that reaches the path's
+    end. Of the rows that share a column, all but the first may be left out.
     """
     rows, last = trie.chains(trie.whole_rows())
     return Pivots(trie.nodes[rows], trie.columns(rows, last))
@@ -100,8 +101,9 @@ def survey_leaf(table: WindowTable, hankel: HankelSpec, branch: Branch) -> tuple
     """Return (row count, non-zero count, candidate pivots) of one part of the Hankel matrix.
 
     The part is the key range `branch`, whose counted substrings are in `table`. The candidates are
-    (row, column) pairs of strings, as from `find_witnesses`. If the substrings are short enough for
-    exact integer codes, all three are read off the sorted table, with no trie.
+    (row, column) pairs of strings, as from `find_witnesses`. For the substring statistic with no
+    separate limit on prefixes and suffixes, and substrings short enough for exact integer codes,
+    all three are read off the sorted table, with no trie.
     """
     is_whole = hankel.statistic == "substring" and hankel.side >= hankel.max_length
     if not (is_whole and table.work and table.longest <= exact_length(table.symbols)):

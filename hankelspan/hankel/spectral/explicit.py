@@ -52,8 +52,9 @@ def svd_bytes(shape: tuple[int, int], states: int | None) -> int:
 def block_svd(block: csr_array, states: int | None) -> tuple[Array, Array, Array]:
     """Return U, Λ and V of a block, cut to `states` and to its numerical rank.
 
-    That rank has the tolerance of `numpy.linalg.matrix_rank`. Only a large block that is cut to
-    fewer states gets a randomised SVD.
+    A large block that is cut to under half of its shorter side goes to `truncated_svd`, which may
+    be randomised and has its own tolerance. Any other gets a full SVD, with the tolerance of
+    `numpy.linalg.matrix_rank`.
     """
     if states and not _is_dense(block.shape, states):
         return truncated_svd(block.astype(float), states, 0, np.float64)

@@ -47,7 +47,8 @@ class Factors:
     """A weighted automaton in factored form, A_σ = `left`ᵀ H_σ `right`.
 
     `left` is U Λ⁻¹, of shape (prefixes, states), and `right` is V, of shape (suffixes, states),
-    with any scaling of H folded in. H_σ stays sparse, so a rare symbol takes little memory.
+    with any scaling of H folded in. H_σ stays sparse, so a rare symbol takes little memory. After
+    `refit`, `left` and `right` are no longer those of the SVD, but `singular_values` still is.
     """
 
     blocks: SpectralBlocks
@@ -62,7 +63,8 @@ class Factors:
         """Return a weighted automaton, in factored form, from a truncated SVD of its Hankel block.
 
         `left`, `values` and `right` are U, Λ and V of `factoring.matrix(blocks)`. `left` and
-        `right` may be overwritten.
+        `right` may be overwritten. `blocks` has the raw counts; the result has them raised to
+        `factoring.power`, and is refitted if `factoring.refit` is set.
         """
         blocks = factoring.damped(blocks)
         rows, columns = factoring.scaling.factors(blocks.hankel)
@@ -160,6 +162,9 @@ def spectral_step(
 
     and f(σ₁…σₙ) ≈ α₀ᵀ A_σ₁ … A_σₙ α∞. The result has at most `states` states. On a basis, with as
     many states as the rank, it reproduces f (raised to `factoring.power`) exactly.
+
+    Those formulas are for the default `factoring`. Another may raise the counts to a power, scale
+    the rows and columns before the SVD, and refit the transitions after it.
     """
     left, values, right = truncated_svd(factoring.matrix(blocks), states, seed, factoring.dtype)
     return Factors.from_svd(blocks, factoring, left, values, right)

@@ -24,7 +24,7 @@ class Scaling:
     def factors(self, hankel: csr_array) -> tuple[Array, Array]:
         """Return (row multipliers, column multipliers) that normalise `hankel` before its SVD.
 
-        Each is a negative power of the row's or column's smoothed sum.
+        Each is a negative power of the row's or column's smoothed sum: its sum plus `_PRIOR_COUNT`.
         """
         rows, columns = (hankel.sum(axis=axis) + _PRIOR_COUNT for axis in (1, 0))
         return rows**-self.row_power, columns**-self.column_power
@@ -45,8 +45,9 @@ def scale_matrix(hankel: csr_array, rows: Array, columns: Array) -> csr_array:
 def estimate_min_states(hankel: csr_array, seed: int) -> float:
     """Estimate, on the low side, how many states the source of these counts has.
 
-    A matrix's rank is at least (Σ σ²)² / Σ σ⁴, over its singular values σ. The first sum is
-    corrected for the counts' Poisson noise, and the second is estimated from random probes.
+    A matrix's rank is at least (Σ σ²)² / Σ σ⁴, over its singular values σ. They are taken of
+    `hankel` scaled by `EVEN_NOISE`. The first sum is corrected for the counts' Poisson noise, and
+    the second is estimated from random probes.
     """
     rows, columns = EVEN_NOISE.factors(hankel)
     matrix = scale_matrix(hankel, rows, columns)
