@@ -83,9 +83,9 @@ class InputError(HankelspanError, ValueError):
 
 
 class CapacityError(InputError):
-    """Work does not fit in a worker's memory or on the store's disk, so a run can go on with more.
+    """Work does not fit in a worker's memory or on the store's disk.
 
-    `memory_limit` is a worker's memory that would do.
+    The run can be resumed with more. `memory_limit`, if known, is a worker's memory that would do.
     """
 
     memory_limit: str | None = None

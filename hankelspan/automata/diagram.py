@@ -73,9 +73,10 @@ class MarkovChain:
     ) -> Diagram:
         """Return a diagram of the likely edges, with states numbered from 1 along the main paths.
 
-        Edges lighter than `threshold` are left out, and a lower threshold also raises the limit on
-        their number. Each of the `common` symbols appears anyway, on an edge if there is room and
-        else in a line added to `caption`. With timed `cases`, each edge gets its median wait.
+        Edges lighter than `threshold` are left out, though the best start and one end may stay.
+        Only the busiest of the others are drawn, and a threshold below the default allows more.
+        Each of the `common` symbols appears anyway, on an edge if there is room and else in a line
+        added to `caption`. With timed `cases`, each edge gets its median wait.
         """
         out_weight = self.moves.sum((0, 2)) + self.end + self.unnamed
         rate = self.visits / np.maximum(out_weight, 1e-300)  # traffic per unit of weight
@@ -108,9 +109,9 @@ class MarkovChain:
     ) -> list[Edge]:
         """Return further edges that show the `common` symbols which `edges` lack.
 
-        Each symbol gets its busiest edge from a state that is drawn already. A new state brings its
-        likeliest outgoing edge, so that no path stops short. An edge's traffic is its weight times
-        `rate[source]`.
+        Until `_MAX_SYMBOL_EDGES` are added, each symbol gets its busiest edge from a state that is
+        drawn already, if it has one. A new state brings its likeliest outgoing edge, so that no
+        path stops short. An edge's traffic is its weight times `rate[source]`.
         """
         states = {edge.target for edge in edges} - {END}
         shown = {edge.symbol for edge in edges}

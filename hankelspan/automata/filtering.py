@@ -57,9 +57,10 @@ class StateFilter(NamedTuple):
 def filter_of(automaton: AutomatonArrays) -> tuple[StateFilter, float]:
     """Turn an automaton of whole strings into a next-symbol predictor.
 
-    Returns it and the strings' mean length, with the end as a symbol. An outcome's weight is that
-    of all the strings that continue with it, so the predictions along a string multiply to its
-    weight over the total. Raises `InputError` unless that total is finite and positive.
+    Returns it, on the trimmed automaton's states, and the strings' mean length, with the end as a
+    symbol. An outcome's weight is that of all the strings that continue with it. If no such weight
+    is negative, the predictions along a string multiply to its weight over the total. Raises
+    `InputError` unless that total is finite and positive.
     """
     initial, transitions, final = trim(automaton)
     radius = spectral_radius(transitions.sum(0))
@@ -114,7 +115,8 @@ def _read_out(state: Array, readout: Array, weights: Array) -> tuple[float, floa
 def _probability(weight: float, total: float, unigram: float, mix: float) -> float:
     """Return a next symbol's probability: `weight / total`, with a share `mix` of `unigram`.
 
-    If `total` has vanished or overflowed, the symbol's `unigram` probability is returned alone.
+    A negative `weight` counts as `_REFLECTED` times its size. If `total` has vanished or
+    overflowed, the symbol's `unigram` probability is returned alone.
     """
     if not _LEAST_TOTAL < total < _GREATEST_TOTAL:
         return unigram

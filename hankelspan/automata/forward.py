@@ -21,6 +21,7 @@ def string_weights(
     """Return the weight that the automaton (`initial`, `matrices`, `final`) gives each sequence.
 
     `text` holds the sequences, delimited by zeros, and `bounds` are the positions of those zeros.
+    Every symbol must have a matrix; that is not checked.
     """
     n = len(initial)
     weights = np.zeros(len(bounds) - 1)
@@ -86,7 +87,8 @@ def scaled_forward(
 
     Row t of `rows` becomes the distribution of the state before `text[t + 1]`. The rows are reused
     in a cycle, so two are enough for scoring. Each is scaled to sum to 1 and the scale goes into
-    the logarithm, so float32 is enough at any length. An unseen symbol is skipped.
+    the logarithm, so float32 is enough at any length. An unseen symbol is skipped, and paths
+    through a state less likely than `_NEGLIGIBLE` are dropped.
     """
     states = len(final)
     sequence = row = 0

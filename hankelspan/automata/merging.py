@@ -63,7 +63,8 @@ class _PrefixSample:
         """Return a tree of the model's likely prefixes and a sample of others, built breadth first.
 
         Each has its probability and next-symbol distribution. In that, the symbols in `named`
-        (numbered from 0) get a column each, and all others share one.
+        (numbered from 0) get a column each, and all others share one. Prefixes are shorter than
+        `_MAX_DEPTH`.
         """
         cost = _MAX_DEPTH * model.states * (model.states + model.outcomes)
         width = min(_MAX_WIDTH, max(_MAX_WORK / cost, 100), _MAX_CELLS / model.outcomes)
@@ -111,8 +112,8 @@ def merge_prefixes(
 ) -> MarkovChain:
     """Return a deterministic automaton of at most `max_states` states that approximates `model`.
 
-    A state's probabilities are the model's mean over the prefixes that lead there, each weighted by
-    its probability. Only the symbols that are commonest by `unigram` get edges.
+    A state's probabilities are the model's mean over a sample of the prefixes that lead there, each
+    weighted by its probability. Only the `_NAMED_SYMBOLS` commonest symbols by `unigram` get edges.
     """
     named = np.argsort(-unigram[:-1], kind="stable")[:_NAMED_SYMBOLS]
     tree = _PrefixSample.of(model, named)

@@ -40,9 +40,10 @@ def automaton_diagram(
     """Return the diagram of an automaton, without the edges that are lighter than `threshold`.
 
     Its own states are drawn if no weight is negative and they are few enough to read (half as many
-    if it is nondeterministic). Otherwise the nodes are groups of prefixes that predict alike. The
-    `common` symbols are always shown; by default they are found from the weights. `cases`, if
-    given, are timestamped sequences that give each edge a median wait.
+    if it is nondeterministic). Otherwise the nodes are groups of prefixes that predict alike.
+    Either way, the edges show next-symbol probabilities, not the automaton's weights. The `common`
+    symbols are always shown, on an edge or in the caption; by default they are found from the
+    weights. `cases`, if given, are timestamped sequences that give each edge a median wait.
 
     An automaton that cannot be scaled to a distribution is drawn with its own states and absolute
     weights, and without `common` or `cases`.

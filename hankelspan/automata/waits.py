@@ -37,7 +37,8 @@ class EdgeWaits:
     def median(self, source: int, symbol: str, target: int) -> float | None:
         """Return the median seconds before `symbol` on the edge between two states, or None.
 
-        None means that too few timed events take the edge. A case's first event has no wait.
+        Each event is weighted by the probability that it took the edge. None means that too few
+        timed events take the edge. A case's first event has no wait.
         """
         code = self._codes[symbol]
         events = np.flatnonzero((self._text[1:] == code) & np.isfinite(self._waits))

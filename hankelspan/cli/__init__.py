@@ -125,7 +125,8 @@ def _program(first_word: str) -> Any:
 def run(arguments: list[str]) -> int:
     """Carry out one command line, print any error, and return the exit status.
 
-    That is 2 for bad input, 1 for another failure, and 128 plus the number of a signal.
+    That is 2 for bad input, 1 for another failure, and 128 plus the number of a signal. A closed
+    output pipe gives 0.
     """
     try:
         try:

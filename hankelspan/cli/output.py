@@ -90,7 +90,7 @@ def emit_json(value: Any) -> None:
 
 
 def emit_row(cells: list[str]) -> None:
-    """Write cells as one line, separated by tabs."""
+    """Write cells as one line, separated by tabs. A cell's tabs and line breaks are escaped."""
     emit("\t".join(map(cell, cells)) + "\n")
 
 

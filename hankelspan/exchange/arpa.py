@@ -14,7 +14,10 @@ _NEVER = 1e-99  # the customary probability of <s>
 
 
 def arpa_text(model: BackoffModel, alphabet: Sequence[str]) -> Iterator[str]:
-    """Yield the model's ARPA file, piece by piece. `<unk>` is added if `alphabet` lacks it."""
+    """Yield the model's ARPA file, piece by piece. `<unk>` is added if `alphabet` lacks it.
+
+    Symbols are spelled by `escape`, so white space and names such as `<s>` become code points.
+    """
     names = np.array(["", *(escape(s, _RESERVED) for s in alphabet), "</s>", "<s>"], object)
     adds_unknown = UNKNOWN not in alphabet
     sizes = [len(level) for level in model.probabilities]

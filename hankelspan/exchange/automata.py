@@ -43,7 +43,11 @@ def holds_automaton(path: Path) -> bool:
 
 
 def read_automaton(path: Path) -> Automaton:
-    """Read OpenFst's text format, a PAutomaC model file, or scikit-splearn's JSON."""
+    """Read OpenFst's text format, a PAutomaC model file, or scikit-splearn's JSON.
+
+    OpenFst's is known by the suffix `.att`, and loses its epsilon arcs and useless states. A
+    scikit-splearn automaton of prefixes, suffixes or factors is converted to weigh whole strings.
+    """
     if openfst.is_att(path):
         return openfst.read_att(path)
     lines = list(_filled(path))

@@ -16,7 +16,8 @@ SIDES = "prefixes", "suffixes"
 def read_basis(given: Any) -> dict[str, list[list[str]]]:
     """Return a user's basis as {"prefixes": …, "suffixes": …}, each string a list of symbols.
 
-    `given` is the path of a JSON file, a `Basis`, a mapping with those keys, or a pair of lists.
+    `given` is the path of a JSON file, a `Basis`, a mapping with those keys, or a pair of lists. A
+    prefix or suffix given as a `str` is split into characters.
     """
     name = option("basis")
     if isinstance(given, str) or is_path(given):

@@ -78,7 +78,11 @@ def _costs(weights: Array) -> list[float]:
 
 
 def read_att(path: Path) -> Automaton:
-    """Read an acceptor, or a transducer whose two labels are equal, and remove its epsilon arcs."""
+    """Read an acceptor, or a transducer whose two labels are equal, and remove its epsilon arcs.
+
+    Weights are exp(-cost), and parallel arcs are summed. States on no accepting path are dropped.
+    Labels are looked up in the `.syms` file beside `path`, if there is one.
+    """
     lines = list(_lines(path))
     if not lines:
         raise InputError(f"{path} is empty.")
@@ -162,7 +166,8 @@ def _alphabet(path: Path, labels: list[str]) -> tuple[list[str], dict[str, int]]
     """Return the alphabet of a file's arc `labels`, and each label's code: from 1, or 0 for ε.
 
     The labels are looked up in the symbol table beside `path`, by name or else all by number. With
-    no table they are the symbols themselves.
+    no table they are the symbols themselves, except for the usual names of epsilon; numeric labels
+    that include 0 are then refused as ambiguous. Symbols are unescaped and normalised to NFC.
     """
     table = table_of(path)
     if table.is_file():

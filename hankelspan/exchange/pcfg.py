@@ -131,7 +131,8 @@ def _numbered(
     """Build a `Pcfg` from parsed `rules`, checking that each nonterminal's probabilities sum to 1.
 
     `names` are the nonterminals, the start first, and `places` the file and line of each, for
-    errors. With `escaped`, the symbols are percent-decoded. Rules of probability 0 are dropped.
+    errors. With `escaped`, the symbols are percent-decoded. Rules of probability 0 are dropped. A
+    sum may be off by `_TOLERANCE`: one above 1 is scaled down to 1, and one below is kept.
     """
     texts = {t for sides in rules.values() for side in sides for k, t in side if k == "symbol"}
     symbols = {text: unquote(text) if escaped else text for text in texts}

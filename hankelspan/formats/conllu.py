@@ -19,9 +19,10 @@ _COLUMN = option("column")
 def _sentences(document: Document, needs: Needs) -> Iterator[Sentence]:
     """Yield a CoNLL-U file's sentences, with FORM as inputs and the chosen column as tags.
 
-    A word numbered 1 begins a sentence, so stray or missing blank lines do no harm. Other lines go
-    with the last sentence that has begun, or else with the first. Missing tags are refused if
-    `needs` requires tags.
+    A word numbered 1 begins a sentence, so stray or missing blank lines do no harm. The column is
+    UPOS by default. Multiword tokens (1-2) and empty nodes (1.1) are not words. Other lines go with
+    the last sentence that has begun, or else with the first. Missing tags are refused if `needs`
+    requires tags.
     """
     reading, required = document.reading, needs.use == "required"
     columns, name = _columns(document), (reading.column or "upos").strip().lower()
@@ -101,7 +102,11 @@ def _parse(document: Document) -> Iterator[Record]:
 
 
 def _write(sample: Sample) -> Iterator[str]:
-    """Yield CoNLL-U sentences with the symbols in the chosen column, and `_` in the others."""
+    """Yield CoNLL-U sentences with the symbols in the chosen column, and `_` in the others.
+
+    A column that is not among the usual ten gives CoNLL-U Plus, with only ID and FORM beside it. An
+    empty sequence is written as a comment.
+    """
     name = (sample.reading.column or "upos").strip().lower()
     columns = COLUMNS if name in COLUMNS else ["id", "form", name]
     if columns != COLUMNS:
@@ -119,7 +124,8 @@ def _write(sample: Sample) -> Iterator[str]:
 def _signature(lines: list[str]) -> bool:
     """Return whether a file's first lines look like CoNLL-U.
 
-    They do if they declare their columns, or begin with word 1 in ten columns.
+    They do if they declare their columns, or begin with word 1 in ten columns, of which one at
+    least begins with `_`.
     """
     first = next((line for line in lines if line[0] != "#"), "").rstrip()
     unset = "\t_" in first and re.fullmatch(r"1(-[0-9]+)?(\t[^\t]*){9}", first)

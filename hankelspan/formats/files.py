@@ -53,7 +53,8 @@ _NUL = f"a NUL byte: the file is binary, or it needs an {option('encoding')} suc
 def expand(paths: Iterable[str | PathLike[str]], notes: list[str] | None = None) -> list[Path]:
     """Return `paths` with each folder replaced by its data files, refusing one that has none.
 
-    A note that names the files left out is appended to `notes`.
+    Folders are searched at any depth, in order of name. If all files are named as CSV, XES or
+    Parquet, part-2 precedes part-10. A note that names the files left out is appended to `notes`.
     """
     files: list[Path] = []
     for path in map(as_path, paths):
@@ -195,9 +196,10 @@ def read_lines(path: Path | BinaryIO, name: str, encoding: str) -> Iterator[Line
 def lines_of(stream: BinaryIO, name: str, encoding: str, lenient: bool = False) -> Iterator[Line]:
     """Decode a stream, and yield (number from 1, text) for each line, blank ones too.
 
-    Lines end at LF, CRLF or CR, which are removed. NUL bytes, overlong lines and undecodable bytes
-    are refused in a message that calls the file `name`. With `lenient`, only overlong lines are,
-    and bad bytes become lone surrogates. The stream is left open.
+    Lines end at LF, CRLF or CR, which are removed. So are a byte order mark that begins any line,
+    and a line of only Ctrl-Z. NUL bytes, overlong lines and undecodable bytes are refused in a
+    message that calls the file `name`. With `lenient`, only overlong lines are, and bad bytes
+    become lone surrogates. The stream is left open.
     """
     number = 0
     text = io.TextIOWrapper(stream, encoding, "surrogateescape" if lenient else None)
@@ -226,7 +228,8 @@ def lines_of(stream: BinaryIO, name: str, encoding: str, lenient: bool = False) 
 def refuse_other_formats(names: Iterable[str], reading: Reading, firsts: Iterable[str]) -> None:
     """Raise an `InputError` if a new file's name implies a format other than the corpus's.
 
-    `names` are the files to add, and `firsts` those that the corpus already has.
+    `names` are the files to add, and `firsts` those that the corpus already has. A format that one
+    of `firsts` implies is accepted too, and an untagged table may mix CSV, XES, Parquet and JSONL.
     """
     alike = {None, reading.format, *(format_by_name(name, reading.tagged) for name in firsts)}
     alike |= {*LOGS, "jsonl"} if reading.of_table and not reading.tagged else set()

@@ -24,7 +24,8 @@ _OUTPUTS = {  # how the files that we write begin
 def files_in(folder: Path, left_out: list[str]) -> Iterator[Path]:
     """Yield the data files at any depth in `folder`, in order of name, ignoring hidden ones.
 
-    Any other entry is appended to `left_out`, as "path (reason)".
+    Stores, hankelspan's outputs, metadata such as a README, empty or special files, and links to
+    folders are not data. Each is appended to `left_out`, as "path (reason)".
     """
     entries = sorted((p for p in folder.iterdir() if p.name[0] != "."), key=lambda p: p.name)
     names = {entry.name for entry in entries}

@@ -22,9 +22,10 @@ _OPTIONS = "id_column", "column", "input_column", "time_column", "label_column",
 def identify(document: Document, ahead: Document, needs: Needs) -> Table | str:
     """Detect a text file's format. Return a `Table` if it is one, or else the format's name.
 
-    The first lines of `ahead` decide. They are the document's, continued by those of later files if
-    it is short. `needs` has the job's labels and any model's format, which settle doubtful cases.
-    Lines that are plainly not sequences are refused.
+    A format that the user gave counts first, then the first lines of `ahead`, then the file's name.
+    Those lines are the document's, continued by those of later files if it is short. `needs` has
+    the job's labels and any model's format, which settle doubtful cases. Lines that are plainly not
+    sequences are refused.
     """
     asked, lines = document.reading, ahead.first_lines()
     wants_columns = named_columns(asked) or needs.labels
@@ -71,6 +72,9 @@ def binary_table(document: Document, format: str) -> Table:
 
 def _stated_format(document: Document, needs: Needs) -> str | None:
     """Return the format that a flag, the first lines, the file's name or a model implies, or None.
+
+    They count in that order. A flag for any format of event logs gives "csv", and tagged data is
+    "columns" by default. A model of plain lines or of a log implies nothing here.
 
     One exception lets a model read data that only resembles a known format: the first lines are
     disregarded if the model reads plain characters or tokens, it knows the first line's symbols,

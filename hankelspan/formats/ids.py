@@ -16,10 +16,11 @@ LACKS_ID = "does not begin with an id and a comma, as the other lines do. Fix or
 
 
 def have_ids(lines: list[str]) -> bool:
-    """Return whether a file's first lines, none blank, are each an id, a comma and tokens.
+    """Return whether a file's first lines, none blank, have the form `id,tokens`.
 
-    In prose, a comma is followed by a space or stands in a number, and is not confined to the first
-    word of every line. The fewer the lines, the more their ids must look like ids.
+    Nine in ten must, apart from a header and rows of bare commas. In prose, a comma is followed by
+    a space or stands in a number, and is not confined to the first word of every line. The fewer
+    the lines, the more their ids must look like ids.
     """
     lines = [line for line in lines if not _NO_ROW.fullmatch(line)]
     headed = bool(lines and _HEADER.fullmatch(lines[0]))
@@ -53,7 +54,10 @@ def surely_have_ids(lines: list[str]) -> bool:
 
 
 def line_without_id(lines: list[str]) -> str | None:
-    """Return the first of a file's opening lines that lacks an id, if most have one; else None."""
+    """Return the first of a file's opening lines that lacks an id, if most have one; else None.
+
+    A first line of one word and bare commas, as a spreadsheet saves a title, counts as lacking one.
+    """
     if re.fullmatch(r"[^\s\d,=]+,+\s*", lines[0]) and lines[2:] and have_ids(lines):
         return lines[0]
     lines = [line for line in lines if not _NO_ROW.fullmatch(line)]

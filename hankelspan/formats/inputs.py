@@ -32,7 +32,8 @@ class Input:
 
     For values, `reading` has the format "chars" or "tokens" if strings were split, and any data
     frame's columns. `notes` name the files that were left out, and count the blank lines.
-    `read_from` lists the files that the values came from, if any.
+    `read_from` lists the files that the values came from, if any, and `found` reports how a data
+    frame was read.
     """
 
     files: list[Path]
@@ -54,9 +55,10 @@ class Input:
     ) -> "Input":
         """Wrap the user's data (paths, an open file, a frame, arrays or lists) as an `Input`.
 
-        `asked` is the user's reading options, and `needs` what the job requires. `padding` is a
-        symbol to strip from the ends of sequences, and `lengths` cuts one column into sequences.
-        Tagged values are (inputs, tags), unless the job ignores tags.
+        A lone `str` is a path, but a `str` in a list is a sequence. `asked` is the user's reading
+        options, and `needs` what the job requires. `padding` is a symbol to strip from the ends of
+        sequences, and `lengths` cuts one column into sequences. Tagged values are (inputs, tags),
+        unless the job ignores tags.
         """
         if isinstance(data, Input):
             return data
@@ -156,7 +158,7 @@ def _groups_rows(index: Any, level: Any) -> bool:
 
 
 def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Input:
-    """Read a data frame's sequences into an `Input`, stripping the `padding` symbol."""
+    """Read a data frame's sequences into an `Input`, stripping `padding` unless they are tagged."""
     _refuse_file_format(asked, "a data frame was")
     reader = Reader([], asked, needs)
     parts = reader.table_parts(frame_table(frame)) if len(frame) else None
@@ -174,10 +176,13 @@ def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Inpu
 def _sequences_input(
     sequences: Iterator[Any], data: Any, asked: Reading, needs: Needs, padding: Any
 ) -> Input:
-    """Wrap sequences from Python as an `Input`. The first few decide how strings are split.
+    """Wrap sequences from Python as an `Input`.
 
-    `data` is the object that they came from and `padding` what was already stripped. Both serve
-    only to refuse values that are plainly not sequences.
+    Strings are split by the format in `asked`. Without one, printed lists are parsed, and other
+    strings are split as a trained model's were, or else as the first few suggest.
+
+    `data` is the object that the sequences came from and `padding` what was already stripped. Both
+    serve only to refuse values that are plainly not sequences.
     """
     sample = values.sample_of(sequences)
     refuse_misread_values(sample, data, asked, needs, padding)

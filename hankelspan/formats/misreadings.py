@@ -112,8 +112,9 @@ def _begin_with_ids(lines: list[str]) -> bool:
 def _has_title(lines: list[str], chars: bool, stated: bool) -> bool:
     """Return whether the first line looks like a title or a header, and not like a sequence.
 
-    It does if it has words, and symbols that the small alphabet of the lines below lacks. `stated`
-    says that a flag or a model chose between `chars` and tokens.
+    It does if it has words, and symbols that the small alphabet of the lines below lacks. Words
+    above lines of numbers or codes are enough, unless a flag or a model has `stated` the choice
+    between `chars` and tokens.
     """
     if not re.search(r"[^\W\d_]{3}", lines[0]) or len(lines) < 4:
         return False
@@ -134,7 +135,7 @@ def refuse_misread_values(
     """Refuse Python `data` if its first items, the `sample`, are plainly not sequences.
 
     Examples are file names, a table's rows, and padded rows where no `padding` was named. Nothing
-    is refused if the user or the model reads `verbatim`.
+    is refused if the user or the model reads `verbatim`, nor are strings if a format was `asked`.
     """
     if not sample or asked.verbatim or (needs.own and needs.own.verbatim):
         return
@@ -185,8 +186,9 @@ def _diagnose_strings(strings: list[str], data: Any, needs: Needs) -> str | None
 def _diagnose_padding(rows: list[Any], needs: Needs, padding: Any) -> str | None:
     """Return an error message if rows of equal length seem padded at one end, or else None.
 
-    It is None if the user named a `padding`. As 0 may be a real symbol, it counts as padding only
-    if its runs have three lengths or more, and there are at least two other symbols.
+    It is None if the user named a `padding`. Only the values in `_PADDINGS` are suspected, and none
+    that a trained model knows. As 0 may be a real symbol, it counts as padding only if its runs
+    have three lengths or more, and there are at least two other symbols.
     """
     if padding is not None or len(set(map(len, rows))) > 1 or not len(rows[0]):
         return None

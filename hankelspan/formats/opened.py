@@ -24,8 +24,9 @@ def path_or_lines(data: Any, asked: Reading, needs: Needs) -> Any:
     """Turn an open text file into an iterator of its lines, or into a path to its text.
 
     Lines are preferred, because they can be mixed with other values. They are returned if each is a
-    plain sequence and the job takes no labels. The path is the file's own, or that of a temporary
-    copy. `data` that is not an open text file is returned unchanged.
+    plain sequence and the job takes no labels. They lose their line ends, and blank ones are
+    dropped unless `asked.keep_blank`. The path is the file's own, or that of a temporary copy,
+    which lasts as long as `data`. `data` that is not an open text file is returned unchanged.
     """
     if not isinstance(data, TextIOBase):
         return data

@@ -98,7 +98,10 @@ class Reader:
         return report_reading(self.layout, self._skipped, self._order, self._phased, self._timer)
 
     def records(self, parts: Iterable[Part] | None = None) -> Iterator[Record]:
-        """Yield the sequences of the files, or of `parts`. Tagged ones are (input, tag) pairs."""
+        """Yield the sequences of the files, or of `parts`. Tagged ones are (input, tag) pairs.
+
+        Raises `InputError` if there are none.
+        """
         if self._asked.tagged:
             return (sentence.record() for sentence in self.sentences(parts))
         return self._read(self.records_of, parts)
@@ -268,8 +271,8 @@ class Reader:
         """Yield the next files, whose first lines help to detect a short first file's format.
 
         Each is (document, table), where only XES and Parquet have a table. Files are yielded while
-        they have the first's suffix, and the one before was short enough to be sampled whole.
-        Nothing is yielded once the format is known.
+        they have the first's suffix (any, if that is a number such as `.1`), and the one before was
+        short enough to be sampled whole. Nothing is yielded once the format is known.
         """
         suffix = PurePath(plain_name(document.name)).suffix
         numbered = re.fullmatch(r"\.\d+", suffix)
@@ -319,8 +322,8 @@ def read_records(path: Path | BinaryIO, name: str, reading: Reading) -> Iterator
 def settle_reading(files: list[File], asked: Reading) -> Reading:
     """Detect the files' format, and return the options `asked` with it filled in.
 
-    Files of different formats are refused. For JSON objects the symbols' column is filled in too,
-    since only that shows that they are a table.
+    Files are examined up to the first table, and refused if those differ in format. For JSON
+    objects the symbols' column is filled in too, since only that shows that they are a table.
     """
     examples: dict[str, str] = {}  # a file of each format
     for document, table, layout in Reader(files, asked).parts():

@@ -158,7 +158,10 @@ class Document:
 
 
 class Sample(NamedTuple):
-    """`size` sequences to write, over so many `symbols`. Without `names`, ids count from 1."""
+    """Sequences to write: `size` is their number, and `symbols` the size of their alphabet.
+
+    `names` are their ids, which by default count from 1.
+    """
 
     sequences: Iterable[Sequence[str]]
     size: int
@@ -206,7 +209,7 @@ def as_symbols(sequence: object) -> Sequence[str]:
     """Return a sequence's symbols, normalised to Unicode NFC.
 
     A string stays a string. An iterable of strings and integers becomes a list of strings. Anything
-    else raises `InputError`.
+    else, including bytes, a dict, a set or a boolean symbol, raises `InputError`.
     """
     if isinstance(sequence, str):
         return unicodedata.normalize("NFC", sequence)

@@ -106,8 +106,10 @@ def choose_order(layout: TableLayout, spellings: list[Spellings], steps: list[St
     """Decide whether to sort each case's events, and by which time column.
 
     `spellings` and `steps` describe each candidate column over the whole log. A column that the
-    user named is always used. Otherwise rows that are in order stay so, and others are sorted by
-    the only column whose time changes within cases. If there are several, the log is refused.
+    user named is always used. Otherwise only columns whose time changes within cases count. The
+    rows keep their order if one of those never goes back, and none mostly does. Else they are
+    sorted by the only such column. If there are several, or its times have no date, the log is
+    refused.
     """
     if layout.roles.time:
         return _sort_by(0, spellings[0], steps[0])
@@ -133,14 +135,19 @@ def clock_name(layout: TableLayout, clock: int) -> str:
 
 
 def date_orders(spellings: Spellings) -> list[int]:
-    """Return the date orders that fit a column's dates: 0 for day-first, and 1 for month-first."""
+    """Return the date orders that fit a column's dates: 0 for day-first, and 1 for month-first.
+
+    Dates that contradict each other give [0]; `ambiguity` reports those.
+    """
     return [0] if spellings.day_first else [1] if spellings.month_first else [0, 1]
 
 
 def _sort_by(clock: int, spellings: Spellings, steps: Steps) -> Order:
     """Return the `Order` that sorts by time column `clock`, or refuse times that are ambiguous.
 
-    `spellings` has the column's date orders, and `steps` how its times move within cases.
+    `spellings` has the column's date orders, and `steps` how its times move within cases. If they
+    mostly go back, the log is taken to be listed latest first. A missing time in a case that needs
+    sorting is refused too.
     """
     sides = date_orders(spellings)
     order = Order(clock, sides == [1], steps.backward[sides[0]] > steps.forward[sides[0]])
@@ -207,8 +214,8 @@ class Cases:
     def of(cls, events: Events, order: Order, phased: bool) -> Cases:
         """Return a log's cases, with the events of each sorted by `order`.
 
-        `events` must already be grouped by case. With `phased`, a symbol includes its lifecycle
-        transition, as in "pay+complete".
+        `events` must already be grouped by case. A case with a missing time is not sorted by time.
+        With `phased`, a symbol includes its lifecycle transition, as in "pay+complete".
         """
         changes = np.append(True, events.cases[1:] != events.cases[:-1])
         starts = np.flatnonzero(changes[: len(events)])
@@ -229,7 +236,9 @@ class Cases:
     def records(self, names: dict[int, str], seconds: Array | None) -> Iterator[Record]:
         """Yield each case as a record. `names` maps the hash of a case's id to that id.
 
-        With the `seconds` of each event, a record's symbols are a `TimedSequence`.
+        With the `seconds` of each event, a record's symbols are a `TimedSequence`. Rows that only
+        say that their case exists give no symbol. The label is the one that the case's rows share,
+        blanks aside, or else their `ConflictingLabels`.
         """
         events, bounds = self.events, self.bounds.tolist()
         symbols = np.array(self.alphabet, object)[events.symbols]
@@ -251,7 +260,8 @@ def check_cases(
 ) -> None:
     """Refuse a log whose every case has one event, or that has both "1" and "1.0" as events.
 
-    `cases` and `events` are counts, and `name` is the file's. Nothing is refused with `verbatim`.
+    `cases` and `events` are counts, and `name` is the file's. The first check needs at least four
+    cases. Nothing is refused with `verbatim`.
     """
     if layout.reading.verbatim:
         return

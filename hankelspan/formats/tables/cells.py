@@ -50,7 +50,8 @@ def cell_of(value: Any) -> Cell:
     """Convert a value from a frame, Parquet or JSON to a `Cell`: its text, or a tuple of texts.
 
     A list gives a tuple, a missing value "", and the empty string (). Dates and times become ISO
-    text, and a duration its seconds. Text is normalised to NFC.
+    text, and a duration its seconds. A whole float loses its ".0", and a list inside a list becomes
+    "". Text is normalised to NFC.
     """
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value) or ()
@@ -90,7 +91,8 @@ def fold(name: str) -> str:
 def shape(text: str) -> str:
     """Return a text's pattern, for comparing cells: "Ab-12" gives "Aa-0".
 
-    Each run of digits becomes 0, of capitals A, and of other letters a.
+    Each run of digits becomes 0, of capitals A, and of other letters a. Any other repeated
+    character is kept once. Only the first 60 characters count.
     """
     cut = text[:60]
     kinds = ("0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in cut)
@@ -108,7 +110,10 @@ def are_figures(column: Collection[str]) -> bool:
 
 
 def are_codes(texts: Sequence[str]) -> bool:
-    """Return whether texts are space-separated numbers or codes, such as `22 5` or `E5 E22`."""
+    """Return whether texts are space-separated numbers or codes, such as `22 5` or `E5 E22`.
+
+    At least half must have several. Only the beginnings of the first 100 texts are examined.
+    """
     rows = [text[:2000].split()[:100] for text in texts[:100]]
     several = 0 < len(rows) <= 2 * sum(len(row) > 1 for row in rows)
     return several and all(_CODE.fullmatch(token) for row in rows for token in row)

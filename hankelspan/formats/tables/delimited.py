@@ -69,7 +69,9 @@ def _is_column(trial: DialectTrial, document: Document, needs: Needs, sure: bool
 def later_table(document: Document, needs: Needs, first: TableLayout) -> Table | None:
     """Open a later file as a continuation of the table whose layout is `first`.
 
-    Return None unless it has that table's header or separator.
+    Return None unless it repeats that table's header, or has its separator and no other header. A
+    table of one column is continued by any lines. It is always None if the file looks like another
+    format, or if `first` is not of delimited text.
     """
     if not (dialect := first.dialect) or document.signatures():
         return None
@@ -220,8 +222,9 @@ class _TextFile:
     def _fit_width(self, number: int, cells: list[str]) -> list[str]:
         """Return row `number` at the table's width, by padding it or dropping empty last cells.
 
-        A row that is too wide, or seems to be a remark, is refused. If a flag names an open range
-        of columns, rows are only padded.
+        A row that is too wide, or seems to be a remark, is refused. So is a short row of a
+        space-separated table with more than two columns. If a flag names an open range of columns,
+        rows are only padded.
         """
         width, separator, count = self.width, self.trial.dialect.separator, len(cells)
         if self._ragged:
@@ -247,7 +250,7 @@ class _TextFile:
 
         Two stray quotes make one valid cell of all the rows between them. That is assumed if the
         first of `lines` and a later one each look like a row. `cells` were parsed from `lines`,
-        which begin at line `number`.
+        which begin at line `number`. Nothing is refused with `verbatim`.
         """
         quoted = next(column for column, cell in enumerate(cells) if "\n" in cell)
         mark, padded = re.escape(self.trial.dialect.separator), self.trial.dialect.padded
@@ -283,7 +286,9 @@ class _TextFile:
 def write_log(sample: Sample) -> Iterator[str]:
     """Yield the text of a CSV event log, with a case for each sequence of `sample`.
 
-    It is CSV even if another log format was asked for. An event's time is its step number.
+    It is CSV even if another log format was asked for. If the reading has a time column, an event's
+    time is its step number. An empty sequence gets a row without an event, and a symbol that a
+    spreadsheet would run as a formula gets an apostrophe before it.
     """
     reading, commas = sample.reading, Dialect(",", True)
     names = [reading.id_column or CASE, reading.column or ACTIVITY, reading.time_column]

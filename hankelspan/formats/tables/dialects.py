@@ -29,7 +29,9 @@ class QuoteError(Exception):
 class Dialect:
     """How cells are written. With an empty `separator`, a line is one cell.
 
-    Unless cells are `quoted`, a quote is a symbol. `padded` cells have spaces around them.
+    A space as `separator` stands for any run of spaces and tabs. Unless cells are `quoted`, a quote
+    is a symbol, though between tabs a quoted cell that holds `""` is still unquoted. `padded` cells
+    have spaces around them.
     """
 
     separator: str
@@ -87,7 +89,11 @@ class Dialect:
         return rows
 
     def join(self, cells: Sequence[object], quote_all: bool = False) -> str:
-        """Return a line that reads back as `cells`. `quote_all` quotes each, unless space-split."""
+        """Return `cells` as a line, quoted where needed, or throughout with `quote_all`.
+
+        Nothing is quoted between spaces, nor between tabs without `quoted` or `quote_all`. There, a
+        cell that holds the separator does not read back.
+        """
         if self.separator == " " or (self.separator == "\t" and not (self.quoted or quote_all)):
             return self.separator.join(map(str, cells)) + "\n"
         text, quoting = io.StringIO(), csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
