@@ -63,7 +63,10 @@ class MatrixReader:
         return csr_array((values, positions), (len(prefixes), len(suffixes)))
 
     def complete(self) -> tuple[csr_array, Spelled, Spelled]:
-        """Return the complete matrix with its prefixes and suffixes, each in shortlex order."""
+        """Return the complete matrix with its prefixes and suffixes, each in shortlex order.
+
+        Raises a `CapacityError` if it would outgrow the memory, or 32-bit indices.
+        """
         hankel, nonzeros = self.stored.hankel, 0
         remedy = f"Name its prefixes and suffixes, or lower {option('max_length')}"
         for table in self._tables():

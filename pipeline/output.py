@@ -41,7 +41,11 @@ def may_replace(manifest: Manifest) -> bool:
 
 
 def holds_own_result(manifest: Manifest) -> bool:
-    """Return whether the result file was written by this run, or by the run that it adds to."""
+    """Return whether the result file was written by this run, or by the run that it adds to.
+
+    That is judged by checksum. If a finished `basis` run recorded none (store format 1), any file
+    that begins like a basis counts.
+    """
     job = manifest.job
     if job.output is None or not (file := Path(job.output)).is_file():
         return False
@@ -60,7 +64,10 @@ def _lacks_checksum(manifest: Manifest, job: Job) -> bool:
 
 
 def _checksum(job: Job, file: Path) -> str | None:
-    """Return the checksum of a result file, or None if a model file has none to read."""
+    """Return the hash of a basis file's bytes, or the checksum that a model file records.
+
+    The latter is not verified, and is None if the file is no readable model.
+    """
     if job.command != "basis":
         from hankelspan.storage.modelfile import checksum_of
 

@@ -42,8 +42,9 @@ class Preview:
 def preview(session: Session, cluster: object, describe: Callable[[Store], Job]) -> Preview:
     """Estimate the tasks, memory and disk of the job that `describe` makes, for `--dry-run`.
 
-    The planning runs in `session`, on a scratch store. `cluster` is the one that the real run would
-    use: it is not started, but for SLURM its job script is returned too.
+    The planning runs in `session`, on a scratch store. It reads the whole corpus and, for `learn`,
+    selects bases on a sample of it. `cluster` is the one that the real run would use: it is not
+    started, but for SLURM its job script is returned too.
     """
     script = None
     if isinstance(cluster, Cluster) and cluster.kind == "slurm":

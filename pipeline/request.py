@@ -62,7 +62,8 @@ class Request:
     def job(self, store: Store) -> Job:
         """Return the `Job` that records this request's options and identifies its input files.
 
-        In-memory data and streams are first copied into `store`.
+        In-memory data and streams are first copied into `store`. Except for a learner's `training`,
+        the files' format is detected now. An output that would replace an input is refused.
         """
         corpus, held = _input_of(self.corpus), self.validation and _input_of(self.validation)
         makes_model = self.learning or self.tagging or self.training

@@ -85,7 +85,10 @@ class BasisSummary:
 
     @property
     def minimal(self) -> bool:
-        """Whether the basis's Hankel block is square, non-singular and of the same rank as H."""
+        """Whether the basis's Hankel block is square, non-singular and of the same rank as H.
+
+        It is False if either rank is unknown.
+        """
         return self.prefixes == self.suffixes == self.rank == self.block_rank
 
 
@@ -100,7 +103,7 @@ class Basis:
     nonzeros: Its number of entries that are not zero.
     rank: Its rank, or None where that is unknown.
     block_rank: The rank of the chosen block, or None.
-    minimal: Whether the block has that rank, and no row or column to spare.
+    minimal: Whether the block has the complete matrix's rank, and no row or column to spare.
     tasks_run: Tasks that were computed.
     tasks_reused: Tasks whose checkpoint was found in the store.
     evidence: The weakest evidence that `rank` rests on: "proved", "two primes", "randomised",

@@ -64,7 +64,11 @@ class Session:
             return self._finish(store, admit(store, old, job), old)
 
     def resume(self) -> Outcome:
-        """Finish the store's run, if it was interrupted, and return the run's outcome."""
+        """Finish the store's run, if it was interrupted, and return the run's outcome.
+
+        A finished run is performed again from its checkpoints, which may write its result file
+        again. Input files that have changed since they were read only cause a note.
+        """
         with self._reopen() as (store, manifest):
             if manifest.finished:  # an overwrite was meant for the file that stood there then
                 manifest.job = replace(manifest.job, overwrite=False)
@@ -84,7 +88,8 @@ class Session:
     ) -> MatrixReader:
         """Open a finished store's matrix, by default of its own statistic and length.
 
-        The store is locked, and workers start, only if tables have to be counted again.
+        Another `statistic` takes its own default length. If the store lacks that matrix's tables of
+        counts, they are counted and stored; only then is it locked, and do workers start.
         """
         store = Store(self.store or ".")
         manifest = store.finished_manifest()
@@ -134,7 +139,8 @@ class Session:
         """Call `graph` with a side run on a finished store's corpus, and return its outcome.
 
         The side run has the store's job, but with the basis `options`, `output` and `overwrite`
-        given here. It may add checkpoints, and leaves the store's manifest as it is.
+        given here, and without learning options or validation data. It may add checkpoints, and
+        leaves the store's manifest as it is.
         """
         with self._reopen() as (store, _):
             old = store.finished_manifest()
@@ -186,7 +192,8 @@ class Session:
         """Perform the job of `manifest`, mark it finished, and return its outcome.
 
         `old` is the manifest that the store held when this command began, to restore if the job is
-        refused. `notes` are shown to the user first. What only a superseded run needed is deleted.
+        refused. `notes` are shown to the user first. What only a superseded run needed is deleted
+        at the end, or at the start if this resumes an overwrite that has begun to select a basis.
         """
         if "leaf" in manifest.tasks and not manifest.adding:  # an overwrite that got under way
             retire_previous(store, manifest)

@@ -17,7 +17,9 @@ class RunStatus:
     """The progress of a store's run.
 
     `state` is "running", "finished" or "stopped". `stages` holds (done, planned) by stage; later
-    stages appear once they have been planned. `activities` holds what running tasks have reported.
+    stages appear once they have been planned. A checkpoint that was deleted on purpose counts as
+    done, and any other missing one makes a finished run "stopped". `activities` holds what running
+    tasks have reported, and `bytes` is the size of the checkpoints alone.
     """
 
     command: str

@@ -45,7 +45,8 @@ class Backend(Protocol):
     def read(self, key: str, start: int = 0, stop: int | None = None) -> bytes | None:
         """Return bytes `start` to `stop` of a file, or None if it is missing or unreadable.
 
-        The result is shorter if the file ends first.
+        The result is shorter if the file ends first. A bucket that refuses or is out of reach
+        raises a `RunError` instead.
         """
 
     def write(self, key: str, data: bytes) -> None:
@@ -55,7 +56,10 @@ class Backend(Protocol):
         """Replace a small file atomically."""
 
     def compare_and_swap(self, key: str, old: bytes, new: bytes) -> None:
-        """Replace a small file with `new` if it holds `old`. A missing file counts as empty."""
+        """Replace a small file with `new` if it holds `old`. A missing file counts as empty.
+
+        This is atomic only on a server with conditional puts. Read the file to learn the outcome.
+        """
 
     def import_file(self, key: str, file: Path) -> None:
         """Store the content of a local file under `key`. The file may be moved to do so."""
@@ -67,7 +71,10 @@ class Backend(Protocol):
         """
 
     def children(self, folder: str) -> list[str]:
-        """Return the sorted names in a folder, except hidden ones. A missing folder has none."""
+        """Return the sorted names in a folder, except hidden ones. A missing folder has none.
+
+        Below its root, a bucket also leaves out the subfolders that have no zarr.json.
+        """
 
     def size(self, key: str) -> int:
         """Return the size in bytes of a file, or of all the files below a folder."""

@@ -54,7 +54,8 @@ def flatten(value: Any, arrays: dict[str, Any], name: str = "") -> Any:
 def non_default_fields(value: Any) -> Any:
     """Return the JSON form of `value`, omitting dataclass fields that are at their default.
 
-    Task names are hashed from this, so adding a field with a default renames no checkpoint.
+    Task names are hashed from this, so adding a field with a default renames no checkpoint. A
+    dataclass inside a dict keeps all its fields, and an array's content is left out.
     """
     if is_dataclass(value):
         return {
@@ -81,7 +82,11 @@ def default_of(field: Field[Any]) -> Any:
 
 
 def restore(kind: type[T], form: Any, arrays: dict[str, Any]) -> T:
-    """Rebuild an instance of `kind` from what `flatten` produced. Missing fields take defaults."""
+    """Rebuild an instance of `kind` from what `flatten` produced. Missing fields take defaults.
+
+    An unknown field raises a `KeyError`. Values are not checked against their types, so a tuple
+    comes back as a list. A sparse matrix whose `arrays` are lazy becomes None.
+    """
     return _restorer(kind)(form, arrays)  # type: ignore[arg-type, no-any-return]
 
 

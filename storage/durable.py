@@ -48,9 +48,10 @@ def sync(path: Path) -> None:
 def atomic_output(path: Path, may_replace: Callable[[Path], bool]) -> Iterator[BinaryIO]:
     """Yield a stream to a draft file, which is renamed to `path` once the block has succeeded.
 
-    `may_replace` is called with the finished draft. If it returns False and a different file is at
-    `path` by then, that file stays, the draft is kept beside it, and a `RunError` gives the draft's
-    name. A replaced file's permissions are kept. A pipe or a device is written directly.
+    `may_replace` is called with the finished draft. If it returns False and a different, non-empty
+    file is at `path` by then, that file stays, the draft is kept beside it, and a `RunError` gives
+    the draft's name. A replaced file's permissions are kept. A pipe or a device is written
+    directly.
     """
     if path.exists() and not path.is_file():  # a pipe or a device
         with write_errors(path), path.open("wb") as stream:

@@ -24,6 +24,9 @@ def check_output(
     `flag` is what messages call the path. `inputs` are the other files that the run reads or
     writes, whether or not they exist yet; `-` is standard input. `store` is the run's own store,
     which need not exist yet either.
+
+    A folder or an s3:// URL is refused too, and a pipe or a device always passes. Only the parent
+    folder's permissions are checked, and a file that already exists is not refused.
     """
     path = local_output(path, flag)
     try:

@@ -31,7 +31,7 @@ class SavedModel:
     """The content of a model file: one model, and the `reading` options of its corpus.
 
     Exactly one of these is set: `learned`, a sequence model; `trained`, a tagger; or `solver`, a
-    detector, classifier, regressor or transducer, which comes with its `training` record.
+    detector, classifier, regressor, transducer or grammar, which comes with its `training` record.
     """
 
     reading: Reading
@@ -70,7 +70,10 @@ def write_model(stream: BinaryIO, files: Files) -> None:
 
 
 def save_model(path: Path, model: SavedModel, overwrite: bool) -> None:
-    """Write a model file atomically. An existing file is refused unless `overwrite` is set."""
+    """Write a model file atomically. A non-empty file is refused unless `overwrite` is set.
+
+    An s3:// URL, or a path that belongs to a store, is always refused.
+    """
     check_output(path, "The model", [])
     if not overwrite:
         refuse_existing_file(path, f"Give another path, or {option('overwrite', True)}.")

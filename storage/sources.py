@@ -29,8 +29,9 @@ class Source:
     """One input file of a run.
 
     `name` is what messages call it. A relative `path` is inside the store. `digest` is the SHA-256
-    of its bytes or, for an s3:// file, of its size and ETag. It is not hashed again while its
-    `size` and its `stamp`, a modification time or an ETag, are unchanged.
+    of its bytes or, for an s3:// file, of its size and ETag; it is empty while a worker has yet to
+    compute it. It is not hashed again while its `size` and its `stamp`, a modification time or an
+    ETag, are unchanged.
 
     `batch` is 0 for the files that a run began with, and n for those of its n-th `add`. `group` is
     the class label that its name or folder gives to a classifier's examples. If a file had grown

@@ -40,16 +40,16 @@ class Job:
     """The inputs and options of a run, as its manifest records them.
 
     By default the job selects a basis. With `learning` it learns a sequence model, with `tagging` a
-    tagger, with `solving` a detector, classifier, regressor or transducer, and with `distilling` an
-    automaton that imitates a function.
+    tagger, with `solving` a detector, classifier, regressor, transducer or grammar, and with
+    `distilling` an automaton that imitates a function.
 
     `notes` are messages about how the input files were found. `split_strings` says that strings
-    from Python were split at white space. `frame` names the columns of the data frame of events
-    that the sequences came from. `case_ids` are files of little-endian hashes of the counted cases
-    that no checkpoint lists, and `weights` is such a file of how often each sequence counts. With
-    `counts_only`, the job counts the Hankel matrix and selects no basis. `own_basis` is a JSON file
-    of the prefixes and suffixes that `learn` was given. `timed_cases` are JSON files with samples
-    of the cases that came from Python with their times.
+    from Python were split at white space. `frame` holds the options, such as column names, that a
+    data frame or other Python data was read with. `case_ids` are files of little-endian hashes of
+    the counted cases that no checkpoint lists, and `weights` is such a file of how often each
+    sequence counts. With `counts_only`, the job counts the Hankel matrix and selects no basis.
+    `own_basis` is a JSON file of the prefixes and suffixes that `learn` was given. `timed_cases`
+    are JSON files with samples of the cases that came from Python with their times.
     """
 
     sources: list[Source]
@@ -221,7 +221,8 @@ class Store:
         """Create the store if necessary, and hold its lock during the block.
 
         The scratch folder is emptied first and, on a disk, deleted afterwards. Raises a `RunError`
-        if another driver has the lock.
+        if another driver has the lock, and an `InputError` for a folder of other files or an
+        unreadable manifest.
         """
         self._create()
         with hold_lock(self.backend) as self._confirm_lock:
@@ -243,7 +244,8 @@ class Store:
     def spool(self, name: str, write: Callable[[BinaryIO], object]) -> Source:
         """Create an input file in the store from what `write` writes, and return its `Source`.
 
-        `name` is what messages call it. Workers and resumed runs read the data from there.
+        `name` is what messages call it. Workers and resumed runs read the data from there. Raises
+        an `InputError` if nothing is written.
         """
         scratch = self.root / "scratch" if self.local else None
         with write_errors(self.root), tempfile.TemporaryDirectory(dir=scratch) as folder:

@@ -22,10 +22,10 @@ Codes = tuple[int, ...]
 
 @dataclass(frozen=True)
 class MarkedBasis:
-    """A user's basis over a marked corpus's symbols.
+    """A user's basis, with start and end symbols (marks) added by `mark_basis`.
 
-    `longest` is the length of its longest string, and `unknown` is the number of strings that were
-    left out for having a symbol that the corpus lacks.
+    `longest` is the length of the longest string in `sides`, marks included, and `unknown` is the
+    number of strings that were left out for having a symbol that the corpus lacks.
     """
 
     sides: BlockSides
@@ -40,7 +40,7 @@ def mark_basis(work: Work, basis: Source, catalogue: str, statistic: str) -> Mar
     The unmarked string is kept too, unless `statistic` counts only strings at that boundary. The
     empty string and one more row and column are added, for the states before the start and after
     the end. Strings with a symbol that the corpus `catalogue` lacks are dropped and counted;
-    `InputError` is raised if no prefix or no suffix is left.
+    `InputError` is raised if some are, and no non-empty prefix or no non-empty suffix is left.
     """
     codes = numbering(load_catalogue(work, catalogue).alphabet)
     end, start = (len(codes) + 1,), (len(codes) + 2,)

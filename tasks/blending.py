@@ -97,7 +97,8 @@ def try_automaton(work: Work, gated: str, automaton: str, held: str) -> Candidat
     """Score mixtures of a blend with an automaton on `held`, and return the best candidate.
 
     `gated` names the blend's `TrainedGate`. The automaton's mixture weight becomes the second row
-    of the candidate's `smoothing`.
+    of the candidate's `smoothing`. The blend alone is not among those tried, so the result may be
+    worse than it.
     """
     chosen = work.load(TrainedGate, gated)
     text = load_corpus(work, held).text

@@ -142,7 +142,11 @@ def weigh_shard(work: Work, shard: str, weights: Source, first: int) -> Shard:
 
 
 def sample_shard(work: Work, shard: str, max_symbols: int, seed: int) -> Shard:
-    """Return a random sample of a shard's sequences, of about `max_symbols` symbols."""
+    """Return a random sample of a shard's sequences, of about `max_symbols` symbols.
+
+    If the shard is larger, sequences longer than a tenth of that are first cut into pieces. Weights
+    are ignored and dropped.
+    """
     loaded = work.load(Shard, shard)
     return Shard.of(heldout.subsample(loaded.corpus, max_symbols, seed), loaded.alphabet)
 
@@ -170,8 +174,9 @@ def draw_copies(work: Work, shard: str, share: float, piece: int, seed: int) -> 
 def split_corpus(work: Work, sample: str, held: bool, seed: int, fold: int, hide: bool) -> Shard:
     """Split the corpus `sample`, and return the held-out side if `held`, or else the side to fit.
 
-    `seed` and `fold` choose the split. With `hide`, held-out symbols that the other side lacks
-    become one unseen symbol, as in new data.
+    `seed` and `fold` choose the split. Sequences that are too few or too long are first cut into
+    pieces. With `hide`, held-out symbols that the other side lacks become one unseen symbol, as in
+    new data.
     """
     sides = heldout.split(load_corpus(work, sample), seed, fold)
     side = sides[1] if held else sides[0]
@@ -191,14 +196,17 @@ def load_catalogue(work: Work, name: str) -> Catalogue:
 
 
 def load_shard(work: Work, catalogue: str, number: int) -> Corpus:
-    """Return shard `number` of a corpus, with the catalogue's symbol numbers."""
+    """Return shard `number` of a corpus, with the catalogue's symbol numbers and no weights."""
     loaded = load_catalogue(work, catalogue)
     shard = loaded.shards[number]
     return Corpus(loaded.codes_of(shard)[work.load(Shard, shard.name).text], len(loaded.alphabet))
 
 
 def load_corpus(work: Work, catalogue: str) -> Corpus:
-    """Return all shards as one corpus in memory: for samples, and for a tagger's examples."""
+    """Return all shards as one corpus in memory: for samples, and for a tagger's examples.
+
+    Any weights are dropped, so each sequence counts once.
+    """
     parts = [
         load_shard(work, catalogue, i) for i in range(len(load_catalogue(work, catalogue).shards))
     ]

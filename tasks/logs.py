@@ -148,9 +148,10 @@ def gather_cases(
     """Group a log's events into cases, for the case hashes in buckets [`first`, `last`).
 
     `reads` name the results of all the log's `read_rows` tasks, in order. A case's events are
-    sorted by `order`. With `phased`, a symbol includes its lifecycle transition. If `timer` reads
-    times, a sample of timed cases is kept too. Refuses a case that the store has already counted:
-    one whose hash is in the checkpoints `counted`, or in the files `listed`.
+    sorted by `order`. A `NO_EVENT` row gives no symbol, so a case may be empty. With `phased`, a
+    symbol includes its lifecycle transition. If `timer` reads times, a sample of timed cases is
+    kept too. Refuses a case that the store has already counted: one whose hash is in the
+    checkpoints `counted`, or in the files `listed`.
     """
     parts = []
     total = 0
@@ -210,9 +211,9 @@ def merge_cases(
     """Merge the log's cases from the checkpoints `gathered` into shards, and store those.
 
     Cases are ordered by their first rows in the log. Returns the stored pieces' names, with the
-    report `detected`. The cases' hashes are stored after the shards, for a later `add`. With a
-    `log_name`, `check_cases` refuses a log that is no use to learn from, given the table layout in
-    the checkpoint `settled`.
+    report `detected`. The cases' hashes are stored after the shards, for a later `add`, and then
+    any sample of timed cases in `gathered[0]`. With a `log_name`, `check_cases` refuses a log that
+    is no use to learn from, given the table layout in the checkpoint `settled`.
     """
     parts = [work.load_lazily(GatheredCases, name) for name in gathered]
     alphabet = sorted_alphabet({symbol for part in parts for symbol in part.alphabet} - {NO_EVENT})

@@ -46,11 +46,11 @@ def unite_trigrams(work: Work, parts: list[str]) -> Trigrams:
 def try_candidates(
     work: Work, design: Design, factors: str, counts: list[int], trigrams: str, held: str
 ) -> ScoredCandidates:
-    """Return a tuned and scored candidate model for each number of states in `counts`.
+    """Return a scored candidate model for each number of states in `counts`.
 
-    Each is built from the Hankel SVD in the checkpoint `factors`, whose rank caps the numbers, and
-    is scored on the held-out corpus `held`. `design` gives the kind of model, and `trigrams` the
-    unigram distribution that smooths it.
+    Each is built from the Hankel SVD in the checkpoint `factors`, whose rank caps the numbers;
+    repeats are dropped. The held-out corpus `held` scores them, and tunes the smoothing of some or
+    all. `design` gives the kind of model, and `trigrams` the unigram distribution that smooths it.
     """
     factored = work.load(Factors, factors)
     unigram = work.load(Trigrams, trigrams).unigram

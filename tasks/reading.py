@@ -34,8 +34,10 @@ SHARD = 6_000_000  # bytes of a file, or symbols, in one shard
 class Pieces:
     """The checkpoints that a task has cut its input into, and how it read them.
 
-    `counts` tallies oddities such as blank lines, and `found` says how a table was read. The last
-    `counted` pieces list the ids of a log's cases. Only store format 2 has `notes`.
+    `counts` tallies oddities such as blank lines, and `found` says how a table was read. For an
+    event log, the shards are followed by `counted` pieces that list the hashes of its case ids, and
+    then by `timed` (0 or 1) with a sample of its cases and their times. Only store format 2 has
+    `notes`.
     """
 
     pieces: list[str]
@@ -52,7 +54,7 @@ class Pieces:
 
     @property
     def case_lists(self) -> list[str]:
-        """The names of the checkpoints that list an event log's case ids."""
+        """The names of the checkpoints that list the hashes of an event log's case ids."""
         return self.pieces[len(self.shards) :][: self.counted]
 
     @property

@@ -32,7 +32,8 @@ class ChainResult:
 class Mixture:
     """The automata chosen from the chains: rung `rungs[i]` of chain `chains[i]`, by `shares[i]`.
 
-    It is `kept` unless the rival is better.
+    A rung is one of a chain's automata. `kept` is false if the model that refinement would replace
+    is to be preferred.
     """
 
     chains: list[int]
@@ -43,11 +44,11 @@ class Mixture:
 
 
 def run_chain(work: Work, spectral: str, recipe: ChainRecipe, fit: str, held: str) -> ChainResult:
-    """Run one Gibbs chain on the corpus `fit`, starting from the automaton `spectral`.
+    """Run one Gibbs chain on the corpus `fit`, from clusters of the states of the model `spectral`.
 
-    Returns its automata of decreasing size, and a summary with a log-likelihood on the corpus
-    `held`: the higher of the largest automaton's and that of the best one after a size penalty.
-    Refuses a chain that would exceed the task's memory.
+    Returns its automata of decreasing size (only one with `recipe.exactly`), and a summary with a
+    log-likelihood on the corpus `held`: the higher of the largest automaton's and that of the best
+    one after a size penalty. Refuses a chain that would exceed the task's memory.
     """
     corpus = load_corpus(work, fit)
     states = recipe.states
@@ -77,11 +78,12 @@ def mix_chains(
 ) -> Mixture:
     """Choose the smallest automaton, or mixture of automata, from the Gibbs `chains`' results.
 
-    Single automata are tried by increasing size, and then their mixture (with `single`, its best
-    member). The first that does not lose on held-out data to `rival`, the model to replace, is
-    returned; if all lose, the last one tried is, with `kept` false. `fit` and `held` name the
-    training and held-out corpora. The result lists the chosen automata, their weights, and a copy
-    of the candidate `untried` with their score.
+    The single automata that are not measurably worse than a mixture of the chains' automata are
+    tried by increasing size, and then that mixture (with `single`, its best member). The first that
+    does not lose on held-out data to `rival`, the model to replace, is returned; if all lose, the
+    last one tried is, with `kept` false. `fit` and `held` name the training and held-out corpora.
+    The result lists the chosen automata, their weights, and a copy of the candidate `untried` with
+    their score.
     """
     ladders = [work.load(ChainResult, name).ladder for name in chains]
     fitted, held_out = load_corpus(work, fit), load_corpus(work, held)

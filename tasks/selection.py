@@ -52,9 +52,10 @@ class SelectedBasis:
     """A selected basis: the pivots in `own`, and those in the checkpoints `parts`.
 
     With `reduced` false, it is only one side of a basis. `rank` is the complete matrix's and
-    `block_rank` the sub-block's; None where unknown. `unfinished` is the memory that a core, kept
-    whole, would have needed. With `waiting`, there is no basis yet: that core has to be eliminated
-    first.
+    `block_rank` the sub-block's; None where unknown. If the dense submatrix that sparse elimination
+    leaves (the core) was kept without being eliminated, `unfinished` is the memory that this would
+    have needed, and the basis spans but may not be minimal. With `waiting`, there is no basis yet:
+    other tasks have to eliminate that core first.
     """
 
     size: Size
@@ -85,10 +86,11 @@ def load_basis(checkpoints: Checkpoints, name: str) -> tuple[Strings, Strings]:
 
 @dataclass(frozen=True)
 class Attempt:
-    """The settings of one try at the root, on the forward or the `backward` pass.
+    """The settings of one run of `reduce_root`, on the forward or the `backward` pass.
 
-    A core of more than `largest_core` cells is kept whole. `outgrown` is the memory that an earlier
-    try lacked; it only gives this one another name.
+    If sparse elimination leaves a dense submatrix of more than `largest_core` cells, all its rows
+    are kept. `outgrown` is the memory that an earlier try lacked; it only gives this one another
+    name.
     """
 
     backward: bool = False
@@ -111,7 +113,8 @@ def reduce_root(
     kept. `parts` name the rows and columns that earlier tasks chose, and `passes` the forward and
     backward checkpoints that give the matrix's size. If `reduction` does not apply, all rows are
     kept and the result is not `reduced`. `attempt` gives the direction, and the largest dense core
-    (what sparse elimination leaves) to eliminate.
+    (what sparse elimination leaves) to eliminate. A larger one, or one that memory cannot hold even
+    in blocks, is kept whole: the basis then may not be minimal, and its rank is None.
 
     A core too large for this task is returned as `waiting`, for other tasks to eliminate. This one
     then runs again, with their results in `cores`, in order: the work up to each core is the same
@@ -238,8 +241,8 @@ def select_as_rival(
 
     The Hankel matrix is built in this task from the key ranges `branches`, where `tables[i]` holds
     the counts of `branches[i]`. `spanning` names the stored full-rank basis (from ROW-SPAN), which
-    gives the complete rank. `size` defaults to that basis's number of strings or, for the method
-    "length", to half the length of the longest string.
+    gives the complete rank. `size` defaults to the size of that basis's larger side or, for the
+    method "length", to half the length of the longest string.
     """
     exact = work.load_lazily(SelectedBasis, spanning)
     needed = 2 * BYTES_PER_ENTRY * exact.size.nonzeros

@@ -34,7 +34,8 @@ BYTES_PER_ENTRY = 50  # of memory, while spans are joined and reduced
 class SpanNode:
     """The result of a node of the tree: rows that span its branch.
 
-    It has `claims` if it is to be swept. `pivots` are those that its last sweep removed from it.
+    A sweep eliminates single-entry rows across tasks. If one is to follow, `claims` has the node's
+    columns in hash buckets. `pivots` are those that the last sweep removed from it.
     """
 
     span: Span
@@ -100,7 +101,8 @@ def merge_spans(
 ) -> SpanNode:
     """Join the child tasks' Hankel rows, and drop those that are linearly dependent.
 
-    Unless `buckets` is 0, the columns are hashed into that many, for `sweep_bucket`.
+    Some may remain, as `_reduce_node` says; `branch` is the children's key range. Unless `buckets`
+    is 0, the columns are hashed into that many, for `sweep_bucket`.
     """
     return _reduce_node(work, load_joined(work, children), branch, reduction, buckets)
 
@@ -111,8 +113,8 @@ def _reduce_node(
     """Drop the linearly dependent rows of a Hankel block, and return the rest as a task's result.
 
     `reduction` decides whether and how to reduce. Rows that also have entries outside the key range
-    `branch` are kept. Unless `buckets` is 0, the columns are hashed into that many, for
-    `sweep_bucket`.
+    `branch` are kept, as are those of a dense submatrix that is too large to eliminate here. Unless
+    `buckets` is 0, the columns are hashed into that many, for `sweep_bucket`.
     """
     shared = branch.shared_rows(span.block.rows.symbols)
     return SpanNode.of(row_span_step(span, shared, reduction, work.memory), branch, buckets)

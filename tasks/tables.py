@@ -75,7 +75,7 @@ class CountedTable:
 
 @dataclass(frozen=True)
 class ShardPiece:
-    """One of `pieces` equal shares of a shard's origins."""
+    """One of `pieces` equal shares of the positions at which a shard's windows start."""
 
     shard: str
     piece: int = 0

@@ -42,8 +42,9 @@ def fit_tagger(
 ) -> TrainedTagger:
     """Train a factored or a convex tagger on a corpus, with the regularisation `setting.tau`.
 
-    With `options.states`, a convex tagger's scores are then replaced by those of an automaton of
-    that many states.
+    `options.states` is a factored tagger's rank, and long sequences are cut into pieces to train
+    one. With `options.states`, a convex tagger's scores are then replaced by those of an automaton
+    of that many states.
     """
     if options.method == "factored":
         lexicon, examples = _load_examples(

@@ -62,8 +62,9 @@ def read_examples(
 ) -> StoredExamples:
     """Read, check and encode the training examples, followed by any validation data in `held`.
 
-    `asked` holds the user's reading options. Raises an `InputError` if the learner of `options`
-    cannot train on the examples.
+    `asked` holds the user's reading options. If labels mark anomalies, the anomalous examples are
+    left out. The alphabet includes the validation data's symbols. Raises an `InputError` if the
+    learner of `options` cannot train on the examples.
     """
     notes, needs = list[str](), needs_of(options, asked.verbatim)
     fit, found = _read_sources(work, sources, asked, needs, notes)

@@ -20,7 +20,7 @@ from hankelspan.tasks.work import Work
 
 @dataclass(frozen=True)
 class MatrixSize:
-    """The rows and non-zeros of some branches of the matrix, and their witnesses."""
+    """The numbers of rows and non-zeros in some key ranges of H, and their candidate pivots."""
 
     rows: int
     nonzeros: int

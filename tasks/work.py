@@ -42,7 +42,10 @@ class Work:
         return self.checkpoints.load(kind, name)
 
     def load_lazily(self, kind: type[T], name: str) -> T:
-        """Return a checkpoint's value, with arrays that are read only where they are sliced."""
+        """Return a checkpoint's value, with arrays that are read only where they are sliced.
+
+        A sparse matrix becomes None.
+        """
         return self.checkpoints.load_lazily(kind, name)
 
     def cached(self, make: Callable[..., T], *names: Hashable) -> T:
@@ -92,7 +95,7 @@ class Receipt:
 
 
 def execute(work: Work, function: Callable[..., object], arguments: Sequence[Any]) -> Receipt:
-    """Return a task's receipt, first computing and publishing its checkpoint if there is none.
+    """Return a task's receipt, first computing and publishing its checkpoint unless it is intact.
 
     The checkpoint is `function(work, *arguments)`, run within the task's share of threads and
     memory. A `MemoryError` becomes a `RunError`.

@@ -37,7 +37,8 @@ def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
 def stored_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, TrainedTagger]:
     """Return the corpus summary and the tagger of a finished `tagger train`.
 
-    The tagger is the one that was trained with the most accurate of the assessed settings.
+    A spectral tagger is loaded as it is. Any other is the one that was trained with the most
+    accurate of the assessed settings.
     """
     corpus = read_corpus(run, run.manifest.job.sources)
     checkpoints = run.store.checkpoints
@@ -65,7 +66,8 @@ def stored_learner(run: Run) -> tuple[CorpusSummary, SavedModel]:
 def _latest_checkpoint(run: Run, stage: str) -> str:
     """Return the name of the stage's most recently written checkpoint.
 
-    A run that was resumed with other memory may have made its last checkpoint twice.
+    A run that was resumed with other memory may have made its last checkpoint twice. In a bucket
+    the stamps compared are ETags, so the choice between them is arbitrary.
     """
 
     def modified(name: str) -> str:

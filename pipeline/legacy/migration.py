@@ -35,9 +35,9 @@ _TAGGER_OPTIONS = ("method", "tau", "states", "epochs", "order", "penalty", "bas
 def keeps_its_result(run: Run) -> bool:
     """Return whether the store is a finished, intact one of an earlier format.
 
-    If so, its stages are reported as reused. For any other store of an earlier format,
-    `run.manifest` is reset in place to an unstarted one of the present format, so that its job runs
-    again.
+    If so, its stages are reported as reused. A `basis` whose elimination was cut short counts as
+    unfinished. For any other store of an earlier format, `run.manifest` is reset in place to an
+    unstarted one of the present format, so that its job runs again.
     """
     manifest, checkpoints = run.manifest, run.store.checkpoints
     if manifest.checkpoint_format == STORE_FORMAT:
@@ -66,7 +66,10 @@ def keeps_its_result(run: Run) -> bool:
 
 
 def drop_format_1(run: Run) -> None:
-    """Discard the checkpoints of format 1, once a new result has made them unnecessary."""
+    """Delete every checkpoint of store format 1 that this run has not used.
+
+    Call it only once a new result has made them unnecessary.
+    """
     checkpoints = run.store.checkpoints
     for name in set(checkpoints.names()).difference(run.receipts):
         if format1.exists(checkpoints, name):
@@ -121,7 +124,8 @@ def stored_model(run: Run) -> tuple[CorpusSummary, BasisSummary, Learned]:
 def stored_tagger(run: Run, options: TaggerOptions) -> tuple[CorpusSummary, TrainedTagger]:
     """Return the corpus summary and the tagger of a finished `tagger train` of format 1.
 
-    The tagger is the one that was trained with the most accurate of the assessed settings.
+    A spectral tagger is loaded as it is. Any other is the one that was trained with the most
+    accurate of the assessed settings.
     """
     from hankelspan.learners.tagger.trained import TaggerSetting, TrainedTagger, settings_to_try
 

@@ -60,7 +60,10 @@ def is_intact(checkpoints: Checkpoints, name: str) -> bool:
 
 
 def facts(checkpoints: Checkpoints, name: str) -> dict[str, Any]:
-    """Return the JSON part of a checkpoint's value, without arrays; `DamageError` if corrupt."""
+    """Return the JSON part of a checkpoint's value, without arrays.
+
+    All its files are read and verified. Raises a `DamageError` if it is missing or damaged.
+    """
     return _verified_form(_read_files(checkpoints, name), name)
 
 
