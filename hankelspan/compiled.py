@@ -146,7 +146,7 @@ def _delete_index(file: IndexDataCacheFile) -> None:
 def announce_compilation() -> None:
     """Log a warning that kernels are being compiled, once in a process."""
     logging.getLogger(__name__).warning(
-        "Compiling kernels. This takes up to a minute, and later runs reuse them."
+        "Compiling kernels. This takes up to a minute for each job, and later runs reuse them."
     )
 
 

@@ -45,10 +45,16 @@ def trim(automaton: AutomatonArrays) -> AutomatonArrays:
     No string's weight changes, but a loop in such a state can no longer make a sum diverge.
     """
     initial, matrices, final = automaton
-    adjacency = (matrices != 0).any(0)
-    useful = _reachable(initial != 0, adjacency) & _reachable(final != 0, adjacency.T)
-    kept = np.flatnonzero(useful)
+    kept = np.flatnonzero(useful_states(automaton))
     return initial[kept], matrices.take(kept, axis=1).take(kept, axis=2), final[kept]
+
+
+def useful_states(automaton: AutomatonArrays) -> Array:
+    """Return a mask of the states that lie on some path from a start to an end."""
+    initial, matrices, final = automaton
+    adjacency = (matrices != 0).any(0)
+    useful: Array = _reachable(initial != 0, adjacency) & _reachable(final != 0, adjacency.T)
+    return useful
 
 
 def direct_sum(automata: Sequence[AutomatonArrays]) -> AutomatonArrays:

@@ -18,6 +18,7 @@ from hankelspan.automata.algebra import (
     tensor_product,
     totals_with_pattern,
     trim,
+    useful_states,
 )
 from hankelspan.automata.diagram import Diagram
 from hankelspan.automata.drawing import Drawn
@@ -229,7 +230,8 @@ class Automaton(Drawn):
         """Convert between automata that weigh whole strings, prefixes, suffixes or substrings.
 
         If `target` sums over extensions that `source` does not, the sum of the transition matrices
-        must have a spectral radius below 1, or `InputError` is raised.
+        must have a spectral radius below 1, or `InputError` is raised. States that lie on no path
+        from a start to an end are left out of that sum.
 
         source: What this one computes: "string", "prefix", "suffix" or "substring".
         target: What the result is to compute.
@@ -246,7 +248,8 @@ class Automaton(Drawn):
             """
             if (source in summed) == (target in summed):
                 return np.eye(self.states)
-            step = self._transition_sum()
+            useful = useful_states(arrays_of(self))
+            step = self._transition_sum() * np.outer(useful, useful)
             return closure(step) if target in summed else np.eye(self.states) - step
 
         initial = self.initial @ factor(("suffix", "substring"))

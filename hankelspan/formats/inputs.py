@@ -158,16 +158,22 @@ def _groups_rows(index: Any, level: Any) -> bool:
 
 
 def _frame_input(frame: Any, asked: Reading, needs: Needs, padding: Any) -> Input:
-    """Read a data frame's sequences into an `Input`, stripping `padding` unless they are tagged."""
+    """Read a data frame's sequences into an `Input`, stripping `padding` from their ends."""
     _refuse_file_format(asked, "a data frame was")
     reader = Reader([], asked, needs)
     parts = reader.table_parts(frame_table(frame)) if len(frame) else None
-    if parts and asked.tagged and needs.use == "ignored":
-        records = [Record(each.line, each.inputs) for each in reader.sentences(parts)]
-    else:
-        records = list(reader.records(parts)) if parts else []
-    if padding is not None and not asked.tagged:
-        records = [r._replace(symbols=values.unpad(r.symbols, str(padding))) for r in records]
+    filler = None if padding is None else str(padding)
+    records = []
+    if parts and asked.tagged:
+        for each in reader.sentences(parts):
+            record = Record(each.line, each.inputs) if needs.use == "ignored" else each.record()
+            records.append(
+                record._replace(symbols=values.unpad(each.inputs, filler, record.symbols))
+            )
+    elif parts:
+        records = list(reader.records(parts))
+        if filler is not None:
+            records = [r._replace(symbols=values.unpad(r.symbols, filler)) for r in records]
     reading = reader.found.reading
     reading = replace(reading, format=reading.format if reading.format in PLAIN else None)
     return Input([], reading, needs, records, found=reader.found)

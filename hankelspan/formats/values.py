@@ -208,7 +208,7 @@ def _unwrap(number: int, item: Any, column: str | None) -> Any:
 
     `item` may be a collection, an array, or a data frame, from which `column` is read. Anything
     else, or an array of times or vectors, raises an `InputError` that cites sequence `number`. A
-    masked array is flattened, and loses its masked entries.
+    masked array loses its masked entries.
     """
     if isinstance(item, str):
         return item
@@ -219,13 +219,13 @@ def _unwrap(number: int, item: Any, column: str | None) -> Any:
         advice = " Drop the missing values." if is_missing(item) else next(fitting, "")
         problem = f"a sequence is a string or a list of symbols, not {excerpt(item)}."
         raise InputError(f"Sequence {number}: {problem}{advice}")
-    if hasattr(item, "compressed"):  # a masked array
-        item = item.compressed()
     if getattr(getattr(item, "dtype", None), "kind", None) in ("m", "M"):
         raise InputError(f"Sequence {number} holds times, not symbols. Give the events.")
     if (shape := tuple(getattr(item, "shape", ())))[1:] not in ((), (1,)):
         problem = f"is an array of shape {shape}, and must have one symbol a step."
         raise InputError(f"Sequence {number} {problem} If it is one-hot, give its argmax(-1).")
+    if hasattr(item, "compressed"):  # a masked array
+        return as_list(item.compressed())
     return [row[0] for row in as_list(item)] if shape[1:] else as_list(item)
 
 

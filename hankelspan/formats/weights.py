@@ -38,7 +38,7 @@ def read_weighted(
     """Read a corpus into memory, and return its sequences of weight above 0 with those weights.
 
     `options` lists the weights, or names their column. The other arguments are as for `Input.of`,
-    but `lengths` is ignored if a column is named. Weights must be whole numbers, not all 0, and
+    but `lengths` is refused if a column is named. Weights must be whole numbers, not all 0, and
     keep the corpus within `limits.WEIGHTED_SIZE`.
     """
     if options.weight_column is None:
@@ -46,6 +46,8 @@ def read_weighted(
         values = _listed_weights(options.weights, given)
     elif options.weights is not None:
         raise InputError(f"Give {option('weights')} or {option('weight_column')}, and not both.")
+    elif lengths is not None:
+        raise InputError(f"With lengths, give {option('weights')}, not {option('weight_column')}.")
     else:
         given = _with_column(data, replace(asked, label_column=options.weight_column), padding)
         values = [record.label for record in given.values]

@@ -106,7 +106,8 @@ def _variants(label: Any) -> list[str]:
     """Return the transcriptions in a label such as `/a/, /b/`, or [] for any other label."""
     if not (isinstance(label, str) and _VARIANTS.fullmatch(label)):
         return []
-    return [text for groups in _ENCLOSED.findall(label) if (text := "".join(groups).strip())]
+    enclosed = _ENCLOSED.findall(unicodedata.normalize("NFC", label))
+    return [text for groups in enclosed if (text := "".join(groups).strip())]
 
 
 def _output(record: Record, split: Callable[[str], list[str]]) -> list[str]:

@@ -191,11 +191,11 @@ class AutomatonModel(Spectral):
     def leading(self, count: int) -> tuple[Array, Array]:
         """Return up to `count` states to plot, and the transition weights among them.
 
-        A refined model gives its most visited states. Any other gives its first, which in a
-        spectral model are in the order of the SVD.
+        A probabilistic automaton gives its most visited states. Any other gives its first, which in
+        a spectral model are in the order of the SVD.
         """
         states = np.arange(self.states)
-        if not self.mix:
+        if self.is_probabilistic:
             visits = np.linalg.solve(np.eye(self.states) - self.transitions.sum(0).T, self.initial)
             states = np.argsort(-visits)
         states = states[:count]

@@ -132,3 +132,10 @@ def test_symbols_stay_text_in_graphviz(tmp_path):
         node.text for node in ElementTree.fromstring(svg.stdout).iter() if node.tag.endswith("text")
     }
     assert {f"{symbol}: 0.1" for symbol in [*symbols[:-1], "\\x1b"]} <= texts
+
+
+@pytest.mark.parametrize(("initial", "final"), [([1, 0], [0.5, 1]), ([1, 1], [0.5, 0])])
+def test_a_loop_in_a_useless_state_does_not_stop_a_conversion(initial, final):
+    automaton = Automaton(initial, {"a": [[0.5, 0], [0, 2]]}, final)
+    assert automaton.convert("string", "prefix").weight("aa") == pytest.approx(0.25)
+    assert automaton.convert("string", "substring").weight("aa") == pytest.approx(0.5)

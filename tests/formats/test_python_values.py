@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 import hankelspan
 from hankelspan import InputError
+from hankelspan.formats.tables.cells import cell_of
 
 pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning", "ignore:The corpus is too small", "ignore:.*capped"
@@ -246,3 +247,27 @@ def test_a_tagger_remembers_its_columns(write):
     assert tagger.evaluate(file)["symbol_accuracy"] == 1
     assert tagger.tag(write("plain.txt", "the\ncat\n")) == [["D", "N"]]
     assert tagger.evaluate(write("gold.tsv", "the\tD\ncat\tN\n"))["symbol_accuracy"] == 1
+
+
+def test_a_masked_one_hot_array_is_refused_as_a_plain_one_is():
+    with pytest.raises(InputError, match="one-hot"):
+        hankelspan.basis([np.ma.array(np.eye(3, dtype=int))] * 3)
+
+
+def test_lengths_are_refused_beside_a_column_of_weights():
+    frame = pd.DataFrame({"event": FLAT, "count": 2})
+    with pytest.raises(InputError, match="lengths"):
+        hankelspan.basis(frame, column="event", weight_column="count", lengths=LENGTHS)
+
+
+def test_a_missing_value_is_missing_in_every_float_type():
+    assert [cell_of(kind("nan")) for kind in (float, np.float16, np.float32)] == [""] * 3
+
+
+def test_padding_is_stripped_from_a_frame_of_tagged_words():
+    pairs = [("the", "D"), ("cat", "N"), ("<pad>", "<pad>")]
+    rows = [(number, *pair) for number in range(30) for pair in pairs]
+    frame = pd.DataFrame(rows, columns=["sentence", "word", "tag"])
+    layout = {"id_column": "sentence", "input_column": "word", "padding": "<pad>"}
+    tagger = hankelspan.train_tagger(frame, column="tag", method="hmm", **layout)
+    assert sorted(tagger.tags) == ["D", "N"]

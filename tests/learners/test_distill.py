@@ -9,6 +9,8 @@ import pytest
 import hankelspan
 from benchmarks import blackboxes
 from hankelspan import Automaton, InputError, RunError, distill
+from hankelspan.learners.distill.learner import ActiveLearner
+from hankelspan.options.distilling import DistillOptions
 from tests.helpers import checkpoints
 
 
@@ -201,3 +203,11 @@ def test_workers_give_the_same_automaton():
     assert there.queries == here.queries and there.states == 3
     for string in product("ab", repeat=4):
         assert there.weight(string) == pytest.approx(string.count("a") ** 2, abs=1e-9)
+
+
+def test_a_gross_error_that_reveals_no_state_does_not_loosen_the_tolerance(monkeypatch):
+    options = DistillOptions(["a", "b"], budget=5000)
+    learner = ActiveLearner(lambda strings: np.ones(len(strings)), options, [], print)
+    monkeypatch.setattr(learner, "_larger_table", lambda _: learner.table)
+    assert not learner.distill().converged
+    assert learner.judge.tolerance == options.tolerance

@@ -229,3 +229,9 @@ def test_six_hundred_hungarian_words_give_most_of_the_others(data):
     rows = (data / "g2p" / "hun-train.tsv").read_text("utf-8").splitlines()[::6]
     model = hankelspan.train_transducer([tuple(row.split("\t")) for row in rows], cluster="none")
     assert model.evaluate(data / "g2p" / "hun-dev.tsv")["word_error_rate"] < 0.15
+
+
+def test_a_phone_between_slashes_is_one_symbol_however_it_is_composed():
+    words, sounds = ["en", "an"] * 10, ["/e\u0303/", "/\u1ebd/"] * 10
+    model = hankelspan.train_transducer(words, sounds)
+    assert [result["output"] for result in model.apply(["en", "an"])] == [["\u1ebd"]] * 2

@@ -7,6 +7,7 @@ import pytest
 
 import hankelspan
 from hankelspan import Automaton, InputError, Model, write_automaton
+from hankelspan.models.imported import import_automaton
 
 STRINGS = ["".join(x) for n in range(6) for x in product("ab", repeat=n)]
 
@@ -99,3 +100,8 @@ def test_a_true_pautomac_model_has_no_excess(cli, data, problem):
     found = cli("evaluate", f"{stem}_model.txt", f"{stem}.test", *solution, "--json")
     assert found.json["pautomac_excess"] == pytest.approx(0, abs=1e-12)
     assert found.err == ""
+
+
+def test_a_plot_of_an_imported_automaton_leads_with_its_most_visited_state():
+    automaton = Automaton([1, 0], {"a": [[0, 1], [0, 0.9]]}, [0, 0.1])
+    assert import_automaton(automaton).predictor.leading(1)[0].tolist() == [1]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import hankelspan
+from hankelspan.models.timing.model import _assess
 from hankelspan.models.timing.quantiles import _group_quantiles
 from tests.logs import HOUR, START, case_of, orders
 
@@ -154,3 +155,10 @@ def test_weighted_quantiles_are_numpys():
         own = groups == group
         expected = np.quantile(values[own], levels, method="inverted_cdf", weights=weights[own])
         assert found.tolist() == expected.tolist()
+
+
+def test_the_coverage_is_that_of_the_forecast_that_is_kept():
+    truth, cases = np.arange(100.0), np.arange(100)
+    far_off = np.tile([500.0, 600, 700, 1], (100, 1))
+    _, coverage, median_wins = _assess(far_off, np.array([10, 50, 89]), truth, cases)
+    assert median_wins and coverage == 0.8

@@ -33,8 +33,8 @@ def as_list(values: Any) -> list[Any]:
 
 def is_missing(value: Any) -> bool:
     """Return whether a value is None, NaN, or pandas's NA or NaT."""
-    if isinstance(value, float):
-        return value != value
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 

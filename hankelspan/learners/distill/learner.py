@@ -117,8 +117,8 @@ class ActiveLearner:
         """Grow the table from counterexamples, in rounds, keeping the best automaton in `best`.
 
         Returns True if no counterexample is left, and False if the budget or the limit on states is
-        reached or growth stalls. Errors that reveal no new state are taken for rounding, and raise
-        the tolerance to 3 times the largest, but no higher than `MAX_NOISE`.
+        reached or growth stalls. Errors below `MAX_NOISE` that reveal no new state are taken for
+        rounding, and raise the tolerance to 3 times the largest, but no higher than that bound.
         """
         judge = self.judge
         stalls = 0
@@ -131,7 +131,8 @@ class ActiveLearner:
                 return False
             if table is self.table:
                 stalls += 1
-                judge.tolerance = max(judge.tolerance, min(3 * worst, MAX_NOISE))
+                if worst < MAX_NOISE:
+                    judge.tolerance = max(judge.tolerance, min(3 * worst, MAX_NOISE))
             else:
                 stalls = 0
                 self.table = table

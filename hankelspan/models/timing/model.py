@@ -10,7 +10,7 @@ from hankelspan.compiled import Array
 from hankelspan.models.assessment import Assessment, ratio_with_error
 from hankelspan.models.base import Predictor
 from hankelspan.models.timing.features import CLOCKED, PrefixFeatures
-from hankelspan.models.timing.quantiles import QuantileForest
+from hankelspan.models.timing.quantiles import LEVELS, QuantileForest
 from hankelspan.sequences.corpus import Corpus
 from hankelspan.sequences.splitter import draw
 from hankelspan.sequences.timed import MAX_EVENTS
@@ -69,9 +69,10 @@ class Timing:
         running = log.text[positions + 1] > 0
         if len(log) >= _FEW_CASES and (held & running).any() and (~held & running).any():
             forest = QuantileForest.fit(rows[~held], targets[~held], weights[~held], seed)
-            tested, median = held & running, float(np.median(remaining[~held & running]))
+            tested = held & running
+            quantiles = np.quantile(remaining[~held & running], LEVELS)
             assessment, coverage, median_wins = _assess(
-                forest.predict(rows[tested]), median, remaining[tested], cases[tested]
+                forest.predict(rows[tested]), quantiles, remaining[tested], cases[tested]
             )
         if median_wins:
             rows, targets, weights = 0 * rows[running], targets[running], np.ones(running.sum())
@@ -115,24 +116,27 @@ def _usable_cases(log: Corpus, events: int, seed: int) -> Corpus:
 
 
 def _assess(
-    forecasts: Array, median: float, truth: Array, cases: Array
+    forecasts: Array, quantiles: Array, truth: Array, cases: Array
 ) -> tuple[Assessment, float, bool]:
-    """Compare the forest's `forecasts` of remaining times, and a constant `median`, with `truth`.
+    """Compare the forest's `forecasts` of remaining times, and constant `quantiles`, with `truth`.
 
     Returns the mean absolute error of the one to keep, as an `Assessment`; the fraction of `truth`
-    inside the forest's intervals; and whether the median is better by two standard errors, and so
-    is kept. Row i is a prefix of the case `cases[i]`.
+    inside its intervals; and whether the constant median is better by two standard errors, and so
+    is kept. Row i is a prefix of the case `cases[i]`. Both forecasts are at `LEVELS`.
     """
     owners = np.unique(cases, return_inverse=True)[1]
     sizes = np.bincount(owners)
-    own, plain = (np.bincount(owners, abs(guess - truth)) for guess in (forecasts[:, 1], median))
+    own, plain = (
+        np.bincount(owners, abs(guess - truth)) for guess in (forecasts[:, 1], quantiles[1])
+    )
     excess, error = ratio_with_error(own - plain, sizes)
     median_wins = excess > 2 * error
     figures = ratio_with_error(plain if median_wins else own, sizes)
     baseline = ratio_with_error(plain, sizes)[0]
     assessment = Assessment("mae_seconds", *figures, baseline, "the median", len(sizes))
     rounded = truth.astype(np.float32)  # as the quantiles are
-    covered = (forecasts[:, 0] <= rounded) & (rounded <= forecasts[:, 2])
+    low, _, high = quantiles.astype(np.float32) if median_wins else forecasts[:, :3].T
+    covered = (low <= rounded) & (rounded <= high)
     return assessment, float(covered.mean()), median_wins
 
 

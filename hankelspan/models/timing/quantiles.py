@@ -9,7 +9,7 @@ import numpy as np
 from hankelspan.compiled import Array
 from hankelspan.models.trees import find_leaves, flatten_trees
 
-_LEVELS = 0.1, 0.5, 0.9  # of the remaining time: the median, in an 80% interval
+LEVELS = 0.1, 0.5, 0.9  # of the remaining time: the median, in an 80% interval
 _TREES = 30
 _LEAF = 30  # rows at least, or a hundredth of few rows
 _MAX_LEAVES = 300
@@ -21,7 +21,7 @@ _NEXT_WEIGHT = 0.3  # of the next wait in a split's criterion, beside 1 for the 
 class QuantileForest:
     """Regression trees, as `flatten_trees` gives them, with quantiles of the rows in each leaf.
 
-    A leaf's row of `quantiles` has the remaining time at `_LEVELS`, and the median next wait.
+    A leaf's row of `quantiles` has the remaining time at `LEVELS`, and the median next wait.
     """
 
     roots: Array
@@ -52,9 +52,9 @@ class QuantileForest:
         ranks = rankdata(targets, axis=0) / rows * [1, _NEXT_WEIGHT]
         forest.fit(features, ranks, sample_weight=np.sqrt(weights))
         trees = flatten_trees([estimator.tree_ for estimator in forest.estimators_])
-        quantiles = np.zeros((len(trees[1]), len(_LEVELS) + 1), np.float32)
+        quantiles = np.zeros((len(trees[1]), len(LEVELS) + 1), np.float32)
         leaves = find_leaves(*trees, features)
-        for column, levels, outputs in ((0, _LEVELS, slice(-1)), (1, (0.5,), slice(-1, None))):
+        for column, levels, outputs in ((0, LEVELS, slice(-1)), (1, (0.5,), slice(-1, None))):
             order = np.argsort(targets[:, column], kind="stable")
             values, sorted_weights = targets[order, column], weights[order]
             for tree in leaves[order].T:
