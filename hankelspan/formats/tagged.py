@@ -82,7 +82,7 @@ def check_tags(inputs: Sequence[str], tags: Sequence[str], required: bool) -> Se
 
 
 def json_line(value: Any) -> str:
-    """Return a value as a line of JSON, escaping only what UTF-8 cannot encode."""
+    """Return a value as JSON and a newline, escaping only what UTF-8 cannot encode."""
     return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode() + "\n"
 
 

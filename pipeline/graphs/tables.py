@@ -205,8 +205,8 @@ def _merge_runs(
 ) -> list[SortedRun]:
     """Merge the sorted runs `inputs[i]` into one for each table `sums[i]`, and return those.
 
-    At most `WAYS` runs are merged at a time. A large corpus's result is computed at once, and the
-    tables that went into it are deleted, except those in `kept`.
+    One merge takes at most `WAYS` sorted runs. For a large corpus, `run` computes the result now,
+    and deletes the inputs and the intermediate merges, except those in `kept`.
     """
     inputs = list(inputs)
     spent = [list(chain(*runs)) for runs in inputs]

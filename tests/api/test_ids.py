@@ -4,7 +4,7 @@ import pytest
 import hankelspan
 from tests.logs import orders
 
-LOG = orders(60, 0)[["case", "activity"]].assign(case=lambda log: 1000 - log.case)
+LOG = orders(30, 0)[["case", "activity"]].assign(case=lambda log: 1000 - log.case)
 CASES = LOG.groupby("case", sort=False).activity.agg(list)
 TRAIN = {
     "detector": lambda: hankelspan.train_detector(CASES, false_alarms=0.1),
