@@ -23,7 +23,7 @@ from hankelspan.cluster.memory import (
 )
 from hankelspan.cluster.pool import Pool, Workers
 from hankelspan.cluster.signals import interrupts_ignored
-from hankelspan.cluster.warmup import CAN_FORK
+from hankelspan.cluster.warmup import can_fork
 from hankelspan.cluster.watch import ConditionTimer, Watcher
 from hankelspan.cluster.workarounds import keep_forkserver_preloads
 from hankelspan.errors import InputError, RunError, option
@@ -35,7 +35,7 @@ NO_WORKER_SECONDS = 30.0
 _START_ATTEMPTS = 5
 _STOP_HTTP_PRELOAD = "def dask_setup(worker): worker.http_server.stop()"
 SETTINGS: dict[str, Any] = {
-    "distributed.worker.multiprocessing-method": "forkserver" if CAN_FORK else "spawn",
+    "distributed.worker.multiprocessing-method": "forkserver" if can_fork() else "spawn",
     # Results live in the store, so a worker has nothing to spill, and a pause would free nothing.
     "distributed.worker.memory.target": False,
     "distributed.worker.memory.spill": False,

@@ -1,13 +1,15 @@
 """Start the process that local workers are forked from, while the driver is still importing."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from hankelspan.cluster.signals import interrupts_ignored
 from hankelspan.options.cluster import Cluster
 
-CAN_FORK = hasattr(os, "fork")
+# A socket's path has at most 103 bytes on some systems.
+_LONGEST_TEMPORARY_FOLDER = 103 - len("/pymp-12345678/listener-12345678")
 
 # glibc would return each large array to the system, and fault its pages in again for the next.
 _MALLOC_SETTINGS = {
@@ -17,12 +19,20 @@ _MALLOC_SETTINGS = {
 }
 
 
+def can_fork() -> bool:
+    """Return whether workers can come from a fork server. Otherwise they must be spawned.
+
+    The system must have `fork`, and the server's socket must fit below the temporary folder.
+    """
+    return hasattr(os, "fork") and len(tempfile.gettempdirb()) <= _LONGEST_TEMPORARY_FOLDER
+
+
 def warm_up(cluster: object, preload: str) -> None:
     """Start the fork server, importing the module `preload`, if `cluster` is sure to be local.
 
     The server's children ignore Ctrl-C, because the driver stops them.
     """
-    if not (CAN_FORK and isinstance(cluster, Cluster) and cluster.resolved(0).kind == "local"):
+    if not (isinstance(cluster, Cluster) and cluster.resolved(0).kind == "local" and can_fork()):
         return
     from multiprocessing import forkserver, resource_tracker
 

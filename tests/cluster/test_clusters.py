@@ -81,6 +81,14 @@ def test_kill_nine_in_mid_write_at_every_stage(cli, text, tmp_path, many_leaves,
     assert hankelspan.load("m").score(text) == pytest.approx(hankelspan.load("quiet").score(text))
 
 
+def test_a_local_cluster_starts_under_a_long_temporary_folder(cli, text, tmp_path):
+    (folder := tmp_path / ("long" * 30)).mkdir()
+    process = start("basis", text, "--cluster=local", "--json", env={"TMPDIR": str(folder)})
+    out, err = process.communicate(timeout=120)
+    assert process.returncode == 0, err
+    assert json.loads(out)["rank"] == cli("basis", text, "--json").json["rank"]
+
+
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_a_run_listens_on_loopback_and_stops_on_a_signal(cli, text, tmp_path, number, code):
     process = start(
