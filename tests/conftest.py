@@ -22,6 +22,15 @@ gc.set_threshold(100_000)  # as the command line does: compiling makes many obje
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_ENDPOINT_URL="http://127.0.0.1:9")
 
 _GRAPH_COMMANDS = ("add", "basis", "learn", "resume", "verify", "train")
+_LONG_FILES = ("test_docs.py", "test_buckets.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Start the longest files early, so that neither worker is left alone with one at the end.
+
+    `api/` stays first, since it compiles the kernels that the others use.
+    """
+    items.sort(key=lambda item: (item.path.parent.name != "api", item.path.name not in _LONG_FILES))
 
 
 @dataclass
