@@ -9,11 +9,13 @@ once numba no longer needs or supports it.
 
 import inspect
 import logging
+import os
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -50,6 +52,7 @@ _COMMON_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,  # no kernel is called through a C pointer
 }
+_callbacks: list[Callable[[], None]] = []  # see `on_compilation`
 
 
 class _ReadOnlyLocator(InTreeCacheLocator):
@@ -70,14 +73,16 @@ class _KernelCache(FunctionCache):
 
     A kernel holds copies of the kernels that it calls and of the constants that it reads, but numba
     checks only the kernel's own file. Here the cache's file names include a digest of all the
-    source that the kernel's module imports. A cache that is full, unreadable or truncated only
-    costs a compilation. numba ignores a folder that it cannot write to, and this reads it too.
+    source that the kernel's module imports. Each signature and kind of processor has files of its
+    own, since two processes that add to one index can leave it pointing at each other's code. A
+    cache that is full, unreadable or truncated only costs a compilation. numba ignores a folder
+    that it cannot write to, and this reads it too.
     """
 
     _impl_class = _KernelCacheImpl
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        """Locate the cache files of `function`, which are named by the digest of its source.
+        """Locate the cache of `function`, whose files are named by the digest of its source.
 
         The folder that numba chose is read first, and is the only one written. `NUMBA_CACHE_DIR`,
         or else the folder beside the code, is read too, even if it is not writable.
@@ -90,16 +95,13 @@ class _KernelCache(FunctionCache):
             self._digest += f"-{zlib.crc32(Path(source).read_bytes()):x}"
         locator: Any = UserProvidedCacheLocator if numba.config.CACHE_DIR else InTreeCacheLocator  # type: ignore[attr-defined]
         shared = locator(function, source).get_cache_path()
-        self._files = [
-            IndexDataCacheFile(folder, f"{self._base}.{self._digest}", self._digest)
-            for folder in dict.fromkeys([self.cache_path, shared])
-        ]
-        self._cache_file = self._files[0]
+        self._folders = list(dict.fromkeys([self.cache_path, shared]))
 
-    @property
-    def is_empty(self) -> bool:
-        """Whether no cache folder holds a compiled version of this kernel, for any signature."""
-        return not any(Path(file._index_path).exists() for file in self._files)
+    def files(self, sig: Any, codegen: Any) -> list[IndexDataCacheFile]:
+        """Return the index for the signature `sig` and the processor of `codegen`, by folder."""
+        variant = zlib.crc32(repr((sig, codegen.magic_tuple(), numba.__version__)).encode())
+        name = f"{self._base}.{self._digest}.{variant:x}"
+        return [IndexDataCacheFile(folder, name, self._digest) for folder in self._folders]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Return the cached kernel for the signature `sig`, or None if it has to be compiled.
@@ -109,7 +111,7 @@ class _KernelCache(FunctionCache):
         only the runtime.
         """
         rtsys.initialize(target_context)
-        for file in self._files:
+        for file in self.files(sig, target_context.codegen()):
             try:
                 key = self._index_key(sig, target_context.codegen())  # type: ignore[no-untyped-call]
                 if (data := file.load(key)) is not None:
@@ -117,6 +119,8 @@ class _KernelCache(FunctionCache):
             except Exception:
                 _delete_index(file)
         announce_compilation()
+        for callback in _callbacks.copy():
+            callback()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
@@ -124,6 +128,7 @@ class _KernelCache(FunctionCache):
 
         A failure is not raised: the kernel's index is deleted instead.
         """
+        self._cache_file = self.files(sig, data.codegen)[0]
         try:
             super().save_overload(sig, data)  # type: ignore[no-untyped-call]
             for file in Path(self.cache_path).glob(f"{self._base.partition('-')[0]}-*.nb[ic]"):
@@ -150,9 +155,48 @@ def announce_compilation() -> None:
     )
 
 
-def is_cached(compiled: Any) -> bool:
-    """Return whether the kernel `compiled` is in the disk cache, or numba's JIT is disabled."""
-    return numba.config.DISABLE_JIT or not compiled._cache.is_empty  # type: ignore[attr-defined]
+@contextmanager
+def on_compilation(callback: Callable[[], None]) -> Iterator[None]:
+    """Within the block, call `callback` whenever this process begins to compile a kernel."""
+    _callbacks.append(callback)
+    try:
+        yield
+    finally:
+        _callbacks.remove(callback)
+
+
+def _signature(types: str) -> Any:
+    """Return the numba types that a line of the package's own list of kernels spells.
+
+    The notation is numba's, with `named("module:Class", types)` added for a named tuple.
+    """
+
+    def named(name: str, fields: Any) -> Any:
+        """Return the type of the named tuple `name`, whose `fields` have these types."""
+        return numba.types.BaseTuple.from_types(fields, resolve_name(f"hankelspan.{name}"))
+
+    return eval(types, {**vars(numba.types), "named": named})
+
+
+def specialise(compiled: Any, types: str) -> None:
+    """Load or compile a kernel for the argument `types`, as `_signature` reads them."""
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        compiled.compile(_signature(types))
+
+
+def is_cached(compiled: Any, types: str) -> bool:
+    """Return whether the disk cache holds a kernel for the argument `types`, or none is needed."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return True
+    if not isinstance(compiled._cache, _KernelCache):
+        return False
+    files = compiled._cache.files(_signature(types), compiled.targetctx.codegen())
+    return any(Path(file._index_path).exists() for file in files)
+
+
+def can_cache(compiled: Any) -> bool:
+    """Return whether a kernel that is compiled now can be saved for other processes."""
+    return bool(compiled.stats.cache_path) and os.access(compiled.stats.cache_path, os.W_OK)
 
 
 def _compile(function: F, **options: Any) -> F:

@@ -13,10 +13,12 @@ def _warm_up() -> None:
     import numcodecs.blosc  # noqa: F401
     import scipy.sparse.csgraph  # noqa: F401
 
-    from hankelspan.pipeline.kernels import call_counting_kernels
+    from hankelspan.linalg.threads import blas
+    from hankelspan.pipeline import kernels
     from hankelspan.tasks import selection  # noqa: F401
 
-    call_counting_kernels()
+    kernels.load(kernels.listed(kernels.WORKERS))
+    blas()
 
 
 # Frozen objects are skipped by the collector, so forked workers keep sharing their pages.

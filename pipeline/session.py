@@ -12,10 +12,8 @@ from typing import TYPE_CHECKING
 from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import ClusterRefusedError
 from hankelspan.cluster.warmup import warm_up
-from hankelspan.compiled import announce_compilation, is_cached
 from hankelspan.errors import CapacityError, DamageError, InputError, flag_name, option
 from hankelspan.formats.inputs import Input, Sequences
-from hankelspan.hankel.counting.packed import scan_windows
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import BasisOptions, Statistic
@@ -27,6 +25,7 @@ from hankelspan.pipeline.graphs.basis import find_basis
 from hankelspan.pipeline.graphs.matrix import count_matrix
 from hankelspan.pipeline.graphs.reading import estimated_size, read_corpus
 from hankelspan.pipeline.jobs import perform, require_reducers
+from hankelspan.pipeline.kernels import compiling_ahead
 from hankelspan.pipeline.matrix import MatrixReader
 from hankelspan.pipeline.request import result_path
 from hankelspan.pipeline.results import Observer, Outcome
@@ -165,13 +164,13 @@ class Session:
             sources = manifest.job.sources + manifest.job.validation
             cluster = cluster.resolved(sum(map(estimated_size, sources)))
         warm_up(cluster, "hankelspan.pipeline.preload")
-        if isinstance(cluster, Cluster) and cluster.kind == "local" and not is_cached(scan_windows):
-            announce_compilation()
+        kind = cluster.kind if isinstance(cluster, Cluster) else None
         if self.shared and not manifest.finished:
             store.upload_inputs(manifest.job)
         try:
             with (
-                site_of(store, isinstance(cluster, Cluster) and cluster.kind == "slurm") as site,
+                compiling_ahead(manifest.job.command, kind),
+                site_of(store, kind == "slurm") as site,
                 connect(cluster, site, self.observer.note) as pool,
             ):
                 self.observer.started(str(store.root), pool.description)

@@ -93,6 +93,13 @@ def test_a_kernel_is_loaded_from_the_cache(cache_folder):
     assert again.stats.cache_hits
 
 
+def test_two_signatures_share_no_cache_file(cache_folder):
+    """Processes that compile them at the same time then cannot write over each other."""
+    double = kernel(lambda number: 2 * number)
+    assert (double(1), double(0.25)) == (2, 0.5)
+    assert len(list(cache_folder.glob("*/*.nbi"))) == 2
+
+
 def test_a_bare_kernel_is_compiled_without_the_runtime(cache_folder):
     with pytest.raises(NumbaError, match="NRT"):
         bare_kernel(lambda: np.empty(1))()
