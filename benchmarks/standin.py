@@ -18,7 +18,7 @@ QUIET = {
 
 
 def sleep_instead(
-    work: Work, stand_in: tuple[float, dict[str, Any]], _arguments: object
+    work: Work, stand_in: tuple[float, dict[str, Any]], _arguments: object, writing: object = None
 ) -> Receipt:
     """Take the place of `execute`: sleep for the task's seconds, and return its facts."""
     seconds, facts = stand_in

@@ -15,7 +15,7 @@ from hankelspan.cluster.memory import (
     memory_limit_bytes,
     usable_memory,
 )
-from hankelspan.cluster.pool import Notify, Pool, StoreLocation
+from hankelspan.cluster.pool import Notify, Pool, StoreLocation, is_on_worker
 from hankelspan.options.cluster import Cluster
 
 if TYPE_CHECKING:
@@ -26,13 +26,10 @@ _MAX_THREADS = 8  # more would mostly wait for the GIL
 
 def current_client() -> Client | None:
     """Return the caller's open Dask client, or None if there is none or this is a Dask task."""
-    if "distributed" not in sys.modules:
+    if "distributed" not in sys.modules or is_on_worker():
         return None
-    from distributed import Client, get_worker
+    from distributed import Client
 
-    with suppress(ValueError):
-        get_worker()
-        return None
     with suppress(ValueError):
         return cast("Client", Client.current())
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,21 @@ REMOTE_RETRIES = 2  # a task on another machine may fail only because its link w
 
 def is_executing(worker: dict[str, Any]) -> bool:
     """Return whether a worker, as the scheduler describes it, is running a task."""
-    return bool(worker.get("metrics", {}).get("task_counts", {}).get("executing"))
+    counts = worker.get("metrics", {}).get("task_counts", {})
+    return bool(counts.get("executing") or counts.get("long-running"))
+
+
+def is_on_worker() -> bool:
+    """Return whether this thread is running a task of a Dask worker."""
+    if "distributed" not in sys.modules:
+        return False
+    from distributed import get_worker
+
+    try:
+        get_worker()
+    except ValueError:
+        return False
+    return True
 
 
 class ClusterRefusedError(RunError):

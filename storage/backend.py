@@ -32,6 +32,10 @@ class Backend(Protocol):
     def root(self) -> Path:
         """The store's folder or URL."""
 
+    @property
+    def durable(self) -> bool:
+        """Whether a write waits until its data would survive a power cut."""
+
     def __hash__(self) -> int:
         """Return a hash, so that a backend can be part of a cache key."""
         ...

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, ClassVar, TypeVar
 
 from hankelspan.errors import RunError
 from hankelspan.paths import aws_settings, require_s3, s3_cause, s3_options, s3_path
@@ -46,6 +46,7 @@ class Bucket:
     url: str
     patience: float = 600.0
     timeout: float = 15.0
+    durable: ClassVar[bool] = True
 
     @property
     def root(self) -> Path:

@@ -1,5 +1,7 @@
 """Immutable, checksummed results of tasks: zarr groups whose zarr.json is their manifest."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 from dataclasses import dataclass
@@ -15,6 +17,35 @@ T = TypeVar("T")
 
 _MANIFEST_HEADER = b'{"zarr_format": 3, "node_type": "group", "attributes": {"sha256": "%b", '
 _HEADER_BYTES = len(_MANIFEST_HEADER % (b"0" * 64))
+
+
+@dataclass(frozen=True)
+class EncodedCheckpoint:
+    """A checkpoint that is ready to be written: its `facts`, or non-array fields, and its files."""
+
+    name: str
+    facts: dict[str, Any]
+    files: dict[str, bytes]
+
+    @classmethod
+    def of(cls, name: str, value: object) -> EncodedCheckpoint:
+        """Compress and checksum `value`, as the checkpoint `name`. Its manifest comes last."""
+        arrays: dict[str, Any] = {}
+        form = flatten(value, arrays)
+        layouts = {}
+        files: dict[str, bytes] = {}
+        for key, array in arrays.items():
+            layout, data = encode(array)
+            if array.size:
+                files |= {f"{key}/{layout.file}": data, f"{key}/zarr.json": layout.metadata(key)}
+            layouts[key] = vars(layout)
+        body = json.dumps({"name": name, "value": form, "arrays": layouts}).encode()[1:] + b"}"
+        return cls(name, form, files | {"zarr.json": _with_header(body)})
+
+    @property
+    def size(self) -> int:
+        """The bytes of its files."""
+        return sum(map(len, self.files.values()))
 
 
 @dataclass(frozen=True)
@@ -59,23 +90,17 @@ class Checkpoints:
         """
         return restore(kind, *self._open(name))
 
-    def publish(self, name: str, value: object) -> dict[str, Any]:
-        """Store `value` and return its JSON form. An intact checkpoint of that name is kept."""
-        arrays: dict[str, Any] = {}
-        form = flatten(value, arrays)
-        layouts = {}
-        parts: dict[str, bytes] = {}
-        for key, array in arrays.items():
-            layout, data = encode(array)
-            if array.size:
-                parts |= {f"{key}/{layout.file}": data, f"{key}/zarr.json": layout.metadata(key)}
-            layouts[key] = vars(layout)
-        body = json.dumps({"name": name, "value": form, "arrays": layouts}).encode()[1:] + b"}"
-        parts["zarr.json"] = _with_header(body)
+    def publish(self, name: str, value: object) -> None:
+        """Store `value` as the checkpoint `name`. An intact checkpoint of that name is kept."""
+        self.write(EncodedCheckpoint.of(name, value))
+
+    def write(self, checkpoint: EncodedCheckpoint) -> None:
+        """Store an encoded checkpoint, unless an intact one has its name."""
         self.backend.publish(
-            f"checkpoints/{name}", parts, lambda: self.facts(name, thorough=True) is not None
+            f"checkpoints/{checkpoint.name}",
+            checkpoint.files,
+            lambda: self.facts(checkpoint.name, thorough=True) is not None,
         )
-        return form  # type: ignore[no-any-return]
 
     def discard(self, name: str) -> None:
         """Delete a checkpoint, if it exists."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, TypeVar, cast
@@ -11,9 +12,11 @@ from typing import Any, TypeVar, cast
 from hankelspan import limits
 from hankelspan.errors import RunError, option
 from hankelspan.linalg.threads import limit_threads
-from hankelspan.storage.checkpoints import Checkpoints
+from hankelspan.storage.checkpoints import Checkpoints, EncodedCheckpoint
 
 T = TypeVar("T")
+
+_WRITE_SHARE = 16  # a write that overlaps the next task holds under 1 / this of the memory
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,17 @@ class Receipt:
     seconds: float
 
 
-def execute(work: Work, function: Callable[..., object], arguments: Sequence[Any]) -> Receipt:
+def execute(
+    work: Work,
+    function: Callable[..., object],
+    arguments: Sequence[Any],
+    writing: Callable[[], AbstractContextManager[object]] = nullcontext,
+) -> Receipt:
     """Return a task's receipt, first computing and publishing its checkpoint unless it is intact.
 
     The checkpoint is `function(work, *arguments)`, run within the task's share of threads and
-    memory. A `MemoryError` becomes a `RunError`.
+    memory. A `MemoryError` becomes a `RunError`. If the write will mostly wait for the store, and
+    holds little memory, it is made within `writing()`, which may let another task start.
     """
     began = time.perf_counter()
     facts = work.checkpoints.facts(work.name, work.thorough)
@@ -106,7 +115,11 @@ def execute(work: Work, function: Callable[..., object], arguments: Sequence[Any
     if facts is None:
         try:
             with limit_threads(work.threads or _cores()), limits.shared_by(work.sharing):
-                facts = work.checkpoints.publish(work.name, function(work, *arguments))
+                result = EncodedCheckpoint.of(work.name, function(work, *arguments))
+            waits = work.checkpoints.backend.durable and result.size < work.memory / _WRITE_SHARE
+            with writing() if waits else nullcontext():
+                work.checkpoints.write(result)
+            facts = result.facts
         except MemoryError:
             raise RunError(
                 f"The task {work.name} ran out of memory. Give workers more with "

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from dask import task_spec
 from dask.typing import Key
 
+from hankelspan.cluster.overlap import stepping_aside
 from hankelspan.cluster.workarounds import queued_task
 from hankelspan.storage.codec import non_default_fields
 from hankelspan.tasks.stages import STAGES
@@ -212,14 +213,17 @@ class _Node:
     """The function of the graph's node `key`: it makes the `calls`, each of which runs a task."""
 
     key: Key
-    calls: Sequence[Callable[[], Receipt]]
+    calls: Sequence[Callable[..., Receipt]]
 
     def __call__(self, *_upstream: object) -> list[Receipt]:
         """Make the calls in turn, and return their receipts.
 
-        `_upstream` is unused: it only makes Dask run the dependencies first.
+        `_upstream` is unused: it only makes Dask run the dependencies first. The worker may
+        start another node while the last call writes its checkpoint.
         """
-        return [call() for call in self.calls]
+        return [call() for call in self.calls[:-1]] + [
+            call(writing=stepping_aside) for call in self.calls[-1:]
+        ]
 
     def __dask_tokenize__(self) -> Key:
         """Return the key as the node's identity, so that Dask need not hash its arguments."""

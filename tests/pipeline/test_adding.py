@@ -43,15 +43,15 @@ def more(cli, write):
 @pytest.fixture
 def interrupt(monkeypatch):
     def interrupted(corpus):
-        publish = Checkpoints.publish
+        write = Checkpoints.write
 
-        def fail_at_the_basis(self, name, value):
-            if name.startswith("basis"):
+        def fail_at_the_basis(self, checkpoint):
+            if checkpoint.name.startswith("basis"):
                 raise RunError("Interrupted.")
-            return publish(self, name, value)
+            write(self, checkpoint)
 
         with monkeypatch.context() as patch, pytest.raises(RunError, match="Interrupted"):
-            patch.setattr(Checkpoints, "publish", fail_at_the_basis)
+            patch.setattr(Checkpoints, "write", fail_at_the_basis)
             add(corpus)
 
     return interrupted

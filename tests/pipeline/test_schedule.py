@@ -16,6 +16,7 @@ from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import Pool, StoreLocation
 from hankelspan.pipeline.engine.graph import Task, as_graph
 from hankelspan.pipeline.engine.schedule import schedule
+from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.store import Store
 from hankelspan.tasks.work import Work
 from tests.helpers import wait_until
@@ -100,6 +101,30 @@ def test_receipts_come_in_batches_and_futures_last_as_long_as_the_pool(pool_of):
         assert len(trips) < 500
         run(pool, "b", [int])
         assert len(scheduler.tasks) == 1001
+
+
+@pytest.mark.parametrize(("durable", "most"), [(True, 2), (False, 1)])
+def test_a_worker_goes_on_while_one_checkpoint_waits_for_the_disk(
+    pool_of, tmp_path, monkeypatch, durable, most
+):
+    checkpoints = Store(tmp_path, temporary=not durable).checkpoints
+    write, writing, seen = Checkpoints.write, set(), []
+
+    def slowly(self, checkpoint):
+        writing.add(checkpoint.name)
+        seen.append(len(writing))
+        time.sleep(0.3)
+        write(self, checkpoint)
+        writing.remove(checkpoint.name)
+
+    monkeypatch.setattr(Checkpoints, "write", slowly)
+    counts = [Task("count", lambda _, n: {"value": n}, number) for number in range(5)]
+    total = Task("unite", lambda w, names: {"of": [w.checkpoints.facts(n) for n in names]}, counts)
+    graph = as_graph([*counts, total], lambda name, _: Work(checkpoints, name, 1e9, 1), [])
+    with pool_of(n_workers=1, processes=False) as pool:
+        schedule(pool, graph, len)
+    assert max(seen) == most
+    assert checkpoints.facts(total.name) == {"of": [{"value": n} for n in range(5)]}
 
 
 def test_a_task_whose_link_was_down_runs_again(pool_of, tmp_path):

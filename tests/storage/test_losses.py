@@ -131,16 +131,15 @@ def test_a_checkpoint_replaced_by_something_else_is_redone(cli, finished, put):
 
 
 def test_a_run_outlasts_any_number_of_damaged_checkpoints(cli, text, finished, monkeypatch):
-    publish, spoiled = Checkpoints.publish, set()
+    write, spoiled = Checkpoints.write, set()
 
-    def spoil_each_once(self, name, value):
-        facts = publish(self, name, value)
-        if name not in spoiled:
-            spoiled.add(name)
-            self.backend.write(f"checkpoints/{name}/zarr.json", b"damage")
-        return facts
+    def spoil_each_once(self, checkpoint):
+        write(self, checkpoint)
+        if checkpoint.name not in spoiled:
+            spoiled.add(checkpoint.name)
+            self.backend.write(f"checkpoints/{checkpoint.name}/zarr.json", b"damage")
 
-    monkeypatch.setattr(Checkpoints, "publish", spoil_each_once)
+    monkeypatch.setattr(Checkpoints, "write", spoil_each_once)
     result = cli("basis", text, *BASIS)
     assert result.json["rank"] == finished["rank"]
     assert result.err.count("damaged") > 3

@@ -73,15 +73,14 @@ def test_only_damaged_work_runs_again(cli, finished, damage):
 
 
 def test_damage_in_the_middle_of_a_run_is_repaired(cli, text, monkeypatch):
-    expected, publish, done = cli("basis", text, "--json").json["rank"], Checkpoints.publish, []
+    expected, write, done = cli("basis", text, "--json").json["rank"], Checkpoints.write, []
 
-    def spoil_one_leaf(self, name, value):
-        facts = publish(self, name, value)
-        if name.startswith("leaf") and not done:
-            done.append(flip(self.backend.root / "checkpoints" / name))
-        return facts
+    def spoil_one_leaf(self, checkpoint):
+        write(self, checkpoint)
+        if checkpoint.name.startswith("leaf") and not done:
+            done.append(flip(self.backend.root / "checkpoints" / checkpoint.name))
 
-    monkeypatch.setattr(Checkpoints, "publish", spoil_one_leaf)
+    monkeypatch.setattr(Checkpoints, "write", spoil_one_leaf)
     result = cli("basis", text, "--json")
     assert result.json["rank"] == expected
     assert "damaged" in result.err

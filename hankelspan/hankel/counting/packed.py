@@ -13,10 +13,11 @@ from hankelspan.compiled import Array, kernel
 from hankelspan.hankel.counting.keys import Packing
 from hankelspan.hankel.counting.table import WindowTable
 
-_CACHE_BITS = 16  # so that the cache of recent windows stays in a core's own cache
+_CACHE_BITS = 18  # a larger cache of recent windows costs more than it saves the sort
 _MANY = 4  # tables
 _BUFFER = 1 << 24  # entries that are sorted at once
 _CHUNK = 1 << 19  # positions that one call of the kernel scans
+_BLOCK = 1024  # positions that it takes through each step together
 
 
 class _EntrySum:
@@ -189,25 +190,36 @@ def scan_windows(
     substrings that begin a sequence are written to `starts`. Returns how many items it wrote to
     each. `shifted[s]` is the key of the single symbol s, at `bits` a symbol.
 
-    Going from the right, each key is its symbol followed by the next position's key. Both outputs
-    are written at every step and advanced only when needed, which is faster than a branch.
+    Going from the right, each key is its symbol followed by the next position's key. The cache is
+    probed in a loop of its own, with no branch, so that many of its misses overlap.
     """
     kept = (1 << length * bits) - 1 << (63 // bits - length) * bits
     key = 0
     for i in range(len(text) - 1, count, -1):
         key = (shifted[text[i]] | key >> bits) & (kept if text[i] else 0)
     evictions = sequences = np.uint64(0)
-    for i in range(count, 0, -1):
-        symbol = text[np.uint64(i)]
-        key = (shifted[np.uint64(symbol)] | key >> bits) & (kept if symbol else 0)
-        slot = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _CACHE_BITS)
-        entry = cache[slot]
-        hit = np.int64(np.uint64(entry ^ key) < np.uint64(spare))
-        cache[slot] = key + (((entry ^ key) + 1) & -hit)
-        evicted[evictions] = entry
-        evictions += np.uint64((1 - hit) & (entry >= 0))
-        starts[sequences] = key
-        sequences += np.uint64(text[np.uint64(i - 1)] == 0)
+    block = np.empty(_BLOCK, np.int64)
+    for last in range(count, 0, -_BLOCK):
+        size = min(last, _BLOCK)
+        for i in range(size):
+            symbol = text[np.uint64(last - i)]
+            key = (shifted[np.uint64(symbol)] | key >> bits) & (kept if symbol else 0)
+            block[i] = key
+        for i in range(size):
+            if text[np.uint64(last - i - 1)] == 0:
+                starts[sequences] = block[i]
+                sequences += np.uint64(1)
+        for i in range(size):
+            new = block[i]
+            slot = np.uint64(new) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _CACHE_BITS)
+            old = cache[slot]
+            hit = -np.int64(np.uint64(old ^ new) < np.uint64(spare))
+            cache[slot] = new + (((old ^ new) + 1) & hit)
+            block[i] = old | hit  # -1 if nothing is evicted
+        for i in range(size):
+            old = block[i]
+            evicted[evictions] = old
+            evictions += np.uint64(old >= 0)
     return np.int64(evictions), np.int64(sequences)  # type: ignore[return-value]
 
 
