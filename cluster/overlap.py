@@ -10,19 +10,19 @@ _waiting = Lock()  # held by the task that has stepped aside
 
 
 @contextmanager
-def stepping_aside() -> Iterator[None]:
-    """Give this thread's place on a Dask worker to another task, for the rest of this one.
+def stepping_aside() -> Iterator[bool]:
+    """Give this thread's place on a Dask worker to another task, for good; yield whether it did.
 
     Only one task in a process does so at a time, so a slow store cannot fill the memory with
     results. Any other keeps its place, as does a task that is not on a worker.
     """
     if not (is_on_worker() and _waiting.acquire(blocking=False)):
-        yield
+        yield False
         return
     try:
         from distributed import secede
 
         secede()
-        yield
+        yield True
     finally:
         _waiting.release()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.hankel.selection.plan import count_ranges, grain
+from hankelspan.hankel.selection.plan import count_buckets, count_ranges, leaves_per_task
 from hankelspan.hankel.selection.row_span import FAN_IN
 from hankelspan.options.cluster import Cluster
 from hankelspan.options.learning import LearnOptions
@@ -20,7 +20,6 @@ from hankelspan.pipeline.graphs.matrix import hankel_of
 from hankelspan.pipeline.graphs.reading import read_corpus
 from hankelspan.pipeline.graphs.selection import reduction_of
 from hankelspan.pipeline.graphs.tables import derives_backward, survey, tally_tasks
-from hankelspan.pipeline.graphs.tree import NODES_A_BUCKET
 from hankelspan.pipeline.session import Session
 from hankelspan.storage.store import Job, Manifest, Store
 from hankelspan.tasks.tables import Counting
@@ -73,14 +72,14 @@ def _preview_basis(run: Run) -> Preview:
     whole = shard.scaled(shards**_GROWTH)
     passes = 1 if derives_backward(corpus, Counting(hankel)) else 2
     ranges = count_ranges(max(shard.strings) * shards)
-    groups = math.ceil(whole.leaves / grain(whole.leaves, FAN_IN))
+    groups = math.ceil(whole.leaves / leaves_per_task(whole.leaves))
     tasks = _planned(run) + Counter(
         tally=passes * len(tally_tasks(corpus, Counting(hankel))),
         combine=2 * ranges,
         reverse=(2 - passes) * ranges,
         plan=2,
         count=2 * groups,
-        settle=2 * math.ceil(groups / NODES_A_BUCKET),
+        settle=2 * count_buckets(groups),
         leaf=groups,
         merge=groups // FAN_IN,
         basis=1,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
-from hankelspan.hankel.counting.stringset import Sieve
+from hankelspan.hankel.counting.stringset import HELD_BYTES, Sieve
 from hankelspan.hankel.selection.witnesses import (
     Pivots,
     Witnesses,
@@ -102,18 +102,19 @@ def settled_side(work: Work, buckets: list[str], side: str) -> Sieve:
     """Return the set of strings that label the rows, or the columns, of proved Hankel pivots.
 
     `side` is "rows" or "columns". `buckets` name the checkpoints in which `settle_bucket` saved the
-    pivots of one pass, forward or backward. The result is cached.
+    pivots of one pass, forward or backward. The result is cached. Strings that would take over a
+    fifth of the worker's memory stay in the store.
     """
-    return work.cached(_load_sieve, side, *buckets)
+    return work.cached(_load_sieve, side, work.spare / 5 / HELD_BYTES, *buckets)
 
 
-def _load_sieve(checkpoints: Checkpoints, side: str, *buckets: str) -> Sieve:
+def _load_sieve(checkpoints: Checkpoints, side: str, room: float, *buckets: str) -> Sieve:
     """Load the "rows" or "columns" (`side`) of the proved pivots, as a set of strings.
 
-    `buckets` name the checkpoints that hold the pivots, which are read one at a time.
+    `buckets` name the checkpoints that hold the pivots. The set keeps up to `room` long strings.
     """
     pivots = (checkpoints.load_lazily(SettledStrings, name).pivots for name in buckets)
-    return Sieve(getattr(bucket, side)[:] for bucket in pivots)
+    return Sieve([getattr(bucket, side) for bucket in pivots], room)
 
 
 def _total_size(parts: list[MatrixSize]) -> tuple[int, int]:

@@ -88,7 +88,7 @@ class Receipt:
     """What a finished task returns, small enough to pass between workers.
 
     `facts` is its result without arrays, `reused` says that the checkpoint already existed, and
-    `seconds` is the worker's time.
+    `seconds` is how long it kept a worker from other tasks.
     """
 
     name: str
@@ -101,15 +101,17 @@ def execute(
     work: Work,
     function: Callable[..., object],
     arguments: Sequence[Any],
-    writing: Callable[[], AbstractContextManager[object]] = nullcontext,
+    writing: Callable[[], AbstractContextManager[bool | None]] = nullcontext,
 ) -> Receipt:
     """Return a task's receipt, first computing and publishing its checkpoint unless it is intact.
 
     The checkpoint is `function(work, *arguments)`, run within the task's share of threads and
     memory. A `MemoryError` becomes a `RunError`. If the write will mostly wait for the store, and
-    holds little memory, it is made within `writing()`, which may let another task start.
+    holds little memory, it is made within `writing()`, which gives True if it has let
+    another task start.
     """
     began = time.perf_counter()
+    left = None
     facts = work.checkpoints.facts(work.name, work.thorough)
     reused = facts is not None
     if facts is None:
@@ -117,7 +119,8 @@ def execute(
             with limit_threads(work.threads or _cores()), limits.shared_by(work.sharing):
                 result = EncodedCheckpoint.of(work.name, function(work, *arguments))
             waits = work.checkpoints.backend.durable and result.size < work.memory / _WRITE_SHARE
-            with writing() if waits else nullcontext():
+            with writing() if waits else nullcontext() as overlapped:
+                left = time.perf_counter() if overlapped else None
                 work.checkpoints.write(result)
             facts = result.facts
         except MemoryError:
@@ -128,7 +131,7 @@ def execute(
             ) from None
         finally:
             work.checkpoints.set_activity(work.name, None)
-    return Receipt(work.name, facts, reused, time.perf_counter() - began)
+    return Receipt(work.name, facts, reused, (left or time.perf_counter()) - began)
 
 
 @cache

@@ -34,19 +34,20 @@ def inverses(values: Array, prime: int) -> Array:
 def eliminate_sparse(matrix: csr_array, prime: int) -> tuple[Selection, Core]:
     """Eliminate cheap pivots modulo `prime`; return them and their Schur complement.
 
-    Each round takes pivots of low Markowitz cost that form a diagonal block, so that one sparse
-    product eliminates them all. The rounds stop, perhaps before the first, once what is left is
-    small or too dense, or a round finds few pivots. The complement has no empty rows or columns.
+    Each round takes pivots of low Markowitz cost that form a diagonal block, so that one pass
+    over the rows eliminates them all. The rounds stop, perhaps before the first, once what is
+    left is small or too dense, or a round finds few pivots. The complement has no empty rows or
+    columns.
     """
     core = Core.from_nonempty(modulo(matrix, prime))
+    column_counts = np.bincount(core.matrix.indices, minlength=core.matrix.shape[1])
     pivots = []
     while _is_sparse(core.matrix):
-        rows, columns = _cheap_pivots(core.matrix)
+        rows, columns = _cheap_pivots(core.matrix, column_counts)
         pivots.append(Selection(core.rows[rows], core.columns[columns]))
         stalled = _STALL_RATIO * len(rows) < min(core.matrix.shape)
-        core = _schur_complement(core.matrix, rows, columns, prime).in_parent(
-            core.rows, core.columns
-        )
+        rest, column_counts = _schur_complement(core.matrix, column_counts, rows, columns, prime)
+        core = rest.in_parent(core.rows, core.columns)
         if stalled:
             break
     return Selection.union(pivots), core
@@ -58,16 +59,15 @@ def _is_sparse(matrix: csr_array) -> bool:
     return bool(cells > SMALL and matrix.nnz < min(DENSE_ENOUGH * cells, MOST_ENTRIES))
 
 
-def _cheap_pivots(matrix: csr_array) -> tuple[Array, Array]:
+def _cheap_pivots(matrix: csr_array, column_counts: Array) -> tuple[Array, Array]:
     """Return the rows and columns of pivots of low Markowitz cost that form a diagonal block.
 
-    Each row offers its entry in the sparsest column. No row may be empty.
+    Each row offers its entry in the sparsest column, by the non-zeros in `column_counts`. No row
+    may be empty.
     """
-    indptr = matrix.indptr.astype(np.int32, copy=False)
-    indices = matrix.indices.astype(np.int32, copy=False)
-    column_counts = np.bincount(indices, minlength=matrix.shape[1])
-    # For each row, its sparsest column: the count in the high 32 bits, the column in the low ones.
-    best = np.minimum.reduceat(column_counts[indices] << 32 | indices, indptr[:-1])
+    indptr, indices = _pattern(matrix)
+    best = np.empty(matrix.shape[0], np.int64)
+    _sparsest_columns(indptr, indices, column_counts, best)
     costs = (np.diff(indptr) - 1) * ((best >> 32) - 1)
     order = np.argsort(costs, kind="stable")
     order = order[costs[order] <= max(4 * costs[order[len(order) // 50]], 4)]
@@ -75,6 +75,21 @@ def _cheap_pivots(matrix: csr_array) -> tuple[Array, Array]:
     columns = best[order] & 0xFFFFFFFF
     chosen = _choose_diagonal(indptr, indices, order, columns, matrix.shape[1])
     return order[chosen], columns[chosen]
+
+
+def _pattern(matrix: csr_array) -> tuple[Array, Array]:
+    """Return the matrix's row pointers and column indices, as the int32 arrays of the kernels."""
+    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
+
+
+@kernel
+def _sparsest_columns(indptr: Array, indices: Array, column_counts: Array, best: Array) -> None:
+    """Write each row's sparsest column to `best`, with that column's count in the high 32 bits."""
+    for row in range(len(best)):
+        least = 1 << 62
+        for column in indices[indptr[row] : indptr[row + 1]]:
+            least = min(least, column_counts[np.uint32(column)] << 32 | column)
+        best[row] = least
 
 
 @kernel
@@ -99,11 +114,79 @@ def _choose_diagonal(
     return chosen
 
 
-def _schur_complement(matrix: csr_array, rows: Array, columns: Array, prime: int) -> Core:
-    """Return the Schur complement modulo `prime` of the diagonal block on `rows`, `columns`."""
-    remaining = complement_indices(rows, matrix.shape[0])
-    pivot_rows, rest = matrix[rows], matrix[remaining]
-    scale = inverses(pivot_rows[:, columns].diagonal(), prime)
-    pivot_rows.data = pivot_rows.data * np.repeat(scale, np.diff(pivot_rows.indptr)) % prime
-    complement = modulo(rest - rest[:, columns] @ pivot_rows, prime)
-    return Core.from_nonempty(complement).in_parent(remaining, np.arange(matrix.shape[1]))
+def _schur_complement(
+    matrix: csr_array, column_counts: Array, rows: Array, columns: Array, prime: int
+) -> tuple[Core, Array]:
+    """Return the Schur complement modulo `prime` of the diagonal block on `rows`, `columns`.
+
+    It has no empty rows or columns. The number of non-zeros in each of its columns is returned too,
+    as `column_counts` has them for `matrix`.
+    """
+    height, width = matrix.shape
+    pivot_row, scale = np.full(width, -1, np.int32), np.zeros(width, np.int64)
+    pivot_row[columns] = rows
+    scale[columns] = prime - inverses(matrix[rows][:, columns].diagonal(), prime)
+    room = matrix.nnz + np.diff(matrix.indptr)[rows] @ (column_counts[columns] - 1)
+    remaining = complement_indices(rows, height)
+    indptr, indices = np.zeros(len(remaining) + 1, np.int32), np.empty(room, np.int32)
+    values, counts = np.empty(room, np.int64), np.zeros(width, np.int64)
+    pivots = pivot_row, scale, prime
+    _eliminate(*_pattern(matrix), matrix.data, remaining, *pivots, indptr, indices, values, counts)
+    filled, used, size = np.flatnonzero(np.diff(indptr)), np.flatnonzero(counts), indptr[-1]
+    renumbered = (np.cumsum(counts > 0, dtype=np.int32) - 1).take(indices[:size])
+    parts = values[:size], renumbered, np.append(indptr[filled], size)
+    return Core(csr_array(parts, (len(filled), len(used))), remaining[filled], used), counts[used]
+
+
+@kernel
+def _eliminate(
+    indptr: Array,
+    indices: Array,
+    values: Array,
+    rows: Array,
+    pivot_row: Array,
+    scale: Array,
+    prime: int,
+    new_indptr: Array,
+    new_indices: Array,
+    new_values: Array,
+    counts: Array,
+) -> None:
+    """Clear the pivots' columns from some `rows` of a CSR matrix, and write those as a new one.
+
+    Column c's pivot is in `pivot_row[c]`, which is -1 if it has none, and `scale[c]` is minus its
+    inverse modulo `prime`. No pivot's row has an entry in another's column. The new matrix stores
+    no zeros, and its non-zeros in each column are added to `counts`.
+    """
+    position = np.full(len(counts), -1, np.int32)  # of each column in the new row
+    size = 0
+    for number, row in enumerate(rows):
+        first = size
+        is_changed = False
+        for at in range(np.uint32(indptr[row]), np.uint32(indptr[row + 1])):
+            new_indices[np.uint64(size)], new_values[np.uint64(size)] = indices[at], values[at]
+            is_changed |= pivot_row[np.uint32(indices[at])] >= 0
+            size += 1
+        if is_changed:
+            for at in range(first, size):
+                position[new_indices[at]] = at
+            for at in range(indptr[row], indptr[row + 1]):
+                pivot = pivot_row[indices[at]]
+                if pivot < 0:
+                    continue
+                factor = values[at] * scale[indices[at]] % prime
+                for other in range(indptr[pivot], indptr[pivot + 1]):
+                    column = indices[other]
+                    if position[column] < 0:
+                        position[column], new_indices[size], new_values[size] = size, column, 0
+                        size += 1
+                    place = position[column]
+                    new_values[place] = (new_values[place] + factor * values[other]) % prime
+            last, size = size, first
+            for at in range(first, last):
+                position[new_indices[at]] = -1
+                new_indices[size], new_values[size] = new_indices[at], new_values[at]
+                size += new_values[at] != 0
+        for column in new_indices[first:size]:
+            counts[np.uint32(column)] += 1
+        new_indptr[number + 1] = size

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
 from hankelspan.hankel.counting.tally import is_packed, pieces_for
-from hankelspan.hankel.selection.plan import Extent, grain
+from hankelspan.hankel.selection.plan import Extent, grain, leaves_per_task
 from hankelspan.pipeline.engine.graph import Task, even_groups
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs.reading import StoredCorpus
@@ -20,10 +20,10 @@ from hankelspan.storage.codec import restore
 from hankelspan.tasks import tables as tasks
 from hankelspan.tasks.tables import Counting, LeafPlan, Numbering, ShardPiece
 
-WAYS = 64  # sorted runs that one task merges; more are merged in several levels
+MOST_WAYS = 160  # sorted runs that are merged at once; with more, each read wastes most of a chunk
+WAYS = 64  # sorted runs in each group, if there are more than that
 LARGE = 12_000_000  # symbols
 _MOST_SHARDS = 16  # that one task tallies
-_MOST_LEAVES = 32  # that one task reduces, one at a time
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Tables:
 
         A batch is (the task that makes its count table, the key range of each of its leaves).
         """
-        size = grain(len(self.leaves), _MOST_LEAVES)
+        size = leaves_per_task(len(self.leaves))
         return [
             (table, group)
             for table, leaves in groupby(self.leaves, lambda leaf: leaf[0])
@@ -205,12 +205,12 @@ def _merge_runs(
 ) -> list[SortedRun]:
     """Merge the sorted runs `inputs[i]` into one for each table `sums[i]`, and return those.
 
-    One merge takes at most `WAYS` sorted runs. For a large corpus, `run` computes the result now,
-    and deletes the inputs and the intermediate merges, except those in `kept`.
+    One merge takes at most `MOST_WAYS` sorted runs. For a large corpus, `run` computes the result
+    now, and deletes the inputs and the intermediate merges, except those in `kept`.
     """
     inputs = list(inputs)
     spent = [list(chain(*runs)) for runs in inputs]
-    while crowded := [index for index, runs in enumerate(inputs) if len(runs) > WAYS]:
+    while crowded := [index for index, runs in enumerate(inputs) if len(runs) > MOST_WAYS]:
         groups = [(i, group) for i in crowded for group in even_groups(inputs[i], WAYS)]
         merged = _merge_groups(run, [(sums[i], group) for i, group in groups], final=False)
         for index in crowded:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.selection.plan import MOST_BUCKETS, count_buckets
 from hankelspan.hankel.selection.row_span import FAN_IN, Reduction
 from hankelspan.pipeline.engine.graph import Task, even_groups
 from hankelspan.pipeline.graphs.reading import StoredCorpus
@@ -19,8 +19,6 @@ Node = tuple[Task, Branch]
 
 SWEPT = 5  # a level of fewer nodes is not swept
 _SWEEP_ROUNDS = 2
-_MAX_BUCKETS = 64
-NODES_A_BUCKET = 4
 
 
 @dataclass(frozen=True)
@@ -59,10 +57,12 @@ class SpanTree:
 
         See `_settle`. If that shortcut is off, each pass has one task, which only sizes the matrix.
         """
-        buckets = 0
-        if self.how.settles_in_leaves:
-            buckets = min(math.ceil(len(self.forward.leaf_groups) / NODES_A_BUCKET), _MAX_BUCKETS)
-        return _settle(self.forward, buckets), _settle(self.backward, buckets)
+        return _settle(self.forward, self._buckets), _settle(self.backward, self._buckets)
+
+    @property
+    def _buckets(self) -> int:
+        """How many tasks share the columns, to settle or sweep them; 0 if neither is done."""
+        return count_buckets(len(self.forward.leaf_groups)) if self.how.settles_in_leaves else 0
 
     def _below_root(self, backward: bool) -> tuple[list[Task], list[Task]]:
         """Build the tree of row-reduction tasks below the root, for the forward or `backward` pass.
@@ -97,9 +97,7 @@ class SpanTree:
 
         A sweep removes the pivots that need no arithmetic. A result of 0 means that it is skipped.
         """
-        if self.how.settles_in_leaves and SWEPT <= nodes <= 2 * _MAX_BUCKETS:
-            return math.ceil(nodes / NODES_A_BUCKET)
-        return 0
+        return self._buckets if SWEPT <= nodes <= 2 * MOST_BUCKETS else 0
 
 
 def _settle(tables: Tables, buckets: int) -> list[Task]:

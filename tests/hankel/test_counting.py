@@ -113,7 +113,8 @@ def test_strings_behave_as_tuples(symbols):
         assert oracle.spell(changed.compacted(), alphabet) == expected
         held = [x in set(tuples[::2]) for x in expected]
         assert StringSet(strings[::2]).holds(changed).tolist() == held
-        assert Sieve([strings[::4], strings[2::4]]).holds(changed).tolist() == held
+        for room in (0, 3, 10**6):
+            assert Sieve([strings[::4], strings[2::4]], room).holds(changed).tolist() == held
 
 
 def test_leaves_are_even_when_one_symbol_dominates():

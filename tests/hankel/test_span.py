@@ -7,12 +7,13 @@ from importlib.util import find_spec
 import pytest
 
 import hankelspan
-from hankelspan.hankel.counting import packed, tally
+from hankelspan.hankel.counting import packed, stringset, tally
 from hankelspan.hankel.selection import plan, row_span
 from hankelspan.linalg import panels
 from hankelspan.pipeline.graphs import tables, tree
 from hankelspan.tasks import reading
 from hankelspan.tasks import tables as tally_tasks
+from hankelspan.tasks import witnesses as witness_tasks
 from tests import oracle
 from tests.helpers import missing, sentences
 
@@ -27,11 +28,14 @@ def cut_up(rng, monkeypatch):
         (tables, "LARGE", [0, 10**6]),
         (tally_tasks, "TALLY_WINDOWS", [20, 10**6]),
         (packed, "_CHUNK", [7, 1000]),
-        (tables, "WAYS", [2, 128]),
+        (tables, "MOST_WAYS", [3, 128]),
+        (tables, "WAYS", [2, 3]),
         (plan, "_FEW_TASKS", [4, 40]),
         (plan, "RANGE", [40, 10**6]),
         (plan, "LEAF", [60, 150, 10**6]),
         (tree, "FAN_IN", [2, 3, 8]),
+        (stringset, "_BITSET_CODES", [64, 1 << 27]),
+        (witness_tasks, "HELD_BYTES", [40, 1e30]),
         (tree, "SWEPT", [2, 100]),
         (row_span, "_SMALLEST_GROUP", [8, 64]),
     ):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.hankel.counting.strings import Strings, code_base, exact_length
 
 _BITSET_CODES = 1 << 27  # codes below this take a bit each
+HELD_BYTES = 40  # of memory, for a string in a `StringSet`
 
 
 class StringSet:
@@ -62,35 +63,57 @@ class Sieve:
     """A set of strings that only tests membership, with a bitset for the shortest strings.
 
     Most queries are about those. The bitset, `bits`, is indexed by code; it stays in the cache, and
-    a kernel can test it directly. The other strings are in a `StringSet`, behind a Bloom filter.
+    a kernel can test it directly. The other strings are behind a Bloom filter. If they are few
+    enough, they are kept in a `StringSet`. Otherwise each query reads them again, part by part.
     """
 
-    def __init__(self, parts: Iterable[Strings]) -> None:
-        """Build the set of all the strings in `parts`, which must yield at least one array.
+    def __init__(self, parts: Sequence[Strings], room: float = math.inf) -> None:
+        """Build the set of all the strings in `parts`, of which there must be at least one.
 
-        They are taken a part at a time, so that the short ones are never all held.
+        A part's arrays may be lazy, and only one part is read at a time. At most `room` strings
+        are kept outside the bitset.
         """
-        bits, others = np.zeros(_BITSET_CODES // 64 + 1, np.uint64), []
-        words = 0
-        for strings in parts:
-            self._exact = exact_length(strings.symbols)
-            small = (strings.code < _BITSET_CODES) & (strings.length <= self._exact)
-            words = max(words, _set_bits(bits, strings.code[small]))
-            others.append(strings[~small].compacted())
+        self._parts, self._exact = parts, exact_length(parts[0].symbols)
+        bits, kept = np.zeros(_BITSET_CODES // 64 + 1, np.uint64), []
+        words = count = 0
+        lengths: set[int] = set()
+        for part in parts:
+            small, others = self._split(part)
+            words = max(words, _set_bits(bits, small))
+            lengths.update(np.flatnonzero(np.bincount(others.length)).tolist())
+            count += len(others)
+            kept = [*kept, others.compacted()] if count <= room else []
         self.bits = bits[: words + 1]
-        rest = Strings.concatenate(others)
-        self._rest = StringSet(rest)
-        self._lengths = np.bincount(rest.length, minlength=1) > 0
-        self._filter = np.zeros(1 << min(max(len(rest).bit_length() - 3, 0), 26), np.uint64)
-        _fill_filter(self._filter, rest.code)
+        self._rest = StringSet(Strings.concatenate(kept)) if kept else None
+        self._lengths = np.bincount(np.array([*lengths], np.int64), minlength=1) > 0
+        self._filter = np.zeros(1 << min(max(count.bit_length() - 3, 0), 26), np.uint64)
+        for others in kept or self._read_others():
+            _fill_filter(self._filter, others.code)
 
     def holds(self, strings: Strings) -> Array:
         """Return a mask of the strings that are in the set."""
         is_member, doubtful = _test_bitset(
             self.bits, self._exact, self._lengths, self._filter, strings.code, strings.length
         )
-        is_member[doubtful] = self._rest.holds(strings[doubtful])
+        if self._rest:
+            is_member[doubtful] = self._rest.holds(strings[doubtful])
+        elif len(doubtful):
+            asked = StringSet(strings[doubtful])
+            found = np.zeros(len(asked.members) + 1, bool)  # the last takes those not asked for
+            for others in self._read_others():
+                found[asked.find(others)] = True
+            is_member[doubtful] = found[asked.numbers]
         return is_member
+
+    def _split(self, part: Strings) -> tuple[Array, Strings]:
+        """Read a part, and return the codes that belong in the bitset, and its other strings."""
+        strings = part[:]
+        small = (strings.code < _BITSET_CODES) & (strings.length <= self._exact)
+        return strings.code[small], strings[~small]
+
+    def _read_others(self) -> Iterator[Strings]:
+        """Yield the members that are not in the bitset, a part at a time."""
+        return (self._split(part)[1] for part in self._parts)
 
 
 def bitset_length(symbols: int) -> int:

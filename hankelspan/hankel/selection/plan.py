@@ -16,7 +16,7 @@ from hankelspan.compiled import Array
 from hankelspan.hankel.counting.keys import Packing
 from hankelspan.hankel.counting.partition import even_bounds
 from hankelspan.hankel.counting.statistic import UNLIMITED, HankelSpec
-from hankelspan.hankel.counting.stringset import bitset_length
+from hankelspan.hankel.counting.stringset import HELD_BYTES, bitset_length
 from hankelspan.hankel.counting.survey import strings_by_length
 from hankelspan.hankel.counting.table import WindowTable
 from hankelspan.hankel.selection.row_span import Reduction
@@ -25,7 +25,9 @@ RANGE = 1_500_000  # short windows that one task merges, in a small corpus
 _MOST_RANGES = 4  # of those in one task, in a large corpus
 LEAF = 7_000_000  # a leaf's entries and nodes
 _FEW_TASKS = 40  # that are not worth joining
-_LEAVES_A_BUCKET = 32  # of settled strings, in a large run
+_MOST_LEAVES = 32  # that one task reduces, one at a time
+_TASKS_A_BUCKET = 4
+MOST_BUCKETS = 64
 _LENGTHS = 513  # strings longer than this are counted with the longest
 
 
@@ -39,6 +41,16 @@ def grain(units: float, most: int) -> int:
     if units <= _FEW_TASKS:
         return 1
     return min(1 << round(math.log2(units / 4) / 2), most)
+
+
+def leaves_per_task(leaves: int) -> int:
+    """Return how many of a matrix's `leaves` one task takes."""
+    return grain(leaves, _MOST_LEAVES)
+
+
+def count_buckets(leaf_tasks: int) -> int:
+    """Return how many tasks share the columns of a tree, to settle or sweep them."""
+    return min(math.ceil(leaf_tasks / _TASKS_A_BUCKET), MOST_BUCKETS)
 
 
 def count_ranges(work: float) -> int:
@@ -102,16 +114,18 @@ class Extent:
 
         It assumes that no large dense matrix is left to eliminate. Strings of up to half the
         maximum length cover every entry, so they bound the size of the basis. If `reduction` fixes
-        pivots in the first-level tasks, a worker holds all the long strings of those pivots, and
-        the short ones a hash bucket at a time and then as a bitset. Otherwise the final task may
-        be sent the whole matrix. `symbols` is the size of the alphabet.
+        pivots in the first-level tasks, one task holds a hash bucket of their strings. Later ones
+        hold the long strings, or else a filter of them and a leaf's queries; see `Sieve`.
+        Otherwise the final task may be sent the whole matrix. `symbols` is the alphabet's size.
         """
-        leaf = 12 * min(self.nonzeros + sum(self.strings), LEAF)
+        size = min(self.nonzeros + sum(self.strings), LEAF)
+        leaf = 12 * size
         if reduction.settles_in_leaves:
             halves = self.strings[: (len(self.strings) + 1) // 2]
-            in_bitset = sum(halves[: bitset_length(symbols) + 1])
-            buckets = min(math.ceil(self.leaves / _LEAVES_A_BUCKET), 64)
-            return leaf + 80 * (sum(halves) - in_bitset + in_bitset // buckets)
+            long = sum(halves[bitset_length(symbols) + 1 :])
+            sieves = min(2 * HELD_BYTES * long, HELD_BYTES * size + 4 * long)
+            buckets = count_buckets(math.ceil(self.leaves / leaves_per_task(self.leaves)))
+            return leaf + max(sieves, 2 * HELD_BYTES * sum(halves) // buckets)
         return leaf + 30 * (self.nonzeros if reduction.gamma == UNLIMITED else sum(self.strings))
 
 
