@@ -11,6 +11,7 @@ BENCHMARKS = {
     "ranks": "selection:ranks",
     "selection": "selection:alone",
     "command": "selection:whole_command",
+    "cold": "startup:first_run",
     "scale": "scale:scale",
     "billion": "scale:billion",
     "replay": "replay:replay",

@@ -90,16 +90,18 @@ def whole_command(bench: Bench) -> str:
         return maximum_bipartite_matching(numpy_hankel(read(text, "chars"), length))
 
     for corpus, length in [(small, 5), *((text, n) for n in bench.pick(range(3, 13), [4]))]:
-        runs, others = [], []
+        runs, others, peers = [], [], []
         for _ in range(bench.pick(5, 1)):
             runs.append(command("basis", corpus, "-T", length))
             if bench.released:
                 others.append(command("basis", corpus, "-T", length, python=bench.released).seconds)
+            if length in (4, 10):
+                peers.append(timed(partial(peer, length))[0])
         ours, compared = median(run.seconds for run in runs), ""
         if others:
             print(f"{corpus.name}, T={length}: {ours / median(others):.2f} of the other version")
-        if length in (4, 10):
-            theirs = median(timed(partial(peer, length))[0] for _ in runs)
+        if peers:
+            theirs = median(peers)
             compared = f"{theirs:.1f} ({theirs / ours:.1f}×)"
         name = "its first 50 kB" if corpus == small else "War and Peace"
         rows.append(

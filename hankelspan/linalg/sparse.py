@@ -130,8 +130,8 @@ def _schur_complement(
     remaining = complement_indices(rows, height)
     indptr, indices = np.zeros(len(remaining) + 1, np.int32), np.empty(room, np.int32)
     values, counts = np.empty(room, np.int64), np.zeros(width, np.int64)
-    pivots = pivot_row, scale, prime
-    _eliminate(*_pattern(matrix), matrix.data, remaining, *pivots, indptr, indices, values, counts)
+    old, new = (*_pattern(matrix), matrix.data), (indptr, indices, values)
+    _eliminate(*old, remaining, pivot_row, scale, prime, *new, counts)
     filled, used, size = np.flatnonzero(np.diff(indptr)), np.flatnonzero(counts), indptr[-1]
     renumbered = (np.cumsum(counts > 0, dtype=np.int32) - 1).take(indices[:size])
     parts = values[:size], renumbered, np.append(indptr[filled], size)

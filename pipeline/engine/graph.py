@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any, TypeVar
 
 from dask import task_spec
@@ -27,6 +27,7 @@ Graph = dict[Key, task_spec.Task]
 _Placed = tuple[int, tuple[str, str]]  # a node's group number and key
 
 _CROWD = 4  # tasks on each side, from which a barrier saves more than it costs
+_MANY_WORKERS = 32  # from which fetching a receipt from each costs more than starting a new graph
 _FEW_BATCHES = 256  # of one stage; enough for the workers that may yet join
 
 
@@ -110,6 +111,24 @@ def topological_order(
     for target in targets:
         visit(target, None)
     return list(ordered.values())
+
+
+def waves(tasks: list[Task], slots: int) -> list[list[Task]]:
+    """Split `tasks`, in topological order, into lists that run as one Dask graph after another.
+
+    Dask copies a task's result to the worker of each task that needs it. After a level that is
+    spread over many workers, that takes a connection to each, for receipts that no task reads. So
+    a wave ends with each such level. With few `slots` (worker threads), there is only one wave.
+    """
+    if slots < _MANY_WORKERS:
+        return [tasks]
+    levels = _levels(tasks)
+    found: list[list[Task]] = [[]]
+    for _, peers in groupby(sorted(tasks, key=lambda t: -levels[t.name]), lambda t: levels[t.name]):
+        found[-1] += (level := list(peers))
+        if len(level) >= _MANY_WORKERS:
+            found.append([])
+    return [wave for wave in found if wave]
 
 
 def as_graph(

@@ -13,7 +13,7 @@ from typing import Any
 from hankelspan.cluster.pool import Pool
 from hankelspan.formats.reader import ReadingReport
 from hankelspan.linalg.threads import blas_threads
-from hankelspan.pipeline.engine.graph import Task, as_graph, topological_order
+from hankelspan.pipeline.engine.graph import Task, as_graph, topological_order, waves
 from hankelspan.pipeline.engine.schedule import schedule
 from hankelspan.pipeline.results import CorpusSummary, Observer, RunSummary, Stage
 from hankelspan.storage.store import Manifest, Store
@@ -53,7 +53,7 @@ class Run:
         return (catalogue and catalogue.found) or ReadingReport(self.manifest.job.reading)
 
     def compute(self, *targets: Task) -> list[dict[str, Any]]:
-        """Run the targets and their dependencies as one Dask graph, and return each target's facts.
+        """Run the targets and their dependencies on the pool, and return each target's facts.
 
         The facts are the JSON form of a task's result, without its arrays. Tasks that this run has
         already finished are not scheduled again. A task whose checkpoint is already in the store
@@ -183,7 +183,8 @@ class Run:
                 last_finish = now
                 self.observer.stage(stage)
 
-        schedule(self.pool, as_graph(tasks, work, self._groups, self.pool.slots), finished)
+        for wave in waves(tasks, self.pool.slots):
+            schedule(self.pool, as_graph(wave, work, self._groups, self.pool.slots), finished)
         self.observer.graph(
             {t.name: (self.receipts[t.name].seconds, [n.name for n in t.needs]) for t in tasks}
         )

@@ -13,6 +13,7 @@ from hankelspan.hankel.selection import plan
 from hankelspan.options.learning import BasisOptions
 from hankelspan.options.reading import Reading
 from hankelspan.pipeline import request
+from hankelspan.pipeline.engine import graph
 from hankelspan.pipeline.engine.graph import Task
 from hankelspan.pipeline.engine.run import Run
 from hankelspan.pipeline.graphs import tables
@@ -70,6 +71,14 @@ def test_a_large_run_drops_what_is_spent_and_still_resumes_adds_and_verifies(cli
     assert stages(added)["tally"] <= stages(found)["tally"]  # the new file's alone
     assert cli("resume", "s", "--json").json["tasks_run"] == 0
     assert cli("verify", "s").code == 0
+
+
+def test_a_run_in_waves_finds_the_same_basis(cli, files, large, monkeypatch):
+    large()
+    cli("basis", *files, "-T", 5, "--output", "whole.json")
+    monkeypatch.setattr(graph, "_MANY_WORKERS", 1)
+    cli("basis", *files, "-T", 5, "--output", "waves.json")
+    assert Path("waves.json").read_bytes() == Path("whole.json").read_bytes()
 
 
 def test_a_lost_sum_is_counted_again_from_the_shards(cli, files, large):

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster
 
 from hankelspan.cluster.connect import connect
 from hankelspan.cluster.pool import Pool, StoreLocation
-from hankelspan.pipeline.engine.graph import Task, as_graph
+from hankelspan.pipeline.engine.graph import Task, as_graph, waves
 from hankelspan.pipeline.engine.schedule import schedule
 from hankelspan.storage.checkpoints import Checkpoints
 from hankelspan.storage.store import Store
@@ -86,6 +86,15 @@ def test_a_crowded_stage_runs_in_batches_after_what_it_needs(tmp_path, slots, no
     values = {receipt.name: receipt.facts["value"] for receipt in receipts}
     assert len(receipts) == 2000
     assert [values[leaf.name] for leaf in leaves] == [2 * (7 * n % 1000) for n in range(1000)]
+
+
+def test_on_many_workers_no_node_waits_for_a_wide_level():
+    counts = [Task("count", print, number) for number in range(100)]
+    united = [Task("unite", print, counts[first::4]) for first in range(4)]
+    leaves = [Task("leaf", print, united, number) for number in range(40)]
+    tasks = [*counts, *united, *leaves, root := Task("basis", print, leaves, united)]
+    assert waves(tasks, 2) == [tasks]
+    assert waves(tasks, 64) == [counts, united + leaves, [root]]
 
 
 def test_receipts_come_in_batches_and_futures_last_as_long_as_the_pool(pool_of):

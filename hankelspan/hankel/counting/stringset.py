@@ -74,7 +74,8 @@ class Sieve:
         are kept outside the bitset.
         """
         self._parts, self._exact = parts, exact_length(parts[0].symbols)
-        bits, kept = np.zeros(_BITSET_CODES // 64 + 1, np.uint64), []
+        bits = np.zeros(_BITSET_CODES // 64 + 1, np.uint64)
+        kept: list[Strings] = []
         words = count = 0
         lengths: set[int] = set()
         for part in parts:

@@ -31,7 +31,7 @@ def estimate_strings(corpus: Corpus, hankel: HankelSpec) -> Array:
     _, shared, lengths = sort_windows(corpus, origins, hankel.max_length)
     shared = np.minimum(shared, UNLIMITED - 1)
     seen = np.maximum(strings_by_length(shared, lengths), 1)
-    once = strings_by_length(np.maximum(shared, np.append(shared[1:], 0)), lengths)
+    once = strings_by_length(np.maximum(shared, np.append(shared[1:], np.int32(0))), lengths)
     estimate = seen * (windows / size) ** (once / seen)
     possible = np.exp(np.minimum(np.arange(len(seen)) * np.log(max(corpus.symbols, 1)), 50))
     capped: Array = np.minimum(estimate, possible)
