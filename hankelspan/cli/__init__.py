@@ -161,7 +161,7 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _stop)
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    gc.set_threshold(100_000)  # collecting while the libraries load takes a fifth of their time
+    gc.set_threshold(250_000)  # collecting while the libraries load takes a fifth of their time
     code = run(sys.argv[1:])
     with suppress(Stopped, HankelspanError):  # what was written before an error
         flush()

@@ -1,6 +1,7 @@
 """The real task graph, cut up at random, against exact arithmetic."""
 
 import random
+import weakref
 from collections import Counter
 from importlib.util import find_spec
 
@@ -8,9 +9,14 @@ import pytest
 
 import hankelspan
 from hankelspan.hankel.counting import packed, stringset, tally
+from hankelspan.hankel.counting.block import HankelBlock
+from hankelspan.hankel.counting.partition import Branch
+from hankelspan.hankel.counting.statistic import HankelSpec
+from hankelspan.hankel.counting.trie import Trie
 from hankelspan.hankel.selection import plan, row_span
 from hankelspan.linalg import panels
 from hankelspan.pipeline.graphs import tables, tree
+from hankelspan.sequences.corpus import Corpus
 from hankelspan.tasks import reading
 from hankelspan.tasks import tables as tally_tasks
 from hankelspan.tasks import witnesses as witness_tasks
@@ -84,6 +90,16 @@ def test_strings_too_long_for_a_code(statistic, monkeypatch, cli, tmp_path):
         basis = hankelspan.basis(sequences, statistic=statistic, max_length=18, store=f"s{seed}")
         assert_minimal(oracle.entries(oracle.counts(sequences, statistic, 18)), basis)
         assert cli("verify", f"s{seed}").code == 0
+
+
+def test_a_leaf_lets_go_of_its_block_without_the_garbage_collector():
+    hankel = HankelSpec("substring", 3)
+    trie = Trie(tally.tally(Corpus.encode(["abab", "bba"], "ab"), hankel), hankel, Branch())
+    block = HankelBlock.count(trie, trie.rows)
+    alive = weakref.ref(block)
+    row_span.row_span(block, block.rows[:0], row_span.Reduction(), 1e9, 1e9)
+    del block
+    assert alive() is None
 
 
 def test_adding_data_gives_a_fresh_runs_rank(monkeypatch, tmp_path):

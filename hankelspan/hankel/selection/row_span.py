@@ -107,29 +107,39 @@ def row_span(
     are too many to reduce at once. `shared` rows also have entries in other leaves, and are kept.
     A result of over γ rows has only their labels, and no entries.
     """
-    group = min(max(reduction.gamma, _SMALLEST_GROUP), Reducer.named(reduction.reducer).at_once)
     partial = StringSet(shared).holds(block.rows)
-    evidence = set()
+    everything = np.arange(len(block.rows))
+    rows, level, evidence = _divide(block, everything, partial, reduction, memory, largest_core)
+    return _drop_unneeded_entries(Span(block.take(rows), level, evidence), reduction)
 
-    def divide(rows: Array) -> tuple[Array, int]:
-        """Recursively drop the linearly dependent `rows`; return (the indices kept, level).
 
-        The level is ROW-SPAN's L, a row count that can delay the next reduction.
-        """
-        level = 0
-        if len(rows) > group:
-            parts = [divide(part) for part in np.array_split(rows, FAN_IN)]
-            rows = np.concatenate([kept for kept, _ in parts])
-            level = max(reached for _, reached in parts)
-        sub_block = block if len(rows) == len(block.rows) else block.take(rows)
-        kept, level, group_evidence = row_reduce(
-            Span(sub_block, level), partial[rows], reduction, memory, largest_core
+def _divide(
+    block: HankelBlock,
+    rows: Array,
+    partial: Array,
+    reduction: Reduction,
+    memory: float,
+    largest_core: float,
+) -> tuple[Array, int, str]:
+    """Recursively drop those of the block's `rows` that depend on the others, for `row_span`.
+
+    Returns the indices kept, the level L, and the weakest evidence that a dropped row is dependent.
+    `partial` is a mask over all the block's rows, of those that must be kept.
+    """
+    group = min(max(reduction.gamma, _SMALLEST_GROUP), Reducer.named(reduction.reducer).at_once)
+    level, evidence = 0, "proved"
+    if len(rows) > group:
+        kept_rows, levels, proofs = zip(
+            *(
+                _divide(block, part, partial, reduction, memory, largest_core)
+                for part in np.array_split(rows, FAN_IN)
+            ),
+            strict=True,
         )
-        evidence.add(group_evidence)
-        return rows[kept], level
-
-    rows, level = divide(np.arange(len(block.rows)))
-    return _drop_unneeded_entries(Span(block.take(rows), level, weakest(evidence)), reduction)
+        rows, level, evidence = np.concatenate(kept_rows), max(levels), weakest(proofs)
+    span = Span(block if len(rows) == len(block.rows) else block.take(rows), level, evidence)
+    kept, level, evidence = row_reduce(span, partial[rows], reduction, memory, largest_core)
+    return rows[kept], level, evidence
 
 
 def join_spans(spans: Sequence[Span]) -> Span:
