@@ -218,7 +218,7 @@ def _merge_runs(
             spent[index] += chain(*inputs[index])
     merged = _merge_groups(run, list(zip(sums, inputs, strict=True)), final=True)
     large = [index for index, each in enumerate(sums) if is_large(each.corpus)]
-    if large:
+    if large and not run.manifest.finished:  # which may have been cleaned of the sums too
         run.compute(*(part.task for index in large for part in merged[index]))
         names = {part.task.name for index in large for part in spent[index]}
         run.drop(names.difference(part.task.name for part in chain(*kept)))

@@ -73,6 +73,15 @@ def test_a_large_run_drops_what_is_spent_and_still_resumes_adds_and_verifies(cli
     assert cli("verify", "s").code == 0
 
 
+def test_a_large_run_that_was_cleaned_is_not_counted_again(cli, files, large):
+    large()
+    command = "basis", *files, "-T", 5, "--store", "s", "--json"
+    found = cli(*command).json
+    assert cli("clean", "s").code == 0
+    for again in (cli("resume", "s", "--json").json, cli(*command).json):
+        assert (sizes(again), again["tasks_run"]) == (sizes(found), 0)
+
+
 def test_a_run_in_waves_finds_the_same_basis(cli, files, large, monkeypatch):
     large()
     cli("basis", *files, "-T", 5, "--output", "whole.json")
