@@ -11,7 +11,6 @@ def _warm_up() -> None:
     """Import what workers use, and load the kernels."""
     logging.getLogger("hankelspan.compiled").disabled = True  # the driver announces a compilation
     import numcodecs.blosc  # noqa: F401
-    import scipy.sparse.csgraph  # noqa: F401
 
     from hankelspan.linalg.threads import blas
     from hankelspan.pipeline import kernels

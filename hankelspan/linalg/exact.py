@@ -12,7 +12,7 @@ from hankelspan.linalg.peel import peel
 from hankelspan.linalg.primes import primes_for
 from hankelspan.linalg.selection import Reducer, Selection
 from hankelspan.linalg.sparse import DENSE_ENOUGH, eliminate_sparse
-from hankelspan.linalg.split import Part, components, maximum_matching, triangular_blocks
+from hankelspan.linalg.split import Part, components, structural_rank, triangular_blocks
 from hankelspan.linalg.threads import allowed_threads, blas
 
 DenseEliminator = Callable[[csr_array, int], Selection]
@@ -78,7 +78,7 @@ def _reduce_core(core: csr_array, dense: DenseEliminator) -> Selection:
     rank = len(first.rows)
     if first.unfinished or rank == min(core.shape):
         return first
-    if second is None and rank == (maximum_matching(core) >= 0).sum():
+    if second is None and rank == structural_rank(core):
         return first
     if second is None or second.unfinished:
         second = reduce_modulo(core, primes[1], dense)

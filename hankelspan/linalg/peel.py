@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.linalg.selection import Core, Selection, complement_indices
+from hankelspan.linalg.selection import Core, Selection, complement_indices, pattern
 
 
 def peel(matrix: csr_array) -> tuple[Selection, Core]:
@@ -33,12 +33,10 @@ def lone_in_column(matrix: csr_array, eligible: Array | None = None) -> tuple[Ar
     Each is alone in its column once the rows of earlier pivots are deleted. The mask `eligible`
     limits the columns that may give a pivot.
     """
-    indptr = matrix.indptr.astype(np.int32, copy=False)
-    indices = matrix.indices.astype(np.int32, copy=False)
     state = np.zeros((matrix.shape[1], 2), np.int32)
     if eligible is not None:
         state[:, 0] = 2 * ~eligible  # its count never falls to 1
-    return _peel_columns(indptr, indices, state)
+    return _peel_columns(*pattern(matrix), state)
 
 
 @kernel

@@ -105,6 +105,11 @@ class Core:
         return Core(self.matrix, rows[self.rows], columns[self.columns])
 
 
+def pattern(matrix: csr_array) -> tuple[Array, Array]:
+    """Return the matrix's row pointers and column indices, as the int32 arrays of the kernels."""
+    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
+
+
 def complement_indices(taken: Array, count: int) -> Array:
     """Return the indices below `count` that are not in `taken`, in order."""
     free = np.ones(count, bool)

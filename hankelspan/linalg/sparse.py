@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hankelspan.compiled import Array, kernel
-from hankelspan.linalg.selection import Core, Selection, complement_indices
+from hankelspan.linalg.selection import Core, Selection, complement_indices, pattern
 
 DENSE_ENOUGH = 0.01  # past this share of non-zeros, BLAS is quicker
 MOST_ENTRIES = 1 << 23  # non-zeros at which the rounds stop, and the most fill-in of one round
@@ -65,7 +65,7 @@ def _cheap_pivots(matrix: csr_array, column_counts: Array) -> tuple[Array, Array
     Each row offers its entry in the sparsest column, by the non-zeros in `column_counts`. No row
     may be empty.
     """
-    indptr, indices = _pattern(matrix)
+    indptr, indices = pattern(matrix)
     best = np.empty(matrix.shape[0], np.int64)
     _sparsest_columns(indptr, indices, column_counts, best)
     costs = (np.diff(indptr) - 1) * ((best >> 32) - 1)
@@ -75,11 +75,6 @@ def _cheap_pivots(matrix: csr_array, column_counts: Array) -> tuple[Array, Array
     columns = best[order] & 0xFFFFFFFF
     chosen = _choose_diagonal(indptr, indices, order, columns, matrix.shape[1])
     return order[chosen], columns[chosen]
-
-
-def _pattern(matrix: csr_array) -> tuple[Array, Array]:
-    """Return the matrix's row pointers and column indices, as the int32 arrays of the kernels."""
-    return matrix.indptr.astype(np.int32, copy=False), matrix.indices.astype(np.int32, copy=False)
 
 
 @kernel
@@ -130,7 +125,7 @@ def _schur_complement(
     remaining = complement_indices(rows, height)
     indptr, indices = np.zeros(len(remaining) + 1, np.int32), np.empty(room, np.int32)
     values, counts = np.empty(room, np.int64), np.zeros(width, np.int64)
-    old, new = (*_pattern(matrix), matrix.data), (indptr, indices, values)
+    old, new = (*pattern(matrix), matrix.data), (indptr, indices, values)
     _eliminate(*old, remaining, pivot_row, scale, prime, *new, counts)
     filled, used, size = np.flatnonzero(np.diff(indptr)), np.flatnonzero(counts), indptr[-1]
     renumbered = (np.cumsum(counts > 0, dtype=np.int32) - 1).take(indices[:size])

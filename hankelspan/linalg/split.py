@@ -1,14 +1,16 @@
 """Split a sparse matrix into smaller problems by its pattern of non-zeros."""
 
 import numpy as np
-import scipy.sparse  # it imports csgraph on first use, which most small jobs never make
+import scipy.sparse  # it imports csgraph on first use, which would add a twentieth to a small job
 from scipy.sparse import csr_array
 
-from hankelspan.compiled import Array, indices
+from hankelspan.compiled import Array, indices, kernel
+from hankelspan.linalg.selection import pattern
 
 Part = tuple[Array, Array]
 
 _SMALL = 128  # rows plus columns, below which components are batched
+_FEW_STEPS = 1 << 30  # rows times non-zeros, up to which a search from each row is quick enough
 
 
 def maximum_matching(matrix: csr_array) -> Array:
@@ -29,16 +31,79 @@ def maximum_matching(matrix: csr_array) -> Array:
     return matched
 
 
+def structural_rank(matrix: csr_array) -> int:
+    """Return the size of a maximum matching, which no rank of this pattern of non-zeros exceeds."""
+    if matrix.shape[0] * matrix.nnz > _FEW_STEPS:
+        return int((maximum_matching(matrix) >= 0).sum())
+    by_row, by_column = (np.full((3, side), -1, np.int32) for side in matrix.shape)
+    _augment(*pattern(matrix), *by_row[:2], *by_column)
+    return int((by_row[0] >= 0).sum())
+
+
+@kernel
+def _augment(
+    indptr: Array,
+    indices: Array,
+    column_of: Array,
+    queue: Array,
+    row_of: Array,
+    seen_from: Array,
+    reached_by: Array,
+) -> None:
+    """Find a maximum matching of a CSR pattern, by a breadth-first search from each row in turn.
+
+    The matching is left in `column_of` and `row_of`. All but the pattern must arrive filled with
+    -1. A column records which search last saw it, and through which row.
+    """
+    for start in range(len(column_of)):
+        queue[0], head, tail, free = start, 0, 1, -1
+        while head < tail and free < 0:
+            row = queue[head]
+            head += 1
+            for column in indices[indptr[row] : indptr[row + 1]]:
+                if seen_from[column] != start:
+                    seen_from[column], reached_by[column] = start, row
+                    if row_of[column] < 0:
+                        free = column
+                        break
+                    queue[tail] = row_of[column]
+                    tail += 1
+        while free >= 0:
+            row = row_of[free] = reached_by[free]
+            column_of[row], free = free, column_of[row]
+
+
+@kernel
+def _label_components(indptr: Array, indices: Array, labels: Array) -> None:
+    """Number the connected components of a CSR pattern, in the order of their first vertices.
+
+    The vertices are the rows and then the columns. `labels` arrives as 0, 1, 2 and so on, and
+    serves as a union-find forest in which every parent precedes its child.
+    """
+    height = len(indptr) - 1
+    for row in range(height):
+        for at in range(indptr[row], indptr[row + 1]):
+            one, other = row, height + indices[at]
+            while labels[one] != labels[other]:  # Rem's algorithm, with splicing
+                if labels[one] < labels[other]:
+                    one, other = other, one
+                parent, labels[one] = labels[one], labels[other]
+                one = parent
+    count = 0
+    for vertex in range(len(labels)):
+        is_root = labels[vertex] == vertex
+        labels[vertex] = count if is_root else labels[labels[vertex]]
+        count += is_root
+
+
 def components(matrix: csr_array) -> list[Part]:
     """Return the (rows, columns) of the connected components, whose ranks add up to the matrix's.
 
     Small components are batched, since extracting one costs more than eliminating it.
     """
     height = matrix.shape[0]
-    size = sum(matrix.shape)
-    pointers = np.append(matrix.indptr, np.full(matrix.shape[1], matrix.nnz, np.int32))
-    graph = csr_array((np.ones(matrix.nnz), matrix.indices + height, pointers), (size, size))
-    labels = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+    labels = np.arange(sum(matrix.shape), dtype=np.int32)
+    _label_components(*pattern(matrix), labels)
     sizes = np.bincount(labels)
     small = sizes < _SMALL
     batches = -1 - np.cumsum(sizes * small) // _SMALL  # negative, unlike any component's label

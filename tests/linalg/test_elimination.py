@@ -5,10 +5,10 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 from flint import fmpz, fmpz_mat, nmod_mat
-from scipy.sparse import block_array, block_diag, csr_array, random_array
+from scipy.sparse import block_array, block_diag, csgraph, csr_array, random_array
 
 from hankelspan.hankel.selection.row_span import Reduction
-from hankelspan.linalg import bordered, dense, exact, primes
+from hankelspan.linalg import bordered, dense, exact, primes, split
 from hankelspan.linalg.peel import peel
 from hankelspan.linalg.sparse import eliminate_sparse, modulo
 from hankelspan.linalg.threads import limit_threads
@@ -67,6 +67,19 @@ def test_sparse_elimination_keeps_the_rank(prime):
         assert len(pivots.rows) > 50
         assert len(pivots.rows) + rank(rest.matrix, prime) == rank(matrix, prime)
         assert_minimal(matrix, exact.reduce_modulo(matrix, prime, ROOMY), prime)
+
+
+def test_the_structural_rank_and_the_components_are_scipys(monkeypatch):
+    monkeypatch.setattr(split, "_SMALL", 1)
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        matrix = sparse(rng, *rng.integers(1, 60, 2), rng.choice([0.02, 0.05, 0.3]))
+        assert split.structural_rank(matrix) == csgraph.structural_rank(matrix)
+        graph = block_array([[None, matrix], [matrix.T, None]])
+        count, labels = csgraph.connected_components(graph)
+        parts = (np.flatnonzero(labels == label).tolist() for label in range(count))
+        found = [[*rows, *(matrix.shape[0] + cols)] for rows, cols in split.components(matrix)]
+        assert found == [part for part in parts if len(part) > 1]
 
 
 def test_peeling_leaves_no_lone_entry():
