@@ -209,7 +209,7 @@ def scan_windows(
             if text[np.uint64(last - i - 1)] == 0:
                 starts[sequences] = block[i]
                 sequences += np.uint64(1)
-        for i in range(size):
+        for i in range(size if spare else 0):  # with no room for counts, every key passes through
             new = block[i]
             slot = np.uint64(new) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - _CACHE_BITS)
             old = cache[slot]
