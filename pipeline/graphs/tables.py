@@ -206,7 +206,8 @@ def _merge_runs(
     """Merge the sorted runs `inputs[i]` into one for each table `sums[i]`, and return those.
 
     One merge takes at most `MOST_WAYS` sorted runs. For a large corpus, `run` computes the result
-    now, and deletes the inputs and the intermediate merges, except those in `kept`.
+    now, and deletes the inputs and the intermediate merges, except those in `kept`. A finished run
+    that is performed again does neither, since `clean` may have deleted the result.
     """
     inputs = list(inputs)
     spent = [list(chain(*runs)) for runs in inputs]
@@ -218,7 +219,7 @@ def _merge_runs(
             spent[index] += chain(*inputs[index])
     merged = _merge_groups(run, list(zip(sums, inputs, strict=True)), final=True)
     large = [index for index, each in enumerate(sums) if is_large(each.corpus)]
-    if large and not run.manifest.finished:  # which may have been cleaned of the sums too
+    if large and not run.manifest.finished:
         run.compute(*(part.task for index in large for part in merged[index]))
         names = {part.task.name for index in large for part in spent[index]}
         run.drop(names.difference(part.task.name for part in chain(*kept)))
