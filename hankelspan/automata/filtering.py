@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.automata.algebra import DIVERGENT_RADIUS, AutomatonArrays, spectral_radius, trim
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.errors import InputError
@@ -169,8 +170,8 @@ def filter_text(
     before it.
     """
     initial, transitions, readout, restart, unigram, mix = model
-    probabilities = np.zeros(len(text) - 1)
-    weights, scratch = np.empty(len(unigram)), np.empty(len(state))
+    probabilities = zeros(len(text) - 1)
+    weights, scratch = empty(len(unigram)), empty(len(state))
     row = 0
     for position in range(len(probabilities)):
         sign, total = _read_out(state, readout, weights)
@@ -202,7 +203,7 @@ def advance_state(state: Array, symbol: int, model: StateFilter, row: Array) -> 
     _, transitions, readout, restart, unigram, mix = model
     sign, total = _read_out(state, readout, row)
     if 0 < symbol <= len(transitions):
-        scratch = np.empty(len(state))
+        scratch = empty(len(state))
         _move_state(state, transitions, restart, symbol - 1, row, sign, total, mix, scratch)
         sign, total = _read_out(state, readout, row)
     for j in range(len(row)):
@@ -215,7 +216,7 @@ def _advance_states(states: Array, symbols: Array, model: StateFilter) -> Array:
 
     Returns the distributions of the next outcome, a row each.
     """
-    rows = np.empty((len(states), len(model.unigram)))
+    rows = empty((len(states), len(model.unigram)))
     for i in range(len(states)):
         advance_state(states[i], symbols[i], model, rows[i])
     return rows

@@ -9,6 +9,7 @@ In all of them, `matrices[a - 1]` is the (from, to) matrix of the symbol a.
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, bare_kernel, kernel, simd_kernel
 
 _NEGLIGIBLE = np.float32(1e-7)  # `scaled_forward` skips a state that is less likely than this
@@ -24,8 +25,8 @@ def string_weights(
     Every symbol must have a matrix; that is not checked.
     """
     n = len(initial)
-    weights = np.zeros(len(bounds) - 1)
-    state, next_state = np.empty(n), np.empty(n)
+    weights = zeros(len(bounds) - 1)
+    state, next_state = empty(n), empty(n)
     for sequence in range(len(weights)):
         for i in range(n):
             state[i] = initial[i]
@@ -53,7 +54,7 @@ def log_string_weight(
     would underflow, though it may be the only one that leads to a final weight.
     """
     signs, logs = np.sign(initial), np.log(np.abs(initial))
-    next_signs, next_logs = np.empty_like(signs), np.empty_like(logs)
+    next_signs, next_logs = empty(len(signs)), empty(len(logs))
     for symbol in string:
         for j in range(len(initial)):
             next_signs[j], next_logs[j] = _log_dot(signs, logs, matrices[symbol - 1, :, j])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hankelspan.allocation import full
 from hankelspan.compiled import Array, kernel
 from hankelspan.sequences.corpus import numbering
 from hankelspan.sequences.shards import codes_in
@@ -58,7 +59,7 @@ def _sweep(text: Array, initial: Array, steps: Array) -> Array:
     `text` holds sequences of symbol numbers, separated by zeros. A zero resets the vector to
     `initial`, and symbol s multiplies it by the matrix `steps[s - 1]`.
     """
-    vectors = np.full((len(text), len(initial)), _FLOOR)
+    vectors = full((len(text), len(initial)), _FLOOR)
     for i in range(len(text)):
         for source in range(len(initial)):
             if text[i] == 0:

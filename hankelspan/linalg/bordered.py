@@ -8,6 +8,7 @@ speed.
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, kernel
 from hankelspan.limits import require_memory
 
@@ -133,8 +134,8 @@ def _reduce_strip(strip: Array, prime: int) -> tuple[Array, Array]:
 
     Each pivot becomes 1 and the strip's only entry in its column. The last column gives no pivot.
     """
-    rows = np.empty(len(strip), np.int64)
-    columns = np.empty(len(strip), np.int64)
+    rows = empty(len(strip), np.int64)
+    columns = empty(len(strip), np.int64)
     count = 0
     for i, row in enumerate(strip):
         column = np.argmax(row != 0)

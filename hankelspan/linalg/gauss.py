@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.errors import option
 from hankelspan.limits import require_memory
@@ -41,13 +42,13 @@ def _eliminate(
     `work` row, to tell rounding error from a non-zero.
     """
     height = len(indptr) - 1
-    rows, columns = np.empty(height, np.int32), np.empty(height, np.int32)
-    ends = np.zeros(height + 1, np.int64)  # the pivot rows, in CSR form, with pivots of 1
-    pivot_indices = np.empty(capacity, np.int32)
-    pivot_values = np.empty(capacity)
-    work = np.zeros(width)
-    magnitude = np.zeros(width)
-    touched = np.empty(width, np.int32)
+    rows, columns = empty(height, np.int32), empty(height, np.int32)
+    ends = zeros(height + 1, np.int64)  # the pivot rows, in CSR form, with pivots of 1
+    pivot_indices = empty(capacity, np.int32)
+    pivot_values = empty(capacity)
+    work = zeros(width)
+    magnitude = zeros(width)
+    touched = empty(width, np.int32)
     rank = 0
     for row in range(height):
         count = 0

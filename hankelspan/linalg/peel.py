@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, kernel
 from hankelspan.linalg.selection import Core, Selection, complement_indices, pattern
 
@@ -53,12 +54,12 @@ def _peel_columns(indptr: Array, indices: Array, state: Array) -> tuple[Array, A
         for at in range(indptr[row], indptr[row + 1]):
             state[indices[at], 0] += 1
             state[indices[at], 1] ^= row
-    queue = np.empty(width + 1, np.int32)
+    queue = empty(width + 1, np.int32)
     tail = 0
     for column in range(width):
         queue[tail] = column
         tail += state[column, 0] == 1
-    rows, columns = np.empty(min(height, width), np.int32), np.empty(min(height, width), np.int32)
+    rows, columns = empty(min(height, width), np.int32), empty(min(height, width), np.int32)
     head = count = 0
     while head < tail:
         column = queue[head]

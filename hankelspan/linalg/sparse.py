@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import full, zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.linalg.selection import Core, Selection, complement_indices, pattern
 
@@ -96,8 +97,8 @@ def _choose_diagonal(
     Candidate i is (`rows[i]`, `columns[i]`) in a CSR pattern of `width` columns. It is accepted if
     its row has no entry in an accepted column, and its column none in an accepted row.
     """
-    touched, taken = np.zeros(width, np.bool_), np.zeros(width, np.bool_)
-    chosen = np.zeros(len(rows), np.bool_)
+    touched, taken = zeros(width, np.bool_), zeros(width, np.bool_)
+    chosen = zeros(len(rows), np.bool_)
     for i, row in enumerate(rows):
         chosen[i] = not touched[columns[i]]
         for at in range(indptr[row], indptr[row + 1]):
@@ -153,7 +154,7 @@ def _eliminate(
     inverse modulo `prime`. No pivot's row has an entry in another's column. The new matrix stores
     no zeros, and its non-zeros in each column are added to `counts`.
     """
-    position = np.full(len(counts), -1, np.int32)  # of each column in the new row
+    position = full(len(counts), -1, np.int32)  # of each column in the new row
     size = 0
     for number, row in enumerate(rows):
         first = size

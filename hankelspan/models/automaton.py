@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -142,10 +143,12 @@ class AutomatonModel(Spectral):
         The best, and the smallest that is not measurably worse, also get their smoothing tuned:
         `mix`, the fraction of each prediction that comes from the unigram.
         """
-        tried = super().tune(design, factors, untried, unigram, held)
+        transitions = factors.leading(max(c.states for c in untried)).transitions()
+        build = partial(cls._of_leading_states, design, factors, transitions, unigram)
+        tried = [c.scored(build(c).probabilities(held.text)) for c in untried]
         for index in {tried.index(best(tried)), tried.index(simplest(tried))}:
             default = tried[index]
-            model = cls.build(design, factors, default, unigram)
+            model = build(default)
             variants = [default]
             for mix in _MIXES:
                 probabilities = replace(model, mix=mix).probabilities(held.text)
@@ -161,11 +164,26 @@ class AutomatonModel(Spectral):
         start marks, which become the final and initial weights. `candidate.smoothing` gives the
         fraction of each prediction that comes from the `unigram` distribution.
         """
-        factors = factors.leading(candidate.states)
-        mix = candidate.smoothing[0][0]
-        ends_anchored = cls.hankel(design).at_end
-        transitions, final = factors.transitions().astype(float, copy=False), factors.final
-        if ends_anchored:  # f counts no proper prefix, so sum it over all continuations
+        transitions = factors.leading(candidate.states).transitions()
+        return cls._of_leading_states(design, factors, transitions, unigram, candidate)
+
+    @classmethod
+    def _of_leading_states(
+        cls,
+        design: Design,
+        factors: Factors,
+        transitions: Array,
+        unigram: Array,
+        candidate: Candidate,
+    ) -> Self:
+        """Do as `build`, given the `transitions` among at least `candidate.states` leading states.
+
+        Those among fewer states are a corner of them, so candidates can share their costly product.
+        """
+        factors, mix = factors.leading(candidate.states), candidate.smoothing[0][0]
+        corner, final = slice(factors.states), factors.final
+        transitions = np.ascontiguousarray(transitions[:, corner, corner], float)
+        if cls.hankel(design).at_end:  # f counts no proper prefix, so sum it over all continuations
             final = np.linalg.lstsq(np.eye(len(final)) - transitions.sum(0), final)[0]
         readout = transitions[:-1] @ final
         start = factors.initial @ transitions[-1]

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.sequences import heldout
 from hankelspan.sequences.corpus import Corpus
@@ -136,9 +137,9 @@ def _back_off(evidence: Array, weights: Array, outcomes: int, gradient: Array) -
     `outcomes`. Unless `gradient` is empty, the derivative of -Σ log p by `weights` is added to it.
     """
     orders = len(weights)
-    probabilities = np.empty(len(evidence))
-    mixed = np.full(orders + 1, 1 / outcomes)
-    masses, totals = np.empty(orders), np.empty(orders)
+    probabilities = empty(len(evidence))
+    mixed = full(orders + 1, 1 / outcomes)
+    masses, totals = empty(orders), empty(orders)
     for i in range(len(evidence)):
         for j in range(orders):
             kept = total = 0.0
@@ -171,7 +172,7 @@ def bin_sums(weights: Array) -> Array:
     `KNOTS[m + 1]`, so a weight's bins add up to it, and any piecewise linear discount is linear in
     them. An extra last column holds the absolute sum of the row's negative weights.
     """
-    sums = np.zeros((len(weights), BINS + 1))
+    sums = zeros((len(weights), BINS + 1))
     for i in range(len(weights)):
         for weight in weights[i]:
             sums[i, BINS] -= min(weight, 0.0)
@@ -191,7 +192,7 @@ def apply_order(rows: Array, context: Array, weights: Array, order_weights: Arra
     are this order's smoothing parameters, a row as in `default_weights`.
     """
     sums = bin_sums(weights)
-    kept, masses = np.zeros(weights.shape), np.empty(len(weights))
+    kept, masses = zeros(weights.shape), empty(len(weights))
     for i in range(len(weights)):
         mass = order_weights[-1] + order_weights[2 * BINS] * sums[i, BINS]
         total = 0.0

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, kernel
 from hankelspan.models.base import Predictor, choose
 
@@ -95,7 +96,7 @@ def _choose_each(rows: Array, temperature: float, uniforms: Array) -> Array:
 
     Row i uses the random number `uniforms[i]`, and the `temperature` is as in `choose`.
     """
-    symbols = np.empty(len(rows), np.int32)
+    symbols = empty(len(rows), np.int32)
     for i in range(len(rows)):
         symbols[i] = choose(rows[i], temperature, uniforms[i])
     return symbols

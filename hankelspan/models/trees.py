@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, kernel
 
 
@@ -29,7 +30,7 @@ def find_leaves(roots: Array, branches: Array, thresholds: Array, features: Arra
 
     The first three arguments are the result of `flatten_trees`.
     """
-    leaves = np.empty((len(features), len(roots)), np.int32)
+    leaves = empty((len(features), len(roots)), np.int32)
     for tree in range(len(roots)):
         for row in range(len(features)):
             node = roots[tree]

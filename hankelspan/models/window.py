@@ -11,6 +11,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.errors import InputError, option
 from hankelspan.hankel.spectral.blocks import SpectralBlocks
@@ -432,8 +433,8 @@ def _walk(
     for the `known` values of k that reach neither past the start nor past an unseen symbol.
     """
     orders, outcomes = len(smoothing), readout.shape[1]
-    context = np.zeros(1, np.int64)
-    states, weights = np.empty((orders, len(initial))), np.empty((1, outcomes))
+    context = zeros(1, np.int64)
+    states, weights = empty((orders, len(initial))), empty((1, outcomes))
     rows = walk.row.reshape(1, -1)
     states[0] = initial
     known = 1

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.sequences.substrings import Substrings, advance_nodes, start_nodes
 
@@ -112,7 +113,7 @@ def _suffix_nodes(firsts: Array, symbols: Array, depth: int, text: Array) -> Arr
     `firsts` and `symbols` give each trie node's first child and last symbol. `text[0]` is taken as
     a sequence's start.
     """
-    before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
+    before, after = empty(depth + 1, np.int32), empty(depth + 1, np.int32)
     start_nodes(firsts, symbols, before)
     for i in range(1, len(text)):
         advance_nodes(firsts, symbols, before, text[i], after)
@@ -130,8 +131,8 @@ def _probabilities(
     `firsts` has its first child, `symbols` its last symbol, and `weights` its discounted
     probabilities and back-off weights. Unigrams back off to the constant probability `floor`.
     """
-    probabilities = np.empty((len(text) - 1, depth), np.float32)
-    before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
+    probabilities = empty((len(text) - 1, depth), np.float32)
+    before, after = empty(depth + 1, np.int32), empty(depth + 1, np.int32)
     for i in range(1, len(text)):
         if text[i - 1] == 0:
             start_nodes(firsts, symbols, before)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.sequences.corpus import Corpus
 
@@ -60,7 +61,7 @@ def _find_slot(keys: Array, key: np.uint64) -> int:
 @kernel
 def _fingerprints(text: Array, bounds: Array) -> Array:
     """Return the hash of each sequence of a corpus's `text`."""
-    hashes = np.zeros(len(bounds) - 1, np.uint64)
+    hashes = zeros(len(bounds) - 1, np.uint64)
     for row in range(len(hashes)):
         for position in range(bounds[row] + 1, bounds[row + 1]):
             key = hashes[row] * np.uint64(_BASE) + _hash_symbol(text[position])
@@ -78,8 +79,8 @@ def _index_prefixes(
     of its shortest prefix that no other has, and the shortest other sequence that extends it, or
     -1.
     """
-    unique = np.ones(len(order), np.int64)
-    extensions = np.full(len(order), -1)
+    unique = full(len(order), 1, np.int64)
+    extensions = full(len(order), -1, np.int64)
     for row in order:
         key = np.uint64(0)
         for length in range(1, bounds[row + 1] - bounds[row]):
@@ -111,7 +112,7 @@ def _overlaps(
     `_index_prefixes`. A match must be at least as long as `by_prefix[b]` or `by_suffix[a]`, and
     cover `_LEAST_SHARE` of both sequences.
     """
-    matches = np.empty((len(text), 3), np.int32)
+    matches = empty((len(text), 3), np.int32)
     count = 0
     for row in range(len(bounds) - 1):
         key = np.uint64(0)

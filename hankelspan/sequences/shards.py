@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from hankelspan import limits
+from hankelspan.allocation import zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.errors import InputError, option
 from hankelspan.sequences.corpus import Corpus, numbering
@@ -181,7 +182,7 @@ def _lay_out_lines(points: Array, spaces: Array) -> tuple[Array, int, int, int, 
     Also return the number of lines kept, the longest's length, the number that were blank, and the
     number that end in white space. `spaces` marks white space; its last entry is for higher points.
     """
-    kept, size, first = np.zeros(len(points) + 2, points.dtype), np.uint64(1), 0
+    kept, size, first = zeros(len(points) + 2, points.dtype), np.uint64(1), 0
     sequences = longest = blank = padded = 0
     while first < len(points):
         last = np.uint64(first)

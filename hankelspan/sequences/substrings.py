@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.sequences.bisection import find_child
 from hankelspan.sequences.corpus import Corpus
@@ -123,7 +124,7 @@ def start_nodes(firsts: Array, symbols: Array, nodes: Array) -> None:
 @kernel
 def _children(firsts: Array, symbols: Array, nodes: Array, following: Array) -> Array:
     """Return the child of each of `nodes` for the matching symbol of `following`, or -1."""
-    children = np.empty(len(nodes), np.int32)
+    children = empty(len(nodes), np.int32)
     for i in range(len(nodes)):
         children[i] = _child(firsts, symbols, nodes[i], following[i])
     return children
@@ -139,9 +140,9 @@ def _occurrences(
     `firsts`, `symbols`. The local `cell[node]` is one past the index of the node's latest entry,
     which shows whether the current row has an entry for it yet.
     """
-    counts, columns = np.empty(len(text) * depth, np.float32), np.empty(len(text) * depth, np.int32)
-    starts, cell = np.zeros(rows + 1, np.int32), np.zeros(len(symbols), np.int32)
-    before, after = np.empty(depth + 1, np.int32), np.empty(depth + 1, np.int32)
+    counts, columns = empty(len(text) * depth, np.float32), empty(len(text) * depth, np.int32)
+    starts, cell = zeros(rows + 1, np.int32), zeros(len(symbols), np.int32)
+    before, after = empty(depth + 1, np.int32), empty(depth + 1, np.int32)
     row = filled = 0
     for i in range(1, len(text)):
         if text[i - 1] == 0:

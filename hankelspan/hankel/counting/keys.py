@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.allocation import zeros
 from hankelspan.compiled import Array, inline_kernel, kernel, leading_zeros
 
 LAST_KEY = 2**63 - 1
@@ -82,7 +83,7 @@ def _renumber(keys: Array, codes: Array, bits: int, new_bits: int, length: int) 
 
     It goes a symbol at a time through a batch, which stays in the cache and vectorises.
     """
-    new_keys = np.zeros(len(keys), np.int64)
+    new_keys = zeros(len(keys), np.int64)
     mask = (1 << bits) - 1
     for first in range(0, len(keys), _BATCH):
         old, new = keys[first : first + _BATCH], new_keys[first : first + _BATCH]

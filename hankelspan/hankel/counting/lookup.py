@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.hankel.counting.keys import LAST_KEY, Packing
 from hankelspan.hankel.counting.table import WindowTable
@@ -191,7 +192,7 @@ def _join(
     prefix, and are still to be joined. Each side skips to the other's next symbol, so zeros of the
     block cost little.
     """
-    stack = np.empty((longest + 1, 4), np.int64)
+    stack = empty((longest + 1, 4), np.int64)
     count = 0
     for row in range(len(prefix_starts)):
         low, high, length = np.int64(0), len(keys), np.int64(0)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, kernel
 from hankelspan.hankel.counting.keys import Packing
 from hankelspan.hankel.counting.table import WindowTable
@@ -198,7 +199,7 @@ def scan_windows(
     for i in range(len(text) - 1, count, -1):
         key = (shifted[text[i]] | key >> bits) & (kept if text[i] else 0)
     evictions = sequences = np.uint64(0)
-    block = np.empty(_BLOCK, np.int64)
+    block = empty(_BLOCK, np.int64)
     for last in range(count, 0, -_BLOCK):
         size = min(last, _BLOCK)
         for i in range(size):

@@ -5,6 +5,7 @@ A window is given by its origin: its int32 position in the corpus's text.
 
 import numpy as np
 
+from hankelspan.allocation import empty, full
 from hankelspan.compiled import Array, kernel, leading_zeros
 from hankelspan.hankel.counting.keys import Packing, common_prefix_length
 from hankelspan.hankel.counting.statistic import UNLIMITED
@@ -89,7 +90,7 @@ def _sort_keys(
     A range's digit is the eight highest bits in which its keys differ. The last three arguments are
     scratch space.
     """
-    ends = np.empty(257, np.int64)
+    ends = empty(257, np.int64)
     stack[0, 0], stack[0, 1] = low, high
     top = 1
     while top:
@@ -135,10 +136,10 @@ def _sort(text: Array, origins: Array, keys: Array, bits: int, max_length: int) 
     """
     count = len(origins)
     width = 63 // bits
-    shared = np.full(count, UNLIMITED, np.int32)
-    spare_keys = np.empty(count, np.int64)  # pages that are never written cost nothing
-    spare, stack = np.empty(count, np.int32), np.empty((8 * 256, 2), np.int64)
-    ties = np.empty((count // 2 + 1, 3), np.int32)
+    shared = full(count, UNLIMITED, np.int32)
+    spare_keys = empty(count, np.int64)  # pages that are never written cost nothing
+    spare, stack = empty(count, np.int32), empty((8 * 256, 2), np.int64)
+    ties = empty((count // 2 + 1, 3), np.int32)
     ties[0, 0], ties[0, 1], ties[0, 2] = 0, count, 0
     top = min(count, 1)
     while top:
@@ -174,7 +175,7 @@ def _lengths(text: Array, origins: Array, shared: Array, max_length: int) -> Arr
     It ends at a 0 or after `max_length` symbols. `shared` has the length of its common prefix with
     the previous substring, which need not be scanned again.
     """
-    lengths = np.empty(len(origins), np.int32)
+    lengths = empty(len(origins), np.int32)
     length = 0
     for i in range(len(origins)):
         if shared[i] != UNLIMITED:

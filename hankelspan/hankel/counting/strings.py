@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, kernel
 
 NO_TEXT, NO_STARTS = np.empty(0, np.int32), np.empty(0, np.int64)
@@ -157,7 +158,7 @@ class Strings:
 @kernel
 def _running_codes(text: Array, base: np.uint64) -> Array:
     """Return every prefix of `text`, from the empty one, as a number in `base` modulo 2⁶⁴."""
-    codes = np.zeros(len(text) + 1, np.uint64)
+    codes = zeros(len(text) + 1, np.uint64)
     for i in range(len(text)):
         codes[i + 1] = codes[i] * base + np.uint64(text[i])
     return codes
@@ -169,7 +170,7 @@ def _reverse_digits(codes: Array, base: np.uint64) -> Array:
 
     This holds for short strings only. No symbol is 0, so no length is needed.
     """
-    reversed_codes = np.zeros(len(codes), np.uint64)
+    reversed_codes = zeros(len(codes), np.uint64)
     for i in range(len(codes)):
         rest = codes[i]
         while rest:
@@ -185,8 +186,8 @@ def _compact_text(text: Array, start: Array, length: Array) -> tuple[Array, Arra
     `offsets` first holds the number of substrings that begin at a position minus those that end
     there, and is then overwritten with the position's index in the result.
     """
-    offsets = np.zeros(len(text) + 1, np.int32)
-    kept = np.empty(len(text), np.int32)
+    offsets = zeros(len(text) + 1, np.int32)
+    kept = empty(len(text), np.int32)
     for i in range(len(start)):
         offsets[start[i]] += 1
         offsets[start[i] + length[i]] -= 1

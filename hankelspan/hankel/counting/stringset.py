@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.hankel.counting.strings import Strings, code_base, exact_length
 
@@ -188,8 +189,8 @@ def _test_bitset(
     found. Any other is in doubt if its length is set in `lengths`, the mask of the lengths of the
     members outside the bitset, and it passes their Bloom filter `bloom`.
     """
-    is_member = np.empty(len(code), np.bool_)
-    doubtful = np.empty(len(code) + 1, np.int64)
+    is_member = empty(len(code), np.bool_)
+    doubtful = empty(len(code) + 1, np.int64)
     count = 0
     for i in range(len(code)):
         is_member[i] = length[i] <= exact and has_bit(bits, code[i])
@@ -233,7 +234,7 @@ def _substrings_equal(
 @kernel
 def _rehash(slots: Array, size: int) -> Array:
     """Return a hash table of `size` slots that holds the entries of `slots`."""
-    larger = np.full((size, 2), -1, np.int64)
+    larger = full((size, 2), -1, np.int64)
     for old in range(len(slots)):
         if slots[old, 1] >= 0:
             slot = home_slot(slots[old, 0], size)
@@ -263,7 +264,7 @@ def _insert(
     and `length[i]` symbols from `start[i]` in `text`. Above `exact` symbols, texts are compared as
     well as hashes. A slot is (code, length << 32 | member number), and holds -1 when free.
     """
-    known = np.zeros(3, np.int64)
+    known = zeros(3, np.int64)
     for i in range(begin, len(code)):
         if 2 * count >= len(slots):
             return i, count
@@ -302,8 +303,8 @@ def _find(
     `exact` symbols hashes can collide, so it is also compared with the stored member's symbols,
     which begin at its `member_start` in `member_text`.
     """
-    numbers = np.full(len(code), -1, np.int32)
-    known = np.zeros(3, np.int64)
+    numbers = full(len(code), -1, np.int32)
+    known = zeros(3, np.int64)
     for i in range(len(code)):
         slot = home_slot(code[i], len(slots))
         while slots[slot, 1] >= 0:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, kernel, trailing_zeros
 from hankelspan.hankel.counting.keys import LAST_KEY, Packing, common_prefix_length
 from hankelspan.hankel.counting.sorting import keys_at, sort_windows
@@ -149,10 +150,9 @@ class WindowTable:
     def to_corpus(self) -> Corpus:
         """Return the windows as the sequences of a corpus."""
         lengths = self.shared_and_lengths()[1]
-        bits = self.packing.bits
-        return Corpus(
-            _unpack_windows(self.keys, self.tails, self.ends, lengths, bits), self.symbols
-        )
+        text = np.zeros(lengths.sum() + len(lengths) + 1, np.int32)
+        _unpack_windows(self.keys, self.tails, self.ends, lengths, self.packing.bits, text)
+        return Corpus(text, self.symbols)
 
 
 def _spacing(keys: int) -> int:
@@ -168,8 +168,8 @@ def _merge(
 
     Each step takes the smaller key, or both on a tie, with no branch to mispredict.
     """
-    merged = np.empty(len(keys) + len(other_keys), np.int64)
-    sums = np.empty(len(merged), np.int64)
+    merged = empty(len(keys) + len(other_keys), np.int64)
+    sums = empty(len(merged), np.int64)
     i = j = size = np.uint64(0)
     while i < np.uint64(len(keys)) and j < np.uint64(len(other_keys)):
         first, second = keys[i] <= other_keys[j], other_keys[j] <= keys[i]
@@ -199,10 +199,10 @@ def _merge_long(
     Substring i has its first symbols packed in `keys[i]`, and the rest in its tail, `tails[ends[i]
     : ends[i + 1]]`. Where keys tie, the tails decide, and a tail sorts before any that extends it.
     """
-    merged = np.empty(len(keys) + len(other_keys), np.int64)
-    sums = np.empty(len(merged), np.int64)
-    merged_tails = np.empty(len(tails) + len(other_tails), np.int32)
-    merged_ends = np.zeros(len(sums) + 1, np.int64)
+    merged = empty(len(keys) + len(other_keys), np.int64)
+    sums = empty(len(merged), np.int64)
+    merged_tails = empty(len(tails) + len(other_tails), np.int32)
+    merged_ends = zeros(len(sums) + 1, np.int64)
     i = j = size = 0
     while i < len(keys) or j < len(other_keys):
         if i == len(keys) or j == len(other_keys):
@@ -238,8 +238,8 @@ def _shared_and_lengths(keys: Array, tails: Array, ends: Array, bits: int) -> tu
     Substring i has its first symbols packed in `keys[i]`, at `bits` a symbol, and the rest in
     `tails[ends[i] : ends[i + 1]]`. Distinct substrings with equal keys differ in those tails.
     """
-    shared = np.zeros(len(keys), np.int32)
-    lengths = np.zeros(len(keys), np.int32)
+    shared = zeros(len(keys), np.int32)
+    lengths = zeros(len(keys), np.int32)
     width = 63 // bits
     for i in range(len(keys)):
         if keys[i]:
@@ -256,9 +256,10 @@ def _shared_and_lengths(keys: Array, tails: Array, ends: Array, bits: int) -> tu
 
 
 @kernel
-def _unpack_windows(keys: Array, tails: Array, ends: Array, lengths: Array, bits: int) -> Array:
-    """Unpack windows into a corpus's text, with a zero before the first and after each."""
-    text = np.zeros(lengths.sum() + len(keys) + 1, np.int32)
+def _unpack_windows(
+    keys: Array, tails: Array, ends: Array, lengths: Array, bits: int, text: Array
+) -> None:
+    """Unpack windows into the zeros `text`, leaving one before the first and after each."""
     width = 63 // bits
     at = 1
     for i in range(len(keys)):
@@ -267,7 +268,6 @@ def _unpack_windows(keys: Array, tails: Array, ends: Array, lengths: Array, bits
         for depth in range(width, lengths[i]):
             text[at + depth] = tails[ends[i] + depth - width]
         at += lengths[i] + 1
-    return text
 
 
 @kernel
@@ -276,7 +276,7 @@ def _tails(text: Array, origins: Array, ends: Array, width: int) -> Array:
 
     Window i fills `ends[i] : ends[i + 1]` of the result.
     """
-    tails = np.empty(ends[-1], np.int32)
+    tails = empty(ends[-1], np.int32)
     for i in range(len(origins)):
         for offset in range(ends[i + 1] - ends[i]):
             tails[ends[i] + offset] = text[origins[i] + width + offset]

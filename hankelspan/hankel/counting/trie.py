@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, indices, kernel
 from hankelspan.hankel.counting.partition import Branch, rows_across
 from hankelspan.hankel.counting.statistic import HankelSpec
@@ -207,11 +208,11 @@ def _build_nodes(
     `path` holds the nodes of the current window. Those that the next window does not share are
     closed: their subtrees end there.
     """
-    depth = np.empty(size, np.int32)
-    parent = np.empty(size, np.int32)
-    end = np.empty(size, np.int32)
-    code, value = np.empty(size, np.uint64), np.empty(size, np.int64)
-    path = np.zeros(longest + 1, np.uint32)
+    depth = empty(size, np.int32)
+    parent = empty(size, np.int32)
+    end = empty(size, np.int32)
+    code, value = empty(size, np.uint64), empty(size, np.int64)
+    path = zeros(longest + 1, np.uint32)
     width = 63 // bits
     node = np.uint64(0)
     if size:
@@ -244,7 +245,7 @@ def _build_nodes(
 @kernel
 def _count_depths(depth: Array, size: int) -> Array:
     """Return the number of nodes at each depth below `size`."""
-    counts = np.zeros(size, np.int64)
+    counts = zeros(size, np.int64)
     for level in depth:
         counts[np.uint32(level)] += 1
     return counts
@@ -270,8 +271,8 @@ def _list_entries(
     those of ps and p, so no string is built. `capacity` bounds the number of entries, and only the
     pages that are written cost memory.
     """
-    owners = np.empty(capacity + 1, np.int32)
-    nodes = np.empty(capacity + 1, np.int32)
+    owners = empty(capacity + 1, np.int32)
+    nodes = empty(capacity + 1, np.int32)
     count = np.uint64(0)
     for row in rows:
         node = np.uint64(following[row] if len(following) else row)
@@ -309,10 +310,10 @@ def _chains(
     cache `recent` remembers. A whole subtree is one path if its last node's depth and index exceed
     its root's by the same amount.
     """
-    chain_rows = np.empty(len(rows), np.int32)
-    lasts = np.empty(len(rows), np.int32)
+    chain_rows = empty(len(rows), np.int32)
+    lasts = empty(len(rows), np.int32)
     count = 0
-    recent = np.zeros(_RECENT, np.uint64)
+    recent = zeros(_RECENT, np.uint64)
     unrestricted = not single and len(powers) <= side
     for row in rows:
         last = end[row] - 1

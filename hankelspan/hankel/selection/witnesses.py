@@ -14,6 +14,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from hankelspan.allocation import zeros
 from hankelspan.compiled import Array, indices, kernel
 from hankelspan.hankel.counting.partition import Branch
 from hankelspan.hankel.counting.statistic import HankelSpec
@@ -189,7 +190,7 @@ def _single_paths(
     since other key ranges share them. So are most rows whose column was already written.
     """
     width = 63 // bits
-    recent, prefixes = np.zeros(_RECENT, np.uint64), np.zeros(len(powers), np.uint64)
+    recent, prefixes = zeros(_RECENT, np.uint64), zeros(len(powers), np.uint64)
     count, before = np.uint64(0), first
     for i in range(len(keys)):
         length = lengths[i]

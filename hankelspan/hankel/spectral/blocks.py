@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, indices, kernel
 from hankelspan.hankel.counting.strings import Strings
 from hankelspan.hankel.counting.stringset import StringSet
@@ -100,9 +101,9 @@ def _add_runs(
     Run k is the entries `firsts[k]:lasts[k]` of `columns` and `counts`, and belongs to row
     `rows[k]`. `rows` must ascend. Duplicate entries are summed.
     """
-    indptr = np.zeros(height + 1, np.int32)
-    latest = np.full(width, -1, np.int32)
-    column_indices, values = np.empty(len(columns), np.int32), np.empty(len(columns), counts.dtype)
+    indptr = zeros(height + 1, np.int32)
+    latest = full(width, -1, np.int32)
+    column_indices, values = empty(len(columns), np.int32), empty(len(columns), counts.dtype)
     row = size = 0
     for run in range(len(rows)):
         while row < rows[run]:

@@ -5,6 +5,7 @@ Unlike state merging, it tolerates wrong labels, and needs no examples that shar
 
 import numpy as np
 
+from hankelspan.allocation import zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.classifier.expert import LabelledCorpus
 
@@ -75,7 +76,7 @@ def _conditional_entropy(
     result of `_by_position`. `counts` is scratch space of states × classes, and `n_log_n[n]` is n
     ln n.
     """
-    states = np.zeros(len(targets), np.uint32)
+    states = zeros(len(targets), np.uint32)
     for position in range(len(starts) - 1):
         column = columns[starts[position] : starts[position + 1]]
         for row in range(len(column)):
@@ -108,8 +109,8 @@ def _anneal(
     """
     states = len(transitions)
     symbols = transitions.shape[1] - 2
-    counts = np.zeros((states, classes), np.int64)
-    n_log_n = np.zeros(len(targets) + 1)
+    counts = zeros((states, classes), np.int64)
+    n_log_n = zeros(len(targets) + 1)
     for n in range(1, len(n_log_n)):
         n_log_n[n] = n * np.log(n)
     best = transitions.copy()

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import gammaln
 
+from hankelspan.allocation import empty
 from hankelspan.automata.automaton import Automaton, trimmed
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.classifier.annealing import anneal_dfas
@@ -127,7 +128,7 @@ def _code_length(counts: Array) -> float:
 @kernel
 def _final_states(transitions: Array, text: Array) -> Array:
     """Return the state in which each sequence of a corpus's `text` ends."""
-    final_states = np.empty((text == 0).sum() - 1, np.int64)
+    final_states = empty((text == 0).sum() - 1, np.int64)
     row = state = 0
     for symbol in text[1:]:
         if symbol:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.sequences.corpus import Corpus
 
@@ -95,8 +96,8 @@ def _extents(ranks: Array, bounds: Array, common: int) -> tuple[Array, Array]:
     Both arrays are sequences × `common`, and hold the length for an absent symbol. `ranks` is the
     text with symbols replaced by their frequency ranks, or by −1 if they are not common.
     """
-    before = np.empty((len(bounds) - 1, common), np.int32)
-    after = np.empty((len(bounds) - 1, common), np.int32)
+    before = empty((len(bounds) - 1, common), np.int32)
+    after = empty((len(bounds) - 1, common), np.int32)
     for row in range(len(before)):
         sequence = ranks[bounds[row] + 1 : bounds[row + 1]]
         before[row] = after[row] = len(sequence)
@@ -121,10 +122,10 @@ def _count_features(
     the start, those from the end, a symbol anywhere before, and a symbol at each gap before.
     `last_entry[column]` is 1 + the index at which the column was last written.
     """
-    counts = np.empty(capacity, np.float32)
-    columns = np.empty(capacity, np.int32)
-    starts = np.zeros(len(bounds), np.int32)
-    last_entry = np.zeros(width, np.int32)
+    counts = empty(capacity, np.float32)
+    columns = empty(capacity, np.int32)
+    starts = zeros(len(bounds), np.int32)
+    last_entry = zeros(width, np.int32)
     before, after = _extents(ranks, bounds, common)
     filled = 0
     for row in range(len(bounds) - 1):

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.learners.classifier.expert import MAX_SYMBOLS, Expert, LabelledCorpus
 from hankelspan.learners.classifier.features import (
@@ -164,7 +165,7 @@ def _dual_descent_epoch(
     their signed duals, and `offsets` is the contribution of a constant feature whose square is 0.1.
     Returns the sum of each row's largest violation of the optimality conditions.
     """
-    steps = np.empty(len(offsets), np.float32)  # first a row's margins, then its signed steps
+    steps = empty(len(offsets), np.float32)  # first a row's margins, then its signed steps
     violations = 0.0
     for row in order:
         for k in range(len(steps)):

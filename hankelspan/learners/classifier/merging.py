@@ -7,6 +7,7 @@ This is evidence-driven state merging (EDSM), in its red-blue form.
 
 import numpy as np
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.classifier.expert import LabelledCorpus
 
@@ -44,7 +45,7 @@ def _prefix_tree(text: Array, targets: Array, symbols: int) -> Array:
     A node's row holds its class and then its child by each symbol, with −1 for none. Of identical
     sequences, the last sets the class.
     """
-    tree = np.full((len(text), symbols + 1), -1, np.int32)
+    tree = full((len(text), symbols + 1), -1, np.int32)
     size = 1
     node = row = 0
     for symbol in text[1:]:
@@ -107,10 +108,10 @@ def _red_blue_merge(tree: Array, max_states: int, budget: int) -> Array:
     steps.
     """
     symbols = tree.shape[1] - 1
-    pairs = np.empty((len(tree), 2), np.int32)
-    changed = np.empty((2 * len(tree), 2), np.int32)
-    reds = np.zeros(max_states + 1, np.int64)
-    is_red = np.zeros(len(tree), np.bool_)
+    pairs = empty((len(tree), 2), np.int32)
+    changed = empty((2 * len(tree), 2), np.int32)
+    reds = zeros(max_states + 1, np.int64)
+    is_red = zeros(len(tree), np.bool_)
     is_red[0] = True
     count = 1
     while count <= max_states and budget > 0:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.allocation import zeros
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.sequences.corpus import Corpus
 
@@ -67,7 +68,7 @@ def _count_signs(columns: Array, table: Array) -> None:
     boundaries. The zeroed `table[symbol, pair]` is filled with how often the pair's first count was
     below, equal to and above its second.
     """
-    counts = np.zeros(len(table), np.int32)
+    counts = zeros(len(table), np.int32)
     for column in columns[1:]:
         signs, pair = table[column], 0
         for first in range(len(counts)):

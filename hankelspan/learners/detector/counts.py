@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, kernel
 
 _MAX_NEIGHBOURS = 2000  # count vectors kept
@@ -127,9 +128,9 @@ def unigram_entropies(text: Array, code_count: int) -> Array:
     The separator 0 counts once, as a symbol. All codes in `text` are below `code_count`.
     """
     bounds = np.flatnonzero(text == 0)
-    entropies = np.zeros(len(bounds) - 1)
-    counts = np.zeros(code_count)
-    present = np.empty(code_count, np.int64)
+    entropies = zeros(len(bounds) - 1)
+    counts = zeros(code_count)
+    present = empty(code_count, np.int64)
     for row in range(len(entropies)):
         for i in range(_count_codes(text[bounds[row] : bounds[row + 1]], counts, present)):
             share = counts[present[i]] / (bounds[row + 1] - bounds[row])
@@ -149,12 +150,12 @@ def _nearest(
     with each one's total in `sums`. `text` holds the sequences, separated by zeros.
     """
     bounds = np.flatnonzero(text == 0)
-    distances = np.ones(len(bounds) - 1)
-    nearest = np.zeros(len(bounds) - 1, np.int64)
-    counts = np.zeros(len(weights))
-    present = np.empty(len(weights), np.int64)
+    distances = full(len(bounds) - 1, 1)
+    nearest = zeros(len(bounds) - 1, np.int64)
+    counts = zeros(len(weights))
+    present = empty(len(weights), np.int64)
     for row in range(len(distances)):
-        shared = np.zeros(len(sums))
+        shared = zeros(len(sums))
         total = 0.0
         for i in range(_count_codes(text[bounds[row] : bounds[row + 1]], counts, present)):
             symbol = present[i]
@@ -179,12 +180,12 @@ def _log_mahalanobis(columns: Array, inverse: Array, text: Array) -> Array:
     zeros, and `columns` maps each symbol code to its index in c.
     """
     bounds = np.flatnonzero(text == 0)
-    codes = np.empty(len(text), np.int32)
+    codes = empty(len(text), np.int32)
     for i in range(len(text)):
         codes[i] = columns[text[i]]
-    log_norms = np.empty(len(bounds) - 1)
-    counts = np.zeros(len(inverse))
-    present = np.empty(len(inverse), np.int64)
+    log_norms = empty(len(bounds) - 1)
+    counts = zeros(len(inverse))
+    present = empty(len(inverse), np.int64)
     for row in range(len(log_norms)):
         distinct = _count_codes(codes[bounds[row] : bounds[row + 1]], counts, present)
         square = 0.0

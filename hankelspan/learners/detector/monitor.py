@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.detector.balances import imbalance
 from hankelspan.learners.detector.views import END, LATE, REASONS, STRETCH, Views
@@ -125,9 +126,9 @@ def _advance(
     cases' state, `nodes` to `highest`, is updated in place. `firsts` to `floor` are a `KneserNey`
     n-gram model, and `columns` and `table` a `Balances` model of symbol counts.
     """
-    contexts = np.zeros(len(slots), np.int32)
-    after = np.empty(nodes.shape[1], np.int32)
-    probabilities = np.empty(len(after) - 1, np.float32)
+    contexts = zeros(len(slots), np.int32)
+    after = empty(nodes.shape[1], np.int32)
+    probabilities = empty(len(after) - 1, np.float32)
     for i in range(len(slots)):
         slot, symbol = slots[i], symbols[i]
         before = nodes[slot]

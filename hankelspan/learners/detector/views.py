@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.detector.balances import Balances
 from hankelspan.learners.detector.counts import Neighbours, Relations, unigram_entropies
@@ -157,7 +158,7 @@ def _summarise_surprisals(surprisals: Array, bounds: Array, values: Array) -> No
     highest use the top order. The windowed value sums `STRETCH` consecutive symbols, and averages
     the orders from 2 up, because the top order stops being surprised once its context is unknown.
     """
-    recent = np.empty(STRETCH)
+    recent = empty(STRETCH)
     for row in range(len(values)):
         worst = worst_stretch = total = 0.0
         recent[:] = 0.0

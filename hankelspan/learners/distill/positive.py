@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from hankelspan.allocation import full, zeros
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.learners.distill.oracle import Oracle, corpus_of, lengths_of
@@ -152,11 +153,11 @@ def _loss_gradients(
     longest = 0
     for number in range(len(targets)):
         longest = max(longest, bounds[number + 1] - bounds[number])
-    forward = np.zeros((longest, n))
-    scales = np.ones(longest)
-    backward, earlier = np.zeros(n), np.zeros(n)
-    matrix_gradients = np.zeros(matrices.shape)
-    initial_gradient, final_gradient = np.zeros(n), np.zeros(n)
+    forward = zeros((longest, n))
+    scales = full(longest, 1)
+    backward, earlier = zeros(n), zeros(n)
+    matrix_gradients = zeros(matrices.shape)
+    initial_gradient, final_gradient = zeros(n), zeros(n)
     for number in range(len(targets)):
         start = bounds[number] + 1
         length = bounds[number + 1] - start

@@ -7,6 +7,7 @@ from itertools import islice, product
 
 import numpy as np
 
+from hankelspan.allocation import zeros
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.learners.distill.oracle import Oracle, strings_of
@@ -151,9 +152,9 @@ def _random_walks(initial: Array, matrices: Array, readout: Array, uniforms: Arr
     state is rescaled after every step.
     """
     n = len(initial)
-    drawn = np.zeros(uniforms.shape, np.int32)
-    state, next_state = np.zeros(n), np.zeros(n)
-    cumulative = np.zeros(len(readout))
+    drawn = zeros(uniforms.shape, np.int32)
+    state, next_state = zeros(n), zeros(n)
+    cumulative = zeros(len(readout))
     for row in range(len(uniforms)):
         for i in range(n):
             state[i] = initial[i]

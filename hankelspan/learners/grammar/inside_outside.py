@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg  # noqa: F401  (loads the kernels' BLAS, so that a task can limit its threads)
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, bare_kernel, kernel
 from hankelspan.learners.grammar.dense import FLOOR, RuleCounts
 from hankelspan.sequences.corpus import Corpus
@@ -141,13 +142,13 @@ def _sweep(
     """
     size, pairs = binary.shape
     longest, downwards = len(levels) - 1, len(outside) > 0
-    children = np.empty((longest, 2, size, _LANES), np.float32)
-    weights = np.empty((longest, _LANES), np.float32)
-    pushed = np.empty((2, size, _LANES), np.float32)
-    sums_space = np.empty(pairs * _LANES, np.float32)
-    parents_space = np.empty(size * _LANES, np.float32)
-    part = np.empty((size, pairs), np.float32)
-    block, peaks = np.empty(_LANES, np.int64), np.empty(_LANES)
+    children = empty((longest, 2, size, _LANES), np.float32)
+    weights = empty((longest, _LANES), np.float32)
+    pushed = empty((2, size, _LANES), np.float32)
+    sums_space = empty(pairs * _LANES, np.float32)
+    parents_space = empty(size * _LANES, np.float32)
+    part = empty((size, pairs), np.float32)
+    block, peaks = empty(_LANES, np.int64), empty(_LANES)
     for turn in range(2, longest + 1):
         length = longest + 2 - turn if downwards else turn
         node = levels[length - 1]

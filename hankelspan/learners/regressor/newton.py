@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
+from hankelspan.allocation import zeros
 from hankelspan.automata.operators import Operators
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.learners.regressor.fits import EXACT, Fit, RegressionData
@@ -184,11 +185,11 @@ def _derivatives(
     longest = 0
     for row in range(count):
         longest = max(longest, bounds[row + 1] - bounds[row])
-    jacobian = np.zeros((count, 2 * n + matrices.size + 1))
-    weights = np.zeros(count)
-    forward = np.zeros((longest, n))
-    backward, earlier = np.zeros(n), np.zeros(n)
-    grams = np.zeros((2, n, n))
+    jacobian = zeros((count, 2 * n + matrices.size + 1))
+    weights = zeros(count)
+    forward = zeros((longest, n))
+    backward, earlier = zeros(n), zeros(n)
+    grams = zeros((2, n, n))
     for row in range(count):
         start, length = bounds[row] + 1, bounds[row + 1] - bounds[row] - 1
         for i in range(n):

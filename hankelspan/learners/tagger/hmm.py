@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.allocation import full, zeros
 from hankelspan.compiled import Array, kernel
 from hankelspan.learners.tagger.lexicon import Lexicon, TaggedCorpus
 
@@ -141,7 +142,7 @@ def _posterior_decode(
     are `emissions[starts[t]:starts[t + 1]]`. `tag_of` gives a pair's tag. Each step is rescaled. A
     sequence boundary has one candidate, so sequences do not affect each other.
     """
-    forward, backward = np.ones(len(emissions)), np.ones(len(emissions))
+    forward, backward = full(len(emissions), 1), full(len(emissions), 1)
     for t in range(1, len(firsts)):
         for b in range(starts[t + 1] - starts[t]):
             tag = tag_of[firsts[t] + b]
@@ -150,7 +151,7 @@ def _posterior_decode(
                 total += forward[starts[t - 1] + a] * transitions[tag_of[firsts[t - 1] + a], tag]
             forward[starts[t] + b] = total * emissions[starts[t] + b]
         _normalise(forward[starts[t] : starts[t + 1]])
-    path = np.zeros(len(firsts), np.int32)
+    path = zeros(len(firsts), np.int32)
     for t in range(len(firsts) - 2, 0, -1):
         best = -1.0
         for a in range(starts[t + 1] - starts[t]):

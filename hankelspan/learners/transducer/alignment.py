@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, inline_kernel, kernel
 from hankelspan.learners.transducer.hashing import empty_table, extend_key, find_slot
 from hankelspan.sequences.corpus import Corpus
@@ -148,8 +149,8 @@ def _lattice(runs: RunTable, x: Array, y: Array, longest: int) -> tuple[Array, A
     for i in range(n):
         low, high = _band(i, n, m, longest)
         size += (high - low + 1) * (longest + 1)
-    edges = np.empty((size, 4), np.int32)
-    weights = np.empty(size)
+    edges = empty((size, 4), np.int32)
+    weights = empty(size)
     keys = runs.keys
     count = node = 0
     for i in range(n):
@@ -191,12 +192,12 @@ def _forward_backward(edges: Array, weights: Array, nodes: int, counts: Array) -
     nodes. `forward[v]` is the log-weight of all paths to node v, and `posterior[v]` the probability
     that an alignment passes through v.
     """
-    forward = np.full(nodes, -np.inf)
+    forward = full(nodes, -np.inf)
     forward[0] = 0
     for e in range(len(edges)):
         source, target = edges[e, 0], edges[e, 1]
         forward[target] = _log_add(forward[target], forward[source] + weights[e])
-    posterior = np.zeros(nodes)
+    posterior = zeros(nodes)
     posterior[-1] = 1
     for e in range(len(edges) - 1, -1, -1):
         source, target = edges[e, 0], edges[e, 1]
@@ -213,9 +214,9 @@ def _viterbi(edges: Array, weights: Array, nodes: int, lengths: Array) -> None:
     `edges` has rows (source, target, slot, output length), with the log-`weights`, among `nodes`
     nodes. Of paths that tie, the one that emits its output earliest wins.
     """
-    best = np.full(nodes, -np.inf)
+    best = full(nodes, -np.inf)
     best[0] = 0
-    back = np.zeros(nodes, np.int64)
+    back = zeros(nodes, np.int64)
     for e in range(len(edges)):
         source, target = edges[e, 0], edges[e, 1]
         score = best[source] + weights[e]

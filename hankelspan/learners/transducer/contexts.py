@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, bare_kernel, kernel
 from hankelspan.learners.transducer.hashing import empty_table, extend_key, find_slot, insert_keys
 from hankelspan.learners.transducer.pairs import Pairs
@@ -199,11 +200,11 @@ def _context_keys(
     There is one for each of `templates`, at each position of `text` whose symbol has a choice of
     outputs. `path` holds the aligned (input, output) pair at each position.
     """
-    keys = np.empty(len(text) * len(templates), np.uint64)
+    keys = empty(len(text) * len(templates), np.uint64)
     count = 0
     for n in range(len(bounds) - 1):
         x = text[bounds[n] + 1 : bounds[n + 1]]
-        view = np.zeros(VIEW_SIZE, np.int32)
+        view = zeros(VIEW_SIZE, np.int32)
         for t in range(len(x)):
             if index.first[x[t] + 1] - index.first[x[t]] > 1:
                 fill_input_view(x, t, view)
@@ -223,10 +224,10 @@ def rows_by_position(
     Row p has their count at position p of `text`, then their numbers, which are rows of the
     weights. `path` holds the aligned (input, output) pair at each position.
     """
-    rows = np.zeros((len(text), 1 + len(templates)), np.uint16)
+    rows = zeros((len(text), 1 + len(templates)), np.uint16)
     for n in range(len(bounds) - 1):
         x = text[bounds[n] + 1 : bounds[n + 1]]
-        view = np.zeros(VIEW_SIZE, np.int32)
+        view = zeros(VIEW_SIZE, np.int32)
         for t in range(len(x)):
             position = bounds[n] + 1 + t
             fill_input_view(x, t, view)

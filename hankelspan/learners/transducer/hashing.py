@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hankelspan.allocation import full
 from hankelspan.compiled import Array, inline_kernel, kernel
 
 _MAX_PROBES = 64
@@ -44,7 +45,7 @@ def insert_keys(table: Array, keys: Array) -> Array:
 
     A key for which `find_slot` finds no free slot is silently left out.
     """
-    indices = np.full(len(table), -1, np.int32)
+    indices = full(len(table), -1, np.int32)
     for index in range(len(keys)):
         slot = find_slot(table, keys[index])
         if slot < len(table) - 1:

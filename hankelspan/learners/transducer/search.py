@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hankelspan.allocation import empty, zeros
 from hankelspan.compiled import Array, bare_kernel, kernel
 from hankelspan.learners.transducer.contexts import (
     INPUT_TEMPLATES,
@@ -165,10 +166,10 @@ def _next_log_probabilities(
     so they are written to `views[0]` and summed once, in `sums[0]`.
     """
     first_pair = index.first[x[t]]
-    logs = np.zeros((len(views), index.first[x[t] + 1] - first_pair))
+    logs = zeros((len(views), index.first[x[t] + 1] - first_pair))
     if logs.shape[1] > 1:
-        sums = np.zeros((2, left.shape[1]), np.float32)
-        rows = np.empty(len(input_templates) + len(output_templates), np.uint16)
+        sums = zeros((2, left.shape[1]), np.float32)
+        rows = empty(len(input_templates) + len(output_templates), np.uint16)
         fill_input_view(x, t, views[0])
         _add_context_rows(index, left, input_templates, views[0], rows, sums[1], sums[0])
         for b in range(len(views)):
@@ -183,8 +184,8 @@ def _best_extensions(scores: Array, logs: Array, width: int, margin: float) -> t
 
     There are at most `width`, all within `margin` of the best. They are kept by insertion sort.
     """
-    best = np.empty(width + 1)
-    cells = np.empty(width + 1, np.int64)
+    best = empty(width + 1)
+    cells = empty(width + 1, np.int64)
     count = 0
     for b in range(len(logs)):
         for c in range(logs.shape[1]):
@@ -220,24 +221,24 @@ def _beam_search(
     hypotheses within `margin` nats of the best. After position t, hypothesis b ends with the pair
     `chosen[t, b]` and extends `back[t, b]`.
     """
-    chosen = np.empty((len(x), width), np.int32)
-    back = np.empty((len(x), width), np.int32)
-    views = np.zeros((1, VIEW_SIZE), np.int32)
-    scores = np.zeros(1)
+    chosen = empty((len(x), width), np.int32)
+    back = empty((len(x), width), np.int32)
+    views = zeros((1, VIEW_SIZE), np.int32)
+    scores = zeros(1)
     for t in range(len(x)):
         logs = _next_log_probabilities(
             index, left, right, input_templates, output_templates, x, t, views
         )
         scores, cells = _best_extensions(scores, logs, width, margin)
         previous = views
-        views = np.empty((len(cells), VIEW_SIZE), np.int32)
+        views = empty((len(cells), VIEW_SIZE), np.int32)
         for b in range(len(cells)):
             back[t, b] = cells[b] // logs.shape[1]
             chosen[t, b] = index.first[x[t]] + cells[b] % logs.shape[1]
             for i in range(VIEW_SIZE):
                 views[b, i] = previous[back[t, b], i]
             push_pair(index, chosen[t, b], views[b])
-    paths = np.empty((len(scores), len(x)), np.int32)
+    paths = empty((len(scores), len(x)), np.int32)
     for b in range(len(scores)):
         at = b
         for t in range(len(x) - 1, -1, -1):
@@ -261,8 +262,8 @@ def _score_paths(
     A path has the number of an (input, output) pair for each position. The paths and `x` are in the
     order in which the model reads them.
     """
-    views = np.zeros((len(paths), VIEW_SIZE), np.int32)
-    scores = np.zeros(len(paths))
+    views = zeros((len(paths), VIEW_SIZE), np.int32)
+    scores = zeros(len(paths))
     for t in range(len(x)):
         logs = _next_log_probabilities(
             index, left, right, input_templates, output_templates, x, t, views

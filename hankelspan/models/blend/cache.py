@@ -7,6 +7,7 @@ of the present context.
 
 import numpy as np
 
+from hankelspan.allocation import zeros
 from hankelspan.compiled import Array, inline_kernel, simd_kernel
 
 SPAN = 256
@@ -69,7 +70,7 @@ def observe(
     left alone for an expert with no weight. The positions ascend. `rarity` is the weight of each
     symbol, and 0 for an unseen one.
     """
-    work = np.zeros((EXPERTS + 1, SPAN))
+    work = zeros((EXPERTS + 1, SPAN))
     for i in range(len(positions)):
         size = _weigh_history(text, positions, i, rarity, work)
         position, target = positions[i], targets[i]
@@ -96,7 +97,7 @@ def add_distributions(
     A cache expert predicts a repeat of a recent symbol, here of those up to `text[positions[i]]`.
     `rarity` is the weight of each symbol.
     """
-    work = np.zeros((EXPERTS + 1, SPAN))
+    work = zeros((EXPERTS + 1, SPAN))
     for i in range(len(positions)):
         size = _weigh_history(text, positions, i, rarity, work)
         for k in range(EXPERTS):

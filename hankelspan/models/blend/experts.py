@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.models.blend import cache, grams
 from hankelspan.models.blend.gate import PLACES, Evidence
@@ -262,7 +263,7 @@ def context_keys(
     within the sequence. `recent_counts` (positions × ranks) is filled in place: each recent symbol
     adds to its rank's column, if there is one, a weight that decays with its distance.
     """
-    keys = np.empty((len(positions), _KEYED_HISTORY + 1), np.int32)
+    keys = empty((len(positions), _KEYED_HISTORY + 1), np.int32)
     offset = 0  # from the start of the sequence
     for i in range(len(positions)):
         position = positions[i]

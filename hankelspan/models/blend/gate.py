@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import getitem
 
 import numpy as np
 
@@ -48,17 +47,14 @@ class Evidence:
         """Return the number of rows, one for each position in the text."""
         return len(self.keys)
 
-    def __getitem__(self, rows: Array) -> Evidence:
-        """Return the evidence at the positions `rows`."""
-        parts = self.features[rows], self.keys[rows], self.priors[rows], self.chances[rows]
-        return Evidence(*parts, self.kinds)
-
     def single(self, features: type = np.float32) -> Evidence:
-        """Return a copy in single precision, with the features in the dtype `features`."""
+        """Return the evidence in single precision, with the features in the dtype `features`."""
         priors, chances = (
             part.astype(np.float32, copy=False) for part in (self.priors, self.chances)
         )
-        return Evidence(self.features.astype(features), self.keys, priors, chances, self.kinds)
+        return Evidence(
+            self.features.astype(features, copy=False), self.keys, priors, chances, self.kinds
+        )
 
 
 def durations(positions: int) -> list[int]:
@@ -109,23 +105,13 @@ class Gate:
     def trained(self, evidence: Sequence[Evidence], steps: int, seed: int, rate: float = 1) -> Gate:
         """Return a copy of the gate after `steps` more steps of AdamW on the log loss.
 
-        Minibatches are drawn from all parts of `evidence`. The learning rate, which `rate` scales,
-        warms up and then falls to zero.
+        Minibatches are drawn from all parts of `evidence`, with their features in half precision.
+        The learning rate, which `rate` scales, warms up and then falls to zero.
         """
-        sizes = np.array([len(part) for part in evidence])
-        gate, generator = (
-            Gate(*(part.copy() for part in self._parameters)),
-            np.random.default_rng(seed),
-        )
+        gate = Gate(*(part.copy() for part in self._parameters))
         adam = Adam(gate._parameters, _DECAY)
-        for step in range(steps):
-            if step % _DRAWN == 0:
-                counts = generator.multinomial(_DRAWN * _BATCH, sizes / sizes.sum())
-                rows = (
-                    generator.integers(size, size=n) for size, n in zip(sizes, counts, strict=True)
-                )
-                drawn = Evidence.joined(list(map(getitem, evidence, rows))).single()
-            gradients = gate._gradients(drawn[np.arange(step % _DRAWN, len(drawn), _DRAWN)])
+        for step, batch in zip(range(steps), _minibatches(evidence, seed), strict=False):
+            gradients = gate._gradients(batch)
             adam.descend(gradients, rate * _RATE * min((step + 1) / 50, 1 - step / steps))
         return gate
 
@@ -153,9 +139,51 @@ class Gate:
         hidden, weights = self._forward(evidence)
         _logit_gradients(weights, evidence.chances)
         below, lookup = weights @ self.outer.T, np.zeros_like(self.lookup)
-        below *= hidden > 0
-        _scatter(below, evidence.keys, lookup)
+        _deactivate(below, hidden, evidence.keys, lookup)
         return evidence.features.T @ below, lookup, hidden.T @ weights, weights.sum(axis=0)
+
+
+def _minibatches(evidence: Sequence[Evidence], seed: int) -> Iterator[Evidence]:
+    """Yield random rows of all parts of `evidence` without end, in arrays that are reused."""
+    generator = np.random.default_rng(seed)
+    parts = [part.single(np.float16) for part in evidence]
+    sizes, like = np.array([len(part) for part in parts]), parts[0]
+    singles = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    features = np.empty((_DRAWN, _BATCH, like.features.shape[1]), np.float32)
+    keys = np.empty((_DRAWN, _BATCH, like.keys.shape[1]), like.keys.dtype)
+    priors, chances = np.empty((2, _DRAWN, _BATCH, like.priors.shape[1]), np.float32)
+    while True:
+        counts = generator.multinomial(_DRAWN * _BATCH, sizes / sizes.sum())
+        for part, count, end in zip(parts, counts, np.cumsum(counts), strict=True):
+            rows = generator.integers(len(part), size=count)
+            sources = part.features.view(np.uint16), part.keys, part.priors, part.chances
+            _deal(rows, end - count, singles, sources, (features, keys, priors, chances))
+        for batch in zip(features, keys, priors, chances, strict=True):
+            yield Evidence(*batch, like.kinds)
+
+
+@bare_kernel
+def _deal(
+    rows: Array, first: int, singles: Array, sources: tuple[Array, ...], batches: tuple[Array, ...]
+) -> None:
+    """Deal `rows` of the features, keys, priors and chances in `sources` to `batches` in turn.
+
+    `first` rows have been dealt before. numba has no half precision, so a feature comes as its
+    bits, and `singles` has its value.
+    """
+    halves, keys, priors, chances = sources
+    new_features, new_keys, new_priors, new_chances = batches
+    for i in range(len(rows)):
+        row, turn = np.uint64(rows[i]), np.uint64(first + i)
+        batch, place = turn % np.uint64(_DRAWN), turn // np.uint64(_DRAWN)
+        for j in range(halves.shape[1]):
+            new_features[batch, place, j] = singles[halves[row, j]]
+        for j in range(keys.shape[1]):
+            new_keys[batch, place, j] = keys[row, j]
+        for j in range(priors.shape[1]):
+            new_priors[batch, place, j] = priors[row, j]
+        for j in range(chances.shape[1]):
+            new_chances[batch, place, j] = chances[row, j]
 
 
 @bare_kernel
@@ -187,10 +215,16 @@ def scale_priors(logits: Array, bias: Array, priors: Array) -> None:
 
 
 @bare_kernel
-def _scatter(gradients: Array, keys: Array, lookup: Array) -> None:
-    """Add each row i of `gradients` to the rows `keys[i]` of `lookup`, in place."""
+def _deactivate(gradients: Array, hidden: Array, keys: Array, lookup: Array) -> None:
+    """Pass `gradients` back through `activate`, whose result was `hidden`, in place.
+
+    Each row i is then added to the rows `keys[i]` of `lookup`.
+    """
     for i in range(len(gradients)):
-        for key in keys[i]:
+        for j in range(gradients.shape[1]):
+            gradients[i, j] *= hidden[i, j] > 0
+        for k in range(keys.shape[1]):
+            key = np.uint64(keys[i, k])
             for j in range(gradients.shape[1]):
                 lookup[key, j] += gradients[i, j]
 

@@ -14,6 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
+from hankelspan.allocation import empty, full, zeros
 from hankelspan.compiled import Array, bare_kernel, inline_kernel, kernel
 from hankelspan.errors import option
 from hankelspan.hankel.counting.statistic import HankelSpec
@@ -198,8 +199,8 @@ def _build_nodes(
     shares its first `shared[window]` symbols with the one before it, and adds a node for each of
     the rest. `last[n]` is the node of the current window's first n symbols.
     """
-    symbols, children = np.zeros(levels[-1], np.int32), np.zeros(levels[-1], np.int32)
-    counts = np.zeros(levels[-1], np.int64)
+    symbols, children = zeros(levels[-1], np.int32), zeros(levels[-1], np.int32)
+    counts = zeros(levels[-1], np.int64)
     last = levels[:-1] - 1
     last[0] = 0
     position = 1
@@ -224,7 +225,7 @@ def _continuation_counts(symbols: Array, firsts: Array, counts: Array, levels: A
     nothing counted can precede, being the longest or at the start, keeps its count.
     `suffix_links[node]` is the node of the string without its first symbol.
     """
-    suffix_links, continuations = np.zeros(len(symbols), np.int32), np.zeros(len(symbols), np.int64)
+    suffix_links, continuations = zeros(len(symbols), np.int32), zeros(len(symbols), np.int64)
     for parent in range(1, levels[-2]):
         for node in range(firsts[parent], firsts[parent + 1]):
             suffix = suffix_links[parent]
@@ -279,8 +280,8 @@ def find_contexts(text: Array, tree: Array, length: int, start_mark: int) -> tup
     """
     size = len(text) - 1
     symbols = tree[:, _SYMBOL]
-    nodes, hits = np.full((length, size), -1, np.int32), np.full((length, size), -1, np.int32)
-    firsts, lasts, first_symbols = np.empty((3, size), np.int64)
+    nodes, hits = full((length, size), -1, np.int32), full((length, size), -1, np.int32)
+    firsts, lasts, first_symbols = empty((3, size), np.int64)
     nodes[0] = 0
     for n in range(length):
         for i in range(size):

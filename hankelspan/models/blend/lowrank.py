@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
+from hankelspan.allocation import empty
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.linalg.svd import truncated_svd
 from hankelspan.models.blend.grams import NgramTree
@@ -214,7 +215,7 @@ def _add_expected_counts(
     `strings[i, k]` is the row of `factors[k]`, and of `counts[k]`, for the string's k-th symbol.
     `state_weights` are the states' prior probabilities.
     """
-    joint = np.empty_like(state_weights)
+    joint = empty(len(state_weights), np.float32)
     for i in range(len(strings)):
         for z in range(len(joint)):
             joint[z] = state_weights[z] * np.float32(1e12)
@@ -241,7 +242,7 @@ def state_posteriors(
     The last four arrays are a `LowRank`'s. A row is scaled so that its product with `totals` is 1.
     The context is read backwards, and stays at the start mark once it has reached it.
     """
-    posteriors = np.empty((len(positions), len(state_weights)))
+    posteriors = empty((len(positions), len(state_weights)))
     start_mark = len(rows) - 1
     for i in range(len(positions)):
         position = positions[i]
@@ -270,7 +271,7 @@ def _target_probabilities(
     `emissions` is a `LowRank`'s last factor. `rows` has each symbol's row in it, and `shares` the
     symbol's fraction of that row.
     """
-    probabilities = np.empty(len(targets))
+    probabilities = empty(len(targets))
     for i in range(len(targets)):
         row = np.uint64(rows[targets[i] + 1])
         total = 0.0

@@ -14,6 +14,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from hankelspan.allocation import zeros
 from hankelspan.automata.automaton import Automaton
 from hankelspan.automata.filtering import StateFilter, advance_state
 from hankelspan.compiled import Array, simd_kernel
@@ -252,7 +253,7 @@ def _walk(
     """
     size = len(memory) - len(automaton.initial)
     history, state = memory[1:size], memory[size:]
-    text = np.zeros(size + 1, np.int32)
+    text = zeros(size + 1, np.int32)
     for position in range(len(walk.symbols)):
         push_symbol(history, walk.symbols[position])
         for j in range(len(history)):

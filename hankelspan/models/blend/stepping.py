@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hankelspan.allocation import full, zeros
 from hankelspan.compiled import Array, simd_kernel
 from hankelspan.models.blend import cache, grams
 from hankelspan.models.blend.experts import Experts, context_keys
@@ -87,12 +88,12 @@ def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
     `Experts.observe`, `Gate.shares` and `Experts.mix` do for many positions.
     """
     first = max(position - blend.length, 0)
-    positions = np.full(1, position)
-    local_positions = np.full(1, position - first)
+    positions = full(1, position, np.int64)
+    local_positions = full(1, position - first, np.int64)
     count_features = grams.FEATURES * blend.length
-    features = np.ones((1, len(blend.scales)), np.float32)
+    features = full((1, len(blend.scales)), 1, np.float32)
     priors = blend.priors.copy().reshape(1, -1)
-    probabilities = np.zeros((1, len(blend.priors)))
+    probabilities = zeros((1, len(blend.priors)))
     cache_start = grams.EXPERTS * blend.length + 1
     cache_stop = cache_start + cache.EXPERTS
 
@@ -107,7 +108,7 @@ def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
         priors[:, cache_start:cache_stop],
         probabilities[:, cache_start:cache_stop],
     )
-    cache.observe(text, positions, np.zeros(1, np.int32), blend.rarity, *cache_views)
+    cache.observe(text, positions, zeros(1, np.int32), blend.rarity, *cache_views)
     keys = context_keys(
         text,
         positions,
@@ -117,7 +118,7 @@ def next_distribution(blend: BlendArrays, text: Array, position: int) -> Array:
     )
     shares = _gate_shares(blend, features[0], keys, priors)
 
-    rows = np.full((1, blend.alphabet - 1), shares[0, cache_start - 1] / (blend.alphabet - 1))
+    rows = full((1, blend.alphabet - 1), shares[0, cache_start - 1] / (blend.alphabet - 1))
     grams.add_count_distributions(nodes[:, position - first :].copy(), shares, blend.tree, 0, rows)
     cache.add_distributions(
         text, positions, blend.rarity, shares[:, cache_start:cache_stop].copy(), rows
@@ -139,7 +140,7 @@ def _gate_shares(blend: BlendArrays, features: Array, keys: Array, priors: Array
     `features` are its raw numeric inputs, whose logarithms are taken and scaled here. `keys` (its
     categorical inputs) and `priors` (the weights that it rescales) have one row each.
     """
-    hidden, shares = np.zeros((1, len(blend.outer))), np.zeros((1, len(blend.bias)))
+    hidden, shares = zeros((1, len(blend.outer))), zeros((1, len(blend.bias)))
     for i in range(len(features)):
         feature = np.log(features[i]) * blend.scales[i]
         if feature:
