@@ -1,6 +1,7 @@
 """Dask workers that only sleep, for the replay of a large run."""
 
 import asyncio
+import gc
 import time
 from typing import Any
 
@@ -38,5 +39,6 @@ def serve(scheduler: str, count: int) -> None:
         ]
         await workers[0].finished()
 
+    gc.disable()  # a collection would stop all the workers at once, which real ones do not share
     with dask.config.set(QUIET):
         asyncio.run(main())

@@ -1,9 +1,9 @@
 """`empty`, `zeros` and `full` for kernels: NumPy's, but quicker to compile.
 
-numba compiles NumPy's as up to three functions of their own, for each dtype and number of
-dimensions, which is a fifth of a first run's compilation. These add a few instructions to the
-calling kernel instead. They need two private functions of numba; `tests/test_compiled.py` fails
-once that is no longer worthwhile. Arguments are given by position.
+numba compiles each of NumPy's as up to three functions of its own, for every dtype and number of
+dimensions. These add a few instructions to the calling kernel instead, and take their arguments by
+position only. They use two private functions of numba, and `tests/test_allocation.py` fails once
+numba no longer needs or supports that.
 """
 
 from collections.abc import Callable
@@ -60,13 +60,13 @@ def _allocate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     return _empty_nd_impl(context, builder, signature.return_type, shape)
 
 
-@lower_builtin(empty, types.VarArg(types.Any))
+@lower_builtin(empty, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
 def _lower_empty(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Emit the code of a call to `empty`."""
     return _allocate(context, builder, signature, arguments)._getvalue()
 
 
-@lower_builtin(zeros, types.VarArg(types.Any))
+@lower_builtin(zeros, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
 def _lower_zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Emit the code of a call to `zeros`."""
     array = _allocate(context, builder, signature, arguments)
@@ -74,7 +74,7 @@ def _lower_zeros(context: Any, builder: Any, signature: Any, arguments: Any) -> 
     return array._getvalue()
 
 
-@lower_builtin(full, types.VarArg(types.Any))
+@lower_builtin(full, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
 def _lower_full(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Emit the code of a call to `full`."""
     array, dtype = _allocate(context, builder, signature, arguments), signature.return_type.dtype

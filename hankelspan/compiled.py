@@ -2,9 +2,9 @@
 
 Each kernel is used with one set of dtypes, so that it compiles once.
 
-The workarounds that need numba's internals are gathered here: `_KernelCache`, the `_nrt` option and
-the bit counts. All are needed up to at least numba 0.68. For each, `tests/test_compiled.py` fails
-once numba no longer needs or supports it.
+Apart from `allocation.py`, the workarounds that need numba's internals are here: `_KernelCache`,
+the `_nrt` option and the bit counts. All are needed up to at least numba 0.68. For each,
+`tests/test_compiled.py` fails once numba no longer needs or supports it.
 """
 
 import inspect

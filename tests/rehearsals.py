@@ -99,6 +99,12 @@ def other_models(folder):
     hs.learn(log, kind="window", max_length=3, **HERE).draw(folder / "log.dot")
 
 
+def learn(folder):
+    """The default search, and the blend that it chooses for most real text."""
+    hs.learn(prose(folder), **HERE)
+    hs.learn(WORDS, kind="blend", max_length=4, **HERE)
+
+
 def halving(batch):
     return [0.5 ** len(each) for each in batch]
 
@@ -111,7 +117,7 @@ def train_regressor(_folder):
 JOBS = {
     "basis": lambda folder: hs.basis(prose(folder), max_length=5, **HERE),
     kernels.WORKERS: workers,
-    "learn": lambda folder: hs.learn(prose(folder), **HERE),
+    "learn": learn,
     "detector train": lambda _: hs.train_detector(WORDS, **HERE),
     "classifier train": lambda _: hs.train_classifier(WORDS, ["ab" in w for w in WORDS], **HERE),
     "regressor train": train_regressor,

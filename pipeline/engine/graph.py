@@ -28,7 +28,7 @@ _Placed = tuple[int, tuple[str, str]]  # a node's group number and key
 
 _CROWD = 4  # tasks on each side, from which a barrier saves more than it costs
 _MANY_WORKERS = 32  # from which fetching a receipt from each costs more than starting a new graph
-_FEW_BATCHES = 256  # of one stage; enough for the workers that may yet join
+_FEW_SLOTS = 128  # that batches are sized for at least, since more workers may yet join
 
 
 class Task:
@@ -83,11 +83,7 @@ def _with_task_names(argument: Any, needs: list[Task]) -> Any:
 
 def even_groups(items: Sequence[T], max_size: int) -> list[list[T]]:
     """Split `items` into the fewest consecutive groups of at most `max_size`, of even sizes."""
-    return _split(items, math.ceil(len(items) / max_size))
-
-
-def _split(items: Sequence[T], groups: int) -> list[list[T]]:
-    """Split `items` into that many consecutive `groups`, of even sizes."""
+    groups = math.ceil(len(items) / max_size)
     edges = [len(items) * i // max(groups, 1) for i in range(groups + 1)]
     return [list(items[edges[i] : edges[i + 1]]) for i in range(groups)]
 
@@ -202,16 +198,32 @@ def _levels(tasks: list[Task]) -> dict[str, int]:
 def _batches(tasks: list[Task], levels: dict[str, int], slots: int) -> list[list[Task]]:
     """Group `tasks` into batches that one worker runs in turn, and return them dependencies first.
 
-    A batch has neighbouring tasks of one stage and level. Those are divided into at most two
-    batches for each of the `slots` (worker threads), or `_FEW_BATCHES` if that is more, and so
-    stand alone if they are few. The limit is there because the scheduler's time goes by the batch.
-    Each task keeps its own checkpoint, so no result changes.
+    A batch has neighbouring tasks of one stage and level; see `_two_rounds`. Each task keeps its
+    own checkpoint, so no result changes.
     """
     peers = defaultdict(list)
     for task in sorted(tasks, key=lambda task: -levels[task.name]):
         peers[levels[task.name], task.stage].append(task)
-    most = max(2 * slots, _FEW_BATCHES)
-    return [batch for each in peers.values() for batch in _split(each, min(len(each), most))]
+    return [batch for each in peers.values() for batch in _two_rounds(each, max(slots, _FEW_SLOTS))]
+
+
+def _two_rounds(tasks: list[Task], slots: int) -> list[list[Task]]:
+    """Split `tasks` into at most two batches for each of the `slots`: a large and a small one.
+
+    The scheduler's time goes by the batch, so there are few. The large ones start first, and the
+    small ones go to whichever workers finish early. Up to twice `slots` tasks stand alone.
+    """
+    share = math.ceil(len(tasks) / slots)
+    small = max(share // 4, 1)
+    large = max(share - small, 1)
+    first, rest = tasks[: large * slots], tasks[large * slots :]
+    return even_groups(first, large) + even_groups(rest, small)
+
+
+def batch_sizes(graph: Graph) -> dict[Key, int]:
+    """Return how many tasks each node of `graph` runs, for the nodes that run several."""
+    calls = {key: getattr(node.func, "calls", ()) for key, node in graph.items()}
+    return {key: len(each) for key, each in calls.items() if len(each) > 1}
 
 
 def _needs_by_stage(batch: list[Task], batch_of: dict[str, int]) -> list[frozenset[int]]:

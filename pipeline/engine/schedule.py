@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import queue
+from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from threading import Thread
 from typing import TYPE_CHECKING
 
 import dask.threaded
+from dask.base import annotate
 
 from hankelspan.cluster.pool import Pool
 from hankelspan.errors import RunError, message_of, option
 from hankelspan.linalg.threads import limit_threads
-from hankelspan.pipeline.engine.graph import Graph
+from hankelspan.pipeline.engine.graph import Graph, batch_sizes
 from hankelspan.tasks.work import Receipt
 
 if TYPE_CHECKING:
@@ -56,10 +58,11 @@ def _run_in_threads(threads: int, graph: Graph, finished: Finished) -> None:
 def _run_on_cluster(pool: Pool, client: Client, graph: Graph, finished: Finished) -> None:
     """Run the graph on a Dask cluster, and call `finished` with each task's completion report.
 
-    The pool's health is checked while waiting. Reports are fetched by another thread, because a
-    fetch from a worker that is cut off blocks until Dask gives that worker up.
+    Larger batches start first. The pool's health is checked while waiting. Reports are fetched by
+    another thread, because a fetch from a worker that is cut off blocks until Dask gives it up.
     """
-    futures = client.get(graph, list(graph), sync=False, retries=pool.retries)
+    with annotate(priority=defaultdict(int, batch_sizes(graph)).__getitem__):
+        futures = client.get(graph, list(graph), sync=False, retries=pool.retries)
     arrivals: queue.SimpleQueue[list[list[Receipt]] | BaseException] = queue.SimpleQueue()
     waiting = len(futures)
     try:

@@ -24,6 +24,8 @@ from hankelspan.hankel.spectral.scaling import (
 )
 from hankelspan.linalg.threads import blas_threads, limit_threads
 from hankelspan.models import backoff
+from hankelspan.models.automaton import AutomatonModel
+from hankelspan.models.base import Design
 from hankelspan.models.ngram import NgramBaseline, Trigrams
 from hankelspan.pipeline.graphs import factoring
 from hankelspan.sequences.corpus import Corpus
@@ -78,6 +80,23 @@ def test_the_leading_states_of_refitted_factors_solve_their_own_least_squares():
         part @ factors.right * weights for part in (blocks.hankel, blocks.shifted[:30])
     )
     assert factors.transitions()[0] == pytest.approx(np.linalg.lstsq(before, after)[0])
+
+
+@pytest.mark.parametrize("statistic", ["substring", "string"])
+def test_automata_that_are_tuned_together_score_as_each_does_when_built_alone(statistic):
+    rng = np.random.default_rng(0)
+    places = np.array(list(product(range(30), range(6), range(20)))).T
+    blocks = SpectralBlocks.assemble(np.vstack([places, rng.integers(1, 999, 3600)]), (30, 20), 5)
+    factors, design = spectral_step(blocks, 9, Factoring()), Design("automaton", statistic, 5)
+    held, unigram = Corpus.encode(["abc", "cab", "bb"], "abc"), np.full(4, 0.25)
+    tried = AutomatonModel.tune(design, factors, [*map(design.candidate, (1, 4, 9))], unigram, held)
+    assert len({candidate.bits for candidate in tried}) == 3
+    for candidate in tried:
+        alone = AutomatonModel.build(design, factors, candidate, unigram)
+        assert alone.states == candidate.states
+        assert candidate.scored(alone.probabilities(held.text)).bits == pytest.approx(
+            candidate.bits
+        )
 
 
 @pytest.mark.parametrize("states", [3, 40, 200])

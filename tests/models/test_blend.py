@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 import hankelspan
 from hankelspan.models.base import CorpusProfile
 from hankelspan.models.blend import cache, experts
-from hankelspan.models.blend.gate import Evidence, Gate
+from hankelspan.models.blend.gate import Evidence, Gate, _minibatches
 from hankelspan.models.blend.grams import NgramTree
 from hankelspan.models.blend.lowrank import LowRank
 from hankelspan.models.blend.model import Blend
@@ -92,6 +93,25 @@ def test_the_gate_follows_the_slope_of_its_loss():
         up, down = (replace(net, **{name: getattr(net, name) + s}) for s in (step, -step))
         change = np.log(down.probabilities(seen) / up.probabilities(seen)).sum() / 2
         assert change == pytest.approx((slope * step).sum(), rel=1e-3)
+
+
+def test_a_minibatch_has_whole_rows_from_every_part_in_proportion():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(400, 3)) * [1e-6, 1, 1e3]
+    keys, (priors, chances) = np.arange(400, dtype=np.int32)[:, None], rng.random((2, 400, 5))
+    parts = [
+        Evidence(features[rows], keys[rows], priors[rows], chances[rows], 400)
+        for rows in (slice(100), slice(100, None))
+    ]
+    drawn = []
+    for batch in islice(_minibatches(parts, 0), 40):
+        rows = batch.keys[:, 0].copy()
+        assert np.array_equal(batch.features, features[rows].astype(np.float16))
+        assert np.array_equal(batch.priors, priors[rows].astype(np.float32))
+        assert np.array_equal(batch.chances, chances[rows].astype(np.float32))
+        assert np.mean(rows < 100) == pytest.approx(0.25, abs=0.03)
+        drawn += rows.tolist()
+    assert set(drawn) == set(range(400))
 
 
 @pytest.fixture(scope="module", params=[*KINDS, "hmm", "both"])

@@ -67,7 +67,7 @@ def test_many_tasks_wait_for_the_same_many_through_one_barrier():
         assert {need[1][:26] for need in graph[barrier].dependencies} == {t.name for t in counts}
 
 
-@pytest.mark.parametrize(("slots", "nodes"), [(2, 256), (200, 400), (600, 1000)])
+@pytest.mark.parametrize(("slots", "nodes"), [(2, 244), (200, 400), (600, 1000)])
 def test_a_crowded_stage_runs_in_batches_after_what_it_needs(tmp_path, slots, nodes):
     checkpoints = Store(tmp_path, temporary=True).checkpoints
 
@@ -86,6 +86,19 @@ def test_a_crowded_stage_runs_in_batches_after_what_it_needs(tmp_path, slots, no
     values = {receipt.name: receipt.facts["value"] for receipt in receipts}
     assert len(receipts) == 2000
     assert [values[leaf.name] for leaf in leaves] == [2 * (7 * n % 1000) for n in range(1000)]
+
+
+def test_the_large_batches_of_a_stage_start_first(pool_of, tmp_path):
+    checkpoints = Store(tmp_path, temporary=True).checkpoints
+    counts = [Task("count", lambda _, n: {"value": n}, number) for number in range(400)]
+    graph = as_graph(counts, lambda name, _: Work(checkpoints, name, 1e9, 1), [])
+    receipts = []
+    with pool_of(n_workers=1, processes=False) as pool:
+        schedule(pool, graph, receipts.append)
+    assert Counter(map(len, receipts)) == {3: 128, 1: 16}
+    written = {c.name: (tmp_path / "checkpoints" / c.name).stat().st_mtime_ns for c in counts}
+    starts = sorted((written[batch[0].name], len(batch)) for batch in receipts)
+    assert [size for _, size in starts] == [3] * 128 + [1] * 16
 
 
 def test_on_many_workers_no_node_waits_for_a_wide_level():
