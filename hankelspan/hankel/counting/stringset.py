@@ -36,7 +36,9 @@ class StringSet:
         count = 0
         size = 2 << min(len(strings).bit_length(), 17)
         while done < len(strings) or not len(self._slots):
-            self._slots = _rehash(self._slots, size)
+            larger = np.full((size, 2), -1, np.int64)  # NumPy asks for huge pages; numba does not
+            _rehash(self._slots, larger)
+            self._slots = larger
             done, count = _insert(
                 self._slots,
                 self._exact,
@@ -78,16 +80,17 @@ class Sieve:
         bits = np.zeros(_BITSET_CODES // 64 + 1, np.uint64)
         kept: list[Strings] = []
         words = count = 0
-        lengths: set[int] = set()
+        self._lengths = np.zeros(1, bool)
         for part in parts:
             small, others = self._split(part)
             words = max(words, _set_bits(bits, small))
-            lengths.update(np.flatnonzero(np.bincount(others.length)).tolist())
+            beyond = others.length.max(initial=0) + 1 - len(self._lengths)
+            self._lengths = np.append(self._lengths, np.zeros(max(beyond, 0), bool))
+            self._lengths[others.length] = True
             count += len(others)
-            kept = [*kept, others.compacted()] if count <= room else []
+            kept = [*kept, others] if count <= room else []
         self.bits = bits[: words + 1]
         self._rest = StringSet(Strings.concatenate(kept)) if kept else None
-        self._lengths = np.bincount(np.array([*lengths], np.int64), minlength=1) > 0
         self._filter = np.zeros(1 << min(max(count.bit_length() - 3, 0), 26), np.uint64)
         for others in kept or self._read_others():
             _fill_filter(self._filter, others.code)
@@ -232,16 +235,15 @@ def _substrings_equal(
 
 
 @kernel
-def _rehash(slots: Array, size: int) -> Array:
-    """Return a hash table of `size` slots that holds the entries of `slots`."""
-    larger = full((size, 2), -1, np.int64)
+def _rehash(slots: Array, larger: Array) -> None:
+    """Copy the entries of the hash table `slots` to the empty table `larger`."""
+    size = len(larger)
     for old in range(len(slots)):
         if slots[old, 1] >= 0:
             slot = home_slot(slots[old, 0], size)
             while larger[slot, 1] >= 0:
                 slot = (slot + 1) & (size - 1)
             larger[slot, 0], larger[slot, 1] = slots[old, 0], slots[old, 1]
-    return larger
 
 
 @kernel
