@@ -16,7 +16,7 @@ from pathlib import Path
 from hankelspan.cluster import sbatch
 from hankelspan.cluster.pool import ClusterRefusedError, Notify, Workers, is_executing
 from hankelspan.cluster.sbatch import JobId, JobStatus
-from hankelspan.cluster.signals import interrupts_ignored
+from hankelspan.cluster.signals import interrupts_deferred, interrupts_ignored
 from hankelspan.cluster.watch import ConditionTimer
 from hankelspan.errors import RunError, message_of, option
 
@@ -222,7 +222,7 @@ class JobKeeper:
         """
         log = self.logs / f"job-{time.time_ns()}.log"
         try:
-            with interrupts_ignored():
+            with interrupts_deferred():  # until the job is tracked, and so will be cancelled
                 self._active[self.submit(log)] = _TrackedJob(log)
         except RunError as error:
             if not self._any_accepted:

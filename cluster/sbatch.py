@@ -94,6 +94,7 @@ def _run(command: Sequence[str], env: dict[str, str], stdin: str = "") -> str:
             input=stdin,
             env=env,
             capture_output=True,
+            start_new_session=True,  # out of reach of the terminal's Ctrl-C
             errors="replace",
             timeout=_TIMEOUT_SECONDS,
         )
